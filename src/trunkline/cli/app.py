@@ -1,0 +1,26 @@
+"""The root of the command line, and the options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+app = typer.Typer(
+    no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
+)
+
+ConfigOption = Annotated[
+    Path | None, typer.Option("--config", help="The config file. [default: trunkline.yaml, if it exists]")
+]
+AgentsOption = Annotated[
+    list[str] | None, typer.Option("--agent", metavar="URL", help="An agent to use. Repeat it for more.")
+]
+ModelOption = Annotated[
+    str | None, typer.Option("--model", metavar="M", help="A language model, such as ollama:llama3.2.")
+]
+JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
+
+
+@app.callback()
+def root() -> None:
+    """One assistant in front of all your agents."""

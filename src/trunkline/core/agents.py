@@ -1,0 +1,79 @@
+"""The one interface of a remote agent, an in-process specialist and the hub's own assistant."""
+
+import asyncio
+from abc import ABC, abstractmethod
+from collections.abc import AsyncGenerator, Awaitable, Callable
+
+from trunkline.core.answers import Answer
+from trunkline.core.cards import Card
+from trunkline.core.events import Emit, Event, Failure, Text
+from trunkline.core.requests import Request
+
+Events = AsyncGenerator[Event, None]
+
+OUTCOME_UNKNOWN = "the call was interrupted, and its outcome is unknown: it may or may not have been acted on"
+
+
+class Agent(ABC):
+    """A card, and a stream of events for each request.
+
+    The task is complete when the stream ends, unless it held a `Failure`, or ended on a `Question`, a
+    `SignIn` or an `Approval`. A failure is yielded, not raised. Closing a stream only stops listening.
+    """
+
+    card: Card
+
+    @abstractmethod
+    def ask(self, request: Request) -> Events: ...
+
+    async def follow(self, request: Request) -> Events:
+        """Yield the whole answer of the task `request.task_id`, which was sent before. Sends no message."""
+        yield Failure("disconnected", OUTCOME_UNKNOWN)
+
+    async def cancel(self, request: Request) -> None:  # noqa: B027 (most agents end with their stream)
+        """Ask the agent to stop the task `request.task_id`. It may carry on all the same."""
+
+    async def answer(self, request: Request | str) -> Answer:
+        """Ask, and wait for all of it."""
+        answer = Answer()
+        async for event in self.ask(Request(request) if isinstance(request, str) else request):
+            answer.add(event)
+        return answer
+
+
+def joined(events: list[Event]) -> list[Event]:
+    """The same events, with each run of text as one."""
+    result: list[Event] = []
+    run: list[str] = []
+    for event in events:
+        if type(event) is Text:
+            run.append(event.delta)
+            continue
+        if run:
+            result.append(Text("".join(run)))
+            run = []
+        result.append(event)
+    return [*result, Text("".join(run))] if run else result
+
+
+async def streamed(work: Callable[[Emit], Awaitable[None]]) -> Events:
+    """Run `work`, and yield what it emits. Closing the stream cancels it."""
+    waiting: list[Event] = []
+    changed = asyncio.Event()
+
+    def emit(event: Event) -> None:
+        waiting.append(event)
+        changed.set()
+
+    task = asyncio.ensure_future(work(emit))
+    task.add_done_callback(lambda _: changed.set())
+    try:
+        while waiting or not task.done():
+            await changed.wait()
+            changed.clear()
+            batch, waiting[:] = joined(waiting), []
+            for event in batch:
+                yield event
+        task.result()
+    finally:
+        task.cancel()

@@ -1,0 +1,75 @@
+"""Folding an agent's events into what it answered."""
+
+from dataclasses import dataclass, field
+
+from trunkline.core.events import (
+    Accepted,
+    Approval,
+    CallEnded,
+    Event,
+    Failure,
+    File,
+    Outcome,
+    Question,
+    Replace,
+    SignIn,
+    Source,
+    Text,
+)
+
+_UNCONFIRMED = ("disconnected",)
+
+
+@dataclass(slots=True)
+class Answer:
+    context_id: str | None = None
+    task_id: str | None = None
+    tools: list[str] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    approvals: list[Approval] = field(default_factory=list)
+    question: Question | None = None
+    sign_in: SignIn | None = None
+    failure: Failure | None = None
+    _chunks: list[str] = field(default_factory=list)
+
+    @property
+    def text(self) -> str:
+        return "".join(self._chunks)
+
+    @property
+    def outcome(self) -> Outcome:
+        if self.failure:
+            return "unknown" if self.failure.kind in _UNCONFIRMED else "failed"
+        if self.approvals:
+            return "approval_required"
+        if self.question:
+            return "input_required"
+        if self.sign_in:
+            return "auth_required"
+        return "completed" if self.files or self.text.strip() else "empty"
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Text():
+                self._chunks.append(event.delta)
+                self.sign_in = None  # the task went on by itself
+            case Replace():
+                self._chunks = [event.text]
+            case Accepted():
+                self.context_id = event.context_id or self.context_id
+                self.task_id = event.task_id or self.task_id
+            case CallEnded() if event.name not in self.tools:
+                self.tools.append(event.name)
+            case Source():
+                self.sources.append(event)
+            case File():
+                self.files.append(event)
+            case Approval() if event not in self.approvals:
+                self.approvals.append(event)
+            case Question():
+                self.question = event
+            case SignIn():
+                self.sign_in = event
+            case Failure():
+                self.failure = event

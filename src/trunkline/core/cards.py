@@ -1,0 +1,32 @@
+"""What an agent says about itself, whatever dialect it said it in."""
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True, slots=True)
+class Skill:
+    name: str
+    description: str = ""
+    examples: tuple[str, ...] = ()
+    tags: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Extension:
+    uri: str
+    required: bool = False
+    description: str = ""
+
+
+@dataclass(frozen=True, slots=True)
+class Card:
+    name: str
+    description: str = ""
+    skills: tuple[Skill, ...] = ()
+    version: str = "1.0.0"
+    extensions: tuple[Extension, ...] = ()
+
+    @property
+    def topics(self) -> tuple[Skill, ...]:
+        """What to match a message against: the skills, or the card itself when it lists none."""
+        return self.skills or (Skill(self.name, self.description),)

@@ -1,0 +1,66 @@
+"""Errors that name their cause and are safe to show. `status` is what a front door answers with."""
+
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from trunkline.core.events import Failure
+
+
+class TrunklineError(Exception):
+    status = 500
+
+
+class ConfigError(TrunklineError):
+    """The operator or the developer has something to fix."""
+
+
+class BadInput(TrunklineError):
+    status = 400
+
+
+class Unauthenticated(TrunklineError):
+    status = 401
+
+
+class Forbidden(TrunklineError):
+    status = 403
+
+
+class NotFound(TrunklineError):
+    status = 404
+
+
+class Conflict(TrunklineError):
+    status = 409
+
+
+class TooLarge(BadInput):
+    status = 413
+
+
+class RateLimited(TrunklineError):
+    status = 429
+
+    def __init__(self, message: str, *, retry_after: float) -> None:
+        super().__init__(message)
+        self.retry_after = retry_after
+
+
+class Unavailable(TrunklineError):
+    """The hub cannot serve right now, as when its database is down. Trying later may help."""
+
+    status = 503
+
+
+class ToolError(TrunklineError):
+    """Raised by a tool to refuse. The message is shown to the model and the user as it is."""
+
+
+class Failed(TrunklineError):
+    """An outbound call went wrong, in the way that `failure` classifies."""
+
+    status = 502
+
+    def __init__(self, failure: "Failure") -> None:
+        super().__init__(failure.text)
+        self.failure = failure

@@ -1,0 +1,245 @@
+"""The one union of events. Agents yield them, doors translate them, and the store keeps what lasts."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, field, fields
+from functools import cache
+from typing import Any, ClassVar, Literal
+
+Json = dict[str, Any]
+
+Outcome = Literal[
+    "completed",
+    "empty",  # completed with nothing
+    "input_required",
+    "auth_required",
+    "approval_required",
+    "background",
+    "failed",
+    "stopped",
+    "unknown",  # the request may have been acted on, but its end was never seen
+]
+
+FailureKind = Literal[
+    "unreachable",  # no connection was made
+    "busy",  # 429, 503, or the agent's own signal that the failure is transient
+    "gateway",  # 502 or 504: the request may have arrived
+    "disconnected",  # the connection broke after the request was sent
+    "timeout",
+    "denied",  # credentials were missing or refused
+    "blocked",  # by the address policy
+    "rejected",
+    "canceled",
+    "failed",
+    "protocol",  # the reply made no sense
+    "too_large",
+    "context_full",
+    "limit",  # a budget of the turn ran out
+    "storage",
+    "internal",
+]
+
+_PRIVATE = {"private": True}
+
+
+@dataclass(slots=True)
+class Started:
+    """The message is stored, and its turn has begun."""
+
+    type: ClassVar[str] = "start"
+    thread_id: str
+    turn_id: str
+
+
+@dataclass(slots=True)
+class Text:
+    """More of the answer. Join deltas with no separator."""
+
+    type: ClassVar[str] = "text"
+    delta: str
+
+
+@dataclass(slots=True)
+class Replace:
+    """The whole answer so far, in place of all the text that came before."""
+
+    type: ClassVar[str] = "replace"
+    text: str
+
+
+@dataclass(slots=True)
+class Progress:
+    """A note on the work. It is no part of the answer."""
+
+    type: ClassVar[str] = "progress"
+    text: str
+    agent: str = ""
+    call_id: str = ""
+
+
+@dataclass(slots=True)
+class Accepted:
+    """An agent's names for the conversation and the task. They never reach a user or a model."""
+
+    type: ClassVar[str] = "accepted"
+    context_id: str | None
+    task_id: str | None
+
+
+@dataclass(slots=True)
+class CallStarted:
+    """A tool or an agent is being called."""
+
+    type: ClassVar[str] = "call_started"
+    call_id: str
+    name: str
+    request: str = ""
+
+
+@dataclass(slots=True)
+class CallEnded:
+    type: ClassVar[str] = "call_ended"
+    call_id: str
+    name: str
+    outcome: Outcome
+    seconds: float = 0.0
+    tools: list[str] = field(default_factory=list)
+    """The tools that a called agent says it used."""
+
+
+@dataclass(slots=True)
+class Question:
+    """The task waits for the user's reply. `text` is not repeated as `Text`."""
+
+    type: ClassVar[str] = "question"
+    text: str
+    agent: str = ""
+
+
+@dataclass(slots=True)
+class SignIn:
+    """The task waits for the user to sign in somewhere."""
+
+    type: ClassVar[str] = "sign_in"
+    text: str
+    url: str | None = None
+    agent: str = ""
+
+
+@dataclass(slots=True)
+class Approval:
+    """The task waits for a person to approve exactly this action."""
+
+    type: ClassVar[str] = "approval"
+    id: str
+    tool: str
+    arguments: Json
+    digest: str
+    """The hash of the tool and its arguments, which a decision must quote."""
+    summary: str
+    expires_at: float
+    role: str | None = None
+    """The role that must decide; None for the asker."""
+    agent: str = ""
+    code: str = ""
+    """What the user of a text-only client types after `approve`. The hub sets it."""
+
+
+@dataclass(slots=True)
+class Source:
+    """An extension's payload that came beside the answer, such as its provenance."""
+
+    type: ClassVar[str] = "source"
+    uri: str
+    payload: Any
+    agent: str = ""
+
+
+@dataclass(slots=True)
+class File:
+    """A file from a user or an agent. The hub stores it, and sets `id`."""
+
+    type: ClassVar[str] = "file"
+    name: str
+    media_type: str = "application/octet-stream"
+    content: bytes = field(default=b"", repr=False, metadata=_PRIVATE)
+    id: str = ""
+    agent: str = ""
+
+
+@dataclass(slots=True)
+class Failure:
+    type: ClassVar[str] = "failure"
+    kind: FailureKind
+    text: str
+    """Short and safe to show: a clause, such as "it sent nothing for 60 s"."""
+    retryable: bool = False
+    """Whether asking again may help."""
+    retry_after: float | None = None
+    agent: str = ""
+    resendable: bool = field(default=False, metadata=_PRIVATE)
+    """The request surely had no effect, so it may be sent again without asking anyone."""
+    detail: str = field(default="", metadata=_PRIVATE)
+    """The raw cause, for the operator only."""
+
+
+@dataclass(slots=True)
+class Call:
+    """One delegation, as a turn reports it."""
+
+    agent: str
+    outcome: Outcome
+    tools: list[str] = field(default_factory=list)
+    seconds: float = 0.0
+
+
+@dataclass(slots=True)
+class Turn:
+    """A finished turn, and the last event of its stream. `reply` is whole and authoritative."""
+
+    type: ClassVar[str] = "done"
+    thread_id: str
+    turn_id: str
+    reply: str = ""
+    outcome: Literal["completed", "failed", "stopped"] = "completed"
+    calls: list[Call] = field(default_factory=list)
+    sources: list[Source] = field(default_factory=list)
+    pending: list[Approval] = field(default_factory=list)
+    questions: list[Question] = field(default_factory=list)
+    sign_ins: list[SignIn] = field(default_factory=list)
+    files: list[File] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    input_tokens: int = 0
+    output_tokens: int = 0
+
+
+Event = (
+    Started
+    | Text
+    | Replace
+    | Progress
+    | Accepted
+    | CallStarted
+    | CallEnded
+    | Question
+    | SignIn
+    | Approval
+    | Source
+    | File
+    | Failure
+    | Turn
+)
+Emit = Callable[[Event], None]
+
+
+@cache
+def _public_fields(kind: type) -> tuple[str, ...]:
+    return tuple(item.name for item in fields(kind) if not item.metadata.get("private"))
+
+
+def as_json(event: Event | Call) -> Json:
+    """What a user may see of an event."""
+    kind: type = type(event)
+    shown = {name: getattr(event, name) for name in _public_fields(kind)}
+    if isinstance(event, Turn):
+        shown |= {name: list(map(as_json, items)) for name, items in shown.items() if isinstance(items, list)}
+    return shown

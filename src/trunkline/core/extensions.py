@@ -1,0 +1,61 @@
+"""Trunkline's own A2A extensions, as both ends of a hop read and write them."""
+
+from typing import Any
+
+from trunkline.core.events import Approval, Json
+from trunkline.core.requests import Decision, action_digest
+
+DATA_CONTEXT = "urn:trunkline:data-context:v1"
+"""Provenance, in the metadata of a message, a status message or an artifact."""
+
+IDENTITY = "urn:trunkline:identity:v1"
+"""Who is asking, as a JWT in the `IDENTITY_HEADER`."""
+IDENTITY_HEADER = "Trunkline-Identity"
+
+SIGNALS = "urn:trunkline:signals:v1"
+"""In the metadata of a status message, from the agent:
+`{"transient": true, "retry_after": 5, "context_full": true, "failure": KIND, "tools": [NAME, ...]}`.
+In the metadata of the caller's message: `{"history": [{"role", "text"}], "route": [HUB, ...]}`.
+Every key is optional.
+"""
+
+APPROVAL = "urn:trunkline:approval:v1"
+"""Data parts: `{APPROVAL: approval}` in an input-required status, and `{APPROVAL: decision}` in reply."""
+
+OWN_EXTENSIONS = (DATA_CONTEXT, IDENTITY, SIGNALS, APPROVAL)
+
+
+def approval_data(approval: Approval) -> Json:
+    names = ("id", "tool", "arguments", "digest", "summary", "expires_at", "role")
+    return {APPROVAL: {name: getattr(approval, name) for name in names}}
+
+
+def read_approval(data: Any) -> Approval | None:
+    """The approval in a data part. What the user is shown is what the digest covers, or it is no approval."""
+    match data.get(APPROVAL) if isinstance(data, dict) else None:
+        case {
+            "id": str(id),
+            "tool": str(tool),
+            "arguments": dict(arguments),
+            "digest": str(digest),
+            "summary": str(summary),
+            "expires_at": int(expires_at) | float(expires_at),
+        } if digest == action_digest(tool, arguments):
+            role = data[APPROVAL].get("role")
+            return Approval(
+                id, tool, arguments, digest, summary, expires_at, role if isinstance(role, str) else None
+            )
+    return None
+
+
+def decision_data(decision: Decision) -> Json:
+    """Who decided is not in here: that is for the signed identity token to say."""
+    return {APPROVAL: {"id": decision.approval_id, "digest": decision.digest, "approve": decision.approve}}
+
+
+def read_decision(data: Any) -> tuple[str, str, bool] | None:
+    """The approval's id, its digest, and whether it was approved."""
+    match data.get(APPROVAL) if isinstance(data, dict) else None:
+        case {"id": str(id), "digest": str(digest), "approve": bool(approve)}:
+            return id, digest, approve
+    return None

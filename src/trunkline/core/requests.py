@@ -1,0 +1,72 @@
+"""What an agent is asked."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import Any, Literal
+
+import orjson
+
+from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.events import File, Json
+
+
+def new_id() -> str:
+    """A name that cannot be guessed. It starts with the time, so that indexes grow at one end."""
+    return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+
+
+def whole_numbers(value: Any) -> Any:
+    """The same JSON with 2.0 as 2. Protobuf, which A2A's SDKs use, turns every number into a float."""
+    if isinstance(value, dict):
+        return {key: whole_numbers(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(whole_numbers, value))
+    return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
+
+
+def action_digest(tool: str, arguments: Json) -> str:
+    """The hash that binds an approval to one action."""
+    canonical = orjson.dumps([tool, whole_numbers(arguments)], option=orjson.OPT_SORT_KEYS)
+    return hashlib.sha256(canonical).hexdigest()
+
+
+@dataclass(frozen=True, slots=True)
+class Said:
+    """One message of the conversation between a user and their assistant."""
+
+    role: Literal["user", "assistant"]
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Decision:
+    """A person's answer to an `Approval`. Only a front door builds one, from that person's explicit act."""
+
+    approval_id: str
+    digest: str
+    approve: bool
+    by: Asker
+
+
+@dataclass(frozen=True, slots=True)
+class Request:
+    text: str
+    asker: Asker = LOCAL_USER
+    """The user, as much of them as this agent may know."""
+    context_id: str | None = None
+    task_id: str | None = None
+    """The task that this continues, follows or cancels."""
+    history: Sequence[Said] = ()
+    files: Sequence[File] = ()
+    decision: Decision | None = None
+    extensions: Sequence[str] = ()
+    """URIs whose payloads the caller wants back as `Source` events."""
+    route: Sequence[str] = ()
+    """The hubs that this request has passed through, by which a loop of them is noticed."""
+    message_id: str = field(default_factory=new_id)
+    """Stays the same when the request is sent again."""
+    user: Asker | None = None
+    """The whole user, for choosing credentials. Set for remote agents only, and never sent."""

@@ -1,0 +1,118 @@
+"""The one interface of whatever a model can call: an agent, a Python function or an MCP tool."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Awaitable, Callable, Iterable, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import Any
+
+import orjson
+
+from trunkline.core.askers import Asker
+from trunkline.core.cards import Skill
+from trunkline.core.events import Emit, File, Json, Progress
+from trunkline.core.requests import Request
+
+
+@dataclass(frozen=True, slots=True)
+class Context:
+    """What a tool knows of its call. A function gets it by taking a parameter of this type."""
+
+    request: Request
+    emit: Emit
+    """Sends an event to the caller. A function may use it from its worker thread."""
+    idempotency_key: str = ""
+    """Names this call. For an approved action it is the approval's id."""
+    sole: bool = False
+    """Whether this is the turn's only call so far, so that its answer could be the whole reply."""
+
+    @property
+    def asker(self) -> Asker:
+        return self.request.asker
+
+    def progress(self, text: str) -> None:
+        """Tell the user what is going on."""
+        self.emit(Progress(text))
+
+    def attach(self, name: str, content: bytes, media_type: str = "application/octet-stream") -> None:
+        """Send the user a file."""
+        self.emit(File(name, media_type, content))
+
+
+@dataclass(slots=True)
+class ToolResult:
+    text: str
+    """What a language model reads."""
+    value: Any = None
+    """The same as plain data, which is what gets rendered when there is no language model."""
+    failed: bool = False
+    notice: str = ""
+    """Must reach the user: it is added to the reply unless the reply already holds it."""
+    later: str | None = None
+    """What later turns read in place of `text`."""
+    final: bool = False
+    """The user already has this as the whole reply, so the model is not called again."""
+
+
+@dataclass(frozen=True, slots=True)
+class Confirm:
+    """What a person is asked before an action runs."""
+
+    summary: str
+    role: str | None = None
+    """A role that must approve it too, after the user has."""
+
+
+@dataclass(frozen=True, slots=True)
+class Option:
+    """One value that an argument can take, and what people call it."""
+
+    value: Any
+    label: str
+    aliases: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Lookup:
+    """Marks an argument that names a thing: `product: Annotated[int, Lookup(products)]`.
+
+    `options` gets the call's context and the words to look for, and may return more than what matches.
+    """
+
+    options: Callable[[Context, str], Iterable[Option] | Awaitable[Iterable[Option]]]
+    newest_first: bool = False
+    """The options come in that order, so "my last…" means the first."""
+
+
+@dataclass(kw_only=True, eq=False)
+class Tool(ABC):
+    name: str
+    description: str
+    parameters: Json
+    """A JSON Schema of an object."""
+    skills: Sequence[Skill] = ()
+    """What local matching knows it by."""
+    roles: Sequence[str] = ()
+    """Who may use it; empty for everyone."""
+    lookups: dict[str, Lookup] = field(default_factory=dict)
+    writes: bool = False
+    """It changes something, so its arguments are never guessed."""
+    delegates: bool = False
+    """It passes a request in words to an agent, and reports its own start and end."""
+
+    @cached_property
+    def declaration(self) -> orjson.Fragment:
+        """Name, description and parameters, encoded once since every model request repeats them."""
+        declared = {"name": self.name, "description": self.description, "parameters": self.parameters}
+        return orjson.Fragment(orjson.dumps(declared))
+
+    def allows(self, asker: Asker) -> bool:
+        return not self.roles or asker.has_role(*self.roles)
+
+    async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
+        """If this call needs approval: what to ask, and the exact arguments. May raise `ToolError`."""
+        return None
+
+    @abstractmethod
+    async def run(self, arguments: Json, context: Context) -> ToolResult:
+        """May raise `ToolError`. Any other exception is logged, and shown only as "it failed"."""

@@ -1,0 +1,1 @@
+"""Registry, routing, delegation, threads and turns, and accounts."""

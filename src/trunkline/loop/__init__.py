@@ -1,0 +1,1 @@
+"""The tool loop: parallel calls, budgets, approvals and history."""

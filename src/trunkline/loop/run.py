@@ -1,0 +1,297 @@
+"""One turn of the tool loop: the model picks tools, they run at once, and it answers from their results."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass, replace
+
+from pydantic import Field
+
+from trunkline.core.errors import Failed, ToolError, Unavailable
+from trunkline.core.events import CallEnded, CallStarted, Emit, Failure, Outcome, Question
+from trunkline.core.requests import Decision, Request, new_id
+from trunkline.core.settings import Settings
+from trunkline.core.tools import Context, Tool, ToolResult
+from trunkline.core.tracing import mark_failed, span
+from trunkline.loop.approvals import Approvals
+from trunkline.loop.history import shortened, size_of, trimmed
+from trunkline.loop.reply import ReplyWriter
+from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, Model, ModelReply, ModelRequest, ToolCall
+
+log = logging.getLogger(__name__)
+
+INTERRUPTED = "In an earlier turn this call was interrupted. Its outcome is unknown."
+_ANSWER_TOKENS = 512  # kept free in a model's window
+
+
+class TurnLimits(Settings):
+    model_calls: int = Field(8, ge=1)
+    """Model calls in one turn. The last one may only answer."""
+    tool_calls: int = Field(32, ge=1)
+    """Calls to agents and tools in one turn."""
+    tokens: int = Field(200_000, ge=1)
+    """Tokens in and out, over all of a turn's model calls."""
+    seconds: float = Field(1800, gt=0)
+    """Time for the whole turn."""
+    history_tokens: int = Field(4000, ge=0)
+    """How much of the earlier conversation the model sees."""
+    result_tokens: int = Field(8000, ge=100)
+    """How much of one answer or result the model sees."""
+
+
+@dataclass(slots=True)
+class ModelUse:
+    """One call to the model, for usage and the turn inspector."""
+
+    model: str
+    started: float
+    seconds: float = 0.0
+    input_tokens: int = 0
+    output_tokens: int = 0
+    error: str = ""
+
+
+class ToolLoop:
+    """Emits the reply's text and the tools' events, and a `Failure` if the turn cannot be finished."""
+
+    def __init__(
+        self,
+        *,
+        model: Model,
+        instructions: str,
+        tools: Sequence[Tool],
+        request: Request,
+        emit: Emit,
+        limits: TurnLimits,
+        approvals: Approvals,
+        find_tool: Callable[[str], Tool | None] = lambda _: None,
+    ) -> None:
+        """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
+        self._model, self._instructions, self._limits = model, instructions, limits
+        self._tools = [tool for tool in tools if tool.allows(request.asker)]
+        self._request, self._approvals, self._find_tool = request, approvals, find_tool
+        self._messages = [Message("user", request.text)]
+        self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
+        self._calls = 0
+        self.reply = ReplyWriter(emit)
+        self.uses: list[ModelUse] = []
+        self.failure: Failure | None = None
+
+    async def run(self, history: Sequence[Message], first: Sequence[ToolCall] = ()) -> None:
+        """Answer the request. `first` holds calls to make without asking the model."""
+        try:
+            async with asyncio.timeout(self._limits.seconds):
+                ended = False
+                if self._request.decision and not first:
+                    ended = await self._decide(self._request.decision)
+                elif first:
+                    ended = await self._call_all(Message("assistant", calls=first))
+                while not ended:
+                    ended = await self._step(history)
+        except TimeoutError:
+            self._fail(Failure("timeout", f"the turn timed out after {self._limits.seconds:g} s"))
+        except Failed as error:
+            self._fail(error.failure)
+        finally:
+            for result in self._results.values():
+                self.reply.ensure(result.notice)
+
+    def transcript(self) -> list[Message]:
+        """This turn as later turns should see it: every call answered, and no failure shown as current."""
+        lasting: list[Message] = []
+        for message in self._messages:
+            if message.role == "tool":
+                continue
+            lasting.append(message)
+            for call in message.calls:
+                result = self._results.get(id(call), ToolResult(INTERRUPTED, failed=True))
+                text = self._bounded(result.text if result.later is None else result.later)
+                lasting.append(Message("tool", text, call_id=call.id, failed=result.failed))
+        return lasting
+
+    async def _step(self, history: Sequence[Message]) -> bool:
+        """One model call and the tools that it picks. Returns whether the turn is over."""
+        limits = self._limits
+        if sum(use.input_tokens + use.output_tokens for use in self.uses) >= limits.tokens:
+            raise Failed(Failure("limit", f"the turn reached its limit of {limits.tokens:,} tokens"))
+        may_call = len(self.uses) < max(1, limits.model_calls - 1) and self._calls < limits.tool_calls
+        if len(self.uses) >= limits.model_calls:
+            raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
+        messages = trimmed(history, self._history_tokens()) + self._messages
+        reply = await self._ask_model(
+            ModelRequest(self._instructions, messages, self._tools, self._context(), may_call)
+        )
+        if reply.message.calls:
+            if not may_call:
+                raise Failed(Failure("limit", "the turn reached its limit on model calls or tool calls"))
+            return await self._call_all(reply.message)
+        if reply.message.text:
+            self._messages.append(reply.message)
+        if reply.cut_off:
+            raise Failed(Failure("limit", "the model's answer was cut off before its end"))
+        if reply.asks:
+            self.reply.emit(Question(reply.message.text))
+        elif not reply.message.text.strip() and not any(result.notice for result in self._results.values()):
+            raise Failed(Failure("failed", "the model gave an empty answer", retryable=True))
+        return True
+
+    def _history_tokens(self) -> int:
+        """Some servers cut a long prompt in silence, so it is fitted to the window here."""
+        if self._model.window is None:
+            return self._limits.history_tokens
+        offered = sum(len(tool.description) + len(str(tool.parameters)) for tool in self._tools)
+        fixed = (len(self._instructions) + offered + size_of(self._messages)) // CHARACTERS_PER_TOKEN
+        return min(self._limits.history_tokens, self._model.window - fixed - _ANSWER_TOKENS)
+
+    def _bounded(self, text: str) -> str:
+        tokens = min(self._limits.result_tokens, (self._model.window or 10**9) // 4)
+        return shortened(text, tokens * CHARACTERS_PER_TOKEN)
+
+    async def _ask_model(self, request: ModelRequest) -> ModelReply:
+        use = ModelUse(self._model.name, time.time())
+        self.uses.append(use)
+        self.reply.new_paragraph()
+        attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": use.model}
+        with span(f"chat {use.model}", attributes, kind="CLIENT") as current:
+            try:
+                reply = await self._model.reply(request, self.reply.write)
+            except Failed as error:
+                use.error = error.failure.detail or error.failure.text
+                mark_failed(current, error.failure.kind)
+                raise
+            finally:
+                use.seconds = time.time() - use.started
+            use.model = reply.model or use.model
+            use.input_tokens, use.output_tokens = reply.input_tokens, reply.output_tokens
+            if current:
+                current.set_attribute("gen_ai.response.model", use.model)
+                current.set_attribute("gen_ai.usage.input_tokens", use.input_tokens)
+                current.set_attribute("gen_ai.usage.output_tokens", use.output_tokens)
+        return reply
+
+    async def _call_all(self, message: Message) -> bool:
+        calls = message.calls
+        sole = len(calls) == 1 and not self._calls
+        self._messages.append(message)
+        self.reply.new_paragraph()
+        if len(calls) == 1:
+            await self._call(calls[0], sole)
+        else:
+            try:
+                async with asyncio.TaskGroup() as group:
+                    for call in calls:
+                        group.create_task(self._call(call, sole))
+            except ExceptionGroup as errors:
+                raise errors.exceptions[0] from None
+        return self._record(calls)
+
+    def _record(self, calls: Sequence[ToolCall]) -> bool:
+        """Add the calls' results to the conversation. Returns whether they end the turn."""
+        results = [self._results[id(call)] for call in calls]
+        for call, result in zip(calls, results, strict=True):
+            text = self._bounded(result.text)
+            self._messages.append(
+                Message("tool", text, call_id=call.id, value=result.value, failed=result.failed)
+            )
+        return all(result.final for result in results)
+
+    async def _call(self, call: ToolCall, sole: bool) -> None:
+        self._calls += 1
+        tool = self._tool(call.name)
+        if tool is None:
+            names = [tool.name for tool in self._tools]
+            result = _refusal(
+                f"There is no tool named {call.name!r}. Available: {', '.join(names) or 'none'}."
+            )
+        elif call.problem:
+            result = _refusal(f"The call was not made: {call.problem}. Call it again with valid JSON.")
+        elif self._calls > self._limits.tool_calls:
+            result = _refusal(f"The call was not made: a turn may make {self._limits.tool_calls} calls.")
+        elif tool.delegates:
+            result = await _guarded(tool, tool.run(call.arguments, self._context(new_id(), sole)))
+        else:
+            result = await self._reported(tool, self._run_or_hold(tool, call, self._context(new_id(), sole)))
+        self._results[id(call)] = result
+
+    async def _run_or_hold(self, tool: Tool, call: ToolCall, context: Context) -> ToolResult:
+        if needed := await tool.confirm(call.arguments, context):
+            confirm, arguments = needed
+            return await self._hold(tool, replace(call, arguments=arguments), confirm.summary, role=None)
+        return await tool.run(call.arguments, context)
+
+    async def _hold(self, tool: Tool, call: ToolCall, summary: str, role: str | None) -> ToolResult:
+        self.reply.emit(await self._approvals.hold(self._request, tool.name, call.arguments, summary, role))
+        text = f"Not done yet: {role or 'the user'} is being asked to approve it. Do not call it again."
+        return ToolResult(text, final=True)
+
+    async def _decide(self, decision: Decision) -> bool:
+        """Act on a person's decision. The model has no say in what runs."""
+        try:
+            approval = await self._approvals.settle(self._request, decision)
+        except ToolError as error:
+            raise Failed(Failure("rejected", str(error))) from None
+        if not decision.approve:
+            self._messages.append(Message("assistant", f"Declined, so nothing was done: {approval.summary}"))
+            self.reply.write(self._messages[-1].text)
+            return True
+        tool, call = self._tool(approval.tool), ToolCall(approval.id, approval.tool, approval.arguments)
+        if tool is None:
+            raise Failed(Failure("rejected", f"{approval.tool} is no longer available, so nothing was done"))
+
+        async def run_approved() -> ToolResult:
+            context = self._context(approval.id)
+            needed = await tool.confirm(call.arguments, context)
+            if needed and needed[0].role not in (None, approval.role):
+                return await self._hold(tool, call, needed[0].summary, needed[0].role)
+            return await tool.run(call.arguments, context)
+
+        self._calls += 1
+        self._messages.append(Message("assistant", calls=[call]))
+        self._results[id(call)] = await self._reported(tool, run_approved())
+        return self._record([call])
+
+    async def _reported(self, tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
+        call_id, started = new_id(), time.monotonic()
+        self.reply.emit(CallStarted(call_id, tool.name))
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
+        with span(f"execute_tool {tool.name}", attributes) as current:
+            result = await _guarded(tool, work)
+            if result.failed:
+                mark_failed(current, "tool_error")
+        outcome: Outcome = "failed" if result.failed else "approval_required" if result.final else "completed"
+        self.reply.emit(CallEnded(call_id, tool.name, outcome, time.monotonic() - started))
+        return result
+
+    def _tool(self, name: str) -> Tool | None:
+        return next((tool for tool in self._tools if tool.name == name), None) or self._find_tool(name)
+
+    def _context(self, key: str = "", sole: bool = False) -> Context:
+        return Context(self._request, self.reply.emit, key, sole)
+
+    def _fail(self, failure: Failure) -> None:
+        log.warning("The turn failed (%s): %s. %r", failure.kind, failure.text, failure.detail)
+        # What agents answered is not lost with the model that was to word it.
+        if not self.reply.text or self._messages[-1].role == "tool":
+            for result in self._results.values():
+                if isinstance(result.value, str) and not result.failed:
+                    self.reply.ensure(result.value)
+        self.failure = failure
+        self.reply.emit(failure)
+
+
+def _refusal(text: str) -> ToolResult:
+    return ToolResult(text, value=text, failed=True, later=f"Earlier, this was not done: {text}")
+
+
+async def _guarded(tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
+    try:
+        return await work
+    except ToolError as error:
+        return _refusal(str(error))
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("The tool %r raised an exception", tool.name)
+        text = f"{tool.name} failed with an internal error."
+        return replace(_refusal(text), notice=text)

@@ -1,0 +1,1 @@
+"""Local text matching: ranks agents for the hub, and tools for a specialist."""

@@ -1,0 +1,76 @@
+"""What the tool loop needs of a model, be it a language model or local matching."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from trunkline.core.events import Json
+from trunkline.core.tools import Context, Tool
+
+CHARACTERS_PER_TOKEN = 4
+
+OnText = Callable[[str], None]
+
+
+@dataclass(slots=True)
+class ToolCall:
+    id: str
+    name: str
+    arguments: Json
+    problem: str | None = None
+    """Why the model's arguments could not be read. Such a call is not run, and `arguments` is empty."""
+    extra: Json | None = None
+    """Opaque fields that the provider wants back, such as a thought signature."""
+
+
+@dataclass(slots=True)
+class Message:
+    role: Literal["user", "assistant", "tool"]
+    text: str = ""
+    calls: Sequence[ToolCall] = ()
+    call_id: str = ""
+    """For a tool's result, the call that it answers."""
+    value: Any = None
+    """For a tool's result in this turn, its plain data. It is not stored."""
+    failed: bool = False
+    extra: Json | None = None
+    """Whatever the model wants back with this message of its own, in storage too."""
+
+
+@dataclass(slots=True)
+class ModelRequest:
+    instructions: str
+    messages: Sequence[Message]
+    tools: Sequence[Tool]
+    context: Context
+    may_call: bool = True
+    """False when the turn's budget has room only for an answer."""
+
+    @property
+    def tool_results(self) -> list[Message]:
+        return [message for message in self.messages if message.role == "tool"]
+
+
+@dataclass(slots=True)
+class ModelReply:
+    message: Message
+    model: str = ""
+    """The model that answered, which may be a fallback."""
+    input_tokens: int = 0
+    output_tokens: int = 0
+    cut_off: bool = False
+    """The model stopped before its end, at a length limit or a content filter."""
+    asks: bool = False
+    """The text is a question, and the task cannot go on without its answer."""
+
+
+class Model(ABC):
+    name: str
+    is_language_model = True
+    window: int | None = None
+    """How many tokens a request may hold, where that is known."""
+
+    @abstractmethod
+    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
+        """Pass all of the reply's text to `on_text` as it comes. Raises `Failed` when there is no reply."""

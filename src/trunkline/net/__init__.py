@@ -1,0 +1,1 @@
+"""The one way out: guarded HTTP, server-sent events and outbound credentials."""

@@ -1,0 +1,308 @@
+"""The HTTP client behind every outbound request: address policy, deadlines, size caps and credentials."""
+
+import asyncio
+import errno
+import socket
+import time
+from abc import ABC, abstractmethod
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from dataclasses import dataclass
+from email.utils import parsedate_to_datetime
+from functools import lru_cache
+from ssl import SSLContext
+from typing import Any
+
+import aiohttp
+from yarl import URL
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+from trunkline.core.tracing import add_trace_headers
+from trunkline.net.policy import AddressPolicy
+from trunkline.net.sse import MAX_EVENT_BYTES, SseEvent, SseParser, too_large
+
+MAX_REDIRECTS = 5
+# Below the 5 s after which uvicorn and Node close an idle connection: a request sent into that race
+# would have an unknown outcome.
+KEEP_ALIVE_SECONDS = 4
+REST_SECONDS = 0.05
+
+
+@lru_cache(maxsize=4096)
+def origin_of(url: str) -> str:
+    """Scheme, host and port. Raises `Failed` for anything but a plain http(s) URL."""
+    with suppress(ValueError):
+        parsed = URL(url)
+        if parsed.scheme in ("http", "https") and parsed.host and parsed.port is not None:
+            return f"{parsed.scheme}://{parsed.host_subcomponent}:{parsed.port}"
+    raise Failed(Failure("blocked", "its address is not an http or https URL", detail=url[:200]))
+
+
+_parsed = lru_cache(maxsize=4096)(URL)
+
+
+@dataclass(frozen=True, slots=True)
+class Proof:
+    """What a credential adds to one request."""
+
+    headers: Mapping[str, str]
+    query: Mapping[str, str] | None = None
+    ssl: SSLContext | None = None
+
+
+class Credential(ABC):
+    @abstractmethod
+    async def prove(self, user: Asker | None) -> Proof:
+        """May raise `Failed`, or `SignInNeeded`."""
+
+    def refused(self, proof: Proof, user: Asker | None) -> bool:
+        """Hear of a 401. Returns whether a new proof might do better."""
+        return False
+
+
+class SignInNeeded(Exception):
+    """The user has to link their account first."""
+
+    def __init__(self, url: str) -> None:
+        self.url = url
+
+
+@dataclass(frozen=True, slots=True)
+class Access:
+    """How to reach one peer. Trust, the credential and `private_headers` hold only at `origin`."""
+
+    origin: str = ""
+    trusted: bool = False
+    """The operator named this origin, so the address policy does not apply to it."""
+    credential: Credential | None = None
+    connect_timeout: float = 10
+    idle_timeout: float = 30
+
+
+STRANGER = Access()
+
+
+class _Blocked(OSError):
+    pass
+
+
+class Response:
+    def __init__(self, raw: aiohttp.ClientResponse, url: str, idle_timeout: float) -> None:
+        self.status = raw.status
+        self.headers = raw.headers
+        self.url = url
+        """Where it came from, after any redirects."""
+        self._raw = raw
+        self._idle_timeout = idle_timeout
+        self._rest = False
+
+    @property
+    def is_event_stream(self) -> bool:
+        return self.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+
+    @property
+    def retry_after(self) -> float | None:
+        value = self.headers.get("Retry-After", "").strip()
+        if value.replace(".", "", 1).isdecimal():
+            return float(value[:12])
+        with suppress(ValueError):
+            return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
+        return None
+
+    async def chunk(self) -> bytes:
+        """Whatever has arrived, decompressed; empty at the end."""
+        try:
+            return await self._raw.content.readany()
+        except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
+            raise _broken(error, self._idle_timeout) from error
+
+    async def read(self, limit: int, what: str = "the reply") -> bytes:
+        body = bytearray()
+        while chunk := await self.chunk():
+            body += chunk
+            if len(body) > limit:
+                raise too_large(what, limit)
+        return bytes(body)
+
+    async def events(self, limit: int = MAX_EVENT_BYTES) -> AsyncIterator[list[SseEvent]]:
+        """Server-sent events, in batches of all that has arrived. A keep-alive gives an empty batch."""
+        parser = SseParser(limit)
+        while chunk := await self.chunk():
+            yield parser.feed(chunk)
+            if self._rest and len(chunk) < 8192:
+                await self._pause()
+            self._rest = False
+        if last := parser.finish():
+            yield last
+
+    def rest(self) -> None:
+        """Let chunks gather before the next batch. When text trickles in, wake-ups are the main cost."""
+        self._rest = True
+
+    async def _pause(self) -> None:
+        transport = self._raw.connection and self._raw.connection.transport
+        if transport and transport.is_reading() and not self._raw.content.is_eof():
+            transport.pause_reading()
+            try:
+                await asyncio.sleep(REST_SECONDS)
+            finally:
+                if not transport.is_closing():
+                    transport.resume_reading()
+
+
+def _broken(error: Exception, idle_timeout: float) -> Failed:
+    if isinstance(error, TimeoutError):
+        text = f"it timed out, having sent nothing for {idle_timeout:g} s"
+        return Failed(Failure("timeout", text, detail=repr(error)))
+    # Some of aiohttp's errors quote the request, with its credentials.
+    return Failed(Failure("disconnected", "the connection broke", detail=type(error).__name__))
+
+
+def _not_connected(error: aiohttp.ClientError, url: URL, access: Access) -> Failed:
+    cause = getattr(error, "os_error", error)
+    if isinstance(cause, _Blocked) or _Blocked.__name__ in str(cause):
+        text = f"{url.host}:{url.port} is a private address. The operator can list it under network.allow"
+        return Failed(Failure("blocked", text))
+    detail = f"{url.host}:{url.port}: {cause!r}"
+    if isinstance(error, aiohttp.ClientSSLError):
+        text = "its TLS certificate or handshake was not accepted (for a private CA, set SSL_CERT_FILE)"
+        return Failed(Failure("unreachable", text, detail=detail))
+    if isinstance(error, TimeoutError):
+        text = f"connecting timed out after {access.connect_timeout:g} s"
+        return Failed(Failure("unreachable", text, retryable=True, detail=f"{url.host}:{url.port}"))
+    text = "it could not be reached"
+    return Failed(Failure("unreachable", text, retryable=True, resendable=True, detail=detail))
+
+
+class Http:
+    """Raises only `Failed` (and a credential's `SignInNeeded`). Any status is the caller's to judge."""
+
+    def __init__(self, policy: AddressPolicy | None = None) -> None:
+        self._policy = policy or AddressPolicy()
+        self._sessions: dict[bool, aiohttp.ClientSession] = {}
+        self._retired: list[aiohttp.ClientSession] = []
+
+    @property
+    def policy(self) -> AddressPolicy:
+        return self._policy
+
+    @policy.setter
+    def policy(self, policy: AddressPolicy) -> None:
+        self._policy = policy
+        # Its pooled connections were checked under the old policy.
+        if guarded := self._sessions.pop(True, None):
+            self._retired.append(guarded)
+
+    async def __aenter__(self) -> "Http":
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def close(self) -> None:
+        sessions, self._sessions, self._retired = [*self._sessions.values(), *self._retired], {}, []
+        for session in sessions:
+            await session.close()
+
+    @asynccontextmanager
+    async def request(
+        self,
+        method: str,
+        url: str,
+        access: Access = STRANGER,
+        *,
+        body: bytes | None = None,
+        headers: Mapping[str, str] | None = None,
+        private_headers: Mapping[str, str] | None = None,
+        user: Asker | None = None,
+    ) -> AsyncIterator[Response]:
+        """A request with a body follows only a 307 or 308, and only within its origin."""
+        renewed = False
+        for _ in range(MAX_REDIRECTS + 1):
+            origin = origin_of(url)
+            home = origin == access.origin
+            proof = await access.credential.prove(user) if home and access.credential else None
+            sent = {**(headers or {}), **(private_headers or {} if home else {})}
+            raw = await self._send(method, _parsed(url), access, home, body, sent, proof)
+            try:
+                if raw.status == 401 and proof and access.credential and not renewed:
+                    if renewed := access.credential.refused(proof, user):
+                        continue
+                elif target := _redirect(raw, url, origin, body):
+                    url = target
+                    continue
+                yield Response(raw, url, access.idle_timeout)
+                return
+            finally:
+                raw.release()
+        raise Failed(Failure("protocol", f"it redirected more than {MAX_REDIRECTS} times"))
+
+    async def _send(
+        self,
+        method: str,
+        url: URL,
+        access: Access,
+        home: bool,
+        body: bytes | None,
+        headers: dict[str, str],
+        proof: Proof | None,
+    ) -> aiohttp.ClientResponse:
+        exempt = (home and access.trusted) or self._policy.allows_name(url.raw_host or "", url.port or 0)
+        add_trace_headers(headers)
+        if proof:
+            headers |= proof.headers
+            url = url.update_query(proof.query) if proof.query else url
+        try:
+            return await self._session(guarded=not exempt).request(
+                method,
+                url,
+                data=body,
+                headers=headers,
+                allow_redirects=False,
+                ssl=(proof and proof.ssl) or True,
+                timeout=_timeout(access.connect_timeout, access.idle_timeout),
+            )
+        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
+            raise _not_connected(error, url, access) from error
+        except ValueError as error:
+            text = "its address, or a header for it, is not valid"
+            raise Failed(Failure("blocked", text, detail=type(error).__name__)) from None
+        except (aiohttp.ClientError, OSError) as error:
+            raise _broken(error, access.idle_timeout) from None
+
+    def _session(self, guarded: bool) -> aiohttp.ClientSession:
+        if guarded not in self._sessions:
+            connector = aiohttp.TCPConnector(
+                limit=0,
+                keepalive_timeout=KEEP_ALIVE_SECONDS,
+                socket_factory=self._guarded_socket if guarded else None,
+            )
+            self._sessions[guarded] = aiohttp.ClientSession(
+                connector=connector, cookie_jar=aiohttp.DummyCookieJar(), headers={"User-Agent": "trunkline"}
+            )
+        return self._sessions[guarded]
+
+    def _guarded_socket(self, info: tuple[Any, ...]) -> socket.socket:
+        """Judge the address really dialled, so that DNS rebinding and odd spellings gain nothing."""
+        family, kind, protocol, _, (address, port, *_) = info
+        with suppress(ValueError):
+            if self._policy.allows_address(address, port):
+                return socket.socket(family, kind, protocol)
+        raise _Blocked(errno.EACCES, _Blocked.__name__)
+
+
+@lru_cache(maxsize=256)
+def _timeout(connect: float, idle: float) -> aiohttp.ClientTimeout:
+    return aiohttp.ClientTimeout(connect=connect, sock_read=idle)
+
+
+def _redirect(raw: aiohttp.ClientResponse, url: str, origin: str, body: bytes | None) -> str | None:
+    if raw.status not in (301, 302, 303, 307, 308) or "Location" not in raw.headers:
+        return None
+    try:
+        target = str(URL(url).join(URL(raw.headers["Location"])))
+    except ValueError:
+        return None
+    return target if body is None or (raw.status >= 307 and origin_of(target) == origin) else None

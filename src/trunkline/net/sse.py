@@ -1,0 +1,64 @@
+"""Server-sent events, read from bytes that are split anywhere."""
+
+from codecs import BOM_UTF8
+
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+
+MAX_EVENT_BYTES = 8 * 2**20
+
+SseEvent = tuple[bytes, bytes]
+"""An event's name (empty if it has none) and its data."""
+
+
+def too_large(what: str, limit: int) -> Failed:
+    return Failed(Failure("too_large", f"{what} was over the limit of {limit / 2**20:g} MB"))
+
+
+class SseParser:
+    def __init__(self, limit: int = MAX_EVENT_BYTES) -> None:
+        self._limit = limit
+        self._line = bytearray()
+        self._name = b""
+        self._data = bytearray()
+        self._after_cr = False
+        self._at_start = True
+
+    def feed(self, chunk: bytes) -> list[SseEvent]:
+        """The events that `chunk` completes. Comments and events without data are dropped."""
+        if not chunk:
+            return []
+        whole = chunk[1:] if self._after_cr and chunk.startswith(b"\n") else chunk
+        self._after_cr = chunk.endswith(b"\r")
+        if b"\r" in whole:
+            whole = whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        *lines, rest = whole.split(b"\n")
+        if lines:
+            lines[0] = bytes(self._line) + lines[0]
+            self._line.clear()
+            if self._at_start:
+                lines[0], self._at_start = lines[0].removeprefix(BOM_UTF8), False
+        self._line += rest
+
+        events: list[SseEvent] = []
+        data = self._data
+        for line in lines:
+            if line.startswith(b"data:"):
+                data += line[6:] if line.startswith(b" ", 5) else line[5:]
+                data += b"\n"
+            elif not line:
+                if len(data) > self._limit:
+                    break
+                if data and not data.isspace():
+                    events.append((self._name, bytes(data[:-1])))
+                data.clear()
+                self._name = b""
+            elif line.startswith(b"event:"):
+                self._name = line[6:].strip()
+        if len(data) + len(self._line) > self._limit:
+            raise too_large("one event of the reply", self._limit)
+        return events
+
+    def finish(self) -> list[SseEvent]:
+        """A last event that lacks its blank line, as some servers end a stream."""
+        return self.feed(b"\n\n")

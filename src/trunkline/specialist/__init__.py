@@ -1,0 +1,1 @@
+"""Functions as tools, prompts, and serving an agent over A2A."""

@@ -1,0 +1,77 @@
+"""Queries on actions that wait for approval, and on specialists' memories."""
+
+import time
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+
+from trunkline.core.events import Approval
+from trunkline.store.schema import encode, upsert
+from trunkline.store.tables.specialists import actions, memories
+
+_THIS_MEMORY = (
+    (memories.c.agent == bindparam("of_agent"))
+    & (memories.c.asker == bindparam("of_asker"))
+    & (memories.c.context_id == bindparam("of_context"))
+)
+_RECALL = select(memories.c.messages).where(_THIS_MEMORY)
+
+
+def recall(connection: Connection, agent: str, asker: str, context_id: str) -> str | None:
+    whose = {"of_agent": agent, "of_asker": asker, "of_context": context_id}
+    messages: str | None = connection.scalar(_RECALL, whose)
+    return messages
+
+
+def remember(connection: Connection, agent: str, asker: str, context_id: str, messages: str) -> None:
+    row = {"agent": agent, "asker": asker, "context_id": context_id}
+    upsert(connection, memories, row, {"messages": messages, "updated": time.time()})
+
+
+def add_action(connection: Connection, agent: str, asker: str, task_id: str, approval: Approval) -> None:
+    row = {name: getattr(approval, name) for name in ("id", "tool", "digest", "summary", "role")}
+    row |= {"agent": agent, "asker": asker, "task_id": task_id, "state": "pending"}
+    connection.execute(
+        insert(actions), row | {"arguments": encode(approval.arguments), "expires": approval.expires_at}
+    )
+
+
+def _approval(row: Row[*tuple[Any, ...]]) -> Approval:
+    return Approval(
+        row.id, row.tool, orjson.loads(row.arguments), row.digest, row.summary, row.expires, row.role
+    )
+
+
+def find_action(
+    connection: Connection, agent: str, asker: str, action_id: str
+) -> tuple[Approval, str] | None:
+    """The action and its state."""
+    mine = select(actions).where(
+        actions.c.agent == agent, actions.c.asker == asker, actions.c.id == action_id
+    )
+    row = connection.execute(mine).first()
+    return (_approval(row), row.state) if row else None
+
+
+def waiting_actions(connection: Connection, agent: str, asker: str, task_id: str) -> list[Approval]:
+    waiting = select(actions).where(
+        actions.c.agent == agent,
+        actions.c.asker == asker,
+        actions.c.task_id == task_id,
+        actions.c.state == "pending",
+        actions.c.expires > time.time(),
+    )
+    return list(map(_approval, connection.execute(waiting.order_by(actions.c.id))))
+
+
+def decide_action(connection: Connection, action_id: str, approve: bool, by: str) -> bool:
+    """Whether this was the one decision that counts."""
+    claim = update(actions).where(actions.c.id == action_id, actions.c.state == "pending")
+    state = "approved" if approve else "declined"
+    return connection.execute(claim.values(state=state, decided_by=by)).rowcount == 1
+
+
+def forget_before(connection: Connection, moment: float) -> None:
+    connection.execute(delete(memories).where(memories.c.updated < moment))
+    connection.execute(delete(actions).where(actions.c.expires < moment))

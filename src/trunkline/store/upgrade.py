@@ -1,0 +1,56 @@
+"""Bringing a database's schema up to this release's."""
+
+import pkgutil
+from importlib import import_module
+from pathlib import Path
+
+from sqlalchemy import Column, Connection, MetaData, String, Table, insert, inspect, select, text
+
+from trunkline.core.errors import ConfigError
+from trunkline.store import tables
+from trunkline.store.schema import metadata
+
+MIGRATIONS = Path(__file__).with_name("migrations")
+_UPGRADE_LOCK = 0x7472756E6B
+
+version_table = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
+
+
+def revisions() -> list[str]:
+    """Oldest first. A migration's file is named after its revision."""
+    return sorted(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
+
+
+def whole_schema() -> MetaData:
+    for module in pkgutil.iter_modules(tables.__path__):
+        import_module(f"{tables.__name__}.{module.name}")
+    return metadata
+
+
+def upgrade(connection: Connection) -> None:
+    if connection.dialect.name == "postgresql":
+        # Replicas that start together take turns. The timeout would cut a slow import of Alembic short.
+        connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '120s'"))
+        connection.execute(text(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"))
+    known = revisions()
+    if not inspect(connection).has_table(version_table.name):
+        # Quicker than loading Alembic; a test holds the two ways to the same schema.
+        whole_schema().create_all(connection, checkfirst=False)
+        version_table.create(connection)
+        connection.execute(insert(version_table).values(version_num=known[-1]))
+    elif (current := connection.scalar(select(version_table))) not in known:
+        raise ConfigError(
+            f"The database has schema {current}, which is newer than this release's {known[-1]}. "
+            "Upgrade Trunkline, or restore a backup."
+        )
+    elif current != known[-1]:
+        migrate(connection)
+
+
+def migrate(connection: Connection) -> None:
+    from alembic import command
+    from alembic.config import Config
+
+    config = Config(attributes={"connection": connection})
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    command.upgrade(config, "head")

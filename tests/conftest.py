@@ -1,0 +1,23 @@
+import os
+
+import pytest
+from hypothesis import settings
+
+pytest_plugins = ["tests.support.databases"]
+
+settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
+settings.load_profile("quick")
+
+
+@pytest.fixture(autouse=True)
+def clean_environment(monkeypatch):
+    for name in ("AGENT_REGISTRY", "AGENT_SHARED_SECRET", "TRUNKLINE_SECRET_KEY"):
+        monkeypatch.delenv(name, raising=False)
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("TRUNKLINE_NO_SKIPS"):
+        report.outcome, report.longrepr = "failed", f"Skipped, which is not allowed here: {report.longrepr}"
+    return report

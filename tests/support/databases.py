@@ -1,0 +1,64 @@
+"""Fixtures for an empty database of either kind."""
+
+import os
+import shutil
+import subprocess
+import tempfile
+from pathlib import Path
+from uuid import uuid4
+
+import psycopg
+import pytest
+
+from tests.support.servers import free_port, program
+
+
+class Postgres:
+    """A throwaway server on loopback."""
+
+    def __init__(self):
+        self._bin = Path(program("pg_ctl", *map(str, Path("/usr/lib/postgresql").glob("*/bin")))).parent
+        self._folder = tempfile.mkdtemp(prefix="trunkline-pg-")
+        self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+        self.port = free_port()
+        if self._user:
+            shutil.chown(self._folder, self._user)
+        self._run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-sync")
+
+    def _run(self, name, *arguments):
+        command = [self._bin / name, "-D", self._folder, *arguments]
+        subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
+
+    def start(self):
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        self._run("pg_ctl", "start", "-w", "-o", options, "-l", f"{self._folder}/log")
+
+    def stop(self):
+        self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def new_database(self):
+        base, name = f"postgresql://postgres@127.0.0.1:{self.port}", f"test_{uuid4().hex}"
+        with psycopg.connect(f"{base}/postgres", autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return f"{base}/{name}"
+
+    def __enter__(self):
+        self.start()
+        return self
+
+    def __exit__(self, *_):
+        self.stop()
+        shutil.rmtree(self._folder)
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    with Postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request, tmp_path):
+    if request.param == "sqlite":
+        return f"sqlite:///{tmp_path}/hub.db"
+    return request.getfixturevalue("postgres").new_database()
