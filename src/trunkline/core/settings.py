@@ -1,10 +1,21 @@
 """The base of every section of a config file, and plain words for its mistakes."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 from typing import Any
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
+from pydantic_core import PydanticCustomError
+
+Location = Sequence[str | int]
+
+_PLAINER = {
+    "missing": "this is required.",
+    "model_type": "this should be a set of `key: value` lines.",
+    "dict_type": "this should be a set of `key: value` lines.",
+    "list_type": "this should be a list, such as [a, b].",
+    "tuple_type": "this should be a list, such as [a, b].",
+}
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -36,14 +47,24 @@ class Settings(BaseModel):
         known = {item.alias or name for name, item in cls.model_fields.items()}
         for key in given:
             if key not in known and key not in cls.model_fields:
-                raise ValueError(f"unknown key {key!r}. {suggestion(str(key), known)}")
+                details = {"key": str(key), "fix": suggestion(str(key), known)}
+                raise PydanticCustomError("unknown_key", "unknown key. {fix}", details)
         # In YAML, a key with nothing after it is null; people mean the default by it.
         return {key: value for key, value in given.items() if value is not None}
 
 
-def explain(error: ValidationError) -> str:
-    """The first mistake, as `agents[0].url: what is wrong`. It never quotes a value, which may be secret."""
+def first_mistake(error: ValidationError) -> tuple[Location, str]:
+    """Where it is, and what is wrong. It never quotes a value, which may be a secret."""
     first = error.errors(include_input=False)[0]
-    path = "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-    message = first["msg"].removeprefix("Value error, ")
-    return f"{path.lstrip('.')}: {message}" if path else message
+    location = (*first["loc"], first["ctx"]["key"]) if first["type"] == "unknown_key" else first["loc"]
+    return location, _PLAINER.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+
+
+def path_of(location: Location) -> str:
+    return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
+
+
+def explain(error: ValidationError) -> str:
+    """The first mistake, as `agents[0].url: what is wrong`."""
+    location, message = first_mistake(error)
+    return f"{path_of(location)}: {message}" if location else message

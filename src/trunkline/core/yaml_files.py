@@ -1,0 +1,81 @@
+"""YAML files that people write, whose mistakes name the file, the line and the key."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, TypeVar
+
+import yaml
+from pydantic import BaseModel, ValidationError
+
+from trunkline.core.errors import ConfigError
+from trunkline.core.settings import Location, first_mistake, path_of
+
+Parsed = TypeVar("Parsed", bound=BaseModel)
+
+
+@dataclass(slots=True)
+class YamlFile:
+    path: Path
+    data: Any
+    root: yaml.Node | None
+
+    def error(self, location: Location, message: str) -> ConfigError:
+        node, line = self.root, 1
+        for step in location:
+            if isinstance(node, yaml.MappingNode):
+                if pair := next((pair for pair in node.value if pair[0].value == str(step)), None):
+                    node, line = pair[1], pair[0].start_mark.line + 1
+            elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
+                node = node.value[step]
+                line = node.start_mark.line + 1
+        key = f"{path_of(location)}: " if location else ""
+        return ConfigError(f"{self.path}, line {line}: {key}{message}")
+
+    def parse(self, shape: type[Parsed]) -> Parsed:
+        try:
+            return shape.model_validate({} if self.data is None else self.data)
+        except ValidationError as error:
+            raise self.error(*first_mistake(error)) from None
+
+
+class _Loader(yaml.SafeLoader):
+    def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
+        """PyYAML would keep the last of two equal keys, and say nothing."""
+        seen = set()
+        for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
+            if key.value in seen:
+                problem = f"the key {key.value!r} appears twice; join the two"
+                raise yaml.MarkedYAMLError(problem=problem, problem_mark=key.start_mark)
+            seen.add(key.value)
+        return super().construct_mapping(node, deep)
+
+
+def read_yaml(path: Path | str) -> YamlFile:
+    path = Path(path)
+    try:
+        loader = _Loader(path.read_bytes())
+        root = loader.get_single_node()
+        return YamlFile(path, root and loader.construct_document(root), root)
+    except OSError as error:
+        raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
+    except yaml.MarkedYAMLError as error:
+        line = error.problem_mark.line + 1 if error.problem_mark else 1
+        raise ConfigError(
+            f"{path}, line {line}: this is not valid YAML: {_hinted(error.problem or '')}."
+        ) from None
+    except yaml.YAMLError:
+        raise ConfigError(
+            f"{path} is not UTF-8 text, or holds a control character. Save it as UTF-8."
+        ) from None
+    except (ValueError, RecursionError) as error:
+        raise ConfigError(f"{path} is not valid YAML: {error}.") from None
+
+
+def _hinted(problem: str) -> str:
+    hints: Sequence[tuple[str, str]] = (
+        ("'\\t'", "indent with spaces, not tabs"),
+        ("mapping values", "check the indentation, and quote a value that holds a colon"),
+        ("but got '{'", 'inside braces, quote a variable, as in "${NAME}"'),
+    )
+    return next((f"{problem}; {hint}" for sign, hint in hints if sign in problem), problem)

@@ -1,0 +1,86 @@
+"""Listening for HTTP, for the hub and for a served specialist alike."""
+
+import asyncio
+import errno
+import signal
+import socket
+import sys
+from collections.abc import Awaitable, Callable, Coroutine, Iterator
+from contextlib import contextmanager
+from ipaddress import ip_address
+from typing import Any, TypeVar
+
+from trunkline.core.errors import ConfigError
+
+T = TypeVar("T")
+
+CLOSE_SECONDS = 5
+
+
+def run(main: Coroutine[Any, Any, T]) -> T:
+    """Run a program on the quickest event loop that the platform has."""
+    if sys.platform == "win32":
+        return asyncio.run(main)
+    import uvloop
+
+    return uvloop.run(main)
+
+
+def is_loopback(host: str) -> bool:
+    try:
+        return ip_address(host).is_loopback
+    except ValueError:
+        return host == "localhost"
+
+
+def listen(host: str, port: int) -> socket.socket:
+    """Take the port first, so that one in use is said before anything starts."""
+    try:
+        family = socket.AF_INET6 if ":" in host else socket.AF_INET
+        return socket.create_server((host, port), family=family, backlog=4096)
+    except (OSError, OverflowError) as error:
+        if getattr(error, "errno", None) == errno.EADDRINUSE:
+            raise ConfigError(f"Port {port} is already in use. Choose another with --port.") from None
+        raise ConfigError(f"Cannot listen on {host}:{port}: {error}.") from None
+
+
+def url_of(listener: socket.socket) -> str:
+    """Where this machine reaches the listener."""
+    host, port, *_ = listener.getsockname()
+    host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+    return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
+
+
+async def serve_app(
+    app: Any, listener: socket.socket, drain: Callable[[], Awaitable[None]] | None = None
+) -> None:
+    """Serve an ASGI app until SIGTERM or Ctrl-C. `drain` runs before connections are closed."""
+    import uvicorn
+
+    class Server(uvicorn.Server):
+        @contextmanager
+        def capture_signals(self) -> Iterator[None]:
+            """Uvicorn raises the signal again afterwards, which would skip the caller's clean-up."""
+            before = {kind: signal.signal(kind, self.handle_exit) for kind in (signal.SIGINT, signal.SIGTERM)}
+            try:
+                yield
+            finally:
+                for kind, handler in before.items():
+                    signal.signal(kind, handler)
+
+        async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
+            if drain:
+                await drain()
+            await super().shutdown(sockets)
+
+    config = uvicorn.Config(
+        app,
+        log_config=None,
+        access_log=False,
+        server_header=False,
+        ws="none",
+        backlog=4096,
+        timeout_keep_alive=75,  # longer than a load balancer's own, so that it closes first
+        timeout_graceful_shutdown=CLOSE_SECONDS,
+    )
+    await Server(config).serve([listener])
