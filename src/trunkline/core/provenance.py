@@ -1,0 +1,215 @@
+"""Reading a DataContext envelope, and what a model and a person are told of it.
+
+Every function but `read_envelope` takes an envelope that `read_envelope` returned.
+"""
+
+import csv
+import io
+import unicodedata
+from collections.abc import Iterable
+from datetime import UTC, datetime
+from typing import Any, Literal
+
+import orjson
+
+from trunkline.core.errors import BadInput
+from trunkline.core.events import Json
+from trunkline.core.requests import whole_numbers
+
+MAX_BYTES = 1_000_000
+MAX_DEPTH = 16
+LOW_CONFIDENCE = 0.7
+"""A score below this earns a caveat."""
+
+_CLOCK_SKEW = 300
+_NAMED_SOURCES = 3
+_MODEL_ITEMS, _MODEL_TEXT, _MODEL_QUERY = 12, 200, 2000
+
+# A dict is an object's known fields, a list holds the shape of its items, and float is any number from 0 up.
+_SHAPE: Json = {
+    "query": {"text": str, "dialect": str},
+    "semantics": [{"term": str, "definition": str, "scope": str}],
+    "lineage": [{"source": str, "as_of": str, "max_age_seconds": float}],
+    "confidence": {"score": float, "sampled": bool, "caveats": [str]},
+    "governance": {"flags": [str]},
+    "result": {"columns": [str], "rows": [list], "truncated": bool},
+}
+_REQUIRED = ("text", "term", "definition", "source", "columns", "rows")
+_KINDS = {str: "a string", bool: "true or false", list: "an array", dict: "an object"}
+
+
+class BadEnvelope(BadInput):
+    """The message is the reason. It quotes nothing from the payload."""
+
+
+def read_envelope(payload: Any) -> Json:
+    """A checked copy, with its unknown fields, and without the known ones that are null.
+
+    Raises `BadEnvelope` if it is malformed, over `MAX_BYTES` as JSON, or nested deeper than `MAX_DEPTH`.
+    """
+    try:
+        encoded = orjson.dumps(payload)
+    except orjson.JSONEncodeError:
+        raise BadEnvelope("it is not plain JSON, or is nested too deeply") from None
+    if len(encoded) > MAX_BYTES:
+        raise BadEnvelope(f"it is larger than {MAX_BYTES:,} bytes")
+    copy = orjson.loads(encoded)
+    _check_depth(copy)
+    envelope: Json = whole_numbers(copy)
+    _check(envelope, _SHAPE, "envelope")
+    if envelope.keys().isdisjoint(_SHAPE):
+        raise BadEnvelope("it has none of the fields that this version defines")
+    if envelope.get("confidence", {}).get("score", 0) > 1:
+        raise BadEnvelope("envelope.confidence.score must be at most 1")
+    return envelope
+
+
+def _check_depth(value: Any) -> None:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        nested = (item for item in level if isinstance(item, dict | list))
+        level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
+    if any(isinstance(item, dict | list) for item in level):
+        raise BadEnvelope(f"it is nested more than {MAX_DEPTH} levels deep")
+
+
+def _check(value: Any, shape: Any, path: str) -> None:
+    kind = shape if isinstance(shape, type) else type(shape)
+    if kind is float:
+        if type(value) not in (int, float) or value < 0:
+            raise BadEnvelope(f"{path} must be a number, zero or more")
+    elif type(value) is not kind:
+        raise BadEnvelope(f"{path} must be {_KINDS[kind]}")
+    elif isinstance(shape, list):
+        for at, item in enumerate(value):
+            _check(item, shape[0], f"{path}[{at}]")
+    elif isinstance(shape, dict):
+        for name, inner in shape.items():
+            if value.get(name) is not None:
+                _check(value[name], inner, f"{path}.{name}")
+            elif name in _REQUIRED:
+                raise BadEnvelope(f"{path}.{name} is missing")
+            else:
+                value.pop(name, None)
+
+
+def for_model(envelope: Json) -> Json:
+    """The known fields, cut to a bounded size. Of the result, only the number of rows."""
+    shown = {
+        name: _bounded(envelope[name], _SHAPE[name])
+        for name in _SHAPE
+        if name in envelope.keys() - {"result"}
+    }
+    if query := envelope.get("query"):
+        shown["query"]["text"] = _cut(query["text"], _MODEL_QUERY)
+    if result := envelope.get("result"):
+        shown["result"] = {"row_count": len(result["rows"]), "truncated": result.get("truncated", False)}
+    return shown
+
+
+def _bounded(value: Any, shape: Any) -> Any:
+    if isinstance(shape, dict):
+        return {name: _bounded(value[name], inner) for name, inner in shape.items() if name in value}
+    if isinstance(shape, list):
+        return [_bounded(item, shape[0]) for item in value[:_MODEL_ITEMS]]
+    return _cut(value, _MODEL_TEXT) if shape is str else value
+
+
+def _cut(text: str, limit: int) -> str:
+    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+
+
+def _age(entry: Json, now: float) -> float | None:
+    """Seconds since a source was refreshed. A time that cannot be read, or lies ahead, tells nothing."""
+    try:
+        as_of = datetime.fromisoformat(entry.get("as_of", "").upper())
+    except ValueError:
+        return None
+    age = now - as_of.replace(tzinfo=as_of.tzinfo or UTC).timestamp()
+    return max(age, 0) if age >= -_CLOCK_SKEW else None
+
+
+def freshness(entry: Json, now: float) -> Literal["fresh", "overdue", "unknown"]:
+    """The state of one entry of `lineage`. It is known only with both a time and an allowed age."""
+    age = _age(entry, now)
+    if age is None or "max_age_seconds" not in entry:
+        return "unknown"
+    return "overdue" if age > entry["max_age_seconds"] else "fresh"
+
+
+def worded_age(entry: Json, now: float) -> str:
+    """How old one entry of `lineage` is: "3 days old", or "age unknown"."""
+    age = _age(entry, now)
+    if age is None:
+        return "age unknown"
+    for unit, seconds in (("days", 86400), ("hours", 3600), ("minutes", 60)):
+        if age >= 2 * seconds:
+            return f"{int(age // seconds):,} {unit} old"
+    return "under 2 minutes old"
+
+
+def caveats(envelopes: Iterable[Json], now: float) -> str:
+    """What a reply must say of the worst of its sources, in Markdown. Empty when nothing is amiss."""
+    overdue: list[Json] = []
+    sampled: list[Json] | None = None
+    doubted: list[Json] = []
+    lowest = LOW_CONFIDENCE
+    for envelope in envelopes:
+        lineage, confidence = envelope.get("lineage", []), envelope.get("confidence", {})
+        overdue += (entry for entry in lineage if freshness(entry, now) == "overdue")
+        if confidence.get("sampled"):
+            sampled = sampled or []
+            sampled += lineage
+        if confidence.get("score", 1) < LOW_CONFIDENCE:
+            lowest = min(lowest, confidence["score"])
+            doubted += lineage
+    sentences = []
+    if overdue:
+        sentences.append(
+            f"The data{_origin(overdue, now)} is overdue for a refresh, so it may be out of date."
+        )
+    if sampled is not None:
+        sentences.append(f"The figures{_origin(sampled, now)} are based on a sample.")
+    if lowest < LOW_CONFIDENCE:
+        percent = int(round(lowest * 100, 6))
+        sentences.append(f"Confidence in the figures{_origin(doubted, now)} is low ({percent}%).")
+    return " ".join(sentences)
+
+
+def _origin(entries: list[Json], now: float) -> str:
+    """The oldest few sources, each once: " from `orders` (3 days old)"."""
+    oldest: dict[str, Json] = {}
+    for entry in sorted(entries, key=lambda entry: -(_age(entry, now) or 0)):
+        oldest.setdefault(entry["source"], entry)
+    named = [f"{_code(name)} ({worded_age(oldest[name], now)})" for name in list(oldest)[:_NAMED_SOURCES]]
+    if len(oldest) > _NAMED_SOURCES:
+        named.append(f"{len(oldest) - _NAMED_SOURCES:,} more")
+    if len(named) > 1:
+        return f" from {', '.join(named[:-1])} and {named[-1]}"
+    return f" from {named[0]}" if named else ""
+
+
+def _code(text: str) -> str:
+    """A code span, in which Markdown finds no links or markup, and a terminal no escapes."""
+    plain = "".join(letter if letter.isprintable() and letter != "`" else " " for letter in _cut(text, 80))
+    return f"`{' '.join(plain.split()) or 'unnamed'}`"
+
+
+def as_csv(envelope: Json) -> str:
+    """The result, header first. Nothing in it runs as a formula in a spreadsheet."""
+    result = envelope.get("result")
+    out = io.StringIO()
+    if result:
+        # Quoted text stays one cell where the spreadsheet also splits on semicolons or tabs.
+        writer = csv.writer(out, quoting=csv.QUOTE_NONNUMERIC)
+        writer.writerows(map(_csv_cell, row) for row in (result["columns"], *result["rows"]))
+    return out.getvalue()
+
+
+def _csv_cell(value: Any) -> Any:
+    if isinstance(value, dict | list | bool):
+        return orjson.dumps(value).decode()
+    if not isinstance(value, str):
+        return value
+    first = next((letter for letter in value if letter.isprintable() and letter != " "), "")
+    return f"'{value}" if unicodedata.normalize("NFKC", first) in ("=", "+", "-", "@") else value
