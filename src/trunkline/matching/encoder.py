@@ -1,0 +1,95 @@
+"""Fetching and running a sentence-embedding model."""
+
+import sys
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+from trunkline.matching.background import step
+
+if TYPE_CHECKING:
+    import numpy as np
+    from numpy.typing import NDArray
+
+    Vectors = NDArray[np.float32]
+
+TOKENIZER = "tokenizer.json"
+# Quantised first: it is as accurate here, for a quarter of the CPU.
+WEIGHTS = (
+    "onnx/model_quantized.onnx",
+    "onnx/model_quint8_avx2.onnx",
+    "onnx/model.onnx",
+    "model_quantized.onnx",
+    "model.onnx",
+)
+MAX_TOKENS = 128
+REACH_SECONDS = 5
+
+
+class Encoder:
+    """Turns a text into a unit vector, by the mean of its tokens. Safe to use from any thread."""
+
+    def __init__(self, tokenizer: Path, weights: Path) -> None:
+        import onnxruntime
+        from tokenizers import Tokenizer, Truncation
+
+        settings = Tokenizer.from_file(tokenizer)
+        settings.padding, settings.truncation = None, Truncation(MAX_TOKENS)
+        self._tokenizer = settings.compile()
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = options.inter_op_num_threads = 1
+        options.enable_cpu_mem_arena = False
+        self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
+        self._inputs = [given.name for given in self._session.get_inputs()]
+        self.remembered = lru_cache(50_000)(self.encode)
+        """`encode`, for texts that come again and again."""
+        self.encode("A model that cannot run should fail here, and not in a turn.")
+
+    def encode(self, text: str) -> "Vectors":
+        # One text at a time: a quantised model's result depends on the rest of its batch.
+        import numpy as np
+
+        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        tokens = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
+        total = tokens.sum(axis=0)
+        return np.asarray(total / np.linalg.norm(total), np.float32)
+
+
+def load(name: str) -> Encoder:
+    """The model in a folder, or else in a Hugging Face repository, which is downloaded once."""
+    folder = Path(name).expanduser()
+    if folder.is_dir():
+        files = _find(lambda file: folder / file if (folder / file).is_file() else None)
+    else:
+        files = _find(lambda file: _cached(name, file)) or _find(lambda file: _download(name, file))
+    if files is None:
+        raise FileNotFoundError(f"it needs {TOKENIZER} and onnx/model.onnx")
+    return step(Encoder, *files)
+
+
+def _find(get: Callable[[str], Path | None]) -> tuple[Path, Path] | None:
+    weights = next(filter(None, map(get, WEIGHTS)), None)
+    tokenizer = weights and get(TOKENIZER)
+    return (tokenizer, weights) if tokenizer and weights else None
+
+
+def _cached(repository: str, file: str) -> Path | None:
+    from huggingface_hub import try_to_load_from_cache
+
+    found = try_to_load_from_cache(repository, file)
+    return Path(found) if isinstance(found, str) else None
+
+
+def _download(repository: str, file: str) -> Path | None:
+    from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+    from huggingface_hub.errors import EntryNotFoundError
+
+    try:
+        # Asked first because a download retries for minutes when the network drops its packets.
+        size = get_hf_file_metadata(hf_hub_url(repository, file), timeout=REACH_SECONDS).size or 0
+    except EntryNotFoundError:
+        return None
+    print(f"Downloading {repository}/{file} ({size / 1e6:.1f} MB), once.", file=sys.stderr)
+    return Path(hf_hub_download(repository, file))
