@@ -1,0 +1,73 @@
+"""What a model's server said went wrong, as a failure that is safe to show."""
+
+import re
+from dataclasses import replace
+
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+from trunkline.models.providers import Endpoint
+
+MAX_REPLY_CHARACTERS = 4 * 2**20
+
+_CONTEXT_FULL = re.compile(
+    r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum model length"
+    r"|input token count.{0,40}exceeds|too many (input |total text )(tokens|bytes)",
+    re.I,
+)
+_NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
+_FILTERED = re.compile(r"content_filter|content_policy_violation")
+_NO_TOOLS = re.compile(r"does not support tools|enable-auto-tool-choice|requires --jinja")
+_BUSY = re.compile(r"overloaded|rate.?limit|throttling|unavailable|server.?error|api_error|exhausted", re.I)
+
+
+def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: float | None = None) -> Failed:
+    """`status` is None for an error in mid-stream. The server's own words go only to the operator."""
+    code = f" (HTTP {status})" if status else ""
+    said = endpoint.redact(said)[:1000]
+    if status == 401:
+        # Providers quote parts of a wrong key, so even the operator's log gets none of this one.
+        return Failed(Failure("denied", f"the model's server refused the key{code}"))
+    if status == 403:
+        failure = Failure("denied", f"the model's server refused access{code}")
+    elif status == 402 or _NO_CREDIT.search(said):
+        failure = Failure("denied", f"the model's account is out of credit or quota{code}")
+    elif status != 429 and (status == 413 or _CONTEXT_FULL.search(said)):
+        failure = Failure("context_full", "the model's context window is too small for this request")
+    elif _NO_TOOLS.search(said):
+        failure = Failure("rejected", "the model cannot call tools, or its server has them switched off")
+    elif status in (408, 429, 503, 529) or (status is None and _BUSY.search(said)):
+        failure = Failure("busy", f"the model is busy{code}", retryable=True, retry_after=retry_after)
+    elif status is None or status >= 500:
+        failure = Failure("failed", f"the model's server failed{code}", True, retry_after)
+    elif status == 404:
+        text = f"the model {endpoint.label!r} was not found{code}; check its name and base_url"
+        failure = Failure("rejected", text)
+    elif _FILTERED.search(said):
+        failure = Failure("rejected", "the model's content filter refused the request")
+    else:
+        failure = Failure("rejected", f"the model's server refused the request{code}")
+    return Failed(replace(failure, detail=said))
+
+
+def not_reached(failure: Failure) -> Failed:
+    """The HTTP layer's failure, as said of the model. Unlike an agent, a model can always be asked again."""
+    if failure.kind == "disconnected":
+        return ended_early(failure.detail)
+    subject = failure.text.removeprefix("it ")
+    text = f"the model {subject}" if subject != failure.text else f"the model gave no reply: {failure.text}"
+    return Failed(replace(failure, text=text))
+
+
+def ended_early(detail: str = "") -> Failed:
+    text = "the model's reply broke off before its end"
+    return Failed(Failure("disconnected", text, retryable=True, detail=detail))
+
+
+def unreadable(detail: str) -> Failed:
+    text = "the model's server sent something that is not a model's reply; check its base_url"
+    return Failed(Failure("protocol", text, detail=detail))
+
+
+def too_long() -> Failed:
+    text = f"the model's reply was over the limit of {MAX_REPLY_CHARACTERS:,} characters"
+    return Failed(Failure("too_large", text))

@@ -1,0 +1,129 @@
+"""The providers that have a short name, and where each one's server and key are found."""
+
+import os
+from dataclasses import dataclass, field
+from typing import Literal
+from urllib.parse import urlsplit
+
+from trunkline.core.errors import ConfigError
+from trunkline.core.events import Json
+from trunkline.net.http import origin_of
+
+Api = Literal["chat", "responses", "anthropic", "bedrock"]
+
+OLLAMA_PORT = 11434
+OLLAMA_WINDOW = 4096
+
+
+@dataclass(frozen=True, slots=True)
+class Provider:
+    api: Api = "chat"
+    url: str = ""
+    url_variable: str = ""
+    key_variables: tuple[str, ...] = ()
+    needs_key: bool = False
+    needs_name: bool = True
+
+
+_OPENAI = ("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+
+PROVIDERS = {
+    "openai": Provider("chat", *_OPENAI, needs_key=True),
+    "azure": Provider("chat", "", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
+    "ollama": Provider("chat", f"http://localhost:{OLLAMA_PORT}/v1", "OLLAMA_HOST"),
+    "vllm": Provider("chat", "http://localhost:8000/v1", "", ("VLLM_API_KEY",), needs_name=False),
+    "llamacpp": Provider("chat", "http://localhost:8080/v1", "", ("LLAMA_API_KEY",), needs_name=False),
+    "gemini": Provider(
+        "chat",
+        "https://generativelanguage.googleapis.com/v1beta/openai",
+        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
+        needs_key=True,
+    ),
+    "openai-responses": Provider("responses", *_OPENAI, needs_key=True),
+    "anthropic": Provider(
+        "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), needs_key=True
+    ),
+    "bedrock": Provider("bedrock"),
+}
+
+
+@dataclass(frozen=True, slots=True)
+class Endpoint:
+    """One model, with everything that the environment adds to its settings."""
+
+    provider: str
+    name: str
+    url: str
+    key: str = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    body: Json
+    window: int | None
+    connect_timeout: float
+    idle_timeout: float
+
+    @property
+    def label(self) -> str:
+        return self.name or self.provider
+
+    @property
+    def signature(self) -> str:
+        """Marks the opaque fields that this model sent, which no other model may be given."""
+        return f"{self.provider}:{self.name}"
+
+    def own(self, extra: Json | None) -> Json:
+        return extra.get(self.signature, {}) if extra else {}
+
+    def redact(self, text: str) -> str:
+        for value in filter(str.strip, (self.key, *self.headers.values())):
+            text = text.replace(value.split()[-1], "***")
+        return text
+
+
+def checked_url(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise ValueError("must be an http or https URL, such as http://localhost:11434/v1")
+    if parts.username or parts.password:
+        raise ValueError("must not hold a user or a password. Use api_key or headers")
+    return url
+
+
+def recognise(url: str) -> str:
+    """The provider behind a bare `base_url`, where it has habits to allow for. It never selects a key."""
+    parts = urlsplit(url)
+    if parts.port == OLLAMA_PORT:
+        return "ollama"
+    return "gemini" if parts.hostname == urlsplit(PROVIDERS["gemini"].url).hostname else ""
+
+
+def find_url(name: str, given: str | None) -> str:
+    provider = PROVIDERS[name]
+    url = given or os.environ.get(provider.url_variable, "").strip() or provider.url
+    if name == "bedrock":
+        return url  # boto3 derives it from the region
+    if not url:
+        raise ConfigError(f"The {name} model needs an address: set {provider.url_variable}, or its base_url.")
+    try:
+        if name == "ollama" and "://" not in url:
+            url = f"http://{url}" if urlsplit(f"//{url}").port else f"http://{url}:{OLLAMA_PORT}"
+        parts = urlsplit(checked_url(url))
+    except ValueError as error:
+        raise ConfigError(f"{provider.url_variable} is not usable: {error}.") from None
+    if name in ("azure", "ollama", "vllm", "llamacpp") and not parts.path.strip("/"):
+        return parts._replace(path="/openai/v1" if name == "azure" else "/v1").geturl()
+    return url
+
+
+def find_key(name: str, base_url: str | None) -> str:
+    provider = PROVIDERS[name]
+    # "openai" with another base_url often means only "speaks like OpenAI", so its key stays at home.
+    if provider.needs_key and provider.url and base_url:
+        if origin_of(base_url) != origin_of(find_url(name, None)):
+            raise ConfigError(
+                f"The {name} model has its own base_url, so {provider.key_variables[0]} is not sent there. "
+                "Set its api_key, to none if it needs no key."
+            )
+    key = next(filter(None, (os.environ.get(each, "").strip() for each in provider.key_variables)), "")
+    if provider.needs_key and not key:
+        raise ConfigError(f"The {name} model needs a key: set {provider.key_variables[0]}, or its api_key.")
+    return key
