@@ -17,7 +17,7 @@ from trunkline.core.events import (
     Text,
 )
 
-_UNCONFIRMED = ("disconnected",)
+_UNCONFIRMED = ("disconnected", "timeout")
 
 
 @dataclass(slots=True)
@@ -48,6 +48,12 @@ class Answer:
         if self.sign_in:
             return "auth_required"
         return "completed" if self.files or self.text.strip() else "empty"
+
+    def events(self) -> list[Event]:
+        """What lasts of it, as events that fold into the same answer."""
+        used = [CallEnded("", name, "completed") for name in self.tools]
+        endings = [ending for ending in (self.question, self.sign_in, self.failure) if ending]
+        return [Text(self.text), *used, *self.sources, *self.files, *self.approvals, *endings]
 
     def add(self, event: Event) -> None:
         match event:

@@ -1,9 +1,11 @@
 """The one union of events. Agents yield them, doors translate them, and the store keeps what lasts."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cache
-from typing import Any, ClassVar, Literal
+from typing import Any, ClassVar, Literal, get_args
+
+import orjson
 
 Json = dict[str, Any]
 
@@ -241,5 +243,33 @@ def as_json(event: Event | Call) -> Json:
     kind: type = type(event)
     shown = {name: getattr(event, name) for name in _public_fields(kind)}
     if isinstance(event, Turn):
-        shown |= {name: list(map(as_json, items)) for name, items in shown.items() if isinstance(items, list)}
+        shown |= {name: list(map(as_json, shown[name])) for name in _TURN_LISTS}
     return shown
+
+
+_BY_TYPE = {kind.type: kind for kind in get_args(Event)}
+_TURN_LISTS = {
+    "calls": Call,
+    "sources": Source,
+    "pending": Approval,
+    "questions": Question,
+    "sign_ins": SignIn,
+    "files": File,
+    "failures": Failure,
+}
+
+
+def from_json(event_type: str, shown: Json) -> Event:
+    """The inverse of `as_json`."""
+    if event_type == Turn.type:
+        shown = shown | {name: [kind(**item) for item in shown[name]] for name, kind in _TURN_LISTS.items()}
+    event: Event = _BY_TYPE[event_type](**shown)
+    return event
+
+
+def dump_events(events: Iterable[Event]) -> str:
+    return orjson.dumps([(event.type, as_json(event)) for event in events]).decode()
+
+
+def load_events(stored: str | None) -> list[Event]:
+    return [from_json(event_type, shown) for event_type, shown in orjson.loads(stored or "[]")]

@@ -1,0 +1,60 @@
+"""Queries on delegations."""
+
+from collections.abc import Sequence
+
+from sqlalchemy import Connection, bindparam, func, insert, select, update
+
+from trunkline.core.events import Json
+from trunkline.core.requests import Said
+from trunkline.store.tables.threads import calls, turns
+from trunkline.store.threads import AnyRow
+from trunkline.store.turns import Hold
+
+_WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
+_LAST = (
+    select(calls.c["turn_id", "context_id", "epoch", "task_id", "waiting_task", "outcome"])
+    .where(_WITH_AGENT)
+    .order_by(calls.c.updated.desc())
+    .limit(1)
+)
+_NEW = insert(calls)
+_UPDATE = update(calls).where(calls.c.id == bindparam("call"))
+_SAID = (
+    select(*(func.substr(column, 1, bindparam("characters")) for column in (turns.c.reply, turns.c.message)))
+    .where(turns.c.thread_id == bindparam("thread"), turns.c.position < bindparam("position"))
+    .order_by(turns.c.position.desc())
+    .limit(bindparam("count"))
+)
+
+
+def last_call(connection: Connection, thread_id: str, agent_key: str) -> AnyRow | None:
+    return connection.execute(_LAST, {"thread": thread_id, "key": agent_key}).first()
+
+
+def add_call(connection: Connection, row: Json) -> None:
+    connection.execute(_NEW, row)
+
+
+def update_call(connection: Connection, call_id: str, values: Json) -> None:
+    connection.execute(_UPDATE, values | {"call": call_id})
+
+
+def answered_calls(connection: Connection, thread_id: str, agent_key: str, count: int) -> Sequence[AnyRow]:
+    """The latest exchanges with one agent, oldest first."""
+    query = select(calls.c.request, calls.c.answer).where(_WITH_AGENT, calls.c.outcome == "completed")
+    latest = query.order_by(calls.c.updated.desc()).limit(count)
+    return connection.execute(latest, {"thread": thread_id, "key": agent_key}).all()[::-1]
+
+
+def calls_of_turn(connection: Connection, thread_id: str, turn_id: str) -> Sequence[AnyRow]:
+    query = select(calls).where(calls.c.thread_id == thread_id, calls.c.turn_id == turn_id)
+    return connection.execute(query.order_by(calls.c.started)).all()
+
+
+def conversation(connection: Connection, hold: Hold, count: int, characters: int) -> list[Said]:
+    """The last `count` messages before this turn, each cut to `characters`, oldest first."""
+    wanted = {"thread": hold.thread_id, "position": hold.position, "count": count, "characters": characters}
+    said: list[Said] = []
+    for reply, message in connection.execute(_SAID, wanted):
+        said += [Said("assistant", reply), Said("user", message)]
+    return [item for item in said if item.text][:count][::-1]

@@ -1,0 +1,31 @@
+from sqlalchemy import Column, Double, Integer, LargeBinary, Table, Text
+
+from trunkline.store.schema import metadata
+
+# The agents that a tenant added. The operator's are in the config file.
+agents = Table(
+    "agents",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False, index=True),
+    Column("entry", Text, nullable=False),  # sealed, since it holds credentials
+    Column("created", Double, nullable=False),
+)
+
+# What a tenant has set. `revision` rises with any change to it or its agents, and every turn checks it.
+fleets = Table(
+    "fleets",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("revision", Integer, nullable=False),
+    Column("instructions", Text, nullable=False),
+)
+
+# The last good card of each agent.
+cards = Table(
+    "cards",
+    metadata,
+    Column("agent_key", Text, primary_key=True),
+    Column("source", Text, nullable=False),
+    Column("raw", LargeBinary, nullable=False),
+)

@@ -1,0 +1,100 @@
+"""Queries on threads and their files. Whose a thread is gets decided here, and only here."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, select, update
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import NotFound
+from trunkline.core.events import File, Json
+from trunkline.store.tables.threads import calls, files, threads, turns
+
+AnyRow = Row[*tuple[Any, ...]]
+
+OWNED = (threads.c.tenant == bindparam("of_tenant")) & (threads.c.user_id == bindparam("of_user"))
+OWNED_THREAD = OWNED & (threads.c.id == bindparam("thread"))
+
+
+def owner(user: Asker, thread_id: str | None = None) -> Json:
+    """The parameters of `OWNED` and `OWNED_THREAD`."""
+    whose = {"of_tenant": user.tenant, "of_user": user.id}
+    return whose if thread_id is None else whose | {"thread": thread_id}
+
+
+def no_such_thread() -> NotFound:
+    return NotFound("There is no such thread. Leave thread_id out to start a new one.")
+
+
+def get_thread(connection: Connection, user: Asker, thread_id: str) -> AnyRow:
+    if thread := connection.execute(select(threads).where(OWNED_THREAD), owner(user, thread_id)).first():
+        return thread
+    raise no_such_thread()
+
+
+def list_threads(
+    connection: Connection, user: Asker, words: str, before: float | None, limit: int
+) -> Sequence[AnyRow]:
+    query = select(threads).where(OWNED).order_by(threads.c.updated.desc()).limit(limit)
+    if before is not None:
+        query = query.where(threads.c.updated < before)
+    if words:
+        said = turns.c.message.icontains(words, autoescape=True) | turns.c.reply.icontains(
+            words, autoescape=True
+        )
+        mentioned = exists().where(turns.c.thread_id == threads.c.id, said)
+        query = query.where(threads.c.title.icontains(words, autoescape=True) | mentioned)
+    return connection.execute(query, owner(user)).all()
+
+
+def thread_turns(connection: Connection, user: Asker, thread_id: str) -> tuple[AnyRow, Sequence[AnyRow]]:
+    thread = get_thread(connection, user, thread_id)
+    shown = turns.c[
+        "id", "thread_id", "background", "message", "job", "owner", "reply", "result", "created", "ended"
+    ]
+    query = select(shown).where(turns.c.thread_id == thread_id).order_by(turns.c.position)
+    return thread, connection.execute(query).all()
+
+
+def rename_thread(connection: Connection, user: Asker, thread_id: str, title: str) -> None:
+    get_thread(connection, user, thread_id)
+    connection.execute(update(threads).where(threads.c.id == thread_id).values(title=title))
+
+
+def delete_thread(connection: Connection, user: Asker, thread_id: str) -> None:
+    get_thread(connection, user, thread_id)
+    erase_threads(connection, threads.c.id == thread_id)
+
+
+def erase_threads(connection: Connection, which: ColumnElement[bool]) -> int:
+    """Delete threads with all of their content. That a call was made stays on record."""
+    theirs = calls.c.thread_id.in_(select(threads.c.id).where(which))
+    blank = dict.fromkeys(("answer", "errors", "context_id", "task_id", "waiting_task"))
+    connection.execute(update(calls).where(theirs).values(request="", **blank))
+    return connection.execute(delete(threads).where(which)).rowcount
+
+
+def add_files(connection: Connection, thread_id: str, attached: Sequence[File]) -> None:
+    for file in attached:
+        row = {"id": file.id, "name": file.name, "media_type": file.media_type, "content": file.content}
+        connection.execute(insert(files), row | {"thread_id": thread_id})
+    if attached:
+        connection.execute(update(threads).where(threads.c.id == thread_id).values(has_files=True))
+
+
+def _file(row: AnyRow) -> File:
+    return File(row.name, row.media_type, row.content, row.id)
+
+
+def get_file(connection: Connection, user: Asker, file_id: str) -> File:
+    query = select(files).join(threads).where(OWNED, files.c.id == file_id)
+    if row := connection.execute(query, owner(user)).first():
+        return _file(row)
+    raise NotFound("There is no such file.")
+
+
+def named_file(connection: Connection, thread_id: str, name: str) -> File | None:
+    """The thread's latest file of that name."""
+    query = select(files).where(files.c.thread_id == thread_id, files.c.name == name)
+    row = connection.execute(query.order_by(files.c.id.desc()).limit(1)).first()
+    return _file(row) if row else None
