@@ -1,0 +1,24 @@
+"""An asker as the claims of the hub's identity token, and back."""
+
+from typing import Any
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Unauthenticated
+from trunkline.core.events import Json
+
+JWKS_PATH = "/.well-known/jwks.json"
+
+
+def claims_of(asker: Asker) -> Json:
+    known = {"tenant": asker.tenant, "email": asker.email, "role": asker.role}
+    return {"sub": asker.id} | {
+        name: value for name, value in (known | {"attributes": dict(asker.attributes)}).items() if value
+    }
+
+
+def asker_in(claims: Any, token: str | None = None) -> Asker:
+    if isinstance(claims, dict) and isinstance(attributes := claims.get("attributes", {}), dict):
+        known = {name: claims[name] for name in ("tenant", "email", "role") if name in claims}
+        if all(isinstance(each, str) for each in (claims.get("sub"), *known.values(), *attributes.values())):
+            return Asker(f"hub:{claims['sub']}", attributes=attributes, token=token, **known)
+    raise Unauthenticated("The hub's token does not describe a user in the way that its extension specifies.")

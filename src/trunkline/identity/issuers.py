@@ -1,0 +1,134 @@
+"""Users' own JWTs, from their organisation's issuer."""
+
+import time
+from typing import Any, Self
+from urllib.parse import quote
+
+from pydantic import Field, model_validator
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Failed, Unauthenticated
+from trunkline.core.events import Failure, Json
+from trunkline.core.settings import Settings
+from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker
+from trunkline.net.caching import Expiring
+from trunkline.net.http import Http, origin_of
+from trunkline.net.oauth import discovered, fetch_json
+from trunkline.net.urls import WebUrl, canonical, is_web_url
+
+
+class ClaimNames(Settings):
+    """Which claims say what. A dot reaches inside an object, as in `realm_access.roles`."""
+
+    tenant: str | None = None
+    """The claim that names the tenant. A token without it is refused."""
+    email: str = "email"
+    """The claim with the e-mail address. It is ignored when the token says `email_verified: false`."""
+    role: str | None = None
+    """The claim with the role, or with a list of roles or groups."""
+    attributes: dict[str, str] = Field(default_factory=dict)
+    """Each attribute's name, and the claim that holds it."""
+
+
+class ProviderSettings(Settings):
+    issuer: str = Field(min_length=1)
+    """The `iss` of its tokens."""
+    jwks_url: WebUrl | None = None
+    """Where its keys are. Default: found by OpenID discovery."""
+    claims: ClaimNames = Field(default_factory=ClaimNames)
+    """Which claims give the tenant, e-mail, role and attributes."""
+    tenant: str = Field("default", min_length=1)
+    """The tenant of all its users, unless `claims.tenant` is set."""
+    roles: dict[str, str] = Field(default_factory=dict)
+    """Values of the role claim, and the role that each gives. The first that a user has wins.
+    If empty, the claim's first value is the role."""
+    default_role: str = Field("user", min_length=1)
+    """The role of a user whose token gives none."""
+
+    @model_validator(mode="after")
+    def _consistent(self) -> Self:
+        if not self.jwks_url and not is_web_url(self.issuer):
+            raise ValueError("issuer is not a URL, so its keys cannot be discovered: set jwks_url")
+        if self.roles and not self.claims.role:
+            raise ValueError("roles maps the values of a claim: name that claim as claims.role")
+        if self.claims.tenant and self.tenant != "default":
+            raise ValueError("set tenant or claims.tenant, not both")
+        return self
+
+
+class IssuerSettings(ProviderSettings):
+    """An issuer whose JWTs are accepted as bearer tokens."""
+
+    audience: str = Field(min_length=1)
+    """The `aud` that a token must have, so that one meant for another service is refused."""
+
+
+class Issuer:
+    """What an issuer publishes, and what its claims mean."""
+
+    def __init__(self, settings: ProviderSettings, audience: str, http: Http) -> None:
+        self._settings, self._http = settings, http
+        self._documents: Expiring[Json] = Expiring()
+        self.checker = JwtChecker(settings.issuer, [audience], self._keys, "the trusted issuer")
+
+    def exempt(self, url: str) -> bool:
+        """The operator named the issuer's origin. What its documents name elsewhere is under the policy."""
+        return origin_of(url) == origin_of(self._settings.issuer)
+
+    async def discovery(self) -> Json:
+        if document := self._documents.get(None):
+            return document
+        issuer = self._settings.issuer
+        url = issuer.rstrip("/") + "/.well-known/openid-configuration"
+        document = await fetch_json(self._http, "OpenID discovery", url, trusted=True)
+        if canonical(named := str(document.get("issuer"))) != canonical(issuer):
+            raise Failed(Failure("protocol", f"OpenID discovery gives the issuer as {named[:200]!r}"))
+        return self._documents.put(None, document, time.time() + KEYS_STALE_SECONDS)
+
+    async def endpoint(self, name: str) -> str:
+        return discovered(await self.discovery(), name, self._settings.issuer)
+
+    async def _keys(self) -> Json:
+        written = self._settings.jwks_url
+        url = written or await self.endpoint("jwks_uri")
+        return await fetch_json(self._http, "fetching its keys", url, bool(written) or self.exempt(url))
+
+    def asker(self, claims: Json, token: str) -> Asker:
+        settings, names = self._settings, self._settings.claims
+        tenant = settings.tenant
+        if names.tenant:
+            if len(tenants := _values(claims, names.tenant)) != 1:
+                raise Unauthenticated(f"The token does not name one tenant in its {names.tenant!r} claim.")
+            tenant = tenants[0]
+        roles = _values(claims, names.role) if names.role else []
+        if settings.roles:
+            roles = [role for value, role in settings.roles.items() if value in roles]
+        emails = [] if claims.get("email_verified") in (False, "false") else _values(claims, names.email)
+        attributes = {name: ",".join(_values(claims, claim)) for name, claim in names.attributes.items()}
+        return Asker(
+            f"jwt:{quote(settings.issuer.rstrip('/'))}:{quote(tenant)}:{claims['sub']}",
+            tenant,
+            emails[0] if emails else None,
+            roles[0] if roles else settings.default_role,
+            {name: value for name, value in attributes.items() if value},
+            token,
+        )
+
+
+def _values(claims: Json, name: str) -> list[str]:
+    found: Any = claims
+    for step in [name] if name in claims else name.split("."):  # some claims are named by a URL
+        found = found.get(step) if isinstance(found, dict) else None
+    values = found if isinstance(found, list) else [found]
+    return [
+        text for each in values if isinstance(each, str | int) and (text := str(each)) and "\0" not in text
+    ]
+
+
+class TokenVerifier:
+    def __init__(self, settings: IssuerSettings, http: Http) -> None:
+        self._issuer = Issuer(settings, settings.audience, http)
+
+    async def verify(self, token: str) -> Asker:
+        """Raises `Unauthenticated`, or `Unavailable` when the issuer's keys cannot be had."""
+        return self._issuer.asker(await self._issuer.checker.claims(token), token)

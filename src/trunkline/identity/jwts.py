@@ -1,0 +1,151 @@
+"""Verifying JWTs against the keys that their issuer publishes."""
+
+import logging
+import math
+import time
+from base64 import urlsafe_b64decode
+from collections.abc import Awaitable, Callable, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+
+from trunkline.core.errors import Failed, Unauthenticated, Unavailable
+from trunkline.core.events import Json
+from trunkline.net.caching import Expiring, Shared
+from trunkline.net.urls import canonical
+
+log = logging.getLogger(__name__)
+
+MAX_TOKEN_LENGTH = 16_384
+MAX_KEYS = 100
+CLOCK_SKEW_SECONDS = 30
+KEYS_FRESH_SECONDS = 300
+KEYS_STALE_SECONDS = 3600
+"""How long the last good keys serve while their issuer is down."""
+REFETCH_SECONDS = 5
+
+# No HMAC: a published key would be its secret.
+ALGORITHMS = (
+    *(f"{family}{bits}" for family in ("RS", "PS", "ES") for bits in (256, 384, 512)),
+    *("EdDSA", "Ed25519"),
+)
+
+
+def _quoted(value: Any) -> str:
+    return f"{value!r:.200}"
+
+
+class _PublishedKeys:
+    def __init__(self, issuer: str, fetch: Callable[[], Awaitable[Json]]) -> None:
+        self._issuer, self._fetch = issuer, fetch
+        self._keys: list[Json] = []
+        self._fetched = self._next_try = -math.inf
+        self._problem = ""
+        self._fetching: Shared[None] = Shared()
+
+    async def named(self, kid: Any) -> list[Json]:
+        if time.time() > self._fetched + KEYS_FRESH_SECONDS or not self._matching(kid):
+            await self._fetching.run(None, self._refetch)
+        keys = self._matching(kid) if time.time() < self._fetched + KEYS_STALE_SECONDS else []
+        if self._problem and not keys:
+            raise Unavailable(f"The token cannot be checked with {self._issuer}, since {self._problem}.")
+        return keys
+
+    def _matching(self, kid: Any) -> list[Json]:
+        return [key for key in self._keys if kid in (None, key.get("kid"))]
+
+    async def _refetch(self) -> None:
+        if time.time() < self._next_try:
+            return
+        try:
+            keys = (await self._fetch()).get("keys")
+            self._problem = "" if isinstance(keys, list) else "its JWKS has no list of keys"
+        except Failed as error:
+            keys, self._problem = None, error.failure.text
+        # Anyone can make up a key id, so looking for one is rationed. A first success starts no wait.
+        if self._problem or self._fetched > 0:
+            self._next_try = time.time() + (REFETCH_SECONDS if self._keys else 1)
+        if isinstance(keys, list):
+            self._keys = [key for key in keys[:MAX_KEYS] if isinstance(key, dict)]
+            self._fetched = time.time()
+        else:
+            log.warning("Cannot fetch the keys of %r: %r", self._issuer, self._problem)
+
+
+class JwtChecker:
+    """Checks signature, issuer, audience and time. `setting` is named when the issuer is not the right one."""
+
+    def __init__(
+        self, issuer: str, audiences: Sequence[str], fetch_keys: Callable[[], Awaitable[Json]], setting: str
+    ) -> None:
+        self._issuer, self._audiences, self._setting = issuer, audiences, setting
+        self._keys = _PublishedKeys(issuer, fetch_keys)
+        self._verified: Expiring[Json] = Expiring()
+
+    async def claims(self, token: str) -> Json:
+        """Raises `Unauthenticated`, or `Unavailable` when the issuer's keys cannot be had."""
+        if claims := self._verified.get(token):
+            return claims
+        header, claims = _parts(token)
+        if header.get("alg") not in ALGORITHMS:
+            raise Unauthenticated(
+                f"The token is signed with {_quoted(header.get('alg'))}. "
+                "Only public-key algorithms, such as RS256 and ES256, are accepted."
+            )
+        if canonical(str(claims.get("iss"))) != canonical(self._issuer):
+            raise Unauthenticated(
+                f"The token is from {_quoted(claims.get('iss'))}, but {self._setting} is {self._issuer!r}."
+            )
+        if not any(_signed_by(key, token, header) for key in await self._keys.named(header.get("kid"))):
+            raise Unauthenticated(f"The token is not signed by a key that {self._issuer} publishes.")
+        self._check_audience(claims.get("aud"))
+        _check_times(claims)
+        if not isinstance(claims.get("sub"), str) or not claims["sub"] or not claims["sub"].isprintable():
+            raise Unauthenticated("The token names no subject (sub).")
+        # Not for longer than the keys, so that withdrawing a key ends its tokens.
+        return self._verified.put(token, claims, min(claims["exp"], time.time() + KEYS_FRESH_SECONDS))
+
+    def _check_audience(self, named: Any) -> None:
+        received = [each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)]
+        if set(map(canonical, self._audiences)).isdisjoint(map(canonical, received)):
+            raise Unauthenticated(
+                f"The token's audience is {_quoted(named)}, but this service answers to "
+                f"{' or '.join(map(repr, self._audiences))}. Make the two agree."
+            )
+
+
+def _parts(token: str) -> tuple[Json, Json]:
+    if len(token) > MAX_TOKEN_LENGTH:
+        raise Unauthenticated(f"The token is longer than the limit of {MAX_TOKEN_LENGTH} characters.")
+    if token.count(".") == 2:
+        with suppress(ValueError):
+            header, claims = (orjson.loads(urlsafe_b64decode(part + "==")) for part in token.split(".")[:2])
+            if isinstance(header, dict) and isinstance(claims, dict):
+                return header, claims
+    raise Unauthenticated("The token is not a signed JWT.")
+
+
+def _signed_by(key: Json, token: str, header: Json) -> bool:
+    from joserfc import jwk, jws
+    from joserfc.errors import JoseError
+
+    # Providers put fields of their own in the header.
+    registry = jws.JWSRegistry(algorithms=[header["alg"]], strict_check_header=False)
+    try:
+        jws.deserialize_compact(token, jwk.import_key(key), registry=registry)
+    except (JoseError, ValueError, TypeError, KeyError):
+        return False
+    return True
+
+
+def _check_times(claims: Json) -> None:
+    now, expires, begins = time.time(), claims.get("exp"), claims.get("nbf", 0)
+    if not isinstance(expires, int | float) or not isinstance(begins, int | float):
+        raise Unauthenticated("The token has no expiry time (exp), or a time in it is not a number.")
+    if now > expires + CLOCK_SKEW_SECONDS:
+        raise Unauthenticated(
+            f"The token expired {now - expires:.0f} s ago. Get a new one, or check the clocks."
+        )
+    if now < begins - CLOCK_SKEW_SECONDS:
+        raise Unauthenticated(f"The token is not valid for another {begins - now:.0f} s. Check the clocks.")

@@ -1,0 +1,120 @@
+"""The keys that all of a hub's replicas share, and the identity tokens that they sign."""
+
+import hashlib
+import hmac
+import os
+import time
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import ConfigError
+from trunkline.core.events import Json
+from trunkline.identity.claims import claims_of
+from trunkline.identity.vault import KEY_VARIABLE, OLD_KEYS_VARIABLE, CannotUnseal, Vault, new_key
+from trunkline.net.caching import Expiring
+from trunkline.net.oauth import base64url
+from trunkline.store.database import Database
+from trunkline.store.secrets import reseal_key, settle_key
+
+if TYPE_CHECKING:
+    from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
+
+TOKEN_SECONDS = 300
+REUSE_SECONDS = 120
+
+
+class Keyring:
+    """Its keys are stored under the outside key, so changing that one touches no other table."""
+
+    def __init__(self, data_key: str, signing_key: str, pseudonym_key: str) -> None:
+        self.vault = Vault(data_key)
+        self._signing_seed = signing_key.encode()
+        self._pseudonym_key = pseudonym_key.encode()
+        self._tokens: Expiring[str] = Expiring()
+
+    @classmethod
+    async def open(cls, database: Database, key_file: Path | None) -> "Keyring":
+        """Create or load the keys, and move them from an old outside key to the current one."""
+        outside = Vault.load(key_file)
+
+        def settle(connection: Connection) -> list[str]:
+            keys = []
+            for name in ("data", "signing", "pseudonym"):
+                keys.append(key := outside.unseal(settle_key(connection, name, outside.seal(new_key()))))
+                reseal_key(connection, name, outside.seal(key))
+            return keys
+
+        try:
+            return cls(*await database.write(settle))
+        except CannotUnseal:
+            used = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else key_file or "a temporary key"
+            raise ConfigError(
+                f"This database was encrypted with another key than {used}. Set {KEY_VARIABLE} to that key, "
+                f"or, to change keys, put it in {OLD_KEYS_VARIABLE}."
+            ) from None
+
+    def jwks(self) -> Json:
+        return {"keys": [self._public_key]}
+
+    def shown_to(self, asker: Asker, agent_key: str, share_identity: bool) -> Asker:
+        """As much of the user as this agent may know. No two agents see the same id."""
+        whose = orjson.dumps([agent_key, asker.tenant, asker.id])
+        pseudonym = hmac.digest(self._pseudonym_key, whose, "sha256")[:16].hex()
+        if share_identity:
+            return Asker(pseudonym, asker.tenant, asker.email, asker.role, dict(asker.attributes))
+        return Asker(pseudonym)
+
+    def sign(
+        self,
+        asker: Asker,
+        *,
+        issuer: str,
+        audience: str,
+        approver: Asker | None = None,
+        by_operator: bool = False,
+    ) -> str:
+        """A token for the agent at the endpoint `audience`. Pass both people as `shown_to` gives them.
+
+        `by_operator` says that the agent is from the operator's config, not one that a tenant added.
+        """
+        claims = claims_of(asker) | {"iss": issuer.rstrip("/"), "aud": audience}
+        claims["registered_by"] = "operator" if by_operator else "tenant"
+        if approver:
+            claims["approver"] = claims_of(approver)
+        key = orjson.dumps(claims)
+        if token := self._tokens.get(key):
+            return token
+        now = int(time.time())
+        token = self._signed(claims | {"iat": now, "exp": now + TOKEN_SECONDS})
+        return self._tokens.put(key, token, now + REUSE_SECONDS)
+
+    def _signed(self, claims: Json) -> str:
+        # ES256 is a few lines, where a JOSE library would be loaded into every hub on its first turn.
+        from cryptography.hazmat.primitives.asymmetric.ec import ECDSA
+        from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
+        from cryptography.hazmat.primitives.hashes import SHA256
+
+        header = {"alg": "ES256", "typ": "JWT", "kid": self._public_key["kid"]}
+        message = ".".join(base64url(orjson.dumps(part)) for part in (header, claims))
+        r, s = decode_dss_signature(self._private_key.sign(message.encode(), ECDSA(SHA256())))
+        return f"{message}.{base64url(r.to_bytes(32) + s.to_bytes(32))}"
+
+    @cached_property
+    def _private_key(self) -> "EllipticCurvePrivateKey":
+        from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1, derive_private_key
+
+        curve, wide = SECP256R1(), int.from_bytes(hashlib.sha512(self._signing_seed).digest())
+        return derive_private_key(wide % (curve.group_order - 1) + 1, curve)
+
+    @cached_property
+    def _public_key(self) -> Json:
+        point = self._private_key.public_key().public_numbers()
+        key = {"crv": "P-256", "kty": "EC"}
+        key |= {"x": base64url(point.x.to_bytes(32)), "y": base64url(point.y.to_bytes(32))}
+        thumbprint = base64url(hashlib.sha256(orjson.dumps(key)).digest())  # RFC 7638
+        return key | {"kid": thumbprint, "use": "sig", "alg": "ES256"}

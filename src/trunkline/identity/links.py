@@ -1,0 +1,143 @@
+"""Users' own accounts at agents, linked by OAuth's authorisation code and kept encrypted."""
+
+import asyncio
+import hashlib
+import math
+import secrets
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import partial
+
+import orjson
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import BadInput
+from trunkline.identity.vault import Vault
+from trunkline.net.caching import Expiring, Shared
+from trunkline.net.grants import UserLinks
+from trunkline.net.http import Http, SignInNeeded
+from trunkline.net.oauth import DEADLINE_SECONDS, Client, GrantRefused, Tokens
+from trunkline.store import secrets as stored
+from trunkline.store.database import Database
+from trunkline.store.schema import encode
+
+CALLBACK_PATH = "/links/callback"
+OFFER_SECONDS = 900
+_CLAIM_SECONDS = 2 * DEADLINE_SECONDS + 5  # a refresh may take two requests
+
+
+def _owner(user: Asker) -> str:
+    return encode([user.tenant, user.id])
+
+
+def _hashed(text: str) -> str:
+    return hashlib.sha256(text.encode(errors="replace")).hexdigest()
+
+
+def _binding(agent: str, owner: str, client: Client, origin: str) -> str:
+    """All that the user agreed to. If any of it changes, their tokens are not used."""
+    return encode([agent, owner, origin, client.token_url, client.id, client.audience, sorted(client.scopes)])
+
+
+class AccountLinks:
+    """All state is in the database, so a link that one replica offers can be finished on another."""
+
+    def __init__(self, database: Database, vault: Vault, http: Http, public_url: Callable[[], str]) -> None:
+        self._database, self._vault, self._http, self._public_url = database, vault, http, public_url
+        self._refused: Expiring[bool] = Expiring()
+        self._refreshes: Shared[str | None] = Shared()
+
+    def of(self, agent_key: str) -> UserLinks:
+        return _AgentLinks(self, agent_key)
+
+    async def finish(self, state: str, code: str, user: Asker) -> str:
+        """Take the provider's callback. Returns the agent's key; raises `BadInput`, or `Failed`."""
+        owner = _owner(user)
+        taken = await self._database.write(lambda db: stored.take_offer(db, _hashed(state), owner))
+        if taken is None:
+            raise BadInput(
+                "This sign-in link has expired, was already used, or was made for another user. "
+                "Ask your question again to get a new one."
+            )
+        agent, offer = taken[0], orjson.loads(self._vault.unseal(taken[1]))
+        client = Client(**offer["client"])
+        tokens = await client.redeem(self._http, code, offer["redirect_uri"], offer["verifier"])
+        sealed = self._seal(offer["binding"], tokens)
+        await self._database.write(lambda db: stored.save_link(db, agent, owner, sealed))
+        return agent
+
+    async def forget(self, *, agent_key: str | None = None, user: Asker | None = None) -> None:
+        """Drop the links, made or offered, of an agent, of a user, or of that user at that agent."""
+        if agent_key is None and user is None:
+            raise ValueError("Name an agent, a user or both.")
+        await self._database.write(lambda db: stored.forget_links(db, agent_key, user and _owner(user)))
+
+    async def token(self, agent: str, user: Asker, client: Client, origin: str) -> str:
+        owner = _owner(user)
+        binding = _binding(agent, owner, client, origin)
+        while sealed := await self._database.read(lambda db: stored.find_link(db, agent, owner)):
+            link = orjson.loads(self._vault.unseal(sealed))
+            tokens = Tokens(**link["tokens"])
+            if link["binding"] != binding:
+                break
+            if time.time() < tokens.renew_at and not self._refused.get(tokens.access):
+                return tokens.access
+            if not tokens.refresh:
+                break
+            refresh = partial(self._refresh, agent, owner, client, binding, sealed, tokens.refresh)
+            if access := await self._refreshes.run(sealed, refresh):
+                return access
+        raise SignInNeeded(await self._offer(agent, owner, client, binding))
+
+    def refused(self, token: str) -> None:
+        self._refused.put(token, True, math.inf)
+
+    async def _refresh(
+        self, agent: str, owner: str, client: Client, binding: str, seen: str, refresh: str
+    ) -> str | None:
+        """The new access token, or None to look again.
+
+        Many providers revoke a link whose refresh token is used twice, so replicas take turns.
+        """
+        if not await self._database.write(
+            lambda db: stored.claim_link(db, agent, owner, seen, _CLAIM_SECONDS)
+        ):
+            await asyncio.sleep(0.1)
+            return None
+        outcome: str | None = seen
+        try:
+            tokens = await client.grant(self._http, "refresh_token", {"refresh_token": refresh})
+            outcome = self._seal(binding, replace(tokens, refresh=tokens.refresh or refresh))
+            self._refused.drop(tokens.access)
+            return tokens.access
+        except GrantRefused:
+            outcome = None
+            return None
+        finally:
+            await self._database.write(lambda db: stored.release_link(db, agent, owner, seen, outcome))
+
+    async def _offer(self, agent: str, owner: str, client: Client, binding: str) -> str:
+        state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
+        redirect_uri = self._public_url().rstrip("/") + CALLBACK_PATH
+        offer = {"client": client, "binding": binding, "redirect_uri": redirect_uri, "verifier": verifier}
+        sealed, expires = self._vault.seal(encode(offer)), time.time() + OFFER_SECONDS
+        await self._database.write(
+            lambda db: stored.add_offer(db, _hashed(state), agent, owner, sealed, expires)
+        )
+        return client.sign_in_url(redirect_uri, state, verifier)
+
+    def _seal(self, binding: str, tokens: Tokens) -> str:
+        return self._vault.seal(encode({"binding": binding, "tokens": replace(tokens, id_token=None)}))
+
+
+@dataclass(frozen=True, slots=True)
+class _AgentLinks:
+    links: AccountLinks
+    agent: str
+
+    async def token(self, user: Asker, client: Client, origin: str) -> str:
+        return await self.links.token(self.agent, user, client, origin)
+
+    def refused(self, token: str) -> None:
+        self.links.refused(token)

@@ -1,0 +1,174 @@
+"""Credentials whose tokens come from an authorisation server."""
+
+from abc import abstractmethod
+from collections.abc import Hashable, Sequence
+from typing import Protocol
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+from trunkline.net.auth_settings import AuthorizationCodeAuth, OAuthSettings
+from trunkline.net.caching import Expiring, Shared
+from trunkline.net.http import Credential, Http, Proof, origin_of
+from trunkline.net.oauth import Client, Tokens, denied, discovered, fetch_json
+from trunkline.net.schemes import Scheme
+from trunkline.net.urls import downgrades, host_of, is_web_url
+
+NO_PROOF = Proof({})
+"""For a request that is made for no user, such as reading a card, when there is no token to be had."""
+
+_ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
+
+
+class UserLinks(Protocol):
+    """The accounts that users have linked to one agent."""
+
+    async def token(self, user: Asker, client: Client, origin: str) -> str:
+        """The user's access token for the agent at `origin`. Raises `SignInNeeded` if there is none."""
+
+    def refused(self, token: str) -> None:
+        """The agent did not take this token, so it is not given out again."""
+
+
+def bearer(token: str) -> Proof:
+    return Proof({"Authorization": f"Bearer {token}"})
+
+
+def own_token(user: Asker) -> str:
+    if not user.token:
+        raise denied("it needs your own token: call the hub with one from your organisation's issuer")
+    return user.token
+
+
+class Provider:
+    """Finds the authorisation server: as the entry says, or else as the card does, within limits."""
+
+    def __init__(
+        self, auth: OAuthSettings, schemes: Sequence[Scheme], http: Http, origin: str, trusted: bool
+    ) -> None:
+        self.http, self.origin = http, origin
+        self._auth, self._trusted = auth, trusted
+        self._for_users = isinstance(auth, AuthorizationCodeAuth)
+        offered = [scheme for scheme in schemes if scheme.type in ("oauth2", "oidc")]
+        offered.sort(key=lambda scheme: bool(scheme.authorization_url) != self._for_users)
+        self._scheme = offered[0] if offered else Scheme("oauth2")
+        self._client: Client | None = None
+
+    @property
+    def is_named(self) -> bool:
+        return bool(self._auth.token_url or self._scheme.token_url or self._scheme.discovery_url)
+
+    async def client(self) -> Client:
+        self._client = self._client or await self._find()
+        return self._client
+
+    async def _find(self) -> Client:
+        auth, scheme = self._auth, self._scheme
+        token_url = auth.token_url or await self._from_card("token_url", scheme.token_url)
+        authorization_url = ""
+        if isinstance(auth, AuthorizationCodeAuth):
+            authorization_url = auth.authorization_url or await self._from_card(
+                "authorization_url", scheme.authorization_url
+            )
+        secret = auth.client_secret.get_secret_value() if auth.client_secret else None
+        scopes = scheme.scopes if auth.scopes is None else auth.scopes
+        trusted = self._exempt(token_url)
+        return Client(token_url, trusted, auth.client_id, secret, scopes, auth.audience, authorization_url)
+
+    async def _from_card(self, setting: str, url: str | None) -> str:
+        if not url and (source := self._scheme.discovery_url):
+            self._check(setting, source)
+            document = await fetch_json(self.http, "OpenID discovery", source, self._exempt(source))
+            url = discovered(document, setting.replace("_url", "_endpoint"), source)
+        if not url:
+            raise denied(f"its card does not say where to sign in. Its admin can set auth.{setting}")
+        self._check(setting, url)
+        return url
+
+    def _check(self, setting: str, url: str) -> None:
+        """A card that could name any host could collect a secret that also opens other doors."""
+        approved = filter(None, (self.origin, self._auth.token_url))
+        if not is_web_url(url):
+            problem = "an address that is not a plain http or https URL"
+        elif not (near := [known for known in approved if host_of(known) == host_of(url)]):
+            problem = f"another host, {origin_of(url)[:200]}"
+        elif any(downgrades(url, known) for known in near):
+            problem = "plain http"
+        else:
+            return
+        text = (
+            f"for signing in, its card points to {problem}. Its admin can confirm the place as auth.{setting}"
+        )
+        raise Failed(Failure("blocked", text))
+
+    def _exempt(self, url: str) -> bool:
+        written = self._auth.token_url and origin_of(self._auth.token_url)
+        return self._trusted and origin_of(url) in (self.origin, written)
+
+
+class _Granted(Credential):
+    """Tokens that are kept in memory until they expire or are refused."""
+
+    def __init__(self, provider: Provider) -> None:
+        self._provider = provider
+        self._proofs: Expiring[Proof] = Expiring()
+        self._fetches: Shared[Proof] = Shared()
+
+    @abstractmethod
+    def _key(self, user: Asker | None) -> str | None:
+        """What tells one token from another; None if there is none to be had."""
+
+    @abstractmethod
+    async def _grant(self, client: Client, key: str) -> Tokens: ...
+
+    async def prove(self, user: Asker | None) -> Proof:
+        if (key := self._key(user)) is None:
+            return NO_PROOF
+        return self._proofs.get(key) or await self._fetches.run(key, lambda: self._fetch(key))
+
+    async def _fetch(self, key: str) -> Proof:
+        tokens = await self._grant(await self._provider.client(), key)
+        return self._proofs.put(key, bearer(tokens.access), tokens.renew_at)
+
+    def refused(self, proof: Proof, user: Asker | None) -> bool:
+        key: Hashable = self._key(user)
+        if self._proofs.get(key) is proof:  # or else another call has renewed it already
+            self._proofs.drop(key)
+        return proof is not NO_PROOF
+
+
+class ClientCredentials(_Granted):
+    def _key(self, user: Asker | None) -> str | None:
+        return "" if user or self._provider.is_named else None
+
+    async def _grant(self, client: Client, key: str) -> Tokens:
+        return await client.grant(self._provider.http, "client_credentials", client.wanted)
+
+
+class TokenExchange(_Granted):
+    def _key(self, user: Asker | None) -> str | None:
+        return own_token(user) if user else None
+
+    async def _grant(self, client: Client, key: str) -> Tokens:
+        form = client.wanted | {"subject_token": key, "subject_token_type": _ACCESS_TOKEN}
+        form["requested_token_type"] = _ACCESS_TOKEN
+        grant_type = "urn:ietf:params:oauth:grant-type:token-exchange"
+        return await client.grant(self._provider.http, grant_type, form)
+
+
+class LinkedAccount(Credential):
+    def __init__(self, provider: Provider, links: UserLinks | None) -> None:
+        self._provider, self._links = provider, links
+
+    async def prove(self, user: Asker | None) -> Proof:
+        if user is None:
+            return NO_PROOF
+        if self._links is None:
+            raise denied("it needs a linked account, which only a hub can keep")
+        return bearer(await self._links.token(user, await self._provider.client(), self._provider.origin))
+
+    def refused(self, proof: Proof, user: Asker | None) -> bool:
+        if self._links is None or proof is NO_PROOF:
+            return False
+        self._links.refused(proof.headers["Authorization"].removeprefix("Bearer "))
+        return True

@@ -1,0 +1,46 @@
+"""What may go into a request's headers."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, SecretStr
+
+from trunkline.core.extensions import IDENTITY_HEADER
+
+MAX_VALUE_LENGTH = 16_384
+
+_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]{1,200}", re.ASCII)
+_RESERVED = {
+    *("host", "connection", "upgrade", "expect", "te", "trailer", "transfer-encoding"),
+    *("content-length", "content-type", "content-encoding", IDENTITY_HEADER.lower()),
+}
+
+
+def is_header_name(name: str) -> bool:
+    """Whether a credential may use this name: it is well formed, and does not frame the request."""
+    return bool(_NAME.fullmatch(name)) and name.lower() not in _RESERVED
+
+
+def is_header_value(value: str) -> bool:
+    return bool(value.strip()) and len(value) <= MAX_VALUE_LENGTH and value.isascii() and value.isprintable()
+
+
+def _checked_name(name: str) -> str:
+    if not is_header_name(name):
+        raise ValueError("a credential cannot go under this header name")
+    return name
+
+
+def _checked_secret(secret: SecretStr) -> SecretStr:
+    value = secret.get_secret_value().strip()  # one read from a file ends in a newline
+    if not value:
+        raise ValueError("it is empty")
+    if not is_header_value(value):
+        raise ValueError(
+            f"it goes into a header, so it must be one line of at most {MAX_VALUE_LENGTH} ASCII characters"
+        )
+    return SecretStr(value)
+
+
+HeaderName = Annotated[str, AfterValidator(_checked_name)]
+HeaderSecret = Annotated[SecretStr, AfterValidator(_checked_secret)]

@@ -1,0 +1,178 @@
+"""The client's side of OAuth 2: token requests, authorisation URLs with PKCE, and discovery."""
+
+import asyncio
+import hashlib
+import time
+from base64 import b64encode, urlsafe_b64encode
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from typing import Any
+from urllib.parse import quote, urlencode
+
+import orjson
+from yarl import URL
+
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure, Json
+from trunkline.net.headers import is_header_value
+from trunkline.net.http import Access, Http, origin_of
+from trunkline.net.urls import downgrades, is_web_url
+
+DEADLINE_SECONDS = 15
+MAX_DOCUMENT_BYTES = 2**20
+ASSUMED_LIFETIME_SECONDS = 86_400
+
+# Only these are repeated. A server's own words may quote the secret that it was sent.
+_ERROR_CODES = (
+    *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target"),
+    *("unauthorized_client", "unsupported_grant_type", "access_denied"),
+)
+
+
+class GrantRefused(Failed):
+    """The code, refresh token or subject token is no longer good."""
+
+
+def denied(text: str) -> Failed:
+    return Failed(Failure("denied", text))
+
+
+def base64url(data: bytes) -> str:
+    return urlsafe_b64encode(data).rstrip(b"=").decode()
+
+
+def basic(user: str, password: str) -> str:
+    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
+
+
+async def _exchange(
+    http: Http, what: str, url: str, trusted: bool, headers: Mapping[str, str], form: Json | None = None
+) -> tuple[int, Json]:
+    """The status, and the JSON object if one came. The agent has not been called, so no outcome is unknown."""
+    method, body, sent = "GET", None, {"Accept": "application/json"}
+    if form is not None:
+        method, body = "POST", urlencode(form).encode()
+        sent["Content-Type"] = "application/x-www-form-urlencoded"
+    try:
+        access = Access(origin_of(url), trusted)
+        async with (
+            asyncio.timeout(DEADLINE_SECONDS),
+            http.request(method, url, access, body=body, headers=sent, private_headers=headers) as response,
+        ):
+            if downgrades(response.url, url):
+                raise Failed(Failure("blocked", "it redirected to plain http"))
+            if response.status == 429 or response.status >= 500:
+                text = f"it answered HTTP {response.status}"
+                raise Failed(Failure("busy", text, True, response.retry_after, resendable=True))
+            content = await response.read(MAX_DOCUMENT_BYTES)
+    except TimeoutError:
+        raise Failed(Failure("unreachable", f"{what} timed out after {DEADLINE_SECONDS} s", True)) from None
+    except Failed as error:
+        failure = replace(error.failure, text=f"{what} failed: {error.failure.text}")
+        if failure.kind in ("disconnected", "timeout"):
+            failure = replace(failure, kind="unreachable", retryable=True)
+        raise Failed(failure) from None
+    with suppress(ValueError):
+        if isinstance(document := orjson.loads(content), dict):
+            return response.status, document
+    return response.status, {}
+
+
+async def fetch_json(
+    http: Http, what: str, url: str, trusted: bool, headers: Mapping[str, str] | None = None
+) -> Json:
+    status, document = await _exchange(http, what, url, trusted, headers or {})
+    if status != 200 or not document:
+        reason = "no JSON object" if status == 200 else f"HTTP {status}"
+        raise Failed(Failure("protocol", f"{what} failed: it answered with {reason}"))
+    return document
+
+
+def discovered(document: Json, name: str, source: str) -> str:
+    """One URL of the discovery document that came from `source`."""
+    url = document.get(name)
+    if not isinstance(url, str) or not is_web_url(url):
+        raise Failed(Failure("protocol", f"the OpenID discovery document has no usable {name}"))
+    if downgrades(url, source):
+        raise Failed(Failure("blocked", f"the OpenID discovery document gives its {name} as plain http"))
+    return url
+
+
+@dataclass(frozen=True, slots=True, repr=False)
+class Tokens:
+    access: str
+    renew_at: float
+    """A little before the access token expires."""
+    refresh: str | None = None
+    id_token: str | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Client:
+    """One registration at one authorisation server."""
+
+    token_url: str
+    trusted: bool
+    """Whether the token URL is exempt from the address policy."""
+    id: str
+    secret: str | None = field(repr=False)
+    scopes: tuple[str, ...] = ()
+    audience: str | None = None
+    authorization_url: str = ""
+
+    @property
+    def wanted(self) -> dict[str, str]:
+        """What tokens are asked for."""
+        wanted = {"scope": " ".join(self.scopes), "audience": self.audience}
+        return {name: value for name, value in wanted.items() if value}
+
+    def sign_in_url(self, redirect_uri: str, state: str, verifier: str, **more: str) -> str:
+        query = self.wanted | more
+        query |= {"response_type": "code", "client_id": self.id, "redirect_uri": redirect_uri, "state": state}
+        query["code_challenge"] = base64url(hashlib.sha256(verifier.encode()).digest())
+        query["code_challenge_method"] = "S256"
+        return str(URL(self.authorization_url).update_query(query))
+
+    async def redeem(self, http: Http, code: str, redirect_uri: str, verifier: str) -> Tokens:
+        form = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
+        return await self.grant(http, "authorization_code", form)
+
+    async def grant(self, http: Http, grant_type: str, form: Json) -> Tokens:
+        form = {"grant_type": grant_type} | form
+        # Every server has to take the secret as HTTP Basic, yet some take it only in the form.
+        for headers, fields in self._ways_to_authenticate():
+            status, reply = await _exchange(
+                http, "the token request", self.token_url, self.trusted, headers, form | fields
+            )
+            if status != 401 and reply.get("error") not in ("invalid_client", "invalid_request"):
+                break
+        if status == 200 and "error" not in reply:
+            return _tokens(reply)
+        code = reply["error"] if reply.get("error") in _ERROR_CODES else f"HTTP {status}"
+        failure = Failure("denied", f"the token request was refused ({code})")
+        raise GrantRefused(failure) if code == "invalid_grant" else Failed(failure)
+
+    def _ways_to_authenticate(self) -> list[tuple[dict[str, str], Json]]:
+        if self.secret is None:
+            return [({}, {"client_id": self.id})]
+        header = basic(quote(self.id, safe=""), quote(self.secret, safe=""))
+        return [({"Authorization": header}, {}), ({}, {"client_id": self.id, "client_secret": self.secret})]
+
+
+def _tokens(reply: Json) -> Tokens:
+    def text(name: str) -> str | None:
+        return value if isinstance(value := reply.get(name), str) and is_header_value(value) else None
+
+    if not (access := text("access_token")):
+        raise Failed(Failure("protocol", "the token request was answered with no usable access token"))
+    lifetime = _lifetime(reply.get("expires_in"))
+    renew_at = time.time() + lifetime - min(30, lifetime / 4)
+    return Tokens(access, renew_at, text("refresh_token"), text("id_token"))
+
+
+def _lifetime(stated: Any) -> float:
+    with suppress(TypeError, ValueError):
+        if 0 < float(stated) < 10**9:
+            return float(stated)
+    return ASSUMED_LIFETIME_SECONDS

@@ -1,0 +1,45 @@
+"""Checking and comparing the URLs of agents and identity providers."""
+
+from typing import Annotated
+
+from pydantic import AfterValidator
+from yarl import URL
+
+from trunkline.core.errors import Failed
+from trunkline.net.http import origin_of
+
+
+def is_web_url(url: object) -> bool:
+    """Whether it is http or https, with no user name or password in it."""
+    try:
+        return isinstance(url, str) and bool(origin_of(url)) and "@" not in URL(url).raw_authority
+    except Failed:
+        return False
+
+
+def host_of(url: str) -> str:
+    """The host, with the usual names of this machine as one."""
+    host = URL(url).host or ""
+    return "localhost" if host in ("127.0.0.1", "::1") else host
+
+
+def canonical(url: str) -> str:
+    """One spelling for URLs that differ only in case, a default port, a final slash or loopback's name."""
+    if not is_web_url(url):
+        return url
+    parsed = URL(url)
+    return f"{parsed.scheme}://[{host_of(url)}]:{parsed.port}{parsed.raw_path.rstrip('/')}?{parsed.raw_query_string}"
+
+
+def downgrades(url: str, source: str) -> bool:
+    """Whether `source`, which is reached over TLS, points to a `url` that is not."""
+    return URL(source).scheme == "https" and URL(url).scheme != "https"
+
+
+def _checked(url: str) -> str:
+    if not is_web_url(url := url.strip()):
+        raise ValueError("write it as an http or https URL, with no user name or password in it")
+    return url
+
+
+WebUrl = Annotated[str, AfterValidator(_checked)]

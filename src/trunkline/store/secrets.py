@@ -1,0 +1,77 @@
+"""Queries on the hub's keys and on users' linked accounts. Secrets arrive here already sealed."""
+
+import time
+
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, text, update
+
+from trunkline.store.schema import upsert
+from trunkline.store.tables.secrets import account_links, hub_keys, link_offers
+
+_ADD_KEY = text("INSERT INTO hub_keys (name, sealed) VALUES (:name, :sealed) ON CONFLICT DO NOTHING")
+
+
+def settle_key(connection: Connection, name: str, offered: str) -> str:
+    """The stored key, which is the offered one if there was none."""
+    connection.execute(_ADD_KEY, {"name": name, "sealed": offered})
+    stored: str = connection.execute(select(hub_keys.c.sealed).where(hub_keys.c.name == name)).scalar_one()
+    return stored
+
+
+def reseal_key(connection: Connection, name: str, sealed: str) -> None:
+    connection.execute(update(hub_keys).where(hub_keys.c.name == name).values(sealed=sealed))
+
+
+def add_offer(
+    connection: Connection, state_hash: str, agent: str, owner: str, sealed: str, expires: float
+) -> None:
+    connection.execute(delete(link_offers).where(link_offers.c.expires < time.time()))
+    row = {"state_hash": state_hash, "agent": agent, "owner": owner, "sealed": sealed, "expires": expires}
+    connection.execute(insert(link_offers), row)
+
+
+def take_offer(connection: Connection, state_hash: str, owner: str) -> tuple[str, str] | None:
+    """The agent and the sealed offer, once, and only for its owner."""
+    take = delete(link_offers).where(
+        link_offers.c.state_hash == state_hash,
+        link_offers.c.owner == owner,
+        link_offers.c.expires > time.time(),
+    )
+    row = connection.execute(take.returning(link_offers.c.agent, link_offers.c.sealed)).first()
+    return (row.agent, row.sealed) if row else None
+
+
+def _link(agent: str, owner: str) -> ColumnElement[bool]:
+    return (account_links.c.agent == agent) & (account_links.c.owner == owner)
+
+
+def find_link(connection: Connection, agent: str, owner: str) -> str | None:
+    sealed: str | None = connection.scalar(select(account_links.c.sealed).where(_link(agent, owner)))
+    return sealed
+
+
+def save_link(connection: Connection, agent: str, owner: str, sealed: str) -> None:
+    upsert(connection, account_links, {"agent": agent, "owner": owner}, {"sealed": sealed, "busy_until": 0})
+
+
+def claim_link(connection: Connection, agent: str, owner: str, seen: str, seconds: float) -> bool:
+    """Whether the caller alone may now refresh the link, which is still as it was `seen`."""
+    now = time.time()
+    claim = update(account_links).where(
+        _link(agent, owner), account_links.c.sealed == seen, account_links.c.busy_until < now
+    )
+    return connection.execute(claim.values(busy_until=now + seconds)).rowcount == 1
+
+
+def release_link(connection: Connection, agent: str, owner: str, seen: str, sealed: str | None) -> None:
+    """Replace a claimed link, or with None remove it. One that was forgotten or made anew is left alone."""
+    unchanged = _link(agent, owner) & (account_links.c.sealed == seen)
+    if sealed is None:
+        connection.execute(delete(account_links).where(unchanged))
+    else:
+        connection.execute(update(account_links).where(unchanged).values(sealed=sealed, busy_until=0))
+
+
+def forget_links(connection: Connection, agent: str | None, owner: str | None) -> None:
+    for table in (account_links, link_offers):
+        wanted = ((table.c.agent, agent), (table.c.owner, owner))
+        connection.execute(delete(table).where(*(column == it for column, it in wanted if it is not None)))
