@@ -25,10 +25,20 @@ class Context:
     """Names this call. For an approved action it is the approval's id."""
     sole: bool = False
     """Whether this is the turn's only call so far, so that its answer could be the whole reply."""
+    state: Any = None
+    """What the specialist's `lifespan` yielded, such as a database."""
+    unread: Sequence[str] = ()
+    """With no language model, the words that no argument used and the tool's own texts do not hold."""
 
     @property
     def asker(self) -> Asker:
         return self.request.asker
+
+    @property
+    def approved(self) -> bool:
+        """Whether this call is the very action that a person has just approved."""
+        decision = self.request.decision
+        return decision is not None and decision.approval_id == self.idempotency_key
 
     def progress(self, text: str) -> None:
         """Tell the user what is going on."""
@@ -52,6 +62,8 @@ class ToolResult:
     """What later turns read in place of `text`."""
     final: bool = False
     """The user already has this as the whole reply, so the model is not called again."""
+    asks: bool = False
+    """The result is a question for the user."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -82,6 +94,12 @@ class Lookup:
     options: Callable[[Context, str], Iterable[Option] | Awaitable[Iterable[Option]]]
     newest_first: bool = False
     """The options come in that order, so "my last…" means the first."""
+
+
+class Resolved(dict[str, Any]):
+    """Arguments whose lookups already hold their options' values. No JSON from a model can be one."""
+
+    unread: Sequence[str] = ()
 
 
 @dataclass(kw_only=True, eq=False)

@@ -2,21 +2,25 @@
 
 import asyncio
 import inspect
+import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from typing import Annotated, Any, get_args, get_origin, get_type_hints, overload
+from typing import Any, overload
 
 import orjson
-from pydantic import BaseModel, ConfigDict, Field, ValidationError, create_model
+from pydantic import BaseModel, ValidationError
 from pydantic_core import to_jsonable_python
 
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ConfigError, ToolError
 from trunkline.core.events import Json
+from trunkline.core.requests import whole_numbers
 from trunkline.core.settings import explain
-from trunkline.core.tools import Confirm, Context, Lookup, Tool, ToolResult
+from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
+from trunkline.models.local.lookups import resolve
+from trunkline.specialist.signatures import Function, read_signature
 
-Function = Callable[..., Any]
+__all__ = ["Function", "FunctionTool", "as_tool", "tool"]
 
 
 class FunctionTool(Tool):
@@ -30,39 +34,32 @@ class FunctionTool(Tool):
         writes: bool = False,
         approval: bool | Function = False,
     ) -> None:
+        if not (inspect.isfunction(function) or inspect.ismethod(function)):
+            raise ConfigError(f"A tool must be a function or a method, which {function!r} is not.")
         name = name or function.__name__
-        description, documented = _read_docstring(function)
-        if not description:
+        if not re.fullmatch(r"[A-Za-z_][A-Za-z0-9_-]{0,63}", name):
             raise ConfigError(
-                f"The tool {name} needs a docstring: it is what the model and the card say of it."
+                f"Models refuse {name!r} as a tool's name. Pass name= with up to 64 ASCII letters, digits, "
+                "_ or -, starting with a letter."
             )
+        if isinstance(examples, str) or isinstance(roles, str):
+            raise ConfigError(f"The examples and roles of the tool {name} must be lists of strings.")
+        if callable(approval):
+            try:
+                inspect.signature(approval).bind(**inspect.signature(function).parameters)
+            except TypeError as error:
+                raise ConfigError(
+                    f"The approval function of the tool {name} must take the tool's parameters: {error}."
+                ) from None
         self.function, self._approval = function, approval
-        self._context_name: str | None = None
-        hints = get_type_hints(function, include_extras=True)
-        fields: dict[str, Any] = {}
-        lookups: dict[str, Lookup] = {}
-        for key, parameter in inspect.signature(function).parameters.items():
-            if key not in hints:
-                raise ConfigError(f"The parameter {key} of the tool {name} needs a type annotation.")
-            if hints[key] is Context:
-                self._context_name = key
-                continue
-            marks = get_args(hints[key])[1:] if get_origin(hints[key]) is Annotated else ()
-            if lookup := next((mark for mark in marks if isinstance(mark, Lookup)), None):
-                lookups[key] = lookup
-            default = ... if parameter.default is parameter.empty else parameter.default
-            described = (
-                Annotated[hints[key], Field(description=documented[key])] if key in documented else hints[key]
-            )
-            fields[key] = (described, default)
-        self._arguments: type[BaseModel] = create_model(name, __config__=ConfigDict(extra="forbid"), **fields)
+        self._signature = signature = read_signature(function, name)
         super().__init__(
             name=name,
-            description=description,
-            parameters=self._arguments.model_json_schema(),
-            skills=[Skill(name, description, tuple(examples))],
+            description=signature.description,
+            parameters=signature.schema,
+            skills=[Skill(name, signature.description, tuple(examples))],
             roles=roles,
-            lookups=lookups,
+            lookups=signature.lookups,
             writes=writes or bool(approval),
         )
 
@@ -72,36 +69,63 @@ class FunctionTool(Tool):
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
         if not self._approval:
             return None
-        parsed = self._parse(arguments)
+        parsed = await self._parse(arguments, context)
         asked = (
             self.description if self._approval is True else await self._call(self._approval, parsed, context)
         )
         if asked is None:
             return None
-        return Confirm(asked) if isinstance(asked, str) else asked, parsed.model_dump(mode="json")
+        exact = parsed.model_dump(mode="json", by_alias=True)
+        return Confirm(asked) if isinstance(asked, str) else asked, exact
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
-        value = to_jsonable_python(await self._call(self.function, self._parse(arguments), context))
+        parsed = await self._parse(arguments, context)
+        if isinstance(arguments, Resolved):
+            context = replace(context, unread=arguments.unread)
+        value = to_jsonable_python(await self._call(self.function, parsed, context))
         return ToolResult(value if isinstance(value, str) else orjson.dumps(value).decode(), value)
 
-    def _parse(self, arguments: Json) -> BaseModel:
+    async def _parse(self, arguments: Json, context: Context) -> BaseModel:
+        given = dict(arguments)
+        # What was approved is never looked up again: its name might fit something else by now.
+        if not (context.approved or isinstance(arguments, Resolved)):
+            # Models send null for what they mean to leave out.
+            required = self.parameters.get("required", ())
+            given = {key: value for key, value in given.items() if value is not None or key in required}
+            for key in self.lookups.keys() & given.keys():
+                if given[key] == "" and key not in required:
+                    del given[key]
+                elif given[key] is not None:
+                    given[key] = await self._resolve(key, whole_numbers(given[key]), context)
         try:
-            return self._arguments.model_validate(arguments)
+            return self._signature.model.model_validate(given)
         except ValidationError as error:
             raise ToolError(f"{self.name} cannot take that. {explain(error)}.") from None
 
+    async def _resolve(self, key: str, given: Any, context: Context) -> Any:
+        lookup = self.lookups[key]
+        if self.parameters["properties"][key]["type"] != "array":
+            return await resolve(lookup, key, given, context, self.writes)
+        names = given if isinstance(given, list) else [given]
+        return [await resolve(lookup, key, name, context, self.writes) for name in names]
+
     async def _call(self, function: Function, parsed: BaseModel, context: Context) -> Any:
-        keywords = dict(parsed)
+        keywords = {
+            item.alias or key: getattr(parsed, key) for key, item in type(parsed).model_fields.items()
+        }
+        context_name = self._signature.context_name
         if inspect.iscoroutinefunction(function):
-            return await function(**keywords, **({self._context_name: context} if self._context_name else {}))
-        if self._context_name:
+            return await function(**keywords, **({context_name: context} if context_name else {}))
+        if context_name:
             loop = asyncio.get_running_loop()
 
             def emit_from_thread(event: Any) -> None:
                 loop.call_soon_threadsafe(context.emit, event)
 
-            keywords[self._context_name] = replace(context, emit=emit_from_thread)
-        return await asyncio.to_thread(function, **keywords)
+            keywords[context_name] = replace(context, emit=emit_from_thread)
+        result = await asyncio.to_thread(function, **keywords)
+        # A plain decorator around an async function hides that it is one.
+        return await result if inspect.isawaitable(result) else result
 
 
 @overload
@@ -131,21 +155,3 @@ def tool(function: Function | None = None, /, **options: Any) -> Any:
 
 def as_tool(given: Tool | Function) -> Tool:
     return given if isinstance(given, Tool) else FunctionTool(given)
-
-
-def _read_docstring(function: Function) -> tuple[str, dict[str, str]]:
-    """The description, and what it says of each parameter."""
-    text = inspect.getdoc(function) or ""
-    if "\n" not in text:
-        return text, {}
-    from griffe import Docstring, DocstringSectionParameters, DocstringSectionText
-
-    quiet: Any = {
-        "per_style_options": {style: {"warnings": False} for style in ("google", "numpy", "sphinx")}
-    }
-    sections = Docstring(text).parse("auto", method="max_sections", **quiet)
-    prose = " ".join(section.value for section in sections if isinstance(section, DocstringSectionText))
-    parameters = [section for section in sections if isinstance(section, DocstringSectionParameters)]
-    return " ".join(prose.split()), {
-        item.name: item.description for found in parameters for item in found.value
-    }

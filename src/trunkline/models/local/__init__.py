@@ -1,0 +1,5 @@
+"""Running with no language model: tools are picked by their examples, and arguments filled by their types."""
+
+from trunkline.models.local.model import LocalModel
+
+__all__ = ["LocalModel"]

@@ -1,0 +1,182 @@
+"""Finding which of a lookup's options some words name."""
+
+import asyncio
+import inspect
+import re
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from trunkline.core.errors import ToolError
+from trunkline.core.tools import Context, Lookup, Option
+from trunkline.models.local.words import WORD, Span, spaced, stem, stems
+
+OFFERED = 8
+"""How many candidates a question lists."""
+_MENTIONS = 12
+_BETWEEN_NAMES = re.compile(r"[,;&|\n]|\b(?:and|or|vs|versus|than|against|plus|to|with)\b", re.I)
+_NUMBER_SIGNS = {"id", "no", "number"}
+
+
+@dataclass(slots=True)
+class Mention:
+    """Some words of a text, and the options that fit them equally well."""
+
+    options: list[Option]
+    spans: list[Span]
+    score: float
+    whole: bool
+    """The words are all of a name."""
+    phrase: int
+    likeliest: Option | None = None
+    """Among several, the only one whose name ends in one of the words: a coat, rather than a coat rack."""
+
+
+class Names:
+    """Options, by the words of their labels, aliases and values."""
+
+    def __init__(self, options: Sequence[Option], noun: str) -> None:
+        self.options, self._signs = options, _NUMBER_SIGNS | set(stems(spaced(noun)))
+        self._names = [[stems(name) for name in (o.label, _key(o.value), *o.aliases)] for o in options]
+        self._holders: defaultdict[str, set[int]] = defaultdict(set)
+        for at, names in enumerate(self._names):
+            for name in names:
+                for term in name:
+                    self._holders[term].add(at)
+        self._spellings = [term for term in self._holders if term.isalpha()]
+
+    def mentions(self, text: str, ordinary: Collection[str] = ()) -> list[Mention]:
+        """Best first. `ordinary` words, such as the tool's own, count only beside others or as a whole name."""
+        edges = [0, *(edge for found in _BETWEEN_NAMES.finditer(text) for edge in found.span()), len(text)]
+        found: list[Mention] = []
+        for phrase, (start, end) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
+            hits = self._hits(list(WORD.finditer(text, start, end)), ordinary)
+            while len(found) < _MENTIONS and (mention := self._best(hits, ordinary, phrase)):
+                found.append(mention)
+                hits = {
+                    at: {s: t for s, t in own.items() if s not in mention.spans} for at, own in hits.items()
+                }
+        # A name may itself hold an "and", or be said twice.
+        kept: list[Mention] = []
+        for mention in sorted(found, key=lambda mention: (len(mention.options) > 1, -mention.score)):
+            same = (
+                other for other in kept if len(other.options) == 1 and other.options[0] in mention.options
+            )
+            if earlier := next(same, None):
+                earlier.spans += mention.spans
+            else:
+                kept.append(mention)
+        return sorted(kept, key=lambda mention: -mention.score)
+
+    def written_in(self, text: str) -> list[Option]:
+        """The options that a reply names in full, in its order."""
+        terms = stems(text.replace("\\", ""))
+        line, found = f" {' '.join(terms)} ", {}
+        holders = set().union(*(self._holders.get(term, ()) for term in set(terms)))
+        for at in holders:
+            label, *others = self._names[at]
+            codes = [name for name in others if name and re.search(r"\d.{2}|.{2}\d", name[-1])]
+            for name in (label, *(code for code in codes if len(self._holders[code[-1]]) == 1)):
+                place = line.find(f" {' '.join(name)} ")
+                if name and place >= 0 and (len(name), at) > found.get(place, (0, 0)):
+                    found[place] = (len(name), at)
+        return [self.options[at] for at in dict.fromkeys(found[place][1] for place in sorted(found))]
+
+    def _hits(self, words: list[re.Match[str]], ordinary: Collection[str]) -> dict[int, dict[Span, str]]:
+        """For each option, the words that fit it, and the terms that they stand for."""
+        hits: defaultdict[int, dict[Span, str]] = defaultdict(dict)
+        for place, word in enumerate(words):
+            before, term = words[place - 1] if place else None, stem(word[0])
+            signed = word[0][0] == "#" or (before is not None and stem(before[0]) in self._signs)
+            for near in self._spelt_like(term, ordinary):
+                for at in self._holders[near]:
+                    # A small number is an amount, unless it continues a name or is said to be an id.
+                    continues = before is not None and before.span() in hits.get(at, ())
+                    if (
+                        not term.isdigit()
+                        or continues
+                        or signed
+                        or (len(term) > 2 and self._is_named(at, term))
+                    ):
+                        hits[at][word.span()] = near
+            if before and (joined := stem(before[0] + word[0])) in self._holders:
+                for at in self._holders[joined]:
+                    hits[at] |= {before.span(): joined, word.span(): joined}
+        return hits
+
+    def _is_named(self, at: int, term: str) -> bool:
+        label, _, *aliases = self._names[at]
+        return len(term) > 3 or any(term in name for name in (label, *aliases))
+
+    def _spelt_like(self, term: str, ordinary: Collection[str]) -> list[str]:
+        if term in self._holders:
+            return [term]
+        if len(term) < 5 or not term.isalpha() or term in ordinary:
+            return []
+        from rapidfuzz import distance, process
+
+        slips = 1 if len(term) < 8 else 2
+        near = process.extract(term, self._spellings, scorer=distance.OSA.distance, score_cutoff=slips)
+        return [word for word, slipped, _ in near if word[0] == term[0] and slipped == near[0][1]]
+
+    def _best(
+        self, hits: dict[int, dict[Span, str]], ordinary: Collection[str], phrase: int
+    ) -> Mention | None:
+        scored = []
+        for at, own in hits.items():
+            terms = set(own.values())
+            whole = any(name and terms.issuperset(name) for name in self._names[at])
+            if whole or not all(term in ordinary for term in terms):
+                rarity = sum(1 / len(self._holders[term]) for term in sorted(terms))
+                scored.append((len(terms) + whole * 0.9 + rarity / (2 * len(terms)), at, whole))
+        if not scored:
+            return None
+        score, first, whole = max(scored, key=lambda item: item[0])
+        spans = hits[first].keys()
+        tied = sorted(at for _, at, full in scored if full == whole and hits[at].keys() == spans)
+        heads = [at for at in tied if set(self._names[at][0][-1:]) & set(hits[at].values())]
+        likeliest = self.options[heads[0]] if len(heads) == 1 else None
+        return Mention([self.options[at] for at in tied], sorted(spans), score, whole, phrase, likeliest)
+
+
+def _key(value: Any) -> str:
+    return "" if isinstance(value, dict | list | tuple) else str(value)
+
+
+async def names_of(lookup: Lookup, noun: str, context: Context, words: str) -> Names:
+    def fetch() -> Any:
+        found = lookup.options(context, words)
+        return found if inspect.isawaitable(found) else list(found)
+
+    found = fetch() if inspect.iscoroutinefunction(lookup.options) else await asyncio.to_thread(fetch)
+    options = list(await found) if inspect.isawaitable(found) else found
+    return Names(options, noun) if len(options) < 200 else await asyncio.to_thread(Names, options, noun)
+
+
+async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, writes: bool) -> Any:
+    """The value of the one option that a language model means by a name or an id."""
+    words = str(given).strip()
+    names = await names_of(lookup, noun, context, words)
+    wanted = words.casefold().removeprefix("#")
+    fitting = [option for option in names.options if str(option.value).casefold() == wanted] or [
+        option
+        for option in names.options
+        if wanted in (name.casefold().removeprefix("#") for name in (option.label, *option.aliases))
+    ]
+    if len(fitting) == 1:
+        return fitting[0].value
+    mentions = names.mentions(words)
+    if not fitting and mentions:
+        best = mentions[0]
+        fitting = best.options
+        unexplained = [m for m in WORD.finditer(words) if m.span() not in best.spans and stem(m[0])]
+        doubt = [m for m in unexplained if stem(m[0]) not in stems(noun) and (writes or not m[0].isalpha())]
+        if len(fitting) == 1 and len(mentions) == 1 and not doubt:
+            return fitting[0].value
+    elif lookup.newest_first and names.options and re.search(r"\b(last|latest|newest|recent)\b", wanted):
+        return names.options[0].value
+    offered = [f"{option.label} ({option.value})" for option in (fitting or names.options)[:OFFERED]]
+    problem = "is not one clear" if fitting else "matches no"
+    known = f" {'Nearest' if fitting else 'There are, for example'}: {'; '.join(offered)}." if offered else ""
+    raise ToolError(f"{words[:80]!r} {problem} {spaced(noun)}.{known}")

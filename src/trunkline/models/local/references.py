@@ -1,0 +1,50 @@
+"""What "the second one" and "it" point to in the conversation."""
+
+import re
+from collections.abc import Sequence
+
+from trunkline.core.requests import Said
+from trunkline.core.tools import Option
+from trunkline.models.local.lookups import Names
+
+_PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
+PLACE = re.compile(
+    rf"\b(?:({'|'.join(_PLACES)})|(\d{{1,2}})(?:st|nd|rd|th)|(?:option|number) (\d)|last(?= one)|top(?= one))\b"
+    r"(?! (?:two|three|time|class|page)\b)(?: one\b)?",
+    re.I,
+)
+PRONOUN = re.compile(r"\b(?:it|its|that|this|them|they|their|those|these|both|same|one|ones)\b", re.I)
+_LISTS = re.compile(r"^\|[-:| ]+\|\n((?:\|.*\n?)+)|((?:^(?:\d+\.|[-*]) (?!\*\*[^*]+:\*\*).*\n?){2,})", re.M)
+
+
+def place_of(found: re.Match[str]) -> int:
+    """The index that a match of `PLACE` stands for."""
+    if found[1]:
+        return _PLACES.index(found[1].lower())
+    return int(found[2] or found[3] or found[0].lower().startswith("top")) - 1
+
+
+def at_place(names: Names, place: int, earlier: Sequence[Said], writes: bool) -> list[Option]:
+    """What that row of the latest list names. A write never looks past the latest list."""
+    for said in earlier:
+        lists = [(table or items).splitlines() for table, items in _LISTS.findall(said.text)]
+        for rows in lists:
+            if place < len(rows) and (named := names.written_in(rows[place])):
+                return named[:1]
+        if writes and lists:
+            break
+        if len(named := names.written_in(said.text)) > max(place, 1) and not writes:
+            return [named[place]]
+    return []
+
+
+def last_named(names: Names, earlier: Sequence[Said], ordinary: set[str]) -> list[Option]:
+    """What was talked of last: a reply's subject, or else all that it lists, or what the user named."""
+    for said in earlier:
+        if said.role == "assistant":
+            named = names.written_in(said.text.partition("\n")[0]) or names.written_in(said.text)
+        else:
+            named = [option for found in names.mentions(said.text, ordinary)[:1] for option in found.options]
+        if named:
+            return named
+    return []

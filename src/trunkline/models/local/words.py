@@ -1,0 +1,44 @@
+"""The little English that filling arguments needs."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from functools import lru_cache
+
+Span = tuple[int, int]
+
+TAKEN = "░"
+"""Covers the words that an argument has used, so that no other uses them."""
+WORD = re.compile(r"[$€£#]?\d+(?:[.,]\d+)+|[$€£#]?[^\W_]+(?:['’][a-z]{1,2}\b)?")
+NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|dont|\w+n['’]t)\b", re.I)
+_FILLER = """a about actually again all also am an and any anything anyone are as at be been but by can could d
+    did do does for from get give go got had has have hello here hey hi how i if in instead into is it its just
+    kindly know let like ll look looking m many may me might mine much my need now of ok okay on one ones onto or
+    our out please pls s see should show so some something still tell than thank thanks that the their them then
+    there these they thing this those to too u up us ve very want wanna was we were what whats when where which
+    who why will with would yes you your"""
+FILLER = frozenset(_FILLER.split())
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
+
+
+@lru_cache(100_000)
+def stem(word: str) -> str:
+    """What a word's forms have in common; nothing for a word that says nothing by itself."""
+    plain = unicodedata.normalize("NFKD", re.split("['’]", word.casefold())[0].lstrip("#"))
+    plain = "".join(letter for letter in plain if not unicodedata.combining(letter))
+    return "" if plain in FILLER else re.sub(r"([a-z])\1$", r"\1", _ENDING.sub("", _ENDING.sub("", plain)))
+
+
+@lru_cache(50_000)
+def stems(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, map(stem, WORD.findall(text))))
+
+
+def covered(text: str, spans: Iterable[Span]) -> str:
+    for start, end in spans:
+        text = text[:start] + TAKEN * (end - start) + text[end:]
+    return text
+
+
+def spaced(name: str) -> str:
+    return name.removesuffix("_ids").removesuffix("_id").replace("_", " ")
