@@ -8,7 +8,7 @@ from typing import ParamSpec, TypeVar
 P = ParamSpec("P")
 R = TypeVar("R")
 
-_steps = ThreadPoolExecutor(2, "trunkline-matching")
+_steps = ThreadPoolExecutor(1, "trunkline-matching")
 
 
 def in_background(job: Callable[[], R]) -> Future[R]:

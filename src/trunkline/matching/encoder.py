@@ -2,9 +2,8 @@
 
 import sys
 from collections.abc import Callable
-from functools import lru_cache
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 from trunkline.matching.background import step
 
@@ -27,8 +26,16 @@ MAX_TOKENS = 128
 REACH_SECONDS = 5
 
 
+class Encoded(NamedTuple):
+    vector: "Vectors"
+    """The whole text, as a unit vector."""
+    ids: list[int]
+    tokens: "Vectors"
+    """A unit vector for each of `ids`, in its context."""
+
+
 class Encoder:
-    """Turns a text into a unit vector, by the mean of its tokens. Safe to use from any thread."""
+    """Safe to use from any thread."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         import onnxruntime
@@ -42,19 +49,24 @@ class Encoder:
         options.enable_cpu_mem_arena = False
         self._session = onnxruntime.InferenceSession(weights, options, providers=["CPUExecutionProvider"])
         self._inputs = [given.name for given in self._session.get_inputs()]
-        self.remembered = lru_cache(50_000)(self.encode)
-        """`encode`, for texts that come again and again."""
         self.encode("A model that cannot run should fail here, and not in a turn.")
 
-    def encode(self, text: str) -> "Vectors":
+    def encode(self, text: str) -> Encoded:
         # One text at a time: a quantised model's result depends on the rest of its batch.
         import numpy as np
 
         ids = np.array([self._tokenizer.encode(text).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
-        total = tokens.sum(axis=0)
-        return np.asarray(total / np.linalg.norm(total), np.float32)
+        # The start and end markers are much alike in every text, so they blur short ones.
+        kept = slice(1, -1) if len(tokens) > 2 else slice(None)
+        tokens = unit(tokens[kept])
+        return Encoded(unit(tokens.sum(axis=0)), ids[0, kept].tolist(), tokens)
+
+
+def unit(vectors: "Vectors") -> "Vectors":
+    lengths: Vectors = (vectors * vectors).sum(axis=-1, keepdims=True) ** 0.5
+    return vectors / lengths
 
 
 def load(name: str) -> Encoder:
@@ -65,7 +77,7 @@ def load(name: str) -> Encoder:
     else:
         files = _find(lambda file: _cached(name, file)) or _find(lambda file: _download(name, file))
     if files is None:
-        raise FileNotFoundError(f"it needs {TOKENIZER} and onnx/model.onnx")
+        raise FileNotFoundError(f"found no {TOKENIZER} with ONNX weights there")
     return step(Encoder, *files)
 
 
@@ -84,12 +96,14 @@ def _cached(repository: str, file: str) -> Path | None:
 
 def _download(repository: str, file: str) -> Path | None:
     from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
-    from huggingface_hub.errors import EntryNotFoundError
+    from huggingface_hub.errors import HfHubHTTPError
 
     try:
         # Asked first because a download retries for minutes when the network drops its packets.
         size = get_hf_file_metadata(hf_hub_url(repository, file), timeout=REACH_SECONDS).size or 0
-    except EntryNotFoundError:
-        return None
+    except HfHubHTTPError as error:
+        if error.response.status_code == 404:
+            return None
+        raise
     print(f"Downloading {repository}/{file} ({size / 1e6:.1f} MB), once.", file=sys.stderr)
     return Path(hf_hub_download(repository, file))

@@ -1,15 +1,23 @@
 """Matching messages against one set of candidates."""
 
 import asyncio
-from collections.abc import Callable, Sequence
+import threading
+from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import Any, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from trunkline.core.cards import Skill
-from trunkline.matching.text import bounded, clauses, texts_of
+from trunkline.matching.text import MAX_CHARACTERS, bounded, texts_of
+
+if TYPE_CHECKING:
+    from trunkline.matching.fleet import Fleet
+    from trunkline.matching.matcher import Matcher
+    from trunkline.matching.semantic import SemanticScorer
 
 
 class Candidate(Protocol):
+    """Hashed by identity. If it has a `name`, that is matched too."""
+
     @property
     def skills(self) -> Sequence[Skill]: ...
 
@@ -35,6 +43,8 @@ class Choice(Generic[T]):
 
 @dataclass(frozen=True, slots=True)
 class Overlap(Generic[T]):
+    """Two items that a router may confuse, and the skills of theirs that are most alike."""
+
     first: T
     second: T
     score: float
@@ -43,34 +53,98 @@ class Overlap(Generic[T]):
 
 
 class Index(Generic[T]):
-    def __init__(self, items: Sequence[T], similarities: Callable[[str, Sequence[str]], Any]) -> None:
-        self.items, self._similarities = items, similarities
+    """Get one from `Matcher.index`. The work is done off the event loop."""
 
-    def _rank(self, message: str) -> list[Match[T]]:
-        def best(item: T) -> Match[T]:
-            found = [Match(item, max(self._similarities(message, texts_of(s))), s) for s in item.skills]
-            return max(found, key=lambda match: match.score, default=Match(item, 0.0, Skill("")))
+    def __init__(self, matcher: "Matcher", items: Sequence[T]) -> None:
+        self.items = items
+        self.skills = [item.skills for item in items]
+        self._matcher = matcher
+        self._positions = {item: position for position, item in enumerate(items)}
+        self._fleet: Fleet | None = None
+        self._lock = threading.Lock()
 
-        return sorted(map(best, self.items), key=lambda match: -match.score)
+    def _load(self) -> "Fleet":
+        from trunkline.matching.fleet import Fleet
+
+        with self._lock:
+            self._fleet = self._fleet or Fleet(
+                [getattr(item, "name", "") for item in self.items], self.skills
+            )
+        return self._fleet
+
+    async def _ready(self) -> "tuple[Fleet, SemanticScorer | None]":
+        """The skills, with their embeddings if those are there or should be waited for."""
+        fleet = self._fleet or await asyncio.to_thread(self._load)
+        if not (encoder := self._matcher.encoder):
+            return fleet, None
+        building, quick = fleet.embed(encoder)
+        if not building.done() and (quick or self._matcher.patient):
+            await asyncio.wrap_future(building)
+        return fleet, building.result() if building.done() else None
 
     async def rank(self, message: str) -> list[Match[T]]:
-        return await asyncio.to_thread(self._rank, bounded(message))
+        """Every item, best first."""
+        if not self.items:
+            return []
+        fleet, semantic = await self._ready()
+        ranked = await asyncio.to_thread(fleet.rank, semantic, bounded(message))
+        return [Match(self.items[item], score, skill) for item, score, skill in ranked]
 
     async def nearest_example(self, message: str, skill: Skill) -> str:
-        return max(zip(self._similarities(message, texts_of(skill)), texts_of(skill), strict=True))[1]
+        """Why a skill matched: its example, or else its description, that is most like the message."""
+        texts = texts_of(skill)
+        texts = texts[1:] or texts
+        scores = await asyncio.to_thread(self._matcher.similarities, message, texts)
+        return texts[scores.index(max(scores))]
 
     async def shortlist(self, message: str, count: int) -> list[T]:
-        return [match.item for match in (await self.rank(message))[:count]]
+        """The best items for the message and for each of its clauses. Rare words and names count too."""
+        if not self.items:
+            return []
+        fleet, semantic = await self._ready()
+        found = await asyncio.to_thread(fleet.shortlist, semantic, bounded(message), count)
+        return [self.items[item] for item in found]
 
     async def choose(self, message: str, previous: T | None = None) -> list[Choice[T]]:
-        spans = clauses(message)
-        parts = [message[a:b] for a, b in spans] if len(spans) > 1 else [message]
-        found = [Choice(m.item, part, m.score) for part in parts for m in (await self.rank(part))[:1]]
-        stay = [] if previous is None else [Choice(previous, message, 0.0)]
-        return [choice for choice in found if choice.score >= 0.3] or stay
+        """Who gets the message, or each request in it. Empty when nothing fits.
+
+        A follow-up stays with `previous` unless another item matches clearly.
+        """
+        if not self.items or not (text := bounded(message)):
+            return []
+        fleet, semantic = await self._ready()
+        before = None if previous is None else self._positions.get(previous)
+        # A message that is too long to read whole is not divided, since its middle would be lost.
+        whole = len(message) > MAX_CHARACTERS
+        found = await asyncio.to_thread(lambda: fleet.judge(semantic).choose(text, before))
+        if whole:
+            found = list({reading.item: reading for reading in found}.values())
+        return [
+            Choice(
+                self.items[reading.item], message if whole or len(found) == 1 else reading.text, reading.score
+            )
+            for reading in found
+        ]
 
     async def certain(self, message: str, previous: T | None = None, first_turn: bool = True) -> T | None:
-        return None
+        """The one item that the message is almost surely for, if there is one.
+
+        Never for several clauses, never by words alone, and after the first turn only `previous`.
+        """
+        if not self.items or not self._matcher.encoder or (previous is None and not first_turn):
+            return None
+        fleet, semantic = await self._ready()
+        found = await asyncio.to_thread(fleet.judge(semantic).certain, bounded(message)) if semantic else None
+        item = None if found is None else self.items[found]
+        return item if item is previous or (first_turn and previous is None) else None
 
     async def overlaps(self, limit: int = 50) -> list[Overlap[T]]:
-        return []
+        """Pairs of items with skills that are much alike, closest first."""
+        if not self.items:
+            return []
+        fleet, semantic = await self._ready()
+        items, owners, skills = self.items, fleet.owners, fleet.skills
+        return [
+            Overlap(items[owners[first]], items[owners[second]], score, skills[first], skills[second])
+            for score, first, second in await asyncio.to_thread(fleet.overlaps, semantic, limit)
+        ]

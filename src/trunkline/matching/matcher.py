@@ -3,59 +3,88 @@
 import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Future
-from functools import cache
-from typing import Literal
+from contextlib import suppress
+from functools import partial
+from typing import Any, Literal
 
 from trunkline.matching.background import in_background
 from trunkline.matching.encoder import Encoder, load
 from trunkline.matching.index import Choice, Index, Match, Overlap, T
-from trunkline.matching.text import bounded, words
+from trunkline.matching.text import bounded
 
 __all__ = ["DEFAULT_EMBEDDINGS", "Choice", "Index", "Match", "Matcher", "Overlap"]
 
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
+KEPT_INDEXES = 64
 
-
-@cache
-def _loading(name: str) -> Future[Encoder]:
-    return in_background(lambda: load(name))
+_models: dict[str, Future[Encoder]] = {}
 
 
 class Matcher:
+    """Matches by meaning once its model is loaded, and by words until then.
+
+    `embeddings` is a Hugging Face repository or a folder. With None, matching is always by words.
+    """
+
     def __init__(self, embeddings: str | None = DEFAULT_EMBEDDINGS) -> None:
         self.embeddings = embeddings
+        self.patient = False
+        """Whether a query waits for a large fleet to be embedded, as it does after `prepare`."""
         self._model: Future[Encoder] | None = None
+        self._indexes: dict[tuple[Any, ...], Index[Any]] = {}
 
     def start(self) -> None:
-        if self.embeddings:
-            self._model = _loading(self.embeddings)
+        """Begin to fetch and load the model, which the whole process shares."""
+        if self._model or not (name := self.embeddings):
+            return
+        known = _models.get(name)
+        if known is None or (known.done() and known.exception()):
+            _models[name] = in_background(partial(load, name))
+        self._model = _models[name]
 
     async def prepare(self) -> None:
+        """Wait until the model is loaded, or until `notice` says why it cannot be."""
         self.start()
-        if self._model:
-            await asyncio.gather(asyncio.wrap_future(self._model), return_exceptions=True)
+        self.patient = True
+        if self._model and not self._model.done():
+            with suppress(Exception):
+                await asyncio.wrap_future(self._model)
 
     @property
-    def _encoder(self) -> Encoder | None:
+    def encoder(self) -> Encoder | None:
         model = self._model
         return model.result() if model and model.done() and not model.exception() else None
 
     @property
     def mode(self) -> Literal["semantic", "lexical"]:
-        return "semantic" if self._encoder else "lexical"
+        return "semantic" if self.encoder else "lexical"
 
     @property
     def notice(self) -> str | None:
-        if self._model and self._model.done() and self._model.exception():
-            return f"The embedding model {self.embeddings} could not be loaded, so matching is by words."
-        return None
+        """What to tell the user when the model could not be had."""
+        if not (self._model and self._model.done() and (error := self._model.exception())):
+            return None
+        cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
+        return (
+            f"The embedding model {self.embeddings} could not be loaded ({cause}), "
+            "so messages are matched by their words alone, which is less accurate."
+        )
 
     def index(self, candidates: Sequence[T]) -> Index[T]:
-        return Index(tuple(candidates), self.similarities)
+        """Cheap to call on every turn, for the same candidates or for slightly different ones."""
+        items = tuple(candidates)
+        index = self._indexes.pop(items, None)
+        if index is None or index.skills != [item.skills for item in items]:
+            index = Index(self, items)
+        self._indexes[items] = index
+        if len(self._indexes) > KEPT_INDEXES:
+            del self._indexes[next(iter(self._indexes))]
+        return index
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
-        if encoder := self._encoder:
-            vector = encoder.encode(bounded(query))
-            return [float(encoder.remembered(bounded(text)) @ vector) for text in texts]
-        asked = set(words(query))
-        return [len(asked & set(words(text))) / (len(asked) or 1) for text in texts]
+        """How alike the query and each text are, up to 1. It blocks, and is safe to call from any thread."""
+        from trunkline.matching import lexical, semantic
+
+        if encoder := self.encoder:
+            return semantic.meanings_of(encoder).similarities(bounded(query), texts)
+        return lexical.similarities(bounded(query), texts) if texts else []

@@ -1,4 +1,4 @@
-"""Cutting a message into words and clauses."""
+"""The text that gets matched."""
 
 import re
 import unicodedata
@@ -6,33 +6,40 @@ import unicodedata
 from trunkline.core.cards import Skill
 
 MAX_CHARACTERS = 2000
-MAX_CLAUSES = 6
-
-Span = tuple[int, int]
+MAX_EXAMPLES = 50
 
 _WORD = re.compile(r"[^\W_]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
-_JOINER = r"\b(?:and|also|plus|then)\b"
-_BREAK = re.compile(rf"(?:(?<=[?!.])\s|[;\n,]|{_JOINER})(?:[\s,;]|{_JOINER})*", re.IGNORECASE)
+_NAME_GAP = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
 
 def bounded(text: str) -> str:
     """As much of a text as is matched, with nothing that a tokenizer would refuse."""
-    return _SURROGATE.sub(" ", text.strip()[:MAX_CHARACTERS])
+    text = text.strip()
+    if len(text) > MAX_CHARACTERS:
+        # People put their request before or after what they paste.
+        text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
+    return _SURROGATE.sub(" ", text)
 
 
 def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
+def vocabulary(text: str) -> frozenset[str]:
+    return frozenset(text.split())
+
+
+# A few cards are too little text to learn that these say little.
+COMMON = vocabulary(
+    "a about am an and any are as at be by can could d did do does for from get give has have how i if in is "
+    "it its know like ll m me my need of on or our please s should show t tell that the there this to us "
+    "want was we what when where which who will with would you your"
+)
+
+
 def texts_of(skill: Skill) -> list[str]:
     """What a skill says of itself, and then its examples."""
-    return [
-        bounded(text) for text in (f"{skill.name.replace('_', ' ')}: {skill.description}", *skill.examples)
-    ]
-
-
-def clauses(message: str) -> list[Span]:
-    edges = [0, *(edge for found in _BREAK.finditer(message) for edge in found.span()), len(message)]
-    spans = [(a, b) for a, b in zip(edges[::2], edges[1::2], strict=True) if len(words(message[a:b])) >= 3]
-    return spans[:MAX_CLAUSES] or [(0, len(message))]
+    summary = f"{_NAME_GAP.sub(' ', skill.name)}: {skill.description}"
+    examples = [example for example in skill.examples if example.strip()]
+    return [bounded(text) for text in (summary, *examples[:MAX_EXAMPLES])]

@@ -1,0 +1,133 @@
+"""Where one request may end and another begin, judged by wording alone.
+
+The word lists are English. In other languages only punctuation divides a message.
+"""
+
+import re
+from collections.abc import Container
+from dataclasses import dataclass
+from enum import IntEnum
+
+from trunkline.matching.text import COMMON, vocabulary, words
+
+MAX_CLAUSES = 8
+
+_QUESTION = "what whats when where wheres which who whose why how hows"
+_AUXILIARY = "am is are was were do does did can could will would should may has have"
+_VERBS = vocabulary(
+    "add apply book buy calculate call cancel change check compare convert create delete describe draft "
+    "email estimate explain fetch find get give help let list look make move open order pay place play "
+    "please put read recommend refund remind remove report reset return schedule search see send set share "
+    "ship show start stop suggest summarise summarize switch take tell track transfer translate turn "
+    "update use write"
+)
+_ASKING = vocabulary(f"{_QUESTION} {_AUXILIARY} any")
+_SPEAKER = vocabulary("i im we my")
+_WANTING = vocabulary("need want like wish wonder wondering looking")
+_POINTING = vocabulary("it its that those them they their these this one ones there same instead else again")
+_FILLER = vocabulary("also and but first hello hey hi just now oh ok okay plus so thanks then")
+_EMPTY = (COMMON | _ASKING | _POINTING | _FILLER | _WANTING) | vocabulary(
+    "advance advice check clue don dont help idea let no not possible sure thank things think two"
+)
+
+_ADDING = r"\b(?:also|plus|then|additionally|after that|by the way|btw)\b"
+_JOINING = rf"(?:\b(?:oh,? )?(?:and|but)\b|{_ADDING})"
+_OPENING = (
+    rf"(?:what|when|where|who|why|how)(?:['’]s| (?:{_AUXILIARY.replace(' ', '|')}|many|much|long))"
+    r"|(?:can|could|would|will|do|did|should|am|is|are) (?:you|i|my|there)"
+    r"|i(?: need| want| would|['’]d)|(?:tell|give|show|remind|help) me|please(?! and)"
+)
+_GAP = re.compile(
+    rf"(?:(?P<stop>(?<=[?!.])\s|(?<=[\uff1f\uff01\u3002])|[;\uff1b\n])|[,:]\s|{_JOINING})(?:[\s,;]|{_JOINING})*"
+    rf"|(?P<bare> (?=(?:{_OPENING})\b))",
+    re.IGNORECASE,
+)
+_ADDS = re.compile(_ADDING, re.IGNORECASE)
+# After one of these, a question is part of the same sentence: "tell me what is due".
+_LEADS_ON = vocabulary(
+    f"{_QUESTION} {_AUXILIARY} about as ask because if know me of out please see so that to whether you"
+)
+_PAIRING = vocabulary("between both compare comparing versus vs")
+
+
+class Break(IntEnum):
+    """How plainly a clause is set off from the one before."""
+
+    NONE = 0
+    """Only its first words suggest it: "what time is it can you call Ann"."""
+    JOINED = 1
+    """A comma or "and", which also join the parts of one request."""
+    STOP = 2
+    """A new sentence or line, or words such as "and also"."""
+
+
+@dataclass(frozen=True, slots=True)
+class Clause:
+    start: int
+    end: int
+    after: Break
+
+
+def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
+    """The parts of a message that might each be a request. `verbs` are further words that can open one."""
+    found: list[Clause] = []
+    start, after = 0, Break.STOP
+    for gap in _GAP.finditer(message):
+        before, rest = _said(message[start : gap.start()]), _said(message[gap.end() :][:100])
+        if not before or len(rest) < 2 or (len(before) < 2 and not gap["stop"]):
+            continue
+        if gap["bare"]:
+            kind, fits = Break.NONE, min(len(before), len(rest)) >= 3 and _is_complete(before)
+        elif gap["stop"] is not None or _ADDS.search(gap[0]):
+            kind, fits = Break.STOP, True
+        else:
+            orders = rest[0] in _VERBS or (rest[0] in verbs and _PAIRING.isdisjoint(before))
+            kind, fits = Break.JOINED, orders or rest[0] in _ASKING or rest[0] in _SPEAKER
+        if fits:
+            found.append(Clause(start, gap.start(), after))
+            start, after = gap.end(), kind
+        if len(found) == MAX_CLAUSES - 1:
+            break
+    return [*found, Clause(start, len(message), after)]
+
+
+def _said(text: str) -> list[str]:
+    said = words(text)
+    return said[next((i for i, word in enumerate(said) if word not in _FILLER), len(said)) :]
+
+
+def _is_complete(said: list[str]) -> bool:
+    """Not so "how many days", which waits for its verb, or "tell me", which waits for its question."""
+    turning = [word for word in said[-5:] if word in _ASKING]
+    return said[-1] not in _LEADS_ON and not (turning and turning[-1] in _QUESTION.split())
+
+
+def opening(text: str) -> str:
+    return next(iter(_said(text)), "")
+
+
+def is_request(text: str, verbs: Container[str] = ()) -> bool:
+    """Whether it asks or orders, unlike "I bought a coat last week" or "12 Mill Lane"."""
+    first = opening(text)
+    if first in _SPEAKER:
+        return not _WANTING.isdisjoint(words(text)[:6])
+    return first in _ASKING or first in _VERBS or first in verbs or text.rstrip().endswith(("?", "\uff1f"))
+
+
+def has_substance(text: str) -> bool:
+    """Whether it names something of its own, unlike "can you help?" or "I have no idea why"."""
+    return not _EMPTY.issuperset(words(text))
+
+
+def points_back(text: str) -> bool:
+    """Whether it leans on something said before: "cancel that", "what about Friday?"."""
+    return not _POINTING.isdisjoint(words(text)) or _said(text)[:2] in (["what", "about"], ["how", "about"])
+
+
+def may_hold_several(message: str) -> bool:
+    """Stricter than `clauses`, since "the price and the reviews" may need two agents too."""
+    return (
+        len(clauses(message)) > 1
+        or "&" in message
+        or not {"and", "also", "plus"}.isdisjoint(words(message)[1:])
+    )

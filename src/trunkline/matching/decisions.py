@@ -1,0 +1,139 @@
+"""From scores to decisions: who gets which part of a message, and when that is beyond doubt."""
+
+import math
+from collections.abc import Callable, Container, Sequence
+from dataclasses import dataclass
+from typing import TYPE_CHECKING, NamedTuple
+
+from trunkline.matching.clauses import Break, clauses, is_request, may_hold_several, opening, points_back
+from trunkline.matching.text import words
+
+if TYPE_CHECKING:
+    from trunkline.matching.encoder import Vectors
+
+
+@dataclass(frozen=True, slots=True)
+class Scale:
+    """What one kind of score means."""
+
+    floor: float
+    """Below this nothing fits, given a single skill."""
+    crowding: float
+    """What the floor rises by as the skills double, since one of many scores well by chance."""
+    margin: float
+    """A difference that is more than noise."""
+    alike: float
+    """Two skills this close get confused."""
+
+
+SEMANTIC = Scale(floor=0.26, crowding=0.017, margin=0.1, alike=0.7)
+LEXICAL = Scale(floor=0.08, crowding=0.005, margin=0.05, alike=0.4)
+
+CERTAIN_SCORE = 0.52
+CERTAIN_LEAD = 0.16
+CERTAIN_WORDS = 40
+
+
+class Reading(NamedTuple):
+    """How one text scores."""
+
+    text: str
+    skills: "Vectors"
+    skill: int
+    item: int
+    score: float
+
+
+class Judge:
+    """Decides about one message. Items and skills are known by their positions."""
+
+    def __init__(
+        self,
+        scores: Callable[[str], "Vectors"],
+        scale: Scale,
+        owners: Sequence[int],
+        starts: Sequence[int],
+        verbs: Container[str],
+    ) -> None:
+        self._scores, self._owners, self._starts, self._verbs = scores, owners, starts, verbs
+        self._floor = scale.floor + scale.crowding * math.log2(len(owners))
+        self._margin = scale.margin
+        self._readings: dict[str, Reading] = {}
+
+    def read(self, text: str) -> Reading:
+        if text not in self._readings:
+            scores = self._scores(text)
+            best = int(scores.argmax())
+            self._readings[text] = Reading(text, scores, best, self._owners[best], float(scores[best]))
+        return self._readings[text]
+
+    def by_item(self, text: str) -> "Vectors":
+        """Each item scores as its best skill."""
+        import numpy as np
+
+        return np.maximum.reduceat(self.read(text).skills, self._starts)
+
+    def choose(self, message: str, previous: int | None) -> list[Reading]:
+        requests = self._requests(message)
+        if len(requests) > 1:
+            return requests
+        best = self.read(message)
+        if best.score < self._floor and requests:
+            best = requests[0]._replace(text=message)
+        if previous is not None and self._stays(message, best, previous):
+            return [best._replace(item=previous, score=float(self.by_item(message)[previous]))]
+        return [best] if best.score >= self._floor else []
+
+    def _stays(self, message: str, best: Reading, previous: int) -> bool:
+        held = self.by_item(message)[previous]
+        follows = points_back(message) or len(words(message)) < 4 or not is_request(message, self._verbs)
+        if not follows:
+            return bool(held >= max(best.score - self._margin / 2, self._floor - self._margin))
+        return bool(best.score < self._floor + self._margin or best.score - held < 1.5 * self._margin)
+
+    def _requests(self, message: str) -> list[Reading]:
+        """Each clause that is a request of its own, with any clauses around it that are not."""
+        found = clauses(message, self._verbs)
+        heads: list[Reading] = []
+        spans: list[tuple[int, int]] = []
+        for clause in found:
+            reading = self.read(message[clause.start : clause.end].strip())
+            fits = reading.score >= self._floor
+            if not spans or (fits and heads and self._differ(heads[-1], reading, clause.after)):
+                spans.append((clause.start, clause.end))
+            else:
+                spans[-1] = (spans[-1][0], clause.end)
+            if fits and len(heads) < len(spans):
+                heads.append(reading)
+            elif fits:
+                heads[-1] = max(heads[-1], reading, key=self._weight)
+        return [head._replace(text=message[a:b].strip()) for head, (a, b) in zip(heads, spans, strict=False)]
+
+    def _weight(self, reading: Reading) -> tuple[bool, float]:
+        return is_request(reading.text, self._verbs), reading.score
+
+    def _differ(self, first: Reading, second: Reading, between: Break) -> bool:
+        requests = is_request(first.text, self._verbs) and is_request(second.text, self._verbs)
+        if first.skill == second.skill:
+            # "Track order 5 and track order 7", but not a request that is said twice.
+            repeats = opening(first.text) == opening(second.text) and not points_back(second.text)
+            return requests and repeats and words(first.text) != words(second.text) and between > Break.NONE
+        apart = min(first.score - first.skills[second.skill], second.score - second.skills[first.skill])
+        if requests and between > Break.NONE:
+            return first.item != second.item or bool(apart >= self._margin / 2)
+        # A remark is usually the background of the request beside it.
+        if not requests and (first.item == second.item or points_back(second.text)):
+            return False
+        return bool(
+            apart >= 2 * self._margin and min(first.score, second.score) >= self._floor + self._margin
+        )
+
+    def certain(self, message: str) -> int | None:
+        if len(words(message)) > CERTAIN_WORDS or may_hold_several(message):
+            return None
+        best, scores = self.read(message), self.by_item(message)
+        # The floor stands in for the agents that a small fleet lacks.
+        scores[best.item] = self._floor
+        return (
+            best.item if best.score >= CERTAIN_SCORE and best.score - scores.max() >= CERTAIN_LEAD else None
+        )

@@ -1,0 +1,89 @@
+"""Scoring skills by what a message means. docs/routing.md explains the method and measures it."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache, cached_property, lru_cache
+from weakref import WeakValueDictionary
+
+import numpy as np
+from numpy.typing import NDArray
+
+from trunkline.core.cards import Skill
+from trunkline.matching.encoder import Encoder, unit
+from trunkline.matching.text import bounded, texts_of
+
+# How alike two phrasings of one request usually are, and how many examples that belief is worth.
+USUAL_AGREEMENT = 0.5
+USUAL_WEIGHT = 2
+FINALISTS = 10
+TOKEN_SHARE = 0.35
+_BYTE_SCALE = 255
+
+
+@dataclass
+class Profile:
+    centre: NDArray[np.float32]
+    tokens: NDArray[np.int8]
+    """The mean vector of each token that the skill's texts use, in bytes to keep a large fleet small."""
+
+
+class Meanings:
+    """One model's vectors for skills and texts, each worked out once."""
+
+    def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
+        # Each lasts as long as a scorer uses it, so a changed fleet embeds only its new skills.
+        self.profiles: WeakValueDictionary[Skill, Profile] = WeakValueDictionary()
+        self._vector = lru_cache(20_000)(lambda text: encoder.encode(text).vector)
+
+    def profile(self, skill: Skill) -> Profile:
+        if known := self.profiles.get(skill):
+            return known
+        texts = [self.encoder.encode(text) for text in texts_of(skill)]
+        count, total = len(texts), np.sum([text.vector for text in texts], axis=0)
+        # Dividing by the texts' agreement, not by their sum's length, puts a skill with no examples
+        # on the same scale as one with many.
+        observed = max(float(total @ total) / count - 1, 0)
+        agreement = (observed + USUAL_WEIGHT * USUAL_AGREEMENT) / (count - 1 + USUAL_WEIGHT)
+        distinct, places = np.unique([token for text in texts for token in text.ids], return_inverse=True)
+        tokens = np.zeros((len(distinct), len(total)), np.float32)
+        np.add.at(tokens, places, np.concatenate([text.tokens for text in texts]))
+        packed = (unit(tokens) * _BYTE_SCALE).round().clip(-127, 127).astype(np.int8)
+        return self.profiles.setdefault(skill, Profile(total / (count * agreement**0.5), packed))
+
+    def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
+        asked = self.encoder.encode(query).vector
+        return [float(self._vector(bounded(text)) @ asked) for text in texts]
+
+
+meanings_of = cache(Meanings)
+
+
+class SemanticScorer:
+    def __init__(self, encoder: Encoder, profiles: Sequence[Profile]) -> None:
+        self._encoder, self._profiles = encoder, profiles
+        self._centres = np.stack([profile.centre for profile in profiles])
+
+    def scores(self, text: str) -> NDArray[np.float32]:
+        """Closeness to each skill's centre, refined for the best few by aligning token with token."""
+        asked = self._encoder.encode(text)
+        # einsum stays on this thread, where a matrix product would wake a pool of spinning ones.
+        close: NDArray[np.float32] = np.einsum("sd,d->s", self._centres, asked.vector)
+        finalists = np.argsort(-close, kind="stable")[:FINALISTS]
+        aligned = [
+            np.einsum("ad,bd->ab", asked.tokens, self._profiles[i].tokens.astype(np.float32))
+            .max(axis=1)
+            .mean()
+            for i in finalists
+        ]
+        support = np.full_like(close, min(aligned))
+        support[finalists] = aligned
+        return (1 - TOKEN_SHARE) * close + TOKEN_SHARE / _BYTE_SCALE * support
+
+    def likeness(self, skill: int) -> NDArray[np.float32]:
+        """The cosine between one skill and each."""
+        return np.asarray(np.einsum("sd,d->s", self._directions, self._directions[skill]))
+
+    @cached_property
+    def _directions(self) -> NDArray[np.float32]:
+        return unit(self._centres)
