@@ -5,7 +5,7 @@ import errno
 import socket
 import time
 from abc import ABC, abstractmethod
-from collections.abc import AsyncIterator, Mapping
+from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
@@ -94,6 +94,8 @@ class Response:
         self.headers = raw.headers
         self.url = url
         """Where it came from, after any redirects."""
+        self.received = 0
+        """Bytes read so far, after decompression."""
         self._raw = raw
         self._idle_timeout = idle_timeout
         self._rest = False
@@ -101,6 +103,11 @@ class Response:
     @property
     def is_event_stream(self) -> bool:
         return self.headers.get("Content-Type", "").lower().startswith("text/event-stream")
+
+    @property
+    def is_whole(self) -> bool:
+        """Whether all of the body has arrived, so that reading on will not wait."""
+        return self._raw.content.is_eof()
 
     @property
     def retry_after(self) -> float | None:
@@ -114,9 +121,11 @@ class Response:
     async def chunk(self) -> bytes:
         """Whatever has arrived, decompressed; empty at the end."""
         try:
-            return await self._raw.content.readany()
+            chunk = await self._raw.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
             raise _broken(error, self._idle_timeout) from error
+        self.received += len(chunk)
+        return chunk
 
     async def read(self, limit: int, what: str = "the reply") -> bytes:
         body = bytearray()
@@ -126,7 +135,7 @@ class Response:
                 raise too_large(what, limit)
         return bytes(body)
 
-    async def events(self, limit: int = MAX_EVENT_BYTES) -> AsyncIterator[list[SseEvent]]:
+    async def events(self, limit: int = MAX_EVENT_BYTES) -> AsyncGenerator[list[SseEvent], None]:
         """Server-sent events, in batches of all that has arrived. A keep-alive gives an empty batch."""
         parser = SseParser(limit)
         while chunk := await self.chunk():

@@ -1,0 +1,110 @@
+"""The address on a card, made into one that can be reached from here."""
+
+import re
+from contextlib import suppress
+from ipaddress import ip_address
+
+from yarl import URL
+
+from trunkline.net.policy import is_public
+
+_INTERNAL_SUFFIXES = (".localhost", ".local", ".localdomain", ".internal", ".svc", ".lan", ".home.arpa")
+_CARD_PATH = re.compile(r"/\.well-known/.*|/[^/]*\.json$")
+
+
+class Unusable(Exception):
+    """Why a card, or one of its interfaces, cannot be used."""
+
+
+def parse_url(text: str) -> URL | None:
+    """An absolute http or https URL, or None."""
+    if len(text) <= 2048 and text.isprintable():
+        with suppress(ValueError, IndexError):
+            url = URL(text)
+            if url.scheme in ("http", "https") and url.host and " " not in url.host and url.port is not None:
+                return url
+    return None
+
+
+def names_a_card(url: URL) -> bool:
+    return _CARD_PATH.search(url.raw_path) is not None
+
+
+def base_of(url: URL) -> URL:
+    """The agent's own URL, given that or its card's."""
+    return url.with_path(_CARD_PATH.sub("", url.raw_path) or "/", encoded=True)
+
+
+def _is_internal(url: URL) -> bool:
+    host = (url.host or "").rstrip(".")
+    try:
+        return not is_public(ip_address(host))
+    except ValueError:
+        return "." not in host or host.endswith(_INTERNAL_SUFFIXES) or host.replace(".", "").isdecimal()
+
+
+def _same_origin(one: URL, other: URL) -> bool:
+    return (one.scheme, one.host, one.port) == (other.scheme, other.host, other.port)
+
+
+def _absolute(written: str, source: URL | None, warnings: list[str]) -> URL:
+    if url := parse_url(written):
+        return url
+    if not written:
+        if source is None:
+            raise Unusable("The card names no endpoint (url). Check it at the URL that serves it.")
+        warnings.append(f"The card names no endpoint; using {base_of(source)}, where it came from.")
+        return base_of(source)
+    if written.startswith("/") and source:
+        url = parse_url(
+            f"{source.scheme}:{written}" if written[:2] == "//" else f"{source.origin()}{written}"
+        )
+    elif re.fullmatch(r"(\w[\w.-]*:\d+|\w[\w-]*(\.[\w-]+)+)(/.*)?", written):
+        url = parse_url(f"{source.scheme if source else 'https'}://{written}")
+    if url is None:
+        raise Unusable(f"The endpoint {written[:200]!r} is not a full http or https URL.")
+    warnings.append(f"The endpoint {written!r} is not a full URL; read as {url.with_user(None)}.")
+    return url
+
+
+def reachable(written: str, source: URL | None, warnings: list[str]) -> str:
+    """The endpoint to use for the one `written` on a card that came from `source`. Raises `Unusable`."""
+    url = _absolute(written, source, warnings).with_fragment(None)
+    if url.user or url.password:
+        url = url.with_user(None)
+        warnings.append("The endpoint held a user name or password, which is left out. Put it under auth.")
+    if url.path.rstrip("/").endswith("/mcp") and not (source and source.path.startswith(url.path)):
+        raise Unusable(f"The endpoint {url} is an MCP server's, not an A2A agent's.")
+    if names_a_card(url):
+        url = base_of(url)
+        warnings.append(f"The endpoint is the address of a card; using {url}.")
+    if source is None:
+        if not url.port:
+            raise Unusable(f"The endpoint {url} has port 0. Check the card at the URL that serves it.")
+        if _is_internal(url):
+            warnings.append(
+                f"The endpoint {url} is a local or internal address. "
+                "The origin that serves the card will be used in its place."
+            )
+        return str(url)
+    return str(_seen_from(source, url, warnings))
+
+
+def _seen_from(source: URL, url: URL, warnings: list[str]) -> URL:
+    prefix = base_of(source).raw_path.rstrip("/")
+    if prefix and f"{url.raw_path}/".startswith(f"{prefix}{prefix}/"):
+        warnings.append(f"The endpoint {url} repeats {prefix}. If a gateway doubled it, set `endpoint`.")
+    if _same_origin(url, source):
+        return url
+    behind_tls_proxy = url.host == source.host and (source.scheme, url.scheme) == ("https", "http")
+    if _is_internal(url) or not url.port or behind_tls_proxy:
+        path = prefix if prefix and url.raw_path == "/" else url.raw_path
+        repaired = source.origin().with_path(path, encoded=True).with_query(url.query)
+        why = "plain http" if behind_tls_proxy else "a local or internal address"
+        warnings.append(f"The endpoint {url} is {why}; using {repaired}, where the card came from.")
+        return repaired
+    warnings.append(
+        f"The endpoint {url} is not at {source.origin()}, where the card came from. "
+        "If that is a mistake, set `endpoint`."
+    )
+    return url

@@ -1,0 +1,154 @@
+"""The text of an answer, as artifacts grow and are replaced, and what of it is still to be shown."""
+
+from dataclasses import dataclass, field
+
+from trunkline.core.events import Replace, Text
+from trunkline.remote.parts import Block
+from trunkline.remote.values import clean, over_limit
+
+MAX_ANSWER_CHARS = 2_000_000
+MAX_ARTIFACTS = 10_000
+# Shorter text may be the same twice by chance.
+MIN_ECHO = 16
+
+
+@dataclass(slots=True)
+class _Piece:
+    runs_on: bool = False
+    """It continues the piece before it, with no gap."""
+    chunks: list[str] = field(default_factory=list)
+    size: int = 0
+    after_block: bool = False
+    earlier: str = ""
+    """What it held before this turn, which the user has already seen."""
+
+    @property
+    def text(self) -> str:
+        return "".join(self.chunks)
+
+    def add(self, parts: list[str | Block]) -> str:
+        added = []
+        for part in parts:
+            is_block = isinstance(part, Block)
+            if (is_block or self.after_block) and (added or self.size):
+                added.append("\n\n")
+            added.append(part.text if isinstance(part, Block) else part)
+            self.after_block = is_block
+        text = "".join(added)
+        if text:
+            self.chunks.append(text)
+            self.size += len(text)
+        return text
+
+
+class Draft:
+    def __init__(self) -> None:
+        self._pieces: dict[str, _Piece] = {}
+        self._size = 0
+        self._growing: _Piece | None = None
+        """The piece that ends the text as it was last worked out: what it gains can be shown as it is."""
+        self._shown: list[str] = []
+        self._fresh: list[str] = []
+        self._reworked = False
+        self._half_pair = ""
+
+    @property
+    def text(self) -> str:
+        return "".join(self._layout())
+
+    def append(self, key: str, parts: list[str | Block], last: bool = False) -> None:
+        piece = self._pieces.get(key) or self._new(key, runs_on=True)
+        if last and piece.size >= MIN_ECHO and len(piece.chunks) > 1 and parts == [piece.text]:
+            return  # a closing copy of the whole, wrongly marked as more
+        text = piece.add(parts)
+        self._grow(len(text))
+        if piece is self._growing:
+            self._fresh.append(text)
+        elif text:
+            self._reworked = True
+
+    def extend(self, key: str, text: str) -> bool:
+        """The quick way to append text to the end of the answer. False if `key` is not that end."""
+        piece = self._growing
+        if piece is None or piece.after_block or self._pieces.get(key) is not piece:
+            return False
+        piece.chunks.append(text)
+        piece.size += len(text)
+        self._grow(len(text))
+        self._fresh.append(text)
+        return True
+
+    def put(self, key: str, parts: list[str | Block], *, may_lag: bool = False) -> bool:
+        """Set a piece's whole content. With `may_lag`, a copy that is behind is left alone: False."""
+        piece = self._pieces.get(key) or self._new(key, runs_on=False)
+        whole = _Piece()
+        text = whole.add(parts)
+        if may_lag and whole.size < piece.size and piece.text.startswith(text):
+            return False
+        if text and (whole.size != piece.size or text != piece.text):
+            self._grow(whole.size - piece.size)
+            was_empty = not self._size - whole.size and not piece.size and not self._shown
+            piece.chunks, piece.size, piece.after_block = whole.chunks, whole.size, whole.after_block
+            if was_empty and not self._reworked:
+                self._growing = piece
+                self._fresh.append(text)
+            else:
+                self._reworked = True
+        return True
+
+    def clear(self) -> None:
+        self._pieces, self._size, self._growing, self._reworked = {}, 0, None, True
+
+    def forget(self) -> None:
+        """Leave what there is so far out of the answer: an earlier turn showed it."""
+        for piece in self._pieces.values():
+            piece.earlier = piece.text
+        self._growing, self._fresh, self._reworked = None, [], False
+
+    def flush(self, *, final: bool = False) -> Text | Replace | None:
+        """What changed since the last time."""
+        text, replaces = self._half_pair + "".join(self._fresh), False
+        self._fresh.clear()
+        if self._reworked:
+            whole, shown = self.text, "".join(self._shown)
+            replaces = not whole.startswith(shown)
+            text, self._shown = (whole, []) if replaces else (whole[len(shown) :], [shown])
+            self._reworked = False
+        # JavaScript counts in halves of a pair, and so may end a chunk in the middle of an emoji.
+        self._half_pair = text[-1] if text and not final and "\ud800" <= text[-1] <= "\udbff" else ""
+        if self._half_pair:
+            text = text[:-1]
+        if text:
+            self._shown.append(text)
+        text = clean(text)
+        return Replace(text) if replaces else Text(text) if text else None
+
+    def _new(self, key: str, runs_on: bool) -> _Piece:
+        if len(self._pieces) >= MAX_ARTIFACTS:
+            raise over_limit(f"its answer had more than {MAX_ARTIFACTS:,} artifacts")
+        piece = self._pieces[key] = _Piece(runs_on)
+        return piece
+
+    def _grow(self, chars: int) -> None:
+        self._size += chars
+        if self._size > MAX_ANSWER_CHARS:
+            raise over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
+
+    def _layout(self) -> list[str]:
+        texts: list[str] = []
+        size = chunks = 0
+        self._reworked = True
+        for piece in self._pieces.values():
+            text = piece.text.removeprefix(piece.earlier)
+            if not text:
+                continue
+            echoes = (size >= MIN_ECHO or chunks > 1) and size <= len(text) <= size + 4
+            if echoes and text.strip() == "".join(texts).strip():
+                self._growing = None
+                continue
+            if texts and not piece.runs_on and texts[-1][-1] != " " and text[0] != " ":
+                text = f"\n\n{text}"
+            texts.append(text)
+            size, chunks = size + len(text), chunks + len(piece.chunks)
+            self._growing = piece
+        return texts

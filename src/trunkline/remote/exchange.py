@@ -1,0 +1,238 @@
+"""One request, from sending it to the end of its task. What may have arrived is never sent again."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from trunkline.core.agents import Events
+from trunkline.core.errors import Failed
+from trunkline.core.events import Event, Failure, File, SignIn, Text
+from trunkline.core.requests import Request
+from trunkline.net.http import Response, SignInNeeded
+from trunkline.remote.assembly import Assembly
+from trunkline.remote.failures import Refused, senseless
+from trunkline.remote.parts import Attachment
+from trunkline.remote.peer import Peer
+from trunkline.remote.replies import state_of
+from trunkline.remote.values import line
+
+FILE_SECONDS = 60
+MIN_PATIENCE_SECONDS = 10
+_BREAKS = ("disconnected", "timeout", "unreachable", "gateway", "busy")
+
+Steps = AsyncGenerator[Response | None, None]
+"""Yields whenever the assembly may have news, with the stream that brought it."""
+
+
+def _poll_pause(elapsed: float) -> float:
+    """A quick task is seen to end quickly, and one of hours is asked about twice a minute."""
+    return min(0.02 + elapsed / 4, max(2, elapsed / 30), 30)
+
+
+class Exchange:
+    def __init__(self, peer: Peer, request: Request) -> None:
+        self._peer = peer
+        self._request = request
+        self._assembly = Assembly(request)
+        self._began = time.monotonic()
+
+    async def events(self, *, send: bool) -> Events:
+        texts = 0
+        ending: Event | None = None
+        try:
+            async with aclosing(self._ask() if send else self._watch()) as steps:
+                async for stream in steps:
+                    for item in self._assembly.take():
+                        if event := await self._fetch(item) if isinstance(item, Attachment) else item:
+                            yield event
+                        if type(item) is Text:
+                            texts += 1
+                            if texts > 2 and stream and not self._assembly.settled:
+                                stream.rest()
+            self._assembly.conclude()
+        except Failed as error:
+            ending = error.failure
+        except SignInNeeded as needed:
+            ending = SignIn("Link your account to use this agent.", needed.url)
+        while items := self._assembly.take(final=True):
+            for item in items:
+                if event := await self._fetch(item) if isinstance(item, Attachment) else item:
+                    yield event
+        if ending := ending or self._assembly.ending:
+            yield ending
+
+    async def _ask(self) -> Steps:
+        if self._request.task_id:
+            await self._prepare_to_resume(self._request.task_id)
+        broke: Failure | None = None
+        try:
+            async with aclosing(self._send()) as steps:
+                async for step in steps:
+                    yield step
+        except Failed as error:
+            broke = error.failure
+            if self._assembly.replies:
+                broke = replace(broke, resendable=False)
+            if self._assembly.settled and isinstance(error, Refused):
+                return  # the task has said how it ended
+            if isinstance(error, Refused) or broke.kind not in ("disconnected", "timeout"):
+                raise Failed(broke) from None
+        assembly = self._assembly
+        if assembly.settled:
+            return
+        if assembly.bare_messages and assembly.state is None and (not broke or assembly.bare_messages == 1):
+            return
+        if not assembly.task_id and self._request.task_id:
+            assembly.task_id = self._request.task_id
+        if not assembly.task_id:
+            if broke and broke.kind == "timeout":
+                raise Failed(broke)
+            what = broke.text if broke else "its reply ended before any answer"
+            raise Failed(Failure("disconnected", _unknown(what), detail=broke.detail if broke else ""))
+        async with aclosing(self._follow(assembly.task_id, MIN_PATIENCE_SECONDS)) as steps:
+            async for step in steps:
+                yield step
+
+    async def _prepare_to_resume(self, task_id: str) -> None:
+        """A task repeats all that it has ever produced, so learn what is old."""
+        with suppress(Failed):
+            kind, task = await self._peer.about_task("get", self._request, task_id)
+            state = state_of(task.get("status"))
+            if kind == "task" and state in ("input", "auth"):
+                self._assembly.resume_from(task)
+            elif state != "working" and not self._request.decision:
+                self._request = replace(self._request, task_id=None)
+
+    async def _send(self) -> Steps:
+        """Try each way of calling until one is understood. Only a call that surely did not run is repeated."""
+        peer = self._peer
+        ways = [(dialect, True) for dialect in peer.dialects if peer.streaming and dialect.version]
+        ways += [(dialect, False) for dialect in peer.dialects]
+        if not peer.dialects[0].version:
+            ways.sort(key=lambda way: bool(way[0].version))
+        first: Refused | None = None
+        while ways:
+            dialect, stream = ways[0]
+            request, assembly = self._request, self._assembly
+            if dialect.binding == "plain" and request.files:
+                raise first or Failed(Failure("rejected", "it takes only text, so no file can be sent to it"))
+            wait = bool(request.task_id) or not peer.keeps_tasks
+            call = dialect.send(request, stream=stream, wait=wait, signals=peer.reads_signals)
+            try:
+                async with aclosing(peer.read(dialect, call, request, assembly)) as steps:
+                    async for step in steps:
+                        peer.worked(dialect)
+                        peer.streaming = stream
+                        yield step
+                return
+            except Refused as refusal:
+                if assembly.replies:
+                    raise
+                if request.task_id and refusal.stale_task:
+                    if request.decision:
+                        text = "it is no longer waiting for that approval"
+                        raise Failed(Failure("rejected", text, detail=refusal.failure.detail)) from None
+                    self._request = replace(request, task_id=None)
+                    self._assembly = Assembly(self._request)
+                elif refusal.wrong_dialect or (stream and refusal.unsupported):
+                    first = first or refusal
+                    del ways[0]
+                else:
+                    raise
+        raise first or senseless("it speaks no known dialect")
+
+    async def _watch(self) -> Steps:
+        task_id = self._assembly.task_id = self._request.task_id or ""
+        told = False
+        while True:
+            async with aclosing(self._follow(task_id, self._peer.access.idle_timeout)) as steps:
+                async for step in steps:
+                    yield step
+            if self._assembly.state != "auth":
+                return
+            if not told:
+                self._assembly.announce_sign_in()
+                told = True
+                yield None
+            await asyncio.sleep(_poll_pause(time.monotonic() - self._began))
+
+    async def _follow(self, task_id: str, patience: float) -> Steps:
+        """Ask for the task until it settles, and between times listen to it if that can be done."""
+        peer, assembly, request = self._peer, self._assembly, self._request
+        subscribe = peer.streaming
+        heard = time.monotonic()
+        while True:
+            try:
+                assembly.add(await peer.about_task("get", request, task_id))
+                heard = time.monotonic()
+                yield None
+                if assembly.settled:
+                    return
+            except Failed as error:
+                if assembly.settled and assembly.in_step and assembly.state != "auth":
+                    return
+                if not (
+                    subscribe and isinstance(error, Refused) and error.unsupported and not assembly.settled
+                ):
+                    self._bear(error, heard, patience)
+            if subscribe and not assembly.settled:
+                before, dialect = assembly.replies, peer.dialects[0]
+                assembly.in_step = False
+                try:
+                    call = dialect.about_task("subscribe", task_id)
+                    async with aclosing(peer.read(dialect, call, request, assembly)) as steps:
+                        async for step in steps:
+                            heard = time.monotonic()
+                            yield step
+                except Failed as error:
+                    if error.failure.kind == "too_large":
+                        raise
+                    subscribe = error.failure.kind in _BREAKS
+                if assembly.settled and assembly.replies > before:
+                    continue
+            await asyncio.sleep(_poll_pause(time.monotonic() - self._began))
+
+    def _bear(self, error: Failed, heard: float, patience: float) -> None:
+        """Put up with a failed poll for a while: the longer a task has run, the more it is worth waiting."""
+        failure, now = error.failure, time.monotonic()
+        if failure.kind == "too_large":
+            raise error
+        limit = min(max(patience, heard - self._began), self._peer.access.idle_timeout)
+        if isinstance(error, Refused) and (error.stale_task or error.unsupported):
+            # A task may be stored a moment after its id is given out.
+            limit = min(limit, 1)
+            if now - heard >= limit:
+                self._peer.keeps_tasks = False
+        elif failure.kind == "denied":
+            limit = 0
+        if now - heard >= limit:
+            text = _unknown(f"its task could not be followed to the end: {failure.text}")
+            raise Failed(Failure("disconnected", text, detail=failure.detail))
+
+    async def _fetch(self, file: Attachment) -> File | None:
+        """The file. If it cannot be had, the answer says so instead."""
+        if isinstance(file.content, bytes):
+            return File(file.name, file.media_type, file.content)
+        try:
+            async with (
+                asyncio.timeout(FILE_SECONDS),
+                self._peer.open(file.content, self._request) as response,
+            ):
+                if response.status == 200:
+                    content = await response.read(self._assembly.file_room, "it")
+                    self._assembly.file_room -= len(content)
+                    return File(file.name, file.media_type, content)
+                why = f"HTTP {response.status}"
+        except Failed as error:
+            why = error.failure.text
+        except (TimeoutError, SignInNeeded):
+            why = "it timed out"
+        name = line(file.name, 200).replace("`", "'")
+        self._assembly.mention(f"The file `{name}` could not be fetched: {why}.")
+        return None
+
+
+def _unknown(what: str) -> str:
+    return f"{what}, so the outcome is unknown: the request may or may not have been acted on"

@@ -1,0 +1,104 @@
+"""The parts of a message or an artifact, in every dialect's spelling."""
+
+import binascii
+import re
+from base64 import b64decode
+from dataclasses import dataclass
+from typing import Any
+from urllib.parse import unquote, unquote_to_bytes
+
+from trunkline.core.events import Approval, Json
+from trunkline.core.extensions import read_approval
+from trunkline.core.requests import whole_numbers
+from trunkline.remote.failures import senseless
+from trunkline.remote.rendering import render_data
+from trunkline.remote.values import as_dict, as_list, line, tidy
+
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,100}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A data part, rendered. Unlike text, it never runs on from what is beside it."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    media_type: str
+    content: bytes | str
+    """The file, or its URL."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    name: str
+
+
+Part = str | Block | Attachment | Approval | ToolUse
+
+
+def read_parts(holder: Json) -> list[Part]:
+    written = as_list(holder.get("parts") or holder.get("content"))
+    return [part for item in written if (part := _read(item))]
+
+
+def _read(part: Any) -> Part | None:
+    if type(part) is not dict:
+        return part if type(part) is str else None
+    # Google's ADK marks the model's thoughts and its tool traffic, which are no part of the answer.
+    metadata = as_dict(part.get("metadata"))
+    if metadata.get("adk_thought") or metadata.get("thought") is True:
+        return None
+    if (text := part.get("text")) and type(text) is str:
+        return text
+    if (data := part.get("data")) is not None:
+        if (
+            "kind" not in part
+            and type(data) is dict
+            and data.keys() == {"data"}
+            and part.keys() <= _REST_KEYS
+        ):
+            data = data["data"]
+        if metadata.get("adk_type") in ("function_call", "function_response"):
+            return ToolUse(line(as_dict(data).get("name"), 100))
+        data = whole_numbers(tidy(data))
+        return read_approval(data) or (Block(render_data(data)) if data not in ({}, []) else None)
+    return _attachment(as_dict(part.get("file")) or part)
+
+
+_REST_KEYS = {"data", "metadata"}
+
+
+def _attachment(file: Json) -> Attachment | None:
+    encoded = _first(file, "raw", "bytes", "fileWithBytes")
+    url = _first(file, "url", "uri", "fileWithUri")
+    name, media_type = _first(file, "filename", "name"), _first(file, "mediaType", "mimeType", "mime_type")
+    content: bytes | str
+    if encoded is not None and (encoded or not url):
+        content = _decoded(encoded)
+    elif not url:
+        return None
+    elif url.startswith("data:"):
+        kind, _, payload = url[5:].partition(",")
+        content = _decoded(payload) if kind.endswith(";base64") else unquote_to_bytes(tidy(payload))
+        media_type = media_type or kind
+    else:
+        content, name = url, name or unquote(url[:2048].partition("?")[0])
+    name = line(re.split(r"[/\\]", (name or "")[-1000:])[-1], 200).strip(". ")
+    known = _MEDIA_TYPE.match(media_type or "")
+    return Attachment(name or "file", known[0].lower() if known else "application/octet-stream", content)
+
+
+def _first(holder: Json, *keys: str) -> str | None:
+    return next((holder[key] for key in keys if type(holder.get(key)) is str), None)
+
+
+def _decoded(encoded: str) -> bytes:
+    try:
+        # Protobuf's JSON allows the URL-safe alphabet, and no padding.
+        return b64decode(f"{encoded}==", altchars=b"-_")
+    except (binascii.Error, ValueError):
+        raise senseless("it sent a file that is not valid base64") from None
