@@ -1,7 +1,9 @@
 """Any server that speaks OpenAI's Chat Completions."""
 
 import asyncio
+import hashlib
 import logging
+import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
@@ -13,7 +15,7 @@ from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, Model, ModelRep
 from trunkline.models.chunks import Assembly
 from trunkline.models.failures import ended_early, not_reached, refusal, unreadable
 from trunkline.models.providers import Endpoint
-from trunkline.net.http import Access, Http, Response, origin_of
+from trunkline.net.http import Http, Response
 from trunkline.net.sse import MAX_EVENT_BYTES
 
 log = logging.getLogger(__name__)
@@ -22,6 +24,11 @@ _PATH = "/chat/completions"
 _LINGER_SECONDS = 0.05
 # Gemini refuses a call without a signature. This is its documented stand-in for calls that it did not make.
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+_FORM = re.compile(r"after role|roles must alternate|tool call id.{0,120}length (of )?9|stream_options", re.I)
+
+
+class _FormRefused(Failed):
+    """The server takes only a narrower form of request than the protocol allows."""
 
 
 class ChatCompletions(Model):
@@ -32,23 +39,25 @@ class ChatCompletions(Model):
         self._endpoint, self._http = endpoint, http
         parts = urlsplit(endpoint.url)
         self._url = parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()
-        self._access = Access(
-            origin_of(self._url), True, None, endpoint.connect_timeout, endpoint.idle_timeout
-        )
-        self._headers = {"content-type": "application/json"}
-        if endpoint.key and endpoint.provider == "azure":
-            self._headers["api-key"] = endpoint.key
-        elif endpoint.key:
-            self._headers["authorization"] = f"Bearer {endpoint.key}"
-        self._headers |= {name.lower(): value for name, value in endpoint.headers.items()}
+        self._access, self._headers = endpoint.access, endpoint.request_headers
         fields: Json = {"model": endpoint.name or None, "stream": True}
         if endpoint.body.get("stream", True):
             fields["stream_options"] = {"include_usage": True}
         self._fields = {name: value for name, value in (fields | endpoint.body).items() if value is not None}
-        self._warned = False
+        self._strict = self._warned = False
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
-        body, assembly = self._body(request), Assembly(self._endpoint)
+        strict = self._strict
+        try:
+            return await self._reply(self._body(request), on_text)
+        except _FormRefused:
+            if strict:
+                raise
+        self._strict = True
+        return await self._reply(self._body(request), on_text)
+
+    async def _reply(self, body: bytes, on_text: OnText) -> ModelReply:
+        assembly = Assembly(self._endpoint)
         try:
             async with self._http.request(
                 "POST", self._url, self._access, body=body, private_headers=self._headers
@@ -69,7 +78,8 @@ class ChatCompletions(Model):
         content = await response.read(MAX_EVENT_BYTES)
         if response.status != 200:
             said = content.decode(errors="replace")
-            raise refusal(self._endpoint, response.status, said, response.retry_after)
+            error = refusal(self._endpoint, response.status, said, response.retry_after)
+            raise _FormRefused(error.failure) if _FORM.search(error.failure.detail) else error
         assembly.add(content)
         if not assembly.finish_reason:
             raise unreadable("The reply has no choices.")
@@ -77,9 +87,13 @@ class ChatCompletions(Model):
             on_text(text)
 
     def _body(self, request: ModelRequest) -> bytes:
-        messages = [{"role": "system", "content": request.instructions}] if request.instructions else []
+        messages: list[Json] = (
+            [{"role": "system", "content": request.instructions}] if request.instructions else []
+        )
         messages += map(self._message, request.messages)
-        body = {**self._fields, "messages": messages}
+        body = {**self._fields, "messages": _strictly(messages) if self._strict else messages}
+        if self._strict:
+            body.pop("stream_options", None)
         # Ollama ignores tool_choice, so there the tools themselves are withheld.
         if request.tools and (request.may_call or self._endpoint.provider != "ollama"):
             body["tools"] = [{"type": "function", "function": tool.declaration} for tool in request.tools]
@@ -117,6 +131,28 @@ class ChatCompletions(Model):
                 "context length (for Ollama, OLLAMA_CONTEXT_LENGTH), and set the model's window to match.",
                 *(self.name, read, sent),
             )
+
+
+def _strictly(messages: list[Json]) -> list[Json]:
+    """The conversation as Mistral's and Gemma's templates want it: sides take turns, and call ids are short.
+
+    A relayed answer or a failed turn leaves the assistant with no words. Filling the gap is kept for servers
+    that insist, since a model may take to imitating the filler.
+    """
+    result: list[Json] = []
+    for message in messages:
+        if message["role"] == "user" and result and result[-1]["role"] in ("tool", "user"):
+            result.append({"role": "assistant", "content": "(That turn ended here.)"})
+        if message["role"] == "tool":
+            message["tool_call_id"] = _short_id(message["tool_call_id"])
+        for call in message.get("tool_calls", ()):
+            call["id"] = _short_id(call["id"])
+        result.append(message)
+    return result
+
+
+def _short_id(id: str) -> str:
+    return id if len(id) == 9 and id.isalnum() else hashlib.sha256(id.encode()).hexdigest()[:9]
 
 
 async def _read_stream(response: Response, assembly: Assembly, on_text: OnText) -> None:

@@ -7,12 +7,13 @@ from urllib.parse import urlsplit
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.events import Json
-from trunkline.net.http import origin_of
+from trunkline.net.http import Access, origin_of
 
 Api = Literal["chat", "responses", "anthropic", "bedrock"]
 
 OLLAMA_PORT = 11434
 OLLAMA_WINDOW = 4096
+_KEY_HEADERS = {"azure": "api-key", "anthropic": "x-api-key"}
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,7 +44,7 @@ PROVIDERS = {
     "anthropic": Provider(
         "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), needs_key=True
     ),
-    "bedrock": Provider("bedrock"),
+    "bedrock": Provider("bedrock", key_variables=("AWS_BEARER_TOKEN_BEDROCK",)),
 }
 
 
@@ -54,7 +55,8 @@ class Endpoint:
     provider: str
     name: str
     url: str
-    key: str = field(repr=False)
+    key: str | None = field(repr=False)
+    """Empty when the user asked for no key, and None when there just is none."""
     headers: dict[str, str] = field(repr=False)
     body: Json
     window: int | None
@@ -70,11 +72,25 @@ class Endpoint:
         """Marks the opaque fields that this model sent, which no other model may be given."""
         return f"{self.provider}:{self.name}"
 
+    @property
+    def access(self) -> Access:
+        """The operator named this server, so the address policy does not apply to it."""
+        return Access(origin_of(self.url), True, None, self.connect_timeout, self.idle_timeout)
+
+    @property
+    def request_headers(self) -> dict[str, str]:
+        headers = {"content-type": "application/json"}
+        if self.key and self.provider in _KEY_HEADERS:
+            headers[_KEY_HEADERS[self.provider]] = self.key
+        elif self.key:
+            headers["authorization"] = f"Bearer {self.key}"
+        return headers | {name.lower(): value for name, value in self.headers.items()}
+
     def own(self, extra: Json | None) -> Json:
         return extra.get(self.signature, {}) if extra else {}
 
     def redact(self, text: str) -> str:
-        for value in filter(str.strip, (self.key, *self.headers.values())):
+        for value in filter(str.strip, (self.key or "", *self.headers.values())):
             text = text.replace(value.split()[-1], "***")
         return text
 
@@ -82,9 +98,9 @@ class Endpoint:
 def checked_url(url: str) -> str:
     parts = urlsplit(url)
     if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise ValueError("must be an http or https URL, such as http://localhost:11434/v1")
+        raise ValueError("must be an http or https URL, such as https://example.com/path")
     if parts.username or parts.password:
-        raise ValueError("must not hold a user or a password. Use api_key or headers")
+        raise ValueError("must not hold a user or a password")
     return url
 
 
@@ -114,16 +130,16 @@ def find_url(name: str, given: str | None) -> str:
     return url
 
 
-def find_key(name: str, base_url: str | None) -> str:
+def find_key(name: str, base_url: str | None) -> str | None:
     provider = PROVIDERS[name]
     # "openai" with another base_url often means only "speaks like OpenAI", so its key stays at home.
-    if provider.needs_key and provider.url and base_url:
-        if origin_of(base_url) != origin_of(find_url(name, None)):
-            raise ConfigError(
-                f"The {name} model has its own base_url, so {provider.key_variables[0]} is not sent there. "
-                "Set its api_key, to none if it needs no key."
-            )
-    key = next(filter(None, (os.environ.get(each, "").strip() for each in provider.key_variables)), "")
+    hosted = provider.needs_key and provider.url
+    if hosted and base_url and origin_of(base_url) != origin_of(find_url(name, None)):
+        raise ConfigError(
+            f"The {name} model has its own base_url, so {provider.key_variables[0]} is not sent there. "
+            "Set its api_key, to none if it needs no key."
+        )
+    key = next(filter(None, (os.environ.get(each, "").strip() for each in provider.key_variables)), None)
     if provider.needs_key and not key:
         raise ConfigError(f"The {name} model needs a key: set {provider.key_variables[0]}, or its api_key.")
     return key

@@ -114,20 +114,20 @@ def _endpoint(settings: ModelSettings) -> Endpoint:
     url = find_url(named, settings.base_url) if named else settings.base_url or ""
     provider = named or recognise(url)
     if settings.api_key is None:
-        key = find_key(named, settings.base_url) if named else ""
+        key = find_key(named, settings.base_url) if named else None
     else:
         key = settings.api_key.get_secret_value().strip()
         if not key and named and PROVIDERS[named].needs_key:
             raise ConfigError(f"The {named} model's api_key is empty. Set it, to none if it needs no key.")
     headers = {name: value.get_secret_value().strip() for name, value in settings.headers.items()}
-    for name, value in {"api_key": key, **headers}.items():
+    for name, value in {"api_key": key or "", **headers}.items():
         if not (_HEADER_NAME.fullmatch(name) and value.isascii() and value.isprintable()):
             raise ConfigError(f"The model's {name!r} holds a character that an HTTP header cannot.")
     return Endpoint(
         provider,
         settings.name,
         url,
-        "" if key.lower() == "none" else key,
+        "" if key and key.lower() == "none" else key,
         headers,
         settings.body,
         settings.window or (OLLAMA_WINDOW if provider == "ollama" else None),

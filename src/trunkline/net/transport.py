@@ -1,0 +1,74 @@
+"""Our HTTP layer as a transport for libraries that are built on httpx2. Import it on first use."""
+
+from collections.abc import AsyncIterator
+from contextlib import AsyncExitStack
+
+import httpx2
+
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+from trunkline.net.http import Access, Http, Response
+from trunkline.net.sse import too_large
+
+# aiohttp frames and decompresses the bodies, so these would be untrue on its other side.
+_FRAMING = {
+    "host",
+    "connection",
+    "content-length",
+    "transfer-encoding",
+    "accept-encoding",
+    "content-encoding",
+}
+
+
+class GuardedTransport(httpx2.AsyncBaseTransport):
+    def __init__(self, http: Http, access: Access, limit: int) -> None:
+        """`limit` is the most bytes in the reply to one request, except in a GET's endless event stream."""
+        self._http, self._access, self._limit = http, access, limit
+
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        stack = AsyncExitStack()
+        sending = self._http.request(
+            request.method,
+            str(request.url),
+            self._access,
+            body=await request.aread() or None,
+            private_headers={name: value for name, value in request.headers.items() if name not in _FRAMING},
+        )
+        try:
+            response = await stack.enter_async_context(sending)
+        except Failed as error:
+            raise httpx2.TransportError(str(error), request=request) from error
+        headers = [
+            (name.encode(errors="replace"), value.encode(errors="replace"))
+            for name, value in response.headers.items()
+            if name.lower() not in _FRAMING
+        ]
+        limit = None if request.method == "GET" and response.is_event_stream else self._limit
+        return httpx2.Response(response.status, headers=headers, stream=_Body(response, stack, limit))
+
+
+class _Body(httpx2.AsyncByteStream):
+    def __init__(self, response: Response, stack: AsyncExitStack, limit: int | None) -> None:
+        self._response, self._stack, self._limit = response, stack, limit
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        try:
+            while chunk := await self._response.chunk():
+                size += len(chunk)
+                if self._limit and size > self._limit:
+                    raise too_large("the reply", self._limit)
+                yield chunk
+        except Failed as error:
+            raise httpx2.ReadError(str(error)) from error
+
+    async def aclose(self) -> None:
+        await self._stack.aclose()
+
+
+def failure_behind(error: BaseException | None) -> Failure | None:
+    """What our HTTP layer said, from under whatever a library wrapped around it."""
+    while error and not isinstance(error, Failed):
+        error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
+    return error.failure if error else None
