@@ -55,9 +55,10 @@ class Draft:
 
     @property
     def missing(self) -> list[str]:
-        return [
-            n for n in self.schemas if n in self.unsure or (n in self._required and n not in self.arguments)
-        ]
+        wanted = [*self.unsure, *(name for name in self._required if name not in self.arguments)]
+        lists = {name: given for name, given in self.arguments.items() if isinstance(given, list)}
+        wanted += [name for name in lists if len(lists[name]) < self.schemas[name].get("minItems", 0)]
+        return [name for name in self.schemas if name in wanted]
 
     @property
     def unread(self) -> list[str]:

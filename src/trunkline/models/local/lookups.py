@@ -47,7 +47,7 @@ class Names:
         self._spellings = [term for term in self._holders if term.isalpha()]
 
     def mentions(self, text: str, ordinary: Collection[str] = ()) -> list[Mention]:
-        """Best first. `ordinary` words, such as the tool's own, count only beside others or as a whole name."""
+        """Best first. `ordinary` words, such as the tool's own, count only in company or as a whole name."""
         edges = [0, *(edge for found in _BETWEEN_NAMES.finditer(text) for edge in found.span()), len(text)]
         found: list[Mention] = []
         for phrase, (start, end) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
@@ -100,7 +100,7 @@ class Names:
                         or (len(term) > 2 and self._is_named(at, term))
                     ):
                         hits[at][word.span()] = near
-            if before and (joined := stem(before[0] + word[0])) in self._holders:
+            if before and before[0].isalpha() and (joined := stem(before[0] + word[0])) in self._holders:
                 for at in self._holders[joined]:
                     hits[at] |= {before.span(): joined, word.span(): joined}
         return hits

@@ -119,7 +119,7 @@ class _Turn:
         asking = self._asking()
         chosen = await self._index.choose(text, asking or self._previous)
         parts = [(choice.item, choice.text) for choice in chosen]
-        if asking and (len(stems(text)) <= 3 and "?" not in text or all(c.score < CLEAR for c in chosen)):
+        if asking and ((len(stems(text)) <= 3 and "?" not in text) or all(c.score < CLEAR for c in chosen)):
             parts = [(asking, text)]
         calls = []
         for tool, clause in parts:
@@ -138,7 +138,7 @@ class _Turn:
     async def _resume(self, text: str) -> Message | None:
         """Go on with the call that the last reply asked about, unless this is a new request."""
         held: Any = self._past[-1].extra if self._past else None
-        if not held or (tool := self._tools.get(held.get("tool"))) is None:
+        if not held or (tool := self._tools.get(held.get("tool"))) is None or self._moved_on():
             return None
         if (
             _GIVES_UP.fullmatch(text[:100])
@@ -155,6 +155,14 @@ class _Turn:
         rest = text if isinstance(prose, str) else draft.rest
         request = "?" in text or (best.score >= CLEAR and best.item is not tool)
         return _step(draft, held["sure"]) if answered and not (request and stems(rest)) else None
+
+    def _moved_on(self) -> bool:
+        """Whether the user has talked to other agents since our last reply."""
+        ours = [message.text.partition("\n")[0][:60] for message in self._past[-2:]]
+        shared = self._request.context.request.history[-2:]
+        return bool(shared) and not any(
+            line in said.text for line, said in zip(ours[::-1], shared[::-1], strict=False)
+        )
 
     async def _pick(self, text: str) -> tuple[Draft | None, bool]:
         """The best call for a message, and whether it is sure enough to make."""
@@ -212,12 +220,6 @@ def _call(draft: Draft) -> ToolCall:
 def _step(draft: Draft, sure: bool) -> Message:
     """Make the call, or ask for what it still lacks."""
     name = next(iter(draft.missing), None)
-    short = [
-        n
-        for n, given in draft.arguments.items()
-        if isinstance(given, list) and len(given) < draft.schemas[n].get("minItems", 0)
-    ]
-    name = name or next(iter(short), None)
     if name is None and sure:
         return Message("assistant", calls=[_call(draft)])
     offered = draft.unsure.get(name or "", [])[:OFFERED]

@@ -28,12 +28,11 @@ _LEAST = (
     r"over|above|(?:more|higher|better) than|at least|min\w*|\+|(?:or|and) (?:more|up|above|higher|better)"
 )
 _AMOUNT = re.compile(
-    rf"""(?:\b(?:(?P<max>{_MOST})|(?P<min>{_LEAST}|between))(?:\s(?:of|is|about|around))*\s*)?
-    (?<![\w\#.])(?P<number>(?P<sign>[$€£]\s?|x|(?<!\S)-)?(?P<digits>\d{{1,3}}(?:,\d{{3}})+(?:\.\d+)?|\d{{1,15}}(?:\.\d+)?)?
-    (?P<spelt>(?:[\s-]?(?:{_SPELT}|(?<=\d)k)\b){{0,6}}))(?<=\w)x?(?!\w)
-    (?P<plus>\+)?(?:[\s-]?(?P<unit>[$€£%]|(?!or\b|and\b)[a-z]+))?""".replace(" ", r"\ ").replace(
-        "\n" + r"\ " * 4, ""
-    ),
+    rf"(?:\b(?:(?P<max>{_MOST})|(?P<min>{_LEAST}|between))(?:\s(?:of|is|about|around))*\s*)?"
+    r"(?<![\w#.])(?P<number>(?P<sign>[$€£]\s?|x|(?<!\S)-)?"
+    r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)?"
+    rf"(?P<spelt>(?:[\s-]?(?:{_SPELT}|(?<=\d)k)\b){{0,6}}))(?<=\w)x?(?!\w)"
+    r"\+?(?:[\s-]?(?P<unit>[$€£%]|(?!or\b|and\b)[a-z]+))?",
     re.I,
 )
 _AFTER = re.compile(rf"\s*(?:(?P<max>{_MOST})|(?P<min>{_LEAST}))(?!\s*[$€£]?\d)(?!\w)", re.I)

@@ -11,12 +11,14 @@ TAKEN = "░"
 """Covers the words that an argument has used, so that no other uses them."""
 WORD = re.compile(r"[$€£#]?\d+(?:[.,]\d+)+|[$€£#]?[^\W_]+(?:['’][a-z]{1,2}\b)?")
 NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|dont|\w+n['’]t)\b", re.I)
-_FILLER = """a about actually again all also am an and any anything anyone are as at be been but by can could d
-    did do does for from get give go got had has have hello here hey hi how i if in instead into is it its just
-    kindly know let like ll look looking m many may me might mine much my need now of ok okay on one ones onto or
-    our out please pls s see should show so some something still tell than thank thanks that the their them then
-    there these they thing this those to too u up us ve very want wanna was we were what whats when where which
-    who why will with would yes you your"""
+_FILLER = """
+    a about actually again all also am an and any anything anyone are as at be been but by can could d did
+    do does for from get give go got had has have hello here hey hi how i if in instead into is it its just
+    kindly know let like ll look looking m many may me might mine much my need now of ok okay on one ones
+    onto or our out please pls s see should show so some something still tell than thank thanks that the
+    their them then there these they thing this those to too u up us ve very want wanna was we were what
+    whats when where which who why will with would yes you your
+"""
 FILLER = frozenset(_FILLER.split())
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
 

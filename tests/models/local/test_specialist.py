@@ -1,0 +1,187 @@
+from typing import Annotated
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from tests.models.local.observatory import TOOLS, did, visiting
+from trunkline import Context, Lookup, Option, Request, Said, tool
+from trunkline.matching.matcher import Matcher
+from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.model import CONTEXT
+
+
+@pytest.fixture
+async def visitor(matcher):
+    async with visiting(matcher) as visitor:
+        yield visitor
+
+
+@pytest.mark.parametrize(
+    ("message", "name", "arguments"),
+    [
+        ("telescopes under $1,200.50", "list", {"max": 1200.5}),
+        ("telescopes for no more than thirty five dollars", "list", {"max": 35}),
+        ("list telescopes between $10 and $25", "list", {"min": 10, "max": 25}),
+        ("telescopes with at least 4 stars, 40 bucks or less", "list", {"rating": 4, "max": 40}),
+        ("show portable telescopes for beginners", "list", {"portable": True, "level": "beginner"}),
+        ("list telescopes that aren't portable", "list", {"portable": False}),
+        ("aperture of the dobsonain?", "aperture", {"telescope": 4}),
+        ("what aperture does the sun telescope have", "aperture", {"telescope": 3}),
+        ("aperture of telescope 2", "aperture", {"telescope": 2}),
+        ("compare the Quillon with the Salt and Star binoculars", "compare", {"telescopes": [4, 5]}),
+        ("how cloudy were the past two weeks", "clouds", {"days": 14}),
+        ("cloud cover over the last month", "clouds", {"days": 30}),
+        ("sunset on 4th of July 2031", "sunset", {"day": "2031-07-04"}),
+        ("search the logbook for lunar eclipse", "search", {"query": "lunar eclipse"}),
+        ("is my pass qx-481 still valid", "pass", {"code": "QX-481"}),
+        ("please reserve three of the nebula reflectors", "reserve", {"telescope": 2, "quantity": 3}),
+        ("reserve 2 Dobsonians", "reserve", {"telescope": 4, "quantity": 2}),
+    ],
+)
+async def test_arguments_are_filled_by_their_types(visitor, message, name, arguments):
+    await visitor.say(message)
+    assert visitor.done == [(name, arguments)]
+
+
+async def test_it_works_by_words_alone():
+    async with visiting(Matcher(None)) as visitor:
+        await visitor.say("What is the aperture of the Dobsonian?")
+    assert visitor.done == [("aperture", {"telescope": 4})]
+
+
+@pytest.mark.parametrize("reply", ["2", "the second", "nebula", "the reflector please"])
+async def test_an_unclear_name_is_asked_about_with_its_candidates(visitor, reply):
+    question = await visitor.say("what is the aperture of the Halden?")
+    assert "1. Halden Comet Refractor\n2. Halden Nebula Reflector" in question
+    assert visitor.last.text == ""
+    await visitor.say(reply)
+    assert visitor.done == [("aperture", {"telescope": 2})]
+
+
+async def test_a_new_request_abandons_the_question(visitor):
+    await visitor.say("reserve the Halden")
+    await visitor.say("what is the aperture of the nebula reflector?")
+    await visitor.say("2")
+    assert "reserve" not in dict(visitor.done)
+    assert visitor.done[0] == ("aperture", {"telescope": 2})
+
+
+async def test_a_missing_reason_is_asked_for_and_the_approved_call_is_rendered(visitor):
+    assert "reason" in await visitor.say("cancel my latest booking")
+    await visitor.say("The forecast is bad")
+    assert visitor.last.approvals[0].arguments == {"booking": 7012, "reason": "The forecast is bad"}
+    assert visitor.done == []
+    assert await visitor.approve() == "Noted."
+    assert visitor.done == [("cancel", {"booking": 7012, "reason": "The forecast is bad"})]
+
+
+async def test_a_name_inside_a_reason_is_not_the_target(visitor):
+    await visitor.say("cancel booking 7003 because I prefer the Dobsonian")
+    assert visitor.last.approvals[0].arguments == {"booking": 7003, "reason": "I prefer the Dobsonian"}
+
+
+@pytest.mark.parametrize(
+    "message",
+    [
+        "reserve the Halden",
+        "reserve a telescope",
+        "reserve it",
+        "reserve the solar filter",
+        "reserve a few Dobsonians",
+        "reserve 2 or 3 Dobsonians",
+        "reserve the Dobsonian or the refractor",
+        "don't reserve the Dobsonian",
+        "did I reserve the Dobsonian?",
+        "cancel my booking because I am ill",
+        "cancel booking 9999 because I am ill",
+        "cancel the booking before my last because I am ill",
+    ],
+)
+async def test_a_write_is_never_guessed(visitor, message):
+    await visitor.say(message)
+    assert "reserve" not in dict(visitor.done)
+    assert not visitor.last.approvals
+
+
+async def test_a_doubtful_write_runs_after_a_yes(visitor):
+    assert "Quillon Dobsonian" in await visitor.say("maybe reserve the Dobsonian")
+    await visitor.say("yes please")
+    assert visitor.done == [("reserve", {"telescope": 4, "quantity": 1})]
+
+
+async def test_places_and_pronouns_point_at_what_was_shown(visitor):
+    await visitor.say("list the telescopes")
+    await visitor.say("what is the aperture of the second one?")
+    await visitor.say("what about the refractor?")
+    await visitor.say("reserve it")
+    assert [arguments["telescope"] for _, arguments in visitor.done[1:]] == [4, 1, 1]
+
+
+async def test_a_list_that_another_agent_showed_counts_by_its_rows(visitor):
+    shown = Said("assistant", "1. A star chart\n2. Mirzam Solar Scope\n3. Quillon Dobsonian")
+    await visitor.say("reserve the first one", history=[shown])
+    assert visitor.done == []
+    await visitor.say("reserve the second one", history=[shown])
+    assert visitor.done == [("reserve", {"telescope": 3, "quantity": 1})]
+
+
+async def test_a_clause_leans_on_the_rest_of_its_message(visitor):
+    await visitor.say(f"what is its aperture?{CONTEXT}Who makes the Dobsonian, and what is its aperture?")
+    assert visitor.done == [("aperture", {"telescope": 4})]
+
+
+async def test_a_refusal_is_shown_as_it_is(visitor):
+    assert await visitor.say("check pass ZZ-000") == "That pass was *withdrawn*."
+
+
+async def test_when_nothing_fits_it_shows_what_can_be_asked(visitor):
+    reply = await visitor.say("recipe for banana bread")
+    assert reply.startswith("Sorry")
+    assert "- List the telescopes" in reply
+
+
+async def test_one_of_thousands_is_found_by_a_lookup_that_narrows(matcher):
+    stars = [Option(at, f"Star HD {10_000 + at}") for at in range(5000)] + [Option(5000, "Betelgeuse")]
+
+    async def narrowed(context, words):
+        return [] if words.isdigit() else stars
+
+    @tool(examples=["How bright is Vega?"])
+    def brightness(star: Annotated[int, Lookup(narrowed)], context: Context):
+        """How bright a star is."""
+        return did(context, "brightness", star=star, unread=list(context.unread))
+
+    async with visiting(matcher, [brightness]) as visitor:
+        await visitor.say("how bright is HD 14321")
+        await visitor.say("how bright is betelguese in winter")
+    assert [found for _, found in visitor.done] == [
+        {"star": 4321, "unread": []},
+        {"star": 5000, "unread": ["winter"]},
+    ]
+
+
+PIECES = [
+    "under",
+    "$",
+    "1e999",
+    "9" * 400,
+    "one",
+    "last",
+    "0th",
+    "31 June",
+    "k",
+    "it",
+    "the Halden",
+    '"',
+    "░",
+    "²",
+]
+
+
+@given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=8).map(" ".join))
+async def test_any_message_gives_only_known_arguments(message):
+    scene = Scene(Context(Request(message), print), [Said("assistant", "- Quillon Dobsonian\n- Other")])
+    for each in TOOLS:
+        draft = await Draft(each, message, scene).fill()
+        assert draft.arguments.keys() <= each.parameters["properties"].keys()
