@@ -1,5 +1,6 @@
 """Holding an action until a person decides, on the side that would run it."""
 
+import logging
 import time
 from dataclasses import dataclass
 
@@ -8,6 +9,8 @@ from trunkline.core.events import Approval, Json
 from trunkline.core.requests import Decision, Request, action_digest, new_id
 from trunkline.store import actions
 from trunkline.store.database import Database
+
+log = logging.getLogger(__name__)
 
 LIFETIME_SECONDS = 24 * 3600
 
@@ -37,6 +40,13 @@ class Approvals:
             lambda db: actions.waiting_actions(db, self.agent, request.asker.id, task_id)
         )
 
+    async def withdraw(self, request: Request) -> None:
+        """Decline whatever the request's task still waits for."""
+        if task_id := request.task_id:
+            await self.database.write(
+                lambda db: actions.withdraw_actions(db, self.agent, request.asker.id, task_id)
+            )
+
     async def settle(self, request: Request, decision: Decision) -> Approval:
         """Record the decision before anything runs, so that an action runs at most once."""
         asker, by = request.asker.id, decision.by
@@ -50,10 +60,13 @@ class Approvals:
             raise ToolError("That approval has expired, so nothing was done. Ask again.")
         if approval.role is None and by.id != asker:
             raise ToolError("Only the person who asked can decide on that.")
-        if approval.role is not None and (by.id == asker or not by.has_role(approval.role)):
+        colleague = by.id != asker and request.asker.tenant in (None, by.tenant)
+        if approval.role is not None and not (colleague and by.has_role(approval.role)):
             raise ToolError(f"Only someone else with the role {approval.role} can decide on that.")
         if not await self.database.write(
             lambda db: actions.decide_action(db, approval.id, decision.approve, by.id)
         ):
             raise ToolError("That approval was already decided, so nothing more was done.")
+        verdict = "approved" if decision.approve else "declined"
+        log.info("%r %s %s of %r (approval %s)", by.id, verdict, approval.tool, self.agent, approval.id)
         return approval

@@ -1,98 +1,163 @@
-"""A specialist: instructions and tools behind the `Agent` interface."""
+"""A specialist: instructions and tools, which become an `Agent` once they run somewhere."""
 
-from collections.abc import AsyncIterator, Callable, Iterable
+import asyncio
+import re
+from collections import Counter
+from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-from trunkline.core.agents import Agent, Events, streamed
-from trunkline.core.cards import Card, Extension
+from trunkline.core.agents import Agent
+from trunkline.core.cards import Card, Extension, Skill
 from trunkline.core.errors import ConfigError
-from trunkline.core.events import Accepted, Emit
-from trunkline.core.extensions import OWN_EXTENSIONS
-from trunkline.core.requests import Request, new_id
+from trunkline.core.extensions import APPROVAL, DATA_CONTEXT, IDENTITY, SIGNALS
 from trunkline.core.tools import Tool
-from trunkline.loop.approvals import Approvals
-from trunkline.loop.history import dump_messages, load_messages, trimmed
-from trunkline.loop.run import ToolLoop, TurnLimits
-from trunkline.models.base import Model
-from trunkline.net.http import Http
+from trunkline.loop.run import TurnLimits
 from trunkline.specialist.functions import Function, as_tool
-from trunkline.store import actions
-from trunkline.store.database import Database
+from trunkline.specialist.host import Host, ModelChoice, built_model, checked_model, own_host
+from trunkline.specialist.mcp import McpServer, open_mcp_tools, with_mcp_tools
+from trunkline.specialist.prompts import FactProvider, Prompts
+from trunkline.specialist.running import RunningSpecialist
+
+if TYPE_CHECKING:
+    from starlette.applications import Starlette
+
+    from trunkline.identity.gate import Trust
+
+__all__ = ["Host", "Specialist"]
+
+MCP_START_SECONDS = 10
 
 
-@dataclass(frozen=True, slots=True)
-class Host:
-    """What the process that runs a specialist lends it."""
+class Specialist:
+    """An agent made of instructions and tools. It runs in a hub's process, or is served over A2A.
 
-    database: Database
-    http: Http
-    model: Model
-
-
-class Specialist(Agent):
-    """An agent made of instructions and tools. It runs in a hub's process, or is served over A2A."""
+    Args:
+        name: What hubs and users call it.
+        description: What it can do. Hubs route by this, and by its tools' descriptions and examples.
+        instructions: For its language model: a string, or `Prompts` that depend on the user's role.
+        tools: Typed functions, and MCP servers.
+        examples: Things people ask it, beyond its tools' examples.
+        skills: For its card, beyond the one that each tool gives.
+        facts: Functions from the asker to what the model should know of them.
+        model: A short name such as `ollama:llama3.2`, settings, or a `Model`. By default, its host's.
+        lifespan: An async context manager that is held while it runs. What it yields is `Context.state`.
+        limits: For one request.
+        version: For its card.
+    """
 
     def __init__(
         self,
         name: str,
         description: str,
         *,
-        instructions: str = "",
-        tools: Iterable[Tool | Function] = (),
-        model: Model | None = None,
+        instructions: str | Prompts = "",
+        tools: Iterable[Tool | Function | McpServer] = (),
+        examples: Sequence[str] = (),
+        skills: Iterable[Skill] = (),
+        facts: Iterable[FactProvider] = (),
+        model: ModelChoice | None = None,
         lifespan: Callable[[], AbstractAsyncContextManager[Any]] | None = None,
         limits: TurnLimits | None = None,
         version: str = "1.0.0",
     ) -> None:
-        self.tools = [as_tool(given) for given in tools]
-        skills = tuple(skill for tool in self.tools for skill in tool.skills)
-        self.card = Card(name, description, skills, version, tuple(map(Extension, OWN_EXTENSIONS)))
-        self._instructions, self._model, self._lifespan = instructions, model, lifespan
-        self._limits = limits or TurnLimits()
-        self._host: Host | None = None
+        if not name.strip() or not description.strip():
+            raise ConfigError("A specialist needs a name and a description: hubs route by them.")
+        if isinstance(examples, str):
+            raise ConfigError(f"The examples of {name} must be a list of strings, not one string.")
+        given = list(tools)
+        self.tools = [as_tool(each) for each in given if not isinstance(each, McpServer)]
+        self._servers = [each for each in given if isinstance(each, McpServer)]
+        self._instructions, self._facts = instructions, tuple(facts)
+        self._model, self._lifespan, self._limits = checked_model(model), lifespan, limits or TurnLimits()
+        general = [Skill(name, description, tuple(examples))] if examples else []
+        self._bare_card = Card(name, description, (*general, *skills), version)
+        self.card = _with_tools(self._bare_card, self.tools, bool(self._servers))
+        """An MCP server's tools are on the running agent's card only."""
 
     @asynccontextmanager
-    async def running(self, host: Host) -> AsyncIterator[Agent]:
-        """Run the start-up hook, yield the agent to ask, and run the shutdown hook."""
+    async def running(
+        self, host: Host | None = None, *, model: ModelChoice | None = None
+    ) -> AsyncIterator[Agent]:
+        """Start up, yield the agent to ask, and shut down. It may run in several places at once.
+
+        With no host it keeps its memory in RAM, which suits a test. `model` takes the place of its own.
+        """
+        choice = checked_model(model) or self._model
         async with AsyncExitStack() as stack:
-            if self._lifespan:
-                await stack.enter_async_context(self._lifespan())
-            self._host = host
-            yield self
+            if host is None:
+                host = await stack.enter_async_context(own_host(choice))
+            elif choice:
+                host = replace(host, model=built_model(choice, host.http))
+            state = await stack.enter_async_context(self._lifespan()) if self._lifespan else None
+            sources = [
+                await stack.enter_async_context(open_mcp_tools(server, host.http, trusted=True))
+                for server in self._servers
+            ]
+            # A card cannot list tools that are not known yet.
+            await asyncio.gather(*(source.settled(MCP_START_SECONDS) for source in sources))
+            tools = partial(with_mcp_tools, self.tools, sources)
+            card = _with_tools(self._bare_card, tools(), bool(sources))
+            yield RunningSpecialist(card, host, self._instructions, self._facts, tools, self._limits, state)
 
-    def ask(self, request: Request) -> Events:
-        if self._host is None:
-            raise ConfigError(f"{self.card.name} is not running. Give it to a Hub, or serve it.")
-        return streamed(partial(self._work, self._host, request))
+    def app(
+        self,
+        *,
+        url: str | None = None,
+        hub: str | None = None,
+        trust: "Trust | Mapping[str, Any] | None" = None,
+        database: str | None = None,
+        model: ModelChoice | None = None,
+        plain: bool = False,
+    ) -> "Starlette":
+        """An ASGI app that serves it over A2A. Until told whom to trust, it refuses every call.
 
-    async def _work(self, host: Host, given: Request, emit: Emit) -> None:
-        context_id = given.context_id or new_id()
-        request = replace(given, context_id=context_id, task_id=given.task_id or new_id())
-        emit(Accepted(context_id, request.task_id))
-        approvals = Approvals(host.database, self.card.name)
-        # Words never resume a task that waits for approval.
-        waiting = await approvals.waiting(request) if given.task_id and not request.decision else []
-        if not waiting:
-            whose = (self.card.name, request.asker.id, context_id)
-            stored = (
-                await host.database.read(lambda db: actions.recall(db, *whose)) if given.context_id else None
-            )
-            history = load_messages(stored)
-            loop = ToolLoop(
-                model=self._model or host.model,
-                instructions=self._instructions,
-                tools=self.tools,
-                request=request,
-                emit=emit,
-                limits=self._limits,
-                approvals=approvals,
-            )
-            await loop.run(history)
-            kept = dump_messages(trimmed(history + loop.transcript(), self._limits.history_tokens))
-            await host.database.write(lambda db: actions.remember(db, *whose, kept))
-            waiting = await approvals.waiting(request) if request.decision else []
-        for approval in waiting:
-            emit(approval)
+        Args:
+            url: Where callers reach it. It goes on the card, and identity tokens must be made out to it.
+            hub: The hub whose identity tokens it accepts. Short for `trust={"hub": ...}`.
+            trust: Whose calls it accepts.
+            database: For its tasks, memories and approvals. By default, `NAME.db` in the current folder.
+            model: In place of its own. With neither, it picks tools by their examples.
+            plain: Also answer `POST /message:send` in the plain dialect.
+        """
+        from trunkline.specialist.serving.standalone import standalone_app
+
+        choice = checked_model(model) or self._model
+        stored = database or f"sqlite:///{'-'.join(_words(self.card.name)).lower() or 'specialist'}.db"
+
+        @asynccontextmanager
+        async def started() -> AsyncIterator[tuple[Host, Agent]]:
+            async with own_host(choice, stored) as host, self.running(host, model=host.model) as agent:
+                yield host, agent
+
+        return standalone_app(started, url=url, hub=hub, trust=trust, plain=plain)
+
+
+def _with_tools(card: Card, tools: Sequence[Tool], has_servers: bool) -> Card:
+    if twice := [name for name, count in Counter(tool.name for tool in tools).items() if count > 1]:
+        raise ConfigError(f"{card.name} has two tools named {twice[0]}. Rename one.")
+    skills = [
+        replace(skill, name=_readable(skill.name)) if skill.name == tool.name else skill
+        for tool in tools
+        for skill in tool.skills
+    ]
+    extensions = [
+        Extension(IDENTITY, description="Learns who is asking from a token that the hub signs."),
+        Extension(SIGNALS, description="Says which tools it used, and whether a failure is transient."),
+    ]
+    if tools:
+        extensions.append(Extension(DATA_CONTEXT, description="May say where its figures came from."))
+    if has_servers or any(tool.writes for tool in tools):
+        extensions.append(Extension(APPROVAL, description="May hold an action until a person approves it."))
+    return replace(card, skills=(*card.skills, *skills), extensions=tuple(extensions))
+
+
+def _words(name: str) -> list[str]:
+    return re.findall(r"[^\W_]+", name)
+
+
+def _readable(name: str) -> str:
+    words = " ".join(_words(name)) or name
+    return words[:1].upper() + words[1:]

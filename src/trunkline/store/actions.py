@@ -1,13 +1,15 @@
 """Queries on actions that wait for approval, and on specialists' memories."""
 
 import time
+from collections.abc import Callable
 from typing import Any
 
 import orjson
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from trunkline.core.events import Approval
-from trunkline.store.schema import encode, upsert
+from trunkline.store.inserts import insert_new
+from trunkline.store.schema import encode
 from trunkline.store.tables.specialists import actions, memories
 
 _THIS_MEMORY = (
@@ -16,6 +18,8 @@ _THIS_MEMORY = (
     & (memories.c.context_id == bindparam("of_context"))
 )
 _RECALL = select(memories.c.messages).where(_THIS_MEMORY)
+_RECALL_LOCKED = _RECALL.with_for_update()
+_REWRITE = update(memories).where(_THIS_MEMORY)
 
 
 def recall(connection: Connection, agent: str, asker: str, context_id: str) -> str | None:
@@ -24,9 +28,16 @@ def recall(connection: Connection, agent: str, asker: str, context_id: str) -> s
     return messages
 
 
-def remember(connection: Connection, agent: str, asker: str, context_id: str, messages: str) -> None:
-    row = {"agent": agent, "asker": asker, "context_id": context_id}
-    upsert(connection, memories, row, {"messages": messages, "updated": time.time()})
+def remember(
+    connection: Connection, agent: str, asker: str, context_id: str, extend: Callable[[str | None], str]
+) -> None:
+    """Store `extend(what is stored now)`. The row is locked meanwhile, so no turn overwrites another."""
+    row = {"agent": agent, "asker": asker, "context_id": context_id, "updated": time.time()}
+    if connection.execute(insert_new(connection, memories), row | {"messages": extend(None)}).first():
+        return
+    whose = {"of_agent": agent, "of_asker": asker, "of_context": context_id}
+    messages = extend(connection.scalar(_RECALL_LOCKED, whose))
+    connection.execute(_REWRITE, whose | {"messages": messages, "updated": row["updated"]})
 
 
 def add_action(connection: Connection, agent: str, asker: str, task_id: str, approval: Approval) -> None:
@@ -70,6 +81,16 @@ def decide_action(connection: Connection, action_id: str, approve: bool, by: str
     claim = update(actions).where(actions.c.id == action_id, actions.c.state == "pending")
     state = "approved" if approve else "declined"
     return connection.execute(claim.values(state=state, decided_by=by)).rowcount == 1
+
+
+def withdraw_actions(connection: Connection, agent: str, asker: str, task_id: str) -> None:
+    waiting = update(actions).where(
+        actions.c.agent == agent,
+        actions.c.asker == asker,
+        actions.c.task_id == task_id,
+        actions.c.state == "pending",
+    )
+    connection.execute(waiting.values(state="declined", decided_by=asker))
 
 
 def forget_before(connection: Connection, moment: float) -> None:

@@ -1,6 +1,10 @@
-from sqlalchemy import Column, Double, Index, Table, Text
+from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from trunkline.store.schema import metadata
+
+KEPT_SECONDS = 30 * 24 * 3600
+"""How long a row of these tables outlasts its last use."""
+SWEEP_SECONDS = 3600
 
 # What a specialist remembers of a conversation. Whoever names another asker's context finds nothing.
 memories = Table(
@@ -30,4 +34,33 @@ actions = Table(
     Column("decided_by", Text),
     Column("expires", Double, nullable=False, index=True),
     Index(None, "task_id"),
+)
+
+# A task of an agent that is served over A2A.
+served_tasks = Table(
+    "served_tasks",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("agent", Text, nullable=False),
+    Column("asker", Text, nullable=False),
+    Column("context_id", Text, nullable=False),
+    Column("inner_context_id", Text),  # the agent's own names, which callers never see
+    Column("inner_task_id", Text),
+    Column("state", Integer, nullable=False),  # A2A's TaskState
+    Column("status", LargeBinary, nullable=False),  # a TaskStatus, in protobuf
+    Column("status_at", Double, nullable=False),
+    Column("body", LargeBinary, nullable=False),  # the Task without its status
+    Column("saved", Double, nullable=False, index=True),
+    Column("run", Text),  # while it is worked on: who alone may write it, until the lease ends
+    Column("lease", Double),
+    Index(None, "asker", "agent", "context_id", "status_at"),
+)
+
+# The messages that were acted on, so that one sent again is not.
+served_messages = Table(
+    "served_messages",
+    metadata,
+    Column("digest", Text, primary_key=True),
+    Column("task_id", Text, nullable=False),
+    Column("saved", Double, nullable=False, index=True),
 )

@@ -1,0 +1,141 @@
+"""A specialist at work in one host."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from sqlalchemy import Connection
+
+from trunkline.core.agents import Agent, Events, streamed
+from trunkline.core.cards import Card
+from trunkline.core.errors import ToolError, Unavailable
+from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, Text
+from trunkline.core.requests import Request, new_id
+from trunkline.core.tools import Tool
+from trunkline.loop.approvals import Approvals
+from trunkline.loop.history import dump_messages, load_messages, trimmed
+from trunkline.loop.run import ToolLoop, TurnLimits
+from trunkline.models.base import Message
+from trunkline.specialist.host import Host
+from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing
+from trunkline.store import actions
+from trunkline.store.tables.specialists import KEPT_SECONDS, SWEEP_SECONDS
+
+log = logging.getLogger(__name__)
+
+
+class _Outlet:
+    """Passes a turn's events on, and lets a failure invite a resend only while nothing has happened."""
+
+    def __init__(self, emit: Emit, request: Request) -> None:
+        self._emit = emit
+        self._acted = request.decision is not None
+        self.invited_resend = False
+
+    def __call__(self, event: Event) -> None:
+        if isinstance(event, Text | CallStarted):
+            self._acted = True
+        elif isinstance(event, Failure):
+            if self._acted:
+                # A caller resends on these two kinds by themselves.
+                kind = "failed" if event.kind in ("busy", "context_full") else event.kind
+                event = replace(event, kind=kind, resendable=False)
+            elif event.kind == "busy":
+                event = replace(event, resendable=True, retryable=True)
+            self.invited_resend = event.resendable or event.kind == "context_full"
+        self._emit(event)
+
+
+@dataclass(eq=False)
+class RunningSpecialist(Agent):
+    card: Card
+    host: Host
+    prompts: str | Prompts
+    facts: Sequence[FactProvider]
+    tools: Callable[[], Sequence[Tool]]
+    """Those of an MCP server can change."""
+    limits: TurnLimits
+    state: Any
+    _next_sweep: float = field(default=0.0, init=False)
+
+    @property
+    def _approvals(self) -> Approvals:
+        return Approvals(self.host.database, self.card.name)
+
+    def ask(self, request: Request) -> Events:
+        return streamed(partial(self._guarded, request))
+
+    async def cancel(self, request: Request) -> None:
+        await self._approvals.withdraw(request)
+
+    async def _guarded(self, request: Request, emit: Emit) -> None:
+        outlet = _Outlet(emit, request)
+        try:
+            await self._work(request, outlet)
+        except ToolError as error:
+            outlet(Failure("rejected", str(error)))
+        except Unavailable:
+            outlet(Failure("storage", "its database is unavailable", retryable=True))
+        except Exception as error:
+            log.exception("The specialist %r raised an exception", self.card.name)
+            outlet(Failure("internal", "it failed with an internal error", detail=repr(error)))
+
+    async def _work(self, given: Request, emit: _Outlet) -> None:
+        request = replace(given, context_id=given.context_id or new_id(), task_id=given.task_id or new_id())
+        emit(Accepted(request.context_id, request.task_id))
+        waiting: list[Approval] = []
+        if given.task_id and not request.decision:
+            waiting = await self._approvals.waiting(request)
+        # Words never resume a task that waits for approval.
+        if not waiting:
+            await self._turn(request, emit, is_first=not given.context_id)
+            waiting = await self._approvals.waiting(request) if request.decision else []
+        for approval in waiting:
+            emit(approval)
+
+    async def _turn(self, request: Request, emit: _Outlet, is_first: bool) -> None:
+        database, model = self.host.database, self.host.model
+        whose = (self.card.name, request.asker.id, request.context_id or "")
+        history = (
+            [] if is_first else load_messages(await database.read(lambda db: actions.recall(db, *whose)))
+        )
+        instructions = await briefing(
+            self.prompts, self.facts if model.is_language_model else (), request.asker
+        )
+        if model.is_language_model:
+            history += background(request)
+        loop = ToolLoop(
+            model=model,
+            instructions=instructions,
+            tools=self.tools(),
+            request=request,
+            emit=emit,
+            limits=self.limits,
+            approvals=self._approvals,
+            state=self.state,
+        )
+        try:
+            await loop.run(history)
+        finally:
+            # Even a stopped turn is remembered, since its tools may have run.
+            if not emit.invited_resend:
+                await asyncio.shield(self._remember(whose, loop.transcript()))
+
+    def _remember(self, whose: tuple[str, str, str], turn: list[Message]) -> "asyncio.Future[None]":
+        now = time.time()
+        if sweep := now >= self._next_sweep:
+            self._next_sweep = now + SWEEP_SECONDS
+
+        def extended(stored: str | None) -> str:
+            return dump_messages(trimmed(load_messages(stored) + turn, self.limits.history_tokens))
+
+        def store(connection: Connection) -> None:
+            actions.remember(connection, *whose, extended)
+            if sweep:
+                actions.forget_before(connection, now - KEPT_SECONDS)
+
+        return self.host.database.write(store)

@@ -1,0 +1,1 @@
+"""Serving any `Agent` over A2A 1.0 and 0.3. Start at `server.A2aServer`."""

@@ -1,0 +1,124 @@
+"""The SDK's JSON-RPC and HTTP+JSON endpoints, and a lean way to send their streams."""
+
+import asyncio
+import logging
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from a2a.server.context import ServerCallContext
+from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
+from a2a.server.routes.common import ServerCallContextBuilder
+from sse_starlette.event import ensure_bytes
+from sse_starlette.sse import EventSourceResponse
+from starlette.requests import Request as HttpRequest
+from starlette.responses import Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Message, Receive, Scope, Send
+
+from trunkline.core.errors import NotFound
+from trunkline.specialist.serving.calls import Call
+from trunkline.specialist.serving.handler import Handler
+from trunkline.specialist.serving.tasks import Tasks
+from trunkline.store.database import Database
+
+KEEP_ALIVE_SECONDS = 10.0
+
+# For a caller's mistake these log a traceback that quotes the request. Our own errors are logged by us.
+for _noisy in ("a2a.server.routes", "a2a.compat.v0_3.jsonrpc_adapter", "a2a.utils.error_handlers"):
+    logging.getLogger(_noisy).setLevel(logging.CRITICAL)
+
+
+class _Contexts(ServerCallContextBuilder):
+    def build(self, request: HttpRequest) -> ServerCallContext:
+        call = request.scope["trunkline.call"]
+        return ServerCallContext(state={"call": call, "headers": {"A2A-Version": _version(call)}})
+
+
+def _version(call: Call) -> str:
+    return call.http.headers.get("a2a-version") or call.http.query_params.get("A2A-Version") or "0.3"
+
+
+class Bindings:
+    def __init__(self, database: Database) -> None:
+        self.tasks = Tasks(database)
+        handler, contexts = Handler(self.tasks), _Contexts()
+        routes = [
+            *create_jsonrpc_routes(handler, "/", contexts, enable_v0_3_compat=True),
+            *create_rest_routes(handler, contexts, enable_v0_3_compat=True),
+        ]
+        self._routes = [route for route in routes if isinstance(route, Route)]
+
+    async def respond(self, call: Call, path: str, body: bytes) -> ASGIApp:
+        endpoint, parameters = self._endpoint(call.http.method, path)
+
+        async def receive() -> Message:
+            return {"type": "http.request", "body": body}
+
+        scope = {**call.http.scope, "path_params": parameters, "trunkline.call": call}
+        response: Response = await endpoint(HttpRequest(scope, receive))
+        if active := [each.uri for each in call.agent.card.extensions if each.uri in call.extensions]:
+            header = "X-A2A-Extensions" if _version(call) < "1" else "A2A-Extensions"
+            response.headers[header] = ", ".join(active)
+        reply: ASGIApp = response
+        if isinstance(response, EventSourceResponse):
+            items: Any = response.body_iterator
+            # Taken before the status is sent, so that a refusal can still have its own.
+            reply = _EventStream(call, response.raw_headers, await anext(items), items)
+        if call.refusal:
+            raise call.refusal
+        return reply
+
+    def _endpoint(self, method: str, path: str) -> tuple[Any, dict[str, str]]:
+        for route in self._routes:
+            if method in (route.methods or ()) and (found := route.path_regex.match(path)):
+                return route.endpoint, found.groupdict()
+        raise NotFound("That is not an A2A operation. The card lists this agent's interfaces.")
+
+
+@dataclass(slots=True)
+class _EventStream:
+    """In place of the SDK's response, which costs more and cuts every stream as soon as SIGTERM comes."""
+
+    call: Call
+    headers: list[tuple[bytes, bytes]]
+    first: Any
+    rest: AsyncGenerator[Any, None]
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        await send({"type": "http.response.start", "status": 200, "headers": self.headers})
+        writing = asyncio.create_task(self._write(send))
+        gone = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come
+        try:
+            either = [writing, gone]
+            while not (await asyncio.wait(either, timeout=KEEP_ALIVE_SECONDS, return_when="FIRST_COMPLETED"))[
+                0
+            ]:
+                await send(_body(b": keep-alive\n\n"))
+            if writing.done():
+                writing.result()
+                await send({"type": "http.response.body"})
+        finally:
+            writing.cancel()
+            gone.cancel()
+
+    async def _write(self, send: Send) -> None:
+        async with aclosing(self.rest):
+            await send(_body(ensure_bytes(self.first, "\n")))
+            async for item in self.rest:
+                if self.call.asks and _version(self.call) < "1":
+                    item = _as_final(item)
+                await send(_body(ensure_bytes(item, "\n")))
+
+
+def _body(chunk: bytes) -> Message:
+    return {"type": "http.response.body", "body": chunk, "more_body": True}
+
+
+def _as_final(item: str | dict[str, str]) -> str:
+    """In 0.3 the last update of a stream says that it is, which the SDK omits for input-required."""
+    event = orjson.loads(item if isinstance(item, str) else item["data"])
+    (event.get("result") or event.get("statusUpdate") or {})["final"] = True
+    return orjson.dumps(event).decode()

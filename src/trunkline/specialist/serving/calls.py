@@ -1,0 +1,92 @@
+"""One authenticated HTTP request, and the limits on its body."""
+
+from codecs import BOM_UTF8
+from collections.abc import Awaitable, Callable
+from contextlib import AbstractContextManager
+from dataclasses import dataclass
+from itertools import accumulate
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from starlette.requests import Request as HttpRequest
+
+from trunkline.core.agents import Agent
+from trunkline.core.errors import BadInput, TooLarge, TrunklineError
+from trunkline.core.events import Json
+from trunkline.core.tracing import span
+
+if TYPE_CHECKING:
+    from opentelemetry.trace import Span
+
+    from trunkline.identity.gate import Caller
+
+MAX_BODY_BYTES = 32 * 2**20
+MAX_TEXT_CHARACTERS = 1_000_000
+MAX_DEPTH = 32
+MAX_VALUES = 50_000
+
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
+
+
+class NotJson(BadInput):
+    pass
+
+
+@dataclass(slots=True)
+class Call:
+    http: HttpRequest
+    caller: "Caller"
+    agent: Agent
+    owner: dict[str, str]
+    """Whose tasks it may see."""
+    extensions: list[str]
+    """The URIs that its headers opt in to."""
+    extended_card: Callable[[], Awaitable[Json]] | None
+    refusal: TrunklineError | None = None
+    """An error that has an HTTP status of its own, which the SDK would not keep."""
+    asks: bool = False
+    """The latest update of its stream was that the task waits for input."""
+
+    def span(self) -> AbstractContextManager["Span | None"]:
+        name = self.agent.card.name
+        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}
+        return span(f"invoke_agent {name}", attributes, kind="SERVER", headers=self.http.headers)
+
+
+def checked_text(text: str) -> str:
+    if "\0" in text:
+        raise BadInput("The message holds a NUL character.")
+    if len(text) > MAX_TEXT_CHARACTERS:
+        raise TooLarge(f"The message's text is over the limit of {MAX_TEXT_CHARACTERS:,} characters.")
+    return text
+
+
+async def read_body(request: HttpRequest) -> bytes:
+    too_large = TooLarge(f"The request is over the limit of {MAX_BODY_BYTES // 2**20} MB.")
+    declared = request.headers.get("content-length", "")
+    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
+        raise too_large
+    body = bytearray()
+    async for chunk in request.stream():
+        body += chunk
+        if len(body) > MAX_BODY_BYTES:
+            raise too_large
+    return bytes(body).removeprefix(BOM_UTF8)
+
+
+def parse_body(body: bytes) -> Any:
+    """The body as JSON. Its shape is measured first, since a few bytes can make many objects."""
+    too_many = TooLarge(f"The request holds more than {MAX_VALUES:,} JSON values.")
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * MAX_VALUES:
+        raise too_many
+    structure = b"".join(unescaped.split(b'"')[::2])
+    brackets = structure.translate(None, _NOT_BRACKETS)
+    if structure.count(b",") + len(brackets) // 2 > MAX_VALUES:
+        raise too_many
+    if max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0) > MAX_DEPTH:
+        raise BadInput(f"The request is nested more than {MAX_DEPTH} levels deep.")
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise NotJson(f"The request is not valid JSON in UTF-8: {error}.") from None
