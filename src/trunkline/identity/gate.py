@@ -78,8 +78,8 @@ class Gate:
         # Any tenant's admin can add this URL to the hub, and gives out roles and e-mails in that tenant.
         if claims.get("registered_by") != "operator" and not self._trust.tenants:
             raise Unauthenticated(
-                "A tenant added this agent to the hub, and the agent trusts no tenant to. List the tenant "
-                "under the agent's trusted tenants and share identity with it, or name it in the hub's config."
+                "This agent was added to the hub by a tenant, and it trusts no tenant. Put it in the hub's "
+                "config file, or list that tenant among the agent's trusted tenants and share identity."
             )
         self._check_tenant(asker)
         return Caller(asker, asker_in(claims["approver"]) if "approver" in claims else None)

@@ -2,6 +2,7 @@
 
 import logging
 import math
+import reprlib
 import time
 from base64 import urlsafe_b64decode
 from collections.abc import Awaitable, Callable, Sequence
@@ -33,7 +34,8 @@ ALGORITHMS = (
 
 
 def _quoted(value: Any) -> str:
-    return f"{value!r:.200}"
+    """Short, however long or deep the stranger's value is."""
+    return repr(value[:200]) if isinstance(value, str) else reprlib.repr(value)
 
 
 class _PublishedKeys:
@@ -45,15 +47,19 @@ class _PublishedKeys:
         self._fetching: Shared[None] = Shared()
 
     async def named(self, kid: Any) -> list[Json]:
-        if time.time() > self._fetched + KEYS_FRESH_SECONDS or not self._matching(kid):
+        keys = self._matching(kid)
+        if keys and self._problem:
+            self._fetching.start(None, self._refetch)  # nobody waits again for an issuer that is down
+        elif not keys or time.time() > self._fetched + KEYS_FRESH_SECONDS:
             await self._fetching.run(None, self._refetch)
-        keys = self._matching(kid) if time.time() < self._fetched + KEYS_STALE_SECONDS else []
+            keys = self._matching(kid)
         if self._problem and not keys:
             raise Unavailable(f"The token cannot be checked with {self._issuer}, since {self._problem}.")
         return keys
 
     def _matching(self, kid: Any) -> list[Json]:
-        return [key for key in self._keys if kid in (None, key.get("kid"))]
+        usable = self._keys if time.time() < self._fetched + KEYS_STALE_SECONDS else []
+        return [key for key in usable if kid in (None, key.get("kid"))]
 
     async def _refetch(self) -> None:
         if time.time() < self._next_try:
@@ -74,7 +80,7 @@ class _PublishedKeys:
 
 
 class JwtChecker:
-    """Checks signature, issuer, audience and time. `setting` is named when the issuer is not the right one."""
+    """Checks signature, issuer, audience and time. `setting` is what a refusal calls the issuer."""
 
     def __init__(
         self, issuer: str, audiences: Sequence[str], fetch_keys: Callable[[], Awaitable[Json]], setting: str
@@ -93,9 +99,9 @@ class JwtChecker:
                 f"The token is signed with {_quoted(header.get('alg'))}. "
                 "Only public-key algorithms, such as RS256 and ES256, are accepted."
             )
-        if canonical(str(claims.get("iss"))) != canonical(self._issuer):
+        if not isinstance(issuer := claims.get("iss"), str) or canonical(issuer) != canonical(self._issuer):
             raise Unauthenticated(
-                f"The token is from {_quoted(claims.get('iss'))}, but {self._setting} is {self._issuer!r}."
+                f"The token is from {_quoted(issuer)}, but {self._setting} is {self._issuer!r}."
             )
         if not any(_signed_by(key, token, header) for key in await self._keys.named(header.get("kid"))):
             raise Unauthenticated(f"The token is not signed by a key that {self._issuer} publishes.")
@@ -130,11 +136,12 @@ def _signed_by(key: Json, token: str, header: Json) -> bool:
     from joserfc import jwk, jws
     from joserfc.errors import JoseError
 
-    # Providers put fields of their own in the header.
+    # Providers put fields of their own in the header, and whole certificates.
     registry = jws.JWSRegistry(algorithms=[header["alg"]], strict_check_header=False)
+    registry.max_header_length = MAX_TOKEN_LENGTH
     try:
         jws.deserialize_compact(token, jwk.import_key(key), registry=registry)
-    except (JoseError, ValueError, TypeError, KeyError):
+    except (JoseError, ValueError, TypeError, KeyError, RecursionError):
         return False
     return True
 

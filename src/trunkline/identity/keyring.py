@@ -2,7 +2,6 @@
 
 import hashlib
 import hmac
-import os
 import time
 from functools import cached_property
 from pathlib import Path
@@ -15,7 +14,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError
 from trunkline.core.events import Json
 from trunkline.identity.claims import claims_of
-from trunkline.identity.vault import KEY_VARIABLE, OLD_KEYS_VARIABLE, CannotUnseal, Vault, new_key
+from trunkline.identity.vault import KEY_VARIABLE, OLD_KEYS_VARIABLE, CannotUnseal, Vault, given_key, new_key
 from trunkline.net.caching import Expiring
 from trunkline.net.oauth import base64url
 from trunkline.store.database import Database
@@ -40,6 +39,9 @@ class Keyring:
     @classmethod
     async def open(cls, database: Database, key_file: Path | None) -> "Keyring":
         """Create or load the keys, and move them from an old outside key to the current one."""
+        if (database.path or not database.is_sqlite) and not (key_file or given_key()):
+            # A key in memory would lock this database for good at the next start.
+            raise ConfigError(f"Set {KEY_VARIABLE} to a long random string. It encrypts the stored secrets.")
         outside = Vault.load(key_file)
 
         def settle(connection: Connection) -> list[str]:
@@ -52,7 +54,7 @@ class Keyring:
         try:
             return cls(*await database.write(settle))
         except CannotUnseal:
-            used = KEY_VARIABLE if os.environ.get(KEY_VARIABLE) else key_file or "a temporary key"
+            used = KEY_VARIABLE if given_key() or not key_file else key_file
             raise ConfigError(
                 f"This database was encrypted with another key than {used}. Set {KEY_VARIABLE} to that key, "
                 f"or, to change keys, put it in {OLD_KEYS_VARIABLE}."

@@ -71,7 +71,8 @@ class AccountLinks:
         """Drop the links, made or offered, of an agent, of a user, or of that user at that agent."""
         if agent_key is None and user is None:
             raise ValueError("Name an agent, a user or both.")
-        await self._database.write(lambda db: stored.forget_links(db, agent_key, user and _owner(user)))
+        owner = _owner(user) if user else None
+        await self._database.write(lambda db: stored.forget_links(db, agent_key, owner))
 
     async def token(self, agent: str, user: Asker, client: Client, origin: str) -> str:
         owner = _owner(user)

@@ -64,11 +64,10 @@ class OidcSignIn:
         return self._issuer.asker(await self._completed(claims, tokens.access), tokens.access)
 
     def _kept(self, cookie: str, state: str) -> Json:
-        with suppress(CannotUnseal, ValueError):
-            match orjson.loads(self._vault.unseal(cookie)):
-                case {"sign_in": [self._settings.issuer, begun], "expires": expires, **kept}:
-                    if begun == state and time.time() < expires:
-                        return dict(kept)
+        with suppress(CannotUnseal, ValueError, KeyError, TypeError):
+            kept: Json = orjson.loads(self._vault.unseal(cookie))
+            if kept["sign_in"] == [self._settings.issuer, state] and time.time() < kept["expires"]:
+                return kept
         raise Unauthenticated("This sign-in has expired, or was begun in another browser. Sign in again.")
 
     async def _client(self) -> Client:

@@ -27,6 +27,10 @@ def new_key() -> str:
     return secrets.token_urlsafe(32)
 
 
+def given_key() -> str:
+    return os.environ.get(KEY_VARIABLE, "").strip()
+
+
 class Vault:
     """AES-256-GCM. It seals with the first key, and unseals with any."""
 
@@ -38,7 +42,7 @@ class Vault:
     @classmethod
     def load(cls, key_file: Path | None) -> "Vault":
         """With the key in the environment; or else in `key_file`, made if need be; or else in memory."""
-        key, source = os.environ.get(KEY_VARIABLE, "").strip(), KEY_VARIABLE
+        key, source = given_key(), KEY_VARIABLE
         if not key:
             key, source = _key_in(key_file) if key_file else new_key(), f"The key in {key_file}"
         if len(key) < MIN_KEY_LENGTH:

@@ -38,10 +38,13 @@ class Shared(Generic[T]):
         self._running: dict[Hashable, asyncio.Task[T]] = {}
 
     async def run(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> T:
+        return await asyncio.shield(self.start(key, work))
+
+    def start(self, key: Hashable, work: Callable[[], Coroutine[Any, Any, T]]) -> asyncio.Task[T]:
         if key not in self._running:
             self._running[key] = asyncio.create_task(work())
             self._running[key].add_done_callback(lambda _: self._ended(key))
-        return await asyncio.shield(self._running[key])
+        return self._running[key]
 
     def _ended(self, key: Hashable) -> None:
         task = self._running.pop(key)

@@ -1,7 +1,7 @@
 """Credentials whose tokens come from an authorisation server."""
 
 from abc import abstractmethod
-from collections.abc import Hashable, Sequence
+from collections.abc import Sequence
 from typing import Protocol
 
 from trunkline.core.askers import Asker
@@ -131,7 +131,7 @@ class _Granted(Credential):
         return self._proofs.put(key, bearer(tokens.access), tokens.renew_at)
 
     def refused(self, proof: Proof, user: Asker | None) -> bool:
-        key: Hashable = self._key(user)
+        key = self._key(user)
         if self._proofs.get(key) is proof:  # or else another call has renewed it already
             self._proofs.drop(key)
         return proof is not NO_PROOF

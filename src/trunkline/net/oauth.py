@@ -49,7 +49,7 @@ def basic(user: str, password: str) -> str:
 async def _exchange(
     http: Http, what: str, url: str, trusted: bool, headers: Mapping[str, str], form: Json | None = None
 ) -> tuple[int, Json]:
-    """The status, and the JSON object if one came. The agent has not been called, so no outcome is unknown."""
+    """The status, and the JSON object if one came. No agent has been called, so no outcome is unknown."""
     method, body, sent = "GET", None, {"Accept": "application/json"}
     if form is not None:
         method, body = "POST", urlencode(form).encode()

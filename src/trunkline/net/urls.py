@@ -8,11 +8,13 @@ from yarl import URL
 from trunkline.core.errors import Failed
 from trunkline.net.http import origin_of
 
+MAX_URL_LENGTH = 2048
 
-def is_web_url(url: object) -> bool:
+
+def is_web_url(url: str) -> bool:
     """Whether it is http or https, with no user name or password in it."""
     try:
-        return isinstance(url, str) and bool(origin_of(url)) and "@" not in URL(url).raw_authority
+        return len(url) <= MAX_URL_LENGTH and bool(origin_of(url)) and "@" not in URL(url).raw_authority
     except Failed:
         return False
 
