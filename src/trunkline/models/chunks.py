@@ -94,7 +94,7 @@ class Assembly:
             status = code if isinstance(code, int) and 400 <= code < 600 else None
             raise refusal(self._endpoint, status, orjson.dumps(error).decode())
         if usage := chunk.get("usage"):
-            self._usage.update(usage)
+            self._usage = dict(usage)
         for choice in chunk.get("choices") or ():
             if choice.get("index"):
                 continue
@@ -131,6 +131,7 @@ class Assembly:
             elif name == "extra_content":
                 # A signature in a delta of its own belongs to the call before it.
                 (self._calls[-1].opaque if self._calls else self._opaque)[name] = value
+                self._size += len(str(value))
 
     def _add_fragment(self, fragment: Json) -> None:
         function = fragment.get("function") or {}
@@ -147,7 +148,7 @@ class Assembly:
         for key in fragment.keys() - _CALL_FIELDS:
             if fragment[key] is not None:
                 call.opaque[key] = fragment[key]
-                self._size += len(key)
+                self._size += len(key) + len(str(fragment[key]))
 
     def _call_for(self, id: str, index: int | None, name: str, arguments: str) -> _Call:
         """The call that a fragment belongs to. Neither `index` nor `id` can be trusted alone."""

@@ -14,6 +14,7 @@ _CONTEXT_FULL = re.compile(
     r"|input token count.{0,40}exceeds|too many (input |total text )(tokens|bytes)",
     re.I,
 )
+_BAD_KEY = re.compile(r"API key not valid|pass a valid API key")  # Gemini says so with a 400
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
 _FILTERED = re.compile(r"content_filter|content_policy_violation")
 _NO_TOOLS = re.compile(r"does not support tools|enable-auto-tool-choice|requires --jinja")
@@ -24,7 +25,7 @@ def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: floa
     """`status` is None for an error in mid-stream. The server's own words go only to the operator."""
     code = f" (HTTP {status})" if status else ""
     said = endpoint.redact(said)[:1000]
-    if status == 401:
+    if status == 401 or _BAD_KEY.search(said):
         # Providers quote parts of a wrong key, so even the operator's log gets none of this one.
         return Failed(Failure("denied", f"the model's server refused the key{code}"))
     if status == 403:

@@ -61,8 +61,7 @@ class ModelSettings(Settings):
         provider, colon, name = given.strip().partition(":")
         if name.startswith("//") or not (colon or provider in PROVIDERS):
             raise ValueError(
-                "write it as PROVIDER:NAME, such as openai:gpt-5 or ollama:llama3.2, "
-                "or as {base_url: URL, name: NAME}"
+                "write it as PROVIDER:NAME, such as ollama:llama3.2, or as {base_url: URL, name: NAME}"
             )
         return {"provider": provider, "name": name.strip()}
 

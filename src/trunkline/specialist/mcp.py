@@ -24,6 +24,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
+STARTING = "it is starting"
 _CLOSE_SECONDS = 6
 
 
@@ -90,7 +91,7 @@ class McpTools:
     @property
     def problem(self) -> str | None:
         """Why the server cannot be used right now, in words that are safe to show."""
-        return self._connection.problem if self._connection and self._tried.is_set() else "it is starting"
+        return self._connection.problem if self._connection else STARTING
 
     async def settled(self, seconds: float) -> None:
         """Wait up to `seconds` for the first try at connecting to end, either way."""

@@ -11,12 +11,13 @@ import mcp_types as types
 from mcp import Client, StdioServerParameters
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.net.http import Access, Http
 from trunkline.net.transport import GuardedTransport, failure_behind
-from trunkline.specialist.mcp import McpServer
+from trunkline.specialist.mcp import STARTING, McpServer
 from trunkline.specialist.mcp_tool import McpTool, offered_tools
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,7 @@ class Connection:
     def __init__(self, server: McpServer, http: Http, access: Access, on_tried: Callable[[], None]) -> None:
         self.server = server
         self.tools: list[McpTool] = []
-        self.problem: str | None = None
+        self.problem: str | None = STARTING
         self.calls_under_way = 0
         self._http, self._access, self._on_tried = http, access, on_tried
         self._client: Client | None = None
@@ -96,9 +97,11 @@ class Connection:
             try:
                 async with asyncio.timeout(self.server.connect_timeout):
                     await self._list(client)
-            except TimeoutError:
+            except (TimeoutError, MCPError) as error:
                 # Some servers do one thing at a time. Hanging up would cut that call short.
-                if not self.calls_under_way:
+                if not self.calls_under_way or isinstance(
+                    error, ConnectionClosedError | SessionNotFoundError
+                ):
                     raise
 
     async def _sleep(self, seconds: float) -> None:
