@@ -32,13 +32,14 @@ _EMPTY = (COMMON | _ASKING | _POINTING | _FILLER | _WANTING) | vocabulary(
 
 _ADDING = r"\b(?:also|plus|then|additionally|after that|by the way|btw)\b"
 _JOINING = rf"(?:\b(?:oh,? )?(?:and|but)\b|{_ADDING})"
+_BULLET = r"(?<=\n)(?:\d{1,2}[.)]|[-*•]) "
 _OPENING = (
     rf"(?:what|when|where|who|why|how)(?:['’]s| (?:{_AUXILIARY.replace(' ', '|')}|many|much|long))"
     r"|(?:can|could|would|will|do|did|should|am|is|are) (?:you|i|my|there)"
     r"|i(?: need| want| would|['’]d)|(?:tell|give|show|remind|help) me|please(?! and)"
 )
 _GAP = re.compile(
-    rf"(?:(?P<stop>(?<=[?!.])\s|(?<=[\uff1f\uff01\u3002])|[;\uff1b\n])|[,:]\s|{_JOINING})(?:[\s,;]|{_JOINING})*"
+    rf"(?:(?P<stop>(?<=[?!.])\s|(?<=[\uff1f\uff01\u3002])|[;\uff1b\n])|[,:]\s|{_JOINING})(?:[\s,;]|{_BULLET}|{_JOINING})*"
     rf"|(?P<bare> (?=(?:{_OPENING})\b))",
     re.IGNORECASE,
 )
@@ -82,7 +83,7 @@ def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
             kind, fits = Break.STOP, True
         else:
             orders = rest[0] in _VERBS or (rest[0] in verbs and _PAIRING.isdisjoint(before))
-            kind, fits = Break.JOINED, orders or rest[0] in _ASKING or rest[0] in _SPEAKER
+            kind, fits = Break.JOINED, orders or rest[0] in _ASKING | _SPEAKER | {"its", "their"}
         if fits:
             found.append(Clause(start, gap.start(), after))
             start, after = gap.end(), kind
@@ -106,12 +107,16 @@ def opening(text: str) -> str:
     return next(iter(_said(text)), "")
 
 
+def is_question(text: str) -> bool:
+    return opening(text) in _ASKING - {"do", "have"} or text.rstrip().endswith(("?", "\uff1f"))
+
+
 def is_request(text: str, verbs: Container[str] = ()) -> bool:
     """Whether it asks or orders, unlike "I bought a coat last week" or "12 Mill Lane"."""
     first = opening(text)
     if first in _SPEAKER:
         return not _WANTING.isdisjoint(words(text)[:6])
-    return first in _ASKING or first in _VERBS or first in verbs or text.rstrip().endswith(("?", "\uff1f"))
+    return first in _ASKING or first in _VERBS or first in verbs or is_question(text)
 
 
 def has_substance(text: str) -> bool:

@@ -1,15 +1,27 @@
 """From scores to decisions: who gets which part of a message, and when that is beyond doubt."""
 
 import math
-from collections.abc import Callable, Container, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
-from trunkline.matching.clauses import Break, clauses, is_request, may_hold_several, opening, points_back
+import numpy as np
+
+from trunkline.matching.clauses import (
+    Break,
+    clauses,
+    has_substance,
+    is_question,
+    is_request,
+    may_hold_several,
+    opening,
+    points_back,
+)
 from trunkline.matching.text import words
 
 if TYPE_CHECKING:
     from trunkline.matching.encoder import Vectors
+    from trunkline.matching.fleet import Fleet
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,11 +38,14 @@ class Scale:
     """Two skills this close get confused."""
 
 
-SEMANTIC = Scale(floor=0.26, crowding=0.017, margin=0.1, alike=0.7)
+SEMANTIC = Scale(floor=0.21, crowding=0.024, margin=0.1, alike=0.7)
 LEXICAL = Scale(floor=0.08, crowding=0.005, margin=0.05, alike=0.4)
 
-CERTAIN_SCORE = 0.52
-CERTAIN_LEAD = 0.16
+CROWDED = 256
+
+CERTAIN_SCORE = 0.5
+CERTAIN_LEAD = 0.15
+CERTAIN_LEAD_WITHOUT_EXAMPLES = 0.24
 CERTAIN_WORDS = 40
 
 
@@ -47,16 +62,9 @@ class Reading(NamedTuple):
 class Judge:
     """Decides about one message. Items and skills are known by their positions."""
 
-    def __init__(
-        self,
-        scores: Callable[[str], "Vectors"],
-        scale: Scale,
-        owners: Sequence[int],
-        starts: Sequence[int],
-        verbs: Container[str],
-    ) -> None:
-        self._scores, self._owners, self._starts, self._verbs = scores, owners, starts, verbs
-        self._floor = scale.floor + scale.crowding * math.log2(len(owners))
+    def __init__(self, fleet: "Fleet", scores: Callable[[str], "Vectors"], scale: Scale) -> None:
+        self._fleet, self._scores, self._verbs = fleet, scores, fleet.verbs
+        self._floor = scale.floor + scale.crowding * math.log2(min(len(fleet.skills), CROWDED))
         self._margin = scale.margin
         self._readings: dict[str, Reading] = {}
 
@@ -64,14 +72,12 @@ class Judge:
         if text not in self._readings:
             scores = self._scores(text)
             best = int(scores.argmax())
-            self._readings[text] = Reading(text, scores, best, self._owners[best], float(scores[best]))
+            self._readings[text] = Reading(text, scores, best, self._fleet.owners[best], float(scores[best]))
         return self._readings[text]
 
     def by_item(self, text: str) -> "Vectors":
         """Each item scores as its best skill."""
-        import numpy as np
-
-        return np.maximum.reduceat(self.read(text).skills, self._starts)
+        return np.maximum.reduceat(self.read(text).skills, self._fleet.starts)
 
     def choose(self, message: str, previous: int | None) -> list[Reading]:
         requests = self._requests(message)
@@ -98,7 +104,7 @@ class Judge:
         spans: list[tuple[int, int]] = []
         for clause in found:
             reading = self.read(message[clause.start : clause.end].strip())
-            fits = reading.score >= self._floor
+            fits = reading.score >= self._floor and has_substance(reading.text)
             if not spans or (fits and heads and self._differ(heads[-1], reading, clause.after)):
                 spans.append((clause.start, clause.end))
             else:
@@ -120,13 +126,11 @@ class Judge:
             return requests and repeats and words(first.text) != words(second.text) and between > Break.NONE
         apart = min(first.score - first.skills[second.skill], second.score - second.skills[first.skill])
         if requests and between > Break.NONE:
-            return first.item != second.item or bool(apart >= self._margin / 2)
+            # "Call a cab and have it wait" is one request; "…and what is its price?" asks a new thing.
+            continues = points_back(second.text) and not is_question(second.text)
+            return bool(apart >= self._margin * (2 if continues else 0.3))
         # A remark is usually the background of the request beside it.
-        if not requests and (first.item == second.item or points_back(second.text)):
-            return False
-        return bool(
-            apart >= 2 * self._margin and min(first.score, second.score) >= self._floor + self._margin
-        )
+        return (requests or first.item != second.item) and bool(apart >= 3 * self._margin)
 
     def certain(self, message: str) -> int | None:
         if len(words(message)) > CERTAIN_WORDS or may_hold_several(message):
@@ -134,6 +138,5 @@ class Judge:
         best, scores = self.read(message), self.by_item(message)
         # The floor stands in for the agents that a small fleet lacks.
         scores[best.item] = self._floor
-        return (
-            best.item if best.score >= CERTAIN_SCORE and best.score - scores.max() >= CERTAIN_LEAD else None
-        )
+        lead = CERTAIN_LEAD if self._fleet.skills[best.skill].examples else CERTAIN_LEAD_WITHOUT_EXAMPLES
+        return best.item if best.score >= CERTAIN_SCORE and best.score - scores.max() >= lead else None

@@ -33,7 +33,8 @@ class Fleet:
         self.owners = [item for item, group in enumerate(groups) for _ in group]
         self.starts = list(accumulate(map(len, groups[:-1]), initial=0))
         self._names = names
-        self._verbs = {word for skill in self.skills for word in words(skill.name)[:1] if "_" in skill.name}
+        # A function's name starts with a verb that a request for it may start with too.
+        self.verbs = {word for skill in self.skills for word in words(skill.name)[:1] if "_" in skill.name}
         self._codes: defaultdict[str, list[int]] = defaultdict(list)
         for position, skill in enumerate(self.skills):
             said = words(bounded(f"{names[self.owners[position]]} {skill.name} {skill.description}"))
@@ -57,7 +58,7 @@ class Fleet:
 
         def build() -> SemanticScorer:
             profiles = [meanings.profiles.get(s) or step(meanings.profile, s) for s in self.skills]
-            return step(SemanticScorer, encoder, profiles)
+            return step(SemanticScorer, meanings, profiles)
 
         with self._lock:
             if self._building is None:
@@ -73,7 +74,7 @@ class Fleet:
                 found[holders] += CODE_BONUS / len({self.owners[skill] for skill in holders})
             return found
 
-        return Judge(scores, SEMANTIC if semantic else LEXICAL, self.owners, self.starts, self._verbs)
+        return Judge(self, scores, SEMANTIC if semantic else LEXICAL)
 
     def rank(self, semantic: SemanticScorer | None, message: str) -> list[tuple[int, float, Skill]]:
         """Each item with its score and its best skill, best first."""
@@ -86,7 +87,7 @@ class Fleet:
     def shortlist(self, semantic: SemanticScorer | None, message: str, count: int) -> list[int]:
         """Takes in turn from each clause's ranking and, less often, from those by words and by name."""
         judge = self.judge(semantic)
-        texts = dict.fromkeys([message, *(message[c.start : c.end] for c in clauses(message, self._verbs))])
+        texts = dict.fromkeys([message, *(message[c.start : c.end] for c in clauses(message, self.verbs))])
         rankings = [(judge.by_item(text), 1) for text in texts]
         by_words = np.maximum.reduceat(self.lexical.scores(message), self.starts)
         by_name = self._by_name.scores(message)

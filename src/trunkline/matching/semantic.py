@@ -31,7 +31,9 @@ class Meanings:
     """One model's vectors for skills and texts, each worked out once."""
 
     def __init__(self, encoder: Encoder) -> None:
-        self.encoder = encoder
+        self._encoder = encoder
+        self.asked = lru_cache(32)(encoder.encode)
+        """For a message, which one turn may match several times."""
         # Each lasts as long as a scorer uses it, so a changed fleet embeds only its new skills.
         self.profiles: WeakValueDictionary[Skill, Profile] = WeakValueDictionary()
         self._vector = lru_cache(20_000)(lambda text: encoder.encode(text).vector)
@@ -39,7 +41,7 @@ class Meanings:
     def profile(self, skill: Skill) -> Profile:
         if known := self.profiles.get(skill):
             return known
-        texts = [self.encoder.encode(text) for text in texts_of(skill)]
+        texts = [self._encoder.encode(text) for text in texts_of(skill)]
         count, total = len(texts), np.sum([text.vector for text in texts], axis=0)
         # Dividing by the texts' agreement, not by their sum's length, puts a skill with no examples
         # on the same scale as one with many.
@@ -52,7 +54,7 @@ class Meanings:
         return self.profiles.setdefault(skill, Profile(total / (count * agreement**0.5), packed))
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
-        asked = self.encoder.encode(query).vector
+        asked = self.asked(query).vector
         return [float(self._vector(bounded(text)) @ asked) for text in texts]
 
 
@@ -60,13 +62,13 @@ meanings_of = cache(Meanings)
 
 
 class SemanticScorer:
-    def __init__(self, encoder: Encoder, profiles: Sequence[Profile]) -> None:
-        self._encoder, self._profiles = encoder, profiles
+    def __init__(self, meanings: Meanings, profiles: Sequence[Profile]) -> None:
+        self._meanings, self._profiles = meanings, profiles
         self._centres = np.stack([profile.centre for profile in profiles])
 
     def scores(self, text: str) -> NDArray[np.float32]:
         """Closeness to each skill's centre, refined for the best few by aligning token with token."""
-        asked = self._encoder.encode(text)
+        asked = self._meanings.asked(text)
         # einsum stays on this thread, where a matrix product would wake a pool of spinning ones.
         close: NDArray[np.float32] = np.einsum("sd,d->s", self._centres, asked.vector)
         finalists = np.argsort(-close, kind="stable")[:FINALISTS]
