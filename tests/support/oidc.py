@@ -4,7 +4,6 @@ import secrets
 import threading
 import time
 from contextlib import contextmanager
-from operator import attrgetter
 from urllib.parse import quote, unquote
 
 import aiohttp
@@ -63,14 +62,9 @@ class OpenIdProvider:
 @pytest.fixture(scope="session")
 def openid():
     import oidc_provider_mock
-    from authlib.oauth2 import OAuth2Request
 
     with pytest.MonkeyPatch.context() as patch, _serving(oidc_provider_mock.app()) as url:
         patch.setenv("AUTHLIB_INSECURE_TRANSPORT", "1")
-        # The provider's last release for Python 3.11 reads these where Authlib no longer has them.
-        for name in ("redirect_uri", "scope", "data"):
-            if not hasattr(OAuth2Request, name):
-                patch.setattr(OAuth2Request, name, property(attrgetter(f"payload.{name}")), raising=False)
         yield OpenIdProvider(url)
 
 
@@ -151,7 +145,7 @@ class OAuthServer:
         return token
 
     def _register_grants(self, server):
-        from authlib.oauth2.rfc6749 import OAuth2Response, grants
+        from authlib.oauth2.rfc6749 import grants
         from authlib.oauth2.rfc7636 import CodeChallenge
 
         state = self
@@ -168,9 +162,8 @@ class OAuthServer:
         class Exchange(Own):
             GRANT_TYPE = EXCHANGE
 
-            def create_token_response(self):
-                user = self.request.form["subject_token"]
-                return OAuth2Response(200, self.generate_token(user, include_refresh_token=False))
+            def generate_token(self, **options):
+                return super().generate_token(self.request.form["subject_token"], **options)
 
         class Code(Shared, grants.AuthorizationCodeGrant):
             def save_authorization_code(self, code, request):
