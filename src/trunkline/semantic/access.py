@@ -1,0 +1,68 @@
+"""Which rows an asker may see, and what a term means to them."""
+
+from dataclasses import dataclass
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import ToolError
+from trunkline.semantic.layer import Guard, Layer
+from trunkline.semantic.shapes import Definition, Who
+
+
+def _fact(asker: Asker, name: str) -> str | None:
+    """An attribute never stands in for the verified field of the same name."""
+    own = {"role": asker.role, "email": asker.email, "tenant": asker.tenant, "id": asker.id}
+    return (own[name] if name in own else asker.attributes.get(name)) or None
+
+
+def _identified(asker: Asker) -> bool:
+    return bool(asker.role or asker.email or asker.attributes)
+
+
+def _is(asker: Asker, who: Who) -> bool:
+    return _identified(asker) and all(_fact(asker, name) in values for name, values in who.items())
+
+
+def _missing(asker: Asker, what: str) -> str:
+    if not _identified(asker):
+        return "this agent was not told who you are. An admin can share identity with it."
+    return f"your account has no {what} that it knows. An admin can set one."
+
+
+def check_role(layer: Layer, asker: Asker) -> None:
+    roles = layer.spec.roles
+    if roles and not asker.has_role(*roles):
+        reason = "yours is another." if _identified(asker) else _missing(asker, "role")
+        raise ToolError(f"These figures are only for the role {' or '.join(roles)}, and {reason}")
+
+
+@dataclass(frozen=True, slots=True)
+class Restriction:
+    guard: Guard
+    value: str
+
+
+def restrictions_on(layer: Layer, asker: Asker, table: str) -> list[Restriction]:
+    """The row filters that bind this asker on this table. Raises `ToolError` if one cannot be applied."""
+    found = []
+    for guard in layer.guards:
+        if table in guard.deciding and not any(who and _is(asker, who) for who in guard.rule.unless):
+            needed = guard.rule.equals
+            value = _fact(asker, needed) if _identified(asker) else None
+            if value is None:
+                raise ToolError(
+                    f"Which rows you may see depends on your {needed}, and {_missing(asker, needed)}"
+                )
+            found.append(Restriction(guard, value))
+    return found
+
+
+def definition_for(layer: Layer, asker: Asker, term: str) -> tuple[Definition, str]:
+    """The first definition that names the asker, or else everyone's; and whose it is."""
+    variants = layer.spec.definitions[term]
+    for variant in variants:
+        if variant.when and _is(asker, variant.when):
+            return variant, ", ".join(_fact(asker, name) or f"no {name}" for name in variant.when)
+    if common := next((variant for variant in variants if not variant.when), None):
+        return common, ""
+    needed = " or ".join(sorted({name for variant in variants for name in variant.when}))
+    raise ToolError(f"What {term!r} means depends on your {needed}, and {_missing(asker, needed)}")

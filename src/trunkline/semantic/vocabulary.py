@@ -1,0 +1,210 @@
+"""Which of a layer's names a question holds, and which of its words are left over.
+
+With no language model, these become the options of the query tool's lookups. Only whole names count, and
+any other word that carries meaning is reported, since ignoring it could give the wrong number.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Any
+
+from trunkline.models.local.words import NEGATION, WORD, stem, stems
+from trunkline.semantic.joins import fans_out
+from trunkline.semantic.layer import GRAINS, Layer, spoken
+from trunkline.semantic.periods import find_period, number_in
+
+_TOKEN = re.compile(rf"{WORD.pattern}|[,;%]")
+_JOINERS = {"and", "or", "by", "per", ",", ";"}
+_GROUPING = {"by", "per", "each", "every", "which", "what", "across"}
+_ASKING = set(
+    stems(
+        "number count total overall list display report break broken down breakdown split group each every "
+        "across compare versus vs currently current right far make made take took bring brought generate "
+        "receive amount figure table ask find calculate altogether same during"
+    )
+)
+_HIGHEST = {"top", "most", "highest", "best", "biggest", "largest"}
+_LOWEST = {"bottom", "least", "fewest", "lowest", "worst", "smallest"}
+_ADVERBS = dict(zip(("daily", "weekly", "monthly", "quarterly", "yearly"), GRAINS, strict=True))
+_LONGEST_NAME = 8
+
+
+@dataclass(frozen=True, slots=True)
+class Phrase:
+    """Some words of a question, and what they give one parameter of the query tool."""
+
+    words: str
+    parameter: str
+    value: Any
+
+
+@dataclass(frozen=True, slots=True)
+class _Name:
+    parameter: str
+    name: str
+    spelling: frozenset[str]
+    value: Any = None
+
+
+@dataclass(frozen=True, slots=True)
+class _Token:
+    word: str
+    key: str
+    start: int
+    end: int
+
+
+def _tokens(text: str) -> Iterator[_Token]:
+    """Filler is left out, unless it is in capitals, as the country US is."""
+    shouted = text.isupper() and len(text) > 5
+    for found in _TOKEN.finditer(text):
+        word = found[0].casefold()
+        kept = (
+            word in _JOINERS or NEGATION.fullmatch(word) or (found[0].isupper() and word[1:] and not shouted)
+        )
+        if key := stem(word) or (word if kept else ""):
+            yield _Token(word, key, *found.span())
+
+
+def _key(tokens: Sequence[_Token]) -> tuple[str, ...]:
+    """In any order, so that "delivered orders" is "orders were delivered"."""
+    return tuple(sorted(token.key for token in tokens))
+
+
+class Reading:
+    def __init__(self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], now: datetime) -> None:
+        """`values` holds those of each dimension that can be listed."""
+        self._layer = layer
+        self.phrases: list[Phrase] = []
+        if period := find_period(text, now):
+            self.phrases.append(Phrase(period.words, "period", period.words))
+            text = re.sub(rf"(?<!\w){re.escape(period.words)}(?!\w)", ";", text, count=1)
+        self._text, self._tokens = text, list(_tokens(text))
+        self._free = set(range(len(self._tokens)))
+        found = self._longest_names(self._names(values))
+        self._read_metrics(found)
+        self._read_dimensions(found)
+        self._read_time_and_rank()
+
+    @property
+    def unread(self) -> list[str]:
+        harmless = _ASKING | _JOINERS | set(stems(self._layer.spec.name))
+        left = (self._tokens[at] for at in sorted(self._free))
+        return [self._text[token.start : token.end] for token in left if token.key not in harmless]
+
+    def _names(self, values: Mapping[str, Sequence[Any]]) -> dict[tuple[str, ...], list[_Name]]:
+        spec = self._layer.spec
+        spelt: list[tuple[str, str, str, Any]] = [
+            (parameter, name, text, None)
+            for parameter, named in (("metrics", spec.metrics), ("by", spec.dimensions))
+            for name, item in named.items()
+            for text in (name, *item.aliases)
+        ]
+        for name, known in values.items():
+            spelt += (("filters", name, value, value) for value in known if isinstance(value, str))
+        names = defaultdict(list)
+        for parameter, name, text, value in spelt:
+            tokens = list(_tokens(spoken(text)))
+            names[_key(tokens)].append(
+                _Name(parameter, name, frozenset(token.word for token in tokens), value)
+            )
+        return names
+
+    def _longest_names(self, names: Mapping[tuple[str, ...], list[_Name]]) -> dict[range, list[_Name]]:
+        """Among equally long names the exact spelling wins, so "returned" is not taken for "returns"."""
+        found, free = {}, set(self._free)
+        for size in range(_LONGEST_NAME, 0, -1):
+            for start in range(len(self._tokens) - size + 1):
+                places, tokens = range(start, start + size), self._tokens[start : start + size]
+                if free.issuperset(places) and (fitting := names.get(_key(tokens))):
+                    fitting = [
+                        name for name in fitting if name.spelling == {t.word for t in tokens}
+                    ] or fitting
+                    grouped = [
+                        name for name in fitting if name.parameter == "by" and self._is_grouping(start)
+                    ]
+                    found[places] = grouped or [
+                        name for name in fitting if name.parameter == fitting[0].parameter
+                    ]
+                    free -= set(places)
+        return dict(sorted(found.items(), key=lambda item: item[0].start))
+
+    def _read_metrics(self, found: Mapping[range, list[_Name]]) -> None:
+        """Of metrics that share a word, the first that the question's dimensions describe directly."""
+        spec = self._layer.spec
+        describing = [names for names in found.values() if names[0].parameter != "metrics"]
+
+        def misfits(metric: _Name) -> int:
+            routes = self._layer.routes.get(spec.metrics[metric.name].table or "", {})
+            reached = {table for table, route in routes.items() if route is not None and not fans_out(route)}
+            return sum(
+                all(spec.dimensions[n.name].table not in reached for n in names) for names in describing
+            )
+
+        for places, names in found.items():
+            if names[0].parameter == "metrics":
+                self._take(places, "metrics", min(names, key=misfits).name)
+
+    def _read_dimensions(self, found: Mapping[range, list[_Name]]) -> None:
+        named = {name.name for names in found.values() for name in names if name.parameter == "by"}
+        operators: dict[str, str] = {}
+        for places, names in found.items():
+            if names[0].parameter == "filters" and (
+                name := self._nearest([n for n in names if n.name in named] or names)
+            ):
+                before = places.start - 1
+                if before in self._free and NEGATION.fullmatch(self._tokens[before].word):
+                    self._free.remove(before)
+                    operators[name.name] = "is not"
+                operator = operators.setdefault(name.name, "is")
+                self._take(
+                    places, "filters", {"dimension": name.name, "operator": operator, "values": [name.value]}
+                )
+        for places, names in found.items():
+            if names[0].parameter != "by":
+                continue
+            if operators.keys() & {name.name for name in names} and not self._is_grouping(places.start):
+                self._free -= set(places)  # as in "the west region"
+            elif name := self._nearest(names):
+                self._take(places, "by", name.name)
+
+    def _nearest(self, names: Sequence[_Name]) -> _Name | None:
+        """Of dimensions that share a word, the one closest to the metric, unless two are as close."""
+        layer = self._layer
+        metrics = layer.parts_of([phrase.value for phrase in self.phrases if phrase.parameter == "metrics"])
+        routes = layer.routes[layer.spec.metrics[metrics[0]].table or ""] if metrics else {}
+
+        def distance(name: _Name) -> tuple[int, int]:
+            route = routes.get(layer.spec.dimensions[name.name].table)
+            return (2, 0) if route is None else (fans_out(route), len(route))
+
+        best = min(names, key=distance)
+        return None if any(n.name != best.name and distance(n) == distance(best) for n in names) else best
+
+    def _read_time_and_rank(self) -> None:
+        for at in sorted(self._free):
+            word = self._tokens[at].word
+            if word in _ADVERBS or (word.rstrip("s") in GRAINS and self._is_grouping(at)):
+                self._take(range(at, at + 1), "by", _ADVERBS.get(word, word.rstrip("s")))
+        if not any(phrase.parameter == "by" for phrase in self.phrases):
+            return
+        for at in sorted(self._free):
+            word = self._tokens[at].word
+            if word in _LOWEST:
+                self._take(range(at, at + 1), "lowest_first", True)
+            elif word in _HIGHEST:
+                self._free.remove(at)
+            elif at and self._tokens[at - 1].word in ("top", "bottom") and (count := number_in(word[:6])):
+                self._take(range(at, at + 1), "top", count)
+
+    def _is_grouping(self, at: int) -> bool:
+        before = [word.casefold() for word in WORD.findall(self._text, 0, self._tokens[at].start)]
+        return bool(_GROUPING.intersection(before if before[-1:] == ["and"] else before[-1:]))
+
+    def _take(self, places: range, parameter: str, value: Any) -> None:
+        self._free -= set(places)
+        words = self._text[self._tokens[places[0]].start : self._tokens[places[-1]].end]
+        self.phrases.append(Phrase(words, parameter, value))

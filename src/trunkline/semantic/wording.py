@@ -1,0 +1,113 @@
+"""A result in words: a sentence or a table, and what exactly was counted."""
+
+import re
+from collections.abc import Sequence
+from datetime import datetime, time, timedelta
+from decimal import Decimal
+from typing import Any
+
+from trunkline.semantic.compiler import Condition, Query, Statement
+from trunkline.semantic.layer import GRAINS, Layer, spoken
+from trunkline.semantic.warehouse import Row
+
+SHOWN_ROWS = 50
+_MARKUP = re.compile(r"[\\`*_\[\]<>|~&]|:(?=//)|(?<=www)\.")
+
+
+def as_text(value: Any) -> str:
+    """A value from the database, which Markdown and a terminal will show as it is."""
+    plain = "".join(letter if letter.isprintable() else " " for letter in str(value)[:200])
+    return _MARKUP.sub(r"\\\g<0>", plain)
+
+
+def _title(name: str) -> str:
+    return name[:1].upper() + spoken(name[1:])
+
+
+def _figure(value: Any, unit: str) -> str:
+    if not isinstance(value, int | float | Decimal):
+        return "no data" if value is None else as_text(value)
+    if unit == "%":
+        return f"{value:.1%}"
+    if len(unit) == 1 and not unit.isalpha():
+        return f"{'-' if value < 0 else ''}{unit}{abs(value):,.2f}"
+    digits = f"{value:.3g}" if 0 < abs(value) < 1 else f"{Decimal(value):,.2f}".rstrip("0").rstrip(".")
+    return f"{digits} {unit}".strip()
+
+
+def figures(layer: Layer, query: Query, rows: Sequence[Row]) -> str:
+    units = [layer.spec.metrics[name].unit for name in query.metrics]
+    groups = len(query.by)
+    if not groups:
+        named = zip(query.metrics, map(_figure, rows[0], units), strict=True)
+        return " ".join(f"{_title(name)}: **{figure}**." for name, figure in named)
+    if not rows:
+        return "No rows match."
+    table = [list(map(_title, (*query.by, *query.metrics))), ["---"] * groups + ["---:"] * len(units)]
+    for row in rows[:SHOWN_ROWS]:
+        labels = ("(none)" if cell is None else as_text(cell) for cell in row[:groups])
+        table.append([*labels, *map(_figure, row[groups:], units)])
+    return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
+
+
+def what_was_counted(layer: Layer, query: Query, statement: Statement) -> str:
+    metrics = [(spoken(name), layer.spec.metrics[name].description.rstrip(".")) for name in query.metrics]
+    clauses = [" and ".join(f"{name} ({meaning})" if meaning else name for name, meaning in metrics)]
+    if query.by:
+        clauses.append(f"by {' and '.join(map(spoken, query.by))}")
+    if query.conditions:
+        clauses.append(f"where {' and '.join(map(_condition, query.conditions))}")
+    windowed = statement.windowed.issuperset(layer.parts_of(query.metrics))
+    if not windowed:
+        clauses.append(_period(query.start, query.end))
+    if query.top and query.by:
+        clauses.append(f"the {'lowest' if query.lowest_first else 'highest'} {query.top:,} only")
+    sentences = [f"Counted: {', '.join(clauses)}."]
+    for term, (meaning, scope) in statement.definitions.items():
+        sentences.append(
+            f"{f'For {as_text(scope)}' if scope else 'Here'}, “{term}” means: {meaning.rstrip('.')}."
+        )
+    if statement.windowed and (query.start or query.end or not windowed):
+        names = " and ".join(map(spoken, sorted(statement.windowed)))
+        sentences.append(f"That sets the period of {names}, which ends {_ending(statement.window_end)}.")
+    for attribute, value in statement.restrictions.items():
+        sentences.append(f"You see only the rows for your {spoken(attribute)}, {as_text(value)}.")
+    return " ".join(sentences)
+
+
+def _condition(condition: Condition) -> str:
+    values = " or ".join(map(as_text, condition.values))
+    return f"{spoken(condition.dimension)} {condition.operator} {values}"
+
+
+def _moment(moment: datetime) -> str:
+    return f"{moment:%Y-%m-%d}" if moment.time() == time() else f"{moment:%Y-%m-%d %H:%M}"
+
+
+def _ending(end: datetime | None) -> str:
+    if end is None:
+        return "now"
+    return f"on {_moment(end - timedelta(days=1) if end.time() == time() else end)}"
+
+
+def _period(start: datetime | None, end: datetime | None) -> str:
+    if end is None:
+        return f"since {_moment(start)} (UTC)" if start else "over all time"
+    last = _ending(end).removeprefix("on ")
+    if start is None:
+        return f"up to {last} (UTC)"
+    return f"on {last} (UTC)" if last == _moment(start) else f"from {_moment(start)} to {last} (UTC)"
+
+
+def limitations(query: Query, statement: Statement, count: int, truncated: bool) -> list[str]:
+    """What a reader could take wrongly."""
+    notes = []
+    if truncated:
+        notes.append(f"The result was cut at its limit of {count:,} rows; there are more.")
+    if count > SHOWN_ROWS:
+        notes.append(f"The first {SHOWN_ROWS} of {count:,} rows are shown; the rest are with the sources.")
+    if statement.overlapping:
+        names = " and ".join(map(spoken, statement.overlapping))
+        groups = " or ".join(spoken(name) for name in query.by if name not in GRAINS)
+        notes.append(f"One of the {names} can fall under more than one {groups}, so the rows do not add up.")
+    return notes
