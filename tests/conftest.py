@@ -3,7 +3,7 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.databases"]
+pytest_plugins = ["tests.support.databases", "tests.support.matching", "tests.support.oidc"]
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")
@@ -11,7 +11,12 @@ settings.load_profile("quick")
 
 @pytest.fixture(autouse=True)
 def clean_environment(monkeypatch):
-    for name in ("AGENT_REGISTRY", "AGENT_SHARED_SECRET", "TRUNKLINE_SECRET_KEY"):
+    for name in (
+        "AGENT_REGISTRY",
+        "AGENT_SHARED_SECRET",
+        "TRUNKLINE_SECRET_KEY",
+        "TRUNKLINE_OLD_SECRET_KEYS",
+    ):
         monkeypatch.delenv(name, raising=False)
 
 

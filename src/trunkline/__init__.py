@@ -1,20 +1,7 @@
 """One assistant in front of all your agents."""
 
 from importlib import import_module
-from typing import TYPE_CHECKING, Any
-
-if TYPE_CHECKING:
-    from trunkline.core.agents import Agent
-    from trunkline.core.answers import Answer
-    from trunkline.core.askers import Asker
-    from trunkline.core.cards import Card, Skill
-    from trunkline.core.errors import ConfigError, ToolError, TrunklineError
-    from trunkline.core.events import Approval, Failure, File, Progress, Question, Source, Text, Turn
-    from trunkline.core.requests import Decision, Request, Said
-    from trunkline.core.tools import Confirm, Context, Lookup, Option
-    from trunkline.models.scripted import ScriptedModel
-    from trunkline.specialist.agent import Specialist
-    from trunkline.specialist.functions import tool
+from typing import TYPE_CHECKING
 
 # Each name is imported on first use, so that the command line starts quickly.
 _HOMES = {
@@ -26,25 +13,57 @@ _HOMES = {
     "core.events": ["Approval", "Failure", "File", "Progress", "Question", "Source", "Text", "Turn"],
     "core.requests": ["Decision", "Request", "Said"],
     "core.tools": ["Confirm", "Context", "Lookup", "Option"],
+    "hub.hub": ["Hub"],
+    "matching.matcher": ["Matcher"],
     "models.scripted": ["ScriptedModel"],
+    "semantic.agent": ["semantic_layer"],
+    "server.app": ["create_app"],
     "specialist.agent": ["Specialist"],
     "specialist.functions": ["tool"],
-    "specialist.provenance": ["cite"],
+    "specialist.mcp": ["McpServer"],
     "specialist.prompts": ["Prompts"],
-    "semantic.agent": ["semantic_layer"],
-    "matching.matcher": ["Matcher"],
-    "hub.hub": ["Hub"],
+    "specialist.provenance": ["cite"],
 }
 
-__all__ = [
-    "Agent", "Answer", "Approval", "Asker", "Card", "ConfigError", "Confirm", "Context", "Decision",
-    "Failure", "File", "Lookup", "Option", "Progress", "Question", "Request", "Said", "ScriptedModel", 
-    "Skill", "Source", "Specialist", "Text", "ToolError", "TrunklineError", "Turn", "tool",
-]  # fmt: skip
+if TYPE_CHECKING:
+    from trunkline.core.agents import Agent as Agent
+    from trunkline.core.answers import Answer as Answer
+    from trunkline.core.askers import Asker as Asker
+    from trunkline.core.cards import Card as Card
+    from trunkline.core.cards import Skill as Skill
+    from trunkline.core.errors import ConfigError as ConfigError
+    from trunkline.core.errors import ToolError as ToolError
+    from trunkline.core.errors import TrunklineError as TrunklineError
+    from trunkline.core.events import Approval as Approval
+    from trunkline.core.events import Failure as Failure
+    from trunkline.core.events import File as File
+    from trunkline.core.events import Progress as Progress
+    from trunkline.core.events import Question as Question
+    from trunkline.core.events import Source as Source
+    from trunkline.core.events import Text as Text
+    from trunkline.core.events import Turn as Turn
+    from trunkline.core.requests import Decision as Decision
+    from trunkline.core.requests import Request as Request
+    from trunkline.core.requests import Said as Said
+    from trunkline.core.tools import Confirm as Confirm
+    from trunkline.core.tools import Context as Context
+    from trunkline.core.tools import Lookup as Lookup
+    from trunkline.core.tools import Option as Option
+    from trunkline.hub.hub import Hub as Hub
+    from trunkline.matching.matcher import Matcher as Matcher
+    from trunkline.models.scripted import ScriptedModel as ScriptedModel
+    from trunkline.semantic.agent import semantic_layer as semantic_layer
+    from trunkline.server.app import create_app as create_app
+    from trunkline.specialist.agent import Specialist as Specialist
+    from trunkline.specialist.functions import tool as tool
+    from trunkline.specialist.mcp import McpServer as McpServer
+    from trunkline.specialist.prompts import Prompts as Prompts
+    from trunkline.specialist.provenance import cite as cite
+else:
+    __all__ = [name for names in _HOMES.values() for name in names]
 
-
-def __getattr__(name: str) -> Any:
-    for module, names in _HOMES.items():
-        if name in names:
-            return getattr(import_module(f"trunkline.{module}"), name)
-    raise AttributeError(f"module 'trunkline' has no attribute {name!r}")
+    def __getattr__(name):
+        for module, names in _HOMES.items():
+            if name in names:
+                return getattr(import_module(f"trunkline.{module}"), name)
+        raise AttributeError(f"module 'trunkline' has no attribute {name!r}")

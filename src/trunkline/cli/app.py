@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+LOCAL_HUB = "http://127.0.0.1:8000"
+
 app = typer.Typer(
     no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False, rich_markup_mode=None
 )
@@ -17,6 +19,12 @@ AgentsOption = Annotated[
 ]
 ModelOption = Annotated[
     str | None, typer.Option("--model", metavar="M", help="A language model, such as ollama:llama3.2.")
+]
+UrlOption = Annotated[
+    str | None, typer.Option("--url", metavar="URL", help=f"A running hub. [default: {LOCAL_HUB}]")
+]
+KeyOption = Annotated[
+    str | None, typer.Option("--key", metavar="KEY", envvar="TRUNKLINE_KEY", help="An API key for that hub.")
 ]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 

@@ -5,6 +5,7 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, replace
+from typing import Any
 
 from pydantic import Field
 
@@ -65,12 +66,14 @@ class ToolLoop:
         emit: Emit,
         limits: TurnLimits,
         approvals: Approvals,
+        state: Any = None,
         find_tool: Callable[[str], Tool | None] = lambda _: None,
     ) -> None:
         """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
         self._model, self._instructions, self._limits = model, instructions, limits
         self._tools = [tool for tool in tools if tool.allows(request.asker)]
         self._request, self._approvals, self._find_tool = request, approvals, find_tool
+        self._state = state
         self._messages = [Message("user", request.text)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._calls = 0
@@ -106,8 +109,7 @@ class ToolLoop:
             lasting.append(message)
             for call in message.calls:
                 result = self._results.get(id(call), ToolResult(INTERRUPTED, failed=True))
-                text = self._bounded(result.text if result.later is None else result.later)
-                lasting.append(Message("tool", text, call_id=call.id, failed=result.failed))
+                lasting.append(self._as_message(call, result, result.later or result.text))
         return lasting
 
     async def _step(self, history: Sequence[Message]) -> bool:
@@ -144,9 +146,10 @@ class ToolLoop:
         fixed = (len(self._instructions) + offered + size_of(self._messages)) // CHARACTERS_PER_TOKEN
         return min(self._limits.history_tokens, self._model.window - fixed - _ANSWER_TOKENS)
 
-    def _bounded(self, text: str) -> str:
+    def _as_message(self, call: ToolCall, result: ToolResult, text: str) -> Message:
         tokens = min(self._limits.result_tokens, (self._model.window or 10**9) // 4)
-        return shortened(text, tokens * CHARACTERS_PER_TOKEN)
+        text, extra = shortened(text, tokens * CHARACTERS_PER_TOKEN), {"asks": True} if result.asks else None
+        return Message("tool", text, call_id=call.id, value=result.value, failed=result.failed, extra=extra)
 
     async def _ask_model(self, request: ModelRequest) -> ModelReply:
         use = ModelUse(self._model.name, time.time())
@@ -190,10 +193,7 @@ class ToolLoop:
         """Add the calls' results to the conversation. Returns whether they end the turn."""
         results = [self._results[id(call)] for call in calls]
         for call, result in zip(calls, results, strict=True):
-            text = self._bounded(result.text)
-            self._messages.append(
-                Message("tool", text, call_id=call.id, value=result.value, failed=result.failed)
-            )
+            self._messages.append(self._as_message(call, result, result.text))
         return all(result.final for result in results)
 
     async def _call(self, call: ToolCall, sole: bool) -> None:
@@ -267,7 +267,7 @@ class ToolLoop:
         return next((tool for tool in self._tools if tool.name == name), None) or self._find_tool(name)
 
     def _context(self, key: str = "", sole: bool = False) -> Context:
-        return Context(self._request, self.reply.emit, key, sole)
+        return Context(self._request, self.reply.emit, key, sole, self._state)
 
     def _fail(self, failure: Failure) -> None:
         log.warning("The turn failed (%s): %s. %r", failure.kind, failure.text, failure.detail)

@@ -17,7 +17,7 @@ _REVISION = select(fleets.c.revision).where(fleets.c.tenant == bindparam("tenant
 @dataclass(slots=True)
 class StoredFleet:
     revision: int
-    instructions: str
+    settings: str
     entries: dict[str, str]
     cards: dict[str, StoredCard]
 
@@ -31,8 +31,8 @@ def load_fleet(connection: Connection, tenant: str) -> StoredFleet:
     fleet = connection.execute(select(fleets).where(fleets.c.tenant == tenant)).first()
     listed = select(agents.c.id, agents.c.entry).where(agents.c.tenant == tenant).order_by(agents.c.created)
     entries = {row.id: row.entry for row in connection.execute(listed)}
-    revision, instructions = (fleet.revision, fleet.instructions) if fleet else (0, "")
-    return StoredFleet(revision, instructions, entries, load_cards(connection, entries))
+    revision, settings = (fleet.revision, fleet.settings) if fleet else (0, "{}")
+    return StoredFleet(revision, settings, entries, load_cards(connection, entries))
 
 
 def load_cards(connection: Connection, keys: Collection[str]) -> dict[str, StoredCard]:

@@ -12,7 +12,7 @@ from trunkline.store.turns import Hold
 
 _WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
 _LAST = (
-    select(calls.c["turn_id", "context_id", "epoch", "task_id", "waiting_task", "outcome"])
+    select(*calls.c["turn_id", "context_id", "epoch", "task_id", "waiting_task", "outcome"])
     .where(_WITH_AGENT)
     .order_by(calls.c.updated.desc())
     .limit(1)

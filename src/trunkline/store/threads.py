@@ -3,11 +3,12 @@
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, select, update
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
+from trunkline.store.schema import upsert
 from trunkline.store.tables.threads import calls, files, threads, turns
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -52,7 +53,7 @@ def thread_turns(connection: Connection, user: Asker, thread_id: str) -> tuple[A
     shown = turns.c[
         "id", "thread_id", "background", "message", "job", "owner", "reply", "result", "created", "ended"
     ]
-    query = select(shown).where(turns.c.thread_id == thread_id).order_by(turns.c.position)
+    query = select(*shown).where(turns.c.thread_id == thread_id).order_by(turns.c.position)
     return thread, connection.execute(query).all()
 
 
@@ -76,8 +77,8 @@ def erase_threads(connection: Connection, which: ColumnElement[bool]) -> int:
 
 def add_files(connection: Connection, thread_id: str, attached: Sequence[File]) -> None:
     for file in attached:
-        row = {"id": file.id, "name": file.name, "media_type": file.media_type, "content": file.content}
-        connection.execute(insert(files), row | {"thread_id": thread_id})
+        row = {"name": file.name, "media_type": file.media_type, "content": file.content}
+        upsert(connection, files, {"id": file.id}, row | {"thread_id": thread_id})
     if attached:
         connection.execute(update(threads).where(threads.c.id == thread_id).values(has_files=True))
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import NotFound
+from trunkline.core.errors import NotFound, Unavailable
 from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
 from trunkline.store.tables.threads import threads, turns, usage
@@ -36,7 +36,7 @@ _FINISH = update(turns).where(_HELD, turns.c.owner.is_not(None))
 _NEW_USAGE = insert(usage)
 
 
-class Superseded(Exception):
+class Superseded(Unavailable):
     """The turn is no longer this process's to write: it was taken over, or its thread was deleted."""
 
 
@@ -143,7 +143,7 @@ def add_usage(connection: Connection, user: Asker, turn_id: str, model: str, tok
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
     shown = turns.c["id", "thread_id", "message", "owner", "watched", "snapshot", "reply", "result"]
     return connection.execute(
-        select(shown).join(threads).where(OWNED, turns.c.id == turn_id), owner(user)
+        select(*shown).join(threads).where(OWNED, turns.c.id == turn_id), owner(user)
     ).first()
 
 

@@ -18,7 +18,7 @@ fleets = Table(
     metadata,
     Column("tenant", Text, primary_key=True),
     Column("revision", Integer, nullable=False),
-    Column("instructions", Text, nullable=False),
+    Column("settings", Text, nullable=False),
 )
 
 # The last good card of each agent.

@@ -1,0 +1,127 @@
+"""Reaching a hub from the terminal: one that is running somewhere, or one of the command's own."""
+
+from abc import ABC, abstractmethod
+from base64 import b64encode
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+import orjson
+
+from trunkline.core.askers import LOCAL_USER
+from trunkline.core.errors import Failed, TrunklineError
+from trunkline.core.events import Event, File, Replace, Started, Turn, from_json
+from trunkline.net.http import Access, Http, Response, origin_of
+
+if TYPE_CHECKING:
+    from trunkline.hub.hub import Hub
+
+MAX_REPLY_BYTES = 64 * 2**20
+
+
+class Client(ABC):
+    @abstractmethod
+    async def note(self) -> str:
+        """What the user should know of the hub's mode."""
+
+    @abstractmethod
+    def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]: ...
+
+    @abstractmethod
+    async def stop(self, thread_id: str) -> None: ...
+
+
+class OwnHub(Client):
+    def __init__(self, hub: "Hub") -> None:
+        self._hub = hub
+
+    async def note(self) -> str:
+        return "" if self._hub.services.model.is_language_model else self._hub.mode
+
+    def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]:
+        return self._hub.stream(message, thread_id=thread_id, files=files)
+
+    async def stop(self, thread_id: str) -> None:
+        await self._hub.turns.stop(LOCAL_USER, thread_id)
+
+
+class RunningHub(Client):
+    def __init__(self, http: Http, url: str, key: str | None) -> None:
+        self._http, self._url = http, url.rstrip("/")
+        self._access = Access(origin_of(url), trusted=True, idle_timeout=120)
+        self._key = {"Authorization": f"Bearer {key}"} if key else {}
+
+    async def note(self) -> str:
+        local = (await self.call("GET", "/health")).get("mode") == "local matching"
+        return "No language model is in use: local matching picks the agents." if local else ""
+
+    async def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]:
+        attached = [
+            {"name": f.name, "media_type": f.media_type, "content": b64encode(f.content).decode()}
+            for f in files
+        ]
+        turn_id = None
+        try:
+            async for event in self._events(
+                "POST", "/api/chat", {"message": message, "thread_id": thread_id, "files": attached}
+            ):
+                turn_id = event.turn_id if isinstance(event, Started) else turn_id
+                yield event
+        except _Broken:
+            if turn_id is None:
+                raise
+            async for event in self._events("GET", f"/api/turns/{turn_id}"):
+                yield Replace("") if isinstance(event, Started) else event
+
+    async def stop(self, thread_id: str) -> None:
+        await self.call("POST", f"/api/threads/{thread_id}/stop")
+
+    async def call(self, method: str, path: str, body: Any = None) -> Any:
+        async with self._request(method, path, body, "application/json") as response:
+            return await self._json(response)
+
+    async def _events(self, method: str, path: str, body: Any = None) -> AsyncIterator[Event]:
+        async with self._request(method, path, body, "text/event-stream") as response:
+            async for batch in response.events(MAX_REPLY_BYTES):
+                for name, data in batch:
+                    if name == b"error":
+                        raise TrunklineError(orjson.loads(data)["error"])
+                    yield (event := from_json(name.decode(), orjson.loads(data)))
+                    if isinstance(event, Turn):
+                        return
+        raise _Broken(f"The hub at {self._url} ended its reply early.")
+
+    @asynccontextmanager
+    async def _request(self, method: str, path: str, body: Any, accept: str) -> AsyncIterator[Response]:
+        headers = {"Accept": accept, "Content-Type": "application/json"}
+        data = None if body is None else orjson.dumps(body)
+        try:
+            async with self._http.request(
+                method, self._url + path, self._access, body=data, headers=headers, private_headers=self._key
+            ) as response:
+                if response.status >= 300:
+                    hint = " Give a key with --key or TRUNKLINE_KEY." if response.status == 401 else ""
+                    raise TrunklineError(
+                        f"{(await self._json(response)).get('error', response.status)}{hint}"
+                    )
+                yield response
+        except Failed as error:
+            fix = "Start one with `trunkline serve` or `trunkline demo`, or name agents with --agent URL."
+            reached = error.failure.kind != "unreachable"
+            raise _Broken(
+                f"The hub at {self._url} failed: {error}."
+                if reached
+                else f"No hub answers at {self._url}. {fix}"
+            ) from None
+
+    async def _json(self, response: Response) -> Any:
+        try:
+            return orjson.loads(await response.read(MAX_REPLY_BYTES) or b"{}")
+        except orjson.JSONDecodeError:
+            raise TrunklineError(
+                f"{self._url} answered HTTP {response.status}, and not as a hub does."
+            ) from None
+
+
+class _Broken(TrunklineError):
+    """The connection failed, though the turn may be going on."""

@@ -1,0 +1,54 @@
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, KeyOption, ModelOption, UrlOption, app
+
+ThreadOption = Annotated[str | None, typer.Option("--thread", metavar="ID", help="A thread to continue.")]
+FilesOption = Annotated[
+    list[Path] | None, typer.Option("--file", exists=True, dir_okay=False, help="A file to attach.")
+]
+
+
+@app.command()
+def ask(
+    message: Annotated[list[str], typer.Argument(help="The question.")],
+    config: ConfigOption = None,
+    agent: AgentsOption = None,
+    model: ModelOption = None,
+    url: UrlOption = None,
+    key: KeyOption = None,
+    thread: ThreadOption = None,
+    file: FilesOption = None,
+    json: JsonOption = False,
+) -> None:
+    """Ask one question. The exit code is 1 if the turn fails.
+
+    With a config file or --agent it runs a hub of its own. Otherwise it asks a running one.
+    """
+    import asyncio
+
+    from trunkline.cli.conversation import Target, ask_once
+
+    if not asyncio.run(
+        ask_once(Target(url, key, config, agent, model), " ".join(message), thread, file or (), json)
+    ):
+        raise typer.Exit(1)
+
+
+@app.command()
+def chat(
+    config: ConfigOption = None,
+    agent: AgentsOption = None,
+    model: ModelOption = None,
+    url: UrlOption = None,
+    key: KeyOption = None,
+    thread: ThreadOption = None,
+) -> None:
+    """Talk to a hub in the terminal. It is found as for `ask`."""
+    import asyncio
+
+    from trunkline.cli.conversation import Target, converse
+
+    asyncio.run(converse(Target(url, key, config, agent, model), thread))

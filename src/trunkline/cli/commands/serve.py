@@ -1,0 +1,27 @@
+from typing import Annotated
+
+import typer
+
+from trunkline.cli.app import AgentsOption, ConfigOption, ModelOption, app
+
+
+@app.command()
+def serve(
+    config: ConfigOption = None,
+    port: Annotated[int, typer.Option(min=0, max=65535, help="The port to listen on.")] = 8000,
+    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    agent: AgentsOption = None,
+    model: ModelOption = None,
+) -> None:
+    """Run the hub."""
+    import logging
+
+    from trunkline.cli.hubs import hub_to_serve
+    from trunkline.net.listening import listen, run
+    from trunkline.server.serving import serve_hub
+
+    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
+    logging.getLogger("trunkline").setLevel(logging.INFO)
+    hub = hub_to_serve(config, agent, model)
+    with listen(host, port) as listener:
+        run(serve_hub(hub, listener, typer.echo))

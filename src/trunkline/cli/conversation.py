@@ -1,0 +1,103 @@
+"""What `chat` and `ask` do."""
+
+import asyncio
+import logging
+import mimetypes
+import os
+import threading
+from collections.abc import AsyncIterator, Sequence
+from concurrent.futures import Future
+from contextlib import asynccontextmanager
+from dataclasses import dataclass
+from pathlib import Path
+
+import orjson
+
+from trunkline.cli.app import LOCAL_HUB
+from trunkline.cli.clients import Client, OwnHub, RunningHub
+from trunkline.cli.terminal import aside, take_turn
+from trunkline.core.errors import BadInput, ConfigError, TrunklineError
+from trunkline.core.events import File, as_json
+from trunkline.net.http import Http
+
+
+@dataclass(frozen=True, slots=True)
+class Target:
+    """A running hub at `url`, or else one of the command's own if anything describes it."""
+
+    url: str | None
+    key: str | None
+    config: Path | None
+    agents: Sequence[str] | None
+    model: str | None
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        described = self.config or self.agents or self.model
+        if self.url and described:
+            raise ConfigError(
+                "--url names a running hub, so it does not go with --config, --agent or --model."
+            )
+        at_hand = Path("trunkline.yaml").exists() or os.environ.get("AGENT_REGISTRY")
+        if described or (at_hand and not self.url and not self.key):
+            from trunkline.cli.hubs import hub_for_terminal
+
+            logging.basicConfig(format="%(message)s")
+            async with hub_for_terminal(self.config, self.agents, self.model) as hub:
+                yield OwnHub(hub)
+        else:
+            async with Http() as http:
+                yield RunningHub(http, self.url or LOCAL_HUB, self.key)
+
+
+async def ask_once(
+    target: Target, message: str, thread_id: str | None, paths: Sequence[Path], as_data: bool
+) -> bool:
+    """Returns whether all went well."""
+    _check_typed(message)
+    files = [
+        File(path.name, mimetypes.guess_type(path)[0] or "application/octet-stream", path.read_bytes())
+        for path in paths
+    ]
+    async with target.client() as client:
+        if not as_data and (note := await client.note()):
+            aside.print(note)
+        turn = await take_turn(client, message, thread_id, files, show=not as_data)
+    if as_data:
+        print(orjson.dumps(as_json(turn), option=orjson.OPT_INDENT_2).decode())
+    return turn.outcome == "completed"
+
+
+async def converse(target: Target, thread_id: str | None) -> None:
+    async with target.client() as client:
+        aside.print(
+            f"{await client.note()}\n/new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves.".strip()
+        )
+        while (message := await _typed()) not in (None, "/quit", "/exit"):
+            if message == "/new":
+                thread_id = None
+            elif message:
+                try:
+                    _check_typed(message)
+                    thread_id = (await take_turn(client, message, thread_id, (), show=True)).thread_id
+                except TrunklineError as error:
+                    aside.print(f"Error: {error}")
+
+
+def _check_typed(message: str) -> None:
+    if any("\ud800" <= character <= "\udfff" for character in message):
+        raise BadInput("The message is not valid UTF-8.")
+
+
+async def _typed() -> str | None:
+    """Read a line on a thread that does not keep the program alive, so that the hub goes on meanwhile."""
+    line: Future[str | None] = Future()
+
+    def read() -> None:
+        try:
+            line.set_result(input("\n> ").strip())
+        except EOFError:
+            line.set_result(None)
+
+    threading.Thread(target=read, daemon=True).start()
+    return await asyncio.wrap_future(line)

@@ -1,0 +1,114 @@
+"""Showing a turn in a terminal: Markdown as it streams, and which agents are at work."""
+
+import asyncio
+import re
+import signal
+import sys
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, nullcontext
+
+from rich.console import Console, Group, RenderableType
+from rich.live import Live
+from rich.markdown import Markdown
+from rich.spinner import Spinner
+from rich.text import Text as Styled
+
+from trunkline.cli.clients import Client
+from trunkline.core.events import CallEnded, CallStarted, Event, File, Progress, Replace, Started, Text, Turn
+from trunkline.core.extensions import DATA_CONTEXT
+
+_CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+out = Console(highlight=False, markup=False)
+aside = Console(stderr=True, highlight=False, markup=False, style="dim", soft_wrap=True)
+
+
+def harmless(text: str) -> str:
+    """Without the characters by which an agent's text could drive the terminal."""
+    return _CONTROL.sub("", text)
+
+
+class _View:
+    def __init__(self) -> None:
+        self.thread_id: str | None = None
+        self.text = ""
+        self._working: dict[str, tuple[str, Spinner]] = {}
+
+    def add(self, event: Event) -> None:
+        match event:
+            case Started():
+                self.thread_id = event.thread_id
+            case Text():
+                self.text += event.delta
+            case Replace():
+                self.text = event.text
+            case CallStarted():
+                self._working[event.call_id] = (
+                    event.name,
+                    Spinner("dots", Styled(harmless(event.name), "dim")),
+                )
+            case Progress() if event.call_id in self._working:
+                name, spinner = self._working[event.call_id]
+                spinner.update(text=Styled(harmless(f"{name}: {' '.join(event.text.split())[:200]}"), "dim"))
+            case CallEnded():
+                self._working.pop(event.call_id, None)
+
+    def __rich__(self) -> RenderableType:
+        # Only what fits is drawn, so that a long answer does not slow down as it grows.
+        room = max(out.height - len(self._working) - 2, 1)
+        tail = self.text[-room * out.width :].splitlines()[-room:]
+        spinners = [spinner for _, spinner in list(self._working.values())]
+        return Group(Markdown(harmless("\n".join(tail)), hyperlinks=False), *spinners)
+
+
+async def take_turn(
+    client: Client, message: str, thread_id: str | None, files: Sequence[File], show: bool
+) -> Turn:
+    """Ctrl-C stops the turn, and a second one leaves."""
+    view = _View()
+    live = show and out.is_terminal
+    with (
+        Live(view, console=out, transient=True, refresh_per_second=10) if live else nullcontext(),
+        _stoppable(client, view),
+    ):
+        async for event in client.ask(message, thread_id, files):
+            view.add(event)
+            if show and not live and isinstance(event, CallStarted):
+                aside.print(f"Asking {harmless(event.name)}…")
+    assert isinstance(event, Turn)
+    if show:
+        _print(event)
+    return event
+
+
+def _print(turn: Turn) -> None:
+    if out.is_terminal:
+        out.print(Markdown(harmless(turn.reply), hyperlinks=False))
+    else:
+        print(harmless(turn.reply), flush=True)
+    for source in turn.sources:
+        if source.uri == DATA_CONTEXT and (query := source.payload.get("query") or {}).get("text"):
+            aside.print(harmless(f"Query by {source.agent}: {' '.join(query['text'].split())}"))
+    if turn.calls:
+        aside.print(
+            " · ".join(
+                f"{call.agent} {call.outcome.replace('_', ' ')} {call.seconds:.1f} s" for call in turn.calls
+            )
+        )
+
+
+@contextmanager
+def _stoppable(client: Client, view: _View) -> Iterator[None]:
+    loop = asyncio.get_running_loop()
+
+    def interrupt(*_: object) -> None:
+        signal.signal(signal.SIGINT, before)
+        if view.thread_id is None:
+            sys.exit(130)
+        asyncio.run_coroutine_threadsafe(client.stop(view.thread_id), loop)
+
+    before = signal.signal(signal.SIGINT, interrupt)
+    try:
+        yield
+    finally:
+        signal.signal(signal.SIGINT, before)

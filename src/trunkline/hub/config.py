@@ -1,0 +1,179 @@
+"""trunkline.yaml: its keys, and reading it together with the environment."""
+
+import os
+import re
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeVar
+
+import orjson
+from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator
+
+from trunkline.core.errors import ConfigError
+from trunkline.core.settings import Location, Settings, explain
+from trunkline.core.yaml_files import YamlFile, read_yaml
+from trunkline.hub.accounts.settings import AccountSettings
+from trunkline.hub.fleet.entries import AgentEntry
+from trunkline.hub.fleet.extensions import ExtensionEntry
+from trunkline.hub.fleet.names import name_for
+from trunkline.loop.run import TurnLimits
+from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
+from trunkline.models.settings import ModelSettings
+from trunkline.net.policy import AddressPolicy
+from trunkline.specialist.mcp import McpServer
+
+Shape = TypeVar("Shape", bound=BaseModel)
+
+DEFAULT_FILE = Path("trunkline.yaml")
+_VARIABLE = re.compile(r"\$?\$\{(\w+)(?::-([^}]*))?\}")
+
+
+class Network(Settings):
+    allow: list[str] = Field(default_factory=list)
+    """Private places that added agents, and the URLs in cards, may lead to: ranges, hosts or `HOST:PORT`."""
+
+    @field_validator("allow")
+    @classmethod
+    def _understood(cls, entries: list[str]) -> list[str]:
+        AddressPolicy(entries)
+        return entries
+
+
+class Routing(Settings):
+    shortcut: bool = False
+    """Skip the model's routing call when local matching is nearly certain."""
+    max_agents: int = Field(32, ge=1, le=100)
+    """With more agents than this, the model sees a shortlist, and can search for the rest."""
+    embeddings: str = DEFAULT_EMBEDDINGS
+    """The model for local matching: a Hugging Face name, a folder, or `none` to match by words alone."""
+
+
+class Delegation(Settings):
+    timeout: float = Field(900, gt=0)
+    """Seconds for one whole task, with its retries."""
+    slow_timeout: float = Field(6 * 3600, gt=0)
+    """The same, for an agent that is marked `slow`."""
+    foreground: float = Field(3, ge=0)
+    """Seconds that a turn waits for a slow agent before its task goes on in the background."""
+    retries: int = Field(2, ge=0, le=10)
+    """How many more times a request that surely did not run is sent."""
+    history_messages: int = Field(10, ge=0)
+    """How many messages `share: [history]` forwards."""
+    history_characters: int = Field(500, ge=1)
+    """How much of each."""
+
+
+class Assistant(Settings):
+    instructions: str = ""
+    """What the assistant should know and how it should speak, such as the policies that it answers itself."""
+    prompts: Path | None = None
+    """In place of `instructions`: a YAML file of instructions, which may differ by role."""
+    tools: list[str] = Field(default_factory=list)
+    """Python functions for the assistant's own use, each as `MODULE:NAME`."""
+    facts: list[str] = Field(default_factory=list)
+    """Functions that add facts about the user, each as `MODULE:NAME`."""
+    mcp: list[McpServer] = Field(default_factory=list)
+    """MCP servers whose tools the assistant may use."""
+
+
+class Config(Settings):
+    model: ModelSettings | None = None
+    """The language model. Without one, local matching picks the agents."""
+    database: str = Field("sqlite:///trunkline.db", repr=False)
+    """`sqlite:///FILE`, relative to the config file, or `postgresql://…`."""
+    public_url: str | None = None
+    """Where users and agents reach the hub. By default, the address that it listens on."""
+    auth: AccountSettings = Field(default_factory=AccountSettings)
+    """How people and programs sign in."""
+    network: Network = Field(default_factory=Network)
+    """The address policy."""
+    agents: list[AgentEntry] = Field(default_factory=list)
+    """The operator's agents."""
+    assistant: Assistant = Field(default_factory=Assistant)
+    """The assistant's own instructions and tools."""
+    routing: Routing = Field(default_factory=Routing)
+    """How agents are chosen."""
+    delegation: Delegation = Field(default_factory=Delegation)
+    """How agents are called."""
+    turns: TurnLimits = Field(default_factory=TurnLimits)
+    """What one turn may use."""
+    extensions: list[ExtensionEntry] = Field(default_factory=list)
+    """A2A extensions to opt in to, besides Trunkline's own."""
+    keep_alive_seconds: float = Field(5, gt=0)
+    """The longest silence in a stream from the hub, so that no gateway cuts it."""
+    drain_seconds: float = Field(20, ge=0)
+    """How long running turns get to finish after SIGTERM. The rest are picked up again later."""
+
+    _file: Path | None = PrivateAttr(None)
+
+    @property
+    def file(self) -> Path | None:
+        return self._file
+
+    @property
+    def folder(self) -> Path:
+        """What relative paths start from."""
+        return self._file.parent if self._file else Path.cwd()
+
+    @property
+    def database_url(self) -> str:
+        scheme, _, name = self.database.partition(":///")
+        if scheme != "sqlite" or name in ("", ":memory:"):
+            return self.database
+        return f"sqlite:///{self.folder / Path(name).expanduser()}"
+
+
+def load_config(path: Path | str | None = None) -> Config:
+    """Read a config file; by default trunkline.yaml, if there is one. `AGENT_REGISTRY` adds its agents."""
+    if path is None and not DEFAULT_FILE.exists():
+        config = Config()
+    else:
+        file = read_yaml(path or DEFAULT_FILE)
+        file.data = _with_variables(file, file.data, ())
+        config = file.parse(Config)
+        config._file = file.path.absolute()
+    return config.model_copy(update={"agents": [*config.agents, *_registry_agents()]})
+
+
+def checked(shape: type[Shape], given: Any, origin: str) -> Shape:
+    """Settings that come from an option or an argument, which `origin` names, and not from a file."""
+    try:
+        return shape.model_validate(given)
+    except ValidationError as error:
+        raise ConfigError(f"{origin}: {explain(error)}") from None
+
+
+def _with_variables(file: YamlFile, value: Any, location: Location) -> Any:
+    """`${NAME}` and `${NAME:-default}` read the environment, and `$${NAME}` stays as `${NAME}`."""
+
+    def lookup(found: re.Match[str]) -> str:
+        if found[0].startswith("$$"):
+            return found[0][1:]
+        if (text := os.environ.get(found[1]) or found[2]) is None:
+            raise file.error(location, f"the environment variable {found[1]} is not set, or is empty.")
+        return text
+
+    if isinstance(value, dict):
+        return {key: _with_variables(file, item, (*location, key)) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_variables(file, item, (*location, at)) for at, item in enumerate(value)]
+    return _VARIABLE.sub(lookup, value) if isinstance(value, str) else value
+
+
+def _registry_agents() -> Sequence[AgentEntry]:
+    try:
+        urls = orjson.loads(os.environ.get("AGENT_REGISTRY") or "{}").items()
+    except (orjson.JSONDecodeError, AttributeError):
+        example = '{"orders": "http://localhost:9001"}'
+        raise ConfigError(
+            f"AGENT_REGISTRY must be a JSON object of names and URLs, like {example}."
+        ) from None
+    secret = os.environ.get("AGENT_SHARED_SECRET", "")
+    return [
+        checked(
+            AgentEntry,
+            {"name": name_for(name, str(url)), "url": url, "secret": secret},
+            f"AGENT_REGISTRY {name!r}",
+        )
+        for name, url in urls
+    ]

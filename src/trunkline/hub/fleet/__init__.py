@@ -1,0 +1,1 @@
+"""The agents that a hub knows, and which of them a user may ask."""

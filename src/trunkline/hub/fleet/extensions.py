@@ -1,0 +1,81 @@
+"""Which extensions' payloads the hub asks for, and checking those that come."""
+
+import logging
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import replace
+from functools import cached_property
+from typing import Any, Self
+
+import orjson
+from pydantic import Field, JsonValue, model_validator
+
+from trunkline.core.errors import BadInput
+from trunkline.core.events import Source
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.provenance import read_envelope
+from trunkline.core.settings import Settings
+
+log = logging.getLogger(__name__)
+
+MAX_PAYLOAD_BYTES = 256 * 1024
+
+dropped: Counter[str] = Counter()
+"""How many payloads this process has dropped, by agent."""
+
+
+class ExtensionEntry(Settings):
+    uri: str = Field(min_length=1, max_length=500, pattern=r"^[!-+\--~]+$")
+    """The extension's URI, as cards declare it."""
+    schema_: dict[str, JsonValue] | None = Field(None, alias="schema")
+    """The JSON Schema of its payload. Leave it out if it carries the shape of DataContext."""
+
+    @model_validator(mode="after")
+    def _valid_schema(self) -> Self:
+        if self.schema_ is not None:
+            from jsonschema import SchemaError
+
+            try:
+                self.validator.check_schema(self.schema_)
+            except SchemaError as error:
+                raise ValueError(f"this is not a valid JSON Schema: {error.message}") from None
+        return self
+
+    @cached_property
+    def validator(self) -> Any:
+        from jsonschema.validators import Draft202012Validator, validator_for
+        from referencing import Registry
+
+        # With an empty registry, a `$ref` is never fetched.
+        return validator_for(self.schema_, Draft202012Validator)(self.schema_, registry=Registry())  # type: ignore[arg-type]
+
+
+class Extensions:
+    def __init__(self, entries: Iterable[ExtensionEntry]) -> None:
+        self._entries = {entry.uri: entry for entry in entries} | {
+            DATA_CONTEXT: ExtensionEntry(uri=DATA_CONTEXT)
+        }
+        self.uris = tuple(self._entries)
+
+    def checked(self, source: Source) -> Source | None:
+        """The source, if it is sound. A bad one never costs the answer that it came with."""
+        try:
+            return self._read(source)
+        except Exception as error:
+            dropped[source.agent] += 1
+            reason = str(error) if isinstance(error, BadInput) else type(error).__name__
+            log.warning("Dropped a payload of %r from %r: %r", source.uri[:200], source.agent, reason[:300])
+            return None
+
+    def _read(self, source: Source) -> Source:
+        entry = self._entries.get(source.uri)
+        if entry is None:
+            raise BadInput("this hub does not know that extension, or that version of it")
+        if entry.schema_ is None:
+            return replace(source, uri=DATA_CONTEXT, payload=read_envelope(source.payload))
+        # Nested as it will be when stored, so that one too deep for that is found here.
+        if len(orjson.dumps([[[[source.payload]]]])) > MAX_PAYLOAD_BYTES:
+            raise BadInput(f"it is over {MAX_PAYLOAD_BYTES // 1024} kB")
+        if mistake := next(entry.validator.iter_errors(source.payload), None):
+            raise BadInput(f"{mistake.json_path} breaks the schema's {mistake.validator!r}")
+        return source

@@ -1,0 +1,244 @@
+"""The hub, as a program uses it. The server and the terminal are built on this."""
+
+import asyncio
+import hashlib
+from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack
+from dataclasses import replace
+from pathlib import Path
+from typing import Any, Self
+
+from trunkline.core.agents import Agent
+from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.errors import BadInput, Conflict
+from trunkline.core.events import Event, File, Turn
+from trunkline.core.imports import import_object
+from trunkline.core.tools import Tool
+from trunkline.hub.config import Config, checked, load_config
+from trunkline.hub.decisions import Decisions
+from trunkline.hub.fleet.entries import AgentEntry
+from trunkline.hub.fleet.registry import Registration, Registry
+from trunkline.hub.reloading import watch_config
+from trunkline.hub.services import Services
+from trunkline.hub.threads import Threads
+from trunkline.hub.turns.assistant import Assistant
+from trunkline.hub.turns.jobs import Job, check_message, check_text
+from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.replica import Replica
+from trunkline.hub.turns.service import Turns
+from trunkline.identity.keyring import Keyring
+from trunkline.identity.links import AccountLinks
+from trunkline.matching.matcher import Matcher
+from trunkline.models.base import Model
+from trunkline.models.settings import ModelSettings, build_model
+from trunkline.net.http import Http
+from trunkline.net.policy import AddressPolicy
+from trunkline.specialist.functions import Function, as_tool
+from trunkline.specialist.mcp import open_mcp_tools
+from trunkline.specialist.prompts import FactProvider, Prompts
+from trunkline.store.database import IN_MEMORY, Database
+from trunkline.store.schema import encode
+
+MAX_HOPS = 8
+
+AgentSpec = str | Agent | Mapping[str, Any]
+"""A URL, an agent object, or an entry as under `agents:`, where `agent` may hold the object."""
+
+
+class Hub:
+    """One assistant in front of some agents. Use it with `async with`; the first question starts it too.
+
+    Args:
+        config: A config file or its content. Without one, threads are kept in memory.
+        model: A `Model`, or a name such as "ollama:llama3.2". Without one, local matching picks the agents.
+        agents: Agents besides those of the config.
+        instructions: For the assistant, in place of the config's.
+        tools: Functions for the assistant's own use.
+        facts: Functions that add facts about the user.
+        takes_over: Whether it picks up the unfinished turns of processes that have ended.
+    """
+
+    services: Services
+    registry: Registry
+    turns: Turns
+    threads: Threads
+    decisions: Decisions
+    replica: Replica
+
+    def __init__(
+        self,
+        config: Config | Mapping[str, Any] | Path | str | None = None,
+        *,
+        model: Model | str | None = None,
+        agents: Iterable[AgentSpec] = (),
+        instructions: str | Prompts | None = None,
+        tools: Iterable[Tool | Function] = (),
+        facts: Iterable[FactProvider] = (),
+        takes_over: bool = True,
+    ) -> None:
+        if isinstance(config, Path | str):
+            config = load_config(config)
+        elif not isinstance(config, Config):
+            config = checked(Config, {"database": IN_MEMORY, **(config or {})}, "config")
+        if isinstance(model, str):
+            config, model = config.model_copy(update={"model": checked(ModelSettings, model, "model")}), None
+        self.config = config
+        self.public_url = (config.public_url or "http://127.0.0.1:8000").rstrip("/")
+        self._model, self._instructions, self._takes_over = model, instructions, takes_over
+        self._agents, self._tools, self._facts = list(map(_registration, agents)), list(tools), list(facts)
+        self._life: asyncio.Task[None] | None = None
+
+    async def __aenter__(self) -> Self:
+        await self.start()
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    async def start(self) -> None:
+        if self._life is None:
+            self._started: asyncio.Future[None] = asyncio.get_running_loop().create_future()
+            self._closing = asyncio.Event()
+            self._life = asyncio.create_task(self._live())
+        await (self._started if self._started.done() else asyncio.shield(self._started))
+
+    async def close(self) -> None:
+        """Let running turns end, for up to `drain_seconds`, and release everything."""
+        if life := self._life:
+            self._closing.set()
+            await life
+            self._life = None
+
+    async def ask(
+        self, message: str, *, thread_id: str | None = None, user: Asker = LOCAL_USER, **options: Any
+    ) -> Turn:
+        """The whole reply. It takes the options of `submit`."""
+        return await (await self.submit(message, thread_id=thread_id, user=user, **options)).result()
+
+    async def stream(
+        self, message: str, *, thread_id: str | None = None, user: Asker = LOCAL_USER, **options: Any
+    ) -> AsyncIterator[Event]:
+        """The reply's events as they happen. The last is the `Turn`."""
+        async for event in await self.submit(message, thread_id=thread_id, user=user, **options):
+            yield event
+
+    async def decide(self, approval_id: str, approve: bool, *, user: Asker = LOCAL_USER) -> Turn:
+        """Pass on a person's decision about one of a turn's `pending` approvals."""
+        await self.start()
+        return await (await self.decisions.decide(_in_tenant(user), approval_id, approve)).result()
+
+    async def submit(
+        self,
+        message: str,
+        *,
+        thread_id: str | None = None,
+        user: Asker = LOCAL_USER,
+        agent: str | None = None,
+        files: Sequence[File] = (),
+        idempotency_key: str | None = None,
+        from_person: bool = True,
+        route: Sequence[str] = (),
+    ) -> TurnStream:
+        """Store a message and start on it. The turn goes on whether or not anyone reads it.
+
+        Args:
+            agent: Talk to this agent alone, with no routing.
+            idempotency_key: Sending the same key again gives the same turn.
+            from_person: False if a model may have written the message, which then cannot approve anything.
+            route: The hubs that the message has already passed through.
+        """
+        await self.start()
+        check_message(message, files)
+        check_text(f"{thread_id}{idempotency_key}{agent}", "thread id, key or agent name")
+        if thread_id == "":
+            raise BadInput("The thread id is empty. Leave it out to start a new thread.")
+        if self.services.hub_id in route or len(route) >= MAX_HOPS:
+            raise Conflict("This request has gone round a loop of hubs, so it is refused.")
+        user = _in_tenant(user)
+        if from_person and (decided := await self.decisions.typed(user, message)):
+            return decided
+        return await self.turns.begin(Job(user, message, agent, files, route), thread_id, idempotency_key)
+
+    @property
+    def mode(self) -> str:
+        """A sentence on what picks the agents."""
+        model, matcher = self.services.model, self.services.matcher
+        if model.is_language_model:
+            return f"Using the language model {model.name}."
+        return f"No language model is in use: local matching picks the agents. {matcher.notice or ''}".strip()
+
+    async def _live(self) -> None:
+        """One task opens and closes everything, as hooks that use task groups need."""
+        try:
+            async with AsyncExitStack() as stack:
+                await self._open(stack)
+                self._started.set_result(None)
+                await self._closing.wait()
+                await self.turns.drain(self.config.drain_seconds)
+        except Exception as error:
+            if self._started.done():
+                raise
+            self._started.set_exception(error)
+
+    async def _open(self, stack: AsyncExitStack) -> None:
+        config = self.config
+        http = await stack.enter_async_context(Http(AddressPolicy(config.network.allow)))
+        matcher = Matcher(None if config.routing.embeddings.lower() == "none" else config.routing.embeddings)
+        model = self._model or (build_model(config.model, http) if config.model else _keyless(matcher))
+        database = await stack.enter_async_context(Database(config.database_url))
+        beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
+        keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
+        links = AccountLinks(database, keyring.vault, http, lambda: self.public_url)
+        hub_id = hashlib.sha256(encode(keyring.jwks()).encode()).hexdigest()[:16]
+        self.services = services = Services(
+            config, self.public_url, database, http, keyring, links, matcher, model, hub_id
+        )
+
+        self.registry = Registry(services)
+        self.turns = Turns(services, self.registry, await self._assistant(stack))
+        self.threads, self.decisions = Threads(self.turns), Decisions(self.turns)
+        self.replica = Replica(self.turns, self._takes_over)
+        await self.replica.renew()
+        stack.push_async_callback(self.replica.leave)
+        stack.push_async_callback(services.end_tasks)
+        await self._apply(config)
+        if not model.is_language_model:
+            await matcher.prepare()
+        elif config.routing.shortcut or len(config.agents) > config.routing.max_agents:
+            matcher.start()
+        services.spawn(self.replica.keep())
+        if config.file:
+            services.spawn(watch_config(config.file, self._apply))
+
+    async def _apply(self, config: Config) -> None:
+        """The part of a config that can change while the hub runs."""
+        self.services.http.policy = AddressPolicy(config.network.allow)
+        await self.registry.configure([*((entry, None) for entry in config.agents), *self._agents])
+
+    async def _assistant(self, stack: AsyncExitStack) -> Assistant:
+        settings, folder = self.config.assistant, self.config.folder
+        prompts = Prompts.load(folder / settings.prompts) if settings.prompts else settings.instructions
+        tools = [*self._tools, *(import_object(reference, folder) for reference in settings.tools)]
+        facts = [*self._facts, *(import_object(reference, folder) for reference in settings.facts)]
+        opening = (open_mcp_tools(server, self.services.http, trusted=True) for server in settings.mcp)
+        mcp = [await stack.enter_async_context(server) for server in opening]
+        return Assistant(self._instructions or prompts, list(map(as_tool, tools)), facts, mcp)
+
+
+def _keyless(matcher: Matcher) -> Model:
+    from trunkline.models.local import LocalModel
+
+    return LocalModel(matcher)
+
+
+def _in_tenant(user: Asker) -> Asker:
+    return user if user.tenant else replace(user, tenant=LOCAL_USER.tenant)
+
+
+def _registration(given: AgentSpec) -> Registration:
+    entry = (
+        dict(given) if isinstance(given, Mapping) else {"url" if isinstance(given, str) else "agent": given}
+    )
+    if isinstance(agent := entry.pop("agent", None), Agent):
+        return checked(AgentEntry, entry | {"import": agent.card.name}, agent.card.name), agent
+    return checked(AgentEntry, entry, "agent"), None

@@ -1,0 +1,53 @@
+"""What the parts of a running hub share."""
+
+import asyncio
+import logging
+from collections.abc import Coroutine
+from dataclasses import dataclass, field
+from typing import Any
+
+from trunkline.core.requests import new_id
+from trunkline.hub.config import Config
+from trunkline.identity.keyring import Keyring
+from trunkline.identity.links import AccountLinks
+from trunkline.matching.matcher import Matcher
+from trunkline.models.base import Model
+from trunkline.net.http import Http
+from trunkline.store.database import Database
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(slots=True)
+class Services:
+    config: Config
+    public_url: str
+    database: Database
+    http: Http
+    keyring: Keyring
+    links: AccountLinks
+    matcher: Matcher
+    model: Model
+    hub_id: str
+    """The same for all replicas. It goes out with each request, so that a loop of hubs is noticed."""
+    replica: str = field(default_factory=new_id)
+    """This process's name on the turns that it runs."""
+    _tasks: set["asyncio.Task[None]"] = field(default_factory=set)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
+        """Run something for as long as the hub does, at most. If it raises, that is logged."""
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._ended)
+        return task
+
+    async def end_tasks(self) -> None:
+        while self._tasks:
+            for task in self._tasks:
+                task.cancel()
+            await asyncio.wait(self._tasks)
+
+    def _ended(self, task: "asyncio.Task[None]") -> None:
+        self._tasks.discard(task)
+        if not task.cancelled() and (error := task.exception()):
+            log.error("A background task failed", exc_info=error)

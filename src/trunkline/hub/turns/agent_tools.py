@@ -1,0 +1,132 @@
+"""Agents as the model sees them: one tool each, and two more for a fleet that does not fit in a prompt."""
+
+from dataclasses import dataclass
+from functools import lru_cache
+
+from trunkline.core.errors import ToolError
+from trunkline.core.events import Json
+from trunkline.core.tools import Context, Tool, ToolResult
+from trunkline.hub.fleet.rosters import Listed
+from trunkline.hub.turns.delegator import Delegator
+from trunkline.hub.turns.wording import as_data
+
+PREFIX = "ask_"
+CARD_CHARACTERS = 1600
+FOUND = 8
+
+_REQUEST = "What this agent should do, complete in itself: it does not see the conversation."
+_OPTIONAL = " Leave it out only when the user's whole message is for this agent, which then gets it as it is."
+_FINAL = "True if this is the only call needed and its answer can go to the user as the whole reply."
+_FILES = "Names of attached files that this agent needs. It gets no others."
+
+
+def _cut(text: str, limit: int) -> str:
+    line = " ".join(text.split())
+    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+
+
+@lru_cache(maxsize=4096)
+def describe(agent: Listed) -> str:
+    """The card within a budget. Each skill gets a fair share, so that the last is not crowded out."""
+    assert agent.card
+    lines = [_cut(agent.card.description or agent.card.name, 500)]
+    skills = agent.card.skills[:40]
+    share = (CARD_CHARACTERS - len(lines[0])) // max(1, len(skills))
+    for skill in skills:
+        line = _cut(f"- {skill.name}: {skill.description}".removesuffix(": "), share)
+        for count, example in enumerate(skill.examples[:3]):
+            quoted = f'{";" if count else " E.g."} "{" ".join(example.split())}"'
+            if len(line) + len(quoted) > share:
+                break
+            line += quoted
+        lines.append(line)
+    if added := agent.member.entry.examples[:5]:
+        lines.append("Also: " + "; ".join(f'"{_cut(example, 100)}"' for example in added))
+    return "\n".join(lines)
+
+
+def _parameters(first_turn: bool, has_files: bool, **before: Json) -> Json:
+    properties = before | {
+        "request": {"type": "string", "description": _REQUEST + _OPTIONAL if first_turn else _REQUEST},
+        "final": {"type": "boolean", "description": _FINAL},
+    }
+    if has_files:
+        properties["files"] = {"type": "array", "items": {"type": "string"}, "description": _FILES}
+    return {
+        "type": "object",
+        "properties": properties,
+        "required": [*before] if first_turn else [*before, "request"],
+    }
+
+
+async def _ask(agent: Listed, arguments: Json, context: Context) -> ToolResult:
+    delegator: Delegator = context.state
+    job = delegator.turn.job
+    text, names = arguments.get("request") or "", arguments.get("files")
+    if names is None and not delegator.turn.services.model.is_language_model:
+        names = [file.name for file in job.files]
+    if not isinstance(text, str) or not isinstance(names or [], list):
+        raise ToolError("The call was not made: `request` must be a string, and `files` a list of names.")
+    relay = context.emit if context.sole and arguments.get("final") in (True, "true") else None
+    return await delegator.ask(
+        agent, text.replace("\0", "").strip() or job.message, list(map(str, names or ())), relay
+    )
+
+
+@dataclass(kw_only=True, eq=False)
+class AgentTool(Tool):
+    agent: Listed
+
+    async def run(self, arguments: Json, context: Context) -> ToolResult:
+        return await _ask(self.agent, arguments, context)
+
+
+@lru_cache(maxsize=8192)
+def agent_tool(agent: Listed, first_turn: bool = False, has_files: bool = False) -> AgentTool:
+    card = describe(agent) if agent.card else ""
+    return AgentTool(
+        name=PREFIX + agent.name,
+        description=f"Ask the agent {agent.name}. Its card says:\n{card}",
+        parameters=_parameters(first_turn, has_files),
+        skills=agent.skills,
+        delegates=True,
+        agent=agent,
+    )
+
+
+class _CallByName(Tool):
+    async def run(self, arguments: Json, context: Context) -> ToolResult:
+        delegator: Delegator = context.state
+        agent = delegator.find(str(arguments.get("agent_name", "")))
+        return await _ask(agent, arguments | {"request": arguments.get("message")}, context)
+
+
+class _FindAgents(Tool):
+    async def run(self, arguments: Json, context: Context) -> ToolResult:
+        turn = context.state.turn
+        index = turn.services.matcher.index(turn.roster.automatic)
+        found = await index.shortlist(str(arguments.get("query") or turn.job.message), FOUND)
+        cards = "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in found)
+        names = ", ".join(agent.name for agent in found)
+        return ToolResult(cards or "No agent matches that.", later=f"Found: {names or 'none'}.")
+
+
+@lru_cache
+def fleet_tools(has_files: bool) -> tuple[Tool, Tool]:
+    name = {"type": "string", "description": "The agent's name, as it was found."}
+    parameters = _parameters(False, has_files, agent_name=name)
+    parameters["properties"]["message"] = parameters["properties"].pop("request")
+    query = {"type": "string", "description": "A few words on the job, or an agent's name."}
+    return (
+        _FindAgents(
+            name="find_agents",
+            description="Search all agents. Use it when none of the ask_ tools fits: there are more agents.",
+            parameters={"type": "object", "properties": {"query": query}, "required": ["query"]},
+        ),
+        _CallByName(
+            name="call_specialist_agent",
+            description="Ask an agent that has no ask_ tool of its own.",
+            parameters=parameters | {"required": ["agent_name", "message"]},
+            delegates=True,
+        ),
+    )

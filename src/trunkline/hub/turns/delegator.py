@@ -1,0 +1,122 @@
+"""A turn's calls to agents: who may be called, in what order, and what goes on in the background."""
+
+import asyncio
+from collections import defaultdict
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING
+
+from trunkline.core.errors import ToolError
+from trunkline.core.events import CallEnded, Emit, File
+from trunkline.core.tools import ToolResult
+from trunkline.hub.fleet.rosters import Listed, no_such_agent
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.delegation import Delegation
+from trunkline.hub.turns.journal import CallRecord
+from trunkline.store import threads
+
+if TYPE_CHECKING:
+    from trunkline.hub.turns.running import RunningTurn
+
+
+@dataclass(slots=True)
+class _Line:
+    """One turn's calls to one agent. They share a context, so they take turns."""
+
+    lock: asyncio.Lock = field(default_factory=asyncio.Lock)
+    made: list[tuple[CallRecord, ToolResult]] = field(default_factory=list)
+
+
+class Delegator:
+    def __init__(self, turn: "RunningTurn", invited: Sequence[Listed], direct: bool) -> None:
+        """`invited` agents may be called without `auto_route`. With `direct`, the model is left out."""
+        self.turn = turn
+        self._invited, self._direct = invited, direct
+        self._lines: defaultdict[str, _Line] = defaultdict(_Line)
+
+    def may_ask(self, agent: Listed) -> bool:
+        return agent.member.entry.auto_route or agent in self._invited
+
+    def find(self, name: str) -> Listed:
+        agent = self.turn.roster.find(name)
+        if agent is None or not self.may_ask(agent):
+            raise ToolError(no_such_agent(name, self.turn.roster.automatic))
+        return agent
+
+    async def ask(
+        self, agent: Listed, text: str, file_names: Sequence[str], relay: Emit | None
+    ) -> ToolResult:
+        if agent.card is None:
+            raise ToolError(
+                f"{agent.name} is unavailable: {agent.member.problem or 'it has not answered yet'}."
+            )
+        files = [await self._file(name) for name in file_names]
+        line = self._lines[agent.member.key]
+        # A call that was made before a question came is no answer to it.
+        may_resume = not line.lock.locked()
+        async with line.lock:
+            if any(record.outcome == "unknown" for record, _ in line.made) and may_resume:
+                raise ToolError(
+                    f"Not sent: {agent.name} may have acted on the last request. Leave it to the user."
+                )
+            record = CallRecord(agent.member.key, agent.name, text)
+            result = await self._delegate(agent, record, files, may_resume, relay)
+            for earlier, its_result in line.made:
+                if earlier.answer.question and earlier.task_id == record.task_id:
+                    earlier.answer.question, its_result.notice = None, ""
+            line.made.append((record, result))
+        return result
+
+    async def _delegate(
+        self, agent: Listed, record: CallRecord, files: Sequence[File], may_resume: bool, relay: Emit | None
+    ) -> ToolResult:
+        turn = self.turn
+        delegation = Delegation(turn, agent.member, record)
+        delegation.relay = relay
+        sending = delegation.send(files, turn.job.verdict if self._direct else None, may_resume)
+        if not agent.member.entry.slow:
+            await sending
+        elif left_running := await self._wait_briefly(delegation, asyncio.ensure_future(sending)):
+            record = await turn.hand_over(delegation, left_running)
+            turn.live.emit(CallEnded(record.id, record.agent, "background"))
+        if record.outcome == "auth_required" and record.task_id:
+            record = await turn.hand_over(delegation, None)
+
+        outcome, answer = record.outcome or "unknown", record.answer
+        notice = wording.notices(agent.name, outcome, answer)
+        said_nothing = outcome == "empty" or (answer.failure is not None and not answer.text)
+        return ToolResult(
+            wording.for_model_now(agent.name, answer, notice),
+            value=wording.for_user(answer, notice),
+            failed=answer.failure is not None,
+            notice=notice,
+            later=wording.for_model_later(agent.name, outcome, answer, notice),
+            final=self._direct or (relay is not None and not said_nothing),
+            asks=answer.question is not None,
+        )
+
+    async def _wait_briefly(
+        self, delegation: Delegation, sending: "asyncio.Task[None]"
+    ) -> "asyncio.Task[None] | None":
+        """The call, if it is still going. It moves to the background only once its task has a name."""
+        accepted = asyncio.ensure_future(delegation.accepted.wait())
+        try:
+            await asyncio.wait([sending], timeout=self.turn.services.config.delegation.foreground)
+            await asyncio.wait([sending, accepted], return_when=asyncio.FIRST_COMPLETED)
+        except asyncio.CancelledError:
+            sending.cancel()
+            await asyncio.wait([sending])
+            raise
+        finally:
+            accepted.cancel()
+        return sending.result() if sending.done() else sending
+
+    async def _file(self, name: str) -> File:
+        journal = self.turn.journal
+        await journal.flush()
+        found = await self.turn.services.database.read(
+            lambda db: threads.named_file(db, journal.hold.thread_id, name)
+        )
+        if found is None:
+            raise ToolError(f"This conversation has no file named {name[:100]!r}.")
+        return found

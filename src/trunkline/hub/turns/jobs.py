@@ -1,0 +1,102 @@
+"""What a turn was asked to do, in a form that another process can take over."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import orjson
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import BadInput, TooLarge
+from trunkline.core.events import File, Json, as_json
+from trunkline.store.schema import encode
+
+MAX_MESSAGE_CHARACTERS = 100_000
+MAX_FILES = 10
+MAX_FILE_BYTES = 5 * 2**20
+"""For all of a message's files together."""
+
+
+@dataclass(frozen=True, slots=True)
+class Held:
+    """Where an action waits for approval."""
+
+    agent_key: str
+    """Empty for the assistant's own tools."""
+    context_id: str | None
+    task_id: str | None
+    action_id: str
+    digest: str
+
+
+@dataclass(frozen=True, slots=True)
+class Verdict:
+    approval_id: str
+    held: Held
+    approve: bool
+    by: Asker
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    user: Asker
+    message: str = ""
+    agent: str | None = None
+    """The one agent to talk to, with no routing."""
+    files: Sequence[File] = ()
+    route: Sequence[str] = ()
+    verdict: Verdict | None = None
+
+    def dump(self) -> str:
+        """All but the message and the files' content, which have their own places, and the user's token."""
+        verdict = self.verdict and (self.verdict.approval_id, self.verdict.held, self.verdict.approve)
+        return encode(
+            {
+                "user": dump_asker(self.user),
+                "agent": self.agent,
+                "files": list(map(as_json, self.files)),
+                "route": self.route,
+                "verdict": verdict,
+                "by": self.verdict and dump_asker(self.verdict.by),
+            }
+        )
+
+    @classmethod
+    def load(cls, stored: str, message: str) -> "Job":
+        job = orjson.loads(stored)
+        verdict = None
+        if job["verdict"]:
+            approval_id, held, approve = job["verdict"]
+            verdict = Verdict(approval_id, Held(**held), approve, Asker(**job["by"]))
+        files = [File(**file) for file in job["files"]]
+        return cls(Asker(**job["user"]), message, job["agent"], files, job["route"], verdict)
+
+
+def dump_asker(user: Asker) -> Json:
+    known = {name: getattr(user, name) for name in ("id", "tenant", "email", "role", "key_id")}
+    return known | {"attributes": dict(user.attributes)}
+
+
+def check_text(text: str, what: str) -> None:
+    """Refuse what no database or wire can hold."""
+    if "\0" in text:
+        raise BadInput(f"The {what} holds a NUL character.")
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise BadInput(f"The {what} holds a lone surrogate, which is not valid Unicode.") from None
+
+
+def check_message(message: str, files: Sequence[File]) -> None:
+    if len(message) > MAX_MESSAGE_CHARACTERS:
+        raise TooLarge(
+            f"The message has {len(message):,} characters. The limit is {MAX_MESSAGE_CHARACTERS:,}."
+        )
+    if not message.strip():
+        raise BadInput("The message is empty.")
+    check_text(message, "message")
+    if len(files) > MAX_FILES or sum(len(file.content) for file in files) > MAX_FILE_BYTES:
+        raise TooLarge(f"A message may have {MAX_FILES} files, of {MAX_FILE_BYTES // 2**20} MB together.")
+    for file in files:
+        check_text(file.name + file.media_type, "name or type of a file")
+    if len({file.name for file in files}) < len(files):
+        raise BadInput("Two of the files have the same name. Rename one.")

@@ -1,0 +1,134 @@
+"""What one running turn writes down. Every write checks that the turn is still this process's."""
+
+import asyncio
+import time
+from collections.abc import Callable
+from dataclasses import dataclass, field, replace
+from typing import TypeVar
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.answers import Answer
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Unavailable
+from trunkline.core.events import File, Json, Outcome, dump_events, load_events
+from trunkline.core.requests import new_id
+from trunkline.hub.services import Services
+from trunkline.store import calls, threads, turns
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+T = TypeVar("T")
+
+FLUSH_SECONDS = 0.5
+
+
+@dataclass(slots=True, eq=False)
+class CallRecord:
+    agent_key: str
+    agent: str
+    request: str
+    id: str = field(default_factory=new_id)
+    context_id: str | None = None
+    epoch: int = 0
+    task_id: str | None = None
+    waiting_task: str | None = None
+    outcome: Outcome | None = None
+    answer: Answer = field(default_factory=Answer)
+    errors: list[str] = field(default_factory=list)
+    started: float = field(default_factory=time.time)
+    updated: float = field(default_factory=time.time)
+
+    def progress(self) -> Json:
+        """The columns that change after the intent is stored."""
+        values = {
+            name: getattr(self, name)
+            for name in ("context_id", "epoch", "task_id", "waiting_task", "outcome")
+        }
+        answer = dump_events(self.answer.events()) if self.outcome else None
+        return values | {"answer": answer, "errors": encode(self.errors), "updated": self.updated}
+
+    @classmethod
+    def load(cls, row: AnyRow) -> "CallRecord":
+        names = ("id", "context_id", "epoch", "task_id", "waiting_task", "outcome", "started", "updated")
+        record = cls(row.agent_key, row.agent, row.request, **{name: getattr(row, name) for name in names})
+        record.errors = orjson.loads(row.errors)
+        for event in load_events(row.answer):
+            record.answer.add(event)
+        return record
+
+
+class Journal:
+    def __init__(self, services: Services, user: Asker, hold: turns.Hold) -> None:
+        self.hold = hold
+        self.calls: list[CallRecord] = []
+        self.abandoned = False
+        """This process is leaving the turn to another, so its tasks must be left running."""
+        self._services, self._user = services, user
+        self._changed: set[CallRecord] = set()
+        self._files: list[File] = []
+        self._timer: asyncio.TimerHandle | None = None
+        self._writing = asyncio.Lock()
+
+    def add_call(self, connection: Connection, record: CallRecord) -> None:
+        user, hold = self._user, self.hold
+        row = {name: getattr(record, name) for name in ("id", "agent_key", "agent", "request", "started")}
+        row |= {"turn_id": hold.turn_id, "thread_id": hold.thread_id}
+        calls.add_call(
+            connection,
+            row | {"tenant": user.tenant, "user_id": user.id, "key_id": user.key_id} | record.progress(),
+        )
+
+    def touch(self, record: CallRecord) -> None:
+        """Have the record written soon. Most turns end first, and so save a commit."""
+        record.updated = time.time()
+        self._changed.add(record)
+        self._flush_soon()
+
+    def keep(self, file: File) -> File:
+        """The file without its content, under the id that it will be stored with."""
+        self._files.append(kept := replace(file, id=new_id()))
+        return replace(kept, content=b"")
+
+    async def write(self, work: Callable[[Connection], T], checks_hold: bool = False) -> T:
+        """Write whatever has changed and then `work`, in one transaction."""
+        async with self._writing:
+            if self._timer:
+                self._timer.cancel()
+            changed, files = self._changed, self._files
+            self._changed, self._files, self._timer = set(), [], None
+            updates = [(record.id, record.progress()) for record in changed]
+
+            def transaction(connection: Connection) -> T:
+                if not checks_hold or files:
+                    turns.check_hold(connection, self.hold)
+                for call_id, values in updates:
+                    calls.update_call(connection, call_id, values)
+                threads.add_files(connection, self.hold.thread_id, files)
+                return work(connection)
+
+            try:
+                return await self._services.database.write(transaction)
+            except BaseException:
+                self._changed |= changed
+                self._files += files
+                raise
+
+    async def flush(self) -> None:
+        if self._changed or self._files:
+            await self.write(lambda _: None)
+
+    def _flush_soon(self) -> None:
+        if self._timer is None:
+            loop, spawn = asyncio.get_running_loop(), self._services.spawn
+            self._timer = loop.call_later(FLUSH_SECONDS, lambda: spawn(self._flush_or_retry()))
+
+    async def _flush_or_retry(self) -> None:
+        self._timer = None
+        try:
+            await self.flush()
+        except turns.Superseded:
+            pass
+        except Unavailable:
+            self._flush_soon()

@@ -1,0 +1,195 @@
+"""One turn in this process, from its stored message to its stored reply."""
+
+import asyncio
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from sqlalchemy import Connection
+
+from trunkline.core.agents import OUTCOME_UNKNOWN
+from trunkline.core.answers import Answer
+from trunkline.core.errors import Unavailable
+from trunkline.core.events import Approval, CallEnded, Event, Failure, File, Question, SignIn, Source
+from trunkline.core.requests import new_id
+from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.services import Services
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.delegation import Delegation
+from trunkline.hub.turns.ending import Ending
+from trunkline.hub.turns.jobs import Job
+from trunkline.hub.turns.journal import CallRecord, Journal
+from trunkline.hub.turns.live import LiveTurn
+from trunkline.hub.turns.stored import StoredTurn
+from trunkline.loop.reply import ReplyWriter
+from trunkline.loop.run import ToolLoop
+from trunkline.store import calls, turns
+
+if TYPE_CHECKING:
+    from trunkline.hub.turns.service import Turns
+
+log = logging.getLogger(__name__)
+
+MAX_SOURCES = 20  # from one call
+PATIENCE_SECONDS = 5.0
+
+
+class RunningTurn:
+    roster: Roster
+    task: "asyncio.Task[None]"
+
+    def __init__(self, owner: "Turns", job: Job, hold: turns.Hold, background: bool = False) -> None:
+        self.services: Services = owner.services
+        self.job, self.background = job, background
+        self.live = LiveTurn(hold.thread_id, hold.turn_id)
+        self.journal = Journal(self.services, job.user, hold)
+        self.reply = ReplyWriter(self.live.emit)
+        self.own = Answer()
+        """What the assistant's own tools, and the loop itself, came up with."""
+        self.loop: ToolLoop | None = None
+        self.started = time.time()
+        self.stopping = False
+        self._owner = owner
+        self._working = False
+
+    def stop(self) -> None:
+        if self._working and not self.stopping:
+            self.task.cancel()
+        self.stopping = True
+
+    def abandon(self) -> None:
+        """Leave the turn to whichever process takes it over."""
+        self.journal.abandoned = True
+        self.task.cancel()
+
+    def lose(self) -> None:
+        """The turn is no longer stored as this process's. If it is being finished, that write will tell."""
+        if self._working:
+            self.abandon()
+
+    async def perform(self, work: Callable[[], Awaitable[None]]) -> Ending | None:
+        """Do the work and store how it ended. Only then do readers hear `done`."""
+        try:
+            await self._work(work)
+            ending = Ending(self)
+            await self._store(ending)
+        except (turns.Superseded, asyncio.CancelledError):
+            hold, self.journal.abandoned = self.journal.hold, True
+            if self._owner.closing:
+                self.live.end(Unavailable("The hub is restarting. The answer will appear in the thread."))
+            self.live.end(StoredTurn(self.services.database, self.job.user, hold.thread_id, hold.turn_id))
+            return None
+        stored: list[Event] = [*ending.turn.files, *ending.turn.pending]
+        for event in stored:
+            self.live.emit(event)
+        self.live.end(ending.turn)
+        return ending
+
+    async def _work(self, work: Callable[[], Awaitable[None]]) -> None:
+        self._working = True
+        try:
+            if not self.stopping:
+                await work()
+        except asyncio.CancelledError:
+            if self.journal.abandoned or not self.stopping:
+                raise
+            self.task.uncancel()
+        except turns.Superseded:
+            raise
+        except Unavailable:
+            self.gather(Failure("storage", "its database was unavailable", retryable=True), self.own, "")
+        except Exception:
+            log.exception("The turn %s raised an exception", self.live.turn_id)
+            self.gather(Failure("internal", "it hit an internal error"), self.own, "")
+        finally:
+            self._working = False
+
+    async def _store(self, ending: Ending) -> None:
+        """Keep trying, so that the answer is not lost, but do not leave readers waiting for long."""
+        give_up, wait = time.monotonic() + PATIENCE_SECONDS, 0.1
+        while True:
+            try:
+                return await self.journal.write(ending.write, checks_hold=True)
+            except turns.Superseded:
+                raise
+            except Unavailable:
+                if time.monotonic() > give_up:
+                    text = (
+                        "The database is unavailable. The answer will appear in the thread once it is back."
+                    )
+                    self.live.end(Unavailable(text))
+                await asyncio.sleep(wait := min(wait * 2, 2))
+
+    def gather(self, event: Event, answer: Answer, agent: str) -> None:
+        """Take in what is not text. Files and approvals are announced later, once they are stored."""
+        if isinstance(event, Source | File | Approval | Question | SignIn):
+            event = replace(event, agent=agent)
+        if isinstance(event, Source):
+            if (checked := self.roster.extensions.checked(event)) is None or len(
+                answer.sources
+            ) >= MAX_SOURCES:
+                return
+            event = checked
+        elif isinstance(event, File):
+            event = self.journal.keep(event)
+        answer.add(event)
+        if not isinstance(event, File | Approval) and not (agent and isinstance(event, CallEnded)):
+            self.live.emit(event)
+
+    async def hand_over(self, delegation: Delegation, sending: "asyncio.Task[None] | None") -> CallRecord:
+        """Give a task a turn of its own, in the background. Returns what this turn keeps of the call.
+
+        With no call still `sending`, the new turn watches a task that waits for a sign-in.
+        """
+        record, user, thread_id = delegation.record, self.job.user, self.live.thread_id
+        kept = replace(record, outcome="background", answer=Answer()) if sending else replace(record)
+        job, hold = Job(user, route=self.job.route), turns.Hold(new_id(), thread_id)
+        heir = RunningTurn(self._owner, job, hold, background=True)
+        heir.roster, delegation.relay = self.roster, None
+
+        def move(connection: Connection) -> None:
+            hold.position, _ = turns.extend_thread(connection, user, thread_id)
+            turns.add_turn(connection, hold, "", job.dump(), self.services.replica, background=True)
+            calls.update_call(
+                connection, record.id, {"turn_id": hold.turn_id, **({} if sending else {"outcome": None})}
+            )
+
+        try:
+            with self._owner.expecting(hold.turn_id):
+                await self.journal.write(move)
+        except BaseException:
+            if sending:
+                sending.cancel()
+            raise
+        self.journal.calls[self.journal.calls.index(record)] = kept
+        delegation.turn, heir.journal.calls = heir, [record]
+        self._owner.launch(heir, lambda: heir.report([sending or delegation.follow()]))
+        return kept
+
+    async def take_up(self, records: list[CallRecord]) -> None:
+        """Finish a turn whose process ended after it had called agents."""
+        self.journal.calls = records
+        following = []
+        for record in records:
+            if record.outcome is None and (agent := self.roster.by_key.get(record.agent_key)):
+                following.append(Delegation(self, agent.member, record).follow())
+            elif record.outcome is None:
+                record.outcome = "unknown"
+                record.answer.failure = Failure("disconnected", OUTCOME_UNKNOWN, agent=record.agent)
+                self.journal.touch(record)
+        await self.report(following)
+        if not self.background:
+            self.reply.ensure(
+                "The hub restarted during this turn. If a part of your request is missing, ask for it."
+            )
+
+    async def report(self, following: Sequence[Awaitable[None]]) -> None:
+        """Reply with the agents' own answers, once the calls that are being followed end."""
+        await asyncio.gather(*following)
+        for record in self.journal.calls:
+            notice = wording.notices(record.agent, record.outcome or "unknown", record.answer)
+            said = wording.for_user(record.answer, notice)
+            self.reply.new_paragraph()
+            self.reply.write(f"**{record.agent}:**\n\n{said}" if record.answer.text else said)

@@ -1,0 +1,206 @@
+"""Beginning, joining and stopping turns."""
+
+import asyncio
+import hashlib
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+from contextvars import ContextVar
+from dataclasses import replace
+from functools import partial
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Conflict, Unavailable
+from trunkline.core.requests import new_id
+from trunkline.core.tracing import mark_failed, span
+from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.services import Services
+from trunkline.hub.turns.assistant import Assistant
+from trunkline.hub.turns.ending import Ending
+from trunkline.hub.turns.jobs import Job
+from trunkline.hub.turns.journal import CallRecord
+from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.running import RunningTurn
+from trunkline.hub.turns.stored import POLL_SECONDS, StoredTurn
+from trunkline.models.base import CHARACTERS_PER_TOKEN
+from trunkline.store import calls, threads, turns
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+current_turn: ContextVar[str] = ContextVar("current_turn", default="")
+"""For log records."""
+
+
+class Turns:
+    def __init__(self, services: Services, registry: Registry, assistant: Assistant) -> None:
+        self.services = services
+        self.running: dict[str, RunningTurn] = {}
+        self.expected: set[str] = set()
+        """Turns that may be stored as this process's already, and are about to run."""
+        self.closing = False
+        self.before: list[Callable[[Asker], Awaitable[None]]] = []
+        """Each may refuse a new turn by raising."""
+        self.after: list[Callable[[Ending], None]] = []
+        """Each hears of every turn that this process has finished."""
+        self._registry, self._assistant = registry, assistant
+
+    async def begin(
+        self,
+        job: Job,
+        thread_id: str | None,
+        idempotency_key: str | None = None,
+        also: Callable[[Connection], None] | None = None,
+    ) -> TurnStream:
+        """Store the message, together with whatever `also` writes, and start on it."""
+        if self.closing:
+            raise Unavailable("The hub is shutting down. Try again shortly.")
+        user, turn_id = job.user, new_id()
+        if idempotency_key:
+            turn_id = hashlib.sha256(encode([user.tenant, user.id, idempotency_key]).encode()).hexdigest()[
+                :32
+            ]
+            if earlier := await self._repeated(job, thread_id, turn_id):
+                return earlier
+        for check in self.before:
+            await check(user)
+        job = replace(job, files=[replace(file, id=new_id()) for file in job.files]) if job.files else job
+        hold = turns.Hold(turn_id, thread_id or new_id())
+
+        def store(connection: Connection) -> turns.Setting:
+            if thread_id is None:
+                turns.new_thread(connection, user, hold.thread_id, job.message, length=1)
+            hold.position, has_files = (
+                turns.extend_thread(connection, user, thread_id) if thread_id else (1, False)
+            )
+            turns.add_turn(connection, hold, job.message, job.dump(), self.services.replica, background=False)
+            threads.add_files(connection, hold.thread_id, job.files)
+            if also:
+                also(connection)
+            return self._read_setting(connection, user, hold, has_files or bool(job.files))
+
+        # Should the caller go away just now, the turn is found and run as any orphan is.
+        try:
+            with self.expecting(turn_id):
+                setting = await self.services.database.write(store)
+        except IntegrityError:
+            if earlier := await self._repeated(job, thread_id, turn_id):
+                return earlier
+            raise
+        turn = RunningTurn(self, job, hold)
+        self.launch(turn, lambda: self._answer(turn, setting))
+        return turn.live
+
+    def take_up(self, row: AnyRow) -> None:
+        """Run a turn that this process has taken over."""
+        job, database = Job.load(row.job, row.message), self.services.database
+        hold = turns.Hold(row.id, row.thread_id, row.fence, row.position)
+        turn = RunningTurn(self, job, hold, row.background)
+        turn.stopping = bool(row.stopping)
+
+        async def work() -> None:
+            if made := await database.read(lambda db: calls.calls_of_turn(db, hold.thread_id, hold.turn_id)):
+                turn.roster = await self._registry.roster(job.user)
+                await turn.take_up(list(map(CallRecord.load, made)))
+            else:  # nothing was sent yet, so it is safe to begin again
+                has_files = (
+                    await database.read(lambda db: threads.get_thread(db, job.user, hold.thread_id))
+                ).has_files
+                await self._answer(
+                    turn, await database.read(lambda db: self._read_setting(db, job.user, hold, has_files))
+                )
+
+        self.launch(turn, work)
+
+    @contextmanager
+    def expecting(self, turn_id: str) -> Iterator[None]:
+        self.expected.add(turn_id)
+        try:
+            yield
+        finally:
+            self.expected.discard(turn_id)
+
+    def launch(self, turn: RunningTurn, work: Callable[[], Awaitable[None]]) -> None:
+        turn_id = turn.live.turn_id
+
+        async def run() -> None:
+            current_turn.set(turn_id)
+            attributes = {
+                "gen_ai.operation.name": "invoke_agent",
+                "gen_ai.conversation.id": turn.live.thread_id,
+            }
+            try:
+                with span("invoke_agent trunkline", attributes | {"trunkline.turn.id": turn_id}) as current:
+                    ending = await turn.perform(work)
+                    if turn.own.failure:
+                        mark_failed(current, turn.own.failure.kind)
+            finally:
+                if self.running.get(turn_id) is turn:
+                    del self.running[turn_id]
+                turn.live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
+            if ending:
+                for hear in self.after:
+                    hear(ending)
+
+        self.running[turn_id] = turn
+        turn.task = self.services.spawn(run())
+
+    async def attach(self, user: Asker, turn_id: str) -> TurnStream:
+        """Read a turn, whether it runs here, runs elsewhere, or is over."""
+        return self._stream(
+            user, await self.services.database.read(lambda db: turns.get_turn(db, user, turn_id))
+        )
+
+    async def stop(self, user: Asker, thread_id: str, turn_id: str | None = None) -> int:
+        """Stop the thread's unfinished turns, or one of them. Returns how many there were."""
+        marked = await self.services.database.write(
+            lambda db: turns.ask_to_stop(db, user, thread_id, turn_id)
+        )
+        for each in marked:
+            if turn := self.running.get(each):
+                turn.stop()
+        return len(marked)
+
+    async def drain(self, seconds: float) -> None:
+        """Take no more turns, let the running ones end, and leave the rest to be picked up."""
+        self.closing = True
+        if foreground := [turn.task for turn in self.running.values() if not turn.background]:
+            await asyncio.wait(foreground, timeout=seconds)
+        left = list(self.running.values())
+        for turn in left:
+            turn.abandon()
+        for turn in left:
+            await asyncio.wait([turn.task])
+            with suppress(Unavailable):
+                await turn.journal.flush()
+
+    async def _answer(self, turn: RunningTurn, setting: turns.Setting) -> None:
+        user, hold = turn.job.user, turn.journal.hold
+        again = partial(self._read_setting, user=user, hold=hold, has_files=setting.has_files)
+        while setting.waits_for:
+            if earlier := self.running.get(setting.waits_for):
+                await asyncio.wait([earlier.task])
+            else:
+                await asyncio.sleep(POLL_SECONDS)
+            with suppress(Unavailable):
+                setting = await self.services.database.read(again)
+        turn.roster = await self._registry.roster(user, setting.fleet_revision)
+        await self._assistant.answer(turn, setting)
+
+    def _read_setting(
+        self, connection: Connection, user: Asker, hold: turns.Hold, has_files: bool
+    ) -> turns.Setting:
+        # Stored messages are longer than what the model is sent of them.
+        characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN * 3 // 2
+        return turns.read_setting(connection, user, hold, has_files, characters)
+
+    async def _repeated(self, job: Job, thread_id: str | None, turn_id: str) -> TurnStream | None:
+        row = await self.services.database.read(lambda db: turns.find_turn(db, job.user, turn_id))
+        if row and (row.message != job.message or thread_id not in (None, row.thread_id)):
+            raise Conflict("That idempotency key was already used for another message.")
+        return self._stream(job.user, row) if row else None
+
+    def _stream(self, user: Asker, row: AnyRow) -> TurnStream:
+        here = self.running.get(row.id)
+        return here.live if here else StoredTurn(self.services.database, user, row.thread_id, row.id)

@@ -1,0 +1,63 @@
+"""Reading a turn from the database: one that is over, or that another replica runs."""
+
+import asyncio
+import time
+from collections.abc import AsyncIterator
+
+import orjson
+
+from trunkline.core.askers import Asker
+from trunkline.core.events import Event, Replace, Started, Text, Turn, as_json, from_json
+from trunkline.hub.turns.live import LiveTurn, TurnStream
+from trunkline.store import turns
+from trunkline.store.database import Database
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+POLL_SECONDS = 0.25
+
+
+def finished_turn(row: AnyRow) -> Turn:
+    turn = from_json(Turn.type, orjson.loads(row.result) | {"reply": row.reply})
+    assert isinstance(turn, Turn)
+    return turn
+
+
+def snapshot_of(live: LiveTurn, text: str) -> str:
+    """The text so far, and the other events with their places in the log."""
+    kept = (
+        (at, event) for at, event in enumerate(live.log) if not isinstance(event, Started | Text | Replace)
+    )
+    return encode([text, [(at, event.type, as_json(event)) for at, event in kept if event]])
+
+
+class StoredTurn(TurnStream):
+    def __init__(self, database: Database, user: Asker, thread_id: str, turn_id: str) -> None:
+        self.thread_id, self.turn_id = thread_id, turn_id
+        self._database, self._user = database, user
+
+    async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
+        batch: list[Event] = [Started(self.thread_id, self.turn_id)]
+        shown, seen, quiet_since = "", 0, time.monotonic()
+        while True:
+            row = await self._database.read(lambda db: turns.get_turn(db, self._user, self.turn_id))
+            if row.owner is None:
+                turn = finished_turn(row)
+                yield [*batch, *_text_events(shown, turn.reply), turn]
+                return
+            if not row.watched:
+                await self._database.write(lambda db: turns.ask_for_snapshots(db, self.turn_id))
+            text, others = orjson.loads(row.snapshot) if row.snapshot else (shown, [])
+            batch += [from_json(kind, fields) for at, kind, fields in others if at > seen]
+            batch += _text_events(shown, text)
+            shown, seen = text, others[-1][0] if others else seen
+            if batch or (patience and time.monotonic() - quiet_since > patience):
+                yield batch
+                batch, quiet_since = [], time.monotonic()
+            await asyncio.sleep(POLL_SECONDS)
+
+
+def _text_events(shown: str, text: str) -> list[Event]:
+    if text == shown:
+        return []
+    return [Text(text[len(shown) :]) if text.startswith(shown) else Replace(text)]

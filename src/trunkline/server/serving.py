@@ -1,0 +1,22 @@
+"""Running the hub's server until it is told to stop."""
+
+import socket
+from collections.abc import Callable
+
+from trunkline.core.errors import ConfigError
+from trunkline.hub.hub import Hub
+from trunkline.net.listening import is_loopback, serve_app, url_of
+from trunkline.server.app import create_app
+
+
+async def serve_hub(hub: Hub, listener: socket.socket, say: Callable[[str], None]) -> None:
+    if hub.config.auth.mode == "none" and not is_loopback(listener.getsockname()[0]):
+        raise ConfigError(
+            "With auth: {mode: none} the hub listens on loopback only. Use accounts, or drop --host."
+        )
+    if not hub.config.public_url:
+        hub.public_url = url_of(listener)
+    app = create_app(hub)
+    async with hub:
+        say(f"Trunkline is at {hub.public_url}\n{hub.mode}")
+        await serve_app(app, listener, drain=lambda: hub.turns.drain(hub.config.drain_seconds))
