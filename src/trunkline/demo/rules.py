@@ -116,7 +116,7 @@ def trend(earlier_stars: float, later_stars: float) -> str:
     return "improving" if move > TREND_STARS else "declining" if move < -TREND_STARS else "steady"
 
 
-def suspicion(*, stars: int, text: str, verified: bool, flagged: bool) -> str | None:
+def suspicion(stars: int, text: str, *, verified: bool, flagged: bool) -> str | None:
     """Why a review may be fake, if there is a reason."""
     if flagged:
         return "flagged"

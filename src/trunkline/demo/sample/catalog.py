@@ -52,8 +52,9 @@ def add_catalog(writer: Writer) -> None:
         if "Mouse" in name:
             prices[-3:] = [usual - 15_00] * 3
         specs = json.dumps(dict(spec.split(": ") for spec in row["specs"].split(";")))
+        sku = f"{category[:3].upper()}-{id:04}"
         writer.add(
-            "products", id, f"{category[:3].upper()}-{id:04}", f"{name} Mk {edition + 1}" if edition else name,
+            "products", id, sku, f"{name} Mk {edition + 1}" if edition else name,
             row["aliases"], category, brand, seller, row["description"], specs, prices[-1], max(prices), None,
             "Racket" not in name and "Gardener" not in name,
         )  # fmt: skip

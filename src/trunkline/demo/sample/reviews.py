@@ -46,6 +46,5 @@ def add_reviews(writer: Writer) -> None:
             "reviews", None, product["id"], random.choice(customers), 5, "Wow", random.choice(_FAKES),
             random.random() < 0.2, 0, random.random() < 0.4, day(-random.randint(4, 179)),
         )  # fmt: skip
-    writer.db.execute(
-        "UPDATE products SET rating = (SELECT round(avg(stars), 1) FROM reviews WHERE product_id = products.id)"
-    )
+    mean = "SELECT avg(stars) FROM reviews WHERE product_id = products.id"
+    writer.db.execute(f"UPDATE products SET rating = ({mean})")

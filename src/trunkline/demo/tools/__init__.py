@@ -1,0 +1,1 @@
+"""The demo agents' tools: typed functions that act for the asker."""

@@ -1,0 +1,216 @@
+"""The asker's cart. Edits are easy to undo, so they need no approval."""
+
+from typing import Annotated
+
+from pydantic import Field
+
+from trunkline import Context, ToolError, tool
+from trunkline.demo import offers
+from trunkline.demo.lookups import Address, CartProduct, CouponCode, Product, Quantity, find_product
+from trunkline.demo.rules import MAX_QUANTITY
+from trunkline.demo.shop import Result, Row, account, once, shop_of
+from trunkline.demo.tools.shared import availability, units_by_region
+from trunkline.demo.wording import count, money
+
+
+def _cart(context: Context) -> Row:
+    return shop_of(context).run("SELECT * FROM carts WHERE user_id = ?", account(context)["id"])[0]
+
+
+def _coupon(context: Context) -> Row | None:
+    code = _cart(context)["coupon_code"]
+    return offers.find_coupon(context, code) if code else None
+
+
+def _totals(context: Context) -> str:
+    lines, coupon = offers.cart_lines(context), _coupon(context)
+    if not lines:
+        return "Your cart is empty."
+    total, _ = offers.bill(context, lines, coupon)
+    items = count(sum(line.quantity for line in lines), "item")
+    said = f"Your cart has {items} and comes to {money(total)} after savings, before shipping."
+    if coupon and (problem := offers.coupon_problem(coupon, lines)):
+        said += f" Coupon {coupon['code']} does not count: {problem}."
+    return said
+
+
+def _quantity_of(context: Context, product: int) -> int:
+    return sum(line.quantity for line in offers.cart_lines(context) if line.product["id"] == product)
+
+
+def _set_quantity(context: Context, product: int, quantity: int) -> Result:
+    shop, user, name = shop_of(context), account(context)["id"], find_product(context, product)["name"]
+    if quantity == 0:
+        shop.run("DELETE FROM cart_lines WHERE user_id = ? AND product_id = ?", user, product)
+        return {"summary": f"I removed {name}. {_totals(context)}"}
+    if quantity > MAX_QUANTITY:
+        raise ToolError(f"A cart holds at most {MAX_QUANTITY} of one product.")
+    if quantity > max(_quantity_of(context, product), sum(units_by_region(context, product).values())):
+        raise ToolError(f"I cannot put {quantity} in your cart. {availability(context, product)}")
+    shop.run(
+        "INSERT INTO cart_lines VALUES (?, ?, ?)"
+        " ON CONFLICT (user_id, product_id) DO UPDATE SET quantity = excluded.quantity",
+        *(user, product, quantity),
+    )
+    return {"summary": f"You now have {quantity} × {name}. {_totals(context)}"}
+
+
+def _change_line(context: Context, product: int, quantity: int) -> Result:
+    if not _quantity_of(context, product):
+        raise ToolError(f"{find_product(context, product)['name']} is not in your cart.")
+    return _set_quantity(context, product, quantity)
+
+
+def _store(context: Context, column: str, value: str | None) -> None:
+    shop_of(context).run(f"UPDATE carts SET {column} = ? WHERE user_id = ?", value, account(context)["id"])
+
+
+@tool(
+    examples=[
+        "What's in my cart?",
+        "Show my basket",
+        "How much does my cart come to?",
+        "Let me see my shopping bag",
+        "What am I about to check out with?",
+    ]
+)
+def get_cart(context: Context) -> Result:
+    """The user's cart: lines, savings, total and addresses."""
+    cart, lines = _cart(context), offers.cart_lines(context)
+    return {
+        "summary": _totals(context),
+        "subtotal": money(offers.subtotal(lines)),
+        "shipping_address": cart["shipping_address"],
+        "billing_address": cart["billing_address"] or "the same",
+        "lines": [
+            {"product": line.product["name"], "quantity": line.quantity, "amount": money(line.cents)}
+            for line in lines
+        ],
+        "savings": offers.bill(context, lines, _coupon(context))[1],
+    }
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Add the kettle to my cart",
+        "Put 2 yoga mats in my basket",
+        "I'll take the first one",
+        "Add it to the cart",
+        "Throw in three water bottles as well",
+        "Add another beanie",
+    ],
+)
+@once
+def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> Result:
+    """Add a product to the cart, on top of any that are there."""
+    return _set_quantity(context, product, _quantity_of(context, product) + quantity)
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Remove the keyboard from my cart",
+        "Take the socks out of my basket",
+        "Delete the mouse from the cart",
+        "I don't want the headphones in my cart any more",
+        "Drop that from my bag",
+    ],
+)
+@once
+def remove_from_cart(context: Context, product: CartProduct) -> Result:
+    """Take a product out of the cart altogether."""
+    return _change_line(context, product, 0)
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Change the quantity of the socks to 3",
+        "Make it 2 keyboards in my cart",
+        "I only want 1 of the socks",
+        "Set the mouse quantity to 4",
+        "Reduce the socks in my basket to one",
+    ],
+)
+@once
+def update_cart_quantity(
+    context: Context, product: CartProduct, quantity: Annotated[int, Field(ge=0, le=MAX_QUANTITY)]
+) -> Result:
+    """Set the quantity of a product that is in the cart. Zero removes it."""
+    return _change_line(context, product, quantity)
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Apply coupon WELCOME10",
+        "Use the code TAKE5 on my cart",
+        "Add promo code SAVE20 to my basket",
+        "Redeem my voucher TECH15",
+        "Put this discount code on my cart",
+    ],
+)
+@once
+def apply_coupon_to_cart(context: Context, code: CouponCode) -> Result:
+    """Check a coupon and attach it to the cart, in place of any other."""
+    coupon, lines = offers.find_coupon(context, code), offers.basket(context)
+    if problem := offers.coupon_problem(coupon, lines):
+        raise ToolError(f"{coupon['code']} cannot be used: {problem}.")
+    _store(context, "coupon_code", coupon["code"])
+    saving = money(offers.coupon_saving(coupon, lines))
+    return {"summary": f"{coupon['code']} is applied, and saves {saving}. {_totals(context)}"}
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Set my shipping address to 8 Birch Close, Midvale",
+        "Ship my cart to 41 Dock Road, Eastmere",
+        "My delivery address is 5 Elm Row, Westhaven",
+        "Change the shipping address on my cart",
+        "Deliver my basket to a different address",
+    ],
+)
+@once
+def set_shipping_address(context: Context, address: Address) -> Result:
+    """Set where the cart will be delivered. Orders that are already placed keep their address."""
+    _store(context, "shipping_address", address)
+    return {"summary": "Your cart has a new shipping address.", "shipping_address": address}
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Set my billing address to 8 Birch Close, Midvale",
+        "Bill me at 41 Dock Road, Eastmere",
+        "Send the invoice to 5 Elm Row, Westhaven",
+        "Update my billing address",
+        "My card is registered at a different address",
+    ],
+)
+@once
+def set_billing_address(context: Context, address: Address) -> Result:
+    """Set the cart's billing address."""
+    _store(context, "billing_address", address)
+    return {"summary": "Your cart has a new billing address.", "billing_address": address}
+
+
+@tool(
+    writes=True,
+    examples=[
+        "Billing is the same as shipping",
+        "Use my shipping address for billing too",
+        "Bill me at the delivery address",
+        "Use one address for both",
+        "Make my billing address match where it ships",
+    ],
+)
+@once
+def set_billing_same_as_shipping(context: Context) -> Result:
+    """Use the cart's shipping address for billing too."""
+    _store(context, "billing_address", None)
+    return {
+        "summary": "Billing now follows your shipping address.",
+        "address": _cart(context)["shipping_address"],
+    }

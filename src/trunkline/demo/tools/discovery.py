@@ -1,0 +1,241 @@
+"""Finding and comparing products."""
+
+import json
+import re
+from collections import Counter
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from trunkline import Context, tool
+from trunkline.demo.lookups import Product, ProductsToCompare, find_product
+from trunkline.demo.rules import Category
+from trunkline.demo.shop import Result, Row, Shop, shop_of
+from trunkline.demo.wording import count, money, stars
+
+Words = Annotated[str, Field(max_length=500)]
+Dollars = Annotated[float | None, Field(ge=0)]
+Rating = Annotated[float | None, Field(ge=1, le=5)]
+
+_SHOWN, _SUGGESTED = 10, 4
+_LEAST_SIMILARITY = 0.2
+_FILLER = frozenset(
+    re.findall(
+        r"\w+", "a all an and any are at by do for from have i in is it me my of on or that the to with you"
+    )
+)
+
+
+def _row(product: Row) -> Result:
+    return {
+        "product": product["name"],
+        "price": money(product["price_cents"]),
+        "rating": stars(product["rating"]),
+        "about": product["description"],
+    }
+
+
+def _within(
+    shop: Shop,
+    *,
+    category: Category | None = None,
+    min_price: float | None = None,
+    max_price: float | None = None,
+    min_rating: float | None = None,
+) -> list[Row]:
+    return shop.run(
+        "SELECT id, name, aliases, description, price_cents, rating FROM products"
+        " WHERE category = coalesce(?, category) AND coalesce(rating, 0) + 0.05 >= ?"  # as shown, rounded
+        " AND price_cents BETWEEN round(? * 100) AND coalesce(round(? * 100), price_cents)"
+        " ORDER BY rating DESC",
+        *(category, min_rating or 0, min_price or 0, max_price),
+    )
+
+
+def _meaning(product: Row) -> str:
+    return f"{product['aliases'].replace(';', ', ')}: {product['description']}"
+
+
+def _nearest(shop: Shop, wish: str, candidates: list[Row]) -> list[Row]:
+    scores = shop.matcher.similarities(wish, [_meaning(row) for row in candidates])
+    ranked = sorted(zip(scores, candidates, strict=True), key=lambda pair: -pair[0])
+    return [row for score, row in ranked[:_SUGGESTED] if score >= _LEAST_SIMILARITY]
+
+
+def embed_catalog(shop: Shop) -> None:
+    """The matcher keeps the products' vectors, so that the first shopper need not wait for them."""
+    _nearest(shop, "", _within(shop))
+
+
+def _best_matches(shop: Shop, keywords: set[str]) -> set[int]:
+    """The products that have the most keywords. One in a name counts for more than one in a description."""
+    scores: Counter[int] = Counter()
+    query = "SELECT rowid FROM product_search WHERE product_search MATCH ?"
+    for word in keywords:
+        for phrase in (f'"{word}"', f'{{name aliases category}}: "{word}"'):
+            scores.update(row[0] for row in shop.run(query, phrase))
+    best = max(scores.values(), default=0)
+    return {id for id, score in scores.items() if score == best}
+
+
+@tool(
+    examples=[
+        "Find me a waterproof speaker for under $100",
+        "Do you sell tents?",
+        "Show me books rated 4 stars or more",
+        "I'm looking for running shoes",
+        "What is your cheapest laptop?",
+        "Wireless earbuds between $50 and $150",
+        "Jackets below $150",
+        "I want to buy a coffee machine, what do you have?",
+    ]
+)
+def search_products(
+    context: Context,
+    query: Words = "",
+    category: Category | None = None,
+    min_price: Dollars = None,
+    max_price: Dollars = None,
+    min_rating: Rating = None,
+    sort_by: Literal["best rated", "cheapest", "most expensive"] = "best rated",
+) -> Result:
+    """Search the catalogue by keywords, narrowed by category, price in dollars or rating."""
+    shop = shop_of(context)
+    found = _within(shop, category=category, min_price=min_price, max_price=max_price, min_rating=min_rating)
+    if keywords := set(re.findall(r"[^\W_]{2,}", query.lower())) - _FILLER:
+        matches = _best_matches(shop, keywords)
+        if not matches and (near := _nearest(shop, query, found)):
+            return {
+                "summary": "Nothing has those words. These come nearest.",
+                "products": list(map(_row, near)),
+            }
+        found = [row for row in found if row["id"] in matches]
+    if sort_by != "best rated":
+        found.sort(key=lambda row: row["price_cents"], reverse=sort_by == "most expensive")
+    if not found:
+        return {"summary": "I found nothing like that. Try other words, or wider limits."}
+    shown = f" Here are the first {_SHOWN}." if len(found) > _SHOWN else ""
+    limit = f" for {money(max_price * 100)} or less" if max_price is not None else ""
+    return {
+        "summary": f"I found {count(len(found), 'product')}{limit}.{shown}",
+        "products": [_row(row) for row in found[:_SHOWN]],
+    }
+
+
+@tool(
+    examples=[
+        "Something to help me sleep better",
+        "Suggest a gift for someone who loves the outdoors",
+        "I need something for rainy days, under $150",
+        "What would you recommend for getting fit at home?",
+        "Any ideas for a keen cook?",
+        "Recommend a lighter one for less than $100",
+        "What can I use to keep my drinks cold?",
+    ]
+)
+def semantic_search(context: Context, query: Words, max_price: Dollars = None) -> Result:
+    """Suggest products for a vague wish or need, matched by meaning."""
+    shop = shop_of(context)
+    found = _nearest(shop, query, _within(shop, max_price=max_price))
+    summary = "These fit best." if found else "Nothing in the catalogue comes close to that."
+    return {"summary": summary, "products": list(map(_row, found))}
+
+
+@tool(
+    examples=[
+        "Tell me more about the air fryer",
+        "What are the specs of the smartwatch?",
+        "How much does the kettle cost?",
+        "How heavy is the tent?",
+        "How long does the speaker's battery last?",
+        "Give me the details of the first one",
+        "What is the sweater made of?",
+    ]
+)
+def get_product_details(context: Context, product: Product) -> Result:
+    """One product's description, price, rating and specifications."""
+    item = find_product(context, product)
+    return {
+        "summary": f"{item['name']}: {item['description']}",
+        "price": money(item["price_cents"]),
+        "list_price": money(item["list_price_cents"]),
+        "rating": stars(item["rating"]),
+        "brand": item["brand"],
+        "category": item["category"],
+        **json.loads(item["specs"]),
+    }
+
+
+@tool(
+    examples=[
+        "Compare the Air 13 and the Workmate 15",
+        "What is the difference between the fleece and the down jacket?",
+        "Earbuds versus speaker",
+        "Which should I get, the blender or the air fryer?",
+        "Put those two side by side",
+        "How does the rain jacket stack up against the parka?",
+    ]
+)
+def compare_products(context: Context, products: ProductsToCompare) -> Result:
+    """Two or three products side by side: price, rating and specifications."""
+    items = [find_product(context, product) for product in products]
+    specs = [json.loads(item["specs"]) for item in items]
+    features = dict.fromkeys(name for spec in specs for name in spec)
+    cheapest = min(items, key=lambda item: item["price_cents"])
+    best = max(items, key=lambda item: item["rating"] or 0)
+    return {
+        "summary": f"{cheapest['name']} costs the least, and {best['name']} is rated highest.",
+        "comparison": [
+            {"product": item["name"], "price": money(item["price_cents"]), "rating": stars(item["rating"])}
+            | {name: spec.get(name, "–") for name in features}
+            for item, spec in zip(items, specs, strict=True)
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Show me something similar to the fleece",
+        "What are the alternatives to the Air 13?",
+        "Anything else like the yoga mat?",
+        "More like this one",
+        "What could I get instead of the espresso machine?",
+    ]
+)
+def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Result:
+    """The nearest alternatives to a product."""
+    shop, item = shop_of(context), find_product(context, product)
+    others = _within(shop, category=item["category"], max_price=max_price)
+    found = _nearest(shop, _meaning(item), [row for row in others if row["id"] != product])
+    summary = f"These are closest to {item['name']}." if found else f"Nothing else is like {item['name']}."
+    return {"summary": summary, "products": list(map(_row, found))}
+
+
+@tool(
+    examples=[
+        "What is popular right now?",
+        "Show me your best sellers",
+        "What's trending in electronics?",
+        "What sold the most in the last 7 days?",
+        "What is everyone else buying?",
+    ]
+)
+def get_trending_products(
+    context: Context, category: Category | None = None, days: Annotated[int, Field(ge=1, le=365)] = 30
+) -> Result:
+    """The products that sold the most units lately."""
+    rows = shop_of(context).run(
+        "SELECT name, products.price_cents, sum(quantity) AS sold FROM orders"
+        " CROSS JOIN order_lines ON order_id = orders.id JOIN products ON products.id = product_id"
+        " WHERE placed_at >= date('now', ?) AND status NOT IN ('cancelled', 'returned')"
+        " AND category = coalesce(?, category) GROUP BY product_id ORDER BY sold DESC, name LIMIT 5",
+        f"-{days} days",
+        category,
+    )
+    scope = f"{f'in {category} ' if category else ''}over the last {count(days, 'day')}"
+    return {
+        "summary": f"The best sellers {scope}." if rows else f"Nothing sold {scope}.",
+        "products": [
+            {"product": name, "price": money(cents), "units_sold": sold} for name, cents, sold in rows
+        ],
+    }

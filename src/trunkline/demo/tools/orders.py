@@ -1,0 +1,204 @@
+"""Reading, cancelling and redirecting orders."""
+
+from trunkline import Context, ToolError, tool
+from trunkline.demo import rules
+from trunkline.demo.lookups import ORDERS, Address, Order, Reason, changeable_order, items_of, visible_order
+from trunkline.demo.shop import Result, Row, account, once, shop_of
+from trunkline.demo.wording import day, days_between, due, listing, money
+
+_SHOWN = 15
+
+
+def named(order: Row) -> str:
+    return f"{order['id']} ({listing(items_of(order))})"
+
+
+def history_of(context: Context, order: int) -> list[Row]:
+    return shop_of(context).run("SELECT * FROM order_events WHERE order_id = ? ORDER BY id", order)
+
+
+def scans_of(context: Context, order: int) -> list[Row]:
+    return [event for event in history_of(context, order) if event["place"]]
+
+
+def whereabouts(context: Context, order: Row) -> str:
+    status, subject = order["status"], f"Order {named(order)}"
+    if status in rules.UNSHIPPED:
+        return f"{subject} is {status} and has not shipped yet. Delivery is due on {due(order['due_on'])}."
+    if status in rules.IN_TRANSIT:
+        scan = scans_of(context, order["id"])[-1]
+        seen = f"last scanned at {scan['place']} on {day(scan['happened_at'])}"
+        return f"{subject} is {status}, and was {seen}. Delivery is due on {due(order['due_on'])}."
+    if status == "delivered":
+        return f"{subject} was delivered on {day(order['delivered_on'])}."
+    return f"{subject} was {status}."
+
+
+def record(context: Context, order: int, status: str, note: str) -> None:
+    shop = shop_of(context)
+    shop.run("UPDATE orders SET status = ? WHERE id = ?", status, order)
+    shop.run("INSERT INTO order_events VALUES (NULL, ?, ?, ?, NULL, datetime('now'))", order, status, note)
+
+
+def pay_refund(context: Context, order: Row, cents: int, method: rules.RefundMethod) -> str:
+    """Pay it, and say when the money arrives."""
+    shop = shop_of(context)
+    shop.run("INSERT INTO refunds VALUES (?, ?, ?, datetime('now'))", order["id"], method, cents)
+    if method == "store credit":
+        query = "UPDATE users SET store_credit_cents = store_credit_cents + ? WHERE id = ?"
+        shop.run(query, cents, order["user_id"])
+        return f"{money(cents)} is now available as store credit."
+    wait = days_between(*rules.REFUND_BUSINESS_DAYS, "business day")
+    return f"{money(cents)} goes back to the original payment in {wait}."
+
+
+@tool(
+    examples=[
+        "Show my orders",
+        "List everything I have ordered",
+        "Do I have any open orders?",
+        "Which of my orders were cancelled?",
+        "Show my delivered orders",
+        "What orders have I placed lately?",
+    ]
+)
+def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -> Result:
+    """The user's orders, newest first, optionally of one status. Staff get everyone's."""
+    staff = context.asker.has_role("staff")
+    whose, values = ("", []) if staff else ("AND user_id = ?", [account(context)["id"]])
+    query = f"{ORDERS} WHERE status = coalesce(?, status) {whose} ORDER BY orders.id DESC LIMIT {_SHOWN + 1}"
+    rows = shop_of(context).run(query, status, *values)
+    kind = f"orders with the status {status}" if status else "orders"
+    if not rows:
+        return {"summary": f"I found no {kind}."}
+    latest = f"{_SHOWN} latest " if len(rows) > _SHOWN else ""
+    return {
+        "summary": f"Here are {'the' if staff else 'your'} {latest}{kind}, newest first.",
+        "orders": [
+            {
+                "order": f"Order {row['id']}",
+                **({"customer": row["customer"]} if staff else {}),
+                "placed": day(row["placed_at"]),
+                "status": row["status"],
+                "items": ", ".join(items_of(row)),
+                "total": money(row["total_cents"]),
+            }
+            for row in rows[:_SHOWN]
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Show the details of order 1042",
+        "What was in my last order?",
+        "How much did I pay for the shoes I ordered?",
+        "Which address is my lamp order going to?",
+        "I need the receipt for my latest order",
+        "Open order 1100",
+    ]
+)
+def get_order_details(context: Context, order: Order) -> Result:
+    """One order's lines, amounts, address and history."""
+    found = visible_order(context, order)
+    lines = shop_of(context).run(
+        "SELECT name, quantity, order_lines.price_cents FROM order_lines JOIN products ON id = product_id"
+        " WHERE order_id = ?",
+        order,
+    )
+    return {
+        "summary": f"Order {order}, placed by {found['customer']}, is {found['status']}.",
+        "discount": money(found["discount_cents"]),
+        "shipping": money(found["shipping_cents"]),
+        "total": money(found["total_cents"]),
+        "shipping_address": found["shipping_address"],
+        "lines": [
+            {"product": name, "quantity": units, "price": money(cents)} for name, units, cents in lines
+        ],
+        "history": [
+            {"date": day(row["happened_at"]), "event": row["note"]} for row in history_of(context, order)
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Where is my order?",
+        "Track my latest order",
+        "When will my package arrive?",
+        "Has order 1042 shipped yet?",
+        "My yoga mat still hasn't turned up",
+        "What's the status of my most recent purchase?",
+        "Is my delivery on its way?",
+    ]
+)
+def get_order_tracking(context: Context, order: Order) -> Result:
+    """Where an order is now, and when it is due."""
+    found = visible_order(context, order)
+    result = {"summary": whereabouts(context, found)}
+    if found["tracking_number"]:
+        result |= {"carrier": found["carrier"], "tracking_number": found["tracking_number"]}
+    return result
+
+
+def _unshipped(context: Context, order: int, action: str) -> Row:
+    found = changeable_order(context, order)
+    if found["status"] not in rules.UNSHIPPED:
+        raise ToolError(f"Order {named(found)} is already {found['status']}, so it cannot be {action}.")
+    return found
+
+
+def _confirm_cancellation(context: Context, order: int, reason: str) -> str:
+    found = _unshipped(context, order, "cancelled")
+    return f"Cancel order {named(found)} and refund {money(found['total_cents'])} to the original payment."
+
+
+@tool(
+    approval=_confirm_cancellation,
+    examples=[
+        "Cancel my order",
+        "Please cancel order 1042 because I ordered it by mistake",
+        "I changed my mind, stop the lamp order",
+        "Call off my last order, I found it cheaper elsewhere",
+        "Don't ship that order, I no longer want it",
+    ],
+)
+@once
+def cancel_order(context: Context, order: Order, reason: Reason) -> Result:
+    """Cancel an order that has not shipped, for a full refund.
+
+    Args:
+        reason: Why, in the user's words.
+    """
+    found = _unshipped(context, order, "cancelled")
+    record(context, order, "cancelled", f"Cancelled: {reason}")
+    refund = pay_refund(context, found, found["total_cents"], "original payment")
+    return {"summary": f"Order {named(found)} is cancelled. {refund}"}
+
+
+def _confirm_new_address(context: Context, order: int, address: str) -> str:
+    found = _unshipped(context, order, "redirected")
+    return f"Send order {named(found)} to {address} instead of {found['shipping_address']}."
+
+
+@tool(
+    approval=_confirm_new_address,
+    examples=[
+        "Change the delivery address of order 1042 to 8 Birch Close, Midvale",
+        "Send my last order to 41 Dock Road, Eastmere instead",
+        "I put the wrong address on my order",
+        "Redirect the lamp order to a different address",
+        "I've moved, can the order I placed go to my new place?",
+    ],
+)
+@once
+def modify_order(context: Context, order: Order, address: Address) -> Result:
+    """Change the delivery address of an order that has not shipped. Nothing else can be changed.
+
+    Args:
+        address: The whole new address.
+    """
+    found = _unshipped(context, order, "redirected")
+    shop_of(context).run("UPDATE orders SET shipping_address = ? WHERE id = ?", address, order)
+    record(context, order, found["status"], "Delivery address changed")
+    return {"summary": f"Order {named(found)} has a new delivery address.", "shipping_address": address}

@@ -1,0 +1,110 @@
+"""The physical stores: what they carry, and what they have."""
+
+from trunkline import Context, cite, tool
+from trunkline.demo.lookups import OptionalProduct, Product, find_product
+from trunkline.demo.rules import Category
+from trunkline.demo.shop import Result, shop_of
+from trunkline.demo.wording import count, due, listing
+
+_SHOWN = 50
+_STORE_STOCK = (
+    "SELECT name AS store, region, units FROM store_stock JOIN stores ON id = store_id"
+    " WHERE product_id = ? ORDER BY name"
+)
+
+
+@tool(
+    examples=[
+        "Which stores carry the tent?",
+        "Which of your shops sell the kettle?",
+        "What is the SKU of the blender?",
+        "Is the racket still part of the range, or discontinued?",
+        "Can I find the helmet in a physical store?",
+        "Which branches list the jeans?",
+    ]
+)
+def get_product(context: Context, product: Product) -> Result:
+    """Which stores carry a product, with its SKU, its category and whether it is active."""
+    item = find_product(context, product)
+    stores = [row["store"] for row in shop_of(context).run(_STORE_STOCK, product)]
+    carried = f"{count(len(stores), 'store')}: {listing(stores)}" if stores else "no store"
+    return {
+        "summary": f"{item['name']} is carried by {carried}.",
+        "SKU": item["sku"],
+        "category": item["category"],
+        "status": "active" if item["active"] else "inactive",
+    }
+
+
+@tool(
+    examples=[
+        "Show the active catalogue",
+        "What is in the stores' current range?",
+        "List the active clothing SKUs",
+        "Which products make up the store assortment?",
+        "How many products are active in the stores?",
+    ]
+)
+def get_active_catalog(context: Context, category: Category | None = None) -> Result:
+    """The products in the stores' current range, optionally of one category."""
+    rows = shop_of(context).run(
+        "SELECT name AS product, sku AS SKU, category, count(*) AS stores FROM products"
+        " JOIN store_stock ON product_id = id WHERE active AND category = coalesce(?, category) GROUP BY id",
+        category,
+    )
+    scope = f" in {category}" if category else ""
+    shown = f" Here are the first {_SHOWN}." if len(rows) > _SHOWN else ""
+    return {
+        "summary": f"The stores' range has {count(len(rows), 'product')}{scope}.{shown}",
+        "products": list(map(dict, rows[:_SHOWN])),
+    }
+
+
+@tool(
+    examples=[
+        "What is the stock of the tent in each store?",
+        "How many units of the kettle does each store have?",
+        "What are its stock levels across the stores?",
+        "What is its stock?",
+        "Which branch has the most jeans on the shelf?",
+        "Does the Riverside store have any helmets on hand?",
+    ]
+)
+def get_stock(context: Context, product: Product) -> Result:
+    """A product's units in each physical store."""
+    name, rows = find_product(context, product)["name"], shop_of(context).run(_STORE_STOCK, product)
+    cite(context, _STORE_STOCK, parameters=[product], dialect="sqlite", rows=rows)
+    return {
+        "summary": f"The stores have {count(sum(row['units'] for row in rows), 'unit')} of {name}.",
+        "stores": list(map(dict, rows)),
+    }
+
+
+@tool(
+    examples=[
+        "What shipments are on their way to the stores?",
+        "Is more of the coat being sent to any store?",
+        "Show inbound store deliveries",
+        "When does the next truck reach the stores?",
+        "Which stores are about to be replenished?",
+    ]
+)
+def get_shipments(context: Context, product: OptionalProduct = None) -> Result:
+    """What is on its way to which store, for one product or for all."""
+    what = "" if product is None else f" of {find_product(context, product)['name']}"
+    rows = shop_of(context).run(
+        "SELECT products.name, stores.name, units, due_on FROM shipments"
+        " JOIN products ON products.id = product_id JOIN stores ON stores.id = store_id"
+        " WHERE product_id = coalesce(?, product_id) ORDER BY due_on LIMIT ?",
+        product,
+        _SHOWN,
+    )
+    return {
+        "summary": f"The next shipments{what} to the stores."
+        if rows
+        else f"No shipment{what} is on its way.",
+        "shipments": [
+            {"product": name, "store": store, "units": units, "due": due(due_on)}
+            for name, store, units, due_on in rows
+        ],
+    }

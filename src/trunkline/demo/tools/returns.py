@@ -1,0 +1,181 @@
+"""Returns and their refunds."""
+
+from datetime import date
+
+from trunkline import Confirm, Context, ToolError, tool
+from trunkline.demo import rules
+from trunkline.demo.lookups import Order, Reason, changeable_order, visible_order
+from trunkline.demo.shop import Result, Row, once, shop_of
+from trunkline.demo.tools.orders import named, pay_refund, record
+from trunkline.demo.wording import count, day, money
+
+_STAGES = {
+    "requested": "has been requested. Send the parcel back with its label",
+    "approved": "is approved. Send the parcel back with its label",
+    "shipped back": "is on its way back to us",
+    "received": "has been received, so its refund can be paid",
+    "refunded": "has already been refunded",
+    "denied": "was denied",
+}
+
+
+def _return_of(context: Context, order: Row) -> Row | None:
+    return shop_of(context).first("SELECT * FROM returns WHERE order_id = ?", order["id"])
+
+
+def _stage(order: Row, opened: Row | None) -> str:
+    if opened is None:
+        return f"No return has been opened for order {named(order)}."
+    return f"The return of order {named(order)} {_STAGES[opened['status']]}."
+
+
+def _days_left(order: Row) -> int:
+    return rules.return_days_left(date.fromisoformat(order["delivered_on"]))
+
+
+def _refusal(context: Context, order: Row) -> str | None:
+    """Why an order cannot be returned, if it cannot."""
+    if opened := _return_of(context, order):
+        reason = f"it already has a return, which is at the stage “{opened['status']}”"
+    elif order["status"] != "delivered":
+        reason = f"it is {order['status']}, not delivered"
+    elif _days_left(order) < 0:
+        reason = f"it was delivered on {day(order['delivered_on'])}, more than {rules.RETURN_DAYS} days ago"
+    else:
+        return None
+    return f"Order {named(order)} cannot be returned: {reason}."
+
+
+@tool(
+    examples=[
+        "Can I still return order 1042?",
+        "Is my last order eligible for a return?",
+        "Is it too late to send the shoes back?",
+        "How many days do I have left to return the speaker I bought?",
+        "Am I allowed to return that order?",
+    ]
+)
+def check_return_eligibility(context: Context, order: Order) -> Result:
+    """Whether an order can be returned, why not, and how many days are left."""
+    found = visible_order(context, order)
+    if refusal := _refusal(context, found):
+        return {"summary": refusal}
+    left = _days_left(found)
+    window = f"You have {count(left, 'day')} left." if left else "Today is the last day."
+    return {"summary": f"Yes, order {named(found)} can be returned. {window}"}
+
+
+def _returnable(context: Context, order: int) -> Row:
+    found = changeable_order(context, order)
+    if refusal := _refusal(context, found):
+        raise ToolError(refusal)
+    return found
+
+
+def _confirm_return(context: Context, order: int, reason: str | None, refund_to: rules.RefundMethod) -> str:
+    found = _returnable(context, order)
+    return f"Return order {named(found)} for a refund of {money(found['total_cents'])} to {refund_to}."
+
+
+@tool(
+    approval=_confirm_return,
+    examples=[
+        "I want to return my last order",
+        "Return the shoes because they don't fit",
+        "Start a return for order 1042",
+        "I'd like to send the speaker back for store credit",
+        "It arrived broken, please take it back",
+        "Get me a return label for the lamp",
+    ],
+)
+@once
+def initiate_return(
+    context: Context,
+    order: Order,
+    reason: Reason | None = None,
+    refund_to: rules.RefundMethod = "original payment",
+) -> Result:
+    """Open a return for a whole delivered order, and issue its label. It checks eligibility itself.
+
+    Args:
+        reason: Why, if the user said.
+    """
+    found, label = _returnable(context, order), f"RET-{order}"
+    shop_of(context).run(
+        "INSERT INTO returns VALUES (?, 'requested', ?, ?, ?, ?, date('now'))",
+        *(order, reason or "None given", refund_to, found["total_cents"], label),
+    )
+    record(context, order, found["status"], "Return requested")
+    return {
+        "summary": f"The return of order {named(found)} is open. The refund follows once we have the parcel.",
+        "label": label,
+        "refund": f"{money(found['total_cents'])} to {refund_to}",
+    }
+
+
+def _refundable(context: Context, order: int) -> tuple[Row, Row]:
+    found = changeable_order(context, order)
+    opened = _return_of(context, found)
+    if opened is None or opened["status"] != "received":
+        raise ToolError(f"{_stage(found, opened)} A refund is paid once, after we receive the return.")
+    return found, opened
+
+
+def _confirm_refund(context: Context, order: int, refund_to: rules.RefundMethod | None) -> Confirm:
+    found, opened = _refundable(context, order)
+    cents, method = opened["amount_cents"], refund_to or opened["method"]
+    return Confirm(
+        f"Refund {money(cents)} to {found['customer']}'s {method} for order {named(found)}.",
+        role="staff" if cents > rules.LARGE_REFUND_CENTS else None,
+    )
+
+
+@tool(
+    approval=_confirm_refund,
+    examples=[
+        "Refund order 1042",
+        "Pay out the refund for the speaker I sent back",
+        "You've got my return, now give me my money back",
+        "Issue my refund as store credit",
+        "Please process the refund for my returned order",
+    ],
+)
+@once
+def process_refund(context: Context, order: Order, refund_to: rules.RefundMethod | None = None) -> Result:
+    """Pay the refund for a return that the shop has received.
+
+    Args:
+        refund_to: Only to change what the user chose when opening the return.
+    """
+    found, opened = _refundable(context, order)
+    method = refund_to or opened["method"]
+    shop_of(context).run(
+        "UPDATE returns SET status = 'refunded', method = ? WHERE order_id = ?", method, order
+    )
+    record(context, order, "returned", "Refund paid")
+    paid = pay_refund(context, found, opened["amount_cents"], method)
+    return {"summary": f"Order {named(found)} is refunded. {paid}"}
+
+
+@tool(
+    examples=[
+        "How is my return going?",
+        "Have you received the speaker I sent back?",
+        "What's the status of the return for order 1042?",
+        "Has my refund come through yet?",
+        "Any news on the item I returned?",
+    ]
+)
+def get_return_status(context: Context, order: Order) -> Result:
+    """How far an order's return has got."""
+    found = visible_order(context, order)
+    opened = _return_of(context, found)
+    result = {"summary": _stage(found, opened)}
+    if opened:
+        result |= {
+            "requested": day(opened["requested_on"]),
+            "reason": opened["reason"],
+            "refund": f"{money(opened['amount_cents'])} to {opened['method']}",
+            "label": opened["label"],
+        }
+    return result

@@ -1,0 +1,291 @@
+"""What reviewers say of a product."""
+
+import re
+from collections import Counter
+from collections.abc import Sequence
+from statistics import fmean
+from typing import Annotated, Literal
+
+from pydantic import Field
+
+from trunkline import Context, ToolError, tool
+from trunkline.demo import rules
+from trunkline.demo.lookups import Product, ProductsToCompare, find_product
+from trunkline.demo.shop import Result, Row, account, shop_of
+from trunkline.demo.wording import count, day, listing, stars
+
+_PAGE = 5
+_TOPICS = {
+    "quality": re.compile(r"quality|well made|flimsy", re.IGNORECASE),
+    "value": re.compile(r"value|price|expensive", re.IGNORECASE),
+    "shipping": re.compile(r"shipping|delivery|packaging", re.IGNORECASE),
+    "design": re.compile(r"design|looks|style", re.IGNORECASE),
+    "durability": re.compile(r"durab|\bwear\b|broke|holding up", re.IGNORECASE),
+}
+_ORDERINGS = {
+    "newest": "posted_on DESC",
+    "most helpful": "helpful_votes DESC",
+    "best": "stars DESC",
+    "worst": "stars",
+}
+
+
+def _reviews(context: Context, product: int, sort_by: str = "newest") -> tuple[str, list[Row]]:
+    name = find_product(context, product)["name"]
+    query = f"SELECT * FROM reviews WHERE product_id = ? ORDER BY {_ORDERINGS[sort_by]}, id"
+    if reviews := shop_of(context).run(query, product):
+        return name, reviews
+    raise ToolError(f"{name} has no reviews yet.")
+
+
+def _row(review: Row) -> Result:
+    return {
+        "review": str(review["id"]),
+        "stars": review["stars"],
+        "date": day(review["posted_on"]),
+        "text": f"{review['title']}: {review['text']}",
+    }
+
+
+def _mean(reviews: Sequence[Row]) -> float:
+    return fmean(review["stars"] for review in reviews)
+
+
+def _topics(reviews: Sequence[Row]) -> str:
+    """The two topics that these reviews mention most."""
+    mentions = Counter(
+        name for row in reviews for name, words in _TOPICS.items() if words.search(row["text"])
+    )
+    return (
+        ", ".join(f"{name} ({times})" for name, times in mentions.most_common(2)) or "nothing in particular"
+    )
+
+
+def _pros_and_cons(reviews: Sequence[Row]) -> Result:
+    return {
+        "praised_for": _topics([review for review in reviews if review["stars"] >= 4]),
+        "criticised_for": _topics([review for review in reviews if review["stars"] <= 2]),
+    }
+
+
+@tool(
+    examples=[
+        "Show me the reviews of the kettle",
+        "Let me read the latest reviews for the tent",
+        "The most helpful reviews of the smartwatch",
+        "Show the worst reviews of the blender",
+        "Page 2 of the keyboard's reviews",
+        "List the customer comments on it",
+    ]
+)
+def get_product_reviews(
+    context: Context,
+    product: Product,
+    sort_by: Literal["newest", "most helpful", "best", "worst"] = "newest",
+    page: Annotated[int, Field(ge=1)] = 1,
+) -> Result:
+    """A page of a product's reviews."""
+    name, reviews = _reviews(context, product, sort_by)
+    pages = -(-len(reviews) // _PAGE)
+    if page > pages:
+        raise ToolError(f"The reviews of {name} fill only {count(pages, 'page')}.")
+    return {
+        "summary": f"{name} has {count(len(reviews), 'review')}. Page {page} of {pages}, {sort_by} first.",
+        "reviews": [
+            _row(row) | {"helpful": row["helpful_votes"]} for row in reviews[(page - 1) * _PAGE :][:_PAGE]
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Do any reviews of the speaker mention battery?",
+        "Search the tent's reviews for packaging",
+        "Find reviews of the kettle that talk about wear",
+        "Has anyone mentioned noise in the blender reviews?",
+        "Reviews of the jeans containing the word overpriced",
+    ]
+)
+def search_reviews(
+    context: Context, product: Product, keyword: Annotated[str, Field(min_length=2, max_length=200)]
+) -> Result:
+    """The reviews of one product that mention a keyword."""
+    name, reviews = _reviews(context, product, "most helpful")
+    words = re.findall(r"\w+", keyword.lower())
+    found = [row for row in reviews if all(word in f"{row['title']} {row['text']}".lower() for word in words)]
+    return {
+        "summary": f"Reviews of {name} that mention “{' '.join(words)}”: {len(found)} of {len(reviews)}.",
+        "most_helpful": [_row(review) for review in found[:_PAGE]],
+    }
+
+
+@tool(
+    examples=[
+        "What do people think of the air fryer?",
+        "Is the tent any good?",
+        "How do customers rate the smartwatch?",
+        "Summarise the reviews of the blender",
+        "What are the pros and cons of the keyboard?",
+        "Are buyers happy with it?",
+        "What's the general opinion on the boots?",
+    ]
+)
+def analyze_sentiment(context: Context, product: Product) -> Result:
+    """The overall verdict of a product's reviews, the spread of stars, and pros and cons."""
+    name, reviews = _reviews(context, product)
+    mean, spread = _mean(reviews), Counter(review["stars"] for review in reviews)
+    basis = f"{stars(mean)} from {count(len(reviews), 'review')}"
+    return {
+        "summary": f"Opinion of {name} is {rules.verdict(mean)}: {basis}.",
+        **_pros_and_cons(reviews),
+        "spread": [{"stars": number, "reviews": spread[number]} for number in range(5, 0, -1)],
+    }
+
+
+@tool(
+    examples=[
+        "Break down the tent's reviews by topic",
+        "What do reviewers say about the quality of the blender?",
+        "Do owners find the boots durable?",
+        "Do people think the smartwatch is good value for money?",
+        "How is the lamp rated on design and shipping?",
+    ]
+)
+def get_sentiment_by_topic(context: Context, product: Product) -> Result:
+    """How reviews that mention quality, value, shipping, design or durability rate a product."""
+    name, reviews = _reviews(context, product)
+    table = []
+    for topic, words in _TOPICS.items():
+        if found := [review for review in reviews if words.search(review["text"])]:
+            mean = _mean(found)
+            table.append(
+                {"topic": topic, "reviews": len(found), "rating": stars(mean), "verdict": rules.verdict(mean)}
+            )
+    return {"summary": f"How reviewers rate {name}, by the topic that they mention.", "topics": table}
+
+
+@tool(
+    examples=[
+        "Are the reviews of the blender getting better or worse?",
+        "How has the tent's rating changed over time?",
+        "Show the rating trend of the keyboard for the last 3 months",
+        "Month by month ratings for the kettle",
+        "Has opinion of the smartwatch gone downhill lately?",
+    ]
+)
+def get_sentiment_trend(
+    context: Context, product: Product, months: Annotated[int, Field(ge=1, le=24)] = 6
+) -> Result:
+    """A product's mean rating in each recent month, and whether it is improving."""
+    name = find_product(context, product)["name"]
+    rows = shop_of(context).run(
+        "SELECT min(posted_on) AS posted_on, count(*) AS reviews, avg(stars) AS mean FROM reviews"
+        " WHERE product_id = ? AND posted_on >= date('now', 'start of month', ?)"
+        " GROUP BY strftime('%Y-%m', posted_on) ORDER BY posted_on",
+        product,
+        f"-{months - 1} months",
+    )
+    means, half = [row["mean"] for row in rows], len(rows) // 2
+    trend = rules.trend(fmean(means[:half]), fmean(means[-half:])) if half else "too sparse to show a trend"
+    return {
+        "summary": f"Over the last {count(months, 'month')}, ratings of {name} are {trend}.",
+        "months": [
+            {
+                "month": day(row["posted_on"]).split(" ", 1)[1],
+                "reviews": row["reviews"],
+                "rating": stars(row["mean"]),
+            }
+            for row in rows
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Which has better reviews, the Air 13 or the Workmate 15?",
+        "Compare the reviews of the fleece and the down jacket",
+        "Do customers prefer the blender or the air fryer?",
+        "Compare what owners say about those two",
+        "Is the kettle rated higher than the grinder?",
+    ]
+)
+def compare_product_reviews(context: Context, products: ProductsToCompare) -> Result:
+    """The review figures of two or three products, side by side."""
+    compared = dict(_reviews(context, product) for product in products)
+    means = {name: _mean(reviews) for name, reviews in compared.items()}
+    best = [name for name, mean in means.items() if mean == max(means.values())]
+    return {
+        "summary": f"Reviewers rate {listing(best)} highest.",
+        "comparison": [
+            {"product": name, "rating": stars(means[name]), "reviews": len(reviews)}
+            | {"verdict": rules.verdict(means[name])}
+            | _pros_and_cons(reviews)
+            for name, reviews in compared.items()
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Are the reviews of the earbuds fake?",
+        "Can I trust the ratings on the blender?",
+        "Check the tent for suspicious reviews",
+        "Do these reviews look genuine?",
+        "Were any of the speaker's reviews written by bots or paid for?",
+    ]
+)
+def detect_fake_reviews(context: Context, product: Product) -> Result:
+    """A product's suspect reviews, and the risk that its rating misleads."""
+    name, reviews = _reviews(context, product)
+    suspects = [
+        _row(row) | {"why": why}
+        for row in reviews
+        if (
+            why := rules.suspicion(
+                row["stars"], row["text"], verified=row["verified"], flagged=row["flagged"]
+            )
+        )
+    ]
+    risk = rules.fake_review_risk(len(suspects), len(reviews))
+    return {
+        "summary": f"The risk for {name} is {risk}: {len(suspects)} of {len(reviews)} reviews look fake.",
+        "suspects": suspects[:10],
+    }
+
+
+@tool(
+    roles=["seller"],
+    examples=[
+        "Draft a reply to the worst review of my kettle",
+        "Write a response to review 42 of the tent",
+        "Help me answer an unhappy reviewer of the blender",
+        "How should I respond to the bad review on my product?",
+        "Compose a seller reply for the keyboard",
+    ],
+)
+def draft_seller_response(
+    context: Context, product: Product, review: Annotated[int | None, Field(ge=1)] = None
+) -> Result:
+    """Draft a reply to a review of one of the seller's own products. It posts nothing.
+
+    Args:
+        review: The review's number. By default, the one with the fewest stars.
+    """
+    seller = find_product(context, product)["seller_id"]
+    if not context.asker.has_role("admin") and seller != account(context)["id"]:
+        raise ToolError("You can draft replies only to reviews of your own products.")
+    name, reviews = _reviews(context, product, "worst")
+    chosen = next((row for row in reviews if review in (None, row["id"])), None)
+    if chosen is None:
+        raise ToolError(f"Review {review} is not a review of {name}.")
+    if chosen["stars"] <= 2:
+        draft = f"We are sorry that {name} let you down. Please get in touch, so that we can put it right."
+    elif chosen["stars"] == 3:
+        draft = f"Thank you for your fair review of {name}. We would like to hear what would make it better."
+    else:
+        draft = f"Thank you! We are delighted that you are enjoying {name}."
+    return {
+        "summary": "Here is a draft. Nothing has been posted.",
+        "draft": draft,
+        "in_reply_to": [_row(chosen)],
+    }

@@ -1,0 +1,165 @@
+"""Tools that several specialists have."""
+
+from typing import Literal
+
+from trunkline import Context, ToolError, tool
+from trunkline.demo import rules
+from trunkline.demo.lookups import OptionalProduct, Product, find_product
+from trunkline.demo.shop import Result, Row, account, shop_of
+from trunkline.demo.wording import count, day, due, money
+
+
+def units_by_region(context: Context, product: int) -> dict[rules.Region, int]:
+    rows = shop_of(context).run("SELECT region, units FROM stock WHERE product_id = ?", product)
+    return {row["region"]: row["units"] for row in rows}
+
+
+def restocks_of(context: Context, product: int) -> list[Row]:
+    return shop_of(context).run("SELECT * FROM restocks WHERE product_id = ? ORDER BY due_on", product)
+
+
+def availability(context: Context, product: int) -> str:
+    """A sentence that says whether a product can be had, and if not, when."""
+    name = find_product(context, product)["name"]
+    if total := sum(units_by_region(context, product).values()):
+        return f"{name} is in stock: {count(total, 'unit')} in all."
+    if restocks := restocks_of(context, product):
+        return f"{name} is sold out everywhere. More is due on {due(restocks[0]['due_on'])}."
+    return f"{name} is sold out everywhere, and no delivery is planned."
+
+
+@tool(
+    examples=[
+        "Show my profile",
+        "Who am I signed in as?",
+        "What are my account details?",
+        "How much have I spent with you altogether?",
+        "How much store credit do I have?",
+        "Which email is on my account?",
+    ]
+)
+def get_user_profile(context: Context) -> Result:
+    """The user's own account: name, role, loyalty tier, lifetime spend and store credit."""
+    user = account(context)
+    return {
+        "summary": f"You are signed in as {user['name']}.",
+        "email": user["email"],
+        "role": context.asker.role,
+        "tier": rules.tier_for(user["lifetime_spend_cents"]).name,
+        "lifetime_spend": money(user["lifetime_spend_cents"]),
+        "store_credit": money(user["store_credit_cents"]),
+    }
+
+
+@tool(
+    examples=[
+        "What have I bought before?",
+        "Show my purchase history",
+        "Which products did I buy recently?",
+        "What kinds of things do I usually buy?",
+        "Remind me of my past purchases",
+    ]
+)
+def get_purchase_history(context: Context) -> Result:
+    """The products that the user bought lately, with their categories."""
+    rows = shop_of(context).run(
+        "SELECT name, category, order_id, placed_at FROM orders JOIN order_lines ON order_id = orders.id"
+        " JOIN products ON products.id = product_id WHERE user_id = ? AND status != 'cancelled'"
+        " ORDER BY order_id DESC LIMIT 20",
+        account(context)["id"],
+    )
+    return {
+        "summary": "Here is what you bought lately." if rows else "You have not bought anything yet.",
+        "purchases": [
+            {"product": name, "category": category, "order": str(order), "bought": day(placed_at)}
+            for name, category, order, placed_at in rows
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Is the keyboard in stock?",
+        "Is it in stock?",
+        "Do you have any of the blender left?",
+        "How many of the tent are available?",
+        "Is that one sold out?",
+        "Can I get the smartwatch right now, or has it run out?",
+        "Check availability of the hiking boots",
+    ]
+)
+def check_stock(context: Context, product: Product) -> Result:
+    """Whether a product is in stock online, with the units in each warehouse."""
+    return {
+        "summary": availability(context, product),
+        "warehouses": [
+            {"warehouse": region, "units": units, "level": rules.stock_level(units)}
+            for region, units in units_by_region(context, product).items()
+        ],
+    }
+
+
+@tool(
+    examples=[
+        "Which warehouses have the tent?",
+        "Warehouse breakdown for the kettle, with incoming deliveries",
+        "Does the west warehouse hold the helmet?",
+        "Where is the blender warehoused, and is more coming?",
+        "Show the inventory of the products I sell",
+        "Which of my listings are running low?",
+    ]
+)
+def get_warehouse_availability(context: Context, product: OptionalProduct = None) -> Result:
+    """A product's units and next delivery per warehouse. With no product, a seller's whole stock."""
+    if product is None:
+        return _seller_stock(context)
+    deliveries = {
+        row["region"]: f"{row['units']} on {day(row['due_on'])}"
+        for row in reversed(restocks_of(context, product))
+    }
+    result = check_stock.function(context, product)
+    for row in result["warehouses"]:
+        row["next_delivery"] = deliveries.get(row["warehouse"], "none planned")
+    return dict(result)
+
+
+def _seller_stock(context: Context) -> Result:
+    if not context.asker.has_role("seller"):
+        raise ToolError("Name the product that you want me to check.")
+    rows = shop_of(context).run(
+        "SELECT id, name FROM products JOIN stock ON product_id = id WHERE seller_id = ?"
+        " GROUP BY id ORDER BY min(units) LIMIT 25",
+        account(context)["id"],
+    )
+    return {
+        "summary": "Your products' units per warehouse, scarcest first." if rows else "You sell no products.",
+        "stock": [{"product": row["name"]} | dict(units_by_region(context, row["id"])) for row in rows],
+    }
+
+
+@tool(
+    examples=[
+        "Is this a good time to buy the kettle?",
+        "Has the price of the tent dropped lately?",
+        "Show the price history of the blender over 90 days",
+        "Should I buy the smartwatch now or wait?",
+        "What is the lowest price the keyboard has been?",
+        "Is the air fryer a good deal at the moment?",
+        "Was it cheaper last month?",
+    ]
+)
+def get_price_history(context: Context, product: Product, days: Literal[30, 60, 90] = 30) -> Result:
+    """A product's lowest, highest and mean price over a period, and whether today's is a good deal."""
+    item = find_product(context, product)
+    query = "SELECT price_cents FROM prices WHERE product_id = ? ORDER BY priced_on DESC LIMIT ?"
+    prices = [row["price_cents"] for row in shop_of(context).run(query, product, days)]
+    now, mean = item["price_cents"], sum(prices) / len(prices)
+    gap = f"{abs(now - mean) / mean:.1%} {'below' if now <= mean else 'above'} its {days}-day mean"
+    advice = "That is a good deal." if rules.is_good_deal(now, mean) else "That is no special deal."
+    return {
+        "summary": f"{item['name']} costs {money(now)}, {gap}. {advice}",
+        "lowest": money(min(prices)),
+        "highest": money(max(prices)),
+        "mean": money(mean),
+        "direction": "falling" if now < prices[-1] else "rising" if now > prices[-1] else "steady",
+    }
