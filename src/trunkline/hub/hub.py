@@ -33,6 +33,7 @@ from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
+from trunkline.specialist.agent import Specialist
 from trunkline.specialist.functions import Function, as_tool
 from trunkline.specialist.mcp import open_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts
@@ -41,7 +42,7 @@ from trunkline.store.schema import encode
 
 MAX_HOPS = 8
 
-AgentSpec = str | Agent | Mapping[str, Any]
+AgentSpec = str | Agent | Specialist | Mapping[str, Any]
 """A URL, an agent object, or an entry as under `agents:`, where `agent` may hold the object."""
 
 
@@ -239,6 +240,6 @@ def _registration(given: AgentSpec) -> Registration:
     entry = (
         dict(given) if isinstance(given, Mapping) else {"url" if isinstance(given, str) else "agent": given}
     )
-    if isinstance(agent := entry.pop("agent", None), Agent):
+    if isinstance(agent := entry.pop("agent", None), Agent | Specialist):
         return checked(AgentEntry, entry | {"import": agent.card.name}, agent.card.name), agent
     return checked(AgentEntry, entry, "agent"), None

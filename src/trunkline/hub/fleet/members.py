@@ -66,7 +66,12 @@ class Member(ABC):
 
 class LocalMember(Member):
     def __init__(
-        self, services: Services, key: str, entry: AgentEntry, changed: Callable[[], None], given: Agent
+        self,
+        services: Services,
+        key: str,
+        entry: AgentEntry,
+        changed: Callable[[], None],
+        given: Agent | Specialist,
     ) -> None:
         super().__init__(services, key, entry, changed)
         self._given = given

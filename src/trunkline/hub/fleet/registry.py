@@ -15,11 +15,12 @@ from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember
 from trunkline.hub.fleet.rosters import FleetSettings, Listed, Roster, listing
 from trunkline.hub.services import Services
+from trunkline.specialist.agent import Specialist
 from trunkline.store import agents as stored
 
 FIRST_FETCH_WAIT = 2.0
 
-Registration = tuple[AgentEntry, Agent | None]
+Registration = tuple[AgentEntry, Agent | Specialist | None]
 """An entry, and the agent itself when a program hands it over as an object."""
 
 
@@ -117,13 +118,13 @@ class Registry:
         fleet.changed()
 
     def _new(
-        self, key: str, entry: AgentEntry, given: Agent | None, card: stored.StoredCard | None
+        self, key: str, entry: AgentEntry, given: Agent | Specialist | None, card: stored.StoredCard | None
     ) -> Member:
         services = self._services
         if not entry.import_:
             return RemoteMember(services, key, entry, self._all_changed, by_operator=True, last_good=card)
         agent = given or import_object(entry.import_, services.config.folder)
-        if not isinstance(agent, Agent):
+        if not isinstance(agent, Agent | Specialist):
             raise ConfigError(
                 f"{entry.import_} is a {type(agent).__name__}, and not a Specialist or an Agent."
             )
