@@ -50,7 +50,9 @@ def has_earlier_run(connection: Connection, owner: Owner, context_id: str, task_
 
 
 def task_of_message(connection: Connection, digest: str) -> str | None:
-    return connection.scalar(select(served_messages.c.task_id).where(served_messages.c.digest == digest))
+    first = select(served_messages.c.task_id).where(served_messages.c.digest == digest)
+    task_id: str | None = connection.scalar(first)
+    return task_id
 
 
 def claim_message(connection: Connection, digest: str, task_id: str) -> bool:

@@ -1,6 +1,6 @@
 """The plain dialect: `{"message", "history"}` in, and `{"response"}` out."""
 
-from typing import Any
+from typing import Any, TypeGuard
 
 from starlette.responses import JSONResponse, Response
 
@@ -12,7 +12,7 @@ from trunkline.specialist.serving.calls import Call, checked_text
 from trunkline.specialist.serving.wording import worded_failure, worded_wait
 
 
-def is_plain(body: Any) -> bool:
+def is_plain(body: Any) -> TypeGuard[Json]:
     return isinstance(body, dict) and isinstance(body.get("message"), str)
 
 

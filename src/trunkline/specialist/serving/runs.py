@@ -6,6 +6,7 @@ import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+from typing import Any
 
 from a2a.types import Task, TaskStatus
 
@@ -73,7 +74,8 @@ class Run:
     async def work(self) -> TaskStatus:
         """Ask the agent, until it ends or is stopped. Returns the status to store, and then to `end` with."""
         listening = asyncio.create_task(self._listen())
-        await asyncio.wait([listening, self._stop], return_when=asyncio.FIRST_COMPLETED)
+        either: list[asyncio.Future[Any]] = [listening, self._stop]
+        await asyncio.wait(either, return_when=asyncio.FIRST_COMPLETED)
         if not listening.done():
             listening.cancel()
             await asyncio.wait([listening], timeout=CANCEL_SECONDS)
@@ -152,6 +154,6 @@ def status_columns(status: TaskStatus) -> Json:
 
 
 def stored_task(row: TaskRow) -> Task:
-    task = Task.FromString(row.body)
+    task: Task = Task.FromString(row.body)
     task.status.ParseFromString(row.status)
     return task

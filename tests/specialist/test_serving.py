@@ -1,0 +1,206 @@
+"""What callers see of any served agent."""
+
+import asyncio
+from base64 import b64encode
+from codecs import BOM_UTF8
+
+import orjson
+import pytest
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
+from tests.specialist.services import Client, Playing, message, serving, state_of, text_of
+from tests.support.servers import until
+from trunkline import Failure, File, Progress, Question, Said, Source, Text
+from trunkline.core import tracing
+from trunkline.core.events import CallEnded, Replace, SignIn
+from trunkline.core.extensions import APPROVAL, SIGNALS
+
+
+async def test_the_card_is_public_and_cacheable_and_the_fuller_one_is_not():
+    async with serving(Playing()) as client:
+        place = client.url.replace("/a2a", "/.well-known/agent-card.json")
+        first = await client.http.get(place)
+        again = await client.http.get(place, headers={"If-None-Match": first.headers["ETag"]})
+        stranger = await client.http.get(f"{client.url}/extendedAgentCard")
+        fuller = await client.result("GetExtendedAgentCard", {})
+
+    assert (first.json()["url"], first.json()["security"]) == (client.url, [{"key": []}])
+    assert (again.status_code, stranger.status_code) == (304, 401)
+    assert [skill["name"] for skill in fuller["skills"]] == ["For ann"]
+
+
+async def test_one_server_offers_many_agents_and_keeps_their_tasks_apart():
+    async with serving(Playing(Text("hub")), orders=Playing(Text("orders"))) as client:
+        orders = Client(client.http, f"{client.url}/orders")
+        task = await orders.send("hi")
+        by_rest = await client.http.get(f"{orders.url}/tasks/{task['id']}", headers=client.headers)
+        card = await client.http.get(f"{orders.url}/.well-known/agent-card.json")
+        missing = await Client(client.http, f"{client.url}/nobody").post("SendMessage", message("hi"))
+
+        assert text_of(by_rest.json()) == "orders"
+        assert card.json()["url"] == orders.url
+        assert missing.status_code == 404
+        assert await client.error_code("GetTask", {"id": task["id"]}) == -32001
+
+
+async def test_text_that_is_already_waiting_goes_as_one_chunk():
+    agent = Playing(Progress("Looking"), *map(Text, "wrong"), Replace("Lis"), Text("bon"))
+    async with serving(agent) as client:
+        updates = [update async for update in client.stream("SendStreamingMessage", message("hi"))]
+
+    assert updates[1]["statusUpdate"]["status"]["message"]["parts"] == [{"text": "Looking"}]
+    chunks = [u["artifactUpdate"] for u in updates if "artifactUpdate" in u]
+    assert [text for chunk in chunks if (text := chunk["artifact"]["parts"][0]["text"])] == ["Lisbon"]
+    assert chunks[-1]["lastChunk"]
+    assert state_of(updates[-1]["statusUpdate"]) == "completed"
+
+
+async def test_a_question_is_sent_once_and_its_reply_continues_the_task():
+    agent = Playing(lambda r: [Text("Done.")] if r.text == "M" else [Text("Size?"), Question("Size?")])
+    async with serving(agent) as client:
+        updates = [update async for update in client.stream("SendStreamingMessage", message("A coat"))]
+        done = await client.send("M", taskId=updates[0]["task"]["id"])
+
+        assert str(updates).count("Size?") == 1
+        assert state_of(updates[-1]["statusUpdate"]) == "input_required"
+        assert (done["id"], state_of(done), text_of(done)) == (updates[0]["task"]["id"], "completed", "Done.")
+        assert await client.error_code("SendMessage", message("L", taskId=done["id"])) == -32004
+
+
+async def test_a_stream_of_0_3_that_ends_on_a_question_says_that_it_is_final():
+    said = {"messageId": "1", "role": "user", "parts": [{"kind": "text", "text": "hi"}]}
+    async with serving(Playing(Question("Size?"))) as client:
+        del client.headers["A2A-Version"]
+        updates = [update async for update in client.stream("message/stream", {"message": said})]
+
+    assert (updates[-1]["status"]["state"], updates[-1]["final"]) == ("input-required", True)
+
+
+async def test_a_sign_in_reaches_the_caller_while_the_agent_waits_for_it():
+    signed_in = asyncio.Event()
+    async with serving(Playing(SignIn("Sign in.", "https://id.example/x"), signed_in, Text("Hi"))) as client:
+        task = await client.send("hi")
+        updates = client.stream("SubscribeToTask", {"id": task["id"]})
+        await anext(updates)
+        signed_in.set()
+        *_, last = [update async for update in updates]
+
+    assert state_of(task) == "auth_required"
+    assert task["status"]["message"]["parts"] == [{"text": "Sign in. https://id.example/x"}]
+    assert state_of(last["statusUpdate"]) == "completed"
+
+
+async def test_every_kind_of_part_and_signal_reaches_the_agent():
+    agent = Playing(File("out.csv", "text/csv", b"a,b"))
+    photo = {"raw": b64encode(b"\x89PNG").decode(), "filename": "a.png", "mediaType": "image/png"}
+    signals = {"history": [{"role": "user", "text": "earlier"}, 7], "route": ["hub-1"]}
+    async with serving(agent) as client:
+        parts = ["Look", {"data": {"n": 2}}, {"url": "https://files.example/b"}, photo]
+        task = await client.send(*parts, metadata={SIGNALS: signals}, extensions=["urn:x"])
+
+    [request] = agent.requests
+    assert request.text.splitlines()[:2] == ["Look", '{"n":2}']
+    assert "https://files.example/b" in request.text
+    assert request.files == [File("a.png", "image/png", b"\x89PNG")]
+    assert (request.history, request.route) == ([Said("user", "earlier")], ["hub-1"])
+    assert (request.asker.id, request.extensions) == ("ann", ["urn:x"])
+    assert task["artifacts"][0]["parts"] == [{"raw": "YSxi", "filename": "out.csv", "mediaType": "text/csv"}]
+
+
+async def test_sources_and_tools_go_only_to_a_caller_that_opted_in():
+    sources = [Source("urn:a", {"n": 1}), Source("urn:a", {"n": 2}), Source("urn:b", {"n": 3})]
+    async with serving(Playing(CallEnded("", "look", "completed"), *sources, Text("ok"))) as client:
+        plain = await client.send("hi")
+        client.headers["A2A-Extensions"] = f"urn:a, urn:b,{SIGNALS}"
+        rich = await client.send("hi")
+
+    assert "message" not in plain["status"]
+    assert rich["status"]["message"]["metadata"] == {
+        "urn:a": [{"n": 1}, {"n": 2}],
+        "urn:b": {"n": 3},
+        SIGNALS: {"tools": ["look"]},
+    }
+
+
+@pytest.mark.parametrize(
+    "step", [RuntimeError("password hunter2"), Failure("failed", "it broke", detail="password hunter2")]
+)
+async def test_a_failure_keeps_the_partial_answer_and_shows_no_detail(step):
+    async with serving(Playing(Text("So far"), step)) as client:
+        task = await client.send("hi")
+
+    assert (state_of(task), text_of(task)) == ("failed", "So far")
+    assert "hunter2" not in str(task)
+
+
+async def test_a_silent_agent_does_not_leave_its_stream_silent(monkeypatch):
+    async with serving(Playing(asyncio.Event())) as client:
+        await client.server.prepare()
+        monkeypatch.setattr("trunkline.specialist.serving.bindings.KEEP_ALIVE_SECONDS", 0.02)
+        updates = client.stream("SendStreamingMessage", message("hi"))
+
+        assert "task" in await anext(updates)
+        assert [await anext(updates), await anext(updates)] == [None, None]
+        await updates.aclose()
+
+
+def _nested(depth):
+    return {"data": orjson.loads("[" * depth + "]" * depth)}
+
+
+@pytest.mark.parametrize(
+    ("params", "status", "reason"),
+    [
+        (message(_nested(40)), 400, "nested more than 32"),
+        (message({"data": [0] * 60_000}), 413, "50,000 JSON values"),
+        (message("x" * 1_000_001), 200, "1,000,000 characters"),
+        (message("a\0b"), 200, "NUL"),
+        (message(" "), 200, "empty"),
+        (message("hi", contextId="a\0"), 200, "NUL"),
+        (message({"data": {APPROVAL: {"approve": "yes"}}}), 200, "one decision"),
+    ],
+)
+async def test_bad_input_is_refused_with_its_reason(params, status, reason):
+    agent = Playing()
+    async with serving(agent) as client:
+        reply = await client.post("SendMessage", params)
+
+    assert (reply.status_code, agent.requests) == (status, [])
+    assert reason in reply.json()["error"]["message"]
+
+
+async def test_brackets_in_text_are_not_nesting_and_a_bom_is_harmless():
+    text = '[{\\"' * 100 + "\\"
+    agent = Playing(Text("ok"))
+    async with serving(agent) as client:
+        body = BOM_UTF8 + orjson.dumps(message(text))
+        reply = await client.http.post(f"{client.url}/message:send", content=body, headers=client.headers)
+
+    assert (reply.status_code, agent.requests[0].text) == (200, text)
+
+
+async def test_an_oversized_body_is_refused_while_it_is_read(monkeypatch):
+    async def pieces():
+        for _ in range(3):
+            yield b" " * 1000
+
+    monkeypatch.setattr("trunkline.specialist.serving.calls.MAX_BODY_BYTES", 1500)
+    async with serving(Playing()) as client:
+        large = await client.http.post(client.url, content=pieces(), headers=client.headers)
+        broken = await client.http.post(client.url, content=b'{"a": "\\ud800"}', headers=client.headers)
+
+    assert (large.status_code, broken.json()["error"]["code"]) == (413, -32700)
+
+
+async def test_a_call_is_one_span_in_the_callers_trace(monkeypatch):
+    exporter, provider = InMemorySpanExporter(), TracerProvider()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr(tracing, "_tracer", provider.get_tracer("test"))
+    async with serving(Playing(Text("ok"))) as client:
+        client.headers["traceparent"] = f"00-{'ab' * 16}-{'cd' * 8}-01"
+        await client.send("hi")
+        [span] = await until(exporter.get_finished_spans)
+
+    assert (span.kind.name, span.context.trace_id) == ("SERVER", int("ab" * 16, 16))
