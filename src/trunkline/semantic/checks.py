@@ -90,9 +90,7 @@ class _Checker:
                 unenforced.add(column)
                 if repeats_a_value(self._layer, self._run, column):
                     problem = f"{column.table}.{column.name} holds a value twice, so rows would count double."
-                    raise self._layer.file.error(
-                        where, f"{problem} Name a unique column, or swap `many` and `one`."
-                    )
+                    raise self._layer.file.error(where, f"{problem} Name a unique column.")
         return unenforced
 
     def _column(self, where: Location, column: Column) -> None:

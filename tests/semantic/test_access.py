@@ -1,0 +1,82 @@
+import pytest
+
+from tests.semantic.library import FINANCE, NORTH, OUTREACH, ago, envelope, rows, staff, unordered
+from trunkline import Asker
+from trunkline.semantic.warehouse import QueryFailed, Warehouse
+
+NORTHERNERS = "(SELECT id FROM members WHERE branch = 'north')"
+
+
+async def test_two_askers_get_their_own_definitions_and_numbers(library):
+    count = "SELECT COUNT(DISTINCT member_id) FROM loans WHERE lent_at >"
+    outreach, finance = [await library.query(who, metrics=["active_members"]) for who in (OUTREACH, FINANCE)]
+
+    assert rows(outreach) == library.sql(f"{count} '{ago(10)}'")
+    assert rows(finance) == library.sql(f"{count} '{ago(90)}' AND fee > 0")
+    assert rows(outreach) != rows(finance)
+    assert envelope(finance)["semantics"] == [
+        {"term": "active member", "definition": "paid a fee within 90 days", "scope": "finance"}
+    ]
+    assert "For outreach, “active member” means: borrowed within 10 days." in outreach.text
+
+
+async def test_a_definition_counts_back_from_the_end_of_the_period(library):
+    day = ago(40)[:10]
+    answer = await library.query(metrics=["active_members"], period=f"as of {day}")
+    window = f"lent_at >= '{ago(49)[:10]}' AND lent_at < '{ago(39)[:10]}'"
+    assert rows(answer) == library.sql(f"SELECT COUNT(DISTINCT member_id) FROM loans WHERE {window}")
+    assert f"ends on {day}" in answer.text
+
+
+async def test_a_row_filter_holds_for_every_table(library):
+    answer = await library.query(NORTH, metrics=["members", "loans", "copies", "fines", "titles"])
+    loans = f"FROM loans WHERE member_id IN {NORTHERNERS}"
+    assert unordered(rows(answer)) == unordered(
+        library.sql(
+            f"""SELECT 6, (SELECT COUNT(*) {loans}),
+            (SELECT SUM(copies) FROM loan_items WHERE loan_id IN (SELECT id {loans})),
+            (SELECT SUM(amount) FROM fines WHERE note <> 'waived' AND member_id IN {NORTHERNERS}), 9"""
+        )
+    )
+    assert envelope(answer)["governance"]["flags"] == ["row-filtered"]
+    assert "only the rows for your branch, north" in answer.text
+
+
+async def test_an_open_table_is_no_way_around_a_row_filter(library):
+    answer = await library.query(NORTH, metrics=["titles"], by=["branch"])
+    assert {branch for branch, _ in rows(answer)} - {None} == {"north"}
+
+
+async def test_a_hidden_value_is_not_offered_or_counted(library):
+    answer = await library.query(
+        NORTH, metrics=["loans"], filters=[{"dimension": "branch", "values": ["south"]}]
+    )
+    assert answer.text.startswith("No row that you may see has the branch “south”.")
+    assert "Old Town" not in answer.text
+
+
+async def test_without_what_a_rule_needs_there_is_no_answer(library):
+    for asker, metric, reason in [
+        (Asker("pseudonym"), "titles", "was not told who you are"),
+        (
+            Asker("m", role="member", attributes={"role": "staff", "team": "finance"}),
+            "titles",
+            "only for the role",
+        ),
+        (staff(team="desk"), "loans", "your account has no branch"),
+        (staff(team="desk", branch=""), "fines", "your account has no branch"),
+        (staff(team="audit"), "active_members", "depends on your team"),
+    ]:
+        answer = await library.query(asker, metrics=[metric])
+        assert reason in answer.text
+        assert not answer.sources
+
+
+async def test_an_attribute_is_bound_and_never_read_as_sql(library):
+    assert rows(await library.query(staff(branch="north' OR '1'='1"), metrics=["loans"])) == [[0]]
+
+
+def test_the_connection_cannot_write(library):
+    with Warehouse(library.url, 5).connect() as run, pytest.raises(QueryFailed, match=r"read-?only"):
+        run("DELETE FROM loans RETURNING id")
+    assert library.sql("SELECT COUNT(*) FROM loans") == [[90]]
