@@ -17,14 +17,28 @@ USUAL_AGREEMENT = 0.5
 USUAL_WEIGHT = 2
 FINALISTS = 10
 TOKEN_SHARE = 0.35
+SCATTERED = 0.3
 _BYTE_SCALE = 255
 
 
 @dataclass
 class Profile:
     centre: NDArray[np.float32]
+    agreement: float
+    """How alike its texts are."""
+    texts: NDArray[np.int8]
     tokens: NDArray[np.int8]
-    """The mean vector of each token that the skill's texts use, in bytes to keep a large fleet small."""
+    """The mean vector of each token that the texts use."""
+
+
+def _packed(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
+    """Unit vectors as bytes, to keep a large fleet small."""
+    return (vectors * _BYTE_SCALE).round().clip(-127, 127).astype(np.int8)
+
+
+def _nearest(vectors: NDArray[np.float32], packed: NDArray[np.int8]) -> float:
+    """The mean cosine between each vector and the packed one that is nearest to it."""
+    return float(np.einsum("ad,bd->ab", vectors, packed.astype(np.float32)).max(axis=1).mean()) / _BYTE_SCALE
 
 
 class Meanings:
@@ -42,7 +56,8 @@ class Meanings:
         if known := self.profiles.get(skill):
             return known
         texts = [self._encoder.encode(text) for text in texts_of(skill)]
-        count, total = len(texts), np.sum([text.vector for text in texts], axis=0)
+        vectors = np.stack([text.vector for text in texts])
+        count, total = len(texts), vectors.sum(axis=0)
         # Dividing by the texts' agreement, not by their sum's length, puts a skill with no examples
         # on the same scale as one with many.
         observed = max(float(total @ total) / count - 1, 0)
@@ -50,8 +65,10 @@ class Meanings:
         distinct, places = np.unique([token for text in texts for token in text.ids], return_inverse=True)
         tokens = np.zeros((len(distinct), len(total)), np.float32)
         np.add.at(tokens, places, np.concatenate([text.tokens for text in texts]))
-        packed = (unit(tokens) * _BYTE_SCALE).round().clip(-127, 127).astype(np.int8)
-        return self.profiles.setdefault(skill, Profile(total / (count * agreement**0.5), packed))
+        profile = Profile(
+            total / (count * agreement**0.5), agreement, _packed(vectors), _packed(unit(tokens))
+        )
+        return self.profiles.setdefault(skill, profile)
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         asked = self.asked(query).vector
@@ -72,15 +89,15 @@ class SemanticScorer:
         # einsum stays on this thread, where a matrix product would wake a pool of spinning ones.
         close: NDArray[np.float32] = np.einsum("sd,d->s", self._centres, asked.vector)
         finalists = np.argsort(-close, kind="stable")[:FINALISTS]
-        aligned = [
-            np.einsum("ad,bd->ab", asked.tokens, self._profiles[i].tokens.astype(np.float32))
-            .max(axis=1)
-            .mean()
-            for i in finalists
-        ]
+        aligned = [_nearest(asked.tokens, self._profiles[skill].tokens) for skill in finalists]
         support = np.full_like(close, min(aligned))
         support[finalists] = aligned
-        return (1 - TOKEN_SHARE) * close + TOKEN_SHARE / _BYTE_SCALE * support
+        for skill in finalists:
+            # Examples that are about different things have no telling centre, so the nearest may count.
+            profile = self._profiles[skill]
+            if profile.agreement < SCATTERED:
+                close[skill] = max(close[skill], _nearest(asked.vector[None], profile.texts))
+        return (1 - TOKEN_SHARE) * close + TOKEN_SHARE * support
 
     def likeness(self, skill: int) -> NDArray[np.float32]:
         """The cosine between one skill and each."""

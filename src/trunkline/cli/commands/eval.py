@@ -1,0 +1,119 @@
+"""`trunkline eval`: measure routing."""
+
+import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, ModelOption, app
+from trunkline.core.errors import BadInput
+
+if TYPE_CHECKING:
+    from trunkline.hub.evaluation.report import Report
+    from trunkline.hub.evaluation.run import OnProgress
+
+
+@app.command("eval")
+def evaluate(
+    cards: Annotated[
+        Path | None,
+        typer.Option(
+            "--agents", metavar="FILE", help="A JSON list of agent cards. [default: the hub's agents]"
+        ),
+    ] = None,
+    cases: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="JSON Lines or CSV, with `message` and `agents`. [default: leave out each card example in turn]",
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    agents: AgentsOption = None,
+    model: ModelOption = None,
+    use_model: Annotated[
+        bool, typer.Option("--use-model", help="Ask the config's language model, in place of local matching.")
+    ] = False,
+    min_accuracy: Annotated[
+        str | None, typer.Option(metavar="SHARE", help="Fail below this accuracy, such as 0.9 or 90%.")
+    ] = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Measure how well messages are routed. No agent is called.
+
+    Example: trunkline eval --agents cards.json --cases cases.csv --min-accuracy 90%
+    """
+    import asyncio
+
+    import orjson
+
+    least = _share(min_accuracy) if min_accuracy else 0
+    if cards and agents:
+        raise BadInput("Give either --agents FILE or --agent URL, and not both.")
+    report = asyncio.run(_run(cards, cases, config, agents or [], model, use_model))
+    typer.echo(orjson.dumps(report.as_json()) if as_json else "\n".join(report.lines()))
+    if report.accuracy < least:
+        sys.exit(f"The accuracy of {report.accuracy:.2%} is below the minimum of {least:.2%}.")
+
+
+def _share(written: str) -> float:
+    try:
+        share = float(written.removesuffix("%"))
+    except ValueError:
+        share = -1
+    share /= 100 if written.endswith("%") or share > 1 else 1
+    if not 0 <= share <= 1:
+        raise BadInput(f"--min-accuracy takes a share such as 0.9 or 90%, and not {written!r}.")
+    return share
+
+
+async def _run(
+    file: Path | None,
+    cases: Path | None,
+    path: Path | None,
+    urls: list[str],
+    model: str | None,
+    use_model: bool,
+) -> "Report":
+    from contextlib import AsyncExitStack
+
+    from trunkline.hub.evaluation.files import read_cards
+    from trunkline.hub.evaluation.run import Evaluation
+    from trunkline.hub.evaluation.trials import Contender
+    from trunkline.matching.matcher import Matcher
+
+    cards = read_cards(file) if file else []
+    async with AsyncExitStack() as stack:
+        if cards and not (path or model or use_model):
+            evaluation = Evaluation([Contender(card.name, card) for card in cards], Matcher())
+        else:
+            from trunkline.hub.evaluation.hubs import evaluation_of, hub_to_evaluate
+
+            hub = hub_to_evaluate(path, cards, urls, model, use_model)
+            evaluation = await evaluation_of(await stack.enter_async_context(hub))
+        with _progress() as on_progress:
+            report = await evaluation.run(cases, on_progress)
+    if notice := evaluation.matcher.notice:
+        typer.echo(notice, err=True)
+    return report
+
+
+@contextmanager
+def _progress() -> Iterator["OnProgress"]:
+    """One line that counts up in a terminal, and a line for each tenth in a log."""
+    live = sys.stderr.isatty()
+
+    def show(done: int, total: int) -> None:
+        if live:
+            typer.echo(f"\rRouted {done:,} of {total:,}", err=True, nl=False)
+        elif not done or done * 10 // total > (done - 1) * 10 // total:
+            typer.echo(f"Routed {done:,} of {total:,}", err=True)
+
+    try:
+        yield show
+    finally:
+        if live:
+            typer.echo("\r\x1b[K", err=True, nl=False)

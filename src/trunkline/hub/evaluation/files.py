@@ -1,0 +1,173 @@
+"""Reading the cards and the cases that a user gives."""
+
+import csv
+import io
+import json
+import re
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any
+
+from trunkline.core.cards import Card
+from trunkline.core.errors import BadInput
+from trunkline.hub.fleet.names import Names
+from trunkline.remote.cards import read_card
+from trunkline.remote.values import as_list, clean, squashed
+
+MAX_BYTES = 50 * 2**20
+_MESSAGE = re.compile(r"(user)?(message|question|query|text|utterance|prompt|request|input)s?")
+_AGENTS = re.compile(r"(expected)?agent(s|name|\d+)?|expected|labels?")
+_NOBODY = ("", "none", "null", "-", "n/a", "na")
+_TITLE_ROWS = 20
+
+_Row = tuple[str, Any, list[Any]]
+"""Where it is, its message and its agents."""
+
+
+@dataclass(frozen=True, slots=True)
+class Case:
+    message: str
+    agents: tuple[str, ...]
+    """Who should get it: nobody, if it is out of scope."""
+
+
+def read_cards(path: Path) -> list[Card]:
+    """From a JSON list of cards, or one card after another. They need no usable address."""
+    cards = []
+    for place, written in _json_values(path, _text(path)):
+        report = read_card(json.dumps(written).encode(), None)
+        if not report.card.name:
+            raise BadInput(f"{place}: {' '.join(report.problems)}")
+        cards.append(report.card)
+    if not cards:
+        raise BadInput(f"{path} holds no agent cards.")
+    name, count = Counter(card.name for card in cards).most_common(1)[0]
+    if count > 1:
+        raise BadInput(f"{path}: {count} cards are named {name!r}. Give each a name of its own.")
+    return cards
+
+
+def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
+    """From JSON Lines or CSV. `agents` pairs each name that a case may use with the one to report."""
+    text = _text(path)
+    exact, loose = dict(reversed(agents)), Names(agents)
+
+    def named(place: str, written: Any) -> list[str]:
+        if not isinstance(written, str):
+            raise BadInput(f"{place}: an agent is given by its name, and not as {written!r:.40}.")
+        name = written.strip()
+        parts = re.split(r"[,;|+\n]", name)
+        if found := exact.get(name) or (len(parts) == 1 and loose.get(name)):
+            return [found]
+        if len(parts) > 1:
+            return [found for part in parts for found in named(place, part)]
+        if name.lower() in _NOBODY:
+            return []
+        nearest = get_close_matches(name, exact, 1)
+        hint = (
+            f"Did you mean {nearest[0]!r}?"
+            if nearest
+            else f"The agents include {', '.join(map(repr, list(exact)[-5:]))}."
+        )
+        raise BadInput(f"{place}: there is no agent named {name!r:.80}. {hint}")
+
+    cases = []
+    is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
+    for place, message, expected in _json_rows(path, text) if is_json else _csv_rows(path, text):
+        if not isinstance(message, str) or not message.strip():
+            raise BadInput(f"{place}: the message is empty, or is not text.")
+        names = dict.fromkeys(name for written in expected for name in named(place, written))
+        cases.append(Case(clean(message), tuple(names)))
+    if not cases:
+        raise BadInput(f"{path} holds no cases.")
+    return cases
+
+
+def _text(path: Path) -> str:
+    try:
+        with path.open(encoding="utf-8-sig") as file:
+            text = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise BadInput(
+            f'{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+        ) from None
+    if len(text) > MAX_BYTES:
+        raise BadInput(f"{path} is over the limit of 50 MB.")
+    return text
+
+
+def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+    """Each value in a file, with the items of a list in place of the list."""
+    decoder, content = json.JSONDecoder(), re.compile(r"\S")
+    end = counted = 0
+    line = 1
+    while found := content.search(text, end):
+        line += text.count("\n", counted, counted := found.start())
+        try:
+            value, end = decoder.raw_decode(text, found.start())
+        except json.JSONDecodeError as error:
+            raise BadInput(f"{path}, line {error.lineno}: this is not valid JSON: {error.msg}.") from None
+        except (RecursionError, ValueError):
+            raise BadInput(
+                f"{path}, line {line}: this JSON is nested too deep, or a number is too long."
+            ) from None
+        if isinstance(value, list):
+            yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
+        else:
+            yield f"{path}, line {line}", value
+
+
+def _columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
+    """Which of these hold the message and the agents."""
+    keys = [squashed(name) for name in names]
+    messages = [at for at, key in enumerate(keys) if _MESSAGE.fullmatch(key)]
+    agents = [at for at, key in enumerate(keys) if _AGENTS.fullmatch(key)]
+    if not messages or not agents:
+        return None
+    # Beside the columns that are named outright, one called "text" or "label" is something else.
+    message = keys.index("message") if "message" in keys else messages[0]
+    return message, [at for at in agents if "agent" in keys[at]] or agents[:1]
+
+
+def _json_rows(path: Path, text: str) -> Iterator[_Row]:
+    for place, case in _json_values(path, text):
+        if not (columns := isinstance(case, dict) and _columns(list(case))):
+            raise BadInput(f'{place}: a case looks like {{"message": "Where is it?", "agents": ["orders"]}}.')
+        values = list(case.values())
+        yield place, values[columns[0]], [name for at in columns[1] for name in as_list(values[at])]
+
+
+def _csv_rows(path: Path, text: str) -> Iterator[_Row]:
+    lines = io.StringIO(text).readlines()
+    start, delimiter, width, (message, agents) = _header(path, lines)
+    rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
+    place = f"{path}, line {start + 1}"
+    try:
+        for row in rows:
+            cells = [cell.strip() for cell in row] + [""] * width
+            if any(cells[width:]):
+                raise BadInput(
+                    f"{place} has more cells than the header. Quote a cell that holds {delimiter!r}."
+                )
+            if any(cells):
+                if len(row) == 1:
+                    raise BadInput(f"{place} has one cell. For no agent, end it with {delimiter!r}.")
+                yield place, cells[message], [cells[at] for at in agents]
+            place = f"{path}, line {start + rows.line_num + 1}"
+    except csv.Error as error:
+        raise BadInput(f"{place}: this is not valid CSV ({error}). Check its quotes.") from None
+
+
+def _header(path: Path, lines: Sequence[str]) -> tuple[int, str, int, tuple[int, list[int]]]:
+    """Where the cases start, their delimiter, and their columns. A title may stand above the header."""
+    for number, line in enumerate(lines[:_TITLE_ROWS], 1):
+        for delimiter in ",;\t|":
+            names = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
+            if columns := _columns(names):
+                return number, delimiter, len(names), columns
+    raise BadInput(f"{path} needs a header row with the columns `message` and `agents`, or JSON Lines.")
