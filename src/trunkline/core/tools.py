@@ -27,8 +27,6 @@ class Context:
     """Whether this is the turn's only call so far, so that its answer could be the whole reply."""
     state: Any = None
     """What the specialist's `lifespan` yielded, such as a database."""
-    unread: Sequence[str] = ()
-    """With no language model, the words that no argument used and the tool's own texts do not hold."""
 
     @property
     def asker(self) -> Asker:
@@ -98,8 +96,6 @@ class Lookup:
 
 class Resolved(dict[str, Any]):
     """Arguments whose lookups already hold their options' values. No JSON from a model can be one."""
-
-    unread: Sequence[str] = ()
 
 
 @dataclass(kw_only=True, eq=False)

@@ -80,8 +80,6 @@ class FunctionTool(Tool):
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         parsed = await self._parse(arguments, context)
-        if isinstance(arguments, Resolved):
-            context = replace(context, unread=arguments.unread)
         value = to_jsonable_python(await self._call(self.function, parsed, context))
         return ToolResult(value if isinstance(value, str) else orjson.dumps(value).decode(), value)
 

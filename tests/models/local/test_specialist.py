@@ -150,14 +150,14 @@ async def test_one_of_thousands_is_found_by_a_lookup_that_narrows(matcher):
     @tool(examples=["How bright is Vega?"])
     def brightness(star: Annotated[int, Lookup(narrowed)], context: Context):
         """How bright a star is."""
-        return did(context, "brightness", star=star, unread=list(context.unread))
+        return did(context, "brightness", star=star)
 
     async with visiting(matcher, [brightness]) as visitor:
         await visitor.say("how bright is HD 14321")
         await visitor.say("how bright is betelguese in winter")
     assert [found for _, found in visitor.done] == [
-        {"star": 4321, "unread": []},
-        {"star": 5000, "unread": ["winter"]},
+        {"star": 4321},
+        {"star": 5000},
     ]
 
 

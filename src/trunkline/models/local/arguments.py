@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from itertools import takewhile
 from typing import Any
 
 from trunkline.core.events import Json
@@ -17,6 +18,8 @@ from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, covered, s
 _NEWEST = re.compile(r"\b(?:last|latest|newest|(?:most )?recent(?:ly)?|just (?:placed|made))\b(?! one)", re.I)
 _OLDER = re.compile(r"\b(?:(?:second|next)[ -](?:to[ -])?(?:last|latest|most)|before|oldest|other)\b", re.I)
 _VAGUE = re.compile(r"\b(?:few|several|some more|bunch|lots|loads|half|double|twice|triple)\b", re.I)
+_RELATIVE = re.compile(r"\b(?:by|more|another|extra|fewer|less|add|remove|off)\b", re.I)
+_ASKING = stems("find search list mention say talk complain sell buy carry suggest recommend item stuff gear")
 _SIDES = {"from": "from", "origin": "from", "source": "from", "to": "to", "destination": "to"}
 
 
@@ -47,6 +50,10 @@ class Draft:
         """The parameters to ask about, with their candidates."""
         self.evidence = 0.0
         """How much of the message the arguments account for."""
+        self.named: list[Span] = []
+        """Where the message names a lookup's options."""
+        self.others: list[Json] = []
+        """Further calls, by how their arguments differ."""
         self.schemas: dict[str, Json] = tool.parameters.get("properties", {})
         self._required: list[str] = tool.parameters.get("required", [])
         self._ordinary = set(stems(f"{tool.name} {tool.description}"))
@@ -59,10 +66,6 @@ class Draft:
         lists = {name: given for name, given in self.arguments.items() if isinstance(given, list)}
         wanted += [name for name in lists if len(lists[name]) < self.schemas[name].get("minItems", 0)]
         return [name for name in self.schemas if name in wanted]
-
-    @property
-    def unread(self) -> list[str]:
-        return [word for word in WORD.findall(self.rest) if stem(word) and stem(word) not in self.familiar]
 
     async def fill(self) -> "Draft":
         for name in self.tool.lookups.keys() - self.arguments.keys():
@@ -88,7 +91,7 @@ class Draft:
         for name in self._open("string"):
             if self._is_prose(name):
                 self._prose(name)
-        if self.tool.writes and (_VAGUE.search(self.rest) or values.amounts(self.rest)):
+        if self.tool.writes and (self._is_vague() or values.amounts(self.rest)):
             self.unsure |= {name: [] for name in self._open("integer", "number")}
         return self
 
@@ -132,6 +135,11 @@ class Draft:
         coded = self._item(name).keys() & {"pattern", "format"}
         return not coded and not re.search(r"(?:^|_)(?:code|id|sku|number|email)s?$", name)
 
+    def _is_vague(self) -> bool:
+        """Whether an amount is loose, or is a difference where the tool sets a total."""
+        sets = re.match("set|update|change", self.tool.name)
+        return bool(_VAGUE.search(self.rest) or (sets and _RELATIVE.search(self.rest)))
+
     def _open(self, *kinds: str) -> list[str]:
         """The plain parameters of these types that have no value yet."""
         plain = (name for name in self.schemas if name not in self.arguments and not self._is_choice(name))
@@ -162,9 +170,16 @@ class Draft:
                         self._set(name, (today - timedelta(days)).isoformat(), amount.span)
 
     def _numbers(self, least: int) -> None:
-        names, found = self._open("integer", "number"), values.amounts(self.rest)
+        names = self._open("integer", "number")
+        if (
+            self.tool.writes
+            and (change := re.search(r"\bfrom \w+ to\b|\bup to\b", self.rest, re.I))
+            and names
+        ):
+            self.rest = covered(self.rest, [change.span()])  # what it is changed to is all that counts
+        found = values.amounts(self.rest)
         fits = [(*values.fit(a, name, self._item(name)), name, a) for name in names for a in found]
-        if least == 1 and self.tool.writes and len(found) > len(names):
+        if least == 1 and self.tool.writes and (len(found) > len(names) or self._is_vague()):
             return
         for sure, value, name, amount in sorted(fits, key=lambda fit: -fit[0]):
             if not sure and name in self._required and not (amount.bound or amount.unit == "$"):
@@ -178,14 +193,11 @@ class Draft:
 
     def _code(self, name: str) -> None:
         pattern = self._item(name).get("pattern", "@" if "email" in name else r"\w{3}")
-        if found := values.code(self.rest, name, pattern):
-            if (
-                not found[0].islower()
-                or not found[0].isalpha()
-                or len(stems(self.text)) < 3
-                or not self.tool.writes
-            ):
-                self._set(name, found[0] if re.search(pattern, found[0]) else found[0].upper(), found.span())
+        if not (found := values.code(self.rest, name, pattern)):
+            return
+        could_be_any_word = found[0].isalpha() and found[0].islower() and len(stems(self.text)) > 2
+        if not (self.tool.writes and could_be_any_word):
+            self._set(name, found[0] if re.search(pattern, found[0]) else found[0].upper(), found.span())
 
     def _flags(self) -> None:
         for name in self._open("boolean"):
@@ -208,7 +220,8 @@ class Draft:
                 for mention in (await self._names(name, self.text)).mentions(self.rest, self._ordinary):
                     lead = self.rest[: mention.spans[0][0]].lower().split()[-2:]
                     cued = _SIDES.get(name.split("_")[0], spaced(name)) in lead
-                    if mention.whole or name in self.tool.lookups or name in self._required:
+                    telling = name in self.tool.lookups and not self._is_chance(mention)
+                    if mention.whole or telling or name in self._required:
                         found.append((mention.score + cued, name, mention))
         given: dict[str, list[Mention]] = {}
         found.sort(key=lambda item: (-int(item[0] * 2), item[2].spans))
@@ -218,11 +231,28 @@ class Draft:
                 if free and (seconds or name not in given):
                     given.setdefault(name, []).append(mention)
                     self.rest = covered(self.rest, mention.spans)
+                    if name in self.tool.lookups and not self._is_chance(mention):
+                        self.named += mention.spans
         for name, mentions in given.items():
             await self._settle(name, mentions)
         for name in self._required:
             if self._is_choice(name) and name not in self.tool.lookups and name not in self.arguments:
                 self.unsure.setdefault(name, list((await self._names(name, "")).options))
+
+    def _is_chance(self, mention: Mention) -> bool:
+        """One word from inside a name may be there by chance, as in "running low" and Running Shoes."""
+        word = stem(self.text[slice(*mention.spans[0])])
+        ends = any(stems(option.label)[-1:] == (word,) for option in mention.options)
+        return len(mention.spans) == 1 and not mention.whole and not ends and word in self.familiar
+
+    def _are_listed(self, mentions: list[Mention]) -> bool:
+        """Whether these are clear names with only "and" between them, so that each gets a call of its own."""
+        spans = sorted(span for mention in mentions for span in mention.spans)
+        between = self.rest[spans[0][0] : spans[-1][1]]
+        plain = re.fullmatch(rf"(?:[\s,&{TAKEN}]|and\b|the\b|an?\b|my\b)*", between, re.I)
+        clear = all(len(mention.options) == 1 and mention.whole for mention in mentions)
+        apart = len({mention.phrase for mention in mentions}) == len(mentions)
+        return bool(plain) and clear and apart and not (self.tool.writes and values.amounts(self.text))
 
     async def _settle(self, name: str, mentions: list[Mention]) -> None:
         best, writes = mentions[0], self.tool.writes
@@ -231,10 +261,14 @@ class Draft:
             mentions = sorted(
                 (m for m in mentions if m.whole or m is firsts[m.phrase]), key=lambda m: m.spans
             )
-        elif rivals := [
-            m for m in mentions[1:] if writes or (m.phrase != best.phrase and m.score > best.score - 1)
-        ]:
-            if writes or name in self._required:
+        else:
+            rivals = [
+                m for m in mentions[1:] if writes or (m.phrase != best.phrase and m.score > best.score - 1)
+            ]
+            if rivals and self._are_listed(mentions):
+                self.others = [{name: mention.options[0].value} for mention in mentions[1:]]
+                self.labels[name] = ", ".join(mention.options[0].label for mention in mentions[1:])
+            elif rivals and (writes or name in self._required):
                 self.unsure[name] = [option for m in (best, *rivals) for option in m.options[:3]]
                 self.evidence += 0.5
                 return
@@ -252,6 +286,8 @@ class Draft:
 
     async def _narrowed(self, name: str, mention: Mention) -> list[Option]:
         options, lookup = mention.options, self.tool.lookups.get(name)
+        if verbatim := [option for option in options if option.label.lower() in self.text.lower()]:
+            options = verbatim
         if len(options) == 1 or lookup is None:
             return options
         if lookup.newest_first and (_NEWEST.search(self.rest) or not self.tool.writes):
@@ -303,13 +339,21 @@ class Draft:
         return any(stem(word) not in {"", *self.familiar} for word in following)
 
     def _prose(self, name: str) -> None:
-        if self.tool.writes:
-            self._set(name, *values.trailing(self.rest, self.familiar) or (None,), worth=0)
-        elif name in self._required or re.search("query|keyword|search|text", name):
-            openers = {stem(example.split()[0]) for skill in self.tool.skills for example in skill.examples}
-            asking = {"", *stems(self.tool.name), *openers, *stems("find search mention say")}
-            words = [word for word in WORD.finditer(self.rest) if stem(word[0]) not in asking]
-            self._set(name, " ".join(word[0] for word in words), worth=0)
+        if not self.tool.writes:
+            if name in self._required or re.search("query|keyword|search|text", name):
+                self._set(name, " ".join(self._keywords()), (0, len(self.rest)), worth=0)
+        elif "address" not in name:
+            self._set(name, *values.trailing(self.rest, self._ordinary) or (None,), worth=0)
+
+    def _keywords(self) -> list[str]:
+        """The words left over, and for "a warmer one" the thing that the user named before."""
+        asking = {"", *_ASKING, *self._ordinary}
+        words = WORD.findall(self.rest)
+        if re.search(r"\bones?\b", self.rest, re.I):
+            said = next((said.text for said in self._scene.earlier if said.role == "user"), "")
+            named = re.search(r"\b(?:the|my|this|that|an?) (\w+(?: \w+)?)", said, re.I)
+            words += takewhile(stem, named[1].split() if named else ())
+        return [word for word in words if stem(word) not in asking]
 
 
 def agrees(reply: str) -> bool:

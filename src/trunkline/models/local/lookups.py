@@ -10,12 +10,14 @@ from typing import Any
 
 from trunkline.core.errors import ToolError
 from trunkline.core.tools import Context, Lookup, Option
+from trunkline.models.local.values import NUMBERS
 from trunkline.models.local.words import WORD, Span, spaced, stem, stems
 
 OFFERED = 8
 """How many candidates a question lists."""
 _MENTIONS = 12
 _BETWEEN_NAMES = re.compile(r"[,;&|\n]|\b(?:and|or|vs|versus|than|against|plus|to|with)\b", re.I)
+_SPELT = set(stems(" ".join(NUMBERS)))
 _NUMBER_SIGNS = {"id", "no", "number"}
 
 
@@ -72,7 +74,8 @@ class Names:
     def written_in(self, text: str) -> list[Option]:
         """The options that a reply names in full, in its order."""
         terms = stems(text.replace("\\", ""))
-        line, found = f" {' '.join(terms)} ", {}
+        line = f" {' '.join(terms)} "
+        found: dict[int, tuple[int, int]] = {}
         holders = set().union(*(self._holders.get(term, ()) for term in set(terms)))
         for at in holders:
             label, *others = self._names[at]
@@ -93,21 +96,18 @@ class Names:
                 for at in self._holders[near]:
                     # A small number is an amount, unless it continues a name or is said to be an id.
                     continues = before is not None and before.span() in hits.get(at, ())
-                    if (
-                        not term.isdigit()
-                        or continues
-                        or signed
-                        or (len(term) > 2 and self._is_named(at, term))
-                    ):
+                    if continues or signed or self._stands_alone(at, term):
                         hits[at][word.span()] = near
             if before and before[0].isalpha() and (joined := stem(before[0] + word[0])) in self._holders:
                 for at in self._holders[joined]:
                     hits[at] |= {before.span(): joined, word.span(): joined}
         return hits
 
-    def _is_named(self, at: int, term: str) -> bool:
+    def _stands_alone(self, at: int, term: str) -> bool:
+        if not term.isdigit():
+            return term not in _SPELT
         label, _, *aliases = self._names[at]
-        return len(term) > 3 or any(term in name for name in (label, *aliases))
+        return len(term) > 3 or (len(term) == 3 and any(term in name for name in (label, *aliases)))
 
     def _spelt_like(self, term: str, ordinary: Collection[str]) -> list[str]:
         if term in self._holders:

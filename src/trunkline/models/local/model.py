@@ -13,7 +13,8 @@ from trunkline.models.local.arguments import Draft, Scene, agrees
 from trunkline.models.local.lookups import OFFERED
 from trunkline.models.local.markdown import cell, rendered
 from trunkline.models.local.references import PRONOUN
-from trunkline.models.local.words import NEGATION, spaced, stems
+from trunkline.models.local.values import amounts
+from trunkline.models.local.words import NEGATION, TAKEN, Span, covered, spaced, stem, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
 """Follows a clause that leans on the rest of its message."""
@@ -21,7 +22,9 @@ LONGEST = 4000
 FLOOR = 0.2
 CLEAR = 0.55
 """A message that matches a tool this well is a request, and no reply to a question."""
-_CONTENDERS, _WITHIN = 5, 0.2
+_CONTENDERS = 6
+_BARE_SHARE = 0.7
+_LEAD = 0.03
 _EXAMPLES = 8
 _SMALL_TALK = re.compile(
     r"(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|please|who are you|how are you"
@@ -78,19 +81,19 @@ class _Turn:
             thanked = talk["thanks"] and not self._asking()
             if thanked or not self._asking():
                 return Message("assistant", "You're welcome.") if thanked else self._help("Hello!")
+        if resumed := await self._resume(text):
+            return resumed
         if any(tool.delegates for tool in self._tools.values()):
             return await self._route(message)
         if len(text) > LONGEST:
             return self._help(f"Without a language model I can read {LONGEST:,} characters at most.")
-        if resumed := await self._resume(text):
-            return resumed
         draft, sure = await self._pick(text)
         choices = await self._index.choose(text)
         if len(choices) > 1 and all(choice.score >= CLEAR for choice in choices):
             parts = [await self._part(choice.text, text) for choice in choices]
             drafts = [part for part, certain in parts if part and certain and not part.missing]
             if len({part.tool for part in drafts}) == len(parts):
-                return Message("assistant", calls=list(map(_call, drafts)))
+                return Message("assistant", calls=[call for part in drafts for call in _calls(part)])
         return _step(draft, sure) if draft else self._help()
 
     async def _part(self, clause: str, whole: str) -> tuple[Draft | None, bool]:
@@ -138,7 +141,12 @@ class _Turn:
     async def _resume(self, text: str) -> Message | None:
         """Go on with the call that the last reply asked about, unless this is a new request."""
         held: Any = self._past[-1].extra if self._past else None
-        if not held or (tool := self._tools.get(held.get("tool"))) is None or self._moved_on():
+        if (
+            not held
+            or (tool := self._tools.get(held.get("tool"))) is None
+            or len(text) > LONGEST
+            or self._moved_on()
+        ):
             return None
         if (
             _GIVES_UP.fullmatch(text[:100])
@@ -146,7 +154,7 @@ class _Turn:
         ):
             return Message("assistant", "All right, I have left that.")
         draft = Draft(tool, text, self._scene, held["arguments"])
-        draft.labels, draft.evidence = held["labels"], 0
+        draft.labels, draft.others = held["labels"], held["others"]
         if held["asked"] is None:
             return _step(draft, True) if agrees(text) else None
         answered = await draft.answer(held["asked"], [Option(*option) for option in held["offered"]])
@@ -173,17 +181,25 @@ class _Turn:
                 draft.arguments = self._calls[-1].arguments | draft.arguments
                 draft.unsure = {name: found for name, found in draft.unsure.items() if found}
                 return draft, True
-        scored = []
-        for match in ranked[:_CONTENDERS]:
-            if match.score >= ranked[0].score - _WITHIN:
-                draft = await Draft(match.item, text, self._scene).fill()
-                scored.append((match.score + _support(draft), draft))
-        scored.sort(key=lambda item: -item[0])
-        if not scored or scored[0][0] < FLOOR:
+        drafts = [await Draft(match.item, text, self._scene).fill() for match in ranked[:_CONTENDERS]]
+        if not drafts:
             return None, False
-        score, draft = scored[0]
-        lead = score - scored[1][0] if len(scored) > 1 else 1
-        return draft, not draft.tool.writes or (_commands(draft) and lead > 0.03)
+        scores = {match.item: match.score for match in ranked}
+        # A name draws a message to whichever tool has it in an example, so it is also matched without.
+        own = stems(ranked[0].item.name)
+        said = ((span, text[slice(*span)]) for span in max((draft.named for draft in drafts), key=len))
+        names = [span for span, word in said if not word.isdigit() and stem(word) not in own]
+        if names:
+            bare = re.sub(rf"{TAKEN}+(?: {TAKEN}+| \d+)*", "item", covered(text, names))
+            for match in await self._index.rank(bare):
+                scores[match.item] += _BARE_SHARE * (match.score - scores[match.item])
+        fits = {draft: scores[draft.tool] + _support(draft, names) for draft in drafts}
+        best, *others = sorted(drafts, key=lambda draft: -fits[draft])
+        if max(fits[best], ranked[0].score) < FLOOR:
+            return None, False
+        leads = not others or fits[best] - fits[others[0]] > _LEAD
+        all_read = not _ignores(best, names) and not amounts(best.rest)
+        return best, not best.tool.writes or (leads and all_read and _commands(best))
 
     def _help(self, opening: str = "Sorry, I found nothing that fits that.") -> Message:
         skills = [[s for s in tool.skills if s.examples] or tool.skills for tool in self._tools.values()]
@@ -193,11 +209,21 @@ class _Turn:
         return Message("assistant", f"{opening} You can ask things like:\n{listed}" if shown else opening)
 
 
-def _support(draft: Draft) -> float:
+def _support(draft: Draft, names: Sequence[Span]) -> float:
     """What the arguments add to a tool's score: it gains by those that are given, and loses by those not."""
     absent = [name for name in draft.missing if not draft.unsure.get(name)]
-    unasked = draft.tool.writes and not _commands(draft)
-    return 0.05 * min(draft.evidence, 3) - 0.05 * len(absent) - 0.08 * unasked
+    support = 0.04 * min(draft.evidence, 3) - 0.05 * len(absent) - 0.08 * _ignores(draft, names)
+    openers = {stem(example.partition(" ")[0]) for skill in draft.tool.skills for example in skill.examples}
+    if not _WONDERS.match(draft.text) and openers & set(stems(draft.text)[:1]):
+        support += 0.06
+    support -= 0.03 * bool(amounts(draft.rest))
+    if draft.tool.writes and not _commands(draft):
+        support -= 0.25 if _WONDERS.match(draft.text) else 0.05
+    return support
+
+
+def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
+    return any(draft.rest[start] != TAKEN for start, _ in names)
 
 
 def _commands(draft: Draft) -> bool:
@@ -211,17 +237,17 @@ def _commands(draft: Draft) -> bool:
     return bool(told) and not NEGATION.search(told[0]) and not _WONDERS.search(told[0])
 
 
-def _call(draft: Draft) -> ToolCall:
-    arguments = Resolved(draft.arguments)
-    arguments.unread = draft.unread
-    return ToolCall(new_id(), draft.tool.name, arguments)
+def _calls(draft: Draft) -> list[ToolCall]:
+    return [
+        ToolCall(new_id(), draft.tool.name, Resolved(draft.arguments | own)) for own in ({}, *draft.others)
+    ]
 
 
 def _step(draft: Draft, sure: bool) -> Message:
     """Make the call, or ask for what it still lacks."""
     name = next(iter(draft.missing), None)
     if name is None and sure:
-        return Message("assistant", calls=[_call(draft)])
+        return Message("assistant", calls=_calls(draft))
     offered = draft.unsure.get(name or "", [])[:OFFERED]
     if name is None:
         given = {key: draft.labels.get(key, value) for key, value in draft.arguments.items()}
@@ -237,5 +263,9 @@ def _step(draft: Draft, sure: bool) -> Message:
     else:
         question = f"What is the {spaced(name)}? {draft.schemas[name].get('description', '')}".strip()
     held: Json = {"tool": draft.tool.name, "arguments": draft.arguments, "labels": draft.labels, "sure": sure}
-    held |= {"asked": name, "offered": [[option.value, option.label] for option in offered]}
+    held |= {
+        "others": draft.others,
+        "asked": name,
+        "offered": [[option.value, option.label] for option in offered],
+    }
     return Message("assistant", question, extra=held)

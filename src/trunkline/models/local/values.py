@@ -14,13 +14,13 @@ _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
 )
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
-_NUMBERS = (
+NUMBERS = (
     {word: at for at, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
     | {word: 20 + 10 * at for at, word in enumerate(_TENS.split())}
     | {"couple": 2, "single": 1}
 )
 _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "grand": 1000, "k": 1000, "million": 10**6}
-_SPELT = "|".join(sorted({*_NUMBERS, *_SCALES} - {"k"}, key=len, reverse=True))
+_SPELT = "|".join(sorted({*NUMBERS, *_SCALES} - {"k"}, key=len, reverse=True))
 DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "fortnight": 14, "month": 30, "quarter": 90, "year": 365}
 _MOST = r"under|below|(?:less|fewer|cheaper|lower) than|at most|up to|max\w*|within|budget\w*|only have|tops"
 _MOST += r"|(?:no|not|nothing|n't)(?: \w+){0,3} (?:more than|over|above)|or (?:less|under|below|fewer)"
@@ -28,7 +28,7 @@ _LEAST = (
     r"over|above|(?:more|higher|better) than|at least|min\w*|\+|(?:or|and) (?:more|up|above|higher|better)"
 )
 _AMOUNT = re.compile(
-    rf"(?:\b(?:(?P<max>{_MOST})|(?P<min>{_LEAST}|between))(?:\s(?:of|is|about|around))*\s*)?"
+    rf"(?:\b(?:(?P<max>{_MOST})|(?P<min>{_LEAST}|between|from))(?:\s(?:of|is|about|around))*\s*)?"
     r"(?<![\w#.])(?P<number>(?P<sign>[$€£]\s?|x|(?<!\S)-)?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)?"
     rf"(?P<spelt>(?:[\s-]?(?:{_SPELT}|(?<=\d)k)\b){{0,6}}))(?<=\w)x?(?!\w)"
@@ -72,7 +72,7 @@ def amounts(text: str) -> list[Amount]:
         value = float((match["digits"] or "0").replace(",", ""))
         for word in spelt:
             low = value % 1000
-            value = value + _NUMBERS[word] if word in _NUMBERS else value - low + (low or 1) * _SCALES[word]
+            value = value + NUMBERS[word] if word in NUMBERS else value - low + (low or 1) * _SCALES[word]
         sign, unit = (match["sign"] or "").strip(), stem(match["unit"] or "")
         money = sign in tuple("$€£") or unit in _CURRENCY or match["unit"] in tuple("$€£")
         after = _AFTER.match(text, at) or _AFTER.match(text, match.end())
@@ -155,26 +155,24 @@ def code(text: str, name: str, pattern: str) -> re.Match[str] | None:
 
 def announced(text: str, name: str) -> tuple[str, Span] | None:
     """Free text that the message marks as such: quoted, after its name, or as a reason or street address."""
-    cues = [
-        r'["“]([^"”]+)["”]',
-        rf"\b{re.escape(name.split('_')[-1])}(?: is|:| should be)\s+(.+)",
-        r":\s+(.+)",
-    ]
+    cues = [r'["“]([^"”]+)["”]']
+    if "address" in name:
+        street = r"(\d+\w?,? (?!to\b)[a-z].*|(?:flat|apt|unit|suite|po box)\b.*\d.*)"
+        cues += [rf"(?:{lead})\s+{street}" for lead in (r"\bto", r"\b(?:at|is|as|be|use|address)|[:,]")]
+    else:
+        cues += [rf"\b{re.escape(name.split('_')[-1])}(?: is|:)\s+(.+)", r":\s+(.+)"]
     if re.search("reason|why", name):
         cues.append(r"\b(?:because|since|cause|cos|due to|as(?= i| the))\s+(.+)")
-    if "address" in name:
-        cues.append(r"(?<![#\w])(\d+\w? (?!to\b|should\b)[a-z]+[ ,]+(?!to\b)[a-z].*)")
     found = next(filter(None, (re.search(cue, text, re.I | re.S) for cue in cues)), None)
     return (tidied(found[1]), found.span()) if found else None
 
 
 def trailing(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
     """What follows the request itself, as in "cancel it, I found a cheaper one"."""
-    start = text.rfind(TAKEN) + 1
-    for found in re.finditer(r"[,.;?!]\s+|\s[-–—]+\s|\s(?:to|as|saying)\s", text[start:]):
-        head, tail = text[: start + found.start()], text[start + found.end() :]
-        if set(stems(head)) & ordinary and set(stems(tail)) - ordinary:
-            return tidied(tail), (start + found.start(), len(text))
+    for found in re.compile(r"[,.;?!]\s+|\s[-–—]+\s|\ssaying\s").finditer(text, text.rfind(TAKEN) + 1):
+        head, tail = text[: found.start()], text[found.end() :]
+        if (TAKEN in head or set(stems(head)) & ordinary) and set(stems(tail)) - ordinary and "?" not in tail:
+            return tidied(tail), (found.start(), len(text))
     return None
 
 

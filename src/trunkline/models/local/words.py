@@ -26,6 +26,8 @@ _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|iest|ness|ing|est|ed|es|(?<!s)s|e
 @lru_cache(100_000)
 def stem(word: str) -> str:
     """What a word's forms have in common; nothing for a word that says nothing by itself."""
+    if re.search("n['’]t$", word):
+        return ""
     plain = unicodedata.normalize("NFKD", re.split("['’]", word.casefold())[0].lstrip("#"))
     plain = "".join(letter for letter in plain if not unicodedata.combining(letter))
     return "" if plain in FILLER else re.sub(r"([a-z])\1$", r"\1", _ENDING.sub("", _ENDING.sub("", plain)))
