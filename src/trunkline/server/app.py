@@ -31,6 +31,12 @@ def create_app(hub: Hub) -> FastAPI:
         lifespan=lifespan,
         docs_url=None,  # its page would load scripts from a CDN
         redoc_url=None,
+        telemetry={
+            "tracing": False,
+            "metrics": False,
+            "logs": False,
+            "auto_configure": False,
+        },  # ours has no content
     )
     app.state.hub = hub
     for kind in (TrunklineError, HTTPException, RequestValidationError, Exception):

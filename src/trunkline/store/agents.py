@@ -5,13 +5,14 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, select
 
+from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
 from trunkline.store.tables.agents import agents, cards, fleets
 
 StoredCard = tuple[bytes, str]
 """A card as it was sent, and the URL that it came from."""
 
-_REVISION = select(fleets.c.revision).where(fleets.c.tenant == bindparam("tenant"))
+_REVISION = Prepared(select(fleets.c.revision).where(fleets.c.tenant == bindparam("tenant")))
 
 
 @dataclass(slots=True)
@@ -23,7 +24,7 @@ class StoredFleet:
 
 
 def fleet_revision(connection: Connection, tenant: str | None) -> int:
-    return connection.scalar(_REVISION, {"tenant": tenant}) or 0
+    return next((revision for (revision,) in _REVISION(connection, {"tenant": tenant}).fetchall()), 0)
 
 
 def load_fleet(connection: Connection, tenant: str) -> StoredFleet:

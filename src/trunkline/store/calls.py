@@ -1,25 +1,27 @@
 """Queries on delegations."""
 
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from trunkline.core.events import Json
 from trunkline.core.requests import Said
+from trunkline.store.prepared import Prepared
 from trunkline.store.tables.threads import calls, turns
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import Hold
 
 _WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
-_LAST = (
-    select(*calls.c["turn_id", "context_id", "epoch", "task_id", "waiting_task", "outcome"])
+_LAST = Prepared(
+    select(*calls.c["turn_id", "context_id", "epoch", "waiting_task", "outcome"])
     .where(_WITH_AGENT)
     .order_by(calls.c.updated.desc())
     .limit(1)
 )
-_NEW = insert(calls)
-_UPDATE = update(calls).where(calls.c.id == bindparam("call"))
-_SAID = (
+_NEW = Prepared(insert(calls))
+_UPDATE = Prepared(update(calls).where(calls.c.id == bindparam("call")))
+_SAID = Prepared(
     select(*(func.substr(column, 1, bindparam("characters")) for column in (turns.c.reply, turns.c.message)))
     .where(turns.c.thread_id == bindparam("thread"), turns.c.position < bindparam("position"))
     .order_by(turns.c.position.desc())
@@ -27,16 +29,25 @@ _SAID = (
 )
 
 
-def last_call(connection: Connection, thread_id: str, agent_key: str) -> AnyRow | None:
-    return connection.execute(_LAST, {"thread": thread_id, "key": agent_key}).first()
+class LastCall(NamedTuple):
+    turn_id: str
+    context_id: str | None
+    epoch: int
+    waiting_task: str | None
+    outcome: str | None
+
+
+def last_call(connection: Connection, thread_id: str, agent_key: str) -> LastCall | None:
+    rows = _LAST(connection, {"thread": thread_id, "key": agent_key}).fetchall()
+    return LastCall(*rows[0]) if rows else None
 
 
 def add_call(connection: Connection, row: Json) -> None:
-    connection.execute(_NEW, row)
+    _NEW(connection, row)
 
 
 def update_call(connection: Connection, call_id: str, values: Json) -> None:
-    connection.execute(_UPDATE, values | {"call": call_id})
+    _UPDATE(connection, values | {"call": call_id})
 
 
 def answered_calls(connection: Connection, thread_id: str, agent_key: str, count: int) -> Sequence[AnyRow]:
@@ -55,6 +66,6 @@ def conversation(connection: Connection, hold: Hold, count: int, characters: int
     """The last `count` messages before this turn, each cut to `characters`, oldest first."""
     wanted = {"thread": hold.thread_id, "position": hold.position, "count": count, "characters": characters}
     said: list[Said] = []
-    for reply, message in connection.execute(_SAID, wanted):
+    for reply, message in _SAID(connection, wanted):
         said += [Said("assistant", reply), Said("user", message)]
     return [item for item in said if item.text][:count][::-1]

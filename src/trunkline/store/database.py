@@ -9,11 +9,12 @@ from pathlib import Path
 from queue import SimpleQueue
 from typing import Any, TypeVar
 
-from sqlalchemy import Connection, Engine, create_engine, event, make_url
+from sqlalchemy import Connection, Engine, create_engine, event, make_url, text
 from sqlalchemy.exc import ArgumentError, DBAPIError, InterfaceError, OperationalError
 from sqlalchemy.pool import NullPool
 
 from trunkline.core.errors import ConfigError, Unavailable
+from trunkline.store.prepared import Prepared
 from trunkline.store.upgrade import upgrade
 
 log = logging.getLogger(__name__)
@@ -32,7 +33,9 @@ def make_engine(url: str) -> Engine:
     except (ArgumentError, ValueError):
         parsed = None
     if parsed and parsed.drivername == "sqlite":
-        engine = create_engine(parsed, poolclass=NullPool, hide_parameters=True, connect_args={"timeout": 10})
+        engine = create_engine(
+            parsed, poolclass=NullPool, hide_parameters=True, paramstyle="named", connect_args={"timeout": 10}
+        )
         event.listen(engine, "connect", _prepare_sqlite)
         return engine
     if parsed and parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
@@ -65,7 +68,7 @@ def _prepare_postgres(raw: Any, _: object) -> None:
 class _Workers:
     """Threads with a connection each. One takes up to `group` waiting jobs into a single transaction."""
 
-    def __init__(self, engine: Engine, count: int, group: int, begin: str | None) -> None:
+    def __init__(self, engine: Engine, count: int, group: int, begin: Prepared | None) -> None:
         self._engine, self._group, self._begin = engine, group, begin
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._loop = asyncio.get_running_loop()
@@ -102,7 +105,7 @@ class _Workers:
 class _Link:
     """One thread's connection, made again after it breaks."""
 
-    def __init__(self, engine: Engine, begin: str | None) -> None:
+    def __init__(self, engine: Engine, begin: Prepared | None) -> None:
         self._engine, self._begin = engine, begin
         self._connection: Connection | None = None
 
@@ -112,7 +115,7 @@ class _Link:
             connection = self._connection = self._connection or self._engine.connect()
             with connection.begin():
                 if self._begin:
-                    connection.exec_driver_sql(self._begin)
+                    self._begin(connection, {})
                 results = [work(connection) for work, _ in jobs]
                 committing = True
         except Exception as error:
@@ -169,7 +172,7 @@ class Database:
         """Connect, and bring the schema up to date."""
         self._create_private_file()
         if self.is_sqlite:
-            self._writers = _Workers(self.engine, 1, GROUP_SIZE, "BEGIN IMMEDIATE")
+            self._writers = _Workers(self.engine, 1, GROUP_SIZE, Prepared(text("BEGIN IMMEDIATE")))
             self._readers = _Workers(self.engine, 2, 1, None) if self.path else self._writers
         else:
             # PostgreSQL groups commits itself, and jobs that shared a transaction could deadlock.

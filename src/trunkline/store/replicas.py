@@ -14,7 +14,7 @@ _MINE = select(turns.c.id, turns.c.fence, turns.c.stopping, turns.c.watched).whe
     turns.c.owner == bindparam("replica")
 )
 _ALIVE = select(replicas.c.id).where(replicas.c.expires > bindparam("now"))
-_ORPHANS = select(turns.c.id, turns.c.fence).where(turns.c.owner.is_not(None), turns.c.owner.not_in(_ALIVE))
+_ORPHANS = select(turns.c.id, turns.c.fence).where(turns.c.owner > "", turns.c.owner.not_in(_ALIVE))
 
 
 def _now(connection: Connection) -> float:

@@ -1,7 +1,8 @@
-"""Queries on the life of a turn. The turn's statements are built once, since every turn runs them."""
+"""Queries on the life of a turn."""
 
 import time
 from collections.abc import Sequence
+from contextlib import closing
 from dataclasses import dataclass, field
 
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
@@ -10,30 +11,31 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unavailable
 from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
+from trunkline.store.prepared import Prepared
 from trunkline.store.tables.threads import threads, turns, usage
 from trunkline.store.threads import OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
 
 TITLE_LENGTH = 80
 RECENT_TURNS = 50
 
-_NEW_THREAD = insert(threads)
-_EXTEND_THREAD = (
+_NEW_THREAD = Prepared(insert(threads))
+_EXTEND_THREAD = Prepared(
     update(threads)
     .where(OWNED_THREAD)
     .values(length=threads.c.length + 1, updated=bindparam("now"))
     .returning(threads.c.length, threads.c.has_files)
 )
-_NEW_TURN = insert(turns)
-_EARLIER = (
+_NEW_TURN = Prepared(insert(turns))
+_EARLIER = Prepared(
     select(turns.c.id, turns.c.owner, turns.c.background, turns.c.transcript)
     .where(turns.c.thread_id == bindparam("thread"), turns.c.position < bindparam("position"))
     .order_by(turns.c.position.desc())
     .limit(RECENT_TURNS)
 )
 _HELD = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("held_fence"))
-_CHECK_HOLD = select(turns.c.id).where(_HELD).with_for_update()
-_FINISH = update(turns).where(_HELD, turns.c.owner.is_not(None))
-_NEW_USAGE = insert(usage)
+_CHECK_HOLD = Prepared(select(turns.c.id).where(_HELD).with_for_update())
+_FINISH = Prepared(update(turns).where(_HELD, turns.c.owner.is_not(None)))
+_NEW_USAGE = Prepared(insert(usage))
 
 
 class Superseded(Unavailable):
@@ -65,13 +67,13 @@ class Setting:
 def new_thread(connection: Connection, user: Asker, thread_id: str, message: str, length: int = 0) -> None:
     now, title = time.time(), " ".join(message[: TITLE_LENGTH * 2].split())[:TITLE_LENGTH]
     row = {"id": thread_id, "tenant": user.tenant, "user_id": user.id, "title": title, "length": length}
-    connection.execute(_NEW_THREAD, row | {"has_files": False, "created": now, "updated": now})
+    _NEW_THREAD(connection, row | {"has_files": False, "created": now, "updated": now})
 
 
 def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[int, bool]:
     """The next position, and whether the thread has files. It locks the thread, which orders its turns."""
-    if row := connection.execute(_EXTEND_THREAD, owner(user, thread_id) | {"now": time.time()}).first():
-        return row.length, row.has_files
+    if row := _EXTEND_THREAD(connection, owner(user, thread_id) | {"now": time.time()}).fetchall():
+        return row[0][0], bool(row[0][1])
     raise no_such_thread()
 
 
@@ -86,7 +88,7 @@ def add_turn(
         "background": background,
         "created": time.time(),
     }
-    connection.execute(_NEW_TURN, row)
+    _NEW_TURN(connection, row)
 
 
 def read_setting(
@@ -95,7 +97,7 @@ def read_setting(
     """Reads about `characters` of history, however long the thread is."""
     setting = Setting(fleet_revision(connection, user.tenant), has_files)
     if hold.position > 1:
-        with connection.execute(_EARLIER, {"thread": hold.thread_id, "position": hold.position}) as rows:
+        with closing(_EARLIER(connection, {"thread": hold.thread_id, "position": hold.position})) as rows:
             for turn_id, running, background, transcript in rows:
                 if running and not background:
                     setting.waits_for = turn_id
@@ -108,7 +110,7 @@ def read_setting(
 
 
 def check_hold(connection: Connection, hold: Hold) -> None:
-    if connection.execute(_CHECK_HOLD, {"turn": hold.turn_id, "held_fence": hold.fence}).first() is None:
+    if not _CHECK_HOLD(connection, {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall():
         raise Superseded
 
 
@@ -121,7 +123,7 @@ def finish_turn(connection: Connection, hold: Hold, values: Json) -> bool:
         "snapshot": None,
         "ended": time.time(),
     }
-    if connection.execute(_FINISH, values | ended).rowcount:
+    if _FINISH(connection, values | ended).rowcount:
         return True
     check_hold(connection, hold)
     return False
@@ -135,9 +137,7 @@ def add_usage(connection: Connection, user: Asker, turn_id: str, model: str, tok
         "turn_id": turn_id,
         "model": model,
     }
-    connection.execute(
-        _NEW_USAGE, row | {"at": time.time(), "input_tokens": tokens[0], "output_tokens": tokens[1]}
-    )
+    _NEW_USAGE(connection, row | {"at": time.time(), "input_tokens": tokens[0], "output_tokens": tokens[1]})
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
@@ -167,7 +167,7 @@ def ask_for_snapshots(connection: Connection, turn_id: str) -> None:
 
 
 def save_snapshot(connection: Connection, hold: Hold, snapshot: str) -> None:
-    connection.execute(_FINISH, {"turn": hold.turn_id, "held_fence": hold.fence, "snapshot": snapshot})
+    _FINISH(connection, {"turn": hold.turn_id, "held_fence": hold.fence, "snapshot": snapshot})
 
 
 def drop_background_turn(connection: Connection, turn_id: str) -> None:

@@ -68,7 +68,10 @@ class Delegation:
         request = replace(self._request(), files=files, task_id=record.waiting_task if may_resume else None)
         if verdict:
             held = verdict.held
-            decision = Decision(held.action_id, held.digest, verdict.approve, self._member.shown(verdict.by))
+            # The agent checks the role of whoever decides, even when it is told nothing else about them.
+            by = self._member.shown(verdict.by)
+            by = by if by.id == request.asker.id else replace(by, role=verdict.by.role)
+            decision = Decision(held.action_id, held.digest, verdict.approve, by)
             request = replace(request, context_id=held.context_id, task_id=held.task_id, decision=decision)
         await self._run(lambda: self._send_in_turn(request))
         failure = record.answer.failure

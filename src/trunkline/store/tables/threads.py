@@ -1,6 +1,6 @@
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text, text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
 
 from trunkline.store.schema import metadata
 
@@ -8,8 +8,6 @@ from trunkline.store.schema import metadata
 def _of_thread() -> Column[Any]:
     return Column("thread_id", Text, ForeignKey("threads.id", ondelete="CASCADE"), nullable=False)
 
-
-_UNFINISHED = text("owner IS NOT NULL")
 
 threads = Table(
     "threads",
@@ -34,7 +32,7 @@ turns = Table(
     Column("background", Boolean, nullable=False),  # it follows a task, and holds up no other turn
     Column("message", Text, nullable=False),
     Column("job", Text, nullable=False),  # what another process needs to take it over
-    Column("owner", Text),  # the replica that runs it; null once it is finished
+    Column("owner", Text, index=True),  # the replica that runs it; null once it is finished
     Column("fence", Integer, nullable=False),  # rises with each takeover, and every write checks it
     Column("stopping", Boolean),
     Column("watched", Boolean),  # another replica has a reader for it
@@ -46,7 +44,6 @@ turns = Table(
     Column("created", Double, nullable=False),
     Column("ended", Double),
     Index(None, "thread_id", "position", unique=True),
-    Index(None, "owner", sqlite_where=_UNFINISHED, postgresql_where=_UNFINISHED),
 )
 
 # One delegation: the intent, stored before sending, and then the record of it. The row outlives its
@@ -88,7 +85,6 @@ usage = Table(
     Column("key_id", Text),
     Column("input_tokens", Integer, nullable=False),
     Column("output_tokens", Integer, nullable=False),
-    sqlite_with_rowid=False,
 )
 
 files = Table(
