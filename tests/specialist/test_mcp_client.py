@@ -12,13 +12,15 @@ from pydantic import ValidationError
 from tests.specialist import mcp_shop
 from tests.specialist.mcp_shop import READS, shop
 from tests.support.servers import free_port, serve_asgi, serve_routes, until
-from trunkline.core.askers import Asker
+from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import ConfigError
 from trunkline.core.events import File, Progress
-from trunkline.core.requests import Request
+from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Context
+from trunkline.models.scripted import ScriptedModel, call
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
+from trunkline.specialist.agent import Specialist
 from trunkline.specialist.mcp import McpServer, open_mcp_tools, with_mcp_tools
 
 STDIO = {"command": sys.executable, "args": [mcp_shop.__file__]}
@@ -93,6 +95,25 @@ async def test_a_tool_that_is_not_declared_read_only_needs_approval_unless_the_o
         assert await named(usual, "stock").confirm(coat, context()) is None
         assert (await named(usual, "order").confirm(coat, context()))[1] == coat
         assert await named(waived, "order").confirm(coat, context()) is None
+
+
+async def test_a_specialist_runs_a_write_once_and_only_after_it_is_approved():
+    orders = []
+    model = ScriptedModel([call("order", product="coat"), "It is ordered."])
+    async with (
+        served(shop(orders)) as url,
+        Specialist("buyer", "Orders things.", tools=[McpServer(url=url)]).running(model=model) as agent,
+    ):
+        held = await agent.answer("Order a coat.")
+        [approval] = held.approvals
+        assert orders == []
+
+        decision = Decision(approval.id, approval.digest, True, LOCAL_USER)
+        done = await agent.answer(
+            Request("", context_id=held.context_id, task_id=held.task_id, decision=decision)
+        )
+
+    assert (orders, done.text) == (["coat"], "It is ordered.")
 
 
 async def test_the_operator_chooses_the_tools_their_prefix_and_who_may_use_them(caplog):

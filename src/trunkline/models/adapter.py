@@ -45,7 +45,7 @@ class Adapter(Model):
             read_call(
                 part.tool_call_id,
                 part.tool_name,
-                part.args_as_json_str() if part.args and not isinstance(part.args, str) else part.args or "",
+                part.args_as_json_str() if isinstance(part.args, dict) else part.args or "",
                 cut_off=cut_off and part is response.parts[-1],
             )
             for part in response.tool_calls

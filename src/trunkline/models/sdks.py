@@ -12,6 +12,7 @@ from trunkline.net.http import Http
 from trunkline.net.transport import GuardedTransport
 
 _MAX_STREAM_BYTES = 64 * 2**20
+_INFERENCE_FIELDS = ("max_tokens", "temperature", "top_p")
 _PROTOCOL_HEADERS = ("accept", "anthropic-beta", "anthropic-version")
 
 
@@ -59,9 +60,9 @@ def connect(endpoint: Endpoint, http: Http) -> tuple[Model, ModelSettings]:
 
 
 def _bedrock(endpoint: Endpoint) -> tuple[Model, dict[str, Any]]:
-    import boto3
-    from botocore import UNSIGNED
-    from botocore.config import Config
+    import boto3  # type: ignore[import-untyped]
+    from botocore import UNSIGNED  # type: ignore[import-untyped]
+    from botocore.config import Config  # type: ignore[import-untyped]
     from pydantic_ai.models.bedrock import BedrockConverseModel
     from pydantic_ai.providers.bedrock import BedrockProvider
 
@@ -79,7 +80,7 @@ def _bedrock(endpoint: Endpoint) -> tuple[Model, dict[str, Any]]:
         ),
     )
     fields = dict(endpoint.body)
-    settings = {name: fields.pop(name) for name in ("max_tokens", "temperature", "top_p") if name in fields}
+    settings: dict[str, Any] = {name: fields.pop(name) for name in _INFERENCE_FIELDS if name in fields}
     settings["extra_headers"] = {k: v for k, v in endpoint.request_headers.items() if k != "content-type"}
     settings["bedrock_additional_model_requests_fields"] = fields
     return BedrockConverseModel(endpoint.name, provider=BedrockProvider(bedrock_client=client)), settings

@@ -71,4 +71,4 @@ def failure_behind(error: BaseException | None) -> Failure | None:
     """What our HTTP layer said, from under whatever a library wrapped around it."""
     while error and not isinstance(error, Failed):
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
-    return error.failure if error else None
+    return error.failure if isinstance(error, Failed) else None

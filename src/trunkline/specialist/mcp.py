@@ -117,7 +117,8 @@ async def open_mcp_tools(server: McpServer, http: Http, *, trusted: bool) -> Asy
     if server.command and not trusted:
         raise ConfigError("Only the operator's own configuration can start an MCP server by a command.")
     origin = origin_of(server.url) if server.url else ""
-    credential = server.auth and build_credential(server.auth, (), http, trusted=trusted, origin=origin)
+    auth = server.auth
+    credential = build_credential(auth, (), http, trusted=trusted, origin=origin) if auth else None
     access = Access(origin, trusted, credential, server.connect_timeout, server.timeout)
     opened = McpTools()
     running = asyncio.create_task(opened._run(server, http, access))
