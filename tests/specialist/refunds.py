@@ -5,7 +5,7 @@ from trunkline.models.scripted import call
 
 
 def refunds():
-    """The specialist, and the list of what it has paid. Its model refunds the amount that a message ends with."""
+    """The specialist, and what it has paid. Its model refunds the amount that a message ends with."""
     paid = []
 
     def ask_first(amount: int, context: Context):

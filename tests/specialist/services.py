@@ -61,7 +61,11 @@ class Client:
 
     def __init__(self, http, url, user="ann", server=None):
         self.http, self.url, self.server = http, url, server
-        self.headers = {"A2A-Version": "1.0", "Authorization": f"Bearer {user}"}
+        self.headers = {
+            "A2A-Version": "1.0",
+            "Authorization": f"Bearer {user}",
+            "Content-Type": "application/json",
+        }
 
     def acting_as(self, user):
         return Client(self.http, self.url, user)

@@ -171,6 +171,25 @@ async def test_bad_input_is_refused_with_its_reason(params, status, reason):
     assert reason in reply.json()["error"]["message"]
 
 
+async def test_a_body_that_a_web_form_could_post_is_refused():
+    async with serving(Playing()) as client:
+        client.headers["Content-Type"] = "text/plain"
+        assert await client.error_code("SendMessage", message("hi")) == -32005
+
+
+async def test_files_over_the_rest_binding_of_0_3_are_in_base64_once():
+    agent = Playing(File("out", content=b"test"))
+    said = {"messageId": "1", "role": "ROLE_USER", "content": [{"file": {"fileWithBytes": "YWJjZA=="}}]}
+    async with serving(agent) as client:
+        del client.headers["A2A-Version"]
+        reply = await client.http.post(
+            f"{client.url}/v1/message:send", json={"message": said}, headers=client.headers
+        )
+
+    assert agent.requests[0].files[0].content == b"abcd"
+    assert reply.json()["task"]["artifacts"][0]["parts"][0]["file"]["fileWithBytes"] == "dGVzdA=="
+
+
 async def test_brackets_in_text_are_not_nesting_and_a_bom_is_harmless():
     text = '[{\\"' * 100 + "\\"
     agent = Playing(Text("ok"))

@@ -7,7 +7,6 @@ from contextlib import aclosing
 from dataclasses import dataclass
 from typing import Any
 
-import orjson
 from a2a.server.context import ServerCallContext
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.routes.common import ServerCallContextBuilder
@@ -21,6 +20,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 from trunkline.core.errors import NotFound
 from trunkline.specialist.serving.calls import Call
 from trunkline.specialist.serving.handler import Handler
+from trunkline.specialist.serving.legacy import as_final, files_for_sdk, files_from_sdk
 from trunkline.specialist.serving.tasks import Tasks
 from trunkline.store.database import Database
 
@@ -53,20 +53,26 @@ class Bindings:
 
     async def respond(self, call: Call, path: str, body: bytes) -> ASGIApp:
         endpoint, parameters = self._endpoint(call.http.method, path)
+        older_rest = path.startswith("/v1/")
 
         async def receive() -> Message:
-            return {"type": "http.request", "body": body}
+            return {"type": "http.request", "body": files_for_sdk(body) if older_rest else body}
 
-        scope = {**call.http.scope, "path_params": parameters, "trunkline.call": call}
+        # Protobuf's JSON mapping allows a field's own name too, and the SDK would ignore it.
+        query = call.http.scope["query_string"].replace(b"history_length=", b"historyLength=")
+        scope = {**call.http.scope, "path_params": parameters, "query_string": query, "trunkline.call": call}
         response: Response = await endpoint(HttpRequest(scope, receive))
         if active := [each.uri for each in call.agent.card.extensions if each.uri in call.extensions]:
             header = "X-A2A-Extensions" if _version(call) < "1" else "A2A-Extensions"
             response.headers[header] = ", ".join(active)
         reply: ASGIApp = response
         if isinstance(response, EventSourceResponse):
-            items: Any = response.body_iterator
+            frames = _frames(call, response.body_iterator, older_rest)
             # Taken before the status is sent, so that a refusal can still have its own.
-            reply = _EventStream(call, response.raw_headers, await anext(items), items)
+            reply = _EventStream(response.raw_headers, await anext(frames), frames)
+        elif older_rest:
+            response.body = files_from_sdk(bytes(response.body))
+            response.headers["Content-Length"] = str(len(response.body))
         if call.refusal:
             raise call.refusal
         return reply
@@ -82,10 +88,9 @@ class Bindings:
 class _EventStream:
     """In place of the SDK's response, which costs more and cuts every stream as soon as SIGTERM comes."""
 
-    call: Call
     headers: list[tuple[bytes, bytes]]
-    first: Any
-    rest: AsyncGenerator[Any, None]
+    first: bytes
+    rest: AsyncGenerator[bytes, None]
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         await send({"type": "http.response.start", "status": 200, "headers": self.headers})
@@ -106,19 +111,20 @@ class _EventStream:
 
     async def _write(self, send: Send) -> None:
         async with aclosing(self.rest):
-            await send(_body(ensure_bytes(self.first, "\n")))
-            async for item in self.rest:
-                if self.call.asks and _version(self.call) < "1":
-                    item = _as_final(item)
-                await send(_body(ensure_bytes(item, "\n")))
+            await send(_body(self.first))
+            async for frame in self.rest:
+                await send(_body(frame))
+
+
+async def _frames(call: Call, items: Any, older_rest: bool) -> AsyncGenerator[bytes, None]:
+    async with aclosing(items):
+        async for item in items:
+            if call.asks and _version(call) < "1":
+                item = as_final(item)
+            if older_rest:
+                item = files_from_sdk(item.encode()).decode()
+            yield ensure_bytes(item, "\n")
 
 
 def _body(chunk: bytes) -> Message:
     return {"type": "http.response.body", "body": chunk, "more_body": True}
-
-
-def _as_final(item: str | dict[str, str]) -> str:
-    """In 0.3 the last update of a stream says that it is, which the SDK omits for input-required."""
-    event = orjson.loads(item if isinstance(item, str) else item["data"])
-    (event.get("result") or event.get("statusUpdate") or {})["final"] = True
-    return orjson.dumps(event).decode()

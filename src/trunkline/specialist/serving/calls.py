@@ -32,6 +32,10 @@ class NotJson(BadInput):
     pass
 
 
+class WrongContentType(BadInput):
+    status = 415
+
+
 @dataclass(slots=True)
 class Call:
     http: HttpRequest
@@ -71,6 +75,11 @@ async def read_body(request: HttpRequest) -> bytes:
         body += chunk
         if len(body) > MAX_BODY_BYTES:
             raise too_large
+    # A web page can post any other type to any site, with the user's cookies.
+    if body and not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith(
+        "json"
+    ):
+        raise WrongContentType("Send the request with Content-Type: application/json.")
     return bytes(body).removeprefix(BOM_UTF8)
 
 

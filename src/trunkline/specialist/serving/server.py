@@ -22,7 +22,7 @@ from trunkline.core.agents import Agent
 from trunkline.core.cards import Card
 from trunkline.core.errors import NotFound, RateLimited, TrunklineError
 from trunkline.core.events import Json
-from trunkline.specialist.serving.calls import Call, NotJson, parse_body, read_body
+from trunkline.specialist.serving.calls import Call, NotJson, WrongContentType, parse_body, read_body
 from trunkline.specialist.serving.cards import Listing, card_json
 from trunkline.specialist.serving.plain import answer_plainly, is_plain
 from trunkline.store.database import Database
@@ -43,6 +43,7 @@ _STATUS_NAMES = {
     404: "NOT_FOUND",
     409: "ABORTED",
     413: "INVALID_ARGUMENT",
+    415: "INVALID_ARGUMENT",
     429: "RESOURCE_EXHAUSTED",
     503: "UNAVAILABLE",
 }
@@ -163,8 +164,8 @@ def refusal(error: TrunklineError, *, json_rpc: bool = False, request: Any = Non
     if not json_rpc:
         said = {"code": status, "status": _STATUS_NAMES.get(status, "INTERNAL"), "message": str(error)}
         return JSONResponse({"error": said}, status, headers)
-    if isinstance(error, NotJson):
-        status, code = 200, -32700
+    if isinstance(error, NotJson | WrongContentType):
+        status, code = 200, -32700 if isinstance(error, NotJson) else -32005
     else:
         code = -32603 if status >= 500 else -32600 if status in (400, 413) else -32000
     id = request.get("id") if isinstance(request, dict) else None

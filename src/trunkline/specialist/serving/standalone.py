@@ -61,10 +61,12 @@ class _Service:
     def __init__(self, started: Started, url: str | None, trust: Trust, plain: bool) -> None:
         self._started, self._url, self._trust, self._plain = started, url, trust, plain
         self._server: A2aServer | None = None
+        self._draining = False
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
         async with self._started() as (host, self._agent):
+            self._draining = False
             self._gate = Gate(self._trust, host.http, [self._url] if self._url else [])
             self._server = A2aServer(
                 host.database,
@@ -81,10 +83,13 @@ class _Service:
                 self._server = None
 
     async def drain(self) -> None:
+        self._draining = True
         if self._server:
             await self._server.drain()
 
     async def health(self, _: HttpRequest) -> Response:
+        if self._draining:
+            return refusal(Unavailable("The agent is shutting down."))
         return JSONResponse({"status": "ok"}) if self._server else _not_running()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
