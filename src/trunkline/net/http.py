@@ -114,7 +114,7 @@ class Response:
         value = self.headers.get("Retry-After", "").strip()
         if value.replace(".", "", 1).isdecimal():
             return float(value[:12])
-        with suppress(ValueError):
+        with suppress(ValueError, OverflowError):
             return max(0.0, parsedate_to_datetime(value).timestamp() - time.time())
         return None
 

@@ -37,9 +37,9 @@ class RemoteAgent(Agent):
         return self._peer.dialects[0].name
 
     @property
-    def streaming(self) -> bool:
-        """Whether it streams, as far as is known."""
-        return self._peer.streaming
+    def streamed(self) -> bool:
+        """Whether any reply has come as a stream."""
+        return self._peer.streamed
 
     def ask(self, request: Request) -> Events:
         return Exchange(self._peer, request).events(send=True)

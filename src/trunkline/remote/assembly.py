@@ -23,7 +23,7 @@ from trunkline.core.extensions import SIGNALS
 from trunkline.core.requests import Request, whole_numbers
 from trunkline.remote.draft import Draft
 from trunkline.remote.failures import of_task
-from trunkline.remote.notes import Notes, is_sign_off, joined_parts
+from trunkline.remote.notes import Notes, answer_in, is_sign_off, joined_parts
 from trunkline.remote.parts import Attachment, Block, Part, ToolUse, read_parts
 from trunkline.remote.replies import Reply, State, id_in, state_of
 from trunkline.remote.values import as_dict, as_list, clean, line, over_limit, tidy
@@ -43,6 +43,8 @@ class Assembly:
         self.task_id: str | None = None
         self.ending: Event | None = None
         self.replies = 0
+        self.unmoved: Any = None
+        """The status that a resumed task waited in, until it is seen to have left it."""
         self.state: State | None = None
         self.in_step = True
         """False while updates may have been missed, so that what is appended cannot be placed."""
@@ -59,11 +61,10 @@ class Assembly:
         self._payload_room = MAX_PAYLOAD_BYTES
         self._said: list[Part] = []
         """The parts of the status message that the task settled with."""
-        self._history: Any = None
+        self._history: list[Any] = []
         self._signals: Json = {}
         self._has_prose = False
         self._acted = False
-        self._old_status: Any = None
 
     @property
     def settled(self) -> bool:
@@ -74,7 +75,8 @@ class Assembly:
         self._snapshot(task)
         self._draft.forget()
         self._out.clear()
-        self._old_status = task.get("status")
+        self._history, self.task_id, self._context_id = [], None, None
+        self.unmoved = task.get("status")
         self._seen = {key for key in self._seen if not isinstance(key, ToolUse | str)}
         self.state, self._said, self._signals, self._has_prose, self._acted = None, [], {}, False, False
 
@@ -138,10 +140,7 @@ class Assembly:
         """What the agent said last, for a task with no artifact and no closing message."""
         if self._draft.text:
             return ""
-        if noted := self._notes.as_answer():
-            return noted
-        last = as_dict(next(reversed(as_list(self._history)), None))
-        return joined_parts(read_parts(last)) if last.get("role") in ("agent", "ROLE_AGENT") else ""
+        return answer_in(self._history) or self._notes.as_answer()
 
     def _close_with(self, said: str) -> None:
         if not said.strip():
@@ -184,23 +183,24 @@ class Assembly:
             self._draft.put(key, self._content(artifact))
 
     def _snapshot(self, task: Json) -> None:
-        self._history = as_list(task.get("history"))[-1:]
         status = task.get("status")
-        working = state_of(status) == "working"
+        stale = self.unmoved is not None and _same_wait(status, self.unmoved)
+        working = stale or state_of(status) == "working"
+        self._history = [] if working else as_list(task.get("history"))
         self.in_step = True
         for index, artifact in enumerate(map(as_dict, as_list(task.get("artifacts")))):
             if not self._draft.put(_key_of(artifact, index), self._content(artifact), may_lag=working):
                 self.in_step = False
-        if status is not None and status == self._old_status:
+        if stale:
             self.state = "working"  # it has not yet taken up the reply to its question
         else:
-            self._status(status)
+            self._status(status, polled=True)
 
-    def _status(self, status: Any) -> None:
+    def _status(self, status: Any, polled: bool = False) -> None:
         state = state_of(status)
         if state == "working" and self.state in ("completed", "failed", "rejected", "canceled"):
             return
-        self._old_status = None
+        self.unmoved = None
         message = as_dict(status).get("message") or as_dict(status).get("update")
         if message or state != self.state:
             self._said = []
@@ -214,21 +214,21 @@ class Assembly:
         if state != "working":
             self._said = parts
         else:
-            self._note(message, parts)
+            self._note(parts, polled)
 
-    def _note(self, message: Json, parts: list[Part]) -> None:
-        if note := self._notes.add(message, joined_parts(parts)):
+    def _note(self, parts: list[Part], polled: bool = False) -> None:
+        if note := self._notes.add(joined_parts(parts), polled=polled):
             self._tell(Progress(note))
 
     def _message(self, message: Json) -> None:
         if message.get("role") in ("user", "ROLE_USER") and self.state:
             return
-        if self.state == "working" and not self._old_status:
-            self._note(message, self._extras(message))
+        if self.state == "working" and not self.unmoved:
+            self._note(self._extras(message))
             return
         self._identify(message)
         self.bare_messages += 1
-        self._old_status = None
+        self.unmoved = None
         if self.state == "working":
             self.state = None
         parts = self._content(message)
@@ -318,6 +318,12 @@ class Assembly:
                 self._draft.put("\0remarks", self._remarks)
         if change := self._draft.flush(final=final):
             self._out.append(change)
+
+
+def _same_wait(status: Any, before: Any) -> bool:
+    """On taking up a reply, SDKs move the question out of the status before the state changes."""
+    said = as_dict(status).get("message")
+    return state_of(status) == state_of(before) and (not said or said == as_dict(before).get("message"))
 
 
 def _key_of(artifact: Json, position: int) -> str:

@@ -2,6 +2,7 @@
 
 from dataclasses import dataclass, field
 
+from trunkline.core.errors import Failed
 from trunkline.core.events import Replace, Text
 from trunkline.remote.parts import Block
 from trunkline.remote.values import clean, over_limit
@@ -10,6 +11,10 @@ MAX_ANSWER_CHARS = 2_000_000
 MAX_ARTIFACTS = 10_000
 # Shorter text may be the same twice by chance.
 MIN_ECHO = 16
+
+
+def answer_too_long() -> Failed:
+    return over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
 
 
 @dataclass(slots=True)
@@ -57,11 +62,11 @@ class Draft:
         return "".join(self._layout())
 
     def append(self, key: str, parts: list[str | Block], last: bool = False) -> None:
-        piece = self._pieces.get(key) or self._new(key, runs_on=True)
+        piece = self._pieces.get(key) or self._new(key, runs_on=not (parts and isinstance(parts[0], Block)))
         if last and piece.size >= MIN_ECHO and len(piece.chunks) > 1 and parts == [piece.text]:
             return  # a closing copy of the whole, wrongly marked as more
+        self._grow(sum(len(part.text if isinstance(part, Block) else part) for part in parts))
         text = piece.add(parts)
-        self._grow(len(text))
         if piece is self._growing:
             self._fresh.append(text)
         elif text:
@@ -72,10 +77,11 @@ class Draft:
         piece = self._growing
         if piece is None or piece.after_block or self._pieces.get(key) is not piece:
             return False
-        piece.chunks.append(text)
-        piece.size += len(text)
-        self._grow(len(text))
-        self._fresh.append(text)
+        if text:
+            self._grow(len(text))
+            piece.chunks.append(text)
+            piece.size += len(text)
+            self._fresh.append(text)
         return True
 
     def put(self, key: str, parts: list[str | Block], *, may_lag: bool = False) -> bool:
@@ -87,7 +93,7 @@ class Draft:
             return False
         if text and (whole.size != piece.size or text != piece.text):
             self._grow(whole.size - piece.size)
-            was_empty = not self._size - whole.size and not piece.size and not self._shown
+            was_empty = len(self._pieces) == 1 and not piece.size and not self._shown
             piece.chunks, piece.size, piece.after_block = whole.chunks, whole.size, whole.after_block
             if was_empty and not self._reworked:
                 self._growing = piece
@@ -112,7 +118,7 @@ class Draft:
         if self._reworked:
             whole, shown = self.text, "".join(self._shown)
             replaces = not whole.startswith(shown)
-            text, self._shown = (whole, []) if replaces else (whole[len(shown) :], [shown])
+            text, self._shown = (whole, []) if replaces else (whole[len(shown) :], [shown] if shown else [])
             self._reworked = False
         # JavaScript counts in halves of a pair, and so may end a chunk in the middle of an emoji.
         self._half_pair = text[-1] if text and not final and "\ud800" <= text[-1] <= "\udbff" else ""
@@ -130,14 +136,23 @@ class Draft:
         return piece
 
     def _grow(self, chars: int) -> None:
+        if self._size + chars > MAX_ANSWER_CHARS:
+            raise answer_too_long()
         self._size += chars
-        if self._size > MAX_ANSWER_CHARS:
-            raise over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
+
+    def _one_artifact_per_token(self) -> bool:
+        """As from agents that call their SDK's `new_text_artifact` in a loop, which makes a new id each time."""
+        count = len(self._pieces)
+        if count < 3 or self._size > 12 * count:
+            return False
+        starts = [piece.chunks[0][0] for piece in self._pieces.values() if piece.chunks]
+        return " " in starts or (count >= 8 and self._size <= 3 * count and not "".join(starts).isascii())
 
     def _layout(self) -> list[str]:
         texts: list[str] = []
         size = chunks = 0
         self._reworked = True
+        tokens = self._one_artifact_per_token()
         for piece in self._pieces.values():
             text = piece.text.removeprefix(piece.earlier)
             if not text:
@@ -146,7 +161,7 @@ class Draft:
             if echoes and text.strip() == "".join(texts).strip():
                 self._growing = None
                 continue
-            if texts and not piece.runs_on and texts[-1][-1] != " " and text[0] != " ":
+            if texts and not (piece.runs_on or tokens) and texts[-1][-1] != " " and text[0] != " ":
                 text = f"\n\n{text}"
             texts.append(text)
             size, chunks = size + len(text), chunks + len(piece.chunks)

@@ -20,6 +20,7 @@ from trunkline.remote.values import line
 
 FILE_SECONDS = 60
 MIN_PATIENCE_SECONDS = 10
+RESUME_SECONDS = 3
 _BREAKS = ("disconnected", "timeout", "unreachable", "gateway", "busy")
 
 Steps = AsyncGenerator[Response | None, None]
@@ -84,16 +85,20 @@ class Exchange:
             return
         if assembly.bare_messages and assembly.state is None and (not broke or assembly.bare_messages == 1):
             return
-        if not assembly.task_id and self._request.task_id:
-            assembly.task_id = self._request.task_id
+        assembly.task_id = assembly.task_id or self._request.task_id
         if not assembly.task_id:
             if broke and broke.kind == "timeout":
                 raise Failed(broke)
             what = broke.text if broke else "its reply ended before any answer"
             raise Failed(Failure("disconnected", _unknown(what), detail=broke.detail if broke else ""))
+        moved_by = time.monotonic() + RESUME_SECONDS
         async with aclosing(self._follow(assembly.task_id, MIN_PATIENCE_SECONDS)) as steps:
             async for step in steps:
                 yield step
+                if assembly.unmoved and time.monotonic() > moved_by:
+                    if broke:
+                        raise Failed(Failure("disconnected", _unknown(broke.text), detail=broke.detail))
+                    assembly.unmoved = None  # it has asked the same again
 
     async def _prepare_to_resume(self, task_id: str) -> None:
         """A task repeats all that it has ever produced, so learn what is old."""
@@ -106,7 +111,7 @@ class Exchange:
                 self._request = replace(self._request, task_id=None)
 
     async def _send(self) -> Steps:
-        """Try each way of calling until one is understood. Only a call that surely did not run is repeated."""
+        """Try each way of calling until one is understood. A call that may have run is not repeated."""
         peer = self._peer
         ways = [(dialect, True) for dialect in peer.dialects if peer.streaming and dialect.version]
         ways += [(dialect, False) for dialect in peer.dialects]
@@ -177,7 +182,7 @@ class Exchange:
                     subscribe and isinstance(error, Refused) and error.unsupported and not assembly.settled
                 ):
                     self._bear(error, heard, patience)
-            if subscribe and not assembly.settled:
+            if subscribe and not assembly.settled and not assembly.unmoved:
                 before, dialect = assembly.replies, peer.dialects[0]
                 assembly.in_step = False
                 try:
@@ -227,8 +232,10 @@ class Exchange:
                 why = f"HTTP {response.status}"
         except Failed as error:
             why = error.failure.text
-        except (TimeoutError, SignInNeeded):
+        except TimeoutError:
             why = "it timed out"
+        except SignInNeeded:
+            why = "it needs you to sign in"
         name = line(file.name, 200).replace("`", "'")
         self._assembly.mention(f"The file `{name}` could not be fetched: {why}.")
         return None

@@ -20,7 +20,8 @@ _CONTEXT_FULL = re.compile(
 )
 _TRANSIENT = re.compile(
     r"rate[ _-]?limit|too many requests|resource[ _]exhausted|overloaded|throttl|try again later"
-    r"|(temporarily|service)[ _]?unavailable|\b(status|code|http|error)\W{0,4}(429|503|529)\b|\b503 unavailable",
+    r"|(temporarily|service)[ _]?unavailable|\b503 unavailable"
+    r"|\b(status|code|http|error)\W{0,4}(429|503|529)\b",
     re.IGNORECASE,
 )
 _TEXTS: dict[FailureKind, str] = {

@@ -48,6 +48,8 @@ def choose_interface(card: Json, source: URL | None, link: Link | None, warnings
             reasons.append(str(reason))
     if not usable:
         raise Unusable(" ".join(dict.fromkeys(reasons)))
+    # The SDKs disagree on how 0.3's HTTP+JSON encodes a file, so any other way in is safer.
+    usable.sort(key=lambda pair: (pair[0].version, pair[0].binding) == ("0.3", "HTTP+JSON"))
     pin = link and link.version
     chosen, repairs = next((pair for pair in usable if pair[0].version == pin), usable[0])
     warnings += [*(f"One interface is passed over. {reason}" for reason in reasons), *repairs]

@@ -2,14 +2,16 @@
 
 import re
 from collections.abc import Sequence
+from itertools import takewhile
+from typing import Any
 
-from trunkline.core.events import Json
-from trunkline.remote.draft import MAX_ANSWER_CHARS
-from trunkline.remote.parts import Block, Part
-from trunkline.remote.values import line, over_limit
+from trunkline.remote.draft import MAX_ANSWER_CHARS, answer_too_long
+from trunkline.remote.parts import Block, Part, read_parts
+from trunkline.remote.values import as_dict, line
 
 MAX_NOTE_CHARS = 500
 MAX_NOTES = 2000
+_AGENT = ("agent", "ROLE_AGENT")
 _SIGN_OFF = re.compile(
     r"\W*(the |all )?(\w+ ){0,2}(is |was |has been )?(done|complete|completed|finished|ready|success|ok)"
     r"( successfully)?\W*",
@@ -42,34 +44,47 @@ class Notes:
     def __init__(self) -> None:
         self._texts: list[str] = []
         self._size = 0
-        self._count = 0
-        self._last: tuple[object, str] | None = None
+        self._shown = 0
+        self._last = ""
         self._fragments = False
         """Whether the notes are one text in chunks, as from agents that stream through their status."""
 
-    def add(self, message: Json, text: str) -> str:
+    def add(self, text: str, *, polled: bool = False) -> str:
         """The note to show. Empty for one that is repeated, as every poll does, or is one too many."""
-        note = (message.get("messageId"), text)
-        if not text or note == self._last:
+        before = self._last
+        if not text or (polled and text == before):
             return ""
-        self._last = note
-        if self._texts:
-            before = self._texts[-1]
-            if len(text) >= max(self._size, 2 * len(before) * self._fragments) and self._restated(text):
-                self._texts, self._size = [], 0
-            elif text[0].isspace() or before[-1] == " " or (" " not in before and before[-1].isalnum()):
-                self._fragments = True
+        self._last = text
+        if len(text) >= self._size and len(text) > 2 and text.startswith("".join(self._texts)):
+            self._texts, self._size = [], 0  # it restates all that came before
+        elif before and _continues(before, text):
+            self._fragments = True
         self._size += len(text)
         if self._size <= MAX_ANSWER_CHARS:
             self._texts.append(text)
-        self._count += 1
-        return line(text, MAX_NOTE_CHARS) if self._count <= MAX_NOTES else ""
+        if text == before or self._shown >= MAX_NOTES:
+            return ""
+        self._shown += 1
+        lone_word = self._fragments and len(text) < 20 and " " not in text.strip()
+        return line("".join(t[-40:] for t in self._texts[-20:]) if lone_word else text, MAX_NOTE_CHARS)
 
     def as_answer(self) -> str:
-        if self._fragments and self._size > MAX_ANSWER_CHARS:
-            raise over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
-        text = "".join(self._texts) if self._fragments else self._last[1] if self._last else ""
-        return "" if not self._fragments and text.endswith(("...", "…")) else text
+        if not self._fragments:
+            return "" if self._last.endswith(("...", "…")) else self._last
+        if self._size > MAX_ANSWER_CHARS:
+            raise answer_too_long()
+        return "".join(self._texts)
 
-    def _restated(self, text: str) -> bool:
-        return text.startswith("".join(self._texts))
+
+def _continues(before: str, text: str) -> bool:
+    mid_word = before[-1].isalnum() and not text[0].isupper() and (" " not in before or text[0].islower())
+    return mid_word or text[0].isspace() or before[-1] == " "
+
+
+def answer_in(history: list[Any]) -> str:
+    """The answer in what the agent has said since the user last spoke."""
+    own = takewhile(lambda message: message.get("role") in _AGENT, map(as_dict, reversed(history)))
+    notes = Notes()
+    for message in reversed(list(own)):
+        notes.add(joined_parts(read_parts(message)))
+    return notes.as_answer()

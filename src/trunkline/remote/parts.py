@@ -1,6 +1,5 @@
 """The parts of a message or an artifact, in every dialect's spelling."""
 
-import binascii
 import re
 from base64 import b64decode
 from dataclasses import dataclass
@@ -14,6 +13,8 @@ from trunkline.remote.failures import senseless
 from trunkline.remote.rendering import render_data
 from trunkline.remote.values import as_dict, as_list, line, tidy
 
+_BASE64 = re.compile(rb"[A-Za-z0-9+/]+={0,2}")
+_REST_KEYS = {"data", "metadata"}
 _MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,100}", re.ASCII)
 
 
@@ -69,9 +70,6 @@ def _read(part: Any) -> Part | None:
     return _attachment(as_dict(part.get("file")) or part)
 
 
-_REST_KEYS = {"data", "metadata"}
-
-
 def _attachment(file: Json) -> Attachment | None:
     encoded = _first(file, "raw", "bytes", "fileWithBytes")
     url = _first(file, "url", "uri", "fileWithUri")
@@ -79,6 +77,9 @@ def _attachment(file: Json) -> Attachment | None:
     content: bytes | str
     if encoded is not None and (encoded or not url):
         content = _decoded(encoded)
+        # Over 0.3's HTTP+JSON, the Python SDK encodes a file twice.
+        if "fileWithBytes" in file and not len(content) % 4 and _BASE64.fullmatch(content):
+            content = b64decode(content)
     elif not url:
         return None
     elif url.startswith("data:"):
@@ -100,5 +101,5 @@ def _decoded(encoded: str) -> bytes:
     try:
         # Protobuf's JSON allows the URL-safe alphabet, and no padding.
         return b64decode(f"{encoded}==", altchars=b"-_")
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise senseless("it sent a file that is not valid base64") from None

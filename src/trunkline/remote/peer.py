@@ -49,6 +49,7 @@ class Peer:
         self.access = access
         self.dialects = _dialects(report, pinned)
         self.streaming = report.streaming
+        self.streamed = False
         self.keeps_tasks = True
         """False once it has failed to find a task that it began: from then on, sends wait for the end."""
         self.reads_signals = SIGNALS in declared
@@ -101,6 +102,7 @@ class Peer:
                     assembly.add(reply)
                 yield response
                 return
+            self.streamed = True
             async with aclosing(response.events()) as batches:
                 while True:
                     batch = None
