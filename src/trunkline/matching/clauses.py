@@ -5,7 +5,7 @@ The word lists are English. In other languages only punctuation divides a messag
 
 import re
 from collections.abc import Container
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import IntEnum
 
 from trunkline.matching.text import COMMON, vocabulary, words
@@ -43,6 +43,7 @@ _GAP = re.compile(
     rf"|(?P<bare> (?=(?:{_OPENING})\b))",
     re.IGNORECASE,
 )
+_ELLIPSIS = re.compile(r"(?:and )?(?:what|how) about |and (?:the|for|in|an?) |same for ", re.IGNORECASE)
 _ADDS = re.compile(_ADDING, re.IGNORECASE)
 # After one of these, a question is part of the same sentence: "tell me what is due".
 _LEADS_ON = vocabulary(
@@ -74,7 +75,10 @@ def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
     found: list[Clause] = []
     start, after = 0, Break.STOP
     for gap in _GAP.finditer(message):
-        before, rest = _said(message[start : gap.start()]), _said(message[gap.end() :][:100])
+        before, rest = (
+            _said(message[max(start, gap.start() - 200) : gap.start()]),
+            _said(message[gap.end() :][:100]),
+        )
         if not before or len(rest) < 2 or (len(before) < 2 and not gap["stop"]):
             continue
         if gap["bare"]:
@@ -87,9 +91,11 @@ def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
         if fits:
             found.append(Clause(start, gap.start(), after))
             start, after = gap.end(), kind
-        if len(found) == MAX_CLAUSES - 1:
-            break
-    return [*found, Clause(start, len(message), after)]
+    found.append(Clause(start, len(message), after))
+    if len(found) > MAX_CLAUSES:
+        middle = slice(MAX_CLAUSES // 2, 1 - MAX_CLAUSES // 2)
+        found[middle] = [replace(found[middle][0], end=found[middle][-1].end)]
+    return found
 
 
 def _said(text: str) -> list[str]:
@@ -125,8 +131,13 @@ def has_substance(text: str) -> bool:
 
 
 def points_back(text: str) -> bool:
-    """Whether it leans on something said before: "cancel that", "what about Friday?"."""
-    return not _POINTING.isdisjoint(words(text)) or _said(text)[:2] in (["what", "about"], ["how", "about"])
+    """Whether it leans on something said before, as "cancel that" does."""
+    return not _POINTING.isdisjoint(words(text))
+
+
+def is_elliptical(text: str) -> bool:
+    """Whether it repeats the last request for something else: "what about Friday?", "and the red one?"."""
+    return _ELLIPSIS.match(text) is not None
 
 
 def may_hold_several(message: str) -> bool:

@@ -11,6 +11,7 @@ from trunkline.matching.clauses import (
     Break,
     clauses,
     has_substance,
+    is_elliptical,
     is_question,
     is_request,
     may_hold_several,
@@ -92,6 +93,9 @@ class Judge:
 
     def _stays(self, message: str, best: Reading, previous: int) -> bool:
         held = self.by_item(message)[previous]
+        if is_elliptical(message):
+            # It names only a thing, which another card's examples may mention by chance.
+            return bool(best.score - max(held, self._floor) < 2.5 * self._margin)
         follows = points_back(message) or len(words(message)) < 4 or not is_request(message, self._verbs)
         if not follows:
             return bool(held >= max(best.score - self._margin / 2, self._floor - self._margin))

@@ -24,9 +24,7 @@ def _parts(word: str) -> dict[int, float]:
     if word in COMMON:
         return {crc32(word.encode()): COMMON_WEIGHT}
     padded = f" {word} "
-    # Scripts that are written without spaces have short words.
-    sizes = (2, 3) if word[0] >= "\u0e00" else (3, 4)
-    parts = {padded, *(padded[i : i + size] for size in sizes for i in range(len(padded) - size + 1))}
+    parts = {padded, *(padded[i : i + size] for size in (3, 4) for i in range(len(padded) - size + 1))}
     return dict.fromkeys((crc32(part.encode()) for part in parts), len(parts) ** -0.25)
 
 

@@ -15,6 +15,7 @@ from trunkline.matching.text import bounded, texts_of
 # How alike two phrasings of one request usually are, and how many examples that belief is worth.
 USUAL_AGREEMENT = 0.5
 USUAL_WEIGHT = 2
+SUMMARY_WEIGHT = 2
 FINALISTS = 10
 TOKEN_SHARE = 0.35
 SCATTERED = 0.3
@@ -45,9 +46,8 @@ class Meanings:
     """One model's vectors for skills and texts, each worked out once."""
 
     def __init__(self, encoder: Encoder) -> None:
-        self._encoder = encoder
-        self.asked = lru_cache(32)(encoder.encode)
-        """For a message, which one turn may match several times."""
+        self.recent = lru_cache(64)(encoder.encode)
+        """One turn may match its message several times, and an edited skill keeps most of its texts."""
         # Each lasts as long as a scorer uses it, so a changed fleet embeds only its new skills.
         self.profiles: WeakValueDictionary[Skill, Profile] = WeakValueDictionary()
         self._vector = lru_cache(20_000)(lambda text: encoder.encode(text).vector)
@@ -55,23 +55,22 @@ class Meanings:
     def profile(self, skill: Skill) -> Profile:
         if known := self.profiles.get(skill):
             return known
-        texts = [self._encoder.encode(text) for text in texts_of(skill)]
+        texts = [self.recent(text) for text in texts_of(skill)]
         vectors = np.stack([text.vector for text in texts])
         count, total = len(texts), vectors.sum(axis=0)
-        # Dividing by the texts' agreement, not by their sum's length, puts a skill with no examples
-        # on the same scale as one with many.
         observed = max(float(total @ total) / count - 1, 0)
         agreement = (observed + USUAL_WEIGHT * USUAL_AGREEMENT) / (count - 1 + USUAL_WEIGHT)
         distinct, places = np.unique([token for text in texts for token in text.ids], return_inverse=True)
         tokens = np.zeros((len(distinct), len(total)), np.float32)
         np.add.at(tokens, places, np.concatenate([text.tokens for text in texts]))
-        profile = Profile(
-            total / (count * agreement**0.5), agreement, _packed(vectors), _packed(unit(tokens))
-        )
+        mean = np.average(vectors, axis=0, weights=[SUMMARY_WEIGHT, *[1] * (count - 1)]).astype(np.float32)
+        # Dividing by the texts' agreement, not by the mean's length, puts a skill with no examples
+        # on the same scale as one with many.
+        profile = Profile(mean / agreement**0.5, agreement, _packed(vectors), _packed(unit(tokens)))
         return self.profiles.setdefault(skill, profile)
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
-        asked = self.asked(query).vector
+        asked = self.recent(query).vector
         return [float(self._vector(bounded(text)) @ asked) for text in texts]
 
 
@@ -85,7 +84,7 @@ class SemanticScorer:
 
     def scores(self, text: str) -> NDArray[np.float32]:
         """Closeness to each skill's centre, refined for the best few by aligning token with token."""
-        asked = self._meanings.asked(text)
+        asked = self._meanings.recent(text)
         # einsum stays on this thread, where a matrix product would wake a pool of spinning ones.
         close: NDArray[np.float32] = np.einsum("sd,d->s", self._centres, asked.vector)
         finalists = np.argsort(-close, kind="stable")[:FINALISTS]

@@ -8,7 +8,9 @@ from trunkline.core.cards import Skill
 MAX_CHARACTERS = 2000
 MAX_EXAMPLES = 50
 
-_WORD = re.compile(r"[^\W_]+")
+# Thai, Japanese and Chinese put no spaces between words, so each character counts as one.
+_UNSPACED = "\u0e01-\u0e2e\u3041-\u30fa\u3400-\u9fff"
+_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NAME_GAP = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 

@@ -28,7 +28,7 @@ def evaluate(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="JSON Lines or CSV, with `message` and `agents`. [default: leave out each card example in turn]",
+            help="JSON Lines or CSV with message and agents. [default: each card example, left out in turn]",
         ),
     ] = None,
     config: ConfigOption = None,
