@@ -96,6 +96,8 @@ def _compact(schema: Json, definitions: Json) -> Json:
 
 def _as_names(schema: Json) -> Json:
     """A lookup as a language model sees it, whatever type its values have."""
+    if "enum" in (item := schema.get("items", schema)) and item.get("type") == "string":
+        return schema
     shown: Json = {key: schema[key] for key in ("minItems", "maxItems", "default") if key in schema}
     if schema.get("type") == "array":
         shown = {"type": "array", "items": {"type": "string"}, "description": "Names or ids."} | shown

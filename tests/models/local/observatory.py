@@ -99,7 +99,8 @@ def cancel_booking(booking: Booking, reason: str, context: Context):
 
 
 TOOLS = [
-    list_telescopes, get_aperture, compare, cloud_cover, sunset, search_logbook, check_pass, reserve, cancel_booking
+    list_telescopes, get_aperture, compare, cloud_cover, sunset, search_logbook, check_pass, reserve,
+    cancel_booking,
 ]  # fmt: skip
 
 

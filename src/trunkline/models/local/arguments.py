@@ -12,8 +12,8 @@ from trunkline.core.requests import Said
 from trunkline.core.tools import Context, Lookup, Option, Tool
 from trunkline.models.local import values
 from trunkline.models.local.lookups import OFFERED, Mention, Names, names_of
-from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, place_of
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, covered, spaced, stem, stems
+from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, places_of
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, Span, covered, spaced, stem, stems
 
 _NEWEST = re.compile(r"\b(?:last|latest|newest|(?:most )?recent(?:ly)?|just (?:placed|made))\b(?! one)", re.I)
 _OLDER = re.compile(r"\b(?:(?:second|next)[ -](?:to[ -])?(?:last|latest|most)|before|oldest|other)\b", re.I)
@@ -42,9 +42,11 @@ class Scene:
 class Draft:
     """A call in the making. Each argument takes its words from `rest`, the surest kinds first."""
 
-    def __init__(self, tool: Tool, text: str, scene: Scene, arguments: Json | None = None) -> None:
+    def __init__(self, tool: Tool, text: str, scene: Scene) -> None:
         self.tool, self.text, self.rest, self._scene = tool, text, text, scene
-        self.arguments: Json = dict(arguments or {})
+        self.arguments: Json = {}
+        self.sure = not tool.writes
+        """Whether the call may be made without a yes from the user."""
         self.labels: dict[str, str] = {}
         self.unsure: dict[str, list[Option]] = {}
         """The parameters to ask about, with their candidates."""
@@ -57,8 +59,9 @@ class Draft:
         self.schemas: dict[str, Json] = tool.parameters.get("properties", {})
         self._required: list[str] = tool.parameters.get("required", [])
         self._ordinary = set(stems(f"{tool.name} {tool.description}"))
-        examples = [set(stems(example)) for skill in tool.skills for example in skill.examples]
-        self.familiar = self._ordinary.union(*examples)
+        self.examples = [example for skill in tool.skills for example in skill.examples]
+        self.openers = {stem(example.partition(" ")[0]) for example in self.examples}
+        self.familiar = self._ordinary.union(*map(stems, self.examples))
 
     @property
     def missing(self) -> list[str]:
@@ -98,8 +101,8 @@ class Draft:
     async def answer(self, name: str, offered: Sequence[Option]) -> bool:
         """Take the message as the reply to a question about one parameter. Returns whether it is one."""
         reply, place = self.text.strip(" .!#"), PLACE.search(self.text)
-        at = place_of(place) if place else int(reply) - 1 if re.fullmatch(r"\d", reply) else len(offered)
-        if len(offered) == 1 and agrees(reply):
+        at = places_of(place)[0] if place else int(reply) - 1 if re.fullmatch(r"\d", reply) else len(offered)
+        if len(offered) == 1 and YES.fullmatch(reply):
             at = 0
         named = Names(offered, name).mentions(self.text)[:1]
         if offered and at < len(offered):
@@ -108,8 +111,8 @@ class Draft:
             self._choose(name, named[0].options, *named[0].spans)
         elif name in self._open("string") and self._is_prose(name):
             self._set(name, values.tidied(re.sub(r"(?i)^because ", "", reply)), (0, len(self.text)))
-        elif name in self._open("boolean") and (agrees(reply) or NEGATION.match(reply)):
-            self._set(name, agrees(reply), (0, len(self.text)))
+        elif name in self._open("boolean") and (YES.fullmatch(reply) or NEGATION.match(reply)):
+            self._set(name, bool(YES.fullmatch(reply)), (0, len(self.text)))
         elif (
             name in self._open("string") and re.fullmatch(r"\S+", reply) and "format" not in self._item(name)
         ):
@@ -278,7 +281,12 @@ class Draft:
             stranger = (
                 after and self.rest[after.start() - 1] == " " and stem(after[0]) not in {"", *self.familiar}
             )
-            if len(options) == 1 and not (writes and stranger and not mention.whole):
+            schema = self.schemas[name]
+            if not writes and len(mentions) < schema.get("minItems", 0) <= len(options) <= schema.get(
+                "maxItems", 0
+            ):
+                self._choose(name, options)  # as in "compare the laptops"
+            elif len(options) == 1 and not (writes and stranger and not mention.whole):
                 self._choose(name, options)
             elif writes or name in self._required or self._is_list(name):
                 self.unsure.setdefault(name, options)
@@ -301,8 +309,8 @@ class Draft:
         earlier = self._scene.earlier
         names = await self._names(name, "\n".join(said.text for said in earlier))
         replies = [said for said in earlier if said.role == "assistant"]
-        places = list(PLACE.finditer(self.rest))
-        return [o for place in places for o in at_place(names, place_of(place), replies, self.tool.writes)]
+        places = [at for found in PLACE.finditer(self.rest) for at in places_of(found)][:OFFERED]
+        return [option for at in places for option in at_place(names, at, replies, self.tool.writes)]
 
     async def _referred(self, name: str) -> None:
         """Settle a lookup that the message does not name, by "my last", "the second one" or "it"."""
@@ -354,8 +362,3 @@ class Draft:
             named = re.search(r"\b(?:the|my|this|that|an?) (\w+(?: \w+)?)", said, re.I)
             words += takewhile(stem, named[1].split() if named else ())
         return [word for word in words if stem(word) not in asking]
-
-
-def agrees(reply: str) -> bool:
-    yes = r"(?:y|yes|yeah|yep|yup|sure|ok|okay|correct|right|please|do it|go ahead|thanks|that one|[\s,.!])+"
-    return bool(re.fullmatch(yes, reply[:80], re.I))

@@ -118,7 +118,8 @@ class Names:
 
         slips = 1 if len(term) < 8 else 2
         near = process.extract(term, self._spellings, scorer=distance.OSA.distance, score_cutoff=slips)
-        return [word for word, slipped, _ in near if word[0] == term[0] and slipped == near[0][1]]
+        # Dropping a letter turns too many words into short ones: "stock" is no sock.
+        return [word for word, _, _ in near if word[0] == term[0] and len(word) > 4]
 
     def _best(
         self, hits: dict[int, dict[Span, str]], ordinary: Collection[str], phrase: int

@@ -6,22 +6,25 @@ from collections.abc import Sequence
 from trunkline.core.requests import Said
 from trunkline.core.tools import Option
 from trunkline.models.local.lookups import Names
+from trunkline.models.local.values import NUMBERS
 
 _PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 PLACE = re.compile(
-    rf"\b(?:({'|'.join(_PLACES)})|(\d{{1,2}})(?:st|nd|rd|th)|(?:option|number) (\d)|last(?= one)|top(?= one))\b"
-    r"(?! (?:two|three|time|class|page)\b)(?: one\b)?",
+    r"\b(?:(?:first|top) (?P<few>two|three)|(?:option|number) (?P<number>\d)|(?:last|top) one"
+    rf"|(?:(?P<word>{'|'.join(_PLACES)})|(?P<nth>\d\d?)(?:st|nd|rd|th))(?! (?:time|class|page)\b)(?: one)?)\b",
     re.I,
 )
 PRONOUN = re.compile(r"\b(?:it|its|that|this|them|they|their|those|these|both|same|one|ones)\b", re.I)
 _LISTS = re.compile(r"^\|[-:| ]+\|\n((?:\|.*\n?)+)|((?:^(?:\d+\.|[-*]) (?!\*\*[^*]+:\*\*).*\n?){2,})", re.M)
 
 
-def place_of(found: re.Match[str]) -> int:
-    """The index that a match of `PLACE` stands for."""
-    if found[1]:
-        return _PLACES.index(found[1].lower())
-    return int(found[2] or found[3] or found[0].lower().startswith("top")) - 1
+def places_of(found: re.Match[str]) -> list[int]:
+    """The indexes that a match of `PLACE` stands for."""
+    if found["few"]:
+        return list(range(NUMBERS[found["few"].lower()]))
+    if found["word"]:
+        return [_PLACES.index(found["word"].lower())]
+    return [int(found["nth"] or found["number"] or found[0].lower().startswith("top")) - 1]
 
 
 def at_place(names: Names, place: int, earlier: Sequence[Said], writes: bool) -> list[Option]:

@@ -42,9 +42,11 @@ _MONEY = set(stems("price total cost budget spend amount subtotal dollars fee"))
 _COUNT = set(stems("quantity qty count limit top n units copies size number"))
 _MONTHS = {name.lower()[:3]: at for at, name in enumerate(calendar.month_abbr) if name}
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ber|ch|il|ust)|[ety])?"
+_NTH = r"\d\d?(?:st|nd|rd|th)?"
 _DATE = re.compile(
-    rf"\b(?:(?P<iso>\d{{4}}-\d\d-\d\d)|(?P<near>yesterday|today|tomorrow)|(?P<weekday>{'|'.join(calendar.day_name)})"
-    rf"|(?P<named>{_MONTH} \d\d?(?:st|nd|rd|th)?|\d\d?(?:st|nd|rd|th)? (?:of )?{_MONTH})(?:,? (?P<year>\d{{4}}))?)\b",
+    r"\b(?:(?P<iso>\d{4}-\d\d-\d\d)|(?P<near>yesterday|today|tomorrow)"
+    rf"|(?P<weekday>{'|'.join(calendar.day_name)})"
+    rf"|(?P<named>{_MONTH} {_NTH}|{_NTH} (?:of )?{_MONTH})(?:,? (?P<year>\d{{4}}))?)\b",
     re.I,
 )
 

@@ -11,6 +11,8 @@ TAKEN = "░"
 """Covers the words that an argument has used, so that no other uses them."""
 WORD = re.compile(r"[$€£#]?\d+(?:[.,]\d+)+|[$€£#]?[^\W_]+(?:['’][a-z]{1,2}\b)?")
 NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|dont|\w+n['’]t)\b", re.I)
+YES = re.compile(r"(?:y|yes|yeah|yep|sure|ok|okay|correct|right|please|do it|go ahead|thanks|[\s,.!])+", re.I)
+NO = re.compile(r"(?:no|nope|nah|thanks|never ?mind|forget (?:it|that)|neither|none|[\s,.!])+", re.I)
 _FILLER = """
     a about actually again all also am an and any anything anyone are as at be been but by can could d did
     do does for from get give go got had has have hello here hey hi how i if in instead into is it its just
@@ -20,7 +22,7 @@ _FILLER = """
     whats when where which who why will with would yes you your
 """
 FILLER = frozenset(_FILLER.split())
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
+_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies?|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
 
 
 @lru_cache(100_000)

@@ -1,0 +1,70 @@
+"""Choosing one function tool for a message, by its examples and by the arguments that it finds."""
+
+import re
+from collections.abc import Sequence
+
+from trunkline.core.tools import Tool
+from trunkline.matching.matcher import Index
+from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.references import PLACE
+from trunkline.models.local.values import amounts
+from trunkline.models.local.words import NEGATION, TAKEN, Span, covered, stem, stems
+
+_CONTENDERS = 6
+_FLOOR = 0.2
+_WRITE_LEAD = 0.03
+_NAMELESS_SHARE = 0.7
+_QUESTION = re.compile(
+    r"\W*(?:is|are|was|were|did|does|do (?:i|you)|has|have|should|will(?! you)|(?:how|whats?)(?! about)"
+    r"|wh(?:en|eres?|ich|o|y))\b",
+    re.I,
+)
+_HEDGE = re.compile(r"\b(?:if|whether|unless|maybe|might|thinking|already|later)\b", re.I)
+
+
+async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
+    ranked = await index.rank(text)
+    drafts = [await Draft(match.item, text, scene).fill() for match in ranked[:_CONTENDERS]]
+    if not drafts:
+        return None
+    scores = {match.item: match.score for match in ranked}
+    # A name draws a message to whichever tool has it in an example, so it is also matched without.
+    said = ((span, text[slice(*span)]) for span in max((draft.named for draft in drafts), key=len))
+    names = [
+        span for span, word in said if not word.isdigit() and stem(word) not in stems(ranked[0].item.name)
+    ]
+    names += [place.span() for place in PLACE.finditer(text)]
+    if names:
+        for match in await index.rank(re.sub(rf"{TAKEN}+(?: {TAKEN}+| \d+)*", "item", covered(text, names))):
+            scores[match.item] += _NAMELESS_SHARE * (match.score - scores[match.item])
+    fits = {draft: scores[draft.tool] + _support(draft, names) for draft in drafts}
+    best, *others = sorted(drafts, key=lambda draft: -fits[draft])
+    if best.tool.writes:
+        leads = not others or fits[best] - fits[others[0]] > _WRITE_LEAD
+        best.sure = leads and _commands(best) and not _ignores(best, names) and not amounts(best.rest)
+    return best if max(fits[best], ranked[0].score) >= _FLOOR else None
+
+
+def _support(draft: Draft, names: Sequence[Span]) -> float:
+    """What to add to a tool's score: it gains by the arguments given, and loses by what it lacks or leaves."""
+    absent = [name for name in draft.missing if not draft.unsure.get(name)]
+    support = 0.04 * min(draft.evidence, 3) - 0.05 * len(absent)
+    support -= 0.08 * _ignores(draft, names) + 0.03 * bool(amounts(draft.rest))
+    question = _QUESTION.match(draft.text)
+    if not question and draft.openers & set(stems(draft.text)[:1]):
+        support += 0.06
+    if draft.tool.writes and not _commands(draft):
+        support -= 0.25 if question else 0.05
+    return support
+
+
+def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
+    return any(draft.rest[start] != TAKEN for start, _ in names)
+
+
+def _commands(draft: Draft) -> bool:
+    """Whether the message tells the tool to act, in a verb that its name, description or examples start with."""
+    texts = (draft.tool.name, draft.tool.description, *draft.examples)
+    verbs = {verb for text in texts for verb in stems(text)[:1]}
+    order = next((part for part in re.split(r"[,.;]\s", draft.rest) if verbs & set(stems(part))), None)
+    return bool(order and not (NEGATION.search(order) or _QUESTION.match(order) or _HEDGE.search(draft.rest)))

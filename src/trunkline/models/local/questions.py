@@ -1,0 +1,78 @@
+"""Asking for what a call lacks, and reading the reply. The half-made call rides in the question's `extra`."""
+
+import re
+
+from trunkline.core.events import Json
+from trunkline.core.requests import new_id
+from trunkline.core.tools import Option, Resolved, Tool
+from trunkline.models.base import Message, ToolCall
+from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.lookups import OFFERED
+from trunkline.models.local.markdown import cell
+from trunkline.models.local.words import NO, YES, spaced, stems
+
+NEW_REQUEST = re.compile(
+    r"\W*(?:(?:please|actually|no|wait)\W+)*(?:wh(?:ats?|en|eres?|ich|o|y)|how|show|list|find|tell"
+    r"|(?:is|are|do|does|did|has|have|can|could|would|will) (?:i|you|the|my|it|there|these|that))\b",
+    re.I,
+)
+
+
+def next_step(draft: Draft) -> Message:
+    """Make the call, or ask for what it still lacks."""
+    name = next(iter(draft.missing), None)
+    if name is None and draft.sure:
+        every = (Resolved(draft.arguments | own) for own in ({}, *draft.others))
+        return Message("assistant", calls=[ToolCall(new_id(), draft.tool.name, given) for given in every])
+    offered = draft.unsure.get(name or "", [])[:OFFERED]
+    held = {
+        "tool": draft.tool.name,
+        "draft": {key: getattr(draft, key) for key in ("arguments", "labels", "others", "sure")},
+        "asked": name,
+        "offered": [[option.value, option.label, option.aliases] for option in offered],
+    }
+    return Message("assistant", _question(draft, name, offered), extra=held)
+
+
+async def resumed(tool: Tool, held: Json, text: str, scene: Scene, for_another: bool) -> Message | None:
+    """The step after a reply, or None if it is a new request. `for_another`: it clearly fits another tool."""
+    draft, name = Draft(tool, text, scene), held["asked"]
+    if NO.fullmatch(text) and draft.schemas.get(name, {}).get("type") != "boolean":
+        return Message("assistant", "All right, I have left that.")
+    for key, value in held["draft"].items():
+        setattr(draft, key, value.copy() if isinstance(value, dict) else value)
+    if name is None:
+        draft.sure = True
+        return next_step(draft) if YES.fullmatch(text) else None
+    if not await draft.answer(name, [Option(*option) for option in held["offered"]]):
+        return None
+    is_prose = isinstance(draft.arguments.get(name), str) and name not in draft.labels
+    unread = stems(text if is_prose else draft.rest)
+    if unread and (for_another or "?" in text or NEW_REQUEST.match(text)):
+        return None
+    if tool.writes and ((unread and not is_prose) or ("address" in name and not re.search(r"\d", text))):
+        draft.sure = draft.sure and draft.familiar.issuperset(unread)
+    return next_step(draft)
+
+
+def _question(draft: Draft, name: str | None, offered: list[Option]) -> str:
+    if name is None:
+        given = {key: draft.labels.get(key, value) for key, value in draft.arguments.items()}
+        action = draft.tool.description.split(". ")[0].rstrip(".")
+        return f"Shall I do this? {action}{f' ({cell(given)})' if given else ''}. Say yes or no."
+    lookup = draft.tool.lookups.get(name)
+    labels = [
+        cell(_described(option) if lookup and lookup.newest_first else option.label) for option in offered
+    ]
+    if len(labels) == 1:
+        return f"Do you mean {labels[0]}?"
+    if not (lookup or labels):
+        return f"What is the {spaced(name)}?"
+    listed = "\n".join(f"{at}. {label}" for at, label in enumerate(labels, 1))
+    return f"Which {'other ' * (name in draft.arguments)}{spaced(name)} do you mean?\n\n{listed}".strip()
+
+
+def _described(option: Option) -> str:
+    """Few people know an order or a ticket by its number."""
+    alias = next((alias for alias in option.aliases if alias not in option.label), None)
+    return f"{option.label} ({alias})" if alias else option.label
