@@ -122,9 +122,9 @@ class Library:
             connection.commit()
         return rows
 
-    def agent(self, layer=LAYER):
+    def agent(self, layer=LAYER, model=None):
         self.path.write_text(layer, encoding="utf-8")
-        return semantic_layer(self.path, self.url)
+        return semantic_layer(self.path, self.url, model=model)
 
     async def query(self, asker=OUTREACH, layer=LAYER, **arguments):
         async with self.agent(layer).running(model=querying(**arguments)) as agent:

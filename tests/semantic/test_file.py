@@ -22,6 +22,8 @@ MISTAKES = [
     ("many: fines.member_id, one: members.id", "many: loans.id, one: members.id", "under another name"),
     ("one: books.id", "one: books.genre", "holds a value twice"),
     ("SELECT MAX(at) FROM refreshes", "DELETE FROM refreshes", "must be a SELECT"),
+    ("branch: null", "brnach: null", "only branch may be null"),
+    ("open_tables: [books]", "open_tables: [books, members]", "is filtered by `columns`"),
     ("columns: members.branch", "columns: loans.state", "list it under `open_tables`"),
 ]
 

@@ -1,5 +1,9 @@
 from collections import Counter
 
+from opentelemetry.sdk.trace import TracerProvider
+from opentelemetry.sdk.trace.export import SimpleSpanProcessor
+from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
+
 from tests.semantic.library import LAYER, OUTREACH, ago, envelope, querying, rows, unordered
 from trunkline import Request
 from trunkline.models.scripted import ScriptedModel, call
@@ -160,9 +164,7 @@ async def test_a_slow_query_is_stopped(library):
 
 async def test_values_from_the_database_stay_text(library):
     library.sql("UPDATE books SET genre = '[a](http://b) | <i>'")
-    assert (
-        r"| \[a\](http\://b) \| \<i\> | 9 |" in (await library.query(metrics=["titles"], by=["genre"])).text
-    )
+    assert r"| \[a\](http://b) \| \<i> | 9 |" in (await library.query(metrics=["titles"], by=["genre"])).text
 
 
 async def test_what_was_counted_is_said_whatever_the_model_says(library):
@@ -170,3 +172,16 @@ async def test_what_was_counted_is_said_whatever_the_model_says(library):
     async with library.agent().running(model=model) as agent:
         answer = await agent.answer(Request("All loans?", OUTREACH))
     assert answer.text == "Plenty.\n\nCounted: loans, where state is open, over all time."
+
+
+async def test_the_query_has_a_span_under_its_tool_with_no_values(library, monkeypatch):
+    provider, exporter = TracerProvider(), InMemorySpanExporter()
+    provider.add_span_processor(SimpleSpanProcessor(exporter))
+    monkeypatch.setattr("trunkline.core.tracing._tracer", provider.get_tracer("test"))
+
+    answer = await library.query(metrics=["loans"], filters=only("branch", "north"))
+
+    spans = {span.attributes.get("db.query.text", span.name): span for span in exporter.get_finished_spans()}
+    query = spans[envelope(answer)["query"]["text"]]
+    assert query.parent.span_id == spans["execute_tool query"].context.span_id
+    assert "north" not in str(dict(query.attributes))

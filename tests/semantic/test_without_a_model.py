@@ -16,6 +16,10 @@ QUESTIONS = {
     "loans and fees in north or south per state": (
         f"SELECT state, COUNT(*), SUM(fee) {LOANS} WHERE branch IN ('north', 'south') GROUP BY 1"
     ),
+    "Compare loans between north and south": (
+        f"SELECT branch, COUNT(*) {LOANS} WHERE branch IN ('north', 'south') GROUP BY 1"
+    ),
+    "How many loans were lent in the past week?": f"SELECT COUNT(*) FROM loans WHERE lent_at > '{ago(7)}'",
     "How many loans aren't returned?": "SELECT 90 - COUNT(*) FROM loans WHERE state = 'returned'",
     "Top 2 genres by books lent": (
         "SELECT genre, SUM(copies) FROM loan_items JOIN books ON id = book_id "
@@ -50,6 +54,7 @@ async def test_words_that_were_not_understood_are_named_and_no_number_is_given(l
             "How many loans of more than $2?": "more $2",
             "How many loans in the last few days?": "last few days",
             "How many loans this month and last month?": "last month",
+            "How many books are out on loan?": "books out",
             "Median fees by branch": "Median",
             "How many loans were never renewed?": "never renewed",
         }.items():

@@ -74,11 +74,11 @@ def _check_depth(value: Any) -> None:
 
 
 def _check(value: Any, shape: Any, path: str) -> None:
-    kind = shape if isinstance(shape, type) else type(shape)
+    kind: Any = shape if isinstance(shape, type) else type(shape)
     if kind is float:
         if type(value) not in (int, float) or value < 0:
             raise BadEnvelope(f"{path} must be a number, zero or more")
-    elif type(value) is not kind:
+    elif not isinstance(value, kind):
         raise BadEnvelope(f"{path} must be {_KINDS[kind]}")
     elif isinstance(shape, list):
         for at, item in enumerate(value):

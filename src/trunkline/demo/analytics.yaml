@@ -47,13 +47,12 @@ dimensions:
 metrics:
   orders:
     table: orders
-    description: by the day they were placed, whatever became of them
-    aliases: [orders placed]
+    description: whatever became of them
   orders_delivered:
     table: orders
     where: delivered_on IS NOT NULL
     time: delivered_on
-    description: by the day of delivery, even if returned later
+    description: even if returned later
     aliases: [deliveries]
   revenue:
     table: orders
@@ -77,7 +76,7 @@ metrics:
     sql: quantity
     where: *kept
     description: without cancelled and returned orders
-    aliases: [units, items sold]
+    aliases: [units, items sold, best selling, best sellers]
   product_sales:
     table: order_lines
     aggregate: sum
@@ -94,14 +93,12 @@ metrics:
     aliases: [active users, active shoppers]
   returns:
     table: returns
-    description: by the day they were requested
+    description: whether or not they were granted
   return_rate:
     ratio: [returns, orders]
     unit: "%"
     description: returns requested, divided by orders placed
-  reviews:
-    table: reviews
-    description: by the day they were posted
+  reviews: {table: reviews}
   average_rating:
     table: reviews
     aggregate: average

@@ -2,11 +2,10 @@
 
 import logging
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import dataclass, replace
 from decimal import Decimal
-from functools import lru_cache
 from typing import Any
 
 from trunkline.core.askers import Asker
@@ -15,6 +14,7 @@ from trunkline.core.requests import whole_numbers
 from trunkline.core.settings import suggestion
 from trunkline.core.tools import Context
 from trunkline.semantic import wording
+from trunkline.semantic.access import check_role
 from trunkline.semantic.checks import check_against_database, repeats_a_value
 from trunkline.semantic.compiler import Compiler, Condition, Query, Statement
 from trunkline.semantic.layer import Layer, spoken
@@ -25,7 +25,7 @@ from trunkline.specialist.provenance import Freshness, cite
 log = logging.getLogger(__name__)
 
 LISTED_VALUES = 500
-_VALUES_SECONDS = 60
+_LIST_SECONDS, _LISTS_KEPT = 300, 512
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,18 +41,26 @@ class Analyst:
     def __init__(self, layer: Layer, warehouse: Warehouse) -> None:
         self.layer, self._warehouse = layer, warehouse
         self._unenforced = check_against_database(layer, warehouse)
-        self._listed = lru_cache(maxsize=256)(self._list)
+        self._listed: dict[tuple[Any, ...], tuple[float, list[Any]]] = {}
 
     def values_of(self, dimension: str, asker: Asker) -> list[Any]:
-        """Those that the asker may see, as of the last minute. Empty where there are too many to list."""
-        statement = self._compiler(asker).values_of(dimension, LISTED_VALUES + 1)
-        return self._listed(statement.sql, tuple(statement.parameters), time.monotonic() // _VALUES_SECONDS)
-
-    def _list(self, sql: str, parameters: Sequence[Any], _minute: float) -> list[Any]:
-        with self._connected() as run, suppress(QueryTimedOut):
-            rows = run(sql, parameters)
-            return [value for (value,) in rows] if len(rows) <= LISTED_VALUES else []
-        return []
+        """Those that the asker may see, as of lately. Empty where they are too many or too slow to list."""
+        try:
+            check_role(self.layer, asker)
+            statement = self._compiler(asker).values_of(dimension, LISTED_VALUES + 1)
+        except ToolError:
+            return []  # the query itself will say why
+        key = (statement.sql, *statement.parameters)
+        expires, values = self._listed.get(key, (0, []))
+        if expires <= time.monotonic():
+            values = []
+            with self._connected() as run, suppress(QueryTimedOut):
+                values = [value for (value,) in run(statement.sql, statement.parameters)]
+            values = values if len(values) <= LISTED_VALUES else []
+            if len(self._listed) >= _LISTS_KEPT:
+                self._listed.clear()
+            self._listed[key] = (time.monotonic() + _LIST_SECONDS, values)
+        return values
 
     def answer(self, asked: Query, context: Context) -> Report:
         """Raises `ToolError` when there is no right answer to give."""

@@ -94,10 +94,9 @@ class _Checker:
         return unenforced
 
     def _column(self, where: Location, column: Column) -> None:
+        source = table_sql(self._layer, column.table)
         with self._at(where, column):
-            self._run(
-                f"SELECT {quoted(column.table, column.name)} FROM {table_sql(self._layer, column.table)} LIMIT 0"
-            )
+            self._run(f"SELECT {quoted(column.table, column.name)} FROM {source} LIMIT 0")
 
     def _time(self, where: Location, text: str, table: str) -> None:
         if self._dialect == "postgresql":

@@ -95,6 +95,15 @@ class Layer:
         columns = [self._column((*where, "columns"), text) for text in rule.columns]
         for table in rule.open_tables:
             self._known((*where, "open_tables"), table, self.spec.tables, "table")
+            if any(column.table == table for column in columns):
+                raise self.file.error(
+                    (*where, "open_tables"), f"{table} is filtered by `columns`. Remove one."
+                )
+        for at, who in enumerate(rule.unless):
+            # Nobody has a misspelt attribute, so "has none" of it would exempt everyone.
+            if blank := [name for name, values in who.items() if None in values and name != rule.equals]:
+                problem = f"only {rule.equals} may be null here. Give this a value."
+                raise self.file.error((*where, "unless", at, blank[0]), problem)
         deciding = {}
         for table in self.spec.tables.keys() - set(rule.open_tables):
             routes = [(self.routes[table].get(column.table), column) for column in columns]

@@ -56,7 +56,7 @@ def fragment(text: str, table: str, dialect: str) -> Fragment:
     """An expression on one row of `table`."""
     # Alone, a column such as `key` or `comment` could be read as the start of a statement.
     if text.isidentifier():
-        return Fragment(f"{quoted(table)}.{text if dialect == 'postgresql' else quoted(text)}", (table,))
+        return Fragment(quoted(table, text), (table,))
     tree = _parse(text, dialect)
     if tree.find(exp.Query, exp.Table):
         raise BadSql(

@@ -2,7 +2,6 @@
 
 import asyncio
 from collections.abc import Collection, Sequence
-from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from typing import Any
@@ -115,16 +114,14 @@ class QueryTool(Tool):
         return ToolResult(shown, shown, notice=report.basis)
 
     def _reading(self, context: Context, words: str) -> Reading:
-        values = {}
-        for name in self._layer.spec.dimensions:
-            # What cannot be read names nothing. The query itself says why.
-            with suppress(ToolError):
-                check_role(self._layer, context.asker)
-                values[name] = context.state.values_of(name, context.asker)
+        values = {name: context.state.values_of(name, context.asker) for name in self._layer.spec.dimensions}
         return Reading(words, self._layer, values, this_moment())
 
     def _options(self, parameter: str, context: Context, words: str) -> list[Option]:
-        phrases = self._reading(context, words).phrases
+        try:
+            phrases = self._reading(context, words).phrases
+        except ToolError:
+            return []  # the database is failing, which running the tool will say
         return [Option(phrase.value, phrase.words) for phrase in phrases if phrase.parameter == parameter]
 
     def _check_all_was_read(self, arguments: Json, context: Context) -> None:

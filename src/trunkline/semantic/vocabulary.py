@@ -18,12 +18,14 @@ from trunkline.semantic.periods import find_period, number_in
 
 _TOKEN = re.compile(rf"{WORD.pattern}|[,;%]")
 _JOINERS = {"and", "or", "by", "per", ",", ";"}
+_PARTICLES = {"out", "up"}  # "out for delivery" is not "delivered"
+_COMPARING = {"compare", "between", "versus", "vs"}
 _GROUPING = {"by", "per", "each", "every", "which", "what", "across"}
 _ASKING = set(
     stems(
         "number count total overall list display report break broken down breakdown split group each every "
-        "across compare versus vs currently current right far make made take took bring brought generate "
-        "receive amount figure table ask find calculate altogether same during"
+        "across come came define definition currently current right far make made take took bring "
+        "brought generate receive amount figure table ask find calculate altogether same during"
     )
 )
 _HIGHEST = {"top", "most", "highest", "best", "biggest", "largest"}
@@ -63,7 +65,9 @@ def _tokens(text: str) -> Iterator[_Token]:
     for found in _TOKEN.finditer(text):
         word = found[0].casefold()
         kept = (
-            word in _JOINERS or NEGATION.fullmatch(word) or (found[0].isupper() and word[1:] and not shouted)
+            word in _JOINERS | _PARTICLES
+            or NEGATION.fullmatch(word)
+            or (found[0].isupper() and word[1:] and not shouted)
         )
         if key := stem(word) or (word if kept else ""):
             yield _Token(word, key, *found.span())
@@ -87,11 +91,12 @@ class Reading:
         found = self._longest_names(self._names(values))
         self._read_metrics(found)
         self._read_dimensions(found)
+        self._read_comparison()
         self._read_time_and_rank()
 
     @property
     def unread(self) -> list[str]:
-        harmless = _ASKING | _JOINERS | set(stems(self._layer.spec.name))
+        harmless = _ASKING | _JOINERS | set(stems(" ".join([self._layer.spec.name, *_COMPARING])))
         left = (self._tokens[at] for at in sorted(self._free))
         return [self._text[token.start : token.end] for token in left if token.key not in harmless]
 
@@ -103,6 +108,9 @@ class Reading:
             for name, item in named.items()
             for text in (name, *item.aliases)
         ]
+        # In "returns requested last month", the verb names the metric's time column and no status.
+        dated = ((name, self._layer.time_of(it)) for name, it in spec.metrics.items() if it.table)
+        spelt += (("metrics", name, f"{name} {time}", None) for name, time in dated if time)
         for name, known in values.items():
             spelt += (("filters", name, value, value) for value in known if isinstance(value, str))
         names = defaultdict(list)
@@ -114,23 +122,28 @@ class Reading:
         return names
 
     def _longest_names(self, names: Mapping[tuple[str, ...], list[_Name]]) -> dict[range, list[_Name]]:
-        """Among equally long names the exact spelling wins, so "returned" is not taken for "returns"."""
         found, free = {}, set(self._free)
         for size in range(_LONGEST_NAME, 0, -1):
             for start in range(len(self._tokens) - size + 1):
                 places, tokens = range(start, start + size), self._tokens[start : start + size]
-                if free.issuperset(places) and (fitting := names.get(_key(tokens))):
-                    fitting = [
-                        name for name in fitting if name.spelling == {t.word for t in tokens}
-                    ] or fitting
-                    grouped = [
-                        name for name in fitting if name.parameter == "by" and self._is_grouping(start)
-                    ]
-                    found[places] = grouped or [
-                        name for name in fitting if name.parameter == fitting[0].parameter
-                    ]
+                if free.issuperset(places) and (
+                    fitting := self._fitting(places, names.get(_key(tokens), []))
+                ):
+                    found[places] = fitting
                     free -= set(places)
         return dict(sorted(found.items(), key=lambda item: item[0].start))
+
+    def _fitting(self, places: range, names: list[_Name]) -> list[_Name]:
+        """Those of one kind. The exact spelling wins, so that "returned" is not taken for "returns"."""
+        tokens = self._tokens[places.start : places.stop]
+        # "Orders with status…" does not name the dimension "order status".
+        if len(WORD.findall(self._text, tokens[0].start, tokens[-1].end)) > len(tokens):
+            inexact = [name for name in names if name.parameter == "metrics"]
+        else:
+            inexact = names
+        fitting = [name for name in names if name.spelling == {token.word for token in tokens}] or inexact
+        grouped = [name for name in fitting if name.parameter == "by" and self._is_grouping(places.start)]
+        return grouped or [name for name in fitting if name.parameter == fitting[0].parameter]
 
     def _read_metrics(self, found: Mapping[range, list[_Name]]) -> None:
         """Of metrics that share a word, the first that the question's dimensions describe directly."""
@@ -171,6 +184,14 @@ class Reading:
             elif name := self._nearest(names):
                 self._take(places, "by", name.name)
 
+    def _read_comparison(self) -> None:
+        """Values that are compared get a row each."""
+        filtered = [phrase.value["dimension"] for phrase in self.phrases if phrase.parameter == "filters"]
+        compared = [name for name in filtered if filtered.count(name) > 1]
+        cues = [at for at in sorted(self._free) if self._tokens[at].word in _COMPARING]
+        if cues and compared:
+            self._take(range(cues[0], cues[0] + 1), "by", compared[0])
+
     def _nearest(self, names: Sequence[_Name]) -> _Name | None:
         """Of dimensions that share a word, the one closest to the metric, unless two are as close."""
         layer = self._layer
@@ -189,6 +210,8 @@ class Reading:
             word = self._tokens[at].word
             if word in _ADVERBS or (word.rstrip("s") in GRAINS and self._is_grouping(at)):
                 self._take(range(at, at + 1), "by", _ADVERBS.get(word, word.rstrip("s")))
+            elif word == "over" and [token.word for token in self._tokens[at + 1 : at + 2]] == ["time"]:
+                self._take(range(at, at + 2), "by", "month")
         if not any(phrase.parameter == "by" for phrase in self.phrases):
             return
         for at in sorted(self._free):

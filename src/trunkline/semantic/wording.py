@@ -1,23 +1,21 @@
 """A result in words: a sentence or a table, and what exactly was counted."""
 
-import re
 from collections.abc import Sequence
 from datetime import datetime, time, timedelta
 from decimal import Decimal
 from typing import Any
 
+from trunkline.models.local.markdown import cell
 from trunkline.semantic.compiler import Condition, Query, Statement
 from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.warehouse import Row
 
 SHOWN_ROWS = 50
-_MARKUP = re.compile(r"[\\`*_\[\]<>|~&]|:(?=//)|(?<=www)\.")
 
 
 def as_text(value: Any) -> str:
     """A value from the database, which Markdown and a terminal will show as it is."""
-    plain = "".join(letter if letter.isprintable() else " " for letter in str(value)[:200])
-    return _MARKUP.sub(r"\\\g<0>", plain)
+    return cell("".join(letter if letter.isprintable() else " " for letter in str(value)[:200]))
 
 
 def _title(name: str) -> str:
@@ -31,7 +29,7 @@ def _figure(value: Any, unit: str) -> str:
         return f"{value:.1%}"
     if len(unit) == 1 and not unit.isalpha():
         return f"{'-' if value < 0 else ''}{unit}{abs(value):,.2f}"
-    digits = f"{value:.3g}" if 0 < abs(value) < 1 else f"{Decimal(value):,.2f}".rstrip("0").rstrip(".")
+    digits = f"{value:.3g}" if 0 < abs(float(value)) < 1 else f"{Decimal(value):,.2f}".rstrip("0").rstrip(".")
     return f"{digits} {unit}".strip()
 
 
@@ -45,7 +43,7 @@ def figures(layer: Layer, query: Query, rows: Sequence[Row]) -> str:
         return "No rows match."
     table = [list(map(_title, (*query.by, *query.metrics))), ["---"] * groups + ["---:"] * len(units)]
     for row in rows[:SHOWN_ROWS]:
-        labels = ("(none)" if cell is None else as_text(cell) for cell in row[:groups])
+        labels = ("(none)" if label is None else as_text(label) for label in row[:groups])
         table.append([*labels, *map(_figure, row[groups:], units)])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
 
@@ -59,7 +57,10 @@ def what_was_counted(layer: Layer, query: Query, statement: Statement) -> str:
         clauses.append(f"where {' and '.join(map(_condition, query.conditions))}")
     windowed = statement.windowed.issuperset(layer.parts_of(query.metrics))
     if not windowed:
-        clauses.append(_period(query.start, query.end))
+        parts = (name for name in layer.parts_of(query.metrics) if name not in statement.windowed)
+        times = dict.fromkeys(layer.time_of(layer.spec.metrics[name]) or "" for name in parts)
+        dated = f" (UTC, by {' and '.join(map(as_text, times))})" if query.start or query.end else ""
+        clauses.append(_period(query.start, query.end) + dated)
     if query.top and query.by:
         clauses.append(f"the {'lowest' if query.lowest_first else 'highest'} {query.top:,} only")
     sentences = [f"Counted: {', '.join(clauses)}."]
@@ -92,11 +93,11 @@ def _ending(end: datetime | None) -> str:
 
 def _period(start: datetime | None, end: datetime | None) -> str:
     if end is None:
-        return f"since {_moment(start)} (UTC)" if start else "over all time"
+        return f"since {_moment(start)}" if start else "over all time"
     last = _ending(end).removeprefix("on ")
     if start is None:
-        return f"up to {last} (UTC)"
-    return f"on {last} (UTC)" if last == _moment(start) else f"from {_moment(start)} to {last} (UTC)"
+        return f"up to {last}"
+    return f"on {last}" if last == _moment(start) else f"from {_moment(start)} to {last}"
 
 
 def limitations(query: Query, statement: Statement, count: int, truncated: bool) -> list[str]:
