@@ -30,7 +30,7 @@ class Playing(Agent):
         self.requests.append(request)
         try:
             for step in self._steps(request):
-                if isinstance(step, Exception):
+                if isinstance(step, BaseException):
                     raise step
                 if isinstance(step, asyncio.Event):
                     await step.wait()

@@ -125,7 +125,12 @@ async def test_sources_and_tools_go_only_to_a_caller_that_opted_in():
 
 
 @pytest.mark.parametrize(
-    "step", [RuntimeError("password hunter2"), Failure("failed", "it broke", detail="password hunter2")]
+    "step",
+    [
+        RuntimeError("password hunter2"),
+        asyncio.CancelledError(),
+        Failure("failed", "it broke", detail="password hunter2"),
+    ],
 )
 async def test_a_failure_keeps_the_partial_answer_and_shows_no_detail(step):
     async with serving(Playing(Text("So far"), step)) as client:

@@ -10,8 +10,8 @@ from google.protobuf.json_format import MessageToDict
 
 from trunkline.core.events import File
 from trunkline.core.extensions import APPROVAL, SIGNALS, read_decision
-from trunkline.core.requests import Decision, Request, Said, whole_numbers
-from trunkline.specialist.serving.calls import Call, checked_text
+from trunkline.core.requests import Decision, Request, whole_numbers
+from trunkline.specialist.serving.calls import Call, checked_text, read_history
 
 MAX_ID_CHARACTERS = 512
 
@@ -54,7 +54,7 @@ def read_message(call: Call, message: Message) -> Request:
     return Request(
         text,
         call.caller.asker,
-        history=_history(_listed(signals, "history")),
+        history=read_history(_listed(signals, "history"), "text"),
         files=files,
         decision=decision,
         extensions=list(dict.fromkeys([*call.extensions, *message.extensions])),
@@ -94,12 +94,3 @@ def _decision(call: Call, message: Message, data: Any, earlier: Decision | None)
 def _listed(signals: Any, key: str) -> list[Any]:
     found = signals.get(key) if isinstance(signals, dict) else None
     return found if isinstance(found, list) else []
-
-
-def _history(items: list[Any]) -> list[Said]:
-    history = []
-    for item in items:
-        match item:
-            case {"role": "user" | "assistant" as role, "text": str(text)}:
-                history.append(Said(role, text))
-    return history

@@ -6,9 +6,9 @@ from starlette.responses import JSONResponse, Response
 
 from trunkline.core.errors import BadInput, Failed, RateLimited
 from trunkline.core.events import Json
-from trunkline.core.requests import Request, Said
+from trunkline.core.requests import Request
 from trunkline.core.tracing import mark_failed
-from trunkline.specialist.serving.calls import Call, checked_text
+from trunkline.specialist.serving.calls import Call, checked_text, read_history
 from trunkline.specialist.serving.wording import worded_failure, worded_wait
 
 
@@ -20,7 +20,9 @@ async def answer_plainly(call: Call, body: Json) -> Response:
     text = checked_text(body["message"])
     if not text.strip():
         raise BadInput("The message is empty.")
-    request = Request(text, call.caller.asker, history=_history(body.get("history") or []))
+    if not isinstance(history := body.get("history") or [], list):
+        raise BadInput('history must be a list of {"role", "content"} objects.')
+    request = Request(text, call.caller.asker, history=read_history(history, "content"))
     with call.span() as current:
         answer = await call.agent.answer(request)
         if answer.failure:
@@ -33,17 +35,5 @@ async def answer_plainly(call: Call, body: Json) -> Response:
     if answer.approvals:
         notes.append("An approval cannot be given in this dialect, so that action will not be done.")
     notes += [f"The file {file.name!r} cannot be sent in this dialect." for file in answer.files]
-    return JSONResponse(
-        {"response": "\n\n".join(filter(None, [answer.text, *(n for n in notes if n not in answer.text)]))}
-    )
-
-
-def _history(given: Any) -> list[Said]:
-    if not isinstance(given, list):
-        raise BadInput('history must be a list of {"role", "content"} objects.')
-    history = []
-    for item in given:
-        match item:
-            case {"role": "user" | "assistant" as role, "content": str(text)}:
-                history.append(Said(role, text))
-    return history
+    unsaid = [note for note in notes if note not in answer.text]
+    return JSONResponse({"response": "\n\n".join(filter(None, [answer.text, *unsaid]))})

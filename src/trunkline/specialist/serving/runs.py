@@ -79,8 +79,11 @@ class Run:
         if not listening.done():
             listening.cancel()
             await asyncio.wait([listening], timeout=CANCEL_SECONDS)
-            await cancel_quietly(self.call, self.named())
-            self.writer.add(self._stop.result())
+            self.writer.add(reason := self._stop.result())
+            if reason.kind == "canceled":
+                await cancel_quietly(self.call, self.named())
+        elif listening.cancelled():
+            self.writer.add(INTERNAL)
         self.writer.close_text()
         try:
             return self.writer.ending()

@@ -8,7 +8,6 @@ import asyncio
 import logging
 import time
 from collections.abc import AsyncGenerator
-from contextlib import suppress
 from dataclasses import dataclass, replace
 
 from a2a.types import Message, Task, TaskState, TaskStatus
@@ -220,8 +219,10 @@ class Tasks:
     async def _beat(self) -> None:
         while self._runs:
             await asyncio.sleep(BEAT_SECONDS)
-            with suppress(Unavailable):
+            try:
                 await self._renew(list(self._runs.values()))
+            except Exception as error:
+                log.warning("The running tasks could not be stored: %r", error)
 
     async def _renew(self, runs: list[Run]) -> None:
         changed, now = [(run, values) for run in runs if (values := run.tick())], time.time()
