@@ -44,6 +44,7 @@ async def test_billing_can_differ_from_shipping_or_follow_it(desk):
     await desk.result("set_billing_address", address="5 Elm Row, Westhaven")
     query = "SELECT shipping_address, billing_address FROM carts WHERE user_id = 1"
     assert desk.rows(query) == [("8 Birch Close, Midvale", "5 Elm Row, Westhaven")]
+    assert "house number" in await desk.refusal("set_shipping_address", address="my mother's house")
     await desk.result("set_billing_same_as_shipping")
     assert (await desk.result("get_cart"))["billing_address"] == "the same"
 

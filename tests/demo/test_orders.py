@@ -61,6 +61,7 @@ async def test_details_tracking_and_history_match_the_database(desk):
     tracking = await desk.result("get_order_tracking", order="yoga mat")
     assert tracking["tracking_number"] == desk.value("SELECT tracking_number FROM orders WHERE id = ?", order)
     assert "5 days overdue" in tracking["summary"]
+    assert tracking["also_to_come"].startswith(f"order {desk.order('Desk Lamp')} ")
     scans = (await desk.result("get_tracking_status", order=order))["scans"]
     assert [scan["place"] for scan in scans] == ["Westhaven warehouse", "Westhaven depot"]
     assert (await desk.result("get_purchase_history"))["purchases"][0]["product"].endswith("Rain Jacket")

@@ -147,6 +147,7 @@ _PLANS = {
     ),
 }
 SPECIALISTS = tuple(_PLANS)
+"""The shop's five, the stores' two, and triage, which a hub should offer only to staff who name it."""
 
 
 def about_user(asker: Asker) -> dict[str, str | None]:

@@ -5,9 +5,10 @@ A lookup only lists the candidates. Trunkline matches the user's words, or a mod
 
 import json
 import re
+from collections.abc import Mapping, Sequence
 from typing import Annotated
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from trunkline import Context, Lookup, Option, ToolError
 from trunkline.demo.rules import MAX_QUANTITY
@@ -64,10 +65,20 @@ def cart_products(context: Context, words: str) -> list[Option]:
 
 def orders(context: Context, words: str) -> list[Option]:
     """The asker's latest orders, and any other that they may see and name by its number."""
+    return _orders(context, words, "orders.id DESC")
+
+
+def returns_first(context: Context, words: str) -> list[Option]:
+    """The same, but "my latest" means the latest that has a return."""
+    return _orders(context, words, "orders.id NOT IN (SELECT order_id FROM returns), orders.id DESC")
+
+
+def _orders(context: Context, words: str, ordering: str) -> list[Option]:
     shop, asker = shop_of(context), context.asker
-    own = shop.run(f"{ORDERS} WHERE email = ? ORDER BY orders.id DESC LIMIT ?", asker.email, _CANDIDATES)
+    numbers = "SELECT orders.id FROM orders JOIN users ON users.id = user_id"
+    own = shop.run(f"{numbers} WHERE email = ? ORDER BY {ordering} LIMIT ?", asker.email, _CANDIDATES)
     named = shop.run(
-        f"{ORDERS} WHERE orders.id IN (SELECT value FROM json_each(?)) AND (email = ? OR ?)",
+        f"{numbers} WHERE orders.id IN (SELECT value FROM json_each(?)) AND (email = ? OR ?)",
         _numbers_in(words),
         asker.email,
         asker.has_role("staff"),
@@ -83,14 +94,28 @@ def orders(context: Context, words: str) -> list[Option]:
     return options
 
 
+def synonyms(choices: Mapping[str, Sequence[str]]) -> Lookup:
+    """For an argument with fixed values, each of which people have other words for."""
+    return Lookup(lambda context, words: [Option(value, value, others) for value, others in choices.items()])
+
+
+def _full_address(text: str) -> str:
+    if not re.search(r"\d", text):
+        raise ValueError("give the whole address, with its house number or postcode")
+    return " ".join(text.split())
+
+
+_WHICH_ORDER = Field(description='Its number, a product in it, or "latest".')
+
 Product = Annotated[int, Lookup(products)]
 OptionalProduct = Annotated[int | None, Lookup(products)]
 OptionalProducts = Annotated[list[int] | None, Lookup(products), Field(max_length=50)]
 ProductsToCompare = Annotated[list[int], Lookup(products), Field(min_length=2, max_length=3)]
 CartProduct = Annotated[int, Lookup(cart_products)]
-Order = Annotated[int, Lookup(orders, newest_first=True)]
+Order = Annotated[int, Lookup(orders, newest_first=True), _WHICH_ORDER]
+ReturnedOrder = Annotated[int, Lookup(returns_first, newest_first=True), _WHICH_ORDER]
 Quantity = Annotated[int, Field(ge=1, le=MAX_QUANTITY)]
-Address = Annotated[str, Field(min_length=8, max_length=200)]
+Address = Annotated[str, Field(min_length=8, max_length=200), AfterValidator(_full_address)]
 Reason = Annotated[str, Field(min_length=2, max_length=300)]
 CouponCode = Annotated[str, Field(pattern=r"^[A-Za-z]{2,16}[0-9]{1,4}$")]
 

@@ -15,6 +15,7 @@ REGIONS: tuple[Region, ...] = get_args(Region)
 UNSHIPPED = ("placed", "confirmed")
 """While an order has one of these statuses, it can be cancelled or sent elsewhere."""
 IN_TRANSIT = ("shipped", "out for delivery")
+OPEN = (*UNSHIPPED, *IN_TRANSIT)
 
 RETURN_DAYS = 30
 REFUND_BUSINESS_DAYS = (5, 7)

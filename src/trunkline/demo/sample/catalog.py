@@ -45,8 +45,7 @@ def add_catalog(writer: Writer) -> None:
     for id, (edition, row) in enumerate(pairs(range(writer.scale), listed), 1):
         name, category, usual = row["name"], row["category"], round(float(row["price"]) * 100)
         brand = "Inkwell Press" if category == "books" else name.split()[0]
-        seller = first if category in ("electronics", "books") or brand == "Brewick" else second
-        seller = first if "Fryer" in name or "Blender" in name else seller
+        seller = first if category in ("electronics", "books") or brand in ("Brewick", "Lumora") else second
         weekly = [usual + usual * writer.random.randint(-3, 4) // 10_000 * 100 for _ in range(12)]
         prices = [weekly[at // 7] for at in range(83)] + [usual] * 7
         if "Mouse" in name:
@@ -87,7 +86,7 @@ def add_warehouses(writer: Writer) -> None:
 def add_stores(writer: Writer) -> None:
     stores = range(1, len(_STORES) + 1)
     for id in stores:
-        writer.add("stores", id, _STORES[id - 1], REGIONS[id % 3])
+        writer.add("stores", id, _STORES[id - 1], REGIONS[(id - 1) // 3])
     coat, vacuum = writer.product("Winter Coat"), writer.product("Vacuum")
     for row in writer.rows("SELECT id FROM products WHERE active"):
         carried = writer.random.sample(stores, writer.random.randint(3, 6))

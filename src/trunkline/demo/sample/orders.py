@@ -48,6 +48,8 @@ def add_orders(writer: Writer) -> None:
         _Order(others[0], "out for delivery", 6, one_of("Earbuds")),
         _Order(others[1], "delivered", 16, one_of("Jeans"), return_status="shipped back"),
         _Order(others[2], "delivered", 24, one_of("Helmet"), return_status="denied"),
+        _Order(others[3], "delivered", 8, one_of("Sweater"), return_status="requested"),
+        _Order(others[4], "delivered", 8, one_of("Skillet"), return_status="requested"),
     ]
     products = [row["id"] for row in writer.rows("SELECT id FROM products ORDER BY id")]
     statuses = [status for status, (share, _, _) in _MIX.items() for _ in range(share)]
@@ -57,7 +59,10 @@ def add_orders(writer: Writer) -> None:
         lines = {id: random.choice((1, 1, 1, 2)) for id in random.sample(products, random.randint(1, 4))}
         service = _STANDARD if status in ("confirmed", "shipped") else random.choice(rules.SERVICES)
         age, returned = random.randint(*_MIX[status][1:]), "refunded" if status == "returned" else None
-        orders.append(_Order(random.choice(others), status, age, lines, service, returned))
+        # Three customers have lapsed, so that teams which define "active" differently get different counts.
+        orders.append(
+            _Order(random.choice(others if age > 35 else others[:-3]), status, age, lines, service, returned)
+        )
     prices = {row["id"]: row["price_cents"] for row in writer.rows("SELECT id, price_cents FROM products")}
     for number, order in enumerate(sorted(orders, key=lambda order: -order.age), 1001):
         _add_order(writer, number, order, prices)

@@ -37,8 +37,8 @@ USERS = (
     DEFAULT_USER,
     SampleUser("Ben Calloway", "customer", "A silver customer with a personal coupon.", "east", None, 1800),
     SampleUser("Cleo Harrow", "customer", "A bronze customer, not far from silver.", "central", None, 850),
-    SampleUser("Pia Marlow", "seller", "Sells electronics, books and kitchen goods.", "east"),
-    SampleUser("Quinn Adler", "seller", "Sells clothing, sports gear and home goods.", "west"),
+    SampleUser("Pia Marlow", "seller", "Sells electronics, books and some home goods.", "east"),
+    SampleUser("Quinn Adler", "seller", "Sells clothing, sports gear and the vacuum.", "west"),
     SampleUser("Rosa Whitlock", "staff", "In marketing. Sees every order.", team="marketing"),
     SampleUser(
         "Sam Ferreira", "staff", "In finance. Approves large refunds, as all staff can.", team="finance"

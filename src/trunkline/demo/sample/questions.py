@@ -2,7 +2,7 @@
 
 _STAFF = (
     "@triage Which orders are late?",
-    "@triage Why is order 1119 late?",
+    "@triage Why is order 1118 late?",
     "How many active customers do we have?",
     "Show the cancelled orders",
 )

@@ -2,8 +2,9 @@
 
 from typing import Annotated
 
-from trunkline import Context, Lookup, Option, tool
+from trunkline import tool
 from trunkline.demo import rules
+from trunkline.demo.lookups import synonyms
 from trunkline.demo.wording import days_between, listing, money, perks
 
 _SERVICES = (
@@ -31,7 +32,8 @@ _POLICIES = {
     "shipping": (
         ["delivery", "postage", "ship"],
         f"Within a region we offer {listing(_SERVICES)}. Each move to a neighbouring region adds "
-        f"{listing(money(it.hop_cents) for it in rules.SERVICES)} respectively, and up to a day.",
+        f"{listing(money(it.hop_cents) for it in rules.SERVICES)} respectively, and up to a day. "
+        "Higher loyalty tiers get free shipping.",
     ),
     "coupons": (
         ["coupon", "discount", "promo code", "voucher", "promotions"],
@@ -42,35 +44,40 @@ _POLICIES = {
 }
 
 
-def _topics(context: Context, words: str) -> list[Option]:
-    return [Option(topic, topic, aliases) for topic, (aliases, _) in _POLICIES.items()]
+_TOPICS = synonyms({topic: words for topic, (words, _) in _POLICIES.items()})
 
 
 @tool(
     examples=[
         "What is your return policy?",
         "How do returns work here?",
-        "How long do refunds usually take?",
+        "What is your refund policy?",
         "What are the rules on cancelling?",
-        "What is your shipping policy?",
-        "Are customers allowed to combine coupons?",
-        "How long is the return window?",
+        "What is your shipping policy, and is it ever free?",
+        "What are the rules on combining coupons?",
+        "How many days is the return window?",
         "What are the shop's terms and policies?",
     ]
 )
-def get_policy(topics: Annotated[list[str] | None, Lookup(_topics)] = None) -> str:
-    """The shop's policy on returns, refunds, cancellations, shipping, coupons or loyalty. By default, all."""
+def get_policy(topics: Annotated[list[str] | None, _TOPICS] = None) -> str:
+    """The shop's policy on returns, refunds, cancellations, shipping, coupons or loyalty.
+
+    Args:
+        topics: Any of those. By default, all.
+    """
     return "\n\n".join(f"**{topic.title()}.** {_POLICIES[topic][1]}" for topic in topics or _POLICIES)
 
 
 @tool(
     examples=[
         "I want to make a complaint",
-        "This is unacceptable",
+        "This is unacceptable!",
         "I'm really disappointed with your service",
         "I am so frustrated and angry",
         "What a terrible experience, I'm fed up",
-        "I'm not happy at all",
+        "I'm very upset and not happy at all",
+        "This is outrageous, absolutely ridiculous",
+        "I'm furious, this is awful",
     ]
 )
 def acknowledge_complaint() -> str:

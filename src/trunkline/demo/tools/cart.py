@@ -71,7 +71,8 @@ def _store(context: Context, column: str, value: str | None) -> None:
         "Show my basket",
         "How much does my cart come to?",
         "Let me see my shopping bag",
-        "What am I about to check out with?",
+        "Is it in my cart already?",
+        "Which shipping address is on my cart?",
     ]
 )
 def get_cart(context: Context) -> Result:
@@ -94,11 +95,13 @@ def get_cart(context: Context) -> Result:
     writes=True,
     examples=[
         "Add the kettle to my cart",
-        "Put 2 yoga mats in my basket",
+        "Put 2 of them in my basket",
         "I'll take the first one",
-        "Add it to the cart",
-        "Throw in three water bottles as well",
-        "Add another beanie",
+        "Buy this one",
+        "Throw three in my cart as well",
+        "Stick it in my bag",
+        "Order two of those for me",
+        "Pop another in the basket",
     ],
 )
 @once
@@ -110,10 +113,11 @@ def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> R
 @tool(
     writes=True,
     examples=[
-        "Remove the keyboard from my cart",
-        "Take the socks out of my basket",
-        "Delete the mouse from the cart",
-        "I don't want the headphones in my cart any more",
+        "Remove the socks from my cart",
+        "Take that out of my basket",
+        "Delete this item from the cart",
+        "Get rid of it",
+        "I don't want it in my cart any more",
         "Drop that from my bag",
     ],
 )
@@ -127,10 +131,13 @@ def remove_from_cart(context: Context, product: CartProduct) -> Result:
     writes=True,
     examples=[
         "Change the quantity of the socks to 3",
-        "Make it 2 keyboards in my cart",
-        "I only want 1 of the socks",
-        "Set the mouse quantity to 4",
-        "Reduce the socks in my basket to one",
+        "Make it 2 in my cart",
+        "I only want 1 of those",
+        "Set the quantity to 4",
+        "Reduce that item in my basket to one",
+        "Increase it to 3",
+        "Update my cart to have 5 of them",
+        "Bump it up to 2",
     ],
 )
 @once

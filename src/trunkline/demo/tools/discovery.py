@@ -3,12 +3,12 @@
 import json
 import re
 from collections import Counter
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from trunkline import Context, tool
-from trunkline.demo.lookups import Product, ProductsToCompare, find_product
+from trunkline.demo.lookups import Product, ProductsToCompare, find_product, synonyms
 from trunkline.demo.rules import Category
 from trunkline.demo.shop import Result, Row, Shop, shop_of
 from trunkline.demo.wording import count, money, stars
@@ -16,6 +16,12 @@ from trunkline.demo.wording import count, money, stars
 Words = Annotated[str, Field(max_length=500)]
 Dollars = Annotated[float | None, Field(ge=0)]
 Rating = Annotated[float | None, Field(ge=1, le=5)]
+_ORDERINGS = {
+    "best rated": ["top rated", "highest rated", "best"],
+    "cheapest": ["cheap", "lowest price", "least expensive", "affordable"],
+    "priciest": ["most expensive", "highest price"],
+}
+Ordering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
 _SHOWN, _SUGGESTED = 10, 4
 _LEAST_SIMILARITY = 0.2
@@ -81,13 +87,13 @@ def _best_matches(shop: Shop, keywords: set[str]) -> set[int]:
 @tool(
     examples=[
         "Find me a waterproof speaker for under $100",
-        "Do you sell tents?",
-        "Show me books rated 4 stars or more",
+        "Do you sell any tents?",
+        "Show me your best rated backpacks",
         "I'm looking for running shoes",
         "What is your cheapest laptop?",
         "Wireless earbuds between $50 and $150",
-        "Jackets below $150",
-        "I want to buy a coffee machine, what do you have?",
+        "Any novels with 4 stars or more?",
+        "I need a new coffee machine, what have you got?",
     ]
 )
 def search_products(
@@ -97,9 +103,9 @@ def search_products(
     min_price: Dollars = None,
     max_price: Dollars = None,
     min_rating: Rating = None,
-    sort_by: Literal["best rated", "cheapest", "most expensive"] = "best rated",
+    sort_by: Ordering = "best rated",
 ) -> Result:
-    """Search the catalogue by keywords, narrowed by category, price in dollars or rating."""
+    """Search for electronics, clothing, home goods, sports gear or books by keywords, price or rating."""
     shop = shop_of(context)
     found = _within(shop, category=category, min_price=min_price, max_price=max_price, min_rating=min_rating)
     if keywords := set(re.findall(r"[^\W_]{2,}", query.lower())) - _FILLER:
@@ -111,7 +117,7 @@ def search_products(
             }
         found = [row for row in found if row["id"] in matches]
     if sort_by != "best rated":
-        found.sort(key=lambda row: row["price_cents"], reverse=sort_by == "most expensive")
+        found.sort(key=lambda row: row["price_cents"], reverse=sort_by == "priciest")
     if not found:
         return {"summary": "I found nothing like that. Try other words, or wider limits."}
     shown = f" Here are the first {_SHOWN}." if len(found) > _SHOWN else ""
@@ -143,13 +149,14 @@ def semantic_search(context: Context, query: Words, max_price: Dollars = None) -
 
 @tool(
     examples=[
-        "Tell me more about the air fryer",
-        "What are the specs of the smartwatch?",
-        "How much does the kettle cost?",
-        "How heavy is the tent?",
-        "How long does the speaker's battery last?",
-        "Give me the details of the first one",
-        "What is the sweater made of?",
+        "Tell me more about the Brewick kettle",
+        "What are the specs of this product?",
+        "How much does it cost?",
+        "How big is it, and what features does it have?",
+        "How heavy is it, and how long does the battery last?",
+        "More info on the first one",
+        "What is it made of?",
+        "How much storage does the Workmate 15 have?",
     ]
 )
 def get_product_details(context: Context, product: Product) -> Result:
@@ -168,12 +175,13 @@ def get_product_details(context: Context, product: Product) -> Result:
 
 @tool(
     examples=[
-        "Compare the Air 13 and the Workmate 15",
-        "What is the difference between the fleece and the down jacket?",
-        "Earbuds versus speaker",
-        "Which should I get, the blender or the air fryer?",
-        "Put those two side by side",
-        "How does the rain jacket stack up against the parka?",
+        "Compare the kettle and the grinder",
+        "Compare this model with that one",
+        "What is the difference between these two?",
+        "This one vs that one",
+        "Which of the two should I get?",
+        "Compare their specs and prices side by side",
+        "How does it stack up against the other?",
     ]
 )
 def compare_products(context: Context, products: ProductsToCompare) -> Result:
@@ -183,8 +191,9 @@ def compare_products(context: Context, products: ProductsToCompare) -> Result:
     features = dict.fromkeys(name for spec in specs for name in spec)
     cheapest = min(items, key=lambda item: item["price_cents"])
     best = max(items, key=lambda item: item["rating"] or 0)
+    rated = "" if best is cheapest else f"{best['name']} "
     return {
-        "summary": f"{cheapest['name']} costs the least, and {best['name']} is rated highest.",
+        "summary": f"{cheapest['name']} costs the least, and {rated}is rated highest.",
         "comparison": [
             {"product": item["name"], "price": money(item["price_cents"]), "rating": stars(item["rating"])}
             | {name: spec.get(name, "–") for name in features}
@@ -195,11 +204,12 @@ def compare_products(context: Context, products: ProductsToCompare) -> Result:
 
 @tool(
     examples=[
-        "Show me something similar to the fleece",
-        "What are the alternatives to the Air 13?",
-        "Anything else like the yoga mat?",
-        "More like this one",
-        "What could I get instead of the espresso machine?",
+        "What is similar to the kettle?",
+        "What are the alternatives to this model?",
+        "Anything else like it?",
+        "More products like this one",
+        "What could I get instead of it?",
+        "Is there a comparable substitute?",
     ]
 )
 def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Result:

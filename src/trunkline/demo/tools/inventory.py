@@ -54,8 +54,8 @@ def _free_shipping(context: Context, cents: int) -> str:
 @tool(
     examples=[
         "When will the tent be back in stock?",
-        "When are you getting more of the kettle?",
-        "What is the restock date for the blender?",
+        "When are you getting more stock of it?",
+        "What is the restock date for this product?",
         "Which restocks are coming up?",
         "It's sold out, how long until it is available again?",
     ]
@@ -93,10 +93,10 @@ def _confirm_backorder(context: Context, product: int, quantity: int) -> str:
 @tool(
     approval=_confirm_backorder,
     examples=[
-        "Backorder the vacuum for me",
+        "Backorder the tent for me",
         "Place a backorder for 2 of them",
         "Reserve one for me from the next delivery",
-        "Put me on the waiting list for the tent",
+        "Put me on the waiting list for it",
         "Pre-order it even though it's out of stock",
     ],
 )
@@ -115,11 +115,11 @@ def place_backorder(context: Context, product: Product, quantity: Quantity = 1) 
 @tool(
     examples=[
         "How much is shipping for the tent?",
-        "How long would the kettle take to reach me?",
-        "What are the delivery options for the blender to the east?",
-        "Can I get the keyboard by tomorrow?",
-        "Estimate postage on 2 yoga mats",
-        "If I order it today, how soon could it get here?",
+        "How long would it take to ship this to me?",
+        "What are the delivery options for this product to the east?",
+        "Can I get it delivered by tomorrow?",
+        "Estimate postage on 2 of them",
+        "If I order it today, how fast can you deliver?",
     ]
 )
 def estimate_shipping(
@@ -162,7 +162,7 @@ def compare_carriers(context: Context, origin: Region, destination: Region) -> R
 @tool(
     examples=[
         "Will my cart arrive in one parcel?",
-        "How would you ship the tent and the kettle together?",
+        "How would you ship these two together?",
         "Make a fulfilment plan for my basket",
         "How many packages will these be split into?",
         "Which warehouses would my items be sent from?",
@@ -205,7 +205,7 @@ def calculate_fulfillment_plan(
         "Show the carrier scans for order 1042",
         "List every checkpoint my parcel has been through",
         "Which depot scanned the shipment last?",
-        "Give me the full scan log of the yoga mat shipment",
+        "Give me the shipment's full scan log",
         "What route has the courier taken with it?",
     ]
 )

@@ -127,9 +127,10 @@ def get_order_details(context: Context, order: Order) -> Result:
         "Track my latest order",
         "When will my package arrive?",
         "Has order 1042 shipped yet?",
-        "My yoga mat still hasn't turned up",
-        "What's the status of my most recent purchase?",
-        "Is my delivery on its way?",
+        "Where is my water bottle?",
+        "The thing I ordered still hasn't turned up",
+        "What's the status of my most recent order?",
+        "When is my delivery getting here?",
     ]
 )
 def get_order_tracking(context: Context, order: Order) -> Result:
@@ -138,6 +139,13 @@ def get_order_tracking(context: Context, order: Order) -> Result:
     result = {"summary": whereabouts(context, found)}
     if found["tracking_number"]:
         result |= {"carrier": found["carrier"], "tracking_number": found["tracking_number"]}
+    others = shop_of(context).run(
+        f"{ORDERS} WHERE user_id = ? AND orders.id != ? AND status IN (?, ?, ?, ?)"
+        " ORDER BY orders.id DESC LIMIT 3",
+        *(found["user_id"], order, *rules.OPEN),
+    )
+    if others:
+        result["also_to_come"] = "; ".join(f"order {named(other)}" for other in others)
     return result
 
 
@@ -168,7 +176,7 @@ def cancel_order(context: Context, order: Order, reason: Reason) -> Result:
     """Cancel an order that has not shipped, for a full refund.
 
     Args:
-        reason: Why, in the user's words.
+        reason: A few words on why it is no longer wanted.
     """
     found = _unshipped(context, order, "cancelled")
     record(context, order, "cancelled", f"Cancelled: {reason}")
@@ -196,7 +204,7 @@ def modify_order(context: Context, order: Order, address: Address) -> Result:
     """Change the delivery address of an order that has not shipped. Nothing else can be changed.
 
     Args:
-        address: The whole new address.
+        address: The street, number and town.
     """
     found = _unshipped(context, order, "redirected")
     shop_of(context).run("UPDATE orders SET shipping_address = ? WHERE id = ?", address, order)

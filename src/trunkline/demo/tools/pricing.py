@@ -19,8 +19,10 @@ Total = Annotated[float | None, Field(gt=0, le=1_000_000, description="In dollar
         "Does coupon SAVE20 still work?",
         "How much would TAKE25 save me on a $200 order?",
         "Why is my promo code being refused?",
-        "Has the voucher TECH15 expired?",
+        "Has the voucher SPRING15 expired?",
         "Check the discount code READ10",
+        "Can I use HOME12?",
+        "Is WINTER30 still good?",
     ]
 )
 def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> Result:
@@ -98,11 +100,11 @@ def optimize_cart(context: Context) -> Result:
 
 @tool(
     examples=[
-        "Is there a bundle for the tent and the sleeping bag?",
-        "Do I get a discount for buying the espresso machine and grinder together?",
+        "Is there a bundle for the tent and the daypack?",
+        "Do I get a discount for buying these two together?",
         "Does my cart qualify for any bundle?",
-        "Is it cheaper to buy these as a set?",
-        "Any combo offer with the keyboard?",
+        "Is it cheaper to buy them as a set?",
+        "Is this part of a combo deal?",
     ]
 )
 def check_bundle_eligibility(context: Context, products: OptionalProducts = None) -> Result:

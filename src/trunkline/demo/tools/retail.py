@@ -16,11 +16,12 @@ _STORE_STOCK = (
 @tool(
     examples=[
         "Which stores carry the tent?",
-        "Which of your shops sell the kettle?",
-        "What is the SKU of the blender?",
-        "Is the racket still part of the range, or discontinued?",
-        "Can I find the helmet in a physical store?",
-        "Which branches list the jeans?",
+        "Which of your shops sell this product?",
+        "What stores carry it?",
+        "Which branches stock this item?",
+        "What is its SKU?",
+        "Is it carried in any physical store?",
+        "Is it still in the stores' range, or discontinued?",
     ]
 )
 def get_product(context: Context, product: Product) -> Result:
@@ -62,12 +63,12 @@ def get_active_catalog(context: Context, category: Category | None = None) -> Re
 
 @tool(
     examples=[
-        "What is the stock of the tent in each store?",
-        "How many units of the kettle does each store have?",
-        "What are its stock levels across the stores?",
+        "What is the tent's stock per store?",
+        "How many units does each store have?",
+        "What are its stock levels in the stores?",
         "What is its stock?",
-        "Which branch has the most jeans on the shelf?",
-        "Does the Riverside store have any helmets on hand?",
+        "Which branch has the most units on the shelf?",
+        "How much stock does the Riverside store have?",
     ]
 )
 def get_stock(context: Context, product: Product) -> Result:
@@ -83,10 +84,10 @@ def get_stock(context: Context, product: Product) -> Result:
 @tool(
     examples=[
         "What shipments are on their way to the stores?",
-        "Is more of the coat being sent to any store?",
+        "Is a shipment of it in transit?",
         "Show inbound store deliveries",
-        "When does the next truck reach the stores?",
-        "Which stores are about to be replenished?",
+        "When does the next truck arrive?",
+        "Which replenishment shipments are due?",
     ]
 )
 def get_shipments(context: Context, product: OptionalProduct = None) -> Result:

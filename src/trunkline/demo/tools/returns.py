@@ -4,7 +4,7 @@ from datetime import date
 
 from trunkline import Confirm, Context, ToolError, tool
 from trunkline.demo import rules
-from trunkline.demo.lookups import Order, Reason, changeable_order, visible_order
+from trunkline.demo.lookups import Order, Reason, ReturnedOrder, changeable_order, visible_order
 from trunkline.demo.shop import Result, Row, once, shop_of
 from trunkline.demo.tools.orders import named, pay_refund, record
 from trunkline.demo.wording import count, day, money
@@ -50,9 +50,10 @@ def _refusal(context: Context, order: Row) -> str | None:
     examples=[
         "Can I still return order 1042?",
         "Is my last order eligible for a return?",
-        "Is it too late to send the shoes back?",
-        "How many days do I have left to return the speaker I bought?",
-        "Am I allowed to return that order?",
+        "Is it too late to return what I bought?",
+        "How many days do I have left to return my purchase?",
+        "Is that order still returnable?",
+        "Can I return it?",
     ]
 )
 def check_return_eligibility(context: Context, order: Order) -> Result:
@@ -81,11 +82,13 @@ def _confirm_return(context: Context, order: int, reason: str | None, refund_to:
     approval=_confirm_return,
     examples=[
         "I want to return my last order",
-        "Return the shoes because they don't fit",
+        "Return the coat because it doesn't fit",
         "Start a return for order 1042",
-        "I'd like to send the speaker back for store credit",
-        "It arrived broken, please take it back",
-        "Get me a return label for the lamp",
+        "Send my order back",
+        "I'd like to send it back for store credit",
+        "Take it back, it arrived broken",
+        "Ship this back to you, I don't want to keep it",
+        "Give me a return label",
     ],
 )
 @once
@@ -134,14 +137,17 @@ def _confirm_refund(context: Context, order: int, refund_to: rules.RefundMethod 
     approval=_confirm_refund,
     examples=[
         "Refund order 1042",
-        "Pay out the refund for the speaker I sent back",
-        "You've got my return, now give me my money back",
+        "Pay out the refund for what I sent back",
+        "Give me my money back for the return",
         "Issue my refund as store credit",
-        "Please process the refund for my returned order",
+        "Process the refund for my returned order",
+        "I want my refund",
     ],
 )
 @once
-def process_refund(context: Context, order: Order, refund_to: rules.RefundMethod | None = None) -> Result:
+def process_refund(
+    context: Context, order: ReturnedOrder, refund_to: rules.RefundMethod | None = None
+) -> Result:
     """Pay the refund for a return that the shop has received.
 
     Args:
@@ -160,13 +166,14 @@ def process_refund(context: Context, order: Order, refund_to: rules.RefundMethod
 @tool(
     examples=[
         "How is my return going?",
-        "Have you received the speaker I sent back?",
+        "Have you received what I sent back?",
         "What's the status of the return for order 1042?",
         "Has my refund come through yet?",
+        "Where is my refund?",
         "Any news on the item I returned?",
     ]
 )
-def get_return_status(context: Context, order: Order) -> Result:
+def get_return_status(context: Context, order: ReturnedOrder) -> Result:
     """How far an order's return has got."""
     found = visible_order(context, order)
     opened = _return_of(context, found)

@@ -4,13 +4,13 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from statistics import fmean
-from typing import Annotated, Literal
+from typing import Annotated
 
 from pydantic import Field
 
 from trunkline import Context, ToolError, tool
 from trunkline.demo import rules
-from trunkline.demo.lookups import Product, ProductsToCompare, find_product
+from trunkline.demo.lookups import Product, ProductsToCompare, find_product, synonyms
 from trunkline.demo.shop import Result, Row, account, shop_of
 from trunkline.demo.wording import count, day, listing, stars
 
@@ -22,17 +22,24 @@ _TOPICS = {
     "design": re.compile(r"design|looks|style", re.IGNORECASE),
     "durability": re.compile(r"durab|\bwear\b|broke|holding up", re.IGNORECASE),
 }
-_ORDERINGS = {
+_ORDER_BY = {
     "newest": "posted_on DESC",
     "most helpful": "helpful_votes DESC",
     "best": "stars DESC",
     "worst": "stars",
 }
+_ORDERINGS = {
+    "newest": ["latest", "recent"],
+    "most helpful": ["helpful", "useful"],
+    "best": ["positive", "highest", "5 star", "five star"],
+    "worst": ["negative", "bad", "lowest", "critical", "1 star"],
+}
+Ordering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
 
 def _reviews(context: Context, product: int, sort_by: str = "newest") -> tuple[str, list[Row]]:
     name = find_product(context, product)["name"]
-    query = f"SELECT * FROM reviews WHERE product_id = ? ORDER BY {_ORDERINGS[sort_by]}, id"
+    query = f"SELECT * FROM reviews WHERE product_id = ? ORDER BY {_ORDER_BY[sort_by]}, id"
     if reviews := shop_of(context).run(query, product):
         return name, reviews
     raise ToolError(f"{name} has no reviews yet.")
@@ -71,17 +78,17 @@ def _pros_and_cons(reviews: Sequence[Row]) -> Result:
 @tool(
     examples=[
         "Show me the reviews of the kettle",
-        "Let me read the latest reviews for the tent",
-        "The most helpful reviews of the smartwatch",
-        "Show the worst reviews of the blender",
-        "Page 2 of the keyboard's reviews",
+        "Let me read its latest reviews",
+        "The most helpful reviews of this product",
+        "Show the negative reviews",
+        "Reviews for this model, page 2",
         "List the customer comments on it",
     ]
 )
 def get_product_reviews(
     context: Context,
     product: Product,
-    sort_by: Literal["newest", "most helpful", "best", "worst"] = "newest",
+    sort_by: Ordering = "newest",
     page: Annotated[int, Field(ge=1)] = 1,
 ) -> Result:
     """A page of a product's reviews."""
@@ -100,10 +107,10 @@ def get_product_reviews(
 @tool(
     examples=[
         "Do any reviews of the speaker mention battery?",
-        "Search the tent's reviews for packaging",
-        "Find reviews of the kettle that talk about wear",
-        "Has anyone mentioned noise in the blender reviews?",
-        "Reviews of the jeans containing the word overpriced",
+        "Search its reviews for packaging",
+        "Find reviews that talk about wear",
+        "Has anyone mentioned noise in the reviews?",
+        "Reviews containing the word overpriced",
     ]
 )
 def search_reviews(
@@ -121,13 +128,14 @@ def search_reviews(
 
 @tool(
     examples=[
-        "What do people think of the air fryer?",
-        "Is the tent any good?",
-        "How do customers rate the smartwatch?",
-        "Summarise the reviews of the blender",
-        "What are the pros and cons of the keyboard?",
-        "Are buyers happy with it?",
-        "What's the general opinion on the boots?",
+        "What do people think of the kettle?",
+        "Are the boots any good?",
+        "How do customers rate it?",
+        "Summarise its reviews",
+        "What are its pros and cons?",
+        "Are owners happy with it, and is it well rated?",
+        "What are buyers saying about this model?",
+        "What's the overall opinion of it?",
     ]
 )
 def analyze_sentiment(context: Context, product: Product) -> Result:
@@ -145,10 +153,10 @@ def analyze_sentiment(context: Context, product: Product) -> Result:
 @tool(
     examples=[
         "Break down the tent's reviews by topic",
-        "What do reviewers say about the quality of the blender?",
-        "Do owners find the boots durable?",
-        "Do people think the smartwatch is good value for money?",
-        "How is the lamp rated on design and shipping?",
+        "What do the reviews say of its quality?",
+        "Is it durable, going by the reviews?",
+        "Is it thought good value for money?",
+        "Review scores for design, durability and shipping",
     ]
 )
 def get_sentiment_by_topic(context: Context, product: Product) -> Result:
@@ -166,11 +174,11 @@ def get_sentiment_by_topic(context: Context, product: Product) -> Result:
 
 @tool(
     examples=[
-        "Are the reviews of the blender getting better or worse?",
-        "How has the tent's rating changed over time?",
-        "Show the rating trend of the keyboard for the last 3 months",
-        "Month by month ratings for the kettle",
-        "Has opinion of the smartwatch gone downhill lately?",
+        "Are the kettle's reviews getting better or worse?",
+        "How has its rating changed over time?",
+        "Show the rating trend for the last 3 months",
+        "Month by month ratings of this product",
+        "Have its reviews gone downhill lately?",
     ]
 )
 def get_sentiment_trend(
@@ -202,11 +210,11 @@ def get_sentiment_trend(
 
 @tool(
     examples=[
-        "Which has better reviews, the Air 13 or the Workmate 15?",
-        "Compare the reviews of the fleece and the down jacket",
-        "Do customers prefer the blender or the air fryer?",
-        "Compare what owners say about those two",
-        "Is the kettle rated higher than the grinder?",
+        "Which has better reviews, the kettle or the grinder?",
+        "Compare the reviews of these two",
+        "Which of them do customers prefer?",
+        "Which of the two is better reviewed?",
+        "Is this one rated higher than that one?",
     ]
 )
 def compare_product_reviews(context: Context, products: ProductsToCompare) -> Result:
@@ -228,10 +236,10 @@ def compare_product_reviews(context: Context, products: ProductsToCompare) -> Re
 @tool(
     examples=[
         "Are the reviews of the earbuds fake?",
-        "Can I trust the ratings on the blender?",
-        "Check the tent for suspicious reviews",
+        "Can I trust its ratings?",
+        "Check this product for suspicious reviews",
         "Do these reviews look genuine?",
-        "Were any of the speaker's reviews written by bots or paid for?",
+        "Were any of its reviews written by bots or paid for?",
     ]
 )
 def detect_fake_reviews(context: Context, product: Product) -> Result:
@@ -257,10 +265,10 @@ def detect_fake_reviews(context: Context, product: Product) -> Result:
     roles=["seller"],
     examples=[
         "Draft a reply to the worst review of my kettle",
-        "Write a response to review 42 of the tent",
-        "Help me answer an unhappy reviewer of the blender",
-        "How should I respond to the bad review on my product?",
-        "Compose a seller reply for the keyboard",
+        "Write a response to review 42",
+        "Help me answer an unhappy reviewer",
+        "How should I respond to the bad review of my product?",
+        "Compose a seller reply",
     ],
 )
 def draft_seller_response(

@@ -79,13 +79,14 @@ def get_purchase_history(context: Context) -> Result:
 
 @tool(
     examples=[
-        "Is the keyboard in stock?",
+        "Is the kettle in stock?",
         "Is it in stock?",
-        "Do you have any of the blender left?",
-        "How many of the tent are available?",
+        "Is this product available?",
+        "How many of the Roam speakers are left?",
         "Is that one sold out?",
-        "Can I get the smartwatch right now, or has it run out?",
-        "Check availability of the hiking boots",
+        "Do you still have it, or is it out of stock?",
+        "Check the availability of this model",
+        "Is it available to order right now?",
     ]
 )
 def check_stock(context: Context, product: Product) -> Result:
@@ -102,10 +103,10 @@ def check_stock(context: Context, product: Product) -> Result:
 @tool(
     examples=[
         "Which warehouses have the tent?",
-        "Warehouse breakdown for the kettle, with incoming deliveries",
-        "Does the west warehouse hold the helmet?",
-        "Where is the blender warehoused, and is more coming?",
-        "Show the inventory of the products I sell",
+        "Give me the warehouse breakdown, with incoming deliveries",
+        "Does the west warehouse hold this product?",
+        "Which warehouse is it kept in?",
+        "Show the warehouse inventory of the products I sell",
         "Which of my listings are running low?",
     ]
 )
@@ -140,12 +141,13 @@ def _seller_stock(context: Context) -> Result:
 @tool(
     examples=[
         "Is this a good time to buy the kettle?",
-        "Has the price of the tent dropped lately?",
-        "Show the price history of the blender over 90 days",
-        "Should I buy the smartwatch now or wait?",
-        "What is the lowest price the keyboard has been?",
-        "Is the air fryer a good deal at the moment?",
+        "Has the price dropped lately?",
+        "Show its price history over 90 days",
+        "Should I buy it now or wait?",
+        "What is the lowest price it has been?",
+        "Is this model a good deal at the moment?",
         "Was it cheaper last month?",
+        "Is the price going up or down?",
     ]
 )
 def get_price_history(context: Context, product: Product, days: Literal[30, 60, 90] = 30) -> Result:

@@ -14,7 +14,6 @@ from trunkline.demo.wording import count, day, due
 CARRIER_KEY = "SHOP_CARRIER_KEY"
 """The environment variable that holds the carrier's key. Only triage's own process has it."""
 
-_OPEN = (*rules.UNSHIPPED, *rules.IN_TRANSIT)
 _SHOWN = 15
 
 
@@ -33,7 +32,7 @@ def find_late_orders(context: Context) -> Result:
     rows = shop_of(context).run(
         "SELECT orders.id, name, status, due_on FROM orders JOIN users ON users.id = user_id"
         " WHERE due_on < date('now') AND status IN (?, ?, ?, ?) ORDER BY due_on",
-        *_OPEN,
+        *rules.OPEN,
     )
     shown = f" Here are the {_SHOWN} most overdue." if len(rows) > _SHOWN else ""
     return {
@@ -58,7 +57,7 @@ def find_late_orders(context: Context) -> Result:
 def investigate_order(context: Context, order: Order) -> Result:
     """Find out why an order is late, from its scans, the stock and the carrier."""
     found = visible_order(context, order)
-    if found["status"] not in _OPEN:
+    if found["status"] not in rules.OPEN:
         return {"summary": f"{whereabouts(context, found)} There is nothing to investigate."}
     late = found["due_on"] < rules.today().isoformat()
 
