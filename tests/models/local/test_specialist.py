@@ -93,6 +93,10 @@ async def test_a_name_inside_a_reason_is_not_the_target(visitor):
         "reserve the Dobsonian or the refractor",
         "don't reserve the Dobsonian",
         "did I reserve the Dobsonian?",
+        "I reserved the Dobsonian",
+        "reserve a tripod for the Quillon Dobsonian",
+        "reserve anything but the Dobsonian",
+        "cancel last week's booking because I am ill",
         "cancel my booking because I am ill",
         "cancel booking 9999 because I am ill",
         "cancel the booking before my last because I am ill",
@@ -102,6 +106,35 @@ async def test_a_write_is_never_guessed(visitor, message):
     await visitor.say(message)
     assert "reserve" not in dict(visitor.done)
     assert not visitor.last.approvals
+
+
+async def test_a_request_is_not_taken_for_the_reason_that_was_asked_for(visitor):
+    await visitor.say("cancel my latest booking")
+    await visitor.say("show me something nice")
+    assert not visitor.last.approvals
+
+
+async def test_a_question_can_be_waved_away(visitor):
+    await visitor.say("reserve the Halden")
+    await visitor.say("never mind")
+    await visitor.say("yes")
+    assert visitor.done == []
+
+
+async def test_each_thing_in_a_list_gets_its_own_call(visitor):
+    await visitor.say("what is the aperture of the sun telescope and the Quillon Dobsonian?")
+    assert sorted(found["telescope"] for _, found in visitor.done) == [3, 4]
+
+
+async def test_two_requests_in_one_message_are_both_met(visitor):
+    await visitor.say("Is pass AB-124 valid, and how cloudy was it in the last 5 days?")
+    assert dict(visitor.done) == {"pass": {"code": "AB-124"}, "clouds": {"days": 5}}
+
+
+async def test_the_first_two_are_those_that_were_shown_first(visitor):
+    await visitor.say("list the telescopes")
+    await visitor.say("compare the first two")
+    assert visitor.done[-1] == ("compare", {"telescopes": [5, 4]})
 
 
 async def test_a_doubtful_write_runs_after_a_yes(visitor):

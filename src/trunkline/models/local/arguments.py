@@ -15,7 +15,11 @@ from trunkline.models.local.lookups import OFFERED, Mention, Names, names_of
 from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, places_of
 from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, Span, covered, spaced, stem, stems
 
-_NEWEST = re.compile(r"\b(?:last|latest|newest|(?:most )?recent(?:ly)?|just (?:placed|made))\b(?! one)", re.I)
+_NEWEST = re.compile(
+    rf"\b(?:last|latest|newest|(?:most )?recent(?:ly)?|just (?:placed|made))\b"
+    rf"(?! (?:\d|{'|'.join([*values.NUMBERS, *values.DAYS])}))",
+    re.I,
+)
 _OLDER = re.compile(r"\b(?:(?:second|next)[ -](?:to[ -])?(?:last|latest|most)|before|oldest|other)\b", re.I)
 _VAGUE = re.compile(r"\b(?:few|several|some more|bunch|lots|loads|half|double|twice|triple)\b", re.I)
 _RELATIVE = re.compile(r"\b(?:by|more|another|extra|fewer|less|add|remove|off)\b", re.I)

@@ -3,7 +3,7 @@
 import asyncio
 import inspect
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -15,7 +15,7 @@ from trunkline.models.local.words import WORD, Span, spaced, stem, stems
 
 OFFERED = 8
 """How many candidates a question lists."""
-_MENTIONS = 12
+_MENTIONS, _REPEATS = 12, 4
 _BETWEEN_NAMES = re.compile(r"[,;&|\n]|\b(?:and|or|vs|versus|than|against|plus|to|with)\b", re.I)
 _SPELT = set(stems(" ".join(NUMBERS)))
 _NUMBER_SIGNS = {"id", "no", "number"}
@@ -52,8 +52,14 @@ class Names:
         """Best first. `ordinary` words, such as the tool's own, count only in company or as a whole name."""
         edges = [0, *(edge for found in _BETWEEN_NAMES.finditer(text) for edge in found.span()), len(text)]
         found: list[Mention] = []
+        seen: Counter[str] = Counter()
         for phrase, (start, end) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
-            hits = self._hits(list(WORD.finditer(text, start, end)), ordinary)
+            words = []
+            for word in WORD.finditer(text, start, end):
+                # A word may fit thousands of options, so saying it over and over must not multiply the work.
+                seen[term := stem(word[0])] += 1
+                words += [word] if seen[term] <= _REPEATS or not term else []
+            hits = self._hits(words, ordinary)
             while len(found) < _MENTIONS and (mention := self._best(hits, ordinary, phrase)):
                 found.append(mention)
                 hits = {

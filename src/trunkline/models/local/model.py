@@ -101,7 +101,7 @@ class _Turn:
         return draft if draft.evidence and not stems(_ELLIPSIS.sub("", draft.rest)) else None
 
     def _scene(self, beside: str) -> Scene:
-        """`beside` is the rest of the message. A shared history is cut short, so our own replies fill it out."""
+        """`beside` is the rest of the message. Our own replies fill out a history that was cut short."""
         own = [Said(m.role, m.text.partition(CONTEXT)[0]) for m in self._past if m.role != "tool" and m.text]
         shared = [
             next(

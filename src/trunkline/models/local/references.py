@@ -11,7 +11,8 @@ from trunkline.models.local.values import NUMBERS
 _PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 PLACE = re.compile(
     r"\b(?:(?:first|top) (?P<few>two|three)|(?:option|number) (?P<number>\d)|(?:last|top) one"
-    rf"|(?:(?P<word>{'|'.join(_PLACES)})|(?P<nth>\d\d?)(?:st|nd|rd|th))(?! (?:time|class|page)\b)(?: one)?)\b",
+    rf"|(?:(?P<word>{'|'.join(_PLACES)})|(?P<nth>\d\d?)(?:st|nd|rd|th))"
+    r"(?! (?:time|class|page)\b)(?: one)?)\b",
     re.I,
 )
 PRONOUN = re.compile(r"\b(?:it|its|that|this|them|they|their|those|these|both|same|one|ones)\b", re.I)

@@ -159,7 +159,8 @@ def announced(text: str, name: str) -> tuple[str, Span] | None:
     """Free text that the message marks as such: quoted, after its name, or as a reason or street address."""
     cues = [r'["“]([^"”]+)["”]']
     if "address" in name:
-        street = r"(\d+\w?,? (?!to\b)[a-z].*|(?:flat|apt|unit|suite|po box)\b.*\d.*)"
+        start = r"\d+\w?,? (?!to\b)[a-z]|(?:flat|apt|unit|suite|po box)\b"
+        street = rf"((?:{start}).*?)(?=\s(?:for|as|and|from) (?-i:[a-z])|$)"
         cues += [rf"(?:{lead})\s+{street}" for lead in (r"\bto", r"\b(?:at|is|as|be|use|address)|[:,]")]
     else:
         cues += [rf"\b{re.escape(name.split('_')[-1])}(?: is|:)\s+(.+)", r":\s+(.+)"]
@@ -179,4 +180,6 @@ def trailing(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
 
 
 def tidied(text: str) -> str:
-    return re.sub(r"[\s,]+(?:please|thanks|thank you|instead)$", "", text.strip().rstrip(".?!"), flags=re.I)
+    return re.sub(
+        r"\s(?:please|thanks|thank you|instead)$", "", text.strip().rstrip(".?!"), flags=re.I
+    ).rstrip(", ")
