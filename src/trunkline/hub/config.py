@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_valid
 from trunkline.core.errors import ConfigError
 from trunkline.core.settings import Location, Settings, explain
 from trunkline.core.yaml_files import YamlFile, read_yaml
-from trunkline.hub.accounts.settings import AccountSettings
+from trunkline.hub.accounts.settings import AccountSettings, Limits, Prices, Retention
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
@@ -85,6 +85,12 @@ class Config(Settings):
     """Where users and agents reach the hub. By default, the address that it listens on."""
     auth: AccountSettings = Field(default_factory=AccountSettings)
     """How people and programs sign in."""
+    limits: Limits = Field(default_factory=Limits)
+    """Rate limits and token budgets, for each tenant."""
+    prices: Prices = Field(default_factory=Prices)
+    """What models cost, so that usage can be given in money."""
+    retention: Retention = Field(default_factory=Retention)
+    """How long threads and records are kept."""
     network: Network = Field(default_factory=Network)
     """The address policy."""
     agents: list[AgentEntry] = Field(default_factory=list)
@@ -123,16 +129,22 @@ class Config(Settings):
         return f"sqlite:///{self.folder / Path(name).expanduser()}"
 
 
-def load_config(path: Path | str | None = None) -> Config:
-    """Read a config file; by default trunkline.yaml, if there is one. `AGENT_REGISTRY` adds its agents."""
+def load_config(path: Path | str | None = None, only: Sequence[str] = ()) -> Config:
+    """Read a config file; by default trunkline.yaml, if there is one. `AGENT_REGISTRY` adds its agents.
+
+    With `only`, the other sections are left out, so their environment variables need not be set.
+    """
     if path is None and not DEFAULT_FILE.exists():
         config = Config()
     else:
         file = read_yaml(path or DEFAULT_FILE)
+        if only and isinstance(file.data, dict):
+            unwanted = Config.model_fields.keys() - only  # a misspelt key stays, and is reported
+            file.data = {key: value for key, value in file.data.items() if key not in unwanted}
         file.data = _with_variables(file, file.data, ())
         config = file.parse(Config)
         config._file = file.path.absolute()
-    return config.model_copy(update={"agents": [*config.agents, *_registry_agents()]})
+    return config if only else config.model_copy(update={"agents": [*config.agents, *_registry_agents()]})
 
 
 def checked(shape: type[Shape], given: Any, origin: str) -> Shape:

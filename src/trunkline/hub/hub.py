@@ -14,6 +14,7 @@ from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Turn
 from trunkline.core.imports import import_object
 from trunkline.core.tools import Tool
+from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.config import Config, checked, load_config
 from trunkline.hub.decisions import Decisions
 from trunkline.hub.fleet.entries import AgentEntry
@@ -87,6 +88,7 @@ class Hub:
         self.public_url = (config.public_url or "http://127.0.0.1:8000").rstrip("/")
         self._model, self._instructions, self._takes_over = model, instructions, takes_over
         self._agents, self._tools, self._facts = list(map(_registration, agents)), list(tools), list(facts)
+        self.accounts = Accounts()
         self._life: asyncio.Task[None] | None = None
 
     async def __aenter__(self) -> Self:
@@ -202,6 +204,8 @@ class Hub:
         await self.replica.renew()
         stack.push_async_callback(self.replica.leave)
         stack.push_async_callback(services.end_tasks)
+        self.accounts.open(self.turns)
+        stack.push_async_callback(self.accounts.share)
         await self._apply(config)
         if not model.is_language_model:
             await matcher.prepare()

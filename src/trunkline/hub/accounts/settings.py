@@ -1,10 +1,92 @@
-"""The `auth` section of a config file."""
+"""The `auth`, `limits`, `prices` and `retention` sections of a config file."""
 
-from typing import Literal
+from typing import Literal, Self
+
+from pydantic import Field, model_validator
 
 from trunkline.core.settings import Settings
+from trunkline.identity.issuers import IssuerSettings
+from trunkline.identity.oidc import OidcSettings
+
+
+class SignInProvider(OidcSettings):
+    """An OpenID provider that people sign in with."""
+
+    name: str = Field("sso", pattern=r"^[a-z0-9][a-z0-9_-]*$")
+    """Its part of the redirect URI, `PUBLIC_URL/auth/oidc/NAME/callback`."""
+    label: str = "Single sign-on"
+    """What its button says."""
 
 
 class AccountSettings(Settings):
     mode: Literal["accounts", "none"] = "accounts"
     """`none` has one local user and no sign-in, and listens on loopback only."""
+    passwords: bool = True
+    """Whether people can sign in with a password."""
+    oidc: list[SignInProvider] = Field(default_factory=list)
+    """OpenID providers that people sign in with."""
+    issuers: list[IssuerSettings] = Field(default_factory=list)
+    """Issuers whose JWTs are accepted as bearer tokens."""
+    session_hours: float = Field(7 * 24, gt=0, le=366 * 24)
+    """How long a sign-in lasts."""
+
+    @model_validator(mode="after")
+    def _distinct_names(self) -> Self:
+        if len({provider.name for provider in self.oidc}) < len(self.oidc):
+            raise ValueError("give each provider under oidc a name of its own")
+        return self
+
+
+class Rates(Settings):
+    """A minute's worth may come at once. 0 means no limit."""
+
+    key: int = Field(1200, ge=0)
+    """For one API key."""
+    user: int = Field(2400, ge=0)
+    """For one user, with all of their keys and sessions."""
+    tenant: int = Field(12_000, ge=0)
+    """For all of a tenant's users."""
+
+
+class TenantLimits(Settings):
+    turns_per_minute: Rates = Field(default_factory=Rates)
+    """Rate limits. `auth: {mode: none}` has none."""
+    tokens_per_month: int = Field(0, ge=0)
+    """The model tokens that a tenant may use in a calendar month (UTC). 0 means no limit."""
+
+
+class Limits(TenantLimits):
+    tenants: dict[str, TenantLimits] = Field(default_factory=dict)
+    """What differs for particular tenants."""
+
+    def by_tenant(self) -> dict[str, TenantLimits]:
+        """Each exception, with what it leaves out filled in from the general limits."""
+        filled = {}
+        for name, own in self.tenants.items():
+            rates = self.turns_per_minute.model_copy(
+                update=own.turns_per_minute.model_dump(exclude_unset=True)
+            )
+            tokens = (own if "tokens_per_month" in own.model_fields_set else self).tokens_per_month
+            filled[name] = TenantLimits(turns_per_minute=rates, tokens_per_month=tokens)
+        return filled
+
+
+class Price(Settings):
+    input: float = Field(ge=0)
+    """For a million input tokens."""
+    output: float = Field(ge=0)
+    """For a million output tokens."""
+
+
+class Prices(Settings):
+    currency: str = "USD"
+    """What the prices are in."""
+    models: dict[str, Price] = Field(default_factory=dict)
+    """By the model's name, as the usage report gives it."""
+
+
+class Retention(Settings):
+    thread_days: float | None = Field(None, gt=0)
+    """A thread is deleted this long after its last message. By default, never."""
+    record_days: float | None = Field(None, gt=0)
+    """The same, for usage and the audit log."""

@@ -1,0 +1,48 @@
+from typing import Annotated
+
+import typer
+
+from trunkline.cli.app import ConfigOption, JsonOption, app
+from trunkline.cli.directories import AnyTenantOption, TenantOption, UserOption, show, with_directory
+
+keys = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Create, list and revoke API keys.")
+app.add_typer(keys, name="keys")
+
+
+@keys.command()
+def create(
+    user: UserOption,
+    config: ConfigOption = None,
+    tenant: TenantOption = "default",
+    role: Annotated[
+        str | None, typer.Option(metavar="R", help="admin, or any other word. [default for a new user: user]")
+    ] = None,
+    name: Annotated[str, typer.Option(help="What the key is for.")] = "",
+) -> None:
+    """Print a new key. The tenant and the user are created if they are missing."""
+    typer.echo(with_directory(config, lambda directory, _: directory.issue_key(tenant, user, role, name)))
+
+
+@keys.command("list")
+def list_keys(config: ConfigOption = None, tenant: AnyTenantOption = None, json: JsonOption = False) -> None:
+    """List keys. `hint` is a key's last characters."""
+    found = with_directory(config, lambda directory, _: directory.keys(tenant))
+    show(found, ("id", "tenant", "email", "name", "hint", "created", "revoked"), json)
+
+
+@keys.command()
+def revoke(
+    key_id: Annotated[str, typer.Argument(metavar="ID", help="As `keys list` gives it.")],
+    config: ConfigOption = None,
+) -> None:
+    """Revoke a key. A running hub refuses it within a second."""
+    from trunkline.core.errors import NotFound
+    from trunkline.hub.accounts.directory import Directory, operator
+
+    async def work(directory: Directory, _: object) -> None:
+        tenants = {key["id"]: key["tenant"] for key in await directory.keys(None)}
+        if key_id not in tenants:
+            raise NotFound("There is no key with that id. See: trunkline keys list")
+        await directory.revoke_key(operator(tenants[key_id]), key_id)
+
+    with_directory(config, work)

@@ -1,0 +1,91 @@
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from trunkline.cli.app import LOCAL_HUB, ConfigOption, JsonOption, app
+from trunkline.cli.directories import AnyTenantOption, TenantOption, UserOption, show, with_directory
+
+if TYPE_CHECKING:
+    from trunkline.hub.accounts.directory import Directory
+    from trunkline.hub.config import Config
+
+users = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, change and invite users.")
+app.add_typer(users, name="users")
+
+AttributesOption = Annotated[
+    list[str] | None,
+    typer.Option("--attribute", metavar="NAME=VALUE", help="Such as region=west. Repeat it for more."),
+]
+
+
+def _attributes(given: list[str] | None) -> dict[str, str]:
+    if any("=" not in each for each in given or ()):
+        raise typer.BadParameter("write it as NAME=VALUE.", param_hint="--attribute")
+    return {name.strip(): value for name, _, value in (each.partition("=") for each in given or ())}
+
+
+async def _link(directory: "Directory", config: "Config", tenant: str, user: str) -> str:
+    from trunkline.hub.accounts.directory import operator, setup_url
+
+    token = await directory.invite(operator(tenant), (await directory.find(tenant, user)).id)
+    return setup_url(config.public_url or LOCAL_HUB, token)
+
+
+@users.command()
+def add(
+    user: UserOption,
+    config: ConfigOption = None,
+    tenant: TenantOption = "default",
+    role: Annotated[str, typer.Option(metavar="R", help="admin, or any other word.")] = "user",
+    attribute: AttributesOption = None,
+) -> None:
+    """Add a user, and print a one-time link by which they choose a password."""
+    from trunkline.hub.accounts.directory import operator
+    from trunkline.hub.accounts.people import NewUser
+
+    async def work(directory: "Directory", settings: "Config") -> str:
+        await directory.add(
+            operator(tenant), NewUser(email=user, role=role, attributes=_attributes(attribute))
+        )
+        return await _link(directory, settings, tenant, user)
+
+    typer.echo(with_directory(config, work))
+
+
+@users.command()
+def invite(user: UserOption, config: ConfigOption = None, tenant: TenantOption = "default") -> None:
+    """Print a new one-time link, as for a user who has forgotten their password."""
+    typer.echo(with_directory(config, lambda directory, settings: _link(directory, settings, tenant, user)))
+
+
+@users.command("set")
+def change(
+    user: UserOption,
+    config: ConfigOption = None,
+    tenant: TenantOption = "default",
+    role: Annotated[str | None, typer.Option(metavar="R", help="admin, or any other word.")] = None,
+    attribute: AttributesOption = None,
+    disabled: Annotated[
+        bool | None, typer.Option("--disable/--enable", help="Shut them out, or not.")
+    ] = None,
+) -> None:
+    """Change a user. `--attribute NAME=` removes an attribute."""
+    from trunkline.hub.accounts.directory import operator
+    from trunkline.hub.accounts.people import UserChange
+
+    async def work(directory: "Directory", _: object) -> None:
+        found = await directory.find(tenant, user)
+        merged = {
+            name: value for name, value in {**found.attributes, **_attributes(attribute)}.items() if value
+        }
+        wanted = UserChange(role=role, attributes=merged if attribute else None, disabled=disabled)
+        await directory.change(operator(tenant), found.id, wanted)
+
+    with_directory(config, work)
+
+
+@users.command("list")
+def list_users(config: ConfigOption = None, tenant: AnyTenantOption = None, json: JsonOption = False) -> None:
+    """List users."""
+    found = with_directory(config, lambda directory, _: directory.users(tenant))
+    show(found, ("id", "tenant", "email", "role", "disabled", "attributes"), json)

@@ -1,0 +1,72 @@
+"""What the `keys` and `users` commands share. They work on the database, whether or not a hub is running."""
+
+from collections.abc import Awaitable, Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any, TypeVar
+
+import typer
+
+if TYPE_CHECKING:
+    from trunkline.hub.accounts.directory import Directory
+    from trunkline.hub.config import Config
+
+T = TypeVar("T")
+
+
+def _tenant(name: str | None) -> str | None:
+    if name is not None and not (name.strip() and name.isprintable()):
+        raise typer.BadParameter("write it as one line of printable text.")
+    return name and name.strip()
+
+
+TenantOption = Annotated[str, typer.Option("--tenant", metavar="T", callback=_tenant, help="The tenant.")]
+AnyTenantOption = Annotated[
+    str | None, typer.Option("--tenant", metavar="T", callback=_tenant, help="Only this tenant's.")
+]
+UserOption = Annotated[str, typer.Option("--user", metavar="EMAIL", help="The user.")]
+
+
+def with_directory(path: Path | None, work: Callable[["Directory", "Config"], Awaitable[T]]) -> T:
+    import asyncio
+
+    from pydantic import ValidationError
+
+    from trunkline.core.errors import BadInput
+    from trunkline.core.settings import explain
+    from trunkline.hub.accounts.directory import Directory
+    from trunkline.hub.config import load_config
+    from trunkline.store.database import Database
+
+    config = load_config(path, only=("database", "public_url"))
+
+    async def run() -> T:
+        async with Database(config.database_url) as database:
+            return await work(Directory(database), config)
+
+    try:
+        return asyncio.run(run())
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None
+
+
+def show(rows: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool) -> None:
+    import orjson
+
+    if as_json:
+        typer.echo(orjson.dumps(rows))
+        return
+    table = [list(map(str.upper, columns)), *([_cell(row[name]) for name in columns] for row in rows)]
+    widths = [max(map(len, column)) for column in zip(*table, strict=True)]
+    for line in table:
+        typer.echo("  ".join(map(str.ljust, line, widths)).rstrip())
+
+
+def _cell(value: Any) -> str:
+    from datetime import UTC, datetime
+
+    if isinstance(value, float):
+        return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d}"
+    if isinstance(value, dict):
+        value = " ".join(f"{name}={text}" for name, text in value.items())
+    text = "yes" if value is True else str(value or "-")
+    return text if text.isprintable() else repr(text)  # a user's text must not drive the terminal

@@ -1,0 +1,190 @@
+"""Managing users and API keys. It needs only the database, so the command line uses it without a hub."""
+
+import time
+from collections.abc import Callable
+from typing import TypeVar
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.errors import Conflict, NotFound
+from trunkline.core.events import Json
+from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_asker, listed, login_for
+from trunkline.net.caching import Expiring
+from trunkline.store import audit, passes, users
+from trunkline.store.database import Database
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+T = TypeVar("T")
+
+TRUST_SECONDS = 1.0
+LINK_SECONDS = 3 * 24 * 3600
+MAX_KEYS = 100
+
+
+def operator(tenant: str) -> Asker:
+    """Whoever runs the command line, as the audit log knows them."""
+    return Asker("operator", tenant, role=ADMIN)
+
+
+def setup_url(public_url: str, token: str) -> str:
+    """The token is in the fragment, which reaches no server's log."""
+    return f"{public_url.rstrip('/')}/setup#{token}"
+
+
+class Directory:
+    """An `admin` acts only in their own tenant: a user or key of another is `NotFound`."""
+
+    def __init__(self, database: Database) -> None:
+        self.database = database
+        self._recent: Expiring[Asker] = Expiring()
+
+    def remembered(self, credential: tuple[str, str]) -> Asker | None:
+        return self._recent.get(credential)
+
+    async def recognise(
+        self, credential: tuple[str, str], look_up: Callable[[Connection], Asker | None]
+    ) -> Asker | None:
+        """Trust what is found for a second: that is how long a change takes to hold on other replicas."""
+        recent, until = self._recent, time.time() + TRUST_SECONDS
+        user = await self.database.read(look_up)
+        return user and recent.put(credential, user, until)
+
+    async def write(self, change: Callable[[Connection], T]) -> T:
+        """A change that holds in this process at once."""
+        result = await self.database.write(change)
+        self._recent = Expiring()
+        return result
+
+    async def users(
+        self, tenant: str | None, words: str = "", after: str = "", limit: int | None = None
+    ) -> list[Json]:
+        found = await self.database.read(lambda db: users.list_users(db, tenant, words, after, limit))
+        return list(map(listed, found))
+
+    async def find(self, tenant: str, name: str) -> Asker:
+        """By e-mail or id."""
+
+        def read(connection: Connection) -> Asker:
+            for column, value in (("login", login_for(name)), ("email", login_for(name)), ("id", name)):
+                if user := users.find_user(connection, tenant=tenant, **{column: value}):
+                    return as_asker(user)
+            raise NotFound(f"The tenant {tenant!r} has no user {name!r}.")
+
+        return await self.database.read(read)
+
+    async def add(self, admin: Asker, new: NewUser) -> Json:
+        def add(connection: Connection) -> Json:
+            if user := add_user(connection, admin, new):
+                return listed(user)
+            raise Conflict(f"There is already a user {new.email}.")
+
+        return await self.database.write(add)
+
+    async def change(self, admin: Asker, user_id: str, change: UserChange) -> Json:
+        if user_id == admin.id and (change.disabled or change.role not in (None, ADMIN)):
+            raise Conflict("You cannot disable or demote yourself. Ask another admin.")
+        given = change.model_dump(exclude_none=True)
+        values = given if change.attributes is None else given | {"attributes": encode(change.attributes)}
+
+        def write(connection: Connection) -> Json:
+            user = users.change_user(connection, users.get_user(connection, admin.tenant, user_id), **values)
+            if change.disabled:
+                passes.drop_passes(connection, user.id, "session", "link")
+            audit.record(connection, admin, "user.changed", user.email or user.id, **given)
+            return listed(user)
+
+        return await self.write(write)
+
+    async def remove(self, admin: Asker, user_id: str) -> Asker:
+        if user_id == admin.id:
+            raise Conflict("You cannot remove yourself. Ask another admin.")
+
+        def write(connection: Connection) -> Asker:
+            users.remove_user(connection, user := users.get_user(connection, admin.tenant, user_id))
+            audit.record(connection, admin, "user.removed", user.email or user.id, user_id=user.id)
+            return as_asker(user)
+
+        return await self.write(write)
+
+    async def invite(self, admin: Asker, user_id: str) -> str:
+        """The token of a link by which the user chooses a password. It replaces any earlier link."""
+
+        def write(connection: Connection) -> str:
+            user = users.get_user(connection, admin.tenant, user_id)
+            if user.subject and not user.password_hash:
+                raise Conflict("That user signs in through an identity provider, and has no password here.")
+            if user.disabled:
+                raise Conflict("That user is disabled. Enable them first.")
+            passes.drop_passes(connection, user.id, "link")
+            audit.record(connection, admin, "user.invited", user.email or user.id)
+            return passes.add_pass(connection, "link", user.id, LINK_SECONDS)[1]
+
+        return await self.database.write(write)
+
+    async def keys(self, tenant: str | None, user_id: str | None = None) -> list[Json]:
+        return [
+            key._asdict()
+            for key in await self.database.read(lambda db: passes.list_keys(db, tenant, user_id))
+        ]
+
+    async def create_key(self, user: Asker, name: str) -> Json:
+        """A key for the user's own programs. This is the only time that `key` can be seen."""
+
+        def write(connection: Connection) -> Json:
+            if not (owner := users.find_user(connection, tenant=user.tenant, id=user.id)):
+                raise Conflict("Only a user with an account can have keys, and this one needs none.")
+            if sum(not key.revoked for key in passes.list_keys(connection, user_id=user.id)) >= MAX_KEYS:
+                raise Conflict(f"A user can have {MAX_KEYS} keys. Revoke one first.")
+            return _add_key(connection, user, owner, name)
+
+        return await self.database.write(write)
+
+    async def issue_key(self, tenant: str, email: str, role: str | None = None, name: str = "") -> str:
+        """The operator's way to a key. It adds the user if need be, and never changes one."""
+        new, actor = NewUser(email=email, role=role or DEFAULT_ROLE), operator(tenant)
+
+        def write(connection: Connection) -> str:
+            add_user(connection, actor, new)
+            owner = users.find_user(connection, tenant=tenant, login=new.email)
+            assert owner
+            if role and owner.role != new.role:
+                raise Conflict(
+                    f"{new.email} already has the role {owner.role!r} in {tenant!r}. "
+                    "Leave --role out, or change it with: trunkline users set"
+                )
+            if owner.disabled:
+                raise Conflict(f"{new.email} is disabled. Enable them with: trunkline users set --enable")
+            return str(_add_key(connection, actor, owner, name)["key"])
+
+        return await self.database.write(write)
+
+    async def revoke_key(self, actor: Asker, key_id: str) -> None:
+        """One's own, or as an admin any of the tenant's."""
+
+        def write(connection: Connection) -> None:
+            whose = None if actor.role == ADMIN else actor.id
+            if not (found := passes.list_keys(connection, actor.tenant, whose, key_id)):
+                raise NotFound("There is no such key.")
+            if not found[0].revoked:
+                passes.revoke_key(connection, key_id)
+                audit.record(
+                    connection, actor, "key.revoked", key_id, name=found[0].name, user=found[0].email
+                )
+
+        await self.write(write)
+
+
+def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | None:
+    """None if the tenant has that user already."""
+    details = {"email": new.email, "login": new.email, "role": new.role, "attributes": encode(new.attributes)}
+    if user := users.add_user(connection, tenant=admin.tenant, **details):
+        audit.record(connection, admin, "user.added", new.email, role=new.role, attributes=new.attributes)
+    return user
+
+
+def _add_key(connection: Connection, actor: Asker, owner: AnyRow, name: str) -> Json:
+    key_id, secret = passes.add_pass(connection, "key", owner.id, name=name)
+    audit.record(connection, actor, "key.created", key_id, name=name, user=owner.email)
+    return passes.list_keys(connection, key_id=key_id)[0]._asdict() | {"key": secret}

@@ -1,0 +1,111 @@
+"""Hashing passwords, and rationing guesses at them."""
+
+import asyncio
+import math
+import time
+import unicodedata
+from collections.abc import Mapping
+from ipaddress import ip_network
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import BadInput, RateLimited
+from trunkline.identity.keyring import Keyring
+from trunkline.store import limits
+from trunkline.store.database import Database
+
+MIN_LENGTH = 12
+MAX_LENGTH = 1024
+AT_ONCE = 2
+MAX_WAITING = 64
+
+GUESS_SECONDS = 600
+GUESSES_FROM_ONE_PLACE = 10
+GUESSES_AT_ONE_USER = 40
+GUESSES_AT_ANYONE = 200
+
+
+def check_new(password: str) -> None:
+    if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
+        raise BadInput(f"A password has {MIN_LENGTH} to {MAX_LENGTH} characters.")
+
+
+def _keyed(keyring: Keyring, purpose: str, text: str) -> str:
+    """A digest that cannot be worked out from the database alone."""
+    return keyring.shown_to(Asker(text), f"\0{purpose}", share_identity=False).id
+
+
+class Hasher:
+    def __init__(self, keyring: Keyring) -> None:
+        self._keyring = keyring
+        self._turns = asyncio.Semaphore(AT_ONCE)
+        self._waiting = 0
+
+    async def hash(self, login: str, password: str) -> str:
+        """The salt follows from the e-mail, so a sign-in is one hash whether it has no account or ten."""
+        if self._waiting >= MAX_WAITING:
+            raise RateLimited("Too many people are signing in. Try again in a few seconds.", retry_after=3)
+        self._waiting += 1
+        try:
+            async with self._turns:
+                return await asyncio.to_thread(_argon2, password, _keyed(self._keyring, "salt", login))
+        finally:
+            self._waiting -= 1
+
+
+def _argon2(password: str, salt: str) -> str:
+    from argon2 import PasswordHasher
+
+    # Stored hashes are compared whole, so other parameters would need a migration.
+    hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1, hash_len=32)
+    return hasher.hash(unicodedata.normalize("NFKC", password), salt=bytes.fromhex(salt))
+
+
+class Guesses:
+    """One address cannot use up a user's allowance, and a browser that has signed in before has its own."""
+
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self._database, self._keyring = database, keyring
+
+    async def take(self, login: str, address: str, known_in: str | None) -> dict[str, float]:
+        """Count a guess before it is checked, so that parallel ones count too. Returns what to give back."""
+        place = _place(address)
+        allowances = (
+            {f"known {known_in} {login}": GUESSES_FROM_ONE_PLACE}
+            if known_in
+            else {
+                f"both {place} {login}": GUESSES_FROM_ONE_PLACE,
+                f"user {login}": GUESSES_AT_ONE_USER,
+                f"place {place}": GUESSES_AT_ANYONE,
+            }
+        )
+        cost = {_keyed(self._keyring, "guess", name): GUESS_SECONDS / n for name, n in allowances.items()}
+
+        def write(connection: Connection) -> float:
+            now = time.time()
+            wait = max(limits.draw(connection, cost, now).values()) - now - GUESS_SECONDS
+            if wait > 0:  # a refused try is free, so that hammering does not lengthen the wait
+                _give_back(connection, cost)
+            return wait
+
+        if (wait := await self._database.write(write)) > 0:
+            raise RateLimited(
+                f"Too many failed sign-ins. Try again in {math.ceil(wait)} s.", retry_after=wait
+            )
+        return cost
+
+    async def give_back(self, cost: Mapping[str, float]) -> None:
+        await self._database.write(lambda db: _give_back(db, cost))
+
+
+def _give_back(connection: Connection, cost: Mapping[str, float]) -> None:
+    limits.draw(connection, {name: -seconds for name, seconds in cost.items()}, time.time())
+
+
+def _place(address: str) -> str:
+    """One IPv6 customer has a whole /64."""
+    try:
+        return address if "." in address else str(ip_network((address, 64), strict=False))
+    except ValueError:
+        return address

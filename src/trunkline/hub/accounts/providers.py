@@ -1,0 +1,138 @@
+"""People whom an identity provider vouches for, by OpenID Connect or by a bearer JWT."""
+
+from base64 import urlsafe_b64decode
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import TypeVar
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
+from trunkline.core.events import Json
+from trunkline.hub.accounts.directory import Directory
+from trunkline.hub.accounts.people import as_asker, login_for
+from trunkline.hub.accounts.sessions import Session, Sessions, Visitor
+from trunkline.hub.services import Services
+from trunkline.identity.issuers import ProviderSettings, TokenVerifier
+from trunkline.identity.oidc import OidcSignIn
+from trunkline.net.urls import canonical
+from trunkline.store import audit, passes, users
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+Provider = TypeVar("Provider", bound=ProviderSettings)
+
+_VERIFIED = "\0verified"
+
+
+class Providers:
+    def __init__(self, services: Services, directory: Directory, sessions: Sessions) -> None:
+        self._services, self._directory, self._sessions = services, directory, sessions
+        auth, http, vault = services.config.auth, services.http, services.keyring.vault
+        self._oidc = {each.name: (each, OidcSignIn(_verifying(each), http, vault)) for each in auth.oidc}
+        self._issuers = [(each, TokenVerifier(_verifying(each), http)) for each in auth.issuers]
+
+    async def begin(self, name: str) -> tuple[str, str]:
+        """The provider's URL, and what the browser has to bring back."""
+        redirect_uri = f"{self._services.public_url}/auth/oidc/{name}/callback"
+        return await self._named(name)[1].begin(redirect_uri)
+
+    async def finish(self, name: str, kept: str, state: str, code: str, visitor: Visitor) -> Session:
+        settings, sign_in = self._named(name)
+        claimed = await sign_in.finish(kept, state, code)
+        return await self._directory.write(
+            lambda db: self._sessions.open(db, _settle(db, settings, claimed), name, visitor)
+        )
+
+    def expects(self, token: str) -> bool:
+        return bool(self._issuers) and token.count(".") == 2
+
+    async def verify(self, token: str) -> Asker:
+        issuer = _issuer_of(token)
+        refusal = Unauthenticated("The token is not from an issuer that this hub trusts.")
+        for settings, verifier in self._issuers:
+            if canonical(settings.issuer) == issuer:
+                try:
+                    claimed = await verifier.verify(token)
+                except Unauthenticated as error:  # the issuer may be listed again, with another audience
+                    refusal = error
+                    continue
+                known = partial(_unchanged, settings=settings, claimed=claimed)
+                return await self._directory.recognise(
+                    ("token", token), known
+                ) or await self._directory.write(partial(_settle, settings=settings, claimed=claimed))
+        raise refusal
+
+    def _named(self, name: str) -> tuple[ProviderSettings, OidcSignIn]:
+        if name not in self._oidc:
+            raise NotFound("There is no such identity provider.")
+        return self._oidc[name]
+
+
+def _verifying(settings: Provider) -> Provider:
+    """Have `email_verified` reported among the attributes."""
+    attributes = settings.claims.attributes | {_VERIFIED: "email_verified"}
+    return settings.model_copy(
+        update={"claims": settings.claims.model_copy(update={"attributes": attributes})}
+    )
+
+
+def _issuer_of(token: str) -> str | None:
+    """Unverified: it only chooses who verifies."""
+    with suppress(ValueError, KeyError, TypeError):
+        if isinstance(issuer := orjson.loads(urlsafe_b64decode(token.split(".")[1] + "=="))["iss"], str):
+            return canonical(issuer)
+    return None
+
+
+def _changes(user: AnyRow, settings: ProviderSettings, claimed: Asker) -> Json:
+    """The provider rules over what its claims are mapped to, and admins over the rest."""
+    mapped, stored = settings.claims.attributes, orjson.loads(user.attributes)
+    attributes = {name: value for name, value in stored.items() if name not in mapped}
+    attributes |= {name: value for name, value in claimed.attributes.items() if name in mapped}
+    changes: Json = {} if attributes == stored else {"attributes": attributes}
+    return changes | ({"role": claimed.role} if settings.claims.role and claimed.role != user.role else {})
+
+
+def _unchanged(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker | None:
+    user = users.find_user(connection, subject=claimed.id)
+    return _admitted(user, claimed) if user and not _changes(user, settings, claimed) else None
+
+
+def _settle(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker:
+    """Find or make the account, and bring it up to date."""
+    user = users.find_user(connection, subject=claimed.id) or _first_visit(connection, settings, claimed)
+    if changes := _changes(user, settings, claimed):
+        issuer = Asker(settings.issuer, claimed.tenant)
+        audit.record(connection, issuer, "user.changed", user.email or user.id, **changes)
+        if "attributes" in changes:
+            changes["attributes"] = encode(changes["attributes"])
+        user = users.change_user(connection, user, **changes)
+    return _admitted(user, claimed)
+
+
+def _first_visit(connection: Connection, settings: ProviderSettings, claimed: Asker) -> AnyRow:
+    """An existing account is joined only on a verified e-mail, and only if no provider has it yet."""
+    email, issuer = login_for(claimed.email or "") or None, replace(claimed, id=settings.issuer, email=None)
+    login = email if claimed.attributes.get(_VERIFIED, "").lower() == "true" else None
+    if login and (user := users.join_user(connection, claimed.tenant, login, claimed.id)):
+        passes.drop_passes(connection, user.id, "link")
+        audit.record(connection, issuer, "user.joined", login)
+        return user
+    if email and users.find_user(connection, tenant=claimed.tenant, email=email):
+        email = login = None  # agents and the audit log would take them for that user
+    details = {"email": email, "login": login, "role": claimed.role, "attributes": "{}"}
+    if user := users.add_user(connection, tenant=claimed.tenant, subject=claimed.id, **details):
+        audit.record(connection, issuer, "user.added", email or user.id, role=claimed.role)
+    if user := user or users.find_user(connection, subject=claimed.id):
+        return user
+    raise Unavailable("Your account is just being made. Try again.")
+
+
+def _admitted(user: AnyRow, claimed: Asker) -> Asker:
+    if user.disabled:
+        raise Unauthenticated("Your account is disabled. Ask an admin.")
+    return as_asker(user, claimed.token)

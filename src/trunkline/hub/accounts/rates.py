@@ -1,0 +1,63 @@
+"""Rate limits, checked in memory and shared with other replicas once a second."""
+
+import math
+import time
+from collections import defaultdict
+from collections.abc import Callable
+
+from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.errors import RateLimited
+from trunkline.hub.accounts.settings import TenantLimits
+from trunkline.store import limits
+from trunkline.store.database import Database
+
+PERIOD = 60.0
+_WHOSE = {"key": "This API key", "user": "You", "tenant": "Your organisation"}
+
+
+class RateLimits:
+    """Each limit is a bucket, kept as the time at which it is full again. A turn puts that time off.
+
+    What replicas let through together before they hear of each other is paid back by a longer wait.
+    """
+
+    def __init__(self, database: Database, limits_of: Callable[[str], TenantLimits]) -> None:
+        self._database, self._limits_of = database, limits_of
+        self._full_at: dict[str, float] = {}
+        self._unshared: defaultdict[str, float] = defaultdict(float)
+
+    async def check(self, user: Asker) -> None:
+        if user.id == LOCAL_USER.id:
+            return
+        now, rates, drawn = time.time(), self._limits_of(user.tenant or "").turns_per_minute, []
+        for kind, name, limit in (
+            ("key", user.key_id, rates.key),
+            ("user", user.id, rates.user),
+            ("tenant", "all", rates.tenant),
+        ):
+            if name and limit:
+                bucket, seconds = f"{kind}\n{user.tenant}\n{name}", PERIOD / limit
+                full_at = max(self._full_at.get(bucket, now), now) + seconds
+                drawn.append((full_at, bucket, seconds, kind, limit))
+        if drawn:
+            full_at, _, _, kind, limit = max(drawn)
+            if (wait := full_at - now - PERIOD) > 0.001:  # less is rounding
+                raise RateLimited(
+                    f"{_WHOSE[kind]} reached the limit of {limit:,} turns a minute. "
+                    f"Try again in {math.ceil(wait)} s.",
+                    retry_after=wait,
+                )
+        for full_at, bucket, seconds, _, _ in drawn:
+            self._full_at[bucket] = full_at
+            self._unshared[bucket] += seconds
+
+    async def share(self, since: float) -> None:
+        """Add what was drawn here after the time `since`, and learn what was drawn elsewhere."""
+        drawn, self._unshared, now = self._unshared, defaultdict(float), time.time()
+        if drawn:
+            for bucket, full_at in (
+                await self._database.write(lambda db: limits.draw(db, drawn, since))
+            ).items():
+                shared = full_at + self._unshared.get(bucket, 0)
+                self._full_at[bucket] = max(self._full_at.get(bucket, 0), shared)
+        self._full_at = {bucket: full_at for bucket, full_at in self._full_at.items() if full_at > now}

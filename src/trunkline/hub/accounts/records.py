@@ -1,0 +1,90 @@
+"""Usage reports and the audit log."""
+
+import math
+import time
+from typing import Literal
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.errors import BadInput
+from trunkline.core.events import Json
+from trunkline.hub.services import Services
+from trunkline.store import records
+from trunkline.store.records import DAY
+from trunkline.store.threads import AnyRow
+
+UsageBy = Literal["user", "key", "model", "agent"]
+EntryKind = Literal["all", "changes", "delegations"]
+
+
+class Records:
+    def __init__(self, services: Services) -> None:
+        self._database, self._prices = services.database, services.config.prices
+
+    async def usage(self, user: Asker, by: UsageBy, days: int) -> Json:
+        """By day (UTC): the tenant's for an admin, and their own for anyone else."""
+        whose = user.tenant, None if user.role == ADMIN else user.id, (time.time() // DAY - days + 1) * DAY
+
+        def read(connection: Connection) -> list[Json]:
+            if by == "agent":
+                return list(map(_dated, records.calls_made(connection, *whose)))
+            counted, summed = records.tokens_used(connection, *whose, by)
+            empty = {"input_tokens": 0, "output_tokens": 0, "cost": None}
+            rows = {(row.day, row.id): _dated(row) | empty for row in counted}
+            for day, row_id, model, taken, given in summed:
+                if row := rows.get((day, row_id)):
+                    row["input_tokens"] += taken
+                    row["output_tokens"] += given
+                    if price := self._prices.models.get(model):
+                        cost = (taken * price.input + given * price.output) / 1e6
+                        row["cost"] = round((row["cost"] or 0) + cost, 9)
+            return list(rows.values())
+
+        return {"currency": self._prices.currency, "rows": await self._database.read(read)}
+
+    async def audit(self, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:
+        """Newest first. `next` is the cursor of the following page."""
+        page = admin.tenant, _place(cursor), limit + 1
+
+        def read(connection: Connection) -> list[Json]:
+            changes = records.changes(connection, *page) if kind != "delegations" else []
+            delegations = records.delegations(connection, *page) if kind != "changes" else []
+            return [*map(_change, changes), *map(_delegation, delegations)]
+
+        entries = sorted(await self._database.read(read), key=lambda e: (e["at"], e["id"]), reverse=True)
+        last = entries[limit - 1] if len(entries) > limit else None
+        return {"entries": entries[:limit], "next": last and f"{last['at']!r}_{last['id']}"}
+
+
+def _dated(row: AnyRow) -> Json:
+    return row._asdict() | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
+
+
+def _place(cursor: str) -> records.Place:
+    at, _, entry_id = cursor.partition("_")
+    try:
+        return float(at) if cursor else math.inf, entry_id
+    except ValueError:
+        raise BadInput("cursor: give the `next` of the page before.") from None
+
+
+def _change(row: AnyRow) -> Json:
+    return row._asdict() | {"details": orjson.loads(row.details)}
+
+
+def _delegation(call: AnyRow) -> Json:
+    return {
+        "id": call.id,
+        "at": call.started,
+        "actor": call.email or call.user_id,
+        "action": "agent.called",
+        "subject": call.agent,
+        "details": {
+            "outcome": call.outcome or "running",
+            "seconds": round(call.updated - call.started, 3),
+            "turn_id": call.turn_id,
+            "key_id": call.key_id,
+        },
+    }

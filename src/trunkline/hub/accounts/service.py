@@ -1,0 +1,148 @@
+"""A hub's accounts: who holds a credential, and the parts that keep limits and records."""
+
+import asyncio
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Literal
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
+from trunkline.hub.accounts.budgets import Budgets
+from trunkline.hub.accounts.directory import Directory, setup_url
+from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker
+from trunkline.hub.accounts.providers import Providers
+from trunkline.hub.accounts.rates import RateLimits
+from trunkline.hub.accounts.records import Records
+from trunkline.hub.accounts.sessions import Sessions
+from trunkline.hub.accounts.settings import TenantLimits
+from trunkline.hub.turns.service import Turns
+from trunkline.store import limits, passes, records, users
+
+SHARE_SECONDS = 1.0
+SWEEP_SECONDS = 3600
+
+
+class Accounts:
+    """`allow_guests` works at any time, and the rest once the hub has started."""
+
+    directory: Directory
+    sessions: Sessions
+    providers: Providers
+    budgets: Budgets
+    records: Records
+
+    def __init__(self) -> None:
+        self.guests: dict[str, tuple[Asker, str]] = {}
+        self.default_guest = ""
+
+    def allow_guests(self, users: Sequence[tuple[Asker, str]], default: Asker) -> None:
+        """Let requests from this machine act as any of these users, each with a label, with no sign-in."""
+        if all(user.id != default.id for user, _ in users):
+            raise ConfigError("The default sample user has to be one of the sample users.")
+        self.guests = {
+            user.id: (replace(user, tenant=user.tenant or DEFAULT_TENANT), label) for user, label in users
+        }
+        self.default_guest = default.id
+
+    def open(self, turns: Turns) -> None:
+        self._turns, self._services = turns, (services := turns.services)
+        general = services.config.limits
+        particular = general.by_tenant()
+
+        def limits_of(tenant: str) -> TenantLimits:
+            return particular.get(tenant, general)
+
+        self.directory = Directory(services.database)
+        self.sessions = Sessions(services, self.directory)
+        self.providers = Providers(services, self.directory, self.sessions)
+        self.budgets = Budgets(services.database, limits_of)
+        self.records = Records(services)
+        self._rates, self._shared = RateLimits(services.database, limits_of), time.time()
+        turns.before += [self.budgets.check, self._rates.check]
+        turns.after.append(self.budgets.count)
+        services.spawn(self._keep_sharing())
+        services.spawn(self._keep_sweeping())
+
+    async def by_bearer(self, token: str) -> Asker | None:
+        """None if it does not even look like a key or a JWT. One that does and fails is `Unauthenticated`."""
+        if token.startswith(passes.KEY_PREFIX):
+            if user := self.directory.remembered(("key", token)) or await self._holder("key", token):
+                return user
+            raise Unauthenticated("This API key is unknown or revoked, or its user is disabled.")
+        if self.providers.expects(token):
+            return self.directory.remembered(("token", token)) or await self.providers.verify(token)
+        return None
+
+    async def by_session(self, secret: str) -> Asker | None:
+        return self.directory.remembered(("session", secret)) or await self._holder("session", secret)
+
+    async def needs_setup(self) -> bool:
+        return self._signs_in_by_password() and not await self._services.database.read(users.has_admin)
+
+    async def has_password(self, user: Asker) -> bool:
+        row = await self._services.database.read(lambda db: users.find_user(db, id=user.id))
+        return bool(row and row.password_hash)
+
+    async def setup_link(self) -> str | None:
+        """A one-time link that creates the first admin, if the hub still needs one."""
+        token = await self.sessions.first_link() if self._signs_in_by_password() else None
+        return token and setup_url(self._services.public_url, token)
+
+    async def invite(self, admin: Asker, user_id: str) -> str:
+        return setup_url(self._services.public_url, await self.directory.invite(admin, user_id))
+
+    async def remove_user(self, admin: Asker, user_id: str) -> None:
+        """With their threads, keys and linked accounts."""
+        user = await self.directory.remove(admin, user_id)
+        for turn in list(self._turns.running.values()):
+            if turn.job.user.id == user.id:
+                turn.stop()
+        await self._services.links.forget(user=user)
+
+    async def share(self) -> None:
+        """Exchange counts with the other replicas."""
+        since, self._shared = self._shared, time.time()
+        with suppress(Unavailable):
+            await asyncio.gather(self.budgets.share(), self._rates.share(since))
+
+    async def sweep(self) -> None:
+        """Delete what has expired, or is past its retention."""
+        database, retention = self._services.database, self._services.config.retention
+        for days, drop in (
+            (retention.thread_days, records.drop_old_threads),
+            (retention.record_days, records.drop_old_records),
+        ):
+            while days and await database.write(partial(drop, before=time.time() - days * records.DAY)):
+                pass
+        await database.write(passes.drop_expired)
+        await database.write(limits.drop_full_buckets)
+
+    def _signs_in_by_password(self) -> bool:
+        auth = self._services.config.auth
+        return auth.mode == "accounts" and auth.passwords and not self.guests
+
+    async def _holder(self, kind: Literal["key", "session"], secret: str) -> Asker | None:
+        def look_up(connection: Connection) -> Asker | None:
+            if not (found := passes.holder(connection, kind, secret)):
+                return None
+            token = found.sealed and self._services.keyring.vault.unseal(found.sealed)
+            return as_asker(found, token, found.pass_id if kind == "key" else None)
+
+        return await self.directory.recognise((kind, secret), look_up)
+
+    async def _keep_sharing(self) -> None:
+        while True:
+            await asyncio.sleep(SHARE_SECONDS)
+            await self.share()
+
+    async def _keep_sweeping(self) -> None:
+        await asyncio.sleep(SHARE_SECONDS * 5)  # not while the hub is starting
+        while True:
+            with suppress(Unavailable):
+                await self.sweep()
+            await asyncio.sleep(SWEEP_SECONDS)

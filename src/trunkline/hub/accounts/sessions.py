@@ -1,0 +1,175 @@
+"""Signing in to a session, by password or by a one-time link."""
+
+import hmac
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.errors import BadInput, Conflict, Forbidden, NotFound, Unauthenticated
+from trunkline.core.events import Json
+from trunkline.hub.accounts.directory import LINK_SECONDS, Directory, add_user, operator
+from trunkline.hub.accounts.passwords import Guesses, Hasher, check_new
+from trunkline.hub.accounts.people import DEFAULT_TENANT, NewUser, as_asker, login_for
+from trunkline.hub.services import Services
+from trunkline.identity.vault import CannotUnseal
+from trunkline.store import audit, passes, users
+from trunkline.store.threads import AnyRow
+
+
+@dataclass(frozen=True, slots=True)
+class Visitor:
+    """Where a sign-in comes from."""
+
+    address: str
+    device: str = ""
+    """What an earlier sign-in left in this browser."""
+
+
+@dataclass(frozen=True, slots=True)
+class Session:
+    secret: str
+    device: str
+
+
+class Sessions:
+    def __init__(self, services: Services, directory: Directory) -> None:
+        self._services, self._directory = services, directory
+        self._database, self._vault = services.database, services.keyring.vault
+        self._hasher, self._guesses = Hasher(services.keyring), Guesses(services.database, services.keyring)
+        self.seconds = services.config.auth.session_hours * 3600
+
+    async def with_password(self, email: str, password: str, tenant: str | None, visitor: Visitor) -> Session:
+        fitting = await self._fitting(login_for(email), password, tenant, visitor)
+        if not fitting:
+            raise Unauthenticated("The e-mail or the password is wrong.")
+        if len(fitting) > 1:
+            names = ", ".join(user.tenant for user in fitting)
+            raise Conflict(f"You have an account in several organisations: {names}. Say which.")
+
+        def write(connection: Connection) -> Session:
+            # The update locks the row, so a session cannot slip past a reset that is under way.
+            if (user := users.change_user(connection, fitting[0], id=fitting[0].id)) != fitting[0]:
+                raise Unauthenticated("Your account has just changed. Sign in again.")
+            return self.open(connection, as_asker(user), "password", visitor)
+
+        return await self._database.write(write)
+
+    async def change_password(self, user: Asker, current: str, password: str, visitor: Visitor) -> Session:
+        """Ends all of the user's sessions, and gives a new one."""
+        check_new(password)
+        row = await self._database.read(lambda db: users.find_user(db, tenant=user.tenant, id=user.id))
+        if not (row and row.password_hash):
+            raise Conflict("You have no password here.")
+        if not await self._fitting(row.login, current, user.tenant, visitor):
+            raise Forbidden("The current password is wrong.")
+        hashed = await self._hasher.hash(row.login, password)
+        return await self._directory.write(lambda db: self._set_password(db, row, hashed, visitor))
+
+    def open(self, connection: Connection, user: Asker, method: str, visitor: Visitor) -> Session:
+        sealed = user.token and self._vault.seal(user.token)
+        _, secret = passes.add_pass(connection, "session", user.id, self.seconds, sealed=sealed)
+        name = user.email or user.id
+        audit.record(connection, user, "session.opened", name, method=method, address=visitor.address)
+        return Session(secret, self._vault.seal(f"device {name}\n{user.tenant}"))
+
+    async def close(self, secret: str) -> None:
+        def write(connection: Connection) -> None:
+            if user := passes.holder(connection, "session", secret):
+                passes.drop_pass(connection, "session", secret)
+                audit.record(connection, as_asker(user), "session.closed", user.email or user.id)
+
+        await self._directory.write(write)
+
+    async def first_link(self) -> str | None:
+        """The token of a link that creates the first admin, unless there is one."""
+        if await self._database.read(users.has_admin):
+            return None
+        return (await self._database.write(lambda db: passes.add_pass(db, "link", None, LINK_SECONDS)))[1]
+
+    async def describe_link(self, token: str) -> Json:
+        user = await self._database.read(lambda db: _invited(db, token))
+        return {"first": user is None, "email": user and user.email, "tenant": user and user.tenant}
+
+    async def with_link(
+        self, token: str, password: str, email: str | None, tenant: str | None, visitor: Visitor
+    ) -> Session:
+        """Use up a link to set a password. `email` and `tenant` count only for the first admin."""
+        self._check_allowed()
+        invited = await self._database.read(lambda db: _invited(db, token))
+        if not (login := invited.login if invited else email):
+            raise BadInput("Give the first admin's e-mail.")
+        check_new(password)
+        hashed = await self._hasher.hash(login, password)
+
+        def write(connection: Connection) -> Session:
+            user = _invited(connection, token)
+            if passes.hashed(token) not in passes.drop_passes(connection, user.id if user else None, "link"):
+                raise _no_such_link()
+            if user is None:
+                user = add_user(
+                    connection, operator(tenant or DEFAULT_TENANT), NewUser(email=login, role=ADMIN)
+                )
+            if user is None:
+                raise Conflict(f"There is already a user {login}. Give another e-mail.")
+            return self._set_password(connection, user, hashed, visitor)
+
+        return await self._directory.write(write)
+
+    def _set_password(self, connection: Connection, row: AnyRow, hashed: str, visitor: Visitor) -> Session:
+        user = as_asker(users.change_user(connection, row, password_hash=hashed))
+        passes.drop_passes(connection, user.id, "session", "link")
+        audit.record(connection, user, "password.set", row.login)
+        return self.open(connection, user, "password", visitor)
+
+    async def _fitting(self, login: str, password: str, tenant: str | None, visitor: Visitor) -> list[AnyRow]:
+        """The accounts that have this password. The work is the same whether or not there are any."""
+        self._check_allowed()
+        cost = await self._guesses.take(login, visitor.address, self._known_in(visitor, login))
+        hashed = await self._hasher.hash(login, password)
+        found = await self._database.read(lambda db: users.with_login(db, login))
+        named = [user for user in found if tenant in (None, user.tenant) and not user.disabled]
+        fitting = [user for user in named if hmac.compare_digest(user.password_hash or "", hashed)]
+        # A password that fits in one tenant was still a wrong guess in the others.
+        if fitting and len(fitting) == sum(bool(user.password_hash) for user in named):
+            await self._guesses.give_back(cost)
+        elif not fitting and named:
+            self._services.spawn(self._record_refusal(named, visitor))
+        return fitting
+
+    async def _record_refusal(self, named: Sequence[AnyRow], visitor: Visitor) -> None:
+        def write(connection: Connection) -> None:
+            for user in named:
+                audit.record(
+                    connection, as_asker(user), "session.refused", user.login, address=visitor.address
+                )
+
+        await self._database.write(write)
+
+    def _known_in(self, visitor: Visitor, login: str) -> str | None:
+        """The tenant in which this browser has signed in with this e-mail before."""
+        with suppress(CannotUnseal):
+            mark, _, tenant = self._vault.unseal(visitor.device).partition("\n")
+            if mark == f"device {login}":
+                return tenant
+        return None
+
+    def _check_allowed(self) -> None:
+        if not self._services.config.auth.passwords:
+            raise Forbidden("This hub has no passwords. Sign in through your identity provider.")
+
+
+def _invited(connection: Connection, token: str) -> AnyRow | None:
+    """Whose link this is, or None if it is for the first admin."""
+    if link := passes.find_pass(connection, "link", token):
+        if link.user_id is None and not users.has_admin(connection):
+            return None
+        if link.user_id and (user := users.find_user(connection, id=link.user_id)) and not user.disabled:
+            return user
+    raise _no_such_link()
+
+
+def _no_such_link() -> NotFound:
+    return NotFound("This link has expired or was already used. Ask an admin for a new one.")

@@ -1,0 +1,60 @@
+"""Queries on the counters behind rate limits and budgets."""
+
+import time
+from collections.abc import Mapping
+
+from sqlalchemy import Connection, bindparam, case, delete, select, update
+
+from trunkline.store.inserts import insert_new
+from trunkline.store.prepared import Prepared
+from trunkline.store.schema import upsert
+from trunkline.store.tables.accounts import buckets, budgets, spending
+
+_FROM_NOW = case((buckets.c.full_at > bindparam("now"), buckets.c.full_at), else_=bindparam("now"))
+_DRAW = Prepared(
+    update(buckets)
+    .where(buckets.c.name == bindparam("bucket"))
+    .values(full_at=_FROM_NOW + bindparam("seconds"))
+    .returning(buckets.c.full_at)
+)
+_OF_MONTH = (spending.c.tenant == bindparam("of_tenant")) & (spending.c.month == bindparam("of_month"))
+_SPEND = Prepared(update(spending).where(_OF_MONTH).values(tokens=spending.c.tokens + bindparam("more")))
+_STANDING = Prepared(
+    select(
+        select(spending.c.tokens).where(_OF_MONTH).scalar_subquery(),
+        select(budgets.c.tokens).where(budgets.c.tenant == bindparam("of_tenant")).scalar_subquery(),
+    )
+)
+
+
+def draw(connection: Connection, seconds: Mapping[str, float], now: float) -> dict[str, float]:
+    """Put off the time at which each bucket is full again. Returns those times."""
+    full_at = {}
+    for name in sorted(seconds):  # one order, so that replicas cannot deadlock
+        values = {"bucket": name, "now": now, "seconds": seconds[name]}
+        while not (rows := _DRAW(connection, values).fetchall()):
+            connection.execute(insert_new(connection, buckets), {"name": name, "full_at": now})
+        full_at[name] = rows[0][0]
+    return full_at
+
+
+def drop_full_buckets(connection: Connection) -> None:
+    connection.execute(delete(buckets).where(buckets.c.full_at < time.time() - 3600))
+
+
+def spend(connection: Connection, tokens: Mapping[tuple[str, str], int]) -> None:
+    """Add to the totals, which are by tenant and month."""
+    for (tenant, month), more in sorted(tokens.items()):
+        while not _SPEND(connection, {"of_tenant": tenant, "of_month": month, "more": more}).rowcount:
+            row = {"tenant": tenant, "month": month, "tokens": 0}
+            connection.execute(insert_new(connection, spending), row)
+
+
+def standing(connection: Connection, tenant: str, month: str) -> tuple[int, int | None]:
+    """The tokens spent, and the budget that the tenant set for itself."""
+    [(spent, budget)] = _STANDING(connection, {"of_tenant": tenant, "of_month": month}).fetchall()
+    return spent or 0, budget
+
+
+def set_budget(connection: Connection, tenant: str, tokens: int | None) -> None:
+    upsert(connection, budgets, {"tenant": tenant}, {"tokens": tokens})

@@ -1,0 +1,98 @@
+"""Queries on API keys, sessions and one-time links. Only their hashes are stored."""
+
+import hashlib
+import secrets
+import time
+from collections.abc import Sequence
+from typing import Any, Literal, NamedTuple
+
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
+
+from trunkline.core.requests import new_id
+from trunkline.store.prepared import Prepared
+from trunkline.store.tables.accounts import passes, users
+from trunkline.store.threads import AnyRow
+
+Kind = Literal["key", "session", "link"]
+
+KEY_PREFIX = "tl_"
+
+# A revoked key is dead whatever a replica's clock says.
+_VALID = passes.c.expires.is_(None) | ((passes.c.kind != "key") & (passes.c.expires > bindparam("now")))
+_NAMED = (passes.c.hash == bindparam("hashed")) & (passes.c.kind == bindparam("of_kind")) & _VALID
+_HOLDER = Prepared(
+    select(passes.c.id, passes.c.sealed, *users.c["id", "tenant", "email", "role", "attributes"])
+    .join_from(passes, users)
+    .where(_NAMED, ~users.c.disabled)
+)
+
+
+class Holder(NamedTuple):
+    pass_id: str
+    sealed: str | None
+    id: str
+    tenant: str
+    email: str | None
+    role: str
+    attributes: str
+
+
+def hashed(secret: str) -> str:
+    """A quick hash is enough, since these secrets are 256 random bits."""
+    return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
+
+
+def _named(kind: Kind, secret: str) -> dict[str, Any]:
+    return {"hashed": hashed(secret), "of_kind": kind, "now": time.time()}
+
+
+def add_pass(
+    connection: Connection, kind: Kind, user_id: str | None, seconds: float | None = None, **values: Any
+) -> tuple[str, str]:
+    """Returns its id and its secret."""
+    secret, pass_id, now = secrets.token_hex(32), new_id(), time.time()
+    if kind == "key":
+        secret, values["hint"] = KEY_PREFIX + secret, secret[-4:]
+    row = {"id": pass_id, "hash": hashed(secret), "kind": kind, "user_id": user_id, "created": now}
+    connection.execute(insert(passes), values | row | {"expires": seconds and now + seconds})
+    return pass_id, secret
+
+
+def holder(connection: Connection, kind: Kind, secret: str) -> Holder | None:
+    rows = _HOLDER(connection, _named(kind, secret)).fetchall()
+    return Holder(*rows[0]) if rows else None
+
+
+def find_pass(connection: Connection, kind: Kind, secret: str) -> AnyRow | None:
+    return connection.execute(select(passes).where(_NAMED), _named(kind, secret)).first()
+
+
+def drop_pass(connection: Connection, kind: Kind, secret: str) -> None:
+    connection.execute(delete(passes).where(_NAMED), _named(kind, secret))
+
+
+def drop_passes(connection: Connection, user_id: str | None, *kinds: Kind) -> Sequence[str]:
+    """Returns their hashes. Of two transactions that race for one, only the first gets it."""
+    theirs = delete(passes).where(passes.c.user_id == user_id, passes.c.kind.in_(kinds))
+    return connection.scalars(theirs.returning(passes.c.hash)).all()
+
+
+def drop_expired(connection: Connection) -> None:
+    """Revoked keys stay, so that usage can name them."""
+    connection.execute(delete(passes).where(passes.c.kind != "key", passes.c.expires < time.time()))
+
+
+def list_keys(
+    connection: Connection, tenant: str | None = None, user_id: str | None = None, key_id: str | None = None
+) -> Sequence[AnyRow]:
+    """Those that match all that is given, oldest first."""
+    shown = *passes.c["id", "name", "hint", "user_id", "created"], passes.c.expires.label("revoked")
+    query = select(*shown, users.c.email, users.c.tenant).join_from(passes, users)
+    for column, value in ((users.c.tenant, tenant), (users.c.id, user_id), (passes.c.id, key_id)):
+        if value is not None:
+            query = query.where(column == value)
+    return connection.execute(query.where(passes.c.kind == "key").order_by(passes.c.created)).all()
+
+
+def revoke_key(connection: Connection, key_id: str) -> None:
+    connection.execute(update(passes).where(passes.c.id == key_id).values(expires=time.time()))

@@ -1,0 +1,114 @@
+"""Queries on usage and the audit log, and deleting what is past its retention."""
+
+from collections.abc import Sequence
+from typing import Any, Literal
+
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Table,
+    case,
+    delete,
+    exists,
+    func,
+    literal_column,
+    select,
+    tuple_,
+)
+
+from trunkline.store.tables.accounts import passes, users
+from trunkline.store.tables.audit import audit
+from trunkline.store.tables.threads import calls, threads, turns, usage
+from trunkline.store.threads import AnyRow, erase_threads
+
+By = Literal["user", "key", "model"]
+Place = tuple[float, str]
+"""A time and an id, which together order a log."""
+
+DAY = 86_400
+BATCH = 200
+
+
+def _day(time: ColumnElement[Any]) -> ColumnElement[Any]:
+    return func.floor(time / literal_column(str(DAY))).label("day")
+
+
+def _whose(table: Table, tenant: str | None, user_id: str | None) -> ColumnElement[bool]:
+    return (table.c.tenant == tenant) & (table.c.user_id == user_id) if user_id else table.c.tenant == tenant
+
+
+def tokens_used(
+    connection: Connection, tenant: str | None, user_id: str | None, since: float, by: By
+) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
+    """Turns by day and `by`; and tokens by those and model, since one turn may use several models."""
+    column = {"user": usage.c.user_id, "key": usage.c.key_id, "model": usage.c.model}[by]
+    name = {
+        "user": select(users.c.email).where(users.c.id == column).scalar_subquery(),
+        "key": select(passes.c.name).where(passes.c.id == column).scalar_subquery(),
+        "model": column,
+    }[by]
+    day = _day(usage.c.at)
+    grouped = (
+        select(day, column.label("id"))
+        .where(_whose(usage, tenant, user_id), usage.c.at >= since)
+        .group_by(day, column)
+    )
+    counted = grouped.add_columns(name.label("name"), func.count(usage.c.turn_id.distinct()).label("turns"))
+    summed = grouped.group_by(usage.c.model).add_columns(
+        usage.c.model, func.sum(usage.c.input_tokens), func.sum(usage.c.output_tokens)
+    )
+    return connection.execute(counted.order_by(day, column)).all(), connection.execute(summed).all()
+
+
+def calls_made(
+    connection: Connection, tenant: str | None, user_id: str | None, since: float
+) -> Sequence[AnyRow]:
+    day = _day(calls.c.started)
+    query = select(
+        day,
+        calls.c.agent_key.label("id"),
+        func.max(calls.c.agent).label("name"),
+        func.count().label("calls"),
+        func.sum(case((calls.c.outcome.in_(("failed", "unknown")), 1), else_=0)).label("failed"),
+        func.sum(calls.c.updated - calls.c.started).label("seconds"),
+    ).where(_whose(calls, tenant, user_id), calls.c.started >= since)
+    return connection.execute(query.group_by(day, calls.c.agent_key).order_by(day, calls.c.agent_key)).all()
+
+
+def changes(connection: Connection, tenant: str | None, before: Place, limit: int) -> Sequence[AnyRow]:
+    query = select(*audit.c["id", "at", "actor", "action", "subject", "details"])
+    query = query.where(audit.c.tenant == tenant, *_before(audit.c.at, audit.c.id, before))
+    return connection.execute(query.order_by(audit.c.at.desc(), audit.c.id.desc()).limit(limit)).all()
+
+
+def delegations(connection: Connection, tenant: str | None, before: Place, limit: int) -> Sequence[AnyRow]:
+    """Who called which agent, and how it went, but not what was said."""
+    shown = calls.c["id", "started", "updated", "user_id", "key_id", "agent", "outcome", "turn_id"]
+    query = select(*shown, users.c.email).outerjoin_from(calls, users, users.c.id == calls.c.user_id)
+    query = query.where(calls.c.tenant == tenant, *_before(calls.c.started, calls.c.id, before))
+    return connection.execute(query.order_by(calls.c.started.desc(), calls.c.id.desc()).limit(limit)).all()
+
+
+def _before(at: ColumnElement[Any], row_id: ColumnElement[Any], place: Place) -> list[ColumnElement[bool]]:
+    return [at <= place[0], (at < place[0]) | (row_id < place[1])]
+
+
+def drop_old_threads(connection: Connection, before: float) -> int:
+    """One batch, so that no turn waits long for the database. Returns how many went."""
+    running = exists().where(turns.c.thread_id == threads.c.id, turns.c.owner.is_not(None))
+    old = select(threads.c.id).where(threads.c.updated < before, ~running).limit(BATCH).with_for_update()
+    return erase_threads(connection, threads.c.id.in_(connection.scalars(old).all()))
+
+
+def drop_old_records(connection: Connection, before: float) -> int:
+    """The same for usage and the audit log. A call stays for as long as its thread, which needs it."""
+    unneeded = ~exists().where(threads.c.id == calls.c.thread_id)
+    dropped = 0
+    for table, old in (
+        (audit, audit.c.at < before),
+        (usage, usage.c.at < before),
+        (calls, (calls.c.started < before) & unneeded),
+    ):
+        batch = select(*table.primary_key).where(old).limit(BATCH * 10)
+        dropped += connection.execute(delete(table).where(tuple_(*table.primary_key).in_(batch))).rowcount
+    return dropped

@@ -1,0 +1,63 @@
+from sqlalchemy import BigInteger, Boolean, Column, Double, ForeignKey, Index, Table, Text
+
+from trunkline.store.schema import metadata
+
+# A tenant is a name that users share. It has no row of its own.
+users = Table(
+    "users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("email", Text),
+    Column("login", Text),  # the e-mail, if an admin gave it or a provider verified it
+    Column("subject", Text),  # who they are at their identity provider
+    Column("role", Text, nullable=False),
+    Column("attributes", Text, nullable=False),
+    Column("password_hash", Text),
+    Column("disabled", Boolean, nullable=False),
+    Column("created", Double, nullable=False),
+    Index(None, "login", "tenant", unique=True),
+    Index(None, "subject", unique=True),
+    Index(None, "tenant", "email"),
+)
+
+# A random secret that stands for a user: an API key, a session or a one-time link.
+passes = Table(
+    "passes",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("hash", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), index=True),  # null for a setup link
+    Column("name", Text),
+    Column("hint", Text),  # a key's last characters
+    Column("sealed", Text),  # a session's access token from the provider
+    Column("created", Double, nullable=False),
+    Column("expires", Double),  # for a key, when it was revoked
+    Index(None, "hash", unique=True),
+)
+
+# A rate limit's state: the time at which all of its allowance is back.
+buckets = Table(
+    "buckets",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("full_at", Double, nullable=False),
+)
+
+# The monthly token budget that a tenant's admin has set.
+budgets = Table(
+    "budgets",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("tokens", BigInteger),
+)
+
+# A running total of `usage`, so that checking a budget reads one row.
+spending = Table(
+    "spending",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("month", Text, primary_key=True),
+    Column("tokens", BigInteger, nullable=False),
+)
