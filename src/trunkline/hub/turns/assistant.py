@@ -44,7 +44,9 @@ class Assistant:
         services, job, roster = turn.services, turn.job, turn.roster
         history = [message for stored in setting.transcripts for message in load_messages(stored)]
         plan = await self._plan(turn, history, setting)
-        if plan.refusal:
+        if plan.failure:
+            turn.gather(plan.failure, turn.own, "")
+        if plan.failure or plan.refusal:
             turn.reply.write(plan.refusal)
             return
         for server in self.mcp:

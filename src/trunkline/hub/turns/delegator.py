@@ -19,6 +19,10 @@ if TYPE_CHECKING:
     from trunkline.hub.turns.running import RunningTurn
 
 
+def unavailable(agent: Listed) -> str:
+    return f"it is unavailable ({agent.member.problem or 'its card has not come yet'})"
+
+
 @dataclass(slots=True)
 class _Line:
     """One turn's calls to one agent. They share a context, so they take turns."""
@@ -47,9 +51,7 @@ class Delegator:
         self, agent: Listed, text: str, file_names: Sequence[str], relay: Emit | None
     ) -> ToolResult:
         if agent.card is None:
-            raise ToolError(
-                f"{agent.name} is unavailable: {agent.member.problem or 'it has not answered yet'}."
-            )
+            raise ToolError(f"{agent.name} was not asked: {unavailable(agent)}.")
         files = [await self._file(name) for name in file_names]
         line = self._lines[agent.member.key]
         # A call that was made before a question came is no answer to it.

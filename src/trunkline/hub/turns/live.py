@@ -32,8 +32,8 @@ class TurnStream(ABC):
                 yield event
 
     async def result(self) -> Turn:
-        async for batch in self.batches():
-            last = batch[-1]
+        async for event in self:
+            last = event
         assert isinstance(last, Turn)
         return last
 

@@ -4,11 +4,13 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Tool
 from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, describe, fleet_tools
+from trunkline.hub.turns.delegator import unavailable
 from trunkline.hub.turns.jobs import Job
 from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, ToolCall
 
@@ -27,9 +29,12 @@ class Plan:
     direct: bool = False
     """The user chose the agent, so its answer or its failure is the whole reply."""
     refusal: str = ""
+    failure: Failure | None = None
 
 
 def straight_to(agent: Listed, job: Job, text: str) -> Plan:
+    if agent.card is None:
+        return Plan(failure=Failure("unreachable", unavailable(agent), retryable=True, agent=agent.name))
     return Plan(invited=[agent], first=[_call(agent, job, text)], direct=True)
 
 
