@@ -6,6 +6,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 
 MAX_EVENT_BYTES = 8 * 2**20
+_NEWLINE = ord("\n")
 
 SseEvent = tuple[bytes, bytes]
 """An event's name (empty if it has none) and its data."""
@@ -32,6 +33,8 @@ class SseParser:
         self._after_cr = chunk.endswith(b"\r")
         if b"\r" in whole:
             whole = whole.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+        if plain := self._plain_events(whole):
+            return plain
         *lines, rest = whole.split(b"\n")
         if lines:
             lines[0] = bytes(self._line) + lines[0]
@@ -57,6 +60,17 @@ class SseParser:
                 self._name = line[6:].strip()
         if len(data) + len(self._line) > self._limit:
             raise too_large("one event of the reply", self._limit)
+        return events
+
+    def _plain_events(self, chunk: bytes) -> list[SseEvent] | None:
+        """The quick way, for a chunk of whole events that are each one line of JSON."""
+        if self._line or self._data or self._name or len(chunk) > self._limit or not chunk.endswith(b"\n\n"):
+            return None
+        blocks = chunk[:-2].split(b"\n\n")
+        events = [(b"", block[6:]) for block in blocks if block[:7] == b"data: {" and _NEWLINE not in block]
+        if len(events) < len(blocks):
+            return None
+        self._at_start = False
         return events
 
     def finish(self) -> list[SseEvent]:

@@ -2,37 +2,21 @@
 
 import re
 from contextlib import suppress
-from hashlib import blake2b
 from typing import Any
 
-import orjson
-
 from trunkline.core.errors import Failed
-from trunkline.core.events import (
-    Accepted,
-    Approval,
-    CallEnded,
-    Event,
-    Json,
-    Progress,
-    Question,
-    SignIn,
-    Source,
-)
-from trunkline.core.extensions import SIGNALS
-from trunkline.core.requests import Request, whole_numbers
+from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
+from trunkline.core.requests import Request
+from trunkline.net.sse import SseEvent
 from trunkline.remote.draft import Draft
+from trunkline.remote.extras import Extras
 from trunkline.remote.failures import of_task
 from trunkline.remote.notes import Notes, answer_in, is_sign_off, joined_parts
-from trunkline.remote.parts import Attachment, Block, Part, ToolUse, read_parts
-from trunkline.remote.replies import Reply, State, id_in, state_of
-from trunkline.remote.values import as_dict, as_list, clean, line, over_limit, tidy
+from trunkline.remote.parts import Attachment, Block, Part
+from trunkline.remote.replies import Mould, Reply, State, id_in, read_reply, state_of
+from trunkline.remote.values import as_dict, as_list, clean, line, over_limit
 
-MAX_FILES = 50
-MAX_FILE_BYTES = 20 * 2**20
-MAX_EXTRAS = 200
-"""Of tools' names, approvals and extensions' payloads, together."""
-MAX_PAYLOAD_BYTES = 2 * 2**20
+MAX_APPROVALS = 50
 MAX_QUESTION_CHARS = 20_000
 
 _URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
@@ -41,30 +25,29 @@ _URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
 class Assembly:
     def __init__(self, request: Request) -> None:
         self.task_id: str | None = None
-        self.ending: Event | None = None
-        self.replies = 0
-        self.unmoved: Any = None
-        """The status that a resumed task waited in, until it is seen to have left it."""
         self.state: State | None = None
+        self.ending: list[Event] = []
+        """What follows the answer: a failure, a question, a sign-in, or approvals."""
+        self.replies = 0
+        self.bare_messages = 0
+        self.ends_on_message = False
         self.in_step = True
         """False while updates may have been missed, so that what is appended cannot be placed."""
-        self.bare_messages = 0
-        self.file_room = MAX_FILE_BYTES
+        self.unmoved: Any = None
+        """The status that a resumed task waited in, until it is seen to have left it."""
+        self.extras = Extras(request.extensions, self._tell)
         self._context_id: str | None = None
-        self._uris = request.extensions
         self._draft = Draft()
         self._notes = Notes()
         self._out: list[Event | Attachment] = []
-        self._seen: set[Any] = set()
-        self._files = 0
         self._remarks: list[str | Block] = []
-        self._payload_room = MAX_PAYLOAD_BYTES
         self._said: list[Part] = []
         """The parts of the status message that the task settled with."""
         self._history: list[Any] = []
-        self._signals: Json = {}
         self._has_prose = False
-        self._acted = False
+        self._appended_to = ""
+        """The artifact that the last reply gave more text, if that is all it did."""
+        self._mould: Mould | None = None
 
     @property
     def settled(self) -> bool:
@@ -75,17 +58,26 @@ class Assembly:
         self._snapshot(task)
         self._draft.forget()
         self._out.clear()
-        self._history, self.task_id, self._context_id = [], None, None
+        self.extras.begin_turn()
         self.unmoved = task.get("status")
-        self._seen = {key for key in self._seen if not isinstance(key, ToolUse | str)}
-        self.state, self._said, self._signals, self._has_prose, self._acted = None, [], {}, False, False
+        self.state, self._said, self._history, self._has_prose = None, [], [], False
+
+    def feed(self, batch: list[SseEvent]) -> None:
+        for name, data in batch:
+            text = self._mould.text_in(data) if self._mould else None
+            if text is not None and self._draft.extend(self._appended_to, text):
+                self.replies += 1
+            elif reply := read_reply(data, name):
+                self.add(reply)
+                if self._appended_to:
+                    self._mould = Mould.of(data)
 
     def add(self, reply: Reply) -> None:
         kind, body = reply
         self.replies += 1
+        self.ends_on_message, self._appended_to, self._mould = kind == "message", "", None
         if kind == "artifact":
-            if self.task_id is None or self._context_id is None:
-                self._identify(body, "taskId", "task_id", "id")
+            self._identify(body, "taskId", "task_id", "id")
             if self.in_step:
                 self._artifact_update(body)
         elif kind == "message":
@@ -96,8 +88,7 @@ class Assembly:
         else:
             self._identify(body, "id")
             self._snapshot(body)
-        if "metadata" in body:
-            self._metadata(body)
+        self.extras.read_metadata(body)
 
     def take(self, *, final: bool = False) -> list[Event | Attachment]:
         """What there is to tell since the last time."""
@@ -115,11 +106,16 @@ class Assembly:
         if self.state == "completed":
             self._close_with(said)
         elif self.state == "auth":
-            self.ending = self._sign_in()
-        elif self.state == "input" and not any(isinstance(part, Approval) for part in self._said):
-            self.ending = Question(self._prompt(said, "It needs more information, but did not say what."))
+            self.ending = [self._sign_in()]
+        elif self.state == "input":
+            self.ending = [part for part in self._said if isinstance(part, Approval)]
+            if len(self.ending) > MAX_APPROVALS:
+                raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
+            if not self.ending:
+                self.ending = [Question(self._prompt(said, "It needs to know more, but did not say what."))]
         elif self.state in ("failed", "rejected", "canceled"):
-            self.ending = of_task(self.state, said, self._signals, self._acted or bool(self._draft.text))
+            produced = bool(self.extras.tools or self.extras.files or self._draft.text)
+            self.ending = [of_task(self.state, said, self.extras.signals, produced)]
 
     def announce_sign_in(self) -> None:
         self._flush()
@@ -144,7 +140,7 @@ class Assembly:
 
     def _close_with(self, said: str) -> None:
         if not said.strip():
-            said = "" if self._has_prose or self._files else self._unsaid()
+            said = "" if self._has_prose or self.extras.files else self._unsaid()
         elif self._has_prose:
             answer, closing = "".join(self._draft.text.split()), "".join(said.split())
             if closing in answer:
@@ -175,6 +171,7 @@ class Assembly:
             part = parts[0]
             text = part.get("text") if type(part) is dict and "metadata" not in part else None
             if type(text) is str and type(key) is str and self._draft.extend(key, text):
+                self._appended_to = key
                 return
         key = _key_of(artifact, 0)
         if append:
@@ -198,8 +195,12 @@ class Assembly:
 
     def _status(self, status: Any, polled: bool = False) -> None:
         state = state_of(status)
-        if state == "working" and self.state in ("completed", "failed", "rejected", "canceled"):
-            return
+        if (
+            state == "working"
+            and not polled
+            and self.state in ("completed", "failed", "rejected", "canceled")
+        ):
+            return  # a late note
         self.unmoved = None
         message = as_dict(status).get("message") or as_dict(status).get("update")
         if message or state != self.state:
@@ -210,7 +211,7 @@ class Assembly:
         message = {"parts": [message]} if isinstance(message, str) else as_dict(message)
         if message.get("role") in ("user", "ROLE_USER"):
             return  # some servers echo the request
-        parts = self._extras(message)
+        parts = self.extras.parts_of(message)
         if state != "working":
             self._said = parts
         else:
@@ -224,7 +225,7 @@ class Assembly:
         if message.get("role") in ("user", "ROLE_USER") and self.state:
             return
         if self.state == "working" and not self.unmoved:
-            self._note(self._extras(message))
+            self._note(self.extras.parts_of(message))
             return
         self._identify(message)
         self.bare_messages += 1
@@ -237,75 +238,9 @@ class Assembly:
         self._draft.append("\0message", parts, last=True)
 
     def _content(self, holder: Json) -> list[str | Block]:
-        content = [part for part in self._extras(holder) if isinstance(part, str | Block)]
+        content = [part for part in self.extras.parts_of(holder) if isinstance(part, str | Block)]
         self._has_prose = self._has_prose or any(isinstance(part, str) for part in content)
         return content
-
-    def _extras(self, holder: Json) -> list[Part]:
-        """Read the parts, and pass on all in them that is not text."""
-        parts = read_parts(holder)
-        for part in parts:
-            if isinstance(part, Attachment):
-                self._attach(part)
-            elif isinstance(part, ToolUse):
-                self._used(part.name)
-            elif isinstance(part, Approval) and self._is_new(f"{part.id} {part.digest}"[-200:]):
-                self._spend(len(orjson.dumps(part)))
-                self._tell(part)
-        if "metadata" in holder:
-            self._metadata(holder)
-        return parts
-
-    def _spend(self, size: int) -> None:
-        self._payload_room -= size
-        if self._payload_room < 0:
-            raise over_limit(f"it sent over {MAX_PAYLOAD_BYTES >> 20} MB beside its answer")
-
-    def _attach(self, file: Attachment) -> None:
-        content = file.content if isinstance(file.content, bytes) else file.content.encode(errors="replace")
-        key = (file.name, blake2b(content).digest())
-        if key in self._seen:
-            return
-        self._seen.add(key)
-        self._files, self._acted = self._files + 1, True
-        self.file_room -= len(content)
-        if self._files > MAX_FILES or self.file_room < 0:
-            raise over_limit(
-                f"its files were over the limit of {MAX_FILES} files or {MAX_FILE_BYTES >> 20} MB"
-            )
-        self._tell(file)
-
-    def _used(self, tool: str) -> None:
-        self._acted = True
-        if tool and self._is_new(ToolUse(tool)):
-            self._tell(CallEnded("", tool, "completed"))
-
-    def _metadata(self, holder: Json) -> None:
-        metadata = as_dict(holder["metadata"])
-        if signals := as_dict(metadata.get(SIGNALS)):
-            self._signals = signals
-            for tool in as_list(signals.get("tools"))[:MAX_EXTRAS]:
-                self._used(line(tool, 100))
-        for uri in self._uris:
-            for written in as_list(metadata.get(uri))[:MAX_EXTRAS]:
-                self._source(uri, written)
-
-    def _source(self, uri: str, written: Any) -> None:
-        """A payload past a limit is passed on as None, which no schema accepts, so the hub counts it."""
-        payload, encoded = None, b""
-        with suppress(Failed):
-            payload = whole_numbers(tidy(written))
-            encoded = orjson.dumps(payload, option=orjson.OPT_SORT_KEYS)
-        if self._is_new((uri, blake2b(encoded).digest())):
-            fits = len(encoded) <= self._payload_room
-            self._payload_room -= len(encoded) if fits else 0
-            self._tell(Source(uri, payload if fits else None))
-
-    def _is_new(self, key: Any) -> bool:
-        if key in self._seen or len(self._seen) - self._files >= MAX_EXTRAS:
-            return False
-        self._seen.add(key)
-        return True
 
     def _tell(self, event: Event | Attachment) -> None:
         if isinstance(event, Attachment):
@@ -327,6 +262,5 @@ def _same_wait(status: Any, before: Any) -> bool:
 
 
 def _key_of(artifact: Json, position: int) -> str:
-    return id_in(artifact, "artifactId", "artifact_id", "id", "index") or line(
-        artifact.get("name"), 100
-    ) + str(position or "")
+    named = id_in(artifact, "artifactId", "artifact_id", "id", "index")
+    return named or f"{line(artifact.get('name'), 100)}#{position}"

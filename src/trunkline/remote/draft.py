@@ -32,7 +32,7 @@ class _Piece:
         return "".join(self.chunks)
 
     def add(self, parts: list[str | Block]) -> str:
-        added = []
+        added: list[str] = []
         for part in parts:
             is_block = isinstance(part, Block)
             if (is_block or self.after_block) and (added or self.size):
@@ -141,7 +141,7 @@ class Draft:
         self._size += chars
 
     def _one_artifact_per_token(self) -> bool:
-        """As from agents that call their SDK's `new_text_artifact` in a loop, which makes a new id each time."""
+        """As from agents that call an SDK's `new_text_artifact` in a loop: it makes a new id each time."""
         count = len(self._pieces)
         if count < 3 or self._size > 12 * count:
             return False

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from trunkline.core.agents import Events
 from trunkline.core.errors import Failed
-from trunkline.core.events import Event, Failure, File, SignIn, Text
+from trunkline.core.events import Event, Failure, File, Replace, SignIn, Text
 from trunkline.core.requests import Request
 from trunkline.net.http import Response, SignInNeeded
 from trunkline.remote.assembly import Assembly
@@ -41,28 +41,29 @@ class Exchange:
 
     async def events(self, *, send: bool) -> Events:
         texts = 0
-        ending: Event | None = None
+        ending: list[Event]
         try:
             async with aclosing(self._ask() if send else self._watch()) as steps:
                 async for stream in steps:
                     for item in self._assembly.take():
                         if event := await self._fetch(item) if isinstance(item, Attachment) else item:
                             yield event
-                        if type(item) is Text:
+                        if isinstance(item, Text | Replace):
                             texts += 1
                             if texts > 2 and stream and not self._assembly.settled:
                                 stream.rest()
             self._assembly.conclude()
+            ending = self._assembly.ending
         except Failed as error:
-            ending = error.failure
+            ending = [error.failure]
         except SignInNeeded as needed:
-            ending = SignIn("Link your account to use this agent.", needed.url)
+            ending = [SignIn("Link your account to use this agent.", needed.url)]
         while items := self._assembly.take(final=True):
             for item in items:
                 if event := await self._fetch(item) if isinstance(item, Attachment) else item:
                     yield event
-        if ending := ending or self._assembly.ending:
-            yield ending
+        for last in ending:
+            yield last
 
     async def _ask(self) -> Steps:
         if self._request.task_id:
@@ -81,6 +82,8 @@ class Exchange:
             if isinstance(error, Refused) or broke.kind not in ("disconnected", "timeout"):
                 raise Failed(broke) from None
         assembly = self._assembly
+        if assembly.state == "working" and assembly.ends_on_message and not broke:
+            assembly.state = "completed"  # SDKs end a stream at a Message, and leave its task as it is
         if assembly.settled:
             return
         if assembly.bare_messages and assembly.state is None and (not broke or assembly.bare_messages == 1):
@@ -183,7 +186,7 @@ class Exchange:
                 ):
                     self._bear(error, heard, patience)
             if subscribe and not assembly.settled and not assembly.unmoved:
-                before, dialect = assembly.replies, peer.dialects[0]
+                dialect = peer.dialects[0]
                 assembly.in_step = False
                 try:
                     call = dialect.about_task("subscribe", task_id)
@@ -195,7 +198,8 @@ class Exchange:
                     if error.failure.kind == "too_large":
                         raise
                     subscribe = error.failure.kind in _BREAKS
-                if assembly.settled and assembly.replies > before:
+                if assembly.settled:
+                    subscribe = False
                     continue
             await asyncio.sleep(_poll_pause(time.monotonic() - self._began))
 
@@ -226,8 +230,8 @@ class Exchange:
                 self._peer.open(file.content, self._request) as response,
             ):
                 if response.status == 200:
-                    content = await response.read(self._assembly.file_room, "it")
-                    self._assembly.file_room -= len(content)
+                    content = await response.read(self._assembly.extras.file_room, "it")
+                    self._assembly.extras.file_room -= len(content)
                     return File(file.name, file.media_type, content)
                 why = f"HTTP {response.status}"
         except Failed as error:

@@ -98,8 +98,7 @@ class Peer:
         async with self._call(dialect, call, request) as response:
             await _raise_for_status(response)
             if not response.is_event_stream:
-                for reply in _replies_in(await response.read(MAX_EVENT_BYTES)):
-                    assembly.add(reply)
+                _add_whole(await response.read(MAX_EVENT_BYTES), assembly)
                 yield response
                 return
             self.streamed = True
@@ -117,9 +116,7 @@ class Peer:
                     if response.received > MAX_STREAM_BYTES:
                         raise too_large("its stream", MAX_STREAM_BYTES)
                     before = assembly.replies
-                    for name, data in batch:
-                        if found := read_reply(data, name):
-                            assembly.add(found)
+                    assembly.feed(batch)
                     if assembly.replies > before:
                         yield response
 
@@ -138,12 +135,15 @@ async def _raise_for_status(response: Response) -> None:
     raise of_error(body, raw, response.status, response.retry_after)
 
 
-def _replies_in(body: bytes) -> list[Reply]:
+def _add_whole(body: bytes, assembly: Assembly) -> None:
     if not body.lstrip().startswith((b"data:", b"event:", b"id:", b":")):
-        return [_sole_reply(body)]
+        assembly.add(_sole_reply(body))
+        return
     # A stream under the wrong content type.
     parser = SseParser()
-    return [reply for name, data in parser.feed(body) + parser.finish() if (reply := read_reply(data, name))]
+    for start in range(0, len(body), 2**16):
+        assembly.feed(parser.feed(body[start : start + 2**16]))
+    assembly.feed(parser.finish())
 
 
 def _sole_reply(body: bytes) -> Reply:

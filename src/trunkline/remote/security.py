@@ -8,7 +8,7 @@ from trunkline.remote.addresses import parse_url
 from trunkline.remote.values import as_dict, as_list, line, loosely, squashed
 
 MAX_SCHEMES = 20
-_LOCATIONS: dict[str, Literal["query", "cookie"]] = {"query": "query", "cookie": "cookie"}
+_LOCATIONS: dict[str, Literal["header", "query", "cookie"]] = {"query": "query", "cookie": "cookie"}
 _REQUIREMENT_KEYS = ("securityrequirements", "security", "defaultsecurityrequirements")
 
 
