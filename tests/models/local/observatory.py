@@ -11,7 +11,7 @@ from trunkline.models.local import LocalModel
 
 TELESCOPES = [
     Option(1, "Halden Comet Refractor"),
-    Option(2, "Halden Nebula Reflector"),
+    Option(2, "Halden Nebula Reflector", ["two-mirror scope"]),
     Option(3, "Mirzam Solar Scope", ["sun telescope"]),
     Option(4, "Quillon Dobsonian"),
     Option(5, "Salt and Star Binoculars"),

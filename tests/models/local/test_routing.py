@@ -11,15 +11,21 @@ class Delegate(Tool):
         raise AssertionError("The model only names tools.")
 
 
-def agent(name, *examples):
+def agent(name, *examples, tags=()):
     return Delegate(
-        name=name, description="", parameters={}, skills=[Skill(name, "", examples)], delegates=True
+        name=name, description="", parameters={}, skills=[Skill(name, "", examples, tags)], delegates=True
     )
 
 
 AGENTS = [
     agent("weather", "Will it rain tomorrow?", "What is the forecast for Oslo?", "What is its climate like?"),
-    agent("trains", "When is the next train to Bergen?", "Book a train ticket", "Is my train delayed?"),
+    agent(
+        "trains",
+        "When is the next train to Bergen?",
+        "Book a train ticket",
+        "Is my train delayed?",
+        tags=("Flytoget",),
+    ),
 ]
 
 
@@ -79,3 +85,8 @@ async def test_help_stays_short_for_a_large_fleet(reply):
     text = await reply("recipe for banana bread", tools=fleet)
     assert text.startswith("Sorry")
     assert text.count("\n- ") == 8
+
+
+async def test_a_tag_catches_what_fits_no_example(reply):
+    assert (await reply("colour of velvet cushions")).startswith("Sorry")
+    assert list(await reply("colour of Flytoget velvet cushions")) == ["trains"]

@@ -36,6 +36,7 @@ async def visitor(matcher):
         ("search the logbook for lunar eclipse", "search", {"query": "lunar eclipse"}),
         ("is my pass qx-481 still valid", "pass", {"code": "QX-481"}),
         ("please reserve three of the nebula reflectors", "reserve", {"telescope": 2, "quantity": 3}),
+        ("reserve the two-mirror scope", "reserve", {"telescope": 2, "quantity": 1}),
         ("reserve 2 Dobsonians", "reserve", {"telescope": 4, "quantity": 2}),
     ],
 )
@@ -93,6 +94,7 @@ async def test_a_name_inside_a_reason_is_not_the_target(visitor):
         "reserve the Dobsonian or the refractor",
         "don't reserve the Dobsonian",
         "did I reserve the Dobsonian?",
+        "reserve the 8 inch Dobsonian",
         "I reserved the Dobsonian",
         "reserve a tripod for the Quillon Dobsonian",
         "reserve anything but the Dobsonian",

@@ -21,7 +21,12 @@ _NEWEST = re.compile(
     re.I,
 )
 _OLDER = re.compile(r"\b(?:(?:second|next)[ -](?:to[ -])?(?:last|latest|most)|before|oldest|other)\b", re.I)
-_VAGUE = re.compile(r"\b(?:few|several|some more|bunch|lots|loads|half|double|twice|triple)\b", re.I)
+_COUNTED = rf"(?:\d+|{'|'.join(list(values.NUMBERS)[2:])})"
+_VAGUE = re.compile(
+    rf"\b(?:few|several|some more|bunch|lots|loads|half|double|twice|triple"
+    rf"|the {_COUNTED}|{_COUNTED}-(?!{_COUNTED})[a-z]+)\b",
+    re.I,
+)
 _RELATIVE = re.compile(r"\b(?:by|more|another|extra|fewer|less|add|remove|off)\b", re.I)
 _ASKING = stems("find search list mention say talk complain sell buy carry suggest recommend item stuff gear")
 _SIDES = {"from": "from", "origin": "from", "source": "from", "to": "to", "destination": "to"}
@@ -306,6 +311,10 @@ class Draft:
             return options[:1]
         if PLACE.search(self.rest):
             return [option for option in await self._pointed_at(name) if option in options] or options
+        if self._is_list(name) and not self.tool.writes:
+            # Names may share their last word: "the red and blue lamps".
+            said = set(stems(self.text))
+            options = [option for option in options if said.issuperset(stems(option.label)[-1:])] or options
         shown = last_named(Names(options, name), self._scene.earlier[:2], self._ordinary)
         return shown or ([mention.likeliest] if mention.likeliest and not self.tool.writes else options)
 

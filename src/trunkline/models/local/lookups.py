@@ -6,6 +6,7 @@ import re
 from collections import Counter, defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 from typing import Any
 
 from trunkline.core.errors import ToolError
@@ -102,7 +103,12 @@ class Names:
                 for at in self._holders[near]:
                     # A small number is an amount, unless it continues a name or is said to be an id.
                     continues = before is not None and before.span() in hits.get(at, ())
-                    if continues or signed or self._stands_alone(at, term):
+                    if (
+                        continues
+                        or signed
+                        or self._stands_alone(at, term)
+                        or self._leads(at, words[place : place + 2])
+                    ):
                         hits[at][word.span()] = near
             if before and before[0].isalpha() and (joined := stem(before[0] + word[0])) in self._holders:
                 for at in self._holders[joined]:
@@ -114,6 +120,11 @@ class Names:
             return term not in _SPELT
         label, _, *aliases = self._names[at]
         return len(term) > 3 or (len(term) == 3 and any(term in name for name in (label, *aliases)))
+
+    def _leads(self, at: int, words: list[re.Match[str]]) -> bool:
+        """Whether a number starts a name, as in "two-person tent". Before a plural it is a count."""
+        pair = tuple(stem(word[0]) for word in words)
+        return not words[-1][0].endswith("s") and any(pair in pairwise(name) for name in self._names[at])
 
     def _spelt_like(self, term: str, ordinary: Collection[str]) -> list[str]:
         if term in self._holders:

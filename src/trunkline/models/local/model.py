@@ -19,6 +19,7 @@ CONTEXT = "\n\nFor context only, the whole message was: "
 LONGEST = 4000
 CLEAR = 0.55
 """A message that matches a tool this well is a request, and no reply to a question."""
+_MARGIN, _PLAUSIBLE = 0.05, 0.3
 _EXAMPLES = 8
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
@@ -126,17 +127,31 @@ class _Turn:
         unclear = all(choice.score < CLEAR for choice in chosen)
         if asking and not NEW_REQUEST.match(text) and (unclear or len(text.split()) <= 2):
             return [(asking, text)]
+        if not chosen and (tagged := await self._tagged(text)):
+            return [(tagged, text)]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
         for choice in chosen:
             clauses.setdefault(choice.item, []).append(choice.text)
-        return [(tool, text if len(clauses) == 1 else ", and ".join(own)) for tool, own in clauses.items()]
+        tools = sorted(clauses, key=lambda tool: tool.delegates)
+        return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
+
+    async def _tagged(self, text: str) -> Tool | None:
+        """A message that fits no example but holds a tag is for that tag's agent, or a likelier one."""
+        said, ranked = set(stems(text[:LONGEST])), await self._index.rank(text)
+        for match in ranked:
+            tags = (stems(tag) for skill in match.item.skills for tag in skill.tags)
+            if any(tag and said.issuperset(tag) for tag in tags):
+                likelier = ranked[0].score > max(match.score + _MARGIN, _PLAUSIBLE)
+                return ranked[0].item if likelier else match.item
+        return None
 
     async def _route(self, text: str, scene: Scene) -> Message:
         parts, calls = await self._recipients(text), []
         for tool, clause in parts:
             if tool.delegates:
-                asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and PRONOUN.search(clause) else clause
+                leans = PRONOUN.search(clause) or (len(stems(clause)) < 3 and not text.startswith(clause))
+                asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
                 calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
                 continue
             step = next_step(await Draft(tool, clause[:LONGEST], scene).fill())
