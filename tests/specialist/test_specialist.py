@@ -5,12 +5,14 @@ import pytest
 from sqlalchemy import update
 
 from tests.support.model_server import model_server
+from tests.support.servers import free_port
 from trunkline import (
     Asker,
     ConfigError,
     Context,
     Failure,
     File,
+    McpServer,
     Request,
     Said,
     ScriptedModel,
@@ -167,3 +169,11 @@ async def test_a_broken_fact_provider_is_a_failure_that_shows_no_detail():
         failure = (await agent.answer("hi")).failure
 
     assert (failure.kind, "hunter2" in failure.text) == ("internal", False)
+
+
+async def test_the_model_is_told_when_a_servers_tools_are_missing():
+    model, down = ScriptedModel(["ok"]), McpServer(url=f"http://127.0.0.1:{free_port()}/mcp")
+    async with Specialist("A", "An agent.", tools=[down], model=model).running() as agent:
+        await agent.answer("hi")
+
+    assert "Some tools are missing" in model.requests[0].instructions

@@ -6,7 +6,6 @@ from collections import Counter
 from collections.abc import AsyncIterator, Callable, Iterable, Mapping, Sequence
 from contextlib import AbstractAsyncContextManager, AsyncExitStack, asynccontextmanager
 from dataclasses import replace
-from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from trunkline.core.agents import Agent
@@ -98,9 +97,10 @@ class Specialist:
             ]
             # A card cannot list tools that are not known yet.
             await asyncio.gather(*(source.settled(MCP_START_SECONDS) for source in sources))
-            tools = partial(with_mcp_tools, self.tools, sources)
-            card = _with_tools(self._bare_card, tools(), bool(sources))
-            yield RunningSpecialist(card, host, self._instructions, self._facts, tools, self._limits, state)
+            card = _with_tools(self._bare_card, with_mcp_tools(self.tools, sources), bool(sources))
+            yield RunningSpecialist(
+                card, host, self._instructions, self._facts, self.tools, sources, self._limits, state
+            )
 
     def app(
         self,

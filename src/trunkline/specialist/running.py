@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
@@ -13,7 +13,7 @@ from sqlalchemy import Connection
 from trunkline.core.agents import Agent, Events, streamed
 from trunkline.core.cards import Card
 from trunkline.core.errors import ToolError, Unavailable
-from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, Text
+from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, Progress, Text
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Tool
 from trunkline.loop.approvals import Approvals
@@ -21,6 +21,7 @@ from trunkline.loop.history import dump_messages, load_messages, trimmed
 from trunkline.loop.run import ToolLoop, TurnLimits
 from trunkline.models.base import Message
 from trunkline.specialist.host import Host
+from trunkline.specialist.mcp import McpTools, with_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing
 from trunkline.store import actions
 from trunkline.store.tables.specialists import KEPT_SECONDS, SWEEP_SECONDS
@@ -56,8 +57,8 @@ class RunningSpecialist(Agent):
     host: Host
     prompts: str | Prompts
     facts: Sequence[FactProvider]
-    tools: Callable[[], Sequence[Tool]]
-    """Those of an MCP server can change."""
+    tools: Sequence[Tool]
+    sources: Sequence[McpTools]
     limits: TurnLimits
     state: Any
     _next_sweep: float = field(default=0.0, init=False)
@@ -108,10 +109,15 @@ class RunningSpecialist(Agent):
         )
         if model.is_language_model:
             history += background(request)
+        for problem in (source.problem for source in self.sources if source.problem and not source.tools):
+            emit(
+                Progress(missing := f"Some tools are missing, since their server cannot be used: {problem}.")
+            )
+            instructions += f"\n\n{missing} Say so if the request needs them."
         loop = ToolLoop(
             model=model,
             instructions=instructions,
-            tools=self.tools(),
+            tools=with_mcp_tools(self.tools, self.sources),
             request=request,
             emit=emit,
             limits=self.limits,

@@ -19,7 +19,7 @@ from trunkline.store.served_tasks import TaskRow
 
 log = logging.getLogger(__name__)
 
-GATHER_SECONDS = 0.03
+GATHER_SECONDS = 0.05
 """Text after the first chunk may wait this long for more, since each update has a fixed cost."""
 CANCEL_SECONDS = 5
 
