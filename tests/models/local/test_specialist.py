@@ -7,7 +7,8 @@ from hypothesis import strategies as st
 from tests.models.local.observatory import TOOLS, did, visiting
 from trunkline import Context, Lookup, Option, Request, Said, tool
 from trunkline.matching.matcher import Matcher
-from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.arguments import fill
+from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.model import CONTEXT
 
 
@@ -218,5 +219,5 @@ PIECES = [
 async def test_any_message_gives_only_known_arguments(message):
     scene = Scene(Context(Request(message), print), [Said("assistant", "- Quillon Dobsonian\n- Other")])
     for each in TOOLS:
-        draft = await Draft(each, message, scene).fill()
+        draft = await fill(Draft(each, message, scene))
         assert draft.arguments.keys() <= each.parameters["properties"].keys()

@@ -7,19 +7,20 @@ from trunkline.core.requests import Said, new_id
 from trunkline.core.tools import Tool
 from trunkline.matching.matcher import Index, Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
-from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.arguments import fill
+from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
 from trunkline.models.local.picking import pick
 from trunkline.models.local.questions import NEW_REQUEST, next_step, resumed
 from trunkline.models.local.references import PRONOUN
-from trunkline.models.local.words import NO, YES, stems
+from trunkline.models.local.words import NO, WORD, YES, nameless, stem, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
 """Follows a clause that leans on the rest of its message."""
 LONGEST = 4000
 CLEAR = 0.55
 """A message that matches a tool this well is a request, and no reply to a question."""
-_MARGIN, _PLAUSIBLE = 0.05, 0.3
+_PLAUSIBLE = 0.45
 _EXAMPLES = 8
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
@@ -96,7 +97,7 @@ class _Turn:
         """The last call again, for a message that gives only new arguments: "what about the other room?"."""
         if not self._previous or self._previous.writes or not _ELLIPSIS.match(text):
             return None
-        draft = await Draft(self._previous, text, scene).fill()
+        draft = await fill(Draft(self._previous, text, scene))
         draft.arguments = self._calls[-1].arguments | draft.arguments
         draft.unsure = {name: found for name, found in draft.unsure.items() if found}
         return draft if draft.evidence and not stems(_ELLIPSIS.sub("", draft.rest)) else None
@@ -127,7 +128,7 @@ class _Turn:
         unclear = all(choice.score < CLEAR for choice in chosen)
         if asking and not NEW_REQUEST.match(text) and (unclear or len(text.split()) <= 2):
             return [(asking, text)]
-        if not chosen and (tagged := await self._tagged(text)):
+        if not chosen and (tagged := await self._tagged(text[:LONGEST])):
             return [(tagged, text)]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
@@ -137,13 +138,14 @@ class _Turn:
         return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
 
     async def _tagged(self, text: str) -> Tool | None:
-        """A message that fits no example but holds a tag is for that tag's agent, or a likelier one."""
-        said, ranked = set(stems(text[:LONGEST])), await self._index.rank(text)
-        for match in ranked:
+        """For a message that fits nothing but holds a tag: whom it fits without that, or the tag's agent."""
+        said = set(stems(text))
+        for match in await self._index.rank(text):
             tags = (stems(tag) for skill in match.item.skills for tag in skill.tags)
-            if any(tag and said.issuperset(tag) for tag in tags):
-                likelier = ranked[0].score > max(match.score + _MARGIN, _PLAUSIBLE)
-                return ranked[0].item if likelier else match.item
+            if named := {word for tag in tags if said.issuperset(tag) for word in tag}:
+                spans = [word.span() for word in WORD.finditer(text) if stem(word[0]) in named]
+                chosen = await self._index.choose(nameless(text, spans))
+                return chosen[0].item if chosen and chosen[0].score > _PLAUSIBLE else match.item
         return None
 
     async def _route(self, text: str, scene: Scene) -> Message:
@@ -154,7 +156,7 @@ class _Turn:
                 asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
                 calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
                 continue
-            step = next_step(await Draft(tool, clause[:LONGEST], scene).fill())
+            step = next_step(await fill(Draft(tool, clause[:LONGEST], scene)))
             if not step.calls:
                 return step
             calls += step.calls

@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from trunkline.core.tools import Tool
 from trunkline.matching.matcher import Index
-from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.arguments import fill
+from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.references import PLACE
 from trunkline.models.local.values import amounts
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, covered, stem, stems
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, nameless, stem, stems
 
 _CONTENDERS = 6
 _FLOOR = 0.2
@@ -28,7 +29,7 @@ _HARMLESS = stems(
 
 async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
     ranked = await index.rank(text)
-    drafts = [await Draft(match.item, text, scene).fill() for match in ranked[:_CONTENDERS]]
+    drafts = [await fill(Draft(match.item, text, scene)) for match in ranked[:_CONTENDERS]]
     if not drafts:
         return None
     scores = {match.item: match.score for match in ranked}
@@ -39,7 +40,7 @@ async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
     ]
     names += [place.span() for place in PLACE.finditer(text)]
     if names:
-        for match in await index.rank(re.sub(rf"{TAKEN}+(?: {TAKEN}+| \d+)*", "item", covered(text, names))):
+        for match in await index.rank(nameless(text, names)):
             scores[match.item] += _NAMELESS_SHARE * (match.score - scores[match.item])
     fits = {draft: scores[draft.tool] + _support(draft, names) for draft in drafts}
     best, *others = sorted(drafts, key=lambda draft: -fits[draft])
@@ -94,4 +95,6 @@ def _is_all_read(draft: Draft, names: Sequence[Span]) -> bool:
     order = _order(draft)
     if not order or _ignores(draft, names) or amounts(draft.rest):
         return False
+    # A word that only qualifies the tool's own noun adds nothing: "my shopping cart".
+    order = re.sub(rf"\bmy \w+ing (?={re.escape(draft.tool.name.split('_')[-1])})", "", order)
     return draft.familiar.union(_HARMLESS).issuperset(stems(order))

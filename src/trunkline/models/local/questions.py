@@ -6,7 +6,8 @@ from trunkline.core.events import Json
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Option, Resolved, Tool
 from trunkline.models.base import Message, ToolCall
-from trunkline.models.local.arguments import Draft, Scene
+from trunkline.models.local.arguments import answer
+from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.lookups import OFFERED
 from trunkline.models.local.markdown import cell
 from trunkline.models.local.words import NO, YES, spaced, stems
@@ -44,7 +45,7 @@ async def resumed(tool: Tool, held: Json, text: str, scene: Scene, for_another: 
     if name is None:
         draft.sure = True
         return next_step(draft) if YES.fullmatch(text) else None
-    if not await draft.answer(name, [Option(*option) for option in held["offered"]]):
+    if not await answer(draft, name, [Option(*option) for option in held["offered"]]):
         return None
     is_prose = isinstance(draft.arguments.get(name), str) and name not in draft.labels
     unread = stems(text if is_prose else draft.rest)

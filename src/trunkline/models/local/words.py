@@ -46,5 +46,10 @@ def covered(text: str, spans: Iterable[Span]) -> str:
     return text
 
 
+def nameless(text: str, names: Iterable[Span]) -> str:
+    """The text with a neutral word for each name, which leaves what is asked of it."""
+    return re.sub(rf"{TAKEN}+(?: {TAKEN}+| \d+)*", "item", covered(text, names))
+
+
 def spaced(name: str) -> str:
     return name.removesuffix("_ids").removesuffix("_id").replace("_", " ")
