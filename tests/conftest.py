@@ -3,7 +3,12 @@ import os
 import pytest
 from hypothesis import settings
 
-pytest_plugins = ["tests.support.databases", "tests.support.matching", "tests.support.oidc"]
+pytest_plugins = [
+    "tests.support.databases",
+    "tests.support.matching",
+    "tests.support.node",
+    "tests.support.oidc",
+]
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)
 settings.load_profile("quick")

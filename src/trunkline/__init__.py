@@ -14,6 +14,7 @@ _HOMES = {
     "core.requests": ["Decision", "Request", "Said"],
     "core.tools": ["Confirm", "Context", "Lookup", "Option"],
     "hub.hub": ["Hub"],
+    "loop.run": ["TurnLimits"],
     "matching.matcher": ["Matcher"],
     "models.scripted": ["ScriptedModel"],
     "semantic.agent": ["semantic_layer"],
@@ -50,6 +51,7 @@ if TYPE_CHECKING:
     from trunkline.core.tools import Lookup as Lookup
     from trunkline.core.tools import Option as Option
     from trunkline.hub.hub import Hub as Hub
+    from trunkline.loop.run import TurnLimits as TurnLimits
     from trunkline.matching.matcher import Matcher as Matcher
     from trunkline.models.scripted import ScriptedModel as ScriptedModel
     from trunkline.semantic.agent import semantic_layer as semantic_layer

@@ -8,6 +8,7 @@ from tests.support.servers import free_port, serve_asgi
 from trunkline import Asker, Confirm, Hub, ScriptedModel, Specialist, tool
 from trunkline.core.errors import Conflict, NotFound
 from trunkline.models.scripted import ask, call
+from trunkline.store.upgrade import whole_schema
 
 SHOPPER = Asker("1", "shop", "shopper@example.com", "customer")
 CLERK = Asker("2", "shop", "clerk@example.com", "staff")
@@ -128,3 +129,18 @@ async def test_the_assistants_own_tools_wait_for_approval_too(refund, paid):
         assert (await hub.decide(turn.pending[0].id, True, user=SHOPPER)).reply == "That is paid."
 
     assert paid == [40]
+
+
+async def test_deleting_a_thread_leaves_none_of_its_content(refunds, database_url, monkeypatch):
+    monkeypatch.setenv("TRUNKLINE_SECRET_KEY", "a key that is long enough for this")
+
+    def everything(connection):
+        return repr([connection.execute(table.select()).all() for table in whole_schema().sorted_tables])
+
+    async with Hub({"database": database_url}, model=ScriptedModel([]), agents=[refunds]) as hub:
+        turn = await hub.ask("@refunds for the purple teapot 40", user=SHOPPER)
+        assert "Refund $40" in await hub.services.database.read(everything)
+        await hub.threads.delete(SHOPPER, turn.thread_id)
+        left = await hub.services.database.read(everything)
+
+    assert "teapot" not in left and "Refund $40" not in left

@@ -9,6 +9,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
 from trunkline.store.schema import upsert
+from trunkline.store.tables.specialists import actions, memories, served_tasks
 from trunkline.store.tables.threads import calls, files, threads, turns
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -69,7 +70,13 @@ def delete_thread(connection: Connection, user: Asker, thread_id: str) -> None:
 
 def erase_threads(connection: Connection, which: ColumnElement[bool]) -> int:
     """Delete threads with all of their content. That a call was made stays on record."""
-    theirs = calls.c.thread_id.in_(select(threads.c.id).where(which))
+    ids = select(threads.c.id).where(which)
+    theirs = calls.c.thread_id.in_(ids)
+    # Specialists in the hub's process, and its A2A door, keep their own records in this database.
+    contexts, tasks = (select(column).where(theirs) for column in (calls.c.context_id, calls.c.task_id))
+    connection.execute(delete(memories).where(memories.c.context_id.in_(contexts)))
+    connection.execute(delete(actions).where(actions.c.task_id.in_(tasks.union_all(ids))))
+    connection.execute(delete(served_tasks).where(served_tasks.c.inner_context_id.in_(ids)))
     blank = dict.fromkeys(("answer", "errors", "context_id", "task_id", "waiting_task"))
     connection.execute(update(calls).where(theirs).values(request="", **blank))
     return connection.execute(delete(threads).where(which)).rowcount

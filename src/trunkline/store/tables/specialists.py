@@ -10,9 +10,9 @@ SWEEP_SECONDS = 3600
 memories = Table(
     "memories",
     metadata,
+    Column("context_id", Text, primary_key=True),
     Column("agent", Text, primary_key=True),
     Column("asker", Text, primary_key=True),
-    Column("context_id", Text, primary_key=True),
     Column("messages", Text, nullable=False),
     Column("updated", Double, nullable=False, index=True),
 )
@@ -44,7 +44,7 @@ served_tasks = Table(
     Column("agent", Text, nullable=False),
     Column("asker", Text, nullable=False),
     Column("context_id", Text, nullable=False),
-    Column("inner_context_id", Text),  # the agent's own names, which callers never see
+    Column("inner_context_id", Text, index=True),  # the agent's own names, which callers never see
     Column("inner_task_id", Text),
     Column("state", Integer, nullable=False),  # A2A's TaskState
     Column("status", LargeBinary, nullable=False),  # a TaskStatus, in protobuf
