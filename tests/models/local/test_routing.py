@@ -90,3 +90,7 @@ async def test_help_stays_short_for_a_large_fleet(reply):
 async def test_a_tag_catches_what_fits_no_example(reply):
     assert (await reply("colour of velvet cushions")).startswith("Sorry")
     assert list(await reply("colour of Flytoget velvet cushions")) == ["trains"]
+
+
+async def test_someone_who_may_use_nothing_is_told_so(reply):
+    assert "that you may use" in await reply("Will it rain?", tools=[])

@@ -144,7 +144,8 @@ def _prose(draft: Draft, name: str) -> None:
         if name in draft.required or re.search("query|keyword|search|text", name):
             draft.take(name, " ".join(_keywords(draft)), (0, len(draft.rest)), worth=0)
     elif "address" not in name:
-        draft.take(name, *values.trailing(draft.rest, draft.ordinary) or (None,), worth=0)
+        verbs = {verb for example in draft.examples for verb in stems(example)[:1]}
+        draft.take(name, *values.trailing(draft.rest, draft.ordinary | verbs) or (None,), worth=0)
 
 
 def _keywords(draft: Draft) -> list[str]:

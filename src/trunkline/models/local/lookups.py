@@ -123,7 +123,7 @@ class Names:
 
     def _leads(self, at: int, words: list[re.Match[str]]) -> bool:
         """Whether a number starts a name, as in "two-person tent". Before a plural it is a count."""
-        pair = tuple(stem(word[0]) for word in words)
+        pair = (stem(words[0][0]), stem(words[-1][0]))
         return not words[-1][0].endswith("s") and any(pair in pairwise(name) for name in self._names[at])
 
     def _spelt_like(self, term: str, ordinary: Collection[str]) -> list[str]:

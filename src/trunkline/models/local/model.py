@@ -66,6 +66,10 @@ class _Turn:
         text, _, whole = message.partition(CONTEXT)
         if len(text) < 100 and (talk := _SMALL_TALK.fullmatch(text)):
             return Message("assistant", "You're welcome.") if talk["thanks"] else self._help("Hello!")
+        if not self._tools:
+            return Message(
+                "assistant", "I have no tools or agents that you may use, so I cannot help with that."
+            )
         scene = self._scene(whole.replace(text, " "))
         if len(text) <= LONGEST and (step := await self._resume(text, scene)):
             return step

@@ -37,7 +37,7 @@ async def fill_named(draft: Draft) -> None:
             if free and (seconds or name not in given):
                 given.setdefault(name, []).append(mention)
                 draft.rest = covered(draft.rest, mention.spans)
-                if name in draft.tool.lookups and not _is_chance(draft, mention):
+                if "enum" not in draft.item(name) and not _is_chance(draft, mention):
                     draft.named += mention.spans
     for name, mentions in given.items():
         await _settle(draft, name, mentions)

@@ -174,7 +174,7 @@ def trailing(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
     """What follows the request itself, as in "cancel it, I found a cheaper one"."""
     for found in re.compile(r"[,.;?!]\s+|\s[-–—]+\s|\ssaying\s").finditer(text, text.rfind(TAKEN) + 1):
         head, tail = text[: found.start()], text[found.end() :]
-        if (TAKEN in head or set(stems(head)) & ordinary) and set(stems(tail)) - ordinary and "?" not in tail:
+        if set(stems(head)) & ordinary and set(stems(tail)) - ordinary and "?" not in tail:
             return tidied(tail), (found.start(), len(text))
     return None
 
