@@ -7,10 +7,11 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from trunkline import Asker, ConfigError, Prompts, Specialist
+from trunkline import Asker, ConfigError, Prompts, Skill, Specialist
 from trunkline.demo.rules import today
 from trunkline.demo.sample import database_path
 from trunkline.demo.sample.carrier import SAMPLE_KEY
+from trunkline.demo.sample.catalog import product_words
 from trunkline.demo.sample.people import USERS
 from trunkline.demo.shop import Shop
 from trunkline.demo.tools import (
@@ -41,6 +42,7 @@ class _Plan:
     tools: list[Any]
     instructions: str = ""
     """By default, those in prompts/NAME.yaml."""
+    skills: tuple[Skill, ...] = ()
 
 
 # A shared tool has its examples on one card only, so that a hub knows where to send such questions.
@@ -61,6 +63,8 @@ _PLANS = {
             shared.get_warehouse_availability.function,
             shared.get_price_history.function,
         ],
+        # Tags bring it a message that names a product and fits no agent's examples.
+        skills=(Skill("Catalogue", "The products on offer.", tags=product_words()),),
     ),
     "order-management": _Plan(
         "Tracks, cancels and redirects the user's orders, handles returns and refunds, and edits their cart.",
@@ -175,6 +179,7 @@ def specialist(name: str, folder: Path) -> Specialist:
         plan.description,
         instructions=plan.instructions or Prompts.load(_PROMPTS / f"{name}.yaml"),
         tools=plan.tools,
+        skills=plan.skills,
         facts=[about_user],
         lifespan=open_shop,
     )

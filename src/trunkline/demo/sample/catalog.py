@@ -37,12 +37,20 @@ def add_users(writer: Writer) -> None:
         writer.add("carts", id, address, None, None)
 
 
-def add_catalog(writer: Writer) -> None:
+def _listed() -> list[dict[str, str]]:
     with Path(__file__).with_name("products.csv").open(encoding="utf-8", newline="") as file:
-        listed = list(csv.DictReader(file))
+        return list(csv.DictReader(file))
+
+
+def product_words() -> tuple[str, ...]:
+    """What people call the products."""
+    return tuple(alias for row in _listed() for alias in row["aliases"].split(";"))
+
+
+def add_catalog(writer: Writer) -> None:
     first, second = (row["id"] for row in writer.rows("SELECT id FROM users WHERE role = 'seller'"))
     days = [day(offset) for offset in range(-89, 1)]
-    for id, (edition, row) in enumerate(pairs(range(writer.scale), listed), 1):
+    for id, (edition, row) in enumerate(pairs(range(writer.scale), _listed()), 1):
         name, category, usual = row["name"], row["category"], round(float(row["price"]) * 100)
         brand = "Inkwell Press" if category == "books" else name.split()[0]
         seller = first if category in ("electronics", "books") or brand in ("Brewick", "Lumora") else second

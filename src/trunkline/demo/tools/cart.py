@@ -72,7 +72,7 @@ def _store(context: Context, column: str, value: str | None) -> None:
         "How much does my cart come to?",
         "Let me see my shopping bag",
         "Is it in my cart already?",
-        "Which shipping address is on my cart?",
+        "What are my shipping and billing addresses?",
     ]
 )
 def get_cart(context: Context) -> Result:

@@ -55,7 +55,7 @@ def pay_refund(context: Context, order: Row, cents: int, method: rules.RefundMet
 @tool(
     examples=[
         "Show my orders",
-        "List everything I have ordered",
+        "List my order history",
         "Do I have any open orders?",
         "Which of my orders were cancelled?",
         "Show my delivered orders",
@@ -124,7 +124,7 @@ def get_order_details(context: Context, order: Order) -> Result:
 @tool(
     examples=[
         "Where is my order?",
-        "Track my latest order",
+        "Track my latest order or package",
         "When will my package arrive?",
         "Has order 1042 shipped yet?",
         "Where is my water bottle?",
@@ -194,7 +194,7 @@ def _confirm_new_address(context: Context, order: int, address: str) -> str:
     examples=[
         "Change the delivery address of order 1042 to 8 Birch Close, Midvale",
         "Send my last order to 41 Dock Road, Eastmere instead",
-        "I put the wrong address on my order",
+        "Update the address on my order, I put the wrong one",
         "Redirect the lamp order to a different address",
         "I've moved, can the order I placed go to my new place?",
     ],

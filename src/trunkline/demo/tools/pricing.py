@@ -45,7 +45,7 @@ def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> 
         "What deals are on today?",
         "Are there any coupons I can use?",
         "Show me the current promotions",
-        "Is anything on sale?",
+        "Is there a sale on, or anything discounted?",
         "Got any discount codes?",
         "Any special offers this week?",
     ]
