@@ -1,7 +1,7 @@
 """Running the hub's server until it is told to stop."""
 
 import socket
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable
 
 from trunkline.core.errors import ConfigError
 from trunkline.hub.hub import Hub
@@ -9,7 +9,7 @@ from trunkline.net.listening import is_loopback, serve_app, url_of
 from trunkline.server.app import create_app
 
 
-async def serve_hub(hub: Hub, listener: socket.socket, say: Callable[[str], None]) -> None:
+async def serve_hub(hub: Hub, listener: socket.socket, announce: Callable[[], Awaitable[None]]) -> None:
     if hub.config.auth.mode == "none" and not is_loopback(listener.getsockname()[0]):
         raise ConfigError(
             "With auth: {mode: none} the hub listens on loopback only. Use accounts, or drop --host."
@@ -18,5 +18,5 @@ async def serve_hub(hub: Hub, listener: socket.socket, say: Callable[[str], None
         hub.public_url = url_of(listener)
     app = create_app(hub)
     async with hub:
-        say(f"Trunkline is at {hub.public_url}\n{hub.mode}")
+        await announce()
         await serve_app(app, listener, drain=lambda: hub.turns.drain(hub.config.drain_seconds))

@@ -14,14 +14,18 @@ def serve(
     model: ModelOption = None,
 ) -> None:
     """Run the hub."""
-    import logging
-
     from trunkline.cli.hubs import hub_to_serve
     from trunkline.net.listening import listen, run
+    from trunkline.server.logs import start_logging
     from trunkline.server.serving import serve_hub
 
-    logging.basicConfig(format="%(asctime)s %(levelname)s %(name)s: %(message)s")
-    logging.getLogger("trunkline").setLevel(logging.INFO)
+    start_logging()
     hub = hub_to_serve(config, agent, model)
+
+    async def announce() -> None:
+        typer.echo(f"Trunkline is at {hub.public_url}\n{hub.mode}")
+        if link := await hub.accounts.setup_link():
+            typer.echo(f"Create the first admin at this one-time link: {link}")
+
     with listen(host, port) as listener:
-        run(serve_hub(hub, listener, typer.echo))
+        run(serve_hub(hub, listener, announce))
