@@ -68,6 +68,8 @@ class Assistant(Settings):
     """What the assistant should know and how it should speak, such as the policies that it answers itself."""
     prompts: Path | None = None
     """In place of `instructions`: a YAML file of instructions, which may differ by role."""
+    suggestions: dict[str, list[str]] = Field(default_factory=dict)
+    """Questions that an empty thread offers, by role or for `everyone`. By default, the cards' examples."""
     tools: list[str] = Field(default_factory=list)
     """Python functions for the assistant's own use, each as `MODULE:NAME`."""
     facts: list[str] = Field(default_factory=list)

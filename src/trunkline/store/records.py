@@ -29,6 +29,11 @@ DAY = 86_400
 BATCH = 200
 
 
+def as_dict(row: AnyRow) -> dict[str, Any]:
+    """With plain strings as keys, which orjson insists on."""
+    return dict(zip(map(str, row._fields), row, strict=True))
+
+
 def _day(time: ColumnElement[Any]) -> ColumnElement[Any]:
     return func.floor(time / literal_column(str(DAY))).label("day")
 

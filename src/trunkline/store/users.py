@@ -17,9 +17,10 @@ from trunkline.store.threads import AnyRow, erase_threads
 
 def add_user(connection: Connection, **values: Any) -> AnyRow | None:
     """None if the login or the subject is taken."""
-    row = values | {"id": new_id(), "disabled": False, "created": time.time()}
+    user_id = new_id()
+    row = values | {"id": user_id, "disabled": False, "created": time.time()}
     connection.execute(insert_new(connection, users), row)
-    return find_user(connection, id=row["id"])
+    return find_user(connection, id=user_id)
 
 
 def find_user(connection: Connection, **values: str | None) -> AnyRow | None:

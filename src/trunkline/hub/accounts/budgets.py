@@ -103,9 +103,9 @@ class Budgets:
 
 
 def _month() -> str:
-    return time.strftime("%Y-%m", time.gmtime())
+    return time.strftime("%Y-%m", time.gmtime(time.time()))
 
 
 def _next_month() -> datetime:
-    later = datetime.now(UTC).replace(day=1) + timedelta(days=32)
+    later = datetime.fromtimestamp(time.time(), UTC).replace(day=1) + timedelta(days=32)
     return datetime(later.year, later.month, 1, tzinfo=UTC)

@@ -13,6 +13,7 @@ from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_
 from trunkline.net.caching import Expiring
 from trunkline.store import audit, passes, users
 from trunkline.store.database import Database
+from trunkline.store.records import as_dict
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -125,8 +126,7 @@ class Directory:
 
     async def keys(self, tenant: str | None, user_id: str | None = None) -> list[Json]:
         return [
-            key._asdict()
-            for key in await self.database.read(lambda db: passes.list_keys(db, tenant, user_id))
+            as_dict(key) for key in await self.database.read(lambda db: passes.list_keys(db, tenant, user_id))
         ]
 
     async def create_key(self, user: Asker, name: str) -> Json:
@@ -187,4 +187,4 @@ def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | Non
 def _add_key(connection: Connection, actor: Asker, owner: AnyRow, name: str) -> Json:
     key_id, secret = passes.add_pass(connection, "key", owner.id, name=name)
     audit.record(connection, actor, "key.created", key_id, name=name, user=owner.email)
-    return passes.list_keys(connection, key_id=key_id)[0]._asdict() | {"key": secret}
+    return as_dict(passes.list_keys(connection, key_id=key_id)[0]) | {"key": secret}

@@ -2,7 +2,6 @@
 
 from base64 import urlsafe_b64decode
 from contextlib import suppress
-from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -88,25 +87,46 @@ def _issuer_of(token: str) -> str | None:
     return None
 
 
-def _changes(user: AnyRow, settings: ProviderSettings, claimed: Asker) -> Json:
+def _addresses(claimed: Asker) -> Json:
+    email = login_for(claimed.email or "") or None
+    verified = claimed.attributes.get(_VERIFIED, "").lower() == "true"
+    return {"email": email, "login": email if verified else None}
+
+
+def _is_free(connection: Connection, tenant: str | None, email: str | None) -> bool:
+    """Nobody is given another user's e-mail, since agents and the audit log would mix the two up."""
+    return email is not None and not users.find_user(connection, tenant=tenant, email=email)
+
+
+def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, claimed: Asker) -> Json:
     """The provider rules over what its claims are mapped to, and admins over the rest."""
     mapped, stored = settings.claims.attributes, orjson.loads(user.attributes)
     attributes = {name: value for name, value in stored.items() if name not in mapped}
     attributes |= {name: value for name, value in claimed.attributes.items() if name in mapped}
     changes: Json = {} if attributes == stored else {"attributes": attributes}
-    return changes | ({"role": claimed.role} if settings.claims.role and claimed.role != user.role else {})
+    if settings.claims.role and claimed.role != user.role:
+        changes["role"] = claimed.role
+    new = _addresses(claimed)
+    # A password goes with the e-mail that it was set for.
+    if (
+        new["email"] != user.email
+        and not user.password_hash
+        and _is_free(connection, user.tenant, new["email"])
+    ):
+        changes |= new
+    return changes
 
 
 def _unchanged(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker | None:
     user = users.find_user(connection, subject=claimed.id)
-    return _admitted(user, claimed) if user and not _changes(user, settings, claimed) else None
+    return _admitted(user, claimed) if user and not _changes(connection, user, settings, claimed) else None
 
 
 def _settle(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker:
     """Find or make the account, and bring it up to date."""
-    user = users.find_user(connection, subject=claimed.id) or _first_visit(connection, settings, claimed)
-    if changes := _changes(user, settings, claimed):
-        issuer = Asker(settings.issuer, claimed.tenant)
+    issuer = Asker(settings.issuer, claimed.tenant)
+    user = users.find_user(connection, subject=claimed.id) or _first_visit(connection, issuer, claimed)
+    if changes := _changes(connection, user, settings, claimed):
         audit.record(connection, issuer, "user.changed", user.email or user.id, **changes)
         if "attributes" in changes:
             changes["attributes"] = encode(changes["attributes"])
@@ -114,19 +134,18 @@ def _settle(connection: Connection, settings: ProviderSettings, claimed: Asker) 
     return _admitted(user, claimed)
 
 
-def _first_visit(connection: Connection, settings: ProviderSettings, claimed: Asker) -> AnyRow:
+def _first_visit(connection: Connection, issuer: Asker, claimed: Asker) -> AnyRow:
     """An existing account is joined only on a verified e-mail, and only if no provider has it yet."""
-    email, issuer = login_for(claimed.email or "") or None, replace(claimed, id=settings.issuer, email=None)
-    login = email if claimed.attributes.get(_VERIFIED, "").lower() == "true" else None
-    if login and (user := users.join_user(connection, claimed.tenant, login, claimed.id)):
+    new = _addresses(claimed)
+    if new["login"] and (user := users.join_user(connection, claimed.tenant, new["login"], claimed.id)):
         passes.drop_passes(connection, user.id, "link")
-        audit.record(connection, issuer, "user.joined", login)
+        audit.record(connection, issuer, "user.joined", user.login)
         return user
-    if email and users.find_user(connection, tenant=claimed.tenant, email=email):
-        email = login = None  # agents and the audit log would take them for that user
-    details = {"email": email, "login": login, "role": claimed.role, "attributes": "{}"}
-    if user := users.add_user(connection, tenant=claimed.tenant, subject=claimed.id, **details):
-        audit.record(connection, issuer, "user.added", email or user.id, role=claimed.role)
+    details = {"tenant": claimed.tenant, "subject": claimed.id, "role": claimed.role, "attributes": "{}"}
+    if _is_free(connection, claimed.tenant, new["email"]):
+        details |= new
+    if user := users.add_user(connection, **details):
+        audit.record(connection, issuer, "user.added", user.email or user.id, role=claimed.role)
     if user := user or users.find_user(connection, subject=claimed.id):
         return user
     raise Unavailable("Your account is just being made. Try again.")

@@ -59,7 +59,7 @@ class Records:
 
 
 def _dated(row: AnyRow) -> Json:
-    return row._asdict() | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
+    return records.as_dict(row) | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
 
 
 def _place(cursor: str) -> records.Place:
@@ -71,7 +71,7 @@ def _place(cursor: str) -> records.Place:
 
 
 def _change(row: AnyRow) -> Json:
-    return row._asdict() | {"details": orjson.loads(row.details)}
+    return records.as_dict(row) | {"details": orjson.loads(row.details)}
 
 
 def _delegation(call: AnyRow) -> Json:

@@ -1,8 +1,9 @@
 """A hub's accounts: who holds a credential, and the parts that keep limits and records."""
 
 import asyncio
+import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -22,6 +23,8 @@ from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.accounts.settings import TenantLimits
 from trunkline.hub.turns.service import Turns
 from trunkline.store import limits, passes, records, users
+
+log = logging.getLogger(__name__)
 
 SHARE_SECONDS = 1.0
 SWEEP_SECONDS = 3600
@@ -65,8 +68,8 @@ class Accounts:
         self._rates, self._shared = RateLimits(services.database, limits_of), time.time()
         turns.before += [self.budgets.check, self._rates.check]
         turns.after.append(self.budgets.count)
-        services.spawn(self._keep_sharing())
-        services.spawn(self._keep_sweeping())
+        services.spawn(_repeat(self.share, SHARE_SECONDS))
+        services.spawn(_repeat(self.sweep, SWEEP_SECONDS))
 
     async def by_bearer(self, token: str) -> Asker | None:
         """None if it does not even look like a key or a JWT. One that does and fails is `Unauthenticated`."""
@@ -94,6 +97,7 @@ class Accounts:
         return token and setup_url(self._services.public_url, token)
 
     async def invite(self, admin: Asker, user_id: str) -> str:
+        self.sessions.check_passwords_allowed()
         return setup_url(self._services.public_url, await self.directory.invite(admin, user_id))
 
     async def remove_user(self, admin: Asker, user_id: str) -> None:
@@ -135,14 +139,13 @@ class Accounts:
 
         return await self.directory.recognise((kind, secret), look_up)
 
-    async def _keep_sharing(self) -> None:
-        while True:
-            await asyncio.sleep(SHARE_SECONDS)
-            await self.share()
 
-    async def _keep_sweeping(self) -> None:
-        await asyncio.sleep(SHARE_SECONDS * 5)  # not while the hub is starting
-        while True:
+async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
+    await asyncio.sleep(SHARE_SECONDS)  # not while the hub is starting
+    while True:
+        try:
             with suppress(Unavailable):
-                await self.sweep()
-            await asyncio.sleep(SWEEP_SECONDS)
+                await work()
+        except Exception:
+            log.exception("Looking after accounts failed")
+        await asyncio.sleep(seconds)

@@ -97,7 +97,7 @@ class Sessions:
         self, token: str, password: str, email: str | None, tenant: str | None, visitor: Visitor
     ) -> Session:
         """Use up a link to set a password. `email` and `tenant` count only for the first admin."""
-        self._check_allowed()
+        self.check_passwords_allowed()
         invited = await self._database.read(lambda db: _invited(db, token))
         if not (login := invited.login if invited else email):
             raise BadInput("Give the first admin's e-mail.")
@@ -126,7 +126,7 @@ class Sessions:
 
     async def _fitting(self, login: str, password: str, tenant: str | None, visitor: Visitor) -> list[AnyRow]:
         """The accounts that have this password. The work is the same whether or not there are any."""
-        self._check_allowed()
+        self.check_passwords_allowed()
         cost = await self._guesses.take(login, visitor.address, self._known_in(visitor, login))
         hashed = await self._hasher.hash(login, password)
         found = await self._database.read(lambda db: users.with_login(db, login))
@@ -156,7 +156,7 @@ class Sessions:
                 return tenant
         return None
 
-    def _check_allowed(self) -> None:
+    def check_passwords_allowed(self) -> None:
         if not self._services.config.auth.passwords:
             raise Forbidden("This hub has no passwords. Sign in through your identity provider.")
 

@@ -13,6 +13,7 @@ from trunkline.core.events import Json
 from trunkline.hub.accounts.passwords import MAX_LENGTH
 from trunkline.hub.accounts.people import Email, Name, described
 from trunkline.hub.accounts.sessions import Session, Visitor
+from trunkline.hub.suggestions import suggestions
 from trunkline.identity.oidc import SIGN_IN_SECONDS
 from trunkline.server.bodies import JsonRoute
 from trunkline.server.cookies import get_cookie, set_cookie
@@ -83,6 +84,7 @@ async def me(request: Request) -> Response:
         "language_model": hub.services.model.is_language_model,
         "needs_setup": user is None and await accounts.needs_setup(),
         "sign_in": {"password": auth.mode == "accounts" and auth.passwords, "providers": providers},
+        "suggestions": await suggestions(hub.config, hub.registry, user) if user else [],
         "samples": [{"id": guest.id, "label": label, "role": guest.role} for guest, label in samples],
     }
     return json_response(about, headers={"Cache-Control": "no-store"})

@@ -1,0 +1,154 @@
+from uuid import uuid4
+
+import pytest
+from sqlalchemy import select
+from yarl import URL
+
+from tests.support.accounts import served
+from tests.support.hubs import TaskAgent
+from tests.support.oidc import consent
+from trunkline.store.tables.secrets import account_links
+
+ANN = "ann@example.com"
+CLAIMS = {"tenant": "org", "role": "groups", "attributes": {"team": "department"}}
+
+
+def provider(openid, **more):
+    return {"issuer": openid.url, "client_id": "hub", "client_secret": "a secret", **more}
+
+
+async def person(openid, **claims):
+    await openid.set_claims(subject := uuid4().hex, **claims)
+    return subject
+
+
+async def sign_in(site, subject, query=""):
+    """The browser, who it is signed in as, and the callback's reply."""
+    browser = site.client()
+    away = await browser.get(f"/auth/oidc/sso{query}")
+    reply = await browser.get(str(await consent(away.headers["Location"], subject)))
+    return browser, (await browser.get("/api/me")).json()["user"], reply
+
+
+async def test_a_provider_signs_people_in_and_rules_over_what_it_maps(openid, database_url):
+    oidc = provider(openid, claims=CLAIMS, roles={"hub-admins": "admin"})
+    async with served({"database": database_url, "auth": {"oidc": [oidc]}}) as site:
+        subject = await person(openid, email=ANN, org="acme", groups=["hub-admins"], department="ops")
+        browser, ann, reply = await sign_in(site, subject, "?next=/threads/1?a=b")
+        assert reply.headers["Location"] == "/threads/1?a=b"
+        assert [ann[name] for name in ("tenant", "email", "role")] == ["acme", ANN, "admin"]
+        assert ann["attributes"] == {"team": "ops"}
+        program = site.client((await browser.post("/api/keys", json={})).json()["key"])
+        assert (await browser.post(f"/api/users/{ann['id']}/link")).status_code == 409
+
+        await openid.set_claims(subject, email="married@example.com", org="acme", groups=[])
+        await sign_in(site, subject)
+
+        now = ann | {"email": "married@example.com", "role": "user", "attributes": {}}
+        assert (await program.get("/api/me")).json()["user"] == now
+
+
+@pytest.mark.parametrize(
+    ("claims", "joins"),
+    [
+        ({"email_verified": True, "org": "acme"}, True),
+        ({"email_verified": False, "org": "acme"}, False),
+        ({"org": "acme"}, False),
+        ({"email_verified": True, "org": "rival"}, False),
+    ],
+)
+async def test_an_account_is_joined_only_on_a_verified_e_mail_in_its_own_tenant(openid, claims, joins):
+    async with served({"auth": {"oidc": [provider(openid, claims={"tenant": "org"})]}}) as site:
+        ann = await site.user(ANN, "acme", "admin")
+        _, user, _ = await sign_in(site, await person(openid, email=ANN, **claims))
+        assert (user["id"] == ann.asker.id) == (user["role"] == "admin") == joins
+        assert joins or (user["tenant"], user["email"]) != ("acme", ANN)
+
+
+async def test_an_account_that_one_identity_has_is_never_given_to_another(openid):
+    async with served({"auth": {"oidc": [provider(openid)]}}) as site:
+        _, first, _ = await sign_in(site, await person(openid, email=ANN, email_verified=True))
+        _, second, _ = await sign_in(site, await person(openid, email=ANN, email_verified=True))
+        assert first["id"] != second["id"]
+        assert (first["email"], second["email"]) == (ANN, None)
+
+
+async def test_a_callback_signs_in_only_the_browser_that_began_it_and_stays_on_the_hub(openid):
+    async with served({"auth": {"oidc": [provider(openid)]}}) as site:
+        away, other = await site.client().get("/auth/oidc/sso"), site.client()
+        lured = await other.get(str(await consent(away.headers["Location"], ANN)))
+        assert (lured.status_code, "another browser" in lured.text) == (401, True)
+        assert (await other.get("/api/me")).json()["user"] is None
+        for elsewhere in (
+            "//other.example",
+            "https://other.example",
+            "/%5Cother.example",
+            "/%09/other.example",
+        ):
+            assert (await sign_in(site, ANN, f"?next={elsewhere}"))[2].headers["Location"] == "/"
+
+
+@pytest.mark.parametrize("path", ["/auth/oidc/sso/callback", "/links/callback"])
+async def test_a_providers_error_is_explained_and_never_echoed(quick_site, path):
+    declined = await quick_site.client().get(path, params={"error": "access_denied"})
+    assert (declined.status_code, "declined" in declined.text) == (400, True)
+    assert "Phone" not in (await quick_site.client().get(path, params={"error": "Phone this number"})).text
+
+
+async def test_a_bearer_jwt_is_the_same_user_as_the_sign_in_and_can_be_disabled(openid, database_url):
+    issuers = [{"issuer": openid.url, "audience": audience, "claims": CLAIMS} for audience in ("old", "api")]
+    auth = {"issuers": issuers, "oidc": [provider(openid, claims=CLAIMS)]}
+    async with served({"database": database_url, "auth": auth}) as site:
+        subject = await person(openid, email=ANN, org="acme", groups=["clerk"], department="ops")
+        program = site.client(await openid.jwt_for(subject, "api"))
+        me = (await program.get("/api/me")).json()
+        assert (me["via"], me["user"]["role"]) == ("token", "clerk")
+        assert me["user"] == (await sign_in(site, subject))[1]
+        assert (await program.post("/api/keys", json={})).status_code == 403
+        for token in (await openid.jwt_for(subject, "another service"), "a.b.c", "..", "e30.W10.x"):
+            assert (await site.client(token).get("/api/threads")).status_code == 401
+
+        boss = await site.user("boss@example.com", "acme", "admin")
+        await boss.patch(f"/api/users/{me['user']['id']}", json={"disabled": True})
+
+        assert (await program.get("/api/threads")).status_code == 401
+        assert (await sign_in(site, subject))[1] is None
+
+
+async def test_a_signed_in_users_token_can_be_forwarded(openid):
+    async with TaskAgent().serving() as agent:
+        agents = [{"url": agent.url, "auth": {"type": "forward"}}]
+        async with served({"auth": {"oidc": [provider(openid)]}, "agents": agents}) as site:
+            browser, _, _ = await sign_in(site, ANN)
+            await browser.post("/api/chat", json={"message": "Hello", "agent": "worker"})
+            assert await subject_at(site, openid, agent.headers[0]) == ANN
+
+
+async def subject_at(site, openid, headers):
+    reply = await site.client().get(
+        f"{openid.url}/userinfo", headers={"Authorization": headers["Authorization"]}
+    )
+    return reply.json()["sub"]
+
+
+async def test_a_link_is_finished_by_the_user_who_asked_and_goes_when_they_do(openid):
+    urls = {"authorization_url": f"{openid.url}/oauth2/authorize", "token_url": f"{openid.url}/oauth2/token"}
+    auth = {"type": "authorization_code", "client_id": "hub", "client_secret": "a secret", "scopes": "openid"}
+    async with (
+        TaskAgent().serving() as agent,
+        served({"agents": [{"url": agent.url, "auth": auth | urls}]}) as site,
+    ):
+        ann, boss = await site.user(ANN), await site.user("boss@example.com", role="admin")
+        question = {"message": "Hello", "agent": "worker"}
+        [offer] = (await ann.post("/api/chat", json=question)).json()["sign_ins"]
+        callback = str(await consent(offer["url"], "ann at the agent"))
+
+        detour = URL((await site.client().get(callback)).headers["Location"])
+        assert detour.path == "/signin"
+        assert (await (await site.browser(boss)).get(callback)).status_code == 400
+        assert (await (await site.browser(ann)).get(detour.query["next"])).status_code == 200
+
+        assert (await ann.post("/api/chat", json=question)).json()["reply"] == "Done: Hello"
+        assert await subject_at(site, openid, agent.headers[-1]) == "ann at the agent"
+        await boss.delete(f"/api/users/{ann.asker.id}")
+        assert await site.hub.services.database.read(lambda db: db.execute(select(account_links)).all()) == []
