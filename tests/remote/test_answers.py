@@ -126,6 +126,13 @@ def test_deep_nesting_fails_in_a_part_and_is_dropped_in_metadata():
     assert (answer.text, answer.sources[0].payload) == (WHOLE, None)
 
 
+@pytest.mark.parametrize("rows", [[[1, "a"]] * 100_000, ["x" * 3_000_000]], ids=["many", "long"])
+def test_an_oversized_payload_is_dropped_and_the_answer_arrives(rows):
+    closing = status("COMPLETED", WHOLE, metadata={"urn:x": {"result": {"rows": rows}}})
+    answer = assemble([frames(closing)], Request("", extensions=["urn:x"]))
+    assert (answer.text, answer.sources[0].payload) == (WHOLE, None)
+
+
 async def test_progress_is_kept_apart_and_waiting_text_is_joined():
     async with scripted(stream(status("WORKING", "Looking"), *DELTAS, DONE)) as agent:
         events = [event async for event in agent.ask(Request("?"))]

@@ -9,6 +9,7 @@ from tests.remote.wire import (
     broken,
     chunk,
     error,
+    frames,
     methods,
     result,
     scripted,
@@ -189,3 +190,19 @@ async def test_a_failure_is_classified_and_shows_none_of_the_agents_words(reply,
         failure = (await agent.answer("?")).failure
     assert (failure.kind, failure.resendable, len(agent.calls)) == (kind, resendable, 1)
     assert "secret" not in failure.text
+
+
+async def test_text_that_trickles_in_arrives_whole():
+    words = [f"word{n} " for n in range(20)]
+
+    async def trickle(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        for event in [*map(chunk, words), DONE]:
+            await response.write(b": ping\n\n" + frames(event))
+            await asyncio.sleep(0.01)
+        return response
+
+    async with scripted(trickle) as agent:
+        assert (await agent.answer("?")).text == "".join(words)
+    assert len(agent.calls) == 1

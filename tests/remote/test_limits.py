@@ -16,6 +16,7 @@ FLOODS = {
     "comments": (SSE, b"", b":" + b"x" * MB + b"\n"),
     "text": (SSE, b"", frames(chunk("😀" + "x" * MB))),
     "progress": (SSE, b"", frames(status("WORKING", "x" * MB))),
+    "wide text": (SSE, b"", frames(status("WORKING", "😀\0" + "x" * 7 * MB))),
     "tiny values": (SSE, b"", b"data: [" + b"{}," * 2 * MB + b"{}]\n\n"),
     "nesting": (SSE, b"", b"data: " + b"[" * 100_000 + b"\n\n"),
     "artifacts": (SSE, b"", frames(*(chunk("x", id=str(n), append=False) for n in range(10_001)))),

@@ -6,6 +6,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 
 MAX_EVENT_BYTES = 8 * 2**20
+MAX_LINES = 2_000_000
 _NEWLINE = ord("\n")
 
 SseEvent = tuple[bytes, bytes]
@@ -24,6 +25,7 @@ class SseParser:
         self._data = bytearray()
         self._after_cr = False
         self._at_start = True
+        self._lines = 0
 
     def feed(self, chunk: bytes) -> list[SseEvent]:
         """The events that `chunk` completes. Comments and events without data are dropped."""
@@ -36,6 +38,9 @@ class SseParser:
         if plain := self._plain_events(whole):
             return plain
         *lines, rest = whole.split(b"\n")
+        self._lines += len(lines)
+        if self._lines > MAX_LINES:
+            raise Failed(Failure("too_large", f"its stream had more than {MAX_LINES:,} lines"))
         if lines:
             lines[0] = bytes(self._line) + lines[0]
             self._line.clear()

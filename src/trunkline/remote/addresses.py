@@ -20,7 +20,7 @@ def parse_url(text: str) -> URL | None:
     """An absolute http or https URL, or None."""
     if len(text) <= 2048 and text.isprintable():
         with suppress(ValueError, IndexError):
-            url = URL(text)
+            url = URL(str(URL(text)))  # some malformed hosts are noticed only the second time
             if url.scheme in ("http", "https") and url.host and " " not in url.host and url.port is not None:
                 return url
     return None

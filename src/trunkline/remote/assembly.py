@@ -19,6 +19,7 @@ from trunkline.remote.values import as_dict, as_list, clean, line, over_limit
 MAX_APPROVALS = 50
 MAX_QUESTION_CHARS = 20_000
 
+_NO_SPACES = str.maketrans("", "", " \t\r\n")
 _URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
 
 
@@ -142,7 +143,7 @@ class Assembly:
         if not said.strip():
             said = "" if self._has_prose or self.extras.files else self._unsaid()
         elif self._has_prose:
-            answer, closing = "".join(self._draft.text.split()), "".join(said.split())
+            answer, closing = self._draft.text.translate(_NO_SPACES), said.translate(_NO_SPACES)
             if closing in answer:
                 return
             if is_sign_off(said):

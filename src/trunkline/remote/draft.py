@@ -2,19 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from trunkline.core.errors import Failed
 from trunkline.core.events import Replace, Text
-from trunkline.remote.parts import Block
-from trunkline.remote.values import clean, over_limit
+from trunkline.remote.parts import Block, size_of
+from trunkline.remote.values import MAX_ANSWER_CHARS, answer_too_long, clean, over_limit
 
-MAX_ANSWER_CHARS = 2_000_000
 MAX_ARTIFACTS = 10_000
 # Shorter text may be the same twice by chance.
 MIN_ECHO = 16
-
-
-def answer_too_long() -> Failed:
-    return over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
 
 
 @dataclass(slots=True)
@@ -65,7 +59,7 @@ class Draft:
         piece = self._pieces.get(key) or self._new(key, runs_on=not (parts and isinstance(parts[0], Block)))
         if last and piece.size >= MIN_ECHO and len(piece.chunks) > 1 and parts == [piece.text]:
             return  # a closing copy of the whole, wrongly marked as more
-        self._grow(sum(len(part.text if isinstance(part, Block) else part) for part in parts))
+        self._grow(size_of(parts))
         text = piece.add(parts)
         if piece is self._growing:
             self._fresh.append(text)

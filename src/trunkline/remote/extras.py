@@ -12,7 +12,7 @@ from trunkline.core.events import CallEnded, Event, Json, Source
 from trunkline.core.extensions import SIGNALS
 from trunkline.core.requests import whole_numbers
 from trunkline.remote.parts import Attachment, Part, ToolUse, read_parts
-from trunkline.remote.values import as_dict, as_list, line, over_limit, tidy
+from trunkline.remote.values import OVERSIZED, as_dict, as_list, line, over_limit, tidy
 
 MAX_FILES = 50
 MAX_FILE_BYTES = 20 * 2**20
@@ -52,6 +52,8 @@ class Extras:
         metadata = holder.get("metadata")
         if type(metadata) is not dict:
             return
+        if self._uris and metadata == OVERSIZED:
+            self._source(self._uris[0], None)
         if signals := as_dict(metadata.get(SIGNALS)):
             self.signals = signals
             for tool in as_list(signals.get("tools"))[:MAX_TOOLS]:

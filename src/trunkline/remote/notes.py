@@ -5,9 +5,8 @@ from collections.abc import Sequence
 from itertools import takewhile
 from typing import Any
 
-from trunkline.remote.draft import MAX_ANSWER_CHARS, answer_too_long
 from trunkline.remote.parts import Block, Part, read_parts
-from trunkline.remote.values import as_dict, line
+from trunkline.remote.values import MAX_ANSWER_CHARS, answer_too_long, as_dict, line
 
 MAX_NOTE_CHARS = 500
 MAX_NOTES = 2000

@@ -2,6 +2,7 @@
 
 import re
 from base64 import b64decode
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
@@ -11,7 +12,7 @@ from trunkline.core.extensions import read_approval
 from trunkline.core.requests import whole_numbers
 from trunkline.remote.failures import senseless
 from trunkline.remote.rendering import render_data
-from trunkline.remote.values import as_dict, as_list, line, tidy
+from trunkline.remote.values import MAX_ANSWER_CHARS, answer_too_long, as_dict, as_list, line, tidy
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]+={0,2}")
 _REST_KEYS = {"data", "metadata"}
@@ -43,7 +44,14 @@ Part = str | Block | Attachment | Approval | ToolUse
 
 def read_parts(holder: Json) -> list[Part]:
     written = as_list(holder.get("parts") or holder.get("content"))
-    return [part for item in written if (part := _read(item))]
+    parts = [part for item in written if (part := _read(item))]
+    if size_of(parts) > MAX_ANSWER_CHARS:
+        raise answer_too_long()
+    return parts
+
+
+def size_of(parts: Sequence[Part]) -> int:
+    return sum(len(p.text if isinstance(p, Block) else p) for p in parts if isinstance(p, str | Block))
 
 
 def _read(part: Any) -> Part | None:

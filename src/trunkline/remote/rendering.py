@@ -5,11 +5,17 @@ from typing import Any
 
 import orjson
 
+from trunkline.remote.values import MAX_ANSWER_CHARS, answer_too_long
+
 _MAX_COLUMNS = 12
+_MAX_INDENT = 20
 
 
 def render_data(data: Any) -> str:
-    return "\n".join(_lines(data, "")).strip()
+    lines = list(_lines(data, ""))
+    if sum(map(len, lines)) > MAX_ANSWER_CHARS:
+        raise answer_too_long()
+    return "\n".join(lines).strip()
 
 
 def _is_flat(value: Any) -> bool:
@@ -47,7 +53,7 @@ def _lines(value: Any, indent: str) -> Iterator[str]:
         for label, item in value.items() if isinstance(value, dict) else enumerate(value, 1):
             if not _is_flat(item):
                 yield f"{indent}- {label}:"
-                yield from _lines(item, f"{indent}  ")
+                yield from _lines(item, f"{indent}  "[:_MAX_INDENT])
             else:
                 yield (
                     f"{indent}- {label}: {_word(item)}"

@@ -3,6 +3,8 @@
 import json
 import math
 import re
+from functools import reduce
+from itertools import islice
 from typing import Any
 
 import orjson
@@ -10,10 +12,22 @@ import orjson
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 
-MAX_VALUES = 200_000
+MAX_ANSWER_CHARS = 2_000_000
+MAX_VALUES = 100_000
 MAX_DEPTH = 64
+MAX_WIDE_BYTES = 2 * 2**20
+MAX_METADATA_BYTES = 2 * 2**20
+OVERSIZED = {"dropped": "over the size limit"}
+"""Stands in for metadata that was too large to parse."""
 
-_STRING = re.compile(rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?', re.DOTALL)
+_QUOTED = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
+_STRING = re.compile(_QUOTED, re.DOTALL)
+_WIDE = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
+# An object or array, to a depth of eight. Stopping at a stray backslash keeps the search linear.
+_NESTED = reduce(
+    lambda inner, _: rb'[\[{](?:[^"\\\[\]{}]++|%b|%b)*+[\]}]' % (_QUOTED, inner), range(8), b"(?!)"
+)
+_METADATA = re.compile(rb'"metadata":\s*+' + _NESTED, re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BIDI_OVERRIDE = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -23,23 +37,46 @@ def over_limit(what: str) -> Failed:
     return Failed(Failure("too_large", what))
 
 
-def _count_values(data: bytes) -> int:
-    return data.count(b",") + data.count(b"{") + data.count(b"[")
+def answer_too_long() -> Failed:
+    return over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
+
+
+def _has_too_many_values(data: bytes) -> bool:
+    """Parsed, a tiny value takes thirty times its size, so a limit on bytes is not enough."""
+
+    def marks(text: bytes) -> int:
+        return text.count(b",") + text.count(b"{") + text.count(b"[")
+
+    return marks(data) > MAX_VALUES and marks(_STRING.sub(b"", data, count=MAX_VALUES)) > MAX_VALUES
+
+
+def _wide_bytes(data: bytes) -> int:
+    """One emoji makes Python keep four bytes for every character of its string."""
+    spans = (found.span() for found in islice(_STRING.finditer(data), 2 * MAX_VALUES))
+    return sum(end - start for start, end in spans if _WIDE.search(data, start, end))
+
+
+def _without_large_metadata(data: bytes) -> bytes:
+    def bounded(found: re.Match[bytes]) -> bytes:
+        large = len(found[0]) > MAX_METADATA_BYTES or _has_too_many_values(found[0])
+        return b'"metadata":' + orjson.dumps(OVERSIZED) if large else found[0]
+
+    return _METADATA.sub(bounded, data, count=10_000)
 
 
 def loads(data: bytes) -> Any:
     """Raises `ValueError` for what is not JSON, and `Failed` past a limit."""
-    # Parsed, a tiny value takes thirty times its size, so a limit on bytes is not enough.
-    if (
-        len(data) > MAX_VALUES
-        and _count_values(data) > MAX_VALUES
-        and _count_values(_STRING.sub(b"", data, count=MAX_VALUES)) > MAX_VALUES
-    ):
-        raise over_limit(f"it sent JSON of more than {MAX_VALUES:,} values")
+    if len(data) > MAX_VALUES:
+        data = _without_large_metadata(data)
+        if _has_too_many_values(data):
+            raise over_limit(f"it sent JSON of more than {MAX_VALUES:,} values")
+        if len(data) > MAX_WIDE_BYTES and _wide_bytes(data) > MAX_WIDE_BYTES:
+            raise over_limit(f"it sent over {MAX_WIDE_BYTES >> 20} MB of text at once")
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
-        pass
+        if len(data) > MAX_WIDE_BYTES:
+            raise
     try:
         # JavaScript writes half a surrogate pair, and Python NaN. orjson refuses both.
         return json.loads(data.decode("utf-8-sig", "replace"), strict=False, parse_int=_integer)
