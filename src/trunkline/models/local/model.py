@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trunkline.core.requests import Said, new_id
 from trunkline.core.tools import Tool
-from trunkline.matching.matcher import Index, Matcher
+from trunkline.matching.matcher import Choice, Index, Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
@@ -20,7 +20,7 @@ CONTEXT = "\n\nFor context only, the whole message was: "
 LONGEST = 4000
 CLEAR = 0.55
 """A message that matches a tool this well is a request, and no reply to a question."""
-_PLAUSIBLE = 0.45
+_MARGIN, _PLAUSIBLE = 0.05, 0.45
 _EXAMPLES = 8
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
@@ -132,7 +132,7 @@ class _Turn:
         unclear = all(choice.score < CLEAR for choice in chosen)
         if asking and not NEW_REQUEST.match(text) and (unclear or len(text.split()) <= 2):
             return [(asking, text)]
-        if not chosen and (tagged := await self._tagged(text[:LONGEST])):
+        if len(chosen) < 2 and (tagged := await self._tagged(text[:LONGEST], chosen)):
             return [(tagged, text)]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
@@ -141,15 +141,15 @@ class _Turn:
         tools = sorted(clauses, key=lambda tool: tool.delegates)
         return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
 
-    async def _tagged(self, text: str) -> Tool | None:
-        """For a message that fits nothing but holds a tag: whom it fits without that, or the tag's agent."""
+    async def _tagged(self, text: str, chosen: Sequence[Choice[Tool]]) -> Tool | None:
+        """For a message that holds a tag: whom it fits better without that, or else the tag's agent."""
         said = set(stems(text))
-        for match in await self._index.rank(text):
+        for match in chosen or await self._index.rank(text):
             tags = (stems(tag) for skill in match.item.skills for tag in skill.tags)
             if named := {word for tag in tags if said.issuperset(tag) for word in tag}:
                 spans = [word.span() for word in WORD.finditer(text) if stem(word[0]) in named]
-                chosen = await self._index.choose(nameless(text, spans))
-                return chosen[0].item if chosen and chosen[0].score > _PLAUSIBLE else match.item
+                best = (await self._index.rank(nameless(text, spans)))[0]
+                return best.item if best.score > max(match.score + _MARGIN, _PLAUSIBLE) else match.item
         return None
 
     async def _route(self, text: str, scene: Scene) -> Message:
