@@ -23,9 +23,9 @@ OVERSIZED = {"dropped": "over the size limit"}
 _QUOTED = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
 _STRING = re.compile(_QUOTED, re.DOTALL)
 _WIDE = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
-# An object or array, to a depth of eight. Stopping at a stray backslash keeps the search linear.
+# An object or array, to a depth of eight. It matches one left open too, which keeps the search linear.
 _NESTED = reduce(
-    lambda inner, _: rb'[\[{](?:[^"\\\[\]{}]++|%b|%b)*+[\]}]' % (_QUOTED, inner), range(8), b"(?!)"
+    lambda inner, _: rb'[\[{](?:[^"\\\[\]{}]++|%b|%b)*+[\]}]?' % (_QUOTED, inner), range(8), b"(?!)"
 )
 _METADATA = re.compile(rb'"metadata":\s*+' + _NESTED, re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
