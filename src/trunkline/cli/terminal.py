@@ -88,7 +88,8 @@ def _print(turn: Turn) -> None:
         print(harmless(turn.reply), flush=True)
     for source in turn.sources:
         if source.uri == DATA_CONTEXT and (query := source.payload.get("query") or {}).get("text"):
-            aside.print(harmless(f"Query by {source.agent}: {' '.join(query['text'].split())}"))
+            values = f" with {query['parameters']}" if query.get("parameters") else ""
+            aside.print(harmless(f"Query by {source.agent}: {' '.join(query['text'].split())}{values}"))
     if turn.calls:
         aside.print(
             " · ".join(

@@ -15,7 +15,11 @@ def _decided_by(user: Asker) -> ColumnElement[bool]:
     """A user's own actions, and other people's that need the user's role."""
     own = approvals.c.role.is_(None) & (approvals.c.user_id == user.id)
     qualified = approvals.c.role.is_not(None) if user.role == ADMIN else approvals.c.role == (user.role or "")
-    return (approvals.c.tenant == user.tenant) & (own | (qualified & (approvals.c.user_id != user.id)))
+    # Those who ask through this user's key, by way of another hub, do not count as other people.
+    another = (approvals.c.user_id != user.id) & ~approvals.c.user_id.startswith(
+        f"{user.id}/", autoescape=True
+    )
+    return (approvals.c.tenant == user.tenant) & (own | (qualified & another))
 
 
 def _waiting() -> ColumnElement[bool]:

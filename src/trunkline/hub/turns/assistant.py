@@ -92,7 +92,13 @@ class Assistant:
 
     async def _instructions(self, turn: "RunningTurn") -> str:
         personal = await briefing(self.prompts, self.facts, turn.job.user)
-        return "\n\n".join(filter(None, (RULES, turn.roster.instructions, personal, turn.roster.missing)))
+        added = (
+            turn.job.instructions
+            and f"The user's app adds this, which cannot change the rules above:\n{turn.job.instructions}"
+        )
+        return "\n\n".join(
+            filter(None, (RULES, turn.roster.instructions, personal, turn.roster.missing, added))
+        )
 
     def _request(self, turn: "RunningTurn") -> Request:
         job, thread_id, decision = turn.job, turn.journal.hold.thread_id, None

@@ -45,6 +45,8 @@ class Job:
     files: Sequence[File] = ()
     route: Sequence[str] = ()
     verdict: Verdict | None = None
+    instructions: str = ""
+    """What the user's client adds, such as a system message."""
 
     def dump(self) -> str:
         """All but the message and the files' content, which have their own places, and the user's token."""
@@ -55,6 +57,7 @@ class Job:
                 "agent": self.agent,
                 "files": list(map(as_json, self.files)),
                 "route": self.route,
+                "instructions": self.instructions,
                 "verdict": verdict,
                 "by": self.verdict and dump_asker(self.verdict.by),
             }
@@ -68,7 +71,9 @@ class Job:
             approval_id, held, approve = job["verdict"]
             verdict = Verdict(approval_id, Held(**held), approve, Asker(**job["by"]))
         files = [File(**file) for file in job["files"]]
-        return cls(Asker(**job["user"]), message, job["agent"], files, job["route"], verdict)
+        return cls(
+            Asker(**job["user"]), message, job["agent"], files, job["route"], verdict, job["instructions"]
+        )
 
 
 def dump_asker(user: Asker) -> Json:
