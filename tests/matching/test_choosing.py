@@ -2,7 +2,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from tests.support.matching import known, shop
+from tests.support.matching import Known, known, shop
+from trunkline.core.cards import Skill
 from trunkline.matching.matcher import Matcher
 
 SHOP = shop()
@@ -103,6 +104,14 @@ async def test_a_skill_with_unrelated_examples_matches_each_of_them(matcher):
     desk = known("desk", ("help", "", *examples))
     [choice] = await matcher.index([*SHOP, desk]).choose("Is there parking nearby?")
     assert choice.item is desk
+
+
+async def test_a_tag_catches_only_what_fits_nobody(either):
+    gear = Known("gear", (Skill("advise", "Advice on equipment.", tags=("zorb ball",)),))
+    index = either.index([*SHOP, gear])
+
+    assert [choice.item for choice in await index.choose("yesterday's purple zorb balls")] == [gear]
+    assert [choice.item.name for choice in await index.choose("Return my zorb ball order")] == ["orders"]
 
 
 async def test_one_tool_or_none_is_enough(either):

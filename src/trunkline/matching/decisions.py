@@ -89,7 +89,13 @@ class Judge:
             best = requests[0]._replace(text=message)
         if previous is not None and self._stays(message, best, previous):
             return [best._replace(item=previous, score=float(self.by_item(message)[previous]))]
-        return [best] if best.score >= self._floor else []
+        if best.score >= self._floor:
+            return [best]
+        # A tag never outweighs what a message means, but it is better than nothing.
+        if tagged := self._fleet.tagged(message):
+            skill = max(tagged, key=lambda skill: best.skills[skill])
+            return [best._replace(skill=skill, item=self._fleet.owners[skill], score=self._floor)]
+        return []
 
     def _stays(self, message: str, best: Reading, previous: int) -> bool:
         held = self.by_item(message)[previous]

@@ -21,9 +21,14 @@ from trunkline.matching.semantic import SemanticScorer, meanings_of
 from trunkline.matching.text import bounded, texts_of, words
 
 QUICK_BUILD_TEXTS = 50
+TAG_HOLDERS = 3
 CODE_BONUS = 0.2
 # A word such as "branch193", which an embedding cannot tell from "branch139".
 _CODE = re.compile(r"[^\W\d]\d|\d[^\W\d]")
+
+
+def _singulars(text: str) -> tuple[str, ...]:
+    return tuple(word.removesuffix("s") for word in words(text))
 
 
 class Fleet:
@@ -51,6 +56,20 @@ class Fleet:
     @cached_property
     def _by_name(self) -> LexicalScorer:
         return LexicalScorer([Skill(name) for name in self._names])
+
+    @cached_property
+    def _tags(self) -> dict[tuple[str, ...], list[int]]:
+        holders: defaultdict[tuple[str, ...], list[int]] = defaultdict(list)
+        for position, skill in enumerate(self.skills):
+            for tag in set(map(_singulars, skill.tags)):
+                holders[tag].append(position)
+        return {tag: skills for tag, skills in holders.items() if len(skills) <= TAG_HOLDERS}
+
+    def tagged(self, message: str) -> list[int]:
+        """The skills with a tag, of up to three words, that the message holds and that few skills share."""
+        said = _singulars(message)
+        phrases = (said[at : at + length] for at in range(len(said)) for length in (1, 2, 3))
+        return [skill for phrase in phrases for skill in self._tags.get(phrase, ())]
 
     def embed(self, encoder: Encoder) -> tuple[Future[SemanticScorer], bool]:
         """Start embedding the skills, once. Also says whether so few are new that it is worth a wait."""

@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
+from itertools import accumulate
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -37,9 +38,11 @@ def _packed(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
     return (vectors * _BYTE_SCALE).round().clip(-127, 127).astype(np.int8)
 
 
-def _nearest(vectors: NDArray[np.float32], packed: NDArray[np.int8]) -> float:
-    """The mean cosine between each vector and the packed one that is nearest to it."""
-    return float(np.einsum("ad,bd->ab", vectors, packed.astype(np.float32)).max(axis=1).mean()) / _BYTE_SCALE
+def _aligned(vectors: NDArray[np.float32], groups: Sequence[NDArray[np.int8]]) -> NDArray[np.float32]:
+    """For each packed group, the mean cosine between each vector and the group's nearest to it."""
+    starts = list(accumulate(map(len, groups[:-1]), initial=0))
+    cosines = np.einsum("bd,ad->ba", np.concatenate(groups, dtype=np.float32), vectors)
+    return np.asarray(np.maximum.reduceat(cosines, starts).sum(axis=1) / (len(vectors) * _BYTE_SCALE))
 
 
 class Meanings:
@@ -87,15 +90,15 @@ class SemanticScorer:
         asked = self._meanings.recent(text)
         # einsum stays on this thread, where a matrix product would wake a pool of spinning ones.
         close: NDArray[np.float32] = np.einsum("sd,d->s", self._centres, asked.vector)
-        finalists = np.argsort(-close, kind="stable")[:FINALISTS]
-        aligned = [_nearest(asked.tokens, self._profiles[skill].tokens) for skill in finalists]
-        support = np.full_like(close, min(aligned))
+        finalists = np.argsort(-close, kind="stable")[:FINALISTS].tolist()
+        aligned = _aligned(asked.tokens, [self._profiles[skill].tokens for skill in finalists])
+        support = np.full_like(close, aligned.min())
         support[finalists] = aligned
         for skill in finalists:
             # Examples that are about different things have no telling centre, so the nearest may count.
             profile = self._profiles[skill]
             if profile.agreement < SCATTERED:
-                close[skill] = max(close[skill], _nearest(asked.vector[None], profile.texts))
+                close[skill] = max(close[skill], _aligned(asked.vector[None], [profile.texts])[0])
         return (1 - TOKEN_SHARE) * close + TOKEN_SHARE * support
 
     def likeness(self, skill: int) -> NDArray[np.float32]:
