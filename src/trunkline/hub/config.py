@@ -16,6 +16,7 @@ from trunkline.hub.accounts.settings import AccountSettings, Limits, Prices, Ret
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
+from trunkline.hub.upper import UpperHub
 from trunkline.loop.run import TurnLimits
 from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
@@ -87,6 +88,8 @@ class Config(Settings):
     """Where users and agents reach the hub. By default, the address that it listens on."""
     auth: AccountSettings = Field(default_factory=AccountSettings)
     """How people and programs sign in."""
+    upper_hub: UpperHub | None = None
+    """A hub that may use this one as an agent, on behalf of its own users."""
     limits: Limits = Field(default_factory=Limits)
     """Rate limits and token budgets, for each tenant."""
     prices: Prices = Field(default_factory=Prices)

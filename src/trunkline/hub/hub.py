@@ -141,6 +141,7 @@ class Hub:
         idempotency_key: str | None = None,
         from_person: bool = True,
         route: Sequence[str] = (),
+        instructions: str = "",
     ) -> TurnStream:
         """Store a message and start on it. The turn goes on whether or not anyone reads it.
 
@@ -149,6 +150,7 @@ class Hub:
             idempotency_key: Sending the same key again gives the same turn.
             from_person: False if a model may have written the message, which then cannot approve anything.
             route: The hubs that the message has already passed through.
+            instructions: What the user's client adds, such as a system message.
         """
         await self.start()
         check_message(message, files)
@@ -160,7 +162,8 @@ class Hub:
         user = _in_tenant(user)
         if from_person and (decided := await self.decisions.typed(user, message)):
             return decided
-        return await self.turns.begin(Job(user, message, agent, files, route), thread_id, idempotency_key)
+        job = Job(user, message, agent, files, route, instructions=instructions)
+        return await self.turns.begin(job, thread_id, idempotency_key)
 
     @property
     def mode(self) -> str:

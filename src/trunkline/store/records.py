@@ -13,6 +13,7 @@ from sqlalchemy import (
     func,
     literal_column,
     select,
+    true,
     tuple_,
 )
 
@@ -20,6 +21,7 @@ from trunkline.store.tables.accounts import passes, users
 from trunkline.store.tables.audit import audit
 from trunkline.store.tables.threads import calls, threads, turns, usage
 from trunkline.store.threads import AnyRow, erase_threads
+from trunkline.store.users import acts_through
 
 By = Literal["user", "key", "model"]
 Place = tuple[float, str]
@@ -39,7 +41,7 @@ def _day(time: ColumnElement[Any]) -> ColumnElement[Any]:
 
 
 def _whose(table: Table, tenant: str | None, user_id: str | None) -> ColumnElement[bool]:
-    return (table.c.tenant == tenant) & (table.c.user_id == user_id) if user_id else table.c.tenant == tenant
+    return (table.c.tenant == tenant) & (acts_through(table.c.user_id, user_id) if user_id else true())
 
 
 def tokens_used(

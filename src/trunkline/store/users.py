@@ -4,7 +4,7 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, delete, select, update
 
 from trunkline.core.askers import ADMIN
 from trunkline.core.errors import NotFound
@@ -13,6 +13,11 @@ from trunkline.store.inserts import insert_new
 from trunkline.store.tables.accounts import users
 from trunkline.store.tables.threads import threads
 from trunkline.store.threads import AnyRow, erase_threads
+
+
+def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool]:
+    """The user, and the users of an upper hub that calls with one of their keys."""
+    return (column == user_id) | column.startswith(f"{user_id}/", autoescape=True)
 
 
 def add_user(connection: Connection, **values: Any) -> AnyRow | None:
@@ -62,7 +67,7 @@ def change_user(connection: Connection, user: AnyRow, **values: Any) -> AnyRow:
 
 def remove_user(connection: Connection, user: AnyRow) -> None:
     """With their threads, keys, sessions and links."""
-    erase_threads(connection, (threads.c.tenant == user.tenant) & (threads.c.user_id == user.id))
+    erase_threads(connection, (threads.c.tenant == user.tenant) & acts_through(threads.c.user_id, user.id))
     connection.execute(delete(users).where(users.c.id == user.id))
 
 

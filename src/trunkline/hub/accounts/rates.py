@@ -30,9 +30,10 @@ class RateLimits:
         if user.id == LOCAL_USER.id:
             return
         now, rates, drawn = time.time(), self._limits_of(user.tenant or "").turns_per_minute, []
+        # An upper hub's users, whose ids are KEY_OWNER/PSEUDONYM, count as the owner of its key.
         for kind, name, limit in (
             ("key", user.key_id, rates.key),
-            ("user", user.id, rates.user),
+            ("user", user.id.partition("/")[0] if user.key_id else user.id, rates.user),
             ("tenant", "all", rates.tenant),
         ):
             if name and limit:
