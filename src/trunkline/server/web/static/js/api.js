@@ -1,0 +1,53 @@
+// Talking to the hub.
+
+/** `message` is a sentence to show. `status` is 0 when the hub was not reached. */
+export class ApiError extends Error {
+  constructor(message, status) {
+    super(message);
+    this.status = status;
+  }
+}
+
+export const unreachable = () => new ApiError("The hub cannot be reached. Check your connection.", 0);
+
+/** A successful response. When the session has ended, the person is sent to sign in. */
+export async function request(method, path, body, { headers = {}, signal } = {}) {
+  if (body !== undefined) headers = { ...headers, "Content-Type": "application/json" };
+  const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch(
+    (error) => Promise.reject(signal?.aborted ? error : unreachable()),
+  );
+  if (response.ok) return response;
+  // A wrong password is a 401 too.
+  if (response.status === 401 && !/^\/api\/(session|setup|me)\b/.test(path)) {
+    location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);
+  }
+  const { error } = await response.json().catch(() => ({}));
+  throw new ApiError(error ?? `The hub answered with status ${response.status}.`, response.status);
+}
+
+async function json(...call) {
+  const response = await request(...call);
+  return response.status === 204 ? null : response.json();
+}
+
+export function withQuery(path, query = {}) {
+  const given = Object.entries(query).filter(([, value]) => (value ?? "") !== "");
+  return given.length ? `${path}?${new URLSearchParams(given)}` : path;
+}
+
+export const api = {
+  get: (path, query) => json("GET", withQuery(path, query)),
+  post: (path, body = {}) => json("POST", path, body),
+  put: (path, body) => json("PUT", path, body),
+  patch: (path, body) => json("PATCH", path, body),
+  delete: (path) => json("DELETE", path),
+};
+
+let asked;
+/** The reply of GET /api/me, which is asked for once. */
+export const whoAmI = () =>
+  (asked ??= api.get("/api/me").catch((error) => {
+    asked = null;
+    throw error;
+  }));
