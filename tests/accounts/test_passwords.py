@@ -120,6 +120,18 @@ async def test_one_e_mail_can_be_in_several_tenants(site):
     assert (await sign_in(browser, tenant="c")).status_code == 401
 
 
+async def test_adding_an_e_mail_does_not_show_where_its_user_in_another_tenant_is(quick_site):
+    await quick_site.browser(await quick_site.user(ANN, "acme"))
+    rival = await quick_site.user(ANN, "rival", "admin")
+    await sign_in(at(quick_site, "192.0.2.7"), password="a typing mistake")
+
+    async def log():
+        text = (await rival.get("/api/audit")).text
+        return "session.refused" in text and text
+
+    assert "192.0.2.7" not in await until(log)
+
+
 async def test_a_password_is_the_same_however_its_accents_are_typed(quick_site):
     await quick_site.browser(await quick_site.user(ANN), "caf\u00e9 au lait, merci")
     assert (await sign_in(quick_site.client(), password="cafe\u0301 au lait, merci")).status_code == 204

@@ -6,7 +6,8 @@ from contextlib import AsyncExitStack, asynccontextmanager
 import httpx
 
 from tests.support.servers import free_port, serve_asgi
-from trunkline import Hub
+from trunkline import Failure, Hub
+from trunkline.core.errors import Failed
 from trunkline.server.app import create_app
 
 PASSWORD = "planted horse battery"
@@ -32,6 +33,14 @@ class Site:
         client = self.client(key)
         client.key, client.asker = key, await self.hub.accounts.by_bearer(key)
         return client
+
+    def go_offline(self):
+        """From now on the hub dials nothing, whatever URL a generated request gives it."""
+
+        async def refuse(*_):
+            raise Failed(Failure("unreachable", "it could not be reached"))
+
+        self.hub.services.http._send = refuse
 
     async def browser(self, user, password=PASSWORD):
         """Give a `user` a password. Returns a client that is signed in by cookie."""

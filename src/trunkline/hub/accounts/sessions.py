@@ -140,11 +140,12 @@ class Sessions:
         return fitting
 
     async def _record_refusal(self, named: Sequence[AnyRow], visitor: Visitor) -> None:
+        # Any admin can add any e-mail, and must not learn from that where another tenant's user is.
+        address = visitor.address if len(named) == 1 else None
+
         def write(connection: Connection) -> None:
             for user in named:
-                audit.record(
-                    connection, as_asker(user), "session.refused", user.login, address=visitor.address
-                )
+                audit.record(connection, as_asker(user), "session.refused", user.login, address=address)
 
         await self._database.write(write)
 

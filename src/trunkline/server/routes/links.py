@@ -9,7 +9,8 @@ from trunkline.core.errors import TrunklineError
 from trunkline.identity.links import CALLBACK_PATH
 from trunkline.server.bodies import JsonRoute
 from trunkline.server.guards import hub_of, identify
-from trunkline.server.notices import notice, refusal
+from trunkline.server.routes.session import refusal
+from trunkline.server.web.pages import notice
 from trunkline.store import audit
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)

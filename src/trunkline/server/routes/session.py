@@ -19,8 +19,8 @@ from trunkline.server.bodies import JsonRoute
 from trunkline.server.cookies import get_cookie, set_cookie
 from trunkline.server.errors import json_response
 from trunkline.server.guards import User, hub_of, identify
-from trunkline.server.notices import notice, refusal
 from trunkline.server.origins import check_local, check_same_origin
+from trunkline.server.web.pages import notice
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
@@ -53,6 +53,13 @@ class NewPassword(BaseModel):
 
 class Sample(BaseModel):
     id: str
+
+
+def refusal(error: str) -> str:
+    """What a provider's `?error=` means. Anyone can write that parameter, so none of it is shown."""
+    if error == "access_denied":
+        return "The sign-in was declined."
+    return "The provider could not finish the sign-in. If that goes on, tell an admin."
 
 
 def _visitor(request: Request) -> Visitor:
