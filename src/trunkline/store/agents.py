@@ -1,18 +1,25 @@
 """Queries on tenants' agents, and on the last good cards."""
 
-from collections.abc import Collection
+import time
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass
 
-from sqlalchemy import Connection, bindparam, select
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, text, update
 
+from trunkline.core.errors import Conflict
 from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
+from trunkline.store.secrets import forget_links
 from trunkline.store.tables.agents import agents, cards, fleets
 
 StoredCard = tuple[bytes, str]
 """A card as it was sent, and the URL that it came from."""
 
 _REVISION = Prepared(select(fleets.c.revision).where(fleets.c.tenant == bindparam("tenant")))
+_REVISE = text(
+    "INSERT INTO fleets (tenant, revision, settings) VALUES (:tenant, 1, '{}') "
+    "ON CONFLICT (tenant) DO UPDATE SET revision = fleets.revision + 1 RETURNING settings"
+)
 
 
 @dataclass(slots=True)
@@ -27,13 +34,15 @@ def fleet_revision(connection: Connection, tenant: str | None) -> int:
     return next((revision for (revision,) in _REVISION(connection, {"tenant": tenant}).fetchall()), 0)
 
 
-def load_fleet(connection: Connection, tenant: str) -> StoredFleet:
+def load_fleet(connection: Connection, tenant: str, known: Mapping[str, str]) -> StoredFleet:
+    """With the cards of only those entries that are not `known` already."""
     # The revision is read first, so a change made meanwhile causes another load.
     fleet = connection.execute(select(fleets).where(fleets.c.tenant == tenant)).first()
     listed = select(agents.c.id, agents.c.entry).where(agents.c.tenant == tenant).order_by(agents.c.created)
     entries = {row.id: row.entry for row in connection.execute(listed)}
     revision, settings = (fleet.revision, fleet.settings) if fleet else (0, "{}")
-    return StoredFleet(revision, settings, entries, load_cards(connection, entries))
+    changed = [key for key, sealed in entries.items() if known.get(key) != sealed]
+    return StoredFleet(revision, settings, entries, load_cards(connection, changed))
 
 
 def load_cards(connection: Connection, keys: Collection[str]) -> dict[str, StoredCard]:
@@ -43,3 +52,56 @@ def load_cards(connection: Connection, keys: Collection[str]) -> dict[str, Store
 
 def save_card(connection: Connection, key: str, raw: bytes, source: str) -> None:
     upsert(connection, cards, {"agent_key": key}, {"raw": raw, "source": source})
+
+
+def renew_card(connection: Connection, key: str, sealed: str, card: StoredCard) -> None:
+    """Save a tenant's card, unless its agent was edited or removed since the entry was `sealed`."""
+    current = select(agents.c.id).where(agents.c.id == key, agents.c.entry == sealed)
+    if connection.scalar(current.with_for_update()):
+        save_card(connection, key, *card)
+
+
+def revise(connection: Connection, tenant: str) -> str:
+    """Every change begins with this, which makes a tenant's changes take turns. Returns its settings."""
+    settings: str = connection.execute(_REVISE, {"tenant": tenant}).scalar_one()
+    return settings
+
+
+def save_settings(connection: Connection, tenant: str, settings: str) -> None:
+    connection.execute(update(fleets).where(fleets.c.tenant == tenant).values(settings=settings))
+
+
+def add_agent(connection: Connection, tenant: str, key: str, name: str, sealed: str, limit: int) -> None:
+    revise(connection, tenant)
+    if connection.execute(select(func.count()).where(agents.c.tenant == tenant)).scalar_one() >= limit:
+        raise Conflict(f"A tenant may have {limit:,} agents of its own. Remove one first.")
+    _check_name(connection, tenant, key, name)
+    row = {"id": key, "tenant": tenant, "name": name, "entry": sealed, "created": time.time()}
+    connection.execute(insert(agents), row)
+
+
+def replace_agent(connection: Connection, tenant: str, key: str, seen: str, name: str, sealed: str) -> None:
+    revise(connection, tenant)
+    _check_name(connection, tenant, key, name)
+    unchanged = update(agents).where(agents.c.tenant == tenant, agents.c.id == key, agents.c.entry == seen)
+    if not connection.execute(unchanged.values(name=name, entry=sealed)).rowcount:
+        raise _changed_meanwhile()
+
+
+def remove_agent(connection: Connection, tenant: str, key: str, seen: str) -> None:
+    revise(connection, tenant)
+    unchanged = delete(agents).where(agents.c.tenant == tenant, agents.c.id == key, agents.c.entry == seen)
+    if not connection.execute(unchanged).rowcount:
+        raise _changed_meanwhile()
+    connection.execute(delete(cards).where(cards.c.agent_key == key))
+    forget_links(connection, key, None)
+
+
+def _check_name(connection: Connection, tenant: str, key: str, name: str) -> None:
+    other = select(agents.c.id).where(agents.c.tenant == tenant, agents.c.name == name, agents.c.id != key)
+    if connection.scalar(other):
+        raise Conflict("Another agent has just been given that name. Choose a different one.")
+
+
+def _changed_meanwhile() -> Conflict:
+    return Conflict("Someone else has just changed this agent. Look at it again, and then retry.")

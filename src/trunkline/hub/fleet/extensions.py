@@ -5,26 +5,27 @@ from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
-from typing import Any, Self
+from typing import Any, ClassVar, Self
 
 import orjson
 from pydantic import Field, JsonValue, model_validator
 
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Source
-from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.provenance import read_envelope
 from trunkline.core.settings import Settings
+from trunkline.hub.fleet.schemas import check_bounded, hurried_mistake
 
 log = logging.getLogger(__name__)
-
-MAX_PAYLOAD_BYTES = 256 * 1024
 
 dropped: Counter[str] = Counter()
 """How many payloads this process has dropped, by agent."""
 
 
 class ExtensionEntry(Settings):
+    max_payload_bytes: ClassVar[int] = 256 * 1024
+
     uri: str = Field(min_length=1, max_length=500, pattern=r"^[!-+\--~]+$")
     """The extension's URI, as cards declare it."""
     schema_: dict[str, JsonValue] | None = Field(None, alias="schema")
@@ -33,13 +34,19 @@ class ExtensionEntry(Settings):
     @model_validator(mode="after")
     def _valid_schema(self) -> Self:
         if self.schema_ is not None:
-            from jsonschema import SchemaError
-
-            try:
-                self.validator.check_schema(self.schema_)
-            except SchemaError as error:
-                raise ValueError(f"this is not a valid JSON Schema: {error.message}") from None
+            self._check_schema(self.schema_)
         return self
+
+    def _check_schema(self, schema: dict[str, JsonValue]) -> None:
+        from jsonschema import SchemaError
+
+        try:
+            self.validator.check_schema(schema)
+        except SchemaError as error:
+            raise ValueError(f"this is not a valid JSON Schema: {error.message[:300]}") from None
+
+    def first_mistake(self, payload: Any) -> Any:
+        return next(self.validator.iter_errors(payload), None)
 
     @cached_property
     def validator(self) -> Any:
@@ -48,6 +55,25 @@ class ExtensionEntry(Settings):
 
         # With an empty registry, a `$ref` is never fetched.
         return validator_for(self.schema_, Draft202012Validator)(self.schema_, registry=Registry())  # type: ignore[arg-type]
+
+
+class TenantExtension(ExtensionEntry):
+    """Its schema is a stranger's, and runs in a process that other tenants share."""
+
+    max_payload_bytes: ClassVar[int] = 32 * 1024
+
+    @model_validator(mode="after")
+    def _not_ours(self) -> Self:
+        if self.uri in OWN_EXTENSIONS:
+            raise ValueError("that is one of Trunkline's own extensions, which need no registering")
+        return self
+
+    def _check_schema(self, schema: dict[str, JsonValue]) -> None:
+        check_bounded(schema)
+        super()._check_schema(schema)
+
+    def first_mistake(self, payload: Any) -> Any:
+        return hurried_mistake(self.validator, payload)
 
 
 class Extensions:
@@ -74,8 +100,8 @@ class Extensions:
         if entry.schema_ is None:
             return replace(source, uri=DATA_CONTEXT, payload=read_envelope(source.payload))
         # Nested as it will be when stored, so that one too deep for that is found here.
-        if len(orjson.dumps([[[[source.payload]]]])) > MAX_PAYLOAD_BYTES:
-            raise BadInput(f"it is over {MAX_PAYLOAD_BYTES // 1024} kB")
-        if mistake := next(entry.validator.iter_errors(source.payload), None):
+        if len(orjson.dumps([[[[source.payload]]]])) > entry.max_payload_bytes:
+            raise BadInput(f"it is over {entry.max_payload_bytes // 1024} kB")
+        if mistake := entry.first_mistake(source.payload):
             raise BadInput(f"{mistake.json_path} breaks the schema's {mistake.validator!r}")
         return source

@@ -1,12 +1,14 @@
 """One registered agent: in this process, or remote with a card that is kept fresh."""
 
 import asyncio
+import hashlib
 import logging
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
+from contextlib import nullcontext
 from dataclasses import dataclass
+from functools import partial
 
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
@@ -19,13 +21,14 @@ from trunkline.hub.fleet.health import Health
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
 from trunkline.net.credentials import build_credential
-from trunkline.net.http import Access, SignInNeeded, origin_of
+from trunkline.net.http import Access, origin_of
 from trunkline.net.schemes import Scheme
 from trunkline.remote.agent import RemoteAgent
 from trunkline.remote.cards import CardReport, read_card
 from trunkline.remote.fetch import fetch_card
 from trunkline.specialist.agent import Host, Specialist
 from trunkline.store import agents as stored
+from trunkline.store.schema import encode
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +37,13 @@ SHORTEST_REFRESH, LONGEST_REFRESH = 10, 3600
 LONGEST_RETRY = 30
 
 
+def without_query(url: str) -> str:
+    return url.partition("?")[0]
+
+
 class Member(ABC):
+    by_operator = True
+
     def __init__(self, services: Services, key: str, entry: AgentEntry, changed: Callable[[], None]) -> None:
         self.key = key
         """Stays the same when the agent is renamed or edited. Contexts and pseudonyms hang on it."""
@@ -100,7 +109,22 @@ class LocalMember(Member):
 class ReadCard:
     raw: bytes
     source: str
+    """Without its query, which may hold a key."""
     report: CardReport
+
+    @property
+    def stored(self) -> stored.StoredCard:
+        return self.raw, self.source
+
+    @property
+    def schemes(self) -> list[Scheme]:
+        """What the card asks for, besides the identity token that the hub sends anyway."""
+        return [scheme for scheme in self.report.auth if scheme.name.lower() != IDENTITY_HEADER.lower()]
+
+    @property
+    def digest(self) -> str:
+        """Of what needs approval: where requests go, and how they are authenticated."""
+        return hashlib.sha256(encode([self.report.endpoint, self.report.auth]).encode()).hexdigest()
 
 
 class RemoteMember(Member):
@@ -113,20 +137,25 @@ class RemoteMember(Member):
         *,
         by_operator: bool,
         last_good: stored.StoredCard | None = None,
+        sealed: str = "",
     ) -> None:
+        """`sealed` is a tenant's entry as it is stored. Without it, this is a draft, and stores nothing."""
         super().__init__(services, key, entry, changed)
-        self.by_operator = by_operator
+        self.by_operator, self.sealed = by_operator, sealed
         self.card: ReadCard | None = None
         self.proposed: ReadCard | None = None
         """A newer card that moves the endpoint or changes the authentication, and waits for approval."""
         self._etag: str | None = None
+        self._refreshing = asyncio.Lock()
         self._card_access = self._access(origin_of(entry.url), ())
         if last_good:
-            with suppress(Failed):
+            try:
                 self._adopt(self._read(*last_good))
                 self.tried.set()
+            except Failed as error:
+                self.problem = str(error)
         # The operator approves a card by starting the hub; a tenant's admin approved the stored one.
-        self._approved = self.card is not None and not by_operator
+        self._approved = bool(sealed)
 
     @property
     def shares(self) -> Sequence[str]:
@@ -152,16 +181,14 @@ class RemoteMember(Member):
     async def refresh(self) -> float:
         """Fetch the card, and return how long it stays fresh. On `Failed`, the last good one stays in use."""
         try:
-            fetched = await fetch_card(self._services.http, self.entry.url, self._card_access, self._etag)
-            if fetched.raw is not None:
-                await self._consider(self._read(fetched.raw, fetched.url))
-        except SignInNeeded:
-            raise Failed(Failure("denied", "its card cannot be fetched with a user's credentials")) from None
+            async with self._refreshing:
+                fetched = await fetch_card(self._services.http, self.entry.url, self._card_access, self._etag)
+                if fetched.raw is not None:
+                    await self._consider(self._read(fetched.raw, fetched.url))
         except Failed as error:
             if self.problem != str(error):
-                log.warning(
-                    "The agent at %r is not usable: %r %r", self.entry.url, str(error), error.failure.detail
-                )
+                place = without_query(self.entry.url)
+                log.warning("The agent at %r is not usable: %r %r", place, str(error), error.failure.detail)
                 self.problem = str(error)
                 self._changed()
             raise
@@ -174,27 +201,27 @@ class RemoteMember(Member):
         guarded = self._approved and (
             not self.by_operator or self.entry.auth or self.entry.secret or self.shares
         )
-        if (
-            old
-            and guarded
-            and (new.report.endpoint, new.report.auth) != (old.report.endpoint, old.report.auth)
-        ):
-            log.warning(
-                "The card at %r changed its endpoint or authentication, and waits for approval", new.source
-            )
+        if guarded and (old is None or new.digest != old.digest):
+            if self.proposed is None:
+                log.warning("The card at %r changed its endpoint or authentication, and waits", new.source)
             self.proposed = new
             return
         self.proposed = None
-        if old is None or (new.raw, new.source) != (old.raw, old.source):
+        if old is None or new.stored != old.stored:
             self._adopt(new)
             self.tried.set()
-            await self._services.database.write(
-                lambda db: stored.save_card(db, self.key, new.raw, new.source)
-            )
+            write = self._services.database.write
+            if self.by_operator:
+                await write(lambda db: stored.save_card(db, self.key, *new.stored))
+            elif self.sealed:
+                await write(lambda db: stored.renew_card(db, self.key, self.sealed, new.stored))
         self._approved = True
 
     def _read(self, raw: bytes, source: str) -> ReadCard:
-        report = read_card(raw, source, self.entry)
+        source = without_query(source)
+        report = read_card(
+            raw, source + self.entry.url.removeprefix(without_query(self.entry.url)), self.entry
+        )
         if not report.usable:
             raise Failed(Failure("protocol", f"its card is not usable: {' '.join(report.problems)}"))
         return ReadCard(raw, source, report)
@@ -209,8 +236,10 @@ class RemoteMember(Member):
             )
             raise Failed(Failure("blocked", text))
         self.card = card
-        access, pinned = self._access(origin, report.auth), entry.version is not None
-        self.agent = RemoteAgent(report, self._services.http, access, vouch=self._vouch, pinned=pinned)
+        access, pinned = self._access(origin, card.schemes), entry.version is not None
+        # A call in flight keeps to its endpoint, so its token has to as well.
+        vouch = partial(self._vouch, report.endpoint)
+        self.agent = RemoteAgent(report, self._services.http, access, vouch=vouch, pinned=pinned)
         self._changed()
 
     def _access(self, origin: str, schemes: Sequence[Scheme]) -> Access:
@@ -226,13 +255,12 @@ class RemoteMember(Member):
             )
         return Access(origin, trusted, credential, entry.connect_timeout, entry.idle_timeout)
 
-    def _vouch(self, request: Request) -> Mapping[str, str]:
+    def _vouch(self, endpoint: str, request: Request) -> Mapping[str, str]:
         """The headers that say who is asking."""
-        assert self.card and self.card.report.endpoint
         token = self._services.keyring.sign(
             request.asker,
             issuer=self._services.public_url,
-            audience=self.card.report.endpoint,
+            audience=endpoint,
             approver=request.decision.by if request.decision else None,
             by_operator=self.by_operator,
         )

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
@@ -30,8 +30,19 @@ def name_for(card_name: str, url: str) -> str:
     )
 
 
-def distinct(name: str, key: str, taken: Iterable[str]) -> str:
-    return f"{name[: MAX_NAME - _SUFFIX]}-{key[-4:]}" if name.lower() in taken else name
+def distinct(name: str, key: str, taken: Container[str]) -> str:
+    """`taken` holds names as `spelled` gives them."""
+    return f"{name[: MAX_NAME - _SUFFIX]}-{key[-4:]}" if spelled(name) in taken else name
+
+
+def spelled(name: str) -> str:
+    """One spelling for names that would be taken for each other."""
+    return "-".join(_words(name))
+
+
+def spellings(name: str) -> set[str]:
+    """All that `Names` finds a name by."""
+    return {spelled(name), spelled(name).removesuffix("-agent")}
 
 
 def _words(text: str) -> tuple[str, ...]:

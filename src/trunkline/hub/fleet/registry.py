@@ -2,13 +2,14 @@
 
 import asyncio
 import hashlib
-from collections.abc import Sequence
+import random
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
-from trunkline.core.errors import ConfigError
+from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.core.imports import import_object
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
@@ -19,6 +20,8 @@ from trunkline.specialist.agent import Specialist
 from trunkline.store import agents as stored
 
 FIRST_FETCH_WAIT = 2.0
+FOLLOW_SECONDS = 30
+FETCHES_A_SECOND = 20
 
 Registration = tuple[AgentEntry, Agent | Specialist | None]
 """An entry, and the agent itself when a program hands it over as an object."""
@@ -30,7 +33,8 @@ class Fleet:
 
     revision: int = 0
     settings: FleetSettings = field(default_factory=FleetSettings)
-    members: dict[str, Member] = field(default_factory=dict)
+    members: dict[str, RemoteMember] = field(default_factory=dict)
+    stored_settings: str = "{}"
     listed: list[Listed] | None = None
     rosters: dict[str | None, Roster] = field(default_factory=dict)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -76,9 +80,9 @@ class Registry:
                 async with asyncio.timeout(FIRST_FETCH_WAIT):
                     for member in arriving:
                         await member.tried.wait()
-            allowed = [item for item in self.listed(tenant, fleet) if _may_ask(user, item.member.entry)]
-            extensions = Extensions([*fleet.settings.extensions, *self._services.config.extensions])
-            roster = fleet.rosters[user.role] = Roster(allowed, fleet.settings.instructions, extensions)
+            allowed = [item for item in self.listed(tenant, fleet) if may_ask(user, item.member.entry)]
+            roster = Roster(allowed, fleet.settings.instructions, self.extensions(fleet))
+            fleet.rosters[user.role] = roster
         return roster
 
     async def fleet(self, tenant: str, revision: int | None = None) -> Fleet:
@@ -90,8 +94,15 @@ class Registry:
         if fleet.revision < revision:
             async with fleet.loading:
                 if fleet.revision < revision:
-                    self._load(fleet, await database.read(lambda db: stored.load_fleet(db, tenant)))
+                    known = {key: member.sealed for key, member in fleet.members.items()}
+                    loaded = await database.read(lambda db: stored.load_fleet(db, tenant, known))
+                    if not fleet.revision:
+                        self._services.spawn(self._follow(tenant))
+                    self._load(fleet, loaded)
         return fleet
+
+    def extensions(self, fleet: Fleet) -> Extensions:
+        return Extensions([*fleet.settings.extensions, *self._services.config.extensions])
 
     def listed(self, tenant: str, fleet: Fleet) -> list[Listed]:
         """All of a tenant's agents, whoever may ask them."""
@@ -103,18 +114,36 @@ class Registry:
         serving = [m for m in self._operators.values() if not m.entry.tenants or tenant in m.entry.tenants]
         return [*serving, *fleet.members.values()]
 
+    async def _follow(self, tenant: str) -> None:
+        """A replica that gets no turns must still stop using credentials that were removed."""
+        while True:
+            await asyncio.sleep(FOLLOW_SECONDS)
+            with suppress(Unavailable):
+                await self.fleet(tenant)
+
     def _load(self, fleet: Fleet, loaded: stored.StoredFleet) -> None:
-        members: dict[str, Member] = {}
+        """An entry that was sealed anew gets a new member, which starts from the stored card."""
+        members = {}
         for key, sealed in loaded.entries.items():
+            if (known := fleet.members.get(key)) and known.sealed == sealed:
+                members[key] = known
+                continue
             entry = AgentEntry.model_validate_json(self._services.keyring.vault.unseal(sealed))
-            known, card = fleet.members.get(key), loaded.cards.get(key)
-            unchanged = isinstance(known, RemoteMember) and known.entry == entry and not known.proposed
-            members[key] = (unchanged and known) or RemoteMember(
-                self._services, key, entry, fleet.changed, by_operator=False, last_good=card
+            members[key] = member = RemoteMember(
+                self._services,
+                key,
+                entry,
+                fleet.changed,
+                by_operator=False,
+                last_good=loaded.cards.get(key),
+                sealed=sealed,
             )
-        self._swap(fleet.members, members)
-        fleet.revision, fleet.members = loaded.revision, members
-        fleet.settings = FleetSettings.model_validate_json(loaded.settings)
+            if known and known.card and member.card and known.card.digest == member.card.digest:
+                member.proposed = known.proposed if known.entry.url == entry.url else None
+        self._swap(fleet.members, members, spread=len(loaded.cards) / FETCHES_A_SECOND)
+        if loaded.settings != fleet.stored_settings:
+            fleet.settings = FleetSettings.model_validate_json(loaded.settings)
+        fleet.revision, fleet.members, fleet.stored_settings = loaded.revision, members, loaded.settings
         fleet.changed()
 
     def _new(
@@ -130,7 +159,8 @@ class Registry:
             )
         return LocalMember(services, key, entry, self._all_changed, agent)
 
-    def _swap(self, old: dict[str, Member], new: dict[str, Member]) -> None:
+    def _swap(self, old: Mapping[str, Member], new: Mapping[str, Member], spread: float = 0) -> None:
+        """The first fetches of the new members' cards are spread over `spread` seconds."""
         for member in set(old.values()) - set(new.values()):
             if keeper := self._keepers.pop(member, None):
                 keeper.cancel()
@@ -138,14 +168,20 @@ class Registry:
             if not member.entry.enabled:
                 member.tried.set()
             elif member not in self._keepers:
-                self._keepers[member] = self._services.spawn(member.keep())
+                self._keepers[member] = self._services.spawn(_keep(member, random.uniform(0, spread)))
 
     def _all_changed(self) -> None:
         for fleet in self._fleets.values():
             fleet.changed()
 
 
-def _may_ask(user: Asker, entry: AgentEntry) -> bool:
+async def _keep(member: Member, delay: float) -> None:
+    if delay and member.tried.is_set():
+        await asyncio.sleep(delay)
+    await member.keep()
+
+
+def may_ask(user: Asker, entry: AgentEntry) -> bool:
     return entry.enabled and (not entry.roles or user.has_role(*entry.roles))
 
 

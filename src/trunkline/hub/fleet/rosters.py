@@ -8,9 +8,9 @@ from pydantic import Field
 
 from trunkline.core.cards import Card, Skill
 from trunkline.core.settings import Settings
-from trunkline.hub.fleet.extensions import ExtensionEntry, Extensions
+from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
-from trunkline.hub.fleet.names import Names, distinct, name_for
+from trunkline.hub.fleet.names import Names, distinct, name_for, spelled, spellings
 
 NAMES_SHOWN = 40
 
@@ -20,8 +20,10 @@ class FleetSettings(Settings):
 
     instructions: str = Field("", max_length=20_000)
     """Added to the operator's instructions for the assistant."""
-    extensions: list[ExtensionEntry] = Field(default_factory=list, max_length=50)
+    extensions: list[TenantExtension] = Field(default_factory=list, max_length=20)
     """A2A extensions to opt in to."""
+    inspect_content: bool = False
+    """Whether admins may read other users' messages in the turn inspector. Each look is audited."""
 
 
 @dataclass(eq=False)
@@ -31,6 +33,13 @@ class Listed:
     card: Card | None
     """None while the agent cannot be asked."""
 
+    @property
+    def claims(self) -> set[str]:
+        """The names that no tenant's agent may take from it."""
+        if not self.member.by_operator:
+            return {spelled(self.name)}
+        return spellings(self.name) | spellings(self.card.name if self.card else self.name)
+
     @cached_property
     def skills(self) -> Sequence[Skill]:
         """What a message is matched against. Added examples need not be alike, so each stands alone."""
@@ -39,14 +48,18 @@ class Listed:
 
 
 def listing(members: Iterable[Member]) -> list[Listed]:
-    """Give each a name of its own. Chosen names come first, then the order of registration."""
-    listed: dict[str, Listed] = {}
-    for member in sorted(members, key=lambda member: member.entry.name is None):
+    """Give each a name of its own. The operator's come first, then chosen names, then the earliest."""
+    listed: list[Listed] = []
+    taken: set[str] = set()
+    claimed: set[str] = set()
+    for member in sorted(members, key=lambda member: (not member.by_operator, member.entry.name is None)):
         card = member.agent.card if member.agent else None
         wanted = member.entry.name or name_for(card.name if card else "", member.entry.url)
-        name = distinct(wanted, member.key, listed)
-        listed[name.lower()] = Listed(name, member, card)
-    return sorted(listed.values(), key=lambda item: item.name)
+        item = Listed(distinct(wanted, member.key, taken if member.by_operator else claimed), member, card)
+        listed.append(item)
+        taken.add(spelled(item.name))
+        claimed |= item.claims
+    return sorted(listed, key=lambda item: item.name)
 
 
 @dataclass(eq=False)
@@ -66,8 +79,15 @@ class Roster:
 
     @cached_property
     def names(self) -> Names[Listed]:
-        own = [(item.name, item) for item in self.listed]
-        return Names(own + [(item.card.name, item) for item in self.listed if item.card])
+        ordered = sorted(self.listed, key=lambda item: not item.member.by_operator)
+        # A tenant's card can call itself anything, so its title must not catch what is meant for another.
+        claimed = {name for item in ordered for name in item.claims}
+        titles = [
+            (item.card.name, item)
+            for item in ordered
+            if item.card and (item.member.by_operator or spelled(item.card.name) not in claimed)
+        ]
+        return Names([(item.name, item) for item in ordered] + titles)
 
     @cached_property
     def by_key(self) -> dict[str, Listed]:

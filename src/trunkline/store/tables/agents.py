@@ -1,4 +1,4 @@
-from sqlalchemy import Column, Double, Integer, LargeBinary, Table, Text
+from sqlalchemy import Column, Double, Index, Integer, LargeBinary, Table, Text
 
 from trunkline.store.schema import metadata
 
@@ -7,9 +7,11 @@ agents = Table(
     "agents",
     metadata,
     Column("id", Text, primary_key=True),
-    Column("tenant", Text, nullable=False, index=True),
+    Column("tenant", Text, nullable=False),
+    Column("name", Text, nullable=False),  # in one spelling for all that would be taken for each other
     Column("entry", Text, nullable=False),  # sealed, since it holds credentials
     Column("created", Double, nullable=False),
+    Index(None, "tenant", "name", unique=True),
 )
 
 # What a tenant has set. `revision` rises with any change to it or its agents, and every turn checks it.

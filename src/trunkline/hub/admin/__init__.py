@@ -1,0 +1,1 @@
+"""What a tenant's admins see and change while the hub runs."""

@@ -1,0 +1,41 @@
+"""What every admin service starts from, and who may see what."""
+
+from dataclasses import dataclass
+
+from trunkline.core.askers import ADMIN, LOCAL_USER, Asker
+from trunkline.core.errors import Forbidden
+from trunkline.hub.fleet.members import Member
+from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.services import Services
+
+
+@dataclass(frozen=True, slots=True)
+class AdminService:
+    """Build one from a started hub, as in `AgentAdmin(hub.services, hub.registry)`."""
+
+    services: Services
+    registry: Registry
+
+    def is_operator(self, user: Asker) -> bool:
+        """The operator has no account, except as the one user of a hub without accounts."""
+        return user == LOCAL_USER and self.services.config.auth.mode == "none"
+
+
+def tenant_of(user: Asker) -> str:
+    if not user.tenant:
+        raise Forbidden("Only a user who belongs to a tenant can do that.")
+    return user.tenant
+
+
+def administered_by(user: Asker) -> str:
+    """The tenant that this user is an admin of."""
+    if user.role != ADMIN:
+        raise Forbidden("Only an admin can do that.")
+    return tenant_of(user)
+
+
+def manages(user: Asker, member: Member) -> bool:
+    if user.role == ADMIN:
+        return True
+    owners = () if member.by_operator else member.entry.owners
+    return any(owner.strip().lower() == user.email.lower() for owner in owners) if user.email else False

@@ -1,0 +1,238 @@
+"""Adding, changing and removing a tenant's agents while the hub runs."""
+
+from collections.abc import Mapping
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.errors import Conflict, Failed, Forbidden, NotFound
+from trunkline.core.events import Json
+from trunkline.core.requests import new_id
+from trunkline.hub.admin import edits, views
+from trunkline.hub.admin.access import AdminService, administered_by, manages, tenant_of
+from trunkline.hub.admin.inspector import Inspector
+from trunkline.hub.admin.trials import TEST_MESSAGE, draft, send_test
+from trunkline.hub.fleet.entries import AgentEntry
+from trunkline.hub.fleet.extensions import Extensions
+from trunkline.hub.fleet.members import Member, ReadCard, RemoteMember, without_query
+from trunkline.hub.fleet.names import distinct, name_for, spelled
+from trunkline.hub.fleet.registry import may_ask
+from trunkline.hub.fleet.rosters import Listed
+from trunkline.hub.turns.jobs import check_message
+from trunkline.net.http import origin_of
+from trunkline.store import agents as stored
+from trunkline.store import audit
+from trunkline.store.schema import encode
+
+MAX_AGENTS = 2000
+_CONNECTION = {"url", "endpoint", "version", "auth", "secret"}
+_NOT_SECRET = ("name", "share", "roles", "owners", "auto_route", "enabled")
+
+
+class AgentAdmin(AdminService):
+    """Each method acts as `user`, and returns what the HTTP API does. `agent` is an id or a name."""
+
+    async def all(self, user: Asker) -> list[Json]:
+        listed, extensions = await self._fleet(user)
+        return [self._view(user, item, extensions) for item in listed if _may_see(user, item.member)]
+
+    async def get(self, user: Asker, agent: str) -> Json:
+        item, extensions = await self._find(user, agent)
+        view = self._view(user, item, extensions)
+        if view["managed"]:
+            view["activity"] = await Inspector(self.services, self.registry).activity(user, item.member)
+        return view
+
+    async def preview(self, user: Asker, entry: Mapping[str, Any]) -> Json:
+        """The agent as `add` would save it."""
+        item, extensions = await self._draft(user, entry)
+        return self._view(user, item, extensions)
+
+    async def add(self, user: Asker, entry: Mapping[str, Any]) -> Json:
+        item, _ = await self._draft(user, entry)
+        member, tenant = item.member, tenant_of(user)
+        assert isinstance(member, RemoteMember) and member.card
+        named, card = member.entry.model_copy(update={"name": item.name}), member.card
+        sealed = self._seal(named)
+
+        def add(db: Connection) -> None:
+            stored.add_agent(db, tenant, member.key, spelled(item.name), sealed, MAX_AGENTS)
+            stored.save_card(db, member.key, *card.stored)
+            audit.record(db, user, "agent.added", item.name, id=member.key, **_for_the_record(named, card))
+
+        await self.services.database.write(add)
+        return await self._current(user, member.key)
+
+    async def edit(self, user: Asker, agent: str, changes: Mapping[str, Any]) -> Json:
+        member = await self._editable(user, agent)
+        (entry, kept), card = edits.edited(member.entry, changes), None
+        if user.role != ADMIN:
+            edits.check_owners_edit(member, entry)
+        edits.check_secrets_stay(kept, edits.origins(member.entry), edits.origins(entry))
+        changed = edits.changed_keys(member.entry, entry)
+        if "name" in changed:
+            _check_name(str(entry.name), member.key, (await self._fleet(user))[0])
+        if _CONNECTION & {*changed}:
+            # Only another URL brings another card, so that no edit approves a waiting change unseen.
+            card = await self._usable(user, member, entry, None if "url" in changed else member.card)
+            before = edits.origins(member.entry, member.card.report.auth if member.card else ())
+            edits.check_secrets_stay(kept, before, edits.origins(entry, card.report.auth))
+        if changed:
+            await self._save(user, member, entry, card, "agent.edited", changed=changed)
+        return await self._current(user, member.key)
+
+    async def refresh(self, user: Asker, agent: str) -> Json:
+        """Have every replica read the card again. What went wrong, if anything did, is in `problem`."""
+        member = await self._editable(user, agent)
+        await self._save(user, member, member.entry, None, "agent.refreshed")
+        with suppress(Failed):
+            await (await self._editable(user, member.key)).refresh()
+        return await self._current(user, member.key)
+
+    async def approve(self, user: Asker, agent: str, digest: str) -> Json:
+        """Accept the waiting card that has this digest, and no other."""
+        member = await self._editable(user, agent)
+        # Another replica may have shown it, and the agent may have changed its mind since.
+        with suppress(Failed):
+            await member.refresh()
+        if member.proposed is None:
+            raise Conflict("No change to this agent's card is waiting.")
+        if member.proposed.digest != digest:
+            raise Conflict("That is not the change that is waiting now. Look at the agent again.")
+        card = await self._usable(user, member, member.entry, member.proposed)
+        await self._save(user, member, member.entry, card, "agent.approved")
+        return await self._current(user, member.key)
+
+    async def remove(self, user: Asker, agent: str) -> None:
+        """With its card and the accounts that users linked to it."""
+        member, tenant = await self._editable(user, agent), tenant_of(user)
+
+        def remove(db: Connection) -> None:
+            stored.remove_agent(db, tenant, member.key, member.sealed)
+            audit.record(db, user, "agent.removed", str(member.entry.name), id=member.key)
+
+        await self.services.database.write(remove)
+        await self.registry.fleet(tenant)
+
+    async def test(self, user: Asker, agent: str | Mapping[str, Any], message: str | None = None) -> Json:
+        """Send a message to a saved agent, or to the one that an entry describes."""
+        check_message(message := message or TEST_MESSAGE, ())
+        item, extensions = await (
+            self._find(user, agent) if isinstance(agent, str) else self._draft(user, agent)
+        )
+        member = item.member
+        _check_manages(user, member)
+        if member.by_operator and not member.entry.enabled:
+            raise Forbidden("The operator has disabled this agent.")
+        await self.services.database.write(lambda db: audit.record(db, user, "agent.tested", item.name))
+        result = await send_test(self.services, member, user, message, extensions)
+        return result | {"detail": None} if member.by_operator and not self.is_operator(user) else result
+
+    async def _fleet(self, user: Asker) -> tuple[list[Listed], Extensions]:
+        extensions = (await self.registry.roster(user)).extensions
+        tenant = tenant_of(user)
+        return self.registry.listed(tenant, await self.registry.fleet(tenant, 0)), extensions
+
+    async def _find(self, user: Asker, agent: str) -> tuple[Listed, Extensions]:
+        listed, extensions = await self._fleet(user)
+        # Ids come first, since a name could be made to look like one.
+        found = [item for item in listed if item.member.key == agent]
+        found = found or [item for item in listed if spelled(item.name) == spelled(agent)]
+        if not (found and _may_see(user, found[0].member)):
+            raise NotFound("There is no such agent.")
+        return found[0], extensions
+
+    async def _editable(self, user: Asker, agent: str) -> RemoteMember:
+        member = (await self._find(user, agent))[0].member
+        _check_manages(user, member)
+        if member.by_operator or not isinstance(member, RemoteMember):
+            raise Forbidden("This agent is the operator's. It is changed in the config file.")
+        return member
+
+    async def _current(self, user: Asker, key: str) -> Json:
+        return self._view(user, *await self._find(user, key))
+
+    def _view(self, user: Asker, item: Listed, extensions: Extensions) -> Json:
+        if manages(user, item.member):
+            return views.for_managers(item, extensions.uris, self.is_operator(user))
+        return views.for_users(item)
+
+    async def _draft(self, user: Asker, given: Mapping[str, Any]) -> tuple[Listed, Extensions]:
+        administered_by(user)
+        entry = edits.read_entry(given)
+        member = await draft(self.services, new_id(), entry, None)
+        assert member.card
+        card, (listed, extensions) = member.card.report.card, await self._fleet(user)
+        if name := entry.name:
+            _check_name(name, member.key, listed)
+        else:
+            _check_not_added(entry, listed)
+            name = distinct(name_for(card.name, entry.url), member.key, _claimed(listed, member.key))
+        return Listed(name, member, card), extensions
+
+    async def _usable(
+        self, user: Asker, member: RemoteMember, entry: AgentEntry, card: ReadCard | None
+    ) -> ReadCard:
+        """The card to store with this entry, if the two work together and this user may decide so."""
+        new = (await draft(self.services, member.key, entry, card.stored if card else None)).card
+        assert new
+        approved = member.card and origin_of(member.card.report.endpoint)
+        if user.role != ADMIN and origin_of(new.report.endpoint) != approved:
+            raise Forbidden("Only an admin can move an agent to another origin.")
+        return new
+
+    async def _save(
+        self,
+        user: Asker,
+        old: RemoteMember,
+        entry: AgentEntry,
+        card: ReadCard | None,
+        action: str,
+        **more: Any,
+    ) -> None:
+        tenant, name, sealed = tenant_of(user), str(entry.name), self._seal(entry)
+        details = more | _for_the_record(entry, card or old.card)
+
+        def save(db: Connection) -> None:
+            stored.replace_agent(db, tenant, old.key, old.sealed, spelled(name), sealed)
+            if card:
+                stored.save_card(db, old.key, *card.stored)
+            audit.record(db, user, action, name, id=old.key, **details)
+
+        await self.services.database.write(save)
+
+    def _seal(self, entry: AgentEntry) -> str:
+        return self.services.keyring.vault.seal(encode(edits.in_the_clear(entry)))
+
+
+def _may_see(user: Asker, member: Member) -> bool:
+    return may_ask(user, member.entry) or manages(user, member)
+
+
+def _check_manages(user: Asker, member: Member) -> None:
+    if not manages(user, member):
+        raise Forbidden("Only an admin, or an owner of the agent, can do that.")
+
+
+def _claimed(listed: list[Listed], except_key: str) -> set[str]:
+    return {name for item in listed if item.member.key != except_key for name in item.claims}
+
+
+def _check_name(name: str, key: str, listed: list[Listed]) -> None:
+    if spelled(name) in _claimed(listed, key):
+        raise Conflict(f"Another agent goes by the name {name!r}. Choose a different one.")
+
+
+def _check_not_added(entry: AgentEntry, listed: list[Listed]) -> None:
+    for item in listed:
+        if not item.member.by_operator and item.member.entry.url.rstrip("/") == entry.url.rstrip("/"):
+            raise Conflict(f"That URL is already added, as {item.name!r}. To add it again, give it a name.")
+
+
+def _for_the_record(entry: AgentEntry, card: ReadCard | None) -> Json:
+    places = {"url": without_query(entry.url), "endpoint": card and without_query(card.report.endpoint)}
+    return (
+        places | {"auth": entry.auth and entry.auth.type} | {key: getattr(entry, key) for key in _NOT_SECRET}
+    )

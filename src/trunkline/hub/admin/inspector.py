@@ -1,0 +1,166 @@
+"""The turn inspector, and an agent's recent record. Timings are for any admin, and content is not."""
+
+import math
+import time
+from collections import Counter
+from collections.abc import Sequence
+from contextlib import suppress
+
+import orjson
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import BadInput
+from trunkline.core.events import Json
+from trunkline.hub.admin.access import AdminService, administered_by, tenant_of
+from trunkline.hub.fleet.members import Member
+from trunkline.hub.turns.journal import CallRecord
+from trunkline.loop.history import load_messages
+from trunkline.store import audit, inspection
+from trunkline.store.calls import calls_of_turn
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+PREVIEW_CHARACTERS = 200
+ACTIVITY_SECONDS, ACTIVITY_CALLS, ACTIVITY_ERRORS = 24 * 3600, 1000, 20
+
+
+class Inspector(AdminService):
+    async def turns(
+        self, user: Asker, agent: str = "", outcome: str = "", cursor: str = "", limit: int = 50
+    ) -> Json:
+        """The tenant's finished turns, newest first. A page may be short while `next` is still set."""
+        tenant, after = administered_by(user), _position(cursor) if cursor else None
+        holding = [f'"{key}":{encode(it)}' for key, it in (("agent", agent), ("outcome", outcome)) if it]
+        rows, last = await self.services.database.read(
+            lambda db: inspection.recent_turns(db, tenant, after, holding, limit)
+        )
+        found = []
+        for row in rows:
+            # A turn that used several models has a row for each.
+            if row.model != min((use["model"] for use in orjson.loads(row.details)), default=""):
+                continue
+            turn, own = _summary(row, user)
+            if outcome in ("", turn["outcome"]) and agent in ("", *(c["agent"] for c in turn["calls"])):
+                found.append(turn | {"message": row.message[:PREVIEW_CHARACTERS] if own else None})
+        return {"turns": found, "next": last and f"{last[0]!r}_{last[1]}"}
+
+    async def turn(self, user: Asker, turn_id: str) -> Json:
+        tenant, database = administered_by(user), self.services.database
+        row = await database.read(lambda db: inspection.tenants_turn(db, tenant, turn_id))
+        made = await database.read(lambda db: calls_of_turn(db, row.thread_id, turn_id))
+        fleet, (turn, own) = await self.registry.fleet(tenant), _summary(row, user)
+        content = "own" if own else "audited" if fleet.settings.inspect_content else "hidden"
+        if content == "audited":
+            await database.write(lambda db: audit.record(db, user, "turn.read", turn_id, user=turn["user"]))
+        readable, is_operator = content != "hidden", self.is_operator(user)
+        steps = [_model_step(use, readable and is_operator) for use in orjson.loads(row.details or "[]")]
+        for call in made:
+            tenants_own = call.agent_key in fleet.members
+            steps.append(_agent_step(call, readable, tenants_own or is_operator))
+        for step in steps:
+            step["offset"] = round(step["offset"] - row.created, 3)
+        said = {"message": row.message, "title": row.title, "reply": row.reply}
+        said["transcript"] = _transcript(row.transcript) if readable else None
+        steps.sort(key=lambda step: step["offset"])
+        return turn | (said if readable else dict.fromkeys(said)) | {"content": content, "steps": steps}
+
+    async def activity(self, user: Asker, member: Member) -> Json:
+        """The raw errors of other users' calls may quote them, so those are left to `turn`."""
+        tenant, wanted = tenant_of(user), time.time() - ACTIVITY_SECONDS
+        rows, since = await self.services.database.read(
+            lambda db: inspection.recent_calls(db, tenant, member.key, wanted, ACTIVITY_CALLS)
+        )
+        seconds, raw = sorted(row.updated - row.started for row in rows), self.is_operator(user)
+        errors = [
+            {"at": row.started, "turn_id": row.turn_id}
+            | _error(cause, row.user_id == user.id, raw or not member.by_operator)
+            for row in rows
+            for cause in reversed(orjson.loads(row.errors or "[]"))
+        ]
+        return {
+            "since": since,
+            "calls": len(rows),
+            "outcomes": dict(Counter(row.outcome for row in rows)),
+            "median_seconds": _percentile(seconds, 0.5),
+            "p95_seconds": _percentile(seconds, 0.95),
+            "errors": errors[:ACTIVITY_ERRORS],
+        }
+
+
+def _position(cursor: str) -> inspection.Position:
+    at, _, turn_id = cursor.partition("_")
+    with suppress(ValueError):
+        if math.isfinite(float(at)):
+            return float(at), turn_id
+    raise BadInput("cursor: give the `next` of the page before.")
+
+
+def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
+    """What holds no content, and whether the turn is the reader's own."""
+    asker, result = orjson.loads(row.job)["user"], orjson.loads(row.result or "{}")
+    summary = {
+        "id": row.id,
+        "thread_id": row.thread_id,
+        "user": asker["email"] or asker["id"],
+        "started": row.created,
+        "seconds": round((row.ended or time.time()) - row.created, 3),
+        "outcome": result.get("outcome", "running"),
+        "input_tokens": result.get("input_tokens", 0),
+        "output_tokens": result.get("output_tokens", 0),
+        "calls": [{key: c[key] for key in ("agent", "outcome", "seconds")} for c in result.get("calls", ())],
+    }
+    return summary, asker["id"] == reader.id
+
+
+def _model_step(use: Json, raw: bool) -> Json:
+    """The model is the operator's, and so are its errors."""
+    return {
+        "kind": "model",
+        "name": use["model"],
+        "offset": use["started"],
+        "seconds": round(use["seconds"], 3),
+        "outcome": "failed" if use["error"] else "completed",
+        "errors": [{"kind": "model", "text": use["error"] if raw else None}] if use["error"] else [],
+        "input_tokens": use["input_tokens"],
+        "output_tokens": use["output_tokens"],
+    }
+
+
+def _agent_step(row: AnyRow, readable: bool, readers_agent: bool) -> Json:
+    call = CallRecord.load(row)
+    answer = call.answer
+    return {
+        "kind": "agent",
+        "name": call.agent,
+        "offset": call.started,
+        "seconds": round((call.updated if call.outcome else time.time()) - call.started, 3),
+        "outcome": call.outcome or "running",
+        "errors": [_error(cause, readable, readers_agent) for cause in call.errors],
+        "retries": max(0, len(call.errors) - bool(answer.failure)),
+        "tools": answer.tools,
+        "sent": call.request if readable else None,
+        "received": (answer.text or (answer.question.text if answer.question else "")) if readable else None,
+    }
+
+
+def _error(cause: str, readable: bool, readers_agent: bool) -> Json:
+    """A cause is stored as `KIND: TEXT (DETAIL)`. A remote agent's own words are only ever in DETAIL."""
+    kind, _, text = cause.partition(": ")
+    if readable and readers_agent:
+        return {"kind": kind, "text": text}
+    return {"kind": kind, "text": text.partition(" (")[0] if readable or readers_agent else None}
+
+
+def _transcript(stored: str | None) -> list[Json]:
+    return [
+        {
+            "role": message.role,
+            "text": message.text,
+            "calls": [{"name": call.name, "arguments": call.arguments} for call in message.calls],
+        }
+        for message in (load_messages(stored) if stored else ())
+    ]
+
+
+def _percentile(ordered: Sequence[float], share: float) -> float | None:
+    return round(ordered[math.ceil(share * len(ordered)) - 1], 3) if ordered else None

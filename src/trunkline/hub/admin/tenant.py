@@ -1,0 +1,42 @@
+"""What an admin sets for the whole tenant."""
+
+import asyncio
+from collections.abc import Mapping
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.events import Json
+from trunkline.hub.admin.access import AdminService, administered_by
+from trunkline.hub.admin.edits import parsed
+from trunkline.hub.fleet.rosters import FleetSettings
+from trunkline.store import agents as stored
+from trunkline.store import audit
+from trunkline.store.schema import encode
+
+
+class TenantAdmin(AdminService):
+    async def get(self, user: Asker) -> Json:
+        tenant = administered_by(user)
+        return {"tenant": tenant} | (await self.registry.fleet(tenant)).settings.model_dump(by_alias=True)
+
+    async def edit(self, user: Asker, changes: Mapping[str, Any]) -> Json:
+        """Change only the keys that are given."""
+        tenant = administered_by(user)
+        changes = {key: value for key, value in changes.items() if (key, value) != ("tenant", tenant)}
+        # Checking schemas takes a while.
+        settings = await asyncio.to_thread(parsed, FleetSettings, changes)
+        wanted = settings.model_dump(by_alias=True, include=set(changes))
+        uris = [extension.uri for extension in settings.extensions]
+
+        def save(db: Connection) -> None:
+            before = FleetSettings().model_dump() | orjson.loads(stored.revise(db, tenant))
+            stored.save_settings(db, tenant, encode(before | wanted))
+            for key, value in wanted.items():
+                if value != before[key]:
+                    audit.record(db, user, f"tenant.{key}", tenant, to=uris if key == "extensions" else value)
+
+        await self.services.database.write(save)
+        return await self.get(user)

@@ -1,0 +1,98 @@
+"""Trying an agent out: reading its card before it is saved, and sending it a test message."""
+
+import asyncio
+import socket
+import time
+from contextlib import aclosing, suppress
+from dataclasses import replace
+
+from yarl import URL
+
+from trunkline.core.answers import Answer
+from trunkline.core.askers import Asker
+from trunkline.core.errors import BadInput, Conflict, Failed
+from trunkline.core.events import Failure, Json, Source
+from trunkline.core.requests import Request
+from trunkline.hub.admin.views import dialect_of
+from trunkline.hub.fleet.entries import AgentEntry
+from trunkline.hub.fleet.extensions import Extensions
+from trunkline.hub.fleet.members import Member, RemoteMember
+from trunkline.hub.services import Services
+from trunkline.hub.turns.running import MAX_SOURCES
+from trunkline.loop.history import shortened
+from trunkline.net.auth_settings import OAuthSettings
+from trunkline.net.grants import Provider
+from trunkline.net.http import origin_of
+from trunkline.store.agents import StoredCard
+
+TEST_MESSAGE = "Hello. What can you help with?"
+TEST_SECONDS = 60
+MAX_REPLY = 20_000
+
+
+async def draft(services: Services, key: str, entry: AgentEntry, card: StoredCard | None) -> RemoteMember:
+    """The agent as it would be with this entry, and this card or else a fresh one. Nothing is stored."""
+    member = RemoteMember(services, key, entry, lambda: None, by_operator=False, last_good=card)
+    try:
+        if card is None:
+            await member.refresh()
+        if member.card is None:
+            raise BadInput(f"The agent cannot be used: {str(member.problem).rstrip('.')}.")
+        report = member.card.report
+        await _check_place(services, "endpoint", report.endpoint)
+        if isinstance(entry.auth, OAuthSettings):
+            provider = Provider(entry.auth, report.auth, services.http, origin_of(report.endpoint), False)
+            await _check_place(services, "token URL", (await provider.client()).token_url)
+    except Failed as error:
+        raise BadInput(f"The agent cannot be used: {str(error).rstrip('.')}.") from None
+    return member
+
+
+async def _check_place(services: Services, what: str, url: str) -> None:
+    """Say now what the address policy would refuse at the first call, where it is enforced."""
+    parsed, policy = URL(url), services.http.policy
+    host, port = parsed.raw_host or "", parsed.port or 0
+    if policy.allows_name(host, port):
+        return
+    with suppress(OSError, UnicodeError):
+        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
+        if not any(policy.allows_address(str(address[0]), port) for *_, address in found):
+            fix = "The operator can list it under network.allow"
+            raise Failed(Failure("blocked", f"its {what}, at {host}:{port}, is a private address. {fix}"))
+
+
+async def send_test(
+    services: Services, member: Member, user: Asker, message: str, extensions: Extensions
+) -> Json:
+    """One message as this user, outside any thread. It is sent once, even while the breaker is open."""
+    if (agent := member.agent) is None:
+        raise Conflict("The agent cannot be asked now, since it has no usable card.")
+    request = Request(
+        message,
+        member.shown(user),
+        extensions=extensions.uris,
+        route=(services.hub_id,),
+        user=user if isinstance(member, RemoteMember) else None,
+    )
+    answer, started, seconds = Answer(), time.monotonic(), min(member.timeout, TEST_SECONDS)
+    try:
+        async with asyncio.timeout(seconds), aclosing(agent.ask(request)) as events:
+            async for event in events:
+                answer.add(event)
+    except Failed as error:
+        answer.failure = error.failure
+    except TimeoutError:
+        answer.failure = Failure("timeout", f"the test timed out after {seconds:g} s")
+        services.spawn(agent.cancel(replace(request, context_id=answer.context_id, task_id=answer.task_id)))
+    member.health.record(answer.failure)
+    sources: list[Source] = list(filter(None, map(extensions.checked, answer.sources[:MAX_SOURCES])))
+    return {
+        "outcome": answer.outcome,
+        "reply": shortened(answer.text or (answer.question.text if answer.question else ""), MAX_REPLY),
+        "seconds": round(time.monotonic() - started, 3),
+        "dialect": dialect_of(member),
+        "tools": answer.tools,
+        "sources": [{"uri": source.uri, "payload": source.payload} for source in sources],
+        "error": answer.failure and answer.failure.text,
+        "detail": (answer.failure and answer.failure.detail) or None,
+    }

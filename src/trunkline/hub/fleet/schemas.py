@@ -1,0 +1,84 @@
+"""Using a stranger's JSON Schema, without letting it stall the hub or reach out from it."""
+
+import time
+from collections.abc import Callable, Iterator
+from typing import Any
+
+import orjson
+
+from trunkline.core.errors import BadInput
+from trunkline.core.events import Json
+
+MAX_BYTES, MAX_VALUES, MAX_DEPTH = 32 * 1024, 1000, 20
+CPU_SECONDS = 0.05
+
+_DRAFTS = ("draft-07", "2019-09", "2020-12")
+_ROOT_ONLY = ("$schema", "$id")
+# Each of these can take any time within a single step, where no deadline is looked at.
+_UNBOUNDED = (
+    "patternProperties",
+    "unevaluatedProperties",
+    "unevaluatedItems",
+    "$dynamicRef",
+    "$recursiveRef",
+)
+
+
+def check_bounded(schema: Json) -> None:
+    """Raises ValueError. A `$ref` can lead to any object, so each is looked at as if it were a schema."""
+    if not any(draft in str(schema.get("$schema", _DRAFTS[-1])) for draft in _DRAFTS):
+        raise ValueError(f"$schema should be one of the drafts {', '.join(_DRAFTS)}")
+    waiting: list[tuple[Any, int]] = [(schema, 0)]
+    for value, depth in waiting:
+        inside = value.values() if isinstance(value, dict) else value if isinstance(value, list) else ()
+        if len(waiting) + len(inside) > MAX_VALUES or depth > MAX_DEPTH:
+            raise ValueError(f"a schema may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep")
+        waiting += [(item, depth + 1) for item in inside]
+        if isinstance(value, dict):
+            _check_keywords(value, is_root=not depth)
+    if len(orjson.dumps(schema)) > MAX_BYTES:
+        raise ValueError(f"the schema is over the limit of {MAX_BYTES // 1024} kB")
+
+
+def _check_keywords(part: Json, is_root: bool) -> None:
+    for key, value in part.items():
+        if key in _UNBOUNDED or (key == "pattern" and isinstance(value, str)):
+            raise ValueError(f"{key} can take unlimited time to check, so only the operator can use it")
+        if isinstance(value, str):
+            if key == "$ref" and not value.startswith("#"):
+                raise ValueError("a $ref has to point within the schema, and so start with #")
+            if key in _ROOT_ONLY and not is_root:
+                raise ValueError(f"{key} can only be at the top of the schema")
+
+
+def hurried_mistake(validator: Any, payload: Any) -> Any:
+    """The first error, if there is one. Raises `BadInput` when finding out takes too long."""
+    from jsonschema.validators import extend
+    from referencing import Registry
+
+    deadline = float("inf")
+
+    def timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
+        def step(*arguments: Any) -> Any:
+            if time.thread_time() > deadline:
+                raise BadInput(f"checking it against the schema took over {CPU_SECONDS * 1000:g} ms")
+            return keyword(*arguments)
+
+        return step
+
+    keywords = validator.VALIDATORS | {"uniqueItems": _unique_items}
+    hurried = extend(type(validator), {name: timed(keyword) for name, keyword in keywords.items()})  # type: ignore[no-untyped-call]
+    # On meeting `$schema`, jsonschema would go back to its own validator, which has no deadline.
+    schema = {key: value for key, value in validator.schema.items() if key not in _ROOT_ONLY}
+    deadline = time.thread_time() + CPU_SECONDS
+    return next(hurried(schema, registry=Registry()).iter_errors(payload), None)
+
+
+def _unique_items(_validator: Any, wanted: Any, items: Any, _schema: Json) -> Iterator[Any]:
+    """In linear time, where jsonschema's own compares every pair of objects."""
+    from jsonschema import ValidationError
+
+    if wanted and isinstance(items, list):
+        different = {orjson.dumps(item, option=orjson.OPT_SORT_KEYS) for item in items}
+        if len(different) < len(items):
+            yield ValidationError("it has the same item twice")

@@ -1,0 +1,25 @@
+"""What an admin sets for the whole tenant."""
+
+from fastapi import APIRouter, Request, Response
+
+from trunkline.core.events import Json
+from trunkline.hub.admin.tenant import TenantAdmin
+from trunkline.server.bodies import JsonRoute
+from trunkline.server.errors import json_response
+from trunkline.server.guards import Admin, hub_of
+
+router = APIRouter(prefix="/api/tenant", tags=["tenant"], route_class=JsonRoute)
+
+
+@router.get("")
+async def read_tenant(request: Request, user: Admin) -> Response:
+    """Its `instructions`, its `extensions`, and whether admins may read messages (`inspect_content`)."""
+    hub = hub_of(request)
+    return json_response(await TenantAdmin(hub.services, hub.registry).get(user))
+
+
+@router.patch("")
+async def edit_tenant(request: Request, changes: Json, user: Admin) -> Response:
+    """Change the keys that are given."""
+    hub = hub_of(request)
+    return json_response(await TenantAdmin(hub.services, hub.registry).edit(user, changes))
