@@ -1,0 +1,62 @@
+// Simple charts. They need css/chart.css.
+
+import { h, svg } from "./dom.js";
+import { number } from "./format.js";
+
+const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
+const colour = (at) => ({ "--series": `var(--series-${(at % 4) + 1})` });
+
+/** The axis always holds zero. `place` gives a value's percentage along it. */
+function axis(series) {
+  const values = series.flatMap((each) => each.values).filter(Number.isFinite);
+  const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
+  const rough = (most - least || 4) / 4;
+  const power = 10 ** Math.floor(Math.log10(rough));
+  const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
+  const first = Math.floor(least / step);
+  const last = Math.max(Math.ceil(most / step), first + 1);
+  const ticks = Array.from({ length: last - first + 1 }, (_, at) => (first + at) * step);
+  return { ticks, place: (value) => ((value / step - first) / (last - first)) * 100 };
+}
+
+function bars(labels, series, { place }) {
+  const bar = (value, at) => {
+    const [from, to] = [place(Math.min(value, 0)), place(Math.max(value, 0))];
+    const style = { ...colour(at), "margin-left": `${from}%`, width: `${to - from}%` };
+    return h(".chart-track", Number.isFinite(value) ? h(".chart-bar", { style, "data-value": number(value) }) : "–");
+  };
+  const row = (label, index) => [
+    h("span.truncate", { title: label }, label),
+    h("", series.map(({ values }, at) => bar(values[index], at))),
+  ];
+  return h(".chart-bars", labels.map(row));
+}
+
+function lines(labels, series, { ticks, place }) {
+  const x = (index) => `${labels.length > 1 ? (index / (labels.length - 1)) * 100 : 50}%`;
+  const y = (value) => `${100 - place(value)}%`;
+  const point = (name, values) => (value, index) =>
+    Number.isFinite(value) && [
+      Number.isFinite(values[index - 1]) &&
+        svg("line", { x1: x(index - 1), y1: y(values[index - 1]), x2: x(index), y2: y(value) }),
+      svg(
+        "circle",
+        { cx: x(index), cy: y(value), r: labels.length > 40 ? 1.5 : 3 },
+        svg("title", `${labels[index]}, ${name}: ${number(value)}`),
+      ),
+    ];
+  const rules = ticks.map((tick) => [
+    svg("line.chart-rule", { x1: 0, x2: "100%", y1: y(tick), y2: y(tick) }),
+    svg("text", { x: -8, y: y(tick), dy: "0.32em" }, compact.format(tick)),
+  ]);
+  const drawn = series.map(({ name, values }, at) => svg("g", { style: colour(at) }, values.map(point(name, values))));
+  const ends = [...new Set([labels[0], labels.at(-1)])].map((label) => h("span.truncate", label));
+  return h(".chart-lines", svg("svg", rules, drawn), h(".row.between.muted", ends));
+}
+
+/** `series` is a list of {name, values}, with a value for each label. `kind` is "bars" or "line". */
+export function chart(label, labels, series, kind = "bars") {
+  const keys = series.length > 1 && series.map(({ name }, at) => h("span.chart-key", { style: colour(at) }, name));
+  const drawing = (kind === "line" ? lines : bars)(labels.map(String), series, axis(series));
+  return h(".chart.stack.tight", { role: "img", "aria-label": label }, keys && h(".row.wrap", keys), drawing);
+}
