@@ -1,0 +1,104 @@
+"""Conversations that a client keeps: starting a thread that knows what was said in them so far."""
+
+import hashlib
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import TooLarge, TrunklineError, Unavailable
+from trunkline.core.events import File, Turn, as_json
+from trunkline.core.requests import new_id
+from trunkline.hub.hub import Hub
+from trunkline.hub.turns.jobs import MAX_FILES, MAX_MESSAGE_CHARACTERS, Job
+from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.wording import as_data
+from trunkline.loop.history import dump_messages, shortened
+from trunkline.models.base import Message, ToolCall
+from trunkline.store import threads, turns
+from trunkline.store.schema import encode
+
+MAX_MESSAGES = 10_000
+TRAIL_MESSAGES = 200
+
+
+@dataclass(frozen=True, slots=True)
+class Line:
+    """One message of a history that a client sent."""
+
+    role: str
+    text: str
+    files: Sequence[File] = ()
+
+
+def check_length(messages: Sequence[Any]) -> None:
+    if len(messages) > MAX_MESSAGES:
+        raise TooLarge(f"There are {len(messages):,} messages. The limit is {MAX_MESSAGES:,}.")
+
+
+def fingerprint(*parts: Any) -> str:
+    return hashlib.sha256(orjson.dumps(parts)).hexdigest()[:32]
+
+
+def trail_of(lines: Sequence[Line]) -> str:
+    """One trail ends with another if its messages do. White space is ignored, since clients change it."""
+    return "".join(
+        fingerprint(line.role, "".join(line.text.split()))[:12] for line in lines[-TRAIL_MESSAGES:]
+    )
+
+
+async def carry_on(
+    hub: Hub, user: Asker, thread_id: str | None, lines: Sequence[Line], **options: Any
+) -> TurnStream:
+    """Submit the last line. With no thread, a new one gets the others, and no agent's context."""
+    *earlier, last = lines
+    database, branch = hub.services.database, None
+    if thread_id is None and earlier:
+        thread_id = branch = await database.write(lambda db: _branch(db, user, earlier))
+    text = last.text if last.text.strip() or not last.files else "See the attached file."
+    try:
+        return await hub.submit(text, thread_id=thread_id, user=user, files=last.files, **options)
+    except TrunklineError:
+        if branch:
+            with suppress(Unavailable):
+                await database.write(lambda db: threads.delete_thread(db, user, branch))
+        raise
+
+
+def _branch(connection: Connection, user: Asker, lines: Sequence[Line]) -> str:
+    exchanges: list[list[Line]] = []
+    for line in lines[-2 * turns.RECENT_TURNS :]:
+        if line.role == "user" or not exchanges:
+            exchanges.append([])
+        exchanges[-1].append(line)
+    thread_id = new_id()
+    turns.new_thread(connection, user, thread_id, lines[0].text, length=len(exchanges))
+    for position, exchange in enumerate(exchanges, 1):
+        _add_exchange(connection, user, turns.Hold(new_id(), thread_id, position=position), exchange)
+    files = [file for line in lines for file in line.files][-MAX_FILES:]
+    threads.add_files(connection, thread_id, [replace(file, id=new_id()) for file in files])
+    return thread_id
+
+
+def _add_exchange(connection: Connection, user: Asker, hold: turns.Hold, exchange: Sequence[Line]) -> None:
+    message, reply = (
+        shortened("\n\n".join(line.text for line in exchange if line.role == role), MAX_MESSAGE_CHARACTERS)
+        for role in ("user", "assistant")
+    )
+    attached = "".join(f"\n[Attached file: {file.name!r}]" for file in exchange[0].files)
+    # A resent reply may hold an agent's words, or anyone's, so the model gets it as data.
+    call = ToolCall(hold.turn_id, "earlier_reply", {})
+    transcript = [
+        Message("user", message + attached or "(The conversation begins.)"),
+        Message("assistant", calls=[call]),
+        Message("tool", as_data("answer", "an earlier reply", reply) or "There was none.", call_id=call.id),
+    ]
+    result = as_json(Turn(hold.thread_id, hold.turn_id))
+    del result["reply"]
+    columns = {"reply": reply, "result": encode(result), "transcript": dump_messages(transcript)}
+    turns.add_turn(connection, hold, message, Job(user).dump(), "", background=False)
+    turns.finish_turn(connection, hold, columns | {"details": "[]"})

@@ -1,0 +1,23 @@
+"""The A2A door: the assistant at /a2a, and each agent at /a2a/NAME."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+
+from starlette.types import ASGIApp
+
+from trunkline.hub.hub import Hub
+from trunkline.server.doors.a2a import PREFIX, A2aDoor
+from trunkline.server.doors.mounting import door_router
+from trunkline.specialist.serving.server import CARD_PATH
+
+
+@asynccontextmanager
+async def _opened(hub: Hub) -> AsyncIterator[ASGIApp]:
+    server = A2aDoor(hub).server
+    try:
+        yield server
+    finally:
+        await server.drain(hub.config.drain_seconds)
+
+
+router = door_router("a2a", [CARD_PATH, PREFIX, PREFIX + "/{a2a_path:path}"], _opened)

@@ -1,0 +1,22 @@
+"""The AG-UI door."""
+
+from fastapi import APIRouter, Request, Response
+
+from trunkline.core.events import Json
+from trunkline.server.doors.agui_events import RunWriter, run_error
+from trunkline.server.doors.shared import load, refusing_as
+from trunkline.server.guards import User, hub_of
+from trunkline.server.streams import ChunkedResponse
+
+router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))
+
+
+@router.post("/agui", responses={200: {"content": {"text/event-stream": {}}}})
+async def run_agent(request: Request, body: Json, user: User) -> Response:
+    """Run the assistant. The body is AG-UI's `RunAgentInput`, and the reply is its stream of events."""
+    hub, runs = hub_of(request), await load("trunkline.server.doors.agui_runs")
+    run = runs.read_run(body)
+    turns = runs.turns_of(hub, user, run)
+    first = await anext(turns, None)  # before the stream begins, so that a refusal keeps its status
+    writer = RunWriter(hub, body["messages"], run.thread_id, run.run_id)
+    return ChunkedResponse(writer.frames(first, turns), "text/event-stream")
