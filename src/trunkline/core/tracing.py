@@ -2,18 +2,25 @@
 
 from collections.abc import Mapping
 from contextlib import AbstractContextManager, nullcontext
+from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, Literal
+
+import orjson
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span, Tracer
 
+current_turn: ContextVar[str] = ContextVar("current_turn", default="")
+"""For log records."""
+
 _tracer: "Tracer | None" = None
+_with_content = False
 _NO_SPAN = nullcontext(None)
 
 
-def use_tracer(tracer: "Tracer | None") -> None:
-    global _tracer
-    _tracer = tracer
+def use_tracer(tracer: "Tracer | None", with_content: bool = False) -> None:
+    global _tracer, _with_content
+    _tracer, _with_content = tracer, with_content
 
 
 def span(
@@ -42,6 +49,26 @@ def mark_failed(current: "Span | None", kind: str) -> None:
 
         current.set_attribute("error.type", kind)
         current.set_status(StatusCode.ERROR)
+
+
+def note_exchange(current: "Span | None", message: str, reply: str) -> None:
+    """What was said, in the GenAI conventions' shape, if the operator has opted in to content."""
+    if current is not None and _with_content:
+        asked = {"role": "user", "parts": [{"type": "text", "content": message}]}
+        said = {"role": "assistant", "parts": [{"type": "text", "content": reply}], "finish_reason": "stop"}
+        current.set_attribute("gen_ai.input.messages", orjson.dumps([asked]).decode())
+        current.set_attribute("gen_ai.output.messages", orjson.dumps([said]).decode())
+
+
+def current_ids() -> dict[str, str]:
+    """What ties a log record to its turn and its trace."""
+    ids = {"turn_id": turn_id} if (turn_id := current_turn.get()) else {}
+    if _tracer is not None:
+        from opentelemetry.trace import get_current_span
+
+        if (context := get_current_span().get_span_context()).is_valid:
+            ids |= {"trace_id": f"{context.trace_id:032x}", "span_id": f"{context.span_id:016x}"}
+    return ids
 
 
 def add_trace_headers(headers: dict[str, str]) -> None:

@@ -6,7 +6,7 @@ import signal
 import socket
 import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from ipaddress import ip_address
 from typing import Any, TypeVar
 
@@ -15,14 +15,21 @@ from trunkline.core.errors import ConfigError
 T = TypeVar("T")
 
 CLOSE_SECONDS = 5
+OPEN_FILES = 65_536
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Run a program on the quickest event loop that the platform has."""
     if sys.platform == "win32":
         return asyncio.run(main)
+    import resource
+
     import uvloop
 
+    # Each open stream holds two sockets, and the usual allowance is 1,024.
+    allowed, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(ValueError, OSError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (max(allowed, min(most, OPEN_FILES)), most))
     return uvloop.run(main)
 
 

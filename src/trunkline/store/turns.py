@@ -5,12 +5,13 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, false, func, insert, select, update
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unavailable
 from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
+from trunkline.store.notices import notify
 from trunkline.store.prepared import Prepared
 from trunkline.store.tables.threads import threads, turns, usage
 from trunkline.store.threads import OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
@@ -26,15 +27,17 @@ _EXTEND_THREAD = Prepared(
     .returning(threads.c.length, threads.c.has_files)
 )
 _NEW_TURN = Prepared(insert(turns))
+_IS_EARLIER = (turns.c.thread_id == bindparam("thread")) & (turns.c.position < bindparam("position"))
+_UNFINISHED = turns.c.owner.is_not(None)
 _EARLIER = Prepared(
-    select(turns.c.id, turns.c.owner, turns.c.background, turns.c.transcript)
-    .where(turns.c.thread_id == bindparam("thread"), turns.c.position < bindparam("position"))
+    select(*turns.c["id", "owner", "background", "stopping", "transcript"])
+    .where(_IS_EARLIER)
     .order_by(turns.c.position.desc())
     .limit(RECENT_TURNS)
 )
 _HELD = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("held_fence"))
-_CHECK_HOLD = Prepared(select(turns.c.id).where(_HELD).with_for_update())
-_FINISH = Prepared(update(turns).where(_HELD, turns.c.owner.is_not(None)))
+_CHECK_HOLD = Prepared(select(turns.c.owner).where(_HELD).with_for_update())
+_WRITE = Prepared(update(turns).where(_HELD, _UNFINISHED).returning(turns.c.watched))
 _NEW_USAGE = Prepared(insert(usage))
 
 
@@ -97,36 +100,47 @@ def read_setting(
     """Reads about `characters` of history, however long the thread is."""
     setting = Setting(fleet_revision(connection, user.tenant), has_files)
     if hold.position > 1:
-        with closing(_EARLIER(connection, {"thread": hold.thread_id, "position": hold.position})) as rows:
-            for turn_id, running, background, transcript in rows:
+        place, one_ran = {"thread": hold.thread_id, "position": hold.position}, False
+        with closing(_EARLIER(connection, place)) as rows:
+            for turn_id, running, background, stopping, transcript in rows:
                 if running and not background:
                     setting.waits_for = turn_id
-                    break
+                    return setting
+                one_ran = one_ran or not (background or stopping)
                 if transcript and characters > 0:
                     setting.transcripts.append(transcript)
                     characters -= len(transcript)
         setting.transcripts.reverse()
+        # A turn that ran has waited for all before it. One that was stopped, or in the background, has not.
+        if not one_ran and hold.position > RECENT_TURNS:
+            older = select(turns.c.id).where(_IS_EARLIER, _UNFINISHED, ~turns.c.background).limit(1)
+            setting.waits_for = connection.scalar(older, place)
     return setting
 
 
-def check_hold(connection: Connection, hold: Hold) -> None:
-    if not _CHECK_HOLD(connection, {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall():
+def _is_unfinished(connection: Connection, hold: Hold) -> bool:
+    if not (rows := _CHECK_HOLD(connection, {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall()):
         raise Superseded
+    return rows[0][0] is not None
+
+
+def check_hold(connection: Connection, hold: Hold) -> None:
+    """It also stops a write that was overtaken by the turn's own last one."""
+    if not _is_unfinished(connection, hold):
+        raise Superseded
+
+
+def _write(connection: Connection, hold: Hold, values: Json) -> bool:
+    rows = _WRITE(connection, values | {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall()
+    if rows and rows[0][0] is not None:
+        notify(connection, hold.turn_id)
+    return bool(rows)
 
 
 def finish_turn(connection: Connection, hold: Hold, values: Json) -> bool:
     """False if this hold finished it already, in a commit that was never acknowledged."""
-    ended = {
-        "turn": hold.turn_id,
-        "held_fence": hold.fence,
-        "owner": None,
-        "snapshot": None,
-        "ended": time.time(),
-    }
-    if _FINISH(connection, values | ended).rowcount:
-        return True
-    check_hold(connection, hold)
-    return False
+    ended = {"owner": None, "snapshot": None, "ended": time.time()}
+    return _write(connection, hold, values | ended) or _is_unfinished(connection, hold)
 
 
 def add_usage(connection: Connection, user: Asker, turn_id: str, model: str, tokens: Sequence[int]) -> None:
@@ -141,7 +155,7 @@ def add_usage(connection: Connection, user: Asker, turn_id: str, model: str, tok
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
-    shown = turns.c["id", "thread_id", "message", "owner", "watched", "snapshot", "reply", "result"]
+    shown = turns.c["id", "thread_id", "message", "owner", "fence", "watched", "snapshot", "reply", "result"]
     return connection.execute(
         select(*shown).join(threads).where(OWNED, turns.c.id == turn_id), owner(user)
     ).first()
@@ -156,20 +170,34 @@ def get_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow:
 def ask_to_stop(connection: Connection, user: Asker, thread_id: str, turn_id: str | None) -> Sequence[str]:
     """Mark the thread's unfinished turns, or just one, for their owners to stop. Returns their ids."""
     get_thread(connection, user, thread_id)
-    which = update(turns).where(turns.c.thread_id == thread_id, turns.c.owner.is_not(None))
+    which = update(turns).where(turns.c.thread_id == thread_id, _UNFINISHED)
     if turn_id:
         which = which.where(turns.c.id == turn_id)
-    return connection.scalars(which.values(stopping=True).returning(turns.c.id)).all()
+    marked = connection.execute(which.values(stopping=True).returning(turns.c.id, turns.c.owner)).all()
+    for replica in {row.owner for row in marked}:
+        notify(connection, replica)
+    return [row.id for row in marked]
 
 
 def ask_for_snapshots(connection: Connection, turn_id: str) -> None:
-    connection.execute(update(turns).where(turns.c.id == turn_id).values(watched=True))
+    watch = update(turns).where(turns.c.id == turn_id, _UNFINISHED).values(watched=True)
+    if replica := connection.scalar(watch.returning(turns.c.owner)):
+        notify(connection, replica)
+
+
+def ask_for_notice(connection: Connection, turn_id: str) -> None:
+    """Of its end. `watched` is null if nobody waits for a turn, and true if they want its snapshots too."""
+    watch = update(turns).where(turns.c.id == turn_id, _UNFINISHED)
+    connection.execute(watch.values(watched=func.coalesce(turns.c.watched, false())))
 
 
 def save_snapshot(connection: Connection, hold: Hold, snapshot: str) -> None:
-    _FINISH(connection, {"turn": hold.turn_id, "held_fence": hold.fence, "snapshot": snapshot})
+    _write(connection, hold, {"snapshot": snapshot})
+
+
+def existing_threads(connection: Connection, thread_ids: Sequence[str]) -> set[str]:
+    return set(connection.scalars(select(threads.c.id).where(threads.c.id.in_(thread_ids))))
 
 
 def drop_background_turn(connection: Connection, turn_id: str) -> None:
-    unfinished = turns.c.background & turns.c.owner.is_not(None)
-    connection.execute(delete(turns).where(turns.c.id == turn_id, unfinished))
+    connection.execute(delete(turns).where(turns.c.id == turn_id, turns.c.background, _UNFINISHED))

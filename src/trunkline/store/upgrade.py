@@ -29,7 +29,8 @@ def whole_schema() -> MetaData:
 
 def upgrade(connection: Connection) -> None:
     if connection.dialect.name == "postgresql":
-        # Replicas that start together take turns. The timeout would cut a slow import of Alembic short.
+        # Replicas that start together take turns. The usual timeouts would cut a slow migration short.
+        connection.execute(text("SET LOCAL lock_timeout = 0"))
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '120s'"))
         connection.execute(text(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"))
     known = revisions()

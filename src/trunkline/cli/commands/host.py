@@ -39,13 +39,14 @@ def host(
 
     Example: trunkline host reviews.py:agent --hub http://127.0.0.1:8000
     """
-    import logging
     import os
 
     from starlette.applications import Starlette
 
     from trunkline.core.imports import import_object
     from trunkline.net.listening import is_loopback, listen, run, serve_app, url_of
+    from trunkline.net.telemetry import start_tracing
+    from trunkline.server.logs import start_logging
     from trunkline.specialist.agent import Specialist
     from trunkline.specialist.serving.server import CARD_PATH
 
@@ -60,8 +61,8 @@ def host(
     found = import_object(specialist)
     if not isinstance(found, Specialist):
         raise ConfigError(f"{specialist} is a {type(found).__name__}, not a Specialist.")
-    logging.basicConfig(format="%(message)s")
-    logging.getLogger("trunkline").setLevel(logging.INFO)
+    start_logging()
+    start_tracing(found.card.name)
     listener = listen(address, port)
     url = url or url_of(listener)
     trust = {"open": open, "tenants": tenants, "shared_secret": secret or None}

@@ -12,6 +12,7 @@ def serve(
     host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
     agent: AgentsOption = None,
     model: ModelOption = None,
+    workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes share the port.")] = 1,
 ) -> None:
     """Run the hub."""
     from trunkline.cli.hubs import hub_to_serve
@@ -28,4 +29,9 @@ def serve(
             typer.echo(f"Create the first admin at this one-time link: {link}")
 
     with listen(host, port) as listener:
-        run(serve_hub(hub, listener, announce))
+        if workers == 1:
+            run(serve_hub(hub, listener, announce))
+        else:
+            from trunkline.server.workers import serve_with_workers
+
+            serve_with_workers(hub, listener, announce, workers)

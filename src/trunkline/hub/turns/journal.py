@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -22,6 +23,7 @@ from trunkline.store.threads import AnyRow
 T = TypeVar("T")
 
 FLUSH_SECONDS = 0.5
+STALE_SECONDS = 3.0
 
 
 @dataclass(slots=True, eq=False)
@@ -108,12 +110,19 @@ class Journal:
                 threads.add_files(connection, self.hold.thread_id, files)
                 return work(connection)
 
+            began = time.monotonic()
             try:
-                return await self._services.database.write(transaction)
-            except BaseException:
+                result = await self._services.database.write(transaction)
+            except BaseException as error:
                 self._changed |= changed
                 self._files += files
+                if changed and isinstance(error, Unavailable) and not isinstance(error, turns.Superseded):
+                    self._flush_soon()
                 raise
+            if not checks_hold and time.monotonic() - began > STALE_SECONDS:
+                # This process may have been paused since the commit, and must not act on it after a takeover.
+                await self._services.database.write(lambda db: turns.check_hold(db, self.hold))
+            return result
 
     async def flush(self) -> None:
         if self._changed or self._files:
@@ -122,13 +131,9 @@ class Journal:
     def _flush_soon(self) -> None:
         if self._timer is None:
             loop, spawn = asyncio.get_running_loop(), self._services.spawn
-            self._timer = loop.call_later(FLUSH_SECONDS, lambda: spawn(self._flush_or_retry()))
+            self._timer = loop.call_later(FLUSH_SECONDS, lambda: spawn(self._flush_if_able()))
 
-    async def _flush_or_retry(self) -> None:
+    async def _flush_if_able(self) -> None:
         self._timer = None
-        try:
+        with suppress(Unavailable):
             await self.flush()
-        except turns.Superseded:
-            pass
-        except Unavailable:
-            self._flush_soon()

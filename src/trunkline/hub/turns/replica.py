@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
@@ -11,6 +12,9 @@ from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import snapshot_of
 from trunkline.store import replicas, turns
+from trunkline.store.links import no_answer
+from trunkline.store.notices import until_set
+from trunkline.store.threads import AnyRow
 
 log = logging.getLogger(__name__)
 
@@ -18,6 +22,7 @@ LEASE_SECONDS = 8.0
 RENEW_SECONDS = 2.0
 LOOK_SECONDS = 1.0
 SNAPSHOT_SECONDS = 0.25
+READY_SECONDS = 3.0
 
 
 class Replica:
@@ -26,91 +31,120 @@ class Replica:
     def __init__(self, owner: Turns, takes_over: bool) -> None:
         self._turns, self._takes_over = owner, takes_over
         self._database, self._id = owner.services.database, owner.services.replica
-        self._woken = asyncio.Event()
         self._renewed = time.monotonic()
         self._trust_leases_from = 0.0
         self._strays: set[str] = set()
         self._snapshots: dict[str, int] = {}
-
-    def wake(self) -> None:
-        """Look now, since another replica has asked for something."""
-        self._woken.set()
+        self._checking: asyncio.Task[Unavailable | None] | None = None
 
     async def renew(self) -> None:
         await self._database.write(lambda db: replicas.renew_lease(db, self._id, LEASE_SECONDS))
         now = time.monotonic()
-        if now - self._renewed > LEASE_SECONDS / 2 + RENEW_SECONDS / 2:
+        if now - self._renewed > 2 * RENEW_SECONDS:
             # The database was away, or this process was. Give the others time to renew theirs too.
-            self._trust_leases_from = now + 2 * RENEW_SECONDS
+            self._trust_leases_from = now + 1.5 * RENEW_SECONDS
         self._renewed = now
 
     async def check(self) -> None:
-        """Raises `Unavailable` unless a turn could be stored now."""
+        """Raises `Unavailable` unless a turn could be stored now. Callers share one write."""
         if self._turns.closing:
             raise Unavailable("The hub is shutting down.")
-        try:
-            async with asyncio.timeout(RENEW_SECONDS):
-                await self.renew()
-        except TimeoutError:
-            raise Unavailable("The database does not answer.") from None
+        if self._checking is None or self._checking.done():
+            self._checking = asyncio.create_task(self._trouble())
+        if trouble := await asyncio.shield(self._checking):
+            raise Unavailable(str(trouble))
 
     async def leave(self) -> None:
         with suppress(Unavailable):
             await self._database.write(lambda db: replicas.end_lease(db, self._id))
 
     async def keep(self) -> None:
-        await self._take_over_orphans()
+        """Each duty has a loop of its own, so that no other can delay the lease."""
+        async with asyncio.TaskGroup() as duties:
+            duties.create_task(self._database.notices.listen())
+            duties.create_task(self._repeat(self.renew, lambda: RENEW_SECONDS))
+            duties.create_task(self._repeat(self._look_at_own, self._look_seconds, self._id))
+            if self._takes_over:
+                duties.create_task(self._repeat(self._take_over_orphans, lambda: LOOK_SECONDS, replicas.LEFT))
+
+    async def _repeat(
+        self, duty: Callable[[], Awaitable[None]], seconds: Callable[[], float], topic: str = ""
+    ) -> None:
+        woken = asyncio.Event()
+        if topic:
+            self._database.notices.subscribe(topic, woken.set)
         while True:
-            with suppress(TimeoutError):
-                async with asyncio.timeout(SNAPSHOT_SECONDS if self._snapshots else LOOK_SECONDS):
-                    await self._woken.wait()
-            self._woken.clear()
             try:
-                if due := time.monotonic() - self._renewed >= RENEW_SECONDS:
-                    await self.renew()
-                    await self._take_over_orphans()
-                if due or self._turns.running:
-                    await self._look_at_own()
-            except Unavailable:
-                continue
+                with suppress(Unavailable):
+                    await duty()
             except Exception:
                 log.exception("Looking after turns failed")
+            await until_set(woken, seconds())
+
+    def _look_seconds(self) -> float:
+        return SNAPSHOT_SECONDS if self._snapshots else LOOK_SECONDS
+
+    async def _trouble(self) -> Unavailable | None:
+        try:
+            async with asyncio.timeout(READY_SECONDS):
+                await self.renew()
+                await self._database.check_room()
+        except TimeoutError:
+            return no_answer()
+        except Unavailable as error:
+            return error
+        return None
 
     async def _take_over_orphans(self) -> None:
-        if self._takes_over and time.monotonic() >= self._trust_leases_from:
-            with suppress(Unavailable):
-                for row in await self._database.read(replicas.orphaned_turns):
-                    await self._take_over(row.id, row.fence)
+        orphans = await self._database.read(lambda db: replicas.orphaned_turns(db, self._id))
+        # Whoever has not just renewed cannot tell a dead replica from a database that was away.
+        if self._trust_leases_from <= time.monotonic() <= self._renewed + 2 * RENEW_SECONDS:
+            await self._take_over(orphans)
 
-    async def _take_over(self, turn_id: str, fence: int) -> None:
-        if self._turns.closing or turn_id in self._turns.running:
-            return
-        claim = partial(replicas.take_over, turn_id=turn_id, fence=fence, replica=self._id)
-        if row := await self._database.write(claim):
-            log.info("Picking up the turn %s", turn_id)
-            self._turns.take_up(row)
+    async def _take_over(self, found: Sequence[AnyRow]) -> None:
+        for start in range(0, len(found), replicas.TAKEN_AT_ONCE):
+            if self._turns.closing:
+                return
+            batch = found[start : start + replicas.TAKEN_AT_ONCE]
+            for row in await self._database.write(partial(replicas.take_over, found=batch, replica=self._id)):
+                log.info("Picking up the turn %s", row.id)
+                self._turns.take_up(row)
 
     async def _look_at_own(self) -> None:
         running = dict(self._turns.running)
         owned = {
             row.id: row for row in await self._database.read(lambda db: replicas.owned_turns(db, self._id))
         }
+        lost, watched = [], []
         for turn_id, turn in running.items():
             if (row := owned.get(turn_id)) is None or row.fence != turn.journal.hold.fence:
-                turn.lose()
+                lost.append(turn)
             elif row.stopping:
                 turn.stop()
             elif row.watched:
-                await self._save_snapshot(turn)
+                watched.append(turn)
+        await self._let_go([turn for turn in lost if turn.working])
         self._snapshots = {key: length for key, length in self._snapshots.items() if key in owned}
+        await asyncio.gather(*map(self._save_snapshot, watched))
         # Stored as ours but not running: its caller went away, or its commit was never acknowledged.
         strays = owned.keys() - running.keys() - self._turns.running.keys() - self._turns.expected
-        for turn_id in strays & self._strays:
-            await self._take_over(turn_id, owned[turn_id].fence)
-        self._strays = strays
+        confirmed, self._strays = strays & self._strays, strays
+        await self._take_over([owned[turn_id] for turn_id in confirmed])
+
+    async def _let_go(self, lost: list[RunningTurn]) -> None:
+        """A turn that was taken over leaves its tasks running. One whose thread was deleted cancels them."""
+        if lost:
+            thread_ids = [turn.live.thread_id for turn in lost]
+            kept = await self._database.read(lambda db: turns.existing_threads(db, thread_ids))
+            for turn in lost:
+                if turn.live.thread_id not in kept:
+                    turn.stop()
+                elif turn.working:  # if it is being finished, that write will tell
+                    turn.abandon()
 
     async def _save_snapshot(self, turn: RunningTurn) -> None:
         live = turn.live
-        if self._snapshots.get(live.turn_id) != len(live.log):
-            self._snapshots[live.turn_id], snapshot = len(live.log), snapshot_of(live, turn.reply.text)
+        if self._snapshots.get(live.turn_id) != (length := len(live.log)):
+            snapshot = snapshot_of(live, turn.reply.text)
             await self._database.write(lambda db: turns.save_snapshot(db, turn.journal.hold, snapshot))
+            self._snapshots[live.turn_id] = length

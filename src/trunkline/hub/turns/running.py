@@ -48,14 +48,17 @@ class RunningTurn:
         self.reply = ReplyWriter(self.live.emit)
         self.own = Answer()
         """What the assistant's own tools, and the loop itself, came up with."""
+        self.dropped: list[str] = []
+        """The agent of each envelope that was dropped."""
         self.loop: ToolLoop | None = None
         self.started = time.time()
         self.stopping = False
+        self.working = False
+        """It has begun, and its end is not being stored yet."""
         self._owner = owner
-        self._working = False
 
     def stop(self) -> None:
-        if self._working and not self.stopping:
+        if self.working and not self.stopping:
             self.task.cancel()
         self.stopping = True
 
@@ -63,11 +66,6 @@ class RunningTurn:
         """Leave the turn to whichever process takes it over."""
         self.journal.abandoned = True
         self.task.cancel()
-
-    def lose(self) -> None:
-        """The turn is no longer stored as this process's. If it is being finished, that write will tell."""
-        if self._working:
-            self.abandon()
 
     async def perform(self, work: Callable[[], Awaitable[None]]) -> Ending | None:
         """Do the work and store how it ended. Only then do readers hear `done`."""
@@ -88,7 +86,7 @@ class RunningTurn:
         return ending
 
     async def _work(self, work: Callable[[], Awaitable[None]]) -> None:
-        self._working = True
+        self.working = True
         try:
             if not self.stopping:
                 await work()
@@ -104,7 +102,7 @@ class RunningTurn:
             log.exception("The turn %s raised an exception", self.live.turn_id)
             self.gather(Failure("internal", "it hit an internal error"), self.own, "")
         finally:
-            self._working = False
+            self.working = False
 
     async def _store(self, ending: Ending) -> None:
         """Keep trying, so that the answer is not lost, but do not leave readers waiting for long."""
@@ -130,6 +128,7 @@ class RunningTurn:
             if (checked := self.roster.extensions.checked(event)) is None or len(
                 answer.sources
             ) >= MAX_SOURCES:
+                self.dropped.append(agent)
                 return
             event = checked
         elif isinstance(event, File):
@@ -168,11 +167,10 @@ class RunningTurn:
         self._owner.launch(heir, lambda: heir.report([sending or delegation.follow()]))
         return kept
 
-    async def take_up(self, records: list[CallRecord]) -> None:
+    async def take_up(self) -> None:
         """Finish a turn whose process ended after it had called agents."""
-        self.journal.calls = records
         following = []
-        for record in records:
+        for record in self.journal.calls:
             if record.outcome is None and (agent := self.roster.by_key.get(record.agent_key)):
                 following.append(Delegation(self, agent.member, record).follow())
             elif record.outcome is None:

@@ -2,20 +2,24 @@
 
 import asyncio
 import hashlib
+import math
+import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
-from contextvars import ContextVar
 from dataclasses import replace
 from functools import partial
+from typing import TypeVar
 
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, Unavailable
+from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
-from trunkline.core.tracing import mark_failed, span
+from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
 from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.metrics import Metrics
 from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.ending import Ending
@@ -23,14 +27,17 @@ from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.running import RunningTurn
-from trunkline.hub.turns.stored import POLL_SECONDS, StoredTurn
+from trunkline.hub.turns.stored import StoredTurn
 from trunkline.models.base import CHARACTERS_PER_TOKEN
 from trunkline.store import calls, threads, turns
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
-current_turn: ContextVar[str] = ContextVar("current_turn", default="")
-"""For log records."""
+T = TypeVar("T")
+
+MOST_TAKEOVERS = 20
+RETRY_SECONDS = 0.5
+_GIVEN_UP = Failure("internal", "it was interrupted again and again, and agents may have acted on it")
 
 
 class Turns:
@@ -44,6 +51,7 @@ class Turns:
         """Each may refuse a new turn by raising."""
         self.after: list[Callable[[Ending], None]] = []
         """Each hears of every turn that this process has finished."""
+        self.metrics = Metrics(self.running)
         self._registry, self._assistant = registry, assistant
 
     async def begin(
@@ -94,22 +102,32 @@ class Turns:
 
     def take_up(self, row: AnyRow) -> None:
         """Run a turn that this process has taken over."""
-        job, database = Job.load(row.job, row.message), self.services.database
+        job = Job.load(row.job, row.message)
         hold = turns.Hold(row.id, row.thread_id, row.fence, row.position)
         turn = RunningTurn(self, job, hold, row.background)
-        turn.stopping = bool(row.stopping)
+        if stale := self.running.get(row.id):
+            stale.abandon()
+        self.metrics.took_over()
+
+        def read(connection: Connection) -> tuple[list[CallRecord], turns.Setting]:
+            has_files = threads.get_thread(connection, job.user, hold.thread_id).has_files
+            made = calls.calls_of_turn(connection, hold.thread_id, hold.turn_id)
+            return list(map(CallRecord.load, made)), self._read_setting(connection, job.user, hold, has_files)
 
         async def work() -> None:
-            if made := await database.read(lambda db: calls.calls_of_turn(db, hold.thread_id, hold.turn_id)):
-                turn.roster = await self._registry.roster(job.user)
-                await turn.take_up(list(map(CallRecord.load, made)))
+            if hold.fence > MOST_TAKEOVERS:  # the turn itself may be what ends its owners
+                turn.gather(_GIVEN_UP, turn.own, "")
+                return
+            # Until its calls are known, it cannot be said to have failed: the user would send it again.
+            made, setting = await _patiently(lambda: self.services.database.read(read))
+            if made:  # if it is to stop, the replica's next look says so, and its tasks are canceled
+                turn.journal.calls = made
+                turn.roster = await _patiently(lambda: self._registry.roster(job.user))
+                await turn.take_up()
+            elif row.stopping:
+                turn.stopping = True
             else:  # nothing was sent yet, so it is safe to begin again
-                has_files = (
-                    await database.read(lambda db: threads.get_thread(db, job.user, hold.thread_id))
-                ).has_files
-                await self._answer(
-                    turn, await database.read(lambda db: self._read_setting(db, job.user, hold, has_files))
-                )
+                await self._answer(turn, setting)
 
         self.launch(turn, work)
 
@@ -128,6 +146,7 @@ class Turns:
             current_turn.set(turn_id)
             attributes = {
                 "gen_ai.operation.name": "invoke_agent",
+                "gen_ai.agent.name": "trunkline",
                 "gen_ai.conversation.id": turn.live.thread_id,
             }
             try:
@@ -135,11 +154,14 @@ class Turns:
                     ending = await turn.perform(work)
                     if turn.own.failure:
                         mark_failed(current, turn.own.failure.kind)
+                    if ending:
+                        note_exchange(current, turn.job.message, ending.turn.reply)
             finally:
                 if self.running.get(turn_id) is turn:
                     del self.running[turn_id]
                 turn.live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
             if ending:
+                self.metrics.count(turn, ending)
                 for hear in self.after:
                     hear(ending)
 
@@ -165,28 +187,39 @@ class Turns:
     async def drain(self, seconds: float) -> None:
         """Take no more turns, let the running ones end, and leave the rest to be picked up."""
         self.closing = True
+        deadline = time.monotonic() + seconds
+        while self.expected and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
         if foreground := [turn.task for turn in self.running.values() if not turn.background]:
-            await asyncio.wait(foreground, timeout=seconds)
-        left = list(self.running.values())
-        for turn in left:
+            await asyncio.wait(foreground, timeout=max(0, deadline - time.monotonic()))
+
+        async def leave(turn: RunningTurn) -> None:
             turn.abandon()
-        for turn in left:
             await asyncio.wait([turn.task])
             with suppress(Unavailable):
                 await turn.journal.flush()
 
+        await asyncio.gather(*map(leave, self.running.values()))
+
     async def _answer(self, turn: RunningTurn, setting: turns.Setting) -> None:
         user, hold = turn.job.user, turn.journal.hold
-        again = partial(self._read_setting, user=user, hold=hold, has_files=setting.has_files)
         while setting.waits_for:
-            if earlier := self.running.get(setting.waits_for):
-                await asyncio.wait([earlier.task])
-            else:
-                await asyncio.sleep(POLL_SECONDS)
-            with suppress(Unavailable):
-                setting = await self.services.database.read(again)
+            read = partial(self._read_setting, user=user, hold=hold, has_files=setting.has_files)
+            setting = await _patiently(partial(self._after, setting.waits_for, read))
         turn.roster = await self._registry.roster(user, setting.fleet_revision)
         await self._assistant.answer(turn, setting)
+
+    async def _after(self, turn_id: str, read: Callable[[Connection], turns.Setting]) -> turns.Setting:
+        """The setting, once that earlier turn has ended or left this process."""
+        database = self.services.database
+        if earlier := self.running.get(turn_id):
+            await asyncio.wait([earlier.task])
+            return await database.read(read)
+        with database.notices.expecting(turn_id) as changed:
+            await database.write(lambda db: turns.ask_for_notice(db, turn_id))
+            while (setting := await database.read(read)).waits_for == turn_id:
+                await changed(math.inf)
+        return setting
 
     def _read_setting(
         self, connection: Connection, user: Asker, hold: turns.Hold, has_files: bool
@@ -204,3 +237,11 @@ class Turns:
     def _stream(self, user: Asker, row: AnyRow) -> TurnStream:
         here = self.running.get(row.id)
         return here.live if here else StoredTurn(self.services.database, user, row.thread_id, row.id)
+
+
+async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
+    """For as long as the database is away."""
+    while True:
+        with suppress(Unavailable):
+            return await attempt()
+        await asyncio.sleep(RETRY_SECONDS)

@@ -1,6 +1,6 @@
 """Reading a turn from the database: one that is over, or that another replica runs."""
 
-import asyncio
+import math
 import time
 from collections.abc import AsyncIterator
 
@@ -13,8 +13,6 @@ from trunkline.store import turns
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
-
-POLL_SECONDS = 0.25
 
 
 def finished_turn(row: AnyRow) -> Turn:
@@ -38,23 +36,27 @@ class StoredTurn(TurnStream):
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
         batch: list[Event] = [Started(self.thread_id, self.turn_id)]
-        shown, seen, quiet_since = "", 0, time.monotonic()
-        while True:
-            row = await self._database.read(lambda db: turns.get_turn(db, self._user, self.turn_id))
-            if row.owner is None:
-                turn = finished_turn(row)
-                yield [*batch, *_text_events(shown, turn.reply), turn]
-                return
-            if not row.watched:
-                await self._database.write(lambda db: turns.ask_for_snapshots(db, self.turn_id))
-            text, others = orjson.loads(row.snapshot) if row.snapshot else (shown, [])
-            batch += [from_json(kind, fields) for at, kind, fields in others if at > seen]
-            batch += _text_events(shown, text)
-            shown, seen = text, others[-1][0] if others else seen
-            if batch or (patience and time.monotonic() - quiet_since > patience):
-                yield batch
-                batch, quiet_since = [], time.monotonic()
-            await asyncio.sleep(POLL_SECONDS)
+        shown, seen, fence, quiet_since = "", 0, 0, time.monotonic()
+        with self._database.notices.expecting(self.turn_id) as changed:
+            while True:
+                row = await self._database.read(lambda db: turns.get_turn(db, self._user, self.turn_id))
+                if row.owner is None:
+                    break
+                if not row.watched:
+                    await self._database.write(lambda db: turns.ask_for_snapshots(db, self.turn_id))
+                if row.fence != fence:  # its new owner has a new log
+                    seen, fence = 0, row.fence
+                text, others = orjson.loads(row.snapshot) if row.snapshot else (shown, [])
+                batch += [from_json(kind, fields) for at, kind, fields in others if at > seen]
+                batch += _text_events(shown, text)
+                shown, seen = text, others[-1][0] if others else seen
+                if batch or (patience and time.monotonic() - quiet_since >= patience):
+                    yield batch
+                    batch, quiet_since = [], time.monotonic()
+                if row.watched:  # or else it may have ended just before it was asked to tell
+                    await changed(quiet_since + patience - time.monotonic() if patience else math.inf)
+        turn = finished_turn(row)
+        yield [*batch, *_text_events(shown, turn.reply), turn]
 
 
 def _text_events(shown: str, text: str) -> list[Event]:

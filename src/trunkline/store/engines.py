@@ -1,0 +1,73 @@
+"""Connecting to SQLite or PostgreSQL."""
+
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import TYPE_CHECKING, Any
+
+from sqlalchemy import Engine, create_engine, event, make_url
+from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy.pool import NullPool
+
+from trunkline.core.errors import ConfigError
+
+if TYPE_CHECKING:
+    from psycopg import AsyncConnection
+
+# Unless the URL says otherwise. The keep-alives find a server that vanished without closing its connections.
+_POSTGRES = {
+    "connect_timeout": "3",
+    "tcp_user_timeout": "10000",
+    "keepalives_idle": "10",
+    "keepalives_interval": "5",
+    "application_name": "trunkline",
+}
+
+
+def make_engine(url: str) -> Engine:
+    try:
+        parsed = make_url(url)
+    except (ArgumentError, ValueError):
+        parsed = None
+    if parsed and parsed.drivername == "sqlite":
+        engine = create_engine(
+            parsed, poolclass=NullPool, hide_parameters=True, paramstyle="named", connect_args={"timeout": 5}
+        )
+        event.listen(engine, "connect", _prepare_sqlite)
+        return engine
+    if parsed and parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
+        options = {name: value for name, value in _POSTGRES.items() if name not in parsed.query}
+        try:
+            return create_engine(
+                parsed.set(drivername="postgresql+psycopg"),
+                poolclass=NullPool,
+                hide_parameters=True,
+                connect_args=options,
+            )
+        except ImportError:
+            raise ConfigError('PostgreSQL needs an extra. Run: pip install ".[postgres]"') from None
+    raise ConfigError("database: write it as sqlite:///trunkline.db or postgresql://USER@HOST/NAME.")
+
+
+def _prepare_sqlite(raw: Any, _: object) -> None:
+    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+        raw.execute(f"PRAGMA {pragma}")
+
+
+def unusable(engine: Engine, error: DBAPIError) -> ConfigError:
+    """The database's own reason, and its URL without any password."""
+    reason = str(error.orig).strip().splitlines()[0]
+    url = engine.url.set(drivername=engine.dialect.name).difference_update_query(["password"])
+    return ConfigError(f"Cannot use the database {url}: {reason}")
+
+
+@asynccontextmanager
+async def side_connection(engine: Engine) -> AsyncIterator["AsyncConnection[Any]"]:
+    """A connection to PostgreSQL on the event loop, which depends on no worker thread."""
+    from psycopg import AsyncConnection
+
+    options: dict[str, Any] = _POSTGRES | dict(engine.dialect.create_connect_args(engine.url)[1])
+    connection = await AsyncConnection.connect(autocommit=True, **options)
+    try:
+        yield connection
+    finally:
+        await connection.close()

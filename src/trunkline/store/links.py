@@ -1,0 +1,121 @@
+"""One worker thread's connection: running jobs on it, and what its errors mean."""
+
+import asyncio
+import logging
+import socket
+from collections.abc import Callable
+from contextlib import suppress
+from typing import Any
+
+from sqlalchemy import Connection, Engine, text
+from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
+
+from trunkline.core.errors import Unavailable
+from trunkline.store.prepared import Prepared
+
+log = logging.getLogger(__name__)
+
+Job = tuple[Callable[[Connection], Any], "asyncio.Future[Any]"]
+Ending = tuple["asyncio.Future[Any]", Any, BaseException | None]
+
+_BEGIN_WRITING = Prepared(text("BEGIN IMMEDIATE"))
+# A process that is paused in mid-transaction must not hold its locks, and others outwait that.
+_POSTGRES_LIMITS = "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '7s'"
+_DEADLOCK, _READ_ONLY, _DISK_FULL = "40P01", "25006", "53100"
+
+
+class OutOfRoom(Unavailable):
+    """The database's disk refused a write."""
+
+
+class Link:
+    """The connection is made again after it breaks."""
+
+    def __init__(self, engine: Engine, writes: bool) -> None:
+        self.jobs: list[Job] | None = None
+        """What it is working on."""
+        self.backend: int | None = None
+        """Its process on a PostgreSQL server."""
+        self._engine, self._writes = engine, writes
+        self._is_sqlite = engine.dialect.name == "sqlite"
+        self._connection: Connection | None = None
+        self._socket: socket.socket | None = None
+
+    def run(self, jobs: list[Job], again: bool = True) -> list[Ending]:
+        begun = committing = False
+        try:
+            _check_wanted(jobs)
+            connection = self._connection or self._connect()
+            with connection.begin():
+                if self._is_sqlite and self._writes:
+                    _BEGIN_WRITING(connection, {})
+                begun = True
+                results = [work(connection) for work, _ in jobs]
+                _check_wanted(jobs)
+                committing = True
+        except Exception as error:
+            # A server that has become a standby is left, in the hope that its name now leads to the primary.
+            if broken := getattr(error, "connection_invalidated", False) or _state(error) == _READ_ONLY:
+                self.drop()
+            # One failed write must not fail its group. A failed commit may have happened: never repeat it.
+            if again and begun and not committing and (len(jobs) > 1 or broken or _state(error) == _DEADLOCK):
+                return [ending for job in jobs for ending in self.run([job], again=False)]
+            if broken or isinstance(error, OperationalError | InterfaceError):
+                log.error("The database failed: %r", str(getattr(error, "orig", error)))
+                return [(future, None, _unavailable(error)) for _, future in jobs]
+            return [(future, None, error) for _, future in jobs]
+        return [(future, result, None) for (_, future), result in zip(jobs, results, strict=True)]
+
+    def cut(self) -> None:
+        """From another thread: end a wait for a server that does not answer."""
+        if held := self._socket:
+            with suppress(OSError):
+                held.shutdown(socket.SHUT_RDWR)
+
+    def drop(self) -> None:
+        for opened in (self._connection, self._socket):
+            if opened is not None:
+                with suppress(DBAPIError):
+                    opened.close()
+        self._connection = self._socket = self.backend = None
+
+    def _connect(self) -> Connection:
+        connection = self._connection = self._engine.connect()
+        if not self._is_sqlite:
+            raw: Any = connection.connection.driver_connection
+            # A copy of the descriptor, since the driver's own may be closed and reused at any moment.
+            self._socket, self.backend = socket.socket(fileno=socket.dup(raw.fileno())), raw.info.backend_pid
+            try:
+                if not self._writes:
+                    connection.execution_options(isolation_level="AUTOCOMMIT")  # saves two round trips
+                connection.exec_driver_sql(_POSTGRES_LIMITS)
+                connection.commit()
+            except DBAPIError:
+                self.drop()
+                raise
+        return connection
+
+
+def no_answer() -> Unavailable:
+    return Unavailable("The database does not answer. Try again shortly.")
+
+
+def _check_wanted(jobs: list[Job]) -> None:
+    """A caller who was told that a write failed must not find that it happened later."""
+    for _, future in jobs:
+        if future.done() and not future.cancelled():
+            raise no_answer()
+
+
+def _state(error: Exception) -> str:
+    original = getattr(error, "orig", None)
+    return getattr(original, "sqlstate", None) or getattr(original, "sqlite_errorname", "")
+
+
+def _unavailable(error: Exception) -> Unavailable:
+    if _state(error).startswith((_DISK_FULL, "SQLITE_FULL", "SQLITE_IOERR")):
+        failure: Unavailable = OutOfRoom("The database cannot write: its disk is full or failing.")
+    else:
+        failure = Unavailable("The database is unavailable. Try again shortly.")
+    failure.__cause__ = error
+    return failure

@@ -1,0 +1,80 @@
+"""Hints between processes, by LISTEN and NOTIFY. One can be missed, so whoever waits also polls."""
+
+import asyncio
+import logging
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from sqlalchemy import Connection, Engine, text
+
+from trunkline.store.engines import side_connection
+from trunkline.store.prepared import Prepared
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 0.25
+POLL_SECONDS_WHILE_LISTENING = 2.0
+
+_NOTIFY = Prepared(text("SELECT pg_notify('trunkline', :topic)"))
+
+
+def notify(connection: Connection, topic: str) -> None:
+    """It goes out on commit. Commits that notify take turns in PostgreSQL, so keep it off the usual path."""
+    if connection.dialect.name == "postgresql":
+        _NOTIFY(connection, {"topic": topic})
+
+
+class Notices:
+    def __init__(self, engine: Engine) -> None:
+        self.listening = False
+        self._engine = engine
+        self._subscribers: dict[str, set[Callable[[], None]]] = {}
+
+    def subscribe(self, topic: str, hear: Callable[[], None]) -> None:
+        self._subscribers.setdefault(topic, set()).add(hear)
+
+    @contextmanager
+    def expecting(self, topic: str) -> Iterator[Callable[[float], Awaitable[None]]]:
+        """Gives a function that waits until it is worth looking again, or for so many seconds."""
+        heard = asyncio.Event()
+
+        async def wait(seconds: float) -> None:
+            poll = POLL_SECONDS_WHILE_LISTENING if self.listening else POLL_SECONDS
+            await until_set(heard, min(seconds, poll))
+
+        self.subscribe(topic, heard.set)
+        try:
+            yield wait
+        finally:
+            self._subscribers[topic].remove(heard.set)
+            if not self._subscribers[topic]:
+                del self._subscribers[topic]
+
+    async def listen(self) -> None:
+        """Until it is canceled. SQLite has nothing to listen to."""
+        while self._engine.dialect.name == "postgresql":
+            try:
+                async with side_connection(self._engine) as connection:
+                    await connection.execute("LISTEN trunkline")
+                    self.listening = True
+                    self._tell(*self._subscribers)  # whatever was missed
+                    async for notice in connection.notifies():
+                        self._tell(notice.payload)
+            except self._engine.dialect.loaded_dbapi.Error as error:
+                log.debug("Not listening to the database: %r", str(error))
+            finally:
+                self.listening = False
+            await asyncio.sleep(1)
+
+    def _tell(self, *topics: str) -> None:
+        for topic in topics:
+            for hear in self._subscribers.get(topic, ()):
+                hear()
+
+
+async def until_set(event: asyncio.Event, seconds: float) -> None:
+    """Wait that long at most, and clear it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    event.clear()
