@@ -1,6 +1,9 @@
+import sys
+
 import pytest
 
 from trunkline import ConfigError
+from trunkline.core.imports import import_object
 from trunkline.hub.config import load_config
 
 GOOD = """\
@@ -65,3 +68,16 @@ def test_a_bad_agent_registry_is_named(monkeypatch, tmp_path, registry):
 
     with pytest.raises(ConfigError, match="AGENT_REGISTRY"):
         load_config()
+
+
+def test_an_import_gives_the_file_that_it_names_whatever_else_has_that_name(tmp_path, monkeypatch):
+    monkeypatch.setattr(sys, "path", [*sys.path])
+    names = ["north/twin.py", "south/twin.py", "calendar.py"]
+    for name in names:
+        (tmp_path / name).parent.mkdir(exist_ok=True)
+        (tmp_path / name).write_text(f"agent = [{name!r}]")
+
+    assert [import_object(f"{name}:agent", tmp_path)[0] for name in names] == names
+    assert import_object("calendar:agent", tmp_path) is import_object("calendar.py:agent", tmp_path)
+    with pytest.raises(ConfigError, match="no file"):
+        import_object("json.py:loads", tmp_path)

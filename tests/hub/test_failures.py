@@ -8,7 +8,7 @@ from tests.support.servers import until
 from trunkline import Asker, Failure, Hub, Question, ScriptedModel
 from trunkline.core.events import Accepted, as_json
 from trunkline.hub.fleet import health
-from trunkline.models.scripted import ask
+from trunkline.models.scripted import ask, call
 
 BROKEN = Failure("failed", "its task failed", detail="Traceback: SELECT secret")
 BUSY = Failure("busy", "it is busy", retryable=True, resendable=True)
@@ -33,6 +33,31 @@ async def test_the_user_and_the_model_learn_of_a_failure_and_only_the_operator_o
     assert "SELECT" not in repr(as_json(turn)) + repr([request.messages for request in model.requests])
     later = model.requests[2].tool_results[0].text
     assert "earlier turn" in later and "its task failed" not in later
+
+
+async def test_a_silent_model_loses_no_answer_beside_a_failure():
+    agents = FakeAgent("stock", "Five left."), FakeAgent("orders", ["It is in", BROKEN])
+    async with hub_of(*agents, model=[[ask("stock"), ask("orders")], ""]) as hub:
+        turn = await hub.ask("Any left, and where is mine?")
+
+    assert sorted(turn.reply.split("\n\n")) == ["Five left.", "It is in", "orders failed: its task failed."]
+
+
+async def test_the_model_cannot_repeat_a_call_that_a_gateway_may_have_passed_on():
+    orders = FakeAgent("orders", GATEWAY)
+    async with hub_of(orders, model=[ask("orders"), ask("orders"), "Sorry."]) as hub:
+        turn = await hub.ask("Order a coat")
+
+    assert len(orders.requests) == 1
+    assert turn.reply.endswith("Check before asking again.")
+
+
+async def test_a_request_under_a_wrong_name_does_not_send_the_users_whole_message():
+    orders = FakeAgent("orders")
+    async with hub_of(orders, model=[call("ask_orders", query="17"), ask("orders", "17"), "Done."]) as hub:
+        await hub.ask("Where is order 17? And book my doctor.")
+
+    assert [request.text for request in orders.requests] == ["17"]
 
 
 async def test_a_failure_after_relayed_text_is_appended():

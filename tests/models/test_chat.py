@@ -263,3 +263,10 @@ async def test_reading_rests_only_in_the_middle_of_an_answer(monkeypatch):
         await ask({"base_url": url}, on_text=hear)
 
     assert (heard, rests) == (["a", "b", "c"], ["ab"])
+
+
+@pytest.mark.parametrize("content_type", ["text/event-stream", "text/plain"])
+async def test_a_stream_is_read_past_pings_and_under_a_wrong_content_type(content_type):
+    body = b": open\n\nevent: ping\ndata: ping\n\n" + stream(delta(content="Hi"), delta("stop")).body
+    with model_server([Raw(body, content_type=content_type)]) as server:
+        assert (await ask(server.settings)).message.text == "Hi"

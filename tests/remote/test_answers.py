@@ -26,6 +26,10 @@ def message(*parts):
     return {"message": {"role": "ROLE_AGENT", "contextId": "c1", "parts": parts_of(*parts)}}
 
 
+def unnamed(text):
+    return {"artifactUpdate": {"artifact": {"parts": parts_of(text)}}}
+
+
 def assemble(chunks, request=None):
     assembly, parser, answer = Assembly(request or Request("")), SseParser(), Answer()
     for piece in chunks:
@@ -44,6 +48,9 @@ SHAPES = {
     "deltas, a snapshot and a status": [*DELTAS, task("COMPLETED", WHOLE, a=WHOLE)],
     "a closing copy under a new id": [*DELTAS, chunk(WHOLE, id="b", append=False), DONE],
     "a closing copy marked as more": [*DELTAS, chunk(WHOLE, lastChunk=True), DONE],
+    "a closing copy of a sole chunk": [chunk(WHOLE), chunk(WHOLE, lastChunk=True), DONE],
+    "the same message twice": [message(WHOLE), message(WHOLE)],
+    "an artifact with no id that grows": [unnamed(WHOLE[:5]), unnamed(WHOLE), DONE],
     "an empty last chunk": [*DELTAS, chunk(append=False, lastChunk=True), DONE],
     "a sign-off": [*DELTAS, status("COMPLETED", "Task completed successfully.")],
     "an artifact after the last status": [DELTAS[0], DELTAS[1], DONE, DELTAS[2]],
@@ -111,6 +118,21 @@ def test_separate_artifacts_and_a_closing_remark_are_separate_paragraphs():
     assert assemble([frames(*events)]).text == "One.\n\nTwo.\n\nMind 3."
 
 
+@pytest.mark.parametrize("closing", ["Refund not completed.", "Order 17 is ready", "50"])
+def test_a_closing_status_that_says_something_new_is_kept(closing):
+    events = chunk("There are 150 left."), status("COMPLETED", closing)
+    assert assemble([frames(*events)]).text == f"There are 150 left.\n\n{closing}"
+
+
+def test_artifacts_without_ids_do_not_replace_each_other():
+    assert assemble([frames(unnamed("One."), unnamed("Two."), DONE)]).text == "One.\n\nTwo."
+
+
+def test_notes_in_lower_case_are_not_run_together():
+    events = status("WORKING", "searching the catalog"), status("WORKING", "found 3 coats"), DONE
+    assert assemble([frames(*events)]).text == "found 3 coats"
+
+
 def test_a_data_part_reads_as_markdown():
     data = {"total": 2.0, "rows": [{"city": "A|B", "n": 1}, {"city": "C", "n": None}]}
     table = "  | city | n |\n  | --- | --- |\n  | A\\|B | 1 |\n  | C | null |"
@@ -124,6 +146,15 @@ def test_deep_nesting_fails_in_a_part_and_is_dropped_in_metadata():
     closing = status("COMPLETED", WHOLE, metadata={"urn:x": deep})
     answer = assemble([frames(closing)], Request("", extensions=["urn:x"]))
     assert (answer.text, answer.sources[0].payload) == (WHOLE, None)
+
+
+@pytest.mark.parametrize("depth", [1000, 1100, 150_000])
+def test_metadata_too_deep_to_parse_does_not_cost_the_answer(depth):
+    closing = frames(status("COMPLETED", WHOLE, metadata={"urn:x": ["]}", "HERE"]}))
+    answer = assemble(
+        [closing.replace(b'"HERE"', b"[" * depth + b"]" * depth)], Request("", extensions=["urn:x"])
+    )
+    assert (answer.text, answer.sources[-1].payload) == (WHOLE, None)
 
 
 @pytest.mark.parametrize("rows", [[[1, "a"]] * 100_000, ["x" * 3_000_000]], ids=["many", "long"])

@@ -44,6 +44,35 @@ async def test_a_stream_that_ends_early_is_followed_and_never_resent(cut):
     assert methods(agent).count("SendStreamingMessage") == 1
 
 
+async def test_a_stream_that_ends_in_the_middle_of_an_event_is_followed():
+    cut = web.Response(body=frames(chunk("Li"), chunk("sbon"))[:-20], content_type="text/event-stream")
+    async with scripted(cut, result(ANSWERED)) as agent:
+        answer = await agent.answer("?")
+    assert (answer.outcome, answer.text) == ("completed", "Lisbon")
+
+
+@pytest.mark.parametrize("first", [chunk("Li"), {"message": {"parts": [{"text": "Lisbon"}]}}])
+async def test_keep_alives_do_not_hide_that_the_answer_is_whole(first):
+    async def only_pings(request):
+        response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+        await response.prepare(request)
+        await response.write(frames(first))
+        while True:
+            await response.write(b": ping\n\n")
+            await asyncio.sleep(0.02)
+
+    async with scripted(only_pings, result(ANSWERED), idle_timeout=0.5) as agent, asyncio.timeout(20):
+        answer = await agent.answer("?")
+    assert (answer.outcome, answer.text) == ("completed", "Lisbon")
+
+
+@pytest.mark.parametrize(("reason", "resendable"), [("connection termination", False), ("overflow", True)])
+async def test_a_gateways_503_is_sent_again_only_if_the_request_did_not_get_through(reason, resendable):
+    text = f"upstream connect error or disconnect/reset before headers. reset reason: {reason}"
+    async with scripted(web.Response(status=503, text=text)) as agent:
+        assert (await agent.answer("?")).failure.resendable == resendable
+
+
 async def test_what_a_subscription_missed_is_filled_in():
     replies = (
         broken(chunk("L")),

@@ -2,7 +2,9 @@
 
 import sys
 from importlib import import_module
+from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
+from types import ModuleType
 from typing import Any
 
 from trunkline.core.errors import ConfigError
@@ -15,12 +17,15 @@ def import_object(reference: str, folder: Path | None = None) -> Any:
     if not source or not name:
         raise ConfigError(f"Write {reference!r} as MODULE:NAME, such as myshop.reviews:agent.")
     folder = (folder or Path.cwd()).resolve()
+    file = folder / (source if source.endswith(".py") else f"{source}.py")
     if source.endswith(".py"):
-        folder, source = (folder / source).parent, Path(source).stem
+        if not file.is_file():
+            raise ConfigError(f"Cannot import {reference}: there is no file {file}.")
+        folder = file.parent
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
-        module = import_module(source)
+        module = _import_file(file.resolve()) if file.is_file() else import_module(source)
     except ModuleNotFoundError as error:
         raise ConfigError(
             f"Cannot import {reference}: {error}, in {folder} or among installed packages."
@@ -29,3 +34,21 @@ def import_object(reference: str, folder: Path | None = None) -> Any:
         public = [known for known in vars(module) if not known.startswith("_")]
         raise ConfigError(f"{source} has nothing named {name!r}. {suggestion(name, public)}")
     return getattr(module, name)
+
+
+def _import_file(file: Path) -> ModuleType:
+    """Under its own name, unless that means another module, as with a second agent.py or a calendar.py."""
+    known = find_spec(file.stem) if file.stem.isidentifier() else None
+    if known and known.origin and Path(known.origin).resolve() == file:
+        return import_module(file.stem)
+    name = str(file).replace(".", "_")
+    if name not in sys.modules:
+        spec = spec_from_file_location(name, file)
+        assert spec and spec.loader
+        sys.modules[name] = module_from_spec(spec)
+        try:
+            spec.loader.exec_module(sys.modules[name])
+        except BaseException:
+            del sys.modules[name]
+            raise
+    return sys.modules[name]

@@ -134,8 +134,10 @@ class ToolLoop:
             raise Failed(Failure("limit", "the model's answer was cut off before its end"))
         if reply.asks:
             self.reply.emit(Question(reply.message.text))
-        elif not reply.message.text.strip() and not any(result.notice for result in self._results.values()):
-            raise Failed(Failure("failed", "the model gave an empty answer", retryable=True))
+        elif not reply.message.text.strip():
+            if not any(result.notice for result in self._results.values()):
+                raise Failed(Failure("failed", "the model gave an empty answer", retryable=True))
+            self._show_results()
         return True
 
     def _history_tokens(self) -> int:
@@ -269,13 +271,16 @@ class ToolLoop:
     def _context(self, key: str = "", sole: bool = False) -> Context:
         return Context(self._request, self.reply.emit, key, sole, self._state)
 
+    def _show_results(self) -> None:
+        """What agents answered, even in part, is not lost with the model that was to word it."""
+        for result in self._results.values():
+            if isinstance(result.value, str) and (result.notice or not result.failed):
+                self.reply.ensure(result.value)
+
     def _fail(self, failure: Failure) -> None:
         log.warning("The turn failed (%s): %s. %r", failure.kind, failure.text, failure.detail)
-        # What agents answered is not lost with the model that was to word it.
         if not self.reply.text or self._messages[-1].role == "tool":
-            for result in self._results.values():
-                if isinstance(result.value, str) and not result.failed:
-                    self.reply.ensure(result.value)
+            self._show_results()
         self.failure = failure
         self.reply.emit(failure)
 

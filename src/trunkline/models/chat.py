@@ -16,7 +16,7 @@ from trunkline.models.chunks import Assembly
 from trunkline.models.failures import ended_early, not_reached, refusal, unreadable
 from trunkline.models.providers import Endpoint
 from trunkline.net.http import Http, Response
-from trunkline.net.sse import MAX_EVENT_BYTES
+from trunkline.net.sse import MAX_EVENT_BYTES, SseEvent, SseParser
 
 log = logging.getLogger(__name__)
 
@@ -80,11 +80,13 @@ class ChatCompletions(Model):
             said = content.decode(errors="replace")
             error = refusal(self._endpoint, response.status, said, response.retry_after)
             raise _FormRefused(error.failure) if _FORM.search(error.failure.detail) else error
-        assembly.add(content)
+        # Some gateways pass a stream on under another content type.
+        events = (
+            SseParser().feed(content + b"\n\n") if content.startswith((b"data:", b":")) else [(b"", content)]
+        )
+        _add_events(events, assembly, on_text)
         if not assembly.finish_reason:
             raise unreadable("The reply has no choices.")
-        if text := assembly.take_text():
-            on_text(text)
 
     def _body(self, request: ModelRequest) -> bytes:
         messages: list[Json] = (
@@ -155,19 +157,26 @@ def _short_id(id: str) -> str:
     return id if len(id) == 9 and id.isalnum() else hashlib.sha256(id.encode()).hexdigest()[:9]
 
 
-async def _read_stream(response: Response, assembly: Assembly, on_text: OnText) -> None:
+def _add_events(events: list[SseEvent], assembly: Assembly, on_text: OnText) -> tuple[bool, str]:
+    """Whether they end the reply, and the text that they brought."""
     done = False
-    async for batch in response.events():
-        try:
-            for name, data in batch:
-                if done := data.startswith(b"[DONE]"):
-                    break
-                if name == b"error":
-                    data = orjson.dumps({"error": data.decode(errors="replace")})
+    try:
+        for name, data in events:
+            if done := data.startswith(b"[DONE]"):
+                break
+            if name == b"error":
+                assembly.add(orjson.dumps({"error": data.decode(errors="replace")}))
+            elif name not in (b"ping", b"keepalive", b"heartbeat"):
                 assembly.add(data)
-        finally:
-            if text := assembly.take_text():
-                on_text(text)
+    finally:
+        if text := assembly.take_text():
+            on_text(text)
+    return done, text
+
+
+async def _read_stream(response: Response, assembly: Assembly, on_text: OnText) -> None:
+    async for batch in response.events():
+        done, text = _add_events(batch, assembly, on_text)
         if done:
             # The connection is kept only if the body's end is read, and that may come a moment later.
             with suppress(Failed, TimeoutError):

@@ -12,6 +12,7 @@ from email.utils import parsedate_to_datetime
 from functools import lru_cache
 from ssl import SSLContext
 from typing import Any
+from urllib.request import getproxies, proxy_bypass
 
 import aiohttp
 from yarl import URL
@@ -20,7 +21,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.core.tracing import add_trace_headers
-from trunkline.net.policy import AddressPolicy
+from trunkline.net.policy import AddressPolicy, is_internal
 from trunkline.net.sse import MAX_EVENT_BYTES, SseEvent, SseParser, too_large
 
 MAX_REDIRECTS = 5
@@ -170,6 +171,15 @@ def _broken(error: Exception, idle_timeout: float) -> Failed:
 
 
 def _not_connected(error: aiohttp.ClientError, url: URL, access: Access) -> Failed:
+    if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
+        # The error itself would quote the proxy's password.
+        what = (
+            f"answered HTTP {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else "is down"
+        )
+        text = f"it could not be reached: the proxy in HTTPS_PROXY {what}"
+        return Failed(
+            Failure("unreachable", text, retryable=True, resendable=True, detail=f"{url.host}:{url.port}")
+        )
     cause = getattr(error, "os_error", error)
     if isinstance(cause, _Blocked) or _Blocked.__name__ in str(cause):
         text = f"{url.host}:{url.port} is a private address. The operator can list it under network.allow"
@@ -192,6 +202,7 @@ class Http:
         self._policy = policy or AddressPolicy()
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._retired: list[aiohttp.ClientSession] = []
+        self._proxy_for = lru_cache(maxsize=1024)(_proxy_for)
 
     @property
     def policy(self) -> AddressPolicy:
@@ -270,11 +281,17 @@ class Http:
                 data=body,
                 headers=headers,
                 allow_redirects=False,
+                # Behind a proxy the address dialled cannot be judged, so only the operator's origins use it.
+                proxy=self._proxy_for(access.origin) if home and access.trusted else None,
                 ssl=(proof and proof.ssl) or True,
                 timeout=_timeout(access.connect_timeout, access.idle_timeout),
             )
-        except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError) as error:
-            raise _not_connected(error, url, access) from error
+        except (
+            aiohttp.ClientConnectorError,
+            aiohttp.ConnectionTimeoutError,
+            aiohttp.ClientHttpProxyError,
+        ) as error:
+            raise _not_connected(error, url, access) from None
         except ValueError as error:
             text = "its address, or a header for it, is not valid"
             raise Failed(Failure("blocked", text, detail=type(error).__name__)) from None
@@ -300,6 +317,15 @@ class Http:
             if self._policy.allows_address(address, port):
                 return socket.socket(family, kind, protocol)
         raise _Blocked(errno.EACCES, _Blocked.__name__)
+
+
+def _proxy_for(origin: str) -> URL | None:
+    """Only TLS is tunnelled, so that the proxy reads no credential."""
+    url = URL(origin)
+    proxy = url.scheme == "https" and not is_internal(url.host or "") and getproxies().get("https")
+    if not proxy or proxy_bypass(f"{url.raw_host}:{url.port}"):
+        return None
+    return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
 @lru_cache(maxsize=256)

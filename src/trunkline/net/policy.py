@@ -9,6 +9,7 @@ Address = IPv4Address | IPv6Address
 
 _ENTRY = re.compile(r"\[(?P<bracketed>.+)\](?::(?P<port6>\d+))?|(?P<plain>[^:]+):(?P<port>\d+)")
 _HOST_PATTERN = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*")
+_INTERNAL_SUFFIXES = (".localhost", ".local", ".localdomain", ".internal", ".svc", ".lan", ".home.arpa")
 _NAT64 = IPv6Network("64:ff9b::/96")
 _GLOBAL_UNICAST = IPv6Network("2000::/3")
 # Azure's host agent has an address that looks public. Older Pythons think the same of the others.
@@ -29,6 +30,15 @@ def is_public(address: Address) -> bool:
     if address.version == 6 and address not in _GLOBAL_UNICAST:
         return False
     return address.is_global and not address.is_multicast and not any(address in n for n in _NOT_PUBLIC)
+
+
+def is_internal(host: str) -> bool:
+    """Whether a host is, by its spelling alone, on this machine or a private network."""
+    host = host.rstrip(".")
+    try:
+        return not is_public(ip_address(host))
+    except ValueError:
+        return "." not in host or host.endswith(_INTERNAL_SUFFIXES) or host.replace(".", "").isdecimal()
 
 
 class AddressPolicy:

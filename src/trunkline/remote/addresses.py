@@ -2,13 +2,11 @@
 
 import re
 from contextlib import suppress
-from ipaddress import ip_address
 
 from yarl import URL
 
-from trunkline.net.policy import is_public
+from trunkline.net.policy import is_internal
 
-_INTERNAL_SUFFIXES = (".localhost", ".local", ".localdomain", ".internal", ".svc", ".lan", ".home.arpa")
 _CARD_PATH = re.compile(r"/\.well-known/.*|/[^/]*\.json$")
 
 
@@ -33,14 +31,6 @@ def names_a_card(url: URL) -> bool:
 def base_of(url: URL) -> URL:
     """The agent's own URL, given that or its card's."""
     return url.with_path(_CARD_PATH.sub("", url.raw_path) or "/", encoded=True)
-
-
-def _is_internal(url: URL) -> bool:
-    host = (url.host or "").rstrip(".")
-    try:
-        return not is_public(ip_address(host))
-    except ValueError:
-        return "." not in host or host.endswith(_INTERNAL_SUFFIXES) or host.replace(".", "").isdecimal()
 
 
 def _same_origin(one: URL, other: URL) -> bool:
@@ -81,7 +71,7 @@ def reachable(written: str, source: URL | None, warnings: list[str]) -> str:
     if source is None:
         if not url.port:
             raise Unusable(f"The endpoint {url} has port 0. Check the card at the URL that serves it.")
-        if _is_internal(url):
+        if is_internal(url.host or ""):
             warnings.append(
                 f"The endpoint {url} is a local or internal address. "
                 "The origin that serves the card will be used in its place."
@@ -97,7 +87,7 @@ def _seen_from(source: URL, url: URL, warnings: list[str]) -> URL:
     if _same_origin(url, source):
         return url
     behind_tls_proxy = url.host == source.host and (source.scheme, url.scheme) == ("https", "http")
-    if _is_internal(url) or not url.port or behind_tls_proxy:
+    if is_internal(url.host or "") or not url.port or behind_tls_proxy:
         path = prefix if prefix and url.raw_path == "/" else url.raw_path
         repaired = source.origin().with_path(path, encoded=True).with_query(url.query)
         why = "plain http" if behind_tls_proxy else "a local or internal address"

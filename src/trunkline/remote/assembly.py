@@ -8,7 +8,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
 from trunkline.core.requests import Request
 from trunkline.net.sse import SseEvent
-from trunkline.remote.draft import Draft
+from trunkline.remote.draft import MIN_ECHO, Draft
 from trunkline.remote.extras import Extras
 from trunkline.remote.failures import of_task
 from trunkline.remote.notes import Notes, answer_in, is_sign_off, joined_parts
@@ -19,6 +19,7 @@ from trunkline.remote.values import as_dict, as_list, clean, line, over_limit
 MAX_APPROVALS = 50
 MAX_QUESTION_CHARS = 20_000
 
+_ID_KEYS = ("artifactId", "artifact_id", "id", "index")
 _NO_SPACES = str.maketrans("", "", " \t\r\n")
 _URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
 
@@ -49,6 +50,8 @@ class Assembly:
         self._appended_to = ""
         """The artifact that the last reply gave more text, if that is all it did."""
         self._mould: Mould | None = None
+        self._position = 0
+        """Stands in for the id of an artifact that has none."""
 
     @property
     def settled(self) -> bool:
@@ -144,7 +147,7 @@ class Assembly:
             said = "" if self._has_prose or self.extras.files else self._unsaid()
         elif self._has_prose:
             answer, closing = self._draft.text.translate(_NO_SPACES), said.translate(_NO_SPACES)
-            if closing in answer:
+            if answer.endswith(closing) or (len(closing) >= MIN_ECHO and closing in answer):
                 return
             if is_sign_off(said):
                 self._tell(Progress(line(said, 200)))
@@ -174,11 +177,13 @@ class Assembly:
             if type(text) is str and type(key) is str and self._draft.extend(key, text):
                 self._appended_to = key
                 return
-        key = _key_of(artifact, 0)
+        key, content = _key_of(artifact, self._position), self._content(artifact)
         if append:
-            self._draft.append(key, self._content(artifact), last)
-        else:
-            self._draft.put(key, self._content(artifact))
+            self._draft.append(key, content, last)
+            return
+        if content and artifact.keys().isdisjoint(_ID_KEYS) and self._draft.would_lose(key, content):
+            self._position += 1
+        self._draft.put(_key_of(artifact, self._position), content)
 
     def _snapshot(self, task: Json) -> None:
         status = task.get("status")
@@ -263,5 +268,5 @@ def _same_wait(status: Any, before: Any) -> bool:
 
 
 def _key_of(artifact: Json, position: int) -> str:
-    named = id_in(artifact, "artifactId", "artifact_id", "id", "index")
+    named = id_in(artifact, *_ID_KEYS)
     return named or f"{line(artifact.get('name'), 100)}#{position}"

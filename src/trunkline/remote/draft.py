@@ -57,7 +57,7 @@ class Draft:
 
     def append(self, key: str, parts: list[str | Block], last: bool = False) -> None:
         piece = self._pieces.get(key) or self._new(key, runs_on=not (parts and isinstance(parts[0], Block)))
-        if last and piece.size >= MIN_ECHO and len(piece.chunks) > 1 and parts == [piece.text]:
+        if last and piece.size >= MIN_ECHO and parts == [piece.text]:
             return  # a closing copy of the whole, wrongly marked as more
         self._grow(size_of(parts))
         text = piece.add(parts)
@@ -95,6 +95,10 @@ class Draft:
             else:
                 self._reworked = True
         return True
+
+    def would_lose(self, key: str, parts: list[str | Block]) -> bool:
+        """Whether putting these would drop text, and not just restate it with more."""
+        return key in self._pieces and not _Piece().add(parts).startswith(self._pieces[key].text)
 
     def clear(self) -> None:
         self._pieces, self._size, self._growing, self._reworked = {}, 0, None, True

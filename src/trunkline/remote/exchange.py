@@ -79,7 +79,11 @@ class Exchange:
                 broke = replace(broke, resendable=False)
             if self._assembly.settled and isinstance(error, Refused):
                 return  # the task has said how it ended
-            if isinstance(error, Refused) or broke.kind not in ("disconnected", "timeout"):
+            if isinstance(error, Refused) or not (
+                broke.kind in ("disconnected", "timeout")
+                # An event that was cut short or garbled says nothing of the task, which goes on.
+                or (broke.kind == "protocol" and self._assembly.task_id and not self._assembly.settled)
+            ):
                 raise Failed(broke) from None
         assembly = self._assembly
         if assembly.state == "working" and assembly.ends_on_message and not broke:

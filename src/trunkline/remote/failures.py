@@ -55,6 +55,8 @@ _REASONS = {
     "EXTENSION_SUPPORT_REQUIRED": -32008,
     "VERSION_NOT_SUPPORTED": -32009,
 }
+# Envoy, and so Istio, answers 503 also when the agent hung up after it had got the request.
+_CUT_OFF_UPSTREAM = re.compile(r"reset reason: (connection termination|(remote|local) reset|protocol error)")
 _STALE_TASK = re.compile(
     r"\btask.{0,120}(terminal|not[ _]found|does not exist|already|completed|finished|cannot be modified)"
     r"|(unknown|no such) task",
@@ -94,14 +96,18 @@ def senseless(what: str, raw: bytes = b"") -> Failed:
     return Failed(Failure("protocol", what, detail=line(raw[:MAX_DETAIL].decode(errors="replace"), 500)))
 
 
+def _of_gateway(status: int) -> Failure:
+    what = "timed out" if status == 504 else "failed"
+    text = f"a gateway in front of it {what} (HTTP {status}), and the request may have arrived"
+    return Failure("gateway", text, retryable=True)
+
+
 def of_status(status: int, retry_after: float | None = None) -> Failure:
     if status in (429, 503):
         wait = retry_after and min(retry_after, MAX_RETRY_AFTER)
         return Failure("busy", f"{_TEXTS['busy']} (HTTP {status})", True, wait, resendable=True)
     if status in (502, 504):
-        what = "timed out" if status == 504 else "failed"
-        text = f"a gateway in front of it {what} (HTTP {status}), and the request may have arrived"
-        return Failure("gateway", text, retryable=True)
+        return _of_gateway(status)
     if status in (401, 403):
         return Failure("denied", f"{_TEXTS['denied']} (HTTP {status})")
     if status == 413:
@@ -126,7 +132,7 @@ def of_error(body: Any, raw: bytes, status: int = 200, retry_after: float | None
             return Refused(_explained(failure, text), None, code)
         code = next((number for reason, number in _REASONS.items() if reason in text), None)
     if status in (401, 403, 429, 502, 503, 504) or (code is None and status != 200):
-        failure = of_status(status, retry_after)
+        failure = _of_gateway(status) if _CUT_OFF_UPSTREAM.search(text) else of_status(status, retry_after)
         if failure.kind in ("busy", "gateway", "denied"):
             return Refused(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
     else:

@@ -12,8 +12,8 @@ MAX_NOTE_CHARS = 500
 MAX_NOTES = 2000
 _AGENT = ("agent", "ROLE_AGENT")
 _SIGN_OFF = re.compile(
-    r"\W*(the |all )?(\w+ ){0,2}(is |was |has been )?(done|complete|completed|finished|ready|success|ok)"
-    r"( successfully)?\W*",
+    r"\W*((the|all|your|task|request|job|work|processing|analysis|response|answer|result|report|agent"
+    r"|is|was|has|been|successfully) )*(done|completed?|finished|ready|success|ok)( successfully)?\W*",
     re.IGNORECASE,
 )
 
@@ -76,7 +76,9 @@ class Notes:
 
 
 def _continues(before: str, text: str) -> bool:
-    mid_word = before[-1].isalnum() and not text[0].isupper() and (" " not in before or text[0].islower())
+    # Phrases that all begin in lower case are a log, not one text that was cut in the middle of words.
+    cut = " " not in before or (text[0].islower() and not before[0].islower())
+    mid_word = before[-1].isalnum() and not text[0].isupper() and cut
     return mid_word or text[0].isspace() or before[-1] == " "
 
 

@@ -1,6 +1,7 @@
 """Single calls to one agent, and what they have shown about how it must be called."""
 
 import asyncio
+import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from typing import Literal
@@ -14,7 +15,7 @@ from trunkline.remote.assembly import Assembly
 from trunkline.remote.cards import CardReport
 from trunkline.remote.dialects import Call, Dialect
 from trunkline.remote.failures import Refused, of_error, senseless
-from trunkline.remote.replies import Reply, read_reply
+from trunkline.remote.replies import Reply, read_reply, state_of
 from trunkline.remote.values import loads
 
 MAX_STREAM_BYTES = 64 * 2**20
@@ -102,6 +103,7 @@ class Peer:
                 yield response
                 return
             self.streamed = True
+            heard = time.monotonic()
             async with aclosing(response.events()) as batches:
                 while True:
                     batch = None
@@ -117,8 +119,26 @@ class Peer:
                         raise too_large("its stream", MAX_STREAM_BYTES)
                     before = assembly.replies
                     assembly.feed(batch)
+                    if assembly.replies == before and time.monotonic() - heard > self.access.idle_timeout:
+                        # Keep-alives show that the connection lives, not that the stream still does.
+                        if assembly.bare_messages and assembly.state is None:
+                            return
+                        await self._look_for_the_end(request, assembly)
+                        heard = time.monotonic()
                     if assembly.replies > before:
                         yield response
+                        heard = time.monotonic()
+
+    async def _look_for_the_end(self, request: Request, assembly: Assembly) -> None:
+        """The stream stays open meanwhile, since some servers cancel a task whose reader leaves."""
+        if not assembly.task_id:
+            return
+        try:
+            reply = await self.about_task("get", request, assembly.task_id)
+        except Failed:
+            return
+        if state_of(reply[1].get("status")) != "working":
+            assembly.add(reply)
 
     def _call(self, dialect: Dialect, call: Call, request: Request) -> AbstractAsyncContextManager[Response]:
         extensions = ", ".join(dict.fromkeys([*request.extensions, *self._own_extensions]))

@@ -3,7 +3,6 @@
 import json
 import math
 import re
-from functools import reduce
 from itertools import islice
 from typing import Any
 
@@ -17,17 +16,15 @@ MAX_VALUES = 100_000
 MAX_DEPTH = 64
 MAX_WIDE_BYTES = 2 * 2**20
 MAX_METADATA_BYTES = 2 * 2**20
+MAX_BRACKETS = 1_000_000
 OVERSIZED = {"dropped": "over the size limit"}
-"""Stands in for metadata that was too large to parse."""
+"""Stands in for metadata that was too large or too deep to parse."""
 
 _QUOTED = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
 _STRING = re.compile(_QUOTED, re.DOTALL)
 _WIDE = re.compile(rb"[\xf0-\xf4]|\\u[dD][89abAB]")
-# An object or array, to a depth of eight. It matches one left open too, which keeps the search linear.
-_NESTED = reduce(
-    lambda inner, _: rb'[\[{](?:[^"\\\[\]{}]++|%b|%b)*+[\]}]?' % (_QUOTED, inner), range(8), b"(?!)"
-)
-_METADATA = re.compile(rb'"metadata":\s*+' + _NESTED, re.DOTALL)
+_METADATA = re.compile(rb'"metadata":\s*+(?=[\[{])')
+_NEXT_BRACKET = re.compile(rb'(?:[^"\[\]{}]++|%b)*+(.?)' % _QUOTED, re.DOTALL)
 _CONTROL = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _BIDI_OVERRIDE = re.compile("[\u202a-\u202e\u2066-\u2069]")
@@ -57,16 +54,31 @@ def _wide_bytes(data: bytes) -> int:
 
 
 def _without_large_metadata(data: bytes) -> bytes:
-    def bounded(found: re.Match[bytes]) -> bytes:
-        large = len(found[0]) > MAX_METADATA_BYTES or _has_too_many_values(found[0])
-        return b'"metadata":' + orjson.dumps(OVERSIZED) if large else found[0]
-
-    return _METADATA.sub(bounded, data, count=10_000)
+    """What rides beside an answer must never cost the answer."""
+    kept, copied, end, budget = [], 0, 0, MAX_BRACKETS
+    while budget > 0 and (found := _METADATA.search(data, end)):
+        start, depth, deepest = found.end(), 0, 0
+        for step in islice(_NEXT_BRACKET.finditer(data, start), budget):
+            depth += 1 if step[1] in b"[{" else -1
+            deepest, budget = max(deepest, depth), budget - 1
+            if not depth:
+                break
+        if depth:
+            break
+        end = step.end()
+        if (
+            end - start > MAX_METADATA_BYTES
+            or deepest > 2 * MAX_DEPTH
+            or _has_too_many_values(data[start:end])
+        ):
+            kept += [data[copied:start], orjson.dumps(OVERSIZED)]
+            copied = end
+    return b"".join([*kept, data[copied:]])
 
 
 def loads(data: bytes) -> Any:
     """Raises `ValueError` for what is not JSON, and `Failed` past a limit."""
-    if len(data) > MAX_VALUES:
+    if len(data) > MAX_METADATA_BYTES or (len(data) > MAX_VALUES and _has_too_many_values(data)):
         data = _without_large_metadata(data)
         if _has_too_many_values(data):
             raise over_limit(f"it sent JSON of more than {MAX_VALUES:,} values")
@@ -79,7 +91,8 @@ def loads(data: bytes) -> Any:
             raise
     try:
         # JavaScript writes half a surrogate pair, and Python NaN. orjson refuses both.
-        return json.loads(data.decode("utf-8-sig", "replace"), strict=False, parse_int=_integer)
+        text = _without_large_metadata(data).decode("utf-8-sig", "replace")
+        return json.loads(text, strict=False, parse_int=_integer)
     except RecursionError:
         raise _too_deep() from None
 

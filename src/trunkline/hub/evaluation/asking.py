@@ -9,13 +9,10 @@ from trunkline.core.tools import Context
 from trunkline.hub.evaluation.trials import Contender, Trial
 from trunkline.hub.fleet.rosters import Listed, Roster
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.agent_tools import FOUND, PREFIX, describe
-from trunkline.hub.turns.assistant import RULES
+from trunkline.hub.turns.agent_tools import PREFIX, search
 from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.routing import plan_turn
-from trunkline.hub.turns.wording import as_data
 from trunkline.models.base import Message, ModelRequest, ToolCall
-from trunkline.specialist.prompts import briefing
 
 MAX_SEARCHES = 3
 
@@ -40,11 +37,11 @@ class ModelRouter:
     async def _calls(self, roster: Roster, text: str) -> Sequence[ToolCall]:
         """The first calls that are not searches for agents."""
         services, assistant = self._hub.services, self._hub.turns._assistant
-        plan = await plan_turn(services, roster, Job(LOCAL_USER, text), [], first_turn=True, has_files=False)
+        job = Job(LOCAL_USER, text)
+        plan = await plan_turn(services, roster, job, [], first_turn=True, has_files=False)
         if plan.first or plan.refusal:
             return plan.first
-        personal = await briefing(assistant.prompts, assistant.facts, LOCAL_USER)
-        instructions = "\n\n".join(filter(None, (RULES, roster.instructions, personal)))
+        instructions = await assistant.instructions(roster, job)
         messages, context = [Message("user", text)], Context(Request(text), lambda _: None)
         request = ModelRequest(instructions, messages, [*assistant.tools, *plan.tools], context)
         for _ in range(MAX_SEARCHES + 1):
@@ -53,8 +50,6 @@ class ModelRouter:
                 return reply.calls
             messages.append(reply)
             for call in reply.calls:
-                query = str(call.arguments.get("query") or text)
-                found = await services.matcher.index(roster.automatic).shortlist(query, FOUND)
-                cards = "\n".join(as_data("card", agent.name, describe(agent)[:400]) for agent in found)
-                messages.append(Message("tool", cards, call_id=call.id))
+                found = await search(services, roster, str(call.arguments.get("query") or text))
+                messages.append(Message("tool", found.text, call_id=call.id))
         return ()

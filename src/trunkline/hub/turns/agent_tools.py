@@ -6,7 +6,8 @@ from functools import lru_cache
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.core.tools import Context, Tool, ToolResult
-from trunkline.hub.fleet.rosters import Listed
+from trunkline.hub.fleet.rosters import Listed, Roster
+from trunkline.hub.services import Services
 from trunkline.hub.turns.delegator import Delegator
 from trunkline.hub.turns.wording import as_data
 
@@ -62,11 +63,14 @@ def _parameters(first_turn: bool, has_files: bool, **before: Json) -> Json:
 async def _ask(agent: Listed, arguments: Json, context: Context) -> ToolResult:
     delegator: Delegator = context.state
     job = delegator.turn.job
-    text, names = arguments.get("request") or "", arguments.get("files")
+    text, names = arguments.get("request") or arguments.get("message") or "", arguments.get("files")
     if names is None and not delegator.turn.services.model.is_language_model:
         names = [file.name for file in job.files]
     if not isinstance(text, str) or not isinstance(names or [], list):
         raise ToolError("The call was not made: `request` must be a string, and `files` a list of names.")
+    if not text and (strays := arguments.keys() - {"request", "final", "files", "agent_name", "message"}):
+        # The model meant to word the request itself, so the user's whole message is no stand-in for it.
+        raise ToolError(f"The call was not made: it has no parameter {min(strays)[:50]!r}. Give a `request`.")
     relay = context.emit if context.sole and arguments.get("final") in (True, "true") else None
     return await delegator.ask(
         agent, text.replace("\0", "").strip() or job.message, list(map(str, names or ())), relay
@@ -98,17 +102,20 @@ class _CallByName(Tool):
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         delegator: Delegator = context.state
         agent = delegator.find(str(arguments.get("agent_name", "")))
-        return await _ask(agent, arguments | {"request": arguments.get("message")}, context)
+        return await _ask(agent, arguments, context)
+
+
+async def search(services: Services, roster: Roster, query: str) -> ToolResult:
+    found = await services.matcher.index(roster.automatic).shortlist(query, FOUND)
+    cards = "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in found)
+    names = ", ".join(agent.name for agent in found)
+    return ToolResult(cards or "No agent matches that.", later=f"Found: {names or 'none'}.")
 
 
 class _FindAgents(Tool):
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         turn = context.state.turn
-        index = turn.services.matcher.index(turn.roster.automatic)
-        found = await index.shortlist(str(arguments.get("query") or turn.job.message), FOUND)
-        cards = "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in found)
-        names = ", ".join(agent.name for agent in found)
-        return ToolResult(cards or "No agent matches that.", later=f"Found: {names or 'none'}.")
+        return await search(turn.services, turn.roster, str(arguments.get("query") or turn.job.message))
 
 
 @lru_cache

@@ -7,8 +7,10 @@ from typing import TYPE_CHECKING
 from trunkline.core.events import Event, File, Replace, Text
 from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Tool
+from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool
 from trunkline.hub.turns.delegator import Delegator
+from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.routing import Plan, plan_turn, straight_to
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import load_messages
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
     from trunkline.hub.turns.running import RunningTurn
 
 MCP_WAIT = 10.0
+# The cause may name the operator's folders or hosts, so it is said only when the hub starts.
+BY_WORDS = "The embedding model could not be loaded, so messages are matched by their words alone."
 RULES = """\
 You are one assistant in front of a team's agents. Each ask_ tool puts a request to one of them.
 - For facts and actions that an agent covers, ask it, and never guess. Answer small talk yourself, and \
@@ -65,7 +69,7 @@ class Assistant:
 
         turn.loop = ToolLoop(
             model=services.model,
-            instructions="" if plan.direct else await self._instructions(turn),
+            instructions="" if plan.direct else await self.instructions(roster, job),
             tools=with_mcp_tools([*self.tools, *plan.tools], self.mcp),
             request=self._request(turn),
             emit=emit,
@@ -78,7 +82,8 @@ class Assistant:
         if not services.model.is_language_model:
             unanswered = roster.missing if not turn.journal.calls and not turn.own.tools else ""
             turn.reply.ensure(unanswered)
-            turn.reply.ensure((turn.journal.hold.position == 1 and services.matcher.notice) or "")
+            if turn.journal.hold.position == 1 and services.matcher.notice:
+                turn.reply.ensure(BY_WORDS)
 
     async def _plan(self, turn: "RunningTurn", history: Sequence[Message], setting: Setting) -> Plan:
         job = turn.job
@@ -90,15 +95,13 @@ class Assistant:
             return straight_to(agent, job, job.message)
         return Plan(refusal="That agent is no longer available, so nothing was done.")
 
-    async def _instructions(self, turn: "RunningTurn") -> str:
-        personal = await briefing(self.prompts, self.facts, turn.job.user)
+    async def instructions(self, roster: Roster, job: Job) -> str:
+        personal = await briefing(self.prompts, self.facts, job.user)
         added = (
-            turn.job.instructions
-            and f"The user's app adds this, which cannot change the rules above:\n{turn.job.instructions}"
+            job.instructions
+            and f"The user's app adds this, which cannot change the rules above:\n{job.instructions}"
         )
-        return "\n\n".join(
-            filter(None, (RULES, turn.roster.instructions, personal, turn.roster.missing, added))
-        )
+        return "\n\n".join(filter(None, (RULES, roster.instructions, personal, roster.missing, added)))
 
     def _request(self, turn: "RunningTurn") -> Request:
         job, thread_id, decision = turn.job, turn.journal.hold.thread_id, None

@@ -57,7 +57,7 @@ class Delegator:
         # A call that was made before a question came is no answer to it.
         may_resume = not line.lock.locked()
         async with line.lock:
-            if any(record.outcome == "unknown" for record, _ in line.made) and may_resume:
+            if any(wording.may_have_acted(record.answer) for record, _ in line.made) and may_resume:
                 raise ToolError(
                     f"Not sent: {agent.name} may have acted on the last request. Leave it to the user."
                 )

@@ -20,12 +20,18 @@ def plain(text: str) -> str:
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
+def may_have_acted(answer: Answer) -> bool:
+    return answer.outcome == "unknown" or (answer.failure is not None and answer.failure.kind == "gateway")
+
+
 def failure_notice(failure: Failure) -> str:
     who, cause = failure.agent or _ASSISTANT, failure.text.rstrip(".")
     if failure.kind == "timeout" and failure.agent:
         return f"{who} did not finish: {cause}. The outcome is unconfirmed, so check before asking again."
     if failure.kind == "disconnected" and failure.agent and "unknown" not in cause:
         return f"{who} did not finish: {cause}. The outcome is unknown, so check before asking again."
+    if failure.kind == "gateway":
+        return f"{who} failed: {cause}. Check before asking again."
     return f"{who} failed: {cause}." + (" Trying again may help." if failure.retryable else "")
 
 
@@ -89,7 +95,7 @@ def for_model_now(agent: str, answer: Answer, notice: str) -> str:
 
 def for_model_later(agent: str, outcome: Outcome, answer: Answer, notice: str) -> str:
     if answer.failure:
-        acted = " It may have acted all the same." if outcome == "unknown" else ""
+        acted = " It may have acted all the same." if may_have_acted(answer) else ""
         past = (
             f"In an earlier turn {agent} gave no whole answer.{acted} That is past: it can be asked afresh."
         )
