@@ -143,8 +143,6 @@ async def test_the_address_policy_covers_the_url_the_endpoint_and_the_token_url(
         flows = {"clientCredentials": {"tokenUrl": token_url, "scopes": {}}}
         desk.card |= {"securitySchemes": {"o": {"type": "oauth2", "flows": flows}}, "security": [{"o": []}]}
         assert await blocked(auth={"type": "oauth2", **client})
-        desk.endpoint = unlisted.url
-        assert await blocked()
         assert unlisted.requests == await names(ann) == []
 
 

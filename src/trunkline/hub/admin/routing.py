@@ -5,6 +5,7 @@ from dataclasses import replace
 from trunkline.core.askers import Asker
 from trunkline.core.events import Json
 from trunkline.hub.admin.access import AdminService, administered_by
+from trunkline.hub.fleet.registry import may_ask
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.jobs import Job, check_message
@@ -19,7 +20,12 @@ class RoutingConsole(AdminService):
     async def explain(self, user: Asker, message: str, role: str | None = None) -> Json:
         """How a thread's first message would be routed for this user, or for one who has `role`."""
         check_message(message, ())
-        roster, matcher = await self._roster(user, role), self.services.matcher
+        roster, matcher = await self._roster(user), self.services.matcher
+        if role:
+            user = replace(user, role=role)
+            roster = replace(
+                roster, listed=[item for item in roster.listed if may_ask(user, item.member.entry)]
+            )
         index = matcher.index(roster.ready)
         ranked = [
             {
@@ -51,7 +57,7 @@ class RoutingConsole(AdminService):
         }
 
     async def overlaps(self, user: Asker) -> list[Json]:
-        roster = await self._roster(user, None)
+        roster = await self._roster(user)
         return [
             {
                 "first": overlap.first.name,
@@ -63,7 +69,7 @@ class RoutingConsole(AdminService):
             for overlap in await self.services.matcher.index(roster.automatic).overlaps()
         ]
 
-    async def _roster(self, user: Asker, role: str | None) -> Roster:
+    async def _roster(self, user: Asker) -> Roster:
         administered_by(user)
         self.services.matcher.start()
-        return await self.registry.roster(replace(user, role=role or user.role))
+        return await self.registry.roster(user)

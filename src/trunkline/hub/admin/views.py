@@ -48,6 +48,7 @@ def for_managers(agent: Listed, extensions: Collection[str], is_operator: bool) 
         "source": "operator" if member.by_operator else "tenant",
         "editable": not member.by_operator,
         "settings": {key: settings[key] for key in _OPERATORS_SHOWN},
+        "shares": list(member.shares),
         "problem": member.problem and "it has a problem, which the operator's log describes",
         "warnings": unknown_required(card, {*OWN_EXTENSIONS, *extensions}),
         "endpoint": None,

@@ -42,7 +42,7 @@ class AgentEntry(Link):
     """Its tasks take hours, and go on in the background."""
     timeout: float | None = Field(None, gt=0)
     """Seconds for one whole task, in place of `delegation.timeout`."""
-    concurrency: int = Field(1000, ge=1)
+    concurrency: int = Field(1000, ge=1, le=1_000_000)
     """How many calls it gets at once from one process. More are queued."""
     context_id: str | None = None
     """A template for its contextId, such as `ADK/{app}/{user}/{session}`. `{tenant}` is known too."""

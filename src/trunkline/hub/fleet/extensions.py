@@ -15,7 +15,7 @@ from trunkline.core.events import Source
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.provenance import read_envelope
 from trunkline.core.settings import Settings
-from trunkline.hub.fleet.schemas import check_bounded, hurried_mistake
+from trunkline.hub.fleet.schemas import Allowance, check_bounded
 
 log = logging.getLogger(__name__)
 
@@ -40,12 +40,14 @@ class ExtensionEntry(Settings):
     def _check_schema(self, schema: dict[str, JsonValue]) -> None:
         from jsonschema import SchemaError
 
+        if not all(isinstance(schema.get(key, ""), str) for key in ("$schema", "$id")):
+            raise ValueError("this is not a valid JSON Schema: $schema and $id take text")
         try:
             self.validator.check_schema(schema)
         except SchemaError as error:
             raise ValueError(f"this is not a valid JSON Schema: {error.message[:300]}") from None
 
-    def first_mistake(self, payload: Any) -> Any:
+    def first_mistake(self, payload: Any, allowance: Allowance) -> Any:
         return next(self.validator.iter_errors(payload), None)
 
     @cached_property
@@ -72,12 +74,13 @@ class TenantExtension(ExtensionEntry):
         check_bounded(schema)
         super()._check_schema(schema)
 
-    def first_mistake(self, payload: Any) -> Any:
-        return hurried_mistake(self.validator, payload)
+    def first_mistake(self, payload: Any, allowance: Allowance) -> Any:
+        return allowance.first_mistake(self.validator, payload)
 
 
 class Extensions:
-    def __init__(self, entries: Iterable[ExtensionEntry]) -> None:
+    def __init__(self, entries: Iterable[ExtensionEntry], allowance: Allowance) -> None:
+        self._allowance = allowance
         self._entries = {entry.uri: entry for entry in entries} | {
             DATA_CONTEXT: ExtensionEntry(uri=DATA_CONTEXT)
         }
@@ -102,6 +105,6 @@ class Extensions:
         # Nested as it will be when stored, so that one too deep for that is found here.
         if len(orjson.dumps([[[[source.payload]]]])) > entry.max_payload_bytes:
             raise BadInput(f"it is over {entry.max_payload_bytes // 1024} kB")
-        if mistake := entry.first_mistake(source.payload):
+        if mistake := entry.first_mistake(source.payload, self._allowance):
             raise BadInput(f"{mistake.json_path} breaks the schema's {mistake.validator!r}")
         return source

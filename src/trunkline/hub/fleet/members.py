@@ -203,7 +203,10 @@ class RemoteMember(Member):
         )
         if guarded and (old is None or new.digest != old.digest):
             if self.proposed is None:
-                log.warning("The card at %r changed its endpoint or authentication, and waits", new.source)
+                until = "the hub is restarted" if self.by_operator else "an admin approves it"
+                log.warning(
+                    "The card at %r changed its endpoint or auth. It waits until %s", new.source, until
+                )
             self.proposed = new
             return
         self.proposed = None

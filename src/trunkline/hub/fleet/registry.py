@@ -15,6 +15,7 @@ from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember
 from trunkline.hub.fleet.rosters import FleetSettings, Listed, Roster, listing
+from trunkline.hub.fleet.schemas import Allowance
 from trunkline.hub.services import Services
 from trunkline.specialist.agent import Specialist
 from trunkline.store import agents as stored
@@ -37,6 +38,7 @@ class Fleet:
     stored_settings: str = "{}"
     listed: list[Listed] | None = None
     rosters: dict[str | None, Roster] = field(default_factory=dict)
+    allowance: Allowance = field(default_factory=Allowance)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def changed(self) -> None:
@@ -81,7 +83,8 @@ class Registry:
                     for member in arriving:
                         await member.tried.wait()
             allowed = [item for item in self.listed(tenant, fleet) if may_ask(user, item.member.entry)]
-            roster = Roster(allowed, fleet.settings.instructions, self.extensions(fleet))
+            known = [*fleet.settings.extensions, *self._services.config.extensions]
+            roster = Roster(allowed, fleet.settings.instructions, Extensions(known, fleet.allowance))
             fleet.rosters[user.role] = roster
         return roster
 
@@ -96,13 +99,11 @@ class Registry:
                 if fleet.revision < revision:
                     known = {key: member.sealed for key, member in fleet.members.items()}
                     loaded = await database.read(lambda db: stored.load_fleet(db, tenant, known))
-                    if not fleet.revision:
-                        self._services.spawn(self._follow(tenant))
+                    is_first = not fleet.revision
                     self._load(fleet, loaded)
+                    if is_first:
+                        self._services.spawn(self._follow(tenant))
         return fleet
-
-    def extensions(self, fleet: Fleet) -> Extensions:
-        return Extensions([*fleet.settings.extensions, *self._services.config.extensions])
 
     def listed(self, tenant: str, fleet: Fleet) -> list[Listed]:
         """All of a tenant's agents, whoever may ask them."""

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
+from functools import partial
 from typing import Any
 
 import orjson
@@ -10,7 +11,7 @@ from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 
 MAX_BYTES, MAX_VALUES, MAX_DEPTH = 32 * 1024, 1000, 20
-CPU_SECONDS = 0.05
+BURST_SECONDS, CPU_SHARE = 0.2, 0.1
 
 _DRAFTS = ("draft-07", "2019-09", "2020-12")
 _ROOT_ONLY = ("$schema", "$id")
@@ -51,27 +52,36 @@ def _check_keywords(part: Json, is_root: bool) -> None:
                 raise ValueError(f"{key} can only be at the top of the schema")
 
 
-def hurried_mistake(validator: Any, payload: Any) -> Any:
-    """The first error, if there is one. Raises `BadInput` when finding out takes too long."""
-    from jsonschema.validators import extend
-    from referencing import Registry
+class Allowance:
+    """The CPU time that one tenant's schemas may use. It is shared, so that many payloads cannot add up."""
 
-    deadline = float("inf")
+    def __init__(self) -> None:
+        self._left, self._filled, self._deadline = BURST_SECONDS, time.monotonic(), 0.0
+        self._timed_drafts: dict[type, Any] = {}
 
-    def timed(keyword: Callable[..., Any]) -> Callable[..., Any]:
-        def step(*arguments: Any) -> Any:
-            if time.thread_time() > deadline:
-                raise BadInput(f"checking it against the schema took over {CPU_SECONDS * 1000:g} ms")
-            return keyword(*arguments)
+    def first_mistake(self, validator: Any, payload: Any) -> Any:
+        """Raises `BadInput` when the time runs out."""
+        from jsonschema.validators import extend
+        from referencing import Registry
 
-        return step
+        if (draft := type(validator)) not in self._timed_drafts:
+            keywords = validator.VALIDATORS | {"uniqueItems": _unique_items}
+            timed = {name: partial(self._step, keyword) for name, keyword in keywords.items()}
+            self._timed_drafts[draft] = extend(draft, timed)  # type: ignore[no-untyped-call]
+        # On meeting `$schema`, jsonschema would go back to its own validator, which has no deadline.
+        schema = {key: value for key, value in validator.schema.items() if key not in _ROOT_ONLY}
+        now = time.monotonic()
+        self._left, self._filled = min(BURST_SECONDS, self._left + (now - self._filled) * CPU_SHARE), now
+        self._deadline = time.thread_time() + self._left
+        try:
+            return next(self._timed_drafts[draft](schema, registry=Registry()).iter_errors(payload), None)
+        finally:
+            self._left = self._deadline - time.thread_time()
 
-    keywords = validator.VALIDATORS | {"uniqueItems": _unique_items}
-    hurried = extend(type(validator), {name: timed(keyword) for name, keyword in keywords.items()})  # type: ignore[no-untyped-call]
-    # On meeting `$schema`, jsonschema would go back to its own validator, which has no deadline.
-    schema = {key: value for key, value in validator.schema.items() if key not in _ROOT_ONLY}
-    deadline = time.thread_time() + CPU_SECONDS
-    return next(hurried(schema, registry=Registry()).iter_errors(payload), None)
+    def _step(self, keyword: Callable[..., Any], *arguments: Any) -> Any:
+        if time.thread_time() > self._deadline:
+            raise BadInput("this tenant's schemas have taken too long to check")
+        return keyword(*arguments)
 
 
 def _unique_items(_validator: Any, wanted: Any, items: Any, _schema: Json) -> Iterator[Any]:
