@@ -1,17 +1,11 @@
 """Every route in the OpenAPI document, called by people who should get nothing from it."""
 
-import base64
 import re
 from itertools import product
-from types import SimpleNamespace
 
 import pytest
 
-from tests.specialist.refunds import refunds
-from tests.support.accounts import served
-from tests.support.hubs import FakeAgent, TaskAgent
-from trunkline import File, Source
-from trunkline.core.extensions import DATA_CONTEXT
+from tests.accounts.victim import PRIVATE, victims_hub
 
 PUBLIC = {
     "GET /health",
@@ -28,48 +22,13 @@ PUBLIC = {
     "GET /auth/oidc/{provider}/callback",
     "GET /links/callback",
 }
-# Everything of the victim's holds one of these words. Their colleagues may see the second.
-PRIVATE, OF_THE_TENANT = "privateword", "tenantword"
-VICTIM = f"{PRIVATE}@example.com"
 WATCHED = "threads", "approvals", "users", "keys", "budget", "agents", "tenant"
 
 
 @pytest.fixture
 async def scene():
-    rows = {"result": {"columns": ["secret"], "rows": [[PRIVATE]]}}
-    reports = FakeAgent(
-        "reports", [PRIVATE, Source(DATA_CONTEXT, rows), File("a.txt", "text/plain", PRIVATE.encode())]
-    )
-    async with (
-        TaskAgent(OF_THE_TENANT).serving() as own,
-        served(
-            {"network": {"allow": [own.url.removeprefix("http://")]}}, agents=[reports, refunds()[0]]
-        ) as site,
-    ):
-        victim = await site.user(VICTIM, "acme", "admin")
-
-        async def made(path, **body):
-            return (await victim.post(path, json=body)).raise_for_status().json()
-
-        agent = await made("/api/agents", url=own.url, auth={"type": "bearer", "token": PRIVATE})
-        (await victim.patch("/api/tenant", json={"instructions": PRIVATE})).raise_for_status()
-        attached = {"name": "b.txt", "content": base64.b64encode(PRIVATE.encode()).decode()}
-        turn = await made("/api/chat", message=PRIVATE, agent="reports", files=[attached])
-        refund = await made("/api/chat", message=f"{PRIVATE} 5", agent="refunds", thread_id=turn["thread_id"])
-        ids = {
-            "thread_id": turn["thread_id"],
-            "turn_id": turn["turn_id"],
-            "file_id": turn["files"][0]["id"],
-            "approval_id": refund["pending"][0]["id"],
-            "user_id": victim.asker.id,
-            "key_id": (await made("/api/keys", name=PRIVATE))["id"],
-            "agent_id": agent["id"],
-            "agent_name": agent["name"],
-            "number": "0",
-        }
-        document = (await site.client().get("/openapi.json")).json()
-        site.go_offline()
-        yield SimpleNamespace(site=site, victim=victim, ids=ids, document=document)
+    async with victims_hub() as scene:
+        yield scene
 
 
 def example(schema, scene, name=""):
@@ -154,3 +113,13 @@ async def test_the_walk_names_real_things_on_every_route(scene):
     reached = {route for route, request in reads if (await scene.victim.request(**request)).is_success}
     assert reached == {route for route, _ in reads}
     assert {route for route, _ in requests(scene)} >= PUBLIC
+
+
+async def test_the_doors_that_the_document_leaves_out_need_credentials_too(scene):
+    nobody, call = scene.site.client(), {"jsonrpc": "2.0", "id": 1, "method": "ListTasks", "params": {}}
+    for path in ("/mcp", "/a2a", f"/a2a/{scene.ids['agent_name']}"):
+        assert (await nobody.post(path, json=call)).status_code == 401
+    name, card = scene.ids["agent_name"], "/.well-known/agent-card.json"
+    assert name not in (await nobody.get(card)).text
+    real, made_up = [(await nobody.get(f"/a2a/{each}{card}")).text for each in (name, "madeup")]
+    assert real == made_up.replace("madeup", name)

@@ -13,6 +13,7 @@ from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_
 from trunkline.net.caching import Expiring
 from trunkline.store import audit, passes, users
 from trunkline.store.database import Database
+from trunkline.store.notices import notify
 from trunkline.store.records import as_dict
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
@@ -22,6 +23,7 @@ T = TypeVar("T")
 TRUST_SECONDS = 1.0
 LINK_SECONDS = 3 * 24 * 3600
 MAX_KEYS = 100
+_CHANGED = "credentials"
 
 
 def operator(tenant: str) -> Asker:
@@ -40,6 +42,7 @@ class Directory:
     def __init__(self, database: Database) -> None:
         self.database = database
         self._recent: Expiring[Asker] = Expiring()
+        database.notices.subscribe(_CHANGED, self._forget)
 
     def remembered(self, credential: tuple[str, str]) -> Asker | None:
         return self._recent.get(credential)
@@ -47,16 +50,24 @@ class Directory:
     async def recognise(
         self, credential: tuple[str, str], look_up: Callable[[Connection], Asker | None]
     ) -> Asker | None:
-        """Trust what is found for a second: that is how long a change takes to hold on other replicas."""
+        """Trust what is found for a second: that is the longest that a change takes to hold elsewhere."""
         recent, until = self._recent, time.time() + TRUST_SECONDS
         user = await self.database.read(look_up)
         return user and recent.put(credential, user, until)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
-        """A change that holds in this process at once."""
-        result = await self.database.write(change)
-        self._recent = Expiring()
+        """A change that holds at once: in this process, and in others that hear of it."""
+
+        def announced(connection: Connection) -> T:
+            notify(connection, _CHANGED)
+            return change(connection)
+
+        result = await self.database.write(announced)
+        self._forget()
         return result
+
+    def _forget(self) -> None:
+        self._recent = Expiring()
 
     async def users(
         self, tenant: str | None, words: str = "", after: str = "", limit: int | None = None

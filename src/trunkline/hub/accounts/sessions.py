@@ -81,7 +81,8 @@ class Sessions:
                 passes.drop_pass(connection, "session", secret)
                 audit.record(connection, as_asker(user), "session.closed", user.email or user.id)
 
-        await self._directory.write(write)
+        if await self._database.read(lambda db: passes.holder(db, "session", secret)):
+            await self._directory.write(write)
 
     async def first_link(self) -> str | None:
         """The token of a link that creates the first admin, unless there is one."""
