@@ -22,11 +22,11 @@ from trunkline.core.askers import Asker
 from trunkline.core.requests import new_id
 from trunkline.hub.conversations import fingerprint
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.stored import POLL_SECONDS
 from trunkline.server.bodies import MAX_REQUEST_BYTES
 from trunkline.server.doors.mcp_server import DISMISSED, McpDoor, Peer
 from trunkline.server.streams import frame
 from trunkline.store import doors
+from trunkline.store.notices import POLL_SECONDS
 
 PROMPT_SECONDS = 600
 SESSION_HEADER = "mcp-session-id"
