@@ -1,0 +1,64 @@
+"""What the chat page reads: the API's turns and threads, with their Markdown as HTML.
+
+The renderer is imported on first use, to keep it out of the hub's start.
+"""
+
+import asyncio
+
+from fastapi import APIRouter, Request, Response
+
+from trunkline.core.errors import NotFound
+from trunkline.core.events import File
+from trunkline.hub.turns.live import TurnStream
+from trunkline.server.bodies import JsonRoute
+from trunkline.server.errors import json_response
+from trunkline.server.guards import User, hub_of
+from trunkline.server.routes.chat import Message
+from trunkline.server.streams import ChunkedResponse
+
+router = APIRouter(prefix="/web", include_in_schema=False, route_class=JsonRoute)
+
+_PRIVATE = {"Cache-Control": "no-store"}
+
+
+def _streamed(request: Request, stream: TurnStream) -> Response:
+    from trunkline.server.web.answers import rendered_frames
+
+    frames = rendered_frames(stream, hub_of(request).config.keep_alive_seconds)
+    return ChunkedResponse(frames, "text/event-stream")
+
+
+@router.post("/chat")
+async def ask(request: Request, body: Message, user: User) -> Response:
+    files = [File(file.name, file.media_type, file.content) for file in body.files]
+    key = request.headers.get("idempotency-key")
+    stream = await hub_of(request).submit(
+        body.message, thread_id=body.thread_id, user=user, agent=body.agent, files=files, idempotency_key=key
+    )
+    return _streamed(request, stream)
+
+
+@router.get("/turns/{turn_id}")
+async def follow(request: Request, turn_id: str, user: User) -> Response:
+    return _streamed(request, await hub_of(request).turns.attach(user, turn_id))
+
+
+@router.get("/threads/{thread_id}")
+async def read_turns(
+    request: Request, thread_id: str, user: User, before: str | None = None, after: str | None = None
+) -> Response:
+    from trunkline.server.web.answers import shown_thread
+
+    thread = await hub_of(request).threads.get(user, thread_id)
+    return json_response(await asyncio.to_thread(shown_thread, thread, before, after), headers=_PRIVATE)
+
+
+@router.get("/threads/{thread_id}/sources/{turn_id}")
+async def read_sources(request: Request, thread_id: str, turn_id: str, user: User) -> Response:
+    from trunkline.server.web.answers import shown_source
+
+    for message in (await hub_of(request).threads.get(user, thread_id))["messages"]:
+        if message["turn_id"] == turn_id and message["role"] == "assistant":
+            sources = [shown_source(source, message["at"]) for source in message["sources"]]
+            return json_response({"at": message["at"], "sources": sources}, headers=_PRIVATE)
+    raise NotFound("That thread has no such answer.")

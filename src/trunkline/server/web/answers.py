@@ -1,0 +1,133 @@
+"""Turns as the chat page shows them: HTML for the text, and data for the cards."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Sequence
+
+from trunkline.core.answers import Answer
+from trunkline.core.errors import TrunklineError
+from trunkline.core.events import (
+    CallEnded,
+    CallStarted,
+    Event,
+    Json,
+    Progress,
+    Replace,
+    Started,
+    Text,
+    Turn,
+    as_json,
+    from_json,
+)
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.provenance import caveats, freshness, worded_age
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.live import TurnStream
+from trunkline.server.streams import KEEP_ALIVE, frame
+from trunkline.server.web.growing import GrowingText
+from trunkline.server.web.markdown import render
+
+PAGE_TURNS = 30
+FRAME_SECONDS = 0.05
+REST_FACTOR = 10
+"""A stream rests for this many times the CPU that its last frame took."""
+
+
+def shown_answer(turn: Turn, at: float) -> Json:
+    """The reply words every card for text-only clients. Here those paragraphs give way to the cards."""
+    text = f"\n\n{turn.reply}\n\n"
+
+    def take(notice: str) -> bool:
+        nonlocal text
+        before, found, after = text.rpartition(f"\n\n{notice}\n\n")
+        text = f"{before}\n\n{after}" if found else text
+        return bool(found)
+
+    told = [Answer(files=[file]) for file in turn.files] + [Answer(sign_in=each) for each in turn.sign_ins]
+    for notice in (
+        *(wording.notices("", "completed", answer) for answer in told),
+        *map(wording.failure_notice, turn.failures),
+        *map(wording.approval_notice, turn.pending),
+    ):
+        take(notice)
+    shown = as_json(turn)
+    for question in shown["questions"]:
+        asked = question["text"].strip()
+        in_a_sentence = not (take(question["text"]) or take(asked)) and asked in text
+        question["html"] = "" if in_a_sentence else render(asked)
+    for failure, data in zip(turn.failures, shown["failures"], strict=True):
+        data["notice"] = wording.failure_notice(failure)
+    envelopes = [source.payload for source in turn.sources if source.uri == DATA_CONTEXT]
+    doubted = bool(caveats(envelopes, at))
+    return shown | {"html": render(text), "sources": len(turn.sources), "doubted": doubted, "at": at}
+
+
+def shown_source(source: Json, at: float) -> Json:
+    """Ages are those at the time of the turn, or live data would go stale in an old thread."""
+    if source["uri"] != DATA_CONTEXT:
+        return source
+    lineage = source["payload"].get("lineage", [])
+    ages = [{"freshness": freshness(entry, at), "age": worded_age(entry, at)} for entry in lineage]
+    return source | {"ages": ages}
+
+
+def shown_thread(thread: Json, before: str | None, after: str | None) -> Json:
+    """The turns `after` one, or else a page of them: the latest, or those `before` one."""
+    turns: dict[str, Json] = {}
+    approvals = {}
+    for message in thread["messages"]:
+        turns.setdefault(message["turn_id"], {})[message["role"]] = message
+        approvals |= {each["id"]: each.pop("state") for each in message.get("pending", ())}
+    ids = list(turns)
+    end = ids.index(before) if before in turns else len(ids)
+    start = ids.index(after) + 1 if after in turns else max(end - PAGE_TURNS, 0)
+    page = [
+        {"turn_id": id, "asked": turns[id].get("user"), "answer": _stored_answer(turns[id].get("assistant"))}
+        for id in ids[start:end]
+    ]
+    rest = {name: value for name, value in thread.items() if name != "messages"}
+    return rest | {"turns": page, "earlier": start > 0, "approvals": approvals, "now": time.time()}
+
+
+def _stored_answer(message: Json | None) -> Json | None:
+    if message is None:
+        return None
+    fields = {name: value for name, value in message.items() if name not in ("role", "text", "at")}
+    turn = from_json(Turn.type, fields | {"reply": message["text"]})
+    assert isinstance(turn, Turn)
+    return shown_answer(turn, message["at"])
+
+
+class _Framer:
+    def __init__(self) -> None:
+        self._text = GrowingText()
+
+    def frames(self, batch: Sequence[Event]) -> tuple[bytes, float]:
+        """The batch as server-sent events, and the CPU time that they took."""
+        began, delta, anew = time.thread_time(), [], False
+        frames = []
+        for event in batch:
+            if isinstance(event, Text):
+                delta.append(event.delta)
+            elif isinstance(event, Replace):
+                self._text, delta, anew = GrowingText(), [event.text], True
+            elif isinstance(event, Started | CallStarted | Progress | CallEnded):
+                frames.append(frame(as_json(event), event.type))
+            elif isinstance(event, Turn):
+                return b"".join([*frames, frame(shown_answer(event, time.time()), event.type)]), 0
+        if delta:
+            finished, still_open = self._text.add("".join(delta))
+            frames.append(frame({"anew": anew, "finished": finished, "open": still_open}, "html"))
+        return b"".join(frames), time.thread_time() - began
+
+
+async def rendered_frames(stream: TurnStream, patience: float) -> AsyncGenerator[bytes, None]:
+    framer = _Framer()
+    try:
+        async for batch in stream.batches(patience):
+            frames, cost = await asyncio.to_thread(framer.frames, batch) if batch else (b"", 0)
+            yield frames or KEEP_ALIVE
+            if batch and isinstance(batch[-1], Text | Replace):
+                await asyncio.sleep(min(max(FRAME_SECONDS, cost * REST_FACTOR), patience))
+    except TrunklineError as error:
+        yield frame({"error": str(error), "status": error.status}, "error")

@@ -1,0 +1,124 @@
+"""Markdown from models and agents, as HTML that runs nothing and fetches nothing."""
+
+import re
+from collections.abc import Sequence
+from html import escape
+from typing import Any
+
+import nh3
+from markdown_it import MarkdownIt
+from markdown_it.renderer import RendererHTML
+from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_inline import StateInline
+from markdown_it.token import Token
+
+Env = dict[str, Any]
+
+_WEB = re.compile(r"https?://(?:[^/?#@\\]*@)*([^/?#@\\]+)", re.IGNORECASE)
+_OUR_FILE = re.compile(r"/api/files/[0-9a-f]{32}")
+_BARE_URL = re.compile(r"(https?://[^\s<>\"]+)")
+_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
+_TOKENS_PER_CHARACTER = 6
+
+_CLEANER = nh3.Cleaner(
+    tags={"p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "ul", "ol", "li", "a"}
+    | {"table", "thead", "tbody", "tr", "th", "td", "h2", "h3", "h4", "h5", "h6"},
+    attributes={"a": {"href", "title"}, "ol": {"start"}, "code": {"class"}},
+    allowed_classes={"a": {"image"}, "th": {"right", "center"}, "td": {"right", "center"}},
+    url_schemes={"http", "https"},
+    set_tag_attribute_values={"a": {"target": "_blank"}},
+    link_rel="noopener noreferrer",
+)
+
+
+def _anchor(url: str, env: Env, more: str = "") -> str:
+    """The opening tag, if the URL may be followed. One long reference, used often, runs out of room."""
+    if env["link"] or len(url) > env["room"] or not (_WEB.match(url) or _OUR_FILE.fullmatch(url)):
+        return ""
+    env["room"] -= len(url)
+    return f'<a href="{escape(url)}" title="{escape(url[:200])}"{more}>'
+
+
+class _Renderer(RendererHTML):
+    def link_open(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
+        env["link"] = tag = _anchor(str(tokens[at].attrs["href"]), env)
+        return tag
+
+    def link_close(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
+        opened, env["link"] = env["link"], ""
+        return "</a>" if opened else ""
+
+    def image(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+        """Only a link, since fetching the URL could carry data away."""
+        url, label = str(tokens[at].attrs["src"]), escape(tokens[at].content or "Image")
+        if not (tag := _anchor(url, env, ' class="image"')):
+            return label
+        host = f" on {escape(found[1])}" if (found := _WEB.match(url)) else ""
+        return f"{tag}{label} (open the image{host})</a>"
+
+    def text(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
+        parts = _BARE_URL.split(tokens[at].content)
+        return "".join(_linked(part, env) if odd % 2 else escape(part) for odd, part in enumerate(parts))
+
+    def th_open(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
+        alignment = str(tokens[at].attrs.get("style", "")).removeprefix("text-align:")
+        return f'<{tokens[at].tag} class="{alignment}">' if alignment else f"<{tokens[at].tag}>"
+
+    td_open = th_open
+
+    def heading_open(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
+        """The page has the only h1."""
+        return f"<{'/' if tokens[at].nesting < 0 else ''}h{min(int(tokens[at].tag[1]) + 1, 6)}>"
+
+    heading_close = heading_open
+
+
+def _linked(text: str, env: Env) -> str:
+    url = text.rstrip(".,;:!?'" if "(" in text else ".,;:!?')")
+    tag = _anchor(url, env)
+    return f"{tag}{escape(url)}</a>{escape(text[len(url) :])}" if tag else escape(text)
+
+
+def _line_break(state: StateInline, silent: bool) -> bool:
+    """The one tag that is honoured: a table's cell has no other way to break a line."""
+    if not (found := _BREAK.match(state.src, state.pos, state.posMax)):
+        return False
+    if not silent:
+        state.push("hardbreak", "br", 0)
+    state.pos = found.end()
+    return True
+
+
+def _dense_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """Short rows are padded, so a wide header could make a few kB into millions of cells."""
+    before = len(state.tokens)
+    if state.env.get("no_tables") or not table(state, start, end, silent):
+        return False
+    if silent:
+        return True
+    characters = state.eMarks[state.line - 1] - state.bMarks[start]
+    if len(state.tokens) - before > characters * _TOKENS_PER_CHARACTER:
+        del state.tokens[before:]
+        state.env["no_tables"], state.line = True, start
+        return False
+    return True
+
+
+_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
+_PARSER.block.ruler.at("table", _dense_table, {"alt": ["paragraph", "reference"]})
+_PARSER.inline.ruler.push("line_break", _line_break)
+_PARSER.enable(["table", "strikethrough"])
+
+
+def parse(text: str) -> list[Token]:
+    return _PARSER.parse(text)
+
+
+def as_html(tokens: Sequence[Token], length: int) -> str:
+    """`length` is that of the text they came from."""
+    env = {"link": "", "room": 20 * length + 10_000}
+    return _CLEANER.clean(_PARSER.renderer.render(tokens, _PARSER.options, env))
+
+
+def render(text: str) -> str:
+    return as_html(parse(text), len(text))

@@ -1,0 +1,67 @@
+// The agents and tools of a turn: side by side while they work, and one quiet line afterwards.
+
+import { fill, h, icon } from "../dom.js";
+import { duration, now } from "../format.js";
+
+const OUTCOMES = {
+  completed: ["Done", "check", "good"],
+  empty: ["No answer", "info", ""],
+  input_required: ["Has a question", "question", "accent"],
+  auth_required: ["Needs sign-in", "key", "accent"],
+  approval_required: ["Asked for approval", "shield", "warn"],
+  background: ["In the background", "clock", "accent"],
+  failed: ["Failed", "warning", "bad"],
+  stopped: ["Stopped", "stop", ""],
+  unknown: ["Outcome unknown", "warning", "warn"],
+};
+
+/** A running time. One timer moves them all. */
+export const clock = (since) => h("span.clock.muted", { "data-since": since, "aria-hidden": true });
+
+setInterval(() => {
+  for (const each of document.getElementsByClassName("clock")) {
+    const seconds = Math.floor(now() - each.dataset.since);
+    const text = seconds < 1 ? "" : duration(seconds).replace(".0", "");
+    if (each.textContent !== text) each.textContent = text;
+  }
+}, 500);
+
+function endedCall({ name, outcome, seconds, tools = [] }, element) {
+  const [word, iconName, tone] = OUTCOMES[outcome];
+  const status = outcome === "completed" && tools.length ? `Used ${[...new Set(tools)].join(", ")}` : word;
+  element.className = `call ${outcome} ${tone}`;
+  element.title = status;
+  const time = seconds > 0 && h("span.muted.time", duration(seconds));
+  return fill(element, icon(iconName), h("strong.truncate", name), time, h("span.status.truncate", status));
+}
+
+export class Activity {
+  element = h("ul.calls", { "aria-label": "Agents" });
+  #calls = new Map();
+
+  #working(id, name, since) {
+    if (!this.#calls.has(id)) {
+      const status = h("span.status.truncate", "Working…");
+      const call = h("li.call", h("span.spinner"), h("strong.truncate", name), clock(since), status);
+      this.#calls.set(id, this.element.appendChild(call));
+    }
+    return this.#calls.get(id);
+  }
+
+  /** Take in a "call_started", a "progress" or a "call_ended". */
+  hear(name, event, since) {
+    const call = this.#working(event.call_id, event.name ?? (event.agent || "Assistant"), since);
+    if (name === "progress") call.lastChild.textContent = call.title = event.text;
+    if (name === "call_ended") endedCall(event, call);
+  }
+
+  clear() {
+    this.#calls.clear();
+    fill(this.element);
+  }
+
+  settle(calls) {
+    this.element.classList.add("settled");
+    fill(this.element, calls.map((call) => endedCall({ ...call, name: call.agent }, h("li"))));
+  }
+}

@@ -1,0 +1,68 @@
+// What an answer holds besides its text.
+
+import { externalLink, fill, h, icon } from "../dom.js";
+import { ago, now } from "../format.js";
+import { badge, button, facts, note } from "../ui.js";
+import { Markdown } from "./markdown.js";
+
+const STATES = { approved: ["Approved", "good"], declined: ["Declined", ""], expired: ["Expired", ""] };
+
+function card(tone, iconName, title, ...content) {
+  const head = h(".row.card-head", icon(iconName), h("strong.grow", title));
+  return h(".card.stack.prompt", { class: tone, role: "group", "aria-label": title }, head, content);
+}
+
+/** JSON, in which characters that hide or reorder text are spelt out. */
+function exactly(value) {
+  const spelt = (character) => `\\u{${character.codePointAt(0).toString(16)}}`;
+  return h("code.exact", JSON.stringify(value, null, 2).replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, spelt));
+}
+
+/** `decide(approve)` is given only to someone who may. */
+export function approvalCard(approval, state, decide) {
+  const { agent, tool, summary, role, expires_at, asked_by } = approval;
+  if (state === "pending" && expires_at < now()) state = "expired";
+  const action = facts([
+    ["Asked by", asked_by],
+    ["Agent", agent],
+    ["Tool", h("code", tool)],
+    ...Object.entries(approval.arguments).map(([name, value]) => [h("code", name), exactly(value)]),
+  ]);
+  if (state !== "pending") {
+    const element = card("", "shield", "Approval", h("p", summary), action);
+    element.firstChild.append(badge(...STATES[state]));
+    return element;
+  }
+  const choices = decide && [
+    button("Approve", () => decide(true), { kind: "primary" }),
+    button("Decline", () => decide(false)),
+  ];
+  const expiry = h("span.muted.small", !decide && "The outcome will appear here. ", `Expires ${ago(expires_at)}.`);
+  const title = decide ? "Approval needed" : `Waiting for approval by ${role}`;
+  return card("warn", "shield", title, h("p", summary), action, h(".row.wrap", choices, expiry));
+}
+
+export function questionCard({ agent, html }) {
+  const who = agent || "The assistant";
+  if (!html) return note("accent", `${who} is waiting for your reply.`);
+  return card("accent", "question", `${who} asks`, new Markdown().show(html));
+}
+
+export function signInCard({ agent, text, url }) {
+  const host = /^https?:\/\//i.test(url) && URL.canParse(url) && new URL(url).host;
+  const link = host && externalLink(url, { class: "button primary" }, "Sign in", icon("external"));
+  const where = link && h(".row.wrap", link, h("span.muted.small", `Opens ${host}`));
+  return card("accent", "key", `${agent || "The assistant"} needs you to sign in`, h("p", text), where);
+}
+
+export function failureNote({ notice }, retry) {
+  const element = note("bad", notice, retry && button("Try again", retry, { kind: "small retry", icon: "retry" }));
+  element.classList.add("failure");
+  return element;
+}
+
+/** A file that is not stored yet has no id, and no link. */
+export function fileChip({ id, name }, ...more) {
+  const content = [icon(id ? "download" : "file"), h("span.truncate", name), more];
+  return fill(id ? h("a.file", { href: `/api/files/${id}`, download: true }) : h("span.file"), content);
+}

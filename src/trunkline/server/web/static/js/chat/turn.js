@@ -1,0 +1,141 @@
+// One turn on the page: what was asked, the work, and the answer.
+
+import { $, fill, h, icon } from "../dom.js";
+import { dateTime, now } from "../format.js";
+import { button, copyButton, note } from "../ui.js";
+import { Activity, clock } from "./activity.js";
+import { approvalCard, failureNote, fileChip, questionCard, signInCard } from "./cards.js";
+import { Markdown } from "./markdown.js";
+import { openSources } from "./sources.js";
+
+const DECISION = /^(?:(approve|decline)|\((.+) (approved|declined)) [A-Z2-7]{6}\)?$/;
+const NOTICE_DELAY = 400;
+
+/** The hub stores a decision as a message, with a code that means nothing to a reader. */
+function askedView({ text, files }) {
+  const [isDecision, own, who, verb] = DECISION.exec(text) ?? [];
+  if (isDecision) return h("p.decision.muted.small", own ? `You chose to ${own}` : `${who} ${verb}`);
+  return h(".asked", files.length > 0 && h(".row.wrap.end", files.map((file) => fileChip(file))), h("p.bubble", text));
+}
+
+export class TurnView {
+  element = h("article.turn");
+  id = null;
+  asked = null;
+  answer = null;
+  background = false;
+  began = now();
+  /** Set while the turn's events are being read. Aborting it ends that. */
+  reading = null;
+
+  #conversation;
+  #question = h("");
+  #activity = new Activity();
+  #text = new Markdown();
+  #rest = h(".stack.rest");
+  #approvals = [];
+  #held = null;
+
+  constructor(conversation) {
+    this.#conversation = conversation;
+    fill(this.element, this.#question, this.#activity.element, this.#text.element, this.#rest);
+  }
+
+  showAsked(asked) {
+    this.asked = asked;
+    fill(this.#question, askedView(asked));
+  }
+
+  /** Show that the turn goes on. `trouble` says why nothing is arriving. */
+  showWaiting(trouble) {
+    const stop = () => this.#conversation.stop(this);
+    const status = this.background
+      ? [h("span.spinner"), "Working in the background", clock(this.began), button("Stop this task", stop, { kind: "quiet small" })]
+      : h("span.dots", { role: "img", "aria-label": "Working" }, h("i"), h("i"), h("i"));
+    fill(this.#rest, trouble ? note("warn", trouble) : h(".row.muted.small.waiting", status));
+  }
+
+  showError(error) {
+    this.#activity.clear();
+    fill(this.#rest, note("bad", error.message));
+  }
+
+  /** `since` is when a call that this event begins was made. */
+  hear(name, data, since) {
+    if (name === "start") {
+      this.#held = null;
+      this.#activity.clear();
+      this.#text.show("");
+      this.showWaiting();
+    } else if (name === "html") this.#grow(data);
+    else if (name === "done") this.showAnswer(data);
+    else if (name === "lost") this.showWaiting("The connection was lost. Reconnecting…");
+    else if (name === "error") this.showWaiting(data.error);
+    else this.#activity.hear(name, data, since);
+    if (name === "call_ended" && data.outcome !== "completed") this.#held ??= [];
+  }
+
+  /** After a call that needs a card, the next text is likely its notice. Wait a moment for the card instead. */
+  #grow(frame) {
+    const held = this.#held;
+    if (!held) return this.#text.grow(frame);
+    if (held.push(frame) > 1) return;
+    setTimeout(() => {
+      if (this.#held !== held) return;
+      this.#held = null;
+      for (const each of held) this.#text.grow(each);
+    }, NOTICE_DELAY);
+  }
+
+  showAnswer(answer) {
+    [this.answer, this.#held] = [answer, null];
+    this.#activity.settle(answer.calls);
+    this.#text.show(answer.html);
+    this.#approvals = answer.pending.map((approval) => ({ approval, element: h("") }));
+    this.showApprovals();
+    fill(
+      this.#rest,
+      answer.files.length > 0 && h(".row.wrap", answer.files.map((file) => fileChip(file))),
+      answer.failures.map((failure) => failureNote(failure, this.#retryAfter(failure))),
+      this.#approvals.map(({ element }) => element),
+      answer.questions.map(questionCard),
+      answer.sign_ins.map(signInCard),
+      this.#actions(),
+    );
+  }
+
+  /** Draw the cards whose state has changed. */
+  showApprovals() {
+    for (const shown of this.#approvals) {
+      const { state, decide } = this.#conversation.standingOf(shown.approval);
+      const standing = `${state} ${Boolean(decide)}`;
+      if (shown.standing !== standing) fill(shown.element, approvalCard(shown.approval, state, decide));
+      shown.standing = standing;
+    }
+  }
+
+  /** Where other agents did their part, only the one that failed is asked again. */
+  #retryAfter({ retryable, agent }) {
+    if (!retryable || !this.asked) return null;
+    const others = this.answer.calls.some((call) => call.agent !== agent);
+    if (others && !agent) return null;
+    return () => this.#conversation.askAgain(this.asked, others ? `@${agent} ` : "");
+  }
+
+  #actions() {
+    const { answer, asked } = this;
+    const waits = ["pending", "failures", "questions", "sign_ins"].some((name) => answer[name].length);
+    const mayRepeat = asked && !waits && !DECISION.test(asked.text) && !answer.calls.some((call) => call.outcome === "background");
+    const again = () => this.#conversation.askAgain(asked);
+    const inspect = { href: `/admin/turns/${answer.turn_id}`, "aria-label": "Inspect this turn", title: "Inspect this turn" };
+    return h(
+      ".row.wrap.actions",
+      answer.sources > 0 &&
+        button("Data source", () => openSources(answer), { kind: `small source ${answer.doubted ? "warn" : "accent"}`, icon: answer.doubted ? "warning" : "data" }),
+      answer.html && copyButton(answer.reply, "Copy the answer"),
+      mayRepeat && button("Ask again", again, { kind: "quiet small square retry", icon: "retry" }),
+      $('.sidebar a[href="/admin"]') && h("a.button.quiet.small.square", inspect, icon("turns")),
+      h("span.muted.small.when", dateTime(answer.at)),
+    );
+  }
+}

@@ -1,0 +1,39 @@
+import { api, whoAmI, withQuery } from "./api.js";
+import { $, h } from "./dom.js";
+import { field, form, load, note } from "./ui.js";
+
+// Only a path of this site. Browsers read a backslash as a slash, and skip tabs.
+const wanted = new URLSearchParams(location.search).get("next") ?? "";
+const next = /^\/(?!\/)[!-[\]-~]*$/.test(wanted) ? wanted : "/";
+
+function passwordForm() {
+  const tenant = field("Workspace", { name: "tenant", autocomplete: "organization" });
+  tenant.hidden = true;
+  const fields = [
+    field("Email", { name: "email", inputmode: "email", required: true, autocomplete: "username", autocapitalize: "none" }),
+    field("Password", { name: "password", type: "password", required: true, autocomplete: "current-password" }),
+    tenant,
+  ];
+  return form(fields, "Sign in", async (values) => {
+    await api.post("/api/session", values).catch((error) => {
+      if (error.status === 409) tenant.hidden = false;
+      throw error;
+    });
+    location.replace(next);
+  });
+}
+
+await load($("#content"), async () => {
+  const { user, needs_setup, sign_in: { password, providers } } = await whoAmI();
+  if (user) return location.replace(next);
+  const links = providers.map(({ label, url }) => h("a.button", { href: withQuery(url, { next }) }, `Continue with ${label}`));
+  return [
+    h("h1", "Sign in"),
+    needs_setup && note("accent", "This hub has no admin yet. Open the setup link that it printed when it started."),
+    links,
+    password && links.length > 0 && h(".or.muted.small", "or"),
+    password && [passwordForm(), h("p.muted.small", "Forgot your password? An admin can send you a link.")],
+    !password && !links.length && note("", "This hub has no way to sign in from a browser. It takes API keys and tokens."),
+  ];
+});
+$("input")?.focus();
