@@ -44,7 +44,9 @@ def _listed() -> list[dict[str, str]]:
 
 def product_words() -> tuple[str, ...]:
     """What people call the products."""
-    return tuple(alias for row in _listed() for alias in row["aliases"].split(";"))
+    kinds = ("book", "clothes", "headphones", "jacket", "laptop", "novel", "shoes")
+    brands = sorted({row["name"].split()[0] for row in _listed() if row["category"] != "books"})
+    return (*kinds, *brands, *(alias for row in _listed() for alias in row["aliases"].split(";")))
 
 
 def add_catalog(writer: Writer) -> None:

@@ -94,7 +94,7 @@ def get_cart(context: Context) -> Result:
 @tool(
     writes=True,
     examples=[
-        "Add the kettle to my cart",
+        "Add this item to my cart",
         "Put 2 of them in my basket",
         "I'll take the first one",
         "Buy this one",
@@ -102,23 +102,33 @@ def get_cart(context: Context) -> Result:
         "Stick it in my bag",
         "Order two of those for me",
         "Pop another in the basket",
+        "I'd like to purchase that item",
+        "I wish to buy two of these",
+        "Chuck it in my shopping cart",
+        "Toss that item in the trolley",
+        "Grab me one of those",
+        "Order this item for me",
     ],
 )
 @once
 def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> Result:
-    """Add a product to the cart, on top of any that are there."""
+    """Add a product to the cart, or bag, on top of any that are there."""
     return _set_quantity(context, product, _quantity_of(context, product) + quantity)
 
 
 @tool(
     writes=True,
     examples=[
-        "Remove the socks from my cart",
+        "Remove this item from my cart",
         "Take that out of my basket",
         "Delete this item from the cart",
         "Get rid of it",
         "I don't want it in my cart any more",
         "Drop that from my bag",
+        "Ditch that item",
+        "Scrap this one from my shopping cart",
+        "Take it off, I no longer need it",
+        "I've changed my mind about it, pull it out",
     ],
 )
 @once
@@ -130,7 +140,7 @@ def remove_from_cart(context: Context, product: CartProduct) -> Result:
 @tool(
     writes=True,
     examples=[
-        "Change the quantity of the socks to 3",
+        "Change the quantity of this item to 3",
         "Make it 2 in my cart",
         "I only want 1 of those",
         "Set the quantity to 4",
@@ -138,6 +148,9 @@ def remove_from_cart(context: Context, product: CartProduct) -> Result:
         "Increase it to 3",
         "Update my cart to have 5 of them",
         "Bump it up to 2",
+        "Lower the qty to 2",
+        "Raise the number of them to 6",
+        "Adjust the amount to 3",
     ],
 )
 @once
@@ -156,6 +169,9 @@ def update_cart_quantity(
         "Add promo code SAVE20 to my basket",
         "Redeem my voucher TECH15",
         "Put this discount code on my cart",
+        "Enter TAKE25 at checkout",
+        "Apply that code to this order",
+        "Use it",
     ],
 )
 @once
@@ -177,6 +193,9 @@ def apply_coupon_to_cart(context: Context, code: CouponCode) -> Result:
         "My delivery address is 5 Elm Row, Westhaven",
         "Change the shipping address on my cart",
         "Deliver my basket to a different address",
+        "Update the delivery address to 2 Mill Walk, Midvale",
+        "Use 7 Quay Street, Eastmere as the shipping address",
+        "Send my basket to 5 Elm Row, Westhaven",
     ],
 )
 @once
@@ -194,6 +213,8 @@ def set_shipping_address(context: Context, address: Address) -> Result:
         "Send the invoice to 5 Elm Row, Westhaven",
         "Update my billing address",
         "My card is registered at a different address",
+        "Change the billing address to 2 Mill Walk, Midvale",
+        "Use 7 Quay Street, Eastmere for billing",
     ],
 )
 @once
@@ -211,6 +232,8 @@ def set_billing_address(context: Context, address: Address) -> Result:
         "Bill me at the delivery address",
         "Use one address for both",
         "Make my billing address match where it ships",
+        "Set billing to the same address",
+        "Copy the shipping address to billing",
     ],
 )
 @once

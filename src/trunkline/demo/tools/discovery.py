@@ -19,7 +19,7 @@ Rating = Annotated[float | None, Field(ge=1, le=5)]
 _ORDERINGS = {
     "best rated": ["top rated", "highest rated", "best"],
     "cheapest": ["cheap", "lowest price", "least expensive", "affordable"],
-    "priciest": ["most expensive", "highest price"],
+    "priciest": ["expensive", "highest price"],
 }
 Ordering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
@@ -94,6 +94,10 @@ def _best_matches(shop: Shop, keywords: set[str]) -> set[int]:
         "Wireless earbuds between $50 and $150",
         "Any novels with 4 stars or more?",
         "I need a new coffee machine, what have you got?",
+        "Have you got any hats?",
+        "Browse clothing below 60 dollars",
+        "Show me items",
+        "Which is the most expensive one you sell?",
     ]
 )
 def search_products(
@@ -137,6 +141,13 @@ def search_products(
         "Any ideas for a keen cook?",
         "Recommend a lighter one for less than $100",
         "What can I use to keep my drinks cold?",
+        "My feet are always freezing, what would help?",
+        "I want to take up a new hobby, where should I begin?",
+        "I have a problem with dust at home",
+        "A present for a child who likes stories",
+        "Help me concentrate when it is loud",
+        "What should I get for a long trip?",
+        "Is there a book that teaches this?",
     ]
 )
 def semantic_search(context: Context, query: Words, max_price: Dollars = None) -> Result:
@@ -149,14 +160,19 @@ def semantic_search(context: Context, query: Words, max_price: Dollars = None) -
 
 @tool(
     examples=[
-        "Tell me more about the Brewick kettle",
+        "Tell me more about this item",
         "What are the specs of this product?",
         "How much does it cost?",
         "How big is it, and what features does it have?",
         "How heavy is it, and how long does the battery last?",
         "More info on the first one",
         "What is it made of?",
-        "How much storage does the Workmate 15 have?",
+        "How much storage does this model have?",
+        "What is the price of this item?",
+        "Is this item waterproof?",
+        "Does this item come with Bluetooth?",
+        "What is that book about, and how long is it?",
+        "Describe this item",
     ]
 )
 def get_product_details(context: Context, product: Product) -> Result:
@@ -175,13 +191,14 @@ def get_product_details(context: Context, product: Product) -> Result:
 
 @tool(
     examples=[
-        "Compare the kettle and the grinder",
         "Compare this model with that one",
         "What is the difference between these two?",
         "This one vs that one",
         "Which of the two should I get?",
         "Compare their specs and prices side by side",
         "How does it stack up against the other?",
+        "Compare this item and that item",
+        "How do they differ?",
     ]
 )
 def compare_products(context: Context, products: ProductsToCompare) -> Result:
@@ -204,12 +221,14 @@ def compare_products(context: Context, products: ProductsToCompare) -> Result:
 
 @tool(
     examples=[
-        "What is similar to the kettle?",
+        "What is similar to this item?",
         "What are the alternatives to this model?",
         "Anything else like it?",
         "More products like this one",
         "What could I get instead of it?",
         "Is there a comparable substitute?",
+        "Other options like this item for under $80",
+        "Something like it, but cheaper",
     ]
 )
 def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Result:
@@ -228,6 +247,8 @@ def find_similar_products(context: Context, product: Product, max_price: Dollars
         "What's trending in electronics?",
         "What sold the most in the last 7 days?",
         "What is everyone else buying?",
+        "Top sellers in books this month",
+        "What are the hot items at the moment?",
     ]
 )
 def get_trending_products(

@@ -53,11 +53,13 @@ def _free_shipping(context: Context, cents: int) -> str:
 
 @tool(
     examples=[
-        "When will the tent be back in stock?",
+        "When will this item be back in stock?",
         "When are you getting more stock of it?",
         "What is the restock date for this product?",
         "Which restocks are coming up?",
         "It's sold out, how long until it is available again?",
+        "When is it coming back?",
+        "Is more of this item coming in?",
     ]
 )
 def get_restock_schedule(context: Context, product: OptionalProduct = None) -> Result:
@@ -93,11 +95,13 @@ def _confirm_backorder(context: Context, product: int, quantity: int) -> str:
 @tool(
     approval=_confirm_backorder,
     examples=[
-        "Backorder the tent for me",
+        "Backorder this item for me",
         "Place a backorder for 2 of them",
         "Reserve one for me from the next delivery",
         "Put me on the waiting list for it",
         "Pre-order it even though it's out of stock",
+        "Reserve two for when it is back in stock",
+        "Put my name down for one",
     ],
 )
 @once
@@ -114,12 +118,13 @@ def place_backorder(context: Context, product: Product, quantity: Quantity = 1) 
 
 @tool(
     examples=[
-        "How much is shipping for the tent?",
+        "How much is shipping for this item?",
         "How long would it take to ship this to me?",
         "What are the delivery options for this product to the east?",
         "Can I get it delivered by tomorrow?",
         "Estimate postage on 2 of them",
         "If I order it today, how fast can you deliver?",
+        "How soon could this item reach me?",
     ]
 )
 def estimate_shipping(

@@ -60,6 +60,8 @@ def pay_refund(context: Context, order: Row, cents: int, method: rules.RefundMet
         "Which of my orders were cancelled?",
         "Show my delivered orders",
         "What orders have I placed lately?",
+        "All my past orders",
+        "Have I ordered anything this month?",
     ]
 )
 def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -> Result:
@@ -92,10 +94,12 @@ def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -
     examples=[
         "Show the details of order 1042",
         "What was in my last order?",
-        "How much did I pay for the shoes I ordered?",
-        "Which address is my lamp order going to?",
+        "How much did I pay for that order?",
+        "Which address is my order going to?",
         "I need the receipt for my latest order",
         "Open order 1100",
+        "Which items are in #1042?",
+        "What did 1077 come to?",
     ]
 )
 def get_order_details(context: Context, order: Order) -> Result:
@@ -127,10 +131,16 @@ def get_order_details(context: Context, order: Order) -> Result:
         "Track my latest order or package",
         "When will my package arrive?",
         "Has order 1042 shipped yet?",
-        "Where is my water bottle?",
+        "Where is my item?",
         "The thing I ordered still hasn't turned up",
         "What's the status of my most recent order?",
         "When is my delivery getting here?",
+        "Track number 1077",
+        "Where has order 1042 got to?",
+        "What is the ETA of the item I ordered?",
+        "Was my item delivered?",
+        "Where's order 1100?",
+        "Is the item I ordered on its way?",
     ]
 )
 def get_order_tracking(context: Context, order: Order) -> Result:
@@ -166,9 +176,10 @@ def _confirm_cancellation(context: Context, order: int, reason: str) -> str:
     examples=[
         "Cancel my order",
         "Please cancel order 1042 because I ordered it by mistake",
-        "I changed my mind, stop the lamp order",
+        "I changed my mind, stop that order",
         "Call off my last order, I found it cheaper elsewhere",
         "Don't ship that order, I no longer want it",
+        "Cancel 1077, I don't need it now",
     ],
 )
 @once
@@ -195,8 +206,12 @@ def _confirm_new_address(context: Context, order: int, address: str) -> str:
         "Change the delivery address of order 1042 to 8 Birch Close, Midvale",
         "Send my last order to 41 Dock Road, Eastmere instead",
         "Update the address on my order, I put the wrong one",
-        "Redirect the lamp order to a different address",
+        "Redirect order 1077 to a different address",
         "I've moved, can the order I placed go to my new place?",
+        "Reroute my order to 2 Mill Walk, Midvale",
+        "Deliver order 1042 to 7 Quay Street, Eastmere",
+        "Fix the shipping address on my latest order",
+        "Get order 1100 delivered to 5 Elm Row, Westhaven",
     ],
 )
 @once

@@ -21,8 +21,12 @@ Total = Annotated[float | None, Field(gt=0, le=1_000_000, description="In dollar
         "Why is my promo code being refused?",
         "Has the voucher SPRING15 expired?",
         "Check the discount code READ10",
-        "Can I use HOME12?",
+        "Is HOME12 accepted?",
         "Is WINTER30 still good?",
+        "What do I get off with BIG100?",
+        "Somebody sent me the code FIT10, will it work for me?",
+        "What is SAVE20 worth on my cart?",
+        "Check code FIT10",
     ]
 )
 def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> Result:
@@ -48,6 +52,10 @@ def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> 
         "Is there a sale on, or anything discounted?",
         "Got any discount codes?",
         "Any special offers this week?",
+        "How long is the current sale running?",
+        "Which promo codes are available to me?",
+        "Are there any flash sales?",
+        "What offers do you have?",
     ]
 )
 def get_active_deals(context: Context) -> Result:
@@ -100,7 +108,7 @@ def optimize_cart(context: Context) -> Result:
 
 @tool(
     examples=[
-        "Is there a bundle for the tent and the daypack?",
+        "Is there a bundle for this item and that item?",
         "Do I get a discount for buying these two together?",
         "Does my cart qualify for any bundle?",
         "Is it cheaper to buy them as a set?",

@@ -15,13 +15,15 @@ _STORE_STOCK = (
 
 @tool(
     examples=[
-        "Which stores carry the tent?",
+        "Which stores carry this item?",
         "Which of your shops sell this product?",
         "What stores carry it?",
         "Which branches stock this item?",
         "What is its SKU?",
         "Is it carried in any physical store?",
         "Is it still in the stores' range, or discontinued?",
+        "Can I find this item in a shop near me?",
+        "Does the Old Town store sell it?",
     ]
 )
 def get_product(context: Context, product: Product) -> Result:
@@ -44,6 +46,8 @@ def get_product(context: Context, product: Product) -> Result:
         "List the active clothing SKUs",
         "Which products make up the store assortment?",
         "How many products are active in the stores?",
+        "Which electronics do the physical stores carry?",
+        "What kinds of home goods are sold in your shops?",
     ]
 )
 def get_active_catalog(context: Context, category: Category | None = None) -> Result:
@@ -63,12 +67,15 @@ def get_active_catalog(context: Context, category: Category | None = None) -> Re
 
 @tool(
     examples=[
-        "What is the tent's stock per store?",
+        "What is this item's stock per store?",
         "How many units does each store have?",
         "What are its stock levels in the stores?",
         "What is its stock?",
         "Which branch has the most units on the shelf?",
         "How much stock does the Riverside store have?",
+        "How many are there at Northgate?",
+        "Does the Hillcrest branch have it on its shelves?",
+        "Is it in stock at the Lakeside store?",
     ]
 )
 def get_stock(context: Context, product: Product) -> Result:
@@ -88,6 +95,7 @@ def get_stock(context: Context, product: Product) -> Result:
         "Show inbound store deliveries",
         "When does the next truck arrive?",
         "Which replenishment shipments are due?",
+        "Are more of these being sent to a store?",
     ]
 )
 def get_shipments(context: Context, product: OptionalProduct = None) -> Result:

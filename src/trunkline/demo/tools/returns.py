@@ -54,6 +54,8 @@ def _refusal(context: Context, order: Row) -> str | None:
         "How many days do I have left to return my purchase?",
         "Is that order still returnable?",
         "Can I return it?",
+        "What is the deadline for sending 1077 back?",
+        "Am I within the return window for this item?",
     ]
 )
 def check_return_eligibility(context: Context, order: Order) -> Result:
@@ -82,13 +84,16 @@ def _confirm_return(context: Context, order: int, reason: str | None, refund_to:
     approval=_confirm_return,
     examples=[
         "I want to return my last order",
-        "Return the coat because it doesn't fit",
+        "Return this item because it doesn't fit",
         "Start a return for order 1042",
         "Send my order back",
         "I'd like to send it back for store credit",
         "Take it back, it arrived broken",
         "Ship this back to you, I don't want to keep it",
         "Give me a return label",
+        "Open a return on 1077",
+        "Set up a return of this item",
+        "Arrange a return, it is the wrong size",
     ],
 )
 @once
@@ -138,10 +143,11 @@ def _confirm_refund(context: Context, order: int, refund_to: rules.RefundMethod 
     examples=[
         "Refund order 1042",
         "Pay out the refund for what I sent back",
-        "Give me my money back for the return",
+        "Give me my money back for the item I returned",
         "Issue my refund as store credit",
         "Process the refund for my returned order",
         "I want my refund",
+        "Pay my refund for 1077",
     ],
 )
 @once
@@ -171,6 +177,8 @@ def process_refund(
         "Has my refund come through yet?",
         "Where is my refund?",
         "Any news on the item I returned?",
+        "Did my returned item reach you?",
+        "Check on my return",
     ]
 )
 def get_return_status(context: Context, order: ReturnedOrder) -> Result:

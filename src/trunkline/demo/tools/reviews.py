@@ -77,12 +77,13 @@ def _pros_and_cons(reviews: Sequence[Row]) -> Result:
 
 @tool(
     examples=[
-        "Show me the reviews of the kettle",
+        "Show me the reviews of this item",
         "Let me read its latest reviews",
         "The most helpful reviews of this product",
         "Show the negative reviews",
         "Reviews for this model, page 2",
         "List the customer comments on it",
+        "Item reviews",
     ]
 )
 def get_product_reviews(
@@ -106,11 +107,13 @@ def get_product_reviews(
 
 @tool(
     examples=[
-        "Do any reviews of the speaker mention battery?",
+        "Do any reviews of this item mention battery?",
         "Search its reviews for packaging",
         "Find reviews that talk about wear",
         "Has anyone mentioned noise in the reviews?",
         "Reviews containing the word overpriced",
+        "Do reviewers complain about the fit?",
+        "Did anybody say that it breaks?",
     ]
 )
 def search_reviews(
@@ -128,14 +131,16 @@ def search_reviews(
 
 @tool(
     examples=[
-        "What do people think of the kettle?",
-        "Are the boots any good?",
+        "What do people think of this item?",
+        "Is this item any good?",
         "How do customers rate it?",
         "Summarise its reviews",
         "What are its pros and cons?",
         "Are owners happy with it, and is it well rated?",
         "What are buyers saying about this model?",
         "What's the overall opinion of it?",
+        "Is it worth buying?",
+        "Do people recommend it?",
     ]
 )
 def analyze_sentiment(context: Context, product: Product) -> Result:
@@ -152,7 +157,7 @@ def analyze_sentiment(context: Context, product: Product) -> Result:
 
 @tool(
     examples=[
-        "Break down the tent's reviews by topic",
+        "Break down this item's reviews by topic",
         "What do the reviews say of its quality?",
         "Is it durable, going by the reviews?",
         "Is it thought good value for money?",
@@ -174,7 +179,7 @@ def get_sentiment_by_topic(context: Context, product: Product) -> Result:
 
 @tool(
     examples=[
-        "Are the kettle's reviews getting better or worse?",
+        "Are this item's reviews getting better or worse?",
         "How has its rating changed over time?",
         "Show the rating trend for the last 3 months",
         "Month by month ratings of this product",
@@ -210,7 +215,7 @@ def get_sentiment_trend(
 
 @tool(
     examples=[
-        "Which has better reviews, the kettle or the grinder?",
+        "Which has better reviews, this item or that item?",
         "Compare the reviews of these two",
         "Which of them do customers prefer?",
         "Which of the two is better reviewed?",
@@ -235,7 +240,7 @@ def compare_product_reviews(context: Context, products: ProductsToCompare) -> Re
 
 @tool(
     examples=[
-        "Are the reviews of the earbuds fake?",
+        "Are the reviews of this item fake?",
         "Can I trust its ratings?",
         "Check this product for suspicious reviews",
         "Do these reviews look genuine?",
@@ -264,7 +269,7 @@ def detect_fake_reviews(context: Context, product: Product) -> Result:
 @tool(
     roles=["seller"],
     examples=[
-        "Draft a reply to the worst review of my kettle",
+        "Draft a reply to the worst review of my item",
         "Write a response to review 42",
         "Help me answer an unhappy reviewer",
         "How should I respond to the bad review of my product?",

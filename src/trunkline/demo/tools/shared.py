@@ -34,7 +34,7 @@ def availability(context: Context, product: int) -> str:
         "Who am I signed in as?",
         "What are my account details?",
         "How much have I spent with you altogether?",
-        "How much store credit do I have?",
+        "What is my store credit balance?",
         "Which email is on my account?",
     ]
 )
@@ -79,14 +79,16 @@ def get_purchase_history(context: Context) -> Result:
 
 @tool(
     examples=[
-        "Is the kettle in stock?",
+        "Is this item in stock?",
         "Is it in stock?",
         "Is this product available?",
-        "How many of the Roam speakers are left?",
+        "How many of these are left?",
         "Is that one sold out?",
         "Do you still have it, or is it out of stock?",
         "Check the availability of this model",
         "Is it available to order right now?",
+        "Any of this item left?",
+        "How many of them do you have?",
     ]
 )
 def check_stock(context: Context, product: Product) -> Result:
@@ -102,7 +104,7 @@ def check_stock(context: Context, product: Product) -> Result:
 
 @tool(
     examples=[
-        "Which warehouses have the tent?",
+        "Which warehouses have this item?",
         "Give me the warehouse breakdown, with incoming deliveries",
         "Does the west warehouse hold this product?",
         "Which warehouse is it kept in?",
@@ -140,7 +142,7 @@ def _seller_stock(context: Context) -> Result:
 
 @tool(
     examples=[
-        "Is this a good time to buy the kettle?",
+        "Is this a good time to buy this item?",
         "Has the price dropped lately?",
         "Show its price history over 90 days",
         "Should I buy it now or wait?",
@@ -148,6 +150,7 @@ def _seller_stock(context: Context) -> Result:
         "Is this model a good deal at the moment?",
         "Was it cheaper last month?",
         "Is the price going up or down?",
+        "Is that a fair price for it, or is it usually less?",
     ]
 )
 def get_price_history(context: Context, product: Product, days: Literal[30, 60, 90] = 30) -> Result:

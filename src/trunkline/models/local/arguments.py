@@ -10,7 +10,7 @@ from trunkline.models.local import values
 from trunkline.models.local.draft import Draft
 from trunkline.models.local.lookups import Names
 from trunkline.models.local.naming import fill_named, fill_referred
-from trunkline.models.local.references import PLACE, places_of
+from trunkline.models.local.references import PLACE, PRONOUN, places_of
 from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, covered, spaced, stem, stems
 
 _COUNTED = rf"(?:\d+|{'|'.join(list(values.NUMBERS)[2:])})"
@@ -124,10 +124,15 @@ def _numbers(draft: Draft, least: int) -> None:
 def _code(draft: Draft, name: str) -> None:
     pattern = draft.item(name).get("pattern", "@" if "email" in name else r"\w{3}")
     if not (found := values.code(draft.rest, name, pattern)):
+        said = next((said.text for said in draft.scene.earlier if said.role == "user"), "")
+        if name in draft.required and PRONOUN.search(draft.rest) and not re.search(r"\d", draft.rest):
+            draft.take(name, (found := values.code(said, name, pattern)) and found[0].upper(), worth=0.5)
         return
     could_be_any_word = found[0].isalpha() and found[0].islower() and len(stems(draft.text)) > 2
     if not (draft.tool.writes and could_be_any_word):
-        draft.take(name, found[0] if re.search(pattern, found[0]) else found[0].upper(), found.span())
+        draft.take(
+            name, found[0] if re.search(pattern, found[0]) else found[0].upper(), found.span(), worth=2
+        )
 
 
 def _flags(draft: Draft) -> None:

@@ -35,6 +35,10 @@ class Draft:
         self.arguments: Json = {}
         self.sure = not tool.writes
         """Whether the call may be made without a yes from the user."""
+        self.denied = False
+        """The user said not to."""
+        self.unread = ""
+        """What no argument took, with slips of spelling mended."""
         self.labels: dict[str, str] = {}
         self.unsure: dict[str, list[Option]] = {}
         """The parameters to ask about, with their candidates."""

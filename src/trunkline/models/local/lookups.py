@@ -17,7 +17,7 @@ from trunkline.models.local.words import WORD, Span, spaced, stem, stems
 OFFERED = 8
 """How many candidates a question lists."""
 _MENTIONS, _REPEATS = 12, 4
-_BETWEEN_NAMES = re.compile(r"[,;&|\n]|\b(?:and|or|vs|versus|than|against|plus|to|with)\b", re.I)
+_BETWEEN_NAMES = re.compile(r"[,;&+|\n]|\b(?:and|or|vs|versus|than|against|plus|to|with)\b", re.I)
 _SPELT = set(stems(" ".join(NUMBERS)))
 _NUMBER_SIGNS = {"id", "no", "number"}
 

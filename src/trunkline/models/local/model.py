@@ -5,15 +5,15 @@ from collections.abc import Sequence
 
 from trunkline.core.requests import Said, new_id
 from trunkline.core.tools import Tool
-from trunkline.matching.matcher import Choice, Index, Matcher
+from trunkline.matching.matcher import Index, Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
-from trunkline.models.local.picking import pick
+from trunkline.models.local.picking import pick, scored, vocabulary
 from trunkline.models.local.questions import NEW_REQUEST, next_step, resumed
 from trunkline.models.local.references import PRONOUN
-from trunkline.models.local.words import NO, WORD, YES, nameless, stem, stems
+from trunkline.models.local.words import NO, WORD, YES, respelt, stem, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
 """Follows a clause that leans on the rest of its message."""
@@ -128,11 +128,16 @@ class _Turn:
     async def _recipients(self, text: str) -> list[tuple[Tool, str]]:
         asking = self._asking()
         agent = self._previous if self._previous and self._previous.delegates else None
+        mended = respelt(text[:LONGEST], vocabulary(self._index))
+        if agent and stems((await self._index.rank(mended))[0].skill.name)[:1] == stems(mended)[:1]:
+            agent = None  # "apply it" is no follow-up when another skill is named for that verb
         chosen = await self._index.choose(text, asking or agent)
+        if len(chosen) < 2 and not text.startswith(mended):
+            chosen = (await self._index.choose(mended, asking or agent))[:1]
         unclear = all(choice.score < CLEAR for choice in chosen)
         if asking and not NEW_REQUEST.match(text) and (unclear or len(text.split()) <= 2):
             return [(asking, text)]
-        if len(chosen) < 2 and (tagged := await self._tagged(text[:LONGEST], chosen)):
+        if len(chosen) < 2 and (tagged := await self._tagged(mended, chosen[0].item if chosen else None)):
             return [(tagged, text)]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
@@ -141,16 +146,17 @@ class _Turn:
         tools = sorted(clauses, key=lambda tool: tool.delegates)
         return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
 
-    async def _tagged(self, text: str, chosen: Sequence[Choice[Tool]]) -> Tool | None:
-        """For a message that holds a tag: whom it fits better without that, or else the tag's agent."""
+    async def _tagged(self, text: str, chosen: Tool | None) -> Tool | None:
+        """Whom a message fits clearly better without its tags, or else `chosen`, or else a tag's agent."""
         said = set(stems(text))
-        for match in chosen or await self._index.rank(text):
-            tags = (stems(tag) for skill in match.item.skills for tag in skill.tags)
-            if named := {word for tag in tags if said.issuperset(tag) for word in tag}:
-                spans = [word.span() for word in WORD.finditer(text) if stem(word[0]) in named]
-                best = (await self._index.rank(nameless(text, spans)))[0]
-                return best.item if best.score > max(match.score + _MARGIN, _PLAUSIBLE) else match.item
-        return None
+        tags = [(tool, stems(tag)) for tool in self._tools.values() for s in tool.skills for tag in s.tags]
+        if not (holders := {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}):
+            return None
+        scores = await scored(
+            self._index, text, [w.span() for w in WORD.finditer(text) if stem(w[0]) in holders]
+        )
+        best, usual = max(scores, key=lambda tool: scores[tool]), chosen or next(iter(holders.values()))
+        return best if scores[best] > max(scores[usual] + _MARGIN, _PLAUSIBLE) else usual
 
     async def _route(self, text: str, scene: Scene) -> Message:
         parts, calls = await self._recipients(text), []

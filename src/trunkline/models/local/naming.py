@@ -124,7 +124,10 @@ async def _pointed_at(draft: Draft, name: str) -> list[Option]:
 async def fill_referred(draft: Draft, name: str) -> None:
     """Settle a lookup that the message does not name, by "my last", "the second one" or "it"."""
     lookup, writes, needed = draft.tool.lookups[name], draft.tool.writes, name in draft.required
-    if name in draft.unsure or not (needed or lookup.newest_first):
+    pointed = not writes and re.search(r"\b(?:its?|them|they)\b", draft.rest, re.I)
+    if name in draft.unsure or not (
+        needed or lookup.newest_first or (pointed and "enum" not in draft.item(name))
+    ):
         return
     options = list((await draft.names(name, draft.text)).options)
     unknown = re.search(rf"(?:#|\b{re.escape(spaced(name))} )\d|\d{{3}}", draft.rest, re.I)
@@ -135,12 +138,12 @@ async def fill_referred(draft: Draft, name: str) -> None:
         found, draft.rest = options[:1], covered(draft.rest, [newest.span()])
     elif places := [place.span() for place in PLACE.finditer(draft.rest)]:
         found, draft.rest = await _pointed_at(draft, name), covered(draft.rest, places)
-    elif needed:
+    elif needed or pointed:
         strange = set(stems(draft.rest)) - draft.familiar
         if (PRONOUN.search(draft.rest) and not (writes and _names_another(draft))) or not (strange or writes):
             earlier = draft.scene.earlier[: 3 if writes else None]
             names = await draft.names(name, "\n".join(said.text for said in earlier))
-            found = last_named(names, earlier, draft.ordinary)
+            found = last_named(names, earlier, draft.ordinary, draft.is_list(name))
         if lookup.newest_first and not writes and not draft.is_list(name):
             found = found[:1] or options[:1]
     if len(found) == 1 or (found and draft.is_list(name) and not writes):

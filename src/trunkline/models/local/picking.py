@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 
 from trunkline.core.tools import Tool
 from trunkline.matching.matcher import Index
@@ -9,9 +10,9 @@ from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.references import PLACE
 from trunkline.models.local.values import amounts
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, nameless, stem, stems
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, nameless, respelt, stem, stems
 
-_CONTENDERS = 6
+_CONTENDERS = 9
 _FLOOR = 0.2
 _WRITE_LEAD = 0.03
 _SAME_VERB_LEAD = 0.12
@@ -21,73 +22,94 @@ _QUESTION = re.compile(
     r"|wh(?:en|eres?|ich|o|y))\b",
     re.I,
 )
-_HEDGE = re.compile(r"\b(?:if|whether|unless|maybe|might|thinking|already|later|but (?:the|one))\b", re.I)
+_HEDGE = re.compile(
+    r"\b(?:if|whether|unless|maybe|might|thinking|already|later|but (?:the|one)|how (?!about)|why|before"
+    r"|i was|wait|never ?mind|actually no)\b",
+    re.I,
+)
+_POLITE = re.compile(r"\b(?:(?:can|could|would|will) (?:you|u|i|we)|please|pls|how about)\b", re.I)
 _HARMLESS = stems(
     "pair piece unit copy new more another extra ahead right away today asap quickly help whole"
 )
 
 
+@lru_cache(16)
+def vocabulary(index: Index[Tool]) -> frozenset[str]:
+    texts = (text for own in index.skills for s in own for text in (s.description, *s.examples, *s.tags))
+    return frozenset(re.findall("[a-z]+", " ".join(texts).lower()))
+
+
+async def scored(index: Index[Tool], text: str, names: Sequence[Span] = ()) -> dict[Tool, float]:
+    """A name draws a message to whichever tool has it in an example, so it is also matched without."""
+    scores = {match.item: match.score for match in await index.rank(respelt(text, vocabulary(index)))}
+    for match in await index.rank(respelt(nameless(text, names), vocabulary(index))) if names else ():
+        scores[match.item] += _NAMELESS_SHARE * (match.score - scores[match.item])
+    return scores
+
+
 async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
-    ranked = await index.rank(text)
-    drafts = [await fill(Draft(match.item, text, scene)) for match in ranked[:_CONTENDERS]]
-    if not drafts:
-        return None
-    scores = {match.item: match.score for match in ranked}
-    # A name draws a message to whichever tool has it in an example, so it is also matched without.
+    plain = await scored(index, text)
+    drafts = [await fill(Draft(tool, text, scene)) for tool in list(plain)[:_CONTENDERS]]
+    own = stems(drafts[0].tool.name)
     said = ((span, text[slice(*span)]) for span in max((draft.named for draft in drafts), key=len))
-    names = [
-        span for span, word in said if not word.isdigit() and stem(word) not in stems(ranked[0].item.name)
-    ]
+    names = [span for span, word in said if not word.isdigit() and stem(word) not in own]
     names += [place.span() for place in PLACE.finditer(text)]
-    if names:
-        for match in await index.rank(nameless(text, names)):
-            scores[match.item] += _NAMELESS_SHARE * (match.score - scores[match.item])
+    scores = await scored(index, text, names)
+    for draft in drafts:
+        draft.unread = respelt(draft.rest, vocabulary(index))
+    drafts = [d for d in drafts if not d.tool.writes or _order(d) or _may_mean(d)]
     fits = {draft: scores[draft.tool] + _support(draft, names) for draft in drafts}
+    if not fits or max(*fits.values(), *plain.values()) < _FLOOR:
+        return None
     best, *others = sorted(drafts, key=lambda draft: -fits[draft])
     if best.tool.writes:
-        # A tool that takes the same verb must be well behind.
-        rivals = (
-            fits[d] + (_SAME_VERB_LEAD if d.tool.writes and _order(d) and not d.missing else 0)
-            for d in others
-        )
+        # Another write that also explains every word must be well behind.
+        complete = [draft for draft in others if draft.tool.writes and not draft.missing]
+        rivals = (fits[d] + _SAME_VERB_LEAD * (d in complete and _is_all_read(d, names)) for d in others)
         best.sure = fits[best] - max(rivals, default=-1) > _WRITE_LEAD and _is_all_read(best, names)
-    return best if max(fits[best], ranked[0].score) >= _FLOOR else None
+        best.denied = bool(NEGATION.search(_command(best)[0]))
+    return best
+
+
+def _may_mean(draft: Draft) -> bool:
+    """Whether to offer a write that was not ordered. A question never leads to one."""
+    related = draft.evidence >= 1 or draft.familiar.intersection(stems(draft.unread))
+    return bool(related) and not _QUESTION.match(draft.text)
 
 
 def _support(draft: Draft, names: Sequence[Span]) -> float:
     """A tool's score gains by the arguments given, and loses by what it lacks or leaves unread."""
-    absent = [name for name in draft.missing if not draft.unsure.get(name)]
-    support = 0.04 * min(draft.evidence, 3) - 0.05 * len(absent)
-    support -= 0.08 * _ignores(draft, names) + 0.03 * bool(amounts(draft.rest))
-    question = _QUESTION.match(draft.text)
-    if not question and draft.openers & set(stems(draft.text)[:1]):
+    support = 0.04 * min(draft.evidence, 3) - 0.05 * len(draft.missing)
+    coded = bool(re.search(r"[a-z]{2}\d", draft.rest, re.I))
+    support -= 0.08 * (coded or _ignores(draft, names)) + 0.03 * bool(amounts(draft.rest))
+    if not _QUESTION.match(draft.text) and draft.openers & {*stems(draft.unread)[:1], *stems(draft.text)[:1]}:
         support += 0.06
-    if draft.tool.writes and not _order(draft):
-        support -= 0.25 if question else 0.05
-    return support
+    return support - 0.05 * (draft.tool.writes and not _order(draft))
 
 
 def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
-    return any(draft.rest[start] != TAKEN for start, _ in names)
+    """A search reads any words, but "the kettle" is one thing and no keyword."""
+    definite = bool(names) and draft.text[: min(names)[0]].lower().endswith(" the ")
+    searched = definite and not draft.named and not draft.tool.writes and not PLACE.search(draft.text)
+    return searched or any(draft.rest[start] != TAKEN for start, _ in names)
+
+
+def _command(draft: Draft) -> tuple[str, str]:
+    """The first clause with a verb that the tool's name or examples start with, cut there."""
+    texts = (draft.tool.name, *draft.examples)
+    verbs = {next(filter(stem, WORD.findall(t.lower())), "") for t in texts if not NEGATION.search(t)}
+    named = set(filter(stem, draft.tool.name.split("_"))) & set(WORD.findall(draft.unread.lower()))
+    verbs |= named if len(named) > 1 else set()  # as in "my billing address is…"
+    clauses = re.split(r"[,.;!?]\s|\s(?:so|because|-)\s", draft.unread.lower())
+    found = ((c[: w.start()], c[w.start() :]) for c in clauses for w in WORD.finditer(c) if w[0] in verbs)
+    return next(found, ("", ""))
 
 
 def _order(draft: Draft) -> str | None:
-    """The clause that tells the tool to act, in a verb that its name, description or examples start with."""
-    texts = [
-        text
-        for text in (draft.tool.name, draft.tool.description, *draft.examples)
-        if not NEGATION.search(text)
-    ]
-    verbs = {next(filter(stem, WORD.findall(text.lower())), "") for text in texts}
-    if (
-        len(named := set(filter(stem, draft.tool.name.split("_"))) & set(WORD.findall(draft.rest.lower())))
-        > 1
-    ):
-        verbs |= named  # as in "my billing address is…"
-    clauses = re.split(r"[,.;!?]\s|\s(?:so|because|-)\s", draft.rest.lower())
-    order = next((clause for clause in clauses if verbs.intersection(WORD.findall(clause))), "")
-    doubtful = NEGATION.search(order) or _QUESTION.match(order) or _HEDGE.search(draft.rest)
-    return None if doubtful else order
+    """The clause that plainly tells the tool to act."""
+    order = "".join(_command(draft))
+    asks = _QUESTION.match(order) or ("?" in draft.text and not _POLITE.search(draft.text))
+    return None if asks or NEGATION.search(order) or _HEDGE.search(draft.rest) else order
 
 
 def _is_all_read(draft: Draft, names: Sequence[Span]) -> bool:
@@ -95,6 +117,4 @@ def _is_all_read(draft: Draft, names: Sequence[Span]) -> bool:
     order = _order(draft)
     if not order or _ignores(draft, names) or amounts(draft.rest):
         return False
-    # A word that only qualifies the tool's own noun adds nothing: "my shopping cart".
-    order = re.sub(rf"\bmy \w+ing (?={re.escape(draft.tool.name.split('_')[-1])})", "", order)
     return draft.familiar.union(_HARMLESS).issuperset(stems(order))

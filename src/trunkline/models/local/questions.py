@@ -17,10 +17,13 @@ NEW_REQUEST = re.compile(
     r"|(?:is|are|do|does|did|has|have|can|could|would|will) (?:i|you|the|my|it|there|these|that))\b",
     re.I,
 )
+_LEFT = Message("assistant", "All right, I have changed nothing.")
 
 
 def next_step(draft: Draft) -> Message:
     """Make the call, or ask for what it still lacks."""
+    if draft.denied:
+        return _LEFT
     name = next(iter(draft.missing), None)
     if name is None and draft.sure:
         every = (Resolved(draft.arguments | own) for own in ({}, *draft.others))
@@ -39,7 +42,7 @@ async def resumed(tool: Tool, held: Json, text: str, scene: Scene, for_another: 
     """The step after a reply, or None if it is a new request. `for_another`: it clearly fits another tool."""
     draft, name = Draft(tool, text, scene), held["asked"]
     if NO.fullmatch(text) and draft.schemas.get(name, {}).get("type") != "boolean":
-        return Message("assistant", "All right, I have left that.")
+        return _LEFT
     for key, value in held["draft"].items():
         setattr(draft, key, value.copy() if isinstance(value, dict) else value)
     if name is None:

@@ -42,11 +42,14 @@ def at_place(names: Names, place: int, earlier: Sequence[Said], writes: bool) ->
     return []
 
 
-def last_named(names: Names, earlier: Sequence[Said], ordinary: set[str]) -> list[Option]:
+def last_named(
+    names: Names, earlier: Sequence[Said], ordinary: set[str], several: bool = False
+) -> list[Option]:
     """What was talked of last: a reply's subject, or else all that it lists, or what the user named."""
     for said in earlier:
         if said.role == "assistant":
-            named = names.written_in(said.text.partition("\n")[0]) or names.written_in(said.text)
+            subject = "" if several else said.text.partition("\n")[0]
+            named = names.written_in(subject) or names.written_in(said.text)
         else:
             named = [option for found in names.mentions(said.text, ordinary)[:1] for option in found.options]
         if named:

@@ -23,7 +23,9 @@ _SCALES = {"dozen": 12, "hundred": 100, "thousand": 1000, "grand": 1000, "k": 10
 _SPELT = "|".join(sorted({*NUMBERS, *_SCALES} - {"k"}, key=len, reverse=True))
 DAYS = {"hour": 1 / 24, "day": 1, "week": 7, "fortnight": 14, "month": 30, "quarter": 90, "year": 365}
 _MOST = r"under|below|(?:less|fewer|cheaper|lower) than|at most|up to|max\w*|within|budget\w*|only have|tops"
-_MOST += r"|(?:no|not|nothing|n't)(?: \w+){0,3} (?:more than|over|above)|or (?:less|under|below|fewer)"
+_MOST += (
+    r"|(?:no|not|nothing|without|n't)(?: \w+){0,3} (?:more than|over|above)|or (?:less|under|below|fewer)"
+)
 _LEAST = (
     r"over|above|(?:more|higher|better) than|at least|min\w*|\+|(?:or|and) (?:more|up|above|higher|better)"
 )
@@ -124,7 +126,7 @@ def fit(amount: Amount, name: str, schema: Json) -> tuple[int, float]:
         return 3 + (bound == (amount.bound or ("max" if money else "min"))), amount.value
     if bound:
         return 2 * (bound == amount.bound and in_range and amount.unit != "star"), amount.value
-    return int(bool(named & _COUNT) and not amount.bound), amount.value
+    return int(bool(named & _COUNT or (money and not amount.unit)) and not amount.bound), amount.value
 
 
 def dates(text: str, today: date) -> Iterator[tuple[date, Span]]:

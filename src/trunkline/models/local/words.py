@@ -2,15 +2,16 @@
 
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Container, Iterable
 from functools import lru_cache
+from string import ascii_lowercase
 
 Span = tuple[int, int]
 
 TAKEN = "░"
 """Covers the words that an argument has used, so that no other uses them."""
 WORD = re.compile(r"[$€£#]?\d+(?:[.,]\d+)+|[$€£#]?[^\W_]+(?:['’][a-z]{1,2}\b)?")
-NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|dont|\w+n['’]t)\b", re.I)
+NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|(?:do|did|wo|ca)nt|\w+n['’]t)\b", re.I)
 YES = re.compile(r"(?:y|yes|yeah|yep|sure|ok|okay|correct|right|please|do it|go ahead|thanks|[\s,.!])+", re.I)
 NO = re.compile(r"(?:no|nope|nah|thanks|never ?mind|forget (?:it|that)|neither|none|[\s,.!])+", re.I)
 _FILLER = """
@@ -38,6 +39,22 @@ def stem(word: str) -> str:
 @lru_cache(50_000)
 def stems(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(stem, WORD.findall(text))))
+
+
+def respelt(text: str, known: Container[str]) -> str:
+    """Mends two letters that were swapped, or one that was doubled or lost, to give a known word."""
+
+    def mended(found: re.Match[str]) -> str:
+        word, meant = found[0], set()
+        for at in range(1, len(word) + 1) if stem(word) and word not in known else ():
+            head, tail = word[:at], word[at:]
+            # A letter more makes too many short words into others: "sock" is no stock.
+            lost = ascii_lowercase if len(word) > 4 and tail else head[-1]
+            swapped, single = head + tail[1::-1] + tail[2:], head + tail.removeprefix(head[-1])
+            meant |= {each for each in (swapped, single, *(head + c + tail for c in lost)) if each in known}
+        return meant.pop() if len(meant) == 1 else word
+
+    return re.sub(r"\b[a-z]{2,15}\b", mended, text)
 
 
 def covered(text: str, spans: Iterable[Span]) -> str:
