@@ -1,7 +1,6 @@
 """Which extensions' payloads the hub asks for, and checking those that come."""
 
 import logging
-from collections import Counter
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
@@ -18,9 +17,6 @@ from trunkline.core.settings import Settings
 from trunkline.hub.fleet.schemas import Allowance, check_bounded
 
 log = logging.getLogger(__name__)
-
-dropped: Counter[str] = Counter()
-"""How many payloads this process has dropped, by agent."""
 
 
 class ExtensionEntry(Settings):
@@ -91,7 +87,6 @@ class Extensions:
         try:
             return self._read(source)
         except Exception as error:
-            dropped[source.agent] += 1
             reason = str(error) if isinstance(error, BadInput) else type(error).__name__
             log.warning("Dropped a payload of %r from %r: %r", source.uri[:200], source.agent, reason[:300])
             return None
