@@ -54,6 +54,7 @@ async def test_settings_can_be_sent_back_as_they_were_shown(ann, desk, auth):
     assert (await audited(ann))[1]["details"]["changed"] == ["endpoint", "slow"]
     await refresh(ann)
     assert desk.requests[-1].query["code"] == "planted"
+    assert "in full" in refusal(await edit(ann, url=f"{desk.url}/other?…"), 400)
 
 
 async def test_credentials_can_be_replaced_and_removed(ann, desk):

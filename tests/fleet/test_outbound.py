@@ -158,7 +158,7 @@ async def test_no_secret_reaches_a_reply_a_log_a_model_or_the_database(tmp_path,
         "token_url": f"{desk.url}/token",
     }
     entry = {"url": f"{desk.url}?code=planted", "auth": auth, "secret": "planted"}
-    desk.error = "it broke"
+    desk.error = "Refused: Bearer planted-access at /?code=planted"
     async with served(ON_LOOPBACK | {"database": f"sqlite:///{tmp_path}/hub.db"}, model=model) as site:
         ann = await site.user("ann@a.example", "a", "admin")
         seen = [ok(await ann.post(f"/api/agents{path}", json=entry)) for path in ("/preview", "")]
@@ -168,5 +168,5 @@ async def test_no_secret_reaches_a_reply_a_log_a_model_or_the_database(tmp_path,
             seen.append(ok(await ann.get(f"/api/{path}")))
         stored = b"".join(file.read_bytes() for file in tmp_path.glob("hub.db*"))
     assert token_of(desk.calls[0]) == "planted-access"
-    assert b"parcel-desk" in stored
+    assert b"Refused: Bearer [secret] at /?code=[secret]" in stored
     assert "planted" not in f"{seen} {caplog.text} {model.requests} {stored}"

@@ -43,6 +43,8 @@ def read_entry(given: Mapping[str, Any]) -> AgentEntry:
     if not given.get("url"):
         raise BadInput("url: this is required.")
     entry = parsed(AgentEntry, dict(given))
+    if any(url and url.endswith(HIDDEN_QUERY) for url in (entry.url, entry.endpoint)):
+        raise BadInput(f"{HIDDEN_QUERY} stands for a query that is not shown. Write the new URL in full.")
     if entry.auth and (reason := operator_only(entry.auth)):
         raise Forbidden(reason)
     if max(entry.timeout or 0, entry.idle_timeout, entry.connect_timeout) > MAX_SECONDS:

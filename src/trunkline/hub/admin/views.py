@@ -8,9 +8,9 @@ from trunkline.core.events import Json
 from trunkline.core.extensions import OWN_EXTENSIONS
 from trunkline.hub.admin.edits import shown_url, without_secrets
 from trunkline.hub.fleet.members import Member, RemoteMember
+from trunkline.hub.fleet.redaction import RedactedAgent
 from trunkline.hub.fleet.rosters import Listed
 from trunkline.net.schemes import Scheme
-from trunkline.remote.agent import RemoteAgent
 from trunkline.remote.cards import unknown_required
 
 _OPERATORS_SHOWN = ("share", "auto_route", "enabled", "roles", "examples", "slow")
@@ -71,7 +71,7 @@ def for_managers(agent: Listed, extensions: Collection[str], is_operator: bool) 
 def dialect_of(member: Member) -> str | None:
     if not isinstance(member, RemoteMember):
         return "in process"
-    return member.agent.dialect if isinstance(member.agent, RemoteAgent) else None
+    return member.agent.remote.dialect if isinstance(member.agent, RedactedAgent) else None
 
 
 def _add_place(view: Json, member: RemoteMember) -> None:

@@ -18,6 +18,7 @@ from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.health import Health
+from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
 from trunkline.net.credentials import build_credential
@@ -146,6 +147,7 @@ class RemoteMember(Member):
         self.proposed: ReadCard | None = None
         """A newer card that moves the endpoint or changes the authentication, and waits for approval."""
         self._etag: str | None = None
+        self._secrets = Secrets(entry)
         self._refreshing = asyncio.Lock()
         self._card_access = self._access(origin_of(entry.url), ())
         if last_good:
@@ -187,8 +189,11 @@ class RemoteMember(Member):
                     await self._consider(self._read(fetched.raw, fetched.url))
         except Failed as error:
             if self.problem != str(error):
-                place = without_query(self.entry.url)
-                log.warning("The agent at %r is not usable: %r %r", place, str(error), error.failure.detail)
+                place, detail = (
+                    without_query(self.entry.url),
+                    self._secrets.removed_from(error.failure.detail),
+                )
+                log.warning("The agent at %r is not usable: %r %r", place, str(error), detail)
                 self.problem = str(error)
                 self._changed()
             raise
@@ -242,7 +247,8 @@ class RemoteMember(Member):
         access, pinned = self._access(origin, card.schemes), entry.version is not None
         # A call in flight keeps to its endpoint, so its token has to as well.
         vouch = partial(self._vouch, report.endpoint)
-        self.agent = RemoteAgent(report, self._services.http, access, vouch=vouch, pinned=pinned)
+        remote = RemoteAgent(report, self._services.http, access, vouch=vouch, pinned=pinned)
+        self.agent = RedactedAgent(remote, self._secrets)
         self._changed()
 
     def _access(self, origin: str, schemes: Sequence[Scheme]) -> Access:
@@ -256,6 +262,7 @@ class RemoteMember(Member):
             credential = build_credential(
                 entry.auth, schemes, services.http, trusted=self.by_operator, origin=origin, links=links
             )
+            credential = NotedCredential(credential, self._secrets)
         return Access(origin, trusted, credential, entry.connect_timeout, entry.idle_timeout)
 
     def _vouch(self, endpoint: str, request: Request) -> Mapping[str, str]:
