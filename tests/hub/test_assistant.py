@@ -292,3 +292,13 @@ async def test_with_no_model_it_routes_locally_and_says_what_can_be_asked(matche
     assert outcomes(both) == [("weather", "completed"), ("banking", "completed")]
     assert "Sunny." in both.reply and "$12." in both.reply
     assert not neither.calls and "Will it rain tomorrow?" in neither.reply
+
+
+async def test_a_missing_embedding_model_is_told_once_and_its_cause_only_to_the_operator(tmp_path):
+    async with Hub({"routing": {"embeddings": str(tmp_path)}}, agents=[FakeAgent("weather")]) as hub:
+        first = await hub.ask("How is the weather?")
+        second = await hub.ask("And the weather tomorrow?", thread_id=first.thread_id)
+
+        assert str(tmp_path) in hub.mode
+    assert "words alone" in first.reply and str(tmp_path) not in first.reply
+    assert "words alone" not in second.reply

@@ -81,3 +81,13 @@ def test_an_import_gives_the_file_that_it_names_whatever_else_has_that_name(tmp_
     assert import_object("calendar:agent", tmp_path) is import_object("calendar.py:agent", tmp_path)
     with pytest.raises(ConfigError, match="no file"):
         import_object("json.py:loads", tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("text", "cause"),
+    [("agents:\n  - url:\xa0https://a.example", "no-break space"), ("```yaml\n", "remove the ```")],
+)
+def test_what_pasting_leaves_in_a_config_is_named(tmp_path, text, cause):
+    (file := tmp_path / "hub.yaml").write_text(text, encoding="utf-8")
+    with pytest.raises(ConfigError, match=cause):
+        load_config(file)

@@ -1,8 +1,11 @@
 import asyncio
+import gc
+import tracemalloc
 from dataclasses import replace
 
 import pytest
 
+from tests.remote.wire import DONE, chunk, scripted, stream
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
 from trunkline import Asker, Failure, Hub, Question, ScriptedModel
@@ -58,6 +61,24 @@ async def test_a_request_under_a_wrong_name_does_not_send_the_users_whole_messag
         await hub.ask("Where is order 17? And book my doctor.")
 
     assert [request.text for request in orders.requests] == ["17"]
+
+
+async def test_a_large_answer_is_freed_when_its_turn_ends_without_waiting_for_the_collector():
+    size = 1_000_000
+    replies = [stream(chunk("x" * length), DONE) for length in (1, size, size, size, size)]
+    async with scripted(*replies) as agent, hub_of(agent) as hub:
+        await hub.ask("@scripted warm up")
+        gc.disable()
+        tracemalloc.start()
+        try:
+            for _ in range(4):
+                assert len((await hub.ask("@scripted go")).reply) == size
+            held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/trunkline/*")])
+        finally:
+            tracemalloc.stop()
+            gc.enable()
+
+    assert sum(trace.size for trace in held.traces) < 4 * size
 
 
 async def test_a_failure_after_relayed_text_is_appended():
@@ -216,10 +237,10 @@ async def test_a_template_makes_the_context_id_with_the_epoch_in_its_last_part()
 async def test_stop_cancels_the_task_keeps_the_text_and_promises_nothing():
     agent = FakeAgent("orders", [Accepted("c", "t"), "So far", asyncio.Event(), "late"], "Next.")
     async with hub_of(agent) as hub:
-        stream = await hub.submit("@orders go", user=(user := Asker("u", "t")))
+        live = await hub.submit("@orders go", user=(user := Asker("u", "t")))
         await until(lambda: agent.requests)
-        assert await hub.turns.stop(user, stream.thread_id) == 1
-        turn = await stream.result()
+        assert await hub.turns.stop(user, live.thread_id) == 1
+        turn = await live.result()
         assert (await hub.ask("@orders again", thread_id=turn.thread_id, user=user)).reply == "Next."
 
     assert turn.reply == "So far\n\norders was asked to stop, but may already have acted.\n\nStopped."

@@ -44,6 +44,11 @@ def test_an_endpoint_that_leads_nowhere_is_moved_to_where_the_card_came_from(ori
     assert (report.endpoint, len(report.warnings)) == ("https://agents.example/rpc", 1)
 
 
+def test_a_path_that_a_gateway_doubled_is_pointed_out():
+    [warning] = read(url="https://agents.example/orders/orders/rpc").warnings
+    assert "repeats /orders" in warning and "`endpoint`" in warning
+
+
 def test_the_operators_endpoint_and_version_win():
     report = read(Link(url=SOURCE, endpoint="http://localhost:9/x", version=1.0))
     assert (report.endpoint, report.version) == ("http://localhost:9/x", "1.0")

@@ -100,6 +100,12 @@ async def test_a_lost_first_reply_is_an_unknown_outcome(reply):
     assert (answer.outcome, answer.failure.resendable, len(agent.calls)) == ("unknown", False, 1)
 
 
+async def test_a_streaming_call_that_is_refused_in_plain_json_is_made_without_streaming():
+    async with scripted(error(-32004), error(-32601), result(ANSWERED)) as agent:
+        assert (await agent.answer("?")).text == "Lisbon"
+    assert len({call["params"]["message"]["messageId"] for call in agent.calls}) == 1
+
+
 async def test_a_task_that_cannot_be_found_again_keeps_what_arrived():
     async with scripted(broken(chunk("Lis"))) as agent:
         answer = await agent.answer("?")

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import mimetypes
 import os
+import sys
 import threading
 from collections.abc import AsyncIterator, Sequence
 from concurrent.futures import Future
-from contextlib import asynccontextmanager
+from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -31,15 +32,19 @@ class Target:
     agents: Sequence[str] | None
     model: str | None
 
-    @asynccontextmanager
-    async def client(self) -> AsyncIterator[Client]:
+    @property
+    def runs_own_hub(self) -> bool:
         described = self.config or self.agents or self.model
         if self.url and described:
             raise ConfigError(
                 "--url names a running hub, so it does not go with --config, --agent or --model."
             )
         at_hand = Path("trunkline.yaml").exists() or os.environ.get("AGENT_REGISTRY")
-        if described or (at_hand and not self.url and not self.key):
+        return bool(described or (at_hand and not self.url and not self.key))
+
+    @asynccontextmanager
+    async def client(self) -> AsyncIterator[Client]:
+        if self.runs_own_hub:
             from trunkline.cli.hubs import hub_for_terminal
 
             logging.basicConfig(format="%(message)s")
@@ -69,7 +74,7 @@ async def ask_once(
 
 
 async def converse(target: Target, thread_id: str | None) -> None:
-    async with target.client() as client:
+    async with target.client() as client, _line_editing():
         aside.print(
             f"{await client.note()}\n/new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves.".strip()
         )
@@ -84,6 +89,20 @@ async def converse(target: Target, thread_id: str | None) -> None:
                     aside.print(f"Error: {error}")
 
 
+@asynccontextmanager
+async def _line_editing() -> AsyncIterator[None]:
+    """Arrow keys and history, where there is a terminal and Python has readline."""
+    with ExitStack() as stack:
+        with suppress(ImportError):
+            if sys.stdin.isatty():
+                import readline  # noqa: F401
+                import termios
+
+                # Ctrl-C leaves while the reading thread still has the echo off.
+                stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
+        yield
+
+
 def _check_typed(message: str) -> None:
     if any("\ud800" <= character <= "\udfff" for character in message):
         raise BadInput("The message is not valid UTF-8.")
@@ -95,7 +114,8 @@ async def _typed() -> str | None:
 
     def read() -> None:
         try:
-            line.set_result(input("\n> ").strip())
+            print()
+            line.set_result(input("> ").strip())
         except EOFError:
             line.set_result(None)
 

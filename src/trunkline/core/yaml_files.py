@@ -21,16 +21,16 @@ class YamlFile:
     root: yaml.Node | None
 
     def error(self, location: Location, message: str) -> ConfigError:
-        node, line = self.root, 1
+        node, mark = self.root, None
         for step in location:
             if isinstance(node, yaml.MappingNode):
                 if pair := next((pair for pair in node.value if pair[0].value == str(step)), None):
-                    node, line = pair[1], pair[0].start_mark.line + 1
+                    node, mark = pair[1], pair[0].start_mark
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
                 node = node.value[step]
-                line = node.start_mark.line + 1
+                mark = node.start_mark
         key = f"{path_of(location)}: " if location else ""
-        return ConfigError(f"{self.path}, line {line}: {key}{message}")
+        return _mistake(self.path, mark, f"{key}{message}")
 
     def parse(self, shape: type[Parsed]) -> Parsed:
         try:
@@ -60,10 +60,8 @@ def read_yaml(path: Path | str) -> YamlFile:
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
     except yaml.MarkedYAMLError as error:
-        line = error.problem_mark.line + 1 if error.problem_mark else 1
-        raise ConfigError(
-            f"{path}, line {line}: this is not valid YAML: {_hinted(error.problem or '')}."
-        ) from None
+        problem = f"this is not valid YAML: {_hinted(error.problem or '')}."
+        raise _mistake(path, error.problem_mark, problem) from None
     except yaml.YAMLError:
         raise ConfigError(
             f"{path} is not UTF-8 text, or holds a control character. Save it as UTF-8."
@@ -72,9 +70,16 @@ def read_yaml(path: Path | str) -> YamlFile:
         raise ConfigError(f"{path} is not valid YAML: {error}.") from None
 
 
+def _mistake(path: Path, mark: yaml.Mark | None, message: str) -> ConfigError:
+    if mark and "\xa0" in (mark.get_snippet(max_length=400) or ""):
+        message += " (This line holds a no-break space, as pasted from a web page: type a plain one.)"
+    return ConfigError(f"{path}, line {mark.line + 1 if mark else 1}: {message}")
+
+
 def _hinted(problem: str) -> str:
     hints: Sequence[tuple[str, str]] = (
         ("'\\t'", "indent with spaces, not tabs"),
+        ("'`'", "remove the ``` lines of a pasted example"),
         ("mapping values", "check the indentation, and quote a value that holds a colon"),
         ("but got '{'", 'inside braces, quote a variable, as in "${NAME}"'),
     )

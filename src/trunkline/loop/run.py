@@ -158,6 +158,7 @@ class ToolLoop:
         self.uses.append(use)
         self.reply.new_paragraph()
         attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": use.model}
+        attributes["gen_ai.provider.name"] = self._model.provider
         with span(f"chat {use.model}", attributes, kind="CLIENT") as current:
             try:
                 reply = await self._model.reply(request, self.reply.write)
@@ -257,6 +258,7 @@ class ToolLoop:
         call_id, started = new_id(), time.monotonic()
         self.reply.emit(CallStarted(call_id, tool.name))
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
+        attributes["gen_ai.tool.call.id"] = call_id
         with span(f"execute_tool {tool.name}", attributes) as current:
             result = await _guarded(tool, work)
             if result.failed:

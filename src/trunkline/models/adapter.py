@@ -27,7 +27,7 @@ class Adapter(Model):
     """One try at one model."""
 
     def __init__(self, endpoint: Endpoint, http: Http) -> None:
-        self.name, self.window = endpoint.label, endpoint.window
+        self.name, self.provider, self.window = endpoint.label, endpoint.provider, endpoint.window
         self._endpoint, self._http = endpoint, http
         self._connected: tuple[models.Model, ModelSettings] | None = None
 

@@ -67,6 +67,8 @@ class ModelReply:
 
 class Model(ABC):
     name: str
+    provider = "trunkline"
+    """Whose API it speaks, for traces."""
     is_language_model = True
     window: int | None = None
     """How many tokens a request may hold, where that is known."""

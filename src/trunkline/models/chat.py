@@ -36,6 +36,7 @@ class ChatCompletions(Model):
 
     def __init__(self, endpoint: Endpoint, http: Http) -> None:
         self.name, self.window = endpoint.label, endpoint.window
+        self.provider = endpoint.provider or "openai"
         self._endpoint, self._http = endpoint, http
         parts = urlsplit(endpoint.url)
         self._url = parts._replace(path=parts.path.rstrip("/").removesuffix(_PATH) + _PATH).geturl()

@@ -32,7 +32,8 @@ class Resilient(Model):
     def __init__(self, choices: Sequence[tuple[Model, int]]) -> None:
         """`choices` holds the models in order, each with its number of retries."""
         self._choices = choices
-        self.name, self.window = choices[0][0].name, choices[0][0].window
+        first = choices[0][0]
+        self.name, self.provider, self.window = first.name, first.provider, first.window
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         relay = _Relay(on_text)

@@ -42,7 +42,7 @@ class SseParser:
         if self._lines > MAX_LINES:
             raise Failed(Failure("too_large", f"its stream had more than {MAX_LINES:,} lines"))
         if lines:
-            lines[0] = bytes(self._line) + lines[0]
+            lines[0] = b"".join((self._line, lines[0]))
             self._line.clear()
             if self._at_start:
                 lines[0], self._at_start = lines[0].removeprefix(BOM_UTF8), False
@@ -52,13 +52,13 @@ class SseParser:
         data = self._data
         for line in lines:
             if line.startswith(b"data:"):
-                data += line[6:] if line.startswith(b" ", 5) else line[5:]
+                data += memoryview(line)[6 if line.startswith(b" ", 5) else 5 :]
                 data += b"\n"
             elif not line:
                 if len(data) > self._limit:
                     break
                 if data and not data.isspace():
-                    events.append((self._name, bytes(data[:-1])))
+                    events.append((self._name, bytes(memoryview(data)[:-1])))
                 data.clear()
                 self._name = b""
             elif line.startswith(b"event:"):

@@ -100,6 +100,10 @@ class Assembly:
         out, self._out = self._out, []
         return out
 
+    def release(self) -> None:
+        """Break the cycle through `extras`. Text does not set off the collector, so it would pile up."""
+        del self.extras
+
     def mention(self, remark: str) -> None:
         """Add a remark of our own to the answer."""
         self._remarks.append(Block(remark))

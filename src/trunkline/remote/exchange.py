@@ -62,6 +62,7 @@ class Exchange:
             for item in items:
                 if event := await self._fetch(item) if isinstance(item, Attachment) else item:
                     yield event
+        self._assembly.release()
         for last in ending:
             yield last
 

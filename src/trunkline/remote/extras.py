@@ -15,7 +15,7 @@ from trunkline.remote.parts import Attachment, Part, ToolUse, read_parts
 from trunkline.remote.values import OVERSIZED, as_dict, as_list, line, over_limit, tidy
 
 MAX_FILES = 50
-MAX_FILE_BYTES = 20 * 2**20
+MAX_FILE_BYTES = 10 * 2**20
 MAX_TOOLS = 100
 MAX_PAYLOADS = 100
 MAX_PAYLOAD_BYTES = 2 * 2**20

@@ -11,7 +11,8 @@ import orjson
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 
-MAX_ANSWER_CHARS = 2_000_000
+# With one emoji in it, each copy of an answer takes four bytes a character, and a turn makes about ten.
+MAX_ANSWER_CHARS = 1_100_000
 MAX_VALUES = 100_000
 MAX_DEPTH = 64
 MAX_WIDE_BYTES = 2 * 2**20

@@ -130,6 +130,7 @@ class Delegation:
         record = self.record
         self.turn.live.emit(CallStarted(record.id, record.agent, record.request))
         attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": record.agent}
+        attributes["gen_ai.conversation.id"] = self.turn.live.thread_id
         with span(f"invoke_agent {record.agent}", attributes, kind="CLIENT") as current:
             try:
                 async with asyncio.timeout(self._deadline - time.time()):

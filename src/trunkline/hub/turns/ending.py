@@ -52,6 +52,7 @@ class Ending:
             "transcript": dump_messages(self._transcript()),
             "details": encode(self.uses),
         }
+        running.loop = None  # it refers back to the turn, which would keep the answers until a collection
 
     def write(self, connection: Connection) -> None:
         running = self._running
