@@ -1,0 +1,70 @@
+// Adding an agent: read its card, set it up, test it, save it.
+
+import { api } from "../../js/api.js";
+import { fill, h } from "../../js/dom.js";
+import { form, toast } from "../../js/ui.js";
+import { elements, mistake, textInput, values } from "../inputs.js";
+import { agentPath, go } from "../navigation.js";
+import { backLink, group } from "../parts.js";
+import { skillsSection, summary } from "./card.js";
+import { accessInputs, connectionInputs, sharedSecretInput } from "./entry.js";
+import { ABOUT_TESTS, trial } from "./trial.js";
+
+const given = (inputs) => Object.fromEntries(Object.entries(values(inputs)).filter(([, value]) => value !== null));
+
+function setUp(agent, url, connection) {
+  if (agent.credentials.length) connection.auth.suggest(agent.credentials[0]);
+  const reaching = { ...connection, ...(agent.dialect === "plain" && { secret: sharedSecretInput() }) };
+  const access = accessInputs(agent, true);
+  const settings = h(
+    "form.stack.loose",
+    { onsubmit: (event) => event.preventDefault() },
+    group("Connection", "Credentials are stored encrypted, and sent only to this agent.", elements(reaching)),
+    group("Access", "Who may ask it, and what it learns about them.", elements(access)),
+  );
+
+  function entry() {
+    if (!settings.reportValidity()) throw mistake("A field above is missing or not right.");
+    return { url, ...given({ ...reaching, ...access }) };
+  }
+  async function save() {
+    const saved = await api.post("/api/agents", entry());
+    toast(`@${saved.name} is added, and can be asked now.`);
+    await go(agentPath(saved.name));
+  }
+  return [
+    summary(agent),
+    skillsSection(agent),
+    settings,
+    group("Test", ABOUT_TESTS, trial((message) => api.post("/api/agents/test", { entry: entry(), message }))),
+    h(".closing", form([], "Save the agent", save, h("a.button", { href: "/admin/agents" }, "Cancel"))),
+  ];
+}
+
+export function addAgent() {
+  const hint = "Its base URL, or the URL of its card. Nothing is saved yet.";
+  const url = textInput("Agent URL", "", hint, { type: "url", required: true, autofocus: true, placeholder: "https://agents.example.com/orders" });
+  const options = h("details");
+  const found = h(".stack.loose.optional");
+  let connection;
+
+  /** Also when the URL is edited after a card was read, so that credentials for one agent never go to another. */
+  function start() {
+    connection = connectionInputs({}, true);
+    fill(options, h("summary", "If the card itself needs credentials, or the agent another name"), h(".stack", elements(connection)));
+    options.hidden = false;
+    fill(found);
+  }
+  async function read() {
+    const asked = url.read();
+    const agent = await api.post("/api/agents/preview", { url: asked, ...given(connection) });
+    if (asked !== url.read()) return;
+    options.hidden = true;
+    fill(found, setUp(agent, asked, connection));
+  }
+  url.element.addEventListener("input", () => options.hidden && start());
+  start();
+  const address = form([url.element, options], "Read the card", read);
+  address.classList.add("inline");
+  return { content: [h(".stack", backLink("/admin/agents", "Agents"), address), found] };
+}

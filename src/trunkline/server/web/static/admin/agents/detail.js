@@ -1,0 +1,112 @@
+// One agent: how it is doing, its card, a test, and its settings.
+
+import { api } from "../../js/api.js";
+import { h } from "../../js/dom.js";
+import { duration, number, plural } from "../../js/format.js";
+import { confirmed } from "../../js/overlays.js";
+import { badge, button, empty, facts, note, toast } from "../../js/ui.js";
+import { agentPath, refresh, turnPath } from "../navigation.js";
+import { backLink, listing, outcomeOf, section, stats, when } from "../parts.js";
+import { connection, destination, heading, quotes, skillsSection, statusOf, warnings } from "./card.js";
+import { agentSettings } from "./settings.js";
+import { ABOUT_TESTS, trial } from "./trial.js";
+
+const SHARED = { identity: "who is asking", history: "the latest messages" };
+
+function changedCard(agent, address) {
+  async function approve() {
+    const text = `From now on, requests to @${agent.name} and its credentials go to ${agent.pending.endpoint}.`;
+    if (!(await confirmed("Approve the changed card?", text, "Approve"))) return;
+    try {
+      await api.post(`${address}/approve`, { digest: agent.pending.digest });
+      toast("The new card is in use.");
+    } finally {
+      await refresh(); // after a refusal too, since the card may have changed again
+    }
+  }
+  const side = (title, place) => h(".stack.tight", h("h3", title), facts(destination(place)));
+  return h(
+    "section.card.stack.warn.toned",
+    h("h2", "A changed card awaits approval"),
+    h("p.muted.lead", "The agent now names another endpoint or other credentials. The old card stays in use until you approve."),
+    h(".grid", side("In use", agent), side("Proposed", agent.pending)),
+    agent.editable
+      ? h(".row.end", button("Approve the change", approve, { kind: "primary" }))
+      : h("p.small", "The operator approves it by restarting the hub."),
+  );
+}
+
+function health({ activity, breaker }) {
+  const time = (seconds) => (seconds === null ? "–" : duration(seconds));
+  const outcomes = Object.entries(activity.outcomes).map(([outcome, count]) => `${number(count)} ${outcomeOf(outcome)[0].toLowerCase()}`);
+  const failures = breaker.failures ? `${plural(breaker.failures, "failure")} in a row` : "Calls go through";
+  return stats([
+    ["Latest calls", number(activity.calls), outcomes.join(", ") || "None within a day"],
+    ["Median time", time(activity.median_seconds)],
+    ["95th percentile", time(activity.p95_seconds)],
+    ["Breaker", breaker.open ? "Open" : "Closed", failures],
+  ]);
+}
+
+function errors({ activity }, admin) {
+  const row = ({ at, kind, text, turn_id }) => [
+    h(".prose", text ?? h("span.muted", "The details are in the operator’s log.")),
+    badge(kind, "bad"),
+    admin ? h("a", { href: turnPath(turn_id) }, when(at)) : when(at),
+  ];
+  return activity.errors.length > 0 && section("Latest errors", "", listing("Latest errors", ["Error", "Kind", "When"], activity.errors.map(row)));
+}
+
+function overview(agent, address, admin) {
+  const { url, roles, owners } = agent.settings;
+  const about = facts([
+    ["URL", url && h("code", url)],
+    ...connection(agent),
+    ["Chosen", agent.auto_route ? "By the assistant, or by name" : "Only by name"],
+    ["Open to", roles.length ? `Admins, and ${roles.join(", ")}` : "Everyone"],
+    ["It is told", ["The request", ...agent.shares.map((key) => SHARED[key])].join(", ")],
+    ["Owners", owners?.join(", ")],
+    !agent.editable && ["Set up by", "The operator, in the config file"],
+  ]);
+  const trouble = agent.status === "unavailable" ? ["bad", "It cannot be asked"] : ["warn", "The last good card is in use"];
+  return [
+    agent.pending && changedCard(agent, address),
+    h(".stack.tight.optional", agent.problem && note(trouble[0], `${trouble[1]}: ${agent.problem}`), warnings(agent)),
+    health(agent),
+    errors(agent, admin),
+    section("Details", "", h(".card", about)),
+    skillsSection(agent),
+    agent.examples.length > 0 && section("Added examples", "", quotes(agent.examples)),
+  ];
+}
+
+const test = (_, address) => section("Test", ABOUT_TESTS, trial((message) => api.post(`${address}/test`, { message })));
+
+const TABS = [["", "Overview", overview], ["test", "Test", test], ["settings", "Settings", agentSettings]];
+
+export async function agentDetail({ name, tab, admin }) {
+  const agent = await api.get(`/api/agents/${name}`);
+  if (!agent.managed) return { content: empty("shield", "You do not manage this agent", "An admin can make you an owner of it.") };
+  const address = `/api/agents/${encodeURIComponent(agent.id)}`;
+  const tabs = agent.editable ? TABS : TABS.slice(0, -1);
+  const [current, , render] = tabs.find(([path]) => path === tab) ?? tabs[0];
+  const link = ([path, label]) =>
+    h("a", { href: agentPath(agent.name) + (path && `/${path}`), "aria-current": path === current ? "page" : null }, label);
+
+  async function readAgain() {
+    const { problem } = await api.post(`${address}/refresh`);
+    toast(...(problem ? [`The card could not be read: ${problem}`, "bad"] : ["The card was read again."]));
+    await refresh();
+  }
+  return {
+    title: agent.title,
+    actions: [
+      admin && h("a.button.quiet", { href: `/admin/turns?${new URLSearchParams({ agent: agent.name })}` }, "Its turns"),
+      agent.editable && !current && button("Refresh card", readAgain, { icon: "retry" }),
+    ],
+    content: [
+      h(".stack", backLink("/admin/agents", "Agents"), heading(agent, badge(...statusOf(agent))), h("nav.tabs", { "aria-label": "Agent" }, tabs.map(link))),
+      render(agent, address, admin),
+    ],
+  };
+}

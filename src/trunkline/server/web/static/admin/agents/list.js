@@ -1,0 +1,62 @@
+// The agents that this user manages.
+
+import { api } from "../../js/api.js";
+import { h, icon } from "../../js/dom.js";
+import { number, plural } from "../../js/format.js";
+import { badge, empty, load } from "../../js/ui.js";
+import { searchBox, select } from "../inputs.js";
+import { agentPath, remember } from "../navigation.js";
+import { paged } from "../parts.js";
+import { statusOf } from "./card.js";
+
+const PAGE = 100;
+const COLUMNS = ["Agent", "Status", "Protocol", { title: "Skills", number: true }];
+const FILTERS = new Map([
+  ["", ["All agents", () => true]],
+  ["attention", ["Need attention", (agent) => ["warn", "bad"].includes(statusOf(agent)[1])]],
+  ["disabled", ["Disabled", (agent) => agent.status === "disabled"]],
+]);
+
+const addLink = () => h("a.button.primary", { href: "/admin/add-agent" }, icon("plus"), "Add an agent");
+
+const searchable = ({ name, title, description, skills }) =>
+  [`@${name}`, title, description, skills.map((skill) => [skill.name, skill.tags])].flat(3).join(" ").toLowerCase();
+
+const row = (agent) => [
+  [
+    h(".row", h("a.whole.truncate", { href: agentPath(agent.name) }, agent.title), h("span.handle.truncate", `@${agent.name}`)),
+    h(".muted.small.truncate", agent.description.slice(0, 300)),
+  ],
+  h(".row.chips", badge(...statusOf(agent)), !agent.auto_route && badge("By name only")),
+  h("span.muted", agent.dialect),
+  number(agent.skills.length),
+];
+
+export async function agentList({ query, admin }) {
+  const agents = (await api.get("/api/agents")).filter((agent) => agent.managed);
+  if (!agents.length) {
+    const nothing = admin
+      ? empty("agent", "No agents yet", h("p", "Paste the URL of an A2A agent, and the assistant can ask it."), addLink())
+      : empty("agent", "You own no agents", "An admin can make you an owner of one, and then you manage it here.");
+    return { content: nothing };
+  }
+  const texts = agents.map(searchable);
+  const search = searchBox("Search agents", query.get("q"), show);
+  const options = [...FILTERS].map(([value, [label]]) => [value, label]);
+  const filter = select(options, query.get("show"), { "aria-label": "Show", onchange: show });
+  const count = h("p.muted.small", { role: "status" });
+  const results = h("");
+
+  function show(event) {
+    const typed = search.lastChild.value;
+    const words = typed.toLowerCase().split(/\s+/);
+    const [, fits] = FILTERS.get(filter.value);
+    const found = agents.filter((agent, at) => fits(agent) && words.every((word) => texts[at].includes(word)));
+    const read = (from = 0) => ({ rows: found.slice(from, from + PAGE).map(row), next: from + PAGE < found.length && from + PAGE });
+    count.textContent = `${found.length < agents.length ? `${number(found.length)} of ` : ""}${plural(agents.length, "agent")}`;
+    if (event) remember({ q: typed, show: filter.value });
+    return load(results, () => paged("Agents", COLUMNS, read, empty("search", "No agent matches")));
+  }
+  await show();
+  return { actions: admin && addLink(), content: h(".stack", h(".row.toolbar", search, filter), count, results) };
+}

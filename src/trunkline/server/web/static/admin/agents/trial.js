@@ -1,0 +1,36 @@
+// Sending an agent a test message.
+
+import { fill, h } from "../../js/dom.js";
+import { duration } from "../../js/format.js";
+import { field, form, note } from "../../js/ui.js";
+import { chips, outcomeBadge, pretty, verbatim } from "../parts.js";
+
+export const ABOUT_TESTS = "This is a real request, sent as you. It is kept in no thread.";
+
+const result = ({ outcome, seconds, dialect, tools, error, detail, reply, sources }) =>
+  h(
+    ".card.stack",
+    h(".row.wrap", outcomeBadge(outcome), h("span.muted.small", [duration(seconds), dialect].filter(Boolean).join(" · ")), chips(tools)),
+    error && note("bad", `The test failed: ${error}`),
+    detail && verbatim("Raw error", detail),
+    reply && verbatim("Reply", reply),
+    sources.map((source) => h("details", h("summary", source.uri), h("pre", pretty(source.payload)))),
+  );
+
+/** `send(message)` gives the hub's report. A card's example is not offered, since it may ask for a change. */
+export function trial(send) {
+  const shown = h(".optional", { role: "status" });
+  const message = field("Test message", { name: "message", placeholder: "Hello. What can you help with?", autocomplete: "off" });
+  const element = form(message, "Send a test", async (given) => {
+    fill(shown, h(".row.muted.small", h("span.spinner"), "Waiting for the agent…"));
+    try {
+      fill(shown, result(await send(given.message.trim() || undefined)));
+    } catch (error) {
+      fill(shown);
+      throw error;
+    }
+  });
+  element.classList.add("inline");
+  element.querySelector(".primary").classList.remove("primary");
+  return [element, shown];
+}

@@ -1,0 +1,81 @@
+// Who did what, newest first.
+
+import { api } from "../js/api.js";
+import { h } from "../js/dom.js";
+import { dateTime, duration } from "../js/format.js";
+import { dialog } from "../js/overlays.js";
+import { button, empty, facts, load } from "../js/ui.js";
+import { select } from "./inputs.js";
+import { refresh, remember, turnPath } from "./navigation.js";
+import { ACTIONS, outcomeOf, paged, pretty, verbatim } from "./parts.js";
+
+const KINDS = [["all", "Everything"], ["changes", "Changes and sign-ins"], ["delegations", "Calls to agents"]];
+const COLUMNS = ["What", "Who", "When", ACTIONS];
+const DEEDS = {
+  "account.linked": "Linked an account to",
+  "agent.added": "Added the agent",
+  "agent.approved": "Approved the changed card of",
+  "agent.called": "Called the agent",
+  "agent.edited": "Changed the agent",
+  "agent.refreshed": "Refreshed the card of",
+  "agent.removed": "Removed the agent",
+  "agent.tested": "Tested the agent",
+  "budget.set": "Set the budget of",
+  "key.created": "Created the key",
+  "key.revoked": "Revoked the key",
+  "password.set": "Set the password of",
+  "session.closed": "Signed out as",
+  "session.opened": "Signed in as",
+  "tenant.extensions": "Changed the extensions of",
+  "tenant.inspect_content": "Changed the content policy of",
+  "tenant.instructions": "Changed the instructions of",
+  "turn.read": "Read the messages of the turn",
+  "user.added": "Added the user",
+  "user.changed": "Changed the user",
+  "user.invited": "Made a password link for",
+  "user.joined": "Joined as",
+  "user.removed": "Removed the user",
+};
+
+function gist({ action, details }) {
+  if (action === "agent.called") return `${outcomeOf(details.outcome)[0]} · ${duration(details.seconds)}`;
+  if (action === "agent.edited") return details.changed.join(", ");
+  const said = Object.entries(details).filter(([key, value]) => !/(^|_)id$/.test(key) && String(value ?? "") !== "");
+  return said.map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).join(" · ").slice(0, 300);
+}
+
+function showEntry({ at, actor, action, subject, details }) {
+  const about = facts([["When", new Date(at * 1000).toISOString()], ["Who", actor], ["Action", h("code", action)], ["Subject", subject]]);
+  dialog("Audit entry", [about, Object.keys(details).length > 0 && verbatim("Details", pretty(details))], "wide");
+}
+
+function row(entry) {
+  const turn = entry.action === "turn.read" ? entry.subject : entry.details.turn_id;
+  const subject = turn ? h("a.name", { href: turnPath(turn) }, entry.subject) : h("span.name", entry.subject);
+  return [
+    [h(".truncate", `${DEEDS[entry.action] ?? entry.action} `, subject), h(".muted.small.truncate", gist(entry))],
+    h(".truncate.capped", entry.actor),
+    h("span.muted", dateTime(entry.at)),
+    button("Show the whole entry", () => showEntry(entry), { kind: "quiet small square", icon: "info" }),
+  ];
+}
+
+export async function auditLog({ query }) {
+  const results = h("");
+  const kind = select(KINDS, query.get("kind"), { "aria-label": "Show" });
+  function show() {
+    const wanted = kind.value;
+    async function read(cursor) {
+      const { entries, next } = await api.get("/api/audit", { kind: wanted, cursor });
+      return { rows: entries.map(row), next };
+    }
+    return load(results, () => paged("Audit log", COLUMNS, read, empty("shield", "Nothing is recorded yet")));
+  }
+  kind.addEventListener("change", () => {
+    remember({ kind: kind.value });
+    show();
+  });
+  await show();
+  const about = h("p.muted.lead.grow", "Sign-ins, changes, decisions and calls to agents. It holds no messages.");
+  return { actions: button("Refresh", refresh, { icon: "retry" }), content: h(".stack", h(".row.wrap.toolbar", about, kind), results) };
+}

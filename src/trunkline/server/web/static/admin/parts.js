@@ -1,0 +1,85 @@
+// What several views of the console show.
+
+import { $, fill, h, icon } from "../js/dom.js";
+import { ago, dateTime } from "../js/format.js";
+import { dialog } from "../js/overlays.js";
+import { badge, button, copyButton, table } from "../js/ui.js";
+
+const OUTCOMES = {
+  completed: ["Completed", "good"],
+  empty: ["Empty answer", "warn"],
+  input_required: ["Asked a question", "accent"],
+  auth_required: ["Needs sign-in", "accent"],
+  approval_required: ["Needs approval", "accent"],
+  background: ["In the background", "accent"],
+  running: ["Running", "accent"],
+  failed: ["Failed", "bad"],
+  stopped: ["Stopped", ""],
+  unknown: ["End not seen", "warn"],
+};
+
+export const outcomeOf = (outcome) => OUTCOMES[outcome] ?? [outcome, ""];
+export const outcomeBadge = (outcome) => badge(...outcomeOf(outcome));
+export const muted = (...text) => h("p.muted.small", text);
+export const chips = (texts) => (texts.length ? h(".row.wrap.chips", texts.map((text) => badge(text))) : null);
+export const backLink = (href, label) => h("a.back.row.small", { href }, icon("back"), label);
+export const when = (time, worded = ago) => h("time", { title: dateTime(time) }, worded(time));
+
+export const section = (title, about, ...content) =>
+  h("section.stack", h(".stack.tight", h("h2", title), about && h("p.muted.lead", about)), content);
+
+/** A section of a form, with its heading beside it where there is room. */
+export const group = (title, about, ...content) =>
+  h("section.group", h(".stack.tight", h("h2", title), muted(about)), h(".stack", content));
+
+/** Each is [label, value, more?]. */
+export const stats = (figures) =>
+  h("dl.stats", figures.filter(Boolean).map(([label, value, more]) => h("", h("dt", label), h("dd", value), more && h("dd.more", more))));
+
+/** A share from 0 to 1, beside its figure. */
+export const meter = (share, tone = "accent") =>
+  h("span.meter", { class: tone, "aria-hidden": true, style: { "--share": Math.min(Math.max(share, 0), 1) } });
+
+/** Text exactly as it was sent. */
+export const verbatim = (label, text) =>
+  h(".stack.tight", h(".row.between", h("h3", label), copyButton(text, `Copy: ${label}`)), h("pre.verbatim", { tabindex: 0 }, text));
+
+export const pretty = (value) => JSON.stringify(value, null, 2);
+
+/** A table whose rows wrap on a phone. A link of the class "whole" makes its row clickable. */
+export function listing(label, columns, rows) {
+  const element = table(label, columns, rows);
+  element.classList.add("listing");
+  for (const row of $("tbody", element).rows) {
+    columns.forEach((column, at) => column.number && (row.cells[at].dataset.label = column.title));
+  }
+  return element;
+}
+
+export const ACTIONS = { get title() { return h("span.unseen", "Actions"); } };
+
+/** A listing that grows by pages. `read(cursor)` gives {rows, next}; `nothing` is shown when there are none at all. */
+export async function paged(label, columns, read, nothing) {
+  const element = h(".stack");
+  let shown, cursor;
+  const more = button("Show more", add);
+  const footer = h(".row.centre", more);
+
+  async function add() {
+    const { rows, next } = await read(cursor);
+    cursor = next;
+    const page = rows.length ? listing(label, columns, rows) : null;
+    if (shown && page) $("tbody", shown).append(...$("tbody", page).rows);
+    if (!shown) fill(element, (shown = page) ?? (next ? muted("Nothing matches among the latest.") : nothing), footer);
+    more.textContent = shown ? "Show more" : "Look further back";
+    footer.hidden = !next;
+  }
+  await add();
+  return element;
+}
+
+/** Something that the hub will not show again. */
+export function showOnce(title, about, secret) {
+  const done = button("Done", () => element.close(), { kind: "primary" });
+  const element = dialog(title, [h("p", about), h("pre.secret", secret), h(".row.end", copyButton(secret, "Copy", ""), done)]);
+}

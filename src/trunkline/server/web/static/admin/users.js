@@ -1,0 +1,119 @@
+// The tenant's users, with their roles and attributes.
+
+import { api } from "../js/api.js";
+import { debounced, h } from "../js/dom.js";
+import { confirmed, dialog, menu } from "../js/overlays.js";
+import { badge, button, empty, form, load, toast } from "../js/ui.js";
+import { elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
+import { refresh, remember } from "./navigation.js";
+import { ACTIONS, chips, muted, paged, showOnce, when } from "./parts.js";
+
+const PAGE = 100;
+const COLUMNS = ["User", "Role", "Status", "Added", ACTIONS];
+
+const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
+const nameOf = (user) => user.email || user.id;
+const showLink = (user, link) =>
+  showOnce("Send them this link", `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`, link);
+
+function detailInputs(user) {
+  const attributes = pairsInput("attribute", user.attributes, { required: true });
+  attributes.element.prepend(h("h3", "Attributes"), muted("Facts such as a team or a region, for agents that are told who is asking."));
+  const hint = "admin, or any other word. An agent can be kept to certain roles.";
+  return { role: textInput("Role", user.role, hint, { required: true }), attributes };
+}
+
+function invite() {
+  const email = textInput("E-mail address", "", "", { inputmode: "email", required: true, autofocus: true });
+  const inputs = { email, ...detailInputs({ role: "user", attributes: {} }) };
+  const element = dialog("Invite a user", form(elements(inputs), "Invite", async () => {
+    const user = await api.post("/api/users", values(inputs));
+    element.close();
+    if (user.link) showLink(user, user.link);
+    else toast(`${user.email} is added.`);
+    await refresh();
+  }));
+}
+
+function edit(user) {
+  const inputs = detailInputs(user);
+  const changed = watch(inputs);
+  const element = dialog(nameOf(user), form(elements(inputs), "Save", async () => {
+    await api.patch(addressOf(user), changed());
+    element.close();
+    await refresh();
+  }));
+}
+
+async function newLink(user) {
+  const text = `Whoever holds the link can choose a new password for ${nameOf(user)}.`;
+  if (user.has_password && !(await confirmed("Make a password link?", text, "Make the link"))) return;
+  showLink(user, (await api.post(`${addressOf(user)}/link`)).link);
+}
+
+async function switchOff(user) {
+  const text = "They cannot sign in, and their keys stop working, until you enable them again.";
+  if (!user.disabled && !(await confirmed(`Disable ${nameOf(user)}?`, text, "Disable"))) return;
+  await api.patch(addressOf(user), { disabled: !user.disabled });
+  await refresh();
+}
+
+async function remove(user) {
+  const text = "Their threads, keys and linked accounts are deleted. This cannot be undone.";
+  if (!(await confirmed(`Remove ${nameOf(user)}?`, text, "Remove"))) return;
+  await api.delete(addressOf(user));
+  toast(`${nameOf(user)} is removed.`);
+  await refresh();
+}
+
+function statusOf(user) {
+  if (user.disabled) return badge("Disabled");
+  if (user.external) return badge("Single sign-on", "good");
+  return user.has_password ? badge("Active", "good") : badge("No password yet", "warn");
+}
+
+function row(user, me) {
+  const own = user.id === me.user.id;
+  const item = (label, icon, act, danger) => {
+    const action = async () => act(user);
+    return { label, icon, danger, action: () => action().catch((error) => toast(error.message, "bad")) };
+  };
+  const items = [
+    item("Role and attributes", "edit", edit),
+    me.sign_in.password && item(user.has_password ? "Reset password" : "New invite link", "key", newLink),
+    !own && item(user.disabled ? "Enable" : "Disable", user.disabled ? "check" : "stop", switchOff),
+    !own && item("Remove", "trash", remove, true),
+  ];
+  return [
+    h(".stack.tight", h(".row", h("span.name.truncate", nameOf(user)), own && badge("You", "accent")), chips(Object.entries(user.attributes).map((pair) => pair.join(": ")))),
+    user.role,
+    statusOf(user),
+    h("span.muted", when(user.created)),
+    button(`Actions for ${nameOf(user)}`, (control) => menu(control, items), { kind: "quiet small square", icon: "more" }),
+  ];
+}
+
+export async function users({ query, me }) {
+  if (me.via === "local") {
+    return { content: empty("users", "This hub has no accounts", "It has one local user. With auth.mode set to accounts, you can invite others.") };
+  }
+  const results = h("");
+  function show(q) {
+    async function read(after) {
+      const found = await api.get("/api/users", { q, after, limit: PAGE });
+      return { rows: found.map((user) => row(user, me)), next: found[PAGE - 1]?.id };
+    }
+    return load(results, () => paged("Users", COLUMNS, read, q ? empty("search", "No user matches") : empty("users", "No users yet")));
+  }
+  const search = searchBox("Search by e-mail address", query.get("q"), debounced(() => {
+    if (!search.isConnected) return;
+    const q = search.lastChild.value.trim();
+    remember({ q });
+    show(q);
+  }));
+  await show(query.get("q"));
+  return {
+    actions: button("Invite a user", invite, { kind: "primary", icon: "plus" }),
+    content: h(".stack", h(".row.toolbar", search), results),
+  };
+}
