@@ -130,6 +130,7 @@ async def test_a_file_downloads_and_never_renders(client):
         (b"[" * 100_000, 400, "not valid JSON"),
         (b'{"message": 5}', 422, "message"),
         (b'{"message": "Hi", "thread": "x"}', 422, "thread"),
+        (b'{"message": "Hi", "files": [{"name": "a", "content": "plain text!"}]}', 422, "not base64"),
         (b"", 422, "required"),
         (b'{"message": "Hi", "thread_id": "nothing"}', 404, "no such thread"),
     ],

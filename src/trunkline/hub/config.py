@@ -117,6 +117,13 @@ class Config(Settings):
 
     _file: Path | None = PrivateAttr(None)
 
+    @field_validator("database")
+    @classmethod
+    def _known_database(cls, url: str) -> str:
+        if not re.match(r"sqlite://(/|$)|postgres(ql(\+psycopg)?)?://", url):
+            raise ValueError("write it as sqlite:///trunkline.db or postgresql://USER@HOST/NAME")
+        return url
+
     @property
     def file(self) -> Path | None:
         return self._file

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -42,6 +42,7 @@ from trunkline.store.database import IN_MEMORY, Database
 from trunkline.store.schema import encode
 
 MAX_HOPS = 8
+MATCHER_WAIT = 10
 
 AgentSpec = str | Agent | Specialist | Mapping[str, Any]
 """A URL, an agent object, or an entry as under `agents:`, where `agent` may hold the object."""
@@ -211,7 +212,9 @@ class Hub:
         stack.push_async_callback(self.accounts.share)
         await self._apply(config)
         if not model.is_language_model:
-            await matcher.prepare()
+            # A slow first download must not keep /health from answering. Turns still wait for it.
+            with suppress(TimeoutError):
+                await asyncio.wait_for(matcher.prepare(), MATCHER_WAIT)
         elif config.routing.shortcut or len(config.agents) > config.routing.max_agents:
             matcher.start()
         services.spawn(self.replica.keep())

@@ -1,9 +1,10 @@
 """Asking, reading a turn again, and deciding on approvals."""
 
+from base64 import b64decode
 from typing import Annotated, Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import Base64Bytes, BaseModel, ConfigDict, Field, StrictBool
+from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
 
 from trunkline.core.events import File, Json
 from trunkline.server.bodies import JsonRoute
@@ -23,7 +24,16 @@ _TURN: dict[int | str, Any] = {
 class Attachment(BaseModel):
     name: str = Field(min_length=1, max_length=255)
     media_type: str = Field("application/octet-stream", max_length=255)
-    content: Base64Bytes
+    content: Annotated[bytes, Field(description="In base64.")]
+
+    @field_validator("content")
+    @classmethod
+    def _decoded(cls, text: bytes) -> bytes:
+        """Strictly: a lenient decoder would turn plain text into a garbled file."""
+        try:
+            return b64decode(b"".join(text.split()), validate=True)
+        except ValueError:
+            raise ValueError("this is not base64") from None
 
 
 class Message(BaseModel):
