@@ -7,6 +7,7 @@ import tempfile
 from pathlib import Path
 from uuid import uuid4
 
+import psutil
 import psycopg
 import pytest
 
@@ -14,9 +15,10 @@ from tests.support.servers import free_port, program
 
 
 class Postgres:
-    """A throwaway server on loopback."""
+    """A throwaway server on loopback. Each of its settings is `NAME=VALUE`."""
 
-    def __init__(self):
+    def __init__(self, *settings):
+        self._settings = "".join(f" -c {setting}" for setting in settings)
         self._bin = Path(program("pg_ctl", *map(str, Path("/usr/lib/postgresql").glob("*/bin")))).parent
         self._folder = tempfile.mkdtemp(prefix="trunkline-pg-")
         self._user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
@@ -30,11 +32,15 @@ class Postgres:
         subprocess.run(command, user=self._user, cwd=self._folder, check=True, stdout=subprocess.DEVNULL)
 
     def start(self):
-        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}"
+        options = f"-p {self.port} -h 127.0.0.1 -k {self._folder}{self._settings}"
         self._run("pg_ctl", "start", "-w", "-o", options, "-l", f"{self._folder}/log")
 
     def stop(self):
         self._run("pg_ctl", "stop", "-w", "-m", "immediate")
+
+    def processes(self):
+        server = psutil.Process(int(Path(self._folder, "postmaster.pid").read_text().split()[0]))
+        return [server, *server.children()]
 
     def new_database(self):
         base, name = f"postgresql://postgres@127.0.0.1:{self.port}", f"test_{uuid4().hex}"

@@ -1,0 +1,101 @@
+"""Real Trunkline processes, and a model and clients light enough to put them under load."""
+
+import json
+import os
+import subprocess
+import sys
+from contextlib import asynccontextmanager, suppress
+from uuid import uuid4
+
+import aiohttp
+import yaml
+from aiohttp import web
+from prometheus_client.parser import text_string_to_metric_families
+
+from tests.support.model_server import delta, stream
+from tests.support.servers import free_port, serve_routes, until
+
+SECRET = {"TRUNKLINE_SECRET_KEY": "a sample key that is long enough"}
+NO_MODEL = {"base_url": f"http://127.0.0.1:{free_port()}/v1", "name": "unused", "api_key": "none"}
+STREAM = {"Accept": "text/event-stream"}
+
+
+class Process:
+    """A `trunkline` command that listens. It can be killed and started again on the same port."""
+
+    def __init__(self, folder, *arguments, env=SECRET, port=None):
+        port = port or free_port()
+        self.url, self.log = f"http://127.0.0.1:{port}", folder / f"{port}.log"
+        self._command = [sys.executable, "-m", "trunkline", *arguments, "--port", str(port)]
+        self._folder, self._env = folder, os.environ | env
+
+    async def start(self):
+        with self.log.open("a") as log:
+            self.popen = subprocess.Popen(
+                self._command, cwd=self._folder, env=self._env, stdout=log, stderr=log
+            )
+        async with aiohttp.ClientSession() as session:
+
+            async def healthy():
+                assert self.popen.poll() is None, self.log.read_text()
+                with suppress(aiohttp.ClientError):
+                    async with session.get(f"{self.url}/health") as response:
+                        return response.ok
+
+            await until(healthy, 120)
+
+    def kill(self):
+        self.popen.kill()
+        self.popen.wait()
+
+    async def __aenter__(self):
+        try:
+            await self.start()
+        except BaseException:
+            self.kill()
+            raise
+        return self
+
+    async def __aexit__(self, *_):
+        self.kill()
+
+
+def hub(folder, config, *arguments, **options):
+    (folder / "trunkline.yaml").write_text(yaml.safe_dump(config))
+    return Process(folder, "serve", *arguments, **options)
+
+
+@asynccontextmanager
+async def routing_model():
+    """A model's settings. It passes each message on to the agent `worker`, whose answer is the reply."""
+
+    async def complete(request):
+        text = (await request.json())["messages"][-1]["content"]
+        function = {"name": "ask_worker", "arguments": json.dumps({"request": text, "final": True})}
+        call = delta(tool_calls=[{"index": 0, "id": uuid4().hex, "function": function}])
+        usage = {"choices": [], "usage": {"prompt_tokens": 900, "completion_tokens": 20}}
+        reply = stream(call, delta("tool_calls"), usage)
+        return web.Response(body=reply.body, content_type=reply.content_type)
+
+    async with serve_routes(web.post("/v1/chat/completions", complete)) as url:
+        yield {"base_url": f"{url}/v1", "name": "router", "api_key": "none"}
+
+
+def client(url, silence=None):
+    """It opens as many connections as it is asked to."""
+    timeout = aiohttp.ClientTimeout(sock_read=silence)
+    return aiohttp.ClientSession(url, connector=aiohttp.TCPConnector(limit=0), timeout=timeout)
+
+
+async def scrape(http):
+    """Each sample's value, by its name and its sorted labels."""
+    families = text_string_to_metric_families((await http.get("/metrics")).raise_for_status().text)
+    return {(it.name, tuple(sorted(it.labels.items()))): it.value for each in families for it in each.samples}
+
+
+async def events(response):
+    async for line in response.content:
+        if line.startswith(b"event: "):
+            name = line[7:].strip().decode()
+        elif line.startswith(b"data: "):
+            yield name, json.loads(line[6:])
