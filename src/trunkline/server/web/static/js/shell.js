@@ -40,6 +40,7 @@ async function openAccountMenu() {
   const me = await showAccount();
   menu($("#account"), [
     me && { label: "Account", icon: "user", action: async () => (await import("./account.js")).openAccount(me) },
+    { label: "Usage", icon: "chart", href: "/admin/usage" },
     { label: "API reference", icon: "code", href: "/docs" },
     "-",
     ...THEMES.map(themeItem),

@@ -22,11 +22,13 @@ function exactly(value) {
 export function approvalCard(approval, state, decide) {
   const { agent, tool, summary, role, expires_at, asked_by } = approval;
   if (state === "pending" && expires_at < now()) state = "expired";
+  const given = Object.entries(approval.arguments);
+  const argument = ([name, value]) => h("", h("code.muted", /^\w+$/.test(name) ? name : exactly(name), ": "), exactly(value));
   const action = facts([
     ["Asked by", asked_by],
     ["Agent", agent],
     ["Tool", h("code", tool)],
-    ...Object.entries(approval.arguments).map(([name, value]) => [h("code", name), exactly(value)]),
+    ["Arguments", given.length ? given.map(argument) : "None"],
   ]);
   if (state !== "pending") {
     const element = card("", "shield", "Approval", h("p", summary), action);

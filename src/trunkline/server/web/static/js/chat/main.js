@@ -38,6 +38,7 @@ async function catchUp(surely = false) {
   await Promise.allSettled([threads.refresh(), inbox.refresh()]);
   const changed = surely || open.awaitsApproval || (threads.find(open.id)?.updated ?? open.updated) !== open.updated;
   if (open.id && open.element.isConnected && changed) await open.sync().catch(() => {});
+  open.followRunning();
   clearTimeout(nextPoll);
   nextPoll = setTimeout(() => document.hidden || catchUp(), 1000 * (conversation.awaitsApproval ? POLL_SECONDS : IDLE_POLL_SECONDS));
 }

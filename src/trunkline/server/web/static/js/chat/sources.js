@@ -44,10 +44,15 @@ function chartOf({ columns, rows }) {
   return h(".card.stack.charted", caption, drawing);
 }
 
-function resultOf(result, csv) {
-  const { columns, rows, truncated } = result;
+/** A long fraction is rounded. Its title and the CSV have every digit. */
+function cell(value) {
+  if (value === null) return h("span.muted", "null");
+  if (typeof value !== "number" || Number.isInteger(value)) return asText(value);
+  return h("span", { title: value }, String(Number(Math.abs(value) < 1 ? value.toPrecision(4) : value.toFixed(4))));
+}
+
+function resultOf({ columns, rows, truncated }, csv) {
   const headings = columns.map((title, at) => ({ title, number: isNumeric(rows, at) }));
-  const cell = (value) => (value === null ? h("span.muted", "null") : asText(value));
   const shown = h(".stack.tight.rows");
   const show = (count) => {
     const more = count < rows.length && button("Show more rows", () => show(count * 4), { kind: "small" });
@@ -56,7 +61,7 @@ function resultOf(result, csv) {
   show(ROWS_AT_ONCE);
   const count = plural(rows.length, "row") + (truncated ? ". The query had more, which are left out." : "");
   const download = h("a.button.small", { href: csv, download: true }, icon("download"), "CSV");
-  return section("Result", chartOf(result), shown, h(".row.between", h("span.muted.small", count), download));
+  return section("Rows", shown, h(".row.between", h("span.muted.small", count), download));
 }
 
 function queryOf({ text, dialect, parameters }) {
@@ -89,10 +94,11 @@ function envelopeOf({ payload, ages }, csv) {
   return [
     marks.length > 0 && h(".row.wrap", marks),
     confidence.caveats?.map((caveat) => note("warn", caveat)),
-    result && resultOf(result, csv),
+    result && chartOf(result),
     query && queryOf(query),
     semantics.length > 0 && section("Definitions", facts(semantics.map(meaning))),
     lineage.length > 0 && lineageOf(lineage, ages),
+    result && resultOf(result, csv),
     fill(whole, h("summary.muted.small", "All that the agent sent")),
   ];
 }

@@ -6,7 +6,7 @@ const SILENCE = 45_000; // the hub sends a comment every few seconds
 const SEND_ATTEMPTS = 4;
 
 const sleep = (milliseconds) => new Promise((resolve) => setTimeout(resolve, milliseconds));
-const isPassing = (error) => [undefined, 0, 502, 503, 504].includes(error.status);
+const isPassing = ({ status }, turnId) => !status || status >= (turnId ? 500 : 502);
 
 /** The events of one connection. One that falls silent is given up. */
 async function* connection(method, path, body, { headers, signal }) {
@@ -46,7 +46,7 @@ export async function* turnEvents({ turnId, body, key }, signal) {
       }
     } catch (error) {
       if (signal.aborted) return;
-      if (!isPassing(error) || (!turnId && failures >= SEND_ATTEMPTS)) throw error;
+      if (!isPassing(error, turnId) || (!turnId && failures >= SEND_ATTEMPTS)) throw error;
     }
     yield ["lost"];
     await sleep(Math.min(250 * 2 ** failures, 5000));
