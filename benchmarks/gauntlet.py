@@ -1,0 +1,102 @@
+# /// script
+# requires-python = ">=3.11"
+# dependencies = ["trunkline[postgres]", "psutil>=7"]
+#
+# [tool.uv.sources]
+# trunkline = { path = "..", editable = true }
+# ///
+"""Run the failure scenarios against hubs and print who passes. Exits with 1 if Trunkline fails one."""
+
+import argparse
+import asyncio
+import socket
+import sys
+from contextlib import AsyncExitStack
+from dataclasses import dataclass, replace
+
+import uvloop
+from rig import mocks
+from rig.chat import chat
+from rig.hubs import PEERS, TRUNKLINES, Failed, Spec, launch, spec_of
+from rig.model import Model
+from rig.report import add_names, print_table
+from rig.scenarios import SCENARIOS, TIMEOUT, Probe, Scenario
+
+
+@dataclass(frozen=True)
+class Verdict:
+    passed: bool
+    reason: str
+
+    def __str__(self) -> str:
+        return "pass" if self.passed else "FAIL"
+
+
+Verdicts = dict[str, Verdict]
+
+
+async def judge(scenario: Scenario, probe: Probe) -> Verdict:
+    try:
+        return Verdict(True, await scenario.rule(probe))
+    except Failed as failure:
+        return Verdict(False, str(failure))
+
+
+async def run_together(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
+    """Run scenarios at the same time on one hub process, each with agents of its own."""
+    casts = {scenario.name: scenario.agents() for scenario in scenarios}
+    agents = [agent for cast in casts.values() for agent in cast]
+    model = Model(agent.keyword for agent in agents)
+    async with AsyncExitStack() as stack:
+        base = await stack.enter_async_context(mocks.serve(model, agents))
+        urls = [f"{base}/{agent.keyword}" for agent in agents]
+        if any(scenario.dead_url for scenario in scenarios):
+            dead = stack.enter_context(socket.socket())
+            dead.bind(("127.0.0.1", 0))  # held but not listening, so connections are refused
+            urls.insert(0, f"http://127.0.0.1:{dead.getsockname()[1]}/offline")
+        try:
+            hub = await stack.enter_async_context(launch(spec, base, urls))
+        except Failed as failure:
+            return dict.fromkeys(casts, Verdict(False, str(failure)))
+        await chat(hub.http, "Hello.")  # keeps lazy imports out of the timed scenarios
+        verdicts = await asyncio.gather(*(judge(s, Probe(hub, model, casts[s.name])) for s in scenarios))
+        return dict(zip(casts, verdicts, strict=True))
+
+
+async def run_hub(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
+    spec = replace(spec, config=spec.config | {"delegation": {"timeout": TIMEOUT}})
+    groups = [[s for s in scenarios if not s.own_hub], *([s] for s in scenarios if s.own_hub)]
+    slots, verdicts = asyncio.Semaphore(2), {}
+
+    async def run(group: list[Scenario]) -> None:
+        async with slots:
+            verdicts.update(await run_together(spec, group))
+
+    await asyncio.gather(*(run(group) for group in groups if group))
+    return verdicts
+
+
+def show(results: dict[str, Verdicts], names: list[str]) -> None:
+    for hub, verdicts in results.items():
+        print(hub)
+        for name in names:
+            print(f"  {name:18}{verdicts[name]}  {' '.join(verdicts[name].reason.split())[:150]}")
+        print()
+    rows = [[name, *(str(verdicts[name]) for verdicts in results.values())] for name in names]
+    totals = [f"{sum(v.passed for v in verdicts.values())}/{len(names)}" for verdicts in results.values()]
+    print_table([["", *results], *rows, ["passed", *totals]])
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    add_names(parser, "--hubs", [*TRUNKLINES, *PEERS], TRUNKLINES)
+    add_names(parser, "--only", SCENARIOS)
+    options = parser.parse_args()
+    scenarios = [SCENARIOS[name] for name in options.only]
+    results = {name: uvloop.run(run_hub(spec_of(name), scenarios)) for name in options.hubs}
+    show(results, options.only)
+    return int(not all(v.passed for name in TRUNKLINES for v in results.get(name, {}).values()))
+
+
+if __name__ == "__main__":
+    sys.exit(main())
