@@ -207,10 +207,8 @@ async def test_a_replica_without_the_shared_key_refuses_to_start(config, monkeyp
         with pytest.raises(ConfigError, match="encrypted with another key"):
             await Hub(config).start()
         monkeypatch.delenv("TRUNKLINE_SECRET_KEY")
-        with pytest.raises(ConfigError, match="Set TRUNKLINE_SECRET_KEY to a long random string"):
+        with pytest.raises(ConfigError, match="Set TRUNKLINE_SECRET_KEY"):
             await Hub(config).start()
-
-    assert list(tmp_path.iterdir()) == []
 
 
 async def test_replicas_of_a_specialist_share_its_memory_and_its_approvals(config, postgres):

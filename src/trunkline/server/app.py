@@ -12,6 +12,7 @@ from starlette.exceptions import HTTPException
 
 from trunkline.core.errors import TrunklineError
 from trunkline.hub.hub import Hub
+from trunkline.net.telemetry import ContinueTraces, start_tracing
 from trunkline.server import routes
 from trunkline.server.errors import on_error
 
@@ -39,6 +40,8 @@ def create_app(hub: Hub) -> FastAPI:
         },  # ours has no content
     )
     app.state.hub = hub
+    if start_tracing("trunkline"):
+        app.add_middleware(ContinueTraces)
     for kind in (TrunklineError, HTTPException, RequestValidationError, Exception):
         app.add_exception_handler(kind, on_error)
     # Routes are tried in order, so the busiest goes first.

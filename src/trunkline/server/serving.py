@@ -6,7 +6,6 @@ from collections.abc import Awaitable, Callable
 from trunkline.core.errors import ConfigError
 from trunkline.hub.hub import Hub
 from trunkline.net.listening import is_loopback, serve_app, url_of
-from trunkline.net.telemetry import ContinueTraces, start_tracing
 from trunkline.server.app import create_app
 
 
@@ -18,8 +17,6 @@ async def serve_hub(hub: Hub, listener: socket.socket, announce: Callable[[], Aw
     if not hub.config.public_url:
         hub.public_url = url_of(listener)
     app = create_app(hub)
-    if start_tracing("trunkline"):
-        app.add_middleware(ContinueTraces)
     async with hub:
         await announce()
         await serve_app(app, listener, drain=lambda: hub.turns.drain(hub.config.drain_seconds))

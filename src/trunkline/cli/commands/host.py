@@ -45,7 +45,6 @@ def host(
 
     from trunkline.core.imports import import_object
     from trunkline.net.listening import is_loopback, listen, run, serve_app, url_of
-    from trunkline.net.telemetry import start_tracing
     from trunkline.server.logs import start_logging
     from trunkline.specialist.agent import Specialist
     from trunkline.specialist.serving.server import CARD_PATH
@@ -62,7 +61,6 @@ def host(
     if not isinstance(found, Specialist):
         raise ConfigError(f"{specialist} is a {type(found).__name__}, not a Specialist.")
     start_logging()
-    start_tracing(found.card.name)
     listener = listen(address, port)
     url = url or url_of(listener)
     trust = {"open": open, "tenants": tenants, "shared_secret": secret or None}

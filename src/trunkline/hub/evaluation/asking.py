@@ -36,7 +36,7 @@ class ModelRouter:
 
     async def _calls(self, roster: Roster, text: str) -> Sequence[ToolCall]:
         """The first calls that are not searches for agents."""
-        services, assistant = self._hub.services, self._hub.turns._assistant
+        services, assistant = self._hub.services, self._hub.turns.assistant
         job = Job(LOCAL_USER, text)
         plan = await plan_turn(services, roster, job, [], first_turn=True, has_files=False)
         if plan.first or plan.refusal:

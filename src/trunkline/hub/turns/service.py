@@ -52,7 +52,7 @@ class Turns:
         self.after: list[Callable[[Ending], None]] = []
         """Each hears of every turn that this process has finished."""
         self.metrics = Metrics(self.running)
-        self._registry, self._assistant = registry, assistant
+        self._registry, self.assistant = registry, assistant
 
     async def begin(
         self,
@@ -207,7 +207,7 @@ class Turns:
             read = partial(self._read_setting, user=user, hold=hold, has_files=setting.has_files)
             setting = await _patiently(partial(self._after, setting.waits_for, read))
         turn.roster = await self._registry.roster(user, setting.fleet_revision)
-        await self._assistant.answer(turn, setting)
+        await self.assistant.answer(turn, setting)
 
     async def _after(self, turn_id: str, read: Callable[[Connection], turns.Setting]) -> turns.Setting:
         """The setting, once that earlier turn has ended or left this process."""

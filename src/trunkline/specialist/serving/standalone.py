@@ -20,6 +20,7 @@ from trunkline.core.settings import explain
 from trunkline.identity.gate import ANONYMOUS, Caller, Gate, Trust
 from trunkline.identity.plain import SECRET_HEADER
 from trunkline.net.listening import is_loopback
+from trunkline.net.telemetry import start_tracing
 from trunkline.net.urls import is_web_url
 from trunkline.specialist.host import Host
 from trunkline.specialist.serving.cards import Listing, bearer, header_key
@@ -66,6 +67,7 @@ class _Service:
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
         async with self._started() as (host, self._agent):
+            start_tracing(self._agent.card.name)
             self._draining = False
             self._gate = Gate(self._trust, host.http, [self._url] if self._url else [])
             self._server = A2aServer(
