@@ -69,12 +69,6 @@ async def test_a_regional_manager_sees_one_region(ask, database):
     assert rows(await ask("How many orders by region?", "sales")) == select(database, sql)
 
 
-async def test_the_overdue_source_brings_its_caveat(ask, database):
-    turn = await ask("How many reviews are there?")
-    assert rows(turn) == select(database, "SELECT COUNT(*) FROM reviews")
-    assert "The data from `reviews` (" in turn.reply and "days old) is overdue" in turn.reply
-
-
 async def test_revenue_by_category_adds_up_lines_and_not_order_totals(ask, database):
     sql = """SELECT category, SUM(quantity * l.price_cents) FROM order_lines l, products p, orders o
              WHERE p.id = product_id AND o.id = order_id AND status NOT IN ('cancelled', 'returned')

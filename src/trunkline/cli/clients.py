@@ -46,10 +46,11 @@ class OwnHub(Client):
 
 
 class RunningHub(Client):
-    def __init__(self, http: Http, url: str, key: str | None) -> None:
+    def __init__(self, http: Http, url: str, key: str | None, sample_user: str | None = None) -> None:
         self._http, self._url = http, url.rstrip("/")
         self._access = Access(origin_of(url), trusted=True, idle_timeout=120)
-        self._key = {"Authorization": f"Bearer {key}"} if key else {}
+        self._who = {"Authorization": f"Bearer {key}"} if key else {}
+        self._who |= {"Trunkline-Sample-User": sample_user} if sample_user else {}
 
     async def note(self) -> str:
         local = (await self.call("GET", "/health")).get("mode") == "local matching"
@@ -97,7 +98,7 @@ class RunningHub(Client):
         data = None if body is None else orjson.dumps(body)
         try:
             async with self._http.request(
-                method, self._url + path, self._access, body=data, headers=headers, private_headers=self._key
+                method, self._url + path, self._access, body=data, headers=headers, private_headers=self._who
             ) as response:
                 if response.status >= 300:
                     hint = " Give a key with --key or TRUNKLINE_KEY." if response.status == 401 else ""

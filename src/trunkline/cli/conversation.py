@@ -31,16 +31,16 @@ class Target:
     config: Path | None
     agents: Sequence[str] | None
     model: str | None
+    sample_user: str | None = None
 
     @property
     def runs_own_hub(self) -> bool:
         described = self.config or self.agents or self.model
-        if self.url and described:
-            raise ConfigError(
-                "--url names a running hub, so it does not go with --config, --agent or --model."
-            )
+        if described and (self.url or self.sample_user):
+            running = "--url names a running hub" if self.url else "--as is for the running demo"
+            raise ConfigError(f"{running}, so it does not go with --config, --agent or --model.")
         at_hand = Path("trunkline.yaml").exists() or os.environ.get("AGENT_REGISTRY")
-        return bool(described or (at_hand and not self.url and not self.key))
+        return bool(described or (at_hand and not (self.url or self.key or self.sample_user)))
 
     @asynccontextmanager
     async def client(self) -> AsyncIterator[Client]:
@@ -52,7 +52,7 @@ class Target:
                 yield OwnHub(hub)
         else:
             async with Http() as http:
-                yield RunningHub(http, self.url or LOCAL_HUB, self.key)
+                yield RunningHub(http, self.url or LOCAL_HUB, self.key, self.sample_user)
 
 
 async def ask_once(

@@ -43,10 +43,8 @@ async def run_shop(
     try:
         _prepare(folder, reset)
         urls = _addresses(folder, services.NAMES if all_services else OVER_A2A)
-        (folder / CONFIG).write_text(
-            f"# Written anew at each start of the demo.\n{yaml.safe_dump(_config(urls), sort_keys=False)}",
-            "utf-8",
-        )
+        config = yaml.safe_dump(_config(urls, model), sort_keys=False)
+        (folder / CONFIG).write_text(f"# Written anew at each start of the demo.\n{config}", "utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot keep the demo's data in {folder}: {error.strerror}.") from None
     await Matcher().prepare()  # one download, which the services then find in the cache
@@ -92,14 +90,15 @@ def _addresses(folder: Path, names: tuple[str, ...]) -> dict[str, str]:
         return {name: reserve(before.get(name, 0)) for name in names}
 
 
-def _config(urls: Mapping[str, str]) -> Json:
+def _config(urls: Mapping[str, str], model: str | None = None) -> Json:
     def entry(name: str) -> Json:
         place = {"url": urls[name]} if name in urls else {"import": f"{services.__name__}:{name}"}
         return {"name": name, **place, "share": ["identity", "history"], **FOR_STAFF.get(name, {})}
 
+    tools = agents.ASSISTANT_TOOLS if model else agents.KEYLESS_TOOLS
     assistant = {
         "prompts": str(agents.ASSISTANT_PROMPTS),
-        "tools": [f"{tool.function.__module__}:{tool.name}" for tool in agents.ASSISTANT_TOOLS],
+        "tools": [f"{tool.function.__module__}:{tool.name}" for tool in tools],
         "facts": [f"{agents.__name__}:{agents.about_user.__name__}"],
         "suggestions": {role: list(questions) for role, questions in QUESTIONS.items()},
     }

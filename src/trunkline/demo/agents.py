@@ -31,7 +31,9 @@ from trunkline.demo.tools import (
 _PROMPTS = Path(__file__).with_name("prompts")
 
 ASSISTANT_PROMPTS = _PROMPTS / "assistant.yaml"
-ASSISTANT_TOOLS = (assistant.get_policy, assistant.acknowledge_complaint)
+ASSISTANT_TOOLS = (assistant.get_policy,)
+KEYLESS_TOOLS = (*ASSISTANT_TOOLS, assistant.acknowledge_complaint)
+"""With no language model, the words of sympathy have to come from a tool."""
 TRIAGE_ENVIRONMENT = {triage.CARRIER_KEY: SAMPLE_KEY}
 """For the process that serves triage, and for no other."""
 

@@ -11,6 +11,8 @@ examples:
   - Top 3 categories by units sold
   - Average review rating by category
   - Return rate by region
+  - Sales and units by brand this quarter
+  - Number of orders per week
 roles: [staff]
 
 tables:
@@ -47,7 +49,7 @@ dimensions:
 metrics:
   orders:
     table: orders
-    description: whatever became of them
+    description: placed, in any status
   orders_delivered:
     table: orders
     where: delivered_on IS NOT NULL
@@ -85,6 +87,11 @@ metrics:
     unit: $
     description: before discounts and shipping, without cancelled and returned orders
     aliases: [product revenue, revenue, sales]  # the last two, when asked for by product
+  customers:
+    table: orders
+    aggregate: count_distinct
+    sql: user_id
+    description: who placed an order
   active_customers:
     table: orders
     aggregate: count_distinct

@@ -52,8 +52,13 @@ class _Arguments(BaseModel):
 
 def _schema(layer: Layer) -> Json:
     def described(named: dict[str, Metric] | dict[str, Dimension]) -> str:
-        notes = {name: "; ".join(filter(None, [it.description, *it.aliases])) for name, it in named.items()}
-        return "\n".join(f"{name}: {note}" for name, note in notes.items() if note)
+        return "\n".join(
+            name
+            + (f" (also called {', '.join(it.aliases)})" if it.aliases else "")
+            + (f": {it.description}" if it.description else "")
+            for name, it in named.items()
+            if it.aliases or it.description
+        )
 
     def listed(names: Sequence[str], description: str) -> Json:
         return {
@@ -143,10 +148,10 @@ class QueryTool(Tool):
                 else f"I have: {', '.join(spec.metrics)}"
             )
             raise ToolError(f"{problem}Which figure do you mean? {spoken(offered)}.")
-        groups = ", ".join(map(spoken, [*spec.dimensions, "day", "week", "month"]))
+        groups = ", ".join(map(spoken, [*spec.dimensions, "day", "week or month"]))
         raise ToolError(
-            f"{problem}Can you put it another way? I can group by {groups}, filter by a value in the rows "
-            "that you may see, and take a period such as “last 7 days” or “in November”."
+            f"{problem}Can you put it another way? I can group by {groups}. I can also filter by a value in "
+            "the rows that you may see, and take a period such as “last 7 days” or “in November”."
         )
 
     def _query(self, given: Json) -> Query:

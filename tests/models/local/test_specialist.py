@@ -38,6 +38,7 @@ async def visitor(matcher):
         ("is my pass qx-481 still valid", "pass", {"code": "QX-481"}),
         ("please reserve three of the nebula reflectors", "reserve", {"telescope": 2, "quantity": 3}),
         ("reserve the two-mirror scope", "reserve", {"telescope": 2, "quantity": 1}),
+        ("resreve the Dobsonian", "reserve", {"telescope": 4, "quantity": 1}),
         ("reserve 2 Dobsonians", "reserve", {"telescope": 4, "quantity": 2}),
     ],
 )
@@ -97,6 +98,9 @@ async def test_a_name_inside_a_reason_is_not_the_target(visitor):
         "did I reserve the Dobsonian?",
         "reserve the 8 inch Dobsonian",
         "I reserved the Dobsonian",
+        "tell me how to reserve the Dobsonian",
+        "reserve the Dobsonian?",
+        "reserve the Dobsonian. No, wait",
         "reserve a tripod for the Quillon Dobsonian",
         "reserve anything but the Dobsonian",
         "cancel last week's booking because I am ill",
@@ -109,6 +113,19 @@ async def test_a_write_is_never_guessed(visitor, message):
     await visitor.say(message)
     assert "reserve" not in dict(visitor.done)
     assert not visitor.last.approvals
+
+
+@pytest.mark.parametrize("message", ["please don't reserve the Dobsonian", "did I reserve the Dobsonian?"])
+async def test_a_negation_or_a_question_is_not_met_with_the_offer_of_a_write(visitor, message):
+    await visitor.say(message)
+    await visitor.say("yes")
+    assert "reserve" not in dict(visitor.done)
+
+
+async def test_it_stands_for_the_code_that_was_just_given(visitor):
+    await visitor.say("is pass QX-481 valid?")
+    await visitor.say("check that pass again")
+    assert visitor.done == [("pass", {"code": "QX-481"})] * 2
 
 
 async def test_a_request_is_not_taken_for_the_reason_that_was_asked_for(visitor):

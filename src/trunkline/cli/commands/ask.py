@@ -6,6 +6,9 @@ import typer
 from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, KeyOption, ModelOption, UrlOption, app
 
 ThreadOption = Annotated[str | None, typer.Option("--thread", metavar="ID", help="A thread to continue.")]
+SampleUserOption = Annotated[
+    str | None, typer.Option("--as", metavar="EMAIL", help="A sample user of the demo.")
+]
 FilesOption = Annotated[
     list[Path] | None, typer.Option("--file", exists=True, dir_okay=False, help="A file to attach.")
 ]
@@ -19,6 +22,7 @@ def ask(
     model: ModelOption = None,
     url: UrlOption = None,
     key: KeyOption = None,
+    sample_user: SampleUserOption = None,
     thread: ThreadOption = None,
     file: FilesOption = None,
     json: JsonOption = False,
@@ -31,9 +35,8 @@ def ask(
 
     from trunkline.cli.conversation import Target, ask_once
 
-    if not asyncio.run(
-        ask_once(Target(url, key, config, agent, model), " ".join(message), thread, file or (), json)
-    ):
+    target = Target(url, key, config, agent, model, sample_user)
+    if not asyncio.run(ask_once(target, " ".join(message), thread, file or (), json)):
         raise typer.Exit(1)
 
 
@@ -44,6 +47,7 @@ def chat(
     model: ModelOption = None,
     url: UrlOption = None,
     key: KeyOption = None,
+    sample_user: SampleUserOption = None,
     thread: ThreadOption = None,
 ) -> None:
     """Talk to a hub in the terminal. It is found as for `ask`."""
@@ -51,4 +55,4 @@ def chat(
 
     from trunkline.cli.conversation import Target, converse
 
-    asyncio.run(converse(Target(url, key, config, agent, model), thread))
+    asyncio.run(converse(Target(url, key, config, agent, model, sample_user), thread))

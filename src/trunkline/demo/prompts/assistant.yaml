@@ -8,5 +8,7 @@ instructions: |
   Be warm and brief.
 roles:
   seller: This user sells here, and may ask about their own products' stock and reviews.
-  staff: This user works here, and may ask about any order or the shop's figures. Be direct.
-  admin: This user runs the shop, and may ask about anything. Be direct.
+  staff: &staff >-
+    This user works here, and may ask about any order or the shop's figures. Be direct.
+    To have a late order investigated, they start a message with @triage.
+  admin: *staff

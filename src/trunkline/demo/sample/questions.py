@@ -4,6 +4,9 @@ _STAFF = (
     "@triage Which orders are late?",
     "@triage Why is order 1118 late?",
     "How many active customers do we have?",
+    "Average review rating by category",
+    "How many orders were delivered in the last 7 days?",
+    "Show returns by region this month",
     "Show the cancelled orders",
 )
 

@@ -9,7 +9,7 @@ from pydantic import Field
 
 from trunkline import Context, tool
 from trunkline.demo.lookups import Product, ProductsToCompare, find_product, synonyms
-from trunkline.demo.rules import Category
+from trunkline.demo.rules import RETURN_DAYS, Category
 from trunkline.demo.shop import Result, Row, Shop, shop_of
 from trunkline.demo.wording import count, money, stars
 
@@ -24,7 +24,7 @@ _ORDERINGS = {
 Ordering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
 _SHOWN, _SUGGESTED = 10, 4
-_LEAST_SIMILARITY = 0.2
+_LEAST_SIMILARITY, _SHARE_OF_BEST = 0.2, 0.7
 _FILLER = frozenset(
     re.findall(
         r"\w+", "a all an and any are at by do for from have i in is it me my of on or that the to with you"
@@ -65,7 +65,8 @@ def _meaning(product: Row) -> str:
 def _nearest(shop: Shop, wish: str, candidates: list[Row]) -> list[Row]:
     scores = shop.matcher.similarities(wish, [_meaning(row) for row in candidates])
     ranked = sorted(zip(scores, candidates, strict=True), key=lambda pair: -pair[0])
-    return [row for score, row in ranked[:_SUGGESTED] if score >= _LEAST_SIMILARITY]
+    least = max(_LEAST_SIMILARITY, _SHARE_OF_BEST * max(scores, default=0))
+    return [row for score, row in ranked[:_SUGGESTED] if score >= least]
 
 
 def embed_catalog(shop: Shop) -> None:
@@ -151,9 +152,17 @@ def search_products(
     ]
 )
 def semantic_search(context: Context, query: Words, max_price: Dollars = None) -> Result:
-    """Suggest products for a vague wish or need, matched by meaning."""
+    """Suggest products for a vague wish or need, matched by meaning. Leaves out those just delivered."""
     shop = shop_of(context)
-    found = _nearest(shop, query, _within(shop, max_price=max_price))
+    delivered = shop.run(
+        "SELECT product_id FROM users JOIN orders ON user_id = users.id"
+        " JOIN order_lines ON order_id = orders.id WHERE email = ? AND delivered_on >= date('now', ?)",
+        *(context.asker.email, f"-{RETURN_DAYS} days"),
+    )
+    owned = {row["product_id"] for row in delivered}
+    found = _nearest(
+        shop, query, [row for row in _within(shop, max_price=max_price) if row["id"] not in owned]
+    )
     summary = "These fit best." if found else "Nothing in the catalogue comes close to that."
     return {"summary": summary, "products": list(map(_row, found))}
 

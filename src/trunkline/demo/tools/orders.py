@@ -141,6 +141,7 @@ def get_order_details(context: Context, order: Order) -> Result:
         "Was my item delivered?",
         "Where's order 1100?",
         "Is the item I ordered on its way?",
+        "Why is order 1042 late?",
     ]
 )
 def get_order_tracking(context: Context, order: Order) -> Result:

@@ -45,7 +45,6 @@ def get_product(context: Context, product: Product) -> Result:
         "What is in the stores' current range?",
         "List the active clothing SKUs",
         "Which products make up the store assortment?",
-        "How many products are active in the stores?",
         "Which electronics do the physical stores carry?",
         "What kinds of home goods are sold in your shops?",
     ]

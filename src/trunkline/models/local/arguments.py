@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Sequence
-from datetime import UTC, datetime, timedelta
+from datetime import UTC, datetime
 from itertools import takewhile
 
 from trunkline.core.tools import Option
@@ -95,11 +95,6 @@ def _dates(draft: Draft) -> None:
     ]
     for name, (day, span) in zip(names, values.dates(draft.rest, today), strict=False):
         draft.take(name, day.isoformat(), span)
-    for name in names:
-        if name not in draft.arguments and re.search("start|since|from|after", name):
-            for amount in values.amounts(draft.rest):
-                if 0 < (days := values.fit(amount, "days", {})[1]) < 100_000:
-                    draft.take(name, (today - timedelta(days)).isoformat(), amount.span)
 
 
 def _numbers(draft: Draft, least: int) -> None:

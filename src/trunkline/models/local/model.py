@@ -152,9 +152,8 @@ class _Turn:
         tags = [(tool, stems(tag)) for tool in self._tools.values() for s in tool.skills for tag in s.tags]
         if not (holders := {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}):
             return None
-        scores = await scored(
-            self._index, text, [w.span() for w in WORD.finditer(text) if stem(w[0]) in holders]
-        )
+        names = [word.span() for word in WORD.finditer(text) if stem(word[0]) in holders]
+        scores = await scored(self._index, text, names)
         best, usual = max(scores, key=lambda tool: scores[tool]), chosen or next(iter(holders.values()))
         return best if scores[best] > max(scores[usual] + _MARGIN, _PLAUSIBLE) else usual
 

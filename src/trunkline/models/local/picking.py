@@ -33,7 +33,7 @@ _HARMLESS = stems(
 )
 
 
-@lru_cache(16)
+@lru_cache(8)
 def vocabulary(index: Index[Tool]) -> frozenset[str]:
     texts = (text for own in index.skills for s in own for text in (s.description, *s.examples, *s.tags))
     return frozenset(re.findall("[a-z]+", " ".join(texts).lower()))
@@ -56,7 +56,7 @@ async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
     names += [place.span() for place in PLACE.finditer(text)]
     scores = await scored(index, text, names)
     for draft in drafts:
-        draft.unread = respelt(draft.rest, vocabulary(index))
+        draft.unread = respelt(draft.rest, vocabulary(index)).lower()
     drafts = [d for d in drafts if not d.tool.writes or _order(d) or _may_mean(d)]
     fits = {draft: scores[draft.tool] + _support(draft, names) for draft in drafts}
     if not fits or max(*fits.values(), *plain.values()) < _FLOOR:
@@ -98,9 +98,9 @@ def _command(draft: Draft) -> tuple[str, str]:
     """The first clause with a verb that the tool's name or examples start with, cut there."""
     texts = (draft.tool.name, *draft.examples)
     verbs = {next(filter(stem, WORD.findall(t.lower())), "") for t in texts if not NEGATION.search(t)}
-    named = set(filter(stem, draft.tool.name.split("_"))) & set(WORD.findall(draft.unread.lower()))
+    named = set(filter(stem, draft.tool.name.split("_"))) & set(WORD.findall(draft.unread))
     verbs |= named if len(named) > 1 else set()  # as in "my billing address is…"
-    clauses = re.split(r"[,.;!?]\s|\s(?:so|because|-)\s", draft.unread.lower())
+    clauses = re.split(r"[,.;!?]\s|\s(?:so|because|-)\s", draft.unread)
     found = ((c[: w.start()], c[w.start() :]) for c in clauses for w in WORD.finditer(c) if w[0] in verbs)
     return next(found, ("", ""))
 
