@@ -168,7 +168,8 @@ class HubAgent(Agent):
                 yield CallEnded("", tool, "completed")
             for file in turn.files:
                 yield await self._hub.threads.file(self._user, file.id)
-            for event in (*turn.sources, *turn.sign_ins):
+            beside: list[Event] = [*turn.sources, *turn.sign_ins]
+            for event in beside:
                 yield event
         if questions := [question.text for turn in turns for question in turn.questions]:
             yield Question("\n\n".join(questions))

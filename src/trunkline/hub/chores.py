@@ -20,7 +20,7 @@ TITLE_WORDS = 6
 _SPEAKER = re.compile(r"^[^\w\n]{0,3}(user|human|assistant|ai)[^\w\n]{0,3}:(.*)", re.I | re.M)
 _QUOTED = re.compile(r"^### Task:|<chat_history>|\b(history|conversation):\s{1,4}user:", re.I)
 _ABOUT_THE_CHAT = re.compile(
-    r"\b(title|tags|follow-up questions)\b[^.\n]{0,60}\b(the|this|our|following) (conversation|chat)\b", re.I
+    r"\b(title|tags|follow-up questions) (\w+ ){1,3}(the|this|our|following) (conversation|chat)\b", re.I
 )
 _NO_AGENTS = (
     "This is a request about a conversation, so you can reach no agent and take no action. "

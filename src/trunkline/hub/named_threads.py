@@ -7,7 +7,7 @@ from typing import Any
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import Unavailable
+from trunkline.core.errors import NotFound, Unavailable
 from trunkline.hub.conversations import Line, carry_on, fingerprint, trail_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
@@ -20,10 +20,11 @@ class NamedThread:
         self._hub, self._user, self._database = hub, user, hub.services.database
         self._key = fingerprint(user.tenant, user.id, name)
 
-    async def find(self) -> str | None:
-        """The thread that the name stands for now."""
-        bookmark = await self._database.read(self._bookmark)
-        return bookmark.thread_id if bookmark else None
+    async def find(self, last_id: str, last_text: str) -> tuple[str, bool]:
+        """The thread that the name stands for now, and whether it has had that message."""
+        if (bookmark := await self._database.read(self._bookmark)) is None:
+            raise NotFound("There is no thread with that id.")
+        return bookmark.thread_id, trail_of([Line(last_id, last_text)]) in bookmark.trail
 
     async def submit(self, lines: Sequence[Line], ids: Sequence[str], **options: Any) -> TurnStream:
         """`ids` are the client's, one for each line. After an edit, the name moves to a branch."""

@@ -66,7 +66,7 @@ def waiting_in_thread(connection: Connection, thread_id: str) -> Sequence[str]:
 
 
 def thread_of_approval(connection: Connection, approval_id: str) -> str | None:
-    return connection.scalar(select(approvals.c.thread_id).where(approvals.c.id == approval_id))
+    return connection.scalars(select(approvals.c.thread_id).where(approvals.c.id == approval_id)).first()
 
 
 def background_turns_after(connection: Connection, thread_id: str, turn_id: str) -> Sequence[str]:
@@ -87,7 +87,7 @@ def give_reply(connection: Connection, key: str, reply: str) -> None:
 
 
 def read_reply(connection: Connection, key: str) -> str | None:
-    return connection.scalar(select(prompt_replies.c.reply).where(prompt_replies.c.key == key))
+    return connection.scalars(select(prompt_replies.c.reply).where(prompt_replies.c.key == key)).first()
 
 
 def forget_reply(connection: Connection, key: str) -> None:

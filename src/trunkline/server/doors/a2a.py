@@ -3,11 +3,12 @@
 from base64 import urlsafe_b64decode
 from contextlib import suppress
 from dataclasses import replace
-from functools import cached_property
 from urllib.parse import quote
 
 import orjson
 from fastapi import Request
+from starlette.datastructures import MutableHeaders
+from starlette.types import Message, Receive, Scope, Send
 
 from trunkline.core.agents import Agent
 from trunkline.core.askers import ADMIN, Asker
@@ -19,10 +20,11 @@ from trunkline.hub.conversations import fingerprint
 from trunkline.hub.hub import Hub
 from trunkline.hub.upper import UpperHub
 from trunkline.identity.gate import Caller, Gate, Trust
+from trunkline.net.urls import canonical
 from trunkline.server.doors.shared import agent_named
 from trunkline.server.guards import authenticate
 from trunkline.specialist.serving.cards import Listing, bearer, header_key
-from trunkline.specialist.serving.server import A2aServer
+from trunkline.specialist.serving.server import CARD_PATH, A2aServer
 
 PREFIX = "/a2a"
 
@@ -31,20 +33,27 @@ class A2aDoor:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._gates: dict[str, Gate] = {}
-
-    @cached_property
-    def server(self) -> A2aServer:
-        return A2aServer(
-            self._hub.services.database,
+        self.server = A2aServer(
+            hub.services.database,
             authenticate=self._authenticate,
             agent_for=self._agent_for,
             listing=self._listing,
             extended_card=lambda caller, name: self._card(caller.asker, name),
         )
 
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        async def privately(message: Message) -> None:
+            """A card depends on the key that asks for it, so no proxy may give it to anyone else."""
+            if message["type"] == "http.response.start":
+                headers = MutableHeaders(scope=message)
+                headers.update({"Cache-Control": "private, max-age=60", "Vary": "Authorization"})
+            await send(message)
+
+        await self.server(scope, receive, privately if scope["path"].endswith(CARD_PATH) else send)
+
     async def _authenticate(self, request: Request) -> Caller:
         token, upper = request.headers.get(IDENTITY_HEADER), self._hub.config.upper_hub
-        if token and upper and _claim(token, "iss") == upper.url.rstrip("/"):
+        if token and upper and canonical(_claim(token, "iss")) == canonical(upper.url):
             caller = await (await self._gate(request, upper)).admit({IDENTITY_HEADER: token})
             asker, approver = caller.asker, caller.approver
             return Caller(

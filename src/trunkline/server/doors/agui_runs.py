@@ -48,9 +48,11 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
     if not (run.resume or is_new):
         raise BadInput("messages: the last one must be the user's, unless the run resumes an interrupt.")
 
-    thread_id = await thread.find() if run.resume else None
-    if run.resume and thread_id is None:
-        raise NotFound("That thread has no interrupt to resume.")
+    thread_id = None
+    if run.resume:
+        # The message that led to the interrupt may still be the client's last. It must not run again.
+        thread_id, heard = await thread.find(*((said[-1].id, lines[-1].text) if is_new else ("", "")))
+        is_new = is_new and not heard
     for approval_id, approves in decisions.items():
         found = await hub.services.database.read(partial(doors.thread_of_approval, approval_id=approval_id))
         if found != thread_id:

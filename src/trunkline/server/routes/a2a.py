@@ -13,11 +13,11 @@ from trunkline.specialist.serving.server import CARD_PATH
 
 @asynccontextmanager
 async def _opened(hub: Hub) -> AsyncIterator[ASGIApp]:
-    server = A2aDoor(hub).server
+    door = A2aDoor(hub)
     try:
-        yield server
+        yield door
     finally:
-        await server.drain(hub.config.drain_seconds)
+        await door.server.drain(hub.config.drain_seconds)
 
 
 router = door_router("a2a", [CARD_PATH, PREFIX, PREFIX + "/{a2a_path:path}"], _opened)

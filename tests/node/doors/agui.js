@@ -1,0 +1,25 @@
+// Runs the hub through the official AG-UI client, and prints what each run left: node agui.js URL KEY THREAD STEPS
+import { randomUUID } from "node:crypto";
+import { HttpAgent } from "@ag-ui/client";
+
+const [url, key, threadId, steps] = process.argv.slice(2);
+const agent = new HttpAgent({ url, threadId, headers: { Authorization: `Bearer ${key}` } });
+const runs = [];
+let interrupts = [];
+
+for (const step of JSON.parse(steps)) {
+  const run = { events: [] };
+  const parameters = { context: [{ description: "Page", value: "checkout" }] };
+  if (Array.isArray(step)) {
+    parameters.resume = step.map(([status, payload], at) => ({ interruptId: interrupts[at].id, status, payload }));
+  } else {
+    agent.addMessage({ id: randomUUID(), role: "user", content: step });
+  }
+  await agent
+    .runAgent(parameters, { onEvent: ({ event }) => void run.events.push(event) })
+    .catch((error) => (run.error = error.message));
+  interrupts = run.events.at(-1)?.outcome?.interrupts ?? [];
+  const reply = agent.messages.findLast((message) => message.role === "assistant" && message.content);
+  runs.push({ ...run, interrupts, reply: reply?.content });
+}
+console.log(JSON.stringify(runs));
