@@ -1,3 +1,4 @@
+import asyncio
 import sqlite3
 import subprocess
 import sys
@@ -58,6 +59,20 @@ async def test_a_running_hubs_backup_restores_to_either_database(database_url, p
     assert "Copied and verified" in db(tmp_path, "copy", target, "--from", "saved.db")
     await check(target)
     await check(f"sqlite:///{tmp_path}/saved.db")
+
+
+async def test_a_restored_hub_does_not_repeat_what_was_queued_in_the_backup(tmp_path):
+    agent = FakeAgent("pay", [release := asyncio.Event(), "Paid."])
+    source, saved = f"sqlite:///{tmp_path}/hub.db", tmp_path / "saved.db"
+    async with Hub({"database": source}, model=ScriptedModel([]), agents=[agent]) as hub:
+        queued = await hub.submit("@pay two", thread_id=(await hub.submit("@pay one")).thread_id)
+        await asyncio.to_thread(back_up, source, saved)
+        release.set()
+        await queued.result()
+    async with Hub({"database": f"sqlite:///{saved}"}, model=ScriptedModel([]), agents=[agent]) as hub:
+        turn = await (await hub.turns.attach(LOCAL_USER, queued.turn_id)).result()
+
+    assert (turn.outcome, len(agent.requests)) == ("stopped", 2)
 
 
 async def test_only_a_stopped_hub_is_copied_and_only_into_an_empty_database(postgres, tmp_path):

@@ -45,11 +45,10 @@ class ContinueTraces:
         from opentelemetry import context
         from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
-        # Not `tracestate`: it is a caller's free text, which would be passed on to every agent.
-        named = [
-            value.decode("latin-1") for name, value in scope.get("headers", ()) if name == b"traceparent"
-        ]
-        token = context.attach(TraceContextTextMapPropagator().extract({"traceparent": named}))
+        headers = {
+            name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())
+        }
+        token = context.attach(TraceContextTextMapPropagator().extract(headers))
         try:
             await self._app(scope, receive, send)
         finally:

@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
@@ -89,7 +90,8 @@ def _work(
 
     async def share_figures() -> None:
         while os.getppid() == parent:
-            hub.turns.metrics.share()
+            with suppress(OSError):  # a full disk must not end this watch on the parent
+                hub.turns.metrics.share()
             await asyncio.sleep(1)
         signal.raise_signal(signal.SIGTERM)
 

@@ -9,7 +9,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Row, Table, delete, insert, inspect, select, text
+from sqlalchemy import Connection, Engine, Row, Table, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
 from trunkline.core.errors import ConfigError
@@ -34,6 +34,10 @@ def back_up(url: str, file: Path) -> None:
             else:
                 _copy_rows(source, make_engine(f"sqlite:///{draft}"))
             with closing(sqlite3.connect(draft)) as written:
+                with written:
+                    written.execute("DELETE FROM replicas")
+                    # They went on after this moment, so a restored hub must not run them again.
+                    written.execute("UPDATE turns SET stopping = true WHERE owner > '' AND NOT background")
                 written.execute("PRAGMA journal_mode=DELETE")  # one file, which can be read where it is kept
                 if (verdict := written.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                     raise ConfigError(f"The database is damaged: {verdict}")
@@ -83,8 +87,6 @@ def _copy_pages(source: Connection, file: Path) -> None:
     raw: Any = source.connection.driver_connection
     with closing(sqlite3.connect(file)) as written:
         raw.backup(written)
-        with written:
-            written.execute(str(delete(replicas)))
 
 
 def _copy_rows(source: Connection, engine: Engine) -> dict[str, int]:
