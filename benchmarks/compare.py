@@ -8,6 +8,7 @@
 """Measure Trunkline and its peers in turn on the same mocks. Exits with 1 if Trunkline replies wrongly."""
 
 import argparse
+import resource
 import sys
 import time
 from collections import defaultdict
@@ -28,6 +29,7 @@ from rig.usage import rss_mb
 
 DEFAULT_PEERS = ("adk-tool", "adk-transfer", "maf", "pydantic-ai")
 PACED_TURNS = 2
+OPEN_FILES = 8192  # 500 turns at once hold three sockets each, in the hub alone
 
 # For each part, its rows, and how many times Trunkline's figure the best peer's should be.
 AGAINST_PEERS = {
@@ -154,6 +156,8 @@ def main() -> int:
     parser = measuring_parser(__doc__, [*AGAINST_PEERS, *AGAINST_FLOORS])
     add_names(parser, "--peers", PEERS, DEFAULT_PEERS)
     options = parser.parse_args()
+    _, most = resource.getrlimit(resource.RLIMIT_NOFILE)
+    resource.setrlimit(resource.RLIMIT_NOFILE, (min(OPEN_FILES, most), most))
     rounds = uvloop.run(run(options))
     show(rounds, options)
     return int(any(None in figures for (_, name), figures in rounds.items() if name == "trunkline"))

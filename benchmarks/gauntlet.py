@@ -18,6 +18,7 @@ import uvloop
 from rig import mocks
 from rig.chat import chat
 from rig.hubs import PEERS, TRUNKLINES, Failed, Spec, launch, spec_of
+from rig.measure import fetch_embeddings, settle
 from rig.model import Model
 from rig.report import add_names, print_table
 from rig.scenarios import SCENARIOS, TIMEOUT, Probe, Scenario
@@ -59,11 +60,15 @@ async def run_together(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
         except Failed as failure:
             return dict.fromkeys(casts, Verdict(False, str(failure)))
         await chat(hub.http, "Hello.")  # keeps lazy imports out of the timed scenarios
+        if "routing" in spec.config:  # the shortcut is taken only once the embedding model has loaded
+            await settle(hub.pid)
         verdicts = await asyncio.gather(*(judge(s, Probe(hub, model, casts[s.name])) for s in scenarios))
         return dict(zip(casts, verdicts, strict=True))
 
 
 async def run_hub(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
+    if "routing" in spec.config:
+        await fetch_embeddings()
     spec = replace(spec, config=spec.config | {"delegation": {"timeout": TIMEOUT}})
     groups = [[s for s in scenarios if not s.own_hub], *([s] for s in scenarios if s.own_hub)]
     slots, verdicts = asyncio.Semaphore(2), {}

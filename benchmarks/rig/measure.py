@@ -79,13 +79,18 @@ class Subject:
         """Get lazy imports, and background work such as embedding the cards, out of the way."""
         for _ in range(2):
             await self.first_turns(seconds / 8)
-            busy, end = True, time.monotonic() + SETTLE_LIMIT
-            while busy:
-                if time.monotonic() > end:
-                    raise Failed(f"still busy {SETTLE_LIMIT} s after its last turn")
-                before = cpu_seconds(self.pid)
-                await asyncio.sleep(0.1)
-                busy = cpu_seconds(self.pid) - before > 0.003
+            await settle(self.pid)
+
+
+async def settle(pid: int) -> None:
+    """Wait until a process is idle."""
+    end = time.monotonic() + SETTLE_LIMIT
+    while time.monotonic() < end:
+        before = cpu_seconds(pid)
+        await asyncio.sleep(0.1)
+        if cpu_seconds(pid) - before < 0.003:
+            return
+    raise Failed(f"still busy {SETTLE_LIMIT} s after its last turn")
 
 
 def over_api(hub: Hub, question: Question) -> Subject:
