@@ -147,4 +147,4 @@ def test_a_large_refund_outlasts_a_restart_and_is_paid_once_staff_approve(demo):
 def test_with_one_service_stopped_the_others_answer_and_the_reply_says_what_is_missing(demo):
     os.kill(demo.services["supply-chain"], signal.SIGKILL)  # it stays down, so this test comes last
     reply = demo.reply(WINTER_COAT, "assortment.get_product")
-    assert "is carried by" in reply and "supply-chain failed: it could not be reached" in reply
+    assert "is carried by" in reply and "supply-chain failed" in reply

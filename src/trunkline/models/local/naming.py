@@ -69,7 +69,7 @@ async def _settle(draft: Draft, name: str, mentions: list[Mention]) -> None:
     if draft.is_list(name):
         mentions = sorted((m for m in mentions if m.whole or m is firsts[m.phrase]), key=lambda m: m.spans)
     else:
-        rivals = [m for m in mentions[1:] if writes or (m.phrase != best.phrase and m.score > best.score - 1)]
+        rivals = [m for m in mentions[1:] if writes or (m.phrase != best.phrase and m.whole >= best.whole)]
         if rivals and _are_listed(draft, mentions):
             draft.others = [{name: mention.options[0].value} for mention in mentions[1:]]
             draft.labels[name] = ", ".join(mention.options[0].label for mention in mentions[1:])
