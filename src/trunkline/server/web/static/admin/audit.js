@@ -9,7 +9,11 @@ import { select } from "./inputs.js";
 import { refresh, remember, turnPath } from "./navigation.js";
 import { ACTIONS, outcomeOf, paged, pretty, verbatim } from "./parts.js";
 
-const KINDS = [["all", "Everything"], ["changes", "Changes and sign-ins"], ["delegations", "Calls to agents"]];
+const KINDS = [
+  ["all", "Everything"],
+  ["changes", "Changes and sign-ins"],
+  ["delegations", "Calls to agents"],
+];
 const COLUMNS = ["What", "Who", "When", ACTIONS];
 const DEEDS = {
   "account.linked": "Linked an account to",
@@ -20,15 +24,18 @@ const DEEDS = {
   "agent.refreshed": "Refreshed the card of",
   "agent.removed": "Removed the agent",
   "agent.tested": "Tested the agent",
-  "budget.set": "Set the budget of",
+  "approval.approved": "Approved the request",
+  "approval.denied": "Denied the request",
+  "budget.set": "Set the budget of the tenant",
   "key.created": "Created the key",
   "key.revoked": "Revoked the key",
   "password.set": "Set the password of",
   "session.closed": "Signed out as",
   "session.opened": "Signed in as",
-  "tenant.extensions": "Changed the extensions of",
-  "tenant.inspect_content": "Changed the content policy of",
-  "tenant.instructions": "Changed the instructions of",
+  "session.refused": "Failed to sign in as",
+  "tenant.extensions": "Changed the extensions of the tenant",
+  "tenant.inspect_content": "Changed the content policy of the tenant",
+  "tenant.instructions": "Changed the instructions of the tenant",
   "turn.read": "Read the messages of the turn",
   "user.added": "Added the user",
   "user.changed": "Changed the user",
@@ -37,21 +44,34 @@ const DEEDS = {
   "user.removed": "Removed the user",
 };
 
+const NOTHING = ['""', "null", "[]", "{}"];
+
 function gist({ action, details }) {
   if (action === "agent.called") return `${outcomeOf(details.outcome)[0]} · ${duration(details.seconds)}`;
   if (action === "agent.edited") return details.changed.join(", ");
-  const said = Object.entries(details).filter(([key, value]) => !/(^|_)id$/.test(key) && String(value ?? "") !== "");
-  return said.map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`).join(" · ").slice(0, 300);
+  const said = Object.entries(details).filter(
+    ([key, value]) => !/(^|_)id$/.test(key) && !NOTHING.includes(JSON.stringify(value)),
+  );
+  return said
+    .map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
+    .join(" · ")
+    .slice(0, 300);
 }
 
 function showEntry({ at, actor, action, subject, details }) {
-  const about = facts([["When", new Date(at * 1000).toISOString()], ["Who", actor], ["Action", h("code", action)], ["Subject", subject]]);
+  const about = facts([
+    ["When", new Date(at * 1000).toISOString()],
+    ["Who", actor],
+    ["Action", h("code", action)],
+    ["Subject", subject],
+  ]);
   dialog("Audit entry", [about, Object.keys(details).length > 0 && verbatim("Details", pretty(details))], "wide");
 }
 
 function row(entry) {
   const turn = entry.action === "turn.read" ? entry.subject : entry.details.turn_id;
-  const subject = turn ? h("a.name", { href: turnPath(turn) }, entry.subject) : h("span.name", entry.subject);
+  const name = entry.subject.replace(/^[0-9a-f]{24}(?=[0-9a-f]{8}$)/, "…");
+  const subject = turn ? h("a.name", { href: turnPath(turn) }, name) : h("span.name", name);
   return [
     [h(".truncate", `${DEEDS[entry.action] ?? entry.action} `, subject), h(".muted.small.truncate", gist(entry))],
     h(".truncate.capped", entry.actor),
@@ -76,6 +96,9 @@ export async function auditLog({ query }) {
     show();
   });
   await show();
-  const about = h("p.muted.lead.grow", "Sign-ins, changes, decisions and calls to agents. It holds no messages.");
-  return { actions: button("Refresh", refresh, { icon: "retry" }), content: h(".stack", h(".row.wrap.toolbar", about, kind), results) };
+  const about = h("p.muted.lead.grow", "Sign-ins, changes, decisions and calls to agents.");
+  return {
+    actions: button("Refresh", refresh, { icon: "retry" }),
+    content: h(".stack", h(".row.wrap.toolbar", about, kind), results),
+  };
 }

@@ -4,14 +4,26 @@ import { ApiError } from "../js/api.js";
 import { $, h, icon } from "../js/dom.js";
 import { button, field } from "../js/ui.js";
 
-const parts = (text, separator) => text.split(separator).map((part) => part.trim()).filter(Boolean);
+const parts = (text, separator) =>
+  text
+    .split(separator)
+    .map((part) => part.trim())
+    .filter(Boolean);
 
 /** `options` is a list of [value, label]. */
 export const select = (options, chosen, attributes = {}) =>
-  h("select", attributes, options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)));
+  h(
+    "select",
+    attributes,
+    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
+  );
 
 export const searchBox = (label, value, oninput) =>
-  h(".search.grow", icon("search"), h("input", { type: "search", "aria-label": label, placeholder: label, value, oninput }));
+  h(
+    ".search.grow",
+    icon("search"),
+    h("input", { type: "search", "aria-label": label, placeholder: label, value, oninput }),
+  );
 
 /** Blank reads as null. */
 export function textInput(label, value, hint, attributes = {}) {
@@ -37,7 +49,10 @@ export function choiceInput(label, options, chosen, hint) {
 export const readAs = ({ element, read }, convert) => ({ element, read: () => convert(read()) });
 
 export const numberInput = (label, value, hint, attributes) =>
-  readAs(textInput(label, value, hint, { type: "number", min: 0, step: "any", ...attributes }), (text) => text && Number(text));
+  readAs(
+    textInput(label, value, hint, { type: "number", min: 0, step: "any", ...attributes }),
+    (text) => text && Number(text),
+  );
 
 export const wordsInput = (label, words, hint, attributes) =>
   readAs(textInput(label, words.join(", "), hint, attributes), (text) => parts(text ?? "", /[,;\s]/));
@@ -60,7 +75,13 @@ export function pairsInput(noun, pairs, valueAttributes = {}) {
     };
     const element = h(
       ".row",
-      h("input", { "aria-label": `Name of the ${noun}`, placeholder: "Name", value: name, required: true, autocapitalize: "off" }),
+      h("input", {
+        "aria-label": `Name of the ${noun}`,
+        placeholder: "Name",
+        value: name,
+        required: true,
+        autocapitalize: "off",
+      }),
       h("input", { "aria-label": `Value of the ${noun}`, placeholder: "Value", value, ...valueAttributes }),
       button(`Remove the ${noun}`, remove, { kind: "quiet square", icon: "close" }),
     );
@@ -73,7 +94,10 @@ export function pairsInput(noun, pairs, valueAttributes = {}) {
     return Object.fromEntries(given);
   }
   const rows = h(".stack.tight.optional", Object.entries(pairs).map(row));
-  const add = button(`Add ${noun}`, () => $("input", rows.appendChild(row([]))).focus(), { kind: "small", icon: "plus" });
+  const add = button(`Add ${noun}`, () => $("input", rows.appendChild(row([]))).focus(), {
+    kind: "small",
+    icon: "plus",
+  });
   return { element: h(".stack.tight", rows, h(".row", add)), read };
 }
 

@@ -8,17 +8,24 @@ import { refresh } from "./navigation.js";
 import { ACTIONS, listing, showOnce, when } from "./parts.js";
 
 function create() {
-  const name = field("Name", { name: "name", maxlength: 100, autofocus: true, autocomplete: "off" }, "What it is for, so that you know it later.");
-  const element = dialog("Create a key", form(name, "Create", async (given) => {
-    const { key } = await api.post("/api/keys", given);
-    element.close();
-    showOnce("Your new key", "Copy it now: it is not shown again.", key);
-    await refresh();
-  }));
+  const name = field(
+    "Name",
+    { name: "name", maxlength: 100, autofocus: true, autocomplete: "off" },
+    "What it is for, so that you know it later.",
+  );
+  const element = dialog(
+    "Create a key",
+    form(name, "Create", async (given) => {
+      const { key } = await api.post("/api/keys", given);
+      element.close();
+      showOnce("Your new key", "Copy it now: it is not shown again.", key);
+      await refresh();
+    }),
+  );
 }
 
 async function revoke(key) {
-  const text = `Programs that use the key ${key.name || key.hint} stop working. This cannot be undone.`;
+  const text = `Programs that use the key ${key.name || `that ends in ${key.hint}`} stop working. This cannot be undone.`;
   if (!(await confirmed("Revoke this key?", text, "Revoke"))) return;
   await api.delete(`/api/keys/${encodeURIComponent(key.id)}`);
   toast("The key is revoked.");
@@ -27,7 +34,7 @@ async function revoke(key) {
 
 const row = (key) => [
   [h(".name.truncate", key.name || "Unnamed key"), h(".muted.small.truncate", key.email)],
-  h("code", key.hint),
+  h("code", `…${key.hint}`),
   h("span.muted", when(key.created)),
   key.revoked ? badge("Revoked") : button("Revoke", () => revoke(key), { kind: "danger small" }),
 ];
@@ -35,10 +42,16 @@ const row = (key) => [
 export async function keys({ me, admin }) {
   const all = await api.get("/api/keys", { all: admin });
   const hasAccount = !["local", "sample"].includes(me.via);
-  const about = ["A key acts as the user who made it. Programs send it as ", h("code", "Authorization: Bearer KEY"), "."];
+  const about = [
+    "A key acts as the user who made it. Programs send it as ",
+    h("code", "Authorization: Bearer KEY"),
+    ".",
+  ];
   const nothing = empty("key", "No keys yet", h("p", hasAccount ? about : "Only a user with an account can make one."));
   return {
     actions: hasAccount && button("Create a key", create, { kind: "primary", icon: "plus" }),
-    content: all.length ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Name", "Key", "Created", ACTIONS], all.map(row))) : nothing,
+    content: all.length
+      ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Name", "Key", "Created", ACTIONS], all.map(row)))
+      : nothing,
   };
 }

@@ -11,7 +11,7 @@ import { agentList } from "./agents/list.js";
 import { auditLog } from "./audit.js";
 import { inspector } from "./inspector.js";
 import { keys } from "./keys.js";
-import { go, onNavigation } from "./navigation.js";
+import { follow, onNavigation } from "./navigation.js";
 import { routing } from "./routing.js";
 import { settings } from "./settings.js";
 import { turnList } from "./turns.js";
@@ -30,7 +30,9 @@ const SECTIONS = new Map([
   ["settings", { title: "Settings", all: settings }],
 ]);
 
-const missing = () => ({ content: empty("question", "There is no such page", h("a", { href: "/admin" }, "Go to Agents")) });
+const missing = () => ({
+  content: empty("question", "There is no such page", h("a", { href: "/admin" }, "Go to Agents")),
+});
 let latest;
 
 /** `moved` is false when the same view is drawn again, which keeps the old one up meanwhile. */
@@ -49,7 +51,13 @@ async function show(moved) {
   }
   await load($("#content"), async () => {
     const me = await whoAmI();
-    const shown = await view({ name, tab, query: new URLSearchParams(location.search), me, admin: me.user?.role === "admin" });
+    const shown = await view({
+      name,
+      tab,
+      query: new URLSearchParams(location.search),
+      me,
+      admin: me.user?.role === "admin",
+    });
     if (latest !== mine) return null;
     if (shown.title) setTitle(shown.title);
     fill($("#actions"), shown.actions);
@@ -64,7 +72,7 @@ document.addEventListener("click", (event) => {
   const link = event.target.closest("a[href^='/admin']");
   if (!link || event.ctrlKey || event.metaKey || event.shiftKey || event.altKey) return;
   event.preventDefault();
-  go(link.href);
+  follow(link);
 });
 onNavigation(show);
 show(true);

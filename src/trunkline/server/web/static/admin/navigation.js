@@ -1,10 +1,12 @@
 // Moving between views without loading the page again.
 
 import { withQuery } from "../js/api.js";
+import { confirmed } from "../js/overlays.js";
 
 const here = () => location.pathname + location.search;
 let show;
 let shown = here();
+let edited;
 
 function arrive(moved) {
   shown = here();
@@ -20,6 +22,22 @@ export function onNavigation(listener) {
 export function go(address) {
   if (new URL(address, location).href !== location.href) history.pushState(null, "", address);
   return arrive(true);
+}
+
+/** Once something is typed in this element, following a link or closing the page asks first. */
+export function guardEdits(element) {
+  element.addEventListener("input", () => (edited = element));
+  return element;
+}
+addEventListener("beforeunload", (event) => edited?.isConnected && event.preventDefault());
+
+export async function follow(link) {
+  if (
+    edited?.isConnected &&
+    !(await confirmed("Leave without saving?", "Your changes on this page are lost.", "Leave"))
+  )
+    return;
+  await go(link.href);
 }
 
 export const refresh = () => arrive(false);

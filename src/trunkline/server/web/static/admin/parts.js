@@ -21,9 +21,15 @@ const OUTCOMES = {
 export const outcomeOf = (outcome) => OUTCOMES[outcome] ?? [outcome, ""];
 export const outcomeBadge = (outcome) => badge(...outcomeOf(outcome));
 export const muted = (...text) => h("p.muted.small", text);
-export const chips = (texts) => (texts.length ? h(".row.wrap.chips", texts.map((text) => badge(text))) : null);
+export const chips = (texts) =>
+  texts.length
+    ? h(
+        ".row.wrap.chips",
+        texts.map((text) => badge(text)),
+      )
+    : null;
 export const backLink = (href, label) => h("a.back.row.small", { href }, icon("back"), label);
-export const when = (time, worded = ago) => h("time", { title: dateTime(time) }, worded(time));
+export const when = (time) => h("span", { title: dateTime(time) }, ago(time));
 
 export const section = (title, about, ...content) =>
   h("section.stack", h(".stack.tight", h("h2", title), about && h("p.muted.lead", about)), content);
@@ -34,7 +40,12 @@ export const group = (title, about, ...content) =>
 
 /** Each is [label, value, more?]. */
 export const stats = (figures) =>
-  h("dl.stats", figures.filter(Boolean).map(([label, value, more]) => h("", h("dt", label), h("dd", value), more && h("dd.more", more))));
+  h(
+    "dl.stats",
+    figures
+      .filter(Boolean)
+      .map(([label, value, more]) => h("", h("dt", label), h("dd", value), more && h("dd.more", more))),
+  );
 
 /** A share from 0 to 1, beside its figure. */
 export const meter = (share, tone = "accent") =>
@@ -42,7 +53,11 @@ export const meter = (share, tone = "accent") =>
 
 /** Text exactly as it was sent. */
 export const verbatim = (label, text) =>
-  h(".stack.tight", h(".row.between", h("h3", label), copyButton(text, `Copy: ${label}`)), h("pre.verbatim", { tabindex: 0 }, text));
+  h(
+    ".stack.tight",
+    h(".row.between", h("h3", label), copyButton(text, `Copy: ${label}`)),
+    h("pre.verbatim", { tabindex: 0 }, text),
+  );
 
 export const pretty = (value) => JSON.stringify(value, null, 2);
 
@@ -56,7 +71,15 @@ export function listing(label, columns, rows) {
   return element;
 }
 
-export const ACTIONS = { get title() { return h("span.unseen", "Actions"); } };
+/** An id starts with its time, so its end tells turns apart. */
+export const turnName = (turn) => `Turn ${turn.id.slice(-8)}`;
+
+/** The column of buttons. Each table needs a heading element of its own. */
+export const ACTIONS = {
+  get title() {
+    return h("span.unseen", "Actions");
+  },
+};
 
 /** A listing that grows by pages. `read(cursor)` gives {rows, next}; `nothing` is shown when there are none at all. */
 export async function paged(label, columns, read, nothing) {
@@ -81,5 +104,9 @@ export async function paged(label, columns, read, nothing) {
 /** Something that the hub will not show again. */
 export function showOnce(title, about, secret) {
   const done = button("Done", () => element.close(), { kind: "primary" });
-  const element = dialog(title, [h("p", about), h("pre.secret", secret), h(".row.end", copyButton(secret, "Copy", ""), done)]);
+  const element = dialog(title, [
+    h("p", about),
+    h("pre.secret", secret),
+    h(".row.end", copyButton(secret, "Copy", ""), done),
+  ]);
 }

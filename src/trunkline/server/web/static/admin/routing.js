@@ -19,9 +19,14 @@ const agentLink = (name) => h("a.name", { href: agentPath(name) }, `@${name}`);
 const score = (value, tone) => h(".row", meter(value, tone), value.toFixed(2));
 
 function decision({ chosen, decided_by, mode }) {
-  const sent = chosen.map(({ agent, text }) => h("p", "Goes to ", agentLink(agent), chosen.length > 1 && `: “${text}”`));
+  const sent = chosen.map(({ agent, text }) =>
+    h("p", "Goes to ", agentLink(agent), chosen.length > 1 && `: “${text}”`),
+  );
   const how = `${DECIDERS[decided_by]}${mode === "lexical" ? " Matching is by words alone, not by meaning." : ""}`;
-  return note(chosen.length ? "good" : "warn", [chosen.length ? sent : h("p", "No agent fits this question."), muted(how)]);
+  return note(chosen.length ? "good" : "warn", [
+    chosen.length ? sent : h("p", "No agent fits this question."),
+    muted(how),
+  ]);
 }
 
 async function addExample(id, example) {
@@ -35,12 +40,18 @@ async function addExample(id, example) {
 async function addToAnother(message, again) {
   const agents = (await api.get("/api/agents")).filter((agent) => agent.editable);
   if (!agents.length) return toast("The operator’s agents take their examples from the config file.", "");
-  const agent = choiceInput("Agent", agents.map(({ id, name }) => [id, `@${name}`]));
-  const element = dialog("Add an example", form([h("pre", message), agent.element], "Add example", async () => {
-    await addExample(agent.read(), message);
-    element.close();
-    await again();
-  }));
+  const agent = choiceInput(
+    "Agent",
+    agents.map(({ id, name }) => [id, `@${name}`]),
+  );
+  const element = dialog(
+    "Add an example",
+    form([h("pre", message), agent.element], "Add example", async () => {
+      await addExample(agent.read(), message);
+      element.close();
+      await again();
+    }),
+  );
 }
 
 function ranking({ ranked, chosen }, message, again) {
@@ -49,23 +60,38 @@ function ranking({ ranked, chosen }, message, again) {
     const add = () => addExample(match.id, message).then(again);
     return [
       [
-        h(".row.wrap", agentLink(match.agent), isChosen && badge("Chosen", "good"), !match.auto_route && badge("By name only")),
-        match.score > 0 ? h("p.muted.small.prose", `${match.skill}: “${match.example}”`) : muted("Nothing on its card is like the question."),
+        h(
+          ".row.wrap",
+          agentLink(match.agent),
+          isChosen && badge("Chosen", "good"),
+          !match.auto_route && badge("By name only"),
+        ),
+        match.score > 0
+          ? h("p.muted.small.prose", `${match.skill}: “${match.example}”`)
+          : muted("Nothing on its card is like the question."),
       ],
       score(match.score, isChosen ? "accent" : ""),
       match.editable && button("Add as example", add, { kind: "small", icon: "plus" }),
     ];
   }
   if (!ranked.length) return empty("agent", "No agent can be asked", "Add one, or try another role.");
-  const another = button("Add as an example of another agent", () => addToAnother(message, again), { kind: "quiet small" });
-  return [listing("Matches", ["Agent, and its closest example", "Score", ACTIONS], ranked.map(row)), h(".row.end", another)];
+  const another = button("Add as an example of another agent", () => addToAnother(message, again), {
+    kind: "quiet small",
+  });
+  return [
+    listing("Matches", ["Agent, and its closest example", "Score", ACTIONS], ranked.map(row)),
+    h(".row.end", another),
+  ];
 }
 
 async function overlaps() {
   const pairs = await api.get("/api/routing/overlaps");
   if (!pairs.length) return note("good", "No two cards are much alike.");
   const row = (pair) => [
-    [h(".row.wrap", agentLink(pair.first), "and", agentLink(pair.second)), h("p.muted.small.prose", `“${pair.first_skill}” and “${pair.second_skill}”`)],
+    [
+      h(".row.wrap", agentLink(pair.first), "and", agentLink(pair.second)),
+      h("p.muted.small.prose", `“${pair.first_skill}” and “${pair.second_skill}”`),
+    ],
     score(pair.score, "warn"),
   ];
   return listing("Overlapping cards", ["Agents, and their closest skills", "Likeness"], pairs.map(row));
@@ -81,16 +107,33 @@ export function routing() {
     });
   const inputs = h(
     ".question",
-    field("Question", { name: "message", required: true, autofocus: true, autocomplete: "off", placeholder: "Type it as a user would" }),
+    field("Question", {
+      name: "message",
+      required: true,
+      autofocus: true,
+      autocomplete: "off",
+      placeholder: "Type it as a user would",
+    }),
     field("As the role", { name: "role", placeholder: "admin", autocapitalize: "off" }),
   );
-  const question = form(inputs, "Match", ({ message, role }) => explain({ message: message.trim(), role: role.trim() || undefined }));
+  const question = form(inputs, "Match", ({ message, role }) =>
+    explain({ message: message.trim(), role: role.trim() || undefined }),
+  );
   question.classList.add("inline");
   load(alike, overlaps);
   return {
     content: [
-      section("Try a question", "See where it would go, and why. No agent or language model is called.", question, results),
-      section("Overlapping cards", "Questions for one of these may reach the other. Sharpen their descriptions, or add examples.", alike),
+      section(
+        "Try a question",
+        "See where it would go, and why. No agent or language model is called.",
+        question,
+        results,
+      ),
+      section(
+        "Overlapping cards",
+        "Questions for one of these may reach the other. Sharpen their descriptions, or add examples.",
+        alike,
+      ),
     ],
   };
 }

@@ -5,7 +5,7 @@ import { $, h } from "../js/dom.js";
 import { confirmed } from "../js/overlays.js";
 import { button, form, toast } from "../js/ui.js";
 import { checkInput, elements, longInput, mistake, readAs, textInput, values, watch } from "./inputs.js";
-import { refresh } from "./navigation.js";
+import { guardEdits, refresh } from "./navigation.js";
 import { group, pretty } from "./parts.js";
 
 function parsed(text) {
@@ -22,19 +22,32 @@ function extensionsInput(extensions) {
     const hint = "Leave it blank if the payload has the shape of DataContext.";
     const inputs = {
       uri: textInput("Extension URI", uri, "", { required: true }),
-      schema: readAs(longInput("JSON Schema of its payload", schema && pretty(schema), hint, { class: "code", spellcheck: "false" }), parsed),
+      schema: readAs(
+        longInput("JSON Schema of its payload", schema && pretty(schema), hint, { class: "code", spellcheck: "false" }),
+        parsed,
+      ),
     };
     const remove = () => {
       element.remove();
       add.focus();
     };
-    const element = h(".card.stack", elements(inputs), h(".row.end", button("Remove extension", remove, { kind: "danger small" })));
+    const element = h(
+      ".card.stack",
+      elements(inputs),
+      h(".row.end", button("Remove extension", remove, { kind: "danger small" })),
+    );
     inputsOf.set(element, inputs);
     return element;
   }
   const cards = h(".stack.optional", extensions.map(card));
-  const add = button("Add extension", () => $("input", cards.appendChild(card({}))).focus(), { kind: "small", icon: "plus" });
-  return { element: [cards, h(".row", add)], read: () => [...cards.children].map((each) => values(inputsOf.get(each))) };
+  const add = button("Add extension", () => $("input", cards.appendChild(card({}))).focus(), {
+    kind: "small",
+    icon: "plus",
+  });
+  return {
+    element: [cards, h(".row", add)],
+    read: () => [...cards.children].map((each) => values(inputsOf.get(each))),
+  };
 }
 
 export async function settings() {
@@ -60,9 +73,13 @@ export async function settings() {
   }
   const groups = h(
     ".stack.loose",
-    group("Assistant", `What it should know and how it should speak, for everyone in ${tenant.tenant}.`, inputs.instructions.element),
+    group("Assistant", "What it should know and how it should speak, for all your users.", inputs.instructions.element),
     group("Content policy", "What the turn inspector shows.", inputs.inspect_content.element),
-    group("Extensions", "A2A extensions whose payloads the hub asks for, checks, and shows as an answer’s sources.", inputs.extensions.element),
+    group(
+      "Extensions",
+      "A2A extensions whose payloads the hub asks for, checks, and shows as an answer’s sources.",
+      inputs.extensions.element,
+    ),
   );
-  return { content: h(".closing", form(groups, "Save settings", save)) };
+  return { content: guardEdits(h(".closing.pinned", form(groups, "Save settings", save))) };
 }

@@ -1,15 +1,18 @@
 // The tenant's finished turns.
 
 import { api } from "../js/api.js";
-import { debounced, h } from "../js/dom.js";
+import { h } from "../js/dom.js";
 import { duration, number } from "../js/format.js";
 import { badge, button, empty, load, note } from "../js/ui.js";
-import { searchBox, select } from "./inputs.js";
+import { select } from "./inputs.js";
 import { refresh, remember, turnPath } from "./navigation.js";
-import { outcomeBadge, outcomeOf, paged, when } from "./parts.js";
+import { outcomeBadge, outcomeOf, paged, turnName, when } from "./parts.js";
 
 const COLUMNS = ["Turn", "Agents", "Outcome", { title: "Time", number: true }, { title: "Tokens", number: true }];
-const OUTCOMES = [["", "Any outcome"], ...["completed", "failed", "stopped"].map((outcome) => [outcome, outcomeOf(outcome)[0]])];
+const OUTCOMES = [
+  ["", "Any outcome"],
+  ...["completed", "failed", "stopped"].map((outcome) => [outcome, outcomeOf(outcome)[0]]),
+];
 
 function callBadge({ agent, outcome }) {
   const [label, tone] = outcomeOf(outcome);
@@ -18,7 +21,7 @@ function callBadge({ agent, outcome }) {
 
 const row = (turn) => [
   [
-    h("a.whole.truncate", { href: turnPath(turn.id) }, turn.message || `Turn ${turn.id.slice(0, 8)}`),
+    h("a.whole.truncate", { href: turnPath(turn.id) }, turn.message || turnName(turn)),
     h(".muted.small.truncate", when(turn.started), ` · ${turn.user}`),
   ],
   turn.calls.length > 0 && h(".row.wrap.chips.calls", turn.calls.map(callBadge)),
@@ -28,9 +31,13 @@ const row = (turn) => [
 ];
 
 export async function turnList({ query }) {
-  const search = searchBox("An agent’s exact name", query.get("agent"), debounced(() => search.isConnected && filter()));
+  const [agents, { inspect_content }] = await Promise.all([api.get("/api/agents"), api.get("/api/tenant")]);
+  // The address may name an agent that has been removed.
+  const names = new Set(["", ...agents.map(({ name }) => name), query.get("agent") ?? ""]);
+  const options = [...names].map((name) => [name, name ? `@${name}` : "Any agent"]);
+  const agent = select(options, query.get("agent"), { "aria-label": "Agent", onchange: filter });
   const outcome = select(OUTCOMES, query.get("outcome"), { "aria-label": "Outcome", onchange: filter });
-  const wanted = () => ({ agent: search.lastChild.value.trim().replace(/^@/, ""), outcome: outcome.value });
+  const wanted = () => ({ agent: agent.value, outcome: outcome.value });
   const results = h("");
 
   function filter() {
@@ -43,17 +50,18 @@ export async function turnList({ query }) {
       const { turns, next } = await api.get("/api/inspect/turns", { ...filters, cursor });
       return { rows: turns.map(row), next };
     }
-    const nothing = filters.agent || filters.outcome
-      ? empty("search", "No turn matches")
-      : empty("turns", "No turns yet", "Each question that someone asks shows here, with how it was answered.");
+    const nothing =
+      filters.agent || filters.outcome
+        ? empty("search", "No turn matches")
+        : empty("turns", "No turns yet", "Each question that someone asks shows here, with how it was answered.");
     return load(results, () => paged("Turns", COLUMNS, read, nothing));
   }
-  const [{ inspect_content }] = await Promise.all([api.get("/api/tenant"), show()]);
+  await show();
   const policy = inspect_content
     ? "Opening another user’s turn shows what was said, and each look is recorded in the audit log."
     : "Of other users’ turns you see the timings and outcomes. Your organisation’s policy hides what was said.";
   return {
     actions: button("Refresh", refresh, { icon: "retry" }),
-    content: h(".stack", h(".row.toolbar", search, outcome), note("", policy), results),
+    content: h(".stack", h(".row.toolbar", agent, outcome), note("", policy), results),
   };
 }

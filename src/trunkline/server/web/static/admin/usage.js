@@ -11,8 +11,17 @@ import { remember } from "./navigation.js";
 import { listing, muted, stats } from "./parts.js";
 
 const DAY = 86_400_000;
-const GROUPINGS = [["user", "By user"], ["key", "By key"], ["model", "By model"], ["agent", "By agent"]];
-const PERIODS = [["7", "Last 7 days"], ["30", "Last 30 days"], ["90", "Last 90 days"]];
+const GROUPINGS = [
+  ["user", "By user"],
+  ["key", "By key"],
+  ["model", "By model"],
+  ["agent", "By agent"],
+];
+const PERIODS = [
+  ["7", "Last 7 days"],
+  ["30", "Last 30 days"],
+  ["90", "Last 90 days"],
+];
 const days = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", timeZone: "UTC" });
 
 const sum = (key) => (rows) => rows.reduce((total, row) => total + (row[key] ?? 0), 0);
@@ -22,13 +31,35 @@ const count = (title, key) => ({ title, number: true, of: sum(key), worded: numb
 function measuresOf(by, { rows, currency }) {
   if (by === "agent") {
     const [calls, failed] = [count("Calls", "calls"), count("Failed", "failed")];
-    const mean = { title: "Mean time", number: true, of: (some) => sum("seconds")(some) / (calls.of(some) || 1), worded: duration };
-    return { measures: [calls, failed, mean], charts: [["Calls", [calls]], ["Failed calls", [failed]]] };
+    const mean = {
+      title: "Mean time",
+      number: true,
+      of: (some) => sum("seconds")(some) / (calls.of(some) || 1),
+      worded: duration,
+    };
+    return {
+      measures: [calls, failed, mean],
+      charts: [
+        ["Calls", [calls]],
+        ["Failed calls", [failed]],
+      ],
+    };
   }
-  const [turns, input, output] = [count("Turns", "turns"), count("Tokens in", "input_tokens"), count("Tokens out", "output_tokens")];
-  const money = (value) => `${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits: value < 1 ? 4 : 2 })} ${currency}`;
+  const [turns, input, output] = [
+    count("Turns", "turns"),
+    count("Tokens in", "input_tokens"),
+    count("Tokens out", "output_tokens"),
+  ];
+  const money = (value) =>
+    `${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits: value < 1 ? 4 : 2 })} ${currency}`;
   const cost = rows.some((row) => row.cost !== null) ? [{ ...count("Cost", "cost"), worded: money }] : [];
-  return { measures: [turns, input, output, ...cost], charts: [["Turns", [turns]], ["Tokens", [input, output]]] };
+  return {
+    measures: [turns, input, output, ...cost],
+    charts: [
+      ["Turns", [turns]],
+      ["Tokens", [input, output]],
+    ],
+  };
 }
 
 async function report(by, period) {
@@ -42,9 +73,14 @@ async function report(by, period) {
   const dates = Array.from({ length: period }, (_, at) => last - (period - 1 - at) * DAY);
 
   function drawn([title, series]) {
-    const values = series.map((measure) => ({ name: measure.title, values: dates.map((date) => measure.of(byDay.get(date) ?? [])) }));
+    const values = series.map((measure) => ({
+      name: measure.title,
+      values: dates.map((date) => measure.of(byDay.get(date) ?? [])),
+    }));
     const nothing = series.every((measure) => !measure.of(rows));
-    const picture = nothing ? empty("chart", "None in this period") : chart(`${title} by day`, dates.map(days.format), values, "line");
+    const picture = nothing
+      ? empty("chart", "None in this period")
+      : chart(`${title} by day`, dates.map(days.format), values, "line");
     return h("section.card.stack.tight", h("h2", `${title} by day`), picture);
   }
   const groups = [...Map.groupBy(rows, (row) => row.id).values()].sort((a, b) => measures[0].of(b) - measures[0].of(a));

@@ -14,11 +14,18 @@ const COLUMNS = ["User", "Role", "Status", "Added", ACTIONS];
 const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
 const nameOf = (user) => user.email || user.id;
 const showLink = (user, link) =>
-  showOnce("Send them this link", `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`, link);
+  showOnce(
+    "Send them this link",
+    `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`,
+    link,
+  );
 
 function detailInputs(user) {
   const attributes = pairsInput("attribute", user.attributes, { required: true });
-  attributes.element.prepend(h("h3", "Attributes"), muted("Facts such as a team or a region, for agents that are told who is asking."));
+  attributes.element.prepend(
+    h("h3", "Attributes"),
+    muted("Facts such as a team or a region, for agents that are told who is asking."),
+  );
   const hint = "admin, or any other word. An agent can be kept to certain roles.";
   return { role: textInput("Role", user.role, hint, { required: true }), attributes };
 }
@@ -26,23 +33,29 @@ function detailInputs(user) {
 function invite() {
   const email = textInput("E-mail address", "", "", { inputmode: "email", required: true, autofocus: true });
   const inputs = { email, ...detailInputs({ role: "user", attributes: {} }) };
-  const element = dialog("Invite a user", form(elements(inputs), "Invite", async () => {
-    const user = await api.post("/api/users", values(inputs));
-    element.close();
-    if (user.link) showLink(user, user.link);
-    else toast(`${user.email} is added.`);
-    await refresh();
-  }));
+  const element = dialog(
+    "Invite a user",
+    form(elements(inputs), "Invite", async () => {
+      const user = await api.post("/api/users", values(inputs));
+      element.close();
+      if (user.link) showLink(user, user.link);
+      else toast(`${user.email} is added.`);
+      await refresh();
+    }),
+  );
 }
 
 function edit(user) {
   const inputs = detailInputs(user);
   const changed = watch(inputs);
-  const element = dialog(nameOf(user), form(elements(inputs), "Save", async () => {
-    await api.patch(addressOf(user), changed());
-    element.close();
-    await refresh();
-  }));
+  const element = dialog(
+    nameOf(user),
+    form(elements(inputs), "Save", async () => {
+      await api.patch(addressOf(user), changed());
+      element.close();
+      await refresh();
+    }),
+  );
 }
 
 async function newLink(user) {
@@ -85,17 +98,30 @@ function row(user, me) {
     !own && item("Remove", "trash", remove, true),
   ];
   return [
-    h(".stack.tight", h(".row", h("span.name.truncate", nameOf(user)), own && badge("You", "accent")), chips(Object.entries(user.attributes).map((pair) => pair.join(": ")))),
+    h(
+      ".stack.tight",
+      h(".row", h("span.name.truncate", nameOf(user)), own && badge("You", "accent")),
+      chips(Object.entries(user.attributes).map((pair) => pair.join(": "))),
+    ),
     user.role,
     statusOf(user),
     h("span.muted", when(user.created)),
-    button(`Actions for ${nameOf(user)}`, (control) => menu(control, items), { kind: "quiet small square", icon: "more" }),
+    button(`Actions for ${nameOf(user)}`, (control) => menu(control, items), {
+      kind: "quiet small square",
+      icon: "more",
+    }),
   ];
 }
 
 export async function users({ query, me }) {
   if (me.via === "local") {
-    return { content: empty("users", "This hub has no accounts", "It has one local user. With auth.mode set to accounts, you can invite others.") };
+    return {
+      content: empty(
+        "users",
+        "This hub has no accounts",
+        "It has one local user. With auth.mode set to accounts, you can invite others.",
+      ),
+    };
   }
   const results = h("");
   function show(q) {
@@ -103,14 +129,20 @@ export async function users({ query, me }) {
       const found = await api.get("/api/users", { q, after, limit: PAGE });
       return { rows: found.map((user) => row(user, me)), next: found[PAGE - 1]?.id };
     }
-    return load(results, () => paged("Users", COLUMNS, read, q ? empty("search", "No user matches") : empty("users", "No users yet")));
+    return load(results, () =>
+      paged("Users", COLUMNS, read, q ? empty("search", "No user matches") : empty("users", "No users yet")),
+    );
   }
-  const search = searchBox("Search by e-mail address", query.get("q"), debounced(() => {
-    if (!search.isConnected) return;
-    const q = search.lastChild.value.trim();
-    remember({ q });
-    show(q);
-  }));
+  const search = searchBox(
+    "Search by e-mail address",
+    query.get("q"),
+    debounced(() => {
+      if (!search.isConnected) return;
+      const q = search.lastChild.value.trim();
+      remember({ q });
+      show(q);
+    }),
+  );
   await show(query.get("q"));
   return {
     actions: button("Invite a user", invite, { kind: "primary", icon: "plus" }),

@@ -1,7 +1,7 @@
 // Adding an agent: read its card, set it up, test it, save it.
 
 import { api } from "../../js/api.js";
-import { fill, h } from "../../js/dom.js";
+import { $, fill, h } from "../../js/dom.js";
 import { form, toast } from "../../js/ui.js";
 import { elements, mistake, textInput, values } from "../inputs.js";
 import { agentPath, go } from "../navigation.js";
@@ -14,6 +14,7 @@ const given = (inputs) => Object.fromEntries(Object.entries(values(inputs)).filt
 
 function setUp(agent, url, connection) {
   if (agent.credentials.length) connection.auth.suggest(agent.credentials[0]);
+  $("input", connection.name.element).placeholder = agent.name;
   const reaching = { ...connection, ...(agent.dialect === "plain" && { secret: sharedSecretInput() }) };
   const access = accessInputs(agent, true);
   const settings = h(
@@ -36,14 +37,23 @@ function setUp(agent, url, connection) {
     summary(agent),
     skillsSection(agent),
     settings,
-    group("Test", ABOUT_TESTS, trial((message) => api.post("/api/agents/test", { entry: entry(), message }))),
+    group(
+      "Test",
+      ABOUT_TESTS,
+      trial((message) => api.post("/api/agents/test", { entry: entry(), message })),
+    ),
     h(".closing", form([], "Save the agent", save, h("a.button", { href: "/admin/agents" }, "Cancel"))),
   ];
 }
 
 export function addAgent() {
   const hint = "Its base URL, or the URL of its card. Nothing is saved yet.";
-  const url = textInput("Agent URL", "", hint, { type: "url", required: true, autofocus: true, placeholder: "https://agents.example.com/orders" });
+  const url = textInput("Agent URL", "", hint, {
+    type: "url",
+    required: true,
+    autofocus: true,
+    placeholder: "https://agents.example.com/orders",
+  });
   const options = h("details");
   const found = h(".stack.loose.optional");
   let connection;
@@ -51,7 +61,7 @@ export function addAgent() {
   /** Also when the URL is edited after a card was read, so that credentials for one agent never go to another. */
   function start() {
     connection = connectionInputs({}, true);
-    fill(options, h("summary", "If the card itself needs credentials, or the agent another name"), h(".stack", elements(connection)));
+    fill(options, h("summary", "Credentials, name and endpoint"), h(".stack", elements(connection)));
     options.hidden = false;
     fill(found);
   }

@@ -41,7 +41,10 @@ export const destination = ({ endpoint, credentials }) => [
 export const connection = (agent) => [
   ["Protocol", agent.dialect && `${agent.dialect}${agent.streaming ? ", streaming" : ""}`],
   ...(agent.endpoint ? destination(agent) : []),
-  agent.extensions.length && ["Extensions", agent.extensions.map((each) => h("", h("code", each.uri), each.required && " (required)"))],
+  agent.extensions.length && [
+    "Extensions",
+    agent.extensions.map((each) => h("", h("code", each.uri), each.required && " (required)")),
+  ],
 ];
 
 export const warnings = (agent) => agent.warnings.map((warning) => note("warn", warning));
@@ -55,10 +58,20 @@ export const heading = (agent, ...badges) =>
 
 export const summary = (agent) => h(".card.stack", heading(agent), facts(connection(agent)), warnings(agent));
 
-export const quotes = (texts) => texts.length > 0 && h("ul.quotes", texts.map((text) => h("li", text)));
+export const quotes = (texts) =>
+  texts.length > 0 &&
+  h(
+    "ul.quotes",
+    texts.map((text) => h("li", text)),
+  );
 
 const skill = ({ name, description, examples, tags }) =>
-  h("li.stack.tight", h(".row.wrap", h("h3", name), chips(tags)), description && h("p.muted", description), quotes(examples));
+  h(
+    "li.stack.tight",
+    h(".row.wrap", h("h3", name), chips(tags)),
+    description && h("p.muted", description),
+    quotes(examples),
+  );
 
 export function skillsSection({ skills }) {
   if (!skills.length) return section("Skills", "The card lists none, so questions are matched to its description.");

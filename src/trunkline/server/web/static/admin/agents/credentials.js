@@ -1,15 +1,33 @@
 // The `auth` of an agent's entry, as a form. The hub never sends a secret back, and keeps one that is left blank.
 
 import { fill, h } from "../../js/dom.js";
-import { choiceInput, elements, longInput, pairsInput, readAs, secretInput, textInput, values, wordsInput } from "../inputs.js";
+import {
+  choiceInput,
+  elements,
+  longInput,
+  pairsInput,
+  readAs,
+  secretInput,
+  textInput,
+  values,
+  wordsInput,
+} from "../inputs.js";
 
 const KEPT = "Stored. Leave blank to keep it.";
 const FROM_CARD = { placeholder: "As the card says" };
-const PLACES = [["", "As the card says"], ["header", "Header"], ["query", "Query"], ["cookie", "Cookie"]];
+const PLACES = [
+  ["", "As the card says"],
+  ["header", "Header"],
+  ["query", "Query"],
+  ["cookie", "Cookie"],
+];
 
 const blank = (stored, required = true) => (stored.type ? { placeholder: KEPT } : { required });
 const pem = (label, attributes) =>
-  readAs(longInput(label, "", "As PEM text.", { class: "code", spellcheck: "false", ...attributes }), (text) => text.trim() || null);
+  readAs(
+    longInput(label, "", "As PEM text.", { class: "code", spellcheck: "false", ...attributes }),
+    (text) => text.trim() || null,
+  );
 
 const oauth = (stored) => ({
   client_id: textInput("Client id", stored.client_id, "", { required: true }),
@@ -21,24 +39,43 @@ const oauth = (stored) => ({
 
 const KINDS = {
   bearer: ["Bearer token", (stored) => ({ token: secretInput("Token", "", blank(stored)) })],
-  api_key: ["API key", (stored) => ({
-    key: secretInput("Key", "", blank(stored)),
-    name: textInput("Sent under the name", stored.name, "", FROM_CARD),
-    location: choiceInput("Sent in", PLACES, stored.location),
-  })],
-  basic: ["User name and password", (stored) => ({
-    username: readAs(textInput("User name", stored.username), (name) => name ?? ""),
-    password: secretInput("Password", "", blank(stored)),
-  })],
-  headers: ["Fixed headers", (stored) => ({
-    headers: pairsInput("header", stored.headers ?? { "": null }, { type: "password", autocomplete: "new-password", ...blank(stored) }),
-  })],
+  api_key: [
+    "API key",
+    (stored) => ({
+      key: secretInput("Key", "", blank(stored)),
+      name: textInput("Sent under the name", stored.name, "", FROM_CARD),
+      location: choiceInput("Sent in", PLACES, stored.location),
+    }),
+  ],
+  basic: [
+    "User name and password",
+    (stored) => ({
+      username: readAs(textInput("User name", stored.username), (name) => name ?? ""),
+      password: secretInput("Password", "", blank(stored)),
+    }),
+  ],
+  headers: [
+    "Fixed headers",
+    (stored) => ({
+      headers: pairsInput("header", stored.headers ?? { "": null }, {
+        type: "password",
+        autocomplete: "new-password",
+        ...blank(stored),
+      }),
+    }),
+  ],
   oauth2: ["OAuth 2, one client for all users", oauth],
-  authorization_code: ["OAuth 2, each user signs in", (stored) => ({
-    ...oauth(stored),
-    authorization_url: textInput("Authorisation URL", stored.authorization_url, "", { type: "url", ...FROM_CARD }),
-  })],
-  mtls: ["Client certificate", (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) })],
+  authorization_code: [
+    "OAuth 2, each user signs in",
+    (stored) => ({
+      ...oauth(stored),
+      authorization_url: textInput("Authorisation URL", stored.authorization_url, "", { type: "url", ...FROM_CARD }),
+    }),
+  ],
+  mtls: [
+    "Client certificate",
+    (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) }),
+  ],
 };
 
 /** The kind of credentials that suits a scheme on a card. */
@@ -66,5 +103,9 @@ export function credentialsInput(stored) {
   }
   kind.element.addEventListener("change", show);
   show();
-  return { element: h(".stack", kind.element, details), read: () => kind.read() && { type: kind.read(), ...values(inputs) }, suggest };
+  return {
+    element: h(".stack", kind.element, details),
+    read: () => kind.read() && { type: kind.read(), ...values(inputs) },
+    suggest,
+  };
 }

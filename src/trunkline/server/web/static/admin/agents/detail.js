@@ -1,6 +1,6 @@
 // One agent: how it is doing, its card, a test, and its settings.
 
-import { api } from "../../js/api.js";
+import { api, withQuery } from "../../js/api.js";
 import { h } from "../../js/dom.js";
 import { duration, number, plural } from "../../js/format.js";
 import { confirmed } from "../../js/overlays.js";
@@ -28,7 +28,10 @@ function changedCard(agent, address) {
   return h(
     "section.card.stack.warn.toned",
     h("h2", "A changed card awaits approval"),
-    h("p.muted.lead", "The agent now names another endpoint or other credentials. The old card stays in use until you approve."),
+    h(
+      "p.muted.lead",
+      "The agent now names another endpoint or other credentials. The old card stays in use until you approve.",
+    ),
     h(".grid", side("In use", agent), side("Proposed", agent.pending)),
     agent.editable
       ? h(".row.end", button("Approve the change", approve, { kind: "primary" }))
@@ -38,7 +41,9 @@ function changedCard(agent, address) {
 
 function health({ activity, breaker }) {
   const time = (seconds) => (seconds === null ? "–" : duration(seconds));
-  const outcomes = Object.entries(activity.outcomes).map(([outcome, count]) => `${number(count)} ${outcomeOf(outcome)[0].toLowerCase()}`);
+  const outcomes = Object.entries(activity.outcomes).map(
+    ([outcome, count]) => `${number(count)} ${outcomeOf(outcome)[0].toLowerCase()}`,
+  );
   const failures = breaker.failures ? `${plural(breaker.failures, "failure")} in a row` : "Calls go through";
   return stats([
     ["Latest calls", number(activity.calls), outcomes.join(", ") || "None within a day"],
@@ -54,7 +59,10 @@ function errors({ activity }, admin) {
     badge(kind, "bad"),
     admin ? h("a", { href: turnPath(turn_id) }, when(at)) : when(at),
   ];
-  return activity.errors.length > 0 && section("Latest errors", "", listing("Latest errors", ["Error", "Kind", "When"], activity.errors.map(row)));
+  return (
+    activity.errors.length > 0 &&
+    section("Latest errors", "", listing("Latest errors", ["Error", "Kind", "When"], activity.errors.map(row)))
+  );
 }
 
 function overview(agent, address, admin) {
@@ -68,7 +76,8 @@ function overview(agent, address, admin) {
     ["Owners", owners?.join(", ")],
     !agent.editable && ["Set up by", "The operator, in the config file"],
   ]);
-  const trouble = agent.status === "unavailable" ? ["bad", "It cannot be asked"] : ["warn", "The last good card is in use"];
+  const trouble =
+    agent.status === "unavailable" ? ["bad", "It cannot be asked"] : ["warn", "The last good card is in use"];
   return [
     agent.pending && changedCard(agent, address),
     h(".stack.tight.optional", agent.problem && note(trouble[0], `${trouble[1]}: ${agent.problem}`), warnings(agent)),
@@ -80,18 +89,33 @@ function overview(agent, address, admin) {
   ];
 }
 
-const test = (_, address) => section("Test", ABOUT_TESTS, trial((message) => api.post(`${address}/test`, { message })));
+const test = (_, address) =>
+  section(
+    "Test",
+    ABOUT_TESTS,
+    trial((message) => api.post(`${address}/test`, { message })),
+  );
 
-const TABS = [["", "Overview", overview], ["test", "Test", test], ["settings", "Settings", agentSettings]];
+const TABS = [
+  ["", "Overview", overview],
+  ["test", "Test", test],
+  ["settings", "Settings", agentSettings],
+];
 
 export async function agentDetail({ name, tab, admin }) {
   const agent = await api.get(`/api/agents/${name}`);
-  if (!agent.managed) return { content: empty("shield", "You do not manage this agent", "An admin can make you an owner of it.") };
+  if (!agent.managed)
+    return { content: empty("shield", "You do not manage this agent", "An admin can make you an owner of it.") };
   const address = `/api/agents/${encodeURIComponent(agent.id)}`;
   const tabs = agent.editable ? TABS : TABS.slice(0, -1);
   const [current, , render] = tabs.find(([path]) => path === tab) ?? tabs[0];
   const link = ([path, label]) =>
-    h("a", { href: agentPath(agent.name) + (path && `/${path}`), "aria-current": path === current ? "page" : null }, label);
+    h(
+      "a",
+      { href: agentPath(agent.name) + (path && `/${path}`), "aria-current": path === current ? "page" : null },
+      label,
+    );
+  const turns = admin && h("a", { href: withQuery("/admin/turns", { agent: agent.name }) }, "Its turns");
 
   async function readAgain() {
     const { problem } = await api.post(`${address}/refresh`);
@@ -100,12 +124,14 @@ export async function agentDetail({ name, tab, admin }) {
   }
   return {
     title: agent.title,
-    actions: [
-      admin && h("a.button.quiet", { href: `/admin/turns?${new URLSearchParams({ agent: agent.name })}` }, "Its turns"),
-      agent.editable && !current && button("Refresh card", readAgain, { icon: "retry" }),
-    ],
+    actions: agent.editable && !current && button("Refresh card", readAgain, { icon: "retry" }),
     content: [
-      h(".stack", backLink("/admin/agents", "Agents"), heading(agent, badge(...statusOf(agent))), h("nav.tabs", { "aria-label": "Agent" }, tabs.map(link))),
+      h(
+        ".stack",
+        backLink("/admin/agents", "Agents"),
+        heading(agent, badge(...statusOf(agent))),
+        h("nav.tabs", { "aria-label": "Agent" }, tabs.map(link), turns),
+      ),
       render(agent, address, admin),
     ],
   };

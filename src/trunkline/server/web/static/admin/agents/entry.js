@@ -4,28 +4,53 @@ import { h } from "../../js/dom.js";
 import { checkInput, choiceInput, elements, numberInput, secretInput, textInput, wordsInput } from "../inputs.js";
 import { credentialsInput } from "./credentials.js";
 
-const VERSIONS = [["", "As the card says"], ["1.0", "Only 1.0"], ["0.3", "Only 0.3"]];
+const VERSIONS = [
+  ["", "As the card says"],
+  ["1.0", "Only 1.0"],
+  ["0.3", "Only 0.3"],
+];
 
 export const connectionInputs = (settings, admin) => ({
   auth: credentialsInput(settings.auth),
-  name: textInput("Name", settings.name, "What users type after @.", { placeholder: "Made from the card’s name", readonly: !admin }),
-  endpoint: textInput("Endpoint", settings.endpoint, "Where to send messages, if not to the address on the card.", { type: "url" }),
+  name: textInput("Name", settings.name, "What users type after @.", {
+    placeholder: "Made from the card’s name",
+    readonly: !admin,
+  }),
+  endpoint: textInput("Endpoint", settings.endpoint, "Where to send messages, if not to the address on the card.", {
+    type: "url",
+  }),
 });
 
 function shareInput(shared, admin) {
   const choice = (key, label, hint) => checkInput(label, shared.includes(key), hint, !admin && !shared.includes(key));
   const choices = {
-    identity: choice("identity", "Share who is asking", "Their e-mail address, role and attributes. Otherwise it gets a pseudonym."),
+    identity: choice(
+      "identity",
+      "Share who is asking",
+      "Their e-mail address, role and attributes. Otherwise it gets a pseudonym.",
+    ),
     history: choice("history", "Share the latest messages", "Otherwise it gets only the request that is meant for it."),
   };
-  return { element: h(".stack", elements(choices)), read: () => Object.keys(choices).filter((key) => choices[key].read()) };
+  return {
+    element: h(".stack", elements(choices)),
+    read: () => Object.keys(choices).filter((key) => choices[key].read()),
+  };
 }
 
 export const accessInputs = ({ settings, shares }, admin) => ({
-  auto_route: checkInput("The assistant may choose it", settings.auto_route, "Otherwise a user has to name it.", !admin && !settings.auto_route),
+  auto_route: checkInput(
+    "The assistant may choose it",
+    settings.auto_route,
+    "Otherwise a user has to name it.",
+    !admin && !settings.auto_route,
+  ),
   share: shareInput(shares, admin),
-  roles: wordsInput("Roles", settings.roles, "Who may ask it, with commas between. An admin always may.", { placeholder: "Everyone" }),
-  owners: wordsInput("Owners", settings.owners, "E-mail addresses of users who manage it without being admins.", { readonly: !admin }),
+  roles: wordsInput("Roles", settings.roles, "Who may ask it, with commas between. An admin always may.", {
+    placeholder: "Everyone",
+  }),
+  owners: wordsInput("Owners", settings.owners, "E-mail addresses of users who manage it without being admins.", {
+    readonly: !admin,
+  }),
 });
 
 export const limitInputs = (settings) => ({
@@ -37,7 +62,11 @@ export const limitInputs = (settings) => ({
 
 export const protocolInputs = (settings) => ({
   version: choiceInput("A2A version", VERSIONS, settings.version),
-  context_id: textInput("Context id template", settings.context_id, "For an agent that wants its own form, such as ADK/{app}/{user}/{session}."),
+  context_id: textInput(
+    "Context id template",
+    settings.context_id,
+    "For an agent that wants its own form, such as ADK/{app}/{user}/{session}.",
+  ),
 });
 
 export const sharedSecretInput = () =>

@@ -24,7 +24,11 @@ const searchable = ({ name, title, description, skills }) =>
 
 const row = (agent) => [
   [
-    h(".row", h("a.whole.truncate", { href: agentPath(agent.name) }, agent.title), h("span.handle.truncate", `@${agent.name}`)),
+    h(
+      ".row",
+      h("a.whole.truncate", { href: agentPath(agent.name) }, agent.title),
+      h("span.handle.truncate", `@${agent.name}`),
+    ),
     h(".muted.small.truncate", agent.description.slice(0, 300)),
   ],
   h(".row.chips", badge(...statusOf(agent)), !agent.auto_route && badge("By name only")),
@@ -36,7 +40,12 @@ export async function agentList({ query, admin }) {
   const agents = (await api.get("/api/agents")).filter((agent) => agent.managed);
   if (!agents.length) {
     const nothing = admin
-      ? empty("agent", "No agents yet", h("p", "Paste the URL of an A2A agent, and the assistant can ask it."), addLink())
+      ? empty(
+          "agent",
+          "No agents yet",
+          h("p", "Paste the URL of an A2A agent, and the assistant can ask it."),
+          addLink(),
+        )
       : empty("agent", "You own no agents", "An admin can make you an owner of one, and then you manage it here.");
     return { content: nothing };
   }
@@ -52,7 +61,10 @@ export async function agentList({ query, admin }) {
     const words = typed.toLowerCase().split(/\s+/);
     const [, fits] = FILTERS.get(filter.value);
     const found = agents.filter((agent, at) => fits(agent) && words.every((word) => texts[at].includes(word)));
-    const read = (from = 0) => ({ rows: found.slice(from, from + PAGE).map(row), next: from + PAGE < found.length && from + PAGE });
+    const read = (from = 0) => ({
+      rows: found.slice(from, from + PAGE).map(row),
+      next: from + PAGE < found.length && from + PAGE,
+    });
     count.textContent = `${found.length < agents.length ? `${number(found.length)} of ` : ""}${plural(agents.length, "agent")}`;
     if (event) remember({ q: typed, show: filter.value });
     return load(results, () => paged("Agents", COLUMNS, read, empty("search", "No agent matches")));

@@ -5,7 +5,7 @@ import { h } from "../../js/dom.js";
 import { confirmed } from "../../js/overlays.js";
 import { button, form, toast } from "../../js/ui.js";
 import { checkInput, elements, linesInput, textInput, watch } from "../inputs.js";
-import { agentPath, go } from "../navigation.js";
+import { agentPath, go, guardEdits } from "../navigation.js";
 import { group } from "../parts.js";
 import { accessInputs, connectionInputs, limitInputs, protocolInputs, sharedSecretInput } from "./entry.js";
 
@@ -16,9 +16,16 @@ export function agentSettings(agent, address, admin) {
     ...connectionInputs(settings, admin),
     ...(agent.dialect === "plain" && { secret: sharedSecretInput() }),
   };
-  const access = { enabled: checkInput("Enabled", settings.enabled, "Otherwise nobody can ask it."), ...accessInputs(agent, admin) };
+  const access = {
+    enabled: checkInput("Enabled", settings.enabled, "Otherwise nobody can ask it."),
+    ...accessInputs(agent, admin),
+  };
   const examples = linesInput("Examples", settings.examples, "One on each line.");
-  const slow = checkInput("Its tasks take hours", settings.slow, "They go on in the background, and the answer comes to the thread.");
+  const slow = checkInput(
+    "Its tasks take hours",
+    settings.slow,
+    "They go on in the background, and the answer comes to the thread.",
+  );
   const limits = limitInputs(settings);
   const protocol = protocolInputs(settings);
   const changed = watch({ ...reaching, ...access, examples, slow, ...limits, ...protocol });
@@ -32,7 +39,8 @@ export function agentSettings(agent, address, admin) {
     await go(agentPath(saved.name));
   }
   async function remove() {
-    const text = "Its settings, its credentials and the accounts that users linked to it are deleted. Threads keep its answers.";
+    const text =
+      "Its settings, its credentials and the accounts that users linked to it are deleted. Threads keep its answers.";
     if (!(await confirmed(`Remove @${agent.name}?`, text, "Remove"))) return;
     await api.delete(address);
     toast(`@${agent.name} is removed.`);
@@ -41,10 +49,15 @@ export function agentSettings(agent, address, admin) {
   const groups = h(
     ".stack.loose",
     group("Connection", "If it moves to another origin, enter its credentials again.", elements(reaching)),
-    group("Access", `Who may ask it, and what it learns about them.${admin ? "" : " Only an admin can widen this."}`, elements(access)),
+    group(
+      "Access",
+      `Who may ask it, and what it learns about them.${admin ? "" : " Only an admin can widen this."}`,
+      elements(access),
+    ),
     group("Routing", "Questions that should go to it, besides those on its card.", examples.element),
     group("Limits", "How long the hub waits, and how much it sends.", slow.element, h(".grid", elements(limits))),
     group("Protocol", "Most agents need neither.", elements(protocol)),
   );
-  return h(".closing", form(groups, "Save settings", save, button("Remove agent", remove, { kind: "danger apart", icon: "trash" })));
+  const removal = button("Remove agent", remove, { kind: "danger apart", icon: "trash" });
+  return guardEdits(h(".closing.pinned", form(groups, "Save settings", save, removal)));
 }

@@ -10,7 +10,12 @@ export const ABOUT_TESTS = "This is a real request, sent as you. It is kept in n
 const result = ({ outcome, seconds, dialect, tools, error, detail, reply, sources }) =>
   h(
     ".card.stack",
-    h(".row.wrap", outcomeBadge(outcome), h("span.muted.small", [duration(seconds), dialect].filter(Boolean).join(" · ")), chips(tools)),
+    h(
+      ".row.wrap",
+      outcomeBadge(outcome),
+      h("span.muted.small", [duration(seconds), dialect].filter(Boolean).join(" · ")),
+      chips(tools),
+    ),
     error && note("bad", `The test failed: ${error}`),
     detail && verbatim("Raw error", detail),
     reply && verbatim("Reply", reply),
@@ -20,7 +25,11 @@ const result = ({ outcome, seconds, dialect, tools, error, detail, reply, source
 /** `send(message)` gives the hub's report. A card's example is not offered, since it may ask for a change. */
 export function trial(send) {
   const shown = h(".optional", { role: "status" });
-  const message = field("Test message", { name: "message", placeholder: "Hello. What can you help with?", autocomplete: "off" });
+  const message = field("Test message", {
+    name: "message",
+    placeholder: "Hello. What can you help with?",
+    autocomplete: "off",
+  });
   const element = form(message, "Send a test", async (given) => {
     fill(shown, h(".row.muted.small", h("span.spinner"), "Waiting for the agent…"));
     try {
