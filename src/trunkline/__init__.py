@@ -10,7 +10,18 @@ _HOMES = {
     "core.askers": ["Asker"],
     "core.cards": ["Card", "Skill"],
     "core.errors": ["ConfigError", "ToolError", "TrunklineError"],
-    "core.events": ["Approval", "Failure", "File", "Progress", "Question", "Source", "Text", "Turn"],
+    "core.events": [
+        "Accepted",
+        "Approval",
+        "Failure",
+        "File",
+        "Progress",
+        "Question",
+        "Replace",
+        "Source",
+        "Text",
+        "Turn",
+    ],
     "core.requests": ["Decision", "Request", "Said"],
     "core.tools": ["Confirm", "Context", "Lookup", "Option"],
     "hub.hub": ["Hub"],
@@ -35,11 +46,13 @@ if TYPE_CHECKING:
     from trunkline.core.errors import ConfigError as ConfigError
     from trunkline.core.errors import ToolError as ToolError
     from trunkline.core.errors import TrunklineError as TrunklineError
+    from trunkline.core.events import Accepted as Accepted
     from trunkline.core.events import Approval as Approval
     from trunkline.core.events import Failure as Failure
     from trunkline.core.events import File as File
     from trunkline.core.events import Progress as Progress
     from trunkline.core.events import Question as Question
+    from trunkline.core.events import Replace as Replace
     from trunkline.core.events import Source as Source
     from trunkline.core.events import Text as Text
     from trunkline.core.events import Turn as Turn
