@@ -1,50 +1,71 @@
 """The hub as an ASGI app."""
 
-import pkgutil
+import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from importlib import import_module
-from importlib.metadata import version
 
-from fastapi import FastAPI
-from fastapi.exceptions import RequestValidationError
-from starlette.exceptions import HTTPException
+from starlette.applications import Starlette
+from starlette.types import ASGIApp, Receive, Scope, Send
 
-from trunkline.core.errors import TrunklineError
 from trunkline.hub.hub import Hub
 from trunkline.net.telemetry import ContinueTraces, start_tracing
-from trunkline.server import routes
-from trunkline.server.errors import on_error
+from trunkline.server.errors import ERROR_HANDLERS
+from trunkline.server.essentials import ROUTES
 
 
-def create_app(hub: Hub) -> FastAPI:
+class _OtherRoutes:
+    """All but the essentials, loaded when first asked for: they would add a third to the start-up time."""
+
+    def __init__(self, hub: Hub) -> None:
+        self._hub = hub
+        self._life: asyncio.Task[None] | None = None
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        if self._life is None:
+            self._api: asyncio.Future[ASGIApp] = asyncio.get_running_loop().create_future()
+            self._closing = asyncio.Event()
+            self._life = asyncio.create_task(self._live())
+        api = self._api.result() if self._api.done() else await asyncio.shield(self._api)
+        await api(scope, receive, send)
+
+    async def close(self) -> None:
+        if life := self._life:
+            self._closing.set()
+            await life
+            self._life = None
+
+    async def _live(self) -> None:
+        try:
+            api = await asyncio.to_thread(self._load)
+            async with api.router.lifespan_context(api):
+                self._api.set_result(api)
+                await self._closing.wait()
+        except Exception as error:
+            if self._api.done():
+                raise
+            self._api.set_exception(error)
+
+    def _load(self) -> Starlette:
+        from trunkline.server.api import create_api
+
+        return create_api(self._hub)
+
+
+def create_app(hub: Hub) -> Starlette:
     """Every door of the hub. The app starts and closes the hub with its own lifespan."""
+    others = _OtherRoutes(hub)
 
     @asynccontextmanager
-    async def lifespan(_: FastAPI) -> AsyncIterator[None]:
+    async def lifespan(_: Starlette) -> AsyncIterator[None]:
         async with hub:
-            yield
+            try:
+                yield
+            finally:
+                await others.close()
 
-    app = FastAPI(
-        title="Trunkline",
-        summary="One assistant in front of all your agents.",
-        version=version("trunkline"),
-        lifespan=lifespan,
-        docs_url=None,  # its page would load scripts from a CDN
-        redoc_url=None,
-        telemetry={
-            "tracing": False,
-            "metrics": False,
-            "logs": False,
-            "auto_configure": False,
-        },  # ours has no content
-    )
+    app = Starlette(routes=ROUTES, exception_handlers=ERROR_HANDLERS, lifespan=lifespan)
+    app.router.default = others
     app.state.hub = hub
     if start_tracing("trunkline"):
         app.add_middleware(ContinueTraces)
-    for kind in (TrunklineError, HTTPException, RequestValidationError, Exception):
-        app.add_exception_handler(kind, on_error)
-    # Routes are tried in order, so the busiest goes first.
-    for name in sorted((module.name for module in pkgutil.iter_modules(routes.__path__)), key="chat".__ne__):
-        app.include_router(import_module(f"{routes.__name__}.{name}").router)
     return app

@@ -2,7 +2,8 @@
 
 from typing import Literal
 
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 
 Cookie = Literal["session", "device", "sample", "signin", "next"]
 

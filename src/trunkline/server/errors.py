@@ -1,13 +1,13 @@
 """Errors as HTTP replies: a status, and `{"error": a sentence}`."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import orjson
-from fastapi import Request, Response
-from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
+from starlette.requests import Request
+from starlette.responses import Response
 
 from trunkline.core.errors import RateLimited, TrunklineError
 from trunkline.core.settings import path_of
@@ -23,17 +23,19 @@ def error_headers(error: TrunklineError) -> dict[str, str]:
     return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status, {})
 
 
-def error_response(error: Exception) -> Response:
+def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
+    """From pydantic's errors, whose locations may begin with `skip` steps that say nothing."""
+    first = mistakes[0]
+    where = path_of(first["loc"][skip:] or first["loc"]) or "body"
+    return json_response({"error": f"{where}: {first['msg'].removeprefix('Value error, ')}"}, 422)
+
+
+async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, TrunklineError):
         return json_response({"error": str(error)}, error.status, error_headers(error))
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
-    if isinstance(error, RequestValidationError):
-        first = error.errors()[0]
-        where = path_of(first["loc"][1:] or first["loc"])
-        return json_response({"error": f"{where}: {first['msg'].removeprefix('Value error, ')}"}, 422)
     return json_response({"error": "The hub hit an internal error. Its log has the details."}, 500)
 
 
-async def on_error(_: Request, error: Exception) -> Response:
-    return error_response(error)
+ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys((TrunklineError, HTTPException, Exception), _on_error)

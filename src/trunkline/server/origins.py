@@ -1,6 +1,6 @@
 """Refusing what another site makes a browser send, which a cookie or loopback would vouch for."""
 
-from fastapi import Request
+from starlette.requests import Request
 
 from trunkline.core.errors import Forbidden
 from trunkline.net.listening import is_loopback

@@ -6,14 +6,15 @@ from contextlib import aclosing
 from typing import Any
 
 import orjson
-from fastapi import Request, Response
+from starlette.requests import Request
+from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Turn, as_json
 from trunkline.hub.turns.live import TurnStream
+from trunkline.server.callers import hub_of
 from trunkline.server.errors import json_response
-from trunkline.server.guards import hub_of
 
 TURN_HEADER = "Trunkline-Turn-Id"
 KEEP_ALIVE = b": keep-alive\n\n"

@@ -1,13 +1,13 @@
 """Asking, reading a turn again, and deciding on approvals."""
 
-from base64 import b64decode
-from typing import Annotated, Any
+from typing import Any
 
 from fastapi import APIRouter, Request, Response
-from pydantic import BaseModel, ConfigDict, Field, StrictBool, field_validator
+from pydantic import BaseModel, StrictBool
 
-from trunkline.core.events import File, Json
+from trunkline.core.events import Json
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.essentials import Message, submit
 from trunkline.server.guards import User, hub_of
 from trunkline.server.streams import turn_response
 
@@ -21,30 +21,6 @@ _TURN: dict[int | str, Any] = {
 }
 
 
-class Attachment(BaseModel):
-    name: str = Field(min_length=1, max_length=255)
-    media_type: str = Field("application/octet-stream", max_length=255)
-    content: Annotated[bytes, Field(description="In base64.")]
-
-    @field_validator("content")
-    @classmethod
-    def _decoded(cls, text: bytes) -> bytes:
-        """Strictly: a lenient decoder would turn plain text into a garbled file."""
-        try:
-            return b64decode(b"".join(text.split()), validate=True)
-        except ValueError:
-            raise ValueError("this is not base64") from None
-
-
-class Message(BaseModel):
-    model_config = ConfigDict(extra="forbid")
-
-    message: str
-    thread_id: str | None = None
-    agent: Annotated[str | None, Field(description="Talk to this agent alone, with no routing.")] = None
-    files: list[Attachment] = Field(default_factory=list)
-
-
 class Verdict(BaseModel):
     approve: StrictBool
 
@@ -52,15 +28,7 @@ class Verdict(BaseModel):
 @router.post("/chat", responses=_TURN)
 async def chat(request: Request, body: Message, user: User) -> Response:
     """Ask the assistant. With an `Idempotency-Key` header, sending the request again gives the same turn."""
-    stream = await hub_of(request).submit(
-        body.message,
-        thread_id=body.thread_id,
-        user=user,
-        agent=body.agent,
-        files=[File(file.name, file.media_type, file.content) for file in body.files],
-        idempotency_key=request.headers.get("idempotency-key"),
-    )
-    return await turn_response(request, stream)
+    return await turn_response(request, await submit(request, body, user))
 
 
 @router.get("/turns/{turn_id}", responses=_TURN)

@@ -1,0 +1,53 @@
+"""Who is asking, for every door."""
+
+from typing import Literal
+from urllib.parse import unquote
+
+from starlette.requests import Request
+
+from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.errors import Unauthenticated
+from trunkline.hub.hub import Hub
+from trunkline.server.cookies import get_cookie
+from trunkline.server.origins import check_local, check_same_origin
+
+SAMPLE_HEADER = "Trunkline-Sample-User"
+
+Via = Literal["local", "key", "token", "session", "sample"]
+
+
+def hub_of(request: Request) -> Hub:
+    hub: Hub = request.app.state.hub
+    return hub
+
+
+async def identify(request: Request) -> tuple[Asker, Via] | None:
+    """Who is asking, and by what. None for nobody; a key or token that is no good is refused."""
+    hub = hub_of(request)
+    if hub.config.auth.mode == "none":
+        check_local(request)
+        return LOCAL_USER, "local"
+    accounts = hub.accounts
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    # Another scheme is a proxy's own business.
+    if scheme.lower() == "bearer":
+        if user := await accounts.by_bearer(token.strip()):
+            return user, "key" if user.key_id else "token"
+        if not accounts.guests:  # for them, as with no accounts, a client's dummy key is ignored
+            raise Unauthenticated("That is not an API key of this hub, or a token from an issuer it trusts.")
+    elif (secret := get_cookie(request, "session")) and (user := await accounts.by_session(secret)):
+        check_same_origin(request)
+        return user, "session"
+    if not accounts.guests:
+        return None
+    check_local(request)
+    if (named := request.headers.get(SAMPLE_HEADER)) and named not in accounts.guests:
+        raise Unauthenticated(f"There is no such sample user. There are: {', '.join(accounts.guests)}.")
+    chosen = accounts.guests.get(named or unquote(get_cookie(request, "sample")))
+    return (chosen or accounts.guests[accounts.default_guest])[0], "sample"
+
+
+async def authenticate(request: Request) -> Asker:
+    if found := await identify(request):
+        return found[0]
+    raise Unauthenticated("Sign in, or send an API key as Authorization: Bearer KEY.")
