@@ -18,6 +18,8 @@ if TYPE_CHECKING:
 
 MAX_REPLY_BYTES = 64 * 2**20
 
+_SAMPLE_HEADER = "Trunkline-Sample-User"
+
 
 class Client(ABC):
     @abstractmethod
@@ -50,7 +52,7 @@ class RunningHub(Client):
         self._http, self._url = http, url.rstrip("/")
         self._access = Access(origin_of(url), trusted=True, idle_timeout=120)
         self._who = {"Authorization": f"Bearer {key}"} if key else {}
-        self._who |= {"Trunkline-Sample-User": sample_user} if sample_user else {}
+        self._who |= {_SAMPLE_HEADER: sample_user} if sample_user else {}
 
     async def note(self) -> str:
         local = (await self.call("GET", "/health")).get("mode") == "local matching"
@@ -101,7 +103,8 @@ class RunningHub(Client):
                 method, self._url + path, self._access, body=data, headers=headers, private_headers=self._who
             ) as response:
                 if response.status >= 300:
-                    hint = " Give a key with --key or TRUNKLINE_KEY." if response.status == 401 else ""
+                    keyless = response.status == 401 and _SAMPLE_HEADER not in self._who
+                    hint = " Give a key with --key or TRUNKLINE_KEY." if keyless else ""
                     raise TrunklineError(
                         f"{(await self._json(response)).get('error', response.status)}{hint}"
                     )
