@@ -138,6 +138,7 @@ async def test_every_page_is_accessible_and_keeps_hostile_text_as_text(visit, ac
         await press(page, "Match")
         await press(page, "Add as example")
         await shows(page, "“Did my parcel ship?”")
+        await accessible(page)
         await press(page, "Turns", "link")
         await check()
         await page.get_by_role("link", name=HOSTILE).click()
@@ -181,9 +182,9 @@ async def test_an_admin_invites_a_user_and_revokes_a_key(visit):
 async def test_a_thousand_agents_come_by_pages_and_are_all_searched(visit):
     async with served(agents=[FakeAgent(f"agent{n:04}") for n in range(1000)]) as site:
         page = await visit(site, "/admin", await site.user("ann@a.example", role="admin"))
-        await expect(rows := page.locator("tbody tr")).to_have_count(100)
+        await expect(rows := page.locator("tbody tr")).to_have_count(50)
         await press(page, "Show more")
-        await expect(rows).to_have_count(200)
+        await expect(rows).to_have_count(100)
         await page.get_by_label("Search agents").fill("agent0987")
         await shows(page, "1 of 1,000 agents")
         await press(page, "agent0987", "link")

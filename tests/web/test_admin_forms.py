@@ -39,6 +39,12 @@ async def test_credentials_of_each_shape_are_saved_and_never_shown(visit):
             assert reply.json()["settings"]["auth"].items() >= (stored | {"type": kind}).items()
             assert "planted" not in reply.text
 
+        page.expected_errors.append("status of 400")
+        await press(page.get_by_label("Agent", exact=True), "Settings", "link")
+        await page.get_by_label("Name", exact=True).fill("not a name")
+        await page.keyboard.press("Enter")
+        await expect(page.get_by_text("letters, digits")).to_be_in_viewport()
+
 
 async def test_an_admin_changes_users_the_budget_and_extensions(visit):
     async with served() as site:

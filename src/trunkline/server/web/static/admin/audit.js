@@ -25,7 +25,7 @@ const DEEDS = {
   "agent.removed": "Removed the agent",
   "agent.tested": "Tested the agent",
   "approval.approved": "Approved the request",
-  "approval.denied": "Denied the request",
+  "approval.declined": "Declined the request",
   "budget.set": "Set the budget of the tenant",
   "key.created": "Created the key",
   "key.revoked": "Revoked the key",

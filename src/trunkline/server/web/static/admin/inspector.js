@@ -186,7 +186,7 @@ export async function inspector({ name, query }) {
           ["Time", duration(turn.seconds)],
           ["Delegations", number(count("agent")), failed > 0 && `${number(failed)} failed`],
           ["Model calls", number(count("model"))],
-          ["Tokens", number(tokens(turn)), tokensInWords(turn)],
+          ["Tokens", number(tokens(turn)), tokens(turn) > 0 && tokensInWords(turn)],
         ]),
         waterfall(turn, Number(query.get("step"))),
       ),

@@ -18,6 +18,9 @@ const DECIDERS = {
 const agentLink = (name) => h("a.name", { href: agentPath(name) }, `@${name}`);
 const score = (value, tone) => h(".row", meter(value, tone), value.toFixed(2));
 
+/** For a skill with no examples, the hub gives its name and description. */
+const why = ({ skill, example }) => (example.startsWith(`${skill}: `) ? example : `${skill}: “${example}”`);
+
 function decision({ chosen, decided_by, mode }) {
   const sent = chosen.map(({ agent, text }) =>
     h("p", "Goes to ", agentLink(agent), chosen.length > 1 && `: “${text}”`),
@@ -66,9 +69,7 @@ function ranking({ ranked, chosen }, message, again) {
           isChosen && badge("Chosen", "good"),
           !match.auto_route && badge("By name only"),
         ),
-        match.score > 0
-          ? h("p.muted.small.prose", `${match.skill}: “${match.example}”`)
-          : muted("Nothing on its card is like the question."),
+        match.score > 0 ? h("p.muted.small.prose", why(match)) : muted("Nothing on its card is like the question."),
       ],
       score(match.score, isChosen ? "accent" : ""),
       match.editable && button("Add as example", add, { kind: "small", icon: "plus" }),

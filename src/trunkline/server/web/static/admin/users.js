@@ -123,15 +123,14 @@ export async function users({ query, me }) {
       ),
     };
   }
+  const nobody = empty("users", "No accounts yet", me.via === "sample" && "Sample users have none.");
   const results = h("");
   function show(q) {
     async function read(after) {
       const found = await api.get("/api/users", { q, after, limit: PAGE });
       return { rows: found.map((user) => row(user, me)), next: found[PAGE - 1]?.id };
     }
-    return load(results, () =>
-      paged("Users", COLUMNS, read, q ? empty("search", "No user matches") : empty("users", "No users yet")),
-    );
+    return load(results, () => paged("Users", COLUMNS, read, q ? empty("search", "No user matches") : nobody));
   }
   const search = searchBox(
     "Search by e-mail address",

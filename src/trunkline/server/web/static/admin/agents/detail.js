@@ -71,7 +71,7 @@ function overview(agent, address, admin) {
     ["URL", url && h("code", url)],
     ...connection(agent),
     ["Chosen", agent.auto_route ? "By the assistant, or by name" : "Only by name"],
-    ["Open to", roles.length ? `Admins, and ${roles.join(", ")}` : "Everyone"],
+    ["Open to", roles.length ? [...new Set(["admin", ...roles])].join(", ") : "Everyone"],
     ["It is told", ["The request", ...agent.shares.map((key) => SHARED[key])].join(", ")],
     ["Owners", owners?.join(", ")],
     !agent.editable && ["Set up by", "The operator, in the config file"],

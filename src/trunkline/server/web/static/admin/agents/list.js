@@ -9,7 +9,7 @@ import { agentPath, remember } from "../navigation.js";
 import { paged } from "../parts.js";
 import { statusOf } from "./card.js";
 
-const PAGE = 100;
+const PAGE = 50;
 const COLUMNS = ["Agent", "Status", "Protocol", { title: "Skills", number: true }];
 const FILTERS = new Map([
   ["", ["All agents", () => true]],
