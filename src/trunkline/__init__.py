@@ -13,8 +13,11 @@ _HOMES = {
     "core.events": [
         "Accepted",
         "Approval",
+        "Data",
+        "DirectReply",
         "Failure",
         "File",
+        "FileLink",
         "Progress",
         "Question",
         "Replace",
@@ -48,8 +51,11 @@ if TYPE_CHECKING:
     from trunkline.core.errors import TrunklineError as TrunklineError
     from trunkline.core.events import Accepted as Accepted
     from trunkline.core.events import Approval as Approval
+    from trunkline.core.events import Data as Data
+    from trunkline.core.events import DirectReply as DirectReply
     from trunkline.core.events import Failure as Failure
     from trunkline.core.events import File as File
+    from trunkline.core.events import FileLink as FileLink
     from trunkline.core.events import Progress as Progress
     from trunkline.core.events import Question as Question
     from trunkline.core.events import Replace as Replace

@@ -21,6 +21,7 @@ from tests.support.servers import free_port, serve_asgi, serve_routes
 from trunkline import (
     Asker,
     Context,
+    Data,
     Decision,
     Failure,
     File,
@@ -202,6 +203,22 @@ async def test_identity_history_files_progress_and_sources_cross_the_hop(version
     assert [event.text for event in by_type["progress"]] == ["Reversing"]
     assert [(file.name, file.content) for file in by_type["file"]] == [("out.bin", b"a\0\xff")]
     assert [source.payload for source in by_type["source"]] == [{"n": 1}, {"n": 2}]
+
+
+@every_dialect
+async def test_a_tools_data_crosses_the_hop_as_a_data_part(version, binding):
+    def count(context: Context) -> str:
+        """Count the coats."""
+        context.emit(Data({"coats": 7}))
+        return "Counted."
+
+    model = ScriptedModel([call("count"), "That is all."])
+    async with behind_a_hub(
+        Specialist("C", "Counts.", tools=[count], model=model), version, binding
+    ) as agent:
+        answer = await agent.answer(Request("Go", ANN))
+
+    assert [line for line in answer.text.splitlines() if line] == ["- coats: 7", "That is all."]
 
 
 async def test_signals_cross_the_hop():

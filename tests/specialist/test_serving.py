@@ -12,7 +12,7 @@ from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanE
 
 from tests.specialist.services import Client, Playing, message, serving, state_of, text_of
 from tests.support.servers import until
-from trunkline import Failure, File, Progress, Question, Said, Source, Text
+from trunkline import Data, DirectReply, Failure, File, FileLink, Hub, Progress, Question, Said, Source, Text
 from trunkline.core import tracing
 from trunkline.core.events import CallEnded, Replace, SignIn
 from trunkline.core.extensions import APPROVAL, SIGNALS
@@ -107,6 +107,78 @@ async def test_every_kind_of_part_and_signal_reaches_the_agent():
     assert (request.history, request.route) == ([Said("user", "earlier")], ["hub-1"])
     assert (request.asker.id, request.extensions) == ("ann", ["urn:x"])
     assert task["artifacts"][0]["parts"] == [{"raw": "YSxi", "filename": "out.csv", "mediaType": "text/csv"}]
+
+
+async def test_data_and_links_are_parts_of_their_own():
+    link = FileLink("a.csv", "https://files.example/a", "text/csv")
+    agent = Playing(Text("Here."), Data({"n": [1]}), link, Text("More?"), Question("More?"))
+    async with serving(agent) as client:
+        task = await client.get(await client.send("hi"))
+
+    assert text_of(task).strip() == "Here."
+    assert [artifact["parts"] for artifact in task["artifacts"][1:]] == [
+        [{"data": {"n": [1]}, "mediaType": "application/json"}],
+        [{"url": link.url, "filename": "a.csv", "mediaType": "text/csv"}],
+    ]
+
+
+@pytest.mark.parametrize(
+    ("depth", "leaf", "kind"), [(24, 1, "data"), (25, 1, "text"), (1, 2**53 + 1, "text")]
+)
+async def test_data_that_protobuf_would_spoil_goes_as_text(depth, leaf, kind):
+    value = orjson.loads('{"a":' * depth + str(leaf) + "}" * depth)
+    async with serving(Playing(Data(value))) as client:
+        [artifact] = (await client.get(await client.send("hi")))["artifacts"]
+
+    assert artifact["parts"][0][kind] == (value if kind == "data" else Data(value).delta)
+
+
+async def test_replacing_the_answer_takes_its_data_back_but_not_its_files():
+    async with serving(Playing(Data([1]), File("a", content=b"a"), Replace("None."))) as client:
+        task = await client.send("hi")
+
+    assert [artifact["name"] for artifact in task["artifacts"]] == ["answer", "a"]
+
+
+async def test_a_hub_shows_data_and_links_as_text():
+    agent = Playing(DirectReply("Here."), Data({"n": 1}), FileLink("[a]", "https://files.example/a b>"))
+    async with Hub({"database": "sqlite://"}, agents=[agent]) as hub:
+        *events, turn = [event async for event in await hub.submit("hi", agent="player")]
+
+    texts = [event for event in events if isinstance(event, Text)]
+    assert set(map(type, texts)) == {Text}
+    assert "".join(text.delta for text in texts).strip() == turn.reply.strip()
+    assert turn.reply.strip() == 'Here.\n```json\n{"n":1}\n```\n\n[\\[a\\]](<https://files.example/a%20b%3E>)'
+
+
+async def test_a_direct_reply_is_a_bare_message_and_is_still_given_only_once():
+    agent = Playing(DirectReply("Hello."), Source("urn:a", {"n": 1}))
+    async with serving(agent) as client:
+        said = message("hi", id="m", extensions=["urn:a"])
+        first, again = [await client.result("SendMessage", said) for _ in range(2)]
+
+    reply = first["message"]
+    assert (reply["parts"], reply["metadata"]) == ([{"text": "Hello."}], {"urn:a": {"n": 1}})
+    assert reply["contextId"] and "taskId" not in reply
+    assert (again, len(agent.requests)) == (first, 1)
+
+
+@pytest.mark.parametrize("more", [Text("!"), Data(1), Question("Size?"), Failure("failed", "it broke")])
+async def test_a_direct_reply_that_is_not_the_whole_answer_keeps_its_task(more):
+    async with serving(Playing(DirectReply("Hello."), more)) as client:
+        assert text_of(await client.send("hi")).startswith("Hello.")
+
+
+@pytest.mark.parametrize("media_type", ["application/json", "application/a2a+json"])
+async def test_http_json_answers_in_the_media_type_that_the_caller_uses(media_type):
+    async with serving(Playing(Text("ok"))) as client:
+        headers = client.headers | {"Content-Type": media_type}
+        sent = await client.http.post(f"{client.url}/message:send", json=message("hi"), headers=headers)
+        headers = client.headers | {"Accept": media_type}
+        missing = await client.http.get(f"{client.url}/tasks/none", headers=headers)
+
+    assert (sent.status_code, missing.status_code) == (200, 404)
+    assert sent.headers["Content-Type"] == missing.headers["Content-Type"] == media_type
 
 
 async def test_sources_and_tools_go_only_to_a_caller_that_opted_in():

@@ -89,6 +89,9 @@ async def test_a_message_sent_again_runs_once_on_any_replica(database_url):
         assert len(agent.requests) == 1
 
         assert (await one.send("Other words", id="m"))["id"] != tasks[0]["id"]
+        earlier = {SIGNALS: {"history": [{"role": "user", "text": "Another bill"}]}}
+        assert (await one.send("Pay", id="m", metadata=earlier))["id"] != tasks[0]["id"]
+        assert (await one.send("Pay", id="m", metadata={"attempt": 2}))["id"] == tasks[0]["id"]
 
 
 async def test_a_message_that_had_no_effect_may_be_sent_again():

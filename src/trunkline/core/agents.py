@@ -41,12 +41,12 @@ class Agent(ABC):
         return answer
 
 
-def joined(events: list[Event]) -> list[Event]:
-    """The same events, with each run of text as one."""
+def joined(events: list[Event], *, keep_kinds: bool = False) -> list[Event]:
+    """The same events, with each run of text as one. `keep_kinds` leaves `Data` and its like as they are."""
     result: list[Event] = []
     run: list[str] = []
     for event in events:
-        if type(event) is Text:
+        if isinstance(event, Text) and (type(event) is Text or not keep_kinds):
             run.append(event.delta)
             continue
         if run:
@@ -71,7 +71,7 @@ async def streamed(work: Callable[[Emit], Awaitable[None]]) -> Events:
         while waiting or not task.done():
             await changed.wait()
             changed.clear()
-            batch, waiting[:] = joined(waiting), []
+            batch, waiting[:] = joined(waiting, keep_kinds=True), []
             for event in batch:
                 yield event
         task.result()

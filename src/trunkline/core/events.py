@@ -1,9 +1,11 @@
 """The one union of events. Agents yield them, doors translate them, and the store keeps what lasts."""
 
+import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cache
 from typing import Any, ClassVar, Literal, get_args
+from urllib.parse import quote
 
 import orjson
 
@@ -41,6 +43,7 @@ FailureKind = Literal[
 ]
 
 _PRIVATE = {"private": True}
+_URL_MARKS = "%/:?#[]@!$&'()*+,;="
 
 
 @dataclass(slots=True)
@@ -58,6 +61,37 @@ class Text:
 
     type: ClassVar[str] = "text"
     delta: str
+
+
+@dataclass(slots=True)
+class Data(Text):
+    """A JSON value in the answer. A2A sends it as a data part, and to every other reader it is text."""
+
+    delta: str = field(init=False)
+    value: Any = field(metadata=_PRIVATE)
+
+    def __post_init__(self) -> None:
+        written = orjson.dumps(self.value, default=str, option=orjson.OPT_NON_STR_KEYS)
+        self.value, self.delta = orjson.loads(written), f"\n```json\n{written.decode()}\n```\n"
+
+
+@dataclass(slots=True)
+class FileLink(Text):
+    """A file that is kept elsewhere. A2A sends it as a file part, and to every other reader it is a link."""
+
+    delta: str = field(init=False)
+    name: str = field(metadata=_PRIVATE)
+    url: str = field(metadata=_PRIVATE)
+    media_type: str = field(default="application/octet-stream", metadata=_PRIVATE)
+
+    def __post_init__(self) -> None:
+        label = re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", " ".join(self.name.split())) or "file"
+        self.delta = f"\n[{label}](<{quote(self.url, safe=_URL_MARKS)}>)\n"
+
+
+@dataclass(slots=True)
+class DirectReply(Text):
+    """A whole answer that needs no task. An A2A caller that waits for it gets a bare message."""
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """The text of a reply, as the model, a relayed agent and the loop's notices add to it in turn."""
 
-from trunkline.core.events import Emit, Event, Replace, Text
+from trunkline.core.events import Data, Emit, Event, FileLink, Replace, Text
 
 
 class ReplyWriter:
@@ -30,7 +30,11 @@ class ReplyWriter:
     def emit(self, event: Event) -> None:
         """Pass on a tool's event. Its `Replace` covers only the current paragraph."""
         if isinstance(event, Text):
-            self.write(event.delta)
+            if type(event) in (Data, FileLink):
+                self._current.append(event.delta)
+                self._emit(event)
+            else:
+                self.write(event.delta)
         elif isinstance(event, Replace):
             self._current = [f"\n\n{event.text}" if self._before else event.text] if event.text else []
             self._emit(Replace(self.text))

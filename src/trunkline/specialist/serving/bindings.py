@@ -10,6 +10,7 @@ from typing import Any
 from a2a.server.context import ServerCallContext
 from a2a.server.routes import create_jsonrpc_routes, create_rest_routes
 from a2a.server.routes.common import ServerCallContextBuilder
+from a2a.utils.constants import A2A_JSON_MEDIA_TYPE
 from sse_starlette.event import ensure_bytes
 from sse_starlette.sse import EventSourceResponse
 from starlette.requests import Request as HttpRequest
@@ -39,6 +40,12 @@ class _Contexts(ServerCallContextBuilder):
 
 def _version(call: Call) -> str:
     return call.http.headers.get("a2a-version") or call.http.query_params.get("A2A-Version") or "0.3"
+
+
+def _knows_a2a_json(call: Call) -> bool:
+    """Clients of specification 1.0.0 know only application/json."""
+    named = (call.http.headers.get(header, "") for header in ("accept", "content-type"))
+    return any(A2A_JSON_MEDIA_TYPE in each.lower() for each in named)
 
 
 class Bindings:
@@ -73,6 +80,8 @@ class Bindings:
         elif older_rest:
             response.body = files_from_sdk(bytes(response.body))
             response.headers["Content-Length"] = str(len(response.body))
+        elif response.media_type == A2A_JSON_MEDIA_TYPE and not _knows_a2a_json(call):
+            response.headers["Content-Type"] = "application/json"
         if call.refusal:
             raise call.refusal
         return reply

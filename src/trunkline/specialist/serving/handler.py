@@ -14,6 +14,7 @@ from a2a.types import (
     GetTaskRequest,
     ListTasksRequest,
     ListTasksResponse,
+    Message,
     SendMessageRequest,
     SubscribeToTaskRequest,
     Task,
@@ -43,7 +44,7 @@ from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.identity.gate import ANONYMOUS
 from trunkline.specialist.serving.calls import Call
 from trunkline.specialist.serving.inbound import checked_id
-from trunkline.specialist.serving.outbound import Update
+from trunkline.specialist.serving.outbound import Update, bare_message
 from trunkline.specialist.serving.runs import stored_task
 from trunkline.specialist.serving.tasks import Feed, Tasks
 from trunkline.store import served_tasks as store
@@ -76,7 +77,7 @@ class Handler(RequestHandler):
     def __init__(self, tasks: Tasks) -> None:
         self._tasks = tasks
 
-    async def on_message_send(self, params: SendMessageRequest, context: ServerCallContext) -> Task:
+    async def on_message_send(self, params: SendMessageRequest, context: ServerCallContext) -> Task | Message:
         with _handling(params, context) as call:
             feed = await self._send(call, params)
             async with aclosing(feed.updates()) as updates:
@@ -85,6 +86,10 @@ class Handler(RequestHandler):
                     if params.configuration.return_immediately or not working:
                         break
             task = feed.snapshot()
+            # A caller that continues a task, or will poll for one, must see that task end.
+            knows_task = params.message.task_id or params.configuration.return_immediately
+            if not knows_task and (reply := bare_message(task)):
+                return reply
             return apply_history_length(task, params.configuration)
 
     async def on_message_send_stream(

@@ -63,11 +63,13 @@ def read_message(call: Call, message: Message) -> Request:
     )
 
 
-def digest_of(call: Call, message: Message) -> str:
-    """The same for a message that is sent again, but not for other words under a reused id."""
-    whole = hashlib.sha256(
-        orjson.dumps([call.owner, message.message_id, message.context_id, message.task_id])
-    )
+def digest_of(call: Call, message: Message, request: Request) -> str:
+    """The same for a message that is sent again, but not for other words or history under a reused id.
+
+    Other metadata is left out: no agent reads it, and a client may stamp each attempt anew.
+    """
+    names = [call.owner, message.message_id, message.context_id, message.task_id]
+    whole = hashlib.sha256(orjson.dumps([names, request.history]))
     for part in message.parts:
         whole.update(part.SerializeToString(deterministic=True))
     return whole.hexdigest()

@@ -18,15 +18,32 @@ from a2a.types import (
     TaskStatus,
     TaskStatusUpdateEvent,
 )
+from google.protobuf.json_format import ParseDict
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Event, Failure, File, Json, Progress, Question, Replace, Text
+from trunkline.core.events import (
+    Data,
+    DirectReply,
+    Event,
+    Failure,
+    File,
+    FileLink,
+    Json,
+    Progress,
+    Question,
+    Replace,
+    Text,
+)
 from trunkline.core.extensions import SIGNALS, approval_data
 from trunkline.core.requests import new_id
 from trunkline.specialist.serving.wording import worded_failure, worded_wait
 
 Update = Task | TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
+MAX_DATA_DEPTH = 24
+"""Protobuf reads 100 levels of messages, and each level of JSON takes three."""
+
+_ANSWER, _DIRECT_REPLY = "answer", "reply"
 _FAILED_STATES = {"rejected": TaskState.TASK_STATE_REJECTED, "canceled": TaskState.TASK_STATE_CANCELED}
 
 
@@ -46,10 +63,12 @@ class TaskWriter:
         self.answer = Answer()
         self.status = task.status
         self._task, self._extensions = task, extensions
-        self._artifact_id = new_id()
-        self._files: list[Artifact] = []
+        self._artifact_id, self._artifact_name = new_id(), _ANSWER
+        self._prose: list[str] = []
+        """The answer's text, less what goes as artifacts of its own."""
+        self._beside: list[tuple[Artifact, str]] = []
+        """The other artifacts, each with how it reads in the answer's text."""
         self._updates: list[_Chunk | TaskStatusUpdateEvent | TaskArtifactUpdateEvent] = []
-        self._has_text = False
 
     def __len__(self) -> int:
         return len(self._updates)
@@ -60,20 +79,24 @@ class TaskWriter:
             case Text() if event.delta:
                 if self.status.state != TaskState.TASK_STATE_WORKING:
                     self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING))
-                self._updates.append(_Chunk(event.delta, append=self._has_text))
-                self._has_text = True
+                if type(event) is not Text and (part := _part_for(event)):
+                    self._attach(part, event.delta.strip())
+                    return
+                is_direct = type(event) is DirectReply and not self._prose
+                self._artifact_name = _DIRECT_REPLY if is_direct else _ANSWER
+                self._updates.append(_Chunk(event.delta, append=bool(self._prose)))
+                self._prose.append(event.delta)
             case Replace():
-                self._updates.append(_Chunk(event.text, append=False))
-                self._has_text = True
+                self._replace(event.text)
             case Question() if (asked := event.text.strip()) and self.answer.text.rstrip().endswith(asked):
                 # The question belongs in the status, so it is taken out of the answer.
                 self.add(Replace(self.answer.text.rstrip().removesuffix(asked).rstrip()))
             case Progress() if not self.answer.sign_in:
                 self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING, event.text))
             case File():
-                part = Part(raw=event.content, filename=_valid(event.name), media_type=event.media_type)
-                self._files.append(Artifact(artifact_id=new_id(), name=part.filename, parts=[part]))
-                self._updates.append(artifact_update(self._task, self._files[-1], last=True))
+                self._attach(
+                    Part(raw=event.content, filename=_valid(event.name), media_type=event.media_type)
+                )
 
     def announce(self, status: TaskStatus) -> None:
         self.status = status
@@ -87,7 +110,7 @@ class TaskWriter:
             )
 
     def close_text(self) -> None:
-        if self.answer.text:
+        if any(self._prose):
             self._updates.append(_Chunk("", append=True, last=True))
 
     def ending(self) -> TaskStatus:
@@ -97,9 +120,9 @@ class TaskWriter:
         task = Task()
         task.CopyFrom(self._task)
         task.status.CopyFrom(self.status)
-        if text := self.answer.text:
+        if text := "".join(self._prose):
             task.artifacts.append(self._text_artifact(text))
-        task.artifacts.extend(self._files)
+        task.artifacts.extend(artifact for artifact, _ in self._beside)
         return task
 
     def updates(self, start: int, end: int) -> Iterator[Update]:
@@ -115,8 +138,59 @@ class TaskWriter:
                 artifact = self._text_artifact(text)
                 yield artifact_update(self._task, artifact, append=items[fresh].append, last=items[-1].last)
 
+    def _attach(self, part: Part, reads_as: str = "") -> None:
+        artifact = Artifact(artifact_id=new_id(), name=part.filename or "data", parts=[part])
+        self._beside.append((artifact, reads_as))
+        self._updates.append(artifact_update(self._task, artifact, last=True))
+
+    def _replace(self, text: str) -> None:
+        """Data and links stay only if the new text still holds them."""
+        before, self._beside = self._beside, []
+        for artifact, reads_as in before:
+            if reads_as in text:
+                text = text.replace(reads_as, "", 1)
+                self._beside.append((artifact, reads_as))
+            else:
+                self._updates.append(_taken_back(self._task, artifact.artifact_id))
+        self._prose = [text if text.strip() else ""]
+        self._updates.append(_Chunk(self._prose[0], append=False))
+
     def _text_artifact(self, text: str) -> Artifact:
-        return Artifact(artifact_id=self._artifact_id, name="answer", parts=[Part(text=_valid(text))])
+        parts = [Part(text=_valid(text))]
+        return Artifact(artifact_id=self._artifact_id, name=self._artifact_name, parts=parts)
+
+
+def _part_for(event: Text) -> Part | None:
+    if isinstance(event, FileLink):
+        return Part(url=event.url, filename=_valid(event.name), media_type=event.media_type)
+    if isinstance(event, Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
+        return ParseDict({"data": event.value}, Part(media_type="application/json"))
+    return None
+
+
+def _fits_protobuf(value: Any, depth: int) -> bool:
+    """Its numbers are floats, which would round a long id."""
+    if isinstance(value, dict | list):
+        items = value.values() if isinstance(value, dict) else value
+        return depth > 0 and all(_fits_protobuf(item, depth - 1) for item in items)
+    return not isinstance(value, int) or abs(value) <= 2**53
+
+
+def bare_message(task: Task) -> Message | None:
+    """The answer with no task around it, if a `DirectReply` was all of it."""
+    if task.status.state != TaskState.TASK_STATE_COMPLETED or len(task.artifacts) != 1:
+        return None
+    reply, closing = task.artifacts[0], task.status.message
+    if reply.name != _DIRECT_REPLY or not reply.parts[0].text:
+        return None
+    return Message(
+        message_id=reply.artifact_id,
+        context_id=task.context_id,
+        role=Role.ROLE_AGENT,
+        parts=reply.parts,
+        metadata=closing.metadata or None,
+        extensions=closing.extensions,
+    )
 
 
 def status_update(task: Task, status: TaskStatus) -> TaskStatusUpdateEvent:
@@ -131,6 +205,10 @@ def artifact_update(
     )
 
 
+def _taken_back(task: Task, artifact_id: str) -> TaskArtifactUpdateEvent:
+    return artifact_update(task, Artifact(artifact_id=artifact_id, parts=[Part(text="")]))
+
+
 def changes(before: Task, after: Task) -> Iterator[Update]:
     """The updates that lead from one stored state of a task to a later one."""
     known = {artifact.artifact_id: artifact for artifact in before.artifacts}
@@ -142,8 +220,8 @@ def changes(before: Task, after: Task) -> Iterator[Update]:
             yield artifact_update(
                 after, Artifact(artifact_id=old.artifact_id, parts=[Part(text=more)]), append=True
             )
-    for taken_back in known:
-        yield artifact_update(after, Artifact(artifact_id=taken_back, parts=[Part(text="")]))
+    for artifact_id in known:
+        yield _taken_back(after, artifact_id)
     if after.status != before.status:
         yield status_update(after, after.status)
 

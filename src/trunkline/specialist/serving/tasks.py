@@ -59,7 +59,8 @@ class Tasks:
         """Start work on a message, or join the work that it started when it was sent before."""
         if self.draining:
             raise Unavailable("The agent is shutting down. Try again shortly.")
-        request, digest = read_message(call, message), digest_of(call, message)
+        request = read_message(call, message)
+        digest = digest_of(call, message, request)
         start = self._resume if message.task_id else self._begin
         if run := await start(call, message, request, digest):
             self._launch(run, may_be_second=bool(message.context_id) and not message.task_id)
