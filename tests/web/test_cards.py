@@ -9,6 +9,7 @@ from tests.web.chatting import ask, button, chat, last_turn
 from trunkline import Confirm, Specialist, tool
 from trunkline.core.events import Question, SignIn, Source
 from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.models import scripted
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -25,10 +26,12 @@ def refunds(paid, role=None):
 
 @pytest.mark.parametrize(("choice", "state"), [("Approve", "Approved"), ("Decline", "Declined")])
 async def test_an_approval_shows_the_exact_action_and_waits_for_a_click(visit, accessible, choice, state):
-    async with chat(visit, refunds(paid := [])) as page:
-        turn = await ask(page, "@refunds Refund order 12")
-        await expect(turn.get_by_role("definition")).to_have_text(["refunds", "refund", "order: 12"])
-        await expect(turn.get_by_text("Refund order 12.")).to_have_count(1)
+    order = 2**53 + 1  # a JavaScript number would round it
+    model = scripted.ScriptedModel([scripted.call("refund", order=order), "Paid."])
+    async with chat(visit, refunds(paid := []), model=model) as page:
+        turn = await ask(page, "@refunds Refund it")
+        await expect(turn.get_by_role("definition")).to_have_text(["refunds", "refund", f"order: {order}"])
+        await expect(turn.get_by_text(f"Refund order {order}.")).to_have_count(1)
         await accessible(page)
         assert paid == []
 
@@ -38,7 +41,7 @@ async def test_an_approval_shows_the_exact_action_and_waits_for_a_click(visit, a
             await expect(page.get_by_role("group", name="Approval").locator(".badge")).to_have_text(state)
             await expect(button(page, choice)).to_have_count(0)
             await page.reload()
-        assert paid == ([12] if choice == "Approve" else [])
+        assert paid == ([order] if choice == "Approve" else [])
 
 
 async def test_someone_with_the_role_approves_and_the_asker_sees_the_outcome(visit, accessible):

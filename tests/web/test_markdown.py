@@ -65,6 +65,12 @@ def test_a_small_answer_cannot_become_a_huge_page(text):
     assert len(render(text)) < 40 * len(text)
 
 
+@pytest.mark.parametrize("marker", ["- ", "> ", "> 1. "])
+def test_deep_nesting_loses_no_text(marker):
+    html = render(f"{marker * 50}deep\n\nafter")
+    assert "deep" in html and "after" in html
+
+
 @pytest.mark.parametrize(
     ("text", "links"),
     [

@@ -57,6 +57,8 @@ def shown_answer(turn: Turn, at: float) -> Json:
         question["html"] = "" if in_a_sentence else render(asked)
     for failure, data in zip(turn.failures, shown["failures"], strict=True):
         data["notice"] = wording.failure_notice(failure)
+        if failure.agent and wording.may_have_acted(Answer(failure=failure)):
+            data["retryable"] = False
     envelopes = [source.payload for source in turn.sources if source.uri == DATA_CONTEXT]
     doubted = bool(caveats(envelopes, at))
     return shown | {"html": render(text), "sources": len(turn.sources), "doubted": doubted, "at": at}
@@ -77,7 +79,8 @@ def shown_thread(thread: Json, before: str | None, after: str | None) -> Json:
     approvals = {}
     for message in thread["messages"]:
         turns.setdefault(message["turn_id"], {})[message["role"]] = message
-        approvals |= {each["id"]: each.pop("state") for each in message.get("pending", ())}
+        for each in message.get("pending", ()):
+            approvals[each["id"]] = {"state": each.pop("state"), "code": each["code"]}
     ids = list(turns)
     end = ids.index(before) if before in turns else len(ids)
     start = ids.index(after) + 1 if after in turns else max(end - PAGE_TURNS, 0)

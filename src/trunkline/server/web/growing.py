@@ -9,7 +9,7 @@ OPEN_CODE_LIMIT = 20_000  # code has no inline markup, so it is cheap
 
 
 class GrowingText:
-    """A finished block is rendered once. Only the open one is rendered again, and it is cut when it gets long.
+    """A finished block is rendered once. Only the open one is rendered again, and is cut if it gets long.
 
     A cut leaves a seam, such as a table's repeated header, until the whole answer is rendered at its end.
     """

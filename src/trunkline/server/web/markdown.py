@@ -8,7 +8,7 @@ from typing import Any
 import nh3
 from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
-from markdown_it.rules_block import StateBlock, table
+from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
@@ -19,6 +19,7 @@ _OUR_FILE = re.compile(r"/api/files/[0-9a-f]{32}")
 _BARE_URL = re.compile(r"(https?://[^\s<>\"]+)")
 _BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
 _TOKENS_PER_CHARACTER = 6
+_MAX_LEVEL = 18
 
 _CLEANER = nh3.Cleaner(
     tags={"p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "ul", "ol", "li", "a"}
@@ -104,8 +105,14 @@ def _dense_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     return True
 
 
+def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
+    """At level 20 the parser would drop the rest of the text."""
+    return state.level >= _MAX_LEVEL and paragraph(state, start, end, silent)
+
+
 _PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
 _PARSER.block.ruler.at("table", _dense_table, {"alt": ["paragraph", "reference"]})
+_PARSER.block.ruler.before("table", "too_deep", _too_deep)
 _PARSER.inline.ruler.push("line_break", _line_break)
 _PARSER.enable(["table", "strikethrough"])
 

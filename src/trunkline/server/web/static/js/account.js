@@ -27,7 +27,7 @@ function password() {
 export function openAccount({ user, via, has_password }) {
   const attributes = Object.entries(user.attributes).map(([name, value]) => [name, String(value)]);
   const content = [
-    facts([["Email", user.email], ["Role", user.role], ["Workspace", user.tenant], ...attributes]),
+    facts([["Email", user.email], ["Role", user.role], ["Tenant", user.tenant], ...attributes]),
     has_password && password(),
     via === "session" && elsewhere("API keys", "A key lets a program use the hub as you.", { href: "/admin/keys" }, "key", "Manage keys"),
     elsewhere("Your data", "All your chats, as one file.", { href: "/api/me/export", download: true }, "download", "Export"),

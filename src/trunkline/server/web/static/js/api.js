@@ -26,9 +26,15 @@ export async function request(method, path, body, { headers = {}, signal } = {})
   throw new ApiError(error ?? `The hub answered with status ${response.status}.`, response.status);
 }
 
+/** An integer that a number cannot hold, such as a long id, keeps its digits for JSON.stringify. */
+export function parseJson(text) {
+  const exact = (_, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value);
+  return JSON.parse(text, /[^.\d]\d{16}/.test(text) ? exact : undefined);
+}
+
 async function json(...call) {
   const response = await request(...call);
-  return response.status === 204 ? null : response.json();
+  return response.status === 204 ? null : parseJson(await response.text());
 }
 
 export function withQuery(path, query = {}) {

@@ -4,6 +4,7 @@ import { h, svg } from "./dom.js";
 import { number } from "./format.js";
 
 const compact = new Intl.NumberFormat(undefined, { notation: "compact", maximumSignificantDigits: 3 });
+const worded = (value) => (Math.abs(value) < 1 ? compact.format(value) : number(value));
 const colour = (at) => ({ "--series": `var(--series-${(at % 4) + 1})` });
 
 /** The axis always holds zero. `place` gives a value's percentage along it. */
@@ -23,7 +24,7 @@ function bars(labels, series, { place }) {
   const bar = (value, at) => {
     const [from, to] = [place(Math.min(value, 0)), place(Math.max(value, 0))];
     const style = { ...colour(at), "margin-left": `${from}%`, width: `${to - from}%` };
-    return h(".chart-track", Number.isFinite(value) ? h(".chart-bar", { style, "data-value": number(value) }) : "–");
+    return h(".chart-track", Number.isFinite(value) ? h(".chart-bar", { style, "data-value": worded(value) }) : "–");
   };
   const row = (label, index) => [
     h("span.truncate", { title: label }, label),
@@ -42,7 +43,7 @@ function lines(labels, series, { ticks, place }) {
       svg(
         "circle",
         { cx: x(index), cy: y(value), r: labels.length > 40 ? 1.5 : 3 },
-        svg("title", `${labels[index]}, ${name}: ${number(value)}`),
+        svg("title", `${labels[index]}, ${name}: ${worded(value)}`),
       ),
     ];
   const rules = ticks.map((tick) => [

@@ -18,7 +18,7 @@ function setupForm({ first, email, tenant }) {
   const fields = [
     field("Email", first ? { ...address, name: "email" } : { ...address, value: email, readonly: true }),
     newPasswordField("Password"),
-    first && field("Workspace", { name: "tenant", placeholder: "default" }, "Optional. A short name for your team."),
+    first && field("Tenant", { name: "tenant", placeholder: "default" }, "Optional. A short name for your team."),
   ];
   const submit = async (values) => {
     await api.post("/api/setup", { ...values, tenant: values.tenant?.trim() || null, token });

@@ -7,7 +7,7 @@ const wanted = new URLSearchParams(location.search).get("next") ?? "";
 const next = /^\/(?!\/)[!-[\]-~]*$/.test(wanted) ? wanted : "/";
 
 function passwordForm() {
-  const tenant = field("Workspace", { name: "tenant", autocomplete: "organization" });
+  const tenant = field("Tenant", { name: "tenant", autocomplete: "organization" });
   tenant.hidden = true;
   const fields = [
     field("Email", { name: "email", inputmode: "email", required: true, autocomplete: "username", autocapitalize: "none" }),

@@ -48,7 +48,7 @@ export class Composer {
   resume() {
     const lost = this.#drafts.unconfirmed.get(this.#conversation.id);
     if (!lost || lost.returned) return;
-    if (!lost.hadFiles && now() - lost.at < RESEND_SECONDS) this.send({ text: lost.text, files: [] });
+    if (!lost.hadFiles && now() - lost.at < RESEND_SECONDS) this.send({ ...lost, files: [] });
     else this.#giveBack(this.#conversation, lost, [], "This message may not have been sent.");
   }
 
@@ -64,16 +64,16 @@ export class Composer {
     $("#send").disabled = isEmpty;
   }
 
-  async send({ text, files }) {
+  async send({ text, agent, files }) {
     const conversation = this.#conversation;
     if (this.#sending.has(conversation)) return;
     const { id } = conversation;
     const earlier = this.#drafts.unconfirmed.get(id);
-    const message = { text, key: earlier?.text === text ? earlier.key : newKey(), at: now(), hadFiles: files.length > 0 };
+    const message = { text, agent, key: earlier?.text === text ? earlier.key : newKey(), at: now(), hadFiles: files.length > 0 };
     this.#drafts.unconfirmed.set(id, message);
     this.#sending.add(conversation);
     fill($("#problem"));
-    const stored = conversation.send({ text, files, key: message.key });
+    const stored = conversation.send(message, files);
     this.#onSend();
     try {
       await stored;

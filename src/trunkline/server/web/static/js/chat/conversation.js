@@ -19,7 +19,7 @@ export class Conversation extends EventTarget {
   title = "";
   updated = null;
   #views = new Map();
-  #approvalStates = {};
+  #approvals = {};
   #latest;
   #closed = false;
   #syncing = Promise.resolve();
@@ -56,7 +56,7 @@ export class Conversation extends EventTarget {
     // A message that is still being sent would be shown twice.
     if (this.#closed || this.#views.has(null)) return;
     if (!this.#latest && thread.earlier) this.element.prepend(this.#earlierButton(thread.turns[0].turn_id));
-    [this.title, this.updated, this.#approvalStates] = [thread.title, thread.updated, thread.approvals];
+    [this.title, this.updated, this.#approvals] = [thread.title, thread.updated, thread.approvals];
     this.#latest = thread.turns.at(-1)?.turn_id ?? this.#latest;
 
     let next = null;
@@ -115,12 +115,12 @@ export class Conversation extends EventTarget {
   }
 
   /** Resolves once the hub has stored the message, and rejects if that is not confirmed. */
-  send({ text, files, key }) {
+  send({ text, agent, key }, files) {
     const view = this.#view(null);
     view.showAsked({ text, files });
     view.showWaiting();
     this.element.append(view.element);
-    const body = { message: text, thread_id: this.id || null, files };
+    const body = { message: text, thread_id: this.id || null, agent, files };
     return new Promise((resolve, reject) => {
       const stored = ({ thread_id, turn_id }) => {
         this.#views.delete(null);
@@ -162,19 +162,19 @@ export class Conversation extends EventTarget {
     }
     if (!view.answer) return;
     this.dispatchEvent(new Event("change"));
-    this.dispatchEvent(new CustomEvent("answer", { detail: view }));
+    this.dispatchEvent(new CustomEvent("answer", { detail: view.answer }));
   }
 
   async stop(view) {
     await api.post(`/api/threads/${this.id}/stop?turn_id=${view.id}`);
   }
 
-  async askAgain({ text, files }, prefix = "") {
+  async askAgain({ text, files }, agent) {
     const whole = async ({ id, name, media_type, content }) => {
       if (content !== undefined) return { name, media_type, content };
       return attachment(await (await request("GET", `/api/files/${id}`)).blob(), name, media_type);
     };
-    await this.#sendAgain({ text: prefix + text, files: await Promise.all(files.map(whole)) });
+    await this.#sendAgain({ text, agent, files: await Promise.all(files.map(whole)) });
   }
 
   standingOf(approval) {
@@ -189,11 +189,15 @@ export class Conversation extends EventTarget {
       this.dispatchEvent(new Event("decision"));
     };
     // What needs a role is for someone else to decide, whatever the role of the asker.
-    return { state: this.#approvalStates[approval.id] ?? "pending", decide: !approval.role && decide };
+    return { state: this.#approvals[approval.id]?.state ?? "pending", decide: !approval.role && decide };
   }
 
   get awaitsApproval() {
-    return Object.values(this.#approvalStates).includes("pending");
+    return Object.values(this.#approvals).some(({ state }) => state === "pending");
+  }
+
+  hasApproval(code) {
+    return Object.values(this.#approvals).some((approval) => approval.code === code);
   }
 
   showApprovals() {

@@ -13,7 +13,7 @@ import { ThreadList } from "./threads.js";
 import { sampleSwitch, welcome } from "./welcome.js";
 
 const [POLL_SECONDS, IDLE_POLL_SECONDS] = [4, 30];
-const ANNOUNCED_CHARACTERS = 1000;
+const ENDINGS = { completed: "The answer has arrived.", failed: "The turn has failed.", stopped: "The turn has ended early." };
 
 const stage = $("#conversation");
 let me, drafts, composer, conversation, nextPoll;
@@ -69,8 +69,8 @@ async function openThread() {
     scrollToEnd();
     catchUp();
   });
-  opened.addEventListener("answer", ({ detail: view }) => {
-    $("#announcer").textContent = `The answer has arrived. ${view.answer.reply.slice(0, ANNOUNCED_CHARACTERS)}`;
+  opened.addEventListener("answer", ({ detail: answer }) => {
+    fill($("#announcer"), ENDINGS[answer.outcome], answer.pending.length > 0 && " An action waits for approval.");
     catchUp(true);
   });
   composer.open(opened);

@@ -68,8 +68,8 @@ function queryOf({ text, dialect, parameters }) {
   const named = Array.isArray(parameters)
     ? parameters.map((value, at) => [`$${at + 1}`, value])
     : Object.entries(parameters?.constructor === Object ? parameters : { parameters });
-  const values = named.filter(([, value]) => value !== undefined).map(([name, value]) => [h("code", name), h("code", JSON.stringify(value))]);
-  return section("Query", codeBlock(text, "sql", dialect ?? ""), values.length > 0 && facts(values));
+  const values = named.filter(([, value]) => value !== undefined).map(([name, value]) => h("code", `${name} = ${JSON.stringify(value)}`));
+  return section("Query", codeBlock(text, "sql", dialect ?? "query"), values);
 }
 
 function lineageOf(lineage, ages) {

@@ -1,6 +1,6 @@
 // Reading a turn to its end, through dropped connections.
 
-import { request } from "../api.js";
+import { parseJson, request } from "../api.js";
 
 const SILENCE = 45_000; // the hub sends a comment every few seconds
 const SEND_ATTEMPTS = 4;
@@ -24,7 +24,7 @@ async function* connection(method, path, body, { headers, signal }) {
     unread = frames.pop();
     for (const frame of frames) {
       const [name, data] = frame.split("\n");
-      if (data) yield [name.slice("event: ".length), JSON.parse(data.slice("data: ".length))];
+      if (data) yield [name.slice("event: ".length), parseJson(data.slice("data: ".length))];
     }
   }
 }

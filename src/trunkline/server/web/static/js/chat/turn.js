@@ -8,13 +8,13 @@ import { approvalCard, failureNote, fileChip, questionCard, signInCard } from ".
 import { Markdown } from "./markdown.js";
 import { openSources } from "./sources.js";
 
-const DECISION = /^(?:(approve|decline)|\((.+) (approved|declined)) [A-Z2-7]{6}\)?$/;
+const DECISION = /^(?:(approve|decline)|\((.+) (approved|declined)) ([A-Z2-7]{6})\)?$/;
 const NOTICE_DELAY = 400;
 
 /** The hub stores a decision as a message, with a code that means nothing to a reader. */
-function askedView({ text, files }) {
-  const [isDecision, own, who, verb] = DECISION.exec(text) ?? [];
-  if (isDecision) return h("p.decision.muted.small", own ? `You chose to ${own}` : `${who} ${verb}`);
+function askedView({ text, files }, conversation) {
+  const [, own, who, verb, code] = DECISION.exec(text) ?? [];
+  if (code && conversation.hasApproval(code)) return h("p.decision.muted.small", own ? `You chose to ${own}` : `${who} ${verb}`);
   return h(".asked", files.length > 0 && h(".row.wrap.end", files.map((file) => fileChip(file))), h("p.bubble", text));
 }
 
@@ -43,7 +43,7 @@ export class TurnView {
 
   showAsked(asked) {
     this.asked = asked;
-    fill(this.#question, askedView(asked));
+    fill(this.#question, askedView(asked, this.#conversation));
   }
 
   /** Show that the turn goes on. `trouble` says why nothing is arriving. */
@@ -117,9 +117,10 @@ export class TurnView {
   /** Where other agents did their part, only the one that failed is asked again. */
   #retryAfter({ retryable, agent }) {
     if (!retryable || !this.asked) return null;
-    const others = this.answer.calls.some((call) => call.agent !== agent);
-    if (others && !agent) return null;
-    return () => this.#conversation.askAgain(this.asked, others ? `@${agent} ` : "");
+    const { calls } = this.answer;
+    const others = calls.some((call) => call.agent !== agent);
+    const wouldRepeatWork = agent ? calls.some((call) => call.agent === agent && call.outcome !== "failed") : others;
+    return wouldRepeatWork ? null : () => this.#conversation.askAgain(this.asked, others ? agent : undefined);
   }
 
   #actions() {
