@@ -11,7 +11,7 @@ const colour = (at) => ({ "--series": `var(--series-${(at % 4) + 1})` });
 function axis(series) {
   const values = series.flatMap((each) => each.values).filter(Number.isFinite);
   const [least, most] = [Math.min(0, ...values), Math.max(0, ...values)];
-  const rough = (most - least || 4) / 4;
+  const rough = Math.max((most - least) / 4, values.every(Number.isInteger) ? 1 : 0);
   const power = 10 ** Math.floor(Math.log10(rough));
   const step = power * [1, 2, 5, 10].find((factor) => factor * power >= rough * 0.999);
   const first = Math.floor(least / step);
