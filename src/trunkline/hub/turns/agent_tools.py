@@ -15,15 +15,22 @@ PREFIX = "ask_"
 CARD_CHARACTERS = 1600
 FOUND = 8
 
-_REQUEST = "What this agent should do, complete in itself: it does not see the conversation."
-_OPTIONAL = " Leave it out only when the user's whole message is for this agent, which then gets it as it is."
-_FINAL = "True if this is the only call needed and its answer can go to the user as the whole reply."
+# Every tool repeats these, so they are short. The assistant's rules say more.
+_REQUEST = "What it should do, complete in itself."
+_OPTIONAL = " Leave it out only when the whole message is for this agent."
+_FINAL = "Its answer is the whole reply."
 _FILES = "Names of attached files that this agent needs. It gets no others."
 
 
 def _cut(text: str, limit: int) -> str:
     line = " ".join(text.split())
-    return line if len(line) <= limit else f"{line[: limit - 1]}…"
+    if len(line) <= limit:
+        return line
+    # At the end of a sentence, or else of a word, unless that loses most of it.
+    for gap, ending in ((". ", "."), (" ", "…")):
+        if len(head := line[:limit].rpartition(gap)[0]) > limit // 2:
+            return head + ending
+    return f"{line[: limit - 1]}…"
 
 
 @lru_cache(maxsize=4096)
@@ -34,7 +41,8 @@ def describe(agent: Listed) -> str:
     skills = agent.card.skills[:40]
     share = (CARD_CHARACTERS - len(lines[0])) // max(1, len(skills))
     for skill in skills:
-        line = _cut(f"- {skill.name}: {skill.description}".removesuffix(": "), share)
+        repeats = skill.description in ("", skill.name, agent.card.description)
+        line = _cut(f"- {skill.name}" if repeats else f"- {skill.name}: {skill.description}", share)
         for count, example in enumerate(skill.examples[:3]):
             quoted = f'{";" if count else " E.g."} "{" ".join(example.split())}"'
             if len(line) + len(quoted) > share:
