@@ -8,12 +8,11 @@ import asyncio
 from fastapi import APIRouter, Request, Response
 
 from trunkline.core.errors import NotFound
-from trunkline.core.events import File
 from trunkline.hub.turns.live import TurnStream
 from trunkline.server.bodies import JsonRoute
 from trunkline.server.errors import json_response
+from trunkline.server.essentials import Message, submit
 from trunkline.server.guards import User, hub_of
-from trunkline.server.routes.chat import Message
 from trunkline.server.streams import ChunkedResponse
 
 router = APIRouter(prefix="/web", include_in_schema=False, route_class=JsonRoute)
@@ -30,12 +29,7 @@ def _streamed(request: Request, stream: TurnStream) -> Response:
 
 @router.post("/chat")
 async def ask(request: Request, body: Message, user: User) -> Response:
-    files = [File(file.name, file.media_type, file.content) for file in body.files]
-    key = request.headers.get("idempotency-key")
-    stream = await hub_of(request).submit(
-        body.message, thread_id=body.thread_id, user=user, agent=body.agent, files=files, idempotency_key=key
-    )
-    return _streamed(request, stream)
+    return _streamed(request, await submit(request, body, user))
 
 
 @router.get("/turns/{turn_id}")
