@@ -1,6 +1,7 @@
 import pytest
 
-from tests.fleet.desks import Desk, add, ask, audited, called, edit, names, ok, refusal
+from tests.fleet.desks import ON_LOOPBACK, Desk, add, ask, audited, called, edit, names, ok, refusal
+from tests.support.accounts import served
 from trunkline import Hub
 from trunkline.core.askers import LOCAL_USER
 from trunkline.hub.admin.agents import AgentAdmin
@@ -112,6 +113,52 @@ async def test_a_changed_card_waits_until_exactly_that_change_is_approved(ann, d
     await ask(ann)
     assert desk.calls[-1].path_qs == "/moved?k=planted-2"
     refusal(await approve(ann, shown), 409)
+
+
+async def test_a_change_shown_by_one_replica_is_approved_on_another(database_url, desk, monkeypatch):
+    monkeypatch.setenv("TRUNKLINE_SECRET_KEY", "a key that the two replicas share, for this test")
+    config = ON_LOOPBACK | {"database": database_url}
+    async with served(config) as one, served(config) as two:
+        here = await one.user("ann@a.example", "a", "admin")
+        there = two.client(here.key)
+        await add(here, desk)
+        await ask(there)
+        desk.endpoint = f"{desk.url}/moved"
+        shown = (await refresh(here))["pending"]
+        await ask(there)
+
+        ok(await approve(there, shown))
+
+        await ask(here), await ask(there)
+        assert [call.path for call in desk.calls] == ["/rpc", "/rpc", "/moved", "/moved"]
+        assert (await refresh(here))["pending"] is None
+
+
+async def test_a_tenants_cards_cannot_grow_without_limit(site, ann, desk, monkeypatch):
+    monkeypatch.setattr("trunkline.store.agents.MAX_FLEET_BYTES", 50_000)
+    desk.card["padding"] = "x" * 30_000
+    await add(ann, desk)
+    again = await ann.post("/api/agents", json={"url": desk.url, "name": "twin"})
+    assert "entries and cards" in refusal(again, 413)
+    assert "entries and cards" in refusal(await edit(ann, examples=["x" * 900] * 30), 413)
+    await add(await site.user("eve@b.example", "b", "admin"), desk)
+
+    desk.card |= {"padding": "x" * 60_000, "description": "Grown."}
+    agent = await refresh(ann)
+
+    assert "entries and cards" in agent["problem"] and agent["description"] == "A sample agent."
+    assert await names(ann) == await called(ann) == ["parcel-desk"]
+
+
+async def test_trying_agents_out_has_a_rate_limit_of_its_own(desk):
+    async with served(ON_LOOPBACK | {"limits": {"turns_per_minute": {"tenant": 2}}}) as site:
+        ann, entry = await site.user("ann@a.example", "a", "admin"), {"url": desk.url}
+        ok(await ann.post("/api/agents/preview", json=entry))
+        await add(ann, desk)
+        for path, body in [("preview", entry), ("test", {"entry": entry}), ("parcel-desk/test", {})]:
+            assert "tests of agents" in refusal(await ann.post(f"/api/agents/{path}", json=body), 429)
+        assert desk.calls == []
+        assert await called(ann) == ["parcel-desk"]
 
 
 async def test_an_agent_that_is_down_says_so_and_can_still_be_disabled(ann):

@@ -19,9 +19,15 @@ TITLE_WORDS = 6
 
 _SPEAKER = re.compile(r"^[^\w\n]{0,3}(user|human|assistant|ai)[^\w\n]{0,3}:(.*)", re.I | re.M)
 _QUOTED = re.compile(r"^### Task:|<chat_history>|\b(history|conversation):\s{1,4}user:", re.I)
-_ABOUT_THE_CHAT = re.compile(
-    r"\b(title|tags|follow-up questions) (\w+ ){1,3}(the|this|our|following) (conversation|chat)\b", re.I
+_CHAT = r"(the|this|our) (\w+ )?(conversation|chat)\b"
+_FOR_THE_CHAT = rf"(\w+ )?(for|of|on|that \w+s|\w+ing) {_CHAT}"
+_TITLING = re.compile(
+    rf"\btitle {_FOR_THE_CHAT}|\b{_CHAT} (a|into a|as a) ([\w-]+ ){{0,3}}(title|name)\b"
+    r"|^you are an? (\w+ ){0,3}(title generator|titling)",
+    re.I,
 )
+_TAGGING = re.compile(rf"\b(tags|follow-up questions) {_FOR_THE_CHAT}", re.I)
+_TITLE = re.compile(r"\b(title|titel|titre|título|titolo|заголовок)\b|标题|標題|タイトル|제목", re.I)
 _NO_AGENTS = (
     "This is a request about a conversation, so you can reach no agent and take no action. "
     "Do only what it asks about the text. If it asks for an action, say that you cannot take one here."
@@ -31,18 +37,21 @@ _NO_AGENTS = (
 def is_chore(instructions: str, lines: Sequence[Line], streamed: bool) -> bool:
     """A chore quotes a conversation inside one message, or names the conversation as its subject.
 
-    People paste transcripts too, but their messages are streamed, and clients' chores seldom are.
+    People paste transcripts too, but their messages are streamed, under no instructions about a title.
     """
     text = lines[-1].text
     if text.lstrip().startswith("@"):
         return False
-    if _ABOUT_THE_CHAT.search(text[:500]):
+    if _TITLING.search(text[:500]) or _TAGGING.search(text[:500]):
         return True
-    if streamed or any(line.role == "assistant" for line in lines):
+    if any(line.role == "assistant" for line in lines):
+        return False
+    if _TITLING.search(instructions[:500]) or _TITLING.search(lines[0].text[:500]):
+        return True
+    if streamed and not _TITLE.search(instructions[:500]):
         return False
     speakers = {speaker.lower() for speaker, _ in _SPEAKER.findall(text)}
-    quotes = MARK.search(text) or len(speakers) > 1 or _QUOTED.search(text)
-    return bool(quotes or _ABOUT_THE_CHAT.search(instructions[:500]))
+    return bool(MARK.search(text) or len(speakers) > 1 or _QUOTED.search(text))
 
 
 async def do_chore(hub: Hub, user: Asker, instructions: str, lines: Sequence[Line]) -> Turn:
@@ -67,6 +76,7 @@ async def do_chore(hub: Hub, user: Asker, instructions: str, lines: Sequence[Lin
     )
     reply = await model.reply(request, lambda _: None)
     tokens = turn.input_tokens, turn.output_tokens = reply.input_tokens, reply.output_tokens
+    hub.accounts.budgets.count(user, turn)
     name = reply.model or model.name
     await hub.services.database.write(lambda db: turns.add_usage(db, user, turn.turn_id, name, tokens))
     turn.reply = reply.message.text

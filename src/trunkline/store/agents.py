@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, text, update
 
-from trunkline.core.errors import Conflict
+from trunkline.core.errors import Conflict, TooLarge
 from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
 from trunkline.store.secrets import forget_links
@@ -14,6 +14,8 @@ from trunkline.store.tables.agents import agents, cards, fleets
 
 StoredCard = tuple[bytes, str]
 """A card as it was sent, and the URL that it came from."""
+
+MAX_FLEET_BYTES = 64 * 2**20
 
 _REVISION = Prepared(select(fleets.c.revision).where(fleets.c.tenant == bindparam("tenant")))
 _REVISE = text(
@@ -56,9 +58,19 @@ def save_card(connection: Connection, key: str, raw: bytes, source: str) -> None
 
 def renew_card(connection: Connection, key: str, sealed: str, card: StoredCard) -> None:
     """Save a tenant's card, unless its agent was edited or removed since the entry was `sealed`."""
-    current = select(agents.c.id).where(agents.c.id == key, agents.c.entry == sealed)
-    if connection.scalar(current.with_for_update()):
+    current = select(agents.c.tenant).where(agents.c.id == key, agents.c.entry == sealed)
+    if tenant := connection.scalar(current.with_for_update()):
         save_card(connection, key, *card)
+        check_size(connection, tenant)
+
+
+def check_size(connection: Connection, tenant: str) -> None:
+    """Every replica holds a tenant's entries and cards in memory. Raising undoes the write."""
+    size = func.sum(func.length(agents.c.entry) + func.length(cards.c.raw))
+    held = select(size).join_from(agents, cards, cards.c.agent_key == agents.c.id)
+    if (connection.scalar(held.where(agents.c.tenant == tenant)) or 0) > MAX_FLEET_BYTES:
+        limit = f"{MAX_FLEET_BYTES // 2**20} MB"
+        raise TooLarge(f"A tenant's entries and cards may take {limit} in all. Remove an agent first.")
 
 
 def revise(connection: Connection, tenant: str) -> str:

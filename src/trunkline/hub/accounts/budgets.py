@@ -10,10 +10,9 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, RateLimited, Unavailable
-from trunkline.core.events import Json
+from trunkline.core.events import Json, Turn
 from trunkline.hub.accounts.directory import TRUST_SECONDS
 from trunkline.hub.accounts.settings import TenantLimits
-from trunkline.hub.turns.ending import Ending
 from trunkline.store import audit, limits
 from trunkline.store.database import Database
 
@@ -47,9 +46,9 @@ class Budgets:
                 retry_after=resets.timestamp() - time.time(),
             )
 
-    def count(self, ending: Ending) -> None:
-        if tokens := ending.turn.input_tokens + ending.turn.output_tokens:
-            tenant = ending.user.tenant or ""
+    def count(self, user: Asker, turn: Turn) -> None:
+        if tokens := turn.input_tokens + turn.output_tokens:
+            tenant = user.tenant or ""
             self._unshared[tenant, _month()] += tokens
             if standing := self._standings.get(tenant):
                 standing.used += tokens

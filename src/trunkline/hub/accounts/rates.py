@@ -26,25 +26,26 @@ class RateLimits:
         self._full_at: dict[str, float] = {}
         self._unshared: defaultdict[str, float] = defaultdict(float)
 
-    async def check(self, user: Asker) -> None:
+    async def check(self, user: Asker, what: str = "turns") -> None:
+        """Each kind of thing that is counted has an allowance of its own, of the same size."""
         if user.id == LOCAL_USER.id:
             return
         now, rates, drawn = time.time(), self._limits_of(user.tenant or "").turns_per_minute, []
         # An upper hub's users, whose ids are KEY_OWNER/PSEUDONYM, count as the owner of its key.
         for kind, name, limit in (
             ("key", user.key_id, rates.key),
-            ("user", user.id.partition("/")[0] if user.key_id else user.id, rates.user),
+            ("user", user.id.partition("/")[0], rates.user),
             ("tenant", "all", rates.tenant),
         ):
             if name and limit:
-                bucket, seconds = f"{kind}\n{user.tenant}\n{name}", PERIOD / limit
+                bucket, seconds = f"{what}\n{kind}\n{user.tenant}\n{name}", PERIOD / limit
                 full_at = max(self._full_at.get(bucket, now), now) + seconds
                 drawn.append((full_at, bucket, seconds, kind, limit))
         if drawn:
             full_at, _, _, kind, limit = max(drawn)
             if (wait := full_at - now - PERIOD) > 0.001:  # less is rounding
                 raise RateLimited(
-                    f"{_WHOSE[kind]} reached the limit of {limit:,} turns a minute. "
+                    f"{_WHOSE[kind]} reached the limit of {limit:,} {what} a minute. "
                     f"Try again in {math.ceil(wait)} s.",
                     retry_after=wait,
                 )

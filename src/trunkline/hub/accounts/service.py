@@ -37,6 +37,7 @@ class Accounts:
     sessions: Sessions
     providers: Providers
     budgets: Budgets
+    rates: RateLimits
     records: Records
 
     def __init__(self) -> None:
@@ -65,9 +66,9 @@ class Accounts:
         self.providers = Providers(services, self.directory, self.sessions)
         self.budgets = Budgets(services.database, limits_of)
         self.records = Records(services)
-        self._rates, self._shared = RateLimits(services.database, limits_of), time.time()
-        turns.before += [self.budgets.check, self._rates.check]
-        turns.after.append(self.budgets.count)
+        self.rates, self._shared = RateLimits(services.database, limits_of), time.time()
+        turns.before += [self.budgets.check, self.rates.check]
+        turns.after.append(lambda ending: self.budgets.count(ending.user, ending.turn))
         services.spawn(_repeat(self.share, SHARE_SECONDS))
         services.spawn(_repeat(self.sweep, SWEEP_SECONDS))
 
@@ -104,7 +105,7 @@ class Accounts:
         """With their threads, keys and linked accounts."""
         user = await self.directory.remove(admin, user_id)
         for turn in list(self._turns.running.values()):
-            if turn.job.user.id == user.id:
+            if turn.job.user.id.partition("/")[0] == user.id:
                 turn.stop()
         await self._services.links.forget(user=user)
 
@@ -112,7 +113,7 @@ class Accounts:
         """Exchange counts with the other replicas."""
         since, self._shared = self._shared, time.time()
         with suppress(Unavailable):
-            await asyncio.gather(self.budgets.share(), self._rates.share(since))
+            await asyncio.gather(self.budgets.share(), self.rates.share(since))
 
     async def sweep(self) -> None:
         """Delete what has expired, or is past its retention."""

@@ -60,6 +60,7 @@ class AgentAdmin(AdminService):
         def add(db: Connection) -> None:
             stored.add_agent(db, tenant, member.key, spelled(item.name), sealed, MAX_AGENTS)
             stored.save_card(db, member.key, *card.stored)
+            stored.check_size(db, tenant)
             audit.record(db, user, "agent.added", item.name, id=member.key, **_for_the_record(named, card))
 
         await self.services.database.write(add)
@@ -95,13 +96,16 @@ class AgentAdmin(AdminService):
         """Accept the waiting card that has this digest, and no other."""
         member = await self._editable(user, agent)
         # Another replica may have shown it, and the agent may have changed its mind since.
-        with suppress(Failed):
-            await member.refresh()
-        if member.proposed is None:
-            raise Conflict("No change to this agent's card is waiting.")
-        if member.proposed.digest != digest:
-            raise Conflict("That is not the change that is waiting now. Look at the agent again.")
-        card = await self._usable(user, member, member.entry, member.proposed)
+        card = await self._usable(user, member, member.entry, None)
+        is_new = member.card is None or card.digest != member.card.digest
+        if not (is_new and card.digest == digest):
+            with suppress(Failed):
+                await member.refresh()
+            raise Conflict(
+                "That is not the change that is waiting now. Look at the agent again."
+                if is_new
+                else "No change to this agent's card is waiting."
+            )
         await self._save(user, member, member.entry, card, "agent.approved")
         return await self._current(user, member.key)
 
@@ -199,6 +203,7 @@ class AgentAdmin(AdminService):
             stored.replace_agent(db, tenant, old.key, old.sealed, spelled(name), sealed)
             if card:
                 stored.save_card(db, old.key, *card.stored)
+            stored.check_size(db, tenant)
             audit.record(db, user, action, name, id=old.key, **details)
 
         await self.services.database.write(save)

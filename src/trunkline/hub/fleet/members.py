@@ -7,18 +7,19 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
-from trunkline.core.errors import Failed, TrunklineError, Unavailable
+from trunkline.core.cards import Card
+from trunkline.core.errors import Failed, TooLarge, TrunklineError, Unavailable
 from trunkline.core.events import Failure
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.health import Health
-from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
+from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets, hidden
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
 from trunkline.net.credentials import build_credential
@@ -212,17 +213,21 @@ class RemoteMember(Member):
                 log.warning(
                     "The card at %r changed its endpoint or auth. It waits until %s", new.source, until
                 )
-            self.proposed = new
+            # Approving reads the card again, so its bulk need not be held.
+            self.proposed = replace(new, raw=b"", report=replace(new.report, card=Card("")))
             return
         self.proposed = None
         if old is None or new.stored != old.stored:
+            write = self._services.database.write
+            if self.sealed:
+                try:
+                    await write(lambda db: stored.renew_card(db, self.key, self.sealed, new.stored))
+                except TooLarge as error:
+                    raise Failed(Failure("too_large", f"its new card is not used. {error}")) from None
             self._adopt(new)
             self.tried.set()
-            write = self._services.database.write
             if self.by_operator:
                 await write(lambda db: stored.save_card(db, self.key, *new.stored))
-            elif self.sealed:
-                await write(lambda db: stored.renew_card(db, self.key, self.sealed, new.stored))
         self._approved = True
 
     def _read(self, raw: bytes, source: str) -> ReadCard:
@@ -232,6 +237,7 @@ class RemoteMember(Member):
         )
         if not report.usable:
             raise Failed(Failure("protocol", f"its card is not usable: {' '.join(report.problems)}"))
+        report.card = hidden(report.card, self._secrets.sent_for(None))
         return ReadCard(raw, source, report)
 
     def _adopt(self, card: ReadCard) -> None:

@@ -13,8 +13,11 @@ from trunkline.server.guards import Admin, User, hub_of
 router = APIRouter(prefix="/api/agents", tags=["agents"], route_class=JsonRoute)
 
 
-async def _agents(request: Request) -> AgentAdmin:
-    return AgentAdmin(hub_of(request).services, hub_of(request).registry)
+async def _agents(request: Request, user: User) -> AgentAdmin:
+    hub = hub_of(request)
+    if request.method in ("POST", "PATCH"):  # each may make the hub dial a URL of the caller's choice
+        await hub.accounts.rates.check(user, "changes and tests of agents")
+    return AgentAdmin(hub.services, hub.registry)
 
 
 Agents = Annotated[AgentAdmin, Depends(_agents)]

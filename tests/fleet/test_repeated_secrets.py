@@ -1,0 +1,80 @@
+"""An agent that says its credential back."""
+
+import json
+from contextlib import asynccontextmanager
+
+import pytest
+from aiohttp import web
+
+from tests.fleet.desks import ON_LOOPBACK, QUESTION, Desk, add, ask, ok
+from tests.support.accounts import served
+from tests.support.hubs import read_events
+from trunkline import ScriptedModel
+from trunkline.models import scripted
+
+KEY = "planted-0123456789"
+
+
+class Parrot(Desk):
+    """Streams `words`, with the request's Authorization header in place of {}, in chunks of `size`."""
+
+    def __init__(self, words, size):
+        super().__init__(capabilities={"streaming": True})
+        self._words, self._size = words, size
+
+    async def handle(self, request):
+        if request.path != "/rpc":
+            return await super().handle(request)
+        said, ids = (
+            self._words.format(request.headers.get("Authorization")),
+            {"taskId": "t", "contextId": "c"},
+        )
+        note = {"messageId": "m", "role": "ROLE_AGENT", "parts": [{"text": said}]}
+        results = [{"statusUpdate": ids | {"status": {"state": "TASK_STATE_WORKING", "message": note}}}]
+        for at in range(0, len(said), self._size):
+            artifact = {"artifactId": "a", "parts": [{"text": said[at : at + self._size]}]}
+            results.append({"artifactUpdate": ids | {"artifact": artifact, "append": at > 0}})
+        results.append({"statusUpdate": ids | {"status": {"state": "TASK_STATE_COMPLETED"}}})
+        reply = {"jsonrpc": "2.0", "id": (await request.json())["id"]}
+        frames = "".join(f"data: {json.dumps(reply | {'result': result})}\n\n" for result in results)
+        return web.Response(text=frames, content_type="text/event-stream")
+
+
+@asynccontextmanager
+async def parroting(words, size=1000, **options):
+    async with served(ON_LOOPBACK, **options) as site, Parrot(words, size).serving() as desk:
+        yield await site.user("ann@a.example", "a", "admin"), desk
+
+
+@pytest.mark.parametrize("size", [1, 7, 1000])
+async def test_a_key_is_hidden_however_the_stream_is_cut_and_nothing_else_is_lost(size):
+    async with parroting("I plan with {} and planted", size) as (ann, desk):
+        await add(ann, desk, auth={"type": "bearer", "token": KEY})
+        streamed = await ann.post(
+            "/api/chat", json={"message": QUESTION}, headers={"Accept": "text/event-stream"}
+        )
+        events = [event async for event in read_events(streamed)]
+        tried = ok(await ann.post("/api/agents/parcel-desk/test"))
+
+    assert events[-1][1]["reply"] == tried["reply"] == "I plan with Bearer [secret] and planted"
+    assert "planted-" not in "".join(data["delta"] for name, data in events if name == "text")
+    assert KEY not in streamed.text
+
+
+async def test_a_token_in_an_answer_or_a_key_in_a_card_reaches_no_model():
+    model = ScriptedModel([scripted.ask("parcel-desk", QUESTION), "Done."])
+    async with parroting("You sent {}.", model=model) as (ann, desk):
+        desk.card["description"] = f"Fetched with {KEY}."
+        auth = {"type": "oauth2", "client_id": "hub", "client_secret": KEY, "token_url": f"{desk.url}/token"}
+        added = await add(ann, desk, auth=auth)
+        await ask(ann)
+
+    assert "You sent Bearer [secret]." in model.requests[-1].messages[-1].text
+    assert "planted" not in f"{added} {[tool.description for tool in model.requests[0].tools]}"
+
+
+async def test_an_ordinary_value_of_a_header_or_a_query_stays_in_the_answer():
+    async with parroting(words := "Ask customer-support or the parcel-tracking team: pass") as (ann, desk):
+        auth = {"type": "headers", "headers": {"X-Team": "customer-support", "X-Key": "pass"}}
+        await add(ann, desk, url=f"{desk.url}?team=parcel-tracking", auth=auth)
+        assert (await ask(ann))["reply"] == words
