@@ -12,7 +12,7 @@ from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
 from tests.support.model_server import model_server
 from tests.support.servers import until
-from trunkline import File
+from trunkline import File, ScriptedModel
 from trunkline.core.events import Replace
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -101,6 +101,40 @@ async def test_without_marks_the_user_field_tells_people_apart(site):
     assert site.orders.heard == [["Hi", "1"], ["Hi", "2"]]
 
 
+async def test_a_reply_that_no_agent_had_a_part_in_is_not_marked():
+    async with served(model=ScriptedModel(lambda _: '{"sum": 4}')) as site:
+        ann = await site.user("ann@a.example")
+        first, second = OpenAiChat(site, ann.key), OpenAiChat(site, ann.key)
+        for chat, text in [(first, "2 + 2"), (second, "2 + 2"), (second, "two"), (first, "one")]:
+            await chat.say(text, stream=False)
+            assert chat.messages[-1]["content"] == '{"sum": 4}'
+
+        threads = [(await ann.get("/api/threads", params={"q": word})).json() for word in ("one", "two")]
+        assert len({thread["thread_id"] for found in threads for thread in found}) == 2
+
+
+async def test_a_named_user_gets_a_mark_only_where_a_history_could_be_mistaken(site):
+    first, other, twin = (OpenAiChat(site, site.key, user=name) for name in ("1", "2", "1"))
+    for chat in (first, other, twin):
+        await chat.say("Hi")
+    assert [chat.messages[1]["content"] == "On its way." for chat in (first, other, twin)] == [
+        True,
+        True,
+        False,
+    ]
+
+    for chat, text in [(first, "first"), (other, "other"), (twin, "twin")]:
+        await chat.say(text)
+
+    assert site.orders.heard == [["Hi"], ["Hi", "other"], ["Hi", "twin"], ["first"]]
+
+
+async def test_another_endpoint_is_refused_with_the_ones_to_use(site):
+    with pytest.raises(openai.NotFoundError, match="/v1/chat/completions") as refused:
+        await openai_client(site, site.key).responses.create(model="trunkline", input="Hello")
+    assert refused.value.code == "unknown_url"
+
+
 async def test_a_history_is_continued_once_and_on_any_replica(database_url, monkeypatch):
     monkeypatch.setenv("TRUNKLINE_SECRET_KEY", "a key that the two replicas share, for this test")
     orders = Orders()
@@ -176,6 +210,31 @@ CHORES = {
     ],
     "a system message": [("system", "Write a title for the following conversation."), ("user", "Refund 40")],
 }
+STREAMED_CHORES = {
+    "a name": [("user", "Give this conversation a short name.\n```\nRefund 40\n```")],
+    "a summary": [("system", "Sum up the conversation into a 5-word title."), ("user", '["Refund 40"]')],
+    "a request before the message": [("user", "Make a title for this chat:"), ("user", "Refund 40")],
+    "a role": [("system", "You are a title generator."), ("user", "Refund 40")],
+    "a transcript": [("system", "总结为十个字以内的标题"), ("user", "user: Refund 40\nassistant: Done.")],
+}
+
+
+@pytest.mark.parametrize("messages", STREAMED_CHORES.values(), ids=STREAMED_CHORES)
+async def test_a_streamed_request_for_a_title_reaches_no_agent(site, messages):
+    chat = OpenAiChat(site, site.key)
+    chat.messages = [{"role": role, "content": text} for role, text in messages[:-1]]
+
+    assert (await chat.say(messages[-1][1])).text == "Sorry."
+    assert site.orders.requests == []
+
+
+async def test_chores_use_up_the_budget_too():
+    with model_server(lambda _: "A title") as model:
+        async with served({"model": model.settings, "limits": {"tokens_per_month": 1}}) as site:
+            key = (await site.user("ann@a.example")).key
+            await OpenAiChat(site, key).say("### Task: write a long essay", stream=False)
+            with pytest.raises(openai.RateLimitError, match="budget"):
+                await OpenAiChat(site, key).say("### Task: write another", stream=False)
 
 
 @pytest.mark.parametrize("messages", CHORES.values(), ids=CHORES)
@@ -190,7 +249,13 @@ async def test_a_clients_chores_reach_no_agent(site, messages):
 
 
 @pytest.mark.parametrize(
-    "text", ["See to this:\nUser: late\nAI: sorry", "Order the title that I named earlier in this chat"]
+    "text",
+    [
+        "See to this:\nUser: late\nAI: sorry",
+        "Order the title that I named earlier in this chat",
+        "Open a ticket with the title Late from this chat",
+        "Copy the tags that are in our chat to order 17",
+    ],
 )
 async def test_what_a_person_pastes_or_asks_is_no_chore(site, text):
     assert (await OpenAiChat(site, site.key).say(text)).text == "On its way."

@@ -1,7 +1,8 @@
 """Recognising a conversation from the history that its client sends again.
 
-Many people may share a key, and two of them may hold the very same history. So each reply ends in a random
-mark that clients keep but do not show, and leaves a bookmark that only one later message can claim.
+Many people may share a key, and two of them may hold the very same history. Each reply leaves a bookmark that
+only one later message can claim, and a history that fits several claims none. Where that could cost an
+agent's context, the reply ends in a random mark, which clients keep but do not show.
 """
 
 import re
@@ -15,6 +16,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError, Unavailable
+from trunkline.core.events import Turn
 from trunkline.hub.conversations import Line, carry_on, fingerprint, trail_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
@@ -29,6 +31,10 @@ _TO_DIGITS = str.maketrans({f"{n:x}": _DIGITS[n // 4] + _DIGITS[n % 4] for n in 
 _CODE = re.compile(rf"\W*\w+\W+(\w{{{CODE_LENGTH}}})\W*")
 
 
+def new_mark() -> str:
+    return secrets.token_hex(_MARK_LENGTH // 4).translate(_TO_DIGITS)
+
+
 class Resent:
     """One request's history, whose last line is the user's new message."""
 
@@ -41,7 +47,7 @@ class Resent:
             for line, mark in zip(lines, self._marks, strict=True)
         ]
         self._thread_id: str | None = None
-        self.mark = secrets.token_hex(_MARK_LENGTH // 4).translate(_TO_DIGITS)
+        self._is_named = bool(end_user)
 
     async def submit(self, **options: Any) -> TurnStream:
         """Go on in the conversation's thread or, if that is in any doubt, in a branch."""
@@ -62,11 +68,22 @@ class Resent:
             self._thread_id = stream.thread_id
         return stream
 
-    def remember(self, reply: str) -> Awaitable[None]:
-        """Leave a bookmark after the reply, as the client was given it. It is stored even if not awaited."""
-        lines, thread_id = [*self._lines, Line("assistant", MARK.sub("", reply))], self._thread_id
-        bookmark = Bookmark(self._key(lines), self.mark, trail_of(lines), thread_id or "")
-        return self._database.write(lambda db: doors.add_bookmark(db, bookmark) if thread_id else None)
+    def remember(self, reply: str, turn: Turn) -> Awaitable[str]:
+        """Leave a bookmark after the reply as it was given, even if not awaited. Gives the mark it needs."""
+        lines = [*self._lines, Line("assistant", MARK.sub("", reply))]
+        key, trail, mark = self._key(lines), trail_of(lines), new_mark()
+
+        def write(connection: Connection) -> str:
+            if self._thread_id is None:  # so that the next message fits no other conversation's bookmark
+                return mark
+            if self._is_named:
+                needed = bool(turn.questions or doors.find_bookmarks(connection, key, None))
+            else:
+                needed = bool(turn.calls or any(self._marks))
+            doors.add_bookmark(connection, Bookmark(key, mark, trail, self._thread_id))
+            return mark if needed else ""
+
+        return self._database.write(write)
 
     def _key(self, lines: Sequence[Line]) -> str:
         return fingerprint(self._whose, trail_of(lines[-2:]))

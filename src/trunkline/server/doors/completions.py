@@ -6,9 +6,9 @@ from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import aclosing
 from dataclasses import replace
 
-from trunkline.core.errors import TrunklineError
+from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Event, Json, Replace, Text, Turn
-from trunkline.hub.resent import Resent
+from trunkline.hub.resent import Resent, new_mark
 from trunkline.hub.turns.live import TurnStream
 from trunkline.models.base import CHARACTERS_PER_TOKEN
 from trunkline.server.doors.completion_requests import Completion
@@ -28,11 +28,17 @@ _ERROR_KINDS = {
 }
 
 
+class NoSuchEndpoint(NotFound):
+    pass
+
+
 def error_body(error: TrunklineError) -> Json:
     otherwise = "server_error" if error.status >= 500 else "invalid_request_error"
     kind, code = _ERROR_KINDS.get(error.status, (otherwise, None))
     if parameter := getattr(error, "parameter", None):
         code = "unsupported_parameter"
+    elif isinstance(error, NoSuchEndpoint):
+        code = "unknown_url"
     return {"error": {"message": str(error), "type": kind, "param": parameter, "code": code}}
 
 
@@ -75,9 +81,9 @@ class Completing(TurnStream):
             self._shown.append(rest)
         except BaseException:  # the client has left, and may come back with as much as it got
             if self._resent:
-                self._resent.remember("".join(self._shown))
+                self._resent.remember("".join(self._shown), turn)
             raise
-        rest += await self._mark()
+        rest += await self._mark(turn)
         yield [Text(rest), replace(turn, reply=rest)]
 
     async def chunks(self, patience: float) -> AsyncGenerator[bytes, None]:
@@ -130,15 +136,16 @@ class Completing(TurnStream):
         shown, reply = "".join(self._shown), with_full_links(reply, self._public_url)
         return self._show(reply[len(shown) :] if reply.startswith(shown) else CORRECTION + reply)
 
-    async def _mark(self) -> str:
+    async def _mark(self, turn: Turn) -> str:
         if self._resent is None:
             return ""
         try:
-            await self._resent.remember("".join(self._shown))
+            mark = await self._resent.remember("".join(self._shown), turn)
         except Exception as error:  # the answer still goes out, and the next message starts a branch
             log.warning("A conversation's place could not be stored: %r", type(error).__name__)
+            mark = new_mark()
         # On a line of its own, it cannot become part of a link or a code fence.
-        return f"\n\n{self._resent.mark}"
+        return mark and f"\n\n{mark}"
 
 
 def _text_of(batch: list[Event]) -> str:

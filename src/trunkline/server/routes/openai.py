@@ -8,7 +8,7 @@ from trunkline.hub.chores import do_chore, is_chore
 from trunkline.hub.resent import Resent
 from trunkline.hub.turns.live import TurnStream
 from trunkline.server.doors.completion_requests import Completion
-from trunkline.server.doors.completions import Completing, Finished, error_body
+from trunkline.server.doors.completions import Completing, Finished, NoSuchEndpoint, error_body
 from trunkline.server.doors.shared import agent_named, refusing_as
 from trunkline.server.guards import User, hub_of
 from trunkline.server.streams import TURN_HEADER, ChunkedResponse, json_reply
@@ -56,3 +56,9 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     if body.stream:
         return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)
     return await json_reply(reply, patience, headers, reply.whole)
+
+
+@router.api_route("/{other:path}", methods=["GET", "POST"], include_in_schema=False)
+async def refuse_the_rest(_: User) -> None:
+    """Many clients try the Responses API first, and show only an error of OpenAI's shape."""
+    raise NoSuchEndpoint("Of OpenAI's API, this hub has POST /v1/chat/completions and GET /v1/models.")
