@@ -8,8 +8,7 @@ from langchain_core.messages import AIMessageChunk
 from langchain_openai import ChatOpenAI
 from langgraph.checkpoint.memory import InMemorySaver
 
-from trunkline import Agent, Card, Text
-from trunkline.core.events import Accepted
+from trunkline import Accepted, Agent, Card, Text
 
 
 def to_miles(kilometres: float) -> float:

@@ -5,8 +5,7 @@ from uuid import uuid4
 
 import pydantic_ai
 
-from trunkline import Agent, Card, Text
-from trunkline.core.events import Accepted
+from trunkline import Accepted, Agent, Card, Text
 
 
 def to_miles(kilometres: float) -> float:
