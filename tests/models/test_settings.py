@@ -88,7 +88,7 @@ def test_what_is_missing_is_named_in_one_line(given, words):
 def test_a_missing_extra_is_named(monkeypatch):
     monkeypatch.setitem(sys.modules, "pydantic_ai", None)
 
-    with pytest.raises(ConfigError, match=r'pip install "\.\[providers\]"'):
+    with pytest.raises(ConfigError, match=r"providers extra\. Run: .*pip install .*'pydantic-ai-slim"):
         build("anthropic:x")
 
 

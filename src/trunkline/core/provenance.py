@@ -15,6 +15,7 @@ import orjson
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 from trunkline.core.requests import whole_numbers
+from trunkline.core.text import clipped
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -101,7 +102,7 @@ def for_model(envelope: Json) -> Json:
         if name in envelope.keys() - {"result"}
     }
     if query := envelope.get("query"):
-        shown["query"]["text"] = _cut(query["text"], _MODEL_QUERY)
+        shown["query"]["text"] = clipped(query["text"], _MODEL_QUERY)
     if result := envelope.get("result"):
         shown["result"] = {"row_count": len(result["rows"]), "truncated": result.get("truncated", False)}
     return shown
@@ -112,11 +113,7 @@ def _bounded(value: Any, shape: Any) -> Any:
         return {name: _bounded(value[name], inner) for name, inner in shape.items() if name in value}
     if isinstance(shape, list):
         return [_bounded(item, shape[0]) for item in value[:_MODEL_ITEMS]]
-    return _cut(value, _MODEL_TEXT) if shape is str else value
-
-
-def _cut(text: str, limit: int) -> str:
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+    return clipped(value, _MODEL_TEXT) if shape is str else value
 
 
 def _age(entry: Json, now: float) -> float | None:
@@ -191,7 +188,7 @@ def _origin(entries: list[Json], now: float) -> str:
 
 def _code(text: str) -> str:
     """A code span, in which Markdown finds no links or markup, and a terminal no escapes."""
-    plain = "".join(letter if letter.isprintable() and letter != "`" else " " for letter in _cut(text, 80))
+    plain = "".join(letter if letter.isprintable() and letter != "`" else " " for letter in clipped(text, 80))
     return f"`{' '.join(plain.split()) or 'unnamed'}`"
 
 

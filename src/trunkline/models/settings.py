@@ -7,6 +7,7 @@ from typing import Any, Self
 from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
 
 from trunkline.core.errors import ConfigError
+from trunkline.core.extras import missing_extra
 from trunkline.core.settings import Settings, suggestion
 from trunkline.models.base import Model
 from trunkline.models.chat import ChatCompletions
@@ -102,7 +103,7 @@ def _build_one(settings: ModelSettings, http: Http) -> Model:
     if api == "chat":
         return ChatCompletions(_endpoint(settings), http)
     if not (find_spec("pydantic_ai") and find_spec(_ADAPTER_PACKAGES[api])):
-        raise ConfigError(f'The {settings.provider} model needs an extra: pip install ".[providers]"')
+        raise missing_extra("providers", f"The {settings.provider} model")
     from trunkline.models.adapter import Adapter
 
     return Adapter(_endpoint(settings), http)

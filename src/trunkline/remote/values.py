@@ -10,6 +10,7 @@ import orjson
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
+from trunkline.core.text import clipped
 
 # With one emoji in it, each copy of an answer takes four bytes a character, and a turn makes about ten.
 MAX_ANSWER_CHARS = 1_100_000
@@ -119,8 +120,7 @@ def line(value: Any, limit: int) -> str:
     """One clean line of at most `limit` characters. Empty for anything but text."""
     if not isinstance(value, str):
         return ""
-    text = " ".join(_BIDI_OVERRIDE.sub("", clean(value[: limit * 4])).split())
-    return text if len(text) <= limit else f"{text[: limit - 1]}…"
+    return clipped(" ".join(_BIDI_OVERRIDE.sub("", clean(value[: limit * 4])).split()), limit)
 
 
 def tidy(value: Any, depth: int = MAX_DEPTH) -> Any:

@@ -11,6 +11,7 @@ from sqlalchemy import make_url
 from sqlalchemy.exc import ArgumentError
 
 from trunkline.core.errors import ConfigError, TrunklineError
+from trunkline.core.extras import missing_extra
 from trunkline.core.tracing import mark_failed, span
 
 Row = tuple[Any, ...]
@@ -115,7 +116,7 @@ class Warehouse:
         try:
             import psycopg
         except ImportError:
-            raise ConfigError('PostgreSQL needs an extra. Run: pip install ".[postgres]"') from None
+            raise missing_extra("postgres", "PostgreSQL") from None
 
         def execute(sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
             try:

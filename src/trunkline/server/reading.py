@@ -4,27 +4,17 @@ import re
 from typing import Any
 
 import orjson
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 
-from trunkline.core.errors import BadInput, TooLarge
+from trunkline.core.errors import BadInput
+from trunkline.net.bodies import read_within
 
 MAX_REQUEST_BYTES = 8 * 2**20
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
 async def read_body(request: Request) -> bytes:
-    too_large = TooLarge(f"The request is over the limit of {MAX_REQUEST_BYTES // 2**20} MB.")
-    if int(request.headers.get("content-length") or 0) > MAX_REQUEST_BYTES:
-        raise too_large
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            body += chunk
-            if len(body) > MAX_REQUEST_BYTES:
-                raise too_large
-    except ClientDisconnect:
-        raise BadInput("The request was cut short.") from None
-    return bytes(body)
+    return await read_within(request, MAX_REQUEST_BYTES)
 
 
 def parse_json(request: Request, body: bytes) -> Any:
