@@ -54,12 +54,20 @@ log = logging.getLogger(__name__)
 _WORKING = TaskState.TASK_STATE_WORKING
 
 
+def _is_whole_message(params: Any) -> bool:
+    """The usual request needs no walk through every field of its schema, which is slow."""
+    if not isinstance(params, SendMessageRequest):
+        return False
+    return bool(params.message.message_id and params.message.role and params.message.parts)
+
+
 @contextmanager
 def _handling(params: Any, context: ServerCallContext) -> Iterator[Call]:
     """Check the parameters, and keep any exception's text from the SDK, which would show it to the caller."""
     call: Call = context.state["call"]
     try:
-        validate_proto_required_fields(params)
+        if not _is_whole_message(params):
+            validate_proto_required_fields(params)
         yield call
     except A2AError:
         raise
