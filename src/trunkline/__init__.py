@@ -38,6 +38,7 @@ _HOMES = {
     "specialist.mcp": ["McpServer"],
     "specialist.prompts": ["Prompts"],
     "specialist.provenance": ["cite"],
+    "specialist.serving.custom": ["agent_app"],
 }
 
 if TYPE_CHECKING:
@@ -80,6 +81,7 @@ if TYPE_CHECKING:
     from trunkline.specialist.mcp import McpServer as McpServer
     from trunkline.specialist.prompts import Prompts as Prompts
     from trunkline.specialist.provenance import cite as cite
+    from trunkline.specialist.serving.custom import agent_app as agent_app
 else:
     __all__ = [name for names in _HOMES.values() for name in names]
 

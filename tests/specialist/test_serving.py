@@ -4,6 +4,7 @@ import asyncio
 from base64 import b64encode
 from codecs import BOM_UTF8
 
+import httpx
 import orjson
 import pytest
 from opentelemetry.sdk.trace import TracerProvider
@@ -11,8 +12,21 @@ from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
 from tests.specialist.services import Client, Playing, message, serving, state_of, text_of
-from tests.support.servers import until
-from trunkline import Data, DirectReply, Failure, File, FileLink, Hub, Progress, Question, Said, Source, Text
+from tests.support.servers import serve_asgi, until
+from trunkline import (
+    Data,
+    DirectReply,
+    Failure,
+    File,
+    FileLink,
+    Hub,
+    Progress,
+    Question,
+    Said,
+    Source,
+    Text,
+    agent_app,
+)
 from trunkline.core import tracing
 from trunkline.core.events import CallEnded, Replace, SignIn
 from trunkline.core.extensions import APPROVAL, SIGNALS
@@ -161,6 +175,16 @@ async def test_a_direct_reply_is_a_bare_message_and_is_still_given_only_once():
     assert (reply["parts"], reply["metadata"]) == ([{"text": "Hello."}], {"urn:a": {"n": 1}})
     assert reply["contextId"] and "taskId" not in reply
     assert (again, len(agent.requests)) == (first, 1)
+
+
+@pytest.mark.parametrize(("trust", "status"), [({"open": True}, 200), (None, 401)])
+async def test_any_agent_can_be_a_service_for_those_it_trusts(trust, status):
+    app = agent_app(Playing(DirectReply("Hello.")), database="sqlite://", trust=trust)
+    async with serve_asgi(app) as url, httpx.AsyncClient(verify=False, timeout=30) as http:
+        reply = await http.post(f"{url}/message:send", json=message("hi"), headers={"A2A-Version": "1.0"})
+
+    assert reply.status_code == status
+    assert reply.json().get("message", {}).get("parts") == ([{"text": "Hello."}] if trust else None)
 
 
 @pytest.mark.parametrize("more", [Text("!"), Data(1), Question("Size?"), Failure("failed", "it broke")])
