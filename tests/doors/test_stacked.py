@@ -11,8 +11,9 @@ from tests.doors.clients import relaying
 from tests.specialist.refunds import refunds
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent, read_events
-from tests.support.servers import free_port
+from tests.support.servers import free_port, until
 from trunkline import File, Source
+from trunkline.core.askers import LOCAL_USER
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.hub.fleet.entries import AgentEntry
 
@@ -122,11 +123,17 @@ async def test_a_hub_that_is_not_the_trusted_one_is_refused():
     assert (turn["failures"][0]["kind"], orders.requests) == ("denied", [])
 
 
+async def has_card(site):
+    return (await site.hub.registry.roster(LOCAL_USER)).ready
+
+
 async def test_a_loop_of_hubs_is_refused(caplog):
     async with served(model=relaying("lower")) as one, served(model=(model := relaying("lower"))) as other:
         ann = await one.user("ann@a.example")
         await put_under(one, other, (await other.user("hub@b.example")).key)
+        await until(lambda: has_card(one))  # or else each hub's card would wait for the other's
         await put_under(other, one, ann.key)
+        await until(lambda: has_card(other))
 
         turn = await chat(ann, "Hi")
 

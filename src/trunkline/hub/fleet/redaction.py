@@ -141,8 +141,10 @@ class RedactedAgent(Agent):
                     text = hidden(held + event.delta if isinstance(event, Text) else event.text, secrets)
                     safe = _safe_length(text, secrets)
                     held = text[safe:]
-                    if safe or type(event) is Replace:
-                        yield type(event)(text[:safe])
+                    if isinstance(event, Replace):
+                        yield Replace(text[:safe])
+                    elif safe:
+                        yield Text(text[:safe])
                 else:
                     if held and not isinstance(event, Progress | Accepted):
                         yield Text(held)

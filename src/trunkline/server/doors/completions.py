@@ -151,7 +151,7 @@ class Completing(TurnStream):
 def _text_of(batch: list[Event]) -> str:
     text = ""
     for event in batch:
-        if type(event) is Text:
+        if isinstance(event, Text):
             text += event.delta
         elif type(event) is Replace:
             text = event.text
