@@ -73,6 +73,28 @@ async def test_text_cannot_approve(site):
     assert site.paid == [] and code not in held.text
 
 
+async def test_past_a_limit_a_message_is_a_429_that_makes_no_task_and_tasks_can_still_be_read():
+    async with served({"limits": {"turns_per_minute": {"key": 1}}}, agents=[Orders()]) as site:
+        ann = await site.user("ann@a.example")
+        ann.headers["A2A-Version"] = "1.0"
+        await (chat := A2aChat(site, ann.key, "/a2a/orders")).say("Hi")
+        sent = {"message": {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": "Hi"}]}}
+
+        def call(method, params):
+            return ann.post(
+                "/a2a/orders", json={"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
+            )
+
+        for refused in [await call("SendMessage", sent), await ann.post("/a2a/message:stream", json=sent)]:
+            assert refused.status_code == 429 and refused.headers["retry-after"]
+            assert "reached the limit" in refused.json()["error"]["message"]
+        with pytest.raises(A2AClientError, match="429"):
+            await chat.say("Again")
+        assert [task["id"] for task in (await call("ListTasks", {})).json()["result"]["tasks"]] == [
+            chat.task_id
+        ]
+
+
 async def test_cancel_reaches_the_agent():
     agent = FakeAgent("slow", [Accepted("context", "task"), asyncio.Event()])
     async with served(agents=[agent]) as site:

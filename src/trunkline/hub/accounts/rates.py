@@ -28,13 +28,19 @@ class RateLimits:
 
     async def check(self, user: Asker, what: str = "turns") -> None:
         """Each kind of thing that is counted has an allowance of its own, of the same size."""
-        if user.id == LOCAL_USER.id:
-            return
-        now, rates, drawn = time.time(), self._limits_of(user.tenant or "").turns_per_minute, []
+        for full_at, bucket, seconds, _, _ in self.room_for(user, what):
+            self._full_at[bucket] = full_at
+            self._unshared[bucket] += seconds
+
+    def room_for(self, user: Asker, what: str = "turns") -> list[tuple[float, str, float, str, int]]:
+        """What one more would draw, or `RateLimited`. Nothing is counted."""
         # An upper hub's users, whose ids are KEY_OWNER/PSEUDONYM, count as the owner of its key.
+        if (user_id := user.id.partition("/")[0]) == LOCAL_USER.id:
+            return []
+        now, rates, drawn = time.time(), self._limits_of(user.tenant or "").turns_per_minute, []
         for kind, name, limit in (
             ("key", user.key_id, rates.key),
-            ("user", user.id.partition("/")[0], rates.user),
+            ("user", user_id, rates.user),
             ("tenant", "all", rates.tenant),
         ):
             if name and limit:
@@ -49,9 +55,7 @@ class RateLimits:
                     f"Try again in {math.ceil(wait)} s.",
                     retry_after=wait,
                 )
-        for full_at, bucket, seconds, _, _ in drawn:
-            self._full_at[bucket] = full_at
-            self._unshared[bucket] += seconds
+        return drawn
 
     async def share(self, since: float) -> None:
         """Add what was drawn here after the time `since`, and learn what was drawn elsewhere."""

@@ -1,6 +1,7 @@
 """The hub as an A2A agent: who is calling, and which card they see."""
 
 from base64 import urlsafe_b64decode
+from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote
@@ -13,7 +14,7 @@ from starlette.types import Message, Receive, Scope, Send
 from trunkline.core.agents import Agent
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.cards import Card
-from trunkline.core.errors import Unauthenticated
+from trunkline.core.errors import RateLimited, Unauthenticated
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.hub.as_agent import HubAgent, agent_card, fleet_card, public_card
 from trunkline.hub.conversations import fingerprint
@@ -23,10 +24,13 @@ from trunkline.identity.gate import Caller, Gate, Trust
 from trunkline.net.urls import canonical
 from trunkline.server.doors.shared import agent_named
 from trunkline.server.guards import authenticate
+from trunkline.specialist.serving.calls import MAX_BODY_BYTES, parse_body
 from trunkline.specialist.serving.cards import Listing, bearer, header_key
 from trunkline.specialist.serving.server import CARD_PATH, A2aServer
 
 PREFIX = "/a2a"
+
+_SENDING = ("SendMessage", "SendStreamingMessage", "message/send", "message/stream")
 
 
 class A2aDoor:
@@ -35,7 +39,7 @@ class A2aDoor:
         self._gates: dict[str, Gate] = {}
         self.server = A2aServer(
             hub.services.database,
-            authenticate=self._authenticate,
+            authenticate=self._admit,
             agent_for=self._agent_for,
             listing=self._listing,
             extended_card=lambda caller, name: self._card(caller.asker, name),
@@ -50,6 +54,17 @@ class A2aDoor:
             await send(message)
 
         await self.server(scope, receive, privately if scope["path"].endswith(CARD_PATH) else send)
+
+    async def _admit(self, request: Request) -> Caller:
+        """A message past a limit is refused here, since a task that has begun can only fail."""
+        caller, accounts = await self._authenticate(request), self._hub.accounts
+        try:
+            await accounts.budgets.check(caller.asker)
+            accounts.rates.room_for(caller.asker)
+        except RateLimited:
+            if await _sends_a_message(request):
+                raise
+        return caller
 
     async def _authenticate(self, request: Request) -> Caller:
         token, upper = request.headers.get(IDENTITY_HEADER), self._hub.config.upper_hub
@@ -101,6 +116,16 @@ class A2aDoor:
 
     def _url(self, name: str) -> str:
         return f"{self._hub.public_url}{PREFIX}/{quote(name)}".rstrip("/")
+
+
+async def _sends_a_message(request: Request) -> bool:
+    if request.scope["path"].endswith(("/message:send", "/message:stream")):
+        return True
+    length = request.headers.get("content-length", "")
+    if not (length.isdecimal() and 0 < int(length) <= MAX_BODY_BYTES):
+        return False
+    body = parse_body((await request.body()).removeprefix(BOM_UTF8))
+    return isinstance(body, dict) and body.get("method") in _SENDING
 
 
 def _claim(token: str, name: str) -> str:
