@@ -113,16 +113,16 @@ class Judge:
         heads: list[Reading] = []
         spans: list[tuple[int, int]] = []
         for clause in found:
-            reading = self.read(message[clause.start : clause.end].strip())
-            fits = reading.score >= self._floor and has_substance(reading.text)
-            if not spans or (fits and heads and self._differ(heads[-1], reading, clause.after)):
+            text = message[clause.start : clause.end].strip()
+            fits = has_substance(text) and self.read(text).score >= self._floor
+            if not spans or (fits and heads and self._differ(heads[-1], self.read(text), clause.after)):
                 spans.append((clause.start, clause.end))
             else:
                 spans[-1] = (spans[-1][0], clause.end)
             if fits and len(heads) < len(spans):
-                heads.append(reading)
+                heads.append(self.read(text))
             elif fits:
-                heads[-1] = max(heads[-1], reading, key=self._weight)
+                heads[-1] = max(heads[-1], self.read(text), key=self._weight)
         return [head._replace(text=message[a:b].strip()) for head, (a, b) in zip(heads, spans, strict=False)]
 
     def _weight(self, reading: Reading) -> tuple[bool, float]:

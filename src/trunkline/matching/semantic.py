@@ -41,7 +41,7 @@ def _packed(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
 def _aligned(vectors: NDArray[np.float32], groups: Sequence[NDArray[np.int8]]) -> NDArray[np.float32]:
     """For each packed group, the mean cosine between each vector and the group's nearest to it."""
     starts = list(accumulate(map(len, groups[:-1]), initial=0))
-    cosines = np.einsum("bd,ad->ba", np.concatenate(groups, dtype=np.float32), vectors)
+    cosines = np.vecdot(np.concatenate(groups, dtype=np.float32)[:, None], vectors)
     return np.asarray(np.maximum.reduceat(cosines, starts).sum(axis=1) / (len(vectors) * _BYTE_SCALE))
 
 
@@ -88,8 +88,8 @@ class SemanticScorer:
     def scores(self, text: str) -> NDArray[np.float32]:
         """Closeness to each skill's centre, refined for the best few by aligning token with token."""
         asked = self._meanings.recent(text)
-        # einsum stays on this thread, where a matrix product would wake a pool of spinning ones.
-        close: NDArray[np.float32] = np.einsum("sd,d->s", self._centres, asked.vector)
+        # vecdot stays on this thread, where a matrix product would wake a pool of spinning ones.
+        close: NDArray[np.float32] = np.vecdot(self._centres, asked.vector)
         finalists = np.argsort(-close, kind="stable")[:FINALISTS].tolist()
         aligned = _aligned(asked.tokens, [self._profiles[skill].tokens for skill in finalists])
         support = np.full_like(close, aligned.min())
@@ -103,7 +103,7 @@ class SemanticScorer:
 
     def likeness(self, skill: int) -> NDArray[np.float32]:
         """The cosine between one skill and each."""
-        return np.asarray(np.einsum("sd,d->s", self._directions, self._directions[skill]))
+        return np.asarray(np.vecdot(self._directions, self._directions[skill]))
 
     @cached_property
     def _directions(self) -> NDArray[np.float32]:
