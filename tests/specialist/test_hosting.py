@@ -123,7 +123,7 @@ async def test_the_host_command_serves_a_file_and_finishes_its_work_after_sigter
 
     assert "Done." in str(earlier)
     assert state_of(last["statusUpdate"]) == "completed"
-    assert (tmp_path / "slow-one.db").exists()
+    assert [file.name for file in tmp_path.glob("*.db")] == ["slow-one.tasks.db"]
 
 
 @pytest.mark.parametrize(

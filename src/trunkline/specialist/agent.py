@@ -118,14 +118,16 @@ class Specialist:
             url: Where callers reach it. It goes on the card, and identity tokens must be made out to it.
             hub: The hub whose identity tokens it accepts. Short for `trust={"hub": ...}`.
             trust: Whose calls it accepts.
-            database: For its tasks, memories and approvals. By default, `NAME.db` in the current folder.
+            database: For its tasks, memories and approvals. By default, `./NAME.tasks.db`.
             model: In place of its own. With neither, it picks tools by their examples.
             plain: Also answer `POST /message:send` in the plain dialect.
         """
         from trunkline.specialist.serving.standalone import standalone_app
 
         choice = checked_model(model) or self._model
-        stored = database or f"sqlite:///{'-'.join(_words(self.card.name)).lower() or 'specialist'}.db"
+        name = "-".join(_words(self.card.name)).lower() or "specialist"
+        # Not NAME.db, which is likely to be the very data that its tools read.
+        stored = database or f"sqlite:///{name}.tasks.db"
 
         @asynccontextmanager
         async def started() -> AsyncIterator[tuple[Host, Agent]]:

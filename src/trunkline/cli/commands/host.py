@@ -21,13 +21,14 @@ def host(
     hub: Annotated[str | None, typer.Option(metavar="URL", help="The hub whose calls to accept.")] = None,
     tenants: Annotated[
         list[str] | None,
-        typer.Option("--tenant", help="Accept only this tenant's users. Repeat it for more."),
+        typer.Option("--tenant", metavar="NAME", help="Accept only this tenant's users. Repeat it for more."),
     ] = None,
     open: Annotated[
         bool, typer.Option("--open", help="Accept calls with no credentials, from this machine only.")
     ] = False,
     database: Annotated[
-        str | None, typer.Option(metavar="URL", help="For tasks and approvals. [default: sqlite:///NAME.db]")
+        str | None,
+        typer.Option(metavar="URL", help="For tasks and approvals. [default: sqlite:///NAME.tasks.db]"),
     ] = None,
     model: ModelOption = None,
     plain: Annotated[
