@@ -214,6 +214,7 @@ FAILURES = {
     "a well-known overload": (lambda: stream(status("FAILED", "429 RESOURCE_EXHAUSTED")), "busy", False),
     "a signal of overflow": (lambda: stream(signalling(context_full=True)), "context_full", False),
     "a transient signal": (lambda: stream(signalling(transient=True)), "busy", True),
+    "its own key refused": (lambda: stream(signalling(failure="denied")), "failed", False),
     "a transient signal after text": (lambda: stream(chunk("a"), signalling(transient=True)), "busy", False),
     "one after a tool": (lambda: stream(signalling(transient=True, tools=["pay"])), "busy", False),
 }

@@ -162,6 +162,9 @@ def of_task(state: FailureKind, said: str, signals: Json, produced: bool) -> Fai
         wait = signals.get("retry_after")
         wait = min(wait, MAX_RETRY_AFTER) if isinstance(wait, int | float) and wait >= 0 else None
         return Failure("busy", _TEXTS["busy"], True, wait, resendable=not produced, detail=detail)
+    if signals.get("failure") == "denied":
+        # The request did arrive, and the credentials that were refused are the agent's own.
+        return Failure("failed", "its model, or another service that it needs, refused it", detail=detail)
     for kind, text in _TEXTS.items():
         if signals.get("failure") == kind:
             return Failure(kind, text, detail=detail)
