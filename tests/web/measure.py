@@ -9,9 +9,9 @@ from playwright.async_api import expect
 
 from tests.support.hubs import FakeAgent
 from tests.web.chatting import box, chat, send
-from tests.web.test_markdown import BLOCKS, LONG, streamed
+from tests.web.test_markdown import BLOCKS, LONG
 from trunkline import Text
-from trunkline.server.web.markdown import render
+from trunkline.server.web.growing import GrowingText
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -48,8 +48,10 @@ async def test_the_hub_rendering():
     }.items():
         for words in (5_000, 20_000):
             text, began = answer(words, *parts), time.process_time()
-            streamed(text, CHUNK)
-            render(text)
+            arriving = GrowingText()
+            for at in range(0, len(text), CHUNK):
+                arriving.add(text[at : at + CHUNK])
+            arriving.whole(text)
             print(f"\n{shape}, {words} words: {time.process_time() - began:.2f} s", end="")
 
 

@@ -87,3 +87,15 @@ def test_deep_nesting_loses_no_text(marker):
 def test_only_web_addresses_and_our_files_are_links(text, links):
     html = render(text)
     assert re.findall(r'<a href="(.*?)"', html) == links and "<img" not in html
+
+
+@given(
+    st.lists(st.sampled_from([*BLOCKS, "[a]", "[a]: https://a.example", "long " * 700]), max_size=6),
+    st.integers(30, 200),
+    st.sampled_from(["", "Put first.\n\n"]),
+)
+def test_the_final_answer_has_no_trace_of_how_it_arrived(blocks, size, added):
+    arriving, text = GrowingText(), "\n\n".join(blocks)
+    for at in range(0, len(text), size):
+        arriving.add(text[at : at + size])
+    assert arriving.whole(added + text) == render(added + text)

@@ -142,6 +142,23 @@ async def test_the_pages_routes_show_a_thread_to_its_owner_alone():
             assert (await client.post("/web/chat", json=more)).status_code == status
 
 
+async def test_a_thread_is_read_by_pages(database_url):
+    async with served({"database": database_url}, agents=[FakeAgent("shop")]) as site:
+        ann, thread_id, ids = await site.user("ann@a.example"), None, []
+        for _ in range(32):
+            turn = await site.hub.ask("@shop more", thread_id=thread_id, user=ann.asker)
+            thread_id = turn.thread_id
+            ids.append(turn.turn_id)
+        for query, turns, earlier in (
+            ({}, ids[2:], True),
+            ({"before": ids[30]}, ids[:30], False),
+            ({"after": ids[0]}, ids[1:], False),
+            ({"after": ids[-1]}, [], False),
+        ):
+            page = (await ann.get(f"/web/threads/{thread_id}", params=query)).json()
+            assert ([turn["turn_id"] for turn in page["turns"]], page["earlier"]) == (turns, earlier)
+
+
 async def test_a_hub_starts_without_loading_the_renderers():
     code = (
         "import sys, trunkline; trunkline.create_app(trunkline.Hub({}));"

@@ -12,6 +12,8 @@ from trunkline.store import approvals, threads
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import TITLE_LENGTH
 
+PAGE_TURNS = 30
+
 
 class Threads:
     """Someone else's thread is `NotFound`, just as one that does not exist."""
@@ -34,10 +36,45 @@ class Threads:
             thread, turns = threads.thread_turns(connection, user, thread_id)
             states = approvals.approval_states(connection, thread_id)
             messages = [message for turn in turns for message in _messages(turn, states)]
-            running = [{"turn_id": turn.id, "background": turn.background} for turn in turns if turn.owner]
+            running = [_running(turn) for turn in turns if turn.owner]
             return _heading(thread) | {"messages": messages, "running": running}
 
         return await self._database.read(read)
+
+    async def page(
+        self, user: Asker, thread_id: str, before: str | None = None, after: str | None = None
+    ) -> Json:
+        """Like `get`, with only the turns `after` one, or else the last few of all or of those `before` one.
+
+        It also says if there are `earlier` ones, and has the state and code of all the thread's `approvals`.
+        """
+        check_text(f"{before}{after}", "turn id")
+
+        def read(connection: Connection) -> Json:
+            thread = threads.get_thread(connection, user, thread_id)
+            # First, so that a turn which ends meanwhile is in both lists, and not in neither.
+            running = threads.running_turns(connection, thread_id)
+            found = threads.turns_between(
+                connection, thread_id, after, before, None if after else PAGE_TURNS + 1
+            )
+            turns = found if after else found[-PAGE_TURNS:]
+            codes = threads.approval_codes(connection, thread_id)
+            states = approvals.approval_states(connection, thread_id)
+            return _heading(thread) | {
+                "messages": [message for turn in turns for message in _messages(turn, states)],
+                "running": list(map(_running, running)),
+                "earlier": len(found) > len(turns),
+                "approvals": {
+                    id: {"state": states.get(id, "expired"), "code": code} for id, code in codes.items()
+                },
+            }
+
+        return await self._database.read(read)
+
+    async def sources(self, user: Asker, thread_id: str, turn_id: str) -> tuple[list[Json], float]:
+        """Those of one answer, and when it was given."""
+        turn = await self._database.read(lambda db: threads.finished_turn(db, user, thread_id, turn_id))
+        return orjson.loads(turn.result)["sources"], turn.ended
 
     async def rename(self, user: Asker, thread_id: str, title: str) -> None:
         check_text(title := " ".join(title.split()), "title")
@@ -60,6 +97,10 @@ def _heading(thread: AnyRow) -> Json:
         "created": thread.created,
         "updated": thread.updated,
     }
+
+
+def _running(turn: AnyRow) -> Json:
+    return {"turn_id": turn.id, "background": turn.background}
 
 
 def _messages(turn: AnyRow, approval_states: dict[str, str]) -> list[Json]:

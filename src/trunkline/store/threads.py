@@ -1,6 +1,7 @@
 """Queries on threads and their files. Whose a thread is gets decided here, and only here."""
 
 from collections.abc import Sequence
+from operator import gt, lt
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, select, update
@@ -10,12 +11,15 @@ from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
 from trunkline.store.schema import upsert
 from trunkline.store.tables.specialists import actions, memories, served_tasks
-from trunkline.store.tables.threads import calls, files, threads, turns
+from trunkline.store.tables.threads import approvals, calls, files, threads, turns
 
 AnyRow = Row[*tuple[Any, ...]]
 
 OWNED = (threads.c.tenant == bindparam("of_tenant")) & (threads.c.user_id == bindparam("of_user"))
 OWNED_THREAD = OWNED & (threads.c.id == bindparam("thread"))
+_SHOWN = select(
+    *turns.c["id", "background", "message", "job", "owner", "reply", "result", "created", "ended"]
+)
 
 
 def owner(user: Asker, thread_id: str | None = None) -> Json:
@@ -51,11 +55,39 @@ def list_threads(
 
 def thread_turns(connection: Connection, user: Asker, thread_id: str) -> tuple[AnyRow, Sequence[AnyRow]]:
     thread = get_thread(connection, user, thread_id)
-    shown = turns.c[
-        "id", "thread_id", "background", "message", "job", "owner", "reply", "result", "created", "ended"
-    ]
-    query = select(*shown).where(turns.c.thread_id == thread_id).order_by(turns.c.position)
+    query = _SHOWN.where(turns.c.thread_id == thread_id).order_by(turns.c.position)
     return thread, connection.execute(query).all()
+
+
+def turns_between(
+    connection: Connection, thread_id: str, after: str | None, before: str | None, last: int | None
+) -> Sequence[AnyRow]:
+    """Those that have a message or a reply, oldest first. The caller has checked whose thread it is."""
+    here = turns.c.thread_id == thread_id
+    query = _SHOWN.where(here, (turns.c.message != "") | turns.c.result.is_not(None))
+    for turn_id, compare in ((after, gt), (before, lt)):
+        if turn_id:
+            position = select(turns.c.position).where(here, turns.c.id == turn_id).correlate(None)
+            query = query.where(compare(turns.c.position, position.scalar_subquery()))
+    return connection.execute(query.order_by(turns.c.position.desc()).limit(last)).all()[::-1]
+
+
+def running_turns(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
+    query = select(turns.c.id, turns.c.background).order_by(turns.c.position)
+    return connection.execute(query.where(turns.c.thread_id == thread_id, turns.c.owner.is_not(None))).all()
+
+
+def approval_codes(connection: Connection, thread_id: str) -> dict[str, str]:
+    query = select(approvals.c.id, approvals.c.code).where(approvals.c.thread_id == thread_id)
+    return {row.id: row.code for row in connection.execute(query)}
+
+
+def finished_turn(connection: Connection, user: Asker, thread_id: str, turn_id: str) -> AnyRow:
+    get_thread(connection, user, thread_id)
+    query = _SHOWN.where(turns.c.thread_id == thread_id, turns.c.id == turn_id, turns.c.result.is_not(None))
+    if turn := connection.execute(query).first():
+        return turn
+    raise NotFound("That thread has no such answer.")
 
 
 def rename_thread(connection: Connection, user: Asker, thread_id: str, title: str) -> None:

@@ -7,7 +7,6 @@ import asyncio
 
 from fastapi import APIRouter, Request, Response
 
-from trunkline.core.errors import NotFound
 from trunkline.hub.turns.live import TurnStream
 from trunkline.server.bodies import JsonRoute
 from trunkline.server.errors import json_response
@@ -43,16 +42,15 @@ async def read_turns(
 ) -> Response:
     from trunkline.server.web.answers import shown_thread
 
-    thread = await hub_of(request).threads.get(user, thread_id)
-    return json_response(await asyncio.to_thread(shown_thread, thread, before, after), headers=_PRIVATE)
+    page = await hub_of(request).threads.page(user, thread_id, before, after)
+    return json_response(await asyncio.to_thread(shown_thread, page), headers=_PRIVATE)
 
 
 @router.get("/threads/{thread_id}/sources/{turn_id}")
 async def read_sources(request: Request, thread_id: str, turn_id: str, user: User) -> Response:
     from trunkline.server.web.answers import shown_source
 
-    for message in (await hub_of(request).threads.get(user, thread_id))["messages"]:
-        if message["turn_id"] == turn_id and message["role"] == "assistant":
-            sources = [shown_source(source, message["at"]) for source in message["sources"]]
-            return json_response({"at": message["at"], "sources": sources}, headers=_PRIVATE)
-    raise NotFound("That thread has no such answer.")
+    sources, at = await hub_of(request).threads.sources(user, thread_id, turn_id)
+    return json_response(
+        {"at": at, "sources": [shown_source(each, at) for each in sources]}, headers=_PRIVATE
+    )

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 from trunkline.core.answers import Answer
 from trunkline.core.errors import TrunklineError
@@ -27,13 +27,12 @@ from trunkline.server.streams import KEEP_ALIVE, frame
 from trunkline.server.web.growing import GrowingText
 from trunkline.server.web.markdown import render
 
-PAGE_TURNS = 30
 FRAME_SECONDS = 0.05
 REST_FACTOR = 10
 """A stream rests for this many times the CPU that its last frame took."""
 
 
-def shown_answer(turn: Turn, at: float) -> Json:
+def shown_answer(turn: Turn, at: float, render_reply: Callable[[str], str] = render) -> Json:
     """The reply words every card for text-only clients. Here those paragraphs give way to the cards."""
     text = f"\n\n{turn.reply}\n\n"
 
@@ -61,7 +60,8 @@ def shown_answer(turn: Turn, at: float) -> Json:
             data["retryable"] = False
     envelopes = [source.payload for source in turn.sources if source.uri == DATA_CONTEXT]
     doubted = bool(caveats(envelopes, at))
-    return shown | {"html": render(text), "sources": len(turn.sources), "doubted": doubted, "at": at}
+    html = render_reply(text.removeprefix("\n\n"))
+    return shown | {"html": html, "sources": len(turn.sources), "doubted": doubted, "at": at}
 
 
 def shown_source(source: Json, at: float) -> Json:
@@ -73,23 +73,19 @@ def shown_source(source: Json, at: float) -> Json:
     return source | {"ages": ages}
 
 
-def shown_thread(thread: Json, before: str | None, after: str | None) -> Json:
-    """The turns `after` one, or else a page of them: the latest, or those `before` one."""
+def shown_thread(page: Json) -> Json:
+    """A page of a thread, with its messages paired as turns."""
     turns: dict[str, Json] = {}
-    approvals = {}
-    for message in thread["messages"]:
+    for message in page["messages"]:
         turns.setdefault(message["turn_id"], {})[message["role"]] = message
-        for each in message.get("pending", ()):
-            approvals[each["id"]] = {"state": each.pop("state"), "code": each["code"]}
-    ids = list(turns)
-    end = ids.index(before) if before in turns else len(ids)
-    start = ids.index(after) + 1 if after in turns else max(end - PAGE_TURNS, 0)
-    page = [
-        {"turn_id": id, "asked": turns[id].get("user"), "answer": _stored_answer(turns[id].get("assistant"))}
-        for id in ids[start:end]
+        for approval in message.get("pending", ()):
+            del approval["state"]
+    shown = [
+        {"turn_id": id, "asked": turn.get("user"), "answer": _stored_answer(turn.get("assistant"))}
+        for id, turn in turns.items()
     ]
-    rest = {name: value for name, value in thread.items() if name != "messages"}
-    return rest | {"turns": page, "earlier": start > 0, "approvals": approvals, "now": time.time()}
+    rest = {name: value for name, value in page.items() if name != "messages"}
+    return rest | {"turns": shown, "now": time.time()}
 
 
 def _stored_answer(message: Json | None) -> Json | None:
@@ -117,7 +113,8 @@ class _Framer:
             elif isinstance(event, Started | CallStarted | Progress | CallEnded):
                 frames.append(frame(as_json(event), event.type))
             elif isinstance(event, Turn):
-                return b"".join([*frames, frame(shown_answer(event, time.time()), event.type)]), 0
+                answer = shown_answer(event, time.time(), self._text.whole)
+                return b"".join([*frames, frame(answer, event.type)]), 0
         if delta:
             finished, still_open = self._text.add("".join(delta))
             frames.append(frame({"anew": anew, "finished": finished, "open": still_open}, "html"))

@@ -16,6 +16,8 @@ class GrowingText:
 
     def __init__(self) -> None:
         self._open = ""
+        self._seamless = True
+        self._settled: list[tuple[str, str]] = []  # the text and HTML of the blocks before the first cut
 
     def add(self, delta: str) -> tuple[str, str]:
         """The HTML of the blocks that this finishes, and the HTML of what is still open."""
@@ -30,11 +32,21 @@ class GrowingText:
         at, line = starts[-1] if len(starts) > 1 else (0, 0)
         finished = as_html(tokens[:at], len(text)) if at else ""
         self._open = text[sum(map(len, lines[:line])) + line :]
+        if finished and self._seamless:
+            self._settled.append((text[: len(text) - len(self._open)], finished))
         is_code = tokens[at:] and tokens[at].type == "fence"
         if len(self._open) <= (OPEN_CODE_LIMIT if is_code else OPEN_LIMIT):
             return finished, as_html(tokens[at:], len(text))
+        self._seamless = False
         head, self._open = _cut(self._open, lines, line, tokens[at:])
         return finished + render(head), render(self._open)
+
+    def whole(self, text: str) -> str:
+        """The HTML of the final text. Blocks that it begins with are not rendered a second time."""
+        head = "".join(source for source, _ in self._settled)
+        if "]:" in text or not text.startswith(head):  # a link's definition reaches into other blocks
+            return render(text)
+        return "".join(html for _, html in self._settled) + render(text[len(head) :])
 
 
 def _cut(text: str, lines: list[str], first: int, tokens: list[Token]) -> tuple[str, str]:
