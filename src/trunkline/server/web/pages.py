@@ -8,8 +8,9 @@ from urllib.parse import urlencode
 from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
-from trunkline.core.askers import ADMIN
-from trunkline.server.guards import identify
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.hub.admin.access import manages
+from trunkline.server.guards import hub_of, identify
 
 if TYPE_CHECKING:
     from jinja2 import Environment
@@ -57,7 +58,7 @@ def notice(title: str, text: str, status: int = 200) -> Response:
     return page("notice.html", status, title=title, text=text)
 
 
-async def private_page(request: Request, template: str, admin: bool = False, **values: Any) -> Response:
+async def private_page(request: Request, template: str, admin: bool = False) -> Response:
     """A page that extends app.html. Whoever is not signed in does that first, and comes back."""
     if not (found := await identify(request)):
         here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
@@ -65,4 +66,10 @@ async def private_page(request: Request, template: str, admin: bool = False, **v
     is_admin = found[0].role == ADMIN
     if admin and not is_admin:
         return notice("This page is for admins", "Your account does not have the admin role.", 403)
-    return page(template, is_admin=is_admin, **values)
+    is_owner = not is_admin and await _owns_an_agent(request, found[0])
+    return page(template, is_admin=is_admin, is_owner=is_owner)
+
+
+async def _owns_an_agent(request: Request, user: Asker) -> bool:
+    fleet = await hub_of(request).registry.fleet(user.tenant or "")
+    return any(manages(user, member) for member in fleet.members.values())

@@ -4,6 +4,7 @@ import { api } from "./api.js";
 import { $, h } from "./dom.js";
 import { badge, facts, load, table } from "./ui.js";
 
+const TITLES = { agui: "AG-UI", openai: "OpenAI" };
 const TONES = { get: "accent", post: "good", put: "warn", patch: "warn", delete: "bad" };
 const LIMITS = { minimum: "from", maximum: "up to", minLength: "length from", maxLength: "length up to", default: "default" };
 const MAX_DEPTH = 3;
@@ -67,6 +68,6 @@ load($("#content"), async () => {
     Object.entries(methods).map(([method, details]) => ({ ...details, method, path })),
   );
   return [...Map.groupBy(operations, (each) => each.tags?.[0] ?? "other")].map(([tag, group]) =>
-    h("section.stack.tight", h("h2", tag), h(".card.operations", group.map(operation))),
+    h("section.stack.tight", h("h2", TITLES[tag] ?? tag), h(".card.operations", group.map(operation))),
   );
 });

@@ -7,7 +7,7 @@ import { elements, mistake, textInput, values } from "../inputs.js";
 import { agentPath, go } from "../navigation.js";
 import { backLink, group } from "../parts.js";
 import { skillsSection, summary } from "./card.js";
-import { accessInputs, connectionInputs, sharedSecretInput } from "./entry.js";
+import { accessInputs, connectionInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
 import { ABOUT_TESTS, trial } from "./trial.js";
 
 const given = (inputs) => Object.fromEntries(Object.entries(values(inputs)).filter(([, value]) => value !== null));
@@ -26,7 +26,7 @@ function setUp(agent, url, connection) {
 
   function entry() {
     if (!settings.reportValidity()) throw mistake("A field above is missing or not right.");
-    return { url, ...given({ ...reaching, ...access }) };
+    return withUsableSecret({ url, ...given({ ...reaching, ...access }) });
   }
   async function save() {
     const saved = await api.post("/api/agents", entry());

@@ -1,7 +1,7 @@
 // The inputs of an agent's entry, by its keys. An owner who is not an admin can narrow access, but not widen it.
 
 import { h } from "../../js/dom.js";
-import { checkInput, choiceInput, elements, numberInput, secretInput, textInput, wordsInput } from "../inputs.js";
+import { checkInput, choiceInput, elements, mistake, numberInput, secretInput, textInput, wordsInput } from "../inputs.js";
 import { credentialsInput } from "./credentials.js";
 
 const VERSIONS = [
@@ -70,4 +70,10 @@ export const protocolInputs = (settings) => ({
 });
 
 export const sharedSecretInput = () =>
-  secretInput("Shared secret", "The x-agent-secret of the plain dialect. Left blank, a stored one is kept.");
+  secretInput("Shared secret", "The x-agent-secret of the plain dialect, sent with who is asking. Left blank, a stored one is kept.");
+
+/** Gives the entry back, unless its secret would never be sent. */
+export function withUsableSecret(entry) {
+  if (!entry.secret || entry.share.includes("identity")) return entry;
+  throw mistake("A shared secret is sent only with the user’s address and role. Turn on “Share who is asking”.");
+}

@@ -7,7 +7,7 @@ import { button, form, toast } from "../../js/ui.js";
 import { checkInput, elements, linesInput, textInput, watch } from "../inputs.js";
 import { agentPath, go, guardEdits } from "../navigation.js";
 import { group } from "../parts.js";
-import { accessInputs, connectionInputs, limitInputs, protocolInputs, sharedSecretInput } from "./entry.js";
+import { accessInputs, connectionInputs, limitInputs, protocolInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
 
 export function agentSettings(agent, address, admin) {
   const { settings } = agent;
@@ -34,7 +34,7 @@ export function agentSettings(agent, address, admin) {
     const changes = changed();
     // With a secret and no `share`, a plain agent would be told everything.
     if (changes.secret) changes.share = access.share.read();
-    const saved = await api.patch(address, changes);
+    const saved = await api.patch(address, withUsableSecret(changes));
     toast("The settings are saved.");
     await go(agentPath(saved.name));
   }

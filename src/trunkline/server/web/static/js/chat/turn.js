@@ -125,17 +125,17 @@ export class TurnView {
 
   #actions() {
     const { answer, asked } = this;
-    const waits = ["pending", "failures", "questions", "sign_ins"].some((name) => answer[name].length);
+    const waits = ["pending", "failures", "questions"].some((name) => answer[name].length);
     const mayRepeat = asked && !waits && !DECISION.test(asked.text) && !answer.calls.some((call) => call.outcome === "background");
     const again = () => this.#conversation.askAgain(asked);
-    const inspect = { href: `/admin/turns/${answer.turn_id}`, "aria-label": "Inspect this turn", title: "Inspect this turn" };
+    const inspect = { href: `/admin/turns/${answer.turn_id}`, title: "See how this answer came about" };
     return h(
       ".row.wrap.actions",
       answer.sources > 0 &&
         button("Data source", () => openSources(answer), { kind: `small source ${answer.doubted ? "warn" : "accent"}`, icon: answer.doubted ? "warning" : "data" }),
       answer.html && copyButton(answer.reply, "Copy the answer"),
-      mayRepeat && button("Ask again", again, { kind: "quiet small square retry", icon: "retry" }),
-      $('.sidebar a[href="/admin"]') && h("a.button.quiet.small.square", inspect, icon("turns")),
+      mayRepeat && button("Ask again", again, { kind: `quiet small retry ${answer.html ? "square" : ""}`, icon: "retry" }),
+      $('.sidebar a[href="/admin"]') && h("a.button.quiet.small", inspect, icon("turns"), "Inspect"),
       h("span.muted.small.when", dateTime(answer.at)),
     );
   }

@@ -8,7 +8,7 @@ import { badge, button, note } from "../ui.js";
 const SUGGESTIONS = 6;
 
 function noAgents({ role }) {
-  const add = role === "admin" && h("a.button.small", { href: "/admin" }, "Add an agent");
+  const add = role === "admin" && h("a.button.small", { href: "/admin/add-agent" }, "Add an agent");
   return note("accent", add ? "This hub has no agents yet." : "You have no agents to ask yet. An admin can add some.", add);
 }
 
