@@ -17,16 +17,25 @@ FLAGS = [
     "--disable-background-networking",
     "--disable-component-update",
     "--disable-sync",
+    # Each window would load Chromium's own toolbar and a spare renderer, which cost more than our page.
+    "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,"
+    "WebUIReloadButton,SpareRendererForSitePerProcess,PaintHolding",
     "--no-proxy-server",
     "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
+# A toast leaves after seconds, so on a slow machine a test could miss it.
+KEEP_TOASTS = """{
+  const remove = Element.prototype.remove;
+  Element.prototype.remove = function () { if (this.parentNode?.id !== "toasts") remove.call(this); };
+}"""
+PATIENCE = 60_000
 SIZES = {"desktop": {"width": 1280, "height": 800}, "phone": {"width": 390, "height": 780}}
 
 
 @pytest_asyncio.fixture(scope="session", loop_scope="session")
 async def browser():
     chromium = program("chromium")
-    expect.set_options(timeout=30_000)
+    expect.set_options(timeout=PATIENCE)
     async with async_playwright() as playwright:
         yield await playwright.chromium.launch(executable_path=chromium, args=FLAGS)
 
@@ -43,6 +52,8 @@ async def visit(browser):
         context = await browser.new_context(
             base_url=site.url, viewport=SIZES[size], color_scheme=theme, reduced_motion="reduce"
         )
+        context.set_default_timeout(PATIENCE)
+        await context.add_init_script(KEEP_TOASTS)
         if user:
             link = await site.hub.accounts.invite(user.asker, user.asker.id)
             setup = {"token": link.partition("#")[2], "password": PASSWORD}

@@ -49,7 +49,9 @@ async def test_an_owner_approves_a_changed_card_and_manages_the_agent(visit, acc
     async with parcels() as (url, card, called), served(LOOPBACK) as site:
         ann, bob = await site.user("ann@a.example", role="admin"), await site.user("bob@a.example")
         await add(ann, url, owners=["bob@a.example"])
-        page = await visit(site, "/admin", bob, size="phone")
+        page = await visit(site, "/", bob, size="phone")
+        await press(page, "Open the menu")
+        await press(page, "Your agents", "link")
         await press(page, "Tracks parcels", "link")
         card["supportedInterfaces"][0]["url"] = f"{url}/new"
         await press(page, "Refresh card")
@@ -78,6 +80,7 @@ async def test_an_owner_approves_a_changed_card_and_manages_the_agent(visit, acc
         await press(page, "Remove agent")
         await confirm(page, "Remove")
         await shows(page, "You own no agents")
+        assert "Your agents" not in (await bob.get("/")).text
         assert (await bob.get("/admin/turns")).status_code == 403
 
 
@@ -190,3 +193,38 @@ async def test_a_thousand_agents_come_by_pages_and_are_all_searched(visit):
         await press(page, "agent0987", "link")
         await page.go_back()
         await expect(rows).to_have_count(1)
+
+
+async def test_turns_users_and_the_audit_log_come_by_pages_with_no_row_twice(visit):
+    async with served(agents=[FakeAgent("shop")]) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        for number in range(101):
+            (await ann.post("/api/users", json={"email": f"u{number}@a.example"})).raise_for_status()
+        for number in range(51):
+            await site.hub.ask(f"@shop number {number}", user=ann.asker)
+        page = await visit(site, "/admin/turns", ann)
+        audited = (await ann.get("/api/audit?limit=500")).json()["entries"]
+        for name, size, total in (("Turns", 50, 51), ("Users", 100, 102), ("Audit log", 100, len(audited))):
+            await page.locator("#sidebar").get_by_text(name).click()
+            rows = page.locator(f'[aria-label="{name}"] tbody tr')
+            for count in range(size, total, size):
+                await expect(rows).to_have_count(count)
+                await page.get_by_text("Show more").click()
+            await expect(rows).to_have_count(total)
+            await expect(page.get_by_text("Show more")).to_be_hidden()
+            assert name == "Audit log" or len(set(await rows.all_text_contents())) == total
+
+
+async def test_a_user_who_is_no_admin_finds_their_keys_from_the_chat(visit, accessible):
+    async with served() as site:
+        page = await visit(site, user=await site.user("bob@a.example"))
+        await press(page, "Account: bob@a.example user")
+        await press(page, "Account", "menuitem")
+        await press(page, "Manage keys", "link")
+        await press(page, "Create a key")
+        await page.get_by_role("dialog").get_by_label("Name").fill("mine")
+        await accessible(page)
+        await confirm(page, "Create")
+        program = site.client(await page.locator("dialog pre").inner_text())
+        await accessible(page)
+        assert (await program.get("/api/me")).json()["user"]["email"] == "bob@a.example"

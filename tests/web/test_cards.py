@@ -76,6 +76,8 @@ async def test_questions_and_sign_in_requests_are_cards_and_are_said_once(visit,
         await expect(turn.get_by_text("Link your account.")).to_have_count(1)
         await expect(turn.get_by_role("link")).to_have_attribute("href", "https://bank.example/link")
         await accessible(page)
+        await button(page, "Ask again").click()
+        await expect(page.locator(".actions")).to_have_count(3)
         await expect((await ask(page, "@crook hello")).get_by_role("link")).to_have_count(0)
 
 
