@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
 from typing import TypeVar
 
@@ -95,7 +95,9 @@ class Journal:
 
     async def write(self, work: Callable[[Connection], T], checks_hold: bool = False) -> T:
         """Write whatever has changed and then `work`, in one transaction."""
-        async with self._writing:
+        # Changes must land in order. With none, the intents of parallel calls can share a commit.
+        in_order = self._changed or self._files or self._writing.locked()
+        async with self._writing if in_order else nullcontext():
             if self._timer:
                 self._timer.cancel()
             changed, files = self._changed, self._files
