@@ -72,7 +72,7 @@ class Turns:
             if earlier := await self._repeated(job, thread_id, turn_id):
                 return earlier
         for check in self.before:
-            await check(user)
+            await check(job.verdict.by if job.verdict else user)
         job = replace(job, files=[replace(file, id=new_id()) for file in job.files]) if job.files else job
         hold = turns.Hold(turn_id, thread_id or new_id())
 

@@ -22,8 +22,8 @@ from trunkline.hub.hub import Hub
 from trunkline.hub.upper import UpperHub
 from trunkline.identity.gate import Caller, Gate, Trust
 from trunkline.net.urls import canonical
+from trunkline.server.callers import authenticate
 from trunkline.server.doors.shared import agent_named
-from trunkline.server.guards import authenticate
 from trunkline.specialist.serving.calls import MAX_BODY_BYTES, parse_body
 from trunkline.specialist.serving.cards import Listing, bearer, header_key
 from trunkline.specialist.serving.server import CARD_PATH, A2aServer

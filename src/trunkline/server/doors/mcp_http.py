@@ -22,8 +22,8 @@ from trunkline.core.askers import Asker
 from trunkline.core.requests import new_id
 from trunkline.hub.conversations import fingerprint
 from trunkline.hub.hub import Hub
-from trunkline.server.bodies import MAX_REQUEST_BYTES
 from trunkline.server.doors.mcp_server import DISMISSED, McpDoor, Peer
+from trunkline.server.reading import MAX_REQUEST_BYTES
 from trunkline.server.streams import frame
 from trunkline.store import doors
 from trunkline.store.notices import POLL_SECONDS

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 from trunkline.core.events import Json
 from trunkline.hub.admin.agents import AgentAdmin
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of
 from trunkline.server.errors import json_response
-from trunkline.server.guards import Admin, User, hub_of
+from trunkline.server.guards import Admin, User
 
 router = APIRouter(prefix="/api/agents", tags=["agents"], route_class=JsonRoute)
 

@@ -3,9 +3,10 @@
 from fastapi import APIRouter, Request, Response
 
 from trunkline.core.events import Json
+from trunkline.server.callers import hub_of
 from trunkline.server.doors.agui_events import RunWriter, run_error
 from trunkline.server.doors.shared import load, refusing_as
-from trunkline.server.guards import User, hub_of
+from trunkline.server.guards import User
 from trunkline.server.streams import ChunkedResponse
 
 router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))

@@ -7,8 +7,9 @@ from pydantic import BaseModel, StrictBool
 
 from trunkline.core.events import Json
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of
 from trunkline.server.essentials import Message, submit
-from trunkline.server.guards import User, hub_of
+from trunkline.server.guards import User
 from trunkline.server.streams import turn_response
 
 router = APIRouter(prefix="/api", tags=["chat"], route_class=JsonRoute)

@@ -7,8 +7,9 @@ from fastapi import APIRouter, Body, Query, Request, Response
 from trunkline.hub.admin.inspector import Inspector
 from trunkline.hub.admin.routing import RoutingConsole
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of
 from trunkline.server.errors import json_response
-from trunkline.server.guards import Admin, hub_of
+from trunkline.server.guards import Admin
 
 router = APIRouter(prefix="/api", tags=["inspection"], route_class=JsonRoute)
 

@@ -8,7 +8,7 @@ from fastapi.responses import RedirectResponse
 from trunkline.core.errors import TrunklineError
 from trunkline.identity.links import CALLBACK_PATH
 from trunkline.server.bodies import JsonRoute
-from trunkline.server.guards import hub_of, identify
+from trunkline.server.callers import hub_of, identify
 from trunkline.server.routes.session import refusal
 from trunkline.server.web.pages import notice
 from trunkline.store import audit

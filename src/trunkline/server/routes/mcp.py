@@ -10,10 +10,10 @@ from starlette.types import Receive, Scope, Send
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
 from trunkline.hub.hub import Hub
-from trunkline.server.bodies import parse_json, read_body
+from trunkline.server.callers import authenticate
 from trunkline.server.doors.mounting import door_router
 from trunkline.server.doors.shared import load, refusal
-from trunkline.server.guards import authenticate
+from trunkline.server.reading import parse_json, read_body
 
 if TYPE_CHECKING:
     from trunkline.server.doors.mcp_http import McpOverHttp

@@ -7,7 +7,7 @@ from fastapi import APIRouter, Request, Response
 
 from trunkline.core.errors import Unauthenticated
 from trunkline.server.bodies import JsonRoute
-from trunkline.server.guards import hub_of
+from trunkline.server.callers import hub_of
 from trunkline.server.origins import check_local
 
 TOKEN_VARIABLE = "TRUNKLINE_METRICS_TOKEN"

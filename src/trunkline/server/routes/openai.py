@@ -7,10 +7,11 @@ from trunkline.hub.as_agent import ASSISTANT
 from trunkline.hub.chores import do_chore, is_chore
 from trunkline.hub.resent import Resent
 from trunkline.hub.turns.live import TurnStream
+from trunkline.server.callers import hub_of
 from trunkline.server.doors.completion_requests import Completion
 from trunkline.server.doors.completions import Completing, Finished, NoSuchEndpoint, error_body
 from trunkline.server.doors.shared import agent_named, refusing_as
-from trunkline.server.guards import User, hub_of
+from trunkline.server.guards import User
 from trunkline.server.streams import TURN_HEADER, ChunkedResponse, json_reply
 
 router = APIRouter(prefix="/v1", tags=["openai"], route_class=refusing_as(error_body))

@@ -13,7 +13,8 @@ from trunkline.core.events import Json
 from trunkline.hub.accounts.people import described
 from trunkline.hub.accounts.records import EntryKind, UsageBy
 from trunkline.server.bodies import JsonRoute
-from trunkline.server.guards import Admin, User, hub_of
+from trunkline.server.callers import hub_of
+from trunkline.server.guards import Admin, User
 from trunkline.server.streams import ChunkedResponse
 
 router = APIRouter(prefix="/api", tags=["records"], route_class=JsonRoute)

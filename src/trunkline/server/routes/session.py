@@ -16,9 +16,10 @@ from trunkline.hub.accounts.sessions import Session, Visitor
 from trunkline.hub.suggestions import suggestions
 from trunkline.identity.oidc import SIGN_IN_SECONDS
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of, identify
 from trunkline.server.cookies import get_cookie, set_cookie
 from trunkline.server.errors import json_response
-from trunkline.server.guards import User, hub_of, identify
+from trunkline.server.guards import User
 from trunkline.server.origins import check_local, check_same_origin
 from trunkline.server.web.pages import notice
 

@@ -5,8 +5,9 @@ from fastapi import APIRouter, Request, Response
 from trunkline.core.events import Json
 from trunkline.hub.admin.tenant import TenantAdmin
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of
 from trunkline.server.errors import json_response
-from trunkline.server.guards import Admin, hub_of
+from trunkline.server.guards import Admin
 
 router = APIRouter(prefix="/api/tenant", tags=["tenant"], route_class=JsonRoute)
 

@@ -11,8 +11,9 @@ from trunkline.core.events import Json
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import as_csv
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of
 from trunkline.server.errors import json_response
-from trunkline.server.guards import User, hub_of
+from trunkline.server.guards import User
 
 router = APIRouter(prefix="/api", tags=["threads"], route_class=JsonRoute)
 

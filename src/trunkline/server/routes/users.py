@@ -10,7 +10,8 @@ from trunkline.core.errors import Forbidden
 from trunkline.core.events import Json
 from trunkline.hub.accounts.people import NewUser, UserChange
 from trunkline.server.bodies import JsonRoute
-from trunkline.server.guards import Admin, User, hub_of, identify
+from trunkline.server.callers import hub_of, identify
+from trunkline.server.guards import Admin, User
 
 router = APIRouter(prefix="/api", tags=["users"], route_class=JsonRoute)
 
