@@ -1,4 +1,6 @@
 import asyncio
+import sqlite3
+from contextlib import closing
 
 import pytest
 from sqlalchemy import text
@@ -23,7 +25,7 @@ async def test_one_failed_write_does_not_fail_the_others(database_url):
 
 async def test_a_newer_schema_is_refused(database_url):
     async with Database(database_url) as database:
-        await database.write(run("UPDATE alembic_version SET version_num = '9999'"))
+        await database.write(run("UPDATE trunkline_version SET version_num = '9999'"))
 
     with pytest.raises(ConfigError, match="newer than this release"):
         await Database(database_url).__aenter__()
@@ -34,6 +36,15 @@ async def test_processes_can_start_together(postgres):
 
     async def start():
         async with Database(url) as database:
-            return await database.read(lambda db: db.scalar(text("SELECT count(*) FROM alembic_version")))
+            return await database.read(lambda db: db.scalar(text("SELECT count(*) FROM trunkline_version")))
 
     assert await asyncio.gather(start(), start(), start()) == [1, 1, 1]
+
+
+async def test_another_programs_file_is_left_alone(tmp_path):
+    with closing(sqlite3.connect(tmp_path / "theirs.db")) as theirs:
+        theirs.execute("CREATE TABLE costs (amount)")
+        with pytest.raises(ConfigError, match="belongs to another program"):
+            await Database(f"sqlite:///{tmp_path}/theirs.db").__aenter__()
+
+        assert theirs.execute("SELECT name FROM sqlite_master").fetchall() == [("costs",)]

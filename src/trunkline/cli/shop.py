@@ -28,7 +28,7 @@ from trunkline.net.listening import url_of
 from trunkline.server.serving import serve_hub
 
 OVER_A2A = ("assortment", "supply-chain", "order-management", "triage")
-FOR_STAFF = {"analytics": {"roles": ["staff"]}, "triage": {"roles": ["staff"], "auto_route": False}}
+FOR_STAFF: Json = {"analytics": {"roles": ["staff"]}, "triage": {"roles": ["staff"], "auto_route": False}}
 CONFIG = "demo.yaml"
 TENANT = "shop"
 SAMPLE_USERS = 9

@@ -13,7 +13,7 @@ from trunkline.store.schema import metadata
 MIGRATIONS = Path(__file__).with_name("migrations")
 _UPGRADE_LOCK = 0x7472756E6B
 
-version_table = Table("alembic_version", MetaData(), Column("version_num", String(32), primary_key=True))
+version_table = Table("trunkline_version", MetaData(), Column("version_num", String(32), primary_key=True))
 
 
 def revisions() -> list[str]:
@@ -35,6 +35,10 @@ def upgrade(connection: Connection) -> None:
         connection.execute(text(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"))
     known = revisions()
     if not inspect(connection).has_table(version_table.name):
+        if connection.dialect.name == "sqlite" and inspect(connection).get_table_names():
+            raise ConfigError(
+                f"The database {connection.engine.url.database} belongs to another program. Name a new file."
+            )
         # Quicker than loading Alembic; a test holds the two ways to the same schema.
         whole_schema().create_all(connection, checkfirst=False)
         version_table.create(connection)

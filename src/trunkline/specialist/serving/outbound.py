@@ -164,7 +164,8 @@ def _part_for(event: Text) -> Part | None:
     if isinstance(event, FileLink):
         return Part(url=event.url, filename=_valid(event.name), media_type=event.media_type)
     if isinstance(event, Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
-        return ParseDict({"data": event.value}, Part(media_type="application/json"))
+        ParseDict({"data": event.value}, part := Part(media_type="application/json"))
+        return part
     return None
 
 
