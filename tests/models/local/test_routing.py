@@ -94,3 +94,19 @@ async def test_a_tag_catches_what_fits_no_example(reply):
 
 async def test_someone_who_may_use_nothing_is_told_so(reply):
     assert "that you may use" in await reply("Will it rain?", tools=[])
+
+
+async def test_two_close_agents_are_offered_and_the_message_goes_to_the_one_picked(matcher):
+    tools = [agent(side, f"When does the ferry leave the {side} pier?") for side in ("east", "west")]
+    messages = [Message("user", "when does the east west ferry leave")]
+
+    async def reply():
+        request = ModelRequest("", messages, tools, Context(Request(""), print))
+        return await LocalModel(matcher).reply(request, print)
+
+    question = await reply()
+    assert question.asks
+    messages += [question.message, Message("user", "2")]
+    [call] = (await reply()).message.calls
+    assert question.message.text.endswith(f"2. {call.name}")
+    assert call.arguments["request"] == messages[0].text

@@ -29,6 +29,7 @@ async def visitor(matcher):
         ("list telescopes that aren't portable", "list", {"portable": False}),
         ("aperture of the dobsonain?", "aperture", {"telescope": 4}),
         ("what aperture does the sun telescope have", "aperture", {"telescope": 3}),
+        ("aperture of the suntelescope", "aperture", {"telescope": 3}),
         ("aperture of telescope 2", "aperture", {"telescope": 2}),
         ("compare the Quillon with the Salt and Star binoculars", "compare", {"telescopes": [4, 5]}),
         ("how cloudy were the past two weeks", "clouds", {"days": 14}),
@@ -105,6 +106,8 @@ async def test_a_name_inside_a_reason_is_not_the_target(visitor):
         "reserve anything but the Dobsonian",
         "cancel last week's booking because I am ill",
         "cancel my booking because I am ill",
+        "cancel my last booking, no wait",
+        "cancel booking 7003, actually never mind",
         "cancel booking 9999 because I am ill",
         "cancel the booking before my last because I am ill",
     ],
@@ -238,3 +241,44 @@ async def test_any_message_gives_only_known_arguments(message):
     for each in TOOLS:
         draft = await fill(Draft(each, message, scene))
         assert draft.arguments.keys() <= each.parameters["properties"].keys()
+
+
+@pytest.mark.parametrize(("reply", "place"), [("1", 0), ("the second", 1), ("neither", None)])
+async def test_two_close_tools_are_offered_and_a_short_reply_settles_it(matcher, reply, place):
+    @tool(examples=["When is the tide?"])
+    def high_tide(context: Context, days: int = 0):
+        """High water."""
+        return did(context, "High", days=days)
+
+    @tool(examples=["When is the tide?"])
+    def low_tide(context: Context, days: int = 0):
+        """Low water."""
+        return did(context, "Low", days=days)
+
+    async with visiting(matcher, [high_tide, low_tide]) as visitor:
+        question = await visitor.say("harbour tide timetable")
+        offered = [line.split()[1] for line in question.splitlines()[2:]]
+        assert sorted(offered) == ["High", "Low"]
+        assert visitor.done == []
+        await visitor.say(reply)
+    assert [name for name, _ in visitor.done] == ([] if place is None else [offered[place]])
+
+
+async def test_a_name_in_the_remark_after_a_clear_target_is_a_reason(visitor):
+    await visitor.say("cancel booking 7003 - wrong Dobsonian")
+    assert visitor.last.approvals[0].arguments == {"booking": 7003, "reason": "wrong Dobsonian"}
+
+
+async def test_one_means_what_was_shown_but_a_bare_number_is_asked_about(visitor):
+    await visitor.say("what is the aperture of the Dobsonian?")
+    assert await visitor.say("reserve 2") == "Do you mean Quillon Dobsonian?"
+    await visitor.say("no")
+    await visitor.say("what is the aperture of the Dobsonian?")
+    await visitor.say("reserve one for me")
+    assert [found for name, found in visitor.done if name == "reserve"] == [{"telescope": 4, "quantity": 1}]
+
+
+async def test_a_narrowed_list_keeps_its_earlier_arguments(visitor):
+    await visitor.say("list portable telescopes")
+    await visitor.say("only ones under 39.99")
+    assert visitor.done[-1] == ("list", {"portable": True, "max": 39.99})

@@ -73,6 +73,9 @@ def _store(context: Context, column: str, value: str | None) -> None:
         "Let me see my shopping bag",
         "Is it in my cart already?",
         "What are my shipping and billing addresses?",
+        "What have I picked out so far?",
+        "Review my basket before I check out",
+        "What is my total at checkout?",
     ]
 )
 def get_cart(context: Context) -> Result:
@@ -108,6 +111,8 @@ def get_cart(context: Context) -> Result:
         "Toss that item in the trolley",
         "Grab me one of those",
         "Order this item for me",
+        "I'll have two, then",
+        "I'll take three",
     ],
 )
 @once
@@ -129,6 +134,7 @@ def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> R
         "Scrap this one from my shopping cart",
         "Take it off, I no longer need it",
         "I've changed my mind about it, pull it out",
+        "Lose that item from the basket",
     ],
 )
 @once
@@ -172,6 +178,8 @@ def update_cart_quantity(
         "Enter TAKE25 at checkout",
         "Apply that code to this order",
         "Use it",
+        "Swap the code on my cart for this one",
+        "Switch to coupon TECH15",
     ],
 )
 @once
@@ -234,6 +242,7 @@ def set_billing_address(context: Context, address: Address) -> Result:
         "Make my billing address match where it ships",
         "Set billing to the same address",
         "Copy the shipping address to billing",
+        "Invoice me at the place where it is being sent",
     ],
 )
 @once

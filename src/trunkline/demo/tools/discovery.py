@@ -99,6 +99,8 @@ def _best_matches(shop: Shop, keywords: set[str]) -> set[int]:
         "Browse clothing below 60 dollars",
         "Show me items",
         "Which is the most expensive one you sell?",
+        "Do you carry or stock any travel books?",
+        "Anything in leather or cotton?",
     ]
 )
 def search_products(
@@ -124,7 +126,9 @@ def search_products(
     if sort_by != "best rated":
         found.sort(key=lambda row: row["price_cents"], reverse=sort_by == "priciest")
     if not found:
-        return {"summary": "I found nothing like that. Try other words, or wider limits."}
+        return {
+            "summary": "I found nothing like that. What else might it be called, or can the limits be wider?"
+        }
     shown = f" Here are the first {_SHOWN}." if len(found) > _SHOWN else ""
     limit = f" for {money(max_price * 100)} or less" if max_price is not None else ""
     return {
@@ -149,6 +153,8 @@ def search_products(
         "Help me concentrate when it is loud",
         "What should I get for a long trip?",
         "Is there a book that teaches this?",
+        "What could I wear to a wedding?",
+        "Something smart for the office",
     ]
 )
 def semantic_search(context: Context, query: Words, max_price: Dollars = None) -> Result:
@@ -238,6 +244,8 @@ def compare_products(context: Context, products: ProductsToCompare) -> Result:
         "Is there a comparable substitute?",
         "Other options like this item for under $80",
         "Something like it, but cheaper",
+        "Other books along the lines of this one",
+        "I loved it, what else is in the same vein?",
     ]
 )
 def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Result:

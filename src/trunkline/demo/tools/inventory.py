@@ -60,6 +60,7 @@ def _free_shipping(context: Context, cents: int) -> str:
         "It's sold out, how long until it is available again?",
         "When is it coming back?",
         "Is more of this item coming in?",
+        "What stock is due to arrive at the warehouses soon?",
     ]
 )
 def get_restock_schedule(context: Context, product: OptionalProduct = None) -> Result:
@@ -102,6 +103,7 @@ def _confirm_backorder(context: Context, product: int, quantity: int) -> str:
         "Pre-order it even though it's out of stock",
         "Reserve two for when it is back in stock",
         "Put my name down for one",
+        "Hold one for me for when more come in",
     ],
 )
 @once
@@ -125,6 +127,8 @@ def place_backorder(context: Context, product: Product, quantity: Quantity = 1) 
         "Estimate postage on 2 of them",
         "If I order it today, how fast can you deliver?",
         "How soon could this item reach me?",
+        "Is there overnight or express delivery for this item?",
+        "Could this item get here by Friday?",
     ]
 )
 def estimate_shipping(
@@ -212,6 +216,7 @@ def calculate_fulfillment_plan(
         "Which depot scanned the shipment last?",
         "Give me the shipment's full scan log",
         "What route has the courier taken with it?",
+        "Which hubs and depots did order 1077 pass through?",
     ]
 )
 def get_tracking_status(context: Context, order: Order) -> Result:

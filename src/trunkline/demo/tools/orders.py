@@ -62,6 +62,10 @@ def pay_refund(context: Context, order: Row, cents: int, method: rules.RefundMet
         "What orders have I placed lately?",
         "All my past orders",
         "Have I ordered anything this month?",
+        "My order history",
+        "Are any of my parcels out for delivery today?",
+        "Which of my orders have shipped?",
+        "List my recent orders",
     ]
 )
 def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -> Result:
@@ -100,6 +104,8 @@ def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -
         "Open order 1100",
         "Which items are in #1042?",
         "What did 1077 come to?",
+        "Show the invoice or receipt for the item I bought",
+        "Open the first one",
     ]
 )
 def get_order_details(context: Context, order: Order) -> Result:

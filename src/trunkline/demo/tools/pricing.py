@@ -27,10 +27,11 @@ Total = Annotated[float | None, Field(gt=0, le=1_000_000, description="In dollar
         "Somebody sent me the code FIT10, will it work for me?",
         "What is SAVE20 worth on my cart?",
         "Check code FIT10",
+        "My code is not working, why?",
     ]
 )
 def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> Result:
-    """What a coupon would save on the cart or on a total, or why it is refused. It does not apply it."""
+    """What a coupon would save on the cart or on a total, or why it is refused. It changes nothing."""
     coupon = offers.find_coupon(context, code)
     lines = offers.cart_lines(context) if total is None and find_account(context) else []
     cents = None if total is None else round(total * 100)
@@ -91,6 +92,7 @@ def get_active_deals(context: Context) -> Result:
         "Optimise my cart",
         "How can I pay less for what's in my cart?",
         "Work out all the savings I can stack",
+        "With all the discounts combined, what is the least I would pay?",
     ]
 )
 def optimize_cart(context: Context) -> Result:
@@ -113,6 +115,7 @@ def optimize_cart(context: Context) -> Result:
         "Does my cart qualify for any bundle?",
         "Is it cheaper to buy them as a set?",
         "Is this part of a combo deal?",
+        "Is there a package offer on both of them?",
     ]
 )
 def check_bundle_eligibility(context: Context, products: OptionalProducts = None) -> Result:

@@ -24,6 +24,7 @@ _STORE_STOCK = (
         "Is it still in the stores' range, or discontinued?",
         "Can I find this item in a shop near me?",
         "Does the Old Town store sell it?",
+        "Is this item active, or has it been delisted?",
     ]
 )
 def get_product(context: Context, product: Product) -> Result:

@@ -56,6 +56,7 @@ def _refusal(context: Context, order: Row) -> str | None:
         "Can I return it?",
         "What is the deadline for sending 1077 back?",
         "Am I within the return window for this item?",
+        "Would you still accept it back, or is it too old?",
     ]
 )
 def check_return_eligibility(context: Context, order: Order) -> Result:

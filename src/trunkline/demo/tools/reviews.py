@@ -114,6 +114,7 @@ def get_product_reviews(
         "Reviews containing the word overpriced",
         "Do reviewers complain about the fit?",
         "Did anybody say that it breaks?",
+        "Does anyone say that this item leaks?",
     ]
 )
 def search_reviews(
@@ -141,6 +142,7 @@ def search_reviews(
         "What's the overall opinion of it?",
         "Is it worth buying?",
         "Do people recommend it?",
+        "Give me the gist of the reviews, summed up",
     ]
 )
 def analyze_sentiment(context: Context, product: Product) -> Result:
@@ -245,6 +247,7 @@ def compare_product_reviews(context: Context, products: ProductsToCompare) -> Re
         "Check this product for suspicious reviews",
         "Do these reviews look genuine?",
         "Were any of its reviews written by bots or paid for?",
+        "Its five-star ratings seem fishy or dodgy",
     ]
 )
 def detect_fake_reviews(context: Context, product: Product) -> Result:

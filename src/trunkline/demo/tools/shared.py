@@ -110,6 +110,7 @@ def check_stock(context: Context, product: Product) -> Result:
         "Which warehouse is it kept in?",
         "Show the warehouse inventory of the products I sell",
         "Which of my listings are running low?",
+        "How is my own inventory doing?",
     ]
 )
 def get_warehouse_availability(context: Context, product: OptionalProduct = None) -> Result:

@@ -9,9 +9,9 @@ from trunkline.core.tools import Option
 from trunkline.models.local import values
 from trunkline.models.local.draft import Draft
 from trunkline.models.local.lookups import Names
-from trunkline.models.local.naming import fill_named, fill_referred
-from trunkline.models.local.references import PLACE, PRONOUN, places_of
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, covered, spaced, stem, stems
+from trunkline.models.local.naming import NEWEST, fill_named, fill_referred
+from trunkline.models.local.references import PRONOUN, picked
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, Span, covered, spaced, stem, stems
 
 _COUNTED = rf"(?:\d+|{'|'.join(list(values.NUMBERS)[2:])})"
 _VAGUE = re.compile(
@@ -20,21 +20,26 @@ _VAGUE = re.compile(
     re.I,
 )
 _RELATIVE = re.compile(r"\b(?:by|more|another|extra|fewer|less|add|remove|off)\b", re.I)
+_NARROWS = re.compile(r"^(?:the|my|that|not?|and|or|but)\b|\d|\b(?:one|mean|meant)\b", re.I)
 _ASKING = stems("find search list mention say talk complain sell buy carry suggest recommend item stuff gear")
 
 
 async def fill(draft: Draft) -> Draft:
-    for name in draft.tool.lookups.keys() - draft.arguments.keys():
+    unset = [name for name in draft.tool.lookups if name not in draft.arguments]
+    lookups = {name: await draft.names(name, draft.text) for name in unset}
+    for name, names in lookups.items():
         # A lookup may read the message itself, and offer the words that it understood.
-        options = (await draft.names(name, draft.text)).options
+        options = names.options
         label = re.escape(options[0].label) if len(options) == 1 else None
         if label and (said := re.search(rf"(?<!\w){label}(?!\w)", draft.rest, re.I)):
             draft.choose(name, options, said.span())
     for name in draft.unfilled("string"):
         if _is_prose(draft, name) and (draft.tool.writes or '"' in draft.rest):
             draft.take(name, *values.announced(draft.rest, name) or (None,))
+        if draft.tool.writes and "reason" in name and name not in draft.arguments:
+            _early_reason(draft, name)
     _dates(draft)
-    _numbers(draft, least=2)
+    _numbers(draft, least=2, lookups=list(lookups.values()))
     for name in draft.unfilled("string"):
         if not _is_prose(draft, name) and "format" not in draft.item(name):
             _code(draft, name)
@@ -54,15 +59,9 @@ async def fill(draft: Draft) -> Draft:
 
 async def answer(draft: Draft, name: str, offered: Sequence[Option]) -> bool:
     """Take the message as the reply to a question about one parameter. Returns whether it is one."""
-    reply, place = draft.text.strip(" .!#"), PLACE.search(draft.text)
-    at = places_of(place)[0] if place else int(reply) - 1 if re.fullmatch(r"\d", reply) else len(offered)
-    if len(offered) == 1 and YES.fullmatch(reply):
-        at = 0
-    named = Names(offered, name).mentions(draft.text)[:1]
-    if offered and at < len(offered):
-        draft.choose(name, [offered[at]], place.span() if place else (0, len(draft.text)))
-    elif named and len(named[0].options) == 1 and not NEGATION.search(reply):
-        draft.choose(name, named[0].options, *named[0].spans)
+    reply = draft.text.strip(" .!#")
+    if found := picked(draft.text, offered, name):
+        draft.choose(name, [found[0]], *found[1])
     elif name in draft.unfilled("string") and _is_prose(draft, name):
         draft.take(name, values.tidied(re.sub(r"(?i)^because ", "", reply)), (0, len(draft.text)))
     elif name in draft.unfilled("boolean") and (YES.fullmatch(reply) or NEGATION.match(reply)):
@@ -97,11 +96,12 @@ def _dates(draft: Draft) -> None:
         draft.take(name, day.isoformat(), span)
 
 
-def _numbers(draft: Draft, least: int) -> None:
+def _numbers(draft: Draft, least: int, lookups: Sequence[Names] = ()) -> None:
     names = draft.unfilled("integer", "number")
     if draft.tool.writes and (change := re.search(r"\bfrom \w+ to\b|\bup to\b", draft.rest, re.I)) and names:
         draft.rest = covered(draft.rest, [change.span()])  # what it is changed to is all that counts
     found = values.amounts(draft.rest)
+    found = [a for a in found if a.bound or not any(own.holds(a.before, f"{a.value:g}") for own in lookups)]
     fits = [(*values.fit(a, name, draft.item(name)), name, a) for name in names for a in found]
     if least == 1 and draft.tool.writes and (len(found) > len(names) or _is_vague(draft)):
         return
@@ -143,9 +143,22 @@ def _prose(draft: Draft, name: str) -> None:
     if not draft.tool.writes:
         if name in draft.required or re.search("query|keyword|search|text", name):
             draft.take(name, " ".join(_keywords(draft)), (0, len(draft.rest)), worth=0)
+            draft.searches = True
     elif "address" not in name:
-        verbs = {verb for example in draft.examples for verb in stems(example)[:1]}
-        draft.take(name, *values.trailing(draft.rest, draft.ordinary | verbs) or (None,), worth=0)
+        draft.take(name, *_trailing(draft) or (None,), worth=0)
+
+
+def _trailing(draft: Draft) -> tuple[str, Span] | None:
+    verbs = {verb for example in draft.examples for verb in stems(example)[:1]}
+    return values.trailing(draft.rest, draft.ordinary | verbs)
+
+
+def _early_reason(draft: Draft, name: str) -> None:
+    """Once a request has said which one, a name in the remark after it is no target."""
+    if (found := _trailing(draft)) and not _NARROWS.search(found[0]):
+        head = draft.rest[: found[1][0]]
+        if NEWEST.search(head) or re.search(r"\d{3}", head):
+            draft.take(name, *found, worth=0)
 
 
 def _keywords(draft: Draft) -> list[str]:

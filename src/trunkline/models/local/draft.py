@@ -18,6 +18,8 @@ class Scene:
     context: Context
     earlier: Sequence[Said]
     """Newest first."""
+    known: frozenset[str] = frozenset()
+    """The stems of all the tools' descriptions and examples."""
     fetched: dict[tuple[Lookup, str, str], Names] = field(default_factory=dict)
 
     async def names(self, lookup: Lookup, name: str, words: str) -> Names:
@@ -35,6 +37,10 @@ class Draft:
         self.arguments: Json = {}
         self.sure = not tool.writes
         """Whether the call may be made without a yes from the user."""
+        self.rival: Tool | None = None
+        """Another tool that may have been meant, so that the user is asked which."""
+        self.searches = False
+        """An argument took whatever words were left."""
         self.denied = False
         """The user said not to."""
         self.unread = ""

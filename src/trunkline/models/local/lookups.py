@@ -42,6 +42,9 @@ class Names:
     def __init__(self, options: Sequence[Option], noun: str) -> None:
         self.options, self._signs = options, _NUMBER_SIGNS | set(stems(spaced(noun)))
         self._names = [[stems(name) for name in (o.label, _key(o.value), *o.aliases)] for o in options]
+        for names, option in zip(self._names, options, strict=True):
+            # People run two words together: "doorbell" for Door Bell.
+            names += [stems(n.replace(" ", "")) for n in (option.label, *option.aliases) if n.count(" ") == 1]
         self._holders: defaultdict[str, set[int]] = defaultdict(set)
         for at, names in enumerate(self._names):
             for name in names:
@@ -93,22 +96,22 @@ class Names:
                     found[place] = (len(name), at)
         return [self.options[at] for at in dict.fromkeys(found[place][1] for place in sorted(found))]
 
+    def holds(self, *pair: str) -> bool:
+        """Whether these two terms follow one another in a name."""
+        return any(pair in pairwise(n) for at in self._holders.get(pair[1], ()) for n in self._names[at])
+
     def _hits(self, words: list[re.Match[str]], ordinary: Collection[str]) -> dict[int, dict[Span, str]]:
         """For each option, the words that fit it, and the terms that they stand for."""
         hits: defaultdict[int, dict[Span, str]] = defaultdict(dict)
         for place, word in enumerate(words):
             before, term = words[place - 1] if place else None, stem(word[0])
+            after = words[min(place + 1, len(words) - 1)][0]
             signed = word[0][0] == "#" or (before is not None and stem(before[0]) in self._signs)
             for near in self._spelt_like(term, ordinary):
                 for at in self._holders[near]:
                     # A small number is an amount, unless it continues a name or is said to be an id.
                     continues = before is not None and before.span() in hits.get(at, ())
-                    if (
-                        continues
-                        or signed
-                        or self._stands_alone(at, term)
-                        or self._leads(at, words[place : place + 2])
-                    ):
+                    if continues or signed or self._stands_alone(at, term) or self._leads(at, word, after):
                         hits[at][word.span()] = near
             if before and before[0].isalpha() and (joined := stem(before[0] + word[0])) in self._holders:
                 for at in self._holders[joined]:
@@ -121,10 +124,10 @@ class Names:
         label, _, *aliases = self._names[at]
         return len(term) > 3 or (len(term) == 3 and any(term in name for name in (label, *aliases)))
 
-    def _leads(self, at: int, words: list[re.Match[str]]) -> bool:
+    def _leads(self, at: int, word: re.Match[str], after: str) -> bool:
         """Whether a number starts a name, as in "two-person tent". Before a plural it is a count."""
-        pair = (stem(words[0][0]), stem(words[-1][0]))
-        return not words[-1][0].endswith("s") and any(pair in pairwise(name) for name in self._names[at])
+        pair = (stem(word[0]), stem(after))
+        return not after.endswith("s") and any(pair in pairwise(name) for name in self._names[at])
 
     def _spelt_like(self, term: str, ordinary: Collection[str]) -> list[str]:
         if term in self._holders:

@@ -10,17 +10,14 @@ from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnTe
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
-from trunkline.models.local.picking import pick, scored, vocabulary
-from trunkline.models.local.questions import NEW_REQUEST, next_step, resumed
+from trunkline.models.local.picking import CLEAR, meant, pick, terms, vocabulary
+from trunkline.models.local.questions import NEW_REQUEST, next_step, resumed, settled, which
 from trunkline.models.local.references import PRONOUN
-from trunkline.models.local.words import NO, WORD, YES, respelt, stem, stems
+from trunkline.models.local.words import NO, YES, respelt, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
 """Follows a clause that leans on the rest of its message."""
 LONGEST = 4000
-CLEAR = 0.55
-"""A message that matches a tool this well is a request, and no reply to a question."""
-_MARGIN, _PLAUSIBLE = 0.05, 0.45
 _EXAMPLES = 8
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
@@ -74,14 +71,18 @@ class _Turn:
         if len(text) <= LONGEST and (step := await self._resume(text, scene)):
             return step
         if any(tool.delegates for tool in self._tools.values()):
-            return await self._route(message, scene)
+            parts = await self._recipients(message)
+            return parts if isinstance(parts, Message) else await self._route(parts, message, scene)
         if len(text) > LONGEST:
             return self._help(f"Without a language model I can read {LONGEST:,} characters at most.")
         if YES.fullmatch(text) or NO.fullmatch(text):
             return Message("assistant", "I have no open question, so I have done nothing.")
         if calls := await self._several(text):
             return Message("assistant", calls=calls)
-        draft = await self._repeated(text, scene) or await pick(self._index, text, scene)
+        last = self._previous if _ELLIPSIS.match(text) else None
+        last = None if last and last.writes else last
+        draft = await self._repeated(last, text, scene) if last else None
+        draft = draft or await pick(self._index, text, scene, last)
         return next_step(draft) if draft else self._help()
 
     async def _several(self, text: str) -> list[ToolCall]:
@@ -90,6 +91,8 @@ class _Turn:
         calls: list[ToolCall] = []
         for choice in choices if len(choices) > 1 else ():
             draft = await pick(self._index, choice.text, self._scene(text.replace(choice.text, " ")))
+            if draft:
+                draft.rival = None  # asking about one part would lose the others
             if not (draft and (own := next_step(draft).calls)):
                 return []
             calls += [
@@ -97,14 +100,12 @@ class _Turn:
             ]
         return calls
 
-    async def _repeated(self, text: str, scene: Scene) -> Draft | None:
+    async def _repeated(self, last: Tool, text: str, scene: Scene) -> Draft | None:
         """The last call again, for a message that gives only new arguments: "what about the other room?"."""
-        if not self._previous or self._previous.writes or not _ELLIPSIS.match(text):
-            return None
-        draft = await fill(Draft(self._previous, text, scene))
+        draft = await fill(Draft(last, _ELLIPSIS.sub("", text), scene))
         draft.arguments = self._calls[-1].arguments | draft.arguments
         draft.unsure = {name: found for name, found in draft.unsure.items() if found}
-        return draft if draft.evidence and not stems(_ELLIPSIS.sub("", draft.rest)) else None
+        return draft if draft.evidence and not stems(draft.rest) else None
 
     def _scene(self, beside: str) -> Scene:
         """`beside` is the rest of the message. Our own replies fill out a history that was cut short."""
@@ -117,7 +118,8 @@ class _Turn:
         ]
         earlier = [*(shared or own), Said("user", beside)]
         recent = [Said(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()]
-        return Scene(self._request.context, recent[::-1])
+        skills = (s for tool in self._tools.values() if not tool.delegates for s in tool.skills)
+        return Scene(self._request.context, recent[::-1], terms(*skills))
 
     def _asking(self) -> Tool | None:
         """The agent that ended the last turn with a question."""
@@ -125,7 +127,8 @@ class _Turn:
         asked = {m.call_id for m in self._past[start:] if m.role == "tool" and (m.extra or {}).get("asks")}
         return next((self._tools.get(call.name) for call in self._calls if call.id in asked), None)
 
-    async def _recipients(self, text: str) -> list[tuple[Tool, str]]:
+    async def _recipients(self, text: str) -> list[tuple[Tool, str]] | Message:
+        """Who gets which part of a message, or else the question of whom it is for."""
         asking = self._asking()
         agent = self._previous if self._previous and self._previous.delegates else None
         mended = respelt(text[:LONGEST], vocabulary(self._index))
@@ -137,8 +140,11 @@ class _Turn:
         unclear = all(choice.score < CLEAR for choice in chosen)
         if asking and not NEW_REQUEST.match(text) and (unclear or len(text.split()) <= 2):
             return [(asking, text)]
-        if len(chosen) < 2 and (tagged := await self._tagged(mended, chosen[0].item if chosen else None)):
-            return [(tagged, text)]
+        if len(chosen) < 2:
+            found = await meant(self._index, mended, chosen[0].item if chosen else None, asking or agent)
+            if len(found) > 1:
+                return which(text, {m.item.name: m.skill.description or m.skill.name for m in found})
+            return [(match.item, text) for match in found]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
         for choice in chosen:
@@ -146,19 +152,8 @@ class _Turn:
         tools = sorted(clauses, key=lambda tool: tool.delegates)
         return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
 
-    async def _tagged(self, text: str, chosen: Tool | None) -> Tool | None:
-        """Whom a message fits clearly better without its tags, or else `chosen`, or else a tag's agent."""
-        said = set(stems(text))
-        tags = [(tool, stems(tag)) for tool in self._tools.values() for s in tool.skills for tag in s.tags]
-        if not (holders := {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}):
-            return None
-        names = [word.span() for word in WORD.finditer(text) if stem(word[0]) in holders]
-        scores = await scored(self._index, text, names)
-        best, usual = max(scores, key=lambda tool: scores[tool]), chosen or next(iter(holders.values()))
-        return best if scores[best] > max(scores[usual] + _MARGIN, _PLAUSIBLE) else usual
-
-    async def _route(self, text: str, scene: Scene) -> Message:
-        parts, calls = await self._recipients(text), []
+    async def _route(self, parts: list[tuple[Tool, str]], text: str, scene: Scene) -> Message:
+        calls = []
         for tool, clause in parts:
             if tool.delegates:
                 leans = PRONOUN.search(clause) or (len(stems(clause)) < 3 and not text.startswith(clause))
@@ -173,7 +168,13 @@ class _Turn:
 
     async def _resume(self, text: str, scene: Scene) -> Message | None:
         held = (self._past[-1].extra if self._past else None) or {}
-        if (tool := self._tools.get(held.get("tool", ""))) is None or self._moved_on():
+        if not held or self._moved_on():
+            return None
+        if "text" in held and (tool := self._tools.get(settled(held, text))):
+            # The first message is read again, without the question that came between.
+            scene.earlier = scene.earlier[2:]
+            return await self._route([(tool, held["text"])], held["text"], scene)
+        if (tool := self._tools.get(held.get("tool", ""))) is None:
             return None
         best = (await self._index.rank(text))[0]
         return await resumed(tool, held, text, scene, best.score >= CLEAR and best.item is not tool)

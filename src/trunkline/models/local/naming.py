@@ -9,7 +9,7 @@ from trunkline.models.local.lookups import OFFERED, Mention, Names
 from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, places_of
 from trunkline.models.local.words import TAKEN, WORD, covered, spaced, stem, stems
 
-_NEWEST = re.compile(
+NEWEST = re.compile(
     rf"\b(?:last|latest|newest|(?:most )?recent(?:ly)?|just (?:placed|made))\b"
     rf"(?! (?:\d|{'|'.join([*values.NUMBERS, *values.DAYS])}))",
     re.I,
@@ -37,7 +37,8 @@ async def fill_named(draft: Draft) -> None:
             if free and (seconds or name not in given):
                 given.setdefault(name, []).append(mention)
                 draft.rest = covered(draft.rest, mention.spans)
-                if "enum" not in draft.item(name) and not _is_chance(draft, mention):
+                is_setting = "enum" in draft.item(name) or draft.schemas[name].get("default")
+                if not (is_setting or _is_chance(draft, mention)):
                     draft.named += mention.spans
     for name, mentions in given.items():
         await _settle(draft, name, mentions)
@@ -49,8 +50,8 @@ async def fill_named(draft: Draft) -> None:
 def _is_chance(draft: Draft, mention: Mention) -> bool:
     """One word from inside a name may be there by chance, as in "running low" and Running Shoes."""
     word = stem(draft.text[slice(*mention.spans[0])])
-    ends = any(stems(option.label)[-1:] == (word,) for option in mention.options)
-    return len(mention.spans) == 1 and not mention.whole and not ends and word in draft.familiar
+    ends = any(stems(name)[-1:] == (word,) for o in mention.options for name in (o.label, *o.aliases))
+    return len(mention.spans) == 1 and not ends and word in draft.scene.known
 
 
 def _are_listed(draft: Draft, mentions: list[Mention]) -> bool:
@@ -101,7 +102,7 @@ async def _narrowed(draft: Draft, name: str, mention: Mention) -> list[Option]:
         options = verbatim
     if len(options) == 1 or lookup is None:
         return options
-    if lookup.newest_first and (_NEWEST.search(draft.rest) or not draft.tool.writes):
+    if lookup.newest_first and (NEWEST.search(draft.rest) or not draft.tool.writes):
         return options[:1]
     if PLACE.search(draft.rest):
         return [option for option in await _pointed_at(draft, name) if option in options] or options
@@ -132,21 +133,25 @@ async def fill_referred(draft: Draft, name: str) -> None:
     options = list((await draft.names(name, draft.text)).options)
     unknown = re.search(rf"(?:#|\b{re.escape(spaced(name))} )\d|\d{{3}}", draft.rest, re.I)
     found: list[Option] = []
+    implied = False
     if unknown or (lookup.newest_first and _OLDER.search(draft.rest)):
         pass
-    elif lookup.newest_first and (newest := _NEWEST.search(draft.rest)):
+    elif lookup.newest_first and (newest := NEWEST.search(draft.rest)):
         found, draft.rest = options[:1], covered(draft.rest, [newest.span()])
     elif places := [place.span() for place in PLACE.finditer(draft.rest)]:
         found, draft.rest = await _pointed_at(draft, name), covered(draft.rest, places)
     elif needed or pointed:
         strange = set(stems(draft.rest)) - draft.familiar
-        if (PRONOUN.search(draft.rest) and not (writes and _names_another(draft))) or not (strange or writes):
+        if (PRONOUN.search(draft.rest) and not (writes and _names_another(draft))) or not strange:
             earlier = draft.scene.earlier[: 3 if writes else None]
             names = await draft.names(name, "\n".join(said.text for said in earlier))
             found = last_named(names, earlier, draft.ordinary, draft.is_list(name))
+            # "One" points at a thing even when it was taken as the quantity.
+            one = 1 in draft.arguments.values() and "one" in draft.text.lower().split()
+            implied = not (one or PRONOUN.search(draft.rest))
         if lookup.newest_first and not writes and not draft.is_list(name):
             found = found[:1] or options[:1]
-    if len(found) == 1 or (found and draft.is_list(name) and not writes):
+    if (len(found) == 1 and not (writes and implied)) or (found and draft.is_list(name) and not writes):
         draft.choose(name, found[: draft.schemas[name].get("maxItems")], worth=0.5)
     elif needed or unknown:
         draft.unsure[name] = found or (options if lookup.newest_first or len(options) <= OFFERED else [])

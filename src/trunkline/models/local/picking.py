@@ -4,7 +4,9 @@ import re
 from collections.abc import Sequence
 from functools import lru_cache
 
+from trunkline.core.cards import Skill
 from trunkline.core.tools import Tool
+from trunkline.matching.index import Match
 from trunkline.matching.matcher import Index
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
@@ -12,9 +14,11 @@ from trunkline.models.local.references import PLACE
 from trunkline.models.local.values import amounts
 from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, nameless, respelt, stem, stems
 
+CLEAR = 0.55
+"""A message that matches a tool this well is a request for it, and no reply to a question."""
 _CONTENDERS = 9
-_FLOOR = 0.2
-_WRITE_LEAD = 0.03
+_FLOOR, _WEAK, _PLAUSIBLE = 0.2, 0.35, 0.45
+_WRITE_LEAD, _READ_LEAD = 0.03, 0.05
 _SAME_VERB_LEAD = 0.12
 _NAMELESS_SHARE = 0.7
 _QUESTION = re.compile(
@@ -39,6 +43,11 @@ def vocabulary(index: Index[Tool]) -> frozenset[str]:
     return frozenset(re.findall("[a-z]+", " ".join(texts).lower()))
 
 
+@lru_cache(64)
+def terms(*skills: Skill) -> frozenset[str]:
+    return frozenset().union(*(stems(text) for s in skills for text in (s.name, s.description, *s.examples)))
+
+
 async def scored(index: Index[Tool], text: str, names: Sequence[Span] = ()) -> dict[Tool, float]:
     """A name draws a message to whichever tool has it in an example, so it is also matched without."""
     scores = {match.item: match.score for match in await index.rank(respelt(text, vocabulary(index)))}
@@ -47,7 +56,30 @@ async def scored(index: Index[Tool], text: str, names: Sequence[Span] = ()) -> d
     return scores
 
 
-async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
+async def meant(index: Index[Tool], text: str, chosen: Tool | None, last: Tool | None) -> list[Match[Tool]]:
+    """The agent for a single request, given the index's choice. Two if the user should say which."""
+    said = set(stems(text))
+    tags = [(tool, stems(tag)) for tool in index.items for s in tool.skills for tag in s.tags]
+    holders = {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}
+    if not (usual := chosen or next(iter(holders.values()), None)):
+        return []
+    names = [word.span() for word in WORD.finditer(text) if stem(word[0]) in holders]
+    scores = await scored(index, text, names)
+    matches = {match.item: match for match in await index.rank(nameless(text, names))}
+    ranked = sorted(matches.values(), key=lambda match: -scores[match.item])
+    clearly_better = names and scores[ranked[0].item] > max(scores[usual] + _READ_LEAD, _PLAUSIBLE)
+    best = ranked[0] if clearly_better else matches[usual]
+    if best.item is last:
+        return [best]
+    # A close rival counts if it explains a word that the best agent has nowhere on its card.
+    foreign = said - holders.keys() - terms(*best.item.skills)
+    least = max(scores[best.item] - _READ_LEAD, _WEAK)
+    rivals = [m for m in ranked if scores[m.item] > least and foreign & terms(m.skill)]
+    return [best, *(m for m in rivals[:1] if m.skill.name != best.skill.name)]
+
+
+async def pick(index: Index[Tool], text: str, scene: Scene, last: Tool | None = None) -> Draft | None:
+    """`last` is the tool that the message follows on from, which wins a close contest."""
     plain = await scored(index, text)
     drafts = [await fill(Draft(tool, text, scene)) for tool in list(plain)[:_CONTENDERS]]
     own = stems(drafts[0].tool.name)
@@ -58,7 +90,7 @@ async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
     for draft in drafts:
         draft.unread = respelt(draft.rest, vocabulary(index)).lower()
     drafts = [d for d in drafts if not d.tool.writes or _order(d) or _may_mean(d)]
-    fits = {draft: scores[draft.tool] + _support(draft, names) for draft in drafts}
+    fits = {d: scores[d.tool] + _support(d, names) + _READ_LEAD * (d.tool is last) for d in drafts}
     if not fits or max(*fits.values(), *plain.values()) < _FLOOR:
         return None
     best, *others = sorted(drafts, key=lambda draft: -fits[draft])
@@ -68,7 +100,19 @@ async def pick(index: Index[Tool], text: str, scene: Scene) -> Draft | None:
         rivals = (fits[d] + _SAME_VERB_LEAD * (d in complete and _is_all_read(d, names)) for d in others)
         best.sure = fits[best] - max(rivals, default=-1) > _WRITE_LEAD and _is_all_read(best, names)
         best.denied = bool(NEGATION.search(_command(best)[0]))
+    elif lead := _lead_needed(best, fits[best], names):
+        # Two searches for the same words give much the same answer.
+        close = (d for d in others if fits[best] - fits[d] < lead and not (d.searches and best.searches))
+        best.rival = next((d.tool for d in close if not (d.tool.writes or d.missing)), None)
     return best
+
+
+def _lead_needed(draft: Draft, fit: float, names: Sequence[Span]) -> float:
+    """How far ahead a read must be. Strong matches are often close to a neighbour, and seldom wrong."""
+    said = set(stems(draft.unread))
+    foreign = len(said - draft.familiar) > len(said & draft.familiar)
+    unused = foreign or _ignores(draft, names) or bool(amounts(draft.rest))
+    return _READ_LEAD * (0.5 * (fit < CLEAR) + (unused and not draft.evidence))
 
 
 def _may_mean(draft: Draft) -> bool:
@@ -89,9 +133,9 @@ def _support(draft: Draft, names: Sequence[Span]) -> float:
 
 def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
     """A search reads any words, but "the kettle" is one thing and no keyword."""
-    definite = bool(names) and draft.text[: min(names)[0]].lower().endswith(" the ")
+    definite = names and re.search(r"(?i)(?: the|\bthat|\bthis| like) $", draft.text[: min(names)[0]])
     searched = definite and not draft.named and not draft.tool.writes and not PLACE.search(draft.text)
-    return searched or any(draft.rest[start] != TAKEN for start, _ in names)
+    return bool(searched) or any(draft.rest[start] != TAKEN for start, _ in names)
 
 
 def _command(draft: Draft) -> tuple[str, str]:

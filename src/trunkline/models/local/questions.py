@@ -10,7 +10,8 @@ from trunkline.models.local.arguments import answer
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.lookups import OFFERED
 from trunkline.models.local.markdown import cell
-from trunkline.models.local.words import NO, YES, spaced, stems
+from trunkline.models.local.references import picked
+from trunkline.models.local.words import NO, YES, covered, spaced, stems
 
 NEW_REQUEST = re.compile(
     r"\W*(?:(?:please|actually|no|wait)\W+)*(?:wh(?:ats?|en|eres?|ich|o|y)|how|show|list|find|tell"
@@ -24,6 +25,8 @@ def next_step(draft: Draft) -> Message:
     """Make the call, or ask for what it still lacks."""
     if draft.denied:
         return _LEFT
+    if draft.rival:
+        return which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
     name = next(iter(draft.missing), None)
     if name is None and draft.sure:
         every = (Resolved(draft.arguments | own) for own in ({}, *draft.others))
@@ -36,6 +39,21 @@ def next_step(draft: Draft) -> Message:
         "offered": [[option.value, option.label, option.aliases] for option in offered],
     }
     return Message("assistant", _question(draft, name, offered), extra=held)
+
+
+def which(text: str, meanings: dict[str, str]) -> Message:
+    """Ask which tool or agent a message was for. `meanings` says what each would do."""
+    offered = [[name, meaning.split(". ")[0].rstrip(".")[:200]] for name, meaning in meanings.items()]
+    listed = "".join(f"\n{at}. {cell(label)}" for at, (_, label) in enumerate(offered, 1))
+    question = f"Which of these do you mean? If neither, please put it another way.\n{listed}"
+    return Message("assistant", question, extra={"text": text, "offered": offered})
+
+
+def settled(held: Json, reply: str) -> str:
+    """The name that a short reply to `which` picks, if any."""
+    offered = [Option(*option) for option in held["offered"]]
+    found = picked(reply, offered) if len(reply.split()) < 5 and not NEW_REQUEST.match(reply) else None
+    return str(found[0].value) if found and not stems(covered(reply, found[1])) else ""
 
 
 async def resumed(tool: Tool, held: Json, text: str, scene: Scene, for_another: bool) -> Message | None:

@@ -7,6 +7,7 @@ from trunkline.core.requests import Said
 from trunkline.core.tools import Option
 from trunkline.models.local.lookups import Names
 from trunkline.models.local.values import NUMBERS
+from trunkline.models.local.words import NEGATION, YES, Span
 
 _PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 PLACE = re.compile(
@@ -26,6 +27,19 @@ def places_of(found: re.Match[str]) -> list[int]:
     if found["word"]:
         return [_PLACES.index(found["word"].lower())]
     return [int(found["nth"] or found["number"] or found[0].lower().startswith("top")) - 1]
+
+
+def picked(text: str, offered: Sequence[Option], noun: str = "") -> tuple[Option, list[Span]] | None:
+    """Which of a question's options a reply picks, and by which words."""
+    reply, place = text.strip(" .!#"), PLACE.search(text)
+    at = places_of(place)[0] if place else int(reply) - 1 if re.fullmatch(r"\d", reply) else len(offered)
+    if len(offered) == 1 and YES.fullmatch(reply):
+        at = 0
+    if offered and at < len(offered):
+        return offered[at], [place.span() if place else (0, len(text))]
+    named = Names(offered, noun).mentions(text)
+    clear = named and len(named[0].options) == 1 and not NEGATION.search(reply)
+    return (named[0].options[0], named[0].spans) if clear else None
 
 
 def at_place(names: Names, place: int, earlier: Sequence[Said], writes: bool) -> list[Option]:

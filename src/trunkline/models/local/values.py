@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from datetime import date, timedelta
 
 from trunkline.core.events import Json
-from trunkline.models.local.words import TAKEN, WORD, Span, stem, stems
+from trunkline.models.local.words import TAKEN, WORD, Span, respelt, stem, stems
 
 _SMALL = (
     "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
@@ -31,7 +31,7 @@ _LEAST = (
 )
 _AMOUNT = re.compile(
     rf"(?:\b(?:(?P<max>{_MOST})|(?P<min>{_LEAST}|between|from))(?:\s(?:of|is|about|around))*\s*)?"
-    r"(?<![\w#.])(?P<number>(?P<sign>[$€£]\s?|x|(?<!\S)-)?"
+    r"(?<![\w#.])(?P<number>(?P<sign>[$€£]\s?|[x#]|(?<!\S)-)?"
     r"(?P<digits>(?:\d{1,3}(?:,\d{3}){1,4}|\d{1,15})(?:\.\d+)?)?"
     rf"(?P<spelt>(?:[\s-]?(?:{_SPELT}|(?<=\d)k)\b){{0,6}}))(?<=\w)x?(?!\w)"
     r"\+?(?:[\s-]?(?P<unit>[$€£%]|(?!or\b|and\b)[a-z]+))?",
@@ -39,6 +39,9 @@ _AMOUNT = re.compile(
 )
 _AFTER = re.compile(rf"\s*(?:(?P<max>{_MOST})|(?P<min>{_LEAST}))(?!\s*[$€£]?\d)(?!\w)", re.I)
 _PERIOD = re.compile(rf"\b(?:(half an?)|last|past|this|previous|an?|the) ({'|'.join(DAYS)})\b", re.I)
+_NO_REMARK = re.compile(
+    r"\?|^the \w+ one$|\b(?:(?:^|no\W+)wait|never ?mind|actually no|maybe|if|unless)\b", re.I
+)
 _CURRENCY = set(stems("dollars bucks usd euros pounds quid"))
 _MONEY = set(stems("price total cost budget spend amount subtotal dollars fee"))
 _COUNT = set(stems("quantity qty count limit top n units copies size number"))
@@ -61,6 +64,7 @@ class Amount:
     unit: str = ""
     """The stem of the next word, or "$" for money."""
     bound: str = ""
+    """Is "min", "max", or "#" for a number that counts nothing."""
     unit_span: Span = (0, 0)
 
 
@@ -86,6 +90,7 @@ def amounts(text: str) -> list[Amount]:
             if first.bound == "min" or (first.unit == "$" and not first.bound):
                 found[-1], bound = Amount(first.value, first.span, first.before, first.unit, "min"), "max"
                 money = money or first.unit == "$"
+        bound = "#" if sign == "#" else bound
         span = (match.start(), after.end() if after else at)
         said = next(filter(None, map(stem, reversed(before[-3:]))), "")
         unit_span = match.span("unit") if unit else (0, 0)
@@ -119,6 +124,7 @@ def fit(amount: Amount, name: str, schema: Json) -> tuple[int, float]:
         return 0, 0
     by_unit = amount.unit in described or (amount.unit == "$" and money)
     by_unit |= amount.unit == "star" and stem("rating") in named
+    by_unit &= amount.bound != "#"
     by_name = amount.before in named or (amount.before in ("top", "first") and "limit" in named)
     in_range = schema.get("minimum", amount.value) <= amount.value <= schema.get("maximum", amount.value)
     if by_unit or by_name:
@@ -126,7 +132,8 @@ def fit(amount: Amount, name: str, schema: Json) -> tuple[int, float]:
         return 3 + (bound == (amount.bound or ("max" if money else "min"))), amount.value
     if bound:
         return 2 * (bound == amount.bound and in_range and amount.unit != "star"), amount.value
-    return int(bool(named & _COUNT or (money and not amount.unit)) and not amount.bound), amount.value
+    priced = money and (not amount.unit or amount.value % 1)
+    return int(bool(named & _COUNT or priced) and not amount.bound), amount.value
 
 
 def dates(text: str, today: date) -> Iterator[tuple[date, Span]]:
@@ -176,7 +183,8 @@ def trailing(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
     """What follows the request itself, as in "cancel it, I found a cheaper one"."""
     for found in re.compile(r"[,.;?!]\s+|\s[-–—]+\s|\ssaying\s").finditer(text, text.rfind(TAKEN) + 1):
         head, tail = text[: found.start()], text[found.end() :]
-        if set(stems(head)) & ordinary and set(stems(tail)) - ordinary and "?" not in tail:
+        requests = set(stems(respelt(head, ordinary))) & ordinary
+        if requests and set(stems(tail)) - ordinary and not _NO_REMARK.search(tail):
             return tidied(tail), (found.start(), len(text))
     return None
 

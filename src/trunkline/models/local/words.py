@@ -15,12 +15,12 @@ NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|(?:do|did
 YES = re.compile(r"(?:y|yes|yeah|yep|sure|ok|okay|correct|right|please|do it|go ahead|thanks|[\s,.!])+", re.I)
 NO = re.compile(r"(?:no|nope|nah|thanks|never ?mind|forget (?:it|that)|neither|none|[\s,.!])+", re.I)
 _FILLER = """
-    a about actually again all also am an and any anything anyone are as at be been but by can could d did
-    do does for from get give go got had has have hello here hey hi how i if in instead into is it its just
-    kindly know let like ll look looking m many may me might mine much my need now of ok okay on one ones
-    onto or our out please pls s see should show so some something still tell than thank thanks that the
-    their them then there these they thing this those to too u up us ve very want wanna was we were what
-    whats when where which who why will with would yes you your
+    a about actually again all also am an and any anything anyone are as at be been but by can could d did do
+    does for from get give go got great guys had has have hello here hey hi how i if in instead into is it its
+    just kindly know let like ll look looking m many may me might mine much my need now of ok okay on one ones
+    onto or our out please pls plz s see should show so some something still tell than thank thanks that the
+    their them then there these they thing this those to too u up us ve very want wanna was we were what whats
+    when where which who why will with would yes you your
 """
 FILLER = frozenset(_FILLER.split())
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies?|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
