@@ -1,6 +1,5 @@
 """The one union of events. Agents yield them, doors translate them, and the store keeps what lasts."""
 
-import re
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field, fields
 from functools import cache
@@ -8,6 +7,8 @@ from typing import Any, ClassVar, Literal, get_args
 from urllib.parse import quote
 
 import orjson
+
+from trunkline.core.text import plain
 
 Json = dict[str, Any]
 
@@ -85,7 +86,7 @@ class FileLink(Text):
     media_type: str = field(default="application/octet-stream", metadata=_PRIVATE)
 
     def __post_init__(self) -> None:
-        label = re.sub(r"[\\`*_\[\]<>&]", r"\\\g<0>", " ".join(self.name.split())) or "file"
+        label = plain(self.name) or "file"
         self.delta = f"\n[{label}](<{quote(self.url, safe=_URL_MARKS)}>)\n"
 
 

@@ -93,7 +93,7 @@ class JwtChecker:
         """Raises `Unauthenticated`, or `Unavailable` when the issuer's keys cannot be had."""
         if claims := self._verified.get(token):
             return claims
-        header, claims = _parts(token)
+        header, claims = unverified(token)
         if header.get("alg") not in ALGORITHMS:
             raise Unauthenticated(
                 f"The token is signed with {_quoted(header.get('alg'))}. "
@@ -121,7 +121,8 @@ class JwtChecker:
             )
 
 
-def _parts(token: str) -> tuple[Json, Json]:
+def unverified(token: str) -> tuple[Json, Json]:
+    """The header and claims, before anyone has checked them."""
     if len(token) > MAX_TOKEN_LENGTH:
         raise Unauthenticated(f"The token is longer than the limit of {MAX_TOKEN_LENGTH} characters.")
     if token.count(".") == 2:

@@ -9,6 +9,7 @@ from sqlalchemy.exc import ArgumentError, DBAPIError
 from sqlalchemy.pool import NullPool
 
 from trunkline.core.errors import ConfigError
+from trunkline.core.extras import missing_extra
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection
@@ -44,7 +45,7 @@ def make_engine(url: str) -> Engine:
                 connect_args=options,
             )
         except ImportError:
-            raise ConfigError('PostgreSQL needs an extra. Run: pip install ".[postgres]"') from None
+            raise missing_extra("postgres", "PostgreSQL") from None
     raise ConfigError("database: write it as sqlite:///trunkline.db or postgresql://USER@HOST/NAME.")
 
 

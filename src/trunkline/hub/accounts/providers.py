@@ -1,6 +1,5 @@
 """People whom an identity provider vouches for, by OpenID Connect or by a bearer JWT."""
 
-from base64 import urlsafe_b64decode
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -16,6 +15,7 @@ from trunkline.hub.accounts.people import as_asker, login_for
 from trunkline.hub.accounts.sessions import Session, Sessions, Visitor
 from trunkline.hub.services import Services
 from trunkline.identity.issuers import ProviderSettings, TokenVerifier
+from trunkline.identity.jwts import unverified
 from trunkline.identity.oidc import OidcSignIn
 from trunkline.net.urls import canonical
 from trunkline.store import audit, passes, users
@@ -81,8 +81,8 @@ def _verifying(settings: Provider) -> Provider:
 
 def _issuer_of(token: str) -> str | None:
     """Unverified: it only chooses who verifies."""
-    with suppress(ValueError, KeyError, TypeError):
-        if isinstance(issuer := orjson.loads(urlsafe_b64decode(token.split(".")[1] + "=="))["iss"], str):
+    with suppress(Unauthenticated, ValueError):
+        if isinstance(issuer := unverified(token)[1].get("iss"), str):
             return canonical(issuer)
     return None
 

@@ -5,6 +5,7 @@ from functools import lru_cache
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
+from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.hub.fleet.rosters import Listed, Roster
 from trunkline.hub.services import Services
@@ -30,7 +31,7 @@ def _cut(text: str, limit: int) -> str:
     for gap, ending in ((". ", "."), (" ", "…")):
         if len(head := line[:limit].rpartition(gap)[0]) > limit // 2:
             return head + ending
-    return f"{line[: limit - 1]}…"
+    return clipped(line, limit)
 
 
 @lru_cache(maxsize=4096)

@@ -9,15 +9,10 @@ from trunkline.core.answers import Answer
 from trunkline.core.events import Approval, Failure, File, Outcome, SignIn
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import caveats, for_model
+from trunkline.core.text import plain
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*agent_)", re.IGNORECASE)
-_MARKUP = re.compile(r"[\\`*_\[\]<>|]")
 _ASSISTANT = "The assistant"
-
-
-def plain(text: str) -> str:
-    """One line that Markdown shows as it is."""
-    return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
 def may_have_acted(answer: Answer) -> bool:

@@ -4,9 +4,9 @@ import re
 from typing import Any
 
 from trunkline.core.events import Json
+from trunkline.core.text import plain
 
 MAX_ROWS = 50
-_MARKUP = re.compile(r"[\\`*\[\]<|~]|(?<!\w)_|_(?!\w)|&(?=#?\w+;)")
 _INITIALS = {"id", "sku", "url", "eta"}
 
 
@@ -38,7 +38,7 @@ def cell(value: Any) -> str:
         return "yes" if value else "no"
     if isinstance(value, float):
         return f"{value:.15g}"
-    return "" if value is None else _MARKUP.sub(r"\\\g<0>", " ".join(str(value).split()))
+    return "" if value is None else plain(str(value))
 
 
 def _heading(key: str) -> str:

@@ -1,12 +1,10 @@
 """The hub as an A2A agent: who is calling, and which card they see."""
 
-from base64 import urlsafe_b64decode
 from codecs import BOM_UTF8
 from contextlib import suppress
 from dataclasses import replace
 from urllib.parse import quote
 
-import orjson
 from fastapi import Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
@@ -21,6 +19,7 @@ from trunkline.hub.conversations import fingerprint
 from trunkline.hub.hub import Hub
 from trunkline.hub.upper import UpperHub
 from trunkline.identity.gate import Caller, Gate, Trust
+from trunkline.identity.jwts import unverified
 from trunkline.net.urls import canonical
 from trunkline.server.callers import authenticate
 from trunkline.server.doors.shared import agent_named
@@ -130,6 +129,6 @@ async def _sends_a_message(request: Request) -> bool:
 
 def _claim(token: str, name: str) -> str:
     """What a token says, before anyone has checked it."""
-    with suppress(ValueError, IndexError, TypeError, KeyError):
-        return str(orjson.loads(urlsafe_b64decode(token.split(".")[1] + "=="))[name])
+    with suppress(Unauthenticated, KeyError):
+        return str(unverified(token)[1][name])
     raise Unauthenticated(f"The {IDENTITY_HEADER} header is not a JWT with the claim {name}.")

@@ -15,6 +15,7 @@ from trunkline.core.errors import BadInput, TooLarge, TrunklineError
 from trunkline.core.events import Json
 from trunkline.core.requests import Said
 from trunkline.core.tracing import span
+from trunkline.net.bodies import read_within
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -73,21 +74,13 @@ def read_history(items: list[Any], text_key: str) -> list[Said]:
 
 
 async def read_body(request: HttpRequest) -> bytes:
-    too_large = TooLarge(f"The request is over the limit of {MAX_BODY_BYTES // 2**20} MB.")
-    declared = request.headers.get("content-length", "")
-    if declared.isdecimal() and int(declared) > MAX_BODY_BYTES:
-        raise too_large
-    body = bytearray()
-    async for chunk in request.stream():
-        body += chunk
-        if len(body) > MAX_BODY_BYTES:
-            raise too_large
+    body = await read_within(request, MAX_BODY_BYTES)
     # A web page can post any other type to any site, with the user's cookies.
     if body and not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith(
         "json"
     ):
         raise WrongContentType("Send the request with Content-Type: application/json.")
-    return bytes(body).removeprefix(BOM_UTF8)
+    return body.removeprefix(BOM_UTF8)
 
 
 def parse_body(body: bytes) -> Any:
