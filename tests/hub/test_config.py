@@ -48,6 +48,7 @@ def test_a_config_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, enc
         ("agents: []\nagents: []", "line 2: this is not valid YAML: the key 'agents' appears twice"),
         ("agents:\n\t- url: x", "indent with spaces"),
         ("network: {allow: [10.0.0.0/99]}", "network.allow: '10.0.0.0/99' is not a range or a host"),
+        ("agents: [{url: 'http://a.example', secret: s, share: []}]", "share needs identity"),
         ("model: gpt-5", "model: write it as PROVIDER:NAME"),
         ("- url: http://a.example", "this should be a set of `key: value` lines"),
     ],

@@ -7,7 +7,6 @@ from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
 from trunkline.core.errors import BadInput
-from trunkline.server.reading import MAX_REQUEST_BYTES as MAX_REQUEST_BYTES
 from trunkline.server.reading import parse_json, read_body
 
 

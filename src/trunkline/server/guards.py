@@ -6,7 +6,7 @@ from fastapi import Depends
 
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import Forbidden
-from trunkline.server.callers import SAMPLE_HEADER, Via, authenticate, hub_of, identify  # noqa: F401
+from trunkline.server.callers import authenticate
 
 User = Annotated[Asker, Depends(authenticate)]
 

@@ -71,4 +71,6 @@ class AgentEntry(Link):
     def _one_place(self) -> Self:
         if bool(self.url) == bool(self.import_):
             raise ValueError("an agent needs either a url or an import")
+        if self.secret and self.share is not None and "identity" not in self.share:
+            raise ValueError("a secret is sent only together with who is asking, so share needs identity")
         return self

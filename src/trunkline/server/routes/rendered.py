@@ -9,9 +9,10 @@ from fastapi import APIRouter, Request, Response
 
 from trunkline.hub.turns.live import TurnStream
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import hub_of
 from trunkline.server.errors import json_response
 from trunkline.server.essentials import Message, submit
-from trunkline.server.guards import User, hub_of
+from trunkline.server.guards import User
 from trunkline.server.streams import ChunkedResponse
 
 router = APIRouter(prefix="/web", include_in_schema=False, route_class=JsonRoute)

@@ -10,7 +10,7 @@ from fastapi.responses import HTMLResponse, RedirectResponse
 
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.hub.admin.access import manages
-from trunkline.server.guards import hub_of, identify
+from trunkline.server.callers import hub_of, identify
 
 if TYPE_CHECKING:
     from jinja2 import Environment
