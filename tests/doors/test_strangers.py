@@ -16,7 +16,7 @@ PRIVATE = "privateword"
 
 def posing_as(subject):
     claims = urlsafe_b64encode(f'{{"iss": "https://upper.example", "sub": "{subject}"}}'.encode())
-    return {IDENTITY_HEADER: f"x.{claims.decode().rstrip('=')}.x"}
+    return {IDENTITY_HEADER: f"e30.{claims.decode().rstrip('=')}.x"}
 
 
 def sending(text, **ids):

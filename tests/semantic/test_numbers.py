@@ -164,7 +164,7 @@ async def test_a_slow_query_is_stopped(library):
 
 async def test_values_from_the_database_stay_text(library):
     library.sql("UPDATE books SET genre = '[a](http://b) | <i>'")
-    assert r"| \[a\](http://b) \| \<i> | 9 |" in (await library.query(metrics=["titles"], by=["genre"])).text
+    assert r"| \[a\](http://b) \| \<i\> | 9 |" in (await library.query(metrics=["titles"], by=["genre"])).text
 
 
 async def test_what_was_counted_is_said_whatever_the_model_says(library):
