@@ -6,6 +6,7 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
+from trunkline.core.beats import to_next
 from trunkline.core.errors import TrunklineError
 from trunkline.hub.config import Config, load_config
 
@@ -23,7 +24,7 @@ def _content(path: Path) -> bytes | None:
 async def watch_config(path: Path, apply: Callable[[Config], Awaitable[None]]) -> None:
     applied = seen = _content(path)
     while True:
-        await asyncio.sleep(CHECK_SECONDS)
+        await asyncio.sleep(to_next(CHECK_SECONDS))
         before, seen = seen, _content(path)
         # An editor may be halfway through saving, so the file must hold still first.
         if seen and seen == before != applied:

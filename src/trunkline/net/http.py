@@ -28,7 +28,7 @@ MAX_REDIRECTS = 5
 # Below the 5 s after which uvicorn and Node close an idle connection: a request sent into that race
 # would have an unknown outcome.
 KEEP_ALIVE_SECONDS = 4
-REST_SECONDS = 0.05
+REST_SECONDS = 0.08
 
 
 @lru_cache(maxsize=4096)

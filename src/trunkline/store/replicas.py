@@ -1,22 +1,15 @@
 """Queries on which process runs which turn. Leases go by the database's clock, which all replicas share."""
 
 import secrets
-import time
 from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Double,
-    delete,
-    insert,
-    literal,
-    literal_column,
-    select,
-    update,
-)
+from sqlalchemy import ColumnElement, Connection, Double, bindparam, delete, insert, select, update
+from sqlalchemy.ext.compiler import compiles
+from sqlalchemy.sql.compiler import SQLCompiler
 
 from trunkline.store.notices import notify
+from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
 from trunkline.store.tables.threads import replicas, turns
 from trunkline.store.threads import AnyRow
@@ -26,18 +19,38 @@ LEFT = "a replica left"
 TAKEN_AT_ONCE = 100
 
 
-def _now(connection: Connection) -> ColumnElement[float]:
-    if connection.dialect.name == "sqlite":
-        return literal(time.time())
-    return literal_column("date_part('epoch', clock_timestamp())", Double)
+class _Now(ColumnElement[float]):
+    type, inherit_cache = Double(), True
+
+
+@compiles(_Now)
+def _spell_now(_: _Now, compiler: SQLCompiler, **__: Any) -> str:
+    if compiler.dialect.name == "sqlite":
+        return "((julianday('now') - 2440587.5) * 86400)"
+    return "date_part('epoch', clock_timestamp())"
+
+
+class Unfinished(NamedTuple):
+    id: str
+    fence: int
+    stopping: bool | None
+    watched: bool | None
+
+
+_ME = bindparam("replica", type_=replicas.c.id.type)
+_ALIVE = select(replicas.c.id).where(replicas.c.expires > _Now())
+# A range, unlike IS NOT NULL, makes both databases use the index.
+_ORPHANED = (turns.c.owner > "") & (turns.c.owner != _ME) & turns.c.owner.not_in(_ALIVE)
+_UNFINISHED = select(*turns.c[Unfinished._fields])
+_OWNED = Prepared(_UNFINISHED.where(turns.c.owner == _ME))
+_ORPHANS = Prepared(_UNFINISHED.where(_ORPHANED))
+_RENEW = Prepared(update(replicas).where(replicas.c.id == _ME).values(expires=_Now() + bindparam("seconds")))
 
 
 def renew_lease(connection: Connection, replica: str, seconds: float) -> None:
-    now = _now(connection)
-    lease = {"expires": now + seconds}
-    if not connection.execute(update(replicas).where(replicas.c.id == replica).values(lease)).rowcount:
-        connection.execute(delete(replicas).where(replicas.c.expires < now - 3600))
-        upsert(connection, replicas, {"id": replica}, lease)
+    if not _RENEW(connection, {"replica": replica, "seconds": seconds}).rowcount:
+        connection.execute(delete(replicas).where(replicas.c.expires < _Now() - 3600))
+        upsert(connection, replicas, {"id": replica}, {"expires": _Now() + seconds})
 
 
 def end_lease(connection: Connection, replica: str) -> None:
@@ -46,7 +59,7 @@ def end_lease(connection: Connection, replica: str) -> None:
 
 
 def any_alive(connection: Connection) -> bool:
-    return connection.scalar(select(replicas.c.id).where(replicas.c.expires > _now(connection))) is not None
+    return connection.scalar(_ALIVE) is not None
 
 
 def try_out_room(connection: Connection) -> None:
@@ -55,28 +68,20 @@ def try_out_room(connection: Connection) -> None:
     connection.execute(delete(replicas).where(replicas.c.expires == 0))
 
 
-def owned_turns(connection: Connection, replica: str) -> Sequence[AnyRow]:
-    mine = select(*turns.c["id", "fence", "stopping", "watched"]).where(turns.c.owner == replica)
-    return connection.execute(mine).all()
+def owned_turns(connection: Connection, replica: str) -> list[Unfinished]:
+    return list(map(Unfinished._make, _OWNED(connection, {"replica": replica})))
 
 
-def _orphaned(connection: Connection, replica: str) -> ColumnElement[bool]:
-    alive = select(replicas.c.id).where(replicas.c.expires > _now(connection))
-    # A range, unlike IS NOT NULL, makes both databases use the index.
-    return (turns.c.owner > "") & (turns.c.owner != replica) & turns.c.owner.not_in(alive)
+def orphaned_turns(connection: Connection, replica: str) -> list[Unfinished]:
+    return list(map(Unfinished._make, _ORPHANS(connection, {"replica": replica})))
 
 
-def orphaned_turns(connection: Connection, replica: str) -> Sequence[AnyRow]:
-    orphans = select(turns.c.id, turns.c.fence).where(_orphaned(connection, replica))
-    return connection.execute(orphans).all()
-
-
-def take_over(connection: Connection, found: Sequence[AnyRow], replica: str) -> list[AnyRow]:
+def take_over(connection: Connection, found: Sequence[Unfinished], replica: str) -> list[AnyRow]:
     """Those of the turns that this replica was the one to get. Their last owners can no longer write them."""
-    free = (turns.c.owner == replica) | _orphaned(connection, replica)
+    free = (turns.c.owner == _ME) | _ORPHANED
     # One that is locked is being taken by another replica, or its paused owner will soon lose the lock.
     ids = select(turns.c.id, turns.c.fence).where(turns.c.id.in_([row.id for row in found]), free)
-    locked = connection.execute(ids.with_for_update(skip_locked=True))
+    locked = connection.execute(ids.with_for_update(skip_locked=True), {"replica": replica})
     unchanged = {(row.id, row.fence) for row in found} & {(row.id, row.fence) for row in locked}
     claim = update(turns).where(turns.c.id.in_([turn_id for turn_id, _ in unchanged]))
     taken = claim.values(owner=replica, fence=turns.c.fence + 1, snapshot=None).returning(turns)

@@ -10,6 +10,7 @@ from typing import TypeVar
 
 from sqlalchemy import Connection, Engine
 
+from trunkline.core.beats import to_next
 from trunkline.core.errors import Unavailable
 from trunkline.store.engines import side_connection
 from trunkline.store.links import Ending, Job, Link, OutOfRoom, no_answer
@@ -61,7 +62,7 @@ class Workers:
     async def _watch_queue(self) -> None:
         """Refuse what is waiting, once nothing has got through for a while."""
         while True:
-            await asyncio.sleep(1)
+            await asyncio.sleep(to_next(1))
             self._quiet_looks = self._quiet_looks + 1 if any(link.jobs for link in self._links) else 0
             if self._quiet_looks >= QUEUE_LOOKS:
                 self._settle([(future, None, no_answer()) for _, future in self._waiting()])
@@ -70,7 +71,7 @@ class Workers:
         """Give up on a job that takes long, unless the server can be seen to work on it."""
         jobs, looks = None, 0
         while True:
-            await asyncio.sleep(1)
+            await asyncio.sleep(to_next(1))
             jobs, looks = link.jobs, looks + 1 if jobs and link.jobs is jobs else 0
             if not jobs or looks < SUSPECT_LOOKS or (looks < LONGEST_LOOKS and await self._is_working(link)):
                 continue

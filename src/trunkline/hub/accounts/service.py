@@ -12,6 +12,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
+from trunkline.core.beats import to_next
 from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.directory import Directory, setup_url
@@ -149,4 +150,4 @@ async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
                 await work()
         except Exception:
             log.exception("Looking after accounts failed")
-        await asyncio.sleep(seconds)
+        await asyncio.sleep(to_next(seconds))

@@ -7,6 +7,7 @@ from collections.abc import Awaitable, Callable, Sequence
 from contextlib import suppress
 from functools import partial
 
+from trunkline.core.beats import to_next
 from trunkline.core.errors import Unavailable
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.service import Turns
@@ -14,7 +15,6 @@ from trunkline.hub.turns.stored import snapshot_of
 from trunkline.store import replicas, turns
 from trunkline.store.links import no_answer
 from trunkline.store.notices import until_set
-from trunkline.store.threads import AnyRow
 
 log = logging.getLogger(__name__)
 
@@ -65,7 +65,9 @@ class Replica:
             duties.create_task(self._repeat(self.renew, lambda: RENEW_SECONDS))
             duties.create_task(self._repeat(self._look_at_own, self._look_seconds, self._id))
             if self._takes_over:
-                duties.create_task(self._repeat(self._take_over_orphans, lambda: LOOK_SECONDS, replicas.LEFT))
+                duties.create_task(
+                    self._repeat(self._take_over_orphans, lambda: RENEW_SECONDS, replicas.LEFT)
+                )
 
     async def _repeat(
         self, duty: Callable[[], Awaitable[None]], seconds: Callable[[], float], topic: str = ""
@@ -79,7 +81,7 @@ class Replica:
                     await duty()
             except Exception:
                 log.exception("Looking after turns failed")
-            await until_set(woken, seconds())
+            await until_set(woken, to_next(seconds()))
 
     def _look_seconds(self) -> float:
         return SNAPSHOT_SECONDS if self._snapshots else LOOK_SECONDS
@@ -101,7 +103,7 @@ class Replica:
         if self._trust_leases_from <= time.monotonic() <= self._renewed + 2 * RENEW_SECONDS:
             await self._take_over(orphans)
 
-    async def _take_over(self, found: Sequence[AnyRow]) -> None:
+    async def _take_over(self, found: Sequence[replicas.Unfinished]) -> None:
         for start in range(0, len(found), replicas.TAKEN_AT_ONCE):
             if self._turns.closing:
                 return
