@@ -17,7 +17,6 @@ from trunkline.core.events import Json
 from trunkline.core.requests import whole_numbers
 from trunkline.core.settings import explain
 from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
-from trunkline.models.local.lookups import resolve
 from trunkline.specialist.signatures import Function, read_signature
 
 __all__ = ["Function", "FunctionTool", "as_tool", "tool"]
@@ -101,6 +100,8 @@ class FunctionTool(Tool):
             raise ToolError(f"{self.name} cannot take that. {explain(error)}.") from None
 
     async def _resolve(self, key: str, given: Any, context: Context) -> Any:
+        from trunkline.models.local.lookups import resolve  # kept off the start of every hub
+
         lookup = self.lookups[key]
         if self.parameters["properties"][key]["type"] != "array":
             return await resolve(lookup, key, given, context, self.writes)

@@ -24,6 +24,7 @@ async def visitor(matcher):
         ("telescopes under $1,200.50", "list", {"max": 1200.5}),
         ("telescopes for no more than thirty five dollars", "list", {"max": 35}),
         ("list telescopes between $10 and $25", "list", {"min": 10, "max": 25}),
+        ("list telescopes in the 10 to 25 dollar range", "list", {"min": 10, "max": 25}),
         ("telescopes with at least 4 stars, 40 bucks or less", "list", {"rating": 4, "max": 40}),
         ("show portable telescopes for beginners", "list", {"portable": True, "level": "beginner"}),
         ("list telescopes that aren't portable", "list", {"portable": False}),

@@ -46,7 +46,9 @@ def product_words() -> tuple[str, ...]:
     """What people call the products."""
     kinds = ("book", "clothes", "headphones", "jacket", "laptop", "novel", "shoes")
     brands = sorted({row["name"].split()[0] for row in _listed() if row["category"] != "books"})
-    return (*kinds, *brands, *(alias for row in _listed() for alias in row["aliases"].split(";")))
+    names = (row["name"].split(maxsplit=1)[1] for row in _listed() if row["category"] != "books")
+    aliases = (alias for row in _listed() for alias in row["aliases"].split(";"))
+    return tuple(dict.fromkeys((*kinds, *brands, *names, *aliases)))
 
 
 def add_catalog(writer: Writer) -> None:

@@ -57,6 +57,11 @@ _TOPICS = synonyms({topic: words for topic, (words, _) in _POLICIES.items()})
         "What are the rules on combining coupons?",
         "How many days is the return window?",
         "What are the shop's terms and policies?",
+        "How long do refunds usually take?",
+        "Do you charge for returns?",
+        "How much must I spend for free shipping?",
+        "Am I allowed to cancel once an order has shipped?",
+        "Can two codes be used together?",
     ]
 )
 def get_policy(topics: Annotated[list[str] | None, _TOPICS] = None) -> str:
@@ -78,6 +83,8 @@ def get_policy(topics: Annotated[list[str] | None, _TOPICS] = None) -> str:
         "I'm very upset and not happy at all",
         "This is outrageous, absolutely ridiculous",
         "I'm furious, this is awful",
+        "Worst shop I have ever used",
+        "Your service is a joke, I have had enough",
     ]
 )
 def acknowledge_complaint() -> str:

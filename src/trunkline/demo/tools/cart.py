@@ -76,6 +76,12 @@ def _store(context: Context, column: str, value: str | None) -> None:
         "What have I picked out so far?",
         "Review my basket before I check out",
         "What is my total at checkout?",
+        "Did I put this item in my basket yet?",
+        "What am I about to buy?",
+        "How many things are sitting in my trolley?",
+        "View cart",
+        "Which address is my basket set to go to?",
+        "Remind me what I have added",
     ]
 )
 def get_cart(context: Context) -> Result:
@@ -113,6 +119,15 @@ def get_cart(context: Context) -> Result:
         "Order this item for me",
         "I'll have two, then",
         "I'll take three",
+        "Get me a pack of this item",
+        "Include this item in my basket too",
+        "Place two of them in my cart",
+        "I'll go with the second one",
+        "Bung a box of those in my bag",
+        "Gimme two of this item",
+        "Slip this item into the cart",
+        "Drop this item in my basket",
+        "I'll take this item",
     ],
 )
 @once
@@ -135,6 +150,13 @@ def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> R
         "Take it off, I no longer need it",
         "I've changed my mind about it, pull it out",
         "Lose that item from the basket",
+        "Bin that item from my basket",
+        "Clear this item out of my cart",
+        "Cut that from the basket",
+        "Discard this item",
+        "Kick it out of my trolley",
+        "Chuck that item out of my bag",
+        "Cancel this item from my cart",
     ],
 )
 @once
@@ -157,6 +179,14 @@ def remove_from_cart(context: Context, product: CartProduct) -> Result:
         "Lower the qty to 2",
         "Raise the number of them to 6",
         "Adjust the amount to 3",
+        "Cut it down to 2",
+        "Take the quantity of this item down to 1",
+        "Decrease this item to 2 packs",
+        "I only need one lot of them",
+        "Bring it down to 1 in my basket",
+        "Put the quantity at 3",
+        "Edit the count of this item to 4",
+        "Knock that down to two",
     ],
 )
 @once
@@ -180,6 +210,14 @@ def update_cart_quantity(
         "Use it",
         "Swap the code on my cart for this one",
         "Switch to coupon TECH15",
+        "Apply HOME12",
+        "Pop READ10 on my basket",
+        "Stick the voucher BIG100 on for me",
+        "Activate promo STYLE20",
+        "Attach ACTIVE15 to my cart",
+        "Chuck code TAKE5 on it",
+        "Throw SAVE20 on my bag",
+        "Punch in the code HOME12",
     ],
 )
 @once
@@ -204,6 +242,12 @@ def apply_coupon_to_cart(context: Context, code: CouponCode) -> Result:
         "Update the delivery address to 2 Mill Walk, Midvale",
         "Use 7 Quay Street, Eastmere as the shipping address",
         "Send my basket to 5 Elm Row, Westhaven",
+        "Post everything in my cart to 9 Fen Lane, Midvale",
+        "Have my basket delivered to 3 Ash Grove, Eastmere",
+        "Ship it all to my new place at 12 Weir Road, Midvale",
+        "Make 6 Holt Way, Westhaven my delivery address",
+        "Send this stuff to 3 Ash Grove, Eastmere",
+        "Send the whole cart to 2 Mill Walk, Midvale",
     ],
 )
 @once
@@ -223,6 +267,10 @@ def set_shipping_address(context: Context, address: Address) -> Result:
         "My card is registered at a different address",
         "Change the billing address to 2 Mill Walk, Midvale",
         "Use 7 Quay Street, Eastmere for billing",
+        "Make 6 Holt Way, Westhaven my billing address",
+        "Invoice me at 9 Fen Lane, Midvale",
+        "Put 3 Ash Grove, Eastmere down as the billing address",
+        "Billing should go to 12 Weir Road, Midvale",
     ],
 )
 @once
@@ -243,6 +291,8 @@ def set_billing_address(context: Context, address: Address) -> Result:
         "Set billing to the same address",
         "Copy the shipping address to billing",
         "Invoice me at the place where it is being sent",
+        "Match billing to delivery",
+        "Send the bill to the same place as the parcel",
     ],
 )
 @once

@@ -101,6 +101,12 @@ def _best_matches(shop: Shop, keywords: set[str]) -> set[int]:
         "Which is the most expensive one you sell?",
         "Do you carry or stock any travel books?",
         "Anything in leather or cotton?",
+        "Do you have anything made from steel?",
+        "Got any umbrellas going cheap?",
+        "List everything in sports at around 20 to 40 dollars",
+        "I'm after a decent lamp, nothing over fifty",
+        "Top rated kitchen gear",
+        "Hunting for a monitor on a $300 budget",
     ]
 )
 def search_products(
@@ -155,6 +161,11 @@ def search_products(
         "Is there a book that teaches this?",
         "What could I wear to a wedding?",
         "Something smart for the office",
+        "No idea what to buy my dad for his birthday",
+        "My back aches from sitting all day, any suggestions?",
+        "What do I need for a first camping trip?",
+        "Something good to read on holiday",
+        "Inspire me, I am moving into a new flat",
     ]
 )
 def semantic_search(context: Context, query: Words, max_price: Dollars = None) -> Result:
@@ -188,6 +199,14 @@ def semantic_search(context: Context, query: Words, max_price: Dollars = None) -
         "Does this item come with Bluetooth?",
         "What is that book about, and how long is it?",
         "Describe this item",
+        "What does this item go for?",
+        "Give me the rundown on this item",
+        "Will this item survive rain or a splash?",
+        "What size, weight and colour is this item?",
+        "How many watts, litres or pages does it have?",
+        "Is this item wireless, and can it be washed?",
+        "Item specs and dimensions",
+        "What material is this item, and who makes it?",
     ]
 )
 def get_product_details(context: Context, product: Product) -> Result:
@@ -214,6 +233,13 @@ def get_product_details(context: Context, product: Product) -> Result:
         "How does it stack up against the other?",
         "Compare this item and that item",
         "How do they differ?",
+        "Line up this item, that item and the other next to each other",
+        "Put these two head to head",
+        "I'm torn between this item and that item",
+        "Item or item, which is better?",
+        "Is this item lighter or bigger than that item?",
+        "What does this item have that the other lacks?",
+        "Item versus item",
     ]
 )
 def compare_products(context: Context, products: ProductsToCompare) -> Result:
@@ -246,6 +272,14 @@ def compare_products(context: Context, products: ProductsToCompare) -> Result:
         "Something like it, but cheaper",
         "Other books along the lines of this one",
         "I loved it, what else is in the same vein?",
+        "This item isn't quite right, what comes close?",
+        "What is the nearest match to this item?",
+        "This item is too pricey, what else would do the same job?",
+        "I can't get this item, so what is the next best?",
+        "Show me its rivals or equivalents",
+        "Anything resembling this item from another brand?",
+        "A replacement for this item",
+        "Got anything like this item for less than 60?",
     ]
 )
 def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Result:
@@ -266,6 +300,13 @@ def find_similar_products(context: Context, product: Product, max_price: Dollars
         "What is everyone else buying?",
         "Top sellers in books this month",
         "What are the hot items at the moment?",
+        "What is hot in sports?",
+        "What is flying off the shelves this week?",
+        "Which home goods are most in demand?",
+        "Bestselling books",
+        "What are other shoppers into these days?",
+        "Most bought clothing lately",
+        "What are the current favourites and big hits?",
     ]
 )
 def get_trending_products(

@@ -61,6 +61,12 @@ def _free_shipping(context: Context, cents: int) -> str:
         "When is it coming back?",
         "Is more of this item coming in?",
         "What stock is due to arrive at the warehouses soon?",
+        "When do you expect more?",
+        "Any date for the next batch of this item?",
+        "Will this item be restocked soon?",
+        "When is this item being replenished?",
+        "Show the restock calendar",
+        "How long is the wait for new stock of this item?",
     ]
 )
 def get_restock_schedule(context: Context, product: OptionalProduct = None) -> Result:
@@ -104,6 +110,12 @@ def _confirm_backorder(context: Context, product: int, quantity: int) -> str:
         "Reserve two for when it is back in stock",
         "Put my name down for one",
         "Hold one for me for when more come in",
+        "Reserve it from the next batch or shipment",
+        "Save me one when the new stock lands",
+        "Preorder two of this item",
+        "Back order it for me",
+        "Sign me up for one from the restock",
+        "Set one aside for me when it is restocked",
     ],
 )
 @once
@@ -129,6 +141,12 @@ def place_backorder(context: Context, product: Product, quantity: Quantity = 1) 
         "How soon could this item reach me?",
         "Is there overnight or express delivery for this item?",
         "Could this item get here by Friday?",
+        "What would delivery of this item cost me?",
+        "What is the postage to the west for this item?",
+        "How many days would this item take to arrive if I bought it?",
+        "Quote me next-day shipping on this item",
+        "Shipping fee for 3 of this item to central",
+        "How much to post it?",
     ]
 )
 def estimate_shipping(
@@ -156,6 +174,10 @@ def estimate_shipping(
         "What's the fastest way to ship from the west to the central region?",
         "Show the carriers' rates between two regions",
         "Which delivery company is best from west to east?",
+        "Quickest service out of the east warehouse to the west",
+        "Who should I send a parcel with, central to west?",
+        "Courier prices and transit times, east to central",
+        "Lowest cost way to move a box from west to east",
     ]
 )
 def compare_carriers(context: Context, origin: Region, destination: Region) -> Result:
@@ -175,6 +197,10 @@ def compare_carriers(context: Context, origin: Region, destination: Region) -> R
         "Make a fulfilment plan for my basket",
         "How many packages will these be split into?",
         "Which warehouses would my items be sent from?",
+        "Would this item and that item come in the same box?",
+        "Will my basket ship all at once or separately?",
+        "Where would each thing in my cart be dispatched from?",
+        "Plan the shipments for these items to the east",
     ]
 )
 def calculate_fulfillment_plan(
@@ -217,6 +243,9 @@ def calculate_fulfillment_plan(
         "Give me the shipment's full scan log",
         "What route has the courier taken with it?",
         "Which hubs and depots did order 1077 pass through?",
+        "Scan history of 1100",
+        "Where was parcel 1042 last scanned?",
+        "Show each stop on its journey, with the carrier's events",
     ]
 )
 def get_tracking_status(context: Context, order: Order) -> Result:

@@ -66,6 +66,11 @@ def pay_refund(context: Context, order: Row, cents: int, method: rules.RefundMet
         "Are any of my parcels out for delivery today?",
         "Which of my orders have shipped?",
         "List my recent orders",
+        "Pull up all of my orders",
+        "Which orders are still pending or processing?",
+        "List all the customers' orders that are shipped",
+        "How many orders have I made?",
+        "Everything I have on order",
     ]
 )
 def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -> Result:
@@ -106,6 +111,16 @@ def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -
         "What did 1077 come to?",
         "Show the invoice or receipt for the item I bought",
         "Open the first one",
+        "Pull up order 1077",
+        "Bring up 1100",
+        "Look up #1042 for a customer",
+        "What was I charged for the item I bought?",
+        "Give me the breakdown of order 1100, with shipping and discount",
+        "Who placed 1077, and when?",
+        "What did I spend on the item I ordered?",
+        "Summary of my latest order",
+        "What did my newest order contain?",
+        "How much did I pay for this item?",
     ]
 )
 def get_order_details(context: Context, order: Order) -> Result:
@@ -148,6 +163,16 @@ def get_order_details(context: Context, order: Order) -> Result:
         "Where's order 1100?",
         "Is the item I ordered on its way?",
         "Why is order 1042 late?",
+        "Any update on my latest order?",
+        "I'm still waiting for my item, when does it come?",
+        "No sign of my parcel yet",
+        "Has my item been dispatched?",
+        "Track #1100",
+        "When should I expect the item I bought?",
+        "What is happening with 1077?",
+        "Will my item show up today?",
+        "What is the tracking number of my order?",
+        "Is there news of my package?",
     ]
 )
 def get_order_tracking(context: Context, order: Order) -> Result:
@@ -187,6 +212,12 @@ def _confirm_cancellation(context: Context, order: int, reason: str) -> str:
         "Call off my last order, I found it cheaper elsewhere",
         "Don't ship that order, I no longer want it",
         "Cancel 1077, I don't need it now",
+        "Scrap order 1100, I ordered twice",
+        "Kill that order",
+        "Void my latest order",
+        "Withdraw order 1077",
+        "Abort the order for this item, it is taking too long",
+        "Cancel the item I just ordered",
     ],
 )
 @once
@@ -219,6 +250,11 @@ def _confirm_new_address(context: Context, order: int, address: str) -> str:
         "Deliver order 1042 to 7 Quay Street, Eastmere",
         "Fix the shipping address on my latest order",
         "Get order 1100 delivered to 5 Elm Row, Westhaven",
+        "Switch order 1042 to 9 Fen Lane, Midvale",
+        "Correct the address on 1077, it should be 3 Ash Grove, Eastmere",
+        "Ship order 1100 to 6 Holt Way, Westhaven",
+        "Amend order 1042 so that it goes to 12 Weir Road, Midvale",
+        "Divert the item I ordered to my new address",
     ],
 )
 @once

@@ -28,6 +28,13 @@ Total = Annotated[float | None, Field(gt=0, le=1_000_000, description="In dollar
         "What is SAVE20 worth on my cart?",
         "Check code FIT10",
         "My code is not working, why?",
+        "Can I still use FIT10?",
+        "Is SPRING15 any good, or has it run out?",
+        "What would BIG100 knock off my basket?",
+        "What is the minimum spend for TAKE25?",
+        "What does HOME12 do, and what does it cover?",
+        "Would READ10 be accepted today?",
+        "When does WINTER30 expire?",
     ]
 )
 def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> Result:
@@ -57,6 +64,11 @@ def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> 
         "Which promo codes are available to me?",
         "Are there any flash sales?",
         "What offers do you have?",
+        "Any bargains going?",
+        "What is on offer or reduced at the moment?",
+        "Have you got a personal voucher for me?",
+        "Promos running this weekend",
+        "Is anything on clearance or marked down?",
     ]
 )
 def get_active_deals(context: Context) -> Result:
@@ -93,6 +105,12 @@ def get_active_deals(context: Context) -> Result:
         "How can I pay less for what's in my cart?",
         "Work out all the savings I can stack",
         "With all the discounts combined, what is the least I would pay?",
+        "Find the best code for my basket",
+        "Which voucher gives the biggest saving on my cart?",
+        "Get my cart total down",
+        "Am I missing any discounts on my basket?",
+        "What is the cheapest way to check out?",
+        "Squeeze the most savings out of my cart",
     ]
 )
 def optimize_cart(context: Context) -> Result:
@@ -116,6 +134,11 @@ def optimize_cart(context: Context) -> Result:
         "Is it cheaper to buy them as a set?",
         "Is this part of a combo deal?",
         "Is there a package offer on both of them?",
+        "Is there a multi-buy on this item and that item?",
+        "Do I save by getting both this item and that item?",
+        "Any multibuy or kit price on these?",
+        "What must I add to unlock a bundle?",
+        "Do this item and that item count as a set?",
     ]
 )
 def check_bundle_eligibility(context: Context, products: OptionalProducts = None) -> Result:
@@ -146,6 +169,11 @@ def check_bundle_eligibility(context: Context, products: OptionalProducts = None
         "How much more must I spend to reach the next level?",
         "What's my rewards status?",
         "How close am I to silver?",
+        "Which membership level am I on?",
+        "How far off gold am I?",
+        "Have I been moved up a tier yet?",
+        "Am I bronze or silver?",
+        "Where do I stand in the rewards scheme?",
     ]
 )
 def get_loyalty_tier(context: Context) -> Result:
@@ -171,6 +199,9 @@ def get_loyalty_tier(context: Context) -> Result:
         "Work out my member price for 400 dollars",
         "How much does my tier take off my cart?",
         "Calculate my loyalty savings",
+        "What does my tier knock off 120 bucks?",
+        "What is the member rate on $75?",
+        "On 300, how much comes off for loyalty?",
     ]
 )
 def calculate_loyalty_discount(context: Context, total: Total = None) -> Result:
@@ -192,6 +223,11 @@ def calculate_loyalty_discount(context: Context, total: Total = None) -> Result:
         "Explain the rewards programme",
         "What is the difference between silver and gold?",
         "List the membership levels",
+        "What is in it for me if I reach gold?",
+        "How does the loyalty scheme work?",
+        "What does silver get you?",
+        "Do members get free delivery or other extras?",
+        "What spend does each tier take?",
     ]
 )
 def get_loyalty_benefits() -> Result:

@@ -25,6 +25,13 @@ _STORE_STOCK = (
         "Can I find this item in a shop near me?",
         "Does the Old Town store sell it?",
         "Is this item active, or has it been delisted?",
+        "SKU of this item",
+        "Look up the product code or stock number of this item",
+        "Has this item been discontinued?",
+        "Where can I see this item in person?",
+        "Which outlets have this item, so that I can try it first?",
+        "Is this item sold in store, or online only?",
+        "Do we still list this item as an active line?",
     ]
 )
 def get_product(context: Context, product: Product) -> Result:
@@ -48,6 +55,10 @@ def get_product(context: Context, product: Product) -> Result:
         "Which products make up the store assortment?",
         "Which electronics do the physical stores carry?",
         "What kinds of home goods are sold in your shops?",
+        "Everything that we currently range in sports",
+        "Full list of live lines in the shops",
+        "Which books are active in the catalog?",
+        "What do your high street branches sell?",
     ]
 )
 def get_active_catalog(context: Context, category: Category | None = None) -> Result:
@@ -76,6 +87,13 @@ def get_active_catalog(context: Context, category: Category | None = None) -> Re
         "How many are there at Northgate?",
         "Does the Hillcrest branch have it on its shelves?",
         "Is it in stock at the Lakeside store?",
+        "Store by store count of this item",
+        "Which shops have run out of this item?",
+        "Could I pick this item up at the Airport store today?",
+        "On-hand units of this item at Market Square",
+        "Has Seafront got any of this item left?",
+        "What is the stock of this item?",
+        "And what is their stock?",
     ]
 )
 def get_stock(context: Context, product: Product) -> Result:
@@ -96,6 +114,10 @@ def get_stock(context: Context, product: Product) -> Result:
         "When does the next truck arrive?",
         "Which replenishment shipments are due?",
         "Are more of these being sent to a store?",
+        "What is heading to the branches this week?",
+        "When does the Riverside store get its next delivery of this item?",
+        "Any transfers of this item en route to the shops?",
+        "Incoming store shipments",
     ]
 )
 def get_shipments(context: Context, product: OptionalProduct = None) -> Result:

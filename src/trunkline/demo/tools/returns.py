@@ -57,6 +57,12 @@ def _refusal(context: Context, order: Row) -> str | None:
         "What is the deadline for sending 1077 back?",
         "Am I within the return window for this item?",
         "Would you still accept it back, or is it too old?",
+        "Could I send this item back if I wanted to?",
+        "Have I missed the cutoff for returning 1042?",
+        "Does the item I bought qualify for a return?",
+        "Until when can this item go back?",
+        "Am I allowed to return order 1100?",
+        "Can I send the second one back?",
     ]
 )
 def check_return_eligibility(context: Context, order: Order) -> Result:
@@ -95,6 +101,13 @@ def _confirm_return(context: Context, order: int, reason: str | None, refund_to:
         "Open a return on 1077",
         "Set up a return of this item",
         "Arrange a return, it is the wrong size",
+        "Send this item back, it is too big or too small",
+        "Return the item that I just got or received",
+        "Begin a return on my latest order",
+        "Book a return for 1100, it is faulty",
+        "Post it back to you for a refund",
+        "Request a return of the item I bought",
+        "Raise a return for order 1042",
     ],
 )
 @once
@@ -149,6 +162,12 @@ def _confirm_refund(context: Context, order: int, refund_to: rules.RefundMethod 
         "Process the refund for my returned order",
         "I want my refund",
         "Pay my refund for 1077",
+        "Release the refund on 1042",
+        "Approve and pay the refund for order 1100",
+        "Reimburse the customer for 1077",
+        "Push the refund through for 1042",
+        "Complete the refund to my card",
+        "Go ahead with refunding 1100",
     ],
 )
 @once
@@ -180,6 +199,12 @@ def process_refund(
         "Any news on the item I returned?",
         "Did my returned item reach you?",
         "Check on my return",
+        "Was my return approved or denied?",
+        "I posted it back last week, has it arrived?",
+        "When do I get my money for the item I sent back?",
+        "Has return 1077 been refunded?",
+        "I am still waiting to be refunded",
+        "What stage is my return at?",
     ]
 )
 def get_return_status(context: Context, order: ReturnedOrder) -> Result:

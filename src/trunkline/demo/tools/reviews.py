@@ -84,6 +84,11 @@ def _pros_and_cons(reviews: Sequence[Row]) -> Result:
         "Reviews for this model, page 2",
         "List the customer comments on it",
         "Item reviews",
+        "Pull up the feedback that buyers left on this item",
+        "Read me its one-star reviews",
+        "What did the most recent reviewers write?",
+        "Its highest rated reviews first",
+        "I want to see the worst reviews of this item",
     ]
 )
 def get_product_reviews(
@@ -115,6 +120,11 @@ def get_product_reviews(
         "Do reviewers complain about the fit?",
         "Did anybody say that it breaks?",
         "Does anyone say that this item leaks?",
+        "What do reviewers say about the zip on this item?",
+        "Any complaints about overheating with this item?",
+        "Look through its reviews for comfort",
+        "Does sizing come up in the comments?",
+        "Have owners reported trouble with the strap?",
     ]
 )
 def search_reviews(
@@ -143,6 +153,16 @@ def search_reviews(
         "Is it worth buying?",
         "Do people recommend it?",
         "Give me the gist of the reviews, summed up",
+        "What do shoppers reckon?",
+        "Do buyers like this item?",
+        "What is the verdict on this item?",
+        "What do owners love and hate about it?",
+        "How has it gone down with the people who bought it?",
+        "Is the feedback on this item mostly positive or negative?",
+        "What is the consensus, in short?",
+        "Overall sentiment for this item",
+        "Pros and cons of this item",
+        "What do its users make of it?",
     ]
 )
 def analyze_sentiment(context: Context, product: Product) -> Result:
@@ -164,6 +184,11 @@ def analyze_sentiment(context: Context, product: Product) -> Result:
         "Is it durable, going by the reviews?",
         "Is it thought good value for money?",
         "Review scores for design, durability and shipping",
+        "Which aspects of this item get praised, and which criticised?",
+        "How does this item score on build quality and on value?",
+        "Split the feedback into themes",
+        "Do owners find that it holds up and lasts?",
+        "Sentiment per category for this item",
     ]
 )
 def get_sentiment_by_topic(context: Context, product: Product) -> Result:
@@ -186,6 +211,10 @@ def get_sentiment_by_topic(context: Context, product: Product) -> Result:
         "Show the rating trend for the last 3 months",
         "Month by month ratings of this product",
         "Have its reviews gone downhill lately?",
+        "Do people like it less than they used to?",
+        "Is opinion of this item improving or slipping?",
+        "Are recent buyers happier than earlier ones?",
+        "How has sentiment moved since last year?",
     ]
 )
 def get_sentiment_trend(
@@ -222,6 +251,10 @@ def get_sentiment_trend(
         "Which of them do customers prefer?",
         "Which of the two is better reviewed?",
         "Is this one rated higher than that one?",
+        "Whose owners are happier, this item or that item?",
+        "Item vs item, going by the ratings",
+        "Which gets fewer complaints, this item or that item?",
+        "Which do people like more, this item or that item?",
     ]
 )
 def compare_product_reviews(context: Context, products: ProductsToCompare) -> Result:
@@ -248,6 +281,11 @@ def compare_product_reviews(context: Context, products: ProductsToCompare) -> Re
         "Do these reviews look genuine?",
         "Were any of its reviews written by bots or paid for?",
         "Its five-star ratings seem fishy or dodgy",
+        "Are the reviews of this item legit?",
+        "Those glowing reviews look too good to be true",
+        "Is somebody gaming its rating with spam?",
+        "Are real people behind these reviews, or shills?",
+        "Scan this item for bogus or planted feedback",
     ]
 )
 def detect_fake_reviews(context: Context, product: Product) -> Result:
@@ -277,6 +315,11 @@ def detect_fake_reviews(context: Context, product: Product) -> Result:
         "Help me answer an unhappy reviewer",
         "How should I respond to the bad review of my product?",
         "Compose a seller reply",
+        "A buyer slated my item, what do I say to them?",
+        "Word a courteous answer to the one-star review of my item",
+        "Write back to the customer who criticised my item",
+        "Prepare an apology for the reviewer of my listing",
+        "Reply to the latest complaint about my item",
     ],
 )
 def draft_seller_response(

@@ -36,6 +36,11 @@ def availability(context: Context, product: int) -> str:
         "How much have I spent with you altogether?",
         "What is my store credit balance?",
         "Which email is on my account?",
+        "What do you have on file about me?",
+        "Have I any credit left on my account?",
+        "What name and role am I logged in under?",
+        "My account info",
+        "What is my lifetime spend?",
     ]
 )
 def get_user_profile(context: Context) -> Result:
@@ -58,6 +63,10 @@ def get_user_profile(context: Context) -> Result:
         "Which products did I buy recently?",
         "What kinds of things do I usually buy?",
         "Remind me of my past purchases",
+        "List all the products I have ever bought here",
+        "What stuff have I got from you in the past?",
+        "Have I bought this item before?",
+        "My previous buys",
     ]
 )
 def get_purchase_history(context: Context) -> Result:
@@ -89,6 +98,11 @@ def get_purchase_history(context: Context) -> Result:
         "Is it available to order right now?",
         "Any of this item left?",
         "How many of them do you have?",
+        "Have you got enough of this item for me to buy 10?",
+        "Could you supply 20 of them?",
+        "Has this item run out?",
+        "Can I get hold of this item at the moment?",
+        "How many units of this item remain?",
     ]
 )
 def check_stock(context: Context, product: Product) -> Result:
@@ -111,6 +125,11 @@ def check_stock(context: Context, product: Product) -> Result:
         "Show the warehouse inventory of the products I sell",
         "Which of my listings are running low?",
         "How is my own inventory doing?",
+        "Stock levels across all my products",
+        "Inventory report for what I sell",
+        "Where is this item stored, east, central or west?",
+        "Units of this item by warehouse",
+        "Am I about to run out of any of my lines?",
     ]
 )
 def get_warehouse_availability(context: Context, product: OptionalProduct = None) -> Result:
@@ -152,6 +171,12 @@ def _seller_stock(context: Context) -> Result:
         "Was it cheaper last month?",
         "Is the price going up or down?",
         "Is that a fair price for it, or is it usually less?",
+        "Has this item ever been cheaper?",
+        "What did this item cost a few weeks ago?",
+        "Did you put the price of this item up?",
+        "Is the discount on this item real?",
+        "Price trend of this item over two months",
+        "Am I overpaying if I get it today?",
     ]
 )
 def get_price_history(context: Context, product: Product, days: Literal[30, 60, 90] = 30) -> Result:

@@ -25,6 +25,8 @@ _SHOWN = 15
         "Is anything past its due date?",
         "Show me the delayed orders",
         "What needs chasing today?",
+        "Which parcels are running behind?",
+        "Is any order stuck or behind schedule?",
     ],
 )
 def find_late_orders(context: Context) -> Result:
@@ -52,6 +54,8 @@ def find_late_orders(context: Context) -> Result:
         "Find out what is holding up order 1150",
         "Look into the first one",
         "What went wrong with this delivery?",
+        "Dig into the delay on 1077",
+        "Get to the root cause of this late order",
     ],
 )
 def investigate_order(context: Context, order: Order) -> Result:

@@ -14,12 +14,10 @@ from trunkline.models.local.references import PRONOUN, picked
 from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, Span, covered, spaced, stem, stems
 
 _COUNTED = rf"(?:\d+|{'|'.join(list(values.NUMBERS)[2:])})"
-_VAGUE = re.compile(
-    rf"\b(?:few|several|some more|bunch|lots|loads|half|double|twice|triple"
-    rf"|the {_COUNTED}|{_COUNTED}-(?!{_COUNTED})[a-z]+)\b",
-    re.I,
-)
+_LOOSE = "few|several|some more|bunch|lots|loads|half|double|twice|triple"
+_VAGUE = re.compile(rf"\b(?:{_LOOSE}|the {_COUNTED}|{_COUNTED}-(?!{_COUNTED})[a-z]+)\b", re.I)
 _RELATIVE = re.compile(r"\b(?:by|more|another|extra|fewer|less|add|remove|off)\b", re.I)
+_FORMER = re.compile(r"\bfrom \w+ to\b|\bup to\b|\b(?:instead of|rather than) \d+\b", re.I)
 _NARROWS = re.compile(r"^(?:the|my|that|not?|and|or|but)\b|\d|\b(?:one|mean|meant)\b", re.I)
 _ASKING = stems("find search list mention say talk complain sell buy carry suggest recommend item stuff gear")
 
@@ -47,7 +45,7 @@ async def fill(draft: Draft) -> Draft:
     _flags(draft)
     _numbers(draft, least=1)
     for name in list(draft.tool.lookups):
-        if name not in draft.arguments:
+        if name not in draft.arguments or name in draft.missing:
             await fill_referred(draft, name)
     for name in draft.unfilled("string"):
         if _is_prose(draft, name):
@@ -66,9 +64,7 @@ async def answer(draft: Draft, name: str, offered: Sequence[Option]) -> bool:
         draft.take(name, values.tidied(re.sub(r"(?i)^because ", "", reply)), (0, len(draft.text)))
     elif name in draft.unfilled("boolean") and (YES.fullmatch(reply) or NEGATION.match(reply)):
         draft.take(name, bool(YES.fullmatch(reply)), (0, len(draft.text)))
-    elif (
-        name in draft.unfilled("string") and re.fullmatch(r"\S+", reply) and "format" not in draft.item(name)
-    ):
+    elif name in draft.unfilled("string") and len(reply.split()) == 1 and "format" not in draft.item(name):
         draft.text = draft.rest = f"{spaced(name)} {reply}"
     elif name in draft.tool.lookups and reply.isdigit():
         draft.text = draft.rest = f"#{reply}"
@@ -89,19 +85,17 @@ def _is_vague(draft: Draft) -> bool:
 
 def _dates(draft: Draft) -> None:
     today = datetime.now(UTC).astimezone().date()
-    names = [
-        name for name in draft.unfilled("string") if draft.item(name).get("format") in ("date", "date-time")
-    ]
+    names = [n for n in draft.unfilled("string") if draft.item(n).get("format") in ("date", "date-time")]
     for name, (day, span) in zip(names, values.dates(draft.rest, today), strict=False):
         draft.take(name, day.isoformat(), span)
 
 
 def _numbers(draft: Draft, least: int, lookups: Sequence[Names] = ()) -> None:
     names = draft.unfilled("integer", "number")
-    if draft.tool.writes and (change := re.search(r"\bfrom \w+ to\b|\bup to\b", draft.rest, re.I)) and names:
+    if draft.tool.writes and (change := _FORMER.search(draft.rest)) and names:
         draft.rest = covered(draft.rest, [change.span()])  # what it is changed to is all that counts
     found = values.amounts(draft.rest)
-    found = [a for a in found if a.bound or not any(own.holds(a.before, f"{a.value:g}") for own in lookups)]
+    found = [a for a in found if a.bound or not any(own.holds((a.before, f"{a.value:g}")) for own in lookups)]
     fits = [(*values.fit(a, name, draft.item(name)), name, a) for name in names for a in found]
     if least == 1 and draft.tool.writes and (len(found) > len(names) or _is_vague(draft)):
         return
@@ -125,9 +119,8 @@ def _code(draft: Draft, name: str) -> None:
         return
     could_be_any_word = found[0].isalpha() and found[0].islower() and len(stems(draft.text)) > 2
     if not (draft.tool.writes and could_be_any_word):
-        draft.take(
-            name, found[0] if re.search(pattern, found[0]) else found[0].upper(), found.span(), worth=2
-        )
+        written = found[0] if re.search(pattern, found[0]) else found[0].upper()
+        draft.take(name, written, found.span(), worth=2)
 
 
 def _flags(draft: Draft) -> None:

@@ -76,9 +76,11 @@ class Draft:
         return self.schemas[name].get("type") == "array"
 
     def is_choice(self, name: str) -> bool:
-        return name in self.tool.lookups or (
-            "enum" in self.item(name) and self.item(name).get("type") == "string"
-        )
+        item = self.item(name)
+        return name in self.tool.lookups or ("enum" in item and item.get("type") == "string")
+
+    def strange(self, text: str) -> set[str]:
+        return set(stems(text)) - self.familiar
 
     def unfilled(self, *kinds: str) -> list[str]:
         """The plain parameters of these types that have no value yet."""

@@ -66,15 +66,11 @@ class Names:
             hits = self._hits(words, ordinary)
             while len(found) < _MENTIONS and (mention := self._best(hits, ordinary, phrase)):
                 found.append(mention)
-                hits = {
-                    at: {s: t for s, t in own.items() if s not in mention.spans} for at, own in hits.items()
-                }
+                hits = {at: {s: t for s, t in hits[at].items() if s not in mention.spans} for at in hits}
         # A name may itself hold an "and", or be said twice.
         kept: list[Mention] = []
         for mention in sorted(found, key=lambda mention: (len(mention.options) > 1, -mention.score)):
-            same = (
-                other for other in kept if len(other.options) == 1 and other.options[0] in mention.options
-            )
+            same = (one for one in kept if len(one.options) == 1 and one.options[0] in mention.options)
             if earlier := next(same, None):
                 earlier.spans += mention.spans
             else:
@@ -96,7 +92,7 @@ class Names:
                     found[place] = (len(name), at)
         return [self.options[at] for at in dict.fromkeys(found[place][1] for place in sorted(found))]
 
-    def holds(self, *pair: str) -> bool:
+    def holds(self, pair: tuple[str, str]) -> bool:
         """Whether these two terms follow one another in a name."""
         return any(pair in pairwise(n) for at in self._holders.get(pair[1], ()) for n in self._names[at])
 

@@ -20,11 +20,8 @@ def rendered(value: Any, depth: int = 3) -> str:
     if not value:
         return "Nothing was found."
     rows = value[:MAX_ROWS]
-    shown = (
-        _table(rows)
-        if all(isinstance(row, dict) for row in rows)
-        else "\n".join(f"- {cell(r)}" for r in rows)
-    )
+    is_table = all(isinstance(row, dict) for row in rows)
+    shown = _table(rows) if is_table else "\n".join(f"- {cell(row)}" for row in rows)
     return shown + (f"\n\n…and {len(value) - MAX_ROWS:,} more." if len(value) > MAX_ROWS else "")
 
 
@@ -49,9 +46,7 @@ def _heading(key: str) -> str:
 def _sections(data: Json, depth: int) -> str:
     rest = {key: item for key, item in data.items() if key != "summary" and item not in (None, "", [], {})}
     large = {key: item for key, item in rest.items() if _is_large(item)}
-    facts = "\n".join(
-        f"- **{_heading(key)}:** {cell(item)}" for key, item in rest.items() if key not in large
-    )
+    facts = "\n".join(f"- **{_heading(key)}:** {cell(rest[key])}" for key in rest if key not in large)
     parts = [str(data.get("summary") or ""), facts]
     for key, item in large.items():
         if len(rest) > 1 or not parts[0]:
@@ -68,9 +63,7 @@ def _is_large(item: Any) -> bool:
 
 def _table(rows: list[Json]) -> str:
     keys = list(dict.fromkeys(key for row in rows for key, item in row.items() if item not in (None, "", [])))
-    numeric = [
-        all(re.fullmatch(r"(?:[-+$€£]*[\d,.]+%?)?", cell(row.get(key))) for row in rows) for key in keys
-    ]
+    numeric = [all(re.fullmatch(r"(?:[-+$€£]*[\d,.]+%?)?", cell(r.get(key))) for r in rows) for key in keys]
     lines = [list(map(_heading, keys)), ["---:" if right else "---" for right in numeric]]
     lines += [[cell(row.get(key)) for key in keys] for row in rows]
     return "\n".join(f"| {' | '.join(line)} |" for line in lines)

@@ -12,7 +12,7 @@ from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
 from trunkline.models.local.picking import CLEAR, meant, pick, terms, vocabulary
 from trunkline.models.local.questions import NEW_REQUEST, next_step, resumed, settled, which
-from trunkline.models.local.references import PRONOUN
+from trunkline.models.local.references import ELLIPSIS, PRONOUN
 from trunkline.models.local.words import NO, YES, respelt, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
@@ -25,7 +25,6 @@ _SMALL_TALK = re.compile(
     r"|a lot|so much|\W)+",
     re.I,
 )
-_ELLIPSIS = re.compile(r"\W*(?:and|(?:and )?(?:what|how) about|same for|only|just|now)\b", re.I)
 
 
 class LocalModel(Model):
@@ -64,9 +63,7 @@ class _Turn:
         if len(text) < 100 and (talk := _SMALL_TALK.fullmatch(text)):
             return Message("assistant", "You're welcome.") if talk["thanks"] else self._help("Hello!")
         if not self._tools:
-            return Message(
-                "assistant", "I have no tools or agents that you may use, so I cannot help with that."
-            )
+            return self._help("I have no tools or agents that you may use, so I cannot help with that.")
         scene = self._scene(whole.replace(text, " "))
         if len(text) <= LONGEST and (step := await self._resume(text, scene)):
             return step
@@ -79,8 +76,8 @@ class _Turn:
             return Message("assistant", "I have no open question, so I have done nothing.")
         if calls := await self._several(text):
             return Message("assistant", calls=calls)
-        last = self._previous if _ELLIPSIS.match(text) else None
-        last = None if last and last.writes else last
+        last = self._previous if self._previous and not self._previous.writes else None
+        last = last if ELLIPSIS.match(text) else None
         draft = await self._repeated(last, text, scene) if last else None
         draft = draft or await pick(self._index, text, scene, last)
         return next_step(draft) if draft else self._help()
@@ -95,14 +92,12 @@ class _Turn:
                 draft.rival = None  # asking about one part would lose the others
             if not (draft and (own := next_step(draft).calls)):
                 return []
-            calls += [
-                c for c in own if not any((c.name, c.arguments) == (o.name, o.arguments) for o in calls)
-            ]
+            calls += [c for c in own if all((c.name, c.arguments) != (o.name, o.arguments) for o in calls)]
         return calls
 
     async def _repeated(self, last: Tool, text: str, scene: Scene) -> Draft | None:
         """The last call again, for a message that gives only new arguments: "what about the other room?"."""
-        draft = await fill(Draft(last, _ELLIPSIS.sub("", text), scene))
+        draft = await fill(Draft(last, ELLIPSIS.sub("", text), scene))
         draft.arguments = self._calls[-1].arguments | draft.arguments
         draft.unsure = {name: found for name, found in draft.unsure.items() if found}
         return draft if draft.evidence and not stems(draft.rest) else None
@@ -110,12 +105,9 @@ class _Turn:
     def _scene(self, beside: str) -> Scene:
         """`beside` is the rest of the message. Our own replies fill out a history that was cut short."""
         own = [Said(m.role, m.text.partition(CONTEXT)[0]) for m in self._past if m.role != "tool" and m.text]
-        shared = [
-            next(
-                (mine for mine in own if len(said.text) > 200 and mine.text.startswith(said.text[:200])), said
-            )
-            for said in self._request.context.request.history
-        ]
+        whole = {said.text[:200]: said for said in reversed(own)}
+        history = self._request.context.request.history
+        shared = [whole.get(said.text[:200], said) if len(said.text) > 200 else said for said in history]
         earlier = [*(shared or own), Said("user", beside)]
         recent = [Said(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()]
         skills = (s for tool in self._tools.values() if not tool.delegates for s in tool.skills)
@@ -148,7 +140,9 @@ class _Turn:
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
         for choice in chosen:
-            clauses.setdefault(choice.item, []).append(choice.text)
+            found = await meant(self._index, choice.text[:LONGEST], choice.item, None)
+            leans = choice.text not in text or PRONOUN.search(choice.text)  # so it cannot be judged alone
+            clauses.setdefault(choice.item if leans else found[0].item, []).append(choice.text)
         tools = sorted(clauses, key=lambda tool: tool.delegates)
         return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
 
@@ -183,9 +177,8 @@ class _Turn:
         """Whether the user has talked to other agents since our last reply."""
         ours = [message.text.partition("\n")[0][:60] for message in self._past[-2:]]
         shared = self._request.context.request.history[-2:]
-        return bool(shared) and not any(
-            line in said.text for line, said in zip(ours[::-1], shared[::-1], strict=False)
-        )
+        pairs = zip(ours[::-1], shared[::-1], strict=False)
+        return bool(shared) and not any(line in said.text for line, said in pairs)
 
     def _help(self, opening: str = "Sorry, I found nothing that fits that.") -> Message:
         skills = [[s for s in tool.skills if s.examples] or tool.skills for tool in self._tools.values()]

@@ -81,13 +81,9 @@ async def _settle(draft: Draft, name: str, mentions: list[Mention]) -> None:
     for mention in mentions if draft.is_list(name) else [best]:
         options = await _narrowed(draft, name, mention)
         after = WORD.match(draft.rest, mention.spans[-1][1] + 1)
-        stranger = (
-            after and draft.rest[after.start() - 1] == " " and stem(after[0]) not in {"", *draft.familiar}
-        )
-        schema = draft.schemas[name]
-        if not writes and len(mentions) < schema.get("minItems", 0) <= len(options) <= schema.get(
-            "maxItems", 0
-        ):
+        stranger = after and draft.rest[after.start() - 1] == " " and draft.strange(after[0])
+        least, most = (draft.schemas[name].get(key, 0) for key in ("minItems", "maxItems"))
+        if not writes and len(mentions) < least <= len(options) <= most:
             draft.choose(name, options)  # as in "compare the laptops"
         elif len(options) == 1 and not (writes and stranger and not mention.whole):
             draft.choose(name, options)
@@ -125,15 +121,14 @@ async def _pointed_at(draft: Draft, name: str) -> list[Option]:
 async def fill_referred(draft: Draft, name: str) -> None:
     """Settle a lookup that the message does not name, by "my last", "the second one" or "it"."""
     lookup, writes, needed = draft.tool.lookups[name], draft.tool.writes, name in draft.required
-    pointed = not writes and re.search(r"\b(?:its?|them|they)\b", draft.rest, re.I)
-    if name in draft.unsure or not (
-        needed or lookup.newest_first or (pointed and "enum" not in draft.item(name))
-    ):
+    pointed = not writes and re.search(r"\b(?:its?|them|they|more)\b", draft.rest, re.I)
+    pointed = None if "enum" in draft.item(name) else pointed
+    if name in draft.unsure or not (needed or lookup.newest_first or pointed):
         return
     options = list((await draft.names(name, draft.text)).options)
     unknown = re.search(rf"(?:#|\b{re.escape(spaced(name))} )\d|\d{{3}}", draft.rest, re.I)
     found: list[Option] = []
-    implied = False
+    implied, several = False, draft.is_list(name) and name not in draft.arguments
     if unknown or (lookup.newest_first and _OLDER.search(draft.rest)):
         pass
     elif lookup.newest_first and (newest := NEWEST.search(draft.rest)):
@@ -141,17 +136,18 @@ async def fill_referred(draft: Draft, name: str) -> None:
     elif places := [place.span() for place in PLACE.finditer(draft.rest)]:
         found, draft.rest = await _pointed_at(draft, name), covered(draft.rest, places)
     elif needed or pointed:
-        strange = set(stems(draft.rest)) - draft.familiar
-        if (PRONOUN.search(draft.rest) and not (writes and _names_another(draft))) or not strange:
+        if (PRONOUN.search(draft.rest) and not (writes and _names_another(draft))) or not draft.strange(
+            draft.rest
+        ):
             earlier = draft.scene.earlier[: 3 if writes else None]
             names = await draft.names(name, "\n".join(said.text for said in earlier))
-            found = last_named(names, earlier, draft.ordinary, draft.is_list(name))
+            found = last_named(names, earlier, draft.ordinary, several)
             # "One" points at a thing even when it was taken as the quantity.
             one = 1 in draft.arguments.values() and "one" in draft.text.lower().split()
             implied = not (one or PRONOUN.search(draft.rest))
         if lookup.newest_first and not writes and not draft.is_list(name):
             found = found[:1] or options[:1]
-    if (len(found) == 1 and not (writes and implied)) or (found and draft.is_list(name) and not writes):
+    if (len(found) == 1 and not (writes and implied)) or (found and several and not writes):
         draft.choose(name, found[: draft.schemas[name].get("maxItems")], worth=0.5)
     elif needed or unknown:
         draft.unsure[name] = found or (options if lookup.newest_first or len(options) <= OFFERED else [])
@@ -159,5 +155,4 @@ async def fill_referred(draft: Draft, name: str) -> None:
 
 def _names_another(draft: Draft) -> bool:
     """Whether "that" starts a name, as in "that kayak", and so points at nothing that was shown."""
-    following = re.findall(r"\b(?:that|this|those|these|one) (\w+)", draft.rest, re.I)
-    return any(stem(word) not in {"", *draft.familiar} for word in following)
+    return any(map(draft.strange, re.findall(r"(?i)\b(?:that|this|those|these|one) (\w+)", draft.rest)))

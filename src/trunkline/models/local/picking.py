@@ -2,25 +2,26 @@
 
 import re
 from collections.abc import Sequence
+from contextlib import suppress
 from functools import lru_cache
 
 from trunkline.core.cards import Skill
-from trunkline.core.tools import Tool
+from trunkline.core.errors import ToolError
+from trunkline.core.tools import Resolved, Tool
 from trunkline.matching.index import Match
 from trunkline.matching.matcher import Index
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
-from trunkline.models.local.references import PLACE
+from trunkline.models.local.references import ELLIPSIS, PLACE
 from trunkline.models.local.values import amounts
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, nameless, respelt, stem, stems
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, covered, nameless, respelt, stem, stems
 
 CLEAR = 0.55
 """A message that matches a tool this well is a request for it, and no reply to a question."""
 _CONTENDERS = 9
-_FLOOR, _WEAK, _PLAUSIBLE = 0.2, 0.35, 0.45
-_WRITE_LEAD, _READ_LEAD = 0.03, 0.05
-_SAME_VERB_LEAD = 0.12
-_NAMELESS_SHARE = 0.7
+_FLOOR, _WEAK, _PLAUSIBLE = 0.2, 0.35, 0.4
+_WRITE_LEAD, _AGENT_LEAD, _READ_LEAD, _SAME_VERB_LEAD = 0.03, 0.035, 0.05, 0.12
+_NAMELESS_SHARE, _RARE_WORD = 0.7, 0.04
 _QUESTION = re.compile(
     r"\W*(?:is|are|was|were|did|does|do (?:i|you)|has|have|should|will(?! you)|(?:how|whats?)(?! about)"
     r"|wh(?:en|eres?|ich|o|y))\b",
@@ -28,13 +29,14 @@ _QUESTION = re.compile(
 )
 _HEDGE = re.compile(
     r"\b(?:if|whether|unless|maybe|might|thinking|already|later|but (?:the|one)|how (?!about)|why|before"
-    r"|i was|wait|never ?mind|actually no)\b",
+    r"|i was|know|wait|never ?mind|actually no)\b",
     re.I,
 )
 _POLITE = re.compile(r"\b(?:(?:can|could|would|will) (?:you|u|i|we)|please|pls|how about)\b", re.I)
-_HARMLESS = stems(
-    "pair piece unit copy new more another extra ahead right away today asap quickly help whole"
-)
+_WISH = re.compile(r"\b(?:should (?:be|go)|instead|please|pls)\b", re.I)
+_MAY_I = re.compile(r"\b(?:can|could|may) i\b", re.I)
+_EXTRAS = "pair piece unit copy new more another extra ahead right away today asap quickly help whole"
+_CLAUSE_END = re.compile(rf"(?:[.;!?]|(?<!{TAKEN}),|,(?! (?:the |an? |and )*{TAKEN}))\s|\s(?:so|because|-)\s")
 
 
 @lru_cache(8)
@@ -53,6 +55,10 @@ async def scored(index: Index[Tool], text: str, names: Sequence[Span] = ()) -> d
     scores = {match.item: match.score for match in await index.rank(respelt(text, vocabulary(index)))}
     for match in await index.rank(respelt(nameless(text, names), vocabulary(index))) if names else ():
         scores[match.item] += _NAMELESS_SHARE * (match.score - scores[match.item])
+    known = {tool: terms(*tool.skills) for tool in list(scores)[: 2 * _CONTENDERS]}
+    for word in sorted(set(stems(respelt(covered(text, names), vocabulary(index))))):
+        holders = [tool for tool in known if word in known[tool]]  # the fewer, the more that the word tells
+        scores |= {tool: scores[tool] + _RARE_WORD / len(holders) for tool in holders}
     return scores
 
 
@@ -61,19 +67,22 @@ async def meant(index: Index[Tool], text: str, chosen: Tool | None, last: Tool |
     said = set(stems(text))
     tags = [(tool, stems(tag)) for tool in index.items for s in tool.skills for tag in s.tags]
     holders = {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}
-    if not (usual := chosen or next(iter(holders.values()), None)):
+    coded = [(await index.rank(text))[0].item] if re.search(r"#\d|\b[A-Z]{2,}\d", text) else []
+    if not (usual := chosen or next(iter([*holders.values(), *coded]), None)):
         return []
     names = [word.span() for word in WORD.finditer(text) if stem(word[0]) in holders]
     scores = await scored(index, text, names)
+    if last and ELLIPSIS.match(text) and not stems(covered(text, names)):
+        usual, scores[last] = last, 1  # only a new name, for the same question
     matches = {match.item: match for match in await index.rank(nameless(text, names))}
     ranked = sorted(matches.values(), key=lambda match: -scores[match.item])
-    clearly_better = names and scores[ranked[0].item] > max(scores[usual] + _READ_LEAD, _PLAUSIBLE)
+    clearly_better = names and scores[ranked[0].item] > max(scores[usual] + _AGENT_LEAD, _PLAUSIBLE)
     best = ranked[0] if clearly_better else matches[usual]
     if best.item is last:
         return [best]
     # A close rival counts if it explains a word that the best agent has nowhere on its card.
     foreign = said - holders.keys() - terms(*best.item.skills)
-    least = max(scores[best.item] - _READ_LEAD, _WEAK)
+    least = max(scores[best.item] - _AGENT_LEAD, _WEAK)
     rivals = [m for m in ranked if scores[m.item] > least and foreign & terms(m.skill)]
     return [best, *(m for m in rivals[:1] if m.skill.name != best.skill.name)]
 
@@ -96,9 +105,12 @@ async def pick(index: Index[Tool], text: str, scene: Scene, last: Tool | None = 
     best, *others = sorted(drafts, key=lambda draft: -fits[draft])
     if best.tool.writes:
         # Another write that also explains every word must be well behind.
-        complete = [draft for draft in others if draft.tool.writes and not draft.missing]
+        complete = [d for d in others if d.tool.writes and not d.missing]
         rivals = (fits[d] + _SAME_VERB_LEAD * (d in complete and _is_all_read(d, names)) for d in others)
         best.sure = fits[best] - max(rivals, default=-1) > _WRITE_LEAD and _is_all_read(best, names)
+        if not (best.sure or best.missing or _MAY_I.search(text)) and _is_all_read(best, names, loosely=True):
+            with suppress(ToolError):  # no yes is needed for what will be shown for approval anyway
+                best.sure = bool(await best.tool.confirm(Resolved(best.arguments), scene.context))
         best.denied = bool(NEGATION.search(_command(best)[0]))
     elif lead := _lead_needed(best, fits[best], names):
         # Two searches for the same words give much the same answer.
@@ -128,7 +140,7 @@ def _support(draft: Draft, names: Sequence[Span]) -> float:
     support -= 0.08 * (coded or _ignores(draft, names)) + 0.03 * bool(amounts(draft.rest))
     if not _QUESTION.match(draft.text) and draft.openers & {*stems(draft.unread)[:1], *stems(draft.text)[:1]}:
         support += 0.06
-    return support - 0.05 * (draft.tool.writes and not _order(draft))
+    return support - 0.05 * (draft.tool.writes and (not _order(draft) or bool(_MAY_I.search(draft.text))))
 
 
 def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
@@ -144,7 +156,7 @@ def _command(draft: Draft) -> tuple[str, str]:
     verbs = {next(filter(stem, WORD.findall(t.lower())), "") for t in texts if not NEGATION.search(t)}
     named = set(filter(stem, draft.tool.name.split("_"))) & set(WORD.findall(draft.unread))
     verbs |= named if len(named) > 1 else set()  # as in "my billing address is…"
-    clauses = re.split(r"[,.;!?]\s|\s(?:so|because|-)\s", draft.unread)
+    clauses = _CLAUSE_END.split(draft.unread)  # a comma within a list of names ends nothing
     found = ((c[: w.start()], c[w.start() :]) for c in clauses for w in WORD.finditer(c) if w[0] in verbs)
     return next(found, ("", ""))
 
@@ -156,9 +168,11 @@ def _order(draft: Draft) -> str | None:
     return None if asks or NEGATION.search(order) or _HEDGE.search(draft.rest) else order
 
 
-def _is_all_read(draft: Draft, names: Sequence[Span]) -> bool:
+def _is_all_read(draft: Draft, names: Sequence[Span], loosely: bool = False) -> bool:
     """Whether it is an order with nothing unexplained, which "add a lid for the kettle" is not."""
     order = _order(draft)
-    if not order or _ignores(draft, names) or amounts(draft.rest):
-        return False
-    return draft.familiar.union(_HARMLESS).issuperset(stems(order))
+    if loosely and order is not None:  # a remark may trail the target, and a wish stand for the verb
+        wish = draft.unread if len(draft.arguments) > 1 and _WISH.search(draft.text) else ""
+        order = re.sub(rf"{TAKEN} (?:from|as|since)\b.*", TAKEN, order) or wish
+    unexplained = draft.strange(order or "") - set(stems(_EXTRAS))
+    return bool(order) and not (unexplained or _ignores(draft, names) or amounts(draft.rest))

@@ -11,24 +11,26 @@ from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.lookups import OFFERED
 from trunkline.models.local.markdown import cell
 from trunkline.models.local.references import picked
-from trunkline.models.local.words import NO, YES, covered, spaced, stems
+from trunkline.models.local.values import PLAIN_ADDRESS
+from trunkline.models.local.words import NO, YES, covered, spaced, stem, stems
 
 NEW_REQUEST = re.compile(
     r"\W*(?:(?:please|actually|no|wait)\W+)*(?:wh(?:ats?|en|eres?|ich|o|y)|how|show|list|find|tell"
     r"|(?:is|are|do|does|did|has|have|can|could|would|will) (?:i|you|the|my|it|there|these|that))\b",
     re.I,
 )
+_WHEN = stems("today tomorrow tonight then first quickly soon")
 _LEFT = Message("assistant", "All right, I have changed nothing.")
 
 
-def next_step(draft: Draft) -> Message:
+def next_step(draft: Draft, agreed: bool = False) -> Message:
     """Make the call, or ask for what it still lacks."""
     if draft.denied:
         return _LEFT
     if draft.rival:
         return which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
     name = next(iter(draft.missing), None)
-    if name is None and draft.sure:
+    if name is None and (agreed or (draft.sure and not any(_is_unclear(draft, n) for n in draft.arguments))):
         every = (Resolved(draft.arguments | own) for own in ({}, *draft.others))
         return Message("assistant", calls=[ToolCall(new_id(), draft.tool.name, given) for given in every])
     offered = draft.unsure.get(name or "", [])[:OFFERED]
@@ -39,6 +41,16 @@ def next_step(draft: Draft) -> Message:
         "offered": [[option.value, option.label, option.aliases] for option in offered],
     }
     return Message("assistant", _question(draft, name, offered), extra=held)
+
+
+def _is_unclear(draft: Draft, name: str) -> bool:
+    """Nothing marks where an address ends, so one that may hold too much or too little needs a yes."""
+    if not (draft.tool.writes and re.search("(?<!email_)address$", name)) or name in draft.labels:
+        return False
+    after = draft.text.partition(given := str(draft.arguments[name]))[2]
+    plain = PLAIN_ADDRESS.fullmatch(given) and stem(given.split()[-1]) not in {"", *draft.ordinary, *_WHEN}
+    cut = re.match(r"\W*(?:[.;–—-]|and\b)", after) and set(stems(after)[:1]) - draft.ordinary - draft.openers
+    return not after.startswith(('"', "”")) and bool(cut or not plain)
 
 
 def which(text: str, meanings: dict[str, str]) -> Message:
@@ -64,15 +76,14 @@ async def resumed(tool: Tool, held: Json, text: str, scene: Scene, for_another: 
     for key, value in held["draft"].items():
         setattr(draft, key, value.copy() if isinstance(value, dict) else value)
     if name is None:
-        draft.sure = True
-        return next_step(draft) if YES.fullmatch(text) else None
+        return next_step(draft, agreed=True) if YES.fullmatch(text) else None
     if not await answer(draft, name, [Option(*option) for option in held["offered"]]):
         return None
     is_prose = isinstance(draft.arguments.get(name), str) and name not in draft.labels
     unread = stems(text if is_prose else draft.rest)
     if unread and (for_another or "?" in text or NEW_REQUEST.match(text)):
         return None
-    if tool.writes and ((unread and not is_prose) or ("address" in name and not re.search(r"\d", text))):
+    if tool.writes and unread and not is_prose:
         draft.sure = draft.sure and draft.familiar.issuperset(unread)
     return next_step(draft)
 

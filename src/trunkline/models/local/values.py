@@ -4,18 +4,16 @@ import calendar
 import re
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from trunkline.core.events import Json
 from trunkline.models.local.words import TAKEN, WORD, Span, respelt, stem, stems
 
-_SMALL = (
-    "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen"
-)
+_SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
 NUMBERS = (
-    {word: at for at, word in enumerate(f"{_SMALL} seventeen eighteen nineteen".split())}
+    {word: at for at, word in enumerate(f"{_SMALL} sixteen seventeen eighteen nineteen".split())}
     | {word: 20 + 10 * at for at, word in enumerate(_TENS.split())}
     | {"couple": 2, "single": 1}
 )
@@ -39,8 +37,15 @@ _AMOUNT = re.compile(
 )
 _AFTER = re.compile(rf"\s*(?:(?P<max>{_MOST})|(?P<min>{_LEAST}))(?!\s*[$€£]?\d)(?!\w)", re.I)
 _PERIOD = re.compile(rf"\b(?:(half an?)|last|past|this|previous|an?|the) ({'|'.join(DAYS)})\b", re.I)
-_NO_REMARK = re.compile(
-    r"\?|^the \w+ one$|\b(?:(?:^|no\W+)wait|never ?mind|actually no|maybe|if|unless)\b", re.I
+_NO_REMARK = r"(?i)\?|^the \w+ one$|\b(?:(?:^|no\W+)wait|never ?mind|actually no|maybe|if|unless)\b"
+_AFTER_ADDRESS = (
+    r"(?<!\b(?:st|rd|dr|ln|no))(?<!\b(?:ave|apt))\.\s|[!?;]|\s[-–—]+\s|\s(?:so|and|but|as|for|from|because"
+    r"|instead|not|i|its?|is|please|pls|thanks?|thx|cheers|now|too|if|when|that|use|asap|ok|lol|mate)\b(?!-)"
+)
+_NAME, _HOUSE = r"[A-Z][a-z][\w'’-]*\.?", r"(?i:(?:flat|apt\.?|unit|suite|po box) \w+,? )?\d[\w/-]*,? "
+PLAIN_ADDRESS = re.compile(
+    rf"{_HOUSE}(?:{_NAME}(?: {_NAME}){{0,2}}(?:, {_NAME}(?: {_NAME})?)?|[a-z]+ [a-z]+, [a-z]+)"
+    r"(?:,? (?:(?:[A-Z]{2} )?\d{5}|(?i:[a-z]{1,2}\d\w? \d[a-z]{2})))?"
 )
 _CURRENCY = set(stems("dollars bucks usd euros pounds quid"))
 _MONEY = set(stems("price total cost budget spend amount subtotal dollars fee"))
@@ -86,18 +91,16 @@ def amounts(text: str) -> list[Amount]:
         after = _AFTER.match(text, at) or _AFTER.match(text, match.end())
         bound = "max" if match["max"] else "min" if match["min"] else (after.lastgroup or "") if after else ""
         if found and re.fullmatch(r"\s*(and|to|-)\s*", text[found[-1].span[1] : match.start()]) and not bound:
-            first = found[-1]
-            if first.bound == "min" or (first.unit == "$" and not first.bound):
-                found[-1], bound = Amount(first.value, first.span, first.before, first.unit, "min"), "max"
-                money = money or first.unit == "$"
+            first, money = found[-1], money or (found[-1].unit == "$" and found[-1].bound != "max")
+            if first.bound == "min" or (money and not first.bound):
+                found[-1], bound = replace(first, unit="$" if money else first.unit, bound="min"), "max"
         bound = "#" if sign == "#" else bound
         span = (match.start(), after.end() if after else at)
         said = next(filter(None, map(stem, reversed(before[-3:]))), "")
         unit_span = match.span("unit") if unit else (0, 0)
         kept = unit_span if unit in _CURRENCY or not money else (0, 0)
-        found.append(
-            Amount(-value if sign == "-" else value, span, said, "$" if money else unit, bound, kept)
-        )
+        value = -value if sign == "-" else value
+        found.append(Amount(value, span, said, "$" if money else unit, bound, kept))
     for match in _PERIOD.finditer(text):
         found.append(Amount(0.5 if match[1] else 1, match.span(), unit=stem(match[2])))
     return found
@@ -155,10 +158,9 @@ def dates(text: str, today: date) -> Iterator[tuple[date, Span]]:
 
 def code(text: str, name: str, pattern: str) -> re.Match[str] | None:
     """The one word that fits the pattern and looks like a code, or else that follows the parameter's name."""
-    words = [
-        m for m in re.finditer(r"[\w@+-]+(?:[./][\w@+-]+)*", text) if stem(m[0]) not in ("", *stems(name))
-    ]
-    fitting = [m for m in words if re.search(pattern, m[0]) or re.search(pattern, m[0].upper())]
+    words = re.finditer(r"[\w@+-]+(?:[./][\w@+-]+)*", text)
+    own = (m for m in words if stem(m[0]) not in ("", *stems(name)))
+    fitting = [m for m in own if re.search(pattern, m[0]) or re.search(pattern, m[0].upper())]
     odd = [m for m in fitting if not m[0].isalpha() or (m[0].isupper() and not text.isupper())]
     named = [m for m in fitting if set(stems(text[: m.start()])[-1:]) & set(stems(name))]
     return next((found[0] for found in (odd, named) if len(found) == 1), None)
@@ -169,7 +171,7 @@ def announced(text: str, name: str) -> tuple[str, Span] | None:
     cues = [r'["“]([^"”]+)["”]']
     if "address" in name:
         start = r"\d+\w?,? (?!to\b)[a-z]|(?:flat|apt|unit|suite|po box)\b"
-        street = rf"((?:{start}).*?)(?=\s(?:for|as|and|from) (?-i:[a-z])|$)"
+        street = rf"((?:{start}).*?)(?=,?(?:{_AFTER_ADDRESS})|$)"
         cues += [rf"(?:{lead})\s+{street}" for lead in (r"\bto", r"\b(?:at|is|as|be|use|address)|[:,]")]
     else:
         cues += [rf"\b{re.escape(name.split('_')[-1])}(?: is|:)\s+(.+)", r":\s+(.+)"]
@@ -184,12 +186,10 @@ def trailing(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
     for found in re.compile(r"[,.;?!]\s+|\s[-–—]+\s|\ssaying\s").finditer(text, text.rfind(TAKEN) + 1):
         head, tail = text[: found.start()], text[found.end() :]
         requests = set(stems(respelt(head, ordinary))) & ordinary
-        if requests and set(stems(tail)) - ordinary and not _NO_REMARK.search(tail):
+        if requests and set(stems(tail)) - ordinary and not re.search(_NO_REMARK, tail):
             return tidied(tail), (found.start(), len(text))
     return None
 
 
 def tidied(text: str) -> str:
-    return re.sub(
-        r"\s(?:please|thanks|thank you|instead)$", "", text.strip().rstrip(".?!"), flags=re.I
-    ).rstrip(", ")
+    return re.sub(r"(?i),?\s(?:please|thanks|thank you|instead)$", "", text.strip().rstrip(".?!")).strip(", ")

@@ -20,7 +20,7 @@ _FILLER = """
     just kindly know let like ll look looking m many may me might mine much my need now of ok okay on one ones
     onto or our out please pls plz s see should show so some something still tell than thank thanks that the
     their them then there these they thing this those to too u up us ve very want wanna was we were what whats
-    when where which who why will with would yes you your
+    when where which who why will with would yes you your ill im ive thats theres hows rn atm ugh hmm oh ur
 """
 FILLER = frozenset(_FILLER.split())
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies?|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
