@@ -1,3 +1,5 @@
+from typing import Literal
+
 import pytest
 
 from tests.models.local.observatory import TOOLS, Booking, did, visiting
@@ -65,3 +67,18 @@ async def test_a_wish_needs_a_yes_when_this_call_has_no_approval(matcher):
 async def test_a_comma_in_a_list_of_names_hides_nothing_that_follows_it(visitor):
     await visitor.say("reserve the Dobsonian, the solar scope covers")
     assert visitor.done == []
+
+
+async def test_a_remark_that_names_a_choice_sets_it(matcher):
+    @tool(examples=["Cancel my last booking", "Call off booking 5000"], writes=True)
+    def call_off(
+        booking: Booking, context: Context, reason: str = "", refund: Literal["cash", "gift voucher"] = "cash"
+    ):
+        """Cancel a booking."""
+        return did(context, "cancel", refund=refund)
+
+    async with visiting(matcher, [call_off]) as visitor:
+        if "Shall I" in await visitor.say("cancel my last booking, a gift voucher is fine"):
+            await visitor.say("yes")
+
+    assert visitor.done == [("cancel", {"refund": "gift voucher"})]

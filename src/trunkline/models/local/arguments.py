@@ -150,8 +150,16 @@ def _early_reason(draft: Draft, name: str) -> None:
     """Once a request has said which one, a name in the remark after it is no target."""
     if (found := _trailing(draft)) and not _NARROWS.search(found[0]):
         head = draft.rest[: found[1][0]]
-        if NEWEST.search(head) or re.search(r"\d{3}", head):
+        if (NEWEST.search(head) or re.search(r"\d{3}", head)) and not _names_a_choice(draft, found[0]):
             draft.take(name, *found, worth=0)
+
+
+def _names_a_choice(draft: Draft, remark: str) -> bool:
+    """Such a remark sets another parameter, which would otherwise keep its default."""
+    choices = (
+        choice for name in draft.tool.parameters["properties"] for choice in draft.item(name).get("enum", ())
+    )
+    return any(set(stems(str(choice))) & set(stems(remark)) for choice in choices)
 
 
 def _keywords(draft: Draft) -> list[str]:
