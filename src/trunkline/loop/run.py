@@ -280,7 +280,7 @@ class ToolLoop:
                 self.reply.ensure(result.value)
 
     def _fail(self, failure: Failure) -> None:
-        log.warning("The turn failed (%s): %s. %r", failure.kind, failure.text, failure.detail)
+        log.warning("The turn failed (%s): %r", failure.kind, f"{failure.text} {failure.detail}".strip())
         if not self.reply.text or self._messages[-1].role == "tool":
             self._show_results()
         self.failure = failure
