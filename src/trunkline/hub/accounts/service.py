@@ -1,9 +1,8 @@
 """A hub's accounts: who holds a credential, and the parts that keep limits and records."""
 
 import asyncio
-import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,6 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.beats import to_next
 from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.directory import Directory, setup_url
@@ -22,10 +20,9 @@ from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.records import Records
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.accounts.settings import TenantLimits
+from trunkline.hub.duties import Duty, repeat
 from trunkline.hub.turns.service import Turns
 from trunkline.store import limits, passes, records, users
-
-log = logging.getLogger(__name__)
 
 SHARE_SECONDS = 1.0
 SWEEP_SECONDS = 3600
@@ -70,8 +67,8 @@ class Accounts:
         self.rates, self._shared = RateLimits(services.database, limits_of), time.time()
         turns.before += [self.budgets.check, self.rates.check]
         turns.after.append(lambda ending: self.budgets.count(ending.user, ending.turn))
-        services.spawn(_repeat(self.share, SHARE_SECONDS))
-        services.spawn(_repeat(self.sweep, SWEEP_SECONDS))
+        services.spawn(_once_started(self.share, SHARE_SECONDS))
+        services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
 
     async def by_bearer(self, token: str) -> Asker | None:
         """None if it does not even look like a key or a JWT. One that does and fails is `Unauthenticated`."""
@@ -142,12 +139,6 @@ class Accounts:
         return await self.directory.recognise((kind, secret), look_up)
 
 
-async def _repeat(work: Callable[[], Awaitable[None]], seconds: float) -> None:
+async def _once_started(duty: Duty, seconds: float) -> None:
     await asyncio.sleep(SHARE_SECONDS)  # not while the hub is starting
-    while True:
-        try:
-            with suppress(Unavailable):
-                await work()
-        except Exception:
-            log.exception("Looking after accounts failed")
-        await asyncio.sleep(to_next(seconds))
+    await repeat(duty, lambda: seconds)

@@ -3,18 +3,17 @@
 import asyncio
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from functools import partial
 
-from trunkline.core.beats import to_next
 from trunkline.core.errors import Unavailable
+from trunkline.hub.duties import repeat
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import snapshot_of
 from trunkline.store import replicas, turns
 from trunkline.store.links import no_answer
-from trunkline.store.notices import until_set
 
 log = logging.getLogger(__name__)
 
@@ -62,26 +61,16 @@ class Replica:
         """Each duty has a loop of its own, so that no other can delay the lease."""
         async with asyncio.TaskGroup() as duties:
             duties.create_task(self._database.notices.listen())
-            duties.create_task(self._repeat(self.renew, lambda: RENEW_SECONDS))
-            duties.create_task(self._repeat(self._look_at_own, self._look_seconds, self._id))
+            duties.create_task(repeat(self.renew, lambda: RENEW_SECONDS))
+            duties.create_task(repeat(self._look_at_own, self._look_seconds, self._notice_of(self._id)))
             if self._takes_over:
-                duties.create_task(
-                    self._repeat(self._take_over_orphans, lambda: RENEW_SECONDS, replicas.LEFT)
-                )
+                left = self._notice_of(replicas.LEFT)
+                duties.create_task(repeat(self._take_over_orphans, lambda: RENEW_SECONDS, left))
 
-    async def _repeat(
-        self, duty: Callable[[], Awaitable[None]], seconds: Callable[[], float], topic: str = ""
-    ) -> None:
-        woken = asyncio.Event()
-        if topic:
-            self._database.notices.subscribe(topic, woken.set)
-        while True:
-            try:
-                with suppress(Unavailable):
-                    await duty()
-            except Exception:
-                log.exception("Looking after turns failed")
-            await until_set(woken, to_next(seconds()))
+    def _notice_of(self, topic: str) -> asyncio.Event:
+        heard = asyncio.Event()
+        self._database.notices.subscribe(topic, heard.set)
+        return heard
 
     def _look_seconds(self) -> float:
         return SNAPSHOT_SECONDS if self._snapshots else LOOK_SECONDS
