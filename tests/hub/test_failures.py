@@ -65,7 +65,7 @@ async def test_a_request_under_a_wrong_name_does_not_send_the_users_whole_messag
 
 async def test_a_large_answer_is_freed_when_its_turn_ends_without_waiting_for_the_collector():
     size = 1_000_000
-    replies = [stream(chunk("x" * length), DONE) for length in (1, size, size, size, size)]
+    replies = [stream(chunk("x" * length), DONE) for length in (1, size, size, size, size, 1)]
     async with scripted(*replies) as agent, hub_of(agent) as hub:
         await hub.ask("@scripted warm up")
         gc.disable()
@@ -73,6 +73,7 @@ async def test_a_large_answer_is_freed_when_its_turn_ends_without_waiting_for_th
         try:
             for _ in range(4):
                 assert len((await hub.ask("@scripted go")).reply) == size
+            await hub.ask("@scripted one more")  # the database's thread holds on to its latest write
             held = tracemalloc.take_snapshot().filter_traces([tracemalloc.Filter(True, "*/trunkline/*")])
         finally:
             tracemalloc.stop()
