@@ -85,6 +85,7 @@ usage = Table(
     Column("key_id", Text),
     Column("input_tokens", Integer, nullable=False),
     Column("output_tokens", Integer, nullable=False),
+    Column("cached_tokens", Integer),  # the part of the input that the provider read from its cache
 )
 
 files = Table(
