@@ -63,6 +63,8 @@ class ModelReply:
     """The model stopped before its end, at a length limit or a content filter."""
     asks: bool = False
     """The text is a question, and the task cannot go on without its answer."""
+    cached_tokens: int = 0
+    """The part of `input_tokens` that the provider read from its cache."""
 
 
 class Model(ABC):
