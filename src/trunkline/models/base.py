@@ -46,6 +46,8 @@ class ModelRequest:
     context: Context
     may_call: bool = True
     """False when the turn's budget has room only for an answer."""
+    response_format: Json | None = None
+    """The caller wants the reply as JSON, and gave this in the form that Chat Completions uses."""
 
     @property
     def tool_results(self) -> list[Message]:
