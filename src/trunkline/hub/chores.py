@@ -13,7 +13,7 @@ from trunkline.hub.resent import MARK
 from trunkline.hub.turns.jobs import MAX_MESSAGE_CHARACTERS
 from trunkline.loop.history import shortened, trimmed
 from trunkline.models.base import Message, ModelRequest
-from trunkline.store import turns
+from trunkline.models.usage import counted_reply
 
 TITLE_WORDS = 6
 
@@ -74,10 +74,9 @@ async def do_chore(hub: Hub, user: Asker, instructions: str, lines: Sequence[Lin
         (),
         Context(Request(lines[-1].text, user), lambda _: None),
     )
-    reply = await model.reply(request, lambda _: None)
-    tokens = turn.input_tokens, turn.output_tokens = reply.input_tokens, reply.output_tokens
-    hub.accounts.budgets.count(user, turn)
-    name = reply.model or model.name
-    await hub.services.database.write(lambda db: turns.add_usage(db, user, turn.turn_id, name, tokens))
+    async with hub.services.ledger.charging(user, lines[-1].text):
+        reply = await counted_reply(model, request, lambda _: None)
+    turn.input_tokens = reply.input_tokens
+    turn.output_tokens = reply.output_tokens
     turn.reply = reply.message.text
     return turn

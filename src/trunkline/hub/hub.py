@@ -14,6 +14,8 @@ from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Turn
 from trunkline.core.imports import import_object
 from trunkline.core.tools import Tool
+from trunkline.hub.accounts.budgets import Budgets
+from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.config import Config, checked, load_config
 from trunkline.hub.decisions import Decisions
@@ -197,8 +199,9 @@ class Hub:
         keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
         links = AccountLinks(database, keyring.vault, http, lambda: self.public_url)
         hub_id = hashlib.sha256(encode(keyring.jwks()).encode()).hexdigest()[:16]
+        ledger = Ledger(database, Budgets(database, config.limits.for_tenant))
         self.services = services = Services(
-            config, self.public_url, database, http, keyring, links, matcher, model, hub_id
+            config, self.public_url, database, http, keyring, links, matcher, model, ledger, hub_id
         )
 
         self.registry = Registry(services)
@@ -207,9 +210,9 @@ class Hub:
         self.replica = Replica(self.turns, self._takes_over)
         await self.replica.renew()
         stack.push_async_callback(self.replica.leave)
-        stack.push_async_callback(services.end_tasks)
         self.accounts.open(self.turns)
-        stack.push_async_callback(self.accounts.share)
+        stack.push_async_callback(self.accounts.share)  # after the tasks have ended, and counted their tokens
+        stack.push_async_callback(services.end_tasks)
         await self._apply(config)
         if not model.is_language_model:
             # A slow first download must not keep /health from answering. Turns still wait for it.

@@ -2,7 +2,7 @@
 
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterator, Sized
+from collections.abc import Iterator, Mapping, Sized
 from itertools import accumulate
 from pathlib import Path
 from time import time
@@ -30,7 +30,7 @@ FAMILIES = {
     "first_text_seconds": ("histogram", "From a turn's start to its first text."),
     "agent_calls": ("counter", "Calls to agents, by agent and outcome."),
     "breakers_open": ("gauge", "Circuit breakers that are open, by agent."),
-    "tokens": ("counter", "Tokens of the hub's own model calls."),
+    "tokens": ("counter", "Tokens of this process's calls to models."),
     "dropped_envelopes": ("counter", "Extension payloads that were invalid or too many, by agent."),
     "takeovers": ("counter", "Turns that this process picked up."),
 }
@@ -56,10 +56,11 @@ class _Histogram:
 
 
 class Metrics:
-    def __init__(self, running: Sized) -> None:
+    def __init__(self, running: Sized, tokens: Mapping[str, int]) -> None:
         self.worker_file: Path | None = None
         """Under `--workers`, where this one leaves its figures, beside those of the others."""
         self._running = running
+        self._tokens = tokens
         self._totals: defaultdict[tuple[str, Labels], int] = defaultdict(int)
         self._turn, self._first_text = _Histogram(), _Histogram()
         self._called: WeakKeyDictionary[Member, str] = WeakKeyDictionary()
@@ -67,8 +68,6 @@ class Metrics:
     def count(self, running: "RunningTurn", ending: Ending) -> None:
         turn, totals, labels = ending.turn, self._totals, {"": "(assistant)"}
         totals["turns", (("outcome", turn.outcome),)] += 1
-        totals["tokens", (("type", "input"),)] += turn.input_tokens
-        totals["tokens", (("type", "output"),)] += turn.output_tokens
         if not running.background:
             self._turn.add(time() - ending.started)
             if ending.first_text:
@@ -114,6 +113,8 @@ class Metrics:
     def _samples(self) -> Iterator[Sample]:
         for (family, labels), total in self._totals.items():
             yield family, "_total", dict(labels), total
+        for kind, count in self._tokens.items():
+            yield "tokens", "_total", {"type": kind}, count
         yield "turns_running", "", {}, len(self._running)
         yield from self._turn.samples("turn_seconds")
         yield from self._first_text.samples("first_text_seconds")

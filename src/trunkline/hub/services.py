@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trunkline.core.requests import new_id
+from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.config import Config
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
@@ -28,6 +29,7 @@ class Services:
     links: AccountLinks
     matcher: Matcher
     model: Model
+    ledger: Ledger
     hub_id: str
     """The same for all replicas. It goes out with each request, so that a loop of hubs is noticed."""
     replica: str = field(default_factory=new_id)

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from pydantic import Field
@@ -19,6 +19,7 @@ from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import shortened, size_of, trimmed
 from trunkline.loop.reply import ReplyWriter
 from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, Model, ModelReply, ModelRequest, ToolCall
+from trunkline.models.usage import counted_reply
 
 log = logging.getLogger(__name__)
 
@@ -39,18 +40,6 @@ class TurnLimits(Settings):
     """How much of the earlier conversation the model sees."""
     result_tokens: int = Field(8000, ge=100)
     """How much of one answer or result the model sees."""
-
-
-@dataclass(slots=True)
-class ModelUse:
-    """One call to the model, for usage and the turn inspector."""
-
-    model: str
-    started: float
-    seconds: float = 0.0
-    input_tokens: int = 0
-    output_tokens: int = 0
-    error: str = ""
 
 
 class ToolLoop:
@@ -77,8 +66,9 @@ class ToolLoop:
         self._messages = [Message("user", request.text)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._calls = 0
+        self._model_calls = 0
+        self._tokens = 0
         self.reply = ReplyWriter(emit)
-        self.uses: list[ModelUse] = []
         self.failure: Failure | None = None
 
     async def run(self, history: Sequence[Message], first: Sequence[ToolCall] = ()) -> None:
@@ -115,10 +105,10 @@ class ToolLoop:
     async def _step(self, history: Sequence[Message]) -> bool:
         """One model call and the tools that it picks. Returns whether the turn is over."""
         limits = self._limits
-        if sum(use.input_tokens + use.output_tokens for use in self.uses) >= limits.tokens:
+        if self._tokens >= limits.tokens:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.tokens:,} tokens"))
-        may_call = len(self.uses) < max(1, limits.model_calls - 1) and self._calls < limits.tool_calls
-        if len(self.uses) >= limits.model_calls:
+        may_call = self._model_calls < max(1, limits.model_calls - 1) and self._calls < limits.tool_calls
+        if self._model_calls >= limits.model_calls:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
         messages = trimmed(history, self._history_tokens()) + self._messages
         reply = await self._ask_model(
@@ -154,26 +144,22 @@ class ToolLoop:
         return Message("tool", text, call_id=call.id, value=result.value, failed=result.failed, extra=extra)
 
     async def _ask_model(self, request: ModelRequest) -> ModelReply:
-        use = ModelUse(self._model.name, time.time())
-        self.uses.append(use)
+        name = self._model.name
+        self._model_calls += 1
         self.reply.new_paragraph()
-        attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": use.model}
+        attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": name}
         attributes["gen_ai.provider.name"] = self._model.provider
-        with span(f"chat {use.model}", attributes, kind="CLIENT") as current:
+        with span(f"chat {name}", attributes, kind="CLIENT") as current:
             try:
-                reply = await self._model.reply(request, self.reply.write)
+                reply = await counted_reply(self._model, request, self.reply.write)
             except Failed as error:
-                use.error = error.failure.detail or error.failure.text
                 mark_failed(current, error.failure.kind)
                 raise
-            finally:
-                use.seconds = time.time() - use.started
-            use.model = reply.model or use.model
-            use.input_tokens, use.output_tokens = reply.input_tokens, reply.output_tokens
+            self._tokens += reply.input_tokens + reply.output_tokens
             if current:
-                current.set_attribute("gen_ai.response.model", use.model)
-                current.set_attribute("gen_ai.usage.input_tokens", use.input_tokens)
-                current.set_attribute("gen_ai.usage.output_tokens", use.output_tokens)
+                current.set_attribute("gen_ai.response.model", reply.model or name)
+                current.set_attribute("gen_ai.usage.input_tokens", reply.input_tokens)
+                current.set_attribute("gen_ai.usage.output_tokens", reply.output_tokens)
         return reply
 
     async def _call_all(self, message: Message) -> bool:

@@ -25,16 +25,15 @@ def _older_than(position: Position) -> ColumnElement[bool]:
 def recent_turns(
     connection: Connection, tenant: str, after: Position | None, holding: Sequence[str], limit: int
 ) -> tuple[Sequence[AnyRow], Position | None]:
-    """A row for each model of each turn whose result has every text of `holding`, and where to go on."""
+    """A row for each turn whose result has every text of `holding`, and where to go on."""
     wanted = [usage.c.tenant == tenant, *([_older_than(after)] if after else [])]
     stretch = select(usage.c.at, usage.c.turn_id, usage.c.model).where(*wanted).order_by(*_NEWEST_FIRST)
     edge = connection.execute(stretch.offset(TURNS_SEARCHED - 1).limit(1)).first()
     if edge:
         wanted += [usage.c.at >= edge.at, ~_older_than((edge.at, edge.turn_id))]
+    wanted.append(usage.c.lists_turn)
     wanted += [turns.c.result.contains(text, autoescape=True) for text in holding]
-    query = select(usage.c.at, usage.c.model, *_SUMMARY).join_from(
-        usage, turns, turns.c.id == usage.c.turn_id
-    )
+    query = select(usage.c.at, *_SUMMARY).join_from(usage, turns, turns.c.id == usage.c.turn_id)
     rows = connection.execute(query.where(*wanted).order_by(*_NEWEST_FIRST).limit(limit)).all()
     if len(rows) == limit:
         return rows, (rows[-1].at, rows[-1].id)

@@ -3,10 +3,11 @@
 import time
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, bindparam, case, delete, select, update
+from sqlalchemy import Connection, bindparam, case, delete, func, select, update
 
 from trunkline.store.inserts import insert_new
 from trunkline.store.prepared import Prepared
+from trunkline.store.replicas import ALIVE
 from trunkline.store.schema import upsert
 from trunkline.store.tables.accounts import buckets, budgets, spending
 
@@ -23,6 +24,7 @@ _STANDING = Prepared(
     select(
         select(spending.c.tokens).where(_OF_MONTH).scalar_subquery(),
         select(budgets.c.tokens).where(budgets.c.tenant == bindparam("of_tenant")).scalar_subquery(),
+        select(func.count()).select_from(ALIVE.subquery()).scalar_subquery(),
     )
 )
 
@@ -50,10 +52,10 @@ def spend(connection: Connection, tokens: Mapping[tuple[str, str], int]) -> None
             connection.execute(insert_new(connection, spending), row)
 
 
-def standing(connection: Connection, tenant: str, month: str) -> tuple[int, int | None]:
-    """The tokens spent, and the budget that the tenant set for itself."""
-    [(spent, budget)] = _STANDING(connection, {"of_tenant": tenant, "of_month": month}).fetchall()
-    return spent or 0, budget
+def standing(connection: Connection, tenant: str, month: str) -> tuple[int, int | None, int]:
+    """The tokens spent, the budget that the tenant set for itself, and how many replicas share it."""
+    [(spent, budget, replicas)] = _STANDING(connection, {"of_tenant": tenant, "of_month": month}).fetchall()
+    return spent or 0, budget, replicas
 
 
 def set_budget(connection: Connection, tenant: str, tokens: int | None) -> None:

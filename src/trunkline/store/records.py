@@ -62,7 +62,10 @@ def tokens_used(
     )
     counted = grouped.add_columns(name.label("name"), func.count(usage.c.turn_id.distinct()).label("turns"))
     summed = grouped.group_by(usage.c.model).add_columns(
-        usage.c.model, func.sum(usage.c.input_tokens), func.sum(usage.c.output_tokens)
+        usage.c.model,
+        func.sum(usage.c.input_tokens),
+        func.sum(usage.c.cached_tokens),
+        func.sum(usage.c.output_tokens),
     )
     return connection.execute(counted.order_by(day, column)).all(), connection.execute(summed).all()
 

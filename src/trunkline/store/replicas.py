@@ -38,9 +38,9 @@ class Unfinished(NamedTuple):
 
 
 _ME = bindparam("replica", type_=replicas.c.id.type)
-_ALIVE = select(replicas.c.id).where(replicas.c.expires > _Now())
+ALIVE = select(replicas.c.id).where(replicas.c.expires > _Now())
 # A range, unlike IS NOT NULL, makes both databases use the index.
-_ORPHANED = (turns.c.owner > "") & (turns.c.owner != _ME) & turns.c.owner.not_in(_ALIVE)
+_ORPHANED = (turns.c.owner > "") & (turns.c.owner != _ME) & turns.c.owner.not_in(ALIVE)
 _UNFINISHED = select(*turns.c[Unfinished._fields])
 _OWNED = Prepared(_UNFINISHED.where(turns.c.owner == _ME))
 _ORPHANS = Prepared(_UNFINISHED.where(_ORPHANED))
@@ -59,7 +59,7 @@ def end_lease(connection: Connection, replica: str) -> None:
 
 
 def any_alive(connection: Connection) -> bool:
-    return connection.scalar(_ALIVE) is not None
+    return connection.scalar(ALIVE) is not None
 
 
 def try_out_room(connection: Connection) -> None:

@@ -13,7 +13,7 @@ from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
 from trunkline.store.notices import notify
 from trunkline.store.prepared import Prepared
-from trunkline.store.tables.threads import threads, turns, usage
+from trunkline.store.tables.threads import threads, turns
 from trunkline.store.threads import OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
 
 TITLE_LENGTH = 80
@@ -38,7 +38,6 @@ _EARLIER = Prepared(
 _HELD = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("held_fence"))
 _CHECK_HOLD = Prepared(select(turns.c.owner).where(_HELD).with_for_update())
 _WRITE = Prepared(update(turns).where(_HELD, _UNFINISHED).returning(turns.c.watched))
-_NEW_USAGE = Prepared(insert(usage))
 
 
 class Superseded(Unavailable):
@@ -141,17 +140,6 @@ def finish_turn(connection: Connection, hold: Hold, values: Json) -> bool:
     """False if this hold finished it already, in a commit that was never acknowledged."""
     ended = {"owner": None, "snapshot": None, "ended": time.time()}
     return _write(connection, hold, values | ended) or _is_unfinished(connection, hold)
-
-
-def add_usage(connection: Connection, user: Asker, turn_id: str, model: str, tokens: Sequence[int]) -> None:
-    row = {
-        "tenant": user.tenant,
-        "user_id": user.id,
-        "key_id": user.key_id,
-        "turn_id": turn_id,
-        "model": model,
-    }
-    _NEW_USAGE(connection, row | {"at": time.time(), "input_tokens": tokens[0], "output_tokens": tokens[1]})
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:

@@ -1,42 +1,77 @@
 """Each tenant's monthly budget of model tokens."""
 
+import asyncio
 import time
-from collections import Counter
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, RateLimited, Unavailable
-from trunkline.core.events import Json, Turn
+from trunkline.core.events import Json
 from trunkline.hub.accounts.directory import TRUST_SECONDS
 from trunkline.hub.accounts.settings import TenantLimits
+from trunkline.models.tokens import estimate_tokens
 from trunkline.store import audit, limits
 from trunkline.store.database import Database
+
+LEAST_RESERVED = 2_000
+FIRST_RESERVED = 20_000
+"""What a turn is expected to cost until one of the tenant's has ended."""
+RECENT_TURNS = 50
+WAIT_SECONDS = 10.0
+POLL_SECONDS = 0.05
 
 
 @dataclass(slots=True)
 class _Standing:
-    month: str
-    used: int
-    own: int | None
-    trusted_until: float
+    """What this process knows of one tenant's month."""
+
+    month: str = ""
+    used: int = 0
+    own: int | None = None
+    trusted_until: float = 0.0
+    replicas: int = 1
+    spent_since_read: int = 0
+    reservations: set["Reservation"] = field(default_factory=set)
+    recent_costs: deque[int] = field(default_factory=lambda: deque(maxlen=RECENT_TURNS))
+
+    def expected_use(self) -> int:
+        """What will have been used once the turns under way end, if each replica is as busy as this one."""
+        reserved = sum(max(0, each.tokens - each.spent) for each in self.reservations)
+        return self.used + reserved + (self.replicas - 1) * (reserved + self.spent_since_read)
+
+
+@dataclass(slots=True, eq=False)
+class Reservation:
+    """The part of a budget that is set aside for one turn."""
+
+    standing: _Standing
+    tokens: int
+    spent: int = 0
+
+    def release(self) -> None:
+        self.standing.reservations.discard(self)
+        if self.spent:
+            self.standing.recent_costs.append(self.spent)
 
 
 class Budgets:
-    """A turn that has begun runs to its end, so a budget is passed by the turns that are under way."""
+    """A turn that has begun runs to its end. So it begins only if those under way leave room for it."""
 
     def __init__(self, database: Database, limits_of: Callable[[str], TenantLimits]) -> None:
         self._database, self._limits_of = database, limits_of
-        self._standings: dict[str, _Standing] = {}
+        self._standings: defaultdict[str, _Standing] = defaultdict(_Standing)
         self._unshared: Counter[tuple[str, str]] = Counter()
 
     async def check(self, user: Asker) -> None:
-        standing = self._standings.get(tenant := user.tenant or "")
-        if standing is None or standing.trusted_until < time.time():
-            standing = await self._read(tenant)
+        """Raise `RateLimited` if the budget is spent."""
+        standing = self._standings[tenant := user.tenant or ""]
+        if standing.trusted_until < time.monotonic() or standing.month != _month():
+            await self._read(tenant)
         if (limit := self._limit(tenant, standing)) is not None and standing.used >= limit:
             resets = _next_month()
             raise RateLimited(
@@ -46,12 +81,37 @@ class Budgets:
                 retry_after=resets.timestamp() - time.time(),
             )
 
-    def count(self, user: Asker, turn: Turn) -> None:
-        if tokens := turn.input_tokens + turn.output_tokens:
-            tenant = user.tenant or ""
-            self._unshared[tenant, _month()] += tokens
-            if standing := self._standings.get(tenant):
-                standing.used += tokens
+    async def reserve(self, user: Asker, message: str) -> Reservation | None:
+        """Set aside what the costliest recent turn took. Returns None if the tenant has no budget.
+
+        Most turns take less, so one that finds no room waits for the others to end before it is refused.
+        """
+        standing = self._standings[tenant := user.tenant or ""]
+        give_up = time.monotonic() + WAIT_SECONDS
+        while True:
+            await self.check(user)
+            if (limit := self._limit(tenant, standing)) is None:
+                return None
+            if standing.expected_use() < limit:
+                break
+            if time.monotonic() > give_up:
+                raise RateLimited(
+                    f"The turns under way may use the rest of your organisation's budget of {limit:,} "
+                    "tokens. Try again once they have ended.",
+                    retry_after=WAIT_SECONDS,
+                )
+            await asyncio.sleep(POLL_SECONDS)
+        usual = max(standing.recent_costs, default=FIRST_RESERVED)
+        # A long message is read at least twice: to choose the agents, and to word their answers.
+        reservation = Reservation(standing, max(usual, LEAST_RESERVED + 2 * estimate_tokens(message)))
+        standing.reservations.add(reservation)
+        return reservation
+
+    def count(self, user: Asker, tokens: int) -> None:
+        standing = self._standings[tenant := user.tenant or ""]
+        self._unshared[tenant, _month()] += tokens
+        standing.used += tokens
+        standing.spent_since_read += tokens
 
     async def share(self) -> None:
         spent, self._unshared = self._unshared, Counter()
@@ -92,12 +152,17 @@ class Budgets:
         return ceiling if standing.own is None else min(standing.own, ceiling or standing.own)
 
     async def _read(self, tenant: str) -> _Standing:
-        month, until = _month(), time.time() + TRUST_SECONDS
-        used, own = await self._database.read(lambda db: limits.standing(db, tenant, month))
+        month = _month()
+        used, own, replicas = await self._database.read(lambda db: limits.standing(db, tenant, month))
+        standing = self._standings[tenant]
         used += self._unshared[tenant, month]
-        if (earlier := self._standings.get(tenant)) and earlier.month == month:
-            used = max(used, earlier.used)  # a write of ours may be on its way
-        self._standings[tenant] = standing = _Standing(month, used, own, until)
+        # A write of ours may be on its way, so within a month the count never falls.
+        standing.used = max(used, standing.used) if standing.month == month else used
+        standing.month = month
+        standing.own = own
+        standing.replicas = max(1, replicas)
+        standing.spent_since_read = 0
+        standing.trusted_until = time.monotonic() + TRUST_SECONDS
         return standing
 
 

@@ -22,6 +22,7 @@ EntryKind = Literal["all", "changes", "delegations"]
 class Records:
     def __init__(self, services: Services) -> None:
         self._database, self._prices = services.database, services.config.prices
+        self._ledger = services.ledger
 
     async def usage(self, user: Asker, by: UsageBy, days: int) -> Json:
         """By day (UTC): the tenant's for an admin, and their own for anyone else."""
@@ -31,17 +32,18 @@ class Records:
             if by == "agent":
                 return list(map(_dated, records.calls_made(connection, *whose)))
             counted, summed = records.tokens_used(connection, *whose, by)
-            empty = {"input_tokens": 0, "output_tokens": 0, "cost": None}
+            empty = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
             rows = {(row.day, row.id): _dated(row) | empty for row in counted}
-            for day, row_id, model, taken, given in summed:
+            for day, row_id, model, taken, cached, given in summed:
                 if row := rows.get((day, row_id)):
                     row["input_tokens"] += taken
+                    row["cached_tokens"] += cached
                     row["output_tokens"] += given
                     if price := self._prices.models.get(model):
-                        cost = (taken * price.input + given * price.output) / 1e6
-                        row["cost"] = round((row["cost"] or 0) + cost, 9)
+                        row["cost"] = round((row["cost"] or 0) + price.of(taken, cached, given), 9)
             return list(rows.values())
 
+        await self._ledger.flush()
         return {"currency": self._prices.currency, "rows": await self._database.read(read)}
 
     async def audit(self, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:

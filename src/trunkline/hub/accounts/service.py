@@ -19,7 +19,6 @@ from trunkline.hub.accounts.providers import Providers
 from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.records import Records
 from trunkline.hub.accounts.sessions import Sessions
-from trunkline.hub.accounts.settings import TenantLimits
 from trunkline.hub.duties import Duty, repeat
 from trunkline.hub.turns.service import Turns
 from trunkline.store import limits, passes, records, users
@@ -53,20 +52,14 @@ class Accounts:
 
     def open(self, turns: Turns) -> None:
         self._turns, self._services = turns, (services := turns.services)
-        general = services.config.limits
-        particular = general.by_tenant()
-
-        def limits_of(tenant: str) -> TenantLimits:
-            return particular.get(tenant, general)
-
         self.directory = Directory(services.database)
         self.sessions = Sessions(services, self.directory)
         self.providers = Providers(services, self.directory, self.sessions)
-        self.budgets = Budgets(services.database, limits_of)
+        self.budgets = services.ledger.budgets
         self.records = Records(services)
-        self.rates, self._shared = RateLimits(services.database, limits_of), time.time()
-        turns.before += [self.budgets.check, self.rates.check]
-        turns.after.append(lambda ending: self.budgets.count(ending.user, ending.turn))
+        self.rates = RateLimits(services.database, services.config.limits.for_tenant)
+        self._shared = time.time()
+        turns.before.append(self.rates.check)
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
 
@@ -111,7 +104,7 @@ class Accounts:
         """Exchange counts with the other replicas."""
         since, self._shared = self._shared, time.time()
         with suppress(Unavailable):
-            await asyncio.gather(self.budgets.share(), self.rates.share(since))
+            await asyncio.gather(self._services.ledger.flush(), self.budgets.share(), self.rates.share(since))
 
     async def sweep(self) -> None:
         """Delete what has expired, or is past its retention."""

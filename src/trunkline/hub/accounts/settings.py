@@ -1,5 +1,6 @@
 """The `auth`, `limits`, `prices` and `retention` sections of a config file."""
 
+from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import Field, model_validator
@@ -59,7 +60,11 @@ class Limits(TenantLimits):
     tenants: dict[str, TenantLimits] = Field(default_factory=dict)
     """What differs for particular tenants."""
 
-    def by_tenant(self) -> dict[str, TenantLimits]:
+    def for_tenant(self, name: str) -> TenantLimits:
+        return self._by_tenant.get(name, self)
+
+    @cached_property
+    def _by_tenant(self) -> dict[str, TenantLimits]:
         """Each exception, with what it leaves out filled in from the general limits."""
         filled = {}
         for name, own in self.tenants.items():
@@ -74,8 +79,16 @@ class Limits(TenantLimits):
 class Price(Settings):
     input: float = Field(ge=0)
     """For a million input tokens."""
+    cached_input: float | None = Field(None, ge=0)
+    """For a million input tokens that the provider read from its cache. By default, the same as `input`."""
     output: float = Field(ge=0)
     """For a million output tokens."""
+
+    def of(self, input_tokens: int, cached_tokens: int, output_tokens: int) -> float:
+        """The cached tokens are a part of the input tokens."""
+        cached_price = self.input if self.cached_input is None else self.cached_input
+        fresh_tokens = input_tokens - cached_tokens
+        return (fresh_tokens * self.input + cached_tokens * cached_price + output_tokens * self.output) / 1e6
 
 
 class Prices(Settings):

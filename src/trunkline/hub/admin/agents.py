@@ -1,7 +1,7 @@
 """Adding, changing and removing a tenant's agents while the hub runs."""
 
 from collections.abc import Mapping
-from contextlib import suppress
+from contextlib import nullcontext, suppress
 from typing import Any
 
 from sqlalchemy import Connection
@@ -131,7 +131,9 @@ class AgentAdmin(AdminService):
         if member.by_operator and not member.entry.enabled:
             raise Forbidden("The operator has disabled this agent.")
         await self.services.database.write(lambda db: audit.record(db, user, "agent.tested", item.name))
-        result = await send_test(self.services, member, user, message, extensions)
+        is_remote = isinstance(member, RemoteMember)
+        async with nullcontext() if is_remote else self.services.ledger.charging(user, message):
+            result = await send_test(self.services, member, user, message, extensions)
         return result | {"detail": None} if member.by_operator and not self.is_operator(user) else result
 
     async def _fleet(self, user: Asker) -> tuple[list[Listed], Extensions]:

@@ -36,9 +36,6 @@ class Inspector(AdminService):
         )
         found = []
         for row in rows:
-            # A turn that used several models has a row for each.
-            if row.model != min((use["model"] for use in orjson.loads(row.details)), default=""):
-                continue
             turn, own = _summary(row, user)
             if outcome in ("", turn["outcome"]) and agent in ("", *(c["agent"] for c in turn["calls"])):
                 found.append(turn | {"message": row.message[:PREVIEW_CHARACTERS] if own else None})

@@ -25,7 +25,6 @@ class Ending:
     def __init__(self, running: "RunningTurn") -> None:
         self.user, self.started = running.job.user, running.started
         self.first_text = running.live.first_text
-        self.uses = running.loop.uses if running.loop else []
         self._running = running
         self._offers: list[Json] = []
         self.turn = turn = Turn(running.live.thread_id, running.live.turn_id, outcome=self._outcome())
@@ -43,15 +42,16 @@ class Ending:
             reply.new_paragraph()
             reply.write("Stopped.")
         turn.reply = reply.text.replace("\0", "")
-        turn.input_tokens = sum(use.input_tokens for use in self.uses)
-        turn.output_tokens = sum(use.output_tokens for use in self.uses)
+        turn.input_tokens = running.meter.input_tokens
+        turn.output_tokens = running.meter.output_tokens
         result = as_json(turn)
         self._columns = {
             "reply": result.pop("reply"),
             "result": encode(result),
             "transcript": dump_messages(self._transcript()),
-            "details": encode(self.uses),
+            "details": encode(running.meter.uses),
         }
+        self.unwritten_uses = running.meter.take_unwritten()
         running.loop = None  # it refers back to the turn, which would keep the answers until a collection
 
     def write(self, connection: Connection) -> None:
@@ -64,10 +64,7 @@ class Ending:
         verdict, made = running.job.verdict, running.journal.calls
         if verdict and verdict.held.agent_key and all(_never_arrived(record.answer) for record in made):
             approvals.reopen_approval(connection, verdict.approval_id)
-        for model in {use.model for use in self.uses} or {""}:
-            used = [use for use in self.uses if use.model == model]
-            tokens = sum(use.input_tokens for use in used), sum(use.output_tokens for use in used)
-            turns.add_usage(connection, self.user, self.turn.turn_id, model, tokens)
+        running.meter.write(connection, self.unwritten_uses, ends_turn=True)
 
     def _outcome(self) -> Literal["completed", "failed", "stopped"]:
         running = self._running

@@ -14,6 +14,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
 from trunkline.core.events import Approval, CallEnded, Event, Failure, File, Question, SignIn, Source
 from trunkline.core.requests import new_id
+from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns import wording
@@ -40,11 +41,14 @@ class RunningTurn:
     roster: Roster
     task: "asyncio.Task[None]"
 
-    def __init__(self, owner: "Turns", job: Job, hold: turns.Hold, background: bool = False) -> None:
+    def __init__(
+        self, owner: "Turns", job: Job, hold: turns.Hold, background: bool = False, meter: Meter | None = None
+    ) -> None:
         self.services: Services = owner.services
         self.job, self.background = job, background
         self.live = LiveTurn(hold.thread_id, hold.turn_id)
         self.journal = Journal(self.services, job.user, hold)
+        self.meter = meter or Meter(self.services.ledger, job.user, hold.turn_id)
         self.reply = ReplyWriter(self.live.emit)
         self.own = Answer()
         """What the assistant's own tools, and the loop itself, came up with."""
@@ -69,11 +73,14 @@ class RunningTurn:
 
     async def perform(self, work: Callable[[], Awaitable[None]]) -> Ending | None:
         """Do the work and store how it ended. Only then do readers hear `done`."""
+        ending = None
         try:
             await self._work(work)
             ending = Ending(self)
             await self._store(ending)
         except (turns.Superseded, asyncio.CancelledError):
+            if ending:
+                self.meter.give_back(ending.unwritten_uses)
             hold, self.journal.abandoned = self.journal.hold, True
             if self._owner.closing:
                 self.live.end(Unavailable("The hub is restarting. The answer will appear in the thread."))

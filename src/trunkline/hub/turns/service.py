@@ -18,17 +18,18 @@ from trunkline.core.errors import Conflict, Unavailable
 from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
+from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.metrics import Metrics
 from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
-from trunkline.hub.turns.ending import Ending
 from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.models.base import CHARACTERS_PER_TOKEN
+from trunkline.models.usage import on_model_use
 from trunkline.store import calls, threads, turns
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
@@ -49,9 +50,7 @@ class Turns:
         self.closing = False
         self.before: list[Callable[[Asker], Awaitable[None]]] = []
         """Each may refuse a new turn by raising."""
-        self.after: list[Callable[[Ending], None]] = []
-        """Each hears of every turn that this process has finished."""
-        self.metrics = Metrics(self.running)
+        self.metrics = Metrics(self.running, services.ledger.totals)
         self._registry, self.assistant = registry, assistant
 
     async def begin(
@@ -62,8 +61,7 @@ class Turns:
         also: Callable[[Connection], None] | None = None,
     ) -> TurnStream:
         """Store the message, together with whatever `also` writes, and start on it."""
-        if self.closing:
-            raise Unavailable("The hub is shutting down. Try again shortly.")
+        self._check_open()
         user, turn_id = job.user, new_id()
         if idempotency_key:
             turn_id = hashlib.sha256(encode([user.tenant, user.id, idempotency_key]).encode()).hexdigest()[
@@ -71,8 +69,6 @@ class Turns:
             ]
             if earlier := await self._repeated(job, thread_id, turn_id):
                 return earlier
-        for check in self.before:
-            await check(job.verdict.by if job.verdict else user)
         job = replace(job, files=[replace(file, id=new_id()) for file in job.files]) if job.files else job
         hold = turns.Hold(turn_id, thread_id or new_id())
 
@@ -88,15 +84,20 @@ class Turns:
                 also(connection)
             return self._read_setting(connection, user, hold, has_files or bool(job.files))
 
-        # Should the caller go away just now, the turn is found and run as any orphan is.
+        meter = Meter(self.services.ledger, user, turn_id)
         try:
+            await self._admit(job, meter)
+            # Should the caller go away just now, the turn is found and run as any orphan is.
             with self.expecting(turn_id):
                 setting = await self.services.database.write(store)
-        except IntegrityError:
-            if earlier := await self._repeated(job, thread_id, turn_id):
+        except BaseException as error:
+            meter.release()
+            if isinstance(error, IntegrityError) and (
+                earlier := await self._repeated(job, thread_id, turn_id)
+            ):
                 return earlier
             raise
-        turn = RunningTurn(self, job, hold)
+        turn = RunningTurn(self, job, hold, meter=meter)
         self.launch(turn, lambda: self._answer(turn, setting))
         return turn.live
 
@@ -144,6 +145,7 @@ class Turns:
 
         async def run() -> None:
             current_turn.set(turn_id)
+            on_model_use.set(turn.meter.add)
             attributes = {
                 "gen_ai.operation.name": "invoke_agent",
                 "gen_ai.agent.name": "trunkline",
@@ -157,13 +159,12 @@ class Turns:
                     if ending:
                         note_exchange(current, turn.job.message, ending.turn.reply)
             finally:
+                turn.meter.release()
                 if self.running.get(turn_id) is turn:
                     del self.running[turn_id]
                 turn.live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
             if ending:
                 self.metrics.count(turn, ending)
-                for hear in self.after:
-                    hear(ending)
 
         self.running[turn_id] = turn
         turn.task = self.services.spawn(run())
@@ -200,6 +201,19 @@ class Turns:
                 await turn.journal.flush()
 
         await asyncio.gather(*map(leave, self.running.values()))
+
+    async def _admit(self, job: Job, meter: Meter) -> None:
+        """Raise if the turn would pass a limit. Declining calls no model, so no limit stands in its way."""
+        if job.verdict and not job.verdict.approve:
+            return
+        await meter.reserve(job.message)
+        for check in self.before:
+            await check(job.verdict.by if job.verdict else job.user)
+        self._check_open()
+
+    def _check_open(self) -> None:
+        if self.closing:
+            raise Unavailable("The hub is shutting down. Try again shortly.")
 
     async def _answer(self, turn: RunningTurn, setting: turns.Setting) -> None:
         user, hold = turn.job.user, turn.journal.hold

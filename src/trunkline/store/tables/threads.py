@@ -1,6 +1,6 @@
 from typing import Any
 
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text
+from sqlalchemy import Boolean, Column, Double, ForeignKey, Index, Integer, LargeBinary, Table, Text, true
 
 from trunkline.store.schema import metadata
 
@@ -85,7 +85,8 @@ usage = Table(
     Column("key_id", Text),
     Column("input_tokens", Integer, nullable=False),
     Column("output_tokens", Integer, nullable=False),
-    Column("cached_tokens", Integer),  # the part of the input that the provider read from its cache
+    Column("cached_tokens", Integer, nullable=False, server_default="0"),  # a part of the input
+    Column("lists_turn", Boolean, nullable=False, server_default=true()),  # one row of each ended turn
 )
 
 files = Table(

@@ -8,4 +8,16 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
-    op.add_column("usage", sa.Column("cached_tokens", sa.Integer()))
+    _extend_usage()
+
+
+def _extend_usage() -> None:
+    op.add_column("usage", sa.Column("cached_tokens", sa.Integer(), nullable=False, server_default="0"))
+    op.add_column("usage", sa.Column("lists_turn", sa.Boolean(), nullable=False, server_default=sa.true()))
+    # A turn that used several models has a row for each, and only one may list it.
+    op.execute(
+        """UPDATE usage SET lists_turn = false WHERE (turn_id, model) IN (
+            SELECT turn_id, model FROM (
+                SELECT turn_id, model, row_number() OVER (PARTITION BY turn_id ORDER BY model) AS n FROM usage
+            ) AS numbered WHERE n > 1)"""
+    )

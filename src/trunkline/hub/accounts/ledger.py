@@ -1,0 +1,111 @@
+"""Charging each call to a model to the user for whom it was made."""
+
+from collections import Counter
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Unavailable
+from trunkline.core.requests import new_id
+from trunkline.hub.accounts.budgets import Budgets, Reservation
+from trunkline.models.usage import ModelUse, on_model_use
+from trunkline.store import usage
+from trunkline.store.database import Database
+
+
+class Meter:
+    """The calls to models of one turn, those of its in-process specialists included."""
+
+    def __init__(self, ledger: "Ledger", user: Asker, turn_id: str) -> None:
+        self.uses: list[ModelUse] = []
+        self._ledger = ledger
+        self._user = user
+        self._turn_id = turn_id
+        self._reservation: Reservation | None = None
+
+    @property
+    def input_tokens(self) -> int:
+        return sum(use.input_tokens for use in self.uses)
+
+    @property
+    def output_tokens(self) -> int:
+        return sum(use.output_tokens for use in self.uses)
+
+    async def reserve(self, message: str) -> None:
+        """Set a part of the tenant's budget aside until `release`, or raise `RateLimited`."""
+        self._reservation = await self._ledger.budgets.reserve(self._user, message)
+
+    def release(self) -> None:
+        if self._reservation:
+            self._reservation.release()
+            self._reservation = None
+
+    def add(self, use: ModelUse) -> None:
+        self.uses.append(use)
+        if tokens := use.input_tokens + use.output_tokens:
+            if self._reservation:
+                self._reservation.spent += tokens
+            self._ledger.budgets.count(self._user, tokens)
+            self._ledger.totals["input"] += use.input_tokens
+            self._ledger.totals["output"] += use.output_tokens
+            self._ledger.unwritten.setdefault(self, []).append(use)
+
+    def take_unwritten(self) -> list[ModelUse]:
+        """The caller must store these, or else give them back."""
+        return self._ledger.unwritten.pop(self, [])
+
+    def give_back(self, uses: Sequence[ModelUse]) -> None:
+        self._ledger.unwritten.setdefault(self, []).extend(uses)
+
+    def write(self, connection: Connection, uses: Sequence[ModelUse], *, ends_turn: bool) -> None:
+        totals: dict[str, usage.Tokens] = {}
+        for use in uses:
+            tokens = totals.setdefault(use.model, usage.Tokens())
+            tokens.input += use.input_tokens
+            tokens.output += use.output_tokens
+            tokens.cached += use.cached_tokens
+        if ends_turn and not totals:
+            totals[self.uses[-1].model if self.uses else ""] = usage.Tokens()
+        usage.add(connection, self._user, self._turn_id, totals, ends_turn=ends_turn)
+
+
+class Ledger:
+    """A quick turn stores its usage with its reply. `flush` stores the rest, even of a turn with no end."""
+
+    def __init__(self, database: Database, budgets: Budgets) -> None:
+        self.budgets = budgets
+        self.totals = Counter(input=0, output=0)
+        """The tokens that this process has counted."""
+        self.unwritten: dict[Meter, list[ModelUse]] = {}
+        self._database = database
+
+    @asynccontextmanager
+    async def charging(self, user: Asker, message: str) -> AsyncIterator[Meter]:
+        """Count the calls of some work outside any turn, within the user's budget."""
+        meter = Meter(self, user, new_id())
+        await meter.reserve(message)
+        before = on_model_use.set(meter.add)
+        try:
+            yield meter
+        finally:
+            on_model_use.reset(before)
+            meter.release()
+
+    async def flush(self) -> None:
+        taken = self.unwritten
+        if not taken:
+            return
+        self.unwritten = {}
+
+        def write(connection: Connection) -> None:
+            for meter, uses in taken.items():
+                meter.write(connection, uses, ends_turn=False)
+
+        try:
+            await self._database.write(write)
+        except Unavailable:
+            for meter, uses in taken.items():
+                meter.give_back(uses)
+            raise
