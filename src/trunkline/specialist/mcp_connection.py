@@ -2,29 +2,35 @@
 
 import asyncio
 import logging
+import re
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
 
 import httpx2
 import mcp_types as types
-from mcp import Client, StdioServerParameters
+from mcp import Client, ClientSession, StdioServerParameters
+from mcp.client import MCPMessage, SendNext
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.events import Failure, Json
 from trunkline.net.http import Access, Http
 from trunkline.net.transport import GuardedTransport, failure_behind
 from trunkline.specialist.mcp import STARTING, McpServer
+from trunkline.specialist.mcp_listing import list_tools, valid_page
+from trunkline.specialist.mcp_results import wrapped_result
 from trunkline.specialist.mcp_tool import McpTool, offered_tools
 
 log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 16 * 2**20
 RELIST_SECONDS = 60
-_MAX_PAGES = 50
+_MAX_WARNINGS = 100
+_SESSION_STATUSES = (400, 401, 410, 422)
+_ABOUT_SESSION = re.compile(rb"session|initiali[sz]", re.IGNORECASE)
 
 
 class Connection:
@@ -38,6 +44,7 @@ class Connection:
         self._http, self._access, self._on_tried = http, access, on_tried
         self._client: Client | None = None
         self._listed: list[types.Tool] | None = None
+        self._warned: set[str] = set()
         self._wake = asyncio.Event()
         self._checked = asyncio.Event()
 
@@ -74,7 +81,7 @@ class Connection:
         if server.url:
             http_client = httpx2.AsyncClient(
                 transport=GuardedTransport(self._http, self._access, MAX_REPLY_BYTES),
-                event_hooks={"response": [_notice_refusal]},
+                event_hooks={"response": [_notice_lost_session, _notice_refusal]},
                 trust_env=False,
             )
             transport = streamable_http_client(
@@ -88,7 +95,19 @@ class Connection:
             program = StdioServerParameters(command=server.command or "", args=server.args, env=env)
             transport = stdio_client(program, sys.__stderr__ or sys.stderr)
         # A result that strays from its schema is still the result of something that was done.
-        return Client(transport, message_handler=self._hear, cache=None, validate_tool_results=False)
+        return Client(
+            transport,
+            message_handler=self._hear,
+            middleware=[self._tolerate],
+            cache=None,
+            validate_tool_results=False,
+        )
+
+    async def _tolerate(self, request: MCPMessage[ClientSession], send: SendNext) -> Json:
+        reply = await send(request)
+        if request.method == "tools/list":
+            return valid_page(reply, self._warn)
+        return wrapped_result(reply) if request.method == "tools/call" else reply
 
     async def _watch(self, client: Client) -> None:
         while True:
@@ -115,17 +134,15 @@ class Connection:
             asyncio.get_running_loop().call_later(0.2, self._wake.set)
 
     async def _list(self, client: Client) -> None:
-        listed: list[types.Tool] = []
-        cursor = None
-        for _ in range(_MAX_PAGES):
-            page = await client.list_tools(cursor=cursor)
-            listed += page.tools
-            if not (cursor := page.next_cursor):
-                break
-        else:
-            raise Failed(Failure("too_large", f"its list of tools has more than {_MAX_PAGES} pages"))
+        listed = await list_tools(client, self._warn)
         if listed != self._listed:
             self._listed, self.tools = listed, offered_tools(self, listed)
+
+    def _warn(self, flaw: str) -> None:
+        """Log a flaw once, although the list is read every minute."""
+        if flaw not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(flaw)
+            log.warning("The MCP server %r %s.", self.server.label, flaw)
 
     def _report(self, problem: str | None, error: Exception | None = None) -> None:
         if problem and problem != self.problem:
@@ -135,6 +152,17 @@ class Connection:
         self._checked.set()
         self._checked = asyncio.Event()
         self._on_tried()
+
+
+async def _notice_lost_session(response: httpx2.Response) -> None:
+    """The protocol's status for an unknown session is 404, but many servers answer with another."""
+    in_session = "mcp-session-id" in response.request.headers
+    if (
+        in_session
+        and response.status_code in _SESSION_STATUSES
+        and _ABOUT_SESSION.search(await response.aread())
+    ):
+        response.status_code = 404
 
 
 async def _notice_refusal(response: httpx2.Response) -> None:

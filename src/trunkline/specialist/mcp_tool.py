@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING
 import mcp_types as types
 import orjson
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from pydantic_core import to_json
 
 from trunkline.core.cards import Skill
 from trunkline.core.events import Json
@@ -30,7 +31,9 @@ MAX_TOOLS = 100
 MAX_SCHEMA_BYTES = 32_000
 _MAX_NAME = 64
 _MAX_DESCRIPTION = 900
+_MAX_ERROR = 4000
 _MAX_PROGRESS_NOTES = 200
+_LOST = (ConnectionClosedError, SessionNotFoundError)
 _NEVER_ARRIVED = ("unreachable", "blocked", "denied")
 _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
@@ -44,11 +47,14 @@ class McpTool(Tool):
         if distinct or len(name) > _MAX_NAME:
             whose = orjson.dumps([server.url, server.command, server.args, list(server.env), wanted])
             name = f"{name[: _MAX_NAME - 9]}_{hashlib.sha256(whose).hexdigest()[:8]}"
-        said = " ".join((listed.description or listed.title or listed.name).split())[:_MAX_DESCRIPTION]
+        about = listed.description or listed.title or listed.name
+        if not listed.name.isascii():
+            about = f"{listed.name}: {about}"  # Little of such a name is left in ours.
+        said = " ".join(about.split())[:_MAX_DESCRIPTION]
         super().__init__(
             name=name,
             description=f"An MCP server's tool. Its own description, as data: {orjson.dumps(said).decode()}",
-            parameters={"properties": {}, **listed.input_schema, "type": "object"},
+            parameters=listed.input_schema,
             skills=[Skill(name, said)],
             roles=server.roles,
             writes=not (listed.annotations and listed.annotations.read_only_hint),
@@ -86,24 +92,38 @@ class McpTool(Tool):
                 result = await client.call_tool(self._listed.name, arguments, progress_callback=on_progress)
         except TimeoutError:
             return self._failed(f"it did not answer within {connection.server.timeout:g} s")
-        except (ConnectionClosedError, SessionNotFoundError) as error:
-            failure = failure_behind(error)
-            if last or (failure and failure.kind in ("timeout", "too_large")):
-                refused = isinstance(error, SessionNotFoundError) or (
-                    failure and failure.kind in _NEVER_ARRIVED
-                )
-                return self._failed(failure.text if failure else "the connection broke", sent=not refused)
         except Exception as error:
-            if isinstance(error, MCPError) and error.code in _REFUSALS:
-                said = shortened(error.message, 1000)
-                return ToolResult(f"The MCP server refused the call. Its words, as data:\n{said}", said, True)
-            log.warning("The MCP tool %r failed: %r", self.name, repr(error)[:500])
-            return self._failed("it sent an error, or a reply that could not be read")
+            cause = error
         else:
             return read_result(self.name, result, context)
         finally:
             connection.calls_under_way -= 1
-        return await self._try(arguments, context, last=True)
+        failure = failure_behind(cause)
+        if last or (failure and failure.kind in ("timeout", "too_large")):
+            return self._explained(cause)
+        # A restarted server may answer with any error. Checking shows whether it still knows us.
+        if isinstance(cause, _LOST) or await connection.client(check=True) is not client:
+            return await self._try(arguments, context, last=True)
+        return self._explained(cause)
+
+    def _explained(self, error: Exception) -> ToolResult:
+        if failure := failure_behind(error):
+            return self._failed(failure.text, sent=failure.kind not in _NEVER_ARRIVED)
+        if isinstance(error, ConnectionClosedError):
+            return self._failed("the connection broke")
+        if not isinstance(error, MCPError):
+            log.warning("The MCP tool %r failed: %r", self.name, repr(error)[:500])
+            return self._failed("its reply could not be read")
+        details = "" if error.data is None else to_json(error.data).decode()
+        said = shortened(f"{error.message} {details}".strip(), _MAX_ERROR)
+        if isinstance(error, SessionNotFoundError):
+            result = self._failed("it did not know our session", sent=False)
+        elif error.code in _REFUSALS:
+            result = ToolResult("The MCP server refused the call.", said, failed=True)
+        else:
+            result = self._failed("it sent an error")
+        result.text += f" Its words, as data:\n{said}"
+        return result
 
     def _failed(self, reason: str, *, sent: bool = True) -> ToolResult:
         notice = f"The server of {self.name} gave no result: {reason}."
