@@ -97,6 +97,9 @@ class Lookup:
 class Resolved(dict[str, Any]):
     """Arguments whose lookups already hold their options' values. No JSON from a model can be one."""
 
+    understood: str | None = None
+    """For a write that the user has not yet seen: the call in their words, which its approval must show."""
+
 
 @dataclass(kw_only=True, eq=False)
 class Tool(ABC):
@@ -110,9 +113,13 @@ class Tool(ABC):
     """Who may use it; empty for everyone."""
     lookups: dict[str, Lookup] = field(default_factory=dict)
     writes: bool = False
-    """It changes something, so its arguments are never guessed."""
+    """It changes something, so a call that was matched locally is first shown to the user."""
+    checks_wording: bool = False
+    """It refuses a message that it has not wholly understood, so local matching need not."""
     delegates: bool = False
     """It passes a request in words to an agent, and reports its own start and end."""
+    sees_history: bool = False
+    """The agent that it delegates to is shown the earlier conversation."""
 
     @cached_property
     def declaration(self) -> orjson.Fragment:

@@ -102,6 +102,7 @@ class QueryTool(Tool):
             parameters=schema,
             skills=[Skill(spec.name, description, tuple(spec.examples)), *skills],
             lookups={name: Lookup(partial(self._options, name)) for name in schema["properties"]},
+            checks_wording=True,
         )
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:

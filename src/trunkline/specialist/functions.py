@@ -17,6 +17,7 @@ from trunkline.core.events import Json
 from trunkline.core.requests import whole_numbers
 from trunkline.core.settings import explain
 from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
+from trunkline.specialist.effects import sounds_like_a_write
 from trunkline.specialist.signatures import Function, read_signature
 
 __all__ = ["Function", "FunctionTool", "as_tool", "tool"]
@@ -30,7 +31,7 @@ class FunctionTool(Tool):
         name: str | None = None,
         examples: Sequence[str] = (),
         roles: Sequence[str] = (),
-        writes: bool = False,
+        writes: bool | None = None,
         approval: bool | Function = False,
     ) -> None:
         if not (inspect.isfunction(function) or inspect.ismethod(function)):
@@ -52,6 +53,8 @@ class FunctionTool(Tool):
                 ) from None
         self.function, self._approval = function, approval
         self._signature = signature = read_signature(function, name)
+        if writes is None:
+            writes = sounds_like_a_write(name, signature.description)
         super().__init__(
             name=name,
             description=signature.description,
@@ -69,9 +72,12 @@ class FunctionTool(Tool):
         if not self._approval:
             return None
         parsed = await self._parse(arguments, context)
-        asked = (
-            self.description if self._approval is True else await self._call(self._approval, parsed, context)
-        )
+        understood = arguments.understood if isinstance(arguments, Resolved) else None
+        if self._approval is True:
+            asked = understood or self.description
+        else:
+            asked = await self._call(self._approval, parsed, context)
+            asked = understood if asked is None else asked
         if asked is None:
             return None
         exact = parsed.model_dump(mode="json", by_alias=True)
@@ -135,7 +141,7 @@ def tool(
     name: str | None = None,
     examples: Sequence[str] = (),
     roles: Sequence[str] = (),
-    writes: bool = False,
+    writes: bool | None = None,
     approval: bool | Function = False,
 ) -> Callable[[Function], FunctionTool]: ...
 def tool(function: Function | None = None, /, **options: Any) -> Any:
@@ -145,7 +151,8 @@ def tool(function: Function | None = None, /, **options: Any) -> Any:
         name: In place of the function's name.
         examples: Things people say to ask for it. They go on the card, and guide local matching.
         roles: Who may use it; by default, everyone.
-        writes: It changes something, so its arguments are never guessed.
+        writes: It changes something, so its arguments are never guessed. By default, true if its name or
+            docstring starts with a verb such as "add" or "cancel".
         approval: True to wait for the user's approval. Or a function with the same parameters, which returns
             a sentence to show, a `Confirm`, or None if this call needs none. It may raise `ToolError`.
     """

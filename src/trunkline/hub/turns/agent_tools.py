@@ -103,6 +103,7 @@ def agent_tool(agent: Listed, first_turn: bool = False, has_files: bool = False)
         parameters=_parameters(first_turn, has_files),
         skills=agent.skills,
         delegates=True,
+        sees_history="history" in agent.member.shares,
         agent=agent,
     )
 
