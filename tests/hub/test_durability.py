@@ -7,7 +7,7 @@ import pytest
 
 from tests.support.hubs import NO_ACCOUNTS, FakeAgent, TaskAgent, hub_process, streamed_chat
 from tests.support.servers import free_port, until
-from trunkline import Hub, Progress, ScriptedModel, Text, Turn
+from trunkline import File, Hub, Progress, ScriptedModel, Text, Turn
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import Conflict, Unavailable
 from trunkline.core.events import Replace
@@ -106,6 +106,30 @@ async def test_an_idempotency_key_makes_a_clients_retry_safe(shared):
 
     assert len(agent.requests) == 1
     assert len({(turn.thread_id, turn.reply) for turn in turns}) == 1
+
+
+@pytest.mark.parametrize(
+    ("changed", "part"),
+    [
+        ({"agent": "ship"}, "agent"),
+        ({"files": [File("bill.txt", "text/plain", b"20")]}, "file"),
+        ({"files": [File("other.txt", "text/plain", b"10")]}, "file"),
+        ({"files": []}, "file"),
+        ({"instructions": "Be brief."}, "set of instructions"),
+        ({"thread_id": None}, "thread"),
+    ],
+)
+async def test_an_idempotency_key_is_refused_for_any_other_request(changed, part):
+    agents = [FakeAgent("pay"), FakeAgent("ship")]
+    async with Hub(model=ScriptedModel([]), agents=agents) as hub:
+        sent = {"thread_id": (await hub.ask("@ship hello")).thread_id, "idempotency_key": "k"}
+        sent |= {"agent": "pay", "files": [File("bill.txt", "text/plain", b"10")]}
+        first = await hub.ask("Do it", **sent)
+        with pytest.raises(Conflict, match=f"another {part}"):
+            await hub.ask("Do it", **sent | changed)
+
+        assert (await hub.ask("Do it", **sent)).turn_id == first.turn_id
+    assert [len(agent.requests) for agent in agents] == [1, 1]
 
 
 async def test_a_slow_agents_task_goes_on_in_the_background_and_survives_a_restart(shared, worker):

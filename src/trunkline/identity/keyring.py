@@ -3,6 +3,7 @@
 import hashlib
 import hmac
 import time
+from contextlib import suppress
 from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -18,7 +19,7 @@ from trunkline.identity.vault import KEY_VARIABLE, OLD_KEYS_VARIABLE, CannotUnse
 from trunkline.net.caching import Expiring
 from trunkline.net.oauth import base64url
 from trunkline.store.database import Database
-from trunkline.store.secrets import reseal_key, settle_key
+from trunkline.store.secrets import any_sealed_key, reseal_key, settle_key
 
 if TYPE_CHECKING:
     from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
@@ -42,6 +43,9 @@ class Keyring:
         if (database.path or not database.is_sqlite) and not (key_file or given_key()):
             # A key in memory would lock this database for good at the next start.
             raise ConfigError(f"Set {KEY_VARIABLE} to a long random string. It encrypts the stored secrets.")
+        is_missing = key_file is not None and not given_key() and not key_file.exists()
+        if key_file and is_missing and (sealed := await database.read(any_sealed_key)):
+            _find_key_file(key_file, sealed)
         outside = Vault.load(key_file)
 
         def settle(connection: Connection) -> list[str]:
@@ -120,3 +124,19 @@ class Keyring:
         key |= {"x": base64url(point.x.to_bytes(32)), "y": base64url(point.y.to_bytes(32))}
         thumbprint = base64url(hashlib.sha256(orjson.dumps(key)).digest())  # RFC 7638
         return key | {"kid": thumbprint, "use": "sig", "alg": "ES256"}
+
+
+def _find_key_file(wanted: Path, sealed: str) -> None:
+    """A restored or renamed database needs the key that it had. A new key would only lock it."""
+    with suppress(CannotUnseal):
+        Vault.load(None).unseal(sealed)
+        return  # The operator is moving from an old key to a new file.
+    for file in sorted(wanted.parent.glob("*.key")):
+        with suppress(ConfigError, OSError):
+            Vault.load(file).unseal(sealed)
+            wanted.hardlink_to(file)
+    if not wanted.exists():
+        raise ConfigError(
+            f"This database is encrypted, and its key is missing. Copy the hub's .key file to {wanted}, "
+            f"or set {KEY_VARIABLE} to its key."
+        )

@@ -9,14 +9,15 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Any
 
-from sqlalchemy import Connection, Engine, Row, Table, insert, inspect, select, text
+from sqlalchemy import Connection, Engine, MetaData, Row, Table, insert, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 
 from trunkline.core.errors import ConfigError
 from trunkline.store.engines import make_engine, unusable
 from trunkline.store.replicas import any_alive
+from trunkline.store.restores import void_unfinished, voiding_statements
 from trunkline.store.tables.threads import replicas
-from trunkline.store.upgrade import revisions, upgrade, version_table, whole_schema
+from trunkline.store.upgrade import migrate, revisions, version_table, whole_schema
 
 BATCH_ROWS = 1000
 FILE_ROWS = 8  # of a table that holds whole files
@@ -36,8 +37,7 @@ def back_up(url: str, file: Path) -> None:
             with closing(sqlite3.connect(draft)) as written:
                 with written:
                     written.execute("DELETE FROM replicas")
-                    # They went on after this moment, so a restored hub must not run them again.
-                    written.execute("UPDATE turns SET stopping = true WHERE owner > '' AND NOT background")
+                void_unfinished(written)
                 written.execute("PRAGMA journal_mode=DELETE")  # one file, which can be read where it is kept
                 if (verdict := written.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                     raise ConfigError(f"The database is damaged: {verdict}")
@@ -62,6 +62,34 @@ def copy_database(source_url: str, target_url: str) -> dict[str, int]:
                 "A hub is running on that database, and its next turns would be lost. Stop it first."
             )
         return _copy_rows(source, target)
+
+
+def restore_backup(file: Path, target_url: str) -> dict[str, int]:
+    """Like `copy_database`, from a backup. The file is only read."""
+    if not file.is_file():
+        raise ConfigError(f"There is no database at {file}.")
+    with TemporaryDirectory() as folder:
+        draft = Path(folder, file.name)
+        try:
+            with (
+                closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as saved,
+                closing(sqlite3.connect(draft)) as written,
+            ):
+                saved.backup(written)
+        except sqlite3.Error as error:
+            raise ConfigError(f"Cannot read {file}: {error}.") from None
+        mark_restored(f"sqlite:///{draft}")
+        return copy_database(f"sqlite:///{draft}", target_url)
+
+
+def mark_restored(url: str) -> None:
+    """Void the approvals and stop the turns that were under way, since they may have run already."""
+    with _snapshot(url) as database:
+        if any_alive(database):
+            raise ConfigError("A hub is running on that database. Stop it first.")
+    with make_engine(url).begin() as database:
+        for statement in voiding_statements():
+            database.execute(text(statement))
 
 
 @contextmanager
@@ -90,27 +118,36 @@ def _copy_pages(source: Connection, file: Path) -> None:
 
 
 def _copy_rows(source: Connection, engine: Engine) -> dict[str, int]:
-    if (found := source.scalar(select(version_table))) != revisions()[-1]:
+    """The target gets the source's schema, so this holds for an older release's database too."""
+    if (found := source.scalar(select(version_table))) not in revisions():
         raise ConfigError(
-            f"That database has schema {found}, and this release has {revisions()[-1]}. "
+            f"That database has schema {found}, which is newer than this release's {revisions()[-1]}. "
             "Use the release that last ran on it."
         )
-    tables = [table for table in whole_schema().sorted_tables if table is not replicas]
     try:
         with engine.begin() as target:
-            upgrade(target)
             if engine.dialect.name == "postgresql":
                 target.execute(text("SET LOCAL idle_in_transaction_session_timeout = 0"))
-            for table in tables:
-                if target.execute(select(table).limit(1)).first():
-                    raise ConfigError(
-                        f"The target is not empty: it has rows in {table.name}. Nothing was copied."
-                    )
+            tables = _empty_tables(target, str(found))
             counts = {table.name: _copy_table(source, target, table) for table in tables}
             target.execute(text("ANALYZE"))
             return counts
     except DBAPIError as error:
         raise ConfigError(f"Nothing was copied. {unusable(engine, error)}") from None
+
+
+def _empty_tables(target: Connection, revision: str) -> list[Table]:
+    """Give the target that schema, and return its tables in an order that their foreign keys allow."""
+    migrate(target, revision)
+    if target.scalar(select(version_table)) != revision:
+        raise ConfigError("The target is not empty: a newer release has run on it. Nothing was copied.")
+    schema = MetaData()
+    ours = whole_schema().tables.keys() - {replicas.name}
+    schema.reflect(target, only=lambda name, _: name in ours)
+    for table in schema.sorted_tables:
+        if target.execute(select(table).limit(1)).first():
+            raise ConfigError(f"The target is not empty: it has rows in {table.name}. Nothing was copied.")
+    return schema.sorted_tables
 
 
 def _copy_table(source: Connection, target: Connection, table: Table) -> int:

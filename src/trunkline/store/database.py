@@ -13,6 +13,7 @@ from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.store.engines import make_engine, unusable
 from trunkline.store.notices import Notices
 from trunkline.store.replicas import try_out_room
+from trunkline.store.restores import void_first_schemas_backup
 from trunkline.store.upgrade import upgrade
 from trunkline.store.workers import Workers
 
@@ -40,6 +41,8 @@ class Database:
     async def __aenter__(self) -> "Database":
         """Connect, and bring the schema up to date."""
         self._create_private_file()
+        if self.path:
+            void_first_schemas_backup(self.path)
         if self.is_sqlite:
             self._writers = Workers(self.engine, 1, writes=True, group=GROUP_SIZE)
         else:  # PostgreSQL groups commits itself, and jobs that shared a transaction could deadlock

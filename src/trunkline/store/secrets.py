@@ -10,6 +10,12 @@ from trunkline.store.tables.secrets import account_links, hub_keys, link_offers
 _ADD_KEY = text("INSERT INTO hub_keys (name, sealed) VALUES (:name, :sealed) ON CONFLICT DO NOTHING")
 
 
+def any_sealed_key(connection: Connection) -> str | None:
+    """None for a database that no hub has opened yet."""
+    sealed: str | None = connection.scalar(select(hub_keys.c.sealed).limit(1))
+    return sealed
+
+
 def settle_key(connection: Connection, name: str, offered: str) -> str:
     """The stored key, which is the offered one if there was none."""
     connection.execute(_ADD_KEY, {"name": name, "sealed": offered})

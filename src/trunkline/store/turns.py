@@ -143,7 +143,19 @@ def finish_turn(connection: Connection, hold: Hold, values: Json) -> bool:
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
-    shown = turns.c["id", "thread_id", "message", "owner", "fence", "watched", "snapshot", "reply", "result"]
+    shown = turns.c[
+        "id",
+        "thread_id",
+        "position",
+        "message",
+        "job",
+        "owner",
+        "fence",
+        "watched",
+        "snapshot",
+        "reply",
+        "result",
+    ]
     return connection.execute(
         select(*shown).join(threads).where(OWNED, turns.c.id == turn_id), owner(user)
     ).first()

@@ -33,12 +33,24 @@ def copy(
 
     Example: trunkline db copy postgresql://trunkline@db.example.com/trunkline
     """
-    from trunkline.store.copies import copy_database
+    from trunkline.store.copies import copy_database, restore_backup
 
-    counts = copy_database(f"sqlite:///{source}" if source else _configured(config), target)
+    counts = restore_backup(source, target) if source else copy_database(_configured(config), target)
     typer.echo(f"Copied and verified {sum(counts.values()):,} rows in {len(counts)} tables.")
     typer.echo("Now set `database:` to that URL, and TRUNKLINE_SECRET_KEY to the hub's key.")
     typer.echo("If that was not set before, the key is in the .key file beside the old database.")
+
+
+@db.command()
+def restored(config: ConfigOption = None) -> None:
+    """Make a database safe that other tools have restored, such as pg_restore. Run it before the hub starts.
+
+    It voids the approvals that were pending, and stops the turns that were under way.
+    """
+    from trunkline.store.copies import mark_restored
+
+    mark_restored(_configured(config))
+    typer.echo("Pending approvals are void, and unfinished turns will not run.")
 
 
 def _configured(config: Path | None) -> str:

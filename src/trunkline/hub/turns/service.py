@@ -15,7 +15,7 @@ from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, Unavailable
-from trunkline.core.events import Failure
+from trunkline.core.events import Failure, File
 from trunkline.core.requests import new_id
 from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
 from trunkline.hub.accounts.ledger import Meter
@@ -243,14 +243,33 @@ class Turns:
         return turns.read_setting(connection, user, hold, has_files, characters)
 
     async def _repeated(self, job: Job, thread_id: str | None, turn_id: str) -> TurnStream | None:
-        row = await self.services.database.read(lambda db: turns.find_turn(db, job.user, turn_id))
-        if row and (row.message != job.message or thread_id not in (None, row.thread_id)):
-            raise Conflict("That idempotency key was already used for another message.")
+        """The turn that this idempotency key began, if any. It must have been for the very same request."""
+
+        def read(connection: Connection) -> AnyRow | None:
+            row = turns.find_turn(connection, job.user, turn_id)
+            if row and (part := _differing_part(connection, row, job, thread_id)):
+                raise Conflict(f"That idempotency key was already used for another {part}.")
+            return row
+
+        row = await self.services.database.read(read)
         return self._stream(job.user, row) if row else None
 
     def _stream(self, user: Asker, row: AnyRow) -> TurnStream:
         here = self.running.get(row.id)
         return here.live if here else StoredTurn(self.services.database, user, row.thread_id, row.id)
+
+
+def _differing_part(connection: Connection, row: AnyRow, job: Job, thread_id: str | None) -> str | None:
+    first = Job.load(row.job, row.message)
+    stored_files = [replace(threads.get_file(connection, job.user, file.id), id="") for file in first.files]
+    is_same = {
+        "message": first.message == job.message,
+        "thread": thread_id == row.thread_id if thread_id else row.position == 1,
+        "agent": first.agent == job.agent,
+        "file": stored_files == [File(file.name, file.media_type, file.content) for file in job.files],
+        "set of instructions": first.instructions == job.instructions,
+    }
+    return next((part for part, same in is_same.items() if not same), None)
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
