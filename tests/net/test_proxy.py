@@ -37,10 +37,10 @@ async def proxy(monkeypatch):
             writer.write(b"HTTP/1.1 204 No Content\r\n\r\n")
         writer.close()
 
-    async def no_such_host(host, *_, **__):
+    def no_such_host(host, *_, **__):
         raise OSError(f"{host} is not looked up in tests")
 
-    monkeypatch.setattr(asyncio.get_running_loop(), "getaddrinfo", no_such_host)
+    monkeypatch.setattr("socket.getaddrinfo", no_such_host)
     async with await asyncio.start_server(serve, "127.0.0.1") as server:
         monkeypatch.setenv(
             "https_proxy", f"http://ann:hunter2@127.0.0.1:{server.sockets[0].getsockname()[1]}"

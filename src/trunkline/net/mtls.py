@@ -1,6 +1,5 @@
 """A client certificate as a credential."""
 
-import asyncio
 import secrets
 import ssl
 from pathlib import Path
@@ -9,6 +8,7 @@ from tempfile import TemporaryDirectory
 from pydantic import SecretStr
 
 from trunkline.core.askers import Asker
+from trunkline.core.blocking import compute
 from trunkline.net.auth_settings import MutualTlsAuth
 from trunkline.net.caching import Shared
 from trunkline.net.http import Credential, Proof
@@ -25,7 +25,7 @@ class MutualTls(Credential):
         if self._origin.startswith("http://"):
             raise denied("its client certificate can only be shown over https")
         if self._proof is None:
-            context = await self._loading.run(None, lambda: asyncio.to_thread(_context, self._auth))
+            context = await self._loading.run(None, lambda: compute(_context, self._auth))
             self._proof = Proof({}, ssl=context)
         return self._proof
 

@@ -7,6 +7,7 @@ from contextlib import asynccontextmanager
 from starlette.applications import Starlette
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from trunkline.core.blocking import compute
 from trunkline.hub.hub import Hub
 from trunkline.net.telemetry import ContinueTraces, start_tracing
 from trunkline.server.errors import ERROR_HANDLERS
@@ -36,7 +37,7 @@ class _OtherRoutes:
 
     async def _live(self) -> None:
         try:
-            api = await asyncio.to_thread(self._load)
+            api = await compute(self._load)
             async with api.router.lifespan_context(api):
                 self._api.set_result(api)
                 await self._closing.wait()

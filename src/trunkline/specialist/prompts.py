@@ -10,6 +10,7 @@ import orjson
 from pydantic import Field
 
 from trunkline.core.askers import Asker
+from trunkline.core.blocking import run_blocking
 from trunkline.core.requests import Request
 from trunkline.core.settings import Settings
 from trunkline.models.base import Message
@@ -64,7 +65,7 @@ def background(request: Request) -> list[Message]:
 
 async def _facts_from(provider: FactProvider, asker: Asker) -> Facts:
     on_loop = inspect.iscoroutinefunction(provider)
-    found = provider(asker) if on_loop else await asyncio.to_thread(provider, asker)
+    found = provider(asker) if on_loop else await run_blocking(id(provider), provider, asker)
     return await found if inspect.isawaitable(found) else found
 
 

@@ -10,6 +10,7 @@ from ipaddress import ip_network
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
+from trunkline.core.blocking import compute
 from trunkline.core.errors import BadInput, RateLimited
 from trunkline.identity.keyring import Keyring
 from trunkline.store import limits
@@ -49,7 +50,7 @@ class Hasher:
         self._waiting += 1
         try:
             async with self._turns:
-                return await asyncio.to_thread(_argon2, password, _keyed(self._keyring, "salt", login))
+                return await compute(_argon2, password, _keyed(self._keyring, "salt", login))
         finally:
             self._waiting -= 1
 

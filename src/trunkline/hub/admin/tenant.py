@@ -1,6 +1,5 @@
 """What an admin sets for the whole tenant."""
 
-import asyncio
 from collections.abc import Mapping
 from typing import Any
 
@@ -8,6 +7,7 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
+from trunkline.core.blocking import compute
 from trunkline.core.events import Json
 from trunkline.hub.admin.access import AdminService, administered_by
 from trunkline.hub.admin.edits import parsed
@@ -27,7 +27,7 @@ class TenantAdmin(AdminService):
         tenant = administered_by(user)
         changes = {key: value for key, value in changes.items() if (key, value) != ("tenant", tenant)}
         # Checking schemas takes a while.
-        settings = await asyncio.to_thread(parsed, FleetSettings, changes)
+        settings = await compute(parsed, FleetSettings, changes)
         wanted = settings.model_dump(by_alias=True, include=set(changes))
         uris = [extension.uri for extension in settings.extensions]
 

@@ -1,6 +1,5 @@
 """What the doors have in common."""
 
-import asyncio
 import base64
 import binascii
 import logging
@@ -13,6 +12,7 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 
+from trunkline.core.blocking import compute
 from trunkline.core.errors import BadInput, NotFound, TooLarge, TrunklineError
 from trunkline.core.events import File, Json
 from trunkline.core.settings import path_of
@@ -31,7 +31,7 @@ _loaded: dict[str, ModuleType] = {}
 async def load(name: str) -> Any:
     """Import a heavy module without holding up other requests."""
     if name not in _loaded:
-        _loaded[name] = await asyncio.to_thread(import_module, name)
+        _loaded[name] = await compute(import_module, name)
     return _loaded[name]
 
 

@@ -3,10 +3,9 @@
 The renderer is imported on first use, to keep it out of the hub's start.
 """
 
-import asyncio
-
 from fastapi import APIRouter, Request, Response
 
+from trunkline.core.blocking import compute
 from trunkline.hub.turns.live import TurnStream
 from trunkline.server.bodies import JsonRoute
 from trunkline.server.callers import hub_of
@@ -44,7 +43,7 @@ async def read_turns(
     from trunkline.server.web.answers import shown_thread
 
     page = await hub_of(request).threads.page(user, thread_id, before, after)
-    return json_response(await asyncio.to_thread(shown_thread, page), headers=_PRIVATE)
+    return json_response(await compute(shown_thread, page), headers=_PRIVATE)
 
 
 @router.get("/threads/{thread_id}/sources/{turn_id}")

@@ -5,6 +5,7 @@ import time
 from collections.abc import AsyncGenerator, Callable, Sequence
 
 from trunkline.core.answers import Answer
+from trunkline.core.blocking import compute
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import (
     CallEnded,
@@ -125,7 +126,7 @@ async def rendered_frames(stream: TurnStream, patience: float) -> AsyncGenerator
     framer = _Framer()
     try:
         async for batch in stream.batches(patience):
-            frames, cost = await asyncio.to_thread(framer.frames, batch) if batch else (b"", 0)
+            frames, cost = await compute(framer.frames, batch) if batch else (b"", 0)
             yield frames or KEEP_ALIVE
             if batch and isinstance(batch[-1], Text | Replace):
                 await asyncio.sleep(min(max(FRAME_SECONDS, cost * REST_FACTOR), patience))

@@ -1,6 +1,5 @@
 """The ASGI app in front of served agents: cards, authentication, limits, and the choice of dialect."""
 
-import asyncio
 import hashlib
 import logging
 import math
@@ -19,6 +18,7 @@ from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from trunkline.core.agents import Agent
+from trunkline.core.blocking import compute
 from trunkline.core.cards import Card
 from trunkline.core.errors import NotFound, RateLimited, TrunklineError
 from trunkline.core.events import Json
@@ -88,7 +88,7 @@ class A2aServer:
         if self._bindings is None:
             # The SDK reads this once, on import. Its spans would record exceptions' texts.
             os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
-            module = await asyncio.to_thread(import_module, "trunkline.specialist.serving.bindings")
+            module = await compute(import_module, "trunkline.specialist.serving.bindings")
             self._bindings = self._bindings or module.Bindings(self._database)
         return self._bindings
 
