@@ -4,6 +4,8 @@ import os
 import shutil
 import subprocess
 import tempfile
+import time
+from contextlib import contextmanager
 from pathlib import Path
 from uuid import uuid4
 
@@ -42,10 +44,10 @@ class Postgres:
         server = psutil.Process(int(Path(self._folder, "postmaster.pid").read_text().split()[0]))
         return [server, *server.children()]
 
-    def new_database(self):
+    def new_database(self, options=""):
         base, name = f"postgresql://postgres@127.0.0.1:{self.port}", f"test_{uuid4().hex}"
         with psycopg.connect(f"{base}/postgres", autocommit=True) as connection:
-            connection.execute(f"CREATE DATABASE {name}")
+            connection.execute(f"CREATE DATABASE {name} {options}")
         return f"{base}/{name}"
 
     def __enter__(self):
@@ -55,6 +57,37 @@ class Postgres:
     def __exit__(self, *_):
         self.stop()
         shutil.rmtree(self._folder)
+
+
+@contextmanager
+def pgbouncer(url, mode, **settings):
+    """A real PgBouncer in front of that database. Gives the URL that leads through it."""
+    target, port = psycopg.conninfo.conninfo_to_dict(url), free_port()
+    settings |= {"listen_addr": "127.0.0.1", "listen_port": port, "unix_socket_dir": ""}
+    settings |= {"auth_type": "any", "pool_mode": mode}
+    lines = ["[databases]", f"* = host=127.0.0.1 port={target['port']} user={target['user']}", "[pgbouncer]"]
+    lines += [f"{name} = {value}" for name, value in settings.items()]
+    pooled = f"postgresql://{target['user']}@127.0.0.1:{port}/{target['dbname']}"
+    with tempfile.NamedTemporaryFile("w", suffix=".ini") as file:
+        Path(file.name).write_text("\n".join(lines) + "\n")
+        Path(file.name).chmod(0o644)
+        command = [program("pgbouncer", "/usr/sbin"), "-q", file.name]
+        with subprocess.Popen(command, user="nobody" if os.geteuid() == 0 else None) as process:
+            try:
+                while not _accepts(pooled):
+                    assert process.poll() is None
+                    time.sleep(0.05)
+                yield pooled
+            finally:
+                process.kill()
+
+
+def _accepts(url):
+    try:
+        psycopg.connect(url).close()
+    except psycopg.OperationalError:
+        return False
+    return True
 
 
 @pytest.fixture(scope="session")

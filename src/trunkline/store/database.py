@@ -9,9 +9,11 @@ from typing import TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
+from trunkline.core.blocking import run_blocking
 from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.store.engines import make_engine, unusable
 from trunkline.store.notices import Notices
+from trunkline.store.postgres import connection_limit
 from trunkline.store.replicas import try_out_room
 from trunkline.store.restores import void_first_schemas_backup
 from trunkline.store.upgrade import upgrade
@@ -21,6 +23,8 @@ T = TypeVar("T")
 
 IN_MEMORY = "sqlite://"
 GROUP_SIZE = 64
+MOST_WRITERS = 4
+MOST_READERS = 2
 
 
 class Database:
@@ -43,14 +47,16 @@ class Database:
         self._create_private_file()
         if self.path:
             void_first_schemas_backup(self.path)
-        if self.is_sqlite:
-            self._writers = Workers(self.engine, 1, writes=True, group=GROUP_SIZE)
-        else:  # PostgreSQL groups commits itself, and jobs that shared a transaction could deadlock
-            self._writers = Workers(self.engine, 4, writes=True)
+        # PostgreSQL groups commits itself, and jobs that shared a transaction could deadlock there.
+        self._writers = Workers(self.engine, writes=True, group=GROUP_SIZE if self.is_sqlite else 1)
         in_memory = self.is_sqlite and not self.path
-        self._readers = self._writers if in_memory else Workers(self.engine, 2, writes=False)
+        self._readers = self._writers if in_memory else Workers(self.engine, writes=False)
         try:
             await self._writers.submit(upgrade)
+            if not self.is_sqlite:
+                self._share_connections(await self.read(connection_limit))
+            elif not in_memory:
+                self._readers.grow_to(MOST_READERS)
         except BaseException as error:
             await self.__aexit__()
             cause = error.__cause__ if isinstance(error, Unavailable) else error
@@ -63,7 +69,7 @@ class Database:
     async def __aexit__(self, *_: object) -> None:
         try:
             for workers in {self._writers, self._readers}:
-                await asyncio.to_thread(workers.close)
+                await run_blocking(self, workers.close)
         finally:
             for watch in self._watches:
                 watch.cancel()
@@ -84,6 +90,14 @@ class Database:
         if self._writers.out_of_room:
             await self.write(try_out_room)
             self._writers.out_of_room = False
+
+    def _share_connections(self, limit: int) -> None:
+        """Take about half of a low limit, which leaves some for a command or another replica."""
+        self.notices.may_listen = limit >= 5
+        for_workers = limit // 2 - 1
+        readers = MOST_READERS if for_workers > MOST_WRITERS else 1
+        self._readers.grow_to(readers)
+        self._writers.grow_to(min(for_workers - readers, MOST_WRITERS))
 
     def _create_private_file(self) -> None:
         # Closing a file that SQLite has open would drop its locks, so an existing one is left alone.

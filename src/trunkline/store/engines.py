@@ -10,10 +10,18 @@ from sqlalchemy.pool import NullPool
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.extras import missing_extra
+from trunkline.store.postgres import detect_pooler
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection
 
+_SQLITE = (
+    "journal_mode=WAL",
+    f"journal_size_limit={2**26}",  # or the log would stay as large as it ever was
+    "synchronous=FULL",
+    "foreign_keys=ON",
+    "secure_delete=ON",
+)
 # Unless the URL says otherwise. The keep-alives find a server that vanished without closing its connections.
 _POSTGRES = {
     "connect_timeout": "3",
@@ -21,6 +29,7 @@ _POSTGRES = {
     "keepalives_idle": "10",
     "keepalives_interval": "5",
     "application_name": "trunkline",
+    "client_encoding": "utf8",
 }
 
 
@@ -38,19 +47,22 @@ def make_engine(url: str) -> Engine:
     if parsed and parsed.drivername in ("postgres", "postgresql", "postgresql+psycopg"):
         options = {name: value for name, value in _POSTGRES.items() if name not in parsed.query}
         try:
-            return create_engine(
+            engine = create_engine(
                 parsed.set(drivername="postgresql+psycopg"),
                 poolclass=NullPool,
                 hide_parameters=True,
+                isolation_level="READ COMMITTED",  # the queries rely on it, whatever the server's default
                 connect_args=options,
             )
         except ImportError:
             raise missing_extra("postgres", "PostgreSQL") from None
+        event.listen(engine, "connect", detect_pooler, insert=True)
+        return engine
     raise ConfigError("database: write it as sqlite:///trunkline.db or postgresql://USER@HOST/NAME.")
 
 
 def _prepare_sqlite(raw: Any, _: object) -> None:
-    for pragma in ("journal_mode=WAL", "synchronous=FULL", "foreign_keys=ON", "secure_delete=ON"):
+    for pragma in _SQLITE:
         raw.execute(f"PRAGMA {pragma}")
 
 
@@ -67,7 +79,7 @@ async def side_connection(engine: Engine) -> AsyncIterator["AsyncConnection[Any]
     from psycopg import AsyncConnection
 
     options: dict[str, Any] = _POSTGRES | dict(engine.dialect.create_connect_args(engine.url)[1])
-    connection = await AsyncConnection.connect(autocommit=True, **options)
+    connection = await AsyncConnection.connect(autocommit=True, prepare_threshold=None, **options)
     try:
         yield connection
     finally:

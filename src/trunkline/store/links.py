@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
 from trunkline.core.errors import Unavailable
+from trunkline.store import postgres
 from trunkline.store.prepared import Prepared
 
 log = logging.getLogger(__name__)
@@ -20,7 +21,10 @@ Ending = tuple["asyncio.Future[Any]", Any, BaseException | None]
 
 _BEGIN_WRITING = Prepared(text("BEGIN IMMEDIATE"))
 # A process that is paused in mid-transaction must not hold its locks, and others outwait that.
-_POSTGRES_LIMITS = "SET idle_in_transaction_session_timeout = '5s'; SET lock_timeout = '7s'"
+_SET_LIMITS = Prepared(
+    text("""SELECT pg_backend_pid(), set_config('lock_timeout', '7s', :local),
+        set_config('idle_in_transaction_session_timeout', '5s', :local)""")
+)
 _DEADLOCK, _READ_ONLY, _DISK_FULL = "40P01", "25006", "53100"
 
 
@@ -36,20 +40,28 @@ class Link:
         """What it is working on."""
         self.backend: int | None = None
         """Its process on a PostgreSQL server."""
+        self.waits_for_pooler = False
+        self._is_pooled = False
         self._engine, self._writes = engine, writes
         self._is_sqlite = engine.dialect.name == "sqlite"
         self._connection: Connection | None = None
         self._socket: socket.socket | None = None
 
+    @property
+    def is_connected(self) -> bool:
+        return self._connection is not None
+
     def run(self, jobs: list[Job], again: bool = True) -> list[Ending]:
         begun = committing = False
         try:
             _check_wanted(jobs)
-            connection = self._connection or self._connect()
+            connection = self._connection or self.connect()
             with connection.begin():
                 if self._is_sqlite and self._writes:
                     _BEGIN_WRITING(connection, {})
                 begun = True
+                if self._is_pooled:
+                    self._set_limits(connection)
                 results = [work(connection) for work, _ in jobs]
                 _check_wanted(jobs)
                 committing = True
@@ -69,8 +81,7 @@ class Link:
     def cut(self) -> None:
         """From another thread: end a wait for a server that does not answer."""
         if held := self._socket:
-            with suppress(OSError):
-                held.shutdown(socket.SHUT_RDWR)
+            postgres.cut(held)
 
     def drop(self) -> None:
         for opened in (self._connection, self._socket):
@@ -79,21 +90,29 @@ class Link:
                     opened.close()
         self._connection = self._socket = self.backend = None
 
-    def _connect(self) -> Connection:
+    def connect(self) -> Connection:
         connection = self._connection = self._engine.connect()
         if not self._is_sqlite:
-            raw: Any = connection.connection.driver_connection
-            # A copy of the descriptor, since the driver's own may be closed and reused at any moment.
-            self._socket, self.backend = socket.socket(fileno=socket.dup(raw.fileno())), raw.info.backend_pid
+            self._socket = postgres.socket_of(connection.connection.driver_connection)
+            self._is_pooled = connection.info["pooled"]
+        if not (self._is_sqlite or self._is_pooled):
             try:
                 if not self._writes:
                     connection.execution_options(isolation_level="AUTOCOMMIT")  # saves two round trips
-                connection.exec_driver_sql(_POSTGRES_LIMITS)
-                connection.commit()
+                with connection.begin():
+                    self._set_limits(connection)
             except DBAPIError:
                 self.drop()
                 raise
         return connection
+
+    def _set_limits(self, connection: Connection) -> None:
+        """Behind a pooler, the server process and its settings are ours for one transaction only."""
+        self.waits_for_pooler = True
+        try:
+            self.backend = _SET_LIMITS(connection, {"local": self._is_pooled}).fetchone()[0]
+        finally:
+            self.waits_for_pooler = False
 
 
 def no_answer() -> Unavailable:

@@ -4,11 +4,16 @@ import asyncio
 import logging
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Engine, text
 
 from trunkline.store.engines import side_connection
+from trunkline.store.postgres import POOLER_WAIT_SECONDS, is_pooled, keep_their_sessions
 from trunkline.store.prepared import Prepared
+
+if TYPE_CHECKING:
+    from psycopg import AsyncConnection
 
 log = logging.getLogger(__name__)
 
@@ -27,6 +32,8 @@ def notify(connection: Connection, topic: str) -> None:
 class Notices:
     def __init__(self, engine: Engine) -> None:
         self.listening = False
+        self.may_listen = False
+        """Whether the database is PostgreSQL, and has a connection to spare."""
         self._engine = engine
         self._subscribers: dict[str, set[Callable[[], None]]] = {}
 
@@ -51,10 +58,12 @@ class Notices:
                 del self._subscribers[topic]
 
     async def listen(self) -> None:
-        """Until it is canceled. SQLite has nothing to listen to."""
-        while self._engine.dialect.name == "postgresql":
+        """Listen until canceled, where that is possible."""
+        while self.may_listen:
             try:
                 async with side_connection(self._engine) as connection:
+                    if await is_pooled(connection) and not await self._pools_by_session(connection):
+                        return
                     await connection.execute("LISTEN trunkline")
                     self.listening = True
                     self._tell(*self._subscribers)  # whatever was missed
@@ -65,6 +74,13 @@ class Notices:
             finally:
                 self.listening = False
             await asyncio.sleep(1)
+
+    async def _pools_by_session(self, connection: "AsyncConnection[Any]") -> bool:
+        """A pooler in transaction mode accepts LISTEN, and then sends the notices to other clients."""
+        with suppress(TimeoutError):
+            async with asyncio.timeout(POOLER_WAIT_SECONDS), side_connection(self._engine) as another:
+                return await keep_their_sessions(connection, another)
+        return False
 
     def _tell(self, *topics: str) -> None:
         for topic in topics:

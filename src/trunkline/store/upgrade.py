@@ -8,6 +8,7 @@ from sqlalchemy import Column, Connection, MetaData, String, Table, insert, insp
 
 from trunkline.core.errors import ConfigError
 from trunkline.store import tables
+from trunkline.store.postgres import check_encoding
 from trunkline.store.schema import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")
@@ -29,6 +30,7 @@ def whole_schema() -> MetaData:
 
 def upgrade(connection: Connection) -> None:
     if connection.dialect.name == "postgresql":
+        check_encoding(connection)
         # Replicas that start together take turns. The usual timeouts would cut a slow migration short.
         connection.execute(text("SET LOCAL lock_timeout = 0"))
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '120s'"))

@@ -9,11 +9,13 @@ from queue import Empty, SimpleQueue
 from typing import TypeVar
 
 from sqlalchemy import Connection, Engine
+from sqlalchemy.exc import DBAPIError
 
 from trunkline.core.beats import to_next
 from trunkline.core.errors import Unavailable
 from trunkline.store.engines import side_connection
 from trunkline.store.links import Ending, Job, Link, OutOfRoom, no_answer
+from trunkline.store.postgres import is_out_of_connections
 
 log = logging.getLogger(__name__)
 
@@ -24,6 +26,7 @@ SUSPECT_LOOKS = 2
 QUEUE_LOOKS = 5
 LONGEST_LOOKS = 60
 PROBE_SECONDS = 2
+RECONNECT_SECONDS = 10
 
 _IS_WORKING = """
     SELECT 1 FROM pg_stat_activity WHERE pid = %s
@@ -35,15 +38,25 @@ _IS_WORKING = """
 class Workers:
     """Threads with a connection each. One takes up to `group` waiting jobs into a single transaction."""
 
-    def __init__(self, engine: Engine, count: int, *, writes: bool, group: int = 1) -> None:
+    def __init__(self, engine: Engine, *, writes: bool, group: int = 1) -> None:
         self.out_of_room = False
-        self._engine, self._group = engine, group
+        self._engine = engine
+        self._writes = writes
+        self._group = group
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._loop = asyncio.get_running_loop()
-        self._links = [Link(engine, writes) for _ in range(count)]
-        self._threads = [threading.Thread(target=self._work, args=[it], daemon=True) for it in self._links]
+        self._links: list[Link] = []
+        self._threads: list[threading.Thread] = []
         self._quiet_looks = 0
-        for thread in self._threads:
+        self._closing = threading.Event()
+        self._queue_order = threading.Lock()
+        self.grow_to(1)
+
+    def grow_to(self, count: int) -> None:
+        """Add threads. This has to come before `watch`."""
+        while len(self._links) < count:
+            self._links.append(link := Link(self._engine, self._writes))
+            self._threads.append(thread := threading.Thread(target=self._work, args=[link], daemon=True))
             thread.start()
 
     def submit(self, work: Callable[[Connection], T]) -> "asyncio.Future[T]":
@@ -52,7 +65,9 @@ class Workers:
         return future
 
     def close(self) -> None:
-        self._jobs.put(None)
+        with self._queue_order:
+            self._closing.set()
+            self._jobs.put(None)
         for thread in self._threads:
             thread.join()
 
@@ -73,20 +88,25 @@ class Workers:
         while True:
             await asyncio.sleep(to_next(1))
             jobs, looks = link.jobs, looks + 1 if jobs and link.jobs is jobs else 0
-            if not jobs or looks < SUSPECT_LOOKS or (looks < LONGEST_LOOKS and await self._is_working(link)):
+            if not jobs or looks < SUSPECT_LOOKS or await self._is_working(link, looks):
                 continue
             if link.jobs is jobs:
                 log.error("The database does not answer")
                 self._settle([(future, None, no_answer()) for _, future in jobs])
                 link.cut()
 
-    async def _is_working(self, link: Link) -> bool:
+    async def _is_working(self, link: Link, looks: int) -> bool:
+        if looks >= LONGEST_LOOKS:
+            return False
+        if link.waits_for_pooler:
+            return looks < QUEUE_LOOKS
         if link.backend is None:  # SQLite, or still connecting: both have time limits of their own
             return True
-        with suppress(TimeoutError, self._engine.dialect.loaded_dbapi.Error):
+        try:
             async with asyncio.timeout(PROBE_SECONDS), side_connection(self._engine) as connection:
                 return bool(await (await connection.execute(_IS_WORKING, [link.backend])).fetchone())
-        return False
+        except (TimeoutError, self._engine.dialect.loaded_dbapi.Error) as error:
+            return is_out_of_connections(error)  # a server that says so is alive
 
     def _waiting(self, most: int | None = None) -> list[Job]:
         jobs: list[Job] = []
@@ -100,6 +120,9 @@ class Workers:
 
     def _work(self, link: Link) -> None:
         while job := self._jobs.get():
+            if not link.is_connected and self._leave_to_others(job):
+                self._connect_or_rest(link)
+                continue
             link.jobs = [job, *self._waiting(self._group - 1)]
             endings = link.run(link.jobs)
             link.jobs = None
@@ -107,6 +130,21 @@ class Workers:
                 self._loop.call_soon_threadsafe(self._settle, endings)
         self._jobs.put(None)
         link.drop()
+
+    def _leave_to_others(self, job: Job) -> bool:
+        """Put the job back if another thread is connected, since the server may have no room for one more."""
+        with self._queue_order:
+            if self._closing.is_set() or not any(link.is_connected for link in self._links):
+                return False
+            self._jobs.put(job)
+            return True
+
+    def _connect_or_rest(self, link: Link) -> None:
+        try:
+            link.connect()
+        except DBAPIError as error:
+            log.info("Going on with fewer connections to the database: %r", str(error.orig))
+            self._closing.wait(RECONNECT_SECONDS)
 
     def _settle(self, endings: list[Ending]) -> None:
         for future, result, error in endings:
