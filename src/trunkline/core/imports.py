@@ -1,13 +1,16 @@
 """Finding the object that an operator names."""
 
 import sys
-from importlib import import_module
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib import import_module, invalidate_caches
 from importlib.util import find_spec, module_from_spec, spec_from_file_location
 from pathlib import Path
+from traceback import extract_tb
 from types import ModuleType
 from typing import Any
 
-from trunkline.core.errors import ConfigError
+from trunkline.core.errors import ConfigError, TrunklineError
 from trunkline.core.settings import suggestion
 
 
@@ -30,10 +33,38 @@ def import_object(reference: str, folder: Path | None = None) -> Any:
         raise ConfigError(
             f"Cannot import {reference}: {error}, in {folder} or among installed packages."
         ) from None
+    except TrunklineError:
+        raise
+    except (Exception, SystemExit) as error:
+        place = "" if isinstance(error, SyntaxError) else _place_of(error, folder)
+        raise ConfigError(f"Cannot import {reference}: {type(error).__name__}: {error}{place}") from error
     if not hasattr(module, name):
         public = [known for known in vars(module) if not known.startswith("_")]
         raise ConfigError(f"{source} has nothing named {name!r}. {suggestion(name, public)}")
     return getattr(module, name)
+
+
+def _place_of(error: BaseException, folder: Path) -> str:
+    """The last line of the operator's own code that the error passed through."""
+    frames = extract_tb(error.__traceback__)
+    own = [frame for frame in frames if Path(frame.filename).parent == folder] or frames
+    return f" ({own[-1].filename}, line {own[-1].lineno})"
+
+
+@contextmanager
+def forgetting_failed_imports(folder: Path) -> Iterator[None]:
+    """If the block fails, the operator's modules that it imported from `folder` are read anew next time."""
+    invalidate_caches()
+    before = set(sys.modules)
+    try:
+        yield
+    except Exception:
+        for name in sys.modules.keys() - before:
+            file = Path(getattr(sys.modules.get(name), "__file__", None) or "")
+            installed = "site-packages" in file.parts or name.startswith("trunkline.")
+            if file.is_relative_to(folder.resolve()) and file.suffix == ".py" and not installed:
+                del sys.modules[name]
+        raise
 
 
 def _import_file(file: Path) -> ModuleType:

@@ -226,8 +226,9 @@ class Hub:
 
     async def _apply(self, config: Config) -> None:
         """The part of a config that can change while the hub runs."""
-        self.services.http.policy = AddressPolicy(config.network.allow)
+        policy = AddressPolicy(config.network.allow)
         await self.registry.configure([*((entry, None) for entry in config.agents), *self._agents])
+        self.services.http.policy = policy
 
     async def _assistant(self, stack: AsyncExitStack) -> Assistant:
         settings, folder = self.config.assistant, self.config.folder
