@@ -7,6 +7,7 @@ import time
 from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
+from contextvars import ContextVar
 from dataclasses import dataclass
 from email.utils import parsedate_to_datetime
 from functools import lru_cache
@@ -22,6 +23,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.core.tracing import add_trace_headers
 from trunkline.net.policy import AddressPolicy, is_internal
+from trunkline.net.resolver import Resolver
 from trunkline.net.sse import MAX_EVENT_BYTES, SseEvent, SseParser, too_large
 
 MAX_REDIRECTS = 5
@@ -61,6 +63,25 @@ class Credential(ABC):
     def refused(self, proof: Proof, user: Asker | None) -> bool:
         """Hear of a 401. Returns whether a new proof might do better."""
         return False
+
+
+@dataclass(slots=True)
+class CallState:
+    """Lets whoever began a call tell trouble with a credential from trouble with the peer."""
+
+    lacks_credential: bool = False
+    """The latest request still waits for its credential, or never got it."""
+
+
+current_call: ContextVar[CallState] = ContextVar("current_call")
+
+
+async def _prove(credential: Credential, user: Asker | None) -> Proof:
+    call = current_call.get(None) or CallState()
+    call.lacks_credential = True
+    proof = await credential.prove(user)
+    call.lacks_credential = False
+    return proof
 
 
 class SignInNeeded(Exception):
@@ -200,6 +221,7 @@ class Http:
 
     def __init__(self, policy: AddressPolicy | None = None) -> None:
         self._policy = policy or AddressPolicy()
+        self.resolver = Resolver()
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._retired: list[aiohttp.ClientSession] = []
         self._proxy_for = lru_cache(maxsize=1024)(_proxy_for)
@@ -243,7 +265,7 @@ class Http:
         for _ in range(MAX_REDIRECTS + 1):
             origin = origin_of(url)
             home = origin == access.origin
-            proof = await access.credential.prove(user) if home and access.credential else None
+            proof = await _prove(access.credential, user) if home and access.credential else None
             sent = {**(headers or {}), **(private_headers or {} if home else {})}
             raw = await self._send(method, _parsed(url), access, home, body, sent, proof)
             try:
@@ -302,6 +324,7 @@ class Http:
         if guarded not in self._sessions:
             connector = aiohttp.TCPConnector(
                 limit=0,
+                resolver=self.resolver,
                 keepalive_timeout=KEEP_ALIVE_SECONDS,
                 socket_factory=self._guarded_socket if guarded else None,
             )

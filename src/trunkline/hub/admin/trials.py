@@ -1,7 +1,6 @@
 """Trying an agent out: reading its card before it is saved, and sending it a test message."""
 
 import asyncio
-import socket
 import time
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -27,6 +26,7 @@ from trunkline.store.agents import StoredCard
 
 TEST_MESSAGE = "Hello. What can you help with?"
 TEST_SECONDS = 60
+LOOKUP_SECONDS = 10
 MAX_REPLY = 20_000
 
 
@@ -55,8 +55,8 @@ async def _check_place(services: Services, what: str, url: str) -> None:
     if policy.allows_name(host, port):
         return
     with suppress(OSError, UnicodeError):
-        found = await asyncio.get_running_loop().getaddrinfo(host, port, type=socket.SOCK_STREAM)
-        if not any(policy.allows_address(str(address[0]), port) for *_, address in found):
+        found = await asyncio.wait_for(services.http.resolver.resolve(host, port), LOOKUP_SECONDS)
+        if not any(policy.allows_address(address["host"], port) for address in found):
             fix = "The operator can list it under network.allow"
             raise Failed(Failure("blocked", f"its {what}, at {host}:{port}, is a private address. {fix}"))
 
@@ -77,14 +77,17 @@ async def send_test(
     answer, started, seconds = Answer(), time.monotonic(), min(member.timeout, TEST_SECONDS)
     try:
         async with asyncio.timeout(seconds), aclosing(agent.ask(request)) as events:
-            async for event in events:
-                answer.add(event)
-    except Failed as error:
-        answer.failure = error.failure
+            with member.health.watching(seconds, member.timeout) as attempt:
+                try:
+                    async for event in events:
+                        attempt.heard |= not isinstance(event, Failure)
+                        answer.add(event)
+                except Failed as error:
+                    answer.failure = error.failure
+                attempt.failure = answer.failure
     except TimeoutError:
         answer.failure = Failure("timeout", f"the test timed out after {seconds:g} s")
         services.spawn(agent.cancel(replace(request, context_id=answer.context_id, task_id=answer.task_id)))
-    member.health.record(answer.failure)
     sources: list[Source] = list(filter(None, map(extensions.checked, answer.sources[:MAX_SOURCES])))
     return {
         "outcome": answer.outcome,

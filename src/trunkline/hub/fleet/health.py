@@ -2,25 +2,51 @@
 
 import asyncio
 import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
 
 from trunkline.core.events import Failure
+from trunkline.net.http import CallState, current_call
 
 FAILURES_TO_OPEN = 5
 OPEN_SECONDS = 10.0
-_IN_TRANSPORT = ("unreachable", "gateway", "disconnected", "timeout", "busy")
+_IN_TRANSPORT = ("unreachable", "gateway", "disconnected", "timeout")
+_TIMER_SLACK = 0.02
+
+
+@dataclass(slots=True)
+class Attempt(CallState):
+    """What the breaker is told about one call."""
+
+    heard: bool = False
+    """The agent sent something, so it can be reached, however its task ends."""
+    failure: Failure | None = None
 
 
 class Health:
-    """One agent's concurrency limit and circuit breaker, in this process."""
+    """One agent's concurrency limit and circuit breaker, in this process.
+
+    Tenants share the breaker, so it counts only what would happen to anyone's call.
+    """
 
     def __init__(self, concurrency: int) -> None:
         self.slots = asyncio.Semaphore(concurrency)
         self.failures_in_a_row = 0
+        self._concurrency = concurrency
         self._next_try = 0.0
 
     @property
     def is_open(self) -> bool:
         return self.failures_in_a_row >= FAILURES_TO_OPEN
+
+    def follow_edit(self, concurrency: int, moved: bool) -> None:
+        """Keep the count. An agent that has `moved` to another address is worth trying at once."""
+        if concurrency != self._concurrency:
+            self._concurrency = concurrency
+            self.slots = asyncio.Semaphore(concurrency)
+        if moved:
+            self._next_try = 0.0
 
     def refusal(self) -> Failure | None:
         """While the breaker is open, one call in each period is let through to find out."""
@@ -32,9 +58,31 @@ class Health:
         text = f"it was not called, because its last {self.failures_in_a_row} calls could not get through"
         return Failure("unreachable", text, retryable=True, retry_after=wait)
 
-    def record(self, failure: Failure | None) -> None:
-        if failure and failure.kind in _IN_TRANSPORT:
+    @contextmanager
+    def watching(self, seconds_left: float, timeout: float) -> Iterator[Attempt]:
+        """Judge a call that will be canceled in `seconds_left`, to an agent that is allowed `timeout`."""
+        attempt = Attempt()
+        deadline = time.monotonic() + seconds_left
+        token = current_call.set(attempt)
+        try:
+            yield attempt
+        except asyncio.CancelledError:
+            # A stop, or a deadline that left the agent little of its time, says nothing about it.
+            timed_out = time.monotonic() >= deadline - _TIMER_SLACK and seconds_left >= timeout / 2
+            if timed_out or attempt.heard:
+                self._record(attempt, got_through=attempt.heard)
+            raise
+        else:
+            failed = attempt.failure is not None and attempt.failure.kind in _IN_TRANSPORT
+            self._record(attempt, got_through=attempt.heard or not failed)
+        finally:
+            current_call.reset(token)
+
+    def _record(self, attempt: Attempt, got_through: bool) -> None:
+        if attempt.lacks_credential:
+            self._next_try = 0.0  # the agent was not tried, so the next caller may find out
+        elif got_through:
+            self.failures_in_a_row = 0
+        else:
             self.failures_in_a_row += 1
             self._next_try = time.monotonic() + OPEN_SECONDS
-        else:
-            self.failures_in_a_row = 0

@@ -29,6 +29,7 @@ from trunkline.core.events import (
 )
 from trunkline.core.requests import Decision, Request, Said, new_id
 from trunkline.core.tracing import mark_failed, span
+from trunkline.hub.fleet.health import Attempt
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.jobs import Verdict
 from trunkline.hub.turns.journal import CallRecord
@@ -57,7 +58,9 @@ class Delegation:
         self.accepted = asyncio.Event()
         """Set once the agent has named its task."""
         self._member = member
-        self._deadline = record.started + member.timeout
+        # A call that was taken over has used some of its time, though never less than none.
+        self._deadline = time.monotonic() + member.timeout - max(0, time.time() - record.started)
+        self._attempt = Attempt()
         self._history: Sequence[Said] = ()
 
     async def send(self, files: Sequence[File], verdict: Verdict | None, may_resume: bool) -> None:
@@ -84,7 +87,7 @@ class Delegation:
         record, agent = self.record, self._member.agent
         record.outcome, record.answer, record.waiting_task = None, Answer(), None
         # A task may have ended in time while no process was there to hear of it.
-        self._deadline = max(self._deadline, time.time() + CANCEL_SECONDS)
+        self._deadline = max(self._deadline, time.monotonic() + CANCEL_SECONDS)
 
         async def listen() -> Failure | None:
             if agent is None or record.task_id is None:
@@ -133,7 +136,7 @@ class Delegation:
         attributes["gen_ai.conversation.id"] = self.turn.live.thread_id
         with span(f"invoke_agent {record.agent}", attributes, kind="CLIENT") as current:
             try:
-                async with asyncio.timeout(self._deadline - time.time()):
+                async with asyncio.timeout(self._deadline - time.monotonic()):
                     failure = await attempt()
             except TimeoutError:
                 failure = Failure("timeout", f"it timed out after {self._member.timeout:g} s")
@@ -160,9 +163,9 @@ class Delegation:
         if health.slots.locked():
             self._take(Progress("Waiting its turn: the agent is busy."))
         async with health.slots:
-            failure = await self._send_until_settled(request)
-        health.record(failure)
-        return failure
+            with health.watching(self._deadline - time.monotonic(), self._member.timeout) as self._attempt:
+                self._attempt.failure = await self._send_until_settled(request)
+        return self._attempt.failure
 
     async def _send_until_settled(self, request: Request) -> Failure | None:
         record, agent = self.record, self._member.agent
@@ -198,7 +201,7 @@ class Delegation:
         if not failure.resendable or retries >= self.turn.services.config.delegation.retries:
             return None
         wait = max(failure.retry_after or 0, FIRST_RETRY_SECONDS * 2**retries) * random.uniform(1, 1.2)
-        return wait if wait < min(LONGEST_RETRY_AFTER, self._deadline - time.time()) else None
+        return wait if wait < min(LONGEST_RETRY_AFTER, self._deadline - time.monotonic()) else None
 
     async def _in_new_context(self, request: Request) -> Request:
         record, thread_id, asker = self.record, self.turn.journal.hold.thread_id, request.asker
@@ -232,6 +235,7 @@ class Delegation:
                     if isinstance(event, Failure):
                         failure = event
                     else:
+                        self._attempt.heard = True
                         self._take(event)
         except Failed as error:
             return error.failure
