@@ -1,0 +1,97 @@
+"""What a released hub stored opens whole. The sample data was made by `released/record.py`."""
+
+import json
+import sqlite3
+import time
+from contextlib import closing
+from pathlib import Path
+
+import pytest
+
+from tests.fleet.desks import ON_LOOPBACK, ok
+from tests.store.released.record import hub_parts, serving_desk
+from tests.support.accounts import PASSWORD, served
+from trunkline.store.copies import copy_database, restore_backup
+
+RELEASED = Path(__file__).with_name("released") / "0001"
+KNOWN = json.loads((RELEASED / "known.json").read_text())
+
+
+@pytest.fixture(autouse=True)
+def at_that_time(monkeypatch):
+    clock = time.time
+    shift = KNOWN["at"] - clock()
+    monkeypatch.setattr(time, "time", lambda: clock() + shift)
+
+
+@pytest.fixture(autouse=True)
+async def desk():
+    async with serving_desk() as desk:
+        yield desk
+
+
+def unpacked(folder, journal_mode):
+    (folder / "hub.key").write_text(KNOWN["key_file"])
+    with closing(sqlite3.connect(folder / "hub.db")) as database:
+        database.executescript((RELEASED / "hub.sql").read_text())
+        database.execute(f"PRAGMA journal_mode={journal_mode}")
+    return f"sqlite:///{folder}/hub.db"
+
+
+@pytest.fixture
+def released_url(database_url, tmp_path, monkeypatch):
+    source = unpacked(tmp_path, "WAL")
+    if database_url != source:
+        copy_database(source, database_url)
+        monkeypatch.setenv("TRUNKLINE_SECRET_KEY", KNOWN["key_file"])
+    return database_url
+
+
+def only_as_in(earlier, now):
+    """Today's answer, less the fields that were added since."""
+    if isinstance(earlier, dict) and isinstance(now, dict):
+        return {name: only_as_in(earlier[name], now[name]) for name in earlier.keys() & now.keys()}
+    if isinstance(earlier, list) and isinstance(now, list) and len(earlier) == len(now):
+        return list(map(only_as_in, earlier, now))
+    return now
+
+
+async def test_the_api_answers_as_it_did(released_url):
+    async with served(ON_LOOPBACK | {"database": released_url}, **hub_parts([])) as site:
+        admin = site.client(KNOWN["api_key"])
+        for path, earlier in KNOWN["answers"].items():
+            assert only_as_in(earlier, ok(await admin.get(f"/api/{path}"))) == earlier, path
+
+
+async def test_passwords_files_agents_and_waiting_work_go_on(released_url, desk):
+    parts = hub_parts(paid := [])
+    async with served(ON_LOOPBACK | {"database": released_url}, **parts) as site:
+        admin = site.client(KNOWN["api_key"])
+        ok(
+            await site.client().post(
+                "/api/session", json={"email": "admin@example.com", "password": PASSWORD}
+            )
+        )
+        ok(await admin.post("/api/chat", json={"message": "@parcel-desk and now?"}))
+        assert desk.calls[0].headers["Authorization"] == "Bearer a sample token for the desk"
+
+        [thread] = ok(await admin.get("/api/threads", params={"q": "Überweisung"}))
+        asked, answered, *_ = ok(await admin.get(f"/api/threads/{thread['thread_id']}"))["messages"]
+        assert (await admin.get(f"/api/files/{asked['files'][0]['id']}")).content == b"17"
+        assert (await admin.get(f"/api/files/{answered['files'][0]['id']}")).content == bytes(range(256))
+        ok(await admin.post("/api/chat", json={"message": "@sizes large", "thread_id": thread["thread_id"]}))
+        assert parts["agents"][1].requests[0].task_id == "task"
+
+        [waiting] = ok(await admin.get("/api/approvals"))
+        ok(await admin.post(f"/api/approvals/{waiting['id']}", json={"approve": True}))
+        assert paid == [(7, "Zu klein")]
+
+
+async def test_its_backup_restores_with_pending_approvals_void(database_url, tmp_path, monkeypatch):
+    if database_url != unpacked(tmp_path, "DELETE"):
+        restore_backup(tmp_path / "hub.db", database_url)
+        monkeypatch.setenv("TRUNKLINE_SECRET_KEY", KNOWN["key_file"])
+    async with served(ON_LOOPBACK | {"database": database_url}, **hub_parts([])) as site:
+        admin = site.client(KNOWN["api_key"])
+        assert len(ok(await admin.get("/api/threads"))) == len(KNOWN["answers"]["threads"])
+        assert ok(await admin.get("/api/approvals")) == []
