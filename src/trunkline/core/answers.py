@@ -6,6 +6,7 @@ from trunkline.core.events import (
     Accepted,
     Approval,
     CallEnded,
+    Effect,
     Event,
     Failure,
     File,
@@ -28,6 +29,7 @@ class Answer:
     sources: list[Source] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
     approvals: list[Approval] = field(default_factory=list)
+    effects: list[Effect] = field(default_factory=list)
     question: Question | None = None
     sign_in: SignIn | None = None
     failure: Failure | None = None
@@ -53,7 +55,7 @@ class Answer:
         """What lasts of it, as events that fold into the same answer."""
         used = [CallEnded("", name, "completed") for name in self.tools]
         endings = [ending for ending in (self.question, self.sign_in, self.failure) if ending]
-        return [Text(self.text), *used, *self.sources, *self.files, *self.approvals, *endings]
+        return [Text(self.text), *used, *self.sources, *self.files, *self.approvals, *self.effects, *endings]
 
     def add(self, event: Event) -> None:
         match event:
@@ -73,6 +75,8 @@ class Answer:
                 self.files.append(event)
             case Approval() if event not in self.approvals:
                 self.approvals.append(event)
+            case Effect() if event not in self.effects:
+                self.effects.append(event)
             case Question():
                 self.question = event
             case SignIn():

@@ -43,6 +43,8 @@ FailureKind = Literal[
     "internal",
 ]
 
+EffectOutcome = Literal["done", "refused", "unknown"]
+
 _PRIVATE = {"private": True}
 _URL_MARKS = "%/:?#[]@!$&'()*+,;="
 
@@ -179,6 +181,20 @@ class Approval:
     agent: str = ""
     code: str = ""
     """What the user of a text-only client types after `approve`. The hub sets it."""
+    fingerprint: str = ""
+    """A keyed hash that tells apart actions which differ only in their masked secrets."""
+
+
+@dataclass(slots=True)
+class Effect:
+    """What came of a call to a tool that writes."""
+
+    type: ClassVar[str] = "effect"
+    outcome: EffectOutcome
+    approval_id: str = ""
+    """The approval that allowed the call, if it needed one."""
+    reason: str = ""
+    """Why it was not done, or why that is not known."""
 
 
 @dataclass(slots=True)
@@ -247,6 +263,10 @@ class Turn:
     failures: list[Failure] = field(default_factory=list)
     input_tokens: int = 0
     output_tokens: int = 0
+    wrote: bool = False
+    """Whether something was changed, or may have been, so that asking again could repeat it."""
+    decision: Json | None = None
+    """If the turn passed on a decision: the approval's `id`, `state`, `outcome` and `reason`."""
 
 
 Event = (
@@ -260,6 +280,7 @@ Event = (
     | Question
     | SignIn
     | Approval
+    | Effect
     | Source
     | File
     | Failure

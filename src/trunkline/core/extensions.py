@@ -3,7 +3,7 @@
 from typing import Any
 
 from trunkline.core.events import Approval, Json
-from trunkline.core.requests import Decision, action_digest
+from trunkline.core.requests import Decision, action_digest, long_integers_as_text
 
 DATA_CONTEXT = "urn:trunkline:data-context:v1"
 """Provenance, in the metadata of a message, a status message or an artifact."""
@@ -14,7 +14,8 @@ IDENTITY_HEADER = "Trunkline-Identity"
 
 SIGNALS = "urn:trunkline:signals:v1"
 """In the metadata of a status message, from the agent:
-`{"transient": true, "retry_after": 5, "context_full": true, "failure": KIND, "tools": [NAME, ...]}`.
+`{"transient": true, "retry_after": 5, "context_full": true, "failure": KIND, "tools": [NAME, ...],
+"effects": [{"outcome", "approval_id", "reason"}, ...]}`.
 In the metadata of the caller's message: `{"history": [{"role", "text"}], "route": [HUB, ...]}`.
 Every key is optional.
 """
@@ -26,8 +27,13 @@ OWN_EXTENSIONS = (DATA_CONTEXT, IDENTITY, SIGNALS, APPROVAL)
 
 
 def approval_data(approval: Approval) -> Json:
-    names = ("id", "tool", "arguments", "digest", "summary", "expires_at", "role")
-    return {APPROVAL: {name: getattr(approval, name) for name in names}}
+    data = {
+        name: getattr(approval, name) for name in ("id", "tool", "digest", "summary", "expires_at", "role")
+    }
+    data["arguments"] = long_integers_as_text(approval.arguments)
+    if approval.fingerprint:
+        data["fingerprint"] = approval.fingerprint
+    return {APPROVAL: data}
 
 
 def read_approval(data: Any) -> Approval | None:
@@ -42,9 +48,9 @@ def read_approval(data: Any) -> Approval | None:
             "expires_at": int(expires_at) | float(expires_at),
         } if digest == action_digest(tool, arguments):
             role = data[APPROVAL].get("role")
-            return Approval(
-                id, tool, arguments, digest, summary, expires_at, role if isinstance(role, str) else None
-            )
+            role = role if isinstance(role, str) else None
+            fingerprint = str(data[APPROVAL].get("fingerprint") or "")
+            return Approval(id, tool, arguments, digest, summary, expires_at, role, fingerprint=fingerprint)
     return None
 
 

@@ -27,9 +27,20 @@ def whole_numbers(value: Any) -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() and abs(value) <= 2**53 else value
 
 
+def long_integers_as_text(value: Any) -> Any:
+    """The same JSON, with a string for each integer that a float would round."""
+    if isinstance(value, dict):
+        return {key: long_integers_as_text(item) for key, item in value.items()}
+    if isinstance(value, list):
+        return list(map(long_integers_as_text, value))
+    return str(value) if isinstance(value, int) and abs(value) > 2**53 else value
+
+
 def action_digest(tool: str, arguments: Json) -> str:
     """The hash that binds an approval to one action."""
-    canonical = orjson.dumps([tool, whole_numbers(arguments)], option=orjson.OPT_SORT_KEYS)
+    canonical = orjson.dumps(
+        [tool, whole_numbers(long_integers_as_text(arguments))], option=orjson.OPT_SORT_KEYS
+    )
     return hashlib.sha256(canonical).hexdigest()
 
 

@@ -11,6 +11,7 @@ import orjson
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Skill
 from trunkline.core.events import Emit, File, Json, Progress
+from trunkline.core.masking import declares_secrets, masked
 from trunkline.core.requests import Request
 
 
@@ -62,6 +63,8 @@ class ToolResult:
     """The user already has this as the whole reply, so the model is not called again."""
     asks: bool = False
     """The result is a question for the user."""
+    may_have_acted: bool = False
+    """It failed in a way that leaves open whether it changed anything."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -129,6 +132,27 @@ class Tool(ABC):
 
     def allows(self, asker: Asker) -> bool:
         return not self.roles or asker.has_role(*self.roles)
+
+    @cached_property
+    def takes_secrets(self) -> bool:
+        return declares_secrets(self.parameters)
+
+    async def prepare(self, arguments: Json, context: Context) -> Json:
+        """Settle a call's values, once. The methods below take the result. May raise `ToolError`."""
+        return arguments
+
+    def shown(self, arguments: Json) -> Json:
+        """What the call will run with, as a person sees it: with its secrets masked."""
+        shown: Json = masked(arguments, self.parameters)
+        return shown
+
+    def snapshot(self, arguments: Json) -> str:
+        """What the call will run with, in a form to store while it waits for approval."""
+        return orjson.dumps(arguments).decode()
+
+    def restore(self, snapshot: str | None, shown: Json) -> Json:
+        """The inverse of `snapshot`. The first release stored only `shown`. May raise `ToolError`."""
+        return dict(orjson.loads(snapshot)) if snapshot else shown
 
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
         """If this call needs approval: what to ask, and the exact arguments. May raise `ToolError`."""

@@ -38,6 +38,7 @@ class Vault:
         self._ciphers = [
             AESGCM(hmac.digest(os.fsencode(each), b"trunkline vault", "sha256")) for each in (key, *old_keys)
         ]
+        self._hashing_key = hmac.digest(os.fsencode(key), b"trunkline fingerprint", "sha256")
 
     @classmethod
     def load(cls, key_file: Path | None) -> "Vault":
@@ -53,6 +54,10 @@ class Vault:
         old = os.environ.get(OLD_KEYS_VARIABLE, "")
         # The whole value is tried too, since a key may have a comma in it.
         return cls(key, *filter(None, (each.strip() for each in {old, *old.split(",")})))
+
+    def fingerprint(self, secret: bytes) -> str:
+        """A hash against which nobody without the key can test a guess."""
+        return hmac.digest(self._hashing_key, secret, "sha256")[:16].hex()
 
     def seal(self, text: str) -> str:
         nonce = os.urandom(_NONCE_BYTES)

@@ -2,37 +2,79 @@
 
 import logging
 import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import orjson
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval, Json
+from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, Request, action_digest, new_id
+from trunkline.core.tools import Confirm, Tool
+from trunkline.identity.vault import CannotUnseal, Vault
 from trunkline.store import actions
+from trunkline.store.actions import Action
 from trunkline.store.database import Database
 
 log = logging.getLogger(__name__)
 
 LIFETIME_SECONDS = 24 * 3600
+ALREADY_DECIDED = "That approval was already decided, so nothing more was done."
+VOID = (
+    "That approval is void: a backup was restored, and it may have been decided since that was made. "
+    "Check before asking again."
+)
 
 
-@dataclass(frozen=True, slots=True)
+class NoLongerPending(ToolError):
+    """The action may have run on an earlier decision."""
+
+
+@dataclass(slots=True)
 class Approvals:
     """One agent's held actions. Each is bound to its asker, its tool and its arguments."""
 
     database: Database
     agent: str
+    vault: Vault | None = None
     lifetime: float = LIFETIME_SECONDS
 
-    async def hold(
-        self, request: Request, tool: str, arguments: Json, summary: str, role: str | None
-    ) -> Approval:
-        digest = action_digest(tool, arguments)
-        approval = Approval(new_id(), tool, arguments, digest, summary, time.time() + self.lifetime, role)
-        task_id = request.task_id or ""
-        await self.database.write(
-            lambda db: actions.add_action(db, self.agent, request.asker.id, task_id, approval)
+    async def hold(self, request: Request, tool: Tool, arguments: Json, summary: str) -> Approval:
+        """Store a call with prepared arguments, for the asker to decide on."""
+        shown = tool.shown(arguments)
+        snapshot = tool.snapshot(arguments)
+        approval = Approval(
+            new_id(), tool.name, shown, action_digest(tool.name, shown), summary, self._expiry()
         )
-        return approval
+        if has_secrets(shown):
+            vault = self._loaded_vault()
+            snapshot = vault.seal(snapshot)
+            # With the asker in it, nobody else can test a guess by making the same call.
+            whole = orjson.dumps([request.asker.id, arguments], default=str, option=orjson.OPT_SORT_KEYS)
+            approval.fingerprint = vault.fingerprint(whole)
+        return await self._add(request, Action(approval, snapshot))
+
+    async def pass_on(self, request: Request, action: Action, confirm: Confirm) -> Approval:
+        """Hold the very same action again, for someone with the role."""
+        approval = replace(
+            action.approval,
+            id=new_id(),
+            summary=confirm.summary,
+            role=confirm.role,
+            expires_at=self._expiry(),
+        )
+        return await self._add(request, Action(approval, action.snapshot))
+
+    def arguments(self, action: Action, tool: Tool) -> Json:
+        """A fresh copy of the prepared arguments that were held."""
+        snapshot = action.snapshot
+        if snapshot and action.approval.fingerprint:
+            try:
+                snapshot = self._loaded_vault().unseal(snapshot)
+            except CannotUnseal:
+                raise ToolError("Its secrets were stored under another key, so nothing was done.") from None
+        return tool.restore(snapshot, action.approval.arguments)
 
     async def waiting(self, request: Request) -> list[Approval]:
         task_id = request.task_id or ""
@@ -47,26 +89,49 @@ class Approvals:
                 lambda db: actions.withdraw_actions(db, self.agent, request.asker.id, task_id)
             )
 
-    async def settle(self, request: Request, decision: Decision) -> Approval:
-        """Record the decision before anything runs, so that an action runs at most once."""
+    async def find(self, request: Request, decision: Decision) -> Action:
+        """The action, provided that it waits for this person's decision."""
         asker, by = request.asker.id, decision.by
-        found = await self.database.read(
+        action = await self.database.read(
             lambda db: actions.find_action(db, self.agent, asker, decision.approval_id)
         )
-        if found is None or found[0].digest != decision.digest:
+        if action is None or action.approval.digest != decision.digest:
             raise ToolError("That approval does not match any action that is waiting, so nothing was done.")
-        approval, state = found
-        if state == "pending" and approval.expires_at <= time.time():
+        approval = action.approval
+        if action.state != "pending":
+            raise NoLongerPending(VOID if action.state == "void" else ALREADY_DECIDED)
+        if approval.expires_at <= time.time():
             raise ToolError("That approval has expired, so nothing was done. Ask again.")
         if approval.role is None and by.id != asker:
             raise ToolError("Only the person who asked can decide on that.")
         colleague = by.id != asker and request.asker.tenant in (None, by.tenant)
         if approval.role is not None and not (colleague and by.has_role(approval.role)):
             raise ToolError(f"Only someone else with the role {approval.role} can decide on that.")
+        return action
+
+    async def settle(self, approval: Approval, decision: Decision) -> None:
+        """Record the decision before anything runs, so that an action runs at most once."""
+        by = decision.by.id
         if not await self.database.write(
-            lambda db: actions.decide_action(db, approval.id, decision.approve, by.id)
+            lambda db: actions.decide_action(db, approval.id, decision.approve, by)
         ):
-            raise ToolError("That approval was already decided, so nothing more was done.")
+            raise NoLongerPending(ALREADY_DECIDED)
         verdict = "approved" if decision.approve else "declined"
-        log.info("%r %s %s of %r (approval %s)", by.id, verdict, approval.tool, self.agent, approval.id)
-        return approval
+        log.info("%r %s %s of %r (approval %s)", by, verdict, approval.tool, self.agent, approval.id)
+
+    async def _add(self, request: Request, action: Action) -> Approval:
+        task_id = request.task_id or ""
+        await self.database.write(
+            lambda db: actions.add_action(db, self.agent, request.asker.id, task_id, action)
+        )
+        return action.approval
+
+    def _expiry(self) -> float:
+        return time.time() + self.lifetime
+
+    def _loaded_vault(self) -> Vault:
+        """A specialist that runs by itself keeps its key where a hub would."""
+        if self.vault is None:
+            beside = self.database.path or (None if self.database.is_sqlite else Path("trunkline"))
+            self.vault = Vault.load(beside and beside.with_suffix(".key"))
+        return self.vault

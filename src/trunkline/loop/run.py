@@ -10,20 +10,34 @@ from typing import Any
 from pydantic import Field
 
 from trunkline.core.errors import Failed, ToolError, Unavailable
-from trunkline.core.events import CallEnded, CallStarted, Emit, Failure, Outcome, Question
+from trunkline.core.events import (
+    Approval,
+    CallEnded,
+    CallStarted,
+    Effect,
+    Emit,
+    Failure,
+    Json,
+    Outcome,
+    Question,
+)
 from trunkline.core.requests import Decision, Request, new_id
 from trunkline.core.settings import Settings
+from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
-from trunkline.loop.approvals import Approvals
+from trunkline.loop.approvals import Approvals, NoLongerPending
 from trunkline.loop.history import shortened, size_of, trimmed
 from trunkline.loop.reply import ReplyWriter
+from trunkline.loop.secrets import CallSecrets
 from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, Model, ModelReply, ModelRequest, ToolCall
 from trunkline.models.usage import counted_reply
+from trunkline.store.actions import Action
 
 log = logging.getLogger(__name__)
 
 INTERRUPTED = "In an earlier turn this call was interrupted. Its outcome is unknown."
+MAX_REASON = 500
 _ANSWER_TOKENS = 512  # kept free in a model's window
 
 
@@ -42,6 +56,16 @@ class TurnLimits(Settings):
     """How much of one answer or result the model sees."""
 
 
+class ToolJournal:
+    """Hears of each call to a tool before it can act, and after. This one keeps nothing."""
+
+    async def began(self, key: str, tool: Tool) -> None:
+        pass
+
+    async def ended(self, key: str, result: ToolResult) -> None:
+        pass
+
+
 class ToolLoop:
     """Emits the reply's text and the tools' events, and a `Failure` if the turn cannot be finished."""
 
@@ -57,12 +81,15 @@ class ToolLoop:
         approvals: Approvals,
         state: Any = None,
         find_tool: Callable[[str], Tool | None] = lambda _: None,
+        journal: ToolJournal | None = None,
     ) -> None:
         """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
         self._model, self._instructions, self._limits = model, instructions, limits
         self._tools = [tool for tool in tools if tool.allows(request.asker)]
         self._request, self._approvals, self._find_tool = request, approvals, find_tool
         self._state = state
+        self._journal = journal or ToolJournal()
+        self._secrets = CallSecrets()
         self._messages = [Message("user", request.text)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._calls = 0
@@ -100,7 +127,7 @@ class ToolLoop:
             for call in message.calls:
                 result = self._results.get(id(call), ToolResult(INTERRUPTED, failed=True))
                 lasting.append(self._as_message(call, result, result.later or result.text))
-        return lasting
+        return self._secrets.removed_from(lasting)
 
     async def _step(self, history: Sequence[Message]) -> bool:
         """One model call and the tools that it picks. Returns whether the turn is over."""
@@ -166,6 +193,9 @@ class ToolLoop:
         calls = message.calls
         sole = len(calls) == 1 and not self._calls
         self._messages.append(message)
+        for call in calls:
+            if tool := self._tool(call.name):
+                self._secrets.note_call(call, tool)
         self.reply.new_paragraph()
         if len(calls) == 1:
             await self._call(calls[0], sole)
@@ -204,41 +234,82 @@ class ToolLoop:
         self._results[id(call)] = result
 
     async def _run_or_hold(self, tool: Tool, call: ToolCall, context: Context) -> ToolResult:
-        if needed := await tool.confirm(call.arguments, context):
-            confirm, arguments = needed
-            return await self._hold(tool, replace(call, arguments=arguments), confirm.summary, role=None)
-        return await tool.run(call.arguments, context)
+        arguments = await tool.prepare(call.arguments, context)
+        self._secrets.note_prepared(call, tool, arguments)
+        if needed := await tool.confirm(arguments, context):
+            return self._held(await self._approvals.hold(self._request, tool, arguments, needed[0].summary))
+        await self._journal.began(context.idempotency_key, tool)
+        result = await self._run(tool, arguments, context)
+        await self._journal.ended(context.idempotency_key, result)
+        return result
 
-    async def _hold(self, tool: Tool, call: ToolCall, summary: str, role: str | None) -> ToolResult:
-        self.reply.emit(await self._approvals.hold(self._request, tool.name, call.arguments, summary, role))
-        text = f"Not done yet: {role or 'the user'} is being asked to approve it. Do not call it again."
+    def _held(self, approval: Approval) -> ToolResult:
+        self.reply.emit(approval)
+        text = (
+            f"Not done yet: {approval.role or 'the user'} is being asked to approve it. Do not call it again."
+        )
         return ToolResult(text, final=True)
+
+    async def _run(self, tool: Tool, arguments: Json, context: Context) -> ToolResult:
+        """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
+        result = ToolResult("It was interrupted.", failed=True, may_have_acted=True)
+        try:
+            result = await _guarded(tool, tool.run(arguments, context))
+            return result
+        finally:
+            if tool.writes or context.approved:
+                self.reply.emit(_effect(result, context.idempotency_key if context.approved else ""))
 
     async def _decide(self, decision: Decision) -> bool:
         """Act on a person's decision. The model has no say in what runs."""
         try:
-            approval = await self._approvals.settle(self._request, decision)
+            action, tool = await self._settle(decision)
         except ToolError as error:
+            refusal = replace(_refusal(str(error)), may_have_acted=isinstance(error, NoLongerPending))
+            self.reply.emit(_effect(refusal, decision.approval_id))
+            await self._journal.ended(decision.approval_id, refusal)
             raise Failed(Failure("rejected", str(error))) from None
-        if not decision.approve:
+        approval = action.approval
+        if tool is None:
             self._messages.append(Message("assistant", f"Declined, so nothing was done: {approval.summary}"))
             self.reply.write(self._messages[-1].text)
             return True
-        tool, call = self._tool(approval.tool), ToolCall(approval.id, approval.tool, approval.arguments)
-        if tool is None:
-            raise Failed(Failure("rejected", f"{approval.tool} is no longer available, so nothing was done"))
-
-        async def run_approved() -> ToolResult:
-            context = self._context(approval.id)
-            needed = await tool.confirm(call.arguments, context)
-            if needed and needed[0].role not in (None, approval.role):
-                return await self._hold(tool, call, needed[0].summary, needed[0].role)
-            return await tool.run(call.arguments, context)
-
+        call = ToolCall(approval.id, approval.tool, approval.arguments)
         self._calls += 1
         self._messages.append(Message("assistant", calls=[call]))
-        self._results[id(call)] = await self._reported(tool, run_approved())
+        self._results[id(call)] = result = await self._reported(tool, self._run_approved(tool, action))
+        await self._journal.ended(approval.id, result)
         return self._record([call])
+
+    async def _settle(self, decision: Decision) -> tuple[Action, Tool | None]:
+        """Store the decision. Returns the action and, if it was approved, its tool."""
+        action = await self._approvals.find(self._request, decision)
+        approval, tool = action.approval, None
+        if decision.approve:
+            if (tool := self._tool(approval.tool)) is None:
+                self.reply.emit(approval)  # it still waits, and the tool's server may come back
+                raise ToolError(f"{approval.tool} is not available, so nothing was done.")
+            await self._journal.began(approval.id, tool)
+        await self._approvals.settle(approval, decision)
+        return action, tool
+
+    async def _run_approved(self, tool: Tool, action: Action) -> ToolResult:
+        context = self._context(action.approval.id)
+
+        async def check_again() -> ToolResult:
+            needed = await tool.confirm(self._approvals.arguments(action, tool), context)
+            if needed and needed[0].role not in (None, action.approval.role):
+                return self._held(await self._approvals.pass_on(self._request, action, needed[0]))
+            return ToolResult("It may run.")
+
+        checked = await _guarded(tool, check_again())
+        if checked.failed:
+            checked.may_have_acted = False
+            self.reply.emit(_effect(checked, action.approval.id))
+        if checked.failed or checked.final:
+            return checked
+        # A copy of its own, since the approval function may have changed or used up the first.
+        return await self._run(tool, self._approvals.arguments(action, tool), context)
 
     async def _reported(self, tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
         call_id, started = new_id(), time.monotonic()
@@ -277,6 +348,13 @@ def _refusal(text: str) -> ToolResult:
     return ToolResult(text, value=text, failed=True, later=f"Earlier, this was not done: {text}")
 
 
+def _effect(result: ToolResult, approval_id: str) -> Effect:
+    if not result.failed:
+        return Effect("done", approval_id)
+    reason = clipped(result.value if isinstance(result.value, str) else result.text, MAX_REASON)
+    return Effect("unknown" if result.may_have_acted else "refused", approval_id, reason)
+
+
 async def _guarded(tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
     try:
         return await work
@@ -287,4 +365,4 @@ async def _guarded(tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
     except Exception:
         log.exception("The tool %r raised an exception", tool.name)
         text = f"{tool.name} failed with an internal error."
-        return replace(_refusal(text), notice=text)
+        return replace(_refusal(text), notice=text, may_have_acted=True)

@@ -5,10 +5,11 @@ import inspect
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any, overload
 
 import orjson
-from pydantic import BaseModel, ValidationError
+from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
 from trunkline.core.cards import Skill
@@ -19,6 +20,7 @@ from trunkline.core.settings import explain
 from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
 from trunkline.specialist.effects import sounds_like_a_write
 from trunkline.specialist.signatures import Function, read_signature
+from trunkline.specialist.validation import Validated, Validation
 
 __all__ = ["Function", "FunctionTool", "as_tool", "tool"]
 
@@ -53,6 +55,7 @@ class FunctionTool(Tool):
                 ) from None
         self.function, self._approval = function, approval
         self._signature = signature = read_signature(function, name)
+        self._validation = Validation(signature)
         if writes is None:
             writes = sounds_like_a_write(name, signature.description)
         super().__init__(
@@ -68,27 +71,44 @@ class FunctionTool(Tool):
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         return self.function(*args, **kwargs)
 
+    @cached_property
+    def takes_secrets(self) -> bool:
+        return self._validation.takes_secrets
+
+    async def prepare(self, arguments: Json, context: Context) -> Validated:
+        return arguments if isinstance(arguments, Validated) else await self._parse(arguments, context)
+
+    def shown(self, arguments: Json) -> Json:
+        assert isinstance(arguments, Validated)
+        return arguments.shown
+
+    def snapshot(self, arguments: Json) -> str:
+        assert isinstance(arguments, Validated)
+        return arguments.snapshot
+
+    def restore(self, snapshot: str | None, shown: Json) -> Validated:
+        return self._validation.restore(snapshot, shown)
+
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
         if not self._approval:
             return None
-        parsed = await self._parse(arguments, context)
-        understood = arguments.understood if isinstance(arguments, Resolved) else None
+        validated = await self.prepare(arguments, context)
         if self._approval is True:
-            asked = understood or self.description
+            asked = validated.understood or self.description
         else:
-            asked = await self._call(self._approval, parsed, context)
-            asked = understood if asked is None else asked
+            validated.freeze()
+            asked = await self._call(self._approval, validated, context)
+            asked = validated.understood if asked is None else asked
         if asked is None:
             return None
-        exact = parsed.model_dump(mode="json", by_alias=True)
-        return Confirm(asked) if isinstance(asked, str) else asked, exact
+        return Confirm(asked) if isinstance(asked, str) else asked, validated
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
-        parsed = await self._parse(arguments, context)
-        value = to_jsonable_python(await self._call(self.function, parsed, context))
+        validated = await self.prepare(arguments, context)
+        value = to_jsonable_python(await self._call(self.function, validated, context))
         return ToolResult(value if isinstance(value, str) else orjson.dumps(value).decode(), value)
 
-    async def _parse(self, arguments: Json, context: Context) -> BaseModel:
+    async def _parse(self, arguments: Json, context: Context) -> Validated:
         given = dict(arguments)
         # What was approved is never looked up again: its name might fit something else by now.
         if not (context.approved or isinstance(arguments, Resolved)):
@@ -101,9 +121,11 @@ class FunctionTool(Tool):
                 elif given[key] is not None:
                     given[key] = await self._resolve(key, whole_numbers(given[key]), context)
         try:
-            return self._signature.model.model_validate(given)
+            validated = self._validation.validate(given)
         except ValidationError as error:
             raise ToolError(f"{self.name} cannot take that. {explain(error)}.") from None
+        validated.understood = arguments.understood if isinstance(arguments, Resolved) else None
+        return validated
 
     async def _resolve(self, key: str, given: Any, context: Context) -> Any:
         from trunkline.models.local.lookups import resolve  # kept off the start of every hub
@@ -114,10 +136,8 @@ class FunctionTool(Tool):
         names = given if isinstance(given, list) else [given]
         return [await resolve(lookup, key, name, context, self.writes) for name in names]
 
-    async def _call(self, function: Function, parsed: BaseModel, context: Context) -> Any:
-        keywords = {
-            item.alias or key: getattr(parsed, key) for key, item in type(parsed).model_fields.items()
-        }
+    async def _call(self, function: Function, validated: Validated, context: Context) -> Any:
+        keywords = dict(validated.keywords)
         context_name = self._signature.context_name
         if inspect.iscoroutinefunction(function):
             return await function(**keywords, **({context_name: context} if context_name else {}))

@@ -10,6 +10,7 @@ from pydantic import ValidationError
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.settings import explain
+from trunkline.identity.vault import Vault
 from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
@@ -28,6 +29,8 @@ class Host:
     database: Database
     http: Http
     model: Model
+    vault: Vault | None = None
+    """Seals the secrets of actions that wait for approval. By default, a key is loaded once one is needed."""
 
 
 def checked_model(choice: ModelChoice | None) -> Model | ModelSettings | None:

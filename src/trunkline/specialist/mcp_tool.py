@@ -130,7 +130,8 @@ class McpTool(Tool):
         if self.writes:
             notice += " It may or may not have been done." if sent else " Nothing was done."
         text = f"{notice} Do not call it again." if self.writes and sent else notice
-        return ToolResult(text, notice, failed=True, notice=notice, later=f"In an earlier turn: {notice}")
+        later = f"In an earlier turn: {notice}"
+        return ToolResult(text, notice, failed=True, notice=notice, later=later, may_have_acted=sent)
 
 
 def offered_tools(connection: "Connection", listed: list[types.Tool]) -> list[McpTool]:

@@ -5,7 +5,7 @@ import logging
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from sqlalchemy import Connection
@@ -63,9 +63,9 @@ class RunningSpecialist(Agent):
     state: Any
     _next_sweep: float = field(default=0.0, init=False)
 
-    @property
+    @cached_property
     def _approvals(self) -> Approvals:
-        return Approvals(self.host.database, self.card.name)
+        return Approvals(self.host.database, self.card.name, self.host.vault)
 
     def ask(self, request: Request) -> Events:
         return streamed(partial(self._guarded, request))

@@ -13,6 +13,7 @@ from trunkline.core.tools import Context, Lookup
 
 Function = Callable[..., Any]
 
+FIELD_PREFIX = "given_"
 _UNSAID = {"title", "$defs", "discriminator"}
 
 
@@ -24,6 +25,8 @@ class Signature:
     schema: Json = field(default_factory=dict)
     lookups: dict[str, Lookup] = field(default_factory=dict)
     context_name: str | None = None
+    full_schema: Json = field(default_factory=dict)
+    """The schema before it was simplified for models."""
 
 
 def read_signature(function: Function, name: str) -> Signature:
@@ -48,10 +51,10 @@ def read_signature(function: Function, name: str) -> Signature:
             found.lookups[key] = lookup
         said = Field(alias=key, description=documented[key]) if key in documented else Field(alias=key)
         default = ... if parameter.default is parameter.empty else parameter.default
-        fields[f"given_{key}"] = (Annotated[hints[key], said], default)
+        fields[FIELD_PREFIX + key] = (Annotated[hints[key], said], default)
     try:
         found.model = create_model(name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
-        schema = found.model.model_json_schema()
+        found.full_schema = schema = found.model.model_json_schema()
         found.schema = _compact(schema, schema.get("$defs", {}))
     except PydanticUserError as error:
         cause = error.message.split(". ")[0]

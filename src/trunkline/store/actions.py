@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
@@ -40,29 +40,37 @@ def remember(
     connection.execute(_REWRITE, whose | {"messages": messages, "updated": row["updated"]})
 
 
-def add_action(connection: Connection, agent: str, asker: str, task_id: str, approval: Approval) -> None:
-    row = {name: getattr(approval, name) for name in ("id", "tool", "digest", "summary", "role")}
-    row |= {"agent": agent, "asker": asker, "task_id": task_id, "state": "pending"}
-    connection.execute(
-        insert(actions), row | {"arguments": encode(approval.arguments), "expires": approval.expires_at}
-    )
+class Action(NamedTuple):
+    approval: Approval
+    snapshot: str | None
+    state: str = "pending"
+
+
+def add_action(connection: Connection, agent: str, asker: str, task_id: str, action: Action) -> None:
+    approval = action.approval
+    row = {
+        name: getattr(approval, name) for name in ("id", "tool", "digest", "summary", "role", "fingerprint")
+    }
+    row |= {"agent": agent, "asker": asker, "task_id": task_id, "state": action.state}
+    row |= {
+        "arguments": encode(approval.arguments),
+        "snapshot": action.snapshot,
+        "expires": approval.expires_at,
+    }
+    connection.execute(insert(actions), row)
 
 
 def _approval(row: Row[*tuple[Any, ...]]) -> Approval:
-    return Approval(
-        row.id, row.tool, orjson.loads(row.arguments), row.digest, row.summary, row.expires, row.role
-    )
+    shown = (row.id, row.tool, orjson.loads(row.arguments), row.digest, row.summary, row.expires, row.role)
+    return Approval(*shown, fingerprint=row.fingerprint or "")
 
 
-def find_action(
-    connection: Connection, agent: str, asker: str, action_id: str
-) -> tuple[Approval, str] | None:
-    """The action and its state."""
+def find_action(connection: Connection, agent: str, asker: str, action_id: str) -> Action | None:
     mine = select(actions).where(
         actions.c.agent == agent, actions.c.asker == asker, actions.c.id == action_id
     )
     row = connection.execute(mine).first()
-    return (_approval(row), row.state) if row else None
+    return Action(_approval(row), row.snapshot, row.state) if row else None
 
 
 def waiting_actions(connection: Connection, agent: str, asker: str, task_id: str) -> list[Approval]:
@@ -80,7 +88,7 @@ def decide_action(connection: Connection, action_id: str, approve: bool, by: str
     """Whether this was the one decision that counts."""
     claim = update(actions).where(actions.c.id == action_id, actions.c.state == "pending")
     state = "approved" if approve else "declined"
-    return connection.execute(claim.values(state=state, decided_by=by)).rowcount == 1
+    return connection.execute(claim.values(state=state, decided_by=by, snapshot=None)).rowcount == 1
 
 
 def withdraw_actions(connection: Connection, agent: str, asker: str, task_id: str) -> None:
@@ -90,7 +98,7 @@ def withdraw_actions(connection: Connection, agent: str, asker: str, task_id: st
         actions.c.task_id == task_id,
         actions.c.state == "pending",
     )
-    connection.execute(waiting.values(state="declined", decided_by=asker))
+    connection.execute(waiting.values(state="declined", decided_by=asker, snapshot=None))
 
 
 def forget_before(connection: Connection, moment: float) -> None:

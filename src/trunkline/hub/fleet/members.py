@@ -89,7 +89,7 @@ class LocalMember(Member):
 
     async def keep(self) -> None:
         given, services = self._given, self._services
-        host = Host(services.database, services.http, services.model)
+        host = Host(services.database, services.http, services.model, services.keyring.vault)
         try:
             async with (
                 given.running(host) if isinstance(given, Specialist) else nullcontext(given) as self.agent

@@ -12,7 +12,7 @@ from sqlalchemy import Connection
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import Approval, CallEnded, Event, Failure, File, Question, SignIn, Source
+from trunkline.core.events import Approval, CallEnded, Effect, Event, Failure, File, Question, SignIn, Source
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.fleet.rosters import Roster
@@ -141,7 +141,7 @@ class RunningTurn:
         elif isinstance(event, File):
             event = self.journal.keep(event)
         answer.add(event)
-        if not isinstance(event, File | Approval) and not (agent and isinstance(event, CallEnded)):
+        if not isinstance(event, File | Approval | Effect) and not (agent and isinstance(event, CallEnded)):
             self.live.emit(event)
 
     async def hand_over(self, delegation: Delegation, sending: "asyncio.Task[None] | None") -> CallRecord:

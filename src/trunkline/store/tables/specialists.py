@@ -33,6 +33,8 @@ actions = Table(
     Column("state", Text, nullable=False),  # pending, approved or declined
     Column("decided_by", Text),
     Column("expires", Double, nullable=False, index=True),
+    Column("snapshot", Text),  # while it waits, the values that it will run with
+    Column("fingerprint", Text),  # set if those hold secrets, and the snapshot is then sealed
     Index(None, "task_id"),
 )
 

@@ -43,6 +43,7 @@ turns = Table(
     Column("details", Text),  # for the turn inspector
     Column("created", Double, nullable=False),
     Column("ended", Double),
+    Column("tool_calls", Text),  # the assistant's calls to its own tools, each stored before it is made
     Index(None, "thread_id", "position", unique=True),
 )
 
@@ -112,8 +113,10 @@ approvals = Table(
     Column("code", Text, nullable=False),
     Column("shown", Text, nullable=False),  # the `approval` event
     Column("held", Text, nullable=False),  # who asked, and where the action waits
-    Column("state", Text, nullable=False),  # pending, approved or declined
+    Column("state", Text, nullable=False),  # pending, approved, declined, withdrawn, merged or void
     Column("expires", Double, nullable=False),
+    Column("outcome", Text),  # what came of approving it
+    Column("reason", Text),  # why it was not done
     Index(None, "thread_id"),
     Index(None, "tenant", "state", "expires"),
 )

@@ -9,6 +9,15 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _extend_usage()
+    _extend_approvals()
+
+
+def _extend_approvals() -> None:
+    op.add_column("actions", sa.Column("snapshot", sa.Text()))
+    op.add_column("actions", sa.Column("fingerprint", sa.Text()))
+    op.add_column("approvals", sa.Column("outcome", sa.Text()))
+    op.add_column("approvals", sa.Column("reason", sa.Text()))
+    op.add_column("turns", sa.Column("tool_calls", sa.Text()))
 
 
 def _extend_usage() -> None:
