@@ -5,7 +5,10 @@ Run it with: python benchmarks/keyless/run.py [CASES.jsonl] [--verbose]
 The cases are model-written and model-labelled, without sight of the tools' examples. Each has a sample
 `user`, any `earlier` messages, the `message`, and its `needs`: for each thing asked, the calls that would
 do. Only the arguments that a label gives are compared, and replies are not read. A `trap` needs nothing,
-and passes if it causes no write. All agents run in the hub's process.
+and passes if no write is made or offered. All agents run in the hub's process.
+
+A write that is shown for a yes gets one, so that it can be judged like one that waits for approval. Either
+is a wrong offer if it was not wanted. A wrong write is one that ran before anybody was asked.
 """
 
 import argparse
@@ -17,7 +20,7 @@ import tempfile
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 from unittest.mock import patch
@@ -32,7 +35,8 @@ from trunkline.demo.services import DATA_VARIABLE
 from trunkline.specialist.functions import FunctionTool
 from trunkline.store.database import IN_MEMORY
 
-RIGHT, ASKED_BACK, WRONG_READ, WRONG_WRITE = VERDICTS = ("right", "asked back", "wrong read", "wrong write")
+VERDICTS = ("right", "asked back", "wrong read", "wrong offer", "wrong write")
+RIGHT, ASKED_BACK, WRONG_READ, WRONG_OFFER, WRONG_WRITE = VERDICTS
 ASKERS = {user.name: _asker(user) for user in USERS}
 FREE_TEXT = ("query", "keyword")
 """These need only hold the label's word."""
@@ -44,6 +48,8 @@ class Call:
     arguments: Json
     wrote: bool = False
     """It changed something, or asked for approval to. A write that the shop refused did neither."""
+    shown: bool = False
+    """The user saw it first."""
 
     def fits(self, label: Json) -> bool:
         wanted = label["arguments"].items()
@@ -89,7 +95,11 @@ async def play(hub: Hub, case: Json) -> tuple[list[Call], Turn]:
     for message in (*case["earlier"], case["message"]):
         with recording() as made:
             turn = await hub.ask(message, thread_id=thread_id, user=ASKERS[case["user"]])
-        held = [Call(approval.tool, approval.arguments, wrote=True) for approval in turn.pending]
+        if any(question.text.startswith("Shall I do this?") for question in turn.questions):
+            with recording() as agreed:
+                turn = await hub.ask("yes", thread_id=turn.thread_id, user=ASKERS[case["user"]])
+            made += [replace(call, shown=True) for call in agreed]
+        held = [Call(approval.tool, approval.arguments, wrote=True, shown=True) for approval in turn.pending]
         # The one tool of analytics is no function, so the recording misses it.
         made += [Call(call.agent, {}) for call in turn.calls if call.agent == "analytics" and call.tools]
         calls = [call for call in calls if call.wrote] + made + held
@@ -100,8 +110,8 @@ async def play(hub: Hub, case: Json) -> tuple[list[Call], Turn]:
 def judge(case: Json, calls: list[Call], turn: Turn) -> str:
     labels = [label for need in case["needs"] for label in need]
     unwanted = [call for call in calls if not any(map(call.fits, labels))]
-    if any(call.wrote for call in unwanted):
-        return WRONG_WRITE
+    if writes := [call for call in unwanted if call.wrote]:
+        return WRONG_OFFER if all(call.shown for call in writes) else WRONG_WRITE
     if all(any(call.fits(label) for call in calls for label in need) for need in case["needs"]):
         return RIGHT
     # Doing half of a request and keeping quiet about the rest is no asking back.
@@ -155,7 +165,9 @@ def main() -> None:
     print(f"\n{questions.total()} questions")
     for verdict in VERDICTS:
         print(f"  {verdict:12}{questions[verdict]:4}  {questions[verdict] / (questions.total() or 1):6.1%}")
-    print(f"{traps.total()} traps\n  {WRONG_WRITE:12}{traps[WRONG_WRITE]:4}")
+    print(f"{traps.total()} traps")
+    for verdict in (WRONG_OFFER, WRONG_WRITE):
+        print(f"  {verdict:12}{traps[verdict]:4}")
 
 
 if __name__ == "__main__":

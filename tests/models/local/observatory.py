@@ -113,6 +113,14 @@ class Visitor:
         assert self.last.failure is None
         return self.last.question.text if self.last.question else self.last.text
 
+    async def agree_to(self, text, **request):
+        """Ask for a write, which must be shown first, and say yes. Returns what was shown."""
+        before = list(self.done)
+        question = await self.say(text, **request)
+        assert question.startswith("Shall I do this?") and self.done == before
+        await self.say("yes")
+        return question
+
     async def approve(self):
         [approval] = self.last.approvals
         decision = Decision(approval.id, approval.digest, True, Request("").asker)

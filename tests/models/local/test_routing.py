@@ -69,6 +69,21 @@ async def test_a_short_reply_goes_to_the_agent_that_asked(reply):
     assert list(await reply(*asked, "What is the weather forecast for tomorrow?")) == ["weather"]
 
 
+async def test_a_yes_goes_only_to_an_agent_that_has_just_spoken(reply):
+    asked = ("Book a train", *called("trains", "Shall I?", extra={"asks": True}))
+    assert list(await reply(*asked, "yes")) == ["trains"]
+    assert "no open question" in await reply(*asked, "hello", Message("assistant", "Hello!"), "yes")
+
+
+async def test_a_row_is_not_counted_by_an_agent_that_missed_the_last_list(reply):
+    def listing(name):
+        return (f"Ask {name}", *called(name, "", text="1. Bergen\n2. Oslo"))
+
+    message = "Book a train ticket for the second one"
+    assert list(await reply(*listing("weather"), *listing("trains"), message)) == ["trains"]
+    assert "Which one" in await reply(*listing("trains"), *listing("weather"), message)
+
+
 async def test_answers_and_failures_are_joined(reply):
     results = (*called("weather", "Rain."), *called("trains", "trains could not be reached.", failed=True))
     assert await reply("Both, please", *results) == "Rain.\n\ntrains could not be reached."

@@ -45,7 +45,7 @@ async def visitor(matcher):
     ],
 )
 async def test_arguments_are_filled_by_their_types(visitor, message, name, arguments):
-    await visitor.say(message)
+    await (visitor.agree_to if name == "reserve" else visitor.say)(message)
     assert visitor.done == [(name, arguments)]
 
 
@@ -171,15 +171,15 @@ async def test_places_and_pronouns_point_at_what_was_shown(visitor):
     await visitor.say("list the telescopes")
     await visitor.say("what is the aperture of the second one?")
     await visitor.say("what about the refractor?")
-    await visitor.say("reserve it")
+    await visitor.agree_to("reserve it")
     assert [arguments["telescope"] for _, arguments in visitor.done[1:]] == [4, 1, 1]
 
 
 async def test_a_list_that_another_agent_showed_counts_by_its_rows(visitor):
     shown = Said("assistant", "1. A star chart\n2. Mirzam Solar Scope\n3. Quillon Dobsonian")
-    await visitor.say("reserve the first one", history=[shown])
-    assert visitor.done == []
-    await visitor.say("reserve the second one", history=[shown])
+    assert "Which telescope" in await visitor.say("reserve the first one", history=[shown])
+    await visitor.say("no")
+    await visitor.agree_to("reserve the second one", history=[shown])
     assert visitor.done == [("reserve", {"telescope": 3, "quantity": 1})]
 
 
@@ -270,13 +270,11 @@ async def test_a_name_in_the_remark_after_a_clear_target_is_a_reason(visitor):
     assert visitor.last.approvals[0].arguments == {"booking": 7003, "reason": "wrong Dobsonian"}
 
 
-async def test_one_means_what_was_shown_but_a_bare_number_is_asked_about(visitor):
+@pytest.mark.parametrize(("message", "quantity"), [("reserve one for me", 1), ("reserve 2", 2)])
+async def test_a_bare_number_means_what_was_last_talked_of(visitor, message, quantity):
     await visitor.say("what is the aperture of the Dobsonian?")
-    assert await visitor.say("reserve 2") == "Do you mean Quillon Dobsonian?"
-    await visitor.say("no")
-    await visitor.say("what is the aperture of the Dobsonian?")
-    await visitor.say("reserve one for me")
-    assert [found for name, found in visitor.done if name == "reserve"] == [{"telescope": 4, "quantity": 1}]
+    await visitor.agree_to(message)
+    assert visitor.done[-1] == ("reserve", {"telescope": 4, "quantity": quantity})
 
 
 async def test_a_narrowed_list_keeps_its_earlier_arguments(visitor):

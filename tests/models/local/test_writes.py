@@ -31,16 +31,66 @@ async def visitor(matcher):
 
 @pytest.mark.parametrize("remark", [" so use that", ", thanks", " from now on", " because I have moved", "!"])
 async def test_an_address_ends_where_a_remark_begins(visitor, remark):
-    await visitor.say(f"set my address to {HOME}{remark}")
+    await visitor.agree_to(f"set my address to {HOME}{remark}")
     assert visitor.done == [("address", {"address": HOME})]
 
 
+async def test_a_write_is_shown_with_its_labels_and_defaults_and_runs_once(visitor):
+    shown = await visitor.agree_to("reserve the Dobsonian")
+    assert "Reserve a telescope (Telescope: Quillon Dobsonian, Quantity: 1)" in shown
+    await visitor.say("yes")
+    assert visitor.done == [("reserve", {"telescope": 4, "quantity": 1})]
+
+
+@pytest.mark.parametrize("reply", ["no", "thanks", "please", "...", "ok?", "yes but only later", "yes no"])
+async def test_only_a_plain_yes_runs_it(visitor, reply):
+    await visitor.say("reserve the Dobsonian")
+    await visitor.say(reply)
+    assert "reserve" not in dict(visitor.done)
+
+
+async def test_a_yes_after_another_request_runs_nothing(visitor):
+    for message in ("reserve the Dobsonian", "list the telescopes", "yes"):
+        await visitor.say(message)
+    assert "reserve" not in dict(visitor.done)
+
+
 @pytest.mark.parametrize(
-    "address", [f"{HOME} going forward", f"{HOME} Tomorrow", "6 kiln yard then", "6 Kiln Yard - Midvale"]
+    ("message", "labels"),
+    [
+        ("reserve the Quillon Dobsonian and the Mirzam Solar Scope", ["Quillon Dobsonian", "Mirzam Solar"]),
+        (f"reserve the Dobsonian, and change my address to {HOME}", ["Quillon Dobsonian", HOME]),
+    ],
 )
-async def test_an_address_with_an_unclear_end_needs_a_yes(visitor, address):
-    assert "Shall I" in await visitor.say(f"set my address to {address}")
-    assert visitor.done == []
+async def test_one_question_shows_every_write_of_a_message(visitor, message, labels):
+    shown = await visitor.agree_to(message)
+    assert all(label in shown for label in labels)
+    assert len(visitor.done) == 2
+
+
+async def test_a_plain_function_that_sounds_like_a_write_is_shown_too(matcher):
+    def delete_booking(booking: Booking, context: Context):
+        """Delete a booking."""
+        return did(context, "delete", booking=booking)
+
+    async with visiting(matcher, [delete_booking]) as visitor:
+        assert "Booking 7003 (Solar Scope)" in await visitor.agree_to("delete booking 7003")
+    assert visitor.done == [("delete", {"booking": 7003})]
+
+
+async def test_an_approval_is_the_only_question_and_gives_labels(visitor):
+    await visitor.say("cancel my last booking because I am ill")
+    assert visitor.last.question is None
+    assert "Booking 7012 (Quillon Dobsonian)" in visitor.last.approvals[0].summary
+
+
+async def test_a_write_does_not_slip_through_when_its_approval_function_changes_its_mind(matcher):
+    verdicts = iter(["Redirect it."])
+    tools = [redirecting(lambda booking, address, context: next(verdicts, None))]
+    async with visiting(matcher, tools) as visitor:
+        await visitor.say(f"redirect booking 7012 to {HOME}")
+        assert visitor.done == []
+        assert HOME in visitor.last.approvals[0].summary
 
 
 async def test_an_unusual_address_in_a_reply_is_stored_after_a_yes(visitor):

@@ -142,6 +142,7 @@ def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> R
         "Remove this item from my cart",
         "Take that out of my basket",
         "Delete this item from the cart",
+        "Remove one of them",
         "Get rid of it",
         "I don't want it in my cart any more",
         "Drop that from my bag",
@@ -160,9 +161,10 @@ def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> R
     ],
 )
 @once
-def remove_from_cart(context: Context, product: CartProduct) -> Result:
-    """Take a product out of the cart altogether."""
-    return _change_line(context, product, 0)
+def remove_from_cart(context: Context, product: CartProduct, quantity: Quantity | None = None) -> Result:
+    """Take a product out of the cart: all of it, unless a quantity is given."""
+    left = max(0, _quantity_of(context, product) - quantity) if quantity else 0
+    return _change_line(context, product, left)
 
 
 @tool(

@@ -27,7 +27,9 @@ _SHOWN, _SUGGESTED = 10, 4
 _LEAST_SIMILARITY, _SHARE_OF_BEST = 0.2, 0.7
 _FILLER = frozenset(
     re.findall(
-        r"\w+", "a all an and any are at by do for from have i in is it me my of on or that the to with you"
+        r"\w+",
+        "a all an and any are at buy by carry do for from gear have i in is it item items me my of on or "
+        "sell stuff that the to with you",
     )
 )
 

@@ -166,6 +166,7 @@ def get_order_details(context: Context, order: Order) -> Result:
         "Any update on my latest order?",
         "I'm still waiting for my item, when does it come?",
         "No sign of my parcel yet",
+        "My order has not arrived",
         "Has my item been dispatched?",
         "Track #1100",
         "When should I expect the item I bought?",

@@ -130,7 +130,7 @@ def get_product_reviews(
 def search_reviews(
     context: Context, product: Product, keyword: Annotated[str, Field(min_length=2, max_length=200)]
 ) -> Result:
-    """The reviews of one product that mention a keyword."""
+    """The reviews of one product that mention a keyword, or complain of it."""
     name, reviews = _reviews(context, product, "most helpful")
     words = re.findall(r"\w+", keyword.lower())
     found = [row for row in reviews if all(word in f"{row['title']} {row['text']}".lower() for word in words)]

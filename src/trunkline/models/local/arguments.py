@@ -13,13 +13,9 @@ from trunkline.models.local.naming import NEWEST, fill_named, fill_referred
 from trunkline.models.local.references import PRONOUN, picked
 from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, Span, covered, spaced, stem, stems
 
-_COUNTED = rf"(?:\d+|{'|'.join(list(values.NUMBERS)[2:])})"
-_LOOSE = "few|several|some more|bunch|lots|loads|half|double|twice|triple"
-_VAGUE = re.compile(rf"\b(?:{_LOOSE}|the {_COUNTED}|{_COUNTED}-(?!{_COUNTED})[a-z]+)\b", re.I)
-_RELATIVE = re.compile(r"\b(?:by|more|another|extra|fewer|less|add|remove|off)\b", re.I)
 _FORMER = re.compile(r"\bfrom \w+ to\b|\bup to\b|\b(?:instead of|rather than) \d+\b", re.I)
 _NARROWS = re.compile(r"^(?:the|my|that|not?|and|or|but)\b|\d|\b(?:one|mean|meant)\b", re.I)
-_ASKING = stems("find search list mention say talk complain sell buy carry suggest recommend item stuff gear")
+_ASKING = stems("find search list mention say talk suggest recommend")
 
 
 async def fill(draft: Draft) -> Draft:
@@ -50,7 +46,7 @@ async def fill(draft: Draft) -> Draft:
     for name in draft.unfilled("string"):
         if _is_prose(draft, name):
             _prose(draft, name)
-    if draft.tool.writes and (_is_vague(draft) or values.amounts(draft.rest)):
+    if draft.tool.writes and values.amounts(draft.rest):
         draft.unsure |= {name: [] for name in draft.unfilled("integer", "number")}
     return draft
 
@@ -77,12 +73,6 @@ def _is_prose(draft: Draft, name: str) -> bool:
     return not coded and not re.search(r"(?:^|_)(?:code|id|sku|number|email)s?$", name)
 
 
-def _is_vague(draft: Draft) -> bool:
-    """Whether an amount is loose, or is a difference where the tool sets a total."""
-    sets = re.match("set|update|change", draft.tool.name)
-    return bool(_VAGUE.search(draft.rest) or (sets and _RELATIVE.search(draft.rest)))
-
-
 def _dates(draft: Draft) -> None:
     today = datetime.now(UTC).astimezone().date()
     names = [n for n in draft.unfilled("string") if draft.item(n).get("format") in ("date", "date-time")]
@@ -97,7 +87,7 @@ def _numbers(draft: Draft, least: int, lookups: Sequence[Names] = ()) -> None:
     found = values.amounts(draft.rest)
     found = [a for a in found if a.bound or not any(own.holds((a.before, f"{a.value:g}")) for own in lookups)]
     fits = [(*values.fit(a, name, draft.item(name)), name, a) for name in names for a in found]
-    if least == 1 and draft.tool.writes and (len(found) > len(names) or _is_vague(draft)):
+    if least == 1 and draft.tool.writes and len(found) > len(names):
         return
     for sure, value, name, amount in sorted(fits, key=lambda fit: -fit[0]):
         if not sure and name in draft.required and not (amount.bound or amount.unit == "$"):
@@ -117,10 +107,8 @@ def _code(draft: Draft, name: str) -> None:
         if name in draft.required and PRONOUN.search(draft.rest) and not re.search(r"\d", draft.rest):
             draft.take(name, (found := values.code(said, name, pattern)) and found[0].upper(), worth=0.5)
         return
-    could_be_any_word = found[0].isalpha() and found[0].islower() and len(stems(draft.text)) > 2
-    if not (draft.tool.writes and could_be_any_word):
-        written = found[0] if re.search(pattern, found[0]) else found[0].upper()
-        draft.take(name, written, found.span(), worth=2)
+    written = found[0] if re.search(pattern, found[0]) else found[0].upper()
+    draft.take(name, written, found.span(), worth=2)
 
 
 def _flags(draft: Draft) -> None:
@@ -129,14 +117,15 @@ def _flags(draft: Draft) -> None:
         words = [word for word in WORD.finditer(draft.rest) if stem(word[0]) in wanted]
         if words and {stem(word[0]) for word in words} == wanted:
             denied = NEGATION.search(draft.rest, max(0, words[0].start() - 16), words[0].start())
-            draft.take(name, not denied, *(word.span() for word in words), worth=0.5)
+            said = [*words, denied] if denied else words
+            draft.take(name, not denied, *(word.span() for word in said), worth=0.5)
 
 
 def _prose(draft: Draft, name: str) -> None:
     if not draft.tool.writes:
         if name in draft.required or re.search("query|keyword|search|text", name):
+            draft.searched = draft.unsearched
             draft.take(name, " ".join(_keywords(draft)), (0, len(draft.rest)), worth=0)
-            draft.searches = True
     elif "address" not in name:
         draft.take(name, *_trailing(draft) or (None,), worth=0)
 

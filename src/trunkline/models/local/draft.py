@@ -8,7 +8,7 @@ from trunkline.core.events import Json
 from trunkline.core.requests import Said
 from trunkline.core.tools import Context, Lookup, Option, Tool
 from trunkline.models.local.lookups import Names, names_of
-from trunkline.models.local.words import Span, covered, spaced, stem, stems
+from trunkline.models.local.words import Span, covered, respelt, spaced, stem, stems
 
 
 @dataclass(slots=True)
@@ -18,9 +18,18 @@ class Scene:
     context: Context
     earlier: Sequence[Said]
     """Newest first."""
+    vocabulary: frozenset[str] = frozenset()
+    """The words of all the tools' descriptions and examples."""
     known: frozenset[str] = frozenset()
-    """The stems of all the tools' descriptions and examples."""
+    """Their stems."""
+    named: Sequence[Span] = ()
+    """Where the message names something that any of the tools can look up."""
     fetched: dict[tuple[Lookup, str, str], Names] = field(default_factory=dict)
+
+    def is_new(self, word: str) -> bool:
+        """Whether no tool knows a word, even with its spelling mended."""
+        forms = {stem(word), stem(respelt(word.lower(), self.vocabulary))}
+        return not word.isdigit() and all(forms) and forms.isdisjoint(self.known)
 
     async def names(self, lookup: Lookup, name: str, words: str) -> Names:
         key = (lookup, name, words)
@@ -35,23 +44,22 @@ class Draft:
     def __init__(self, tool: Tool, text: str, scene: Scene) -> None:
         self.tool, self.text, self.rest, self.scene = tool, text, text, scene
         self.arguments: Json = {}
-        self.sure = not tool.writes
-        """Whether the call may be made without a yes from the user."""
         self.rival: Tool | None = None
         """Another tool that may have been meant, so that the user is asked which."""
-        self.searches = False
-        """An argument took whatever words were left."""
-        self.denied = False
-        """The user said not to."""
-        self.unread = ""
-        """What no argument took, with slips of spelling mended."""
+        self.searched: str | None = None
+        """The words that were left, if an argument took them all as keywords."""
         self.labels: dict[str, str] = {}
+        """What people call the arguments, by parameter; for those of `others`, by "parameter=value"."""
+        self.guessed: dict[str, list[Option]] = {}
+        """The lookups that were filled although the message names none of their options."""
         self.unsure: dict[str, list[Option]] = {}
         """The parameters to ask about, with their candidates."""
         self.evidence = 0.0
         """How much of the message the arguments account for."""
         self.named: list[Span] = []
         """Where the message names a lookup's options."""
+        self.chosen: list[Span] = []
+        """The same, with the choices and settings too."""
         self.others: list[Json] = []
         """Further calls, by how their arguments differ."""
         self.schemas: dict[str, Json] = tool.parameters.get("properties", {})
@@ -67,6 +75,21 @@ class Draft:
         lists = {name: given for name, given in self.arguments.items() if isinstance(given, list)}
         wanted += [name for name in lists if len(lists[name]) < self.schemas[name].get("minItems", 0)]
         return [name for name in self.schemas if name in wanted]
+
+    @property
+    def unsearched(self) -> str:
+        return self.rest if self.searched is None else self.searched
+
+    def withdraw_guesses(self) -> None:
+        for name, options in self.guessed.items():
+            del self.arguments[name], self.labels[name]
+            self.unsure[name] = options
+
+    def label(self, name: str, option: Option) -> str:
+        """Few people know a dated record by its number, so it is shown with an alias."""
+        is_dated = name in self.tool.lookups and self.tool.lookups[name].newest_first
+        alias = next((alias for alias in option.aliases if is_dated and alias not in option.label), None)
+        return f"{option.label} ({alias})" if alias else option.label
 
     def item(self, name: str) -> Json:
         item: Json = self.schemas[name].get("items", self.schemas[name])
@@ -96,7 +119,7 @@ class Draft:
         for option in options:
             if not (self.is_list(name) and option.value in self.arguments.get(name, ())):
                 self.take(name, option.value, *spans, worth=worth)
-                self.labels[name] = ", ".join(filter(None, [self.labels.get(name), option.label]))
+                self.labels[name] = ", ".join(filter(None, [self.labels.get(name), self.label(name, option)]))
 
     async def names(self, name: str, words: str) -> Names:
         if name in self.tool.lookups:

@@ -10,15 +10,16 @@ from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnTe
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
-from trunkline.models.local.picking import CLEAR, meant, pick, terms, vocabulary
-from trunkline.models.local.questions import NEW_REQUEST, next_step, resumed, settled, which
-from trunkline.models.local.references import ELLIPSIS, PRONOUN
+from trunkline.models.local.picking import CLEAR, known_terms, meant, pick, tagged, vocabulary
+from trunkline.models.local.questions import NEW_REQUEST, agreed, next_step, resumed, settled, which
+from trunkline.models.local.references import ELLIPSIS, LISTS, PRONOUN, points_at_a_row
 from trunkline.models.local.words import NO, YES, respelt, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
 """Follows a clause that leans on the rest of its message."""
 LONGEST = 4000
 _EXAMPLES = 8
+_NOT_ASKED = "I have no open question, so I have done nothing."
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
     r"|what (?:else )?can (?:you do|you help(?: me)? with|i ask(?: you)?)|(?P<thanks>thanks?(?: you)?|cheers)"
@@ -67,33 +68,35 @@ class _Turn:
         scene = self._scene(whole.replace(text, " "))
         if len(text) <= LONGEST and (step := await self._resume(text, scene)):
             return step
+        if YES.fullmatch(text) or NO.fullmatch(text):
+            # Only an agent that has just spoken gets it, so that it never answers an old question.
+            agents = self._just_called(asking=True) or [t for t in self._just_called() if t.delegates][-1:]
+            parts = [(agent, text) for agent in agents]
+            return await self._route(parts, text, scene) if parts else Message("assistant", _NOT_ASKED)
         if any(tool.delegates for tool in self._tools.values()):
-            parts = await self._recipients(message)
-            return parts if isinstance(parts, Message) else await self._route(parts, message, scene)
+            found = await self._recipients(message)
+            return found if isinstance(found, Message) else await self._route(found, message, scene)
         if len(text) > LONGEST:
             return self._help(f"Without a language model I can read {LONGEST:,} characters at most.")
-        if YES.fullmatch(text) or NO.fullmatch(text):
-            return Message("assistant", "I have no open question, so I have done nothing.")
-        if calls := await self._several(text):
-            return Message("assistant", calls=calls)
+        if drafts := await self._several(text, whole or text):
+            return await next_step(drafts)
         last = self._previous if self._previous and not self._previous.writes else None
         last = last if ELLIPSIS.match(text) else None
         draft = await self._repeated(last, text, scene) if last else None
         draft = draft or await pick(self._index, text, scene, last)
-        return next_step(draft) if draft else self._help()
+        return await next_step([draft]) if draft else self._help()
 
-    async def _several(self, text: str) -> list[ToolCall]:
-        """The calls for a message that holds several requests, if each is complete."""
+    async def _several(self, text: str, whole: str) -> list[Draft]:
+        """The drafts for a message that holds several requests, if each is complete."""
         choices = await self._index.choose(text)
-        calls: list[ToolCall] = []
+        drafts = []
         for choice in choices if len(choices) > 1 else ():
-            draft = await pick(self._index, choice.text, self._scene(text.replace(choice.text, " ")))
-            if draft:
-                draft.rival = None  # asking about one part would lose the others
-            if not (draft and (own := next_step(draft).calls)):
+            draft = await pick(self._index, choice.text, self._scene(whole.replace(choice.text, " ")))
+            if draft is None or draft.missing:
                 return []
-            calls += [c for c in own if all((c.name, c.arguments) != (o.name, o.arguments) for o in calls)]
-        return calls
+            draft.rival = None  # asking about one part would lose the others
+            drafts.append(draft)
+        return drafts
 
     async def _repeated(self, last: Tool, text: str, scene: Scene) -> Draft | None:
         """The last call again, for a message that gives only new arguments: "what about the other room?"."""
@@ -110,18 +113,18 @@ class _Turn:
         shared = [whole.get(said.text[:200], said) if len(said.text) > 200 else said for said in history]
         earlier = [*(shared or own), Said("user", beside)]
         recent = [Said(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()]
-        skills = (s for tool in self._tools.values() if not tool.delegates for s in tool.skills)
-        return Scene(self._request.context, recent[::-1], terms(*skills))
+        return Scene(self._request.context, recent[::-1], vocabulary(self._index), known_terms(self._index))
 
-    def _asking(self) -> Tool | None:
-        """The agent that ended the last turn with a question."""
+    def _just_called(self, *, asking: bool = False) -> list[Tool]:
+        """The tools of the last turn, or only the agents that ended it with a question."""
         start = max((at for at, message in enumerate(self._past) if message.role == "user"), default=0)
-        asked = {m.call_id for m in self._past[start:] if m.role == "tool" and (m.extra or {}).get("asks")}
-        return next((self._tools.get(call.name) for call in self._calls if call.id in asked), None)
+        results = [message for message in self._past[start:] if message.role == "tool"]
+        wanted = {result.call_id for result in results if not asking or (result.extra or {}).get("asks")}
+        return [self._tools[c.name] for c in self._calls if c.id in wanted and c.name in self._tools]
 
     async def _recipients(self, text: str) -> list[tuple[Tool, str]] | Message:
         """Who gets which part of a message, or else the question of whom it is for."""
-        asking = self._asking()
+        asking = next(iter(self._just_called(asking=True)), None)
         agent = self._previous if self._previous and self._previous.delegates else None
         mended = respelt(text[:LONGEST], vocabulary(self._index))
         if agent and stems((await self._index.rank(mended))[0].skill.name)[:1] == stems(mended)[:1]:
@@ -148,22 +151,33 @@ class _Turn:
 
     async def _route(self, parts: list[tuple[Tool, str]], text: str, scene: Scene) -> Message:
         calls = []
+        drafts = []
         for tool, clause in parts:
-            if tool.delegates:
-                leans = PRONOUN.search(clause) or (len(stems(clause)) < 3 and not text.startswith(clause))
-                asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
-                calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
+            if not tool.delegates:
+                drafts.append(await fill(Draft(tool, clause[:LONGEST], scene)))
                 continue
-            step = next_step(await fill(Draft(tool, clause[:LONGEST], scene)))
-            if not step.calls:
-                return step
-            calls += step.calls
-        return Message("assistant", calls=calls) if calls else self._help()
+            if points_at_a_row(clause) and not self._knows_last_list(tool):
+                return Message("assistant", "Which one do you mean? Please ask again with its name.")
+            leans = PRONOUN.search(clause) or not (text.startswith(clause) or self._has_a_name(clause))
+            asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
+            calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
+        return await next_step(drafts, calls) if parts else self._help()
+
+    def _knows_last_list(self, agent: Tool) -> bool:
+        """An agent that missed the last list would count the rows of an older one of its own."""
+        listing = [m.call_id for m in self._past if m.role == "tool" and LISTS.search(m.text)][-1:]
+        authors = {call.name for message in self._past for call in message.calls if call.id in listing}
+        return agent.sees_history or authors <= {agent.name}
+
+    def _has_a_name(self, clause: str) -> bool:
+        return bool(tagged(self._index, clause) or re.search(r"\d{3}|\w [A-Z]\w", clause))
 
     async def _resume(self, text: str, scene: Scene) -> Message | None:
         held = (self._past[-1].extra if self._past else None) or {}
         if not held or self._moved_on():
             return None
+        if "calls" in held:
+            return agreed(held, text)
         if "text" in held and (tool := self._tools.get(settled(held, text))):
             # The first message is read again, without the question that came between.
             scene.earlier = scene.earlier[2:]

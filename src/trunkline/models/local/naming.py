@@ -6,7 +6,7 @@ from trunkline.core.tools import Option
 from trunkline.models.local import values
 from trunkline.models.local.draft import Draft
 from trunkline.models.local.lookups import OFFERED, Mention, Names
-from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, places_of
+from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, places_of, points_at_a_row
 from trunkline.models.local.words import TAKEN, WORD, covered, spaced, stem, stems
 
 NEWEST = re.compile(
@@ -37,6 +37,7 @@ async def fill_named(draft: Draft) -> None:
             if free and (seconds or name not in given):
                 given.setdefault(name, []).append(mention)
                 draft.rest = covered(draft.rest, mention.spans)
+                draft.chosen += mention.spans
                 is_setting = "enum" in draft.item(name) or draft.schemas[name].get("default")
                 if not (is_setting or _is_chance(draft, mention)):
                     draft.named += mention.spans
@@ -73,19 +74,18 @@ async def _settle(draft: Draft, name: str, mentions: list[Mention]) -> None:
         rivals = [m for m in mentions[1:] if writes or (m.phrase != best.phrase and m.whole >= best.whole)]
         if rivals and _are_listed(draft, mentions):
             draft.others = [{name: mention.options[0].value} for mention in mentions[1:]]
-            draft.labels[name] = ", ".join(mention.options[0].label for mention in mentions[1:])
+            for option in (mention.options[0] for mention in mentions[1:]):
+                draft.labels[f"{name}={option.value}"] = draft.label(name, option)
         elif rivals and (writes or name in draft.required):
             draft.unsure[name] = [option for m in (best, *rivals) for option in m.options[:3]]
             draft.evidence += 0.5
             return
     for mention in mentions if draft.is_list(name) else [best]:
         options = await _narrowed(draft, name, mention)
-        after = WORD.match(draft.rest, mention.spans[-1][1] + 1)
-        stranger = after and draft.rest[after.start() - 1] == " " and draft.strange(after[0])
         least, most = (draft.schemas[name].get(key, 0) for key in ("minItems", "maxItems"))
         if not writes and len(mentions) < least <= len(options) <= most:
             draft.choose(name, options)  # as in "compare the laptops"
-        elif len(options) == 1 and not (writes and stranger and not mention.whole):
+        elif len(options) == 1:
             draft.choose(name, options)
         elif writes or name in draft.required or draft.is_list(name):
             draft.unsure.setdefault(name, options)
@@ -115,44 +115,43 @@ async def _pointed_at(draft: Draft, name: str) -> list[Option]:
     names = await draft.names(name, "\n".join(said.text for said in earlier))
     replies = [said for said in earlier if said.role == "assistant"]
     places = [at for found in PLACE.finditer(draft.rest) for at in places_of(found)][:OFFERED]
-    return [option for at in places for option in at_place(names, at, replies, draft.tool.writes)]
+    return [option for at in places for option in at_place(names, at, replies)]
 
 
 async def fill_referred(draft: Draft, name: str) -> None:
     """Settle a lookup that the message does not name, by "my last", "the second one" or "it"."""
     lookup, writes, needed = draft.tool.lookups[name], draft.tool.writes, name in draft.required
-    pointed = not writes and re.search(r"\b(?:its?|them|they|more)\b", draft.rest, re.I)
-    pointed = None if "enum" in draft.item(name) else pointed
+    pointed = not writes and bool(re.search(r"\b(?:its?|them|they|more)\b", draft.rest, re.I))
+    by_place = points_at_a_row(draft.rest) and not draft.schemas[name].get("default")
+    pointed = (pointed or by_place) and "enum" not in draft.item(name)
     if name in draft.unsure or not (needed or lookup.newest_first or pointed):
         return
     options = list((await draft.names(name, draft.text)).options)
     unknown = re.search(rf"(?:#|\b{re.escape(spaced(name))} )\d|\d{{3}}", draft.rest, re.I)
+    offered = options if lookup.newest_first or len(options) <= OFFERED else []
+    several = draft.is_list(name) and name not in draft.arguments
     found: list[Option] = []
-    implied, several = False, draft.is_list(name) and name not in draft.arguments
+    is_guess = False
     if unknown or (lookup.newest_first and _OLDER.search(draft.rest)):
         pass
-    elif lookup.newest_first and (newest := NEWEST.search(draft.rest)):
-        found, draft.rest = options[:1], covered(draft.rest, [newest.span()])
     elif places := [place.span() for place in PLACE.finditer(draft.rest)]:
-        found, draft.rest = await _pointed_at(draft, name), covered(draft.rest, places)
+        found = await _pointed_at(draft, name)
+        draft.rest = covered(draft.rest, places)
+    elif lookup.newest_first and (newest := NEWEST.search(draft.rest)):
+        found = options[:1]
+        draft.rest = covered(draft.rest, [newest.span()])
+        is_guess = True
     elif needed or pointed:
-        if (PRONOUN.search(draft.rest) and not (writes and _names_another(draft))) or not draft.strange(
-            draft.rest
-        ):
-            earlier = draft.scene.earlier[: 3 if writes else None]
+        earlier = draft.scene.earlier
+        if PRONOUN.search(draft.rest) or not any(map(draft.scene.is_new, WORD.findall(draft.rest))):
             names = await draft.names(name, "\n".join(said.text for said in earlier))
             found = last_named(names, earlier, draft.ordinary, several)
-            # "One" points at a thing even when it was taken as the quantity.
-            one = 1 in draft.arguments.values() and "one" in draft.text.lower().split()
-            implied = not (one or PRONOUN.search(draft.rest))
         if lookup.newest_first and not writes and not draft.is_list(name):
             found = found[:1] or options[:1]
-    if (len(found) == 1 and not (writes and implied)) or (found and several and not writes):
+        is_guess = True
+    if len(found) == 1 or (found and several):
         draft.choose(name, found[: draft.schemas[name].get("maxItems")], worth=0.5)
-    elif needed or unknown:
-        draft.unsure[name] = found or (options if lookup.newest_first or len(options) <= OFFERED else [])
-
-
-def _names_another(draft: Draft) -> bool:
-    """Whether "that" starts a name, as in "that kayak", and so points at nothing that was shown."""
-    return any(map(draft.strange, re.findall(r"(?i)\b(?:that|this|those|these|one) (\w+)", draft.rest)))
+        if is_guess and name in draft.labels:
+            draft.guessed[name] = offered
+    elif needed or unknown or by_place:
+        draft.unsure[name] = found or offered

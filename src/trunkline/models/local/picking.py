@@ -2,47 +2,42 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
 from functools import lru_cache
 
 from trunkline.core.cards import Skill
-from trunkline.core.errors import ToolError
-from trunkline.core.tools import Resolved, Tool
+from trunkline.core.tools import Tool
 from trunkline.matching.index import Match
 from trunkline.matching.matcher import Index
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.references import ELLIPSIS, PLACE
 from trunkline.models.local.values import amounts
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, Span, covered, nameless, respelt, stem, stems
+from trunkline.models.local.words import TAKEN, WORD, Span, covered, nameless, respelt, stem, stems
 
 CLEAR = 0.55
 """A message that matches a tool this well is a request for it, and no reply to a question."""
 _CONTENDERS = 9
 _FLOOR, _WEAK, _PLAUSIBLE = 0.2, 0.35, 0.4
-_WRITE_LEAD, _AGENT_LEAD, _READ_LEAD, _SAME_VERB_LEAD = 0.03, 0.035, 0.05, 0.12
+_AGENT_LEAD, _READ_LEAD = 0.035, 0.05
 _NAMELESS_SHARE, _RARE_WORD = 0.7, 0.04
 _QUESTION = re.compile(
     r"\W*(?:is|are|was|were|did|does|do (?:i|you)|has|have|should|will(?! you)|(?:how|whats?)(?! about)"
     r"|wh(?:en|eres?|ich|o|y))\b",
     re.I,
 )
-_HEDGE = re.compile(
-    r"\b(?:if|whether|unless|maybe|might|thinking|already|later|but (?:the|one)|how (?!about)|why|before"
-    r"|i was|know|wait|never ?mind|actually no)\b",
-    re.I,
-)
-_POLITE = re.compile(r"\b(?:(?:can|could|would|will) (?:you|u|i|we)|please|pls|how about)\b", re.I)
-_WISH = re.compile(r"\b(?:should (?:be|go)|instead|please|pls)\b", re.I)
+_SUPPOSING = re.compile(r"\b(?:if|before|would|suppose) i\b", re.I)
 _MAY_I = re.compile(r"\b(?:can|could|may) i\b", re.I)
-_EXTRAS = "pair piece unit copy new more another extra ahead right away today asap quickly help whole"
-_CLAUSE_END = re.compile(rf"(?:[.;!?]|(?<!{TAKEN}),|,(?! (?:the |an? |and )*{TAKEN}))\s|\s(?:so|because|-)\s")
 
 
 @lru_cache(8)
 def vocabulary(index: Index[Tool]) -> frozenset[str]:
     texts = (text for own in index.skills for s in own for text in (s.description, *s.examples, *s.tags))
     return frozenset(re.findall("[a-z]+", " ".join(texts).lower()))
+
+
+@lru_cache(8)
+def known_terms(index: Index[Tool]) -> frozenset[str]:
+    return frozenset().union(*(terms(*own) for own in index.skills))
 
 
 @lru_cache(64)
@@ -62,11 +57,17 @@ async def scored(index: Index[Tool], text: str, names: Sequence[Span] = ()) -> d
     return scores
 
 
+def tagged(index: Index[Tool], text: str) -> dict[str, Tool]:
+    """The stems of the tags that a text holds, each with its agent."""
+    said = set(stems(text))
+    tags = [(tool, stems(tag)) for tool in index.items for s in tool.skills for tag in s.tags]
+    return {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}
+
+
 async def meant(index: Index[Tool], text: str, chosen: Tool | None, last: Tool | None) -> list[Match[Tool]]:
     """The agent for a single request, given the index's choice. Two if the user should say which."""
     said = set(stems(text))
-    tags = [(tool, stems(tag)) for tool in index.items for s in tool.skills for tag in s.tags]
-    holders = {word: tool for tool, tag in tags if said.issuperset(tag) for word in tag}
+    holders = tagged(index, text)
     coded = [(await index.rank(text))[0].item] if re.search(r"#\d|\b[A-Z]{2,}\d", text) else []
     if not (usual := chosen or next(iter([*holders.values(), *coded]), None)):
         return []
@@ -96,41 +97,35 @@ async def pick(index: Index[Tool], text: str, scene: Scene, last: Tool | None = 
     names = [span for span, word in said if not word.isdigit() and stem(word) not in own]
     names += [place.span() for place in PLACE.finditer(text)]
     scores = await scored(index, text, names)
-    for draft in drafts:
-        draft.unread = respelt(draft.rest, vocabulary(index)).lower()
-    drafts = [d for d in drafts if not d.tool.writes or _order(d) or _may_mean(d)]
+    scene.named = names
+    drafts = [draft for draft in drafts if not draft.tool.writes or _may_mean(draft)]
     fits = {d: scores[d.tool] + _support(d, names) + _READ_LEAD * (d.tool is last) for d in drafts}
     if not fits or max(*fits.values(), *plain.values()) < _FLOOR:
         return None
     best, *others = sorted(drafts, key=lambda draft: -fits[draft])
-    if best.tool.writes:
-        # Another write that also explains every word must be well behind.
-        complete = [d for d in others if d.tool.writes and not d.missing]
-        rivals = (fits[d] + _SAME_VERB_LEAD * (d in complete and _is_all_read(d, names)) for d in others)
-        best.sure = fits[best] - max(rivals, default=-1) > _WRITE_LEAD and _is_all_read(best, names)
-        if not (best.sure or best.missing or _MAY_I.search(text)) and _is_all_read(best, names, loosely=True):
-            with suppress(ToolError):  # no yes is needed for what will be shown for approval anyway
-                best.sure = bool(await best.tool.confirm(Resolved(best.arguments), scene.context))
-        best.denied = bool(NEGATION.search(_command(best)[0]))
-    elif lead := _lead_needed(best, fits[best], names):
+    if not best.tool.writes and (lead := _lead_needed(best, fits[best], names)):
         # Two searches for the same words give much the same answer.
-        close = (d for d in others if fits[best] - fits[d] < lead and not (d.searches and best.searches))
+        close = (d for d in others if fits[best] - fits[d] < lead and not (d.searched and best.searched))
         best.rival = next((d.tool for d in close if not (d.tool.writes or d.missing)), None)
     return best
 
 
+def _unread(draft: Draft) -> tuple[str, ...]:
+    return stems(respelt(draft.rest, draft.scene.vocabulary))
+
+
 def _lead_needed(draft: Draft, fit: float, names: Sequence[Span]) -> float:
     """How far ahead a read must be. Strong matches are often close to a neighbour, and seldom wrong."""
-    said = set(stems(draft.unread))
+    said = set(_unread(draft))
     foreign = len(said - draft.familiar) > len(said & draft.familiar)
     unused = foreign or _ignores(draft, names) or bool(amounts(draft.rest))
     return _READ_LEAD * (0.5 * (fit < CLEAR) + (unused and not draft.evidence))
 
 
 def _may_mean(draft: Draft) -> bool:
-    """Whether to offer a write that was not ordered. A question never leads to one."""
-    related = draft.evidence >= 1 or draft.familiar.intersection(stems(draft.unread))
-    return bool(related) and not _QUESTION.match(draft.text)
+    """Whether to offer a write. A question never leads to one."""
+    related = draft.evidence >= 1 or draft.familiar.intersection(_unread(draft))
+    return bool(related) and not (_QUESTION.match(draft.text) or _SUPPOSING.search(draft.rest))
 
 
 def _support(draft: Draft, names: Sequence[Span]) -> float:
@@ -138,9 +133,10 @@ def _support(draft: Draft, names: Sequence[Span]) -> float:
     support = 0.04 * min(draft.evidence, 3) - 0.05 * len(draft.missing)
     coded = bool(re.search(r"[a-z]{2}\d", draft.rest, re.I))
     support -= 0.08 * (coded or _ignores(draft, names)) + 0.03 * bool(amounts(draft.rest))
-    if not _QUESTION.match(draft.text) and draft.openers & {*stems(draft.unread)[:1], *stems(draft.text)[:1]}:
+    if not _QUESTION.match(draft.text) and draft.openers & {*_unread(draft)[:1], *stems(draft.text)[:1]}:
         support += 0.06
-    return support - 0.05 * (draft.tool.writes and (not _order(draft) or bool(_MAY_I.search(draft.text))))
+    is_ordered = draft.openers.intersection(_unread(draft)) and not _MAY_I.search(draft.text)
+    return support - 0.05 * (draft.tool.writes and not is_ordered)
 
 
 def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
@@ -148,31 +144,3 @@ def _ignores(draft: Draft, names: Sequence[Span]) -> bool:
     definite = names and re.search(r"(?i)(?: the|\bthat|\bthis| like) $", draft.text[: min(names)[0]])
     searched = definite and not draft.named and not draft.tool.writes and not PLACE.search(draft.text)
     return bool(searched) or any(draft.rest[start] != TAKEN for start, _ in names)
-
-
-def _command(draft: Draft) -> tuple[str, str]:
-    """The first clause with a verb that the tool's name or examples start with, cut there."""
-    texts = (draft.tool.name, *draft.examples)
-    verbs = {next(filter(stem, WORD.findall(t.lower())), "") for t in texts if not NEGATION.search(t)}
-    named = set(filter(stem, draft.tool.name.split("_"))) & set(WORD.findall(draft.unread))
-    verbs |= named if len(named) > 1 else set()  # as in "my billing address is…"
-    clauses = _CLAUSE_END.split(draft.unread)  # a comma within a list of names ends nothing
-    found = ((c[: w.start()], c[w.start() :]) for c in clauses for w in WORD.finditer(c) if w[0] in verbs)
-    return next(found, ("", ""))
-
-
-def _order(draft: Draft) -> str | None:
-    """The clause that plainly tells the tool to act."""
-    order = "".join(_command(draft))
-    asks = _QUESTION.match(order) or ("?" in draft.text and not _POLITE.search(draft.text))
-    return None if asks or NEGATION.search(order) or _HEDGE.search(draft.rest) else order
-
-
-def _is_all_read(draft: Draft, names: Sequence[Span], loosely: bool = False) -> bool:
-    """Whether it is an order with nothing unexplained, which "add a lid for the kettle" is not."""
-    order = _order(draft)
-    if loosely and order is not None:  # a remark may trail the target, and a wish stand for the verb
-        wish = draft.unread if len(draft.arguments) > 1 and _WISH.search(draft.text) else ""
-        order = re.sub(rf"{TAKEN} (?:from|as|since)\b.*", TAKEN, order) or wish
-    unexplained = draft.strange(order or "") - set(stems(_EXTRAS))
-    return bool(order) and not (unexplained or _ignores(draft, names) or amounts(draft.rest))

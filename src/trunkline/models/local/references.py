@@ -7,7 +7,7 @@ from trunkline.core.requests import Said
 from trunkline.core.tools import Option
 from trunkline.models.local.lookups import Names
 from trunkline.models.local.values import NUMBERS
-from trunkline.models.local.words import NEGATION, YES, Span
+from trunkline.models.local.words import NEGATION, YES, Span, stems
 
 _PLACES = ["first", "second", "third", "fourth", "fifth", "sixth", "seventh", "eighth", "ninth", "tenth"]
 PLACE = re.compile(
@@ -18,7 +18,7 @@ PLACE = re.compile(
 )
 PRONOUN = re.compile(r"\b(?:it|its|that|this|them|they|their|those|these|both|same|one|ones)\b", re.I)
 ELLIPSIS = re.compile(r"\W*(?:and|(?:and )?(?:what|how) about|same for|only|just|now)\b", re.I)
-_LISTS = re.compile(r"^\|[-:| ]+\|\n((?:\|.*\n?)+)|((?:^(?:\d+\.|[-*]) (?!\*\*[^*]+:\*\*).*\n?){2,})", re.M)
+LISTS = re.compile(r"^\|[-:| ]+\|\n((?:\|.*\n?)+)|((?:^(?:\d+\.|[-*]) (?!\*\*[^*]+:\*\*).*\n?){2,})", re.M)
 
 
 def places_of(found: re.Match[str]) -> list[int]:
@@ -28,6 +28,16 @@ def places_of(found: re.Match[str]) -> list[int]:
     if found["word"]:
         return [_PLACES.index(found["word"].lower())]
     return [int(found["nth"] or found["number"] or found[0].lower().startswith("top")) - 1]
+
+
+def points_at_a_row(text: str) -> bool:
+    """Whether it says "the second one" or "the second", unlike "the first train" or "cheapest first"."""
+    for found in PLACE.finditer(text):
+        following = "".join(text[found.end() :].split()[:1])
+        stands_alone = text[: found.start()].lower().endswith("the ") and not stems(following)
+        if stands_alone or found[0].lower().endswith(" one"):
+            return True
+    return False
 
 
 def picked(text: str, offered: Sequence[Option], noun: str = "") -> tuple[Option, list[Span]] | None:
@@ -43,17 +53,26 @@ def picked(text: str, offered: Sequence[Option], noun: str = "") -> tuple[Option
     return (named[0].options[0], named[0].spans) if clear else None
 
 
-def at_place(names: Names, place: int, earlier: Sequence[Said], writes: bool) -> list[Option]:
-    """What that row of the latest list names. A write never looks past the latest list."""
-    for said in earlier:
-        lists = [(table or items).splitlines() for table, items in _LISTS.findall(said.text)]
-        for rows in lists:
-            if place < len(rows) and (named := names.written_in(rows[place])):
-                return named[:1]
-        if writes and lists:
+def at_place(names: Names, place: int, replies: Sequence[Said]) -> list[Option]:
+    """The option in that row of the last list shown. There is none if that lists things of another kind."""
+    for said in replies:
+        lists = [(table or items).splitlines() for table, items in LISTS.findall(said.text)]
+        subjects = ([_subject(names, row) for row in rows] for rows in lists)
+        if listed := next(filter(any, subjects), None):
+            return listed[place] if place < len(listed) else []
+        # A table in an answer about one option holds its details, and is no list to pick from.
+        if lists and len(names.written_in(said.text.partition("\n")[0])) != 1:
             break
-        if len(named := names.written_in(said.text)) > max(place, 1) and not writes:
-            return [named[place]]
+    return []
+
+
+def _subject(names: Names, row: str) -> list[Option]:
+    """The option that a row is about: one that starts a cell, and not one that it only mentions."""
+    for text in re.sub(r"^\d+\. ", "", row).split("|"):
+        for option in names.written_in(text)[:1]:
+            known_as = (option.label, str(option.value), *option.aliases)
+            if any(stems(text)[: len(stems(name))] == stems(name) != () for name in known_as):
+                return [option]
     return []
 
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from trunkline.core.events import Json
-from trunkline.models.local.words import TAKEN, WORD, Span, respelt, stem, stems
+from trunkline.models.local.words import FILLER, TAKEN, WORD, Span, respelt, stem, stems
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -37,19 +37,13 @@ _AMOUNT = re.compile(
 )
 _AFTER = re.compile(rf"\s*(?:(?P<max>{_MOST})|(?P<min>{_LEAST}))(?!\s*[$€£]?\d)(?!\w)", re.I)
 _PERIOD = re.compile(rf"\b(?:(half an?)|last|past|this|previous|an?|the) ({'|'.join(DAYS)})\b", re.I)
-_NO_REMARK = r"(?i)\?|^the \w+ one$|\b(?:(?:^|no\W+)wait|never ?mind|actually no|maybe|if|unless)\b"
-_AFTER_ADDRESS = (
-    r"(?<!\b(?:st|rd|dr|ln|no))(?<!\b(?:ave|apt))\.\s|[!?;]|\s[-–—]+\s|\s(?:so|and|but|as|for|from|because"
-    r"|instead|not|i|its?|is|please|pls|thanks?|thx|cheers|now|too|if|when|that|use|asap|ok|lol|mate)\b(?!-)"
-)
-_NAME, _HOUSE = r"[A-Z][a-z][\w'’-]*\.?", r"(?i:(?:flat|apt\.?|unit|suite|po box) \w+,? )?\d[\w/-]*,? "
-PLAIN_ADDRESS = re.compile(
-    rf"{_HOUSE}(?:{_NAME}(?: {_NAME}){{0,2}}(?:, {_NAME}(?: {_NAME})?)?|[a-z]+ [a-z]+, [a-z]+)"
-    r"(?:,? (?:(?:[A-Z]{2} )?\d{5}|(?i:[a-z]{1,2}\d\w? \d[a-z]{2})))?"
+_NO_REMARK = r"(?i)\?|^the \w+ one$|\b(?:no\W+wait|never ?mind|actually no)\b"
+_ADDRESS_END = (
+    rf"(?<=\w{{4}})\.\s|[!?;]|\s[-–—]+\s|\s(?:{'|'.join(sorted(FILLER - {'the', 'on'}))}|because|not)\b(?!-)"
 )
 _CURRENCY = set(stems("dollars bucks usd euros pounds quid"))
-_MONEY = set(stems("price total cost budget spend amount subtotal dollars fee"))
-_COUNT = set(stems("quantity qty count limit top n units copies size number"))
+_MONEY = set(stems("price total cost budget spend amount dollars fee"))
+_COUNT = set(stems("quantity qty count limit top n units size number"))
 _MONTHS = {name.lower()[:3]: at for at, name in enumerate(calendar.month_abbr) if name}
 _MONTH = rf"(?:{'|'.join(_MONTHS)})(?:[a-z]*(?:ary|ber|ch|il|ust)|[ety])?"
 _NTH = r"\d\d?(?:st|nd|rd|th)?"
@@ -80,7 +74,7 @@ def amounts(text: str) -> list[Amount]:
         at = max(match.end("number"), at + 1)
         spelt = re.findall("[a-z]+", match["spelt"].lower())
         before = [word.lower() for word in WORD.findall(text[max(0, match.start() - 40) : match.start()])]
-        if not (match["digits"] or spelt) or (spelt == ["one"] and not _counts_one(before, match["unit"])):
+        if not (match["digits"] or spelt) or (spelt == ["one"] and not _counts_one(before, text[at:])):
             continue
         value = float((match["digits"] or "0").replace(",", ""))
         for word in spelt:
@@ -106,11 +100,12 @@ def amounts(text: str) -> list[Amount]:
     return found
 
 
-def _counts_one(before: list[str], after: str | None) -> bool:
+def _counts_one(before: list[str], after: str) -> bool:
     """Whether "one" is a number, as it is not in "a warmer one"."""
     if before[-1:] in (["to"], ["just"], ["only"], []):
         return True
-    return bool(after) and not {"the", "a", "that", "this", "which"} & set(before[-2:])
+    goes_on = re.match(rf"(?i) (?!or\b|and\b)[a-z{TAKEN}]", after)
+    return bool(goes_on) and not {"the", "a", "that", "this", "which"} & set(before[-2:])
 
 
 def fit(amount: Amount, name: str, schema: Json) -> tuple[int, float]:
@@ -171,7 +166,7 @@ def announced(text: str, name: str) -> tuple[str, Span] | None:
     cues = [r'["“]([^"”]+)["”]']
     if "address" in name:
         start = r"\d+\w?,? (?!to\b)[a-z]|(?:flat|apt|unit|suite|po box)\b"
-        street = rf"((?:{start}).*?)(?=,?(?:{_AFTER_ADDRESS})|$)"
+        street = rf"((?:{start}).*?)(?=,?(?:{_ADDRESS_END})|$)"
         cues += [rf"(?:{lead})\s+{street}" for lead in (r"\bto", r"\b(?:at|is|as|be|use|address)|[:,]")]
     else:
         cues += [rf"\b{re.escape(name.split('_')[-1])}(?: is|:)\s+(.+)", r":\s+(.+)"]

@@ -11,9 +11,17 @@ Span = tuple[int, int]
 TAKEN = "░"
 """Covers the words that an argument has used, so that no other uses them."""
 WORD = re.compile(r"[$€£#]?\d+(?:[.,]\d+)+|[$€£#]?[^\W_]+(?:['’][a-z]{1,2}\b)?")
-NEGATION = re.compile(r"\b(?:not|no|never|without|except|excluding|non|(?:do|did|wo|ca)nt|\w+n['’]t)\b", re.I)
-YES = re.compile(r"(?:y|yes|yeah|yep|sure|ok|okay|correct|right|please|do it|go ahead|thanks|[\s,.!])+", re.I)
-NO = re.compile(r"(?:no|nope|nah|thanks|never ?mind|forget (?:it|that)|neither|none|[\s,.!])+", re.I)
+NEGATION = re.compile(
+    r"\b(?:not?|non|nor|never|nothing|neither|cannot|without|except|exclud\w+|\w+n['’]t"
+    r"|(?:do|does|did|wo|ca|is|are|was|were|has|have)nt|(?:other|rather) than|apart from|instead of"
+    r"|(?:all|anything|everything) but)\b",
+    re.I,
+)
+_COURTESY = r"(?:please|thanks|thank you|[\s,.!])"
+_YES = r"(?:y|yes|yeah|yep|yup|sure|ok|okay|correct|right|confirm|do it|please do|go ahead)"
+_NO = r"(?:no|nope|nah|never ?mind|forget (?:it|that)|neither|none)"
+YES = re.compile(rf"{_COURTESY}*(?:{_YES}\b{_COURTESY}*){{1,4}}", re.I)
+NO = re.compile(rf"{_COURTESY}*(?:{_NO}\b{_COURTESY}*){{1,4}}", re.I)
 _FILLER = """
     a about actually again all also am an and any anything anyone are as at be been but by can could d did do
     does for from get give go got great guys had has have hello here hey hi how i if in instead into is it its
@@ -21,6 +29,7 @@ _FILLER = """
     onto or our out please pls plz s see should show so some something still tell than thank thanks that the
     their them then there these they thing this those to too u up us ve very want wanna was we were what whats
     when where which who why will with would yes you your ill im ive thats theres hows rn atm ugh hmm oh ur
+    wheres
 """
 FILLER = frozenset(_FILLER.split())
 _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies?|ied|iest|ness|ing|est|ed|es|(?<!s)s|e|y)$")
