@@ -78,3 +78,28 @@ async def test_an_ordinary_value_of_a_header_or_a_query_stays_in_the_answer():
         auth = {"type": "headers", "headers": {"X-Team": "customer-support", "X-Key": "pass"}}
         await add(ann, desk, url=f"{desk.url}?team=parcel-tracking", auth=auth)
         assert (await ask(ann))["reply"] == words
+
+
+@pytest.mark.parametrize("size", [1, 1000])
+@pytest.mark.parametrize(
+    ("key", "words", "shown"),
+    [
+        ("k-4711", "Yours is k-4711.", "Yours is [secret]."),
+        ("hunter", "The hunters say hunter", "The hunters say [secret]"),
+        ("4711", "Order 147110, pin 4711", "Order 147110, pin [secret]"),
+        ("secret", "A secret.", "A [secret]."),
+        ("none", "I have none. Your key is 'none'.", "I have none. Your key is '[secret]'."),
+        ("a", "Send a parcel", "Send a parcel"),
+    ],
+)
+async def test_a_short_key_is_hidden_and_ordinary_words_stay(key, words, shown, size):
+    async with parroting(f"{{}}! {words}", size) as (ann, desk):
+        await add(ann, desk, auth={"type": "bearer", "token": key})
+        assert (await ask(ann))["reply"] == f"Bearer [secret]! {shown}"
+
+
+async def test_a_short_value_is_a_secret_only_by_a_telling_name():
+    async with parroting("Ship to 90210 with tulip7 and abcde") as (ann, desk):
+        auth = {"type": "headers", "headers": {"X-Zip-Code": "90210", "X-Api-Key": "tulip7"}}
+        await add(ann, desk, url=f"{desk.url}?code=abcde", auth=auth)
+        assert (await ask(ann))["reply"] == "Ship to 90210 with [secret] and [secret]"

@@ -1,0 +1,123 @@
+"""Finding known secrets in text, events and streams, without harming the words around them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import fields, is_dataclass, replace
+from typing import Any
+from urllib.parse import quote, quote_plus
+
+from trunkline.core.events import Accepted, Approval, SignIn
+
+MASK = "[secret]"
+LONG_SECRET = 12
+"""A secret of this length cannot occur by chance."""
+
+_CONTEXT = 32
+_LABEL = re.compile(r"(?:bearer|key|token|secret|password|authorization)(?: is| was)?[\s:=\"'`]+$", re.I)
+_LETTER = re.compile(r"[A-Za-z0-9]")
+_IDENTIFIERS = {"kind", "uri", "media_type"}
+
+
+def spellings(secrets: Iterable[str]) -> list[str]:
+    """Each secret as it is and as a URL holds it. The longest come first, since one may hold another."""
+    given = set(filter(None, secrets))
+    return sorted({*given, *map(quote, given), *map(quote_plus, given)}, key=len, reverse=True)
+
+
+def _is_repeated(text: str, at: int, secret: str) -> bool:
+    """Whether this occurrence is the secret, and not an ordinary word or a part of one."""
+    size = len(secret)
+    if size >= LONG_SECRET or (size >= 6 and not (secret.isalpha() or secret.isdigit())):
+        return True
+    if (at and _LETTER.match(text, at - 1)) or _LETTER.match(text, at + size):
+        return False
+    if size < 4 or (size == 4 and secret.isalpha()):  # a placeholder, such as "x" or "none"
+        return bool(_LABEL.search(text, max(0, at - _CONTEXT), at))
+    return True
+
+
+def _occurrences(text: str, secrets: Sequence[str], start: int) -> Iterator[tuple[int, int]]:
+    for secret in secrets:
+        at = text.find(secret, start)
+        while at >= 0:
+            if _is_repeated(text, at, secret):
+                yield at, at + len(secret)
+            at = text.find(secret, at + 1)
+
+
+def _masked(text: str, secrets: Sequence[str], start: int, end: int) -> tuple[str, int]:
+    """A part of the text, and where it ends: later than `end`, if a secret reaches across that."""
+    pieces = []
+    for first, last in sorted(_occurrences(text, secrets, start)):
+        if first >= end:
+            break
+        if first >= start:
+            pieces += [text[start:first], MASK]
+        start = max(start, last)
+    return "".join([*pieces, text[start:end]]), max(start, end)
+
+
+def hidden(value: Any, secrets: Sequence[str]) -> Any:
+    """Text, JSON, a card or an event, without these secrets."""
+    if not secrets:
+        return value
+    match value:
+        case str():
+            return _masked(value, secrets, 0, len(value))[0]
+        case list() | tuple():
+            return type(value)(hidden(item, secrets) for item in value)
+        case dict():
+            return {key: hidden(item, secrets) for key, item in value.items()}
+        case Accepted():  # ids, links and an action's arguments work only as they are
+            pass
+        case Approval():
+            return replace(value, summary=hidden(value.summary, secrets))
+        case SignIn():
+            return replace(value, text=hidden(value.text, secrets))
+        case _ if is_dataclass(value) and not isinstance(value, type):
+            # A short secret may be a word of an identifier by chance.
+            long = [secret for secret in secrets if len(secret) >= LONG_SECRET]
+            changes = {
+                each.name: hidden(getattr(value, each.name), long if each.name in _IDENTIFIERS else secrets)
+                for each in fields(value)
+                if each.init
+            }
+            return replace(value, **changes)
+    return value
+
+
+def _safe_length(text: str, secrets: Sequence[str], start: int) -> int:
+    """How much of the text comes before an ending that the next chunk could make into a secret."""
+    length = len(text)
+    for secret in secrets:
+        at = text.find(secret[0], max(start, len(text) - len(secret)))
+        while at >= 0 and not secret.startswith(text[at:]):
+            at = text.find(secret[0], at + 1)
+        if 0 <= at < length:
+            length = at
+    return length
+
+
+class MaskedStream:
+    """Gives the same text as `hidden` would, however it is cut into chunks."""
+
+    def __init__(self) -> None:
+        self._sent = ""
+        self._held = ""
+        self._secrets: Sequence[str] = ()
+
+    def add(self, chunk: str, secrets: Sequence[str]) -> str:
+        """The text that can be passed on so far."""
+        self._secrets = secrets
+        text = self._sent + self._held + chunk
+        return self._release(text, _safe_length(text, secrets, len(self._sent)))
+
+    def flush(self) -> str:
+        text = self._sent + self._held
+        return self._release(text, len(text))
+
+    def _release(self, text: str, end: int) -> str:
+        released, end = _masked(text, self._secrets, len(self._sent), end)
+        self._sent = text[max(0, end - _CONTEXT) : end]
+        self._held = text[end:]
+        return released
