@@ -120,16 +120,36 @@ async def test_one_e_mail_can_be_in_several_tenants(site):
     assert (await sign_in(browser, tenant="c")).status_code == 401
 
 
-async def test_adding_an_e_mail_does_not_show_where_its_user_in_another_tenant_is(quick_site):
-    await quick_site.browser(await quick_site.user(ANN, "acme"))
-    rival = await quick_site.user(ANN, "rival", "admin")
+async def refusals(admin):
+    entries = (await admin.get("/api/audit")).json()["entries"]
+    return [entry["details"]["address"] for entry in entries if entry["action"] == "session.refused"]
+
+
+async def test_a_tenant_that_invites_an_address_sees_none_of_its_failed_sign_ins(quick_site):
+    rival = await quick_site.user("boss@rival.example", "rival", "admin")
+    await rival.post("/api/users", json={"email": ANN})
+    await quick_site.browser(ann := await quick_site.user(ANN, "acme", "admin"))
+
     await sign_in(at(quick_site, "192.0.2.7"), password="a typing mistake")
 
-    async def log():
-        text = (await rival.get("/api/audit")).text
-        return "session.refused" in text and text
+    assert await until(lambda: refusals(ann)) == ["192.0.2.7"]
+    assert await refusals(rival) == []
 
-    assert "192.0.2.7" not in await until(log)
+
+async def test_nor_does_one_that_chooses_the_password_itself(quick_site, caplog):
+    browser = await quick_site.browser(ann := await quick_site.user(ANN, "acme", "admin"))
+    await quick_site.browser(rival := await quick_site.user(ANN, "rival", "admin"), "the rival's own choice")
+
+    await sign_in(at(quick_site, "192.0.2.7"), password="a typing mistake")
+    await sign_in(at(quick_site, "192.0.2.8"), password="a typing mistake", tenant="acme")
+    await sign_in(browser, password="a typing mistake")
+
+    async def both():
+        return sorted(await refusals(ann)) == ["127.0.0.1", "192.0.2.8"]
+
+    await until(both)
+    assert await refusals(rival) == []
+    assert "192.0.2.7" in caplog.text
 
 
 async def test_a_password_is_the_same_however_its_accents_are_typed(quick_site):

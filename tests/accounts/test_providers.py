@@ -152,3 +152,57 @@ async def test_a_link_is_finished_by_the_user_who_asked_and_goes_when_they_do(op
         assert await subject_at(site, openid, agent.headers[-1]) == "ann at the agent"
         await boss.delete(f"/api/users/{ann.asker.id}")
         assert await site.hub.services.database.read(lambda db: db.execute(select(account_links)).all()) == []
+
+
+SOURCES = {"src1": {"endpoint": "https://graph.example/getMemberObjects"}}
+OVERAGES = [
+    {"_claim_names": {"groups": "src1"}, "_claim_sources": SOURCES},
+    {"groups": "src1", "_claim_sources": SOURCES},
+    {"hasgroups": True},
+]
+
+
+def with_groups(openid, claims, **more):
+    issuers = [{"issuer": openid.url, "audience": name, "claims": claims, **more} for name in ("api", "old")]
+    return {"auth": {"issuers": issuers, "oidc": [provider(openid, claims=claims, **more)]}}
+
+
+@pytest.mark.parametrize("marker", OVERAGES)
+async def test_groups_that_were_left_out_refuse_the_token_and_demote_nobody(openid, marker):
+    async with served(with_groups(openid, {"role": "groups"}, roles={"hub-admins": "admin"})) as site:
+        subject = await person(openid, email=ANN, groups=["hub-admins"])
+        browser, _, _ = await sign_in(site, subject)
+
+        await openid.set_claims(subject, email=ANN, **marker)
+        _, nobody, page = await sign_in(site, subject)
+        reply = await site.client(await openid.jwt_for(subject, "api")).get("/api/me")
+
+        assert (nobody, page.status_code, reply.status_code) == (None, 401, 401)
+        assert "more than 200 groups" in page.text
+        assert "more than 200 groups" in reply.text
+        assert (await browser.get("/api/me")).json()["user"]["role"] == "admin"
+
+
+@pytest.mark.parametrize(
+    ("claims", "status"), [({"attributes": {"team": "groups"}}, 401), ({"role": "roles"}, 200)]
+)
+async def test_an_overage_matters_only_for_a_claim_that_is_used(openid, claims, status):
+    async with served(with_groups(openid, claims)) as site:
+        token = await openid.jwt_for(await person(openid, roles=["clerk"], **OVERAGES[0]), "api")
+        assert (await site.client(token).get("/api/me")).status_code == status
+
+
+async def test_a_providers_change_of_role_is_audited_with_the_previous_one(openid):
+    async with served(with_groups(openid, {"role": "groups"})) as site:
+        boss = await site.user("boss@example.com", role="admin")
+        await sign_in(site, subject := await person(openid, email=ANN, groups=["admin"]))
+        await openid.set_claims(subject, email=ANN, groups=["clerk"])
+        await site.client(await openid.jwt_for(subject, "api")).get("/api/me")
+        await openid.set_claims(subject, email=ANN)
+        await sign_in(site, subject)
+
+        entries = (await boss.get("/api/audit")).json()["entries"]
+    assert [(e["actor"], e["subject"], e["details"]) for e in entries if e["action"] == "user.changed"] == [
+        (openid.url, ANN, {"role": "user", "previous_role": "clerk"}),
+        (openid.url, ANN, {"role": "clerk", "previous_role": "admin"}),
+    ]

@@ -166,3 +166,28 @@ async def test_the_operator_adds_changes_and_invites_users(command, monkeypatch)
         for link, status in ((old, 404), (new, 204)):
             body = {"token": link.strip().partition("#")[2], "password": PASSWORD}
             assert (await site.client().post("/api/setup", json=body)).status_code == status
+
+
+async def test_a_repeated_attribute_is_a_list(command):
+    await command(f"users add --user {ANN} --attribute region=west --attribute region=east")
+    await command(f"users set --user {ANN} --attribute team=ops")
+    assert '"attributes":{"region":["west","east"],"team":"ops"}' in await command("users list --json")
+    assert "region=west,east team=ops" in await command("users list")
+
+
+async def test_the_api_stores_lists_within_limits(site):
+    boss = await site.user("boss@example.com", role="admin")
+
+    def give(region):
+        return boss.patch(f"/api/users/{boss.asker.id}", json={"attributes": {"region": region}})
+
+    await give(["west", " east", "west"])
+    assert (await boss.get("/api/me")).json()["user"]["attributes"] == {"region": ["west", "east"]}
+    for bad in (
+        [""],
+        [["west"]],
+        ["x" * 201],
+        [str(n) for n in range(201)],
+        [f"{n:0200}" for n in range(21)],
+    ):
+        assert (await give(bad)).status_code == 422

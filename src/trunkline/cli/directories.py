@@ -67,6 +67,8 @@ def _cell(value: Any) -> str:
     if isinstance(value, float):
         return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d}"
     if isinstance(value, dict):
-        value = " ".join(f"{name}={text}" for name, text in value.items())
+        value = " ".join(f"{name}={_cell(item)}" for name, item in value.items())
+    if isinstance(value, list):
+        value = ",".join(value)
     text = "yes" if value is True else str(value or "-")
     return text if text.isprintable() else repr(text)  # a user's text must not drive the terminal

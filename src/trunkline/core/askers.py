@@ -5,6 +5,8 @@ from dataclasses import dataclass, field
 
 ADMIN = "admin"
 
+Attribute = str | list[str]
+
 
 @dataclass(frozen=True, slots=True)
 class Asker:
@@ -14,7 +16,8 @@ class Asker:
     tenant: str | None = None
     email: str | None = None
     role: str | None = None
-    attributes: Mapping[str, str] = field(default_factory=dict)
+    attributes: Mapping[str, Attribute] = field(default_factory=dict)
+    """Each is one value or a list of them. `values_of` reads both alike."""
     token: str | None = field(default=None, repr=False, compare=False)
     """The user's own bearer token, where they signed in with one and it may be forwarded."""
     key_id: str | None = field(default=None, compare=False)
@@ -23,6 +26,11 @@ class Asker:
     def has_role(self, *roles: str) -> bool:
         """Whether the user has one of these roles. An admin has them all."""
         return self.role == ADMIN or self.role in roles
+
+    def values_of(self, attribute: str) -> list[str]:
+        """The values of one of the user's attributes. There are none if the user lacks it."""
+        given = self.attributes.get(attribute) or []
+        return [given] if isinstance(given, str) else [value for value in given if value]
 
 
 LOCAL_USER = Asker("local", tenant="default", email="local@localhost", role=ADMIN)

@@ -156,7 +156,7 @@ SPECIALISTS = tuple(_PLANS)
 """The shop's five, the stores' two, and triage, which a hub should offer only to staff who name it."""
 
 
-def about_user(asker: Asker) -> dict[str, str | None]:
+def about_user(asker: Asker) -> dict[str, object]:
     """Facts for a language model, which save it a tool call."""
     name = next((user.name for user in USERS if user.email == asker.email), None)
     return {"name": name, "role": asker.role, **asker.attributes, "today": today().isoformat()}

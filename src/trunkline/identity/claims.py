@@ -19,6 +19,9 @@ def claims_of(asker: Asker) -> Json:
 def asker_in(claims: Any, token: str | None = None) -> Asker:
     if isinstance(claims, dict) and isinstance(attributes := claims.get("attributes", {}), dict):
         known = {name: claims[name] for name in ("tenant", "email", "role") if name in claims}
-        if all(isinstance(each, str) for each in (claims.get("sub"), *known.values(), *attributes.values())):
+        texts = [claims.get("sub"), *known.values()]
+        for value in attributes.values():
+            texts += value if isinstance(value, list) else [value]
+        if all(isinstance(text, str) for text in texts):
             return Asker(f"hub:{claims['sub']}", attributes=attributes, token=token, **known)
     raise Unauthenticated("The hub's token does not describe a user in the way that its extension specifies.")

@@ -6,7 +6,7 @@ from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
-from trunkline.core.askers import Asker
+from trunkline.core.askers import Asker, Attribute
 from trunkline.core.errors import Failed, Unauthenticated
 from trunkline.core.events import Failure, Json
 from trunkline.core.settings import Settings
@@ -15,6 +15,10 @@ from trunkline.net.caching import Expiring
 from trunkline.net.http import Http, origin_of
 from trunkline.net.oauth import discovered, fetch_json
 from trunkline.net.urls import WebUrl, canonical, is_web_url
+
+
+class IncompleteToken(Unauthenticated):
+    """The token is genuine, but lacks a claim that the hub depends on."""
 
 
 class ClaimNames(Settings):
@@ -98,19 +102,22 @@ class Issuer:
         tenant = settings.tenant
         if names.tenant:
             if len(tenants := _values(claims, names.tenant)) != 1:
-                raise Unauthenticated(f"The token does not name one tenant in its {names.tenant!r} claim.")
+                raise IncompleteToken(f"The token does not name one tenant in its {names.tenant!r} claim.")
             tenant = tenants[0]
         roles = _values(claims, names.role) if names.role else []
         if settings.roles:
             roles = [role for value, role in settings.roles.items() if value in roles]
         emails = [] if claims.get("email_verified") in (False, "false") else _values(claims, names.email)
-        attributes = {name: ",".join(_values(claims, claim)) for name, claim in names.attributes.items()}
+        attributes: dict[str, Attribute] = {}
+        for name, claim in names.attributes.items():
+            if values := _values(claims, claim):
+                attributes[name] = values if len(values) > 1 else values[0]
         return Asker(
             f"jwt:{quote(settings.issuer.rstrip('/'))}:{quote(tenant)}:{claims['sub']}",
             tenant,
             emails[0] if emails else None,
             roles[0] if roles else settings.default_role,
-            {name: value for name, value in attributes.items() if value},
+            attributes,
             token,
         )
 
@@ -119,10 +126,27 @@ def _values(claims: Json, name: str) -> list[str]:
     found: Any = claims
     for step in [name] if name in claims else name.split("."):  # some claims are named by a URL
         found = found.get(step) if isinstance(found, dict) else None
+    if _left_out(claims, name, found):
+        raise IncompleteToken(
+            f"The identity provider left the {name!r} claim out of the token (an overage), so the hub cannot "
+            "tell what you may do. Microsoft Entra does that for someone in more than 200 groups. An admin "
+            "can have it send only the groups assigned to the application, or use app roles."
+        )
     values = found if isinstance(found, list) else [found]
     return [
         text for each in values if isinstance(each, str | int) and (text := str(each)) and "\0" not in text
     ]
+
+
+def _left_out(claims: Json, name: str, found: Any) -> bool:
+    """Whether the token has a marker in the claim's place, which does not mean that it has no values."""
+    elsewhere = claims.get("_claim_names")  # OpenID Connect Core, section 5.6.2
+    sources = claims.get("_claim_sources")
+    if found:  # Entra's reference also shows the name of the source as the claim's own value
+        return isinstance(found, str) and isinstance(sources, dict) and found in sources
+    if isinstance(elsewhere, dict) and (name in elsewhere or name.partition(".")[0] in elsewhere):
+        return True
+    return name == "groups" and claims.get("hasgroups") in (True, "true")
 
 
 class TokenVerifier:

@@ -6,14 +6,21 @@ from urllib.parse import unquote
 from starlette.requests import Request
 
 from trunkline.core.askers import LOCAL_USER, Asker
-from trunkline.core.errors import Unauthenticated
+from trunkline.core.errors import TrunklineError, Unauthenticated
 from trunkline.hub.hub import Hub
 from trunkline.server.cookies import get_cookie
 from trunkline.server.origins import check_local, check_same_origin
 
 SAMPLE_HEADER = "Trunkline-Sample-User"
+EXPECTED_HEADER = "Trunkline-Expected-User"
 
 Via = Literal["local", "key", "token", "session", "sample"]
+
+
+class UserChanged(TrunklineError):
+    """A page shows one user, but the browser's cookies have since become another's."""
+
+    status = 412
 
 
 def hub_of(request: Request) -> Hub:
@@ -37,14 +44,23 @@ async def identify(request: Request) -> tuple[Asker, Via] | None:
             raise Unauthenticated("That is not an API key of this hub, or a token from an issuer it trusts.")
     elif (secret := get_cookie(request, "session")) and (user := await accounts.by_session(secret)):
         check_same_origin(request)
-        return user, "session"
+        return _as_expected(request, user), "session"
     if not accounts.guests:
         return None
     check_local(request)
     if (named := request.headers.get(SAMPLE_HEADER)) and named not in accounts.guests:
         raise Unauthenticated(f"There is no such sample user. There are: {', '.join(accounts.guests)}.")
     chosen = accounts.guests.get(named or unquote(get_cookie(request, "sample")))
-    return (chosen or accounts.guests[accounts.default_guest])[0], "sample"
+    return _as_expected(request, (chosen or accounts.guests[accounts.default_guest])[0]), "sample"
+
+
+def _as_expected(request: Request, user: Asker) -> Asker:
+    expected = unquote(request.headers.get(EXPECTED_HEADER, "")) or request.query_params.get("expected_user")
+    if expected and expected != user.id:
+        raise UserChanged(
+            "This browser is now signed in as someone else, so nothing was done. Reload the page."
+        )
+    return user
 
 
 async def authenticate(request: Request) -> Asker:

@@ -18,10 +18,14 @@ AttributesOption = Annotated[
 ]
 
 
-def _attributes(given: list[str] | None) -> dict[str, str]:
-    if any("=" not in each for each in given or ()):
-        raise typer.BadParameter("write it as NAME=VALUE.", param_hint="--attribute")
-    return {name.strip(): value for name, _, value in (each.partition("=") for each in given or ())}
+def _attributes(given: list[str] | None) -> dict[str, str | list[str]]:
+    values: dict[str, list[str]] = {}
+    for each in given or ():
+        name, sign, value = each.partition("=")
+        if not sign:
+            raise typer.BadParameter("write it as NAME=VALUE.", param_hint="--attribute")
+        values.setdefault(name.strip(), []).append(value)
+    return {name: listed if len(listed) > 1 else listed[0] for name, listed in values.items()}
 
 
 async def _link(directory: "Directory", config: "Config", tenant: str, user: str) -> str:

@@ -6,11 +6,14 @@ from typing import Annotated, Any
 import orjson
 from pydantic import AfterValidator, BaseModel, Field, StrictBool
 
-from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.askers import LOCAL_USER, Asker, Attribute
 from trunkline.core.events import Json
 
 DEFAULT_TENANT = str(LOCAL_USER.tenant)
 DEFAULT_ROLE = "user"
+MAX_VALUE_CHARACTERS = 200
+MAX_VALUES = 200
+MAX_CHARACTERS = 4000
 
 
 def login_for(email: str) -> str:
@@ -36,12 +39,27 @@ def _email(text: str) -> str:
     return login
 
 
+def _attribute(given: Attribute) -> Attribute:
+    if any(len(value) > MAX_VALUE_CHARACTERS for value in ([given] if isinstance(given, str) else given)):
+        raise ValueError(f"a value has at most {MAX_VALUE_CHARACTERS} characters")
+    return _line(given) if isinstance(given, str) else list(dict.fromkeys(map(_line, given)))
+
+
+def _fitting_a_header(attributes: dict[str, Attribute]) -> dict[str, Attribute]:
+    """Attributes travel to agents in a header, whose size servers limit."""
+    values = [value for name in attributes for value in Asker("", attributes=attributes).values_of(name)]
+    if len(values) > MAX_VALUES or sum(map(len, values)) > MAX_CHARACTERS:
+        raise ValueError(f"together they have at most {MAX_VALUES} values and {MAX_CHARACTERS:,} characters")
+    return attributes
+
+
 Email = Annotated[str, Field(max_length=254), AfterValidator(_email)]
 Name = Annotated[str, Field(max_length=100), AfterValidator(_line)]
 Word = Annotated[str, Field(max_length=64), AfterValidator(_word)]
-# They travel to agents in a header, whose size servers limit.
 Attributes = Annotated[
-    dict[Word, Annotated[str, Field(max_length=200), AfterValidator(_line)]], Field(max_length=20)
+    dict[Word, Annotated[Attribute, AfterValidator(_attribute)]],
+    Field(max_length=20),
+    AfterValidator(_fitting_a_header),
 ]
 
 
@@ -50,7 +68,7 @@ class NewUser(BaseModel, extra="forbid"):
     role: Word = DEFAULT_ROLE
     """`admin`, or any other word."""
     attributes: Attributes = Field(default_factory=dict)
-    """Facts for agents, such as a team or a region."""
+    """Facts for agents, such as a team or a region. Each is one value or a list of them."""
 
 
 class UserChange(BaseModel, extra="forbid"):

@@ -14,7 +14,7 @@ from trunkline.hub.accounts.directory import Directory
 from trunkline.hub.accounts.people import as_asker, login_for
 from trunkline.hub.accounts.sessions import Session, Sessions, Visitor
 from trunkline.hub.services import Services
-from trunkline.identity.issuers import ProviderSettings, TokenVerifier
+from trunkline.identity.issuers import IncompleteToken, ProviderSettings, TokenVerifier
 from trunkline.identity.jwts import unverified
 from trunkline.identity.oidc import OidcSignIn
 from trunkline.net.urls import canonical
@@ -57,7 +57,7 @@ class Providers:
                 try:
                     claimed = await verifier.verify(token)
                 except Unauthenticated as error:  # the issuer may be listed again, with another audience
-                    refusal = error
+                    refusal = refusal if isinstance(refusal, IncompleteToken) else error
                     continue
                 known = partial(_unchanged, settings=settings, claimed=claimed)
                 return await self._directory.recognise(
@@ -89,7 +89,7 @@ def _issuer_of(token: str) -> str | None:
 
 def _addresses(claimed: Asker) -> Json:
     email = login_for(claimed.email or "") or None
-    verified = claimed.attributes.get(_VERIFIED, "").lower() == "true"
+    verified = str(claimed.attributes.get(_VERIFIED)).lower() == "true"
     return {"email": email, "login": email if verified else None}
 
 
@@ -127,7 +127,8 @@ def _settle(connection: Connection, settings: ProviderSettings, claimed: Asker) 
     issuer = Asker(settings.issuer, claimed.tenant)
     user = users.find_user(connection, subject=claimed.id) or _first_visit(connection, issuer, claimed)
     if changes := _changes(connection, user, settings, claimed):
-        audit.record(connection, issuer, "user.changed", user.email or user.id, **changes)
+        before = {"previous_role": user.role} if "role" in changes else {}
+        audit.record(connection, issuer, "user.changed", user.email or user.id, **changes, **before)
         if "attributes" in changes:
             changes["attributes"] = encode(changes["attributes"])
         user = users.change_user(connection, user, **changes)

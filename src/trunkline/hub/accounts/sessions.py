@@ -1,6 +1,7 @@
 """Signing in to a session, by password or by a one-time link."""
 
 import hmac
+import logging
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,6 +18,8 @@ from trunkline.hub.services import Services
 from trunkline.identity.vault import CannotUnseal
 from trunkline.store import audit, passes, users
 from trunkline.store.threads import AnyRow
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
@@ -128,7 +131,8 @@ class Sessions:
     async def _fitting(self, login: str, password: str, tenant: str | None, visitor: Visitor) -> list[AnyRow]:
         """The accounts that have this password. The work is the same whether or not there are any."""
         self.check_passwords_allowed()
-        cost = await self._guesses.take(login, visitor.address, self._known_in(visitor, login))
+        known_in = self._known_in(visitor, login)
+        cost = await self._guesses.take(login, visitor.address, known_in)
         hashed = await self._hasher.hash(login, password)
         found = await self._database.read(lambda db: users.with_login(db, login))
         named = [user for user in found if tenant in (None, user.tenant) and not user.disabled]
@@ -137,18 +141,22 @@ class Sessions:
         if fitting and len(fitting) == sum(bool(user.password_hash) for user in named):
             await self._guesses.give_back(cost)
         elif not fitting and named:
-            self._services.spawn(self._record_refusal(named, visitor))
+            self._services.spawn(self._record_refusal(found, tenant or known_in, visitor))
         return fitting
 
-    async def _record_refusal(self, named: Sequence[AnyRow], visitor: Visitor) -> None:
-        # Any admin can add any e-mail, and must not learn from that where another tenant's user is.
-        address = visitor.address if len(named) == 1 else None
-
-        def write(connection: Connection) -> None:
-            for user in named:
-                audit.record(connection, as_asker(user), "session.refused", user.login, address=address)
-
-        await self._database.write(write)
+    async def _record_refusal(self, accounts: Sequence[AnyRow], tenant: str | None, visitor: Visitor) -> None:
+        """Only the tenant that was meant is told: any admin can add any e-mail, and choose its password."""
+        in_use = [user for user in accounts if user.password_hash or user.subject]
+        meant = [user for user in in_use if tenant in (None, user.tenant)]
+        if len(meant) > 1:
+            log.warning(
+                "A wrong password came from %r for %r, in no one tenant", visitor.address, meant[0].login
+            )
+        elif meant and not meant[0].disabled:
+            user = as_asker(meant[0])
+            await self._database.write(
+                lambda db: audit.record(db, user, "session.refused", meant[0].login, address=visitor.address)
+            )
 
     def _known_in(self, visitor: Visitor, login: str) -> str | None:
         """The tenant in which this browser has signed in with this e-mail before."""

@@ -127,6 +127,7 @@ async def sign_in(request: Request, body: Credentials) -> Response:
 async def sign_out(request: Request) -> Response:
     check_same_origin(request)
     if secret := get_cookie(request, "session"):
+        await identify(request)  # a tab that was left open must not end a later user's session
         await hub_of(request).accounts.sessions.close(secret)
     set_cookie(request, response := Response(status_code=204), "session", "", 0)
     return response
@@ -144,6 +145,12 @@ async def use_link(request: Request, body: Setup) -> Response:
     sessions = hub_of(request).accounts.sessions
     session = await sessions.with_link(body.token, body.password, body.email, body.tenant, _visitor(request))
     return _signed_in(request, session)
+
+
+@router.get("/auth/changed", include_in_schema=False)
+async def user_changed() -> Response:
+    text = "This browser is now signed in as someone else. This tab did nothing in their name."
+    return notice("The user has changed", text)
 
 
 @router.get("/auth/oidc/{provider}", status_code=303)

@@ -66,8 +66,8 @@ export function checkInput(label, checked, hint, disabled = false) {
   return { element, read: () => control.checked };
 }
 
-/** Rows of a name and a value, read as an object. A blank value reads as null. */
-export function pairsInput(noun, pairs, valueAttributes = {}) {
+/** Rows of a name and a value, read as an object. A blank value reads as null. With `lists`, a name may be repeated. */
+export function pairsInput(noun, pairs, valueAttributes = {}, { lists = false } = {}) {
   function row([name, value]) {
     const remove = () => {
       element.remove();
@@ -90,10 +90,12 @@ export function pairsInput(noun, pairs, valueAttributes = {}) {
   function read() {
     const given = [...rows.children].map(({ children: [name, value] }) => [name.value.trim(), value.value || null]);
     const twice = given.find(([name], at) => given.findIndex(([other]) => other === name) < at);
-    if (twice) throw mistake(`The ${noun} “${twice[0]}” is there twice.`);
-    return Object.fromEntries(given);
+    if (twice && !lists) throw mistake(`The ${noun} “${twice[0]}” is there twice.`);
+    const valuesOf = (name) => given.filter(([other]) => other === name).map(([, value]) => value);
+    return Object.fromEntries(given.map(([name, value]) => [name, valuesOf(name).length > 1 ? valuesOf(name) : value]));
   }
-  const rows = h(".stack.tight.optional", Object.entries(pairs).map(row));
+  const rowsOf = ([name, value]) => [value].flat().map((each) => row([name, each]));
+  const rows = h(".stack.tight.optional", Object.entries(pairs).flatMap(rowsOf));
   const add = button(`Add ${noun}`, () => $("input", rows.appendChild(row([]))).focus(), {
     kind: "small",
     icon: "plus",

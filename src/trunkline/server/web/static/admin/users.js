@@ -21,10 +21,10 @@ const showLink = (user, link) =>
   );
 
 function detailInputs(user) {
-  const attributes = pairsInput("attribute", user.attributes, { required: true });
+  const attributes = pairsInput("attribute", user.attributes, { required: true }, { lists: true });
   attributes.element.prepend(
     h("h3", "Attributes"),
-    muted("Facts such as a team or a region, for agents that are told who is asking."),
+    muted("Facts such as a team or a region, for agents that are told who is asking. Repeat a name to give it several values."),
   );
   const hint = "admin, or any other word. An agent can be kept to certain roles.";
   return { role: textInput("Role", user.role, hint, { required: true }), attributes };
@@ -101,7 +101,7 @@ function row(user, me) {
     h(
       ".stack.tight",
       h(".row", h("span.name.truncate", nameOf(user)), own && badge("You", "accent")),
-      chips(Object.entries(user.attributes).map((pair) => pair.join(": "))),
+      chips(Object.entries(user.attributes).map(([name, value]) => `${name}: ${[value].flat().join(", ")}`)),
     ),
     user.role,
     statusOf(user),

@@ -1,6 +1,6 @@
 // The account dialog: a person's own keys, password and data.
 
-import { api } from "./api.js";
+import { api, asShownUser } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { dialog } from "./overlays.js";
 import { newPasswordField } from "./passwords.js";
@@ -25,12 +25,12 @@ function password() {
 }
 
 export function openAccount({ user, via, has_password }) {
-  const attributes = Object.entries(user.attributes).map(([name, value]) => [name, String(value)]);
+  const attributes = Object.entries(user.attributes).map(([name, value]) => [name, [value].flat().join(", ")]);
   const content = [
     facts([["Email", user.email], ["Role", user.role], ["Tenant", user.tenant], ...attributes]),
     has_password && password(),
     via === "session" && elsewhere("API keys", "A key lets a program use the hub as you.", { href: "/admin/keys" }, "key", "Manage keys"),
-    elsewhere("Your data", "All your chats, as one file.", { href: "/api/me/export", download: true }, "download", "Export"),
+    elsewhere("Your data", "All your chats, as one file.", { href: asShownUser("/api/me/export"), download: true }, "download", "Export"),
   ];
   dialog("Account", content, "wide");
 }

@@ -10,14 +10,22 @@ export class ApiError extends Error {
 
 export const unreachable = () => new ApiError("The hub cannot be reached. Check your connection.", 0);
 
+// Tabs share their cookies, so each request names the user whom this page shows, and the hub refuses it for any other.
+let shownUser;
+
+/** The same for a link, which can carry no header. */
+export const asShownUser = (path) => withQuery(path, { expected_user: shownUser?.id });
+
 /** A successful response. When the session has ended, the person is sent to sign in. */
 export async function request(method, path, body, { headers = {}, signal } = {}) {
   if (body !== undefined) headers = { ...headers, "Content-Type": "application/json" };
+  if (shownUser) headers = { ...headers, "Trunkline-Expected-User": encodeURIComponent(shownUser.id) };
   const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
   const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch(
     (error) => Promise.reject(signal?.aborted ? error : unreachable()),
   );
   if (response.ok) return response;
+  if (response.status === 412) location.replace("/auth/changed");
   // A wrong password is a 401 too.
   if (response.status === 401 && !/^\/api\/(session|setup|me)\b/.test(path)) {
     location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);
@@ -53,7 +61,13 @@ export const api = {
 let asked;
 /** The reply of GET /api/me, which is asked for once. */
 export const whoAmI = () =>
-  (asked ??= api.get("/api/me").catch((error) => {
-    asked = null;
-    throw error;
-  }));
+  (asked ??= api.get("/api/me").then(
+    (me) => {
+      shownUser = me.user;
+      return me;
+    },
+    (error) => {
+      asked = null;
+      throw error;
+    },
+  ));
