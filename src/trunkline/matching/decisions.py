@@ -63,9 +63,13 @@ class Reading(NamedTuple):
 class Judge:
     """Decides about one message. Items and skills are known by their positions."""
 
-    def __init__(self, fleet: "Fleet", scores: Callable[[str], "Vectors"], scale: Scale) -> None:
-        self._fleet, self._scores, self._verbs = fleet, scores, fleet.verbs
-        self._floor = scale.floor + scale.crowding * math.log2(min(len(fleet.skills), CROWDED))
+    def __init__(
+        self, fleet: "Fleet", scores: Callable[[str], "Vectors"], scale: Scale, verbs: set[str]
+    ) -> None:
+        self.verbs = verbs
+        self._fleet = fleet
+        self._scores = scores
+        self._floor = scale.floor + scale.crowding * math.log2(min(len(fleet.chosen), CROWDED))
         self._margin = scale.margin
         self._readings: dict[str, Reading] = {}
 
@@ -73,7 +77,7 @@ class Judge:
         if text not in self._readings:
             scores = self._scores(text)
             best = int(scores.argmax())
-            self._readings[text] = Reading(text, scores, best, self._fleet.owners[best], float(scores[best]))
+            self._readings[text] = Reading(text, scores, best, self._fleet.owner(best), float(scores[best]))
         return self._readings[text]
 
     def by_item(self, text: str) -> "Vectors":
@@ -94,7 +98,7 @@ class Judge:
         # A tag never outweighs what a message means, but it is better than nothing.
         if tagged := self._fleet.tagged(message):
             skill = max(tagged, key=lambda skill: best.skills[skill])
-            return [best._replace(skill=skill, item=self._fleet.owners[skill], score=self._floor)]
+            return [best._replace(skill=skill, item=self._fleet.owner(skill), score=self._floor)]
         return []
 
     def _stays(self, message: str, best: Reading, previous: int) -> bool:
@@ -102,14 +106,14 @@ class Judge:
         if is_elliptical(message):
             # It names only a thing, which another card's examples may mention by chance.
             return bool(best.score - max(held, self._floor) < 2.5 * self._margin)
-        follows = points_back(message) or len(words(message)) < 4 or not is_request(message, self._verbs)
+        follows = points_back(message) or len(words(message)) < 4 or not is_request(message, self.verbs)
         if not follows:
             return bool(held >= max(best.score - self._margin / 2, self._floor - self._margin))
         return bool(best.score < self._floor + self._margin or best.score - held < 1.5 * self._margin)
 
     def _requests(self, message: str) -> list[Reading]:
         """Each clause that is a request of its own, with any clauses around it that are not."""
-        found = clauses(message, self._verbs)
+        found = clauses(message, self.verbs)
         heads: list[Reading] = []
         spans: list[tuple[int, int]] = []
         for clause in found:
@@ -126,10 +130,10 @@ class Judge:
         return [head._replace(text=message[a:b].strip()) for head, (a, b) in zip(heads, spans, strict=False)]
 
     def _weight(self, reading: Reading) -> tuple[bool, float]:
-        return is_request(reading.text, self._verbs), reading.score
+        return is_request(reading.text, self.verbs), reading.score
 
     def _differ(self, first: Reading, second: Reading, between: Break) -> bool:
-        requests = is_request(first.text, self._verbs) and is_request(second.text, self._verbs)
+        requests = is_request(first.text, self.verbs) and is_request(second.text, self.verbs)
         if first.skill == second.skill:
             # "Track order 5 and track order 7", but not a request that is said twice.
             repeats = opening(first.text) == opening(second.text) and not points_back(second.text)
@@ -148,5 +152,5 @@ class Judge:
         best, scores = self.read(message), self.by_item(message)
         # The floor stands in for the agents that a small fleet lacks.
         scores[best.item] = self._floor
-        lead = CERTAIN_LEAD if self._fleet.skills[best.skill].examples else CERTAIN_LEAD_WITHOUT_EXAMPLES
+        lead = CERTAIN_LEAD if self._fleet.skill(best.skill).examples else CERTAIN_LEAD_WITHOUT_EXAMPLES
         return best.item if best.score >= CERTAIN_SCORE and best.score - scores.max() >= lead else None

@@ -1,25 +1,19 @@
 """Matching messages against one set of candidates."""
 
 import asyncio
-import threading
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
+from typing import TYPE_CHECKING, Generic, TypeVar
 
+from trunkline.core.blocking import compute
 from trunkline.core.cards import Skill
+from trunkline.matching.sharing import Candidate, Layout, WordsOf
 from trunkline.matching.text import MAX_CHARACTERS, bounded, texts_of
 
 if TYPE_CHECKING:
     from trunkline.matching.fleet import Fleet
     from trunkline.matching.matcher import Matcher
     from trunkline.matching.semantic import SemanticScorer
-
-
-class Candidate(Protocol):
-    """Hashed by identity. If it has a `name`, that is matched too."""
-
-    @property
-    def skills(self) -> Sequence[Skill]: ...
 
 
 T = TypeVar("T", bound=Candidate)
@@ -55,46 +49,51 @@ class Overlap(Generic[T]):
 class Index(Generic[T]):
     """Get one from `Matcher.index`. The work is done off the event loop."""
 
-    def __init__(self, matcher: "Matcher", items: Sequence[T]) -> None:
+    def __init__(self, matcher: "Matcher", items: Sequence[T], layout: Layout) -> None:
         self.items = items
-        self.skills = [item.skills for item in items]
+        self.layout = layout
         self._matcher = matcher
-        self._positions = {item: position for position, item in enumerate(items)}
-        self._fleet: Fleet | None = None
-        self._lock = threading.Lock()
+        self._words: dict[WordsOf, frozenset[str]] = {}
 
-    def _load(self) -> "Fleet":
-        from trunkline.matching.fleet import Fleet
+    @property
+    def skills(self) -> Sequence[Sequence[Skill]]:
+        return self.layout.groups
 
-        with self._lock:
-            self._fleet = self._fleet or Fleet(
-                [getattr(item, "name", "") for item in self.items], self.skills
-            )
-        return self._fleet
+    def words(self, words_of: WordsOf) -> frozenset[str]:
+        """All that a function gives for the items' skills. It is cached, so pass the same function."""
+        if words_of not in self._words:
+            self._words[words_of] = self.layout.words(words_of)
+        return self._words[words_of]
 
     async def _ready(self) -> "tuple[Fleet, SemanticScorer | None]":
         """The skills, with their embeddings if those are there or should be waited for."""
-        fleet = self._fleet or await asyncio.to_thread(self._load)
+        fleet = self.layout.fleet or await compute(self.layout.build)
         if not (encoder := self._matcher.encoder):
             return fleet, None
-        building, quick = fleet.embed(encoder)
-        if not building.done() and (quick or self._matcher.patient):
-            await asyncio.wrap_future(building)
-        return fleet, building.result() if building.done() else None
+        from trunkline.matching.semantic import SemanticScorer, meanings_of
+
+        jobs = [corpus.embed(encoder) for corpus in fleet.corpora]
+        for building, quick in jobs:
+            if not building.done():
+                if not (quick or self._matcher.patient):
+                    return fleet, None
+                await asyncio.wrap_future(building)
+        parts = [building.result() for building, _ in jobs]
+        return fleet, SemanticScorer(meanings_of(encoder), parts, fleet.chosen)
 
     async def rank(self, message: str) -> list[Match[T]]:
         """Every item, best first."""
         if not self.items:
             return []
         fleet, semantic = await self._ready()
-        ranked = await asyncio.to_thread(fleet.rank, semantic, bounded(message))
+        ranked = await compute(fleet.rank, semantic, bounded(message))
         return [Match(self.items[item], score, skill) for item, score, skill in ranked]
 
     async def nearest_example(self, message: str, skill: Skill) -> str:
         """Why a skill matched: its example, or else its description, that is most like the message."""
         texts = texts_of(skill)
         texts = texts[1:] or texts
-        scores = await asyncio.to_thread(self._matcher.similarities, message, texts)
+        scores = await compute(self._matcher.similarities, message, texts)
         return texts[scores.index(max(scores))]
 
     async def shortlist(self, message: str, count: int) -> list[T]:
@@ -102,7 +101,7 @@ class Index(Generic[T]):
         if not self.items:
             return []
         fleet, semantic = await self._ready()
-        found = await asyncio.to_thread(fleet.shortlist, semantic, bounded(message), count)
+        found = await compute(fleet.shortlist, semantic, bounded(message), count)
         return [self.items[item] for item in found]
 
     async def choose(self, message: str, previous: T | None = None) -> list[Choice[T]]:
@@ -113,10 +112,10 @@ class Index(Generic[T]):
         if not self.items or not (text := bounded(message)):
             return []
         fleet, semantic = await self._ready()
-        before = None if previous is None else self._positions.get(previous)
+        before = self.items.index(previous) if previous is not None and previous in self.items else None
         # A message that is too long to read whole is not divided, since its middle would be lost.
         whole = len(message) > MAX_CHARACTERS
-        found = await asyncio.to_thread(lambda: fleet.judge(semantic).choose(text, before))
+        found = await compute(lambda: fleet.judge(semantic, text).choose(text, before))
         if whole:
             found = list({reading.item: reading for reading in found}.values())
         return [
@@ -134,7 +133,8 @@ class Index(Generic[T]):
         if not self.items or not self._matcher.encoder or (previous is None and not first_turn):
             return None
         fleet, semantic = await self._ready()
-        found = await asyncio.to_thread(fleet.judge(semantic).certain, bounded(message)) if semantic else None
+        text = bounded(message)
+        found = await compute(lambda: fleet.judge(semantic, text).certain(text)) if semantic else None
         item = None if found is None else self.items[found]
         return item if item is previous or (first_turn and previous is None) else None
 
@@ -143,8 +143,8 @@ class Index(Generic[T]):
         if not self.items:
             return []
         fleet, semantic = await self._ready()
-        items, owners, skills = self.items, fleet.owners, fleet.skills
+        items, owner, skill = self.items, fleet.owner, fleet.skill
         return [
-            Overlap(items[owners[first]], items[owners[second]], score, skills[first], skills[second])
-            for score, first, second in await asyncio.to_thread(fleet.overlaps, semantic, limit)
+            Overlap(items[owner(first)], items[owner(second)], score, skill(first), skill(second))
+            for score, first, second in await compute(fleet.overlaps, semantic, limit)
         ]

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary
 from zlib import crc32
 
 import numpy as np
@@ -54,8 +54,8 @@ class _Profile:
         return cls(np.fromiter(total, np.uint32), np.fromiter(total.values(), np.float32))
 
 
-# Each lasts as long as a scorer uses it, so a changed fleet reads only its new skills.
-_profiles: WeakValueDictionary[Skill, _Profile] = WeakValueDictionary()
+# Each lasts as long as its skill, so a changed fleet reads only its new skills.
+_profiles: WeakKeyDictionary[Skill, _Profile] = WeakKeyDictionary()
 
 
 def _profile(skill: Skill) -> _Profile:
@@ -65,38 +65,83 @@ def _profile(skill: Skill) -> _Profile:
     return _profiles.setdefault(skill, _Profile.of(f"{summary} {bounded(' '.join(skill.tags))}", *examples))
 
 
-class LexicalScorer:
-    def __init__(self, skills: Sequence[Skill]) -> None:
-        self._profiles = [_profile(skill) for skill in skills]
-        features = np.concatenate([profile.features for profile in self._profiles])
+def _rarity(holders: NDArray[np.intp], skills: int) -> NDArray[np.float64]:
+    return np.log1p(skills / np.maximum(holders, 1))
+
+
+class Postings:
+    """For each feature, the skills that have it and its weight in each."""
+
+    def __init__(self, skills: Sequence[Skill], beside: "LexicalScorer | None" = None) -> None:
+        """The skills of `beside` count too, in judging how rare a feature is."""
+        self.size = len(skills)
+        profiles = [_profile(skill) for skill in skills]
+        features = np.concatenate([profile.features for profile in profiles])
         order = features.argsort()
         self._features = features[order]
-        sizes = [len(profile.features) for profile in self._profiles]
-        self._owners = np.repeat(np.arange(len(skills), dtype=np.int32), sizes)[order]
-        holders = np.unique(self._features, return_counts=True)[1]
-        weights = np.concatenate([profile.weights for profile in self._profiles])[order]
-        weights *= np.repeat(self._rarity(holders), holders)
+        sizes = [len(profile.features) for profile in profiles]
+        self._owners = np.repeat(np.arange(self.size, dtype=np.int32), sizes)[order]
+        distinct, holders = np.unique(self._features, return_counts=True)
+        if beside:
+            rarity = _rarity(holders + beside.holders(distinct), self.size + beside.size)
+        else:
+            rarity = _rarity(holders, self.size)
+        weights = np.concatenate([profile.weights for profile in profiles])[order]
+        weights *= np.repeat(rarity, holders)
         weights /= np.bincount(self._owners, weights * weights)[self._owners] ** 0.5
         self._weights = weights
 
-    def _rarity(self, holders: NDArray[np.intp]) -> NDArray[np.float64]:
-        return np.log1p(len(self._profiles) / np.maximum(holders, 1))
+    def holders(self, features: NDArray[np.uint32], counted: NDArray[np.bool_]) -> NDArray[np.intp]:
+        """For each feature, how many of the counted skills have it."""
+        rows, counts = self._rows(features)
+        if counted.all():
+            return counts
+        wanted = np.repeat(np.arange(len(features)), counts)
+        return np.bincount(wanted[counted[self._owners[rows]]], minlength=len(features))
+
+    def products(self, features: NDArray[np.uint32], weights: NDArray[np.float64]) -> NDArray[np.float32]:
+        rows, counts = self._rows(features)
+        products = self._weights[rows] * np.repeat(weights, counts)
+        return np.bincount(self._owners[rows], products, self.size).astype(np.float32)
+
+    def _rows(self, features: NDArray[np.uint32]) -> tuple[NDArray[np.intp], NDArray[np.intp]]:
+        starts = self._features.searchsorted(features)
+        counts = self._features.searchsorted(features, "right") - starts
+        return np.arange(counts.sum()) + np.repeat(starts - counts.cumsum() + counts, counts), counts
+
+
+class LexicalScorer:
+    """Scores some skills of postings that others use too, together with a few further skills."""
+
+    def __init__(self, postings: Postings, chosen: NDArray[np.int32], further: Sequence[Skill]) -> None:
+        """`chosen` holds positions among the skills of `postings`, followed by `further`."""
+        self._chosen = chosen
+        counted = np.zeros(postings.size, np.bool_)
+        counted[chosen[chosen < postings.size]] = True
+        self._parts = [(postings, counted)]
+        if further:
+            self._parts.append((Postings(further, self), np.ones(len(further), np.bool_)))
+
+    @property
+    def size(self) -> int:
+        return sum(int(counted.sum()) for _, counted in self._parts)
+
+    def holders(self, features: NDArray[np.uint32]) -> NDArray[np.intp]:
+        return np.asarray(sum(postings.holders(features, counted) for postings, counted in self._parts))
 
     def scores(self, text: str) -> NDArray[np.float32]:
-        """The cosine between the text and each skill."""
+        """The cosine between the text and each chosen skill."""
         asked = _Profile.of(text)
-        starts = self._features.searchsorted(asked.features)
-        holders = self._features.searchsorted(asked.features, "right") - starts
-        weights = asked.weights * self._rarity(holders)
+        weights = asked.weights * _rarity(self.holders(asked.features), len(self._chosen))
         weights /= np.linalg.norm(weights)
-        shared = np.arange(holders.sum()) + np.repeat(starts - holders.cumsum() + holders, holders)
-        products = self._weights[shared] * np.repeat(weights, holders)
-        return np.bincount(self._owners[shared], products, len(self._profiles)).astype(np.float32)
+        scores = [postings.products(asked.features, weights) for postings, _ in self._parts]
+        return np.concatenate(scores)[self._chosen]
 
 
 @lru_cache(8)
 def _scorer_of(texts: tuple[str, ...]) -> LexicalScorer:
-    return LexicalScorer([Skill("", text) for text in texts])
+    postings = Postings([Skill("", text) for text in texts])
+    return LexicalScorer(postings, np.arange(len(texts), dtype=np.int32), ())
 
 
 def similarities(query: str, texts: Sequence[str]) -> list[float]:

@@ -6,16 +6,17 @@ from concurrent.futures import Future
 from contextlib import suppress
 from functools import partial
 from typing import Any, Literal
+from weakref import WeakValueDictionary
 
 from trunkline.matching.background import in_background
 from trunkline.matching.encoder import Encoder, load
 from trunkline.matching.index import Choice, Index, Match, Overlap, T
+from trunkline.matching.sharing import Candidate, Layout, Layouts
 from trunkline.matching.text import bounded
 
 __all__ = ["DEFAULT_EMBEDDINGS", "Choice", "Index", "Match", "Matcher", "Overlap"]
 
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
-KEPT_INDEXES = 64
 
 _models: dict[str, Future[Encoder]] = {}
 
@@ -31,7 +32,8 @@ class Matcher:
         self.patient = False
         """Whether a query waits for a large fleet to be embedded, as it does after `prepare`."""
         self._model: Future[Encoder] | None = None
-        self._indexes: dict[tuple[Any, ...], Index[Any]] = {}
+        self._layouts = Layouts()
+        self._indexes: WeakValueDictionary[Layout, Index[Any]] = WeakValueDictionary()
 
     def start(self) -> None:
         """Begin to fetch and load the model, which the whole process shares."""
@@ -72,14 +74,15 @@ class Matcher:
 
     def index(self, candidates: Sequence[T]) -> Index[T]:
         """Cheap to call on every turn, for the same candidates or for slightly different ones."""
-        items = tuple(candidates)
-        index = self._indexes.pop(items, None)
-        if index is None or index.skills != [item.skills for item in items]:
-            index = Index(self, items)
-        self._indexes[items] = index
-        if len(self._indexes) > KEPT_INDEXES:
-            del self._indexes[next(iter(self._indexes))]
-        return index
+        layout = self._layouts.of(candidates)
+        return self._indexes.setdefault(layout, Index(self, tuple(candidates), layout))
+
+    def share(self, candidates: Sequence[Candidate]) -> None:
+        """Name the candidates that many indexes hold, so that their skills are prepared only once.
+
+        Any candidate whose `skills` is the same object as one of theirs counts as that one.
+        """
+        self._layouts.share(candidates)
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
         """How alike the query and each text are, up to 1. It blocks, and is safe to call from any thread."""

@@ -2,9 +2,9 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from itertools import accumulate
-from weakref import WeakValueDictionary
+from weakref import WeakKeyDictionary
 
 import numpy as np
 from numpy.typing import NDArray
@@ -51,8 +51,8 @@ class Meanings:
     def __init__(self, encoder: Encoder) -> None:
         self.recent = lru_cache(64)(encoder.encode)
         """One turn may match its message several times, and an edited skill keeps most of its texts."""
-        # Each lasts as long as a scorer uses it, so a changed fleet embeds only its new skills.
-        self.profiles: WeakValueDictionary[Skill, Profile] = WeakValueDictionary()
+        # Each lasts as long as its skill, so a changed fleet embeds only its new skills.
+        self.profiles: WeakKeyDictionary[Skill, Profile] = WeakKeyDictionary()
         self._vector = lru_cache(20_000)(lambda text: encoder.encode(text).vector)
 
     def profile(self, skill: Skill) -> Profile:
@@ -80,31 +80,47 @@ class Meanings:
 meanings_of = cache(Meanings)
 
 
+class Embedded:
+    """The profiles of one corpus."""
+
+    def __init__(self, profiles: Sequence[Profile]) -> None:
+        self.profiles = profiles
+        self.centres = np.stack([profile.centre for profile in profiles])
+        self.lengths = np.linalg.norm(self.centres, axis=1)
+
+
 class SemanticScorer:
-    def __init__(self, meanings: Meanings, profiles: Sequence[Profile]) -> None:
-        self._meanings, self._profiles = meanings, profiles
-        self._centres = np.stack([profile.centre for profile in profiles])
+    def __init__(self, meanings: Meanings, parts: Sequence[Embedded], chosen: NDArray[np.int32]) -> None:
+        """`chosen` holds positions among the skills of all `parts`, laid end to end."""
+        self._meanings = meanings
+        self._parts = parts
+        self._chosen = chosen
 
     def scores(self, text: str) -> NDArray[np.float32]:
         """Closeness to each skill's centre, refined for the best few by aligning token with token."""
         asked = self._meanings.recent(text)
         # vecdot stays on this thread, where a matrix product would wake a pool of spinning ones.
-        close: NDArray[np.float32] = np.vecdot(self._centres, asked.vector)
+        close = self._each([np.vecdot(part.centres, asked.vector) for part in self._parts])
         finalists = np.argsort(-close, kind="stable")[:FINALISTS].tolist()
-        aligned = _aligned(asked.tokens, [self._profiles[skill].tokens for skill in finalists])
+        aligned = _aligned(asked.tokens, [self._profile(skill).tokens for skill in finalists])
         support = np.full_like(close, aligned.min())
         support[finalists] = aligned
         for skill in finalists:
             # Examples that are about different things have no telling centre, so the nearest may count.
-            profile = self._profiles[skill]
+            profile = self._profile(skill)
             if profile.agreement < SCATTERED:
                 close[skill] = max(close[skill], _aligned(asked.vector[None], [profile.texts])[0])
         return (1 - TOKEN_SHARE) * close + TOKEN_SHARE * support
 
     def likeness(self, skill: int) -> NDArray[np.float32]:
         """The cosine between one skill and each."""
-        return np.asarray(np.vecdot(self._directions, self._directions[skill]))
+        direction = unit(self._profile(skill).centre)
+        return self._each([np.vecdot(part.centres, direction) / part.lengths for part in self._parts])
 
-    @cached_property
-    def _directions(self) -> NDArray[np.float32]:
-        return unit(self._centres)
+    def _each(self, by_part: Sequence[NDArray[np.float32]]) -> NDArray[np.float32]:
+        return np.concatenate(by_part)[self._chosen]
+
+    def _profile(self, skill: int) -> Profile:
+        first = self._parts[0].profiles
+        position = int(self._chosen[skill])
+        return first[position] if position < len(first) else self._parts[1].profiles[position - len(first)]

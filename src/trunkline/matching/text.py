@@ -28,6 +28,10 @@ def words(text: str) -> list[str]:
     return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
+def singulars(text: str) -> tuple[str, ...]:
+    return tuple(word.removesuffix("s") for word in words(text))
+
+
 def vocabulary(text: str) -> frozenset[str]:
     return frozenset(text.split())
 

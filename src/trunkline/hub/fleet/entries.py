@@ -1,10 +1,12 @@
 """What is said about an agent, under `agents:` in a config file or by a tenant's admin."""
 
 import re
+from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from trunkline.core.cards import Skill
 from trunkline.net.credentials import AuthSettings
 from trunkline.remote.settings import Link
 
@@ -46,6 +48,11 @@ class AgentEntry(Link):
     """How many calls it gets at once from one process. More are queued."""
     context_id: str | None = None
     """A template for its contextId, such as `ADK/{app}/{user}/{session}`. `{tenant}` is known too."""
+
+    @cached_property
+    def added_skills(self) -> tuple[Skill, ...]:
+        """The examples need not be alike, so each stands alone."""
+        return tuple(Skill(example, examples=(example,)) for example in self.examples)
 
     @model_validator(mode="before")
     @classmethod

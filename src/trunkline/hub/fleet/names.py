@@ -32,7 +32,11 @@ def name_for(card_name: str, url: str) -> str:
 
 def distinct(name: str, key: str, taken: Container[str]) -> str:
     """`taken` holds names as `spelled` gives them."""
-    return f"{name[: MAX_NAME - _SUFFIX]}-{key[-4:]}" if spelled(name) in taken else name
+    return suffixed(name, key) if spelled(name) in taken else name
+
+
+def suffixed(name: str, key: str) -> str:
+    return f"{name[: MAX_NAME - _SUFFIX]}-{key[-4:]}"
 
 
 def spelled(name: str) -> str:
@@ -52,8 +56,9 @@ def _words(text: str) -> tuple[str, ...]:
 class Names(Generic[T]):
     """Finds things by any spelling of their names: `Supply Chain Agent`, `supply_chain`, `supply-chain`."""
 
-    def __init__(self, named: Iterable[tuple[str, T]]) -> None:
-        """Earlier names win over later ones."""
+    def __init__(self, named: Iterable[tuple[str, T]], before: "Names[T] | None" = None) -> None:
+        """Earlier names win over later ones, and those of `before` come first."""
+        self._before = before
         pairs = [(words, item) for name, item in named if (words := _words(name))]
         pairs += [(words[:-1], item) for words, item in pairs if len(words) > 1 and words[-1] == "agent"]
         self._items = dict(reversed(pairs))
@@ -64,10 +69,11 @@ class Names(Generic[T]):
         ]
 
     def get(self, name: str) -> T | None:
-        return self._items.get(_words(name))
+        return (self._before and self._before.get(name)) or self._items.get(_words(name))
 
     def found_in(self, message: str) -> list[T]:
         words = _words(message)
         spans = (words[at : at + length] for length in self._lengths for at in range(len(words) - length + 1))
-        found = [self._items[span] for span in spans if span in self._items]
+        found = self._before.found_in(message) if self._before else []
+        found += [self._items[span] for span in spans if span in self._items]
         return list(dict.fromkeys(found + [item for name, item in self._unspaced if name in message]))

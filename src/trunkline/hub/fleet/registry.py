@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import random
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
@@ -14,7 +14,7 @@ from trunkline.core.imports import import_object
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember
-from trunkline.hub.fleet.rosters import FleetSettings, Listed, Roster, listing
+from trunkline.hub.fleet.rosters import FleetSettings, Listed, Roster, as_listed, listing
 from trunkline.hub.fleet.schemas import Allowance
 from trunkline.hub.services import Services
 from trunkline.specialist.agent import Specialist
@@ -50,6 +50,9 @@ class Registry:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._operators: dict[str, Member] = {}
+        self._listed: dict[str, Listed] = {}
+        """The operator's agents as last listed, which all tenants share."""
+        self._stale = False
         self._fleets: dict[str, Fleet] = {}
         self._keepers: dict[Member, asyncio.Task[None]] = {}
 
@@ -66,6 +69,7 @@ class Registry:
         self._swap(self._operators, members)
         self._operators = members
         self._all_changed()
+        self._operators_listed()
         for member in members.values():
             if isinstance(member, LocalMember):
                 await member.tried.wait()
@@ -108,11 +112,21 @@ class Registry:
     def listed(self, tenant: str, fleet: Fleet) -> list[Listed]:
         """All of a tenant's agents, whoever may ask them."""
         if fleet.listed is None:
-            fleet.listed = listing(self._members(tenant, fleet))
+            serving = (item for item in self._operators_listed() if _serves(item.member.entry, tenant))
+            fleet.listed = listing([*serving, *map(as_listed, fleet.members.values())])
         return fleet.listed
 
+    def _operators_listed(self) -> Iterable[Listed]:
+        if self._stale:
+            self._stale = False
+            self._listed = {
+                key: as_listed(member, self._listed.get(key)) for key, member in self._operators.items()
+            }
+            self._services.matcher.share([item for item in self._listed.values() if item.card])
+        return self._listed.values()
+
     def _members(self, tenant: str, fleet: Fleet) -> list[Member]:
-        serving = [m for m in self._operators.values() if not m.entry.tenants or tenant in m.entry.tenants]
+        serving = [m for m in self._operators.values() if _serves(m.entry, tenant)]
         return [*serving, *fleet.members.values()]
 
     async def _follow(self, tenant: str) -> None:
@@ -172,6 +186,7 @@ class Registry:
                 self._keepers[member] = self._services.spawn(_keep(member, random.uniform(0, spread)))
 
     def _all_changed(self) -> None:
+        self._stale = True
         for fleet in self._fleets.values():
             fleet.changed()
 
@@ -180,6 +195,10 @@ async def _keep(member: Member, delay: float) -> None:
     if delay and member.tried.is_set():
         await asyncio.sleep(delay)
     await member.keep()
+
+
+def _serves(entry: AgentEntry, tenant: str) -> bool:
+    return not entry.tenants or tenant in entry.tenants
 
 
 def may_ask(user: Asker, entry: AgentEntry) -> bool:

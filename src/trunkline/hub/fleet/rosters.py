@@ -1,8 +1,10 @@
 """The agents that one user may ask, under the names that they go by."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, wraps
+from typing import Any, Concatenate, ParamSpec, TypeVar
+from weakref import WeakValueDictionary
 
 from pydantic import Field
 
@@ -10,7 +12,10 @@ from trunkline.core.cards import Card, Skill
 from trunkline.core.settings import Settings
 from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
-from trunkline.hub.fleet.names import Names, distinct, name_for, spelled, spellings
+from trunkline.hub.fleet.names import Names, name_for, spelled, spellings, suffixed
+
+R = TypeVar("R")
+P = ParamSpec("P")
 
 NAMES_SHOWN = 40
 
@@ -32,34 +37,71 @@ class Listed:
     member: Member
     card: Card | None
     """None while the agent cannot be asked."""
+    derived: dict[tuple[Any, ...], Any] = field(default_factory=dict, init=False, repr=False)
+    """What `per_agent` keeps."""
 
-    @property
+    @cached_property
+    def spelling(self) -> str:
+        return spelled(self.name)
+
+    @cached_property
     def claims(self) -> set[str]:
         """The names that no tenant's agent may take from it."""
         if not self.member.by_operator:
-            return {spelled(self.name)}
+            return {self.spelling}
         return spellings(self.name) | spellings(self.card.name if self.card else self.name)
 
     @cached_property
     def skills(self) -> Sequence[Skill]:
-        """What a message is matched against. Added examples need not be alike, so each stands alone."""
-        added = (Skill(example, examples=(example,)) for example in self.member.entry.examples)
-        return (*(self.card.topics if self.card else ()), *added)
+        """What a message is matched against."""
+        return (*(self.card.topics if self.card else ()), *self.member.entry.added_skills)
 
 
-def listing(members: Iterable[Member]) -> list[Listed]:
+def per_agent(derive: Callable[Concatenate[Listed, P], R]) -> Callable[Concatenate[Listed, P], R]:
+    """Cache on the agent itself. A cache anywhere else would keep a removed agent's credentials."""
+
+    @wraps(derive)
+    def cached(agent: Listed, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        key = (derive, *args, *kwargs.items())
+        if key not in agent.derived:
+            agent.derived[key] = derive(agent, *args, **kwargs)
+        result: R = agent.derived[key]
+        return result
+
+    return cached
+
+
+def as_listed(member: Member, known: Listed | None = None) -> Listed:
+    """Under the name that it would have alone. That is `known`, unless the card has changed."""
+    card = member.agent.card if member.agent else None
+    if known and known.member is member and known.card is card:
+        return known
+    return Listed(member.entry.name or name_for(card.name if card else "", member.entry.url), member, card)
+
+
+def listing(agents: Iterable[Listed]) -> list[Listed]:
     """Give each a name of its own. The operator's come first, then chosen names, then the earliest."""
     listed: list[Listed] = []
     taken: set[str] = set()
     claimed: set[str] = set()
-    for member in sorted(members, key=lambda member: (not member.by_operator, member.entry.name is None)):
-        card = member.agent.card if member.agent else None
-        wanted = member.entry.name or name_for(card.name if card else "", member.entry.url)
-        item = Listed(distinct(wanted, member.key, taken if member.by_operator else claimed), member, card)
+    for agent in sorted(agents, key=lambda one: (not one.member.by_operator, one.member.entry.name is None)):
+        clashes = agent.spelling in (taken if agent.member.by_operator else claimed)
+        item = _renamed(agent) if clashes else agent
         listed.append(item)
-        taken.add(spelled(item.name))
+        taken.add(item.spelling)
         claimed |= item.claims
     return sorted(listed, key=lambda item: item.name)
+
+
+@per_agent
+def _renamed(agent: Listed) -> Listed:
+    renamed = Listed(suffixed(agent.name, agent.member.key), agent.member, agent.card)
+    renamed.skills = agent.skills  # The matcher knows shared skills by their identity.
+    return renamed
+
+
+# Tenants and roles that have the same agents use the same table.
+_names: WeakValueDictionary[tuple[Listed, ...], Names[Listed]] = WeakValueDictionary()
 
 
 @dataclass(eq=False)
@@ -79,15 +121,17 @@ class Roster:
 
     @cached_property
     def names(self) -> Names[Listed]:
-        ordered = sorted(self.listed, key=lambda item: not item.member.by_operator)
+        operators = tuple(item for item in self.listed if item.member.by_operator)
+        if (shared := _names.get(operators)) is None:
+            titles = [(item.card.name, item) for item in operators if item.card]
+            shared = _names[operators] = Names([(item.name, item) for item in operators] + titles)
+        own = [item for item in self.listed if not item.member.by_operator]
         # A tenant's card can call itself anything, so its title must not catch what is meant for another.
-        claimed = {name for item in ordered for name in item.claims}
+        claimed = {name for item in self.listed for name in item.claims} if own else set()
         titles = [
-            (item.card.name, item)
-            for item in ordered
-            if item.card and (item.member.by_operator or spelled(item.card.name) not in claimed)
+            (item.card.name, item) for item in own if item.card and spelled(item.card.name) not in claimed
         ]
-        return Names([(item.name, item) for item in ordered] + titles)
+        return Names([(item.name, item) for item in own] + titles, shared) if own else shared
 
     @cached_property
     def by_key(self) -> dict[str, Listed]:
@@ -98,7 +142,8 @@ class Roster:
         return {item.name: item for item in self.listed}
 
     def find(self, name: str) -> Listed | None:
-        return self.by_name.get(name) or self.names.get(name)
+        found = self.names.get(name)
+        return found if found and found.name == name else self.by_name.get(name, found)
 
     @cached_property
     def missing(self) -> str:

@@ -7,7 +7,7 @@ from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
-from trunkline.hub.fleet.rosters import Listed, Roster
+from trunkline.hub.fleet.rosters import Listed, Roster, per_agent
 from trunkline.hub.services import Services
 from trunkline.hub.turns.delegator import Delegator
 from trunkline.hub.turns.wording import as_data
@@ -34,7 +34,7 @@ def _cut(text: str, limit: int) -> str:
     return clipped(line, limit)
 
 
-@lru_cache(maxsize=4096)
+@per_agent
 def describe(agent: Listed) -> str:
     """The card within a budget. Each skill gets a fair share, so that the last is not crowded out."""
     assert agent.card
@@ -94,7 +94,7 @@ class AgentTool(Tool):
         return await _ask(self.agent, arguments, context)
 
 
-@lru_cache(maxsize=8192)
+@per_agent
 def agent_tool(agent: Listed, first_turn: bool = False, has_files: bool = False) -> AgentTool:
     card = describe(agent) if agent.card else ""
     return AgentTool(

@@ -1,8 +1,8 @@
 """The assistant and its agents as MCP tools."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import Any
+from weakref import WeakKeyDictionary
 
 from mcp_types import Tool, ToolAnnotations
 
@@ -26,8 +26,15 @@ def _schema(**properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
-@lru_cache(maxsize=256)
+# Weak, since a roster holds its agents' credentials.
+_tools: WeakKeyDictionary[Roster, list[Tool]] = WeakKeyDictionary()
+
+
 def tools_for(roster: Roster) -> list[Tool]:
+    return _tools.get(roster) or _tools.setdefault(roster, _new_tools(roster))
+
+
+def _new_tools(roster: Roster) -> list[Tool]:
     """A fleet that would crowd a client's prompt gets a search in place of a tool for each agent."""
     about = fleet_card(roster).description
     if len(roster.ready) <= MAX_AGENT_TOOLS:
