@@ -5,6 +5,7 @@ from hypothesis import settings
 
 pytest_plugins = [
     "tests.support.databases",
+    "tests.support.frameworks",
     "tests.support.matching",
     "tests.support.node",
     "tests.support.oidc",

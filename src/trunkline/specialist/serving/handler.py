@@ -43,8 +43,8 @@ from a2a.utils.task import (
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.identity.gate import ANONYMOUS
 from trunkline.specialist.serving.calls import Call
-from trunkline.specialist.serving.inbound import checked_id
-from trunkline.specialist.serving.outbound import Update, bare_message
+from trunkline.specialist.serving.inbound import checked_id, is_from_adk, is_from_agent_framework
+from trunkline.specialist.serving.outbound import Update, bare_message, with_text_in_question
 from trunkline.specialist.serving.runs import stored_task
 from trunkline.specialist.serving.tasks import Feed, Tasks
 from trunkline.store import served_tasks as store
@@ -98,6 +98,8 @@ class Handler(RequestHandler):
             knows_task = params.message.task_id or params.configuration.return_immediately
             if not knows_task and (reply := bare_message(task)):
                 return reply
+            if any(map(is_from_adk, task.history)) or is_from_agent_framework(call):
+                task = with_text_in_question(task)
             return apply_history_length(task, params.configuration)
 
     async def on_message_send_stream(

@@ -86,6 +86,15 @@ def for_history(message: Message, task_id: str, context_id: str) -> Message:
     return kept
 
 
+def is_from_adk(message: Message) -> bool:
+    """Google ADK's Python client marks the user's parts, and gives no other sign of itself."""
+    return any("is_user_input" in part.metadata for part in message.parts)
+
+
+def is_from_agent_framework(call: Call) -> bool:
+    return "agent-framework" in call.http.headers.get("user-agent", "")
+
+
 def _decision(call: Call, message: Message, data: Any, earlier: Decision | None) -> Decision:
     read = read_decision(data)
     if read is None or earlier or message.role != Role.ROLE_USER:

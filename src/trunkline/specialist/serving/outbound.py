@@ -57,9 +57,14 @@ class _Chunk:
 
 
 class TaskWriter:
-    """The answer to one message. Each reader keeps its own place in the updates, so none needs a queue."""
+    """The answer to one message. Each reader keeps its own place in the updates, so none needs a queue.
 
-    def __init__(self, task: Task, extensions: Sequence[str]) -> None:
+    Google ADK's client keeps only the text of the last chunk, so `for_adk` that chunk restates the whole
+    answer, data included. Others must not get it, since some join every chunk whatever `append` says.
+    """
+
+    def __init__(self, task: Task, extensions: Sequence[str], for_adk: bool = False) -> None:
+        self._for_adk = for_adk
         self.answer = Answer()
         self.status = task.status
         self._task, self._extensions = task, extensions
@@ -79,7 +84,7 @@ class TaskWriter:
             case Text() if event.delta:
                 if self.status.state != TaskState.TASK_STATE_WORKING:
                     self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING))
-                if type(event) is not Text and (part := _part_for(event)):
+                if type(event) is not Text and not self._for_adk and (part := _part_for(event)):
                     self._attach(part, event.delta.strip())
                     return
                 is_direct = type(event) is DirectReply and not self._prose
@@ -111,7 +116,8 @@ class TaskWriter:
 
     def close_text(self) -> None:
         if any(self._prose):
-            self._updates.append(_Chunk("", append=True, last=True))
+            text = "".join(self._prose) if self._for_adk else ""
+            self._updates.append(_Chunk(text, append=not self._for_adk, last=True))
 
     def ending(self) -> TaskStatus:
         return final_status(self._task, self.answer, self._extensions)
@@ -192,6 +198,22 @@ def bare_message(task: Task) -> Message | None:
         metadata=closing.metadata or None,
         extensions=closing.extensions,
     )
+
+
+def with_text_in_question(task: Task) -> Task:
+    """A task that waits for input, with the text that led to its question moved in front of that.
+
+    Given such a task, Google ADK reads only the artifacts, and Agent Framework only the status.
+    """
+    if task.status.state != TaskState.TASK_STATE_INPUT_REQUIRED:
+        return task
+    prose = [artifact for artifact in task.artifacts if artifact.name in (_ANSWER, _DIRECT_REPLY)]
+    if prose:
+        question = task.status.message.parts[0]
+        question.text = f"{prose[-1].parts[0].text.rstrip()}\n\n{question.text}"
+    for artifact in prose:
+        task.artifacts.remove(artifact)
+    return task
 
 
 def status_update(task: Task, status: TaskStatus) -> TaskStatusUpdateEvent:

@@ -14,6 +14,7 @@ from trunkline.core.errors import RateLimited, TrunklineError
 from trunkline.core.events import Failure, Json, Text
 from trunkline.core.requests import Request, new_id
 from trunkline.specialist.serving.calls import Call
+from trunkline.specialist.serving.inbound import is_from_adk
 from trunkline.specialist.serving.outbound import TaskWriter, Update
 from trunkline.store.served_tasks import TaskRow
 
@@ -30,7 +31,7 @@ class Run:
     def __init__(self, call: Call, request: Request, task: Task, digest: str) -> None:
         self.id, self.task_id, self.digest = new_id(), task.id, digest
         self.call, self.request = call, request
-        self.writer = TaskWriter(task, request.extensions)
+        self.writer = TaskWriter(task, request.extensions, for_adk=any(map(is_from_adk, task.history)))
         self.ended = asyncio.Event()
         self._stop: asyncio.Future[Failure] = asyncio.get_running_loop().create_future()
         self._changed = asyncio.Event()
