@@ -173,3 +173,46 @@ async def test_a_probe_tells_what_really_works():
     async with scripted(error(-32601), result(answered), result(answered), card=CARD) as agent:
         run = await asyncio.to_thread(CliRunner().invoke, app, ["check", agent.url, "--probe"])
     assert "answered in 0.3 JSONRPC, did not stream, kept its context" in run.stdout
+
+
+HOME = "https://shop.example"
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"endpoints": {"mcp": f"{HOME}/mcp", "openapi": f"{HOME}/openapi.json"}},
+        {"protocolVersion": "0.3.0", "endpoints": {"mcp": f"{HOME}/mcp", "rest": f"{HOME}/api"}},
+        {"interfaces": [{"type": "mcp", "url": f"{HOME}/tools"}, {"type": "openapi", "url": f"{HOME}/api"}]},
+        {"mcp": {"url": f"{HOME}/mcp"}, "openapi_url": f"{HOME}/spec.json", "capabilities": {}},
+        {"protocols": ["MCP", "OpenAPI"]},
+        {"api": {"type": "openapi", "url": f"{HOME}/spec.yaml"}},
+        {
+            "url": f"{HOME}/en",
+            "homepage": f"{HOME}/en",
+            "protocolVersion": "0.3",
+            "mcpServer": f"{HOME}/tools",
+        },
+        {"protocolVersion": "2025-06-18"},
+    ],
+)
+def test_a_description_of_another_kind_of_service_is_refused(fields):
+    written = {"name": "Shop", "url": HOME, "skills": [{"name": "Search"}]} | fields
+    for source in (None, f"{HOME}/.well-known/agent-card.json"):
+        (problem,) = read_card(json.dumps(written).encode(), source).problems
+        assert "not an A2A agent" in problem
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"description": "Wraps an MCP server.", "skills": [{"name": "mcp", "tags": ["openapi"]}]},
+        {"url": f"{HOME}/a2a", "endpoints": {"openapi": f"{HOME}/openapi.json"}},
+        {"endpoints": {"a2a": HOME, "mcp": f"{HOME}/mcp"}},
+        {"protocolVersion": "0.3.0", "documentationUrl": f"{HOME}/openapi.json"},
+        {"preferredTransport": "JSONRPC", "protocols": ["mcp"]},
+        {"capabilities": {"mcp": False}},
+    ],
+)
+def test_an_agent_may_offer_other_protocols_too(fields):
+    assert read_card(json.dumps({"name": "Shop", "url": HOME} | fields).encode(), None).usable

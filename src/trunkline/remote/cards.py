@@ -10,6 +10,7 @@ from trunkline.core.events import Json
 from trunkline.net.schemes import Scheme
 from trunkline.remote.addresses import Unusable, parse_url
 from trunkline.remote.interfaces import Binding, choose_interface
+from trunkline.remote.other_services import refuse_other_services
 from trunkline.remote.security import read_schemes
 from trunkline.remote.settings import Link
 from trunkline.remote.values import as_dict, as_list, line, loads, loosely, squashed
@@ -109,9 +110,8 @@ def _fill(report: CardReport, written: Json, source: str | None, link: Link | No
     report.card = _describe(fields, capabilities, warnings)
     report.auth = read_schemes(fields, warnings)
     report.streaming = capabilities.get("streaming") in (True, "true")
-    others = list(loosely(fields.get("endpoints")))
-    if others and all(name.startswith("mcp") for name in others) and not (link and link.endpoint):
-        raise Unusable("The card describes an MCP server, not an A2A agent: it lists only MCP endpoints.")
+    if not (link and link.endpoint):
+        refuse_other_services(fields)
     chosen = choose_interface(fields, parse_url(source) if source else None, link, warnings)
     report.endpoint, report.binding, report.version = chosen.endpoint, chosen.binding, chosen.version
     report.tenant, report.guessed = chosen.tenant, chosen.guessed
