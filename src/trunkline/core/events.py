@@ -38,6 +38,7 @@ FailureKind = Literal[
     "protocol",  # the reply made no sense
     "too_large",
     "context_full",
+    "context_lost",  # the agent has forgotten the conversation
     "limit",  # a budget of the turn ran out
     "storage",
     "internal",

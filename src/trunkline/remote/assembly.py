@@ -11,8 +11,10 @@ from trunkline.net.sse import SseEvent
 from trunkline.remote.draft import MIN_ECHO, Draft
 from trunkline.remote.extras import Extras
 from trunkline.remote.failures import of_task
+from trunkline.remote.interrupts import Interrupt, interrupts_in_artifact, interrupts_in_message
+from trunkline.remote.marks import Mark, mark_of
 from trunkline.remote.notes import Notes, answer_in, is_sign_off, joined_parts
-from trunkline.remote.parts import Attachment, Block, Part
+from trunkline.remote.parts import Attachment, Block, Part, Preview
 from trunkline.remote.replies import Mould, Reply, State, id_in, read_reply, state_of
 from trunkline.remote.values import as_dict, as_list, clean, line, over_limit
 
@@ -45,6 +47,9 @@ class Assembly:
         self._remarks: list[str | Block] = []
         self._said: list[Part] = []
         """The parts of the status message that the task settled with."""
+        self._interrupts: list[Interrupt] = []
+        self._asides: dict[str, Mark] = {}
+        """The artifacts that began as thoughts or tool traffic. Their later chunks may have no mark."""
         self._history: list[Any] = []
         self._has_prose = False
         self._appended_to = ""
@@ -65,6 +70,7 @@ class Assembly:
         self.extras.begin_turn()
         self.unmoved = task.get("status")
         self.state, self._said, self._history, self._has_prose = None, [], [], False
+        self._interrupts = []
 
     def feed(self, batch: list[SseEvent]) -> None:
         for name, data in batch:
@@ -88,7 +94,7 @@ class Assembly:
             self._message(body)
         elif kind == "status":
             self._identify(body, "taskId", "task_id", "id")
-            self._status(body.get("status"))
+            self._status(body.get("status"), mark=mark_of(body))
         else:
             self._identify(body, "id")
             self._snapshot(body)
@@ -116,11 +122,7 @@ class Assembly:
         elif self.state == "auth":
             self.ending = [self._sign_in()]
         elif self.state == "input":
-            self.ending = [part for part in self._said if isinstance(part, Approval)]
-            if len(self.ending) > MAX_APPROVALS:
-                raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
-            if not self.ending:
-                self.ending = [Question(self._prompt(said, "It needs to know more, but did not say what."))]
+            self.ending = self._waiting_for(said)
         elif self.state in ("failed", "rejected", "canceled"):
             produced = bool(self.extras.tools or self.extras.files or self._draft.text)
             self.ending = [of_task(self.state, said, self.extras.signals, produced)]
@@ -128,6 +130,22 @@ class Assembly:
     def announce_sign_in(self) -> None:
         self._flush()
         self._out.append(self._sign_in())
+
+    def _waiting_for(self, said: str) -> list[Event]:
+        waits: list[Event] = [part for part in self._said if isinstance(part, Approval)]
+        waits += [each.approval(self.task_id or "") for each in self._interrupts if each.tool]
+        if len(waits) > MAX_APPROVALS:
+            raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
+        questions = [each.prompt for each in self._interrupts if not each.tool]
+        asked = "\n\n".join(filter(None, questions))
+        # What the model said on the way is the answer so far. Strands only lists its interrupts there.
+        if (asked or waits) and any(each.framework != "strands" for each in self._interrupts):
+            self._close_with(said)
+        if questions or not waits:
+            waits.append(
+                Question(self._prompt(asked or said, "It needs to know more, but did not say what."))
+            )
+        return waits
 
     def _sign_in(self) -> SignIn:
         text = self._prompt(joined_parts(self._said), "It needs you to sign in, but did not say where.")
@@ -175,19 +193,31 @@ class Assembly:
         key, parts = artifact.get("artifactId"), artifact.get("parts")
         append = update.get("append") or artifact.get("append")
         last = bool(update.get("lastChunk") or update.get("last_chunk"))
-        if append and not last and type(parts) is list and len(parts) == 1 and "metadata" not in artifact:
+        mark = mark_of(update) if "metadata" in update else None
+        is_plain = not mark and "metadata" not in artifact
+        if append and not last and is_plain and type(parts) is list and len(parts) == 1:
             part = parts[0]
             text = part.get("text") if type(part) is dict and "metadata" not in part else None
             if type(text) is str and type(key) is str and self._draft.extend(key, text):
                 self._appended_to = key
                 return
-        key, content = _key_of(artifact, self._position), self._content(artifact)
+        key = _key_of(artifact, self._position)
+        if not append:
+            self._asides.pop(key, None)
+        content = self._artifact_content(artifact, mark or self._asides.get(key))
+        if not append and (aside := mark_of(artifact)) in ("thought", "tool"):
+            self._asides[key] = aside
+        if previews := [part for part in content if isinstance(part, Preview)]:
+            self._draft.preview(key, list(previews))
+            return
+        if content:
+            self._draft.drop_preview()
         if append:
             self._draft.append(key, content, last)
             return
         if content and artifact.keys().isdisjoint(_ID_KEYS) and self._draft.would_lose(key, content):
             self._position += 1
-        self._draft.put(_key_of(artifact, self._position), content)
+        self._draft.put(_key_of(artifact, self._position), content, line(artifact.get("name"), 100))
 
     def _snapshot(self, task: Json) -> None:
         status = task.get("status")
@@ -196,14 +226,18 @@ class Assembly:
         self._history = [] if working else as_list(task.get("history"))
         self.in_step = True
         for index, artifact in enumerate(map(as_dict, as_list(task.get("artifacts")))):
-            if not self._draft.put(_key_of(artifact, index), self._content(artifact), may_lag=working):
+            content = [part for part in self._artifact_content(artifact) if not isinstance(part, Preview)]
+            if content and not working:
+                self._draft.drop_preview()
+            name = line(artifact.get("name"), 100)
+            if not self._draft.put(_key_of(artifact, index), content, name, may_lag=working):
                 self.in_step = False
         if stale:
             self.state = "working"  # it has not yet taken up the reply to its question
         else:
             self._status(status, polled=True)
 
-    def _status(self, status: Any, polled: bool = False) -> None:
+    def _status(self, status: Any, polled: bool = False, mark: Mark | None = None) -> None:
         state = state_of(status)
         if (
             state == "working"
@@ -221,11 +255,12 @@ class Assembly:
         message = {"parts": [message]} if isinstance(message, str) else as_dict(message)
         if message.get("role") in ("user", "ROLE_USER"):
             return  # some servers echo the request
-        parts = self.extras.parts_of(message)
-        if state != "working":
-            self._said = parts
-        else:
-            self._note(parts, polled)
+        if state == "working":
+            self._note(self.extras.parts_of(message, mark), polled)
+            return
+        self._said = self.extras.parts_of(message)
+        if state == "input":
+            self._interrupts = interrupts_in_message(message) or self._interrupts
 
     def _note(self, parts: list[Part], polled: bool = False) -> None:
         if note := self._notes.add(joined_parts(parts), polled=polled):
@@ -247,8 +282,14 @@ class Assembly:
             parts = [joined_parts(list(parts))]
         self._draft.append("\0message", parts, last=True)
 
-    def _content(self, holder: Json) -> list[str | Block]:
-        content = [part for part in self.extras.parts_of(holder) if isinstance(part, str | Block)]
+    def _artifact_content(self, artifact: Json, mark: Mark | None = None) -> list[str | Block]:
+        if interrupts := interrupts_in_artifact(artifact):
+            self._interrupts = interrupts
+            return []
+        return self._content(artifact, mark)
+
+    def _content(self, holder: Json, mark: Mark | None = None) -> list[str | Block]:
+        content = [part for part in self.extras.parts_of(holder, mark) if isinstance(part, str | Block)]
         self._has_prose = self._has_prose or any(isinstance(part, str) for part in content)
         return content
 

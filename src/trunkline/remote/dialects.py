@@ -1,6 +1,7 @@
 """How each call is written on the wire. Replies are read alike in every dialect: see `replies`."""
 
 from base64 import b64encode
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any, Literal
@@ -12,6 +13,7 @@ from trunkline.core.events import File, Json
 from trunkline.core.extensions import SIGNALS, decision_data
 from trunkline.core.requests import Request
 from trunkline.remote.interfaces import Binding
+from trunkline.remote.interrupts import DataPart
 
 TaskVerb = Literal["get", "subscribe", "cancel"]
 
@@ -53,14 +55,19 @@ class Dialect:
                 headers["A2A-Extensions" if self.version == "1.0" else "X-A2A-Extensions"] = extensions
         return headers
 
-    def send(self, request: Request, *, stream: bool, wait: bool, signals: bool) -> Call:
-        """`wait` asks for a reply only when the task has settled. `signals`: the agent reads `SIGNALS`."""
+    def send(
+        self, request: Request, *, stream: bool, wait: bool, signals: bool, reply: Sequence[DataPart] = ()
+    ) -> Call:
+        """`wait` asks for a reply only when the task has settled. `signals`: the agent reads `SIGNALS`.
+
+        A `reply` to the task's interrupts goes in place of the request's words.
+        """
         if self.binding == "plain":
             history = [{"role": said.role, "content": said.text} for said in request.history]
             return Call(
                 self._at("/message:send"), orjson.dumps({"message": request.text, "history": history})
             )
-        params: Json = {"message": self._message(request, signals)}
+        params: Json = {"message": self._message(request, signals, reply)}
         if not stream:
             # Servers of 0.2 refuse a configuration that lacks the output modes.
             older = {"blocking": wait, "acceptedOutputModes": []}
@@ -95,7 +102,7 @@ class Dialect:
     def _shape(self) -> Literal["1.0", "0.3", "0.3 REST"]:
         return "1.0" if self.version == "1.0" else "0.3" if self.binding == "JSONRPC" else "0.3 REST"
 
-    def _message(self, request: Request, signals: bool) -> Json:
+    def _message(self, request: Request, signals: bool, reply: Sequence[DataPart]) -> Json:
         told: Json = {"route": list(request.route)} if request.route else {}
         parts = [self._part("text", request.text)] if request.text or not request.files else []
         if request.history and signals:
@@ -103,10 +110,11 @@ class Dialect:
         elif request.history:
             lines = "\n".join(f"{said.role}: {said.text}" for said in request.history)
             parts.insert(0, self._part("text", f"The conversation so far:\n{lines}\n\nThe request:\n"))
+        if reply:
+            parts = list(map(self._data, reply))
         parts += map(self._file, request.files)
-        if request.decision:
-            data = decision_data(request.decision)
-            parts.append(self._part("data", {"data": data} if self._shape == "0.3 REST" else data))
+        if request.decision and not reply:
+            parts.append(self._data(DataPart(decision_data(request.decision))))
         message: Json = {"messageId": request.message_id, "role": "ROLE_USER"}
         message["content" if self._shape == "0.3 REST" else "parts"] = parts
         if self._shape == "0.3":
@@ -121,6 +129,10 @@ class Dialect:
 
     def _part(self, kind: str, content: Any) -> Json:
         return {"kind": kind, kind: content} if self._shape == "0.3" else {kind: content}
+
+    def _data(self, given: DataPart) -> Json:
+        part = self._part("data", {"data": given.data} if self._shape == "0.3 REST" else given.data)
+        return part | {"metadata": given.metadata} if given.metadata else part
 
     def _file(self, file: File) -> Json:
         content = b64encode(file.content).decode()

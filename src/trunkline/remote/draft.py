@@ -1,6 +1,7 @@
 """The text of an answer, as artifacts grow and are replaced, and what of it is still to be shown."""
 
 from dataclasses import dataclass, field
+from itertools import pairwise
 
 from trunkline.core.events import Replace, Text
 from trunkline.remote.parts import Block, size_of
@@ -9,12 +10,17 @@ from trunkline.remote.values import MAX_ANSWER_CHARS, answer_too_long, clean, ov
 MAX_ARTIFACTS = 10_000
 # Shorter text may be the same twice by chance.
 MIN_ECHO = 16
+_PREVIEW = "\0preview"
+_COMMAS = ",\uff0c\u3001\u060c"
+_CLAUSE_MARKS = f"{_COMMAS}.;:!?\u3002\uff01\uff1f"
 
 
 @dataclass(slots=True)
 class _Piece:
     runs_on: bool = False
     """It continues the piece before it, with no gap."""
+    name: str = ""
+    """The name of its artifact."""
     chunks: list[str] = field(default_factory=list)
     size: int = 0
     after_block: bool = False
@@ -78,9 +84,10 @@ class Draft:
             self._fresh.append(text)
         return True
 
-    def put(self, key: str, parts: list[str | Block], *, may_lag: bool = False) -> bool:
+    def put(self, key: str, parts: list[str | Block], name: str = "", *, may_lag: bool = False) -> bool:
         """Set a piece's whole content. With `may_lag`, a copy that is behind is left alone: False."""
         piece = self._pieces.get(key) or self._new(key, runs_on=False)
+        piece.name = name or piece.name
         whole = _Piece()
         text = whole.add(parts)
         if may_lag and whole.size < piece.size and piece.text.startswith(text):
@@ -99,6 +106,18 @@ class Draft:
     def would_lose(self, key: str, parts: list[str | Block]) -> bool:
         """Whether putting these would drop text, and not just restate it with more."""
         return key in self._pieces and not _Piece().add(parts).startswith(self._pieces[key].text)
+
+    def preview(self, key: str, parts: list[str | Block]) -> None:
+        """Show text until the artifact `key`, or another, restates it."""
+        self.put(key, [])
+        self.put(_PREVIEW, [])
+        self.append(_PREVIEW, parts)
+
+    def drop_preview(self) -> None:
+        if piece := self._pieces.pop(_PREVIEW, None):
+            self._size -= piece.size
+            self._growing = None
+            self._reworked = True
 
     def clear(self) -> None:
         self._pieces, self._size, self._growing, self._reworked = {}, 0, None, True
@@ -146,11 +165,25 @@ class Draft:
         starts = [piece.chunks[0][0] for piece in self._pieces.values() if piece.chunks]
         return " " in starts or (count >= 8 and self._size <= 3 * count and not "".join(starts).isascii())
 
+    def _chunked_names(self) -> set[str]:
+        """The names under which one text came as many artifacts, as a cut between two of them shows."""
+        prose = (piece for piece in self._pieces.values() if piece.chunks and not piece.earlier)
+        return {
+            after.name
+            for before, after in pairwise(prose)
+            if after.name
+            and after.name == before.name
+            and not (before.after_block or after.after_block)
+            and _is_cut(before.chunks[-1], after.chunks[0])
+        }
+
     def _layout(self) -> list[str]:
         texts: list[str] = []
         size = chunks = 0
         self._reworked = True
         tokens = self._one_artifact_per_token()
+        chunked = self._chunked_names()
+        before = _Piece()
         for piece in self._pieces.values():
             text = piece.text.removeprefix(piece.earlier)
             if not text:
@@ -159,9 +192,27 @@ class Draft:
             if echoes and text.strip() == "".join(texts).strip():
                 self._growing = None
                 continue
-            if texts and not (piece.runs_on or tokens) and texts[-1][-1] != " " and text[0] != " ":
+            is_chunk = piece.name in chunked and piece.name == before.name
+            is_chunk = is_chunk and not (piece.after_block or before.after_block)
+            if (
+                texts
+                and not (piece.runs_on or tokens or is_chunk)
+                and texts[-1][-1] != " "
+                and text[0] != " "
+            ):
                 text = f"\n\n{text}"
             texts.append(text)
             size, chunks = size + len(text), chunks + len(piece.chunks)
-            self._growing = piece
+            self._growing = before = piece
         return texts
+
+
+def _is_cut(before: str, after: str) -> bool:
+    """Whether two texts meet in the middle of a sentence, in any script."""
+    last, first = before[-1], after[0]
+    if " " in (last, first) or first in _CLAUSE_MARKS or last in _COMMAS:
+        return True
+    if not (last.isalpha() and first.isalpha()) or first.isupper():
+        return False
+    # Words that all begin in lower case are the items of a list.
+    return not before[0].islower() or " " in before or " " in after

@@ -3,7 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from dataclasses import replace
 
 from trunkline.core.agents import Events
@@ -12,7 +12,8 @@ from trunkline.core.events import Event, Failure, File, Replace, SignIn, Text
 from trunkline.core.requests import Request
 from trunkline.net.http import Response, SignInNeeded
 from trunkline.remote.assembly import Assembly
-from trunkline.remote.failures import Refused, senseless
+from trunkline.remote.failures import Refused, lost_context, senseless
+from trunkline.remote.interrupts import DataPart, answer_parts, decision_part, is_for_interrupt, unanswered
 from trunkline.remote.parts import Attachment
 from trunkline.remote.peer import Peer
 from trunkline.remote.replies import state_of
@@ -21,6 +22,7 @@ from trunkline.remote.values import line
 FILE_SECONDS = 60
 MIN_PATIENCE_SECONDS = 10
 RESUME_SECONDS = 3
+_NOT_WAITING = "it is no longer waiting for that approval"
 _BREAKS = ("disconnected", "timeout", "unreachable", "gateway", "busy")
 
 Steps = AsyncGenerator[Response | None, None]
@@ -38,6 +40,8 @@ class Exchange:
         self._request = request
         self._assembly = Assembly(request)
         self._began = time.monotonic()
+        self._reply: list[DataPart] = []
+        """What the task's interrupts are sent, in place of the request's words."""
 
     async def events(self, *, send: bool) -> Events:
         texts = 0
@@ -64,11 +68,15 @@ class Exchange:
                     yield event
         self._assembly.release()
         for last in ending:
+            if isinstance(last, Failure) and send:
+                last = lost_context(last, self._request.context_id, refused=False)
             yield last
 
     async def _ask(self) -> Steps:
         if self._request.task_id:
             await self._prepare_to_resume(self._request.task_id)
+        if self._request.decision and is_for_interrupt(self._request.decision) and not self._reply:
+            raise Failed(Failure("rejected", _NOT_WAITING))
         broke: Failure | None = None
         try:
             async with aclosing(self._send()) as steps:
@@ -78,6 +86,8 @@ class Exchange:
             broke = error.failure
             if self._assembly.replies:
                 broke = replace(broke, resendable=False)
+            elif isinstance(error, Refused):
+                broke = lost_context(broke, self._request.context_id, refused=error.blames_request)
             if self._assembly.settled and isinstance(error, Refused):
                 return  # the task has said how it ended
             if isinstance(error, Refused) or not (
@@ -110,13 +120,32 @@ class Exchange:
 
     async def _prepare_to_resume(self, task_id: str) -> None:
         """A task repeats all that it has ever produced, so learn what is old."""
-        with suppress(Failed):
+        decision = self._request.decision
+        try:
             kind, task = await self._peer.about_task("get", self._request, task_id)
-            state = state_of(task.get("status"))
-            if kind == "task" and state in ("input", "auth"):
-                self._assembly.resume_from(task)
-            elif state != "working" and not self._request.decision:
-                self._request = replace(self._request, task_id=None)
+        except Failed as error:
+            is_gone = isinstance(error, Refused) and error.stale_task
+            if decision and is_for_interrupt(decision) and not is_gone:
+                raise Failed(_not_sent(error.failure)) from None
+            return
+        state = state_of(task.get("status"))
+        waits = kind == "task" and state in ("input", "auth")
+        if decision and is_for_interrupt(decision):
+            # ADK ends a task on the first of its decisions, and takes the others in the same context.
+            part = decision_part(task, task_id, decision, waits) if state != "canceled" else None
+            self._reply = [part] if part else []
+            resumes = waits
+        elif decision:
+            resumes = True
+        elif waits and (asked := unanswered(task)):
+            self._reply = answer_parts(asked[-1], self._request.text)
+            resumes = bool(self._reply)
+        else:
+            resumes = waits or state == "working"
+        if not resumes:
+            self._request = replace(self._request, task_id=None)
+        elif waits:
+            self._assembly.resume_from(task)
 
     async def _send(self) -> Steps:
         """Try each way of calling until one is understood. A call that may have run is not repeated."""
@@ -132,7 +161,9 @@ class Exchange:
             if dialect.binding == "plain" and request.files:
                 raise first or Failed(Failure("rejected", "it takes only text, so no file can be sent to it"))
             wait = bool(request.task_id) or not peer.keeps_tasks
-            call = dialect.send(request, stream=stream, wait=wait, signals=peer.reads_signals)
+            call = dialect.send(
+                request, stream=stream, wait=wait, signals=peer.reads_signals, reply=self._reply
+            )
             try:
                 async with aclosing(peer.read(dialect, call, request, assembly)) as steps:
                     async for step in steps:
@@ -145,8 +176,10 @@ class Exchange:
                     raise
                 if request.task_id and refusal.stale_task:
                     if request.decision:
-                        text = "it is no longer waiting for that approval"
-                        raise Failed(Failure("rejected", text, detail=refusal.failure.detail)) from None
+                        raise Failed(
+                            Failure("rejected", _NOT_WAITING, detail=refusal.failure.detail)
+                        ) from None
+                    self._reply = []
                     self._request = replace(request, task_id=None)
                     self._assembly = Assembly(self._request)
                 elif refusal.wrong_dialect or (stream and refusal.unsupported):
@@ -248,6 +281,13 @@ class Exchange:
         name = line(file.name, 200).replace("`", "'")
         self._assembly.mention(f"The file `{name}` could not be fetched: {why}.")
         return None
+
+
+def _not_sent(cause: Failure) -> Failure:
+    """The task could not be read, so the decision on it never left, and can be made again."""
+    if cause.kind in ("unreachable", "busy", "denied", "blocked"):
+        return cause
+    return Failure("unreachable", f"its task could not be read: {cause.text}", True, detail=cause.detail)
 
 
 def _unknown(what: str) -> str:

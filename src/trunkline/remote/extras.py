@@ -11,6 +11,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import CallEnded, Event, Json, Source
 from trunkline.core.extensions import SIGNALS
 from trunkline.core.requests import whole_numbers
+from trunkline.remote.marks import Mark, mark_of, tool_name
 from trunkline.remote.parts import Attachment, Part, ToolUse, read_parts
 from trunkline.remote.values import OVERSIZED, as_dict, as_list, line, over_limit, tidy
 
@@ -37,9 +38,9 @@ class Extras:
         """Count afresh. What an earlier turn of the task passed on is still not passed on again."""
         self.signals, self.files, self.file_room, self.tools = {}, 0, MAX_FILE_BYTES, set()
 
-    def parts_of(self, holder: Json) -> list[Part]:
+    def parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
         """Read the parts of a message or an artifact, and pass on all in it that is not text."""
-        parts = read_parts(holder)
+        parts = read_parts(holder, mark)
         for part in parts:
             if isinstance(part, Attachment):
                 self._attach(part)
@@ -52,6 +53,8 @@ class Extras:
         metadata = holder.get("metadata")
         if type(metadata) is not dict:
             return
+        if mark_of(holder) == "tool":
+            self._used(tool_name(holder))
         if self._uris and metadata == OVERSIZED:
             self._source(self._uris[0], None)
         if signals := as_dict(metadata.get(SIGNALS)):

@@ -62,6 +62,15 @@ _STALE_TASK = re.compile(
     r"|(unknown|no such) task",
     re.IGNORECASE,
 )
+_CONVERSATION = r"(context|session|thread|conversation)(?![ _-]?(length|window|size|token|cookie))"
+_LOST_CONTEXT = re.compile(
+    rf"(unknown|invalid|expired|unrecogni[sz]ed|no such|(not|n't) find( the| a)?)[ _]{_CONVERSATION}"
+    rf"|{_CONVERSATION}[^.{{}}]{{0,120}}?"
+    r"(not[ _]?(found|known|recogni[sz]ed)|(not|n't|no longer) exist|expired|is (unknown|invalid))"
+    rf"|no {_CONVERSATION}\S* (found|with|for)",
+    re.IGNORECASE,
+)
+_NAMES_CONTEXT_ID = re.compile(r"context[ _-]?id", re.IGNORECASE)
 
 
 class Refused(Failed):
@@ -88,8 +97,31 @@ class Refused(Failed):
         return self.http_status in (404, 405, 501)
 
     @property
+    def blames_request(self) -> bool:
+        """It found fault with the call, rather than failing while at work on it."""
+        return (
+            self.http_status < 500
+            and self.code not in (-32603, -32000)
+            and bool(self.code or self.http_status >= 400)
+        )
+
+    @property
     def unsupported(self) -> bool:
         return self.code == -32004 or self.wrong_dialect
+
+
+def lost_context(failure: Failure, context_id: str | None, *, refused: bool) -> Failure:
+    """The failure as `context_lost`, if the agent says that it does not know the context.
+
+    Work that had begun may have lost some session of its own, so unless the call was `refused` outright,
+    the words must name this context.
+    """
+    said = failure.detail
+    if not context_id or failure.kind not in ("failed", "rejected", "protocol"):
+        return failure
+    if _LOST_CONTEXT.search(said) and (refused or context_id in said or _NAMES_CONTEXT_ID.search(said)):
+        return Failure("context_lost", "it no longer knows this conversation", retryable=True, detail=said)
+    return failure
 
 
 def senseless(what: str, raw: bytes = b"") -> Failed:

@@ -11,6 +11,8 @@ from trunkline.core.events import Approval, Json
 from trunkline.core.extensions import read_approval
 from trunkline.core.requests import whole_numbers
 from trunkline.remote.failures import senseless
+from trunkline.remote.interrupts import is_strands_interrupt
+from trunkline.remote.marks import Mark, mark_of, tool_name
 from trunkline.remote.rendering import render_data
 from trunkline.remote.values import MAX_ANSWER_CHARS, answer_too_long, as_dict, as_list, line, tidy
 
@@ -39,12 +41,18 @@ class ToolUse:
     name: str
 
 
+class Preview(str):
+    """A chunk of text that the agent will send again as part of the whole."""
+
+
 Part = str | Block | Attachment | Approval | ToolUse
 
 
-def read_parts(holder: Json) -> list[Part]:
+def read_parts(holder: Json, mark: Mark | None = None) -> list[Part]:
+    """`mark` is that of the update that brought the message or the artifact."""
     written = as_list(holder.get("parts") or holder.get("content"))
-    parts = [part for item in written if (part := _read(item))]
+    mark = mark_of(holder) or mark
+    parts = [part for item in written for part in _read(item, mark)]
     if size_of(parts) > MAX_ANSWER_CHARS:
         raise answer_too_long()
     return parts
@@ -54,28 +62,32 @@ def size_of(parts: Sequence[Part]) -> int:
     return sum(len(p.text if isinstance(p, Block) else p) for p in parts if isinstance(p, str | Block))
 
 
-def _read(part: Any) -> Part | None:
-    if type(part) is not dict:
-        return part if type(part) is str else None
-    # Google's ADK marks the model's thoughts and its tool traffic, which are no part of the answer.
-    metadata = as_dict(part.get("metadata"))
-    if metadata.get("adk_thought") or metadata.get("thought") is True:
-        return None
-    if (text := part.get("text")) and type(text) is str:
-        return text
-    if (data := part.get("data")) is not None:
-        if (
-            "kind" not in part
-            and type(data) is dict
-            and data.keys() == {"data"}
-            and part.keys() <= _REST_KEYS
-        ):
-            data = data["data"]
-        if metadata.get("adk_type") in ("function_call", "function_response"):
-            return ToolUse(line(as_dict(data).get("name"), 100))
-        data = whole_numbers(tidy(data))
-        return read_approval(data) or (Block(render_data(data)) if data not in ({}, []) else None)
-    return _attachment(as_dict(part.get("file")) or part)
+def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
+    part = {"text": written} if type(written) is str else as_dict(written)
+    marks = (outer_mark, mark_of(part))
+    if "thought" in marks:
+        return ()
+    text, data = part.get("text"), part.get("data")
+    if "tool" in marks and (text or data is not None):
+        return [ToolUse(tool_name(part))]
+    if text and type(text) is str:
+        return [Preview(text) if "preview" in marks else text]
+    if data is None:
+        file = _attachment(as_dict(part.get("file")) or part)
+        return [file] if file else ()
+    if "kind" not in part and type(data) is dict and data.keys() == {"data"} and part.keys() <= _REST_KEYS:
+        data = data["data"]
+    return _read_data(whole_numbers(tidy(data)))
+
+
+def _read_data(data: Any) -> Sequence[Part]:
+    if data in ({}, []) or is_strands_interrupt(data):
+        return ()
+    # LangGraph's server gives its tool traffic no mark but this shape.
+    results = list(map(as_dict, as_list(as_dict(data).get("tool_results"))))
+    if results and len(data) == 1 and all("toolCallId" in result for result in results):
+        return [ToolUse(line(result.get("name"), 100)) for result in results]
+    return [read_approval(data) or Block(render_data(data))]
 
 
 def _attachment(file: Json) -> Attachment | None:
