@@ -11,6 +11,7 @@ from typing import Any
 
 import orjson
 
+from trunkline.core.clocks import SteadyClock
 from trunkline.core.errors import Failed, Unauthenticated, Unavailable
 from trunkline.core.events import Json
 from trunkline.net.caching import Expiring, Shared
@@ -43,6 +44,7 @@ class _PublishedKeys:
         self._issuer, self._fetch = issuer, fetch
         self._keys: list[Json] = []
         self._fetched = self._next_try = -math.inf
+        self._clock = SteadyClock()
         self._problem = ""
         self._fetching: Shared[None] = Shared()
 
@@ -50,7 +52,7 @@ class _PublishedKeys:
         keys = self._matching(kid)
         if keys and self._problem:
             self._fetching.start(None, self._refetch)  # nobody waits again for an issuer that is down
-        elif not keys or time.time() > self._fetched + KEYS_FRESH_SECONDS:
+        elif not keys or self._clock.now() > self._fetched + KEYS_FRESH_SECONDS:
             await self._fetching.run(None, self._refetch)
             keys = self._matching(kid)
         if self._problem and not keys:
@@ -58,11 +60,11 @@ class _PublishedKeys:
         return keys
 
     def _matching(self, kid: Any) -> list[Json]:
-        usable = self._keys if time.time() < self._fetched + KEYS_STALE_SECONDS else []
+        usable = self._keys if self._clock.now() < self._fetched + KEYS_STALE_SECONDS else []
         return [key for key in usable if kid in (None, key.get("kid"))]
 
     async def _refetch(self) -> None:
-        if time.time() < self._next_try:
+        if self._clock.now() < self._next_try:
             return
         try:
             keys = (await self._fetch()).get("keys")
@@ -71,10 +73,10 @@ class _PublishedKeys:
             keys, self._problem = None, error.failure.text
         # Anyone can make up a key id, so looking for one is rationed. A first success starts no wait.
         if self._problem or self._fetched > 0:
-            self._next_try = time.time() + (REFETCH_SECONDS if self._keys else 1)
+            self._next_try = self._clock.now() + (REFETCH_SECONDS if self._keys else 1)
         if isinstance(keys, list):
             self._keys = [key for key in keys[:MAX_KEYS] if isinstance(key, dict)]
-            self._fetched = time.time()
+            self._fetched = self._clock.now()
         else:
             log.warning("Cannot fetch the keys of %r: %r", self._issuer, self._problem)
 

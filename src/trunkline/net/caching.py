@@ -6,6 +6,8 @@ from collections import OrderedDict
 from collections.abc import Callable, Coroutine, Hashable
 from typing import Any, Generic, TypeVar
 
+from trunkline.core.clocks import SteadyClock
+
 T = TypeVar("T")
 
 
@@ -15,13 +17,15 @@ class Expiring(Generic[T]):
     def __init__(self, size: int = 2048) -> None:
         self._size = size
         self._entries: OrderedDict[Hashable, tuple[T, float]] = OrderedDict()
+        self._clock = SteadyClock()
 
     def get(self, key: Hashable) -> T | None:
         entry = self._entries.get(key)
-        return entry[0] if entry and time.time() < entry[1] else None
+        return entry[0] if entry and self._clock.now() < entry[1] else None
 
     def put(self, key: Hashable, value: T, until: float) -> T:
-        self._entries[key] = value, until
+        """`until` is by the wall clock. Setting that back afterwards does not lengthen the entry's life."""
+        self._entries[key] = value, self._clock.now() + until - time.time()
         self._entries.move_to_end(key)
         if len(self._entries) > self._size:
             self._entries.popitem(last=False)

@@ -14,7 +14,7 @@ from trunkline.store.turns import Hold
 
 _WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
 _LAST = Prepared(
-    select(*calls.c["turn_id", "context_id", "epoch", "waiting_task", "outcome"])
+    select(*calls.c["turn_id", "context_id", "epoch", "waiting_task", "outcome", "updated"])
     .where(_WITH_AGENT)
     .order_by(calls.c.updated.desc())
     .limit(1)
@@ -35,6 +35,7 @@ class LastCall(NamedTuple):
     epoch: int
     waiting_task: str | None
     outcome: str | None
+    updated: float
 
 
 def last_call(connection: Connection, thread_id: str, agent_key: str) -> LastCall | None:

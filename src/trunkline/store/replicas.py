@@ -44,6 +44,7 @@ _ORPHANED = (turns.c.owner > "") & (turns.c.owner != _ME) & turns.c.owner.not_in
 _UNFINISHED = select(*turns.c[Unfinished._fields])
 _OWNED = Prepared(_UNFINISHED.where(turns.c.owner == _ME))
 _ORPHANS = Prepared(_UNFINISHED.where(_ORPHANED))
+_OVERLONG = Prepared(select(replicas.c.id).where(replicas.c.expires > _Now() + bindparam("seconds")))
 _RENEW = Prepared(update(replicas).where(replicas.c.id == _ME).values(expires=_Now() + bindparam("seconds")))
 
 
@@ -51,6 +52,11 @@ def renew_lease(connection: Connection, replica: str, seconds: float) -> None:
     if not _RENEW(connection, {"replica": replica, "seconds": seconds}).rowcount:
         connection.execute(delete(replicas).where(replicas.c.expires < _Now() - 3600))
         upsert(connection, replicas, {"id": replica}, {"expires": _Now() + seconds})
+
+
+def overlong_leases(connection: Connection, seconds: float) -> list[str]:
+    """Those that end later than a lease of that length can, because the clock was set back."""
+    return [replica for (replica,) in _OVERLONG(connection, {"seconds": 2 * seconds})]
 
 
 def end_lease(connection: Connection, replica: str) -> None:

@@ -62,9 +62,9 @@ def save_link(connection: Connection, agent: str, owner: str, sealed: str) -> No
 def claim_link(connection: Connection, agent: str, owner: str, seen: str, seconds: float) -> bool:
     """Whether the caller alone may now refresh the link, which is still as it was `seen`."""
     now = time.time()
-    claim = update(account_links).where(
-        _link(agent, owner), account_links.c.sealed == seen, account_links.c.busy_until < now
-    )
+    # A claim that ends later than any can was made before the clock was set back.
+    free = ~account_links.c.busy_until.between(now, now + 2 * seconds)
+    claim = update(account_links).where(_link(agent, owner), account_links.c.sealed == seen, free)
     return connection.execute(claim.values(busy_until=now + seconds)).rowcount == 1
 
 

@@ -107,6 +107,8 @@ class Delegation:
                 last.epoch,
                 last.waiting_task,
             )
+            if last.updated > time.time():  # the clock was set back, and calls are ordered by these times
+                record.started = record.updated = last.updated + 0.001
             if last.waiting_task and last.outcome in (None, "auth_required"):
                 # This message resumes the task, so the turn that watched for the sign-in is not needed.
                 turns.drop_background_turn(connection, last.turn_id)

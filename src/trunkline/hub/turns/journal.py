@@ -84,7 +84,7 @@ class Journal:
 
     def touch(self, record: CallRecord) -> None:
         """Have the record written soon. Most turns end first, and so save a commit."""
-        record.updated = time.time()
+        record.updated = max(time.time(), record.updated)
         self._changed.add(record)
         self._flush_soon()
 

@@ -87,7 +87,11 @@ class Replica:
         return None
 
     async def _take_over_orphans(self) -> None:
-        orphans = await self._database.read(lambda db: replicas.orphaned_turns(db, self._id))
+        overlong, orphans = await self._database.read(
+            lambda db: (replicas.overlong_leases(db, LEASE_SECONDS), replicas.orphaned_turns(db, self._id))
+        )
+        for replica in overlong:  # it gets one more lease, which a dead replica will not renew
+            await self._database.write(partial(replicas.renew_lease, replica=replica, seconds=LEASE_SECONDS))
         # Whoever has not just renewed cannot tell a dead replica from a database that was away.
         if self._trust_leases_from <= time.monotonic() <= self._renewed + 2 * RENEW_SECONDS:
             await self._take_over(orphans)
