@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.core.events import File, Json
+from trunkline.hub.erasure import erase_threads
 from trunkline.hub.turns.jobs import check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.store import approvals, threads
@@ -85,6 +86,7 @@ class Threads:
     async def delete(self, user: Asker, thread_id: str) -> None:
         await self._turns.stop(user, thread_id)
         await self._database.write(lambda db: threads.delete_thread(db, user, thread_id))
+        await erase_threads(self._database, [thread_id])
 
     async def file(self, user: Asker, file_id: str) -> File:
         return await self._database.read(lambda db: threads.get_file(db, user, file_id))

@@ -121,8 +121,9 @@ class Approvals:
 
     async def _add(self, request: Request, action: Action) -> Approval:
         task_id = request.task_id or ""
+        thread_id = self.database.current_thread.get()
         await self.database.write(
-            lambda db: actions.add_action(db, self.agent, request.asker.id, task_id, action)
+            lambda db: actions.add_action(db, self.agent, request.asker.id, task_id, action, thread_id)
         )
         return action.approval
 

@@ -5,13 +5,14 @@ import inspect
 import re
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, overload
 
 import orjson
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from trunkline.core.blocking import run_blocking
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ConfigError, ToolError
 from trunkline.core.events import Json
@@ -148,7 +149,7 @@ class FunctionTool(Tool):
                 loop.call_soon_threadsafe(context.emit, event)
 
             keywords[context_name] = replace(context, emit=emit_from_thread)
-        result = await asyncio.to_thread(function, **keywords)
+        result = await run_blocking(self, partial(function, **keywords))
         # A plain decorator around an async function hides that it is one.
         return await result if inspect.isawaitable(result) else result
 

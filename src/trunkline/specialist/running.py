@@ -132,16 +132,16 @@ class RunningSpecialist(Agent):
                 await asyncio.shield(self._remember(whose, loop.transcript()))
 
     def _remember(self, whose: tuple[str, str, str], turn: list[Message]) -> "asyncio.Future[None]":
-        now = time.time()
-        if sweep := now >= self._next_sweep:
-            self._next_sweep = now + SWEEP_SECONDS
+        thread_id = self.host.database.current_thread.get()
 
         def extended(stored: str | None) -> str:
             return dump_messages(trimmed(load_messages(stored) + turn, self.limits.history_tokens))
 
         def store(connection: Connection) -> None:
-            actions.remember(connection, *whose, extended)
-            if sweep:
-                actions.forget_before(connection, now - KEPT_SECONDS)
+            actions.remember(connection, *whose, extended, thread_id)
+            # Each turn deletes a batch until none is left.
+            is_due = time.monotonic() >= self._next_sweep
+            if is_due and not actions.forget_before(connection, time.time() - KEPT_SECONDS):
+                self._next_sweep = time.monotonic() + SWEEP_SECONDS
 
         return self.host.database.write(store)

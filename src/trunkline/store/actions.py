@@ -5,12 +5,15 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, insert, select, update
 
+from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval
+from trunkline.store.erasure import drop_rows
 from trunkline.store.inserts import insert_new
 from trunkline.store.schema import encode
 from trunkline.store.tables.specialists import actions, memories
+from trunkline.store.threads import keep_thread
 
 _THIS_MEMORY = (
     (memories.c.agent == bindparam("of_agent"))
@@ -29,15 +32,23 @@ def recall(connection: Connection, agent: str, asker: str, context_id: str) -> s
 
 
 def remember(
-    connection: Connection, agent: str, asker: str, context_id: str, extend: Callable[[str | None], str]
+    connection: Connection,
+    agent: str,
+    asker: str,
+    context_id: str,
+    extend: Callable[[str | None], str],
+    thread_id: str | None,
 ) -> None:
     """Store `extend(what is stored now)`. The row is locked meanwhile, so no turn overwrites another."""
-    row = {"agent": agent, "asker": asker, "context_id": context_id, "updated": time.time()}
+    if thread_id and not keep_thread(connection, thread_id):
+        return
+    latest = {"thread_id": thread_id, "updated": time.time()}
+    row = {"agent": agent, "asker": asker, "context_id": context_id} | latest
     if connection.execute(insert_new(connection, memories), row | {"messages": extend(None)}).first():
         return
     whose = {"of_agent": agent, "of_asker": asker, "of_context": context_id}
     messages = extend(connection.scalar(_RECALL_LOCKED, whose))
-    connection.execute(_REWRITE, whose | {"messages": messages, "updated": row["updated"]})
+    connection.execute(_REWRITE, whose | latest | {"messages": messages})
 
 
 class Action(NamedTuple):
@@ -46,12 +57,16 @@ class Action(NamedTuple):
     state: str = "pending"
 
 
-def add_action(connection: Connection, agent: str, asker: str, task_id: str, action: Action) -> None:
+def add_action(
+    connection: Connection, agent: str, asker: str, task_id: str, action: Action, thread_id: str | None
+) -> None:
+    if thread_id and not keep_thread(connection, thread_id):
+        raise ToolError("The conversation was deleted, so nothing waits for approval.")
     approval = action.approval
     row = {
         name: getattr(approval, name) for name in ("id", "tool", "digest", "summary", "role", "fingerprint")
     }
-    row |= {"agent": agent, "asker": asker, "task_id": task_id, "state": action.state}
+    row |= {"agent": agent, "asker": asker, "task_id": task_id, "thread_id": thread_id, "state": action.state}
     row |= {
         "arguments": encode(approval.arguments),
         "snapshot": action.snapshot,
@@ -101,6 +116,7 @@ def withdraw_actions(connection: Connection, agent: str, asker: str, task_id: st
     connection.execute(waiting.values(state="declined", decided_by=asker, snapshot=None))
 
 
-def forget_before(connection: Connection, moment: float) -> None:
-    connection.execute(delete(memories).where(memories.c.updated < moment))
-    connection.execute(delete(actions).where(actions.c.expires < moment))
+def forget_before(connection: Connection, moment: float) -> bool:
+    """Delete one batch of what is that old. Returns whether more may be left."""
+    more = drop_rows(connection, memories, memories.c.updated < moment)
+    return more or drop_rows(connection, actions, actions.c.expires < moment)

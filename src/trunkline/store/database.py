@@ -3,6 +3,7 @@
 import asyncio
 import os
 from collections.abc import Callable
+from contextvars import ContextVar
 from pathlib import Path
 from typing import TypeVar
 
@@ -40,6 +41,8 @@ class Database:
         self.path = Path(name) if self.is_sqlite and name and name != ":memory:" else None
         """The SQLite file, if there is one."""
         self.notices = Notices(self.engine)
+        self.current_thread: ContextVar[str | None] = ContextVar("current_thread", default=None)
+        """The thread whose turn this task works for. What a specialist stores here is erased with it."""
         self._watches: list[asyncio.Task[None]] = []
 
     async def __aenter__(self) -> "Database":

@@ -3,7 +3,7 @@
 import time
 from collections.abc import Mapping
 
-from sqlalchemy import Connection, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, Double, bindparam, case, delete, func, select, update
 
 from trunkline.store.inserts import insert_new
 from trunkline.store.prepared import Prepared
@@ -11,11 +11,18 @@ from trunkline.store.replicas import ALIVE
 from trunkline.store.schema import upsert
 from trunkline.store.tables.accounts import buckets, budgets, spending
 
-_FROM_NOW = case((buckets.c.full_at > bindparam("now"), buckets.c.full_at), else_=bindparam("now"))
+CLOCK_SKEW_SECONDS = 10
+
+_NOW = bindparam("now", type_=Double)
+_SINCE = bindparam("since", type_=Double)
+# After the clock was set back, a bucket has as long to go as it had when it was last drawn on.
+_FULL_AT = buckets.c.full_at - case(
+    (buckets.c.drawn_at > _NOW + CLOCK_SKEW_SECONDS, buckets.c.drawn_at - _NOW), else_=0
+)
 _DRAW = Prepared(
     update(buckets)
     .where(buckets.c.name == bindparam("bucket"))
-    .values(full_at=_FROM_NOW + bindparam("seconds"))
+    .values(full_at=case((_FULL_AT > _SINCE, _FULL_AT), else_=_SINCE) + bindparam("seconds"), drawn_at=_NOW)
     .returning(buckets.c.full_at)
 )
 _OF_MONTH = (spending.c.tenant == bindparam("of_tenant")) & (spending.c.month == bindparam("of_month"))
@@ -29,15 +36,16 @@ _STANDING = Prepared(
 )
 
 
-def draw(connection: Connection, seconds: Mapping[str, float], now: float) -> dict[str, float]:
-    """Put off the time at which each bucket is full again. Returns those times."""
-    full_at = {}
+def draw(connection: Connection, seconds: Mapping[str, float], ago: float = 0) -> dict[str, float]:
+    """Put off the time at which each bucket is full again, as of so long `ago`. Returns how long each has."""
+    now = time.time()
+    until_full = {}
     for name in sorted(seconds):  # one order, so that replicas cannot deadlock
-        values = {"bucket": name, "now": now, "seconds": seconds[name]}
+        values = {"bucket": name, "now": now, "since": now - ago, "seconds": seconds[name]}
         while not (rows := _DRAW(connection, values).fetchall()):
-            connection.execute(insert_new(connection, buckets), {"name": name, "full_at": now})
-        full_at[name] = rows[0][0]
-    return full_at
+            connection.execute(insert_new(connection, buckets), {"name": name, "full_at": 0})
+        until_full[name] = rows[0][0] - now
+    return until_full
 
 
 def drop_full_buckets(connection: Connection) -> None:

@@ -6,21 +6,21 @@ from typing import Any, Literal
 from sqlalchemy import (
     ColumnElement,
     Connection,
+    Select,
     Table,
     case,
-    delete,
     exists,
     func,
     literal_column,
     select,
     true,
-    tuple_,
 )
 
+from trunkline.store.erasure import BATCH_THREADS, drop_rows
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.tables.audit import audit
 from trunkline.store.tables.threads import calls, threads, turns, usage
-from trunkline.store.threads import AnyRow, erase_threads
+from trunkline.store.threads import HIDDEN, AnyRow, hide_threads
 from trunkline.store.users import acts_through
 
 By = Literal["user", "key", "model"]
@@ -28,7 +28,7 @@ Place = tuple[float, str]
 """A time and an id, which together order a log."""
 
 DAY = 86_400
-BATCH = 200
+BATCH_RECORDS = 2000
 
 
 def as_dict(row: AnyRow) -> dict[str, Any]:
@@ -103,22 +103,27 @@ def _before(at: ColumnElement[Any], row_id: ColumnElement[Any], place: Place) ->
     return [at <= place[0], (at < place[0]) | (row_id < place[1])]
 
 
-def drop_old_threads(connection: Connection, before: float) -> int:
-    """One batch, so that no turn waits long for the database. Returns how many went."""
+def _idle_threads(before: float) -> Select[str]:
     running = exists().where(turns.c.thread_id == threads.c.id, turns.c.owner.is_not(None))
-    old = select(threads.c.id).where(threads.c.updated < before, ~running).limit(BATCH).with_for_update()
-    return erase_threads(connection, threads.c.id.in_(connection.scalars(old).all()))
+    return select(threads.c.id).where(threads.c.updated < before, ~running, ~HIDDEN)
 
 
-def drop_old_records(connection: Connection, before: float) -> int:
-    """The same for usage and the audit log. A call stays for as long as its thread, which needs it."""
+def old_threads(connection: Connection, before: float) -> Sequence[str]:
+    """One batch of those that are past their retention."""
+    return connection.scalars(_idle_threads(before).limit(BATCH_THREADS)).all()
+
+
+def hide_old_threads(connection: Connection, thread_ids: Sequence[str], before: float) -> None:
+    """Those of them that nobody has used since they were found."""
+    still_old = _idle_threads(before).where(threads.c.id.in_(thread_ids)).with_for_update()
+    hide_threads(connection, connection.scalars(still_old).all())
+
+
+def drop_old_records(connection: Connection, before: float) -> bool:
+    """One batch of usage and the audit log. A call stays for as long as its thread, which needs it."""
     unneeded = ~exists().where(threads.c.id == calls.c.thread_id)
-    dropped = 0
-    for table, old in (
-        (audit, audit.c.at < before),
-        (usage, usage.c.at < before),
-        (calls, (calls.c.started < before) & unneeded),
-    ):
-        batch = select(*table.primary_key).where(old).limit(BATCH * 10)
-        dropped += connection.execute(delete(table).where(tuple_(*table.primary_key).in_(batch))).rowcount
-    return dropped
+    return (
+        drop_rows(connection, audit, audit.c.at < before, BATCH_RECORDS)
+        or drop_rows(connection, usage, usage.c.at < before, BATCH_RECORDS)
+        or drop_rows(connection, calls, (calls.c.started < before) & unneeded, BATCH_RECORDS)
+    )

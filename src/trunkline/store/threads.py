@@ -4,19 +4,27 @@ from collections.abc import Sequence
 from operator import gt, lt
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, Row, bindparam, delete, exists, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, exists, select, update
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
+from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
-from trunkline.store.tables.specialists import actions, memories, served_tasks
-from trunkline.store.tables.threads import approvals, calls, files, threads, turns
+from trunkline.store.tables.doors import bookmarks
+from trunkline.store.tables.threads import approvals, files, threads, turns
 
 AnyRow = Row[*tuple[Any, ...]]
 
 OWNED = (threads.c.tenant == bindparam("of_tenant")) & (threads.c.user_id == bindparam("of_user"))
 OWNED_THREAD = OWNED & (threads.c.id == bindparam("thread"))
+HIDDEN = (threads.c.tenant == "") & (threads.c.user_id == "")
+"""A deleted thread belongs to nobody while it is being erased."""
+_KEEP = Prepared(
+    select(threads.c.id)
+    .where(threads.c.id == bindparam("thread"), ~HIDDEN)
+    .with_for_update(read=True, key_share=True)
+)
 _SHOWN = select(
     *turns.c["id", "background", "message", "job", "owner", "reply", "result", "created", "ended"]
 )
@@ -96,22 +104,26 @@ def rename_thread(connection: Connection, user: Asker, thread_id: str, title: st
 
 
 def delete_thread(connection: Connection, user: Asker, thread_id: str) -> None:
+    """Hide one of the user's threads, for `erasure` to erase."""
     get_thread(connection, user, thread_id)
-    erase_threads(connection, threads.c.id == thread_id)
+    hide_threads(connection, [thread_id])
 
 
-def erase_threads(connection: Connection, which: ColumnElement[bool]) -> int:
-    """Delete threads with all of their content. That a call was made stays on record."""
-    ids = select(threads.c.id).where(which)
-    theirs = calls.c.thread_id.in_(ids)
-    # Specialists in the hub's process, and its A2A door, keep their own records in this database.
-    contexts, tasks = (select(column).where(theirs) for column in (calls.c.context_id, calls.c.task_id))
-    connection.execute(delete(memories).where(memories.c.context_id.in_(contexts)))
-    connection.execute(delete(actions).where(actions.c.task_id.in_(tasks.union_all(ids))))
-    connection.execute(delete(served_tasks).where(served_tasks.c.inner_context_id.in_(ids)))
-    blank = dict.fromkeys(("answer", "errors", "context_id", "task_id", "waiting_task"))
-    connection.execute(update(calls).where(theirs).values(request="", **blank))
-    return connection.execute(delete(threads).where(which)).rowcount
+def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
+    """Take threads from their owners, so that nothing more is read or written. `erasure` does the rest."""
+    # Updating the threads comes first: it waits for turns that are being added, and refuses later ones.
+    connection.execute(
+        update(threads).where(threads.c.id.in_(thread_ids)).values(tenant="", user_id="", title="")
+    )
+    unfinished = update(turns).where(turns.c.thread_id.in_(thread_ids), turns.c.owner.is_not(None))
+    connection.execute(unfinished.values(owner=None, fence=turns.c.fence + 1))
+    for table in (approvals, bookmarks):
+        connection.execute(delete(table).where(table.c.thread_id.in_(thread_ids)))
+
+
+def keep_thread(connection: Connection, thread_id: str) -> bool:
+    """Whether the thread is still there. If so, erasing it waits for this transaction, and sees its rows."""
+    return bool(_KEEP(connection, {"thread": thread_id}).fetchall())
 
 
 def add_files(connection: Connection, thread_id: str, attached: Sequence[File]) -> None:

@@ -14,7 +14,8 @@ from trunkline.store.agents import fleet_revision
 from trunkline.store.notices import notify
 from trunkline.store.prepared import Prepared
 from trunkline.store.tables.threads import threads, turns
-from trunkline.store.threads import OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
+from trunkline.store.threads import HIDDEN, OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
+from trunkline.store.users import check_not_removed
 
 TITLE_LENGTH = 80
 RECENT_TURNS = 50
@@ -67,6 +68,7 @@ class Setting:
 
 
 def new_thread(connection: Connection, user: Asker, thread_id: str, message: str, length: int = 0) -> None:
+    check_not_removed(connection, user)
     now, title = time.time(), " ".join(message[: TITLE_LENGTH * 2].split())[:TITLE_LENGTH]
     row = {"id": thread_id, "tenant": user.tenant, "user_id": user.id, "title": title, "length": length}
     _NEW_THREAD(connection, row | {"has_files": False, "created": now, "updated": now})
@@ -196,7 +198,7 @@ def save_snapshot(connection: Connection, hold: Hold, snapshot: str) -> None:
 
 
 def existing_threads(connection: Connection, thread_ids: Sequence[str]) -> set[str]:
-    return set(connection.scalars(select(threads.c.id).where(threads.c.id.in_(thread_ids))))
+    return set(connection.scalars(select(threads.c.id).where(threads.c.id.in_(thread_ids), ~HIDDEN)))
 
 
 def drop_background_turn(connection: Connection, turn_id: str) -> None:

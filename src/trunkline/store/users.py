@@ -4,15 +4,24 @@ import time
 from collections.abc import Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, delete, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from trunkline.core.askers import ADMIN
-from trunkline.core.errors import NotFound
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.errors import NotFound, Unauthenticated
 from trunkline.core.requests import new_id
 from trunkline.store.inserts import insert_new
-from trunkline.store.tables.accounts import users
-from trunkline.store.tables.threads import threads
-from trunkline.store.threads import AnyRow, erase_threads
+from trunkline.store.prepared import Prepared
+from trunkline.store.tables.accounts import removed_users, users
+from trunkline.store.threads import AnyRow
+
+_KEEP = Prepared(
+    select(users.c.id).where(users.c.id == bindparam("user")).with_for_update(read=True, key_share=True)
+)
+_REMOVED = Prepared(
+    select(removed_users.c.id).where(
+        removed_users.c.id == bindparam("user"), removed_users.c.tenant == bindparam("of_tenant")
+    )
+)
 
 
 def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool]:
@@ -66,9 +75,17 @@ def change_user(connection: Connection, user: AnyRow, **values: Any) -> AnyRow:
 
 
 def remove_user(connection: Connection, user: AnyRow) -> None:
-    """With their threads, keys, sessions and links."""
-    erase_threads(connection, (threads.c.tenant == user.tenant) & acts_through(threads.c.user_id, user.id))
-    connection.execute(delete(users).where(users.c.id == user.id))
+    """Remove the user with their keys and sessions, and note that their threads are to be erased."""
+    if connection.execute(delete(users).where(users.c.id == user.id)).rowcount:
+        row = {"id": user.id, "tenant": user.tenant, "removed": time.time(), "erased": False}
+        connection.execute(insert(removed_users), row)
+
+
+def check_not_removed(connection: Connection, user: Asker) -> None:
+    """Removing the user waits for this transaction, and so finds whatever it stores."""
+    who = {"user": user.id.partition("/")[0], "of_tenant": user.tenant}
+    if not _KEEP(connection, who).fetchall() and _REMOVED(connection, who).fetchall():
+        raise Unauthenticated("This user was removed.")
 
 
 def join_user(connection: Connection, tenant: str | None, login: str, subject: str) -> AnyRow | None:

@@ -2,7 +2,6 @@
 
 import asyncio
 import math
-import time
 import unicodedata
 from collections.abc import Mapping
 from ipaddress import ip_network
@@ -84,8 +83,7 @@ class Guesses:
         cost = {_keyed(self._keyring, "guess", name): GUESS_SECONDS / n for name, n in allowances.items()}
 
         def write(connection: Connection) -> float:
-            now = time.time()
-            wait = max(limits.draw(connection, cost, now).values()) - now - GUESS_SECONDS
+            wait = max(limits.draw(connection, cost).values()) - GUESS_SECONDS
             if wait > 0:  # a refused try is free, so that hammering does not lengthen the wait
                 _give_back(connection, cost)
             return wait
@@ -101,7 +99,7 @@ class Guesses:
 
 
 def _give_back(connection: Connection, cost: Mapping[str, float]) -> None:
-    limits.draw(connection, {name: -seconds for name, seconds in cost.items()}, time.time())
+    limits.draw(connection, {name: -seconds for name, seconds in cost.items()})
 
 
 def _place(address: str) -> str:

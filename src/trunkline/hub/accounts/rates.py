@@ -1,11 +1,11 @@
 """Rate limits, checked in memory and shared with other replicas once a second."""
 
 import math
-import time
 from collections import defaultdict
 from collections.abc import Callable
 
 from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.clocks import SteadyClock
 from trunkline.core.errors import RateLimited
 from trunkline.hub.accounts.settings import TenantLimits
 from trunkline.store import limits
@@ -25,6 +25,8 @@ class RateLimits:
         self._database, self._limits_of = database, limits_of
         self._full_at: dict[str, float] = {}
         self._unshared: defaultdict[str, float] = defaultdict(float)
+        self._clock = SteadyClock()
+        self._shared_at = self._clock.now()
 
     async def check(self, user: Asker, what: str = "turns") -> None:
         """Each kind of thing that is counted has an allowance of its own, of the same size."""
@@ -37,7 +39,7 @@ class RateLimits:
         # An upper hub's users, whose ids are KEY_OWNER/PSEUDONYM, count as the owner of its key.
         if (user_id := user.id.partition("/")[0]) == LOCAL_USER.id:
             return []
-        now, rates, drawn = time.time(), self._limits_of(user.tenant or "").turns_per_minute, []
+        now, rates, drawn = self._clock.now(), self._limits_of(user.tenant or "").turns_per_minute, []
         for kind, name, limit in (
             ("key", user.key_id, rates.key),
             ("user", user_id, rates.user),
@@ -57,13 +59,14 @@ class RateLimits:
                 )
         return drawn
 
-    async def share(self, since: float) -> None:
-        """Add what was drawn here after the time `since`, and learn what was drawn elsewhere."""
-        drawn, self._unshared, now = self._unshared, defaultdict(float), time.time()
+    async def share(self) -> None:
+        """Add what was drawn here since the last time, and learn what was drawn elsewhere."""
+        drawn, self._unshared = self._unshared, defaultdict(float)
+        since, self._shared_at = self._shared_at, self._clock.now()
+        now = self._shared_at
         if drawn:
-            for bucket, full_at in (
-                await self._database.write(lambda db: limits.draw(db, drawn, since))
-            ).items():
-                shared = full_at + self._unshared.get(bucket, 0)
+            until_full = await self._database.write(lambda db: limits.draw(db, drawn, now - since))
+            for bucket, seconds in until_full.items():
+                shared = now + seconds + self._unshared.get(bucket, 0)
                 self._full_at[bucket] = max(self._full_at.get(bucket, 0), shared)
         self._full_at = {bucket: full_at for bucket, full_at in self._full_at.items() if full_at > now}

@@ -20,10 +20,12 @@ from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.records import Records
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.duties import Duty, repeat
+from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
 from trunkline.store import limits, passes, records, users
 
 SHARE_SECONDS = 1.0
+ERASE_SECONDS = 10
 SWEEP_SECONDS = 3600
 
 
@@ -58,10 +60,10 @@ class Accounts:
         self.budgets = services.ledger.budgets
         self.records = Records(services)
         self.rates = RateLimits(services.database, services.config.limits.for_tenant)
-        self._shared = time.time()
         turns.before.append(self.rates.check)
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
+        services.spawn(_once_started(self._finish_erasing, ERASE_SECONDS))
 
     async def by_bearer(self, token: str) -> Asker | None:
         """None if it does not even look like a key or a JWT. One that does and fails is `Unauthenticated`."""
@@ -98,25 +100,29 @@ class Accounts:
         for turn in list(self._turns.running.values()):
             if turn.job.user.id.partition("/")[0] == user.id:
                 turn.stop()
-        await self._services.links.forget(user=user)
+        await erase_user(self._services, user)
 
     async def share(self) -> None:
         """Exchange counts with the other replicas."""
-        since, self._shared = self._shared, time.time()
         with suppress(Unavailable):
-            await asyncio.gather(self._services.ledger.flush(), self.budgets.share(), self.rates.share(since))
+            await asyncio.gather(self._services.ledger.flush(), self.budgets.share(), self.rates.share())
 
     async def sweep(self) -> None:
         """Delete what has expired, or is past its retention."""
         database, retention = self._services.database, self._services.config.retention
-        for days, drop in (
-            (retention.thread_days, records.drop_old_threads),
-            (retention.record_days, records.drop_old_records),
-        ):
-            while days and await database.write(partial(drop, before=time.time() - days * records.DAY)):
-                pass
+        if retention.thread_days:
+            before = time.time() - retention.thread_days * records.DAY
+            while old := await database.read(partial(records.old_threads, before=before)):
+                await database.write(partial(records.hide_old_threads, thread_ids=old, before=before))
+                await erase_threads(database, old)
+        if retention.record_days:
+            before = time.time() - retention.record_days * records.DAY
+            await in_batches(database, partial(records.drop_old_records, before=before))
         await database.write(passes.drop_expired)
         await database.write(limits.drop_full_buckets)
+
+    async def _finish_erasing(self) -> None:
+        await finish_erasing(self._services)
 
     def _signs_in_by_password(self) -> bool:
         auth = self._services.config.auth

@@ -145,6 +145,7 @@ class Turns:
 
         async def run() -> None:
             current_turn.set(turn_id)
+            self.services.database.current_thread.set(turn.live.thread_id)
             on_model_use.set(turn.meter.add)
             attributes = {
                 "gen_ai.operation.name": "invoke_agent",

@@ -21,6 +21,16 @@ users = Table(
     Index(None, "tenant", "email"),
 )
 
+# A user who was removed. No thread is begun for them, even by a request that was let in just before.
+removed_users = Table(
+    "removed_users",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("removed", Double, nullable=False),
+    Column("erased", Boolean, nullable=False, index=True),  # nothing of theirs is left
+)
+
 # A random secret that stands for a user: an API key, a session or a one-time link.
 passes = Table(
     "passes",
@@ -43,6 +53,7 @@ buckets = Table(
     metadata,
     Column("name", Text, primary_key=True),
     Column("full_at", Double, nullable=False),
+    Column("drawn_at", Double),  # if this is in the future, the clock was set back
 )
 
 # The monthly token budget that a tenant's admin has set.

@@ -15,6 +15,7 @@ memories = Table(
     Column("asker", Text, primary_key=True),
     Column("messages", Text, nullable=False),
     Column("updated", Double, nullable=False, index=True),
+    Column("thread_id", Text, index=True),  # in a hub's process, the thread that it is erased with
 )
 
 # A tool call that waits, or waited, for approval, on the side that runs it.
@@ -35,6 +36,7 @@ actions = Table(
     Column("expires", Double, nullable=False, index=True),
     Column("snapshot", Text),  # while it waits, the values that it will run with
     Column("fingerprint", Text),  # set if those hold secrets, and the snapshot is then sealed
+    Column("thread_id", Text, index=True),  # as for a memory
     Index(None, "task_id"),
 )
 

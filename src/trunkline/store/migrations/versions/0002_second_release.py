@@ -10,6 +10,22 @@ down_revision = "0001"
 def upgrade() -> None:
     _extend_usage()
     _extend_approvals()
+    _prepare_erasure()
+    op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
+
+
+def _prepare_erasure() -> None:
+    for table in ("memories", "actions"):
+        op.add_column(table, sa.Column("thread_id", sa.Text()))
+        op.create_index(f"ix_{table}_thread_id", table, ["thread_id"])
+    op.create_table(
+        "removed_users",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("removed", sa.Double(), nullable=False),
+        sa.Column("erased", sa.Boolean(), nullable=False),
+    )
+    op.create_index("ix_removed_users_erased", "removed_users", ["erased"])
 
 
 def _extend_approvals() -> None:
