@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from importlib.metadata import version
+from typing import cast, get_args
 
 import orjson
 
@@ -16,6 +17,8 @@ from trunkline.core.events import (
     Approval,
     CallEnded,
     CallStarted,
+    Effect,
+    EffectOutcome,
     Event,
     Failure,
     Progress,
@@ -31,7 +34,7 @@ from trunkline.hub.fleet.rosters import Listed, Roster, names_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.live import TurnStream
-from trunkline.store import doors
+from trunkline.store import approvals, doors
 
 ASSISTANT = "trunkline"
 MAX_SKILLS = 200
@@ -65,7 +68,7 @@ def _as_skill(agent: Listed) -> Skill:
 
 
 async def waiting_approvals(hub: Hub, thread_id: str) -> list[Approval]:
-    stored = await hub.services.database.read(lambda db: doors.waiting_in_thread(db, thread_id))
+    stored = await hub.services.database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
     return [Approval(**orjson.loads(shown)) for shown in stored]
 
 
@@ -171,6 +174,8 @@ class HubAgent(Agent):
             beside: list[Event] = [*turn.sources, *turn.sign_ins]
             for event in beside:
                 yield event
+            for effect in _effects(turn):
+                yield effect
         if questions := [question.text for turn in turns for question in turn.questions]:
             yield Question("\n\n".join(questions))
         pending = [approval for turn in turns for approval in turn.pending]
@@ -197,6 +202,14 @@ def _notices(turn: Turn, request: Request) -> list[str]:
     if DATA_CONTEXT in request.extensions:  # a caller that reads provenance words its own caveat
         notices.append(wording.caveat_for([Answer(sources=turn.sources)]))
     return notices
+
+
+def _effects(turn: Turn) -> list[Effect]:
+    decision = turn.decision or {}
+    outcome = "refused" if decision.get("outcome") == "failed" else decision.get("outcome")
+    if outcome in get_args(EffectOutcome):
+        return [Effect(cast(EffectOutcome, outcome), decision["id"], decision["reason"])]
+    return [Effect("unknown")] if turn.wrote else []
 
 
 def _failure(turn: Turn) -> Failure | None:

@@ -133,6 +133,11 @@ class Hub:
         await self.start()
         return await (await self.decisions.decide(_in_tenant(user), approval_id, approve)).result()
 
+    async def withdraw(self, approval_id: str, *, user: Asker = LOCAL_USER) -> Turn:
+        """Take back one of the user's own `pending` approvals, even one that waits for someone else."""
+        await self.start()
+        return await (await self.decisions.withdraw(_in_tenant(user), approval_id)).result()
+
     async def submit(
         self,
         message: str,
@@ -206,7 +211,7 @@ class Hub:
 
         self.registry = Registry(services)
         self.turns = Turns(services, self.registry, await self._assistant(stack))
-        self.threads, self.decisions = Threads(self.turns), Decisions(self.turns)
+        self.threads, self.decisions = Threads(self.turns), Decisions(self.turns, self.registry)
         self.replica = Replica(self.turns, self._takes_over)
         await self.replica.renew()
         stack.push_async_callback(self.replica.leave)

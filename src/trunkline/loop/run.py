@@ -90,6 +90,7 @@ class ToolLoop:
         self._state = state
         self._journal = journal or ToolJournal()
         self._secrets = CallSecrets()
+        self._in_doubt: set[str] = set()  # the tools that may have acted, although they failed
         self._messages = [Message("user", request.text)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._calls = 0
@@ -227,6 +228,10 @@ class ToolLoop:
             result = _refusal(f"The call was not made: {call.problem}. Call it again with valid JSON.")
         elif self._calls > self._limits.tool_calls:
             result = _refusal(f"The call was not made: a turn may make {self._limits.tool_calls} calls.")
+        elif tool.name in self._in_doubt:
+            result = _refusal(
+                f"The call was not made: {tool.name} may have acted already. Leave it to the user."
+            )
         elif tool.delegates:
             result = await _guarded(tool, tool.run(call.arguments, self._context(new_id(), sole)))
         else:
@@ -257,6 +262,8 @@ class ToolLoop:
             result = await _guarded(tool, tool.run(arguments, context))
             return result
         finally:
+            if tool.writes and result.may_have_acted:
+                self._in_doubt.add(tool.name)
             if tool.writes or context.approved:
                 self.reply.emit(_effect(result, context.idempotency_key if context.approved else ""))
 

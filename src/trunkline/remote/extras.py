@@ -3,12 +3,12 @@
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from hashlib import blake2b
-from typing import Any
+from typing import Any, get_args
 
 import orjson
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import CallEnded, Event, Json, Source
+from trunkline.core.events import CallEnded, Effect, EffectOutcome, Event, Json, Source
 from trunkline.core.extensions import SIGNALS
 from trunkline.core.requests import whole_numbers
 from trunkline.remote.marks import Mark, mark_of, tool_name
@@ -31,6 +31,7 @@ class Extras:
         self._uris = uris
         self._tell = tell
         self._seen: set[tuple[str, bytes]] = set()
+        self._effects = 0
         self._payloads = 0
         self._payload_room = MAX_PAYLOAD_BYTES
 
@@ -61,6 +62,8 @@ class Extras:
             self.signals = signals
             for tool in as_list(signals.get("tools"))[:MAX_TOOLS]:
                 self._used(line(tool, 100))
+            for effect in as_list(signals.get("effects"))[:MAX_TOOLS]:
+                self._effect(as_dict(effect))
         for uri in self._uris:
             for written in as_list(metadata.get(uri))[:MAX_PAYLOADS]:
                 self._source(uri, written)
@@ -79,6 +82,12 @@ class Extras:
         if tool and tool not in self.tools and len(self.tools) < MAX_TOOLS:
             self.tools.add(tool)
             self._tell(CallEnded("", tool, "completed"))
+
+    def _effect(self, written: Json) -> None:
+        if self._effects < MAX_TOOLS and written.get("outcome") in get_args(EffectOutcome):
+            self._effects += 1
+            approval_id, reason = line(written.get("approval_id"), 600), line(written.get("reason"), 600)
+            self._tell(Effect(written["outcome"], approval_id, reason))
 
     def _source(self, uri: str, written: Any) -> None:
         """A payload past a limit is passed on as None, which no schema accepts, so the hub counts it."""

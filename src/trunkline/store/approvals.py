@@ -3,12 +3,23 @@
 import time
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
 
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.events import Json
+from trunkline.store.prepared import Prepared
 from trunkline.store.tables.threads import approvals
 from trunkline.store.threads import AnyRow
+
+_PENDING = Prepared(
+    select(approvals.c.shown)
+    .where(
+        approvals.c.thread_id == bindparam("thread"),
+        approvals.c.state == "pending",
+        approvals.c.expires > bindparam("now"),
+    )
+    .order_by(approvals.c.expires)
+)
 
 
 def _decided_by(user: Asker) -> ColumnElement[bool]:
@@ -27,14 +38,12 @@ def _waiting() -> ColumnElement[bool]:
 
 
 def add_approval(connection: Connection, row: Json) -> None:
-    """An agent may report an approval again while it still waits."""
-    if connection.scalar(select(approvals.c.id).where(approvals.c.id == row["id"])) is None:
-        connection.execute(insert(approvals), row | {"state": "pending"})
+    connection.execute(insert(approvals), row)
 
 
 def waiting_for(connection: Connection, user: Asker) -> Sequence[AnyRow]:
     query = select(approvals).where(_decided_by(user), _waiting())
-    return connection.execute(query.order_by(approvals.c.expires).limit(500)).all()
+    return connection.execute(query.order_by(approvals.c.expires)).all()
 
 
 def find_approval(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
@@ -43,19 +52,39 @@ def find_approval(connection: Connection, user: Asker, column: str, value: str) 
     return connection.execute(query.order_by(_waiting().desc())).first()
 
 
-def approval_states(connection: Connection, thread_id: str) -> dict[str, str]:
-    rows = connection.execute(select(approvals).where(approvals.c.thread_id == thread_id))
-    return {
-        row.id: "expired" if row.state == "pending" and row.expires <= time.time() else row.state
-        for row in rows
-    }
+def find_own(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
+    """Like `find_approval`, among those that this user asked for."""
+    own = (approvals.c.tenant == user.tenant) & (approvals.c.user_id == user.id)
+    query = select(approvals).where(own, approvals.c[column] == value)
+    return connection.execute(query.order_by(_waiting().desc())).first()
+
+
+def of_thread(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
+    query = select(approvals).where(approvals.c.thread_id == thread_id)
+    return connection.execute(query.order_by(approvals.c.expires)).all()
+
+
+def waiting_in_thread(connection: Connection, thread_id: str) -> list[str]:
+    """The `approval` events that nobody has decided yet."""
+    return [shown for (shown,) in _PENDING(connection, {"thread": thread_id, "now": time.time()}).fetchall()]
 
 
 def claim_approval(connection: Connection, approval_id: str, state: str) -> bool:
     """Whether this was the one decision that counts."""
     claim = update(approvals).where(approvals.c.id == approval_id, _waiting())
-    return connection.execute(claim.values(state=state)).rowcount == 1
+    outcome = "running" if state == "approved" else None
+    return connection.execute(claim.values(state=state, outcome=outcome, reason=None)).rowcount == 1
 
 
-def reopen_approval(connection: Connection, approval_id: str) -> None:
-    connection.execute(update(approvals).where(approvals.c.id == approval_id).values(state="pending"))
+def conclude_approval(
+    connection: Connection, approval_id: str, state: str, outcome: str, reason: str
+) -> None:
+    approved = update(approvals).where(approvals.c.id == approval_id, approvals.c.state == "approved")
+    connection.execute(approved.values(state=state, outcome=outcome, reason=reason.replace("\0", "")))
+
+
+def approval_states(connection: Connection, thread_id: str) -> dict[str, str]:
+    return {
+        row.id: "expired" if row.state == "pending" and row.expires <= time.time() else row.state
+        for row in of_thread(connection, thread_id)
+    }

@@ -4,7 +4,9 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
-from trunkline.core.events import Event, File, Replace, Text
+import orjson
+
+from trunkline.core.events import Approval, Event, File, Replace, Text
 from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Tool
 from trunkline.hub.fleet.rosters import Roster
@@ -12,12 +14,14 @@ from trunkline.hub.turns.agent_tools import PREFIX, agent_tool
 from trunkline.hub.turns.delegator import Delegator
 from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.routing import Plan, plan_turn, straight_to
+from trunkline.hub.turns.withdrawal import withdraw_tool
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import load_messages
 from trunkline.loop.run import ToolLoop
 from trunkline.models.base import Message
 from trunkline.specialist.mcp import McpTools, with_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts, briefing
+from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.turns import Setting
 
 if TYPE_CHECKING:
@@ -68,18 +72,29 @@ class Assistant:
             else:
                 turn.gather(event, turn.own, "")
 
+        tools, first = [*self.tools, *plan.tools], plan.first
+        hold = turn.journal.hold
+        asks_model = hold.position > 1 and services.model.is_language_model and not plan.direct
+        if asks_model and (
+            stored := await services.database.read(lambda db: waiting_in_thread(db, hold.thread_id))
+        ):
+            waiting = [Approval(**orjson.loads(shown)) for shown in stored]
+            tools.append(withdraw_tool(services, roster, turn.journal, waiting))
+            first = ()  # the message may replace what waits, which only the model can tell
+
         turn.loop = ToolLoop(
             model=services.model,
             instructions="" if plan.direct else await self.instructions(roster, job),
-            tools=with_mcp_tools([*self.tools, *plan.tools], self.mcp),
+            tools=with_mcp_tools(tools, self.mcp),
             request=self._request(turn),
             emit=emit,
             limits=services.config.turns,
-            approvals=Approvals(services.database, f"assistant of {job.user.tenant}"),
+            approvals=Approvals(services.database, f"assistant of {job.user.tenant}", services.keyring.vault),
             state=delegator,
             find_tool=unlisted_tool,
+            journal=turn.own_tools,
         )
-        await turn.loop.run(history, plan.first)
+        await turn.loop.run(history, first)
         if not services.model.is_language_model:
             unanswered = roster.missing if not turn.journal.calls and not turn.own.tools else ""
             turn.reply.ensure(unanswered)

@@ -1,17 +1,19 @@
 """How a turn ends: what code guarantees that the reply says, and what is stored before `done`."""
 
+from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy import Connection
 
+from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
-from trunkline.core.events import Call, Json, Turn, as_json
+from trunkline.core.events import Approval, Call, Turn, as_json
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.agent_tools import PREFIX
-from trunkline.hub.turns.delegation import NEVER_ARRIVED
-from trunkline.hub.turns.jobs import Held
+from trunkline.hub.turns.jobs import Held, Verdict
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.offers import offer
+from trunkline.hub.turns.offers import Offer, TurnOffers
+from trunkline.hub.turns.outcomes import outcome_at_agent, outcome_at_assistant
 from trunkline.loop.history import dump_messages, shortened
 from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, ToolCall
 from trunkline.store import approvals, turns
@@ -22,11 +24,11 @@ if TYPE_CHECKING:
 
 
 class Ending:
-    def __init__(self, running: "RunningTurn") -> None:
+    def __init__(self, running: "RunningTurn", earlier_offers: Sequence[Offer]) -> None:
         self.user, self.started = running.job.user, running.started
         self.first_text = running.live.first_text
         self._running = running
-        self._offers: list[Json] = []
+        self._offers = TurnOffers(running.job, running.journal.hold, earlier_offers)
         self.turn = turn = Turn(running.live.thread_id, running.live.turn_id, outcome=self._outcome())
         for record in running.journal.calls:
             outcome, seconds = record.outcome or "unknown", round(record.updated - record.started, 3)
@@ -35,9 +37,17 @@ class Ending:
         self._add(running.own, wording.notices("", "completed", running.own), None)
 
         reply = running.reply
+        for call in running.own_tools.interrupted:
+            reply.ensure(wording.interrupted_notice(call.tool))
+            turn.wrote |= call.writes
+        if running.job.verdict:
+            self._conclude(running.job.verdict)
         reply.ensure(wording.caveat_for([running.own, *(record.answer for record in running.journal.calls)]))
         for approval in turn.pending:
             reply.ensure(wording.approval_notice(approval))
+        for approval in self._offers.perhaps_replaced():
+            if approval not in turn.pending:
+                reply.ensure(wording.still_waiting_notice(approval))
         if running.stopping:
             reply.new_paragraph()
             reply.write("Stopped.")
@@ -58,12 +68,16 @@ class Ending:
         running = self._running
         if not turns.finish_turn(connection, running.journal.hold, self._columns):
             return
-        for row in self._offers:
-            approvals.add_approval(connection, row)
-        # A decision that never reached the agent can be made again.
-        verdict, made = running.job.verdict, running.journal.calls
-        if verdict and verdict.held.agent_key and all(_never_arrived(record.answer) for record in made):
-            approvals.reopen_approval(connection, verdict.approval_id)
+        for offer in self._offers.new:
+            offer.store(connection)
+        decided, decision, verdict = self._offers.decided, self.turn.decision, running.job.verdict
+        # A task that went on in the background has a turn of its own, which may have ended already.
+        if decided and verdict and decision and decision["outcome"] not in (None, "running"):
+            approvals.conclude_approval(
+                connection, decided.shown.id, decision["state"], decision["outcome"], decision["reason"]
+            )
+            if decision["outcome"] in ("refused", "failed", "unknown"):
+                decided.audit(connection, verdict.by, decision["outcome"])
         running.meter.write(connection, self.unwritten_uses, ends_turn=True)
 
     def _outcome(self) -> Literal["completed", "failed", "stopped"]:
@@ -85,13 +99,42 @@ class Ending:
         turn.questions += [answer.question] if answer.question else []
         turn.sign_ins += [answer.sign_in] if answer.sign_in else []
         turn.failures += [answer.failure] if answer.failure else []
+        turn.wrote |= any(effect.outcome != "refused" for effect in answer.effects)
         where = (record.agent_key, record.context_id, record.task_id) if record else ("", None, None)
         for approval in answer.approvals:
-            shown, row = offer(
-                self.user, turn.thread_id, approval, Held(*where, approval.id, approval.digest)
-            )
-            turn.pending.append(shown)
-            self._offers.append(row)
+            self._show(self._offers.add(approval, Held(*where, approval.id, approval.digest)))
+
+    def _show(self, approval: Approval | None) -> None:
+        if approval and approval not in self.turn.pending:
+            self.turn.pending.append(approval)
+
+    def _conclude(self, verdict: Verdict) -> None:
+        """Work out what came of the decision, and tell the asker whatever the reply leaves out."""
+        running, turn, held = self._running, self.turn, verdict.held
+        turn.decision = {"id": verdict.approval_id, "state": "declined", "outcome": None, "reason": ""}
+        if not verdict.approve:
+            if turn.outcome != "completed":
+                running.reply.ensure("It stays declined.")
+            return
+        if held.agent_key:
+            outcome = outcome_at_agent(held, running.journal.calls, running.knows_calls)
+        else:
+            outcome = outcome_at_assistant(held, running.own, held.action_id in running.own_tools.calls)
+        state = "pending" if outcome.name == "failed" else "approved"
+        turn.decision |= {"state": state, "outcome": outcome.name, "reason": outcome.reason}
+        if state == "pending" and self._offers.decided:
+            self._show(self._offers.decided.shown)
+
+        said = running.reply.text
+        has_reason = outcome.reason.rstrip(".") in said
+        is_untold = {
+            "done": turn.outcome != "completed",
+            "refused": not has_reason,
+            "failed": True,
+            "unknown": "check before asking again" not in said.lower() and OUTCOME_UNKNOWN not in said,
+        }
+        if is_untold.get(outcome.name):
+            running.reply.ensure(wording.outcome_notice(outcome.name, "" if has_reason else outcome.reason))
 
     def _transcript(self) -> list[Message]:
         running = self._running
@@ -110,8 +153,6 @@ class Ending:
                 Message("assistant", calls=[call]),
                 Message("tool", shortened(later, limit), call_id=call.id, extra=extra),
             ]
-        return messages if running.journal.calls else [*messages, Message("assistant", self.turn.reply)]
-
-
-def _never_arrived(answer: Answer) -> bool:
-    return answer.failure is not None and answer.failure.kind in NEVER_ARRIVED
+        if running.own_tools.calls or not running.journal.calls:
+            messages.append(Message("assistant", self.turn.reply))
+        return messages

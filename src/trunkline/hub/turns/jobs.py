@@ -27,6 +27,10 @@ class Held:
     action_id: str
     digest: str
 
+    @property
+    def task(self) -> tuple[str, str | None]:
+        return self.agent_key, self.task_id
+
 
 @dataclass(frozen=True, slots=True)
 class Verdict:

@@ -5,7 +5,8 @@ import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from functools import partial
+from typing import TYPE_CHECKING, TypeVar
 
 from sqlalchemy import Connection
 
@@ -23,6 +24,8 @@ from trunkline.hub.turns.ending import Ending
 from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.journal import CallRecord, Journal
 from trunkline.hub.turns.live import LiveTurn
+from trunkline.hub.turns.offers import Offer, thread_offers
+from trunkline.hub.turns.own_tools import OwnTools
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.run import ToolLoop
@@ -32,6 +35,8 @@ if TYPE_CHECKING:
     from trunkline.hub.turns.service import Turns
 
 log = logging.getLogger(__name__)
+
+T = TypeVar("T")
 
 MAX_SOURCES = 20  # from one call
 PATIENCE_SECONDS = 5.0
@@ -52,6 +57,9 @@ class RunningTurn:
         self.reply = ReplyWriter(self.live.emit)
         self.own = Answer()
         """What the assistant's own tools, and the loop itself, came up with."""
+        self.own_tools = OwnTools(self.journal, self.own)
+        self.knows_calls = hold.fence == 0
+        """False from a takeover until the calls that were made before it have been read."""
         self.dropped: list[str] = []
         """The agent of each envelope that was dropped."""
         self.loop: ToolLoop | None = None
@@ -76,8 +84,8 @@ class RunningTurn:
         ending = None
         try:
             await self._work(work)
-            ending = Ending(self)
-            await self._store(ending)
+            ending = Ending(self, await self._earlier_offers())
+            await self._persist(partial(self.journal.write, ending.write, checks_hold=True))
         except (turns.Superseded, asyncio.CancelledError):
             if ending:
                 self.meter.give_back(ending.unwritten_uses)
@@ -111,12 +119,21 @@ class RunningTurn:
         finally:
             self.working = False
 
-    async def _store(self, ending: Ending) -> None:
+    async def _earlier_offers(self) -> Sequence[Offer]:
+        """The thread's approvals, if this turn has to do with any."""
+        if not (
+            self.job.verdict or self.own.approvals or any(c.answer.approvals for c in self.journal.calls)
+        ):
+            return ()
+        read = partial(thread_offers, thread_id=self.live.thread_id)
+        return await self._persist(partial(self.services.database.read, read))
+
+    async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Keep trying, so that the answer is not lost, but do not leave readers waiting for long."""
         give_up, wait = time.monotonic() + PATIENCE_SECONDS, 0.1
         while True:
             try:
-                return await self.journal.write(ending.write, checks_hold=True)
+                return await attempt()
             except turns.Superseded:
                 raise
             except Unavailable:
@@ -151,7 +168,8 @@ class RunningTurn:
         """
         record, user, thread_id = delegation.record, self.job.user, self.live.thread_id
         kept = replace(record, outcome="background", answer=Answer()) if sending else replace(record)
-        job, hold = Job(user, route=self.job.route), turns.Hold(new_id(), thread_id)
+        verdict = self.job.verdict if self.job.verdict and self.job.verdict.held.agent_key else None
+        job, hold = Job(user, route=self.job.route, verdict=verdict), turns.Hold(new_id(), thread_id)
         heir = RunningTurn(self._owner, job, hold, background=True)
         heir.roster, delegation.relay = self.roster, None
 
@@ -175,7 +193,13 @@ class RunningTurn:
         return kept
 
     async def take_up(self) -> None:
-        """Finish a turn whose process ended after it had called agents."""
+        """Finish a turn whose process ended after it had called agents or tools."""
+        for call in self.own_tools.calls.values():
+            if call.result:
+                self.reply.new_paragraph()
+                self.reply.write(f"**{call.tool}:**\n\n{call.result}")
+        if self.own_tools.interrupted:
+            self.gather(Failure("disconnected", "the hub restarted while one of its tools ran"), self.own, "")
         following = []
         for record in self.journal.calls:
             if record.outcome is None and (agent := self.roster.by_key.get(record.agent_key)):

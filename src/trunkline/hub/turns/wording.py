@@ -13,6 +13,15 @@ from trunkline.core.text import plain
 
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*agent_)", re.IGNORECASE)
 _ASSISTANT = "The assistant"
+_OUTCOMES = {
+    "done": "The approved action was done.",
+    "refused": "It was refused, and not done.",
+    "failed": "It was not done, and waits for approval again.",
+    "unknown": "The outcome is unknown: it may or may not have been done, so check before asking again.",
+    "unconfirmed": "The agent has taken the decision, but does not report whether the action succeeded.",
+    "passed_on": "It is not done yet, as it needs another approval.",
+    "running": "It is under way.",
+}
 
 
 def may_have_acted(answer: Answer) -> bool:
@@ -30,12 +39,48 @@ def failure_notice(failure: Failure) -> str:
     return f"{who} failed: {cause}." + (" Trying again may help." if failure.retryable else "")
 
 
+def action_of(approval: Approval) -> str:
+    return f"{approval.tool} {orjson.dumps(approval.arguments).decode()}"
+
+
 def approval_notice(approval: Approval) -> str:
-    action = f"{approval.tool} {orjson.dumps(approval.arguments).decode()}".replace("`", "\\u0060")
+    action = action_of(approval).replace("`", "\\u0060")
     asked = f"{plain(approval.summary)}\n\n`{' '.join(action.split())}`"
     if approval.role:
-        return f"**Waiting for approval by {plain(approval.role)}:** {asked}\n\nThe outcome will appear here."
+        then = f"The outcome will appear here. Reply `withdraw {approval.code}` to take it back."
+        return f"**Waiting for approval by {plain(approval.role)}:** {asked}\n\n{then}"
     return f"**Approval needed:** {asked}\n\nReply `approve {approval.code}` or `decline {approval.code}`."
+
+
+def withdrawal_notice(approval: Approval) -> str:
+    return f"Withdrawn, so it will not be done: {plain(approval.summary)}"
+
+
+def still_waiting_notice(approval: Approval) -> str:
+    return (
+        f"An earlier request still waits: {plain(approval.summary)} "
+        f"If the new one replaces it, reply `withdraw {approval.code}`."
+    )
+
+
+def interrupted_notice(tool: str) -> str:
+    return (
+        f"{plain(tool)} was interrupted, and may have acted. "
+        "The outcome is unknown, so check before asking again."
+    )
+
+
+def outcome_notice(outcome: str | None, reason: str = "") -> str:
+    """What came of an approved action."""
+    return f"{_OUTCOMES.get(outcome or '', '')} {plain(reason)}".strip()
+
+
+def receipt(summary: str, approved: bool, outcome: str | None, reason: str) -> str:
+    """For someone who has decided on another person's action."""
+    if outcome in ("refused", "failed", "unknown"):
+        return f"{outcome_notice(outcome, reason)}\n\nThe action was: {summary}"
+    said = f"You {'approved' if approved else 'declined'}: {summary}"
+    return said if outcome in (None, "done") else f"{said}\n\n{outcome_notice(outcome)}"
 
 
 def _sign_in_notice(sign_in: SignIn) -> str:

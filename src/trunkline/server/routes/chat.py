@@ -44,6 +44,18 @@ async def waiting_approvals(request: Request, user: User) -> list[Json]:
     return await hub_of(request).decisions.waiting(user)
 
 
+@router.get("/approvals/{approval_id}")
+async def read_approval(request: Request, approval_id: str, user: User) -> Json:
+    """An approval with its `state` and `outcome`, for whoever asked for it or may decide on it."""
+    return await hub_of(request).decisions.get(user, approval_id)
+
+
+@router.delete("/approvals/{approval_id}", status_code=204)
+async def withdraw(request: Request, approval_id: str, user: User) -> None:
+    """Take back an action that the caller asked for, whoever it waits for."""
+    await hub_of(request).decisions.withdraw(user, approval_id)
+
+
 @router.post("/approvals/{approval_id}", responses=_TURN)
 async def decide(request: Request, approval_id: str, body: Verdict, user: User) -> Response:
     """Approve or decline. The reply is the turn in which the agent acts on that."""

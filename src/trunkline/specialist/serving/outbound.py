@@ -33,6 +33,7 @@ from trunkline.core.events import (
     Question,
     Replace,
     Text,
+    as_json,
 )
 from trunkline.core.extensions import SIGNALS, approval_data
 from trunkline.core.requests import new_id
@@ -294,6 +295,8 @@ def _metadata(answer: Answer, extensions: Sequence[str]) -> Json:
             payloads[source.uri].append(source.payload)
     metadata: Json = {uri: found[0] if len(found) == 1 else found for uri, found in payloads.items()}
     signals: Json = {"tools": answer.tools} if answer.tools and SIGNALS in extensions else {}
+    if answer.effects and SIGNALS in extensions:
+        signals["effects"] = list(map(as_json, answer.effects))
     if failure := answer.failure:
         signals["failure"] = failure.kind
         if failure.kind == "context_full":

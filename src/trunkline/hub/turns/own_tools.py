@@ -1,0 +1,69 @@
+"""The assistant's calls to its own tools. Each is stored before it is made, so that none is made twice."""
+
+from contextlib import suppress
+from dataclasses import dataclass
+
+import orjson
+
+from trunkline.core.answers import Answer
+from trunkline.core.errors import Unavailable
+from trunkline.core.events import dump_events, load_events
+from trunkline.core.tools import Tool, ToolResult
+from trunkline.hub.turns.journal import Journal
+from trunkline.loop.history import shortened
+from trunkline.loop.run import ToolJournal
+from trunkline.specialist.functions import FunctionTool
+from trunkline.store.schema import encode
+from trunkline.store.tool_calls import save_tool_calls
+
+RESULT_CHARACTERS = 2000
+
+
+@dataclass(slots=True)
+class OwnCall:
+    tool: str
+    writes: bool
+    result: str | None = None
+    """None until it has ended."""
+
+
+class OwnTools(ToolJournal):
+    def __init__(self, journal: Journal, answer: Answer) -> None:
+        self.calls: dict[str, OwnCall] = {}
+        """By their idempotency keys."""
+        self._journal = journal
+        self._answer = answer
+
+    @property
+    def interrupted(self) -> list[OwnCall]:
+        return [call for call in self.calls.values() if call.result is None]
+
+    def load(self, stored: str) -> None:
+        calls, events = orjson.loads(stored)
+        self.calls = {key: OwnCall(**call) for key, call in calls.items()}
+        for event in load_events(events):
+            self._answer.add(event)
+
+    async def began(self, key: str, tool: Tool) -> None:
+        # A function may act although it does not say so.
+        if tool.writes or isinstance(tool, FunctionTool):
+            self.calls[key] = OwnCall(tool.name, tool.writes)
+            try:
+                await self._save()
+            except BaseException:
+                del self.calls[key]  # it will not be made
+                raise
+
+    async def ended(self, key: str, result: ToolResult) -> None:
+        if call := self.calls.get(key):
+            said = result.value if isinstance(result.value, str) else result.text
+            call.result = "" if result.final else shortened(said, RESULT_CHARACTERS)
+            with suppress(Unavailable):  # the turn's end stores the result too
+                await self._save()
+
+    async def _save(self) -> None:
+        turn_id = self._journal.hold.turn_id
+        # It is encoded with the turn locked, so that parallel calls cannot store an older state over a newer.
+        await self._journal.write(
+            lambda db: save_tool_calls(db, turn_id, encode([self.calls, dump_events(self._answer.events())]))
+        )
