@@ -75,7 +75,7 @@ def recording() -> Iterator[list[Call]]:
 
     async def recorded_parse(tool: FunctionTool, arguments: Json, context: Context) -> Any:
         parsed = await parse(tool, arguments, context)
-        call = by_key[context.idempotency_key] = Call(tool.name, parsed.model_dump(by_alias=True))
+        call = by_key[context.idempotency_key] = Call(tool.name, dict(parsed.keywords))
         calls.append(call)
         return parsed
 
