@@ -66,6 +66,13 @@ async def test_the_second_one_is_in_the_last_list_shown(shopper):
     assert shopper.in_cart("Air 13") == 1
 
 
+async def test_a_second_request_with_it_is_met_and_one_that_cannot_be_is_named(shopper):
+    turn = await shopper.say("is the tent in stock and add it to my cart")
+    assert "is in stock" in turn.reply and "Shall I" in turn.reply
+    turn = await shopper.say("What does the kettle cost and what does the kayak cost")
+    assert "Kettle" in turn.reply and "“what does the kayak cost”" in turn.reply
+
+
 async def test_a_second_question_needs_neither_a_question_mark_nor_a_pronoun(shopper):
     for second in ("what is its stock", "what is the stock level in each store", "how many units are left"):
         turn = await shopper.say(f"Which stores carry the winter coat and {second}")

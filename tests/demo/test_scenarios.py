@@ -88,6 +88,14 @@ def test_a_follow_up_crosses_from_discovery_to_inventory(demo):
     assert f"{second} is in stock: {units} units" in reply
 
 
+def test_a_cart_edit_over_a2a_waits_for_a_yes(demo):
+    before = demo.everything()
+    shown = demo.ask("Add two beanies to my cart")
+    assert "Ottery Knit Beanie, Quantity: 2" in shown["reply"] and demo.everything() == before
+    assert "2 × Ottery Knit Beanie" in demo.reply("yes", "order-management.add_to_cart", after=shown)
+    demo.rows("DELETE FROM cart_lines WHERE product_id = ?", demo.product("Beanie"))
+
+
 def test_the_assistant_gives_the_policy_and_meets_a_complaint_with_sympathy_and_action(demo):
     assert "within 30 days" in demo.reply("What is your return policy?")
     turn = demo.ask("This is ridiculous! The jacket arrived damaged and I want to return it.", RETURN)

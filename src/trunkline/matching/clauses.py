@@ -7,6 +7,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from enum import IntEnum
+from itertools import pairwise
 
 from trunkline.matching.text import COMMON, vocabulary, words
 
@@ -96,6 +97,14 @@ def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
         middle = slice(MAX_CLAUSES // 2, 1 - MAX_CLAUSES // 2)
         found[middle] = [replace(found[middle][0], end=found[middle][-1].end)]
     return found
+
+
+def separate_requests(message: str) -> list[str]:
+    """The clauses of a message, if each is worded as a request and they are joined by more than a comma."""
+    found = clauses(message)
+    parts = [message[clause.start : clause.end].strip() for clause in found]
+    listed = any(message[one.end : other.start].strip() == "," for one, other in pairwise(found))
+    return parts if not listed and all(is_request(part) and has_substance(part) for part in parts) else []
 
 
 def _said(text: str) -> list[str]:

@@ -161,6 +161,7 @@ def get_order_details(context: Context, order: Order) -> Result:
         "What is the ETA of the item I ordered?",
         "Was my item delivered?",
         "Where's order 1100?",
+        "Where is order 1042?",
         "Is the item I ordered on its way?",
         "Why is order 1042 late?",
         "Any update on my latest order?",

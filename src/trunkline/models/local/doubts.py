@@ -10,7 +10,8 @@ from trunkline.models.local.words import NEGATION, TAKEN, WORD, stem, stems
 
 _DETERMINER = r"\b(?:the|my|our|that|this|those|these|an?|of|for|about|with)"
 _IN_NOUN_PHRASE = re.compile(rf"{_DETERMINER} ((?:(?!{_DETERMINER} )[\w'’{TAKEN}-]+ ){{0,2}})$", re.I)
-_CLAUSE = re.compile(r"[^,.;!?]*")
+_CLAUSE_END = re.compile(r"[,.;!?]")
+_NEAR = 80  # how many characters beside a word are looked at
 
 
 def negations(draft: Draft) -> list[str]:
@@ -18,16 +19,19 @@ def negations(draft: Draft) -> list[str]:
     if draft.tool.checks_wording:
         return []
     usual = {_negated(text, found) for text in draft.examples for found in NEGATION.finditer(text)}
-    return [
-        _CLAUSE.findall(draft.text, found.start())[0].strip()
-        for found in NEGATION.finditer(draft.unsearched, 3 * draft.text.lower().startswith("no,"))
-        if _negated(draft.unsearched, found) not in usual - {""}
-    ]
+    found = NEGATION.finditer(draft.unsearched)
+    unusual = (each for each in found if _negated(draft.unsearched, each) not in usual - {""})
+    phrases = [_clause_from(draft.text, each.start()) for each in unusual]
+    return [phrase for phrase in phrases if phrase.lower() != "no"]  # "No, the other one" negates nothing.
+
+
+def _clause_from(text: str, start: int) -> str:
+    return _CLAUSE_END.split(text[start : start + _NEAR])[0].strip()
 
 
 def _negated(text: str, negation: re.Match[str]) -> str:
     """The word that a negation is about, unless that is an argument."""
-    following = _CLAUSE.findall(text, negation.end())[0].partition(TAKEN)[0]
+    following = _clause_from(text, negation.end()).partition(TAKEN)[0]
     return next(iter(stems(following)), "")
 
 
@@ -48,17 +52,19 @@ def unknown_names(draft: Draft) -> list[str]:
 
 def _is_a_name(draft: Draft, word: re.Match[str]) -> bool:
     """Whether a word that no tool knows is written like a name, or stands where one would."""
-    before = draft.rest[: word.start()]
+    before = draft.rest[: word.start()][-_NEAR:]
     capital = word[0].istitle() and re.search(rf"[\w{TAKEN}] $", before) and not draft.text.istitle()
     if capital or re.search(r"[^\W\da-z]|[a-z]\d|['’]s$", word[0].lower()):
         return True
-    after = draft.rest[word.end() :]
-    neighbours = {word.end() + 1, word.start() - 1} & {edge for span in draft.chosen for edge in span}
     if draft.guessed and not (PRONOUN.search(draft.rest) or NEWEST.search(draft.text)):
-        return True
+        return True  # Nothing points at the guess, so any word may be what was meant.
+    precedes_a_name = any(start == word.end() + 1 for start, _ in draft.chosen)
     phrase = _IN_NOUN_PHRASE.search(before)
     if not phrase or not all(stem(other) or TAKEN in other for other in phrase[1].split()):
-        return any(start == word.end() + 1 for start, _ in draft.chosen)
+        return precedes_a_name
     unset = any(draft.is_choice(name) and name not in draft.arguments for name in draft.schemas)
-    unnamed = draft.guessed or (unset and not draft.chosen)
-    return bool(neighbours or unnamed or re.match(rf" for (?:the |my )?{TAKEN}", after))
+    if draft.guessed or (unset and not draft.chosen):
+        return True
+    follows_a_name = any(end == word.start() - 1 for _, end in draft.chosen)
+    is_for_a_name = re.match(rf" for (?:the |my )?{TAKEN}", draft.rest[word.end() :])
+    return precedes_a_name or follows_a_name or bool(is_for_a_name)

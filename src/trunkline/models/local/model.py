@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trunkline.core.requests import Said, new_id
 from trunkline.core.tools import Tool
@@ -10,7 +11,7 @@ from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnTe
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
-from trunkline.models.local.picking import CLEAR, known_terms, meant, pick, tagged, vocabulary
+from trunkline.models.local.picking import CLEAR, divided, known_terms, meant, pick, tagged, vocabulary
 from trunkline.models.local.questions import NEW_REQUEST, agreed, next_step, resumed, settled, which
 from trunkline.models.local.references import ELLIPSIS, LISTS, PRONOUN, points_at_a_row
 from trunkline.models.local.words import NO, YES, respelt, stems
@@ -78,25 +79,33 @@ class _Turn:
             return found if isinstance(found, Message) else await self._route(found, message, scene)
         if len(text) > LONGEST:
             return self._help(f"Without a language model I can read {LONGEST:,} characters at most.")
-        if drafts := await self._several(text, whole or text):
+        drafts, unmet = await self._several(text, whole or text)
+        if drafts and not unmet:
             return await next_step(drafts)
         last = self._previous if self._previous and not self._previous.writes else None
         last = last if ELLIPSIS.match(text) else None
         draft = await self._repeated(last, text, scene) if last else None
         draft = draft or await pick(self._index, text, scene, last)
+        if draft and any((draft.tool, draft.arguments) == (part.tool, part.arguments) for part in drafts):
+            # The whole message comes to only one of its requests, so the user must hear of the others.
+            step = await next_step(drafts)
+            notice = f"I could not do this part, so please ask it by itself: “{cell(' '.join(unmet))}”"
+            return replace(step, text=f"{notice}\n\n{step.text}".strip())
         return await next_step([draft]) if draft else self._help()
 
-    async def _several(self, text: str, whole: str) -> list[Draft]:
-        """The drafts for a message that holds several requests, if each is complete."""
-        choices = await self._index.choose(text)
+    async def _several(self, text: str, whole: str) -> tuple[list[Draft], list[str]]:
+        """For a message that holds several requests: the complete drafts, and the parts that gave none."""
+        choices = await divided(self._index, text)
         drafts = []
+        unmet = []
         for choice in choices if len(choices) > 1 else ():
             draft = await pick(self._index, choice.text, self._scene(whole.replace(choice.text, " ")))
             if draft is None or draft.missing:
-                return []
-            draft.rival = None  # asking about one part would lose the others
-            drafts.append(draft)
-        return drafts
+                unmet.append(choice.text)
+            else:
+                draft.rival = None  # asking about one part would lose the others
+                drafts.append(draft)
+        return drafts, unmet
 
     async def _repeated(self, last: Tool, text: str, scene: Scene) -> Draft | None:
         """The last call again, for a message that gives only new arguments: "what about the other room?"."""
@@ -129,7 +138,7 @@ class _Turn:
         mended = respelt(text[:LONGEST], vocabulary(self._index))
         if agent and stems((await self._index.rank(mended))[0].skill.name)[:1] == stems(mended)[:1]:
             agent = None  # "apply it" is no follow-up when another skill is named for that verb
-        chosen = await self._index.choose(text, asking or agent)
+        chosen = await divided(self._index, text, asking or agent)
         if len(chosen) < 2 and not text.startswith(mended):
             chosen = (await self._index.choose(mended, asking or agent))[:1]
         unclear = all(choice.score < CLEAR for choice in chosen)

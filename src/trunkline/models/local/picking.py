@@ -6,8 +6,10 @@ from functools import lru_cache
 
 from trunkline.core.cards import Skill
 from trunkline.core.tools import Tool
-from trunkline.matching.index import Match
+from trunkline.matching.clauses import separate_requests
+from trunkline.matching.index import Choice, Match
 from trunkline.matching.matcher import Index
+from trunkline.matching.text import MAX_CHARACTERS
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.references import ELLIPSIS, PLACE
@@ -55,6 +57,21 @@ async def scored(index: Index[Tool], text: str, names: Sequence[Span] = ()) -> d
         holders = [tool for tool in known if word in known[tool]]  # the fewer, the more that the word tells
         scores |= {tool: scores[tool] + _RARE_WORD / len(holders) for tool in holders}
     return scores
+
+
+async def divided(index: Index[Tool], text: str, previous: Tool | None = None) -> list[Choice[Tool]]:
+    """Who gets each request in a message.
+
+    The index keeps clauses together that score alike, as those do which share a name or an "it".
+    So a later clause that is worded as a request, and is clearly one by itself, is set apart here.
+    """
+    chosen = await index.choose(text, previous)
+    parts = separate_requests(text) if len(chosen) < 2 and len(text) <= MAX_CHARACTERS else []
+    if len(parts) < 2:
+        return chosen
+    apart = [choice for part in parts for choice in await index.choose(part)]
+    is_clear = len(apart) == len(parts) and all(choice.score >= CLEAR for choice in apart[1:])
+    return apart if is_clear else chosen
 
 
 def tagged(index: Index[Tool], text: str) -> dict[str, Tool]:

@@ -45,18 +45,20 @@ async def next_step(drafts: Sequence[Draft], others: Sequence[ToolCall] = ()) ->
         if draft.missing:
             return _ask_for(draft, draft.missing[0], _note(doubts))
         for values in ({}, *draft.others):
-            call = ToolCall(new_id(), draft.tool.name, Resolved(draft.arguments | values))
-            if any((call.name, call.arguments) == (made.name, made.arguments) for made in calls):
+            arguments = draft.arguments | values
+            if any((draft.tool.name, arguments) == (call.name, call.arguments) for call in calls):
                 continue
-            calls.append(call)
             labels = {name: draft.labels.get(f"{name}={value}", value) for name, value in values.items()}
-            understood = _understood(draft, call.arguments | draft.labels | labels)
-            if doubts or (draft.tool.writes and not await _goes_to_approval(draft, call, understood)):
+            understood = _understood(draft, arguments | draft.labels | labels)
+            to_approval = draft.tool.writes and await _goes_to_approval(draft, arguments)
+            calls.append(_call(draft.tool.name, arguments, understood if to_approval else None))
+            if doubts or (draft.tool.writes and not to_approval):
                 shown.append(understood)
     if not shown:
         return Message("assistant", calls=calls)
     question = f"{_note(unknown)}Shall I do this? {' '.join(shown)} Say yes or no."
-    return Message("assistant", question, extra={"calls": [[call.name, call.arguments] for call in calls]})
+    held = [[call.name, call.arguments, getattr(call.arguments, "understood", None)] for call in calls]
+    return Message("assistant", question, extra={"calls": held})
 
 
 def _note(unknown: Sequence[str]) -> str:
@@ -72,18 +74,20 @@ def _understood(draft: Draft, given: Json) -> str:
     return f"{action} ({details})." if details else f"{action}."
 
 
-async def _goes_to_approval(draft: Draft, call: ToolCall, understood: str) -> bool:
+def _call(tool: str, arguments: Json, understood: str | None) -> ToolCall:
+    resolved = Resolved(arguments)
+    resolved.understood = understood
+    return ToolCall(new_id(), tool, resolved)
+
+
+async def _goes_to_approval(draft: Draft, arguments: Json) -> bool:
     """Whether the tool asks by itself, so that the user is not asked twice."""
     try:
-        if await draft.tool.confirm(call.arguments, draft.scene.context) is None:
-            return False
+        return await draft.tool.confirm(Resolved(arguments), draft.scene.context) is not None
     except ToolError:
-        pass  # The loop asks the tool again, and reports its refusal.
+        return True  # The loop asks the tool again, and reports its refusal.
     except Exception:
         return False  # The loop reports the fault after the yes.
-    call.arguments = Resolved(call.arguments)
-    call.arguments.understood = understood
-    return True
 
 
 def _ask_for(draft: Draft, name: str, note: str) -> Message:
@@ -127,8 +131,7 @@ def settled(held: Json, reply: str) -> str:
 def agreed(held: Json, reply: str) -> Message | None:
     """The very calls that were shown, after a yes. Anything but a yes or a no is a new request."""
     if YES.fullmatch(reply):
-        calls = [ToolCall(new_id(), name, Resolved(arguments)) for name, arguments in held["calls"]]
-        return Message("assistant", calls=calls)
+        return Message("assistant", calls=[_call(*call) for call in held["calls"]])
     return _UNCHANGED if NO.fullmatch(reply) else None
 
 
