@@ -28,6 +28,8 @@ refunds = []
 
 def refund(order: int) -> dict:
     """Refund an order."""
+    if order == 404:
+        return {"error": "There is no such order."}
     refunds.append(order)
     return {"refunded": order}
 

@@ -109,6 +109,21 @@ async def test_only_a_decision_on_exactly_what_waits_is_passed_on(desk, paid):
         assert refused.failure.text == "it is no longer waiting for that approval"
 
 
+@pytest.mark.parametrize(
+    ("message", "outcome"), [("refund 6", "done"), ("leave", "done"), ("refund 404", "refused")]
+)
+async def test_the_result_of_a_confirmed_tool_says_whether_it_acted(desk, message, outcome):
+    async with connect(desk) as agent:
+        asked = await agent.answer(message)
+        (approval,) = asked.approvals
+        decision = Decision(approval.id, approval.digest, True, LOCAL_USER)
+        decided = await agent.answer(
+            Request("", LOCAL_USER, asked.context_id, asked.task_id, decision=decision)
+        )
+
+    assert [(effect.outcome, effect.approval_id) for effect in decided.effects] == [(outcome, approval.id)]
+
+
 async def test_a_workflow_asks_and_then_has_its_tool_confirmed_in_every_run(adk, paid):
     async with hub_before(f"{adk}/workflow") as hub:
         thread_id = None

@@ -14,7 +14,7 @@ from trunkline.remote.failures import of_task
 from trunkline.remote.interrupts import Interrupt, interrupts_in_artifact, interrupts_in_message
 from trunkline.remote.marks import Mark, mark_of
 from trunkline.remote.notes import Notes, answer_in, is_sign_off, joined_parts
-from trunkline.remote.parts import Attachment, Block, Part, Preview
+from trunkline.remote.parts import Attachment, Block, Part, Preview, ToolUse
 from trunkline.remote.replies import Mould, Reply, State, id_in, read_reply, state_of
 from trunkline.remote.values import as_dict, as_list, clean, line, over_limit
 
@@ -40,6 +40,9 @@ class Assembly:
         self.unmoved: Any = None
         """The status that a resumed task waited in, until it is seen to have left it."""
         self.extras = Extras(request.extensions, self._tell)
+        self.results: dict[str, ToolUse] = {}
+        """What tool calls returned since the message was sent, by their ids."""
+        self._seen_results: set[ToolUse] = set()
         self._context_id: str | None = None
         self._draft = Draft()
         self._notes = Notes()
@@ -70,6 +73,7 @@ class Assembly:
         self.extras.begin_turn()
         self.unmoved = task.get("status")
         self.state, self._said, self._history, self._has_prose = None, [], [], False
+        self.results.clear()
         self._interrupts = []
 
     def feed(self, batch: list[SseEvent]) -> None:
@@ -256,9 +260,9 @@ class Assembly:
         if message.get("role") in ("user", "ROLE_USER"):
             return  # some servers echo the request
         if state == "working":
-            self._note(self.extras.parts_of(message, mark), polled)
+            self._note(self._parts_of(message, mark), polled)
             return
-        self._said = self.extras.parts_of(message)
+        self._said = self._parts_of(message)
         if state == "input":
             self._interrupts = interrupts_in_message(message) or self._interrupts
 
@@ -270,7 +274,7 @@ class Assembly:
         if message.get("role") in ("user", "ROLE_USER") and self.state:
             return
         if self.state == "working" and not self.unmoved:
-            self._note(self.extras.parts_of(message))
+            self._note(self._parts_of(message))
             return
         self._identify(message)
         self.bare_messages += 1
@@ -289,9 +293,17 @@ class Assembly:
         return self._content(artifact, mark)
 
     def _content(self, holder: Json, mark: Mark | None = None) -> list[str | Block]:
-        content = [part for part in self.extras.parts_of(holder, mark) if isinstance(part, str | Block)]
+        content = [part for part in self._parts_of(holder, mark) if isinstance(part, str | Block)]
         self._has_prose = self._has_prose or any(isinstance(part, str) for part in content)
         return content
+
+    def _parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
+        parts = self.extras.parts_of(holder, mark)
+        for part in parts:
+            if isinstance(part, ToolUse) and part.call_id and part not in self._seen_results:
+                self._seen_results.add(part)
+                self.results[part.call_id] = part
+        return parts
 
     def _tell(self, event: Event | Attachment) -> None:
         if isinstance(event, Attachment):

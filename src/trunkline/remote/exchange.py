@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from trunkline.core.agents import Events
 from trunkline.core.errors import Failed
-from trunkline.core.events import Event, Failure, File, Replace, SignIn, Text
+from trunkline.core.events import Effect, Event, Failure, File, Replace, SignIn, Text
 from trunkline.core.requests import Request
 from trunkline.net.http import Response, SignInNeeded
 from trunkline.remote.assembly import Assembly
@@ -67,10 +67,22 @@ class Exchange:
                 if event := await self._fetch(item) if isinstance(item, Attachment) else item:
                     yield event
         self._assembly.release()
+        if effect := self._effect():
+            yield effect
         for last in ending:
             if isinstance(last, Failure) and send:
                 last = lost_context(last, self._request.context_id, refused=False)
             yield last
+
+    def _effect(self) -> Effect | None:
+        """What came of a confirmed tool, if the agent showed its result."""
+        decision = self._request.decision
+        result = self._assembly.results.get(self._reply[0].call_id) if self._reply else None
+        if decision is None or result is None:
+            return None
+        if result.failed:
+            return Effect("refused", decision.approval_id, "the tool reported an error")
+        return Effect("done", decision.approval_id)
 
     async def _ask(self) -> Steps:
         if self._request.task_id:

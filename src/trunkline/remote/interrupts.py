@@ -30,6 +30,8 @@ _PLUMBING_KEYS = ("interruptId", "interrupt_id", "response_schema", "responseSch
 class DataPart:
     data: Json
     metadata: Json | None = None
+    call_id: str = ""
+    """The tool call that this lets run."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +45,8 @@ class Interrupt:
     """The function that ADK expects a response from."""
     tool: str = ""
     arguments: Json | None = None
+    call_id: str = ""
+    """The id under which an ADK tool's result will come."""
     payload: Any = None
     """The values that an ADK tool proposes, and reads back from its confirmation."""
 
@@ -131,7 +135,8 @@ def decision_part(task: Json, task_id: str, decision: Decision, task_waits: bool
             # A tool may read its payload without looking at `confirmed`, so a refusal carries none.
             if decision.approve and interrupt.payload is not None:
                 response["payload"] = interrupt.payload
-            return _function_response(interrupt, response)
+            part = _function_response(interrupt, response)
+            return replace(part, call_id=interrupt.call_id) if decision.approve else part
     return None
 
 
@@ -165,6 +170,7 @@ def _of_adk(call: Json, is_kagent: bool) -> Interrupt:
         prompt="" if hint.startswith(_ADK_STOCK_HINT) else hint,
         tool=line(action.get("name"), 200) or name,
         arguments=as_dict(action.get("args")),
+        call_id=line(action.get("id"), 200),
         payload=payload,
     )
 

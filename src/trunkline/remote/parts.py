@@ -1,9 +1,11 @@
 """The parts of a message or an artifact, in every dialect's spelling."""
 
+import json
 import re
 from base64 import b64decode
 from collections.abc import Sequence
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
 
@@ -39,6 +41,10 @@ class Attachment:
 @dataclass(frozen=True, slots=True)
 class ToolUse:
     name: str
+    call_id: str = ""
+    response: bytes | None = None
+    """A hash of what an ADK tool returned."""
+    failed: bool = False
 
 
 class Preview(str):
@@ -69,7 +75,7 @@ def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
         return ()
     text, data = part.get("text"), part.get("data")
     if "tool" in marks and (text or data is not None):
-        return [ToolUse(tool_name(part))]
+        return [_tool_use(part)]
     if text and type(text) is str:
         return [Preview(text) if "preview" in marks else text]
     if data is None:
@@ -78,6 +84,15 @@ def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
     if "kind" not in part and type(data) is dict and data.keys() == {"data"} and part.keys() <= _REST_KEYS:
         data = data["data"]
     return _read_data(whole_numbers(tidy(data)))
+
+
+def _tool_use(part: Json) -> ToolUse:
+    data = as_dict(part.get("data"))
+    if not isinstance(response := data.get("response"), dict):
+        return ToolUse(tool_name(part))
+    failed = bool(response.get("error")) or response.get("status") == "error"
+    written = json.dumps(response, sort_keys=True).encode()
+    return ToolUse(tool_name(part), line(data.get("id"), 200), blake2b(written).digest(), failed)
 
 
 def _read_data(data: Any) -> Sequence[Part]:
