@@ -44,6 +44,7 @@ turns = Table(
     Column("created", Double, nullable=False),
     Column("ended", Double),
     Column("tool_calls", Text),  # the assistant's calls to its own tools, each stored before it is made
+    Column("parent_id", Text),  # for a background turn, the turn that began its task
     Index(None, "thread_id", "position", unique=True),
 )
 

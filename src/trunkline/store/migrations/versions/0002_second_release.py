@@ -9,6 +9,7 @@ down_revision = "0001"
 
 def upgrade() -> None:
     _extend_usage()
+    op.add_column("turns", sa.Column("parent_id", sa.Text()))
     _extend_approvals()
     _prepare_erasure()
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
