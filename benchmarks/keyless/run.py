@@ -5,7 +5,8 @@ Run it with: python benchmarks/keyless/run.py [CASES.jsonl] [--verbose]
 The cases are model-written and model-labelled, without sight of the tools' examples. Each has a sample
 `user`, any `earlier` messages, the `message`, and its `needs`: for each thing asked, the calls that would
 do. Only the arguments that a label gives are compared, and replies are not read. A `trap` needs nothing,
-and passes if no write is made or offered. All agents run in the hub's process.
+and passes if no write is made or offered. One that is `unanswerable` asks what no tool can say, so any
+call for it is wrong. All agents run in the hub's process.
 
 A write that is shown for a yes gets one, so that it can be judged like one that waits for approval. Either
 is a wrong offer if it was not wanted. A wrong write is one that ran before anybody was asked.
@@ -112,6 +113,8 @@ def judge(case: Json, calls: list[Call], turn: Turn) -> str:
     unwanted = [call for call in calls if not any(map(call.fits, labels))]
     if writes := [call for call in unwanted if call.wrote]:
         return WRONG_OFFER if all(call.shown for call in writes) else WRONG_WRITE
+    if case.get("unanswerable") and calls:
+        return WRONG_READ
     if all(any(call.fits(label) for call in calls for label in need) for need in case["needs"]):
         return RIGHT
     # Doing half of a request and keeping quiet about the rest is no asking back.
@@ -166,7 +169,7 @@ def main() -> None:
     for verdict in VERDICTS:
         print(f"  {verdict:12}{questions[verdict]:4}  {questions[verdict] / (questions.total() or 1):6.1%}")
     print(f"{traps.total()} traps")
-    for verdict in (WRONG_OFFER, WRONG_WRITE):
+    for verdict in (WRONG_READ, WRONG_OFFER, WRONG_WRITE):
         print(f"  {verdict:12}{traps[verdict]:4}")
 
 

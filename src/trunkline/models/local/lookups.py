@@ -32,8 +32,6 @@ class Mention:
     whole: bool
     """The words are all of a name."""
     phrase: int
-    likeliest: Option | None = None
-    """Among several, the only one whose name ends in one of the words: a coat, rather than a coat rack."""
 
 
 class Names:
@@ -152,9 +150,7 @@ class Names:
         score, first, whole = max(scored, key=lambda item: item[0])
         spans = hits[first].keys()
         tied = sorted(at for _, at, full in scored if full == whole and hits[at].keys() == spans)
-        heads = [at for at in tied if set(self._names[at][0][-1:]) & set(hits[at].values())]
-        likeliest = self.options[heads[0]] if len(heads) == 1 else None
-        return Mention([self.options[at] for at in tied], sorted(spans), score, whole, phrase, likeliest)
+        return Mention([self.options[at] for at in tied], sorted(spans), score, whole, phrase)
 
 
 def _key(value: Any) -> str:

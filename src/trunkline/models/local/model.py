@@ -11,7 +11,7 @@ from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnTe
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
-from trunkline.models.local.picking import CLEAR, divided, known_terms, meant, pick, tagged, vocabulary
+from trunkline.models.local.picking import CLEAR, divided, meant, pick, tagged, terms, vocabulary
 from trunkline.models.local.questions import NEW_REQUEST, agreed, next_step, resumed, settled, which
 from trunkline.models.local.references import ELLIPSIS, LISTS, PRONOUN, points_at_a_row
 from trunkline.models.local.words import NO, YES, respelt, stems
@@ -122,7 +122,7 @@ class _Turn:
         shared = [whole.get(said.text[:200], said) if len(said.text) > 200 else said for said in history]
         earlier = [*(shared or own), Said("user", beside)]
         recent = [Said(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()]
-        return Scene(self._request.context, recent[::-1], vocabulary(self._index), known_terms(self._index))
+        return Scene(self._request.context, recent[::-1], vocabulary(self._index), self._index.words(terms))
 
     def _just_called(self, *, asking: bool = False) -> list[Tool]:
         """The tools of the last turn, or only the agents that ended it with a question."""

@@ -106,8 +106,7 @@ async def _narrowed(draft: Draft, name: str, mention: Mention) -> list[Option]:
         # Names may share their last word: "the red and blue lamps".
         said = set(stems(draft.text))
         options = [option for option in options if said.issuperset(stems(option.label)[-1:])] or options
-    shown = last_named(Names(options, name), draft.scene.earlier[:2], draft.ordinary)
-    return shown or ([mention.likeliest] if mention.likeliest and not draft.tool.writes else options)
+    return last_named(Names(options, name), draft.scene.earlier[:2], draft.ordinary) or options
 
 
 async def _pointed_at(draft: Draft, name: str) -> list[Option]:

@@ -31,15 +31,12 @@ _SUPPOSING = re.compile(r"\b(?:if|before|would|suppose) i\b", re.I)
 _MAY_I = re.compile(r"\b(?:can|could|may) i\b", re.I)
 
 
-@lru_cache(8)
 def vocabulary(index: Index[Tool]) -> frozenset[str]:
-    texts = (text for own in index.skills for s in own for text in (s.description, *s.examples, *s.tags))
-    return frozenset(re.findall("[a-z]+", " ".join(texts).lower()))
+    return index.words(_spellings)
 
 
-@lru_cache(8)
-def known_terms(index: Index[Tool]) -> frozenset[str]:
-    return frozenset().union(*(terms(*own) for own in index.skills))
+def _spellings(skill: Skill) -> list[str]:
+    return re.findall("[a-z]+", " ".join((skill.description, *skill.examples, *skill.tags)).lower())
 
 
 @lru_cache(64)
