@@ -13,6 +13,7 @@ import numpy as np
 from trunkline.core.cards import Skill
 from trunkline.matching.background import in_background, step
 from trunkline.matching.encoder import Encoder
+from trunkline.matching.language import Dictionary, is_english, is_foreign, keywords
 from trunkline.matching.lexical import Postings
 from trunkline.matching.semantic import Embedded, meanings_of
 from trunkline.matching.text import bounded, singulars, texts_of, words
@@ -33,6 +34,7 @@ class Corpus:
         self.sizes = np.array([len(group) for group in groups], np.int32)
         """How many skills each candidate has."""
         self.names = [Skill(name) for name in names]
+        self._foreign: dict[Dictionary, dict[str, list[int]]] = {}
         self._building: Future[Embedded] | None = None
         self._quick = False
         self._lock = threading.Lock()
@@ -62,6 +64,19 @@ class Corpus:
                 _CODE.search, words(bounded(f"{next(names)} {skill.name} {skill.description}"))
             )
         )
+
+    def foreign_keywords(self, dictionary: Dictionary) -> dict[str, list[int]]:
+        """The keywords of the texts that are not English, each with the skills that use it."""
+
+        def keywords_of(skill: Skill) -> set[str]:
+            texts = [skill.name, bounded(skill.description), *texts_of(skill)[1:], *map(bounded, skill.tags)]
+            if not any(is_foreign(text, dictionary) for text in texts):
+                return set()
+            return {word for text in texts if not is_english(text, dictionary) for word in keywords(text)}
+
+        if dictionary not in self._foreign:
+            self._foreign[dictionary] = self._holders(keywords_of)
+        return self._foreign[dictionary]
 
     def _holders(self, keys_of: Callable[[Skill], Iterable[K]]) -> dict[K, list[int]]:
         holders: defaultdict[K, list[int]] = defaultdict(list)

@@ -51,6 +51,10 @@ class Encoder:
         self._inputs = [given.name for given in self._session.get_inputs()]
         self.encode("A model that cannot run should fail here, and not in a turn.")
 
+    def has_word(self, word: str) -> bool:
+        """Whether the model's vocabulary holds it whole, bare or with a tokenizer's mark for a space."""
+        return any(self._tokenizer.token_to_id(mark + word) is not None for mark in ("", "\u2581", "\u0120"))
+
     def encode(self, text: str) -> Encoded:
         # One text at a time: a quantised model's result depends on the rest of its batch.
         import numpy as np

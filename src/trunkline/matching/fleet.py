@@ -1,7 +1,7 @@
 """The skills of one set of candidates, and the scorers built from them. Everything here blocks."""
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from functools import cached_property
+from functools import cache, cached_property
 from typing import TypeVar
 
 import numpy as np
@@ -10,7 +10,8 @@ from numpy.typing import NDArray
 from trunkline.core.cards import Skill
 from trunkline.matching.clauses import clauses
 from trunkline.matching.corpus import Corpus
-from trunkline.matching.decisions import LEXICAL, SEMANTIC, Judge
+from trunkline.matching.decisions import LEXICAL, SEMANTIC, Judge, Reading
+from trunkline.matching.language import Dictionary, is_english, is_foreign, keywords
 from trunkline.matching.lexical import LexicalScorer
 from trunkline.matching.semantic import SemanticScorer
 from trunkline.matching.text import singulars, texts_of, words
@@ -19,6 +20,10 @@ K = TypeVar("K")
 
 TAG_HOLDERS = 3
 CODE_BONUS = 0.2
+
+
+def _dictionary(semantic: SemanticScorer | None) -> Dictionary:
+    return semantic.meanings.encoder.has_word if semantic else None
 
 
 class Fleet:
@@ -78,18 +83,71 @@ class Fleet:
         """For each code in the text, the skills that have it."""
         return filter(None, (self._holders(lambda corpus: corpus.codes, word) for word in set(words(text))))
 
-    def judge(self, semantic: SemanticScorer | None, message: str) -> Judge:
+    def is_familiar(self, semantic: SemanticScorer | None, text: str, follows: bool = False) -> bool:
+        """Whether a text is in a language that can be matched as usual. A follow-up may be just a name."""
+        dictionary = _dictionary(semantic)
+        if is_english(text, dictionary) or (semantic and semantic.meanings.multilingual):
+            return True
+
+        def is_known(word: str) -> bool:
+            if dictionary and dictionary(word):
+                return True
+            on_cards = any(map(self.lexical.has_word, (word, word.removesuffix("s"), f"{word}s")))
+            return on_cards and not self._sharing_keywords(dictionary, word)
+
+        # The jargon of English cards is English too.
+        if is_english(text, cache(is_known)):
+            return True
+        return follows and not is_foreign(text, dictionary) and not self._sharing_keywords(dictionary, text)
+
+    def can_read(self, semantic: SemanticScorer | None, text: str, follows: bool) -> bool:
+        return self.is_familiar(semantic, text, follows) or bool(self._by_keywords(semantic, text).any())
+
+    def _sharing_keywords(self, dictionary: Dictionary, text: str) -> list[int]:
+        def table_of(corpus: Corpus) -> Mapping[str, list[int]]:
+            return corpus.foreign_keywords(dictionary)
+
+        return [skill for word in keywords(text) for skill in self._holders(table_of, word)]
+
+    def _by_keywords(self, semantic: SemanticScorer | None, text: str) -> NDArray[np.float32]:
+        """Scores for another language. Only a skill that is written in it and shares a keyword gets one."""
+        scores = np.zeros(len(self.chosen), np.float32)
+        if sharing := self._sharing_keywords(_dictionary(semantic), text):
+            scores[sharing] = self.lexical.scores(text)[sharing]
+        return scores
+
+    def judge(self, semantic: SemanticScorer | None, message: str, familiar: bool) -> Judge:
+        """`familiar` is what `is_familiar` says of the message."""
+
         def scores(text: str) -> NDArray[np.float32]:
-            found = (semantic or self.lexical).scores(text)
+            is_foreign_part = text != message and not self.is_familiar(semantic, text, follows=True)
+            if familiar and not is_foreign_part:
+                found = (semantic or self.lexical).scores(text)
+            else:
+                found = self._by_keywords(semantic, text)
             for holders in self._coded(text):
                 found[holders] += CODE_BONUS / len(set(map(self.owner, holders)))
             return found
 
-        return Judge(self, scores, SEMANTIC if semantic else LEXICAL, self.verbs(message))
+        return Judge(self, scores, SEMANTIC if semantic and familiar else LEXICAL, self.verbs(message))
+
+    def choose(self, semantic: SemanticScorer | None, message: str, previous: int | None) -> list[Reading]:
+        if self.is_familiar(semantic, message, follows=previous is not None):
+            return self.judge(semantic, message, familiar=True).choose(message, previous)
+        if not self._by_keywords(semantic, message).any():
+            return []
+        # The signs of a follow-up are English words, so the previous agent must match like any other.
+        return self.judge(semantic, message, familiar=False).choose(message, None)
+
+    def certain(self, semantic: SemanticScorer, message: str) -> int | None:
+        if not self.is_familiar(semantic, message):
+            return None
+        return self.judge(semantic, message, familiar=True).certain(message)
 
     def rank(self, semantic: SemanticScorer | None, message: str) -> list[tuple[int, float, Skill]]:
         """Each item with its score and its best skill, best first."""
-        scores = self.judge(semantic, message).read(message).skills
+        familiar = self.is_familiar(semantic, message, follows=True)
+        scores = self.judge(semantic, message, familiar).read(message).skills
         order = np.argsort(-scores, kind="stable")
         owners = self.starts.searchsorted(order, "right") - 1
         best: dict[int, int] = {}
@@ -99,7 +157,11 @@ class Fleet:
 
     def shortlist(self, semantic: SemanticScorer | None, message: str, count: int) -> list[int]:
         """Takes in turn from each clause's ranking and, less often, from those by words and by name."""
-        judge = self.judge(semantic, message)
+        familiar = self.is_familiar(semantic, message)
+        judge = self.judge(semantic, message, familiar)
+        if not familiar:
+            scores = judge.by_item(message)
+            return [item for item in np.argsort(-scores, kind="stable")[:count].tolist() if scores[item] > 0]
         texts = dict.fromkeys([message, *(message[c.start : c.end] for c in clauses(message, judge.verbs))])
         rankings = [(judge.by_item(text), 1) for text in texts]
         by_words = np.maximum.reduceat(self.lexical.scores(message), self.starts)

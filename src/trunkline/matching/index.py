@@ -81,6 +81,16 @@ class Index(Generic[T]):
         parts = [building.result() for building, _ in jobs]
         return fleet, SemanticScorer(meanings_of(encoder), parts, fleet.chosen)
 
+    async def can_read(self, message: str, follows: bool = False) -> bool:
+        """Not so if it is in a language that neither the model nor any card that it fits is in.
+
+        A message that `follows` another may be just a name, which belongs to no language.
+        """
+        if not self.items:
+            return True
+        fleet, semantic = await self._ready()
+        return await compute(fleet.can_read, semantic, bounded(message), follows)
+
     async def rank(self, message: str) -> list[Match[T]]:
         """Every item, best first."""
         if not self.items:
@@ -97,7 +107,10 @@ class Index(Generic[T]):
         return texts[scores.index(max(scores))]
 
     async def shortlist(self, message: str, count: int) -> list[T]:
-        """The best items for the message and for each of its clauses. Rare words and names count too."""
+        """The best items for the message and for each of its clauses. Rare words and names count too.
+
+        For a message that cannot be read, there are none but those whose code it holds.
+        """
         if not self.items:
             return []
         fleet, semantic = await self._ready()
@@ -115,7 +128,7 @@ class Index(Generic[T]):
         before = self.items.index(previous) if previous is not None and previous in self.items else None
         # A message that is too long to read whole is not divided, since its middle would be lost.
         whole = len(message) > MAX_CHARACTERS
-        found = await compute(lambda: fleet.judge(semantic, text).choose(text, before))
+        found = await compute(fleet.choose, semantic, text, before)
         if whole:
             found = list({reading.item: reading for reading in found}.values())
         return [
@@ -128,13 +141,12 @@ class Index(Generic[T]):
     async def certain(self, message: str, previous: T | None = None, first_turn: bool = True) -> T | None:
         """The one item that the message is almost surely for, if there is one.
 
-        Never for several clauses, never by words alone, and after the first turn only `previous`.
+        Never for several clauses or by words alone, and after the first turn only `previous`.
         """
         if not self.items or not self._matcher.encoder or (previous is None and not first_turn):
             return None
         fleet, semantic = await self._ready()
-        text = bounded(message)
-        found = await compute(lambda: fleet.judge(semantic, text).certain(text)) if semantic else None
+        found = await compute(fleet.certain, semantic, bounded(message)) if semantic else None
         item = None if found is None else self.items[found]
         return item if item is previous or (first_turn and previous is None) else None
 

@@ -12,7 +12,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from trunkline.core.cards import Skill
+from trunkline.core.words import folded
 from trunkline.matching.text import COMMON, bounded, texts_of, words
+from trunkline.matching.word_lists import FOREIGN_GRAMMAR
 
 COMMON_WEIGHT = 0.5
 PAIR_WEIGHT = 0.7
@@ -24,6 +26,8 @@ def _parts(word: str) -> dict[int, float]:
     if word in COMMON:
         return {crc32(word.encode()): COMMON_WEIGHT}
     padded = f" {word} "
+    if folded(word) in FOREIGN_GRAMMAR:
+        return {crc32(padded.encode()): COMMON_WEIGHT}
     parts = {padded, *(padded[i : i + size] for size in (3, 4) for i in range(len(padded) - size + 1))}
     return dict.fromkeys((crc32(part.encode()) for part in parts), len(parts) ** -0.25)
 
@@ -128,6 +132,9 @@ class LexicalScorer:
 
     def holders(self, features: NDArray[np.uint32]) -> NDArray[np.intp]:
         return np.asarray(sum(postings.holders(features, counted) for postings, counted in self._parts))
+
+    def has_word(self, word: str) -> bool:
+        return bool(self.holders(np.array([crc32(f" {word} ".encode())], np.uint32))[0])
 
     def scores(self, text: str) -> NDArray[np.float32]:
         """The cosine between the text and each chosen skill."""

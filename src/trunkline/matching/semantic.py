@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cache, lru_cache
+from functools import cache, cached_property, lru_cache
 from itertools import accumulate
 from weakref import WeakKeyDictionary
 
@@ -11,6 +11,7 @@ from numpy.typing import NDArray
 
 from trunkline.core.cards import Skill
 from trunkline.matching.encoder import Encoder, unit
+from trunkline.matching.probes import is_multilingual
 from trunkline.matching.text import bounded, texts_of
 
 # How alike two phrasings of one request usually are, and how many examples that belief is worth.
@@ -49,11 +50,16 @@ class Meanings:
     """One model's vectors for skills and texts, each worked out once."""
 
     def __init__(self, encoder: Encoder) -> None:
+        self.encoder = encoder
         self.recent = lru_cache(64)(encoder.encode)
         """One turn may match its message several times, and an edited skill keeps most of its texts."""
         # Each lasts as long as its skill, so a changed fleet embeds only its new skills.
         self.profiles: WeakKeyDictionary[Skill, Profile] = WeakKeyDictionary()
         self._vector = lru_cache(20_000)(lambda text: encoder.encode(text).vector)
+
+    @cached_property
+    def multilingual(self) -> bool:
+        return is_multilingual(self.encoder)
 
     def profile(self, skill: Skill) -> Profile:
         if known := self.profiles.get(skill):
@@ -92,13 +98,13 @@ class Embedded:
 class SemanticScorer:
     def __init__(self, meanings: Meanings, parts: Sequence[Embedded], chosen: NDArray[np.int32]) -> None:
         """`chosen` holds positions among the skills of all `parts`, laid end to end."""
-        self._meanings = meanings
+        self.meanings = meanings
         self._parts = parts
         self._chosen = chosen
 
     def scores(self, text: str) -> NDArray[np.float32]:
         """Closeness to each skill's centre, refined for the best few by aligning token with token."""
-        asked = self._meanings.recent(text)
+        asked = self.meanings.recent(text)
         # vecdot stays on this thread, where a matrix product would wake a pool of spinning ones.
         close = self._each([np.vecdot(part.centres, asked.vector) for part in self._parts])
         finalists = np.argsort(-close, kind="stable")[:FINALISTS].tolist()

@@ -1,16 +1,13 @@
 """The text that gets matched."""
 
 import re
-import unicodedata
 
 from trunkline.core.cards import Skill
+from trunkline.core.words import words as words
 
 MAX_CHARACTERS = 2000
 MAX_EXAMPLES = 50
 
-# Thai, Japanese and Chinese put no spaces between words, so each character counts as one.
-_UNSPACED = "\u0e01-\u0e2e\u3041-\u30fa\u3400-\u9fff"
-_WORD = re.compile(rf"[{_UNSPACED}]|[^\W_{_UNSPACED}]+")
 _SURROGATE = re.compile("[\ud800-\udfff]")
 _NAME_GAP = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
@@ -22,10 +19,6 @@ def bounded(text: str) -> str:
         # People put their request before or after what they paste.
         text = f"{text[: MAX_CHARACTERS // 2]}\n{text[-MAX_CHARACTERS // 2 :]}"
     return _SURROGATE.sub(" ", text)
-
-
-def words(text: str) -> list[str]:
-    return _WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def singulars(text: str) -> tuple[str, ...]:
