@@ -15,6 +15,9 @@ WORD = re.compile(rf"[{UNSPACED}][{MARKS}]*|(?:[^\W_{UNSPACED}]+[{MARKS}]*)+")
 _OPTIONAL = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0640\u00ad\u200b-\u200f\u202a-\u202e\u2066-\u2069]"
 )
+_SEPARATOR = re.compile(r"[\s\u3001\u3002]")
+_PUNCTUATION = ',.;:!?"\u00bf\u201c\u201d\u201e\u060c\u061f'
+MAX_TERMS = 50
 
 
 def words(text: str) -> list[str]:
@@ -33,4 +36,5 @@ def folded(text: str) -> str:
 
 def search_terms(query: str) -> list[str]:
     """What the `folded` form of a text must all contain, to be found by a query."""
-    return list(dict.fromkeys(folded(query).split()))
+    terms = {term.strip(_PUNCTUATION) or term for term in _SEPARATOR.split(folded(query)) if term}
+    return sorted(terms, key=len, reverse=True)[:MAX_TERMS]

@@ -10,6 +10,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Event, Failure, Json, Started, Text, Turn, as_json
 from trunkline.core.requests import new_id
+from trunkline.core.words import folded
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.jobs import Job, Verdict, check_text
@@ -74,9 +75,10 @@ class Decisions:
 
     async def typed(self, user: Asker, message: str) -> TurnStream | None:
         """Act on a message that is only `approve`, `decline` or `withdraw`, and a known code."""
-        if len(message) > 40 or not (found := _TYPED.fullmatch(message)):
+        # An input method for Chinese or Japanese types letters at full width, which folding undoes.
+        if len(message) > 40 or not (found := _TYPED.fullmatch(folded(message))):
             return None
-        verb, code = found[1].lower(), found[2].upper()
+        verb, code = found[1], found[2].upper()
         find = approvals.find_own if verb == "withdraw" else approvals.find_approval
         if (row := await self._database.read(lambda db: find(db, user, "code", code))) is None:
             return None

@@ -55,10 +55,6 @@ class Index(Generic[T]):
         self._matcher = matcher
         self._words: dict[WordsOf, frozenset[str]] = {}
 
-    @property
-    def skills(self) -> Sequence[Sequence[Skill]]:
-        return self.layout.groups
-
     def words(self, words_of: WordsOf) -> frozenset[str]:
         """All that a function gives for the items' skills. It is cached, so pass the same function."""
         if words_of not in self._words:

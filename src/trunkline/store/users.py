@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Sequence
+from itertools import islice
 from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
@@ -9,6 +10,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, sel
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import NotFound, Unauthenticated
 from trunkline.core.requests import new_id
+from trunkline.core.words import folded, search_terms
 from trunkline.store.inserts import insert_new
 from trunkline.store.prepared import Prepared
 from trunkline.store.tables.accounts import removed_users, users
@@ -56,12 +58,15 @@ def list_users(
     connection: Connection, tenant: str | None, words: str, after: str, limit: int | None
 ) -> Sequence[AnyRow]:
     """Of one tenant, or of all."""
-    query = select(users).where(users.c.id > after).order_by(users.c.id).limit(limit)
+    query = select(users).where(users.c.id > after).order_by(users.c.id)
     if tenant is not None:
         query = query.where(users.c.tenant == tenant)
-    if words:
-        query = query.where(users.c.email.icontains(words, autoescape=True))
-    return connection.execute(query).all()
+    if not (terms := search_terms(words)):
+        return connection.execute(query.limit(limit)).all()
+    # Neither database folds the case of every script.
+    everyone = connection.execute(query).all()
+    found = (user for user in everyone if all(term in folded(user.email or "") for term in terms))
+    return list(islice(found, limit))
 
 
 def has_admin(connection: Connection) -> bool:

@@ -2,15 +2,21 @@
 
 import re
 import unicodedata
-from collections.abc import Container, Iterable
-from typing import Generic, TypeVar
+from collections.abc import Callable, Container, Iterable
+from itertools import islice
+from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import urlsplit
 
+from trunkline.core.words import MARKS, UNSPACED, WORD, folded
 from trunkline.hub.fleet.entries import MAX_NAME
 
 T = TypeVar("T")
 
-_WORD = re.compile(r"[^\W_]+")
+# Japanese and Chinese put no space after a name, and Korean none before its grammar.
+_GLUED = re.compile(f"[{UNSPACED}\uac00-\ud7a3]")
+_MENTION = re.compile(rf"[\s\u200e\u200f]*[@\uff20]([\w{MARKS}.\uff0d-]*[\w{MARKS}])")
+_AFTER_MENTION = re.compile(r"[\s,:\u060c\u3001\uff0c\uff1a]*")
+_MOST_MENTIONS = 100
 _SUFFIX = 5  # a hyphen, and enough of an agent's key to tell twins apart
 
 
@@ -50,7 +56,30 @@ def spellings(name: str) -> set[str]:
 
 
 def _words(text: str) -> tuple[str, ...]:
-    return tuple(_WORD.findall(text.casefold()))
+    return tuple(WORD.findall(folded(text)))
+
+
+class Mention(NamedTuple):
+    name: str
+    rest: str
+    """The message after the name."""
+
+
+def opening_mention(message: str, exists: Callable[[str], object]) -> Mention | None:
+    """The `@name` that a message starts with. Where no space ends it, it is the longest that exists."""
+    if not (found := _MENTION.match(message)):
+        return None
+    run = found[1]
+    inner = (end for end in range(min(len(run) - 1, MAX_NAME), 0, -1) if _GLUED.search(run, end - 1, end + 1))
+    name = next((run[:end] for end in (len(run), *inner) if exists(run[:end])), run)
+    rest = message[found.start(1) + len(name) :]
+    return Mention(name, _AFTER_MENTION.sub("", rest, count=1))
+
+
+def mentions_any(text: str, exists: Callable[[str], object]) -> bool:
+    starts = (found.start() for found in islice(re.finditer("[@\uff20]", text), _MOST_MENTIONS))
+    named = (opening_mention(text[start : start + 2 * MAX_NAME], exists) for start in starts)
+    return any(mention and exists(mention.name) for mention in named)
 
 
 class Names(Generic[T]):
@@ -63,9 +92,8 @@ class Names(Generic[T]):
         pairs += [(words[:-1], item) for words, item in pairs if len(words) > 1 and words[-1] == "agent"]
         self._items = dict(reversed(pairs))
         self._lengths = sorted({len(words) for words in self._items})
-        # Some scripts put no spaces around a name.
-        self._unspaced = [
-            (words[0], item) for words, item in pairs if len(words) == 1 and max(words[0]) >= "\u0e00"
+        self._korean = [
+            (" ".join(words), item) for words, item in pairs if "\uac00" <= words[-1][-1] <= "\ud7a3"
         ]
 
     def get(self, name: str) -> T | None:
@@ -73,7 +101,10 @@ class Names(Generic[T]):
 
     def found_in(self, message: str) -> list[T]:
         words = _words(message)
+        text = " ".join(words)
         spans = (words[at : at + length] for length in self._lengths for at in range(len(words) - length + 1))
         found = self._before.found_in(message) if self._before else []
         found += [self._items[span] for span in spans if span in self._items]
-        return list(dict.fromkeys(found + [item for name, item in self._unspaced if name in message]))
+        # A Korean name is followed by its grammar, with no space between.
+        found += [item for name, item in self._korean if name in text]
+        return list(dict.fromkeys(found))

@@ -15,6 +15,8 @@ from trunkline.hub.turns.wording import as_data
 PREFIX = "ask_"
 CARD_CHARACTERS = 1600
 FOUND = 8
+NAMES_LISTED = 200
+QUERY = "A few words on the job, in the language of the agents' cards (usually English), or an agent's name."
 
 # Every tool repeats these, so they are short. The assistant's rules say more.
 _REQUEST = "What it should do, complete in itself."
@@ -116,10 +118,23 @@ class _CallByName(Tool):
 
 
 async def search(services: Services, roster: Roster, query: str) -> ToolResult:
-    found = await services.matcher.index(roster.automatic).shortlist(query, FOUND)
+    named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent in roster.automatic]
+    best = await services.matcher.index(roster.automatic).shortlist(query, FOUND)
+    found = list(dict.fromkeys([*named, *best]))[:FOUND]
     cards = "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in found)
     names = ", ".join(agent.name for agent in found)
-    return ToolResult(cards or "No agent matches that.", later=f"Found: {names or 'none'}.")
+    return ToolResult(cards or nothing_found(roster), later=f"Found: {names or 'none'}.")
+
+
+def nothing_found(roster: Roster) -> str:
+    """A search finds nothing only if it cannot read the query, so this gives other ways to an agent."""
+    agents = roster.automatic
+    names = ", ".join(agent.name for agent in agents[:NAMES_LISTED]) or "none"
+    more = f", and {len(agents) - NAMES_LISTED} more" if len(agents) > NAMES_LISTED else ""
+    return (
+        "No card matches those words. Search again in the language of the agents' cards, which is usually "
+        f"English, or search for a name. The agents are: {names}{more}."
+    )
 
 
 class _FindAgents(Tool):
@@ -133,7 +148,7 @@ def fleet_tools(has_files: bool) -> tuple[Tool, Tool]:
     name = {"type": "string", "description": "The agent's name, as it was found."}
     parameters = _parameters(False, has_files, agent_name=name)
     parameters["properties"]["message"] = parameters["properties"].pop("request")
-    query = {"type": "string", "description": "A few words on the job, or an agent's name."}
+    query = {"type": "string", "description": QUERY}
     return (
         _FindAgents(
             name="find_agents",

@@ -21,6 +21,7 @@ CONTEXT = "\n\nFor context only, the whole message was: "
 LONGEST = 4000
 _EXAMPLES = 8
 _NOT_ASKED = "I have no open question, so I have done nothing."
+_CANNOT_TELL = "Sorry, I cannot tell what that asks for: with no language model, I do not know those words."
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
     r"|what (?:else )?can (?:you do|you help(?: me)? with|i ask(?: you)?)|(?P<thanks>thanks?(?: you)?|cheers)"
@@ -74,6 +75,8 @@ class _Turn:
             agents = self._just_called(asking=True) or [t for t in self._just_called() if t.delegates][-1:]
             parts = [(agent, text) for agent in agents]
             return await self._route(parts, text, scene) if parts else Message("assistant", _NOT_ASKED)
+        if not await self._can_read(text):
+            return self._help(_CANNOT_TELL)
         if any(tool.delegates for tool in self._tools.values()):
             found = await self._recipients(message)
             return found if isinstance(found, Message) else await self._route(found, message, scene)
@@ -92,6 +95,13 @@ class _Turn:
             notice = f"I could not do this part, so please ask it by itself: “{cell(' '.join(unmet))}”"
             return replace(step, text=f"{notice}\n\n{step.text}".strip())
         return await next_step([draft]) if draft else self._help()
+
+    async def _can_read(self, text: str) -> bool:
+        """The reply to an agent's question is passed on in any language."""
+        # Names are unknown words too. They are expected in a follow-up, and once an agent has been chosen.
+        follows = self._previous is not None or not any(tool.delegates for tool in self._tools.values())
+        mended = respelt(text[:LONGEST], vocabulary(self._index)) + text[LONGEST:]
+        return bool(self._just_called(asking=True)) or await self._index.can_read(mended, follows)
 
     async def _several(self, text: str, whole: str) -> tuple[list[Draft], list[str]]:
         """For a message that holds several requests: the complete drafts, and the parts that gave none."""

@@ -27,7 +27,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.hub.as_agent import ASSISTANT
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.agent_tools import FOUND, PREFIX, describe
+from trunkline.hub.turns.agent_tools import FOUND, PREFIX, describe, nothing_found
 from trunkline.server.doors.mcp_calls import ToolCall
 from trunkline.server.doors.mcp_tools import FIND, text_arguments, tools_for
 from trunkline.server.doors.shared import agent_named
@@ -94,7 +94,7 @@ class McpDoor:
         named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent.card]
         found = dict.fromkeys([*named, *await matcher.index(roster.automatic).shortlist(query, FOUND)])
         listed = "\n\n".join(f"{agent.name}: {describe(agent)[:400]}" for agent in found)
-        return CallToolResult(content=[TextContent(text=listed or "No agent matches that.")])
+        return CallToolResult(content=[TextContent(text=listed or nothing_found(roster))])
 
     async def _ask(
         self, context: Context, params: CallToolRequestParams

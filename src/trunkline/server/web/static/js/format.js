@@ -1,4 +1,4 @@
-// Numbers and times in words. Times are seconds since the epoch.
+// Numbers and times in words, and text for comparing. Times are seconds since the epoch.
 
 const numbers = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
@@ -28,3 +28,7 @@ export function ago(time) {
 export function fileSize(bytes) {
   return bytes < 2 ** 20 ? `${Math.ceil(bytes / 1024)} kB` : `${(bytes / 2 ** 20).toFixed(1)} MB`;
 }
+
+/** One spelling for texts that differ only in case, accents, width or Unicode form. */
+export const folded = (text) =>
+  text.normalize("NFKD").toLowerCase().toUpperCase().replace(/[\u0300-\u036f\u0591-\u05c2\u064b-\u065f\p{Cf}]/gu, "").normalize("NFC");

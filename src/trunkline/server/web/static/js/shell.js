@@ -60,7 +60,7 @@ $("#open-sidebar").addEventListener("click", () => showSidebar(true));
 for (const closer of [$("#close-sidebar"), $("#scrim")]) closer.addEventListener("click", () => showSidebar(false));
 sidebar.addEventListener("click", (event) => event.target.closest("a") && showSidebar(false));
 sidebar.addEventListener("keydown", (event) => {
-  if (event.key === "Escape" && !event.target.closest(".menu")) showSidebar(false);
+  if (event.key === "Escape" && !event.isComposing && !event.target.closest(".menu")) showSidebar(false);
 });
 matchMedia("(width > 48rem)").addEventListener("change", () => showSidebar(false));
 $("#account").addEventListener("click", openAccountMenu);

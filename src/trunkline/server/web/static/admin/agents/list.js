@@ -2,7 +2,7 @@
 
 import { api } from "../../js/api.js";
 import { h, icon } from "../../js/dom.js";
-import { number, plural } from "../../js/format.js";
+import { folded, number, plural } from "../../js/format.js";
 import { badge, empty, load } from "../../js/ui.js";
 import { searchBox, select } from "../inputs.js";
 import { agentPath, remember } from "../navigation.js";
@@ -20,7 +20,7 @@ const FILTERS = new Map([
 const addLink = () => h("a.button.primary", { href: "/admin/add-agent" }, icon("plus"), "Add an agent");
 
 const searchable = ({ name, title, description, skills }) =>
-  [`@${name}`, title, description, skills.map((skill) => [skill.name, skill.tags])].flat(3).join(" ").toLowerCase();
+  folded([`@${name}`, title, description, skills.map((skill) => [skill.name, skill.tags])].flat(3).join(" "));
 
 const row = (agent) => [
   [
@@ -58,7 +58,7 @@ export async function agentList({ query, admin }) {
 
   function show(event) {
     const typed = search.lastChild.value;
-    const words = typed.toLowerCase().split(/\s+/);
+    const words = folded(typed).split(/\s+/);
     const [, fits] = FILTERS.get(filter.value);
     const found = agents.filter((agent, at) => fits(agent) && words.every((word) => texts[at].includes(word)));
     const read = (from = 0) => ({

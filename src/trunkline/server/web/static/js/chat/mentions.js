@@ -2,6 +2,7 @@
 
 import { api } from "../api.js";
 import { $, fill, h } from "../dom.js";
+import { folded } from "../format.js";
 
 const SHOWN = 6;
 const FRESH_MILLISECONDS = 30_000;
@@ -33,17 +34,17 @@ export class Mentions {
 
   #typed() {
     const { value, selectionStart: caret } = this.#input;
-    return /(?:^|\s)@([\w.-]*)$/.exec(value.slice(Math.max(0, caret - 100), caret))?.[1];
+    return /(?:^|\s|[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}])[@＠]([\p{L}\p{M}\p{N}_.-]*)$/u.exec(value.slice(Math.max(0, caret - 100), caret))?.[1];
   }
 
   async #update() {
     if (this.#typed() === undefined) return this.#show([]);
     if (!this.#agents) setTimeout(() => (this.#agents = null), FRESH_MILLISECONDS);
     const agents = await (this.#agents ??= api.get("/api/agents").catch(() => []));
-    const typed = this.#typed()?.toLowerCase();
-    if (typed === undefined || document.activeElement !== this.#input) return;
-    const fitting = agents.filter(({ name, title, status }) => status !== "disabled" && `${name} ${title}`.toLowerCase().includes(typed));
-    const rank = ({ name }) => name.startsWith(typed) + (name === typed);
+    if (this.#typed() === undefined || document.activeElement !== this.#input) return;
+    const typed = folded(this.#typed());
+    const fitting = agents.filter(({ name, title, status }) => status !== "disabled" && folded(`${name} ${title}`).includes(typed));
+    const rank = ({ name }) => folded(name).startsWith(typed) + (folded(name) === typed);
     this.#show(fitting.sort((one, other) => rank(other) - rank(one)).slice(0, SHOWN));
   }
 
