@@ -1,6 +1,7 @@
 """The hub's assistant, or one of its agents, as an `Agent` for another program to call."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from typing import cast, get_args
@@ -108,6 +109,10 @@ class HubAgent(Agent):
         if request.context_id and request.task_id:
             for turn_id in (request.task_id, *await self._background(request.context_id, request.task_id)):
                 await self._hub.turns.stop(self._user, request.context_id, turn_id)
+            turn = await (await self._hub.turns.attach(self._user, request.task_id)).result()
+            for approval in turn.pending:
+                with suppress(Conflict):
+                    await self._hub.decisions.withdraw(self._user, approval.id)
 
     async def _begin(self, request: Request) -> TurnStream:
         hub, user, decision = self._hub, self._user, request.decision

@@ -211,7 +211,10 @@ class Hub:
 
         self.registry = Registry(services)
         self.turns = Turns(services, self.registry, await self._assistant(stack))
-        self.threads, self.decisions = Threads(self.turns), Decisions(self.turns, self.registry)
+        self.threads, self.decisions = (
+            Threads(self.turns, self.registry),
+            Decisions(self.turns, self.registry),
+        )
         self.replica = Replica(self.turns, self._takes_over)
         await self.replica.renew()
         stack.push_async_callback(self.replica.leave)

@@ -4,12 +4,15 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import BadInput
-from trunkline.core.events import File, Json
+from trunkline.core.errors import BadInput, Conflict
+from trunkline.core.events import File, Json, as_json
 from trunkline.hub.erasure import erase_threads
-from trunkline.hub.turns.jobs import check_text
+from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.turns import withdrawal
+from trunkline.hub.turns.jobs import Job, check_text
+from trunkline.hub.turns.offers import Offer, thread_offers
 from trunkline.hub.turns.service import Turns
-from trunkline.store import approvals, threads
+from trunkline.store import threads
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import TITLE_LENGTH
 
@@ -19,8 +22,9 @@ PAGE_TURNS = 30
 class Threads:
     """Someone else's thread is `NotFound`, just as one that does not exist."""
 
-    def __init__(self, turns: Turns) -> None:
+    def __init__(self, turns: Turns, registry: Registry) -> None:
         self._turns, self._database = turns, turns.services.database
+        self._registry = registry
 
     async def latest(
         self, user: Asker, words: str = "", before: float | None = None, limit: int = 50
@@ -35,8 +39,8 @@ class Threads:
 
         def read(connection: Connection) -> Json:
             thread, turns = threads.thread_turns(connection, user, thread_id)
-            states = approvals.approval_states(connection, thread_id)
-            messages = [message for turn in turns for message in _messages(turn, states)]
+            offers = {offer.shown.id: offer for offer in thread_offers(connection, thread_id)}
+            messages = [message for turn in turns for message in _messages(turn, offers)]
             running = [_running(turn) for turn in turns if turn.owner]
             return _heading(thread) | {"messages": messages, "running": running}
 
@@ -47,7 +51,7 @@ class Threads:
     ) -> Json:
         """Like `get`, with only the turns `after` one, or else the last few of all or of those `before` one.
 
-        It also says if there are `earlier` ones, and has the state and code of all the thread's `approvals`.
+        It also says if there are `earlier` ones, and has the status of all the thread's `approvals`.
         """
         check_text(f"{before}{after}", "turn id")
 
@@ -59,14 +63,14 @@ class Threads:
                 connection, thread_id, after, before, None if after else PAGE_TURNS + 1
             )
             turns = found if after else found[-PAGE_TURNS:]
-            codes = threads.approval_codes(connection, thread_id)
-            states = approvals.approval_states(connection, thread_id)
+            offers = {offer.shown.id: offer for offer in thread_offers(connection, thread_id)}
             return _heading(thread) | {
-                "messages": [message for turn in turns for message in _messages(turn, states)],
+                "messages": [message for turn in turns for message in _messages(turn, offers)],
                 "running": list(map(_running, running)),
                 "earlier": len(found) > len(turns),
                 "approvals": {
-                    id: {"state": states.get(id, "expired"), "code": code} for id, code in codes.items()
+                    id: offer.status | {"summary": offer.shown.summary, "role": offer.shown.role}
+                    for id, offer in offers.items()
                 },
             }
 
@@ -83,9 +87,31 @@ class Threads:
             raise BadInput(f"A title has 1 to {TITLE_LENGTH} characters.")
         await self._database.write(lambda db: threads.rename_thread(db, user, thread_id, title))
 
-    async def delete(self, user: Asker, thread_id: str) -> None:
+    async def delete(self, user: Asker, thread_id: str, *, withdraw: bool = False) -> None:
+        """What waits in the thread is withdrawn. If it waits for someone else, the user must ask for that."""
+
+        def open_offers(connection: Connection) -> list[Offer]:
+            threads.get_thread(connection, user, thread_id)
+            offers = [offer for offer in thread_offers(connection, thread_id) if offer.is_open]
+            if not withdraw and (shown := next((each.shown for each in offers if each.shown.role), None)):
+                raise Conflict(
+                    f"An action in this thread waits for {shown.role}: {shown.summary} "
+                    "Deleting the thread would withdraw it. To do so, pass withdraw=true."
+                )
+            return offers
+
+        def hide(connection: Connection) -> list[Offer]:
+            withdrawn = [
+                each for each in open_offers(connection) if withdrawal.withdraw(connection, user, each)
+            ]
+            threads.delete_thread(connection, user, thread_id)
+            return withdrawn
+
+        await self._database.read(open_offers)  # a refusal must not stop anything
         await self._turns.stop(user, thread_id)
-        await self._database.write(lambda db: threads.delete_thread(db, user, thread_id))
+        for offer in await self._database.write(hide):
+            roster = await self._registry.roster(user)
+            withdrawal.cancel_task(self._turns.services, roster, user, offer.held, ())
         await erase_threads(self._database, [thread_id])
 
     async def file(self, user: Asker, file_id: str) -> File:
@@ -105,16 +131,20 @@ def _running(turn: AnyRow) -> Json:
     return {"turn_id": turn.id, "background": turn.background}
 
 
-def _messages(turn: AnyRow, approval_states: dict[str, str]) -> list[Json]:
+def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
     messages: list[Json] = []
     if turn.message:
-        files = orjson.loads(turn.job)["files"]
-        messages.append(
-            {"role": "user", "text": turn.message, "turn_id": turn.id, "at": turn.created, "files": files}
-        )
+        job = Job.load(turn.job, turn.message)
+        files = list(map(as_json, job.files))
+        asked = {"role": "user", "text": turn.message, "turn_id": turn.id, "at": turn.created, "files": files}
+        if verdict := job.verdict:  # anyone can type words that look like a decision
+            by = None if verdict.by.id == job.user.id else verdict.by.email or verdict.by.role
+            asked["decided"] = {"approve": verdict.approve, "by": by}
+        messages.append(asked)
     if turn.result:
         result = orjson.loads(turn.result)
         for approval in result["pending"]:
-            approval["state"] = approval_states.get(approval["id"], "expired")
+            offer = offers.get(approval["id"])
+            approval |= offer.status if offer else {"state": "expired", "outcome": None, "reason": ""}
         messages.append({"role": "assistant", "text": turn.reply, "at": turn.ended} | result)
     return messages

@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 import orjson
+from sqlalchemy import Connection
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval, Json
@@ -98,6 +99,8 @@ class Approvals:
         if action is None or action.approval.digest != decision.digest:
             raise ToolError("That approval does not match any action that is waiting, so nothing was done.")
         approval = action.approval
+        if action.state == "declined":
+            raise ToolError(ALREADY_DECIDED)
         if action.state != "pending":
             raise NoLongerPending(VOID if action.state == "void" else ALREADY_DECIDED)
         if approval.expires_at <= time.time():
@@ -122,10 +125,17 @@ class Approvals:
     async def _add(self, request: Request, action: Action) -> Approval:
         task_id = request.task_id or ""
         thread_id = self.database.current_thread.get()
-        await self.database.write(
-            lambda db: actions.add_action(db, self.agent, request.asker.id, task_id, action, thread_id)
-        )
-        return action.approval
+        whose = (self.agent, request.asker.id, task_id)
+
+        def add(connection: Connection) -> Approval:
+            """The task holds the same action only once."""
+            for waiting in actions.waiting_actions(connection, *whose):
+                if _identity(waiting) == _identity(action.approval):
+                    return waiting
+            actions.add_action(connection, *whose, action, thread_id)
+            return action.approval
+
+        return await self.database.write(add)
 
     def _expiry(self) -> float:
         return time.time() + self.lifetime
@@ -136,3 +146,7 @@ class Approvals:
             beside = self.database.path or (None if self.database.is_sqlite else Path("trunkline"))
             self.vault = Vault.load(beside and beside.with_suffix(".key"))
         return self.vault
+
+
+def _identity(approval: Approval) -> tuple[str, str, str | None]:
+    return approval.digest, approval.fingerprint, approval.role

@@ -81,10 +81,3 @@ def conclude_approval(
 ) -> None:
     approved = update(approvals).where(approvals.c.id == approval_id, approvals.c.state == "approved")
     connection.execute(approved.values(state=state, outcome=outcome, reason=reason.replace("\0", "")))
-
-
-def approval_states(connection: Connection, thread_id: str) -> dict[str, str]:
-    return {
-        row.id: "expired" if row.state == "pending" and row.expires <= time.time() else row.state
-        for row in of_thread(connection, thread_id)
-    }

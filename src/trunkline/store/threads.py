@@ -85,11 +85,6 @@ def running_turns(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
     return connection.execute(query.where(turns.c.thread_id == thread_id, turns.c.owner.is_not(None))).all()
 
 
-def approval_codes(connection: Connection, thread_id: str) -> dict[str, str]:
-    query = select(approvals.c.id, approvals.c.code).where(approvals.c.thread_id == thread_id)
-    return {row.id: row.code for row in connection.execute(query)}
-
-
 def finished_turn(connection: Connection, user: Asker, thread_id: str, turn_id: str) -> AnyRow:
     get_thread(connection, user, thread_id)
     query = _SHOWN.where(turns.c.thread_id == thread_id, turns.c.id == turn_id, turns.c.result.is_not(None))

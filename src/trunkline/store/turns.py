@@ -11,6 +11,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unavailable
 from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
+from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.notices import notify
 from trunkline.store.prepared import Prepared
 from trunkline.store.tables.threads import threads, turns
@@ -65,6 +66,8 @@ class Setting:
     """Of the latest turns, oldest first."""
     waits_for: str | None = None
     """An earlier turn that has not finished."""
+    approvals: Sequence[str] = ()
+    """The `approval` events that wait in the thread."""
 
 
 def new_thread(connection: Connection, user: Asker, thread_id: str, message: str, length: int = 0) -> None:
@@ -112,6 +115,7 @@ def read_setting(
                     setting.transcripts.append(transcript)
                     characters -= len(transcript)
         setting.transcripts.reverse()
+        setting.approvals = waiting_in_thread(connection, hold.thread_id)
         # A turn that ran has waited for all before it. One that was stopped, or in the background, has not.
         if not one_ran and hold.position > RECENT_TURNS:
             older = select(turns.c.id).where(_IS_EARLIER, _UNFINISHED, ~turns.c.background).limit(1)
@@ -195,6 +199,10 @@ def ask_for_notice(connection: Connection, turn_id: str) -> None:
 
 def save_snapshot(connection: Connection, hold: Hold, snapshot: str) -> None:
     _write(connection, hold, {"snapshot": snapshot})
+
+
+def save_tool_calls(connection: Connection, hold: Hold, tool_calls: str) -> None:
+    _write(connection, hold, {"tool_calls": tool_calls})
 
 
 def existing_threads(connection: Connection, thread_ids: Sequence[str]) -> set[str]:

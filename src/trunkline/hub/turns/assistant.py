@@ -21,7 +21,6 @@ from trunkline.loop.run import ToolLoop
 from trunkline.models.base import Message
 from trunkline.specialist.mcp import McpTools, with_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts, briefing
-from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.turns import Setting
 
 if TYPE_CHECKING:
@@ -73,12 +72,8 @@ class Assistant:
                 turn.gather(event, turn.own, "")
 
         tools, first = [*self.tools, *plan.tools], plan.first
-        hold = turn.journal.hold
-        asks_model = hold.position > 1 and services.model.is_language_model and not plan.direct
-        if asks_model and (
-            stored := await services.database.read(lambda db: waiting_in_thread(db, hold.thread_id))
-        ):
-            waiting = [Approval(**orjson.loads(shown)) for shown in stored]
+        if setting.approvals and services.model.is_language_model and not plan.direct:
+            waiting = [Approval(**orjson.loads(shown)) for shown in setting.approvals]
             tools.append(withdraw_tool(services, roster, turn.journal, waiting))
             first = ()  # the message may replace what waits, which only the model can tell
 

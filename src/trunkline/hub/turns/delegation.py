@@ -18,6 +18,7 @@ from trunkline.core.events import (
     Accepted,
     CallEnded,
     CallStarted,
+    Effect,
     Emit,
     Event,
     Failure,
@@ -27,6 +28,7 @@ from trunkline.core.events import (
     Text,
     load_events,
 )
+from trunkline.core.extensions import APPROVAL, SIGNALS
 from trunkline.core.requests import Decision, Request, Said, new_id
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.health import Attempt
@@ -279,11 +281,21 @@ class Delegation:
 
     def _report_end(self) -> None:
         record = self.record
+        if self._may_have_written_unseen():
+            record.answer.add(Effect("unknown"))
         self.turn.journal.touch(record)
         seconds = round(record.updated - record.started, 3)
         self.turn.live.emit(
             CallEnded(record.id, record.agent, record.outcome or "unknown", seconds, record.answer.tools)
         )
+
+    def _may_have_written_unseen(self) -> bool:
+        """Only a specialist reports its writes, and only if its answer arrives."""
+        record, agent = self.record, self._member.agent
+        declared = [extension.uri for extension in agent.card.extensions] if agent else []
+        if isinstance(self._member, RemoteMember) and SIGNALS not in declared:
+            return record.outcome != "failed" or bool(record.answer.tools)
+        return APPROVAL in declared and record.outcome in ("unknown", "stopped")
 
     def _cancel(self) -> None:
         """Pass the stop on, without making the user wait for the agent to agree."""

@@ -7,7 +7,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
-from trunkline.core.events import Approval, Call, Turn, as_json
+from trunkline.core.events import Approval, Call, Effect, Turn, as_json
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.jobs import Held, Verdict
@@ -28,6 +28,7 @@ class Ending:
         self.user, self.started = running.job.user, running.started
         self.first_text = running.live.first_text
         self._running = running
+        self._effects: list[Effect] = []
         self._offers = TurnOffers(running.job, running.journal.hold, earlier_offers)
         self.turn = turn = Turn(running.live.thread_id, running.live.turn_id, outcome=self._outcome())
         for record in running.journal.calls:
@@ -39,9 +40,12 @@ class Ending:
         reply = running.reply
         for call in running.own_tools.interrupted:
             reply.ensure(wording.interrupted_notice(call.tool))
-            turn.wrote |= call.writes
+            self._effects += [Effect("unknown")] if call.writes else []
+        turn.wrote = any(effect.outcome != "refused" for effect in self._effects)
         if running.job.verdict:
             self._conclude(running.job.verdict)
+        elif turn.outcome != "completed" and any(effect.outcome == "done" for effect in self._effects):
+            reply.ensure("A change was made before that, which asking again could repeat.")
         reply.ensure(wording.caveat_for([running.own, *(record.answer for record in running.journal.calls)]))
         for approval in turn.pending:
             reply.ensure(wording.approval_notice(approval))
@@ -99,7 +103,7 @@ class Ending:
         turn.questions += [answer.question] if answer.question else []
         turn.sign_ins += [answer.sign_in] if answer.sign_in else []
         turn.failures += [answer.failure] if answer.failure else []
-        turn.wrote |= any(effect.outcome != "refused" for effect in answer.effects)
+        self._effects += answer.effects
         where = (record.agent_key, record.context_id, record.task_id) if record else ("", None, None)
         for approval in answer.approvals:
             self._show(self._offers.add(approval, Held(*where, approval.id, approval.digest)))

@@ -14,7 +14,7 @@ from trunkline.loop.history import shortened
 from trunkline.loop.run import ToolJournal
 from trunkline.specialist.functions import FunctionTool
 from trunkline.store.schema import encode
-from trunkline.store.tool_calls import save_tool_calls
+from trunkline.store.turns import save_tool_calls
 
 RESULT_CHARACTERS = 2000
 
@@ -62,8 +62,8 @@ class OwnTools(ToolJournal):
                 await self._save()
 
     async def _save(self) -> None:
-        turn_id = self._journal.hold.turn_id
+        hold = self._journal.hold
         # It is encoded with the turn locked, so that parallel calls cannot store an older state over a newer.
         await self._journal.write(
-            lambda db: save_tool_calls(db, turn_id, encode([self.calls, dump_events(self._answer.events())]))
+            lambda db: save_tool_calls(db, hold, encode([self.calls, dump_events(self._answer.events())]))
         )

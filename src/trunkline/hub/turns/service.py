@@ -106,6 +106,8 @@ class Turns:
         job = Job.load(row.job, row.message)
         hold = turns.Hold(row.id, row.thread_id, row.fence, row.position)
         turn = RunningTurn(self, job, hold, row.background)
+        if row.tool_calls:
+            turn.own_tools.load(row.tool_calls)
         if stale := self.running.get(row.id):
             stale.abandon()
         self.metrics.took_over()
@@ -121,8 +123,9 @@ class Turns:
                 return
             # Until its calls are known, it cannot be said to have failed: the user would send it again.
             made, setting = await _patiently(lambda: self.services.database.read(read))
-            if made:  # if it is to stop, the replica's next look says so, and its tasks are canceled
-                turn.journal.calls = made
+            turn.journal.calls, turn.knows_calls = made, True
+            if made or turn.own_tools.calls:
+                # If it is to stop, the replica's next look says so, and its tasks are canceled.
                 turn.roster = await _patiently(lambda: self._registry.roster(job.user))
                 await turn.take_up()
             elif row.stopping:

@@ -65,9 +65,12 @@ async def rename_thread(request: Request, thread_id: str, body: Title, user: Use
 
 
 @router.delete("/threads/{thread_id}", status_code=204)
-async def delete_thread(request: Request, thread_id: str, user: User) -> None:
-    """Stop what is running, and delete the thread with its files."""
-    await hub_of(request).threads.delete(user, thread_id)
+async def delete_thread(request: Request, thread_id: str, user: User, withdraw: bool = False) -> None:
+    """Stop what is running, and delete the thread with its files.
+
+    While an action in it waits for someone else's approval, that takes `withdraw=true`.
+    """
+    await hub_of(request).threads.delete(user, thread_id, withdraw=withdraw)
 
 
 @router.post("/threads/{thread_id}/stop")

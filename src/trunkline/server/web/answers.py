@@ -80,7 +80,7 @@ def shown_thread(page: Json) -> Json:
     for message in page["messages"]:
         turns.setdefault(message["turn_id"], {})[message["role"]] = message
         for approval in message.get("pending", ()):
-            del approval["state"]
+            del approval["state"], approval["outcome"], approval["reason"]
     shown = [
         {"turn_id": id, "asked": turn.get("user"), "answer": _stored_answer(turn.get("assistant"))}
         for id, turn in turns.items()
@@ -93,6 +93,7 @@ def _stored_answer(message: Json | None) -> Json | None:
     if message is None:
         return None
     fields = {name: value for name, value in message.items() if name not in ("role", "text", "at")}
+    fields.setdefault("wrote", bool(fields["calls"]))  # the first release did not record it
     turn = from_json(Turn.type, fields | {"reply": message["text"]})
     assert isinstance(turn, Turn)
     return shown_answer(turn, message["at"])

@@ -5,7 +5,21 @@ import { ago, now } from "../format.js";
 import { badge, button, facts, note } from "../ui.js";
 import { Markdown } from "./markdown.js";
 
-const STATES = { approved: ["Approved", "good"], declined: ["Declined", ""], expired: ["Expired", ""] };
+// A badge, its tone, and what else there is to say: by the outcome of an approval, or else by its state.
+const STATUSES = {
+  done: ["Approved", "good"],
+  running: ["Under way", ""],
+  passed_on: ["Passed on", "", "It is not done yet, as it needs another approval."],
+  refused: ["Not done", "bad", "The action was refused."],
+  failed: ["Not done", "bad", "The last attempt failed before anything was done."],
+  unknown: ["Outcome unknown", "warn", "It may or may not have been done. Check before asking again."],
+  unconfirmed: ["Approved", "", "The agent does not report whether the action succeeded."],
+  approved: ["Approved", ""],
+  declined: ["Declined", ""],
+  withdrawn: ["Withdrawn", ""],
+  expired: ["Expired", ""],
+  void: ["Void", "warn", "A backup was restored, and this may have been decided since it was made. Check before asking again."],
+};
 
 function card(tone, iconName, title, ...content) {
   const head = h(".row.card-head", icon(iconName), h("strong.grow", title));
@@ -18,8 +32,8 @@ function exactly(value) {
   return h("code.exact", JSON.stringify(value, null, 2).replace(/[\p{Cf}\p{Zl}\p{Zp}]/gu, spelt));
 }
 
-/** `decide(approve)` is given only to someone who may. */
-export function approvalCard(approval, state, decide) {
+/** `decide(approve)` is given only to someone who may, and `withdraw()` to an asker who may not. */
+export function approvalCard(approval, { state, outcome, reason }, { decide, withdraw } = {}) {
   const { agent, tool, summary, role, expires_at, asked_by } = approval;
   if (state === "pending" && expires_at < now()) state = "expired";
   const given = Object.entries(approval.arguments);
@@ -30,18 +44,19 @@ export function approvalCard(approval, state, decide) {
     ["Tool", h("code", tool)],
     ["Arguments", given.length ? given.map(argument) : "None"],
   ]);
+  const [label, tone, remark] = STATUSES[(["approved", "pending"].includes(state) && outcome) || state] ?? [];
+  const result = remark && note(tone, `${remark} ${reason ?? ""}`);
   if (state !== "pending") {
-    const element = card("", "shield", "Approval", h("p", summary), action);
-    element.firstChild.append(badge(...STATES[state]));
+    const element = card("", "shield", "Approval", h("p", summary), action, result);
+    element.firstChild.append(badge(label, tone));
     return element;
   }
-  const choices = decide && [
-    button("Approve", () => decide(true), { kind: "primary" }),
-    button("Decline", () => decide(false)),
-  ];
+  const choices = decide
+    ? [button("Approve", () => decide(true), { kind: "primary" }), button("Decline", () => decide(false))]
+    : withdraw && button("Withdraw", withdraw);
   const expiry = h("span.muted.small", !decide && "The outcome will appear here. ", `Expires ${ago(expires_at)}.`);
   const title = decide ? "Approval needed" : `Waiting for approval by ${role}`;
-  return card("warn", "shield", title, h("p", summary), action, h(".row.wrap", choices, expiry));
+  return card("warn", "shield", title, h("p", summary), action, result, h(".row.wrap", choices, expiry));
 }
 
 export function questionCard({ agent, html }) {

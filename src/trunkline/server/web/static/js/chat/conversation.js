@@ -94,7 +94,10 @@ export class Conversation extends EventTarget {
       const { turns, earlier } = await api.get(`/web/threads/${this.id}`, { before });
       const elements = turns.map((turn) => this.#show(turn).element);
       nearby.disconnect();
-      keepPlace(() => control.replaceWith(...(earlier ? [this.#earlierButton(turns[0].turn_id)] : []), ...elements));
+      keepPlace(() => {
+        control.replaceWith(...(earlier ? [this.#earlierButton(turns[0].turn_id)] : []), ...elements);
+        this.showApprovals();
+      });
     };
     const control = button("Show earlier messages", showEarlier, { kind: "small earlier" });
     const nearby = new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && control.click(), {
@@ -161,6 +164,7 @@ export class Conversation extends EventTarget {
       view.reading = null;
     }
     if (!view.answer) return;
+    this.showApprovals();
     this.dispatchEvent(new Event("change"));
     this.dispatchEvent(new CustomEvent("answer", { detail: view.answer }));
   }
@@ -177,27 +181,31 @@ export class Conversation extends EventTarget {
     await this.#sendAgain({ text, agent, files: await Promise.all(files.map(whole)) });
   }
 
-  standingOf(approval) {
-    const decide = async (approve) => {
+  /** An approval that a later turn offers again has its card there. */
+  standingOf(approval, view) {
+    const path = `/api/approvals/${approval.id}`;
+    const act = async (action) => {
       try {
-        const options = { headers: { Accept: "text/event-stream" } };
-        await (await request("POST", `/api/approvals/${approval.id}`, { approve }, options)).body.cancel();
+        await action();
       } finally {
         await this.sync();
       }
       $("#scroller").focus({ preventScroll: true });
       this.dispatchEvent(new Event("decision"));
     };
-    // What needs a role is for someone else to decide, whatever the role of the asker.
-    return { state: this.#approvals[approval.id]?.state ?? "pending", decide: !approval.role && decide };
+    const options = { headers: { Accept: "text/event-stream" } };
+    const decide = (approve) => act(async () => (await request("POST", path, { approve }, options)).body.cancel());
+    const isLater = (other) => view.element.compareDocumentPosition(other.element) === Node.DOCUMENT_POSITION_FOLLOWING;
+    return {
+      status: this.#approvals[approval.id] ?? { state: "pending" },
+      // What needs a role is for someone else to decide, whatever the role of the asker.
+      actions: approval.role ? { withdraw: () => act(() => api.delete(path)) } : { decide },
+      isRepeated: [...this.#views.values()].some((other) => other.answer?.pending.some(({ id }) => id === approval.id) && isLater(other)),
+    };
   }
 
   get awaitsApproval() {
     return Object.values(this.#approvals).some(({ state }) => state === "pending");
-  }
-
-  hasApproval(code) {
-    return Object.values(this.#approvals).some((approval) => approval.code === code);
   }
 
   showApprovals() {

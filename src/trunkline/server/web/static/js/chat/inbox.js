@@ -6,6 +6,8 @@ import { dialog } from "../overlays.js";
 import { empty, load, note } from "../ui.js";
 import { approvalCard } from "./cards.js";
 
+const POLL_MILLISECONDS = 2000;
+
 export class Inbox {
   #waiting = [];
 
@@ -21,14 +23,21 @@ export class Inbox {
 
   #open(onDecision) {
     const item = (approval) => {
+      const path = `/api/approvals/${approval.id}`;
+      const element = h(".stack.tight", { tabindex: -1 });
+      const show = (status) => {
+        fill(element, approvalCard(approval, status, { decide }));
+        if (status.outcome === "running") setTimeout(() => element.isConnected && api.get(path).then(show, () => show(status)), POLL_MILLISECONDS);
+      };
+      // The stored status is shown even if the decision was refused, as when a colleague was faster.
       const decide = async (approve) => {
-        const { failures, error } = await api.post(`/api/approvals/${approval.id}`, { approve });
-        const troubles = error ? [error] : failures.map(({ agent, text }) => `${agent || "The assistant"} failed: ${text}.`);
-        fill(element, approvalCard(approval, approve ? "approved" : "declined"), troubles.map((text) => note("bad", text)));
+        const { error } = await api.post(path, { approve }).catch(({ message }) => ({ error: message }));
+        show(await api.get(path));
+        if (error) element.append(note("bad", error));
         element.focus();
         onDecision();
       };
-      const element = h(".stack.tight", { tabindex: -1 }, approvalCard(approval, "pending", decide));
+      show(approval);
       return element;
     };
     const content = h(".stack");

@@ -119,8 +119,11 @@ export class ThreadList {
   }
 
   async #delete({ thread_id: id, title }) {
-    if (!(await confirmed("Delete this chat?", `“${title}” and its files will be gone for good.`, "Delete"))) return;
-    await api.delete(`/api/threads/${id}`);
+    const { approvals } = await api.get(`/web/threads/${id}`);
+    const waiting = Object.values(approvals).filter(({ state, outcome }) => state === "pending" || outcome === "running");
+    const lost = waiting.map(({ summary, role }) => ` This also withdraws what waits for approval${role ? ` by ${role}` : ""}: ${summary}`);
+    if (!(await confirmed("Delete this chat?", `“${title}” and its files will be gone for good.${lost.join("")}`, "Delete"))) return;
+    await api.delete(`/api/threads/${id}?withdraw=${waiting.length > 0}`);
     this.#threads = this.#threads.filter((thread) => thread.thread_id !== id);
     this.#draw();
     this.#page.deleted(id);

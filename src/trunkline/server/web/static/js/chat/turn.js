@@ -2,19 +2,21 @@
 
 import { $, fill, h, icon } from "../dom.js";
 import { dateTime, now } from "../format.js";
+import { confirmed } from "../overlays.js";
 import { button, copyButton, note } from "../ui.js";
 import { Activity, clock } from "./activity.js";
 import { approvalCard, failureNote, fileChip, questionCard, signInCard } from "./cards.js";
 import { Markdown } from "./markdown.js";
 import { openSources } from "./sources.js";
 
-const DECISION = /^(?:(approve|decline)|\((.+) (approved|declined)) ([A-Z2-7]{6})\)?$/;
 const NOTICE_DELAY = 400;
 
 /** The hub stores a decision as a message, with a code that means nothing to a reader. */
-function askedView({ text, files }, conversation) {
-  const [, own, who, verb, code] = DECISION.exec(text) ?? [];
-  if (code && conversation.hasApproval(code)) return h("p.decision.muted.small", own ? `You chose to ${own}` : `${who} ${verb}`);
+function askedView({ text, files, decided }) {
+  if (decided) {
+    const verb = decided.approve ? "approve" : "decline";
+    return h("p.decision.muted.small", decided.by ? `${decided.by} ${verb}d` : `You chose to ${verb}`);
+  }
   return h(".asked", files.length > 0 && h(".row.wrap.end", files.map((file) => fileChip(file))), h("p.bubble", text));
 }
 
@@ -43,7 +45,7 @@ export class TurnView {
 
   showAsked(asked) {
     this.asked = asked;
-    fill(this.#question, askedView(asked, this.#conversation));
+    fill(this.#question, askedView(asked));
   }
 
   /** Show that the turn goes on. `trouble` says why nothing is arriving. */
@@ -107,27 +109,40 @@ export class TurnView {
   /** Draw the cards whose state has changed. */
   showApprovals() {
     for (const shown of this.#approvals) {
-      const { state, decide } = this.#conversation.standingOf(shown.approval);
-      const standing = `${state} ${Boolean(decide)}`;
-      if (shown.standing !== standing) fill(shown.element, approvalCard(shown.approval, state, decide));
+      const { status, actions, isRepeated } = this.#conversation.standingOf(shown.approval, this);
+      const standing = JSON.stringify([status, isRepeated]);
+      if (shown.standing === standing) continue;
       shown.standing = standing;
+      const pointer = h("p.muted.small", `${shown.approval.summary} Its approval is shown further down.`);
+      fill(shown.element, isRepeated ? pointer : approvalCard(shown.approval, status, actions));
     }
+  }
+
+  /** A decision is made on its card, and is never sent again as a message. */
+  get #isQuestion() {
+    return this.asked && !this.asked.decided && !this.answer.decision;
+  }
+
+  async #askAgain(agent) {
+    const warning = "This answer changed something, or may have. Asking again could do that a second time.";
+    if (this.answer.wrote && !(await confirmed("Repeat this request?", warning, "Repeat it"))) return;
+    await this.#conversation.askAgain(this.asked, agent);
   }
 
   /** Where other agents did their part, only the one that failed is asked again. */
   #retryAfter({ retryable, agent }) {
-    if (!retryable || !this.asked) return null;
+    if (!retryable || !this.#isQuestion) return null;
     const { calls } = this.answer;
     const others = calls.some((call) => call.agent !== agent);
     const wouldRepeatWork = agent ? calls.some((call) => call.agent === agent && call.outcome !== "failed") : others;
-    return wouldRepeatWork ? null : () => this.#conversation.askAgain(this.asked, others ? agent : undefined);
+    return wouldRepeatWork ? null : () => this.#askAgain(others ? agent : undefined);
   }
 
   #actions() {
-    const { answer, asked } = this;
+    const { answer } = this;
     const waits = ["pending", "failures", "questions"].some((name) => answer[name].length);
-    const mayRepeat = asked && !waits && !DECISION.test(asked.text) && !answer.calls.some((call) => call.outcome === "background");
-    const again = () => this.#conversation.askAgain(asked);
+    const mayRepeat = this.#isQuestion && !waits && !answer.calls.some((call) => call.outcome === "background");
+    const again = () => this.#askAgain();
     const inspect = { href: `/admin/turns/${answer.turn_id}`, title: "See how this answer came about" };
     return h(
       ".row.wrap.actions",
