@@ -44,6 +44,7 @@ class Encoder:
         settings = Tokenizer.from_file(tokenizer)
         settings.padding, settings.truncation = None, Truncation(MAX_TOKENS)
         self._tokenizer = settings.compile()
+        self._token_id = self._tokenizer.token_to_id
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = options.inter_op_num_threads = 1
         options.enable_cpu_mem_arena = False
@@ -53,7 +54,7 @@ class Encoder:
 
     def has_word(self, word: str) -> bool:
         """Whether the model's vocabulary holds it whole, bare or with a tokenizer's mark for a space."""
-        return any(self._tokenizer.token_to_id(mark + word) is not None for mark in ("", "\u2581", "\u0120"))
+        return any(self._token_id(mark + word) is not None for mark in ("", "\u2581", "\u0120"))
 
     def encode(self, text: str) -> Encoded:
         # One text at a time: a quantised model's result depends on the rest of its batch.
