@@ -97,7 +97,7 @@ class LocalMember(Member):
                 self._changed()
                 self.tried.set()
                 await asyncio.Event().wait()
-        except Exception as error:
+        except (Exception, SystemExit) as error:
             self.problem = (
                 str(error) if isinstance(error, TrunklineError) else f"it raised {type(error).__name__}"
             )

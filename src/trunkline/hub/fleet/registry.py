@@ -22,6 +22,7 @@ from trunkline.store import agents as stored
 
 FIRST_FETCH_WAIT = 2.0
 FOLLOW_SECONDS = 30
+HOOK_STOP_SECONDS = 10
 FETCHES_A_SECOND = 20
 
 Registration = tuple[AgentEntry, Agent | Specialist | None]
@@ -57,24 +58,22 @@ class Registry:
         self._keepers: dict[Member, asyncio.Task[None]] = {}
 
     async def configure(self, registrations: Sequence[Registration]) -> None:
-        """Make these the operator's agents. It waits for start-up hooks, but never for a card."""
+        """Make these the operator's agents, or raise and change nothing. It waits for hooks, not cards."""
         wanted = _by_key(registrations)
         cards = await self._services.database.read(lambda db: stored.load_cards(db, wanted))
-        members = {}
-        for key, (entry, given) in wanted.items():
-            known = self._operators.get(key)
-            members[key] = (
-                known if known and known.entry == entry else self._new(key, entry, given, cards.get(key))
-            )
+        members = {
+            key: self._reusable(key, entry) or self._new(key, entry, given, cards.get(key))
+            for key, (entry, given) in wanted.items()
+        }
+        await self._start_hooks(members.values())
+        for key, (entry, _) in wanted.items():
+            if members[key].entry != entry:
+                members[key].entry = entry
+                self._listed.pop(key, None)
         self._swap(self._operators, members)
         self._operators = members
         self._all_changed()
         self._operators_listed()
-        for member in members.values():
-            if isinstance(member, LocalMember):
-                await member.tried.wait()
-                if member.problem:
-                    raise ConfigError(f"The agent {member.entry.import_} did not start: {member.problem}")
 
     async def roster(self, user: Asker, revision: int | None = None) -> Roster:
         """The agents that this user may ask. It waits briefly for cards that are on their first way here."""
@@ -161,6 +160,31 @@ class Registry:
         fleet.revision, fleet.members, fleet.stored_settings = loaded.revision, members, loaded.settings
         fleet.changed()
 
+    def _reusable(self, key: str, entry: AgentEntry) -> Member | None:
+        """An agent in this process runs on through an edit, since its hook may hold what a second needs."""
+        known = self._operators.get(key)
+        runs_on = isinstance(known, LocalMember) and known.entry.enabled and entry.enabled
+        return known if known and (runs_on or known.entry == entry) else None
+
+    async def _start_hooks(self, members: Iterable[Member]) -> None:
+        """Start the new agents of this process. If one fails, all of them are stopped again."""
+        started = {
+            member: self._services.spawn(member.keep())
+            for member in members
+            if isinstance(member, LocalMember) and member.entry.enabled and member not in self._keepers
+        }
+        try:
+            for member in started:
+                await member.tried.wait()
+                if member.problem:
+                    raise ConfigError(f"The agent {member.entry.import_} did not start: {member.problem}")
+        except BaseException:
+            for keeper in started.values():
+                keeper.cancel()
+            await asyncio.wait(started.values(), timeout=HOOK_STOP_SECONDS)
+            raise
+        self._keepers.update(started.items())
+
     def _new(
         self, key: str, entry: AgentEntry, given: Agent | Specialist | None, card: stored.StoredCard | None
     ) -> Member:
@@ -179,7 +203,11 @@ class Registry:
         for member in set(old.values()) - set(new.values()):
             if keeper := self._keepers.pop(member, None):
                 keeper.cancel()
-        for member in new.values():
+        for key, member in new.items():
+            if known := old.get(key):
+                member.health = known.health
+                moved = (known.entry.url, known.entry.endpoint) != (member.entry.url, member.entry.endpoint)
+                member.health.follow_edit(member.entry.concurrency, moved)
             if not member.entry.enabled:
                 member.tried.set()
             elif member not in self._keepers:
