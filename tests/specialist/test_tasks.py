@@ -167,6 +167,18 @@ async def test_a_task_whose_process_is_gone_ends_with_an_unknown_outcome(databas
         assert await reaches(paused, task, "failed") == ended
 
 
+async def test_such_a_task_also_ends_after_the_clock_was_set_back(database_url, monkeypatch):
+    monkeypatch.setattr("trunkline.specialist.serving.tasks.BEAT_SECONDS", 600)
+    monkeypatch.setattr("trunkline.specialist.serving.tasks.LEASE_SECONDS", 0.3)
+    go = asyncio.Event()
+    async with serving(Playing(go), database_url) as paused, serving(Playing(), database_url) as other:
+        task = await paused.send("hi", wait=False)
+        await change(database_url, update(served_tasks).values(lease=served_tasks.c.lease + 3600))
+
+        assert "outcome is unknown" in str((await reaches(other, task, "failed"))["status"])
+        go.set()
+
+
 async def test_two_first_messages_in_one_context_share_it():
     go = asyncio.Event()
     agent = Playing(lambda r: [Accepted(r.context_id or "inner", None), go])

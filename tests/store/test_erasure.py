@@ -136,6 +136,22 @@ async def test_a_user_who_is_removed_while_sending_leaves_no_text(database_url):
         assert await count(one, threads) == 0
 
 
+async def test_a_task_at_the_a2a_door_goes_with_a_thread_that_is_deleted_as_it_begins(database_url):
+    agent = FakeAgent("desk", asyncio.Event())
+    async with served({"database": database_url, "model": NO_MODEL}, agents=[agent]) as site:
+        ann = await site.user("ann@example.com")
+        message = {"messageId": "1", "role": "ROLE_USER", "parts": [{"text": MARKER}]}
+        body = {"jsonrpc": "2.0", "id": 1, "method": "SendMessage", "params": {"message": message}}
+        sending = asyncio.create_task(ann.post("/a2a/desk", json=body, headers={"A2A-Version": "1.0"}))
+        await until(lambda: agent.requests)
+        assert "served_tasks" in await tables_with_marker(site.hub)
+
+        [thread] = await site.hub.threads.latest(ann.asker)
+        await site.hub.threads.delete(ann.asker, thread["thread_id"])
+        await sending
+        assert await tables_with_marker(site.hub) == set()
+
+
 async def upload(hub, user, turns):
     attached = [
         File(f"{n}.bin", "application/octet-stream", MARKER.encode() + bytes(2**20)) for n in range(4)

@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from trunkline.core.blocking import compute
 from trunkline.core.errors import ConfigError
 from trunkline.core.settings import Settings
 from trunkline.core.tools import Tool
@@ -102,7 +103,7 @@ class McpTools:
     async def _run(self, server: McpServer, http: Http, access: Access) -> None:
         try:
             # The import takes a second or two, during which the event loop has turns to serve.
-            module: Any = await asyncio.to_thread(import_module, "trunkline.specialist.mcp_connection")
+            module: Any = await compute(import_module, "trunkline.specialist.mcp_connection")
             self._connection = connection = module.Connection(server, http, access, self._tried.set)
             await connection.keep()
         except Exception:

@@ -7,8 +7,11 @@ from typing import Any
 from sqlalchemy import Connection, Row, bindparam, delete, func, insert, or_, select, tuple_, update
 
 from trunkline.core.events import Json
+from trunkline.store.erasure import drop_rows
 from trunkline.store.inserts import insert_new
 from trunkline.store.tables.specialists import served_messages, served_tasks
+
+SWEEP_ROWS = 2000
 
 TaskRow = Row[*tuple[Any, ...]]
 
@@ -18,7 +21,9 @@ Owner = Mapping[str, str]
 _task = served_tasks.c
 _OWNED = (_task.agent == bindparam("agent")) & (_task.asker == bindparam("asker"))
 _FIND = select(served_tasks).where(_OWNED, _task.id == bindparam("id"))
-_FIND_CHANGED = _FIND.where(or_(_task.saved != bindparam("saved"), _task.lease < bindparam("now")))
+_FIND_CHANGED = _FIND.where(
+    or_(_task.saved != bindparam("saved"), ~_task.lease.between(bindparam("now"), bindparam("latest")))
+)
 _ADD = insert(served_tasks)
 _THIS = update(served_tasks).where(_task.id == bindparam("of_id"))
 _SAVE = _THIS.where(_task.run == bindparam("of_run"))
@@ -33,9 +38,10 @@ def find_task(connection: Connection, owner: Owner, task_id: str) -> TaskRow | N
     return connection.execute(_FIND, {**owner, "id": task_id}).first()
 
 
-def find_changed(connection: Connection, owner: Owner, seen: TaskRow) -> TaskRow | None:
-    """The task, if it was written since `seen` or its lease has ended."""
-    known = {"id": seen.id, "saved": seen.saved, "now": time.time()}
+def find_changed(connection: Connection, owner: Owner, seen: TaskRow, longest_lease: float) -> TaskRow | None:
+    """The task, if it was written since `seen`, or its lease has ended or is too long to be true."""
+    now = time.time()
+    known = {"id": seen.id, "saved": seen.saved, "now": now, "latest": now + longest_lease}
     return connection.execute(_FIND_CHANGED, {**owner, **known}).first()
 
 
@@ -109,6 +115,11 @@ def list_tasks(
     return list(connection.execute(page, owner)), total or 0
 
 
-def forget_before(connection: Connection, moment: float) -> None:
-    for table in (served_messages, served_tasks):
-        connection.execute(delete(table).where(table.c.saved < moment))
+def drop_task(connection: Connection, task_id: str) -> None:
+    connection.execute(delete(served_tasks).where(_task.id == task_id))
+
+
+def forget_before(connection: Connection, moment: float) -> bool:
+    """Delete one batch of what is that old. Returns whether more may be left."""
+    tables = (served_messages, served_tasks)
+    return any(drop_rows(connection, table, table.c.saved < moment, SWEEP_ROWS) for table in tables)

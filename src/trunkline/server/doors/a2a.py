@@ -42,6 +42,7 @@ class A2aDoor:
             agent_for=self._agent_for,
             listing=self._listing,
             extended_card=lambda caller, name: self._card(caller.asker, name),
+            contexts_are_threads=True,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:

@@ -49,8 +49,8 @@ def _knows_a2a_json(call: Call) -> bool:
 
 
 class Bindings:
-    def __init__(self, database: Database) -> None:
-        self.tasks = Tasks(database)
+    def __init__(self, database: Database, contexts_are_threads: bool) -> None:
+        self.tasks = Tasks(database, contexts_are_threads)
         handler, contexts = Handler(self.tasks), _Contexts()
         routes = [
             *create_jsonrpc_routes(handler, "/", contexts, enable_v0_3_compat=True),

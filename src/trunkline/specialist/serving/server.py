@@ -62,6 +62,7 @@ class A2aServer:
         listing: The public card.
         extended_card: The card for this caller.
         plain: Also answer the plain dialect.
+        contexts_are_threads: The agent is a hub on this database, so its tasks are erased with its threads.
     """
 
     def __init__(
@@ -73,9 +74,11 @@ class A2aServer:
         listing: Callable[[HttpRequest, str], Awaitable[Listing]],
         extended_card: Callable[["Caller", str], Awaitable[Card]] | None = None,
         plain: bool = False,
+        contexts_are_threads: bool = False,
     ) -> None:
         self._database, self._authenticate, self._agent_for = database, authenticate, agent_for
         self._listing, self._extended_card, self._plain = listing, extended_card, plain
+        self._contexts_are_threads = contexts_are_threads
         self._bindings: Bindings | None = None
 
     def routes(self, prefix: str = "") -> list[Route]:
@@ -89,7 +92,7 @@ class A2aServer:
             # The SDK reads this once, on import. Its spans would record exceptions' texts.
             os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
             module = await compute(import_module, "trunkline.specialist.serving.bindings")
-            self._bindings = self._bindings or module.Bindings(self._database)
+            self._bindings = self._bindings or module.Bindings(self._database, self._contexts_are_threads)
         return self._bindings
 
     async def drain(self, seconds: float = 20) -> None:

@@ -33,6 +33,7 @@ from trunkline.store import served_tasks as store
 from trunkline.store.database import Database
 from trunkline.store.served_tasks import TaskRow
 from trunkline.store.tables.specialists import KEPT_SECONDS, SWEEP_SECONDS
+from trunkline.store.threads import keep_thread
 
 log = logging.getLogger(__name__)
 
@@ -47,8 +48,9 @@ _RELEASED = {"run": None, "lease": None}
 
 
 class Tasks:
-    def __init__(self, database: Database) -> None:
+    def __init__(self, database: Database, contexts_are_threads: bool = False) -> None:
         self.database = database
+        self._contexts_are_threads = contexts_are_threads
         self._runs: dict[str, Run] = {}
         self._workers: set[asyncio.Task[None]] = set()
         self._heart: asyncio.Task[None] | None = None
@@ -97,9 +99,15 @@ class Tasks:
 
     async def current(self, call: Call, row: TaskRow) -> TaskRow:
         """The row, after ending its task if the process that worked on it is gone."""
-        if row.run is None or row.lease > time.time() or row.id in self._runs:
+        now = time.time()
+        if row.run is None or row.id in self._runs or now < row.lease <= now + 2 * LEASE_SECONDS:
             return row
-        await self._fail(row, _INTERRUPTED)
+        if (
+            row.lease > now
+        ):  # the clock was set back: it gets one more lease, which a dead process won't renew
+            await self.database.write(lambda db: store.change_task(db, row, {"lease": now + LEASE_SECONDS}))
+        else:
+            await self._fail(row, _INTERRUPTED)
         return await self._row(call, row.id)
 
     async def drain(self, seconds: float) -> None:
@@ -208,7 +216,7 @@ class Tasks:
         values, failure = run.columns(status) | _RELEASED, run.writer.answer.failure
 
         def end(db: Connection) -> TaskRow | None:
-            if not store.save_run(db, run.task_id, run.id, values):
+            if not self._save(db, run, values):
                 return store.find_task(db, run.call.owner, run.task_id)
             if failure and (failure.resendable or failure.kind == "context_full"):
                 store.release_message(db, run.digest)
@@ -216,6 +224,14 @@ class Tasks:
 
         taken = await self.database.write(end)
         return stored_task(taken).status if taken else status
+
+    def _save(self, db: Connection, run: Run, values: Json) -> bool:
+        """A thread may have been deleted before its task was stored with its name. The task then goes too."""
+        thread_id = values["inner_context_id"] if self._contexts_are_threads else None
+        if thread_id and not keep_thread(db, thread_id):
+            store.drop_task(db, run.task_id)
+            return False
+        return store.save_run(db, run.task_id, run.id, values)
 
     async def _beat(self) -> None:
         while self._runs:
@@ -226,15 +242,14 @@ class Tasks:
                 log.warning("The running tasks could not be stored: %r", error)
 
     async def _renew(self, runs: list[Run]) -> None:
-        changed, now = [(run, values) for run in runs if (values := run.tick())], time.time()
-        if sweep := now >= self._next_sweep:
-            self._next_sweep = now + SWEEP_SECONDS
+        changed = [(run, values) for run in runs if (values := run.tick())]
+        sweep = time.monotonic() >= self._next_sweep
 
         def renew(db: Connection) -> set[str]:
-            if sweep:
-                store.forget_before(db, now - KEPT_SECONDS)
+            if sweep and not store.forget_before(db, time.time() - KEPT_SECONDS):
+                self._next_sweep = time.monotonic() + SWEEP_SECONDS
             for run, values in changed:
-                store.save_run(db, run.task_id, run.id, values)
+                self._save(db, run, values)
             return store.renew_runs(db, {run.task_id: run.id for run in runs}, time.time() + LEASE_SECONDS)
 
         held = await self.database.write(renew) if runs or sweep else set()
@@ -264,7 +279,7 @@ class StoredFeed:
         while (self.row.run or self.through_pause) and not self.tasks.draining:
             await asyncio.sleep(POLL_SECONDS)
             if found := await self.tasks.database.read(
-                lambda db: store.find_changed(db, self.call.owner, self.row)
+                lambda db: store.find_changed(db, self.call.owner, self.row, 2 * LEASE_SECONDS)
             ):
                 before = self.snapshot()
                 self.row, self.through_pause = await self.tasks.current(self.call, found), False
