@@ -94,6 +94,7 @@ class FunctionTool(Tool):
         if not self._approval:
             return None
         validated = await self.prepare(arguments, context)
+        asked: Confirm | str | None
         if self._approval is True:
             asked = validated.understood or self.description
         else:

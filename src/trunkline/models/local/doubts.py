@@ -41,7 +41,7 @@ def unknown_names(draft: Draft) -> list[str]:
         return []
     spans = [span for span in draft.scene.named if draft.rest[span[0]] != TAKEN]
     spans = [span for span in spans if draft.strange(draft.text[slice(*span)])]
-    for amount in amounts(draft.rest):
+    for amount in () if draft.missing else amounts(draft.rest):  # It may be what is asked about anyway.
         if draft.tool.writes or amount.bound or amount.unit == "$" or amount.value >= 100:
             spans.append(amount.span)
     for word in WORD.finditer(draft.rest):
