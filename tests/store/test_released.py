@@ -75,7 +75,7 @@ async def test_passwords_files_agents_and_waiting_work_go_on(released_url, desk)
         ok(await admin.post("/api/chat", json={"message": "@parcel-desk and now?"}))
         assert desk.calls[0].headers["Authorization"] == "Bearer a sample token for the desk"
 
-        [thread] = ok(await admin.get("/api/threads", params={"q": "Überweisung"}))
+        [thread] = ok(await admin.get("/api/threads", params={"q": "überweisung meine"}))
         asked, answered, *_ = ok(await admin.get(f"/api/threads/{thread['thread_id']}"))["messages"]
         assert (await admin.get(f"/api/files/{asked['files'][0]['id']}")).content == b"17"
         assert (await admin.get(f"/api/files/{answered['files'][0]['id']}")).content == bytes(range(256))

@@ -15,7 +15,7 @@ WORD = re.compile(rf"[{UNSPACED}][{MARKS}]*|(?:[^\W_{UNSPACED}]+[{MARKS}]*)+")
 _OPTIONAL = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0640\u00ad\u200b-\u200f\u202a-\u202e\u2066-\u2069]"
 )
-_SEPARATOR = re.compile(r"[\s\u3001\u3002]")
+_SEPARATOR = re.compile(r"[\s\u3001\u3002]|(?<=[^ -~]),")
 _PUNCTUATION = ',.;:!?"\u00bf\u201c\u201d\u201e\u060c\u061f'
 MAX_TERMS = 50
 

@@ -1,16 +1,19 @@
 """Queries on threads and their files. Whose a thread is gets decided here, and only here."""
 
 from collections.abc import Sequence
+from itertools import islice
 from operator import gt, lt
 from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, exists, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, select, update
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
+from trunkline.core.words import search_terms
 from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
+from trunkline.store.search import threads_holding
 from trunkline.store.tables.doors import bookmarks
 from trunkline.store.tables.threads import approvals, files, threads, turns
 
@@ -49,16 +52,13 @@ def get_thread(connection: Connection, user: Asker, thread_id: str) -> AnyRow:
 def list_threads(
     connection: Connection, user: Asker, words: str, before: float | None, limit: int
 ) -> Sequence[AnyRow]:
-    query = select(threads).where(OWNED).order_by(threads.c.updated.desc()).limit(limit)
+    query = select(threads).where(OWNED).order_by(threads.c.updated.desc())
     if before is not None:
         query = query.where(threads.c.updated < before)
-    if words:
-        said = turns.c.message.icontains(words, autoescape=True) | turns.c.reply.icontains(
-            words, autoescape=True
-        )
-        mentioned = exists().where(turns.c.thread_id == threads.c.id, said)
-        query = query.where(threads.c.title.icontains(words, autoescape=True) | mentioned)
-    return connection.execute(query, owner(user)).all()
+    if not (terms := search_terms(words)):
+        return connection.execute(query.limit(limit), owner(user)).all()
+    candidates = connection.execute(query, owner(user)).all()
+    return list(islice(threads_holding(connection, candidates, terms), limit))
 
 
 def thread_turns(connection: Connection, user: Asker, thread_id: str) -> tuple[AnyRow, Sequence[AnyRow]]:
