@@ -33,9 +33,13 @@ KEEP_ALIVE_SECONDS = 4
 REST_SECONDS = 0.08
 
 
-@lru_cache(maxsize=4096)
 def origin_of(url: str) -> str:
     """Scheme, host and port. Raises `Failed` for anything but a plain http(s) URL."""
+    return _origin_of(url.partition("?")[0])
+
+
+@lru_cache(maxsize=4096)
+def _origin_of(url: str) -> str:
     with suppress(ValueError):
         parsed = URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and parsed.port is not None:
@@ -43,7 +47,12 @@ def origin_of(url: str) -> str:
     raise Failed(Failure("blocked", "its address is not an http or https URL", detail=url[:200]))
 
 
-_parsed = lru_cache(maxsize=4096)(URL)
+_cached_url = lru_cache(maxsize=4096)(URL)
+
+
+def _parsed(url: str) -> URL:
+    """A query may hold a key, which must not outlive its agent in a cache."""
+    return URL(url) if "?" in url else _cached_url(url)
 
 
 @dataclass(frozen=True, slots=True)
