@@ -33,9 +33,11 @@ from trunkline.core.requests import Request
 from trunkline.hub.conversations import Line, carry_on
 from trunkline.hub.fleet.rosters import Listed, Roster, names_of
 from trunkline.hub.hub import Hub
+from trunkline.hub.late_cancel import with_late_cancel
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.live import TurnStream
 from trunkline.store import approvals, doors
+from trunkline.store.turns import background_turns_of
 
 ASSISTANT = "trunkline"
 MAX_SKILLS = 200
@@ -88,7 +90,13 @@ class HubAgent(Agent):
         self.card = public_card(name)
         self._hub, self._name, self._user, self._approver = hub, name, user, approver
 
-    async def ask(self, request: Request) -> Events:
+    def ask(self, request: Request) -> Events:
+        async def cancel(named: Accepted) -> None:
+            await self.cancel(replace(request, context_id=named.context_id, task_id=named.task_id))
+
+        return with_late_cancel(self._ask(request), cancel, self._hub.services.spawn)
+
+    async def _ask(self, request: Request) -> Events:
         try:
             stream = await self._begin(request)
         except (NotFound, Conflict) as refusal:
@@ -192,7 +200,7 @@ class HubAgent(Agent):
 
     async def _background(self, thread_id: str, turn_id: str) -> Sequence[str]:
         database = self._hub.services.database
-        return await database.read(lambda db: doors.background_turns_after(db, thread_id, turn_id))
+        return await database.read(lambda db: background_turns_of(db, thread_id, turn_id))
 
 
 def _notices(turn: Turn, request: Request) -> list[str]:
@@ -224,5 +232,5 @@ def _failure(turn: Turn) -> Failure | None:
         return None
     # The caller must not send it again by itself, since other agents of the turn may have acted.
     cause = turn.failures[-1]
-    kind = "failed" if cause.kind == "context_full" else cause.kind
+    kind = "failed" if cause.kind in ("context_full", "context_lost") else cause.kind
     return Failure(kind, cause.text, cause.retryable, agent=cause.agent)

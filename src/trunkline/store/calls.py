@@ -53,7 +53,8 @@ def update_call(connection: Connection, call_id: str, values: Json) -> None:
 
 def answered_calls(connection: Connection, thread_id: str, agent_key: str, count: int) -> Sequence[AnyRow]:
     """The latest exchanges with one agent, oldest first."""
-    query = select(calls.c.request, calls.c.answer).where(_WITH_AGENT, calls.c.outcome == "completed")
+    answered = calls.c.outcome.in_(("completed", "input_required"))
+    query = select(calls.c.request, calls.c.answer).where(_WITH_AGENT, answered)
     latest = query.order_by(calls.c.updated.desc()).limit(count)
     return connection.execute(latest, {"thread": thread_id, "key": agent_key}).all()[::-1]
 

@@ -85,7 +85,13 @@ def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[
 
 
 def add_turn(
-    connection: Connection, hold: Hold, message: str, job: str, replica: str, background: bool
+    connection: Connection,
+    hold: Hold,
+    message: str,
+    job: str,
+    replica: str,
+    background: bool,
+    parent_id: str | None = None,
 ) -> None:
     row = {"id": hold.turn_id, "thread_id": hold.thread_id, "position": hold.position, "fence": hold.fence}
     row |= {
@@ -93,6 +99,7 @@ def add_turn(
         "job": job,
         "owner": replica,
         "background": background,
+        "parent_id": parent_id,
         "created": time.time(),
     }
     _NEW_TURN(connection, row)
@@ -207,6 +214,11 @@ def save_tool_calls(connection: Connection, hold: Hold, tool_calls: str) -> None
 
 def existing_threads(connection: Connection, thread_ids: Sequence[str]) -> set[str]:
     return set(connection.scalars(select(threads.c.id).where(threads.c.id.in_(thread_ids), ~HIDDEN)))
+
+
+def background_turns_of(connection: Connection, thread_id: str, turn_id: str) -> Sequence[str]:
+    query = select(turns.c.id).where(turns.c.thread_id == thread_id, turns.c.parent_id == turn_id)
+    return connection.scalars(query.order_by(turns.c.position)).all()
 
 
 def drop_background_turn(connection: Connection, turn_id: str) -> None:

@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from trunkline.core.agents import OUTCOME_UNKNOWN, Events
+from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Failed, Unavailable
 from trunkline.core.events import (
@@ -24,6 +24,7 @@ from trunkline.core.events import (
     Failure,
     File,
     Progress,
+    Question,
     Replace,
     Text,
     load_events,
@@ -33,6 +34,7 @@ from trunkline.core.requests import Decision, Request, Said, new_id
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.health import Attempt
 from trunkline.hub.fleet.members import Member, RemoteMember
+from trunkline.hub.late_cancel import with_late_cancel
 from trunkline.hub.turns.jobs import Verdict
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.loop.history import shortened
@@ -63,6 +65,7 @@ class Delegation:
         # A call that was taken over has used some of its time, though never less than none.
         self._deadline = time.monotonic() + member.timeout - max(0, time.time() - record.started)
         self._attempt = Attempt()
+        self._resumed_task: str | None = None
         self._history: Sequence[Said] = ()
 
     async def send(self, files: Sequence[File], verdict: Verdict | None, may_resume: bool) -> None:
@@ -178,12 +181,12 @@ class Delegation:
         while True:
             if request.context_id is None:
                 request = await self._in_new_context(request)
-            failure = await self._listen(agent.ask(request))
+            failure = await self._listen(self._ask(agent, request))
             if failure is None:
                 return None
             answer = record.answer
             untouched = not (answer.text or answer.files or answer.tools or answer.approvals)
-            if failure.kind == "context_full" and request.context_id and not renewed:
+            if failure.kind in ("context_full", "context_lost") and request.context_id and not renewed:
                 record.context_id, record.waiting_task, record.epoch = None, None, record.epoch + 1
                 if not untouched or request.decision:
                     return failure
@@ -200,6 +203,23 @@ class Delegation:
                 request, record.task_id, record.answer = replace(request, message_id=new_id()), None, Answer()
                 self.turn.journal.touch(record)
                 await self.turn.journal.flush()
+
+    def _ask(self, agent: Agent, request: Request) -> Events:
+        """A remote agent works on when its reader leaves, so a stop must reach it however early it comes."""
+        if not isinstance(self._member, RemoteMember):
+            return agent.ask(request)
+        self._resumed_task = request.task_id
+        if request.task_id:
+            return agent.ask(request)
+
+        async def cancel(named: Accepted) -> None:
+            await agent.cancel(replace(request, context_id=named.context_id, task_id=named.task_id))
+
+        def is_needed() -> bool:
+            # Without its credential the message has not left, and it must not leave after the stop.
+            return not (self.turn.journal.abandoned or self._attempt.lacks_credential)
+
+        return with_late_cancel(agent.ask(request), cancel, self.turn.services.spawn, is_needed)
 
     def _retry_wait(self, failure: Failure, retries: int) -> float | None:
         if not failure.resendable or retries >= self.turn.services.config.delegation.retries:
@@ -220,11 +240,15 @@ class Delegation:
         earlier = await self.turn.services.database.read(
             lambda db: calls.answered_calls(db, thread_id, record.agent_key, RECAP_EXCHANGES)
         )
-        lines = ["This continues a conversation with you that grew too long. A recap, for context only:"]
+        lines = [
+            "This continues a conversation with you that had to start afresh. A recap, for context only:"
+        ]
         for asked, answered in earlier:
-            said = "".join(event.delta for event in load_events(answered) if isinstance(event, Text))
+            events = load_events(answered)
+            said = "".join(event.delta for event in events if isinstance(event, Text))
+            said += "".join(f" {event.text}" for event in events if isinstance(event, Question))
             lines += [f"You were asked: {shortened(asked, RECAP_CHARACTERS)}"]
-            lines += [f"You said: {shortened(said, RECAP_CHARACTERS)}"]
+            lines += [f"You said: {shortened(said.strip(), RECAP_CHARACTERS)}"]
         return (
             replace(request, text="\n".join([*lines, "", f"The new request: {record.request}"]))
             if earlier
@@ -276,7 +300,7 @@ class Delegation:
         self.record.errors.append(cause)
 
     def _note_waiting(self) -> None:
-        if self.record.outcome in ("input_required", "auth_required"):
+        if self.record.outcome in ("input_required", "auth_required") or self.record.answer.question:
             self.record.waiting_task = self.record.task_id or self.record.waiting_task
 
     def _report_end(self) -> None:
@@ -300,6 +324,7 @@ class Delegation:
     def _cancel(self) -> None:
         """Pass the stop on, without making the user wait for the agent to agree."""
         agent, request = self._member.agent, self._request()
+        request = replace(request, task_id=request.task_id or self._resumed_task)
 
         async def cancel() -> None:
             with suppress(TimeoutError, Failed):

@@ -175,7 +175,15 @@ class RunningTurn:
 
         def move(connection: Connection) -> None:
             hold.position, _ = turns.extend_thread(connection, user, thread_id)
-            turns.add_turn(connection, hold, "", job.dump(), self.services.replica, background=True)
+            turns.add_turn(
+                connection,
+                hold,
+                "",
+                job.dump(),
+                self.services.replica,
+                background=True,
+                parent_id=self.live.turn_id,
+            )
             calls.update_call(
                 connection, record.id, {"turn_id": hold.turn_id, **({} if sending else {"outcome": None})}
             )
