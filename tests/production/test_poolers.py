@@ -8,6 +8,7 @@ import pytest
 from sqlalchemy import text
 
 from tests.production.stage import NO_MODEL
+from tests.semantic.library import Library, rows
 from tests.support.databases import pgbouncer
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
@@ -133,6 +134,15 @@ async def test_a_pooler_that_cannot_work_is_refused_at_start(postgres, mode, siz
         pytest.raises(ConfigError, match=cause),
     ):
         await hub_on(url).start()
+
+
+async def test_the_semantic_layer_works_in_transaction_mode(postgres, tmp_path):
+    library = Library(postgres.new_database(), tmp_path)
+    expected = rows(await library.query(metrics=["loans"]))
+    with pgbouncer(library.url, "transaction", default_pool_size=1) as library.url:
+        answers = await asyncio.gather(*(library.query(metrics=["loans"]) for _ in range(8)))
+
+    assert list(map(rows, answers)) == [expected] * 8
 
 
 async def test_backing_up_and_restoring_through_pgbouncer(postgres, tmp_path):

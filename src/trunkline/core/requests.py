@@ -2,7 +2,6 @@
 
 import hashlib
 import secrets
-import time
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
@@ -10,12 +9,15 @@ from typing import Any, Literal
 import orjson
 
 from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.clocks import SteadyClock
 from trunkline.core.events import File, Json
+
+_id_clock = SteadyClock()
 
 
 def new_id() -> str:
-    """A name that cannot be guessed. It starts with the time, so that indexes grow at one end."""
-    return f"{time.time_ns() // 1_000_000:012x}{secrets.token_hex(10)}"
+    """A name that cannot be guessed. It starts with the time, so later ones sort later."""
+    return f"{int(_id_clock.now() * 1000):012x}{secrets.token_hex(10)}"
 
 
 def whole_numbers(value: Any) -> Any:

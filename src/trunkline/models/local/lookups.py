@@ -1,6 +1,5 @@
 """Finding which of a lookup's options some words name."""
 
-import asyncio
 import inspect
 import re
 from collections import Counter, defaultdict
@@ -9,6 +8,7 @@ from dataclasses import dataclass
 from itertools import pairwise
 from typing import Any
 
+from trunkline.core.blocking import compute, run_blocking
 from trunkline.core.errors import ToolError
 from trunkline.core.tools import Context, Lookup, Option
 from trunkline.models.local.values import NUMBERS
@@ -162,9 +162,10 @@ async def names_of(lookup: Lookup, noun: str, context: Context, words: str) -> N
         found = lookup.options(context, words)
         return found if inspect.isawaitable(found) else list(found)
 
-    found = fetch() if inspect.iscoroutinefunction(lookup.options) else await asyncio.to_thread(fetch)
+    on_loop = inspect.iscoroutinefunction(lookup.options)
+    found = fetch() if on_loop else await run_blocking(id(lookup.options), fetch)
     options = list(await found) if inspect.isawaitable(found) else found
-    return Names(options, noun) if len(options) < 200 else await asyncio.to_thread(Names, options, noun)
+    return Names(options, noun) if len(options) < 200 else await compute(Names, options, noun)
 
 
 async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, writes: bool) -> Any:
