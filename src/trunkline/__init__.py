@@ -15,6 +15,7 @@ _HOMES = {
         "Approval",
         "Data",
         "DirectReply",
+        "Effect",
         "Failure",
         "File",
         "FileLink",
@@ -54,6 +55,7 @@ if TYPE_CHECKING:
     from trunkline.core.events import Approval as Approval
     from trunkline.core.events import Data as Data
     from trunkline.core.events import DirectReply as DirectReply
+    from trunkline.core.events import Effect as Effect
     from trunkline.core.events import Failure as Failure
     from trunkline.core.events import File as File
     from trunkline.core.events import FileLink as FileLink

@@ -5,6 +5,7 @@ from contextlib import asynccontextmanager
 from datetime import UTC, datetime
 
 import pytest
+from sqlalchemy import select
 
 from tests.doors.agents import Orders
 from tests.doors.clients import relaying
@@ -16,6 +17,7 @@ from trunkline import File, Source
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.hub.fleet.entries import AgentEntry
+from trunkline.store.tables.threads import approvals
 
 both_ways = pytest.mark.parametrize("by", ["key", "trust"])
 
@@ -79,6 +81,23 @@ async def test_another_roles_approval_counts_only_from_a_trusted_hub(by, payment
 
         assert len(paid) == payments
         assert (await lower.owner.get("/api/approvals")).json() == []
+
+
+async def test_an_outcome_and_a_withdrawal_pass_between_hubs():
+    payer, paid = refunds()
+    async with stacked("trust", payer, "refunds") as (upper, lower):
+        small, large = [(await chat(upper.ann, f"Refund {amount}"))["pending"][0] for amount in (40, 400)]
+        assert (await chat(upper.ann, f"approve {small['code']}"))["decision"]["outcome"] == "done"
+        [for_manager] = (await chat(upper.ann, f"approve {large['code']}"))["pending"]
+        await upper.ann.delete(f"/api/approvals/{for_manager['id']}")
+
+        async def withdrawn_below():
+            return "withdrawn" in await lower.hub.services.database.read(
+                lambda db: db.scalars(select(approvals.c.state)).all()
+            )
+
+        await until(withdrawn_below)
+    assert len(paid) == 1
 
 
 @pytest.mark.parametrize(("by", "email"), [("trust", "ann@a.example"), ("key", "hub@b.example")])

@@ -243,6 +243,16 @@ async def test_a_record_that_a_validator_fetches_is_the_live_one_and_must_look_t
     assert answer.effects[0].outcome == ("refused" if changes else "done")
 
 
+async def test_an_object_with_no_json_form_is_shown_by_what_it_was_made_from():
+    printer = object()
+    specialist, got = receiving(Annotated[str, AfterValidator(lambda _: printer)], "upstairs")
+    async with running(specialist) as agent:
+        held = await agent.answer(Request("Go", ANN))
+        await agent.answer(deciding(held))
+
+    assert (held.approvals[0].arguments, got) == ({"value": "upstairs"}, [printer])
+
+
 class Login(BaseModel):
     user: str
     keys: dict[str, list[SecretBytes]]
