@@ -19,6 +19,7 @@ from tempfile import TemporaryDirectory
 import aiohttp
 import psycopg
 
+from tests.production.chaos_writes import PAYER, Payer, choose, judge_writes, with_tools
 from tests.production.stage import STREAM, client, events, hub, routing_model
 from tests.support.databases import Postgres
 from tests.support.hubs import NO_ACCOUNTS, TaskAgent
@@ -41,6 +42,8 @@ class Report:
     replies: dict = field(default_factory=dict)
     """Each message whose `done` was heard, with the reply."""
     endings: Counter = field(default_factory=Counter)
+    writes: dict = field(default_factory=dict)
+    """Each write that was asked for, with what its payer was told came of it."""
     takeovers: int = 0
     longest_takeover: float = 0
     problems: list = field(default_factory=list)
@@ -108,8 +111,8 @@ async def chaos(folder, conversations, faults, seed):
     async with AsyncExitStack() as stack:
         postgres = stack.enter_context(Postgres())
         url, agent = postgres.new_database(), await stack.enter_async_context(TimedAgent().serving())
-        config = NO_ACCOUNTS | {"database": url, "agents": [agent.url]}
-        config["model"] = await stack.enter_async_context(routing_model())
+        config = with_tools(folder, NO_ACCOUNTS | {"database": url, "agents": [agent.url]})
+        config["model"] = await stack.enter_async_context(routing_model(choose))
         replicas = [await stack.enter_async_context(hub(folder, config)) for _ in range(3)]
         front = await stack.enter_async_context(nginx(*(it.url for it in replicas), read_timeout="10s"))
         session = await stack.enter_async_context(client(front))
@@ -117,6 +120,8 @@ async def chaos(folder, conversations, faults, seed):
         async with asyncio.TaskGroup() as users:
             for number in range(conversations):
                 users.create_task(User(f"user {number}", seed, session, report).converse(over))
+            for number in range(conversations // 3):
+                users.create_task(Payer(number, seed, session, report).converse(over))
             await until(lambda: len(report.replies) >= conversations, 120)
             for fault in faults:
                 await asyncio.sleep(chance.uniform(1, 4))
@@ -127,13 +132,16 @@ async def chaos(folder, conversations, faults, seed):
             unfinished = "SELECT count(owner) FROM turns"
             await until(lambda: not database.execute(unfinished).fetchone()[0], 90)
             report.takeovers = database.execute("SELECT sum(fence) FROM turns").fetchone()[0]
-            thread_ids = [thread_id for (thread_id,) in database.execute("SELECT id FROM threads")]
+            thread_ids = [
+                id for id, title in database.execute("SELECT id, title FROM threads") if PAYER not in title
+            ]
         threads = {}
         async with client(replicas[0].url) as direct:
             for thread_id in thread_ids:
                 async with direct.get(f"/api/threads/{thread_id}", raise_for_status=True) as response:
                     threads[thread_id] = (await response.json())["messages"]
         _judge(report, threads, agent)
+        judge_writes(folder, report)
         report.problems += [
             f"{it.log.name} has a traceback" for it in replicas if "Traceback" in it.log.read_text()
         ]
@@ -219,8 +227,9 @@ def main():
         report.problems.append(f"A takeover took over {TAKEOVER_SECONDS} s")
     print(*report.faults, sep="\n")
     print(f"{len(report.acknowledged):,} turns were acknowledged. Of those stored: {dict(report.endings)}")
+    print(f"{len(report.writes):,} writes were asked for: {dict(Counter(report.writes.values()))}")
     print(f"{report.takeovers:,} takeovers; the longest took {report.longest_takeover:.1f} s")
-    print(*report.problems or ["Nothing was lost, sent twice or interleaved."], sep="\n")
+    print(*report.problems or ["Nothing was lost, sent twice, written twice or interleaved."], sep="\n")
     sys.exit(bool(report.problems))
 
 

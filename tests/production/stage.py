@@ -65,16 +65,27 @@ def hub(folder, config, *arguments, **options):
     return Process(folder, "serve", *arguments, **options)
 
 
+def to_worker(message):
+    """Pass the message on to the agent `worker`, whose answer is the reply."""
+    return "ask_worker", {"request": message["content"], "final": True}
+
+
 @asynccontextmanager
-async def routing_model():
-    """A model's settings. It passes each message on to the agent `worker`, whose answer is the reply."""
+async def routing_model(choose=to_worker):
+    """A model's settings. For the last message, `choose` gives a text, or a tool and its arguments."""
 
     async def complete(request):
-        text = (await request.json())["messages"][-1]["content"]
-        function = {"name": "ask_worker", "arguments": json.dumps({"request": text, "final": True})}
-        call = delta(tool_calls=[{"index": 0, "id": uuid4().hex, "function": function}])
+        step = choose((await request.json())["messages"][-1])
+        if isinstance(step, str):
+            chunks = delta(content=step), delta("stop")
+        else:
+            function = {"name": step[0], "arguments": json.dumps(step[1])}
+            chunks = (
+                delta(tool_calls=[{"index": 0, "id": uuid4().hex, "function": function}]),
+                delta("tool_calls"),
+            )
         usage = {"choices": [], "usage": {"prompt_tokens": 900, "completion_tokens": 20}}
-        reply = stream(call, delta("tool_calls"), usage)
+        reply = stream(*chunks, usage)
         return web.Response(body=reply.body, content_type=reply.content_type)
 
     async with serve_routes(web.post("/v1/chat/completions", complete)) as url:

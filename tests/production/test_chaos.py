@@ -6,3 +6,4 @@ async def test_nothing_is_lost_repeated_or_interleaved_while_replicas_and_the_da
 
     assert report.problems == []
     assert report.takeovers and report.endings["answered"] >= 30
+    assert "done" in report.writes.values()
