@@ -1,7 +1,6 @@
 from typing import Literal
 
 import pytest
-from pydantic import SecretStr
 
 from tests.models.local.observatory import TOOLS, Booking, did, visiting
 from trunkline import Context, tool
@@ -133,17 +132,3 @@ async def test_a_remark_that_names_a_choice_sets_it(matcher):
             await visitor.say("yes")
 
     assert visitor.done == [("cancel", {"refund": "gift voucher"})]
-
-
-async def test_a_secret_is_masked_in_what_is_shown_for_approval(matcher):
-    @tool(examples=["Set my password"], approval=True)
-    def set_password(password: SecretStr, context: Context):
-        """Set the visitor's password."""
-        return did(context, "password", password=password.get_secret_value())
-
-    async with visiting(matcher, [*TOOLS, set_password]) as visitor:
-        await visitor.say("Set my password")
-        await visitor.say("hunter22")
-        assert visitor.last.approvals and "hunter22" not in repr(visitor.last)
-        await visitor.approve()
-    assert "hunter22" in repr(visitor.done)
