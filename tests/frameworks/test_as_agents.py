@@ -82,6 +82,19 @@ async def test_each_of_several_confirmations_is_decided_alone(desk, paid):
     assert [turn.outcome for turn in turns] == ["completed"] * 3
 
 
+async def test_a_withdrawn_confirmation_never_runs_and_the_conversation_goes_on(desk, paid):
+    async with hub_before(desk) as hub:
+        asked = await hub.ask("@desk refund 8")
+        await hub.decisions.withdraw(LOCAL_USER, asked.pending[0].id)
+        (approval,) = (await hub.ask("@desk refund 9", thread_id=asked.thread_id)).pending
+        await hub.decide(approval.id, True)
+        thread = await hub.threads.get(LOCAL_USER, asked.thread_id)
+
+    shown = [each for message in thread["messages"] for each in message.get("pending", ())]
+    assert [each["state"] for each in shown] == ["withdrawn", "approved"] and shown[1]["outcome"] == "done"
+    assert await paid() == [9]
+
+
 async def test_a_tools_own_hint_and_payload_are_shown_and_confirmed(desk):
     async with hub_before(desk) as hub:
         (approval,) = (await hub.ask("@desk leave")).pending

@@ -5,7 +5,20 @@ from dataclasses import replace
 import pytest
 from aiohttp import web
 
-from tests.remote.wire import DONE, IDS, chunk, error, methods, result, scripted, state, status, stream, task
+from tests.remote.wire import (
+    DONE,
+    IDS,
+    broken,
+    chunk,
+    error,
+    methods,
+    result,
+    scripted,
+    state,
+    status,
+    stream,
+    task,
+)
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.events import Progress, Replace
 from trunkline.core.requests import Decision, Request
@@ -148,6 +161,13 @@ async def test_a_strands_interrupt_is_a_question_whose_reply_is_data_alone():
     assert parts_sent(agent) == [{"data": {"interruptResponse": {"interruptId": "i1", "response": "Lisbon"}}}]
 
 
+async def test_a_langgraph_task_that_is_read_back_has_its_answer_in_its_history():
+    done = task("COMPLETED", "Task completed successfully")
+    done["task"]["history"] = [{"role": "ROLE_AGENT", "parts": [{"text": ANSWER}]}]
+    async with scripted(broken(status("WORKING")), result(done)) as agent:
+        assert (await agent.answer("Weather?")).text == ANSWER
+
+
 def langgraph_interrupt(value):
     interrupt = artifact("i", {"data": {"id": "i1", "value": value}}, name="Interrupt")
     return stream(interrupt, status("INPUT_REQUIRED"))
@@ -207,6 +227,10 @@ async def test_a_decision_is_not_sent_unless_its_action_is_seen_to_wait(now, kin
     [
         (lambda: error(-32602, "Unknown contextId"), True),
         (lambda: error(-32602, "Session has expired"), True),
+        (
+            lambda: error(-32602, "Task is awaiting an interrupt response and cannot accept a new message"),
+            True,
+        ),
         (lambda: error(-32016, "Context not found"), True),
         (lambda: error(-32602, "Thread 'c1' not found. Please create the thread first."), True),
         (lambda: web.json_response({"detail": "No such conversation"}, status=400), True),

@@ -22,6 +22,8 @@ MAX_APPROVALS = 50
 MAX_QUESTION_CHARS = 20_000
 
 _ID_KEYS = ("artifactId", "artifact_id", "id", "index")
+_LANGGRAPH_SIGN_OFF = "Task completed successfully"
+"""What LangGraph's server says of a task that is read back, whose answer is only in its history."""
 _NO_SPACES = str.maketrans("", "", " \t\r\n")
 _URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
 
@@ -169,6 +171,8 @@ class Assembly:
         return answer_in(self._history) or self._notes.as_answer()
 
     def _close_with(self, said: str) -> None:
+        if said == _LANGGRAPH_SIGN_OFF and not self._has_prose:
+            said = answer_in(self._history) or said
         if not said.strip():
             said = "" if self._has_prose or self.extras.files else self._unsaid()
         elif self._has_prose:

@@ -67,7 +67,9 @@ _LOST_CONTEXT = re.compile(
     rf"(unknown|invalid|expired|unrecogni[sz]ed|no such|(not|n't) find( the| a)?)[ _]{_CONVERSATION}"
     rf"|{_CONVERSATION}[^.{{}}]{{0,120}}?"
     r"(not[ _]?(found|known|recogni[sz]ed)|(not|n't|no longer) exist|expired|is (unknown|invalid))"
-    rf"|no {_CONVERSATION}\S* (found|with|for)",
+    rf"|no {_CONVERSATION}\S* (found|with|for)"
+    # Strands takes nothing more in a context whose question was left unanswered.
+    r"|awaiting an interrupt response",
     re.IGNORECASE,
 )
 _NAMES_CONTEXT_ID = re.compile(r"context[ _-]?id", re.IGNORECASE)

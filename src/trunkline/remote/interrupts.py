@@ -76,7 +76,7 @@ def interrupts_in_message(message: Json) -> list[Interrupt]:
             if "response" not in data and data.get("name") != "adk_request_credential":
                 found.append(_of_adk(whole_numbers(tidy(data)), is_kagent="kagent_type" in metadata))
         elif is_strands_interrupt(data):
-            found += map(_of_strands, data["interrupts"])
+            found += map(_of_strands, whole_numbers(tidy(data["interrupts"])))
     return found
 
 
@@ -176,7 +176,7 @@ def _of_adk(call: Json, is_kagent: bool) -> Interrupt:
 
 
 def _of_strands(written: Json) -> Interrupt:
-    prompt = _worded(whole_numbers(tidy(written.get("reason"))), line(written.get("name"), 200))
+    prompt = _worded(written.get("reason"), line(written.get("name"), 200))
     return Interrupt("strands", str(written["interruptId"]), prompt)
 
 
