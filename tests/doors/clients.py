@@ -15,7 +15,6 @@ from mcp.client.streamable_http import streamable_http_client
 
 from tests.support.node import NODE_FOLDER
 from trunkline import ScriptedModel
-from trunkline.hub.resent import MARK
 from trunkline.models.scripted import call
 
 
@@ -29,10 +28,6 @@ def relaying(name="orders"):
         return call(f"ask_{name}", request=last.text, final=True)
 
     return ScriptedModel(script)
-
-
-def visible(text):
-    return MARK.sub("", text).rstrip()
 
 
 @dataclass
@@ -53,9 +48,9 @@ def _httpx2(**options):
 class OpenAiChat:
     """Keeps its history and sends it again, as a chat client does."""
 
-    def __init__(self, site, key, keep=str, **options):
+    def __init__(self, site, key, **options):
         self.client, self.messages = openai_client(site, key), []
-        self._keep, self._options = keep, {"model": "trunkline", **options}
+        self._options = {"model": "trunkline", **options}
 
     async def say(self, content, stream=True):
         self.messages.append({"role": "user", "content": content})
@@ -66,8 +61,8 @@ class OpenAiChat:
             text = "".join([chunk.choices[0].delta.content or "" async for chunk in got])
         else:
             text = got.choices[0].message.content
-        self.messages.append({"role": "assistant", "content": self._keep(text)})
-        return Reply(visible(text), None)
+        self.messages.append({"role": "assistant", "content": text})
+        return Reply(text, None)
 
 
 class A2aChat:
@@ -121,6 +116,7 @@ async def run_node(node, script, *arguments):
     return json.loads(output)
 
 
-async def agui_runs(node, site, key, *steps, thread="main"):
+async def agui_runs(node, site, key, *steps, thread="main", **forwarded):
     """A step is a message, or a list of `(status, payload)` for the open interrupts."""
-    return await run_node(node, "agui.js", f"{site.url}/agui", key, thread, json.dumps(steps))
+    arguments = (f"{site.url}/agui", key, thread, json.dumps(steps), json.dumps(forwarded))
+    return await run_node(node, "agui.js", *arguments)

@@ -45,13 +45,41 @@ async def test_questions_and_approvals_are_interrupts(node, site):
     steps = ["Cancel it", [("resolved", {"answer": "17"})], "@refunds 40", [("resolved", {"approved": True})]]
     steps += ["@refunds 50", [("cancelled", False)], "Bye"]
 
-    asked, answered, held, approved, *_ = await agui_runs(node, site, site.ann.key, *steps)
+    asked, answered, held, approved, *_ = await agui_runs(
+        node, site, site.ann.key, *steps, interrupts=["question", "approval"]
+    )
 
     assert (asked["interrupts"][0]["message"], answered["reply"]) == ("Which order?", "Cancelled 17.")
     assert held["interrupts"][0]["metadata"]["arguments"] == {"amount": 40}
     assert (approved["reply"], len(site.paid)) == ("Paid 40.", 1)
     assert site.orders.heard == [["Cancel it", "17", "Bye"]]
     assert (await site.ann.get("/api/approvals")).json() == []
+
+
+async def test_an_app_with_no_interrupt_handler_answers_a_question_with_a_message(node, site):
+    asked, answered = await agui_runs(node, site, site.ann.key, "Cancel it", "17")
+
+    assert (asked["reply"], asked["interrupts"], answered["reply"]) == ("Which order?", [], "Cancelled 17.")
+
+
+async def test_an_app_that_handles_no_interrupts_takes_an_approval_by_its_code(site):
+    texts, plain = ["@refunds 40"], {"forwardedProps": {"interrupts": []}}
+    events = [
+        data async for _, data in read_events(await site.ann.post("/agui", json=run_of(*texts, **plain)))
+    ]
+    (approval,) = (await site.ann.get("/api/approvals")).json()
+
+    await site.ann.post("/agui", json=run_of(*texts, f"approve {approval['code']}", **plain))
+
+    assert (events[-1]["outcome"], len(site.paid)) == ({"type": "success"}, 1)
+
+
+async def test_copilotkits_request_for_suggestions_reaches_no_agent(site):
+    forced = {"toolChoice": {"type": "function", "function": {"name": "copilotkitSuggest"}}}
+
+    reply = await site.ann.post("/agui", json=run_of("Suggest what to say next.", forwardedProps=forced))
+
+    assert (reply.status_code, site.orders.requests) == (400, []) and "toolChoice" in reply.text
 
 
 async def test_withdrawn_text_leaves_the_clients_messages(node):

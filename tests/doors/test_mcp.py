@@ -186,3 +186,17 @@ async def test_the_command_runs_a_hub_of_its_own(mode, tmp_path, pytestconfig):
         result = await client.call_tool("ask_refunds", {"message": "Refund 40"})
 
     assert re.search(r'refund \{"amount":40\}', asked[0]) and result.content[0].text.endswith("Paid 40.")
+
+
+async def test_a_page_of_another_site_is_refused_even_with_a_key(shop):
+    ping = {"jsonrpc": "2.0", "id": 1, "method": "ping"}
+    senders = [
+        {"Origin": "https://other.example"},
+        {"Origin": "null"},
+        {"Origin": "http://rebound.example", "Host": "rebound.example"},
+        {"Origin": shop.url},
+    ]
+
+    replies = [await shop.ann.post("/mcp", json=ping, headers=headers) for headers in senders]
+
+    assert [reply.status_code for reply in replies] == [403, 403, 403, 200]

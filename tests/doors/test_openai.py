@@ -6,13 +6,13 @@ import openai
 import pytest
 
 from tests.doors.agents import Orders
-from tests.doors.clients import OpenAiChat, openai_client, relaying, visible
+from tests.doors.clients import OpenAiChat, openai_client, relaying
 from tests.specialist.refunds import refunds
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
 from tests.support.model_server import model_server
 from tests.support.servers import until
-from trunkline import File, ScriptedModel
+from trunkline import File
 from trunkline.core.events import Replace
 
 HELLO = [{"role": "user", "content": "Hello"}]
@@ -64,69 +64,6 @@ async def test_refusals_have_openais_shape():
         with pytest.raises(openai.InternalServerError, match="shutting down") as closing:
             await chat.say("Again")
         assert (closing.value.status_code, closing.value.type) == (503, "server_error")
-
-
-async def test_two_people_with_identical_histories_keep_their_own_threads(site):
-    first, second = OpenAiChat(site, site.key), OpenAiChat(site, site.key)
-    await first.say("Cancel it")
-    await second.say("Cancel it")
-
-    await second.say("two")
-    await first.say("one")
-
-    assert site.orders.heard == [["Cancel it", "one"], ["Cancel it", "two"]]
-
-
-async def test_without_marks_a_history_is_continued_only_if_it_is_the_only_one(site):
-    alone, first, second = (OpenAiChat(site, site.key, keep=visible) for _ in range(3))
-    for chat, text in [
-        (alone, "Alone"),
-        (first, "Hi"),
-        (second, "Hi"),
-        (alone, "a"),
-        (second, "2"),
-        (first, "1"),
-    ]:
-        await chat.say(text)
-
-    assert site.orders.heard == [["Alone", "a"], ["Hi"], ["Hi"], ["2"], ["1"]]
-
-
-async def test_without_marks_the_user_field_tells_people_apart(site):
-    first = OpenAiChat(site, site.key, keep=visible, user="1")
-    second = OpenAiChat(site, site.key, keep=visible, safety_identifier="2")
-    for chat, text in [(first, "Hi"), (second, "Hi"), (second, "2"), (first, "1")]:
-        await chat.say(text)
-
-    assert site.orders.heard == [["Hi", "1"], ["Hi", "2"]]
-
-
-async def test_a_reply_that_no_agent_had_a_part_in_is_not_marked():
-    async with served(model=ScriptedModel(lambda _: '{"sum": 4}')) as site:
-        ann = await site.user("ann@a.example")
-        first, second = OpenAiChat(site, ann.key), OpenAiChat(site, ann.key)
-        for chat, text in [(first, "2 + 2"), (second, "2 + 2"), (second, "two"), (first, "one")]:
-            await chat.say(text, stream=False)
-            assert chat.messages[-1]["content"] == '{"sum": 4}'
-
-        threads = [(await ann.get("/api/threads", params={"q": word})).json() for word in ("one", "two")]
-        assert len({thread["thread_id"] for found in threads for thread in found}) == 2
-
-
-async def test_a_named_user_gets_a_mark_only_where_a_history_could_be_mistaken(site):
-    first, other, twin = (OpenAiChat(site, site.key, user=name) for name in ("1", "2", "1"))
-    for chat in (first, other, twin):
-        await chat.say("Hi")
-    assert [chat.messages[1]["content"] == "On its way." for chat in (first, other, twin)] == [
-        True,
-        True,
-        False,
-    ]
-
-    for chat, text in [(first, "first"), (other, "other"), (twin, "twin")]:
-        await chat.say(text)
-
-    assert site.orders.heard == [["Hi"], ["Hi", "other"], ["Hi", "twin"], ["first"]]
 
 
 async def test_another_endpoint_is_refused_with_the_ones_to_use(site):
@@ -197,77 +134,25 @@ async def test_only_the_conversation_that_was_asked_can_approve():
         assert len(paid) == 1
 
 
-CHORES = {
-    "a quoted history": [
-        ("user", "### Task:\nSum it up.\n<chat_history>\nUSER: Refund 40\nASSISTANT: Done.\n</chat_history>")
-    ],
-    "a transcript": [("user", "Nenne ein Thema.\n\nUser: Refund 40\nAI: Done.")],
-    "a history with no reply yet": [("system", "Pick a tool."), ("user", 'History:\nUSER: """Refund 40"""')],
-    "an added request": [
-        ("user", "Refund 40"),
-        ("assistant", "Done."),
-        ("user", "Write a short title for this conversation."),
-    ],
-    "a system message": [("system", "Write a title for the following conversation."), ("user", "Refund 40")],
-}
-STREAMED_CHORES = {
-    "a name": [("user", "Give this conversation a short name.\n```\nRefund 40\n```")],
-    "a summary": [("system", "Sum up the conversation into a 5-word title."), ("user", '["Refund 40"]')],
-    "a request before the message": [("user", "Make a title for this chat:"), ("user", "Refund 40")],
-    "a role": [("system", "You are a title generator."), ("user", "Refund 40")],
-    "a transcript": [("system", "总结为十个字以内的标题"), ("user", "user: Refund 40\nassistant: Done.")],
-}
-
-
-@pytest.mark.parametrize("messages", STREAMED_CHORES.values(), ids=STREAMED_CHORES)
-async def test_a_streamed_request_for_a_title_reaches_no_agent(site, messages):
-    chat = OpenAiChat(site, site.key)
-    chat.messages = [{"role": role, "content": text} for role, text in messages[:-1]]
-
-    assert (await chat.say(messages[-1][1])).text == "Sorry."
-    assert site.orders.requests == []
-
-
-async def test_chores_use_up_the_budget_too():
-    with model_server(lambda _: "A title") as model:
-        async with served({"model": model.settings, "limits": {"tokens_per_month": 1}}) as site:
-            key = (await site.user("ann@a.example")).key
-            await OpenAiChat(site, key).say("### Task: write a long essay", stream=False)
-            with pytest.raises(openai.RateLimitError, match="budget"):
-                await OpenAiChat(site, key).say("### Task: write another", stream=False)
-
-
-@pytest.mark.parametrize("messages", CHORES.values(), ids=CHORES)
-async def test_a_clients_chores_reach_no_agent(site, messages):
-    sent = [{"role": role, "content": text} for role, text in messages]
-
-    got = await openai_client(site, site.key).chat.completions.create(model="orders", messages=sent)
-
-    assert got.choices[0].message.content == "Sorry."
-    assert site.orders.requests == [] and not site.model.requests[0].tools
-    assert (await site.ann.get("/api/threads")).json() == []
-
-
 @pytest.mark.parametrize(
-    "text",
-    [
-        "See to this:\nUser: late\nAI: sorry",
-        "Order the title that I named earlier in this chat",
-        "Open a ticket with the title Late from this chat",
-        "Copy the tags that are in our chat to order 17",
-    ],
+    "choice",
+    [None, "auto", "none", {"type": "allowed_tools", "allowed_tools": {"mode": "auto", "tools": []}}],
 )
-async def test_what_a_person_pastes_or_asks_is_no_chore(site, text):
-    assert (await OpenAiChat(site, site.key).say(text)).text == "On its way."
+async def test_tools_that_a_client_only_offers_are_left_unused(site, choice):
+    tools = [{"type": "function", "function": {"name": "search_notes"}}]
+
+    reply = await OpenAiChat(site, site.key, tools=tools, tool_choice=choice).say("Hello")
+
+    assert reply.text == "On its way."
+    assert [tool.name for tool in site.model.requests[0].tools] == ["ask_orders"]
 
 
 @pytest.mark.parametrize(
     "given",
     [
         {"n": 2},
-        {"tools": [{"type": "function", "function": {"name": "f"}}]},
-        {"response_format": {"type": "json_object"}},
-        {"stop": ["."]},
+        {"tool_choice": "required"},
+        {"function_call": {"name": "f"}},
         {"logprobs": True},
     ],
     ids=lambda given: next(iter(given)),
@@ -284,7 +169,8 @@ async def test_a_parameter_that_would_change_the_answer_is_refused(site, given):
     [
         ([], "messages"),
         ([{"role": "wizard", "content": "Hi"}], r"messages\[0\].role"),
-        ([*HELLO, {"role": "assistant", "content": "Hi"}], "must be the user's"),
+        ([{"role": "assistant", "content": "Hi"}], "must be the user's"),
+        ([*HELLO, {"role": "tool", "content": "3"}], "called no tool of yours"),
         ([{"role": "user", "content": [{"type": "file", "file": {"file_data": "?"}}]}], "base64"),
         ([*HELLO, {"role": "assistant", "content": "Hi"}, {"role": "user", "content": " "}], "empty"),
     ],

@@ -14,7 +14,7 @@ from trunkline.core.errors import TooLarge, TrunklineError, Unavailable
 from trunkline.core.events import File, Turn, as_json
 from trunkline.core.requests import new_id
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.jobs import MAX_FILES, MAX_MESSAGE_CHARACTERS, Job
+from trunkline.hub.turns.jobs import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, Job
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.wording import as_data
 from trunkline.loop.history import dump_messages, shortened
@@ -23,6 +23,7 @@ from trunkline.store import threads, turns
 from trunkline.store.schema import encode
 
 MAX_MESSAGES = 10_000
+MAX_CHARACTERS = 8_000_000
 TRAIL_MESSAGES = 200
 
 
@@ -38,6 +39,11 @@ class Line:
 def check_length(messages: Sequence[Any]) -> None:
     if len(messages) > MAX_MESSAGES:
         raise TooLarge(f"There are {len(messages):,} messages. The limit is {MAX_MESSAGES:,}.")
+
+
+def check_size(lines: Sequence[Line]) -> None:
+    if sum(len(line.text) for line in lines) > MAX_CHARACTERS:
+        raise TooLarge(f"The messages are over the limit of {MAX_CHARACTERS:,} characters of text.")
 
 
 def fingerprint(*parts: Any) -> str:
@@ -79,8 +85,8 @@ def _branch(connection: Connection, user: Asker, lines: Sequence[Line]) -> str:
     turns.new_thread(connection, user, thread_id, lines[0].text, length=len(exchanges))
     for position, exchange in enumerate(exchanges, 1):
         _add_exchange(connection, user, turns.Hold(new_id(), thread_id, position=position), exchange)
-    files = [file for line in lines for file in line.files][-MAX_FILES:]
-    threads.add_files(connection, thread_id, [replace(file, id=new_id()) for file in files])
+    files = [file for line in lines for file in line.files if len(file.content) <= MAX_FILE_BYTES]
+    threads.add_files(connection, thread_id, [replace(file, id=new_id()) for file in files[-MAX_FILES:]])
     return thread_id
 
 

@@ -11,7 +11,7 @@ from typing import Any, Self
 from trunkline.core.agents import Agent
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
-from trunkline.core.events import Event, File, Turn
+from trunkline.core.events import Event, File, Json, Turn
 from trunkline.core.imports import import_object
 from trunkline.core.tools import Tool
 from trunkline.hub.accounts.budgets import Budgets
@@ -150,6 +150,7 @@ class Hub:
         from_person: bool = True,
         route: Sequence[str] = (),
         instructions: str = "",
+        response_format: Json | None = None,
     ) -> TurnStream:
         """Store a message and start on it. The turn goes on whether or not anyone reads it.
 
@@ -159,6 +160,7 @@ class Hub:
             from_person: False if a model may have written the message, which then cannot approve anything.
             route: The hubs that the message has already passed through.
             instructions: What the user's client adds, such as a system message.
+            response_format: Passed to the model, where a client wants JSON. The reply is not checked here.
         """
         await self.start()
         check_message(message, files)
@@ -170,7 +172,9 @@ class Hub:
         user = _in_tenant(user)
         if from_person and (decided := await self.decisions.typed(user, message)):
             return decided
-        job = Job(user, message, agent, files, route, instructions=instructions)
+        job = Job(
+            user, message, agent, files, route, instructions=instructions, response_format=response_format
+        )
         return await self.turns.begin(job, thread_id, idempotency_key)
 
     @property

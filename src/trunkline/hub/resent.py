@@ -1,12 +1,10 @@
-"""Recognising a conversation from the history that its client sends again.
+"""Finding a conversation's thread from the history that its client sends again.
 
-Many people may share a key, and two of them may hold the very same history. Each reply leaves a bookmark that
-only one later message can claim, and a history that fits several claims none. Where that could cost an
-agent's context, the reply ends in a random mark, which clients keep but do not show.
+Many people may share a key, and two of them may hold the very same history. So each reply leaves a bookmark
+that only one later message can claim, and a history that fits the bookmarks of several turns claims none.
 """
 
 import re
-import secrets
 from collections.abc import Awaitable, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -16,48 +14,61 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError, Unavailable
-from trunkline.core.events import Turn
+from trunkline.core.events import File
+from trunkline.core.requests import new_id
+from trunkline.core.words import folded
 from trunkline.hub.conversations import Line, carry_on, fingerprint, trail_of
+from trunkline.hub.file_links import without_signatures
 from trunkline.hub.hub import Hub
+from trunkline.hub.templates import find_in_template, split_template
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.offers import CODE_LENGTH
 from trunkline.store import approvals, doors
 from trunkline.store.doors import Bookmark
 
-_DIGITS = "\u2061\u2062\u2063\u2064"  # mathematics' invisible operators, which no script needs for spelling
-_MARK_LENGTH = 20
-MARK = re.compile(f"[{_DIGITS}]{{{_MARK_LENGTH}}}")
-_TO_DIGITS = str.maketrans({f"{n:x}": _DIGITS[n // 4] + _DIGITS[n % 4] for n in range(16)})
-_CODE = re.compile(rf"\W*\w+\W+(\w{{{CODE_LENGTH}}})\W*")
+MARK = re.compile("[\u2061-\u2064]{20}")
+"""The invisible characters that ended a reply of version 0.1, and that stored chats still hold."""
 
-
-def new_mark() -> str:
-    return secrets.token_hex(_MARK_LENGTH // 4).translate(_TO_DIGITS)
+_DECISION = (
+    rf"[^\w\n]{{0,4}}(?i:approve|decline|withdraw)\W{{1,4}}([A-Za-z2-7]{{{CODE_LENGTH}}})[^\w\n]{{0,4}}"
+)
 
 
 class Resent:
-    """One request's history, whose last line is the user's new message."""
+    """One request's history. Its last line is a new message, or a reply that is to be continued."""
 
-    def __init__(self, hub: Hub, user: Asker, end_user: str, lines: Sequence[Line]) -> None:
-        self._hub, self._user, self._database = hub, user, hub.services.database
-        self._whose = user.tenant, user.id, end_user
+    def __init__(self, hub: Hub, user: Asker, lines: Sequence[Line], end_user: str, chat_id: str) -> None:
+        self._hub = hub
+        self._user = user
+        self._database = hub.services.database
         self._marks = [found[-1] if (found := MARK.findall(line.text)) else None for line in lines]
-        self._lines = [
+        self.lines = [
             replace(line, text=MARK.sub("", line.text).rstrip()) if mark else line
             for line, mark in zip(lines, self._marks, strict=True)
         ]
+        chat = chat_id or next(filter(None, reversed(self._marks)), "")
+        person = (user.tenant, user.id, end_user)
+        self._scopes = [(*person, chat), person] if chat else [person]
+        """New bookmarks go under the first. The chat may have begun before it could be told from others."""
         self._thread_id: str | None = None
-        self._is_named = bool(end_user)
+        self._turn_id = ""
+        self._words = ""
+        self._continued: Bookmark | None = None
 
-    async def submit(self, **options: Any) -> TurnStream:
-        """Go on in the conversation's thread or, if that is in any doubt, in a branch."""
-        deciding = await self._thread_to_decide_in()
-        claimed = await self._database.write(self._claim) if len(self._lines) > 2 else None
-        thread_id = deciding or (claimed.thread_id if claimed else None)
+    async def submit(self, agent: str | None, **options: Any) -> TurnStream:
+        """Go on in the conversation's thread or, if that is in any doubt, in a new one."""
+        *earlier, last = self.lines
+        self._words, added = split_template(last.text)
+        message = self._with_passages(last, added, agent)
+        claimed, earlier_message = await self._database.write(self._claim) if earlier else (None, None)
         try:
-            stream = await carry_on(
-                self._hub, self._user, thread_id, self._lines, from_person=bool(deciding), **options
-            )
+            decision, deciding = await self._typed_decision(message.text, earlier_message)
+            if deciding:
+                self._words = decision
+                message = Line("user", decision)
+            thread_id = deciding or (claimed.thread_id if claimed else None)
+            options |= {"agent": agent, "from_person": bool(deciding)}
+            stream = await carry_on(self._hub, self._user, thread_id, [*earlier, message], **options)
         except TrunklineError:
             if claimed:
                 with suppress(Unavailable):
@@ -66,53 +77,129 @@ class Resent:
         # A decision goes to the thread that asked for it, which this conversation may have left since.
         if not deciding or (claimed and claimed.thread_id == stream.thread_id):
             self._thread_id = stream.thread_id
+            self._turn_id = stream.turn_id
         return stream
 
-    def remember(self, reply: str, turn: Turn) -> Awaitable[str]:
-        """Leave a bookmark after the reply as it was given, even if not awaited. Gives the mark it needs."""
-        lines = [*self._lines, Line("assistant", MARK.sub("", reply))]
-        key, trail, mark = self._key(lines), trail_of(lines), new_mark()
+    async def find_last_turn(self) -> str | None:
+        """The id of the turn that gave the last line, which is a reply, if only one turn can have."""
+        found = await self._database.read(lambda db: self._bookmarks(db, len(self.lines)))
+        if bookmark := _only(found):
+            self._continued = bookmark
+            self._thread_id = bookmark.thread_id
+            self._turn_id = bookmark.mark
+        return self._turn_id or None
 
-        def write(connection: Connection) -> str:
-            if self._thread_id is None:  # so that the next message fits no other conversation's bookmark
-                return mark
-            if self._is_named:
-                needed = bool(turn.questions or doors.find_bookmarks(connection, key, None))
-            else:
-                needed = bool(turn.calls or any(self._marks))
-            doors.add_bookmark(connection, Bookmark(key, mark, trail, self._thread_id))
-            return mark if needed else ""
+    def remember(self, reply: str, interrupted: bool) -> Awaitable[None]:
+        """Leave bookmarks after the reply, even if not awaited. If `interrupted`, the client has a part."""
+        lines = self.lines
+        if lines[-1].role == "assistant":
+            reply = lines[-1].text + reply
+            lines = lines[:-1]
+        bookmarks = self._new_bookmarks(lines, MARK.sub("", reply), interrupted)
+
+        def write(connection: Connection) -> None:
+            if self._continued and not doors.drop_unclaimed(connection, self._continued):
+                return
+            if bookmarks:
+                _add_bookmarks(connection, bookmarks)
 
         return self._database.write(write)
 
-    def _key(self, lines: Sequence[Line]) -> str:
-        return fingerprint(self._whose, trail_of(lines[-2:]))
+    def _with_passages(self, last: Line, added: str, agent: str | None) -> Line:
+        """The person's words come first, so that an `@name` counts and the thread is named after them."""
+        if not added:
+            return last
+        if agent or self._hub.services.model.is_language_model:
+            return replace(last, text=f"{self._words}\n\n{added}")
+        # Local matching would take each sentence of a document for a request.
+        passages = File("passages.txt", "text/plain", added.encode())
+        return Line("user", self._words, [*last.files, passages])
 
-    def _bookmark(self, connection: Connection, length: int) -> Bookmark | None:
-        """The one after the first `length` lines. A client may have dropped the oldest, or the marks."""
-        lines, mark = self._lines[:length], self._marks[length - 1]
-        found, trail = doors.find_bookmarks(connection, self._key(lines), mark), trail_of(lines)
-        fitting = [bookmark for bookmark in found if bookmark.trail.endswith(trail)]
-        return fitting[0] if len(fitting) == 1 and len(found) < doors.MOST_ALIKE else None
+    def _new_bookmarks(self, lines: Sequence[Line], reply: str, interrupted: bool) -> list[Bookmark]:
+        """One for each form in which the client may send this exchange again. The plain one is the first."""
+        if self._thread_id is None:
+            return []
+        scope = self._scopes[0]
+        earlier = trail_of(lines[:-1])
+        sent = lines[-1].text
+        words = self._words or sent
+        answer = trail_of([Line("assistant", reply)])
+        trails = {}
+        for text in dict.fromkeys([words, sent]):
+            message = trail_of([Line("user", text)])
+            trails[fingerprint(scope, message + answer)] = earlier + message + answer
+            if interrupted:
+                trails[fingerprint(scope, "interrupted", message)] = earlier + message
+        if "\n" in words:  # It may be a template that is not known here.
+            trails[fingerprint(scope, "wrapped", answer)] = earlier
+        return [Bookmark(key, self._turn_id, trail, self._thread_id) for key, trail in trails.items()]
 
-    def _claim(self, connection: Connection) -> Bookmark | None:
-        bookmark = self._bookmark(connection, len(self._lines) - 1)
-        return bookmark if bookmark and doors.set_claimed(connection, bookmark, True) else None
+    def _bookmarks(self, connection: Connection, length: int) -> list[Bookmark]:
+        """Those that may follow the first `length` lines. A client may have dropped the oldest messages."""
+        lines = self.lines[:length]
+        if [line.role for line in lines[-2:]] != ["user", "assistant"]:
+            return []
+        trail = trail_of(lines)
+        message = trail_of(lines[-2:-1])
+        answer = trail_of(lines[-1:])
+        earlier = trail.removesuffix(message + answer)
+        for scope in self._scopes:
+            key = fingerprint(scope, message + answer)
+            if mark := self._marks[length - 1]:
+                found = [b for b in doors.find_bookmarks(connection, key, mark) if b.trail.endswith(trail)]
+            else:
+                wrapped = fingerprint(scope, "wrapped", answer)
+                interrupted = fingerprint(scope, "interrupted", message)
+                shown = without_signatures(lines[-1].text).strip()
+                found = [
+                    *doors.fitting_bookmarks(connection, key, trail),
+                    *doors.bookmarks_by_message(connection, wrapped, earlier, lines[-2].text.strip()),
+                    *doors.bookmarks_by_reply(connection, interrupted, earlier + message, shown),
+                ]
+            if found:
+                return found
+        return []
 
-    async def _thread_to_decide_in(self) -> str | None:
-        """If the message ends in an approval's code, its thread, provided that this history came from it."""
-        message = self._lines[-1].text
-        if len(message) > 40 or not (typed := _CODE.fullmatch(message)):
-            return None
+    def _claim(self, connection: Connection) -> tuple[Bookmark | None, str | None]:
+        """The history's bookmark and, if the new message may hold a decision, the one before as it came."""
+        bookmark = _only(self._bookmarks(connection, len(self.lines) - 1))
+        if bookmark is None or not doors.set_claimed(connection, bookmark, True):
+            return None, None
+        may_decide = "\n" in self._words and re.search(_DECISION, self._words)
+        return bookmark, doors.message_of_turn(connection, bookmark.mark) if may_decide else None
+
+    async def _typed_decision(self, message: str, earlier_message: str | None) -> tuple[str, str | None]:
+        """A command such as `approve CODE` with its thread, provided that this history came from there."""
+        words = self._words.strip()
+        if earlier_message and (earlier_words := self.lines[-3].text.strip()):
+            words = find_in_template(_DECISION, message, earlier_message, earlier_words) or words
+        if len(words) > 40 or not (typed := re.fullmatch(_DECISION, folded(words))):
+            return "", None
         code = typed[1].upper()
-        shown = (at for at, line in enumerate(self._lines) if line.role == "assistant" and code in line.text)
+        shown = (at for at, line in enumerate(self.lines) if line.role == "assistant" and code in line.text)
         if (at := next(shown, None)) is None:
-            return None
+            return "", None
 
         def look(connection: Connection) -> str | None:
-            approval = approvals.find_approval(connection, self._user, "code", code)
-            bookmark = self._bookmark(connection, at + 1)
+            approval = approvals.find_own(connection, self._user, "code", code)
+            bookmark = _only(self._bookmarks(connection, at + 1))
             ours = approval and bookmark and approval.thread_id == bookmark.thread_id
             return bookmark.thread_id if bookmark and ours else None
 
-        return await self._database.read(look)
+        return words, await self._database.read(look)
+
+
+def _only(bookmarks: Sequence[Bookmark]) -> Bookmark | None:
+    return bookmarks[0] if len({bookmark.mark for bookmark in bookmarks}) == 1 else None
+
+
+def _add_bookmarks(connection: Connection, bookmarks: Sequence[Bookmark]) -> None:
+    """Two conversations that read the same must stay in doubt even after one's thread has been deleted."""
+    plain = bookmarks[0]
+    twins = doors.fitting_bookmarks(connection, plain.key, plain.trail)
+    if len(twins) == 1:
+        doors.add_bookmark(
+            connection, plain._replace(mark=new_id(), thread_id=twins[0].thread_id, claimed=True)
+        )
+    for bookmark in bookmarks:
+        doors.add_bookmark(connection, bookmark._replace(claimed=bool(twins)))

@@ -75,6 +75,10 @@ class Keyring:
             return Asker(pseudonym, asker.tenant, asker.email, asker.role, dict(asker.attributes))
         return Asker(pseudonym)
 
+    def sign_file_link(self, thread_id: str, file_id: str, expires: str) -> str:
+        key = hmac.digest(self._signing_seed, b"file links", "sha256")
+        return hmac.digest(key, orjson.dumps([thread_id, file_id, expires]), "sha256")[:16].hex()
+
     def sign(
         self,
         asker: Asker,

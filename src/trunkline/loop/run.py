@@ -82,12 +82,14 @@ class ToolLoop:
         state: Any = None,
         find_tool: Callable[[str], Tool | None] = lambda _: None,
         journal: ToolJournal | None = None,
+        response_format: Json | None = None,
     ) -> None:
         """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
         self._model, self._instructions, self._limits = model, instructions, limits
         self._tools = [tool for tool in tools if tool.allows(request.asker)]
         self._request, self._approvals, self._find_tool = request, approvals, find_tool
         self._state = state
+        self._response_format = response_format
         self._journal = journal or ToolJournal()
         self._secrets = CallSecrets()
         self._in_doubt: set[str] = set()  # the tools that may have acted, although they failed
@@ -140,7 +142,9 @@ class ToolLoop:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
         messages = trimmed(history, self._history_tokens()) + self._messages
         reply = await self._ask_model(
-            ModelRequest(self._instructions, messages, self._tools, self._context(), may_call)
+            ModelRequest(
+                self._instructions, messages, self._tools, self._context(), may_call, self._response_format
+            )
         )
         if reply.message.calls:
             if not may_call:

@@ -10,11 +10,13 @@ from trunkline.core.errors import BadInput
 from trunkline.net.bodies import read_within
 
 MAX_REQUEST_BYTES = 8 * 2**20
+MAX_HISTORY_BYTES = 64 * 2**20
+"""For a request that holds a whole conversation, since chat clients send each earlier image again."""
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
-async def read_body(request: Request) -> bytes:
-    return await read_within(request, MAX_REQUEST_BYTES)
+async def read_body(request: Request, limit: int = MAX_REQUEST_BYTES) -> bytes:
+    return await read_within(request, limit)
 
 
 def parse_json(request: Request, body: bytes) -> Any:

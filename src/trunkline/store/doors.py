@@ -4,27 +4,39 @@ import time
 from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
+from trunkline.core.events import File, Json
 from trunkline.store.prepared import Prepared
 from trunkline.store.tables.doors import bookmarks, prompt_replies
-from trunkline.store.tables.threads import approvals, turns
-
-MOST_ALIKE = 50
+from trunkline.store.tables.threads import approvals, files, turns
 
 _KEYED = bookmarks.c.key == bindparam("of_key")
-_MARKED = _KEYED & (bookmarks.c.mark == bindparam("of_mark"))
-_ALIKE = Prepared(select(bookmarks).where(_KEYED).limit(MOST_ALIKE))
-_EXACT = Prepared(select(bookmarks).where(_MARKED))
+_MARKED = Prepared(select(bookmarks).where(_KEYED, bookmarks.c.mark == bindparam("of_mark")))
+# Two are enough to show that a history is in doubt.
+_FITS = select(bookmarks).where(_KEYED, bookmarks.c.trail.like(bindparam("ending"))).limit(2)
+_FITS_TURN = _FITS.join(turns, turns.c.id == bookmarks.c.mark)
+_FITTING = Prepared(_FITS)
+_BY_MESSAGE = Prepared(
+    _FITS_TURN.where(func.replace(turns.c.message, bindparam("text"), "") != turns.c.message)
+)
+_REPLY_START = func.substr(turns.c.reply, 1, bindparam("characters"))
+_BY_REPLY = Prepared(_FITS_TURN.where(turns.c.reply.is_(None) | (bindparam("text") == _REPLY_START)))
 _NEW = Prepared(insert(bookmarks))
-_CHANGE = Prepared(update(bookmarks).where(_MARKED, bookmarks.c.claimed == bindparam("was_claimed")))
+_OF_TURN = (
+    (bookmarks.c.thread_id == bindparam("of_thread"))
+    & (bookmarks.c.mark == bindparam("of_mark"))
+    & (bookmarks.c.claimed == bindparam("was_claimed"))
+)
+_CHANGE = Prepared(update(bookmarks).where(_OF_TURN))
 
 
 class Bookmark(NamedTuple):
     key: str
     mark: str
+    """The id of the turn that left it, or the invisible mark that version 0.1 gave its reply."""
     trail: str
     thread_id: str
     claimed: bool = False
@@ -45,17 +57,52 @@ def _upsert(dialect: str) -> Prepared:
     return Prepared(new.on_conflict_do_update(index_elements=["key", "mark"], set_=moved))
 
 
-def find_bookmarks(connection: Connection, key: str, mark: str | None) -> list[Bookmark]:
-    """The one with that mark or, with no mark, up to `MOST_ALIKE`."""
-    wanted = {"of_key": key}
-    rows = _ALIKE(connection, wanted) if mark is None else _EXACT(connection, wanted | {"of_mark": mark})
+def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark]:
+    return _bookmarks(_MARKED(connection, {"of_key": key, "of_mark": mark}))
+
+
+def fitting_bookmarks(connection: Connection, key: str, trail: str) -> list[Bookmark]:
+    """Up to two whose trails end with this one."""
+    return _bookmarks(_FITTING(connection, {"of_key": key, "ending": f"%{trail}"}))
+
+
+def bookmarks_by_message(connection: Connection, key: str, trail: str, text: str) -> list[Bookmark]:
+    """Up to two fitting ones whose turn's message contains the text."""
+    return _bookmarks(_BY_MESSAGE(connection, {"of_key": key, "ending": f"%{trail}", "text": text}))
+
+
+def bookmarks_by_reply(connection: Connection, key: str, trail: str, text: str) -> list[Bookmark]:
+    """Up to two fitting ones whose turn's reply starts with the text, or is still being written."""
+    wanted = {"of_key": key, "ending": f"%{trail}", "text": text, "characters": len(text)}
+    return _bookmarks(_BY_REPLY(connection, wanted))
+
+
+def _bookmarks(rows: Any) -> list[Bookmark]:
     return [Bookmark(*row) for row in rows.fetchall()]
 
 
 def set_claimed(connection: Connection, bookmark: Bookmark, claimed: bool) -> bool:
-    """Whether this call was the one that changed it."""
-    which = {"of_key": bookmark.key, "of_mark": bookmark.mark, "was_claimed": not claimed}
-    return bool(_CHANGE(connection, which | {"claimed": claimed}).rowcount)
+    """Change all the bookmarks of its turn. Returns whether this call was the one that changed them."""
+    return bool(_CHANGE(connection, _of_turn(bookmark, not claimed) | {"claimed": claimed}).rowcount)
+
+
+def drop_unclaimed(connection: Connection, bookmark: Bookmark) -> bool:
+    """Delete all the bookmarks of its turn. Returns False if the conversation has gone on from there."""
+    return bool(connection.execute(delete(bookmarks).where(_OF_TURN), _of_turn(bookmark, False)).rowcount)
+
+
+def _of_turn(bookmark: Bookmark, claimed: bool) -> Json:
+    return {"of_thread": bookmark.thread_id, "of_mark": bookmark.mark, "was_claimed": claimed}
+
+
+def message_of_turn(connection: Connection, turn_id: str) -> str | None:
+    return connection.scalars(select(turns.c.message).where(turns.c.id == turn_id)).first()
+
+
+def file_with_thread(connection: Connection, file_id: str) -> tuple[File, str] | None:
+    """Whoever's it is. The caller must check the right to it."""
+    row = connection.execute(select(files).where(files.c.id == file_id)).first()
+    return (File(row.name, row.media_type, row.content, row.id), row.thread_id) if row else None
 
 
 def waiting_in_thread(connection: Connection, thread_id: str) -> Sequence[str]:

@@ -1,15 +1,15 @@
-// Runs the hub through the official AG-UI client, and prints what each run left: node agui.js URL KEY THREAD STEPS
+// Runs the hub through the official AG-UI client, and prints what each run left: node agui.js URL KEY THREAD STEPS PROPS
 import { randomUUID } from "node:crypto";
 import { HttpAgent } from "@ag-ui/client";
 
-const [url, key, threadId, steps] = process.argv.slice(2);
+const [url, key, threadId, steps, props] = process.argv.slice(2);
 const agent = new HttpAgent({ url, threadId, headers: { Authorization: `Bearer ${key}` } });
 const runs = [];
 let interrupts = [];
 
 for (const step of JSON.parse(steps)) {
   const run = { events: [] };
-  const parameters = { context: [{ description: "Page", value: "checkout" }] };
+  const parameters = { context: [{ description: "Page", value: "checkout" }], forwardedProps: JSON.parse(props) };
   if (Array.isArray(step)) {
     parameters.resume = step.map(([status, payload], at) => ({ interruptId: interrupts[at].id, status, payload }));
   } else {

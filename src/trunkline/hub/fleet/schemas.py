@@ -25,8 +25,11 @@ _UNBOUNDED = (
 )
 
 
-def check_bounded(schema: Json) -> None:
-    """Raises ValueError. A `$ref` can lead to any object, so each is looked at as if it were a schema."""
+def check_bounded(schema: Json, on_pattern: Callable[[str], object] | None = None) -> None:
+    """Raises ValueError. A `$ref` can lead to any object, so each is looked at as if it were a schema.
+
+    A caller that can match a `pattern` in bounded time gives `on_pattern`, to check each.
+    """
     if not any(draft in str(schema.get("$schema", _DRAFTS[-1])) for draft in _DRAFTS):
         raise ValueError(f"$schema should be one of the drafts {', '.join(_DRAFTS)}")
     waiting: list[tuple[Any, int]] = [(schema, 0)]
@@ -36,14 +39,16 @@ def check_bounded(schema: Json) -> None:
             raise ValueError(f"a schema may hold {MAX_VALUES:,} values, nested {MAX_DEPTH} deep")
         waiting += [(item, depth + 1) for item in inside]
         if isinstance(value, dict):
-            _check_keywords(value, is_root=not depth)
+            _check_keywords(value, not depth, on_pattern)
     if len(orjson.dumps(schema)) > MAX_BYTES:
         raise ValueError(f"the schema is over the limit of {MAX_BYTES // 1024} kB")
 
 
-def _check_keywords(part: Json, is_root: bool) -> None:
+def _check_keywords(part: Json, is_root: bool, on_pattern: Callable[[str], object] | None) -> None:
     for key, value in part.items():
-        if key in _UNBOUNDED or (key == "pattern" and isinstance(value, str)):
+        if key == "pattern" and isinstance(value, str) and on_pattern:
+            on_pattern(value)
+        elif key in _UNBOUNDED or (key == "pattern" and isinstance(value, str)):
             raise ValueError(f"{key} can take unlimited time to check, so only the operator can use it")
         if isinstance(value, str):
             if key == "$ref" and not value.startswith("#"):

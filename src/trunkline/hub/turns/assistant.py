@@ -87,6 +87,7 @@ class Assistant:
             approvals=Approvals(services.database, f"assistant of {job.user.tenant}", services.keyring.vault),
             state=delegator,
             find_tool=unlisted_tool,
+            response_format=job.response_format,
             journal=turn.own_tools,
         )
         await turn.loop.run(history, first)

@@ -51,6 +51,7 @@ class Job:
     verdict: Verdict | None = None
     instructions: str = ""
     """What the user's client adds, such as a system message."""
+    response_format: Json | None = None
 
     def dump(self) -> str:
         """All but the message and the files' content, which have their own places, and the user's token."""
@@ -62,6 +63,7 @@ class Job:
                 "files": list(map(as_json, self.files)),
                 "route": self.route,
                 "instructions": self.instructions,
+                "response_format": self.response_format,
                 "verdict": verdict,
                 "by": self.verdict and dump_asker(self.verdict.by),
             }
@@ -76,7 +78,14 @@ class Job:
             verdict = Verdict(approval_id, Held(**held), approve, Asker(**job["by"]))
         files = [File(**file) for file in job["files"]]
         return cls(
-            Asker(**job["user"]), message, job["agent"], files, job["route"], verdict, job["instructions"]
+            Asker(**job["user"]),
+            message,
+            job["agent"],
+            files,
+            job["route"],
+            verdict,
+            job["instructions"],
+            job.get("response_format"),
         )
 
 

@@ -1,6 +1,6 @@
 """Turns as the events of one AG-UI run."""
 
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator, Sequence
 from datetime import UTC, datetime
 
 import orjson
@@ -21,10 +21,11 @@ from trunkline.core.events import (
     Turn,
     as_json,
 )
+from trunkline.hub.file_links import FileLinks
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.wording import failure_notice
-from trunkline.server.doors.shared import form_of, with_full_links
+from trunkline.server.doors.shared import form_of
 from trunkline.server.streams import KEEP_ALIVE, frame
 
 QUESTION = "question-"
@@ -36,8 +37,14 @@ def run_error(error: TrunklineError) -> Json:
 
 
 class RunWriter:
-    def __init__(self, hub: Hub, messages: list[Json], thread_id: str, run_id: str) -> None:
+    _links: FileLinks
+
+    def __init__(
+        self, hub: Hub, messages: list[Json], thread_id: str, run_id: str, interrupts: Sequence[str]
+    ) -> None:
+        """`interrupts` are the kinds that the app handles. The reply's text asks for the others."""
         self._hub = hub
+        self._interrupts = interrupts
         self._names = {"threadId": thread_id, "runId": run_id}
         self._messages = list(messages)
         """The conversation as the client holds it, for taking text back."""
@@ -53,6 +60,7 @@ class RunWriter:
         try:
             while stream:
                 self._message_id, self._shown, self._replaced = stream.turn_id, [], False
+                self._links = FileLinks(self._hub, stream.thread_id)
                 async for batch in stream.batches(self._hub.config.keep_alive_seconds):
                     yield b"".join(frame(each) for event in batch for each in self._told(event)) or KEEP_ALIVE
                 stream = await anext(later, None)
@@ -79,7 +87,10 @@ class RunWriter:
             case Progress():
                 activity = {"messageId": f"{self._message_id}-progress", "activityType": "progress"}
                 yield {"type": "ACTIVITY_SNAPSHOT", **activity, "content": as_json(event)}
-            case Source() | File() | SignIn():
+            case File():
+                value = as_json(event) | {"url": self._links.url(event.id)}
+                yield {"type": "CUSTOM", "name": event.type, "value": value}
+            case Source() | SignIn():
                 yield {"type": "CUSTOM", "name": event.type, "value": as_json(event)}
             case Turn():
                 yield from self._finish(event)
@@ -91,12 +102,16 @@ class RunWriter:
             self._speaking = True
             yield {"type": "TEXT_MESSAGE_START", "messageId": self._message_id, "role": "assistant"}
         self._shown.append(text)
-        delta = with_full_links(text, self._hub.public_url)
-        yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": self._message_id, "delta": delta}
+        yield from self._content(self._links.feed(text))
+
+    def _content(self, delta: str) -> Iterator[Json]:
+        if delta:
+            yield {"type": "TEXT_MESSAGE_CONTENT", "messageId": self._message_id, "delta": delta}
 
     def _stop_speaking(self) -> Iterator[Json]:
         if self._speaking:
             self._speaking = False
+            yield from self._content(self._links.flush())
             yield {"type": "TEXT_MESSAGE_END", "messageId": self._message_id}
 
     def _call(self, call: CallStarted) -> Iterator[Json]:
@@ -113,7 +128,7 @@ class RunWriter:
 
     def _finish(self, turn: Turn) -> Iterator[Json]:
         self._turns.append(turn)
-        reply, shown = with_full_links(turn.reply, self._hub.public_url), "".join(self._shown)
+        reply, shown = self._links.sign(turn.reply), "".join(self._shown)
         self._messages.append({"id": self._message_id, "role": "assistant", "content": reply})
         if stands := turn.reply.startswith(shown):
             yield from self._say(turn.reply[len(shown) :])
@@ -135,9 +150,9 @@ class RunWriter:
                 "code": cause.kind,
                 "usage": [used],
             }
-        pending = [approval for turn in turns for approval in turn.pending]
+        pending = [approval for turn in turns for approval in turn.pending if "approval" in self._interrupts]
         interrupts = [_approval(approval) for approval in pending if approval.role is None]
-        if turns and turns[-1].questions:
+        if turns and turns[-1].questions and "question" in self._interrupts:
             asked = "\n\n".join(question.text for question in turns[-1].questions)
             question = {"id": QUESTION + turns[-1].turn_id, "reason": "input_required", "message": asked}
             interrupts.append(question | {"responseSchema": form_of("answer", "string")})

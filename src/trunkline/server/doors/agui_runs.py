@@ -11,7 +11,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import File, Json
 from trunkline.core.settings import explain
-from trunkline.hub.conversations import Line, check_length
+from trunkline.hub.conversations import Line, check_length, check_size
 from trunkline.hub.hub import Hub
 from trunkline.hub.named_threads import NamedThread
 from trunkline.hub.turns.live import TurnStream
@@ -31,7 +31,25 @@ def read_run(body: Json) -> RunAgentInput:
         raise BadInput(explain(error)) from None
     if len(run.resume or ()) > MAX_RESUMED:
         raise BadInput(f"resume: a run may answer up to {MAX_RESUMED} interrupts.")
+    match run.forwarded_props:
+        # CopilotKit asks for suggestions in this way, in a message that no agent may take for the user's.
+        case {"toolChoice": "required" | {"type": "function"}}:
+            raise BadInput(
+                "forwardedProps.toolChoice: the assistant cannot be made to call a tool of the app."
+            )
     return run
+
+
+def handled_interrupts(run: RunAgentInput) -> list[str]:
+    """A client sends nothing more until its app resumes an interrupt, so a question is none by default."""
+    match run.forwarded_props:
+        case {"interrupts": list(kinds)} if all(kind in ("approval", "question") for kind in kinds):
+            return kinds
+        case {"interrupts": _}:
+            raise BadInput(
+                'forwardedProps.interrupts: give a list of "approval" and "question", or an empty one.'
+            )
+    return ["approval"]
 
 
 async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[TurnStream]:
@@ -39,6 +57,7 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
     thread = NamedThread(hub, user, run.thread_id)
     said = [message for message in run.messages if message.role in ("user", "assistant") and message.content]
     lines = list(map(_line, said))
+    check_size(lines)
     system = [str(message.content) for message in run.messages if message.role in ("system", "developer")]
     instructions = joined_instructions([*system, *(f"{c.description}: {c.value}" for c in run.context or ())])
     asked = [entry for entry in run.resume or () if entry.interrupt_id.startswith(QUESTION)]

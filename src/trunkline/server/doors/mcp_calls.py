@@ -22,11 +22,12 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Approval, CallStarted, Progress, Turn, as_json
 from trunkline.hub.as_agent import waiting_approvals, without
+from trunkline.hub.file_links import FileLinks
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.jobs import check_text
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.wording import approval_notice
-from trunkline.server.doors.shared import form_of, with_full_links
+from trunkline.server.doors.shared import form_of
 
 MAX_TURNS = 20
 
@@ -108,16 +109,15 @@ class ToolCall:
         for approval in waiting:
             who = f"Someone with the role {approval.role}" if approval.role else "The user"
             said.append(f"Not done yet: {_action(approval)}\n{who} must approve it at {url}. No tool can.")
-        reply = with_full_links("\n\n".join(filter(None, said)), url)
+        links = FileLinks(self.hub, last.thread_id)
+        reply = links.sign("\n\n".join(filter(None, said)))
         content: list[ContentBlock] = [
             TextContent(text=reply),
             TextContent(text=f"thread_id: {last.thread_id}"),
         ]
         for file in (file for turn in self.turns for file in turn.files):
             blob = base64.b64encode((await self.hub.threads.file(self.user, file.id)).content).decode()
-            resource = BlobResourceContents(
-                uri=f"{url}/api/files/{file.id}", mime_type=file.media_type, blob=blob
-            )
+            resource = BlobResourceContents(uri=links.url(file.id), mime_type=file.media_type, blob=blob)
             content.append(EmbeddedResource(resource=resource))
         structured = {
             "reply": reply,

@@ -19,7 +19,9 @@ from trunkline.core.settings import path_of
 from trunkline.hub.conversations import Line
 from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
 from trunkline.server.bodies import JsonRoute
+from trunkline.server.callers import authenticate
 from trunkline.server.errors import error_headers, json_response
+from trunkline.server.reading import MAX_HISTORY_BYTES, MAX_REQUEST_BYTES
 
 log = logging.getLogger(__name__)
 
@@ -46,9 +48,15 @@ def refusal(error: Exception, shape: Callable[[TrunklineError], Json]) -> Respon
 
 
 def refusing_as(shape: Callable[[TrunklineError], Json]) -> type[JsonRoute]:
-    """A route class whose errors take a protocol's own shape."""
+    """A route class whose errors take a protocol's own shape, and whose requests may hold a long history."""
 
     class DoorRoute(JsonRoute):
+        async def body_limit(self, request: Request) -> int:
+            declared = request.headers.get("content-length", "")
+            if not declared.isdecimal() or int(declared) > MAX_REQUEST_BYTES:
+                await authenticate(request)  # Only a known caller may make the hub hold so much.
+            return MAX_HISTORY_BYTES
+
         def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
             handle = super().get_route_handler()
 
@@ -97,11 +105,6 @@ def linked(url: str, name: str | None, number: int) -> File | str:
         return f"[A link to a file, which was not opened: {url}]"
     head, _, encoded = url.partition(",")
     return attachment(encoded, head.removeprefix("data:").partition(";")[0], name, number)
-
-
-def with_full_links(text: str, public_url: str) -> str:
-    """A reply's links to files, for a client that shows it on another site."""
-    return text.replace("](/api/files/", f"]({public_url}/api/files/")
 
 
 def form_of(field: str, kind: str) -> Json:

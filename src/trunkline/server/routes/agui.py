@@ -17,7 +17,8 @@ async def run_agent(request: Request, body: Json, user: User) -> Response:
     """Run the assistant. The body is AG-UI's `RunAgentInput`, and the reply is its stream of events."""
     hub, runs = hub_of(request), await load("trunkline.server.doors.agui_runs")
     run = runs.read_run(body)
+    interrupts = runs.handled_interrupts(run)
     turns = runs.turns_of(hub, user, run)
     first = await anext(turns, None)  # before the stream begins, so that a refusal keeps its status
-    writer = RunWriter(hub, body["messages"], run.thread_id, run.run_id)
+    writer = RunWriter(hub, body["messages"], run.thread_id, run.run_id, interrupts)
     return ChunkedResponse(writer.frames(first, turns), "text/event-stream")

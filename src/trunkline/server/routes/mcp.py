@@ -13,6 +13,7 @@ from trunkline.hub.hub import Hub
 from trunkline.server.callers import authenticate
 from trunkline.server.doors.mounting import door_router
 from trunkline.server.doors.shared import load, refusal
+from trunkline.server.origins import check_own_origin
 from trunkline.server.reading import parse_json, read_body
 
 if TYPE_CHECKING:
@@ -27,6 +28,7 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, message = Request(scope, receive), None
         try:
+            check_own_origin(request)
             user = await authenticate(request)
             if request.method != "POST":  # no session has anything to listen to, or to end
                 return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)

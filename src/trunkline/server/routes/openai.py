@@ -2,22 +2,28 @@
 
 from fastapi import APIRouter, Request, Response
 
-from trunkline.core.events import Json
+from trunkline.core.askers import Asker
+from trunkline.core.events import Json, Turn
 from trunkline.hub.as_agent import ASSISTANT
 from trunkline.hub.chores import do_chore, is_chore
+from trunkline.hub.file_links import FileLinks
+from trunkline.hub.hub import Hub
 from trunkline.hub.resent import Resent
 from trunkline.hub.turns.live import TurnStream
 from trunkline.server.callers import hub_of
-from trunkline.server.doors.completion_requests import Completion
-from trunkline.server.doors.completions import Completing, Finished, NoSuchEndpoint, error_body
+from trunkline.server.doors.completion_formats import JsonFormat
+from trunkline.server.doors.completion_requests import Completion, Unsupported
+from trunkline.server.doors.completion_sources import Awaited, Finished, continuation
+from trunkline.server.doors.completions import Completing, NoSuchEndpoint, error_body
 from trunkline.server.doors.shared import agent_named, refusing_as
 from trunkline.server.guards import User
 from trunkline.server.streams import TURN_HEADER, ChunkedResponse, json_reply
 
 router = APIRouter(prefix="/v1", tags=["openai"], route_class=refusing_as(error_body))
 
-# Open WebUI can be set to name its user in a header.
+# Open WebUI can be set to name its user and its chat in headers.
 END_USER_HEADER = "X-OpenWebUI-User-Id"
+CHAT_HEADER = "X-OpenWebUI-Chat-Id"
 
 
 def _model(name: str) -> Json:
@@ -41,22 +47,42 @@ async def read_model(request: Request, name: str, user: User) -> Json:
 @router.post("/chat/completions")
 async def complete(request: Request, body: Completion, user: User) -> Response:
     """Ask the assistant, which is the model `trunkline`, or the agent that `model` names."""
-    hub, (instructions, lines) = hub_of(request), body.conversation()
+    hub = hub_of(request)
+    body.check_parameters()
+    instructions, lines = body.conversation()
     agent = None if body.model == ASSISTANT else agent_named(await hub.registry.roster(user), body.model).name
-    chore = is_chore(instructions, lines, bool(body.stream))
-    body.check_parameters(chore)
+    json_format = JsonFormat(body.response_format) if body.response_format and body.wants_json else None
+    response_format = json_format.response_format if json_format else None
+    if json_format:
+        instructions = f"{instructions}\n\n{json_format.instructions}".strip()
+    end_user = body.safety_identifier or body.user or request.headers.get(END_USER_HEADER, "")
+    resent = Resent(hub, user, lines, end_user, request.headers.get(CHAT_HEADER, ""))
+    headers = {}
     stream: TurnStream
-    if chore:
-        resent, stream = None, Finished(await do_chore(hub, user, instructions, lines))
+    if chore := is_chore(instructions, lines):
+        stream = Finished(await do_chore(hub, user, instructions, resent.lines, response_format))
+    elif lines[-1].role == "assistant":
+        if json_format:
+            raise Unsupported("response_format", "a reply that is being continued cannot be whole JSON")
+        stream = await continuation(hub, user, instructions, resent)
     else:
-        end_user = body.safety_identifier or body.user or request.headers.get(END_USER_HEADER, "")
-        resent = Resent(hub, user, end_user, lines)
-        stream = await resent.submit(agent=agent, instructions=instructions)
-    reply, patience = Completing(stream, body, resent, hub.public_url), hub.config.keep_alive_seconds
-    headers = {} if chore else {TURN_HEADER: stream.turn_id}
+        stream = await resent.submit(agent, instructions=instructions, response_format=response_format)
+        headers[TURN_HEADER] = stream.turn_id
+    if json_format:
+        stream = _as_json(hub, user, lines[-1].text, stream, json_format)
+    links = FileLinks(hub, stream.thread_id)
+    reply = Completing(stream, body, None if chore else resent, links, request.is_disconnected)
+    patience = hub.config.keep_alive_seconds
     if body.stream:
         return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)
-    return await json_reply(reply, patience, headers, reply.whole)
+    return await json_reply(reply, patience, headers, reply.whole, error_body)
+
+
+def _as_json(hub: Hub, user: Asker, message: str, stream: TurnStream, json_format: JsonFormat) -> TurnStream:
+    async def convert() -> Turn:
+        return await json_format.convert(hub, user, message, await stream.result())
+
+    return Awaited(stream.thread_id, stream.turn_id, convert)
 
 
 @router.api_route("/{other:path}", methods=["GET", "POST"], include_in_schema=False)

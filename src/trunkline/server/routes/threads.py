@@ -6,12 +6,13 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from trunkline.core.errors import NotFound
+from trunkline.core.errors import Forbidden, NotFound
 from trunkline.core.events import Json
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import as_csv
+from trunkline.hub.file_links import open_signed_file
 from trunkline.server.bodies import JsonRoute
-from trunkline.server.callers import hub_of
+from trunkline.server.callers import authenticate, hub_of, identify
 from trunkline.server.errors import json_response
 from trunkline.server.guards import User
 
@@ -80,8 +81,16 @@ async def stop(request: Request, thread_id: str, user: User, turn_id: str | None
 
 
 @router.get("/files/{file_id}")
-async def download_file(request: Request, file_id: str, user: User) -> Response:
-    file = await hub_of(request).threads.file(user, file_id)
+async def download_file(request: Request, file_id: str, signature: str = "") -> Response:
+    """A file of one of the caller's threads. A reply's `signature` for it stands in for the caller."""
+    hub = hub_of(request)
+    try:
+        file = await open_signed_file(hub, file_id, signature) if signature else None
+    except Forbidden:
+        if await identify(request) is None:
+            raise
+        file = None
+    file = file or await hub.threads.file(await authenticate(request), file_id)
     return download(file.content, file.name)
 
 

@@ -1,0 +1,109 @@
+"""A reply's text as it goes to a client that cannot take text back, within `stop` and `max_tokens`."""
+
+from collections.abc import Sequence
+
+from trunkline.core.answers import Answer
+from trunkline.core.events import Turn
+from trunkline.hub.file_links import FileLinks
+from trunkline.hub.turns import wording
+
+CORRECTION = "\n\n---\n\n*The text above was withdrawn. The answer is:*\n\n"
+CUT_OFF = "\n\n*This answer was cut off at max_tokens.*"
+_CHARACTERS_PER_TOKEN = 4
+
+
+class ReplyText:
+    def __init__(self, links: FileLinks, stops: Sequence[str], max_tokens: int) -> None:
+        self._links = links
+        self._stops = stops
+        self._limit = max_tokens * _CHARACTERS_PER_TOKEN
+        self._overlap = max(map(len, stops), default=1) - 1
+        """So much is held back, since it may be the start of a stop sequence."""
+        self._sent: list[str] = []
+        self._begin()
+
+    @property
+    def sent(self) -> str:
+        return "".join(self._sent)
+
+    @property
+    def finish_reason(self) -> str:
+        return self._ended or "stop"
+
+    def add(self, delta: str) -> str:
+        """What can be sent, now that more of the reply has come."""
+        return self._send(self._within_limits(delta, self._overlap))
+
+    def restart(self) -> bool:
+        """Forget the text so far. Returns False if it is too late for that."""
+        if not self._sent:
+            self._links.flush()
+            self._begin()
+        return not self._sent
+
+    def finish(self, turn: Turn) -> str:
+        """All that is left to send. A limit cuts the answer, but never what the user has to be told."""
+        received = "".join(self._received)
+        rest = ""
+        if not turn.reply.startswith(received):
+            rest = "" if self.restart() else self._without_stops(CORRECTION)
+            received = ""
+            self._begin()
+        rest += self._within_limits(turn.reply[len(received) :], 0)
+        if self._ended:
+            kept = turn.reply[: self._length]
+            notices = [n for n in _notices(turn) if self._without_stops(n).strip() not in kept]
+            ending = "".join(f"\n\n{notice}" for notice in notices if notice not in kept)
+            rest += self._without_stops(ending + CUT_OFF if self._ended == "length" else ending)
+        return self.close(rest)
+
+    def close(self, text: str) -> str:
+        """Send a last text, whatever the limits."""
+        last = self._links.feed(self._held + text) + self._links.flush()
+        self._sent.append(last)
+        return last
+
+    def _begin(self) -> None:
+        self._received: list[str] = []
+        self._held = ""
+        self._length = 0
+        self._ended = ""
+
+    def _within_limits(self, delta: str, hold_back: int) -> str:
+        self._received.append(delta)
+        if self._ended:
+            return ""
+        text = self._held + delta
+        end = max(0, len(text) - hold_back)
+        # The sequence that is complete first counts, so that the borders of chunks change nothing.
+        if found := [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]:
+            end = min(found)[1]
+            self._ended = "stop"
+        if self._limit and self._length + end > self._limit:
+            end = self._limit - self._length
+            self._ended = "length"
+        self._length += end
+        self._held = "" if self._ended else text[end:]
+        return text[:end]
+
+    def _send(self, text: str) -> str:
+        if text := self._links.feed(text):
+            self._sent.append(text)
+        return text
+
+    def _without_stops(self, text: str) -> str:
+        filler = "" if any(" " in stop for stop in self._stops) else " "
+        while stop := next((stop for stop in self._stops if stop in text), None):
+            text = text.replace(stop, filler)
+        return text
+
+
+def _notices(turn: Turn) -> list[str]:
+    notices = [
+        *map(wording.failure_notice, turn.failures),
+        *(question.text for question in turn.questions),
+        *(wording.notices("", "completed", Answer(sign_in=sign_in)) for sign_in in turn.sign_ins),
+        wording.caveat_for([Answer(sources=turn.sources)]),
+        *map(wording.approval_notice, turn.pending),
+    ]
+    return list(filter(None, notices))
