@@ -9,7 +9,7 @@ import httpx
 import uvicorn
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
 from agent_framework.a2a import A2AAgent
-from google.adk.agents import LlmAgent
+from google.adk.agents import LlmAgent, LoopAgent
 from google.adk.agents.remote_a2a_agent import RemoteA2aAgent
 from google.adk.models import BaseLlm, LlmResponse
 from google.adk.runners import InMemoryRunner
@@ -34,9 +34,9 @@ class Relay(BaseLlm):
         yield LlmResponse(content=Content(role="model", parts=[part]))
 
 
-def adk_remote(http, card, streaming):
+def adk_remote(http, card, streaming, name="remote"):
     factory = ClientFactory(ClientConfig(httpx_client=http, streaming=streaming))
-    return RemoteA2aAgent("remote", card, a2a_client_factory=factory)
+    return RemoteA2aAgent(name, card, a2a_client_factory=factory)
 
 
 async def adk_replies(agent, messages):
@@ -62,6 +62,12 @@ def adk_agent(http, card, messages, streaming):
     return adk_replies(adk_remote(http, card, streaming), messages)
 
 
+def adk_loop(http, card, messages, streaming):
+    """In the second round each agent is sent only what the other said."""
+    agents = [adk_remote(http, card, streaming, name) for name in ("first", "second")]
+    return adk_replies(LoopAgent(name="loop", max_iterations=2, sub_agents=agents), messages)
+
+
 async def agent_framework(http, card, messages, streaming):
     agent = A2AAgent(agent_card=card)
     session = agent.create_session()
@@ -72,7 +78,7 @@ async def agent_framework(http, card, messages, streaming):
             yield (await agent.run(message, session=session)).text
 
 
-CLIENTS = {client.__name__: client for client in (adk_tool, adk_agent, agent_framework)}
+CLIENTS = {client.__name__: client for client in (adk_tool, adk_agent, adk_loop, agent_framework)}
 
 
 async def call(request):

@@ -62,6 +62,10 @@ async def test_a_client_gets_the_whole_answer_once(replies, client):
     assert with_data.count("Here it is.") == with_data.count('"degrees"') == 1
 
 
+async def test_adk_gets_the_whole_answer_to_a_message_with_no_words_of_the_user(replies):
+    assert await replies("adk_loop", "Weather?") == ["\n\n".join([ANSWER] * 4)]
+
+
 @pytest.mark.parametrize("client", ["adk_agent", "agent_framework"])
 async def test_a_client_gets_a_question_with_what_led_to_it_and_can_reply(replies, client):
     asked, answered = await replies(client, "trip", "Lisbon")

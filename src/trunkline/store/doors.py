@@ -116,12 +116,6 @@ def thread_of_approval(connection: Connection, approval_id: str) -> str | None:
     return connection.scalars(select(approvals.c.thread_id).where(approvals.c.id == approval_id)).first()
 
 
-def background_turns_after(connection: Connection, thread_id: str, turn_id: str) -> Sequence[str]:
-    position = select(turns.c.position).where(turns.c.id == turn_id).scalar_subquery()
-    later = (turns.c.thread_id == thread_id) & (turns.c.position > position)
-    return connection.scalars(select(turns.c.id).where(later, turns.c.background)).all()
-
-
 def expect_reply(connection: Connection, key: str, expires: float) -> None:
     connection.execute(delete(prompt_replies).where(prompt_replies.c.expires < time.time()))
     connection.execute(insert(prompt_replies).values(key=key, expires=expires))

@@ -87,8 +87,10 @@ def for_history(message: Message, task_id: str, context_id: str) -> Message:
 
 
 def is_from_adk(message: Message) -> bool:
-    """Google ADK's Python client marks the user's parts, and gives no other sign of itself."""
-    return any("is_user_input" in part.metadata for part in message.parts)
+    """Google ADK's Python client gives no sign of itself but how it marks the user's and agents' words."""
+    return any(
+        "is_user_input" in part.metadata or part.text.startswith("For context:") for part in message.parts
+    )
 
 
 def is_from_agent_framework(call: Call) -> bool:
