@@ -147,3 +147,16 @@ def test_cells_stay_text_in_a_spreadsheet():
         ["'+name"],
         ["'=1+1", "' \t@cmd", "'-x", "'\uff1d1", 'a;=b,"c"\n', "-5", "", '["=1"]'],
     ]
+
+
+def test_a_csv_has_numbers_without_the_noise_of_floats_and_with_every_real_digit():
+    cells = [15966.899999999998, 0.1 + 0.2, -1e-7, 1 / 3, 12345678901234.56, "-9007199254740993", "-1+1"]
+    assert list(csv.reader(io.StringIO(as_csv({"result": {"columns": [], "rows": [cells]}}))))[1] == [
+        "15966.9",
+        "0.3",
+        "-1e-07",
+        "0.3333333333333333",
+        "12345678901234.56",
+        "-9007199254740993",
+        "'-1+1",
+    ]

@@ -59,8 +59,8 @@ async def test_orders_out_for_delivery_are_not_taken_for_delivered_ones(ask):
 
 
 async def test_returns_by_region_this_month(ask, database):
-    sql = """SELECT region, COUNT(*) FROM returns JOIN orders ON id = order_id
-             WHERE requested_on >= date('now', 'start of month') GROUP BY region"""
+    sql = """SELECT region, COUNT(order_id) FROM orders LEFT JOIN returns
+             ON id = order_id AND requested_on >= date('now', 'start of month') GROUP BY region"""
     assert rows(await ask("Show returns by region this month")) == select(database, sql)
 
 
@@ -86,3 +86,10 @@ async def test_a_customer_is_told_that_it_is_for_staff(ask):
 async def test_every_example_on_the_card_is_answered(ask, database):
     for example in analytics(database).card.skills[0].examples:
         assert (await ask(example)).sources, example
+
+
+async def test_the_worst_selling_product_may_have_sold_nothing(ask, database):
+    turn = await ask("What was the worst-selling product yesterday?")
+    found = turn.sources[0].payload["result"]["rows"]
+    assert (found[0][1], [[len(found)]]) == (0, select(database, "SELECT COUNT(*) FROM products"))
+    assert (await ask("What is the best-selling product?")).sources[0].payload["result"]["rows"][0][1] > 0

@@ -1,8 +1,13 @@
 import pytest
 
-from tests.semantic.library import Library
+from tests.semantic.library import Database, Library
 
 
 @pytest.fixture
 def library(database_url, tmp_path):
     return Library(database_url, tmp_path)
+
+
+@pytest.fixture
+def database(database_url, tmp_path):
+    return Database(database_url, tmp_path)

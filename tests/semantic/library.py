@@ -66,7 +66,7 @@ CREATE TABLE refreshes (at TIMESTAMP)
 
 
 def staff(**attributes):
-    return Asker("-".join(attributes.values()) or "plain", role="staff", attributes=attributes)
+    return Asker("-".join(map(str, attributes.values())) or "plain", role="staff", attributes=attributes)
 
 
 OUTREACH, FINANCE, NORTH = staff(team="outreach"), staff(team="finance"), staff(team="desk", branch="north")
@@ -100,17 +100,17 @@ def _rows():
     }
 
 
-class Library:
-    def __init__(self, url, folder):
-        self.url, self.path = url, folder / "layer.yaml"
+class Database:
+    """An empty database, and a layer over it."""
+
+    def __init__(self, url, folder, layer=LAYER):
+        self.url, self.path, self.layer = url, folder / "layer.yaml", layer
         self.is_sqlite = url.startswith("sqlite")
-        inserts = [
-            f"INSERT INTO {table} VALUES {', '.join(map(repr, rows))}".replace("None", "NULL").replace(
-                ",)", ")"
-            )
-            for table, rows in _rows().items()
-        ]
-        self.sql(*SCHEMA.split(";"), *inserts)
+
+    def table(self, definition, rows):
+        values = ", ".join(f"({', '.join('NULL' if it is None else repr(it) for it in row)})" for row in rows)
+        inserts = [f"INSERT INTO {definition.split()[0]} VALUES {values}"] if rows else []
+        self.sql(f"CREATE TABLE {definition}", *inserts)
 
     def sql(self, *statements):
         """The rows of the last statement."""
@@ -122,13 +122,24 @@ class Library:
             connection.commit()
         return rows
 
-    def agent(self, layer=LAYER, model=None):
-        self.path.write_text(layer, encoding="utf-8")
+    def agent(self, layer=None, model=None):
+        self.path.write_text(layer or self.layer, encoding="utf-8")
         return semantic_layer(self.path, self.url, model=model)
 
-    async def query(self, asker=OUTREACH, layer=LAYER, **arguments):
+    async def query(self, asker=OUTREACH, layer=None, **arguments):
         async with self.agent(layer).running(model=querying(**arguments)) as agent:
             return await agent.answer(Request("A question.", asker))
+
+
+class Library(Database):
+    def __init__(self, url, folder):
+        super().__init__(url, folder)
+        for definition in SCHEMA.replace("CREATE TABLE", "").split(";"):
+            self.table(definition, _rows()[definition.split()[0]])
+
+
+def only(dimension, *values, operator="is"):
+    return [{"dimension": dimension, "operator": operator, "values": list(values)}]
 
 
 def querying(**arguments):

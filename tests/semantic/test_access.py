@@ -1,6 +1,8 @@
 import pytest
 
-from tests.semantic.library import FINANCE, NORTH, OUTREACH, ago, envelope, rows, staff, unordered
+from tests.semantic.library import FINANCE, NORTH, OUTREACH, ago, envelope, querying, rows, staff, unordered
+from tests.support.accounts import served
+from tests.support.servers import free_port, serve_asgi, until
 from trunkline import Asker
 from trunkline.semantic.warehouse import QueryFailed, Warehouse
 
@@ -80,3 +82,52 @@ def test_the_connection_cannot_write(library):
     with Warehouse(library.url, 5).connect() as run, pytest.raises(QueryFailed, match=r"read-?only"):
         run("DELETE FROM loans RETURNING id")
     assert library.sql("SELECT COUNT(*) FROM loans") == [[90]]
+
+
+async def test_a_list_of_values_shows_the_rows_of_each(library):
+    answer = await library.query(staff(branch=["north", "Old Town"]), metrics=["members"], by=["branch"])
+    assert rows(answer) == [["Old Town", 6], ["north", 6]]
+    assert "only the rows for your branch, north and Old Town" in answer.text
+
+
+async def test_any_value_of_a_list_chooses_a_definition_and_an_exemption(library):
+    answer = await library.query(staff(team=["desk", "finance"]), metrics=["active_members"])
+    assert "For finance, " in answer.text
+    assert rows(answer) == rows(await library.query(FINANCE, metrics=["active_members"]))
+
+
+async def test_an_attribute_that_matches_nothing_gives_no_confident_zero(library):
+    for nothing in ([], [""]):
+        answer = await library.query(staff(branch=nothing), metrics=["fees"])
+        assert "your account has no branch" in answer.text
+        assert not answer.sources
+    assert (
+        "No row at all has your branch"
+        in (await library.query(staff(branch="north,south"), metrics=["fees"])).text
+    )
+    assert "No row at all" not in (await library.query(NORTH, metrics=["fees"], period="in 1999")).text
+
+
+async def test_a_tokens_list_claim_reaches_the_row_filter_of_a_served_agent(library, openid):
+    await openid.set_claims("two branches", role="staff", branches=["north", "south"])
+    claims = {"role": "role", "attributes": {"branch": "branches"}}
+    issuer = {"issuer": openid.url, "audience": "hub", "claims": claims}
+    agent = library.agent(model=querying(metrics=["members"]))
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    config = {
+        "auth": {"issuers": [issuer]},
+        "agents": [{"url": url, "name": "library", "share": ["identity"]}],
+    }
+    async with (
+        served(config) as site,
+        serve_asgi(agent.app(url=url, hub=site.url, database="sqlite://"), port),
+    ):
+        user = site.client(await openid.jwt_for("two branches", "hub"))
+        assert (await user.get("/api/me")).json()["user"]["attributes"] == {"branch": ["north", "south"]}
+
+        async def answered():
+            turn = (await user.post("/api/chat", json={"message": "@library members?"})).json()
+            return turn["outcome"] == "completed" and turn["reply"]
+
+        assert "Members: **12**" in await until(answered)

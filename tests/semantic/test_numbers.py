@@ -4,14 +4,9 @@ from opentelemetry.sdk.trace import TracerProvider
 from opentelemetry.sdk.trace.export import SimpleSpanProcessor
 from opentelemetry.sdk.trace.export.in_memory_span_exporter import InMemorySpanExporter
 
-from tests.semantic.library import LAYER, OUTREACH, ago, envelope, querying, rows, unordered
+from tests.semantic.library import LAYER, OUTREACH, ago, envelope, only, querying, rows, unordered
 from trunkline import Request
 from trunkline.models.scripted import ScriptedModel, call
-
-
-def only(dimension, *values, operator="is"):
-    return [{"dimension": dimension, "operator": operator, "values": list(values)}]
-
 
 BRANCH = "(SELECT branch FROM members WHERE id = member_id)"
 CASES = {
@@ -82,9 +77,9 @@ async def test_time_is_grouped_alike_on_both_databases(library):
         "year": ["2024", "2024", "2025", "2025"],
     }
     for grain, labels in expected.items():
-        assert rows(await library.query(metrics=["loans"], by=[grain])) == list(
-            map(list, Counter(labels).items())
-        )
+        found = rows(await library.query(metrics=["loans"], by=[grain]))
+        assert [(label, count) for label, count in found if count] == list(Counter(labels).items())
+        assert len(found) == {"day": 94, "week": 15, "month": 5, "quarter": 3, "year": 2}[grain]
     assert rows(await library.query(metrics=["loans"], period="2024-12-29")) == [[1]]
     assert rows(await library.query(metrics=["loans"], period="Q2 2025")) == [[1]]
 

@@ -10,7 +10,8 @@ QUESTIONS = {
         f"SELECT COUNT(*) FROM loans WHERE state = 'overdue' AND lent_at > '{ago(30)}'"
     ),
     "Show fees by branch this year": (
-        f"SELECT branch, SUM(fee) {LOANS} WHERE lent_at >= '{ago(0)[:4]}-01-01' GROUP BY 1"
+        f"""SELECT branch, SUM(CASE WHEN lent_at >= '{ago(0)[:4]}-01-01' THEN fee ELSE 0 END) {LOANS}
+            WHERE branch IS NOT NULL OR lent_at >= '{ago(0)[:4]}-01-01' GROUP BY 1"""
     ),
     "What is the average fee at the Old Town branch?": f"SELECT AVG(fee) {LOANS} WHERE branch = 'Old Town'",
     "loans and fees in north or south per state": (
@@ -21,6 +22,8 @@ QUESTIONS = {
     ),
     "How many loans were lent in the past week?": f"SELECT COUNT(*) FROM loans WHERE lent_at > '{ago(7)}'",
     "How many loans aren't returned?": "SELECT 90 - COUNT(*) FROM loans WHERE state = 'returned'",
+    "How many loans with no branch?": f"SELECT COUNT(*) {LOANS} WHERE branch IS NULL",
+    "Loans where the state is (none)": "SELECT COUNT(*) FROM loans WHERE state IS NULL",
     "Top 2 genres by books lent": (
         "SELECT genre, SUM(copies) FROM loan_items JOIN books ON id = book_id "
         "GROUP BY 1 ORDER BY 2 DESC LIMIT 2"

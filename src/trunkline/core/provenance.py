@@ -5,6 +5,7 @@ Every function but `read_envelope` takes an envelope that `read_envelope` return
 
 import csv
 import io
+import re
 import unicodedata
 from collections.abc import Iterable
 from datetime import UTC, datetime
@@ -23,6 +24,7 @@ LOW_CONFIDENCE = 0.7
 """A score below this earns a caveat."""
 
 _CLOCK_SKEW = 300
+_NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _NAMED_SOURCES = 3
 _MODEL_ITEMS, _MODEL_TEXT, _MODEL_QUERY = 12, 200, 2000
 
@@ -33,7 +35,7 @@ _SHAPE: Json = {
     "lineage": [{"source": str, "as_of": str, "max_age_seconds": float}],
     "confidence": {"score": float, "sampled": bool, "caveats": [str]},
     "governance": {"flags": [str]},
-    "result": {"columns": [str], "rows": [list], "truncated": bool},
+    "result": {"columns": [str], "units": [str], "rows": [list], "truncated": bool},
 }
 _REQUIRED = ("text", "term", "definition", "source", "columns", "rows")
 _KINDS = {str: "a string", bool: "true or false", list: "an array", dict: "an object"}
@@ -192,6 +194,14 @@ def _code(text: str) -> str:
     return f"`{' '.join(plain.split()) or 'unnamed'}`"
 
 
+def without_noise(value: Any) -> Any:
+    """Drop the last digits that adding floats leaves, as in 15966.899999999998. Other values are kept."""
+    if not isinstance(value, float):
+        return value
+    short = float(f"{value:.12g}")
+    return short if abs(short - value) < min(abs(value) * 1e-13, 1e-4) else value
+
+
 def as_csv(envelope: Json) -> str:
     """The result, header first. Nothing in it runs as a formula in a spreadsheet."""
     result = envelope.get("result")
@@ -206,7 +216,7 @@ def as_csv(envelope: Json) -> str:
 def _csv_cell(value: Any) -> Any:
     if isinstance(value, dict | list | bool):
         return orjson.dumps(value).decode()
-    if not isinstance(value, str):
-        return value
+    if not isinstance(value, str) or _NEGATIVE_NUMBER.fullmatch(value):
+        return without_noise(value)
     first = next((letter for letter in value if letter.isprintable() and letter != " "), "")
     return f"'{value}" if unicodedata.normalize("NFKC", first) in ("=", "+", "-", "@") else value

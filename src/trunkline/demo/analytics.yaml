@@ -42,7 +42,7 @@ dimensions:
   carrier: {table: orders}
   category: {table: products, aliases: [product category]}
   brand: {table: products}
-  product: {table: products, sql: name}
+  product: {table: products, sql: name, key: id}
   return_status: {table: returns, sql: status, aliases: [status]}
   reason: {table: returns, aliases: [return reason]}
 

@@ -1,5 +1,6 @@
 """Which rows an asker may see, and what a term means to them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trunkline.core.askers import Asker
@@ -8,10 +9,16 @@ from trunkline.semantic.layer import Guard, Layer
 from trunkline.semantic.shapes import Definition, Who
 
 
-def _fact(asker: Asker, name: str) -> str | None:
+def _facts(asker: Asker, name: str) -> list[str]:
     """An attribute never stands in for the verified field of the same name."""
     own = {"role": asker.role, "email": asker.email, "tenant": asker.tenant, "id": asker.id}
-    return (own[name] if name in own else asker.attributes.get(name)) or None
+    return list(filter(None, [own[name]])) if name in own else asker.values_of(name)
+
+
+def _matching(asker: Asker, name: str, wanted: Sequence[str | None]) -> list[str]:
+    """Those of the asker's values that a rule lists, in words."""
+    facts = _facts(asker, name)
+    return [f"no {name}"] if not facts and None in wanted else [fact for fact in facts if fact in wanted]
 
 
 def _identified(asker: Asker) -> bool:
@@ -19,7 +26,7 @@ def _identified(asker: Asker) -> bool:
 
 
 def _is(asker: Asker, who: Who) -> bool:
-    return _identified(asker) and all(_fact(asker, name) in values for name, values in who.items())
+    return _identified(asker) and all(_matching(asker, name, values) for name, values in who.items())
 
 
 def _missing(asker: Asker, what: str) -> str:
@@ -38,7 +45,7 @@ def check_role(layer: Layer, asker: Asker) -> None:
 @dataclass(frozen=True, slots=True)
 class Restriction:
     guard: Guard
-    value: str
+    values: list[str]
 
 
 def restrictions_on(layer: Layer, asker: Asker, table: str) -> list[Restriction]:
@@ -47,12 +54,12 @@ def restrictions_on(layer: Layer, asker: Asker, table: str) -> list[Restriction]
     for guard in layer.guards:
         if table in guard.deciding and not any(who and _is(asker, who) for who in guard.rule.unless):
             needed = guard.rule.equals
-            value = _fact(asker, needed) if _identified(asker) else None
-            if value is None:
+            values = _facts(asker, needed) if _identified(asker) else []
+            if not values:
                 raise ToolError(
                     f"Which rows you may see depends on your {needed}, and {_missing(asker, needed)}"
                 )
-            found.append(Restriction(guard, value))
+            found.append(Restriction(guard, values))
     return found
 
 
@@ -61,7 +68,9 @@ def definition_for(layer: Layer, asker: Asker, term: str) -> tuple[Definition, s
     variants = layer.spec.definitions[term]
     for variant in variants:
         if variant.when and _is(asker, variant.when):
-            return variant, ", ".join(_fact(asker, name) or f"no {name}" for name in variant.when)
+            return variant, ", ".join(
+                _matching(asker, name, values)[0] for name, values in variant.when.items()
+            )
     if common := next((variant for variant in variants if not variant.when), None):
         return common, ""
     needed = " or ".join(sorted({name for variant in variants for name in variant.when}))

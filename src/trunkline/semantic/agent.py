@@ -1,10 +1,10 @@
 """A specialist that answers from a database, by the metrics that a YAML file defines."""
 
-import asyncio
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from pathlib import Path
 
+from trunkline.core.blocking import run_blocking
 from trunkline.semantic.analyst import Analyst
 from trunkline.semantic.layer import Layer, spoken
 from trunkline.semantic.tool import QueryTool
@@ -33,7 +33,7 @@ def semantic_layer(path: Path | str, database: str, *, model: ModelChoice | None
 
     @asynccontextmanager
     async def opened() -> AsyncIterator[Analyst]:
-        yield await asyncio.to_thread(Analyst, layer, warehouse)
+        yield await run_blocking(warehouse, Analyst, layer, warehouse)
 
     metrics, groups = (
         ", ".join(map(spoken, names)) for names in (spec.metrics, [*spec.dimensions, "period"])

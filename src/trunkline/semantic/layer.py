@@ -115,6 +115,11 @@ class Layer:
             deciding[table] = [(route, column) for route, column in found if len(route) == nearest]
         return Guard(rule, deciding)
 
+    def refers_to(self, table: str, other: str) -> bool:
+        """Whether each row of `table` has at most one row of `other`, by one chain of joins."""
+        route = self.routes[table].get(other)
+        return route is not None and not fans_out(route)
+
     def time_of(self, metric: Metric) -> str | None:
         return metric.time or self.spec.tables[metric.table or ""].time
 

@@ -54,6 +54,8 @@ class Dimension(Named):
     """The table whose rows it describes."""
     sql: str | None = None
     """A column or an expression. By default, the column with the dimension's name."""
+    key: str | None = None
+    """A column that keeps things of one label apart. By default the table's key, if this names its rows."""
 
 
 class Metric(Named):
@@ -89,7 +91,7 @@ class RowFilter(Settings):
     columns: Words = Field(min_length=1)
     """Columns, as `users.region`. A table is filtered by the nearest of them that it refers to."""
     equals: str
-    """The asker's attribute that the column must equal."""
+    """The asker's attribute that the column must equal. With a list, any of its values will do."""
     unless: Annotated[list[Who], BeforeValidator(_listed)] = Field(default_factory=list)
     """Who sees every row."""
     open_tables: Words = Field(default_factory=list)

@@ -1,12 +1,15 @@
 """The pieces of SQL that a layer's file holds, and those that differ between databases."""
 
-from dataclasses import dataclass
-from functools import lru_cache
+from datetime import date
 
 import sqlglot
 from sqlglot import exp
 
+from trunkline.semantic.layer import Layer
 from trunkline.semantic.warehouse import quoted
+
+NOT_A_NUMBER = {"sqlite": "malformed JSON", "postgresql": "invalid input syntax for type numeric"}
+"""What each database says when `as_number` meets other text."""
 
 _SQLGLOT = {"sqlite": "sqlite", "postgresql": "postgres"}
 
@@ -32,13 +35,6 @@ class BadSql(ValueError):
     """The message names the fix."""
 
 
-@dataclass(frozen=True, slots=True)
-class Fragment:
-    sql: str
-    """Safe to put beside any operator, and with every column's table named."""
-    tables: tuple[str, ...]
-
-
 def _parse(text: str, dialect: str) -> exp.Expr:
     try:
         trees = [tree for tree in sqlglot.parse(text, _SQLGLOT[dialect]) if tree]
@@ -51,12 +47,11 @@ def _parse(text: str, dialect: str) -> exp.Expr:
     return trees[0]
 
 
-@lru_cache(maxsize=4096)
-def fragment(text: str, table: str, dialect: str) -> Fragment:
-    """An expression on one row of `table`."""
+def parse_expression(text: str, table: str, dialect: str) -> exp.Expr:
+    """An expression on one row of `table`, with every column's table named."""
     # Alone, a column such as `key` or `comment` could be read as the start of a statement.
     if text.isidentifier():
-        return Fragment(quoted(table, text), (table,))
+        return exp.column(text, table, quoted=True)
     tree = _parse(text, dialect)
     if tree.find(exp.Query, exp.Table):
         raise BadSql(
@@ -64,12 +59,25 @@ def fragment(text: str, table: str, dialect: str) -> Fragment:
         )
     if any(not found.expressions or found.key not in ("min", "max") for found in tree.find_all(exp.AggFunc)):
         raise BadSql("write the value of one row here. A metric's `aggregate` does the rest.")
-    tables = [table]
     for column in tree.find_all(exp.Column):
-        tables.append(column.table or table)
-        column.set("table", exp.to_identifier(tables[-1], quoted=True))
+        column.set("table", exp.to_identifier(column.table or table, quoted=True))
+    return tree
+
+
+def tables_in(tree: exp.Expr, table: str) -> tuple[str, ...]:
+    """The expression's own table, and then any others that it uses."""
+    return tuple(dict.fromkeys([table, *(column.table for column in tree.find_all(exp.Column))]))
+
+
+def rendered(tree: exp.Expr, dialect: str) -> str:
+    """As SQL that is safe to put beside any operator."""
     sql = tree.sql(_SQLGLOT[dialect], comments=False)
-    return Fragment(sql if isinstance(tree, exp.Column) else f"({sql})", tuple(dict.fromkeys(tables)))
+    return sql if isinstance(tree, exp.Column) else f"({sql})"
+
+
+def table_sql(layer: Layer, table: str) -> str:
+    source = layer.source_of(table)
+    return quoted(table) if source == table else f"{quoted(*source.split('.'))} AS {quoted(table)}"
 
 
 def check_select(text: str, dialect: str) -> None:
@@ -87,3 +95,27 @@ def instant(sql: str, dialect: str, *, parameter: bool = False) -> str:
 
 def truncated_to(grain: str, sql: str, dialect: str) -> str:
     return _GRAINS[dialect][grain].format(sql)
+
+
+def days_between(first: date, last: date, dialect: str) -> str:
+    """A table with the column `day`, which holds both of these days and all between them."""
+    if dialect == "sqlite":
+        following = f"SELECT date(day, '+1 day') FROM days WHERE day < '{last}'"
+        return f"(WITH RECURSIVE days(day) AS (SELECT '{first}' UNION ALL {following}) SELECT day FROM days)"
+    return f"generate_series(TIMESTAMP '{first}', TIMESTAMP '{last}', INTERVAL '1 day') AS days(day)"
+
+
+def as_number(sql: str, dialect: str, *, keep_text: bool = False) -> str:
+    """The number that a text spells, or NULL for a blank. Other text is an error, unless it is kept."""
+    if dialect == "postgresql":
+        return f"CAST(NULLIF(TRIM({sql}), '') AS NUMERIC)"
+    # SQLite casts any text to 0, and a query has no way to raise an error but to call a function wrongly.
+    other = sql if keep_text else f"json('not a number: ' || {sql})"
+    number = f"CAST({sql} AS NUMERIC)"
+    return f"CASE WHEN {sql} = {number} THEN {number} WHEN TRIM({sql}) <> '' THEN {other} END"
+
+
+def float_sum(sql: str) -> str:
+    """SQLite's sum of floats, without the digits that adding makes unsure: 0.1 + 0.2 - 0.3 is 0."""
+    unsure = f"LENGTH(CAST(SUM(ABS({sql})) * COUNT(*) AS INTEGER))"
+    return f"ROUND(SUM({sql}), MAX(2, 15 - {unsure}))"

@@ -1,6 +1,5 @@
 """The one tool of a semantic layer. A model chooses what to count, and never writes SQL."""
 
-import asyncio
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 from functools import partial
@@ -9,6 +8,7 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from rapidfuzz import fuzz, process
 
+from trunkline.core.blocking import run_blocking
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Event, Json
@@ -17,11 +17,11 @@ from trunkline.core.tools import Context, Lookup, Option, Resolved, Tool, ToolRe
 from trunkline.models.local.model import CONTEXT
 from trunkline.semantic.access import check_role
 from trunkline.semantic.analyst import Analyst
-from trunkline.semantic.compiler import Condition, Operator, Query
 from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.periods import FORMS, find_period, this_moment
+from trunkline.semantic.query import NONE, Condition, Operator, Query
 from trunkline.semantic.shapes import Dimension, Metric
-from trunkline.semantic.vocabulary import Reading
+from trunkline.semantic.vocabulary import Reading, as_alternatives
 from trunkline.semantic.wording import as_text
 
 _NEAREST = 3
@@ -37,7 +37,8 @@ class _Filter(BaseModel):
     @classmethod
     def _spelt(cls, given: Any) -> Any:
         values = given if isinstance(given, list) else [given]
-        return [str(value).lower() if isinstance(value, bool) else value for value in values]
+        spelt = (NONE if value is None else value for value in values)
+        return [str(value).lower() if isinstance(value, bool) else value for value in spelt]
 
 
 class _Arguments(BaseModel):
@@ -71,13 +72,18 @@ def _schema(layer: Layer) -> Json:
     one_filter = {
         "dimension": {"type": "string", "description": "One of the names under `by`."},
         "operator": {"type": "string", "enum": ["is", "is not", ">", ">=", "<", "<="]},
-        "values": {"type": "array", "items": {"type": "string"}},
+        "values": {
+            "type": "array",
+            "items": {"type": "string"},
+            "description": f"Any of these. {NONE} is no value.",
+        },
     }
     properties = {
         "metrics": listed(list(spec.metrics), f"One or more.\n{described(spec.metrics)}"),
         "by": listed([*spec.dimensions, *GRAINS], f"What to group by.\n{described(spec.dimensions)}"),
         "filters": {
             "type": "array",
+            "description": "All must hold.",
             "items": {"type": "object", "properties": one_filter, "required": ["dimension", "values"]},
         },
         "period": {"type": "string", "description": f"Such as {FORMS}. Leave it out for all time."},
@@ -108,12 +114,13 @@ class QueryTool(Tool):
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         # Not by `Tool.roles`, which would hide the tool and leave the asker with no reason.
         check_role(self._layer, context.asker)
-        if isinstance(arguments, Resolved):
-            await asyncio.to_thread(self._check_all_was_read, arguments, context)
         analyst: Analyst = context.state
+        if isinstance(arguments, Resolved):
+            await run_blocking(analyst, self._check_all_was_read, arguments, context)
+            arguments = {**arguments, "filters": as_alternatives(arguments.get("filters") or [])}
         cited: list[Event] = []
         collecting = replace(context, emit=cited.append)  # events may be sent from the loop's thread only
-        report = await asyncio.to_thread(analyst.answer, self._query(arguments), collecting)
+        report = await run_blocking(analyst, analyst.answer, self._query(arguments), collecting)
         for event in cited:
             context.emit(event)
         shown = f"{report.figures}\n\n{report.basis}"
@@ -173,23 +180,18 @@ class QueryTool(Tool):
             by=list(
                 dict.fromkeys(_known(name, [*spec.dimensions, *GRAINS], "dimension") for name in arguments.by)
             ),
-            conditions=self._conditions(arguments.filters),
+            conditions=list(map(self._condition, arguments.filters)),
             start=period.start if period else None,
             end=period.end if period else None,
             top=arguments.top,
             lowest_first=arguments.lowest_first,
         )
 
-    def _conditions(self, filters: Sequence[_Filter]) -> list[Condition]:
-        """Two values for one dimension mean either of them."""
-        merged: dict[tuple[str, Operator], list[str]] = {}
-        for each in filters:
-            name = _known(each.dimension, self._layer.spec.dimensions, "dimension")
-            values = merged.setdefault((name, each.operator), [])
-            values += each.values
-            if len(values) > 1 and each.operator not in ("is", "is not"):
-                raise ToolError(f"Compare {name} {each.operator} one value only.")
-        return [Condition(name, operator, values) for (name, operator), values in merged.items()]
+    def _condition(self, given: _Filter) -> Condition:
+        name = _known(given.dimension, self._layer.spec.dimensions, "dimension")
+        if len(given.values) > 1 and given.operator not in ("is", "is not"):
+            raise ToolError(f"Compare {name} {given.operator} one value only.")
+        return Condition(name, given.operator, given.values)
 
 
 def _nearest(words: str, known: Collection[str]) -> str:

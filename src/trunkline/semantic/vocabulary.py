@@ -11,10 +11,12 @@ from dataclasses import dataclass
 from datetime import datetime
 from typing import Any
 
+from trunkline.core.events import Json
 from trunkline.models.local.words import NEGATION, WORD, stem, stems
 from trunkline.semantic.joins import fans_out
 from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.periods import find_period, number_in
+from trunkline.semantic.query import NONE
 
 _TOKEN = re.compile(rf"{WORD.pattern}|[,;%]")
 _JOINERS = {"and", "or", "by", "per", ",", ";"}
@@ -78,6 +80,17 @@ def _key(tokens: Sequence[_Token]) -> tuple[str, ...]:
     return tuple(sorted(token.key for token in tokens))
 
 
+def as_alternatives(filters: Sequence[Json]) -> list[Json]:
+    """Each value in a question is read as a filter of its own, but "north and south" means either of them."""
+    values: dict[tuple[str, str], list[Any]] = {}
+    for each in filters:
+        values.setdefault((each["dimension"], each["operator"]), []).extend(each["values"])
+    return [
+        {"dimension": name, "operator": operator, "values": listed}
+        for (name, operator), listed in values.items()
+    ]
+
+
 class Reading:
     def __init__(self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], now: datetime) -> None:
         """`values` holds those of each dimension that can be listed."""
@@ -116,6 +129,9 @@ class Reading:
         names = defaultdict(list)
         for parameter, name, text, value in spelt:
             tokens = list(_tokens(spoken(text)))
+            # An alias such as "best selling" holds a rank, and "worst selling" is the same metric.
+            if parameter == "metrics" and text != name and tokens[1:] and tokens[0].word in ("best", "worst"):
+                tokens = tokens[1:]
             names[_key(tokens)].append(
                 _Name(parameter, name, frozenset(token.word for token in tokens), value)
             )
@@ -182,7 +198,19 @@ class Reading:
             if operators.keys() & {name.name for name in names} and not self._is_grouping(places.start):
                 self._free -= set(places)  # as in "the west region"
             elif name := self._nearest(names):
-                self._take(places, "by", name.name)
+                self._read_dimension(places, name.name)
+
+    def _read_dimension(self, places: range, name: str) -> None:
+        """It groups the answer, except in "with no region" and "region is (none)"."""
+        before, after = places.start - 1, places.stop
+        if before in self._free and self._tokens[before].word in ("no", "without"):
+            places = range(before, places.stop)
+        elif after in self._free and self._tokens[after].word == "none":
+            places = range(places.start, after + 1)
+        else:
+            self._take(places, "by", name)
+            return
+        self._take(places, "filters", {"dimension": name, "operator": "is", "values": [NONE]})
 
     def _read_comparison(self) -> None:
         """Values that are compared get a row each."""

@@ -7,15 +7,14 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
-from sqlalchemy import make_url
-from sqlalchemy.exc import ArgumentError
-
 from trunkline.core.errors import ConfigError, TrunklineError
 from trunkline.core.extras import missing_extra
 from trunkline.core.tracing import mark_failed, span
+from trunkline.store.urls import parse_url, shown_url
 
 Row = tuple[Any, ...]
 
+_POSTGRES = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "client_encoding": "utf8"}
 _IS_UNIQUE = {
     "sqlite": """
         SELECT 1 FROM pragma_table_info($1) WHERE pk GROUP BY NULL HAVING COUNT(*) = 1 AND MAX(name) = $2
@@ -53,10 +52,9 @@ def quoted(*names: str) -> str:
 class Warehouse:
     def __init__(self, url: str, seconds: float) -> None:
         usage = "Write the semantic layer's database as sqlite:///shop.db or postgresql://USER@HOST/NAME."
-        try:
-            self._url = make_url(url)
-        except (ArgumentError, ValueError):
-            raise ConfigError(usage) from None
+        if not (parsed := parse_url(url)):
+            raise ConfigError(usage)
+        self._url = parsed
         backend = self._url.get_backend_name()
         self.dialect = "postgresql" if backend == "postgres" else backend
         if self.dialect not in _IS_UNIQUE or (self.dialect == "sqlite" and not self._url.database):
@@ -64,7 +62,7 @@ class Warehouse:
         self.seconds = seconds
 
     def __str__(self) -> str:
-        return str(self._url.set(query={}))
+        return shown_url(self._url)
 
     @contextmanager
     def connect(self) -> Iterator[Run]:
@@ -123,17 +121,19 @@ class Warehouse:
                 # Set for one transaction only, which a connection pooler cannot lose or pass on.
                 with connection.transaction(force_rollback=True):
                     connection.execute(f"SET LOCAL statement_timeout = {max(1, int(self.seconds * 1000))}")
-                    connection.execute("SET LOCAL TIME ZONE 'UTC'")
+                    connection.execute("SET LOCAL TIME ZONE 'UTC'; SET LOCAL extra_float_digits = 1")
                     return psycopg.RawCursor(connection).execute(sql, parameters).fetchall()
             except psycopg.Error as error:
                 kind = QueryTimedOut if isinstance(error, psycopg.errors.QueryCanceled) else QueryFailed
                 raise kind(error.diag.message_primary or str(error)) from None
 
-        url = self._url.set(drivername="postgresql").render_as_string(hide_password=False)
+        # Given one by one, since libpq and SQLAlchemy escape a URL differently.
+        options: dict[str, Any] = _POSTGRES | self._url.translate_connect_args(
+            username="user", database="dbname"
+        )
+        options |= {name: ",".join(values) for name, values in self._url.normalized_query.items()}
         try:
-            connection = psycopg.connect(
-                url, connect_timeout=5, tcp_user_timeout=10_000, prepare_threshold=None
-            )
+            connection = psycopg.connect(prepare_threshold=None, **options)
         except psycopg.Error as error:
             raise QueryFailed(str(error).splitlines()[0]) from None
         with closing(connection):

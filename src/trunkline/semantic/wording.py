@@ -6,16 +6,20 @@ from decimal import Decimal
 from typing import Any
 
 from trunkline.models.local.markdown import cell
-from trunkline.semantic.compiler import Condition, Query, Statement
-from trunkline.semantic.layer import GRAINS, Layer, spoken
+from trunkline.semantic.figures import figure
+from trunkline.semantic.layer import Layer, spoken
+from trunkline.semantic.query import Condition, Namesake, Query, Statement, label_of
 from trunkline.semantic.warehouse import Row
 
 SHOWN_ROWS = 50
+EMPTY_LEFT_OUT = "Groups with no rows are left out, since they would not all fit."
+MORE_AT_ZERO = "More groups than those shown are at zero."
+_NAMED_THINGS = 5
 
 
 def as_text(value: Any) -> str:
     """A value from the database, which Markdown and a terminal will show as it is."""
-    return cell("".join(letter if letter.isprintable() else " " for letter in str(value)[:200]))
+    return cell("".join(letter if letter.isprintable() else " " for letter in label_of(value)[:200]))
 
 
 def _title(name: str) -> str:
@@ -23,14 +27,9 @@ def _title(name: str) -> str:
 
 
 def _figure(value: Any, unit: str) -> str:
-    if not isinstance(value, int | float | Decimal):
-        return "no data" if value is None else as_text(value)
-    if unit == "%":
-        return f"{value:.1%}"
-    if len(unit) == 1 and not unit.isalpha():
-        return f"{'-' if value < 0 else ''}{unit}{abs(value):,.2f}"
-    digits = f"{value:.3g}" if 0 < abs(float(value)) < 1 else f"{Decimal(value):,.2f}".rstrip("0").rstrip(".")
-    return f"{digits} {unit}".strip()
+    if isinstance(value, int | float | Decimal):
+        return figure(value, unit)
+    return "no data" if value is None else as_text(value)
 
 
 def figures(layer: Layer, query: Query, rows: Sequence[Row]) -> str:
@@ -43,8 +42,7 @@ def figures(layer: Layer, query: Query, rows: Sequence[Row]) -> str:
         return "No rows match."
     table = [list(map(_title, (*query.by, *query.metrics))), ["---"] * groups + ["---:"] * len(units)]
     for row in rows[:SHOWN_ROWS]:
-        labels = ("(none)" if label is None else as_text(label) for label in row[:groups])
-        table.append([*labels, *map(_figure, row[groups:], units)])
+        table.append([*map(as_text, row[:groups]), *map(_figure, row[groups:], units)])
     return "\n".join(f"| {' | '.join(cells)} |" for cells in table)
 
 
@@ -54,7 +52,7 @@ def what_was_counted(layer: Layer, query: Query, statement: Statement) -> str:
     if query.by:
         clauses.append(f"by {' and '.join(map(spoken, query.by))}")
     if query.conditions:
-        clauses.append(f"where {' and '.join(map(_condition, query.conditions))}")
+        clauses.append(f"where {' and '.join(map(worded_condition, query.conditions))}")
     windowed = statement.windowed.issuperset(layer.parts_of(query.metrics))
     if not windowed:
         parts = (name for name in layer.parts_of(query.metrics) if name not in statement.windowed)
@@ -71,14 +69,29 @@ def what_was_counted(layer: Layer, query: Query, statement: Statement) -> str:
     if statement.windowed and (query.start or query.end or not windowed):
         names = " and ".join(map(spoken, sorted(statement.windowed)))
         sentences.append(f"That sets the period of {names}, which ends {_ending(statement.window_end)}.")
-    for attribute, value in statement.restrictions.items():
-        sentences.append(f"You see only the rows for your {spoken(attribute)}, {as_text(value)}.")
+    for attribute, values in statement.restrictions.items():
+        sentences.append(f"You see only the rows for your {spoken(attribute)}, {_listed(values)}.")
     return " ".join(sentences)
 
 
-def _condition(condition: Condition) -> str:
+def worded_condition(condition: Condition) -> str:
     values = " or ".join(map(as_text, condition.values))
     return f"{spoken(condition.dimension)} {condition.operator} {values}"
+
+
+def _listed(values: Sequence[Any]) -> str:
+    *others, last = map(as_text, values)
+    return f"{', '.join(others)} and {last}" if others else last
+
+
+def shared_label(dimension: str, things: Sequence[Namesake]) -> str:
+    named = _listed([*things[:_NAMED_THINGS], *(["others"] if len(things) > _NAMED_THINGS else [])])
+    return f"More than one {spoken(dimension)} has that name, and the filter takes them together: {named}."
+
+
+def unmatched_attribute(attribute: str, values: Sequence[str]) -> str:
+    problem = f"No row at all has your {spoken(attribute)}, {_listed(values)}, so nothing was counted."
+    return f"{problem} An admin should check how your account spells it."
 
 
 def _moment(moment: datetime) -> str:
@@ -109,6 +122,6 @@ def limitations(query: Query, statement: Statement, count: int, truncated: bool)
         notes.append(f"The first {SHOWN_ROWS} of {count:,} rows are shown; the rest are with the sources.")
     if statement.overlapping:
         names = " and ".join(map(spoken, statement.overlapping))
-        groups = " or ".join(spoken(name) for name in query.by if name not in GRAINS)
+        groups = " or ".join(spoken(name) for name in query.dimensions)
         notes.append(f"One of the {names} can fall under more than one {groups}, so the rows do not add up.")
     return notes

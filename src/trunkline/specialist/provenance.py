@@ -30,6 +30,7 @@ def cite(
     dialect: str | None = None,
     columns: Sequence[str] = (),
     rows: Iterable[Any] | None = None,
+    units: Mapping[str, str] | None = None,
     definitions: Mapping[str, str | tuple[str, str]] | None = None,
     freshness: Mapping[str, Freshness] | None = None,
     confidence: float | None = None,
@@ -47,6 +48,7 @@ def cite(
         dialect: Such as "sqlite" or "postgresql".
         columns: The result's column names. Rows that have keys need none.
         rows: The result, for the user to see and download.
+        units: For a column, a currency sign, "%" for a fraction, or a word. Charts show it.
         definitions: Each term's meaning, or its meaning and whose meaning that is.
         freshness: For a source, when it was refreshed and how old it may get (seconds or a timedelta).
         confidence: From 0 to 1.
@@ -62,7 +64,7 @@ def cite(
         "lineage": _lineage(_tables_in(sql, dialect), freshness or {}),
         "confidence": doubts,
         "governance": {"flags": list(flags)},
-        "result": None if rows is None else _result(columns, rows, truncated),
+        "result": None if rows is None else _result(columns, rows, units or {}, truncated),
     }
     context.emit(Source(DATA_CONTEXT, read_envelope(_plain(envelope))))
 
@@ -124,7 +126,7 @@ def _timestamp(moment: Moment | None) -> str | None:
     return parsed.replace(tzinfo=parsed.tzinfo or UTC).isoformat(timespec="seconds")
 
 
-def _result(columns: Sequence[str], rows: Iterable[Any], truncated: bool) -> Json:
+def _result(columns: Sequence[str], rows: Iterable[Any], units: Mapping[str, str], truncated: bool) -> Json:
     """As many rows as fit, since an envelope that is too large would be dropped with its caveats."""
     kept, room = [], _RESULT_BYTES
     for row in rows:
@@ -136,7 +138,8 @@ def _result(columns: Sequence[str], rows: Iterable[Any], truncated: bool) -> Jso
             truncated = True
             break
         kept.append(cells)
-    return {"columns": list(map(str, columns)), "rows": kept, "truncated": truncated}
+    listed = [units.get(name, "") for name in columns] if any(units.values()) else None
+    return {"columns": list(map(str, columns)), "units": listed, "rows": kept, "truncated": truncated}
 
 
 def _plain(value: Any) -> Any:

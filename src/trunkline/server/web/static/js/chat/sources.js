@@ -25,16 +25,16 @@ function allowedAge(seconds) {
 }
 
 /** One figure for each of a few different labels, in the first column, suits a chart. Dates in order suit a line. */
-function chartOf({ columns, rows }) {
+function chartOf({ columns, rows, units }) {
   const figures = [...columns.keys()].filter((at) => at > 0 && isNumeric(rows, at));
-  const labels = rows.map((row) => asText(row[0] ?? "None"));
+  const labels = rows.map((row) => asText(row[0] ?? "(none)"));
   const isTime = labels.every((label, at) => /^\d{4}(-[\dWQ]|$)/.test(label) && (!at || label > labels[at - 1]));
   const fits = rows.length > 1 && rows.length <= (isTime ? MAX_POINTS : MAX_BARS) && new Set(labels).size === rows.length;
   if (!fits || !figures.length) return null;
 
   const drawing = h("");
   const draw = (at) => {
-    const series = [{ name: columns[at], values: rows.map((row) => row[at]) }];
+    const series = [{ name: columns[at], values: rows.map((row) => row[at]), unit: units?.[at] }];
     fill(drawing, chart(`${columns[at]} by ${columns[0]}`, labels, series, isTime && rows.length > 3 ? "line" : "bars"));
   };
   draw(figures[0]);

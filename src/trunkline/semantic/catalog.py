@@ -1,0 +1,193 @@
+"""What a layer's expressions hold in its database, and their SQL with the numbers read rightly.
+
+It is filled once, at start-up. Left to themselves, databases compare numeric text by its letters, take other
+text for zero, drop the remainder of a division, and find no `real` equal to 0.15.
+"""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any, Literal
+
+from sqlglot import exp
+
+from trunkline.semantic.joins import Column
+from trunkline.semantic.layer import Layer
+from trunkline.semantic.sql import as_number, parse_expression, rendered, table_sql, tables_in
+from trunkline.semantic.warehouse import QueryFailed, Run
+
+Kind = Literal["integer", "decimal", "float", "numeric text", "text", "date", "time", "other", "unknown"]
+
+NUMBERS = ("integer", "decimal", "float")
+SAMPLE_ROWS = 200
+
+_POSTGRES_KINDS: dict[str, Kind] = {
+    "smallint": "integer",
+    "integer": "integer",
+    "bigint": "integer",
+    "numeric": "decimal",
+    "double precision": "float",
+    "date": "date",
+    "timestamp with time zone": "time",
+    "timestamp without time zone": "time",
+    "text": "text",
+    "character varying": "text",
+    "character": "text",
+}
+# Cast straight to NUMERIC, a real keeps only six digits.
+_EXACT = {"real": "CAST(CAST({} AS TEXT) AS NUMERIC)", "money": "CAST({} AS NUMERIC)"}
+_NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", re.I)
+_DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
+_ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
+
+
+@dataclass(frozen=True, slots=True)
+class Expression:
+    sql: str
+    """Safe to put beside any operator, and with every column's table named."""
+    tables: tuple[str, ...]
+    kind: Kind = "unknown"
+    type: str = ""
+    """PostgreSQL's name for its type."""
+
+
+class Catalog:
+    def __init__(self, layer: Layer, dialect: str) -> None:
+        self.layer = layer
+        self.dialect = dialect
+        self.unenforced: set[Column] = set()
+        """The keys whose uniqueness the database does not enforce."""
+        self.keys: dict[str, str] = {}
+        """For each dimension that labels things, the column that tells them apart."""
+        self.values: dict[str, Expression] = {}
+        """What each metric aggregates."""
+        self._expressions: dict[tuple[str, str], Expression] = {}
+        self._columns: dict[str, Expression] = {}
+
+    def expression(self, text: str, table: str) -> Expression:
+        return self._expressions[text, table]
+
+    def dimension(self, name: str) -> Expression:
+        dimension = self.layer.spec.dimensions[name]
+        return self.expression(dimension.sql or name, dimension.table)
+
+    def add_expression(self, run: Run, text: str, table: str) -> None:
+        if (text, table) not in self._expressions:
+            tree = parse_expression(text, table, self.dialect)
+            self._expressions[text, table] = self._read(run, tree, table)
+
+    def add_metric(self, run: Run, name: str) -> Expression:
+        metric = self.layer.spec.metrics[name]
+        table = metric.table or ""
+        tree = parse_expression(metric.sql or "", table, self.dialect)
+        if metric.aggregate == "count_distinct":
+            value = self._read(run, tree, table)
+        else:
+            self._widen(run, tree)
+            value = self._column(run, tree) if isinstance(tree, exp.Column) else self._read(run, tree, table)
+            value = self._aggregable(value, adds=metric.aggregate in ("sum", "average"))
+        self.values[name] = value
+        return value
+
+    def _aggregable(self, value: Expression, adds: bool) -> Expression:
+        if value.kind == "numeric text" or (adds and self.dialect == "sqlite" and value.kind not in NUMBERS):
+            kind: Kind = "float" if self.dialect == "sqlite" else "decimal"
+            return Expression(as_number(value.sql, self.dialect), value.tables, kind, "numeric")
+        if value.kind == "unknown":
+            return replace(value, sql=as_number(value.sql, self.dialect, keep_text=True))
+        if self.dialect == "sqlite" and value.kind not in NUMBERS:
+            return replace(value, sql=f"NULLIF({value.sql}, '')")
+        if adds and value.type == "double precision":
+            return Expression(f"CAST({value.sql} AS NUMERIC)", value.tables, "decimal", "numeric")
+        return value
+
+    def _widen(self, run: Run, tree: exp.Expr) -> None:
+        """Keep the remainder of a division, unless the result is cast, and let no product overflow."""
+        for division in list(tree.find_all(exp.Div)):
+            cast = division.find_ancestor(exp.Cast)
+            has_fraction = any(side.is_number and not side.is_int for side in division.iter_expressions())
+            if not has_fraction and not (cast and cast.to.is_type(*exp.DataType.INTEGER_TYPES)):
+                division.set("this", exp.Mul(this=division.this, expression=exp.Literal.number("1.0")))
+        for column in list(tree.find_all(exp.Column)) if self.dialect == "postgresql" else ():
+            if isinstance(column.parent, exp.Mul) and self._column(run, column).kind == "integer":
+                column.replace(exp.cast(column.copy(), "BIGINT"))
+
+    def _read(self, run: Run, tree: exp.Expr, table: str) -> Expression:
+        tables = tables_in(tree, table)
+        columns = [] if isinstance(tree, exp.Column) else list(tree.find_all(exp.Column))
+        exact = [(column, self._exact(run, column)) for column in columns]
+        for column, sql in exact:
+            column.replace(exp.var(sql))
+        return self._probe(run, rendered(tree, self.dialect), tables)
+
+    def _exact(self, run: Run, column: exp.Column) -> str:
+        """A column, as the expression around it should read it."""
+        if self.dialect == "postgresql":
+            return self._column(run, column).sql
+        sql = rendered(column, self.dialect)
+        if self._is_used_as_number(run, column) and self._column(run, column).kind == "numeric text":
+            return as_number(sql, self.dialect)
+        return sql
+
+    def _is_used_as_number(self, run: Run, column: exp.Column) -> bool:
+        operand: exp.Expr = column
+        while isinstance(operand.parent, exp.Paren | exp.Coalesce):
+            operand = operand.parent
+        if not isinstance(operand.parent, _ORDERING):
+            return isinstance(operand.parent, _ARITHMETIC)
+        return all(
+            self._column(run, other).kind in (*NUMBERS, "numeric text")
+            if isinstance(other, exp.Column)
+            else other.is_number or isinstance(other.unnest(), _ARITHMETIC)
+            for other in operand.parent.iter_expressions()
+            if other is not operand
+        )
+
+    def _column(self, run: Run, column: exp.Column) -> Expression:
+        sql = rendered(column, self.dialect)
+        if sql not in self._columns:
+            found = self._probe(run, sql, (column.table,))
+            # In SQLite, any row of a column of numbers can hold text, such as the '' of an imported file.
+            if self.dialect == "sqlite" and found.kind in (*NUMBERS, "unknown"):
+                source = table_sql(self.layer, column.table)
+                texts = _sample(run, f"SELECT {sql} FROM {source} WHERE typeof({sql}) = 'text'")
+                if texts:
+                    found = replace(found, kind="numeric text" if found.kind in NUMBERS else _kind_of(texts))
+            self._columns[sql] = found
+        return self._columns[sql]
+
+    def _probe(self, run: Run, sql: str, tables: tuple[str, ...]) -> Expression:
+        select = f"SELECT {sql} FROM {', '.join(table_sql(self.layer, name) for name in tables)}"
+        if self.dialect == "sqlite":
+            return Expression(sql, tables, _kind_of(_sample(run, select)))
+        # COALESCE gives the type that a domain is based on.
+        [(name,)] = run(f"SELECT CAST(pg_typeof(COALESCE(({select} LIMIT 0), NULL)) AS TEXT)")
+        if name in _EXACT:
+            return Expression(_EXACT[name].format(sql), tables, "decimal", "numeric")
+        kind = _POSTGRES_KINDS.get(name, "other")
+        if kind == "text" and _kind_of(_sample(run, select)) == "numeric text":
+            kind = "numeric text"
+        return Expression(sql, tables, kind, name)
+
+
+def _sample(run: Run, select: str) -> list[Any]:
+    """Empty if it cannot be had. A query that needs those rows will say why."""
+    with suppress(QueryFailed):
+        return [value for (value,) in run(f"{select} LIMIT {SAMPLE_ROWS}") if value is not None]
+    return []
+
+
+def _kind_of(values: Sequence[Any]) -> Kind:
+    filled = [value for value in values if str(value).strip()]
+    texts = [value for value in values if isinstance(value, str)]
+    if not filled:
+        return "unknown"
+    if not texts:
+        return "float" if any(isinstance(value, float) for value in filled) else "integer"
+    if 2 * sum(bool(_NUMBER.fullmatch(str(value))) for value in filled) >= len(filled):
+        return "numeric text"
+    if not all(_DATE.match(str(value)) for value in filled):
+        return "text"
+    return "date" if all(_DATE.fullmatch(value) for value in filled) else "time"

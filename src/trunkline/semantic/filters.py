@@ -1,0 +1,102 @@
+"""Reading a filter's values as the database holds them, and refusing filters that no row could pass."""
+
+import operator
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from datetime import date, timedelta
+from decimal import Decimal, InvalidOperation
+from itertools import product
+from typing import Any
+
+from trunkline.core.errors import ToolError
+from trunkline.semantic.catalog import NUMBERS, Kind
+from trunkline.semantic.layer import spoken
+from trunkline.semantic.query import NONE, Condition, Namesake, label_of
+from trunkline.semantic.wording import as_text, worded_condition
+
+_COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
+_TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}  # SQLite has no other true and false
+
+
+def _number(value: Any) -> Decimal | None:
+    with suppress(InvalidOperation):
+        if (number := Decimal(str(value))).is_finite() and abs(number.adjusted()) < 300:
+            return number
+    return None
+
+
+def is_spelt(known: Any, given: str) -> bool:
+    if isinstance(known, int) and given.casefold() in _TRUTH:
+        return known == _TRUTH[given.casefold()]
+    if isinstance(known, int | float | Decimal):
+        return _number(given) is not None and _number(+known) == _number(given)
+    return _folded(known) == _folded(given)
+
+
+def _folded(value: Any) -> str:
+    return spoken(label_of(value)).casefold().strip()
+
+
+def comparison(condition: Condition, kind: Kind) -> Condition:
+    """With a number as its value where one is needed, since SQLite ranks any text above any number."""
+    [given] = condition.values
+    name = spoken(condition.dimension)
+    number = _number(given)
+    if given == NONE or (number is None and kind in (*NUMBERS, "numeric text")):
+        raise ToolError(
+            f"I cannot compare {name} with “{as_text(given)}”. Write a plain number, such as 1200.5."
+        )
+    if number is None:
+        day = _day(given)
+        if kind == "time" and day and day < date.max and condition.operator in (">", "<="):
+            following = str(day + timedelta(days=1))  # the day itself lasts until then
+            return Condition(condition.dimension, ">=" if condition.operator == ">" else "<", [following])
+        return condition
+    if kind in ("text", "date", "time", "other"):
+        raise ToolError(
+            f"I cannot compare {name} with a number, since it holds none. Write a date as 2026-12-01."
+        )
+    is_whole = number == number.to_integral_value() and abs(number) < 2**63
+    return replace(condition, values=[int(number) if is_whole else float(number)])
+
+
+def check_consistent(conditions: Sequence[Condition]) -> None:
+    """All filters must hold, so a contradiction would give a zero that says nothing about the data."""
+    for name in dict.fromkeys(condition.dimension for condition in conditions):
+        own = [condition for condition in conditions if condition.dimension == name]
+        if not _can_all_hold(own):
+            filters = " and ".join(map(worded_condition, own))
+            raise ToolError(
+                f"These filters contradict each other, since all must hold: {filters}. "
+                "For either of several values, list them in one filter."
+            )
+
+
+def _can_all_hold(conditions: Sequence[Condition]) -> bool:
+    if candidates := [value for each in conditions if each.operator == "is" for value in each.values]:
+        return any(all(_passes(value, each) for each in conditions) for value in candidates)
+    lower = [each for each in conditions if each.operator in (">", ">=")]
+    upper = [each for each in conditions if each.operator in ("<", "<=")]
+    return all(
+        _passes(low.values[0], high) and _passes(high.values[0], low) for low, high in product(lower, upper)
+    )
+
+
+def _passes(value: Any, condition: Condition) -> bool:
+    label = value.label if isinstance(value, Namesake) else value
+    if condition.operator not in _COMPARE:
+        return (value in condition.values or label in condition.values) == (condition.operator == "is")
+    if label is None:
+        return False
+    for read in (_number, _day):
+        left, right = read(label), read(condition.values[0])
+        if left is not None and right is not None:
+            return bool(_COMPARE[condition.operator](left, right))
+    return True  # only the database knows how it orders other values
+
+
+def _day(value: Any) -> date | None:
+    with suppress(ValueError):
+        return date.fromisoformat(str(value))
+    return None
