@@ -58,7 +58,7 @@ class Values:
         if condition.operator not in ("is", "is not"):
             return comparison(condition, self._catalog.dimension(name).kind)
         known = self._known(name, condition.values, asker)
-        found = []
+        found: list[Any] = []
         for given in condition.values:
             matches = [value for value in known if is_spelt(value, given)] or self._namesake(
                 name, given, asker
