@@ -3,6 +3,7 @@
 import json
 import os
 import struct
+from functools import partial
 from zlib import crc32
 
 import pytest
@@ -13,6 +14,7 @@ from trunkline.loop.history import dump_messages, load_messages
 from trunkline.models.base import Message, ToolCall
 
 COAT = '{"product": "coat"}'
+serving = partial(model_server, responses=True)
 
 
 def sse(events):
@@ -156,7 +158,7 @@ def settings(provider, server, **more):
 
 async def test_a_call_its_result_and_the_answer_make_the_round_trip(provider, wire):
     heard = []
-    with model_server([wire(arguments=COAT), wire("Three.")]) as server:
+    with serving([wire(arguments=COAT), wire("Three.")]) as server:
         given = settings(provider, server, headers={"X-Team": "a"}, body={"team_budget": 3})
         first = await ask(given, on_text=heard.append)
         second = await ask(given, load_messages(dump_messages(answered(first))), on_text=heard.append)
@@ -175,7 +177,7 @@ async def test_a_call_its_result_and_the_answer_make_the_round_trip(provider, wi
 
 
 async def test_no_key_means_none_from_the_environment_either(provider, wire):
-    with model_server([wire("Three.")]) as server:
+    with serving([wire("Three.")]) as server:
         await ask(settings(provider, server, api_key="none"))
 
     assert "ambient" not in str(server.headers)
@@ -192,7 +194,7 @@ async def test_bedrock_signs_with_the_usual_aws_credentials():
 async def test_another_models_calls_are_accepted_and_its_private_fields_are_not_sent(provider, wire):
     made = Message("assistant", calls=[ToolCall("fn.stock:0", "stock", {})], extra={"x:y": {"a": "private"}})
     turn = [QUESTION, made, Message("tool", "3", call_id="fn.stock:0")]
-    with model_server([wire("Three.")]) as server:
+    with serving([wire("Three.")]) as server:
         await ask(settings(provider, server), [*turn, *turn, QUESTION], may_call=False)
 
     sent = json.dumps(server.requests[0])
@@ -200,7 +202,7 @@ async def test_another_models_calls_are_accepted_and_its_private_fields_are_not_
 
 
 async def test_broken_arguments_are_marked_and_never_sent_back(provider, wire):
-    with model_server([wire(arguments='{"product": "unfinis'), wire("Sorry.")]) as server:
+    with serving([wire(arguments='{"product": "unfinis'), wire("Sorry.")]) as server:
         reply = await ask(settings(provider, server))
         await ask(settings(provider, server), answered(reply))
 
@@ -208,7 +210,7 @@ async def test_broken_arguments_are_marked_and_never_sent_back(provider, wire):
 
 
 async def test_a_stream_that_ends_early_is_a_failure(provider, wire):
-    with model_server([wire("Thr", ends=False)]) as server:
+    with serving([wire("Thr", ends=False)]) as server:
         assert (await failure_of(settings(provider, server))).kind == "disconnected"
 
 
@@ -222,7 +224,7 @@ async def test_a_stream_that_ends_early_is_a_failure(provider, wire):
 )
 async def test_refusals_are_classified_and_only_we_retry(provider, status, said, kind, tries):
     refusal = whole({"message": said, "error": {"message": said}}, status, retry_after=0)
-    with model_server(lambda _: refusal) as server:
+    with serving(lambda _: refusal) as server:
         failure = await failure_of(settings(provider, server))
 
     assert (failure.kind, len(server.requests)) == (kind, tries)

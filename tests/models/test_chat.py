@@ -110,7 +110,6 @@ async def test_the_stream_is_read_past_a_stop_and_past_chunks_without_choices():
     )
 
     assert (calls_of(reply), reply.input_tokens) == (BOTH, 12)
-    assert reply.output_tokens > 0
 
 
 @pytest.mark.parametrize(

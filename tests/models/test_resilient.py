@@ -71,6 +71,6 @@ async def test_a_turn_that_cannot_fit_says_so():
 
 async def test_a_fallback_with_a_small_window_gets_less_history():
     with model_server([error(401), "Three."]) as server:
-        await ask(server.settings | {"fallbacks": [server.settings | {"window": 1200}]}, [*EARLIER, QUESTION])
+        await ask(server.settings | {"fallbacks": [server.settings | {"window": 2000}]}, [*EARLIER, QUESTION])
 
     assert [len(request["messages"]) for request in server.requests] == [10, 4]

@@ -38,8 +38,12 @@ def error(status, message="It went wrong.", **headers):
 
 
 class ModelServer(ThreadingHTTPServer):
-    def __init__(self, script):
+    def __init__(self, script, responses=False):
         super().__init__(("127.0.0.1", 0), _Handler)
+        self.has_responses = responses
+        self.pages = {}
+        """JSON by path, for what a server tells of itself. Such requests are listed only in `other_paths`."""
+        self.other_paths = []
         steps = None if callable(script) else iter(script)
         self.decide = script if steps is None else lambda _: next(steps)
         self.origin = f"http://127.0.0.1:{self.server_port}"
@@ -64,12 +68,21 @@ class ModelServer(ThreadingHTTPServer):
 
 
 class _Handler(BaseHTTPRequestHandler):
+    def do_GET(self):
+        self.server.other_paths.append(self.path)
+        page = self.server.pages.get(self.path.partition("?")[0])
+        self._send(error(404, "Not Found") if page is None else whole(page))
+
     def do_POST(self):
         body = json.loads(self.rfile.read(int(self.headers["Content-Length"])))
+        if self.path.startswith("/api/") or ("/responses" in self.path and not self.server.has_responses):
+            return self.do_GET()
         self.server.requests.append(body)
         self.server.headers.append({name.lower(): value for name, value in self.headers.items()})
         self.server.paths.append(self.path)
-        reply = self.server.reply_to(body)
+        return self._send(self.server.reply_to(body))
+
+    def _send(self, reply):
         self.send_response(reply.status)
         usual = {"Content-Type": reply.content_type, "Content-Length": len(reply.body), "Connection": "close"}
         for name, value in (usual | reply.headers).items():
@@ -82,12 +95,13 @@ class _Handler(BaseHTTPRequestHandler):
 
 
 @contextmanager
-def model_server(script):
+def model_server(script, responses=False):
     """`script` is a function from a request's body to a step, or a list of steps.
 
     A step is text, a list of `(tool name, arguments)` calls, or a `Raw` reply.
+    Unless `responses` is set, the server lacks the Responses API.
     """
-    with ModelServer(script) as server:
+    with ModelServer(script, responses) as server:
         threading.Thread(target=server.serve_forever, args=(0.01,), daemon=True).start()
         try:
             yield server

@@ -124,12 +124,6 @@ class Tool(ABC):
     sees_history: bool = False
     """The agent that it delegates to is shown the earlier conversation."""
 
-    @cached_property
-    def declaration(self) -> orjson.Fragment:
-        """Name, description and parameters, encoded once since every model request repeats them."""
-        declared = {"name": self.name, "description": self.description, "parameters": self.parameters}
-        return orjson.Fragment(orjson.dumps(declared))
-
     def allows(self, asker: Asker) -> bool:
         return not self.roles or asker.has_role(*self.roles)
 

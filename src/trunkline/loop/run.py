@@ -20,6 +20,7 @@ from trunkline.core.events import (
     Json,
     Outcome,
     Question,
+    Replace,
 )
 from trunkline.core.requests import Decision, Request, new_id
 from trunkline.core.settings import Settings
@@ -27,10 +28,14 @@ from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
 from trunkline.loop.approvals import Approvals, NoLongerPending
-from trunkline.loop.history import shortened, size_of, trimmed
+from trunkline.loop.history import trimmed
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.secrets import CallSecrets
-from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, Model, ModelReply, ModelRequest, ToolCall
+from trunkline.models.adaptive import ANSWER_TOKENS
+from trunkline.models.base import Message, Model, ModelReply, ModelRequest, ToolCall
+from trunkline.models.conversation import without_signed_reasoning
+from trunkline.models.tokens import estimate_request, shortened_to_tokens
+from trunkline.models.toolset import tools_tokens
 from trunkline.models.usage import counted_reply
 from trunkline.store.actions import Action
 
@@ -38,7 +43,6 @@ log = logging.getLogger(__name__)
 
 INTERRUPTED = "In an earlier turn this call was interrupted. Its outcome is unknown."
 MAX_REASON = 500
-_ANSWER_TOKENS = 512  # kept free in a model's window
 
 
 class TurnLimits(Settings):
@@ -126,7 +130,7 @@ class ToolLoop:
         for message in self._messages:
             if message.role == "tool":
                 continue
-            lasting.append(message)
+            lasting.append(without_signed_reasoning(message))
             for call in message.calls:
                 result = self._results.get(id(call), ToolResult(INTERRUPTED, failed=True))
                 lasting.append(self._as_message(call, result, result.later or result.text))
@@ -140,6 +144,7 @@ class ToolLoop:
         may_call = self._model_calls < max(1, limits.model_calls - 1) and self._calls < limits.tool_calls
         if self._model_calls >= limits.model_calls:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
+        await self._model.prepare()
         messages = trimmed(history, self._history_tokens()) + self._messages
         reply = await self._ask_model(
             ModelRequest(
@@ -163,16 +168,18 @@ class ToolLoop:
         return True
 
     def _history_tokens(self) -> int:
-        """Some servers cut a long prompt in silence, so it is fitted to the window here."""
-        if self._model.window is None:
+        window = self._model.window
+        if window is None:
             return self._limits.history_tokens
-        offered = sum(len(tool.description) + len(str(tool.parameters)) for tool in self._tools)
-        fixed = (len(self._instructions) + offered + size_of(self._messages)) // CHARACTERS_PER_TOKEN
-        return min(self._limits.history_tokens, self._model.window - fixed - _ANSWER_TOKENS)
+        fixed = estimate_request(ModelRequest(self._instructions, self._messages, (), self._context()))
+        return min(
+            self._limits.history_tokens, window - fixed - tools_tokens(self._tools, window) - ANSWER_TOKENS
+        )
 
     def _as_message(self, call: ToolCall, result: ToolResult, text: str) -> Message:
         tokens = min(self._limits.result_tokens, (self._model.window or 10**9) // 4)
-        text, extra = shortened(text, tokens * CHARACTERS_PER_TOKEN), {"asks": True} if result.asks else None
+        text = shortened_to_tokens(text, tokens)
+        extra = {"asks": True} if result.asks else None
         return Message("tool", text, call_id=call.id, value=result.value, failed=result.failed, extra=extra)
 
     async def _ask_model(self, request: ModelRequest) -> ModelReply:
@@ -188,7 +195,11 @@ class ToolLoop:
                 mark_failed(current, error.failure.kind)
                 raise
             self._tokens += reply.input_tokens + reply.output_tokens
+            if reply.replaces_text:
+                self.reply.emit(Replace(reply.message.text))
             if current:
+                current.set_attribute("gen_ai.provider.name", reply.provider or self._model.provider)
+                current.set_attribute("gen_ai.usage.cache_read.input_tokens", reply.cached_tokens)
                 current.set_attribute("gen_ai.response.model", reply.model or name)
                 current.set_attribute("gen_ai.usage.input_tokens", reply.input_tokens)
                 current.set_attribute("gen_ai.usage.output_tokens", reply.output_tokens)

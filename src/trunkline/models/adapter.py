@@ -1,39 +1,35 @@
-"""OpenAI Responses, Anthropic and Bedrock, through pydantic-ai's direct API. Imported on first use."""
+"""Anthropic and Bedrock, through pydantic-ai's direct API. Imported on first use."""
 
 import asyncio
-import re
 from collections.abc import Iterator
 
 from pydantic_ai import exceptions as errors
 from pydantic_ai import messages as ai
 from pydantic_ai import models
 from pydantic_ai.direct import model_request_stream
-from pydantic_ai.settings import ModelSettings
 from pydantic_ai.tools import ToolDefinition
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.models import failures
 from trunkline.models.arguments import read_call
-from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, Model, ModelReply, ModelRequest, OnText
+from trunkline.models.base import Message, ModelReply, OnText
+from trunkline.models.client import Client, Prompt
 from trunkline.models.providers import Endpoint
-from trunkline.models.resilient import estimated_tokens
-from trunkline.models.sdks import connect
+from trunkline.models.sdks import connect, request_settings
 from trunkline.net.http import Http
 from trunkline.net.transport import failure_behind
 
 
-class Adapter(Model):
-    """One try at one model."""
-
+class Adapter(Client):
     def __init__(self, endpoint: Endpoint, http: Http) -> None:
-        self.name, self.provider, self.window = endpoint.label, endpoint.provider, endpoint.window
-        self._endpoint, self._http = endpoint, http
-        self._connected: tuple[models.Model, ModelSettings] | None = None
+        self._endpoint = endpoint
+        self._http = http
+        self._model: models.Model | None = None
 
-    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
+    async def send(self, prompt: Prompt, on_text: OnText) -> ModelReply:
         try:
-            response, text = await self._stream(request, on_text)
+            response, text = await self._stream(prompt, on_text)
         except Failed:
             raise
         except Exception as error:
@@ -55,19 +51,18 @@ class Adapter(Model):
             # Signed reasoning must go back just as it came, beside the calls that it led to.
             kept = ai.ModelMessagesTypeAdapter.dump_json([response]).decode()
             message.extra = {self._endpoint.signature: {"response": kept}}
-        written = len(text) + sum(len(str(call.arguments)) for call in calls)
         return ModelReply(
             message,
-            self.name,
-            response.usage.input_tokens or estimated_tokens(request),
-            response.usage.output_tokens or -(-written // CHARACTERS_PER_TOKEN),
-            cut_off,
+            input_tokens=response.usage.input_tokens,
+            output_tokens=response.usage.output_tokens,
+            cached_tokens=response.usage.cache_read_tokens,
+            cut_off=cut_off,
         )
 
-    async def _stream(self, request: ModelRequest, on_text: OnText) -> tuple[ai.ModelResponse, str]:
+    async def _stream(self, prompt: Prompt, on_text: OnText) -> tuple[ai.ModelResponse, str]:
         # Loading an SDK is slow, and boto3 may read files or ask a server for its credentials.
-        self._connected = self._connected or await asyncio.to_thread(connect, self._endpoint, self._http)
-        model, settings = self._connected
+        self._model = self._model or await asyncio.to_thread(connect, self._endpoint, self._http)
+        settings = request_settings(self._endpoint, prompt.fields)
         tools = [
             ToolDefinition(
                 name=tool.name,
@@ -75,14 +70,14 @@ class Adapter(Model):
                 parameters_json_schema=tool.parameters,
                 strict=False,
             )
-            for tool in request.tools
+            for tool in prompt.tools
         ]
         pieces: list[str] = []
         size = 0
         async with model_request_stream(
-            model,
-            list(self._history(request)),
-            model_settings=settings if request.may_call or not tools else settings | {"tool_choice": "none"},
+            self._model,
+            list(self._history(prompt)),
+            model_settings=settings if prompt.may_call or not tools else settings | {"tool_choice": "none"},
             model_request_parameters=models.ModelRequestParameters(function_tools=tools),
             instrument=False,
         ) as stream:
@@ -98,39 +93,35 @@ class Adapter(Model):
                         on_text(text)
             return stream.get(), "".join(pieces)
 
-    def _history(self, request: ModelRequest) -> Iterator[ai.ModelMessage]:
+    def _history(self, prompt: Prompt) -> Iterator[ai.ModelMessage]:
         parts: list[ai.ModelRequestPart] = []
-        if request.instructions:
-            parts.append(ai.SystemPromptPart(request.instructions))
-        called: dict[str, ai.ToolCallPart] = {}
-        taken: set[str] = set()
-        for message in request.messages:
+        if prompt.instructions:
+            parts.append(ai.SystemPromptPart(prompt.instructions))
+        names: dict[str, str] = {}
+        for message in prompt.messages:
             if message.role == "user":
                 parts.append(ai.UserPromptPart(message.text))
             elif message.role == "tool":
-                call = called[message.call_id]
-                parts.append(ai.ToolReturnPart(call.tool_name, message.text, call.tool_call_id))
-            elif message.text.strip() or message.calls:
+                parts.append(ai.ToolReturnPart(names[message.call_id], message.text, message.call_id))
+            else:
                 if parts:
                     yield ai.ModelRequest(parts)
-                response, parts = self._response(message, taken), []
-                called = dict(zip((call.id for call in message.calls), response.tool_calls, strict=True))
-                yield response
+                parts = []
+                names = {call.id: call.name for call in message.calls}
+                yield self._response(message)
         yield ai.ModelRequest(parts)
 
-    def _response(self, message: Message, taken: set[str]) -> ai.ModelResponse:
+    def _response(self, message: Message) -> ai.ModelResponse:
         if kept := self._endpoint.own(message.extra).get("response"):
             [response] = ai.ModelMessagesTypeAdapter.validate_json(kept)
             assert isinstance(response, ai.ModelResponse)
             for part, call in zip(response.tool_calls, message.calls, strict=True):
+                part.tool_name = call.name
                 part.args = call.arguments
+                part.tool_call_id = call.id
             return response
-        parts: list[ai.ModelResponsePart] = [ai.TextPart(message.text)] if message.text.strip() else []
-        for call in message.calls:
-            # These APIs refuse ids that repeat or hold odd characters, which other models' ids may.
-            usable = call.id not in taken and re.fullmatch(r"[A-Za-z0-9_-]{1,64}", call.id)
-            taken.add(id := call.id if usable else f"call_{len(taken)}_renamed")
-            parts.append(ai.ToolCallPart(call.name, call.arguments, id))
+        parts: list[ai.ModelResponsePart] = [ai.TextPart(message.text)] if message.text else []
+        parts += [ai.ToolCallPart(call.name, call.arguments, call.id) for call in message.calls]
         return ai.ModelResponse(parts)
 
     def _failed(self, error: Exception) -> Failed:

@@ -8,8 +8,6 @@ from typing import Any, Literal
 from trunkline.core.events import Json
 from trunkline.core.tools import Context, Tool
 
-CHARACTERS_PER_TOKEN = 4
-
 OnText = Callable[[str], None]
 
 
@@ -67,15 +65,23 @@ class ModelReply:
     """The text is a question, and the task cannot go on without its answer."""
     cached_tokens: int = 0
     """The part of `input_tokens` that the provider read from its cache."""
+    provider: str = ""
+    """The provider of the model that answered."""
+    replaces_text: bool = False
+    """Text that was passed on turned out to be reasoning, so the message's text takes its place."""
 
 
 class Model(ABC):
     name: str
     provider = "trunkline"
-    """Whose API it speaks, for traces."""
+    """Its `gen_ai.provider.name`, for traces."""
     is_language_model = True
     window: int | None = None
     """How many tokens a request may hold, where that is known."""
+
+    async def prepare(self) -> None:
+        """Bring `window` up to date, where the server can tell it."""
+        return
 
     @abstractmethod
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:

@@ -8,14 +8,19 @@ import orjson
 from trunkline.core.events import Json
 from trunkline.core.requests import new_id
 from trunkline.models.arguments import read_call
-from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, ModelReply
-from trunkline.models.failures import MAX_REPLY_CHARACTERS, ended_early, refusal, too_long, unreadable
+from trunkline.models.base import Message, ModelReply
+from trunkline.models.failures import ended_early
 from trunkline.models.providers import Endpoint
+from trunkline.models.streaming import Assembly, token_count
 
 _CALL_FIELDS = frozenset(("id", "index", "type", "function"))
 _CUT_OFF = ("length", "model_length", "content_filter")
 _ABORTED = ("error", "abort", "insufficient_system_resource")
-_MAX_CALLS = 1024
+_CACHED_TOKENS = (
+    ("prompt_tokens_details", "cached_tokens"),
+    ("prompt_cache_hit_tokens",),
+    ("cached_tokens",),
+)
 
 
 @dataclass(slots=True)
@@ -27,42 +32,15 @@ class _Call:
     opaque: Json = field(default_factory=dict)
 
 
-class Assembly:
+class ChatAssembly(Assembly):
     def __init__(self, endpoint: Endpoint) -> None:
-        self._endpoint = endpoint
-        self._taken: list[str] = []
-        self._waiting: list[str] = []
+        super().__init__(endpoint)
         self._calls: list[_Call] = []
         self._thoughts: dict[str, list[Any]] = {}
         self._opaque: Json = {}
-        self._size = 0
-        self._usage: Json = {}
-        self.finish_reason: str | None = None
+        self._usage: object = None
 
-    @property
-    def is_trickling(self) -> bool:
-        """Whether this is an answer well under way, with neither its first words nor a call to wait for."""
-        return len(self._taken) > 1 and not self._calls and not self.finish_reason
-
-    def add(self, data: bytes) -> None:
-        """Take in one chunk, or a whole reply."""
-        try:
-            self._add(orjson.loads(data))
-        except (ValueError, TypeError, AttributeError, LookupError):
-            raise unreadable(self._endpoint.redact(data.decode(errors="replace"))[:200]) from None
-        if self._size > MAX_REPLY_CHARACTERS or len(self._calls) > _MAX_CALLS:
-            raise too_long()
-
-    def take_text(self) -> str:
-        """The text not yet taken. Blank lines that lead up to a tool call are no answer, so they wait."""
-        text = "".join(self._waiting)
-        if not text or (not self._taken and text.isspace()):
-            return ""
-        self._waiting.clear()
-        self._taken.append(text)
-        return text
-
-    def reply(self, request_size: int) -> ModelReply:
+    def reply(self) -> ModelReply:
         signature, cut_off = self._endpoint.signature, self.finish_reason in _CUT_OFF
         calls, ids = [], {""}
         for call in self._calls:
@@ -75,26 +53,23 @@ class Assembly:
         if calls:  # providers want reasoning back only beside the calls that it led to
             for name, pieces in self._thoughts.items():
                 opaque[name] = pieces if name == "reasoning_details" else "".join(pieces)
+        usage = self._usage
+        read = token_count(usage, "prompt_tokens")
+        # Gemini and Grok leave thinking out of completion_tokens, and count it only in the total.
+        rest = token_count(usage, "total_tokens") - read if read else 0
         return ModelReply(
             Message("assistant", "".join(self._taken), calls, extra={signature: opaque} if opaque else None),
-            self._endpoint.label,
-            self._tokens("prompt_tokens", request_size),
-            self._tokens("completion_tokens", self._size),
-            cut_off,
+            input_tokens=read,
+            output_tokens=max(token_count(usage, "completion_tokens"), rest),
+            cached_tokens=max(token_count(usage, *path) for path in _CACHED_TOKENS),
+            cut_off=cut_off,
         )
-
-    def _tokens(self, name: str, characters: int) -> int:
-        reported = self._usage.get(name)
-        return reported if type(reported) is int and reported > 0 else -(-characters // CHARACTERS_PER_TOKEN)
 
     def _add(self, chunk: Json) -> None:
         if chunk.get("error") or chunk.get("object") == "error":
-            error = chunk.get("error") or chunk
-            code = error.get("code") if isinstance(error, dict) else None
-            status = code if isinstance(code, int) and 400 <= code < 600 else None
-            raise refusal(self._endpoint, status, orjson.dumps(error).decode())
+            raise self._refusal(chunk.get("error") or chunk)
         if usage := chunk.get("usage"):
-            self._usage = dict(usage)
+            self._usage = usage
         for choice in chunk.get("choices") or ():
             if choice.get("index"):
                 continue
@@ -109,6 +84,7 @@ class Assembly:
                 if reason in _ABORTED:
                     raise ended_early(f"finish_reason: {reason}")
                 self.finish_reason = reason
+                self._usage = choice.get("usage") or self._usage  # where Kimi puts it
 
     def _add_delta(self, delta: Json) -> None:
         for name, value in delta.items():
@@ -162,6 +138,7 @@ class Assembly:
             if known and not name:
                 return known[-1]
         self._calls.append(_Call(id, index))
+        self._call_count += 1
         return self._calls[-1]
 
 

@@ -21,19 +21,39 @@ _NO_TOOLS = re.compile(r"does not support tools|enable-auto-tool-choice|requires
 _BUSY = re.compile(r"overloaded|rate.?limit|throttling|unavailable|server.?error|api_error|exhausted", re.I)
 
 
-def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: float | None = None) -> Failed:
+class Refusal(Failed):
+    """The server answered, but not with a reply. What it said may show what to change."""
+
+    def __init__(self, failure: Failure, status: int | None = None, said: str = "") -> None:
+        super().__init__(failure)
+        self.http_status = status
+        self.said = said
+
+    @property
+    def is_bad_request(self) -> bool:
+        return (
+            self.http_status in (400, 422)
+            and self.failure.kind == "rejected"
+            and not _NO_TOOLS.search(self.said)
+        )
+
+    def search(self, pattern: str) -> re.Match[str] | None:
+        return re.search(pattern, self.said, re.I)
+
+
+def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: float | None = None) -> Refusal:
     """`status` is None for an error in mid-stream. The server's own words go only to the operator."""
     code = f" (HTTP {status})" if status else ""
-    said = endpoint.redact(said)[:1000]
+    said = endpoint.redact(said)[:4000]
     if status == 401 or _BAD_KEY.search(said):
         # Providers quote parts of a wrong key, so even the operator's log gets none of this one.
-        return Failed(Failure("denied", f"the model's server refused the key{code}"))
+        return Refusal(Failure("denied", f"the model's server refused the key{code}"), 401, said)
     if status == 403:
         failure = Failure("denied", f"the model's server refused access{code}")
     elif status == 402 or _NO_CREDIT.search(said):
         failure = Failure("denied", f"the model's account is out of credit or quota{code}")
     elif status != 429 and (status == 413 or _CONTEXT_FULL.search(said)):
-        failure = Failure("context_full", "the model's context window is too small for this request")
+        failure = too_small(said).failure
     elif _NO_TOOLS.search(said):
         failure = Failure("rejected", "the model cannot call tools, or its server has them switched off")
     elif status in (408, 429, 503, 529) or (status is None and _BUSY.search(said)):
@@ -47,7 +67,12 @@ def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: floa
         failure = Failure("rejected", "the model's content filter refused the request")
     else:
         failure = Failure("rejected", f"the model's server refused the request{code}")
-    return Failed(replace(failure, detail=said))
+    return Refusal(replace(failure, detail=said[:1000]), status, said)
+
+
+def too_small(detail: str) -> Failed:
+    text = "the model's context window is too small for this request"
+    return Failed(Failure("context_full", text, detail=detail))
 
 
 def not_reached(failure: Failure) -> Failed:
@@ -64,9 +89,9 @@ def ended_early(detail: str = "") -> Failed:
     return Failed(Failure("disconnected", text, retryable=True, detail=detail))
 
 
-def unreadable(detail: str) -> Failed:
+def unreadable(detail: str) -> Refusal:
     text = "the model's server sent something that is not a model's reply; check its base_url"
-    return Failed(Failure("protocol", text, detail=detail))
+    return Refusal(Failure("protocol", text, detail=detail))
 
 
 def too_long() -> Failed:

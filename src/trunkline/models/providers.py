@@ -12,8 +12,32 @@ from trunkline.net.http import Access, origin_of
 Api = Literal["chat", "responses", "anthropic", "bedrock"]
 
 OLLAMA_PORT = 11434
-OLLAMA_WINDOW = 4096
+CHAT_PATH = "/chat/completions"
+RESPONSES_PATH = "/responses"
 _KEY_HEADERS = {"azure": "api-key", "anthropic": "x-api-key"}
+# The values of gen_ai.provider.name in OpenTelemetry's conventions, by short name and by domain.
+_VENDORS = {
+    "azure": "azure.ai.openai",
+    "bedrock": "aws.bedrock",
+    "gemini": "gcp.gemini",
+    "openai-responses": "openai",
+}
+_VENDOR_DOMAINS = {
+    "aiplatform.googleapis.com": "gcp.vertex_ai",
+    "anthropic.com": "anthropic",
+    "cohere.ai": "cohere",
+    "cohere.com": "cohere",
+    "deepseek.com": "deepseek",
+    "groq.com": "groq",
+    "kimi.com": "moonshot_ai",
+    "mistral.ai": "mistral_ai",
+    "moonshot.ai": "moonshot_ai",
+    "moonshot.cn": "moonshot_ai",
+    "openai.azure.com": "azure.ai.openai",
+    "perplexity.ai": "perplexity",
+    "services.ai.azure.com": "azure.ai.inference",
+    "x.ai": "x_ai",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -29,8 +53,8 @@ class Provider:
 _OPENAI = ("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
 
 PROVIDERS = {
-    "openai": Provider("chat", *_OPENAI, needs_key=True),
-    "azure": Provider("chat", "", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
+    "openai": Provider("responses", *_OPENAI, needs_key=True),
+    "azure": Provider("responses", "", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
     "ollama": Provider("chat", f"http://localhost:{OLLAMA_PORT}/v1", "OLLAMA_HOST"),
     "vllm": Provider("chat", "http://localhost:8000/v1", "", ("VLLM_API_KEY",), needs_name=False),
     "llamacpp": Provider("chat", "http://localhost:8080/v1", "", ("LLAMA_API_KEY",), needs_name=False),
@@ -68,6 +92,14 @@ class Endpoint:
         return self.name or self.provider
 
     @property
+    def vendor(self) -> str:
+        """Who serves the model. An unknown server goes by the API that it speaks."""
+        if self.provider not in ("", "openai"):
+            return _VENDORS.get(self.provider, self.provider)
+        host = "." + (urlsplit(self.url).hostname or "").replace("-aiplatform.", ".aiplatform.")
+        return next((name for end, name in _VENDOR_DOMAINS.items() if host.endswith(f".{end}")), "openai")
+
+    @property
     def signature(self) -> str:
         """Marks the opaque fields that this model sent, which no other model may be given."""
         return f"{self.provider}:{self.name}"
@@ -85,6 +117,12 @@ class Endpoint:
         elif self.key:
             headers["authorization"] = f"Bearer {self.key}"
         return headers | {name.lower(): value for name, value in self.headers.items()}
+
+    def url_of(self, path: str) -> str:
+        """A path under the base URL, which people also write with one API's path at its end."""
+        parts = urlsplit(self.url)
+        base = parts.path.rstrip("/").removesuffix(CHAT_PATH).removesuffix(RESPONSES_PATH)
+        return parts._replace(path=base + path).geturl()
 
     def own(self, extra: Json | None) -> Json:
         return extra.get(self.signature, {}) if extra else {}

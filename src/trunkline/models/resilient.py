@@ -1,14 +1,16 @@
-"""Getting a reply when the first try gives none: retries, a shorter history, then other models."""
+"""Getting a reply when the first try gives none: retries, then other models."""
 
 import asyncio
 import logging
 import random
+import time
 from collections.abc import Sequence
 from dataclasses import replace
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
-from trunkline.models.base import CHARACTERS_PER_TOKEN, Model, ModelReply, ModelRequest, OnText
+from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
+from trunkline.models.usage import count_lost_attempt
 
 log = logging.getLogger(__name__)
 
@@ -33,14 +35,22 @@ class Resilient(Model):
         """`choices` holds the models in order, each with its number of retries."""
         self._choices = choices
         first = choices[0][0]
-        self.name, self.provider, self.window = first.name, first.provider, first.window
+        self.name = first.name
+        self.provider = first.provider
+        self.window = first.window
+
+    async def prepare(self) -> None:
+        first = self._choices[0][0]
+        await first.prepare()
+        self.window = first.window
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         relay = _Relay(on_text)
         failures: list[Failure] = []
         for model, retries in self._choices:
+            has_fallback = model is not self._choices[-1][0]
             try:
-                return await _persist(model, retries, _fitted(request, model) if failures else request, relay)
+                return await _persist(model, retries, request, relay, has_fallback)
             except Failed as error:
                 if relay.began or len(self._choices) == 1:
                     raise
@@ -50,44 +60,24 @@ class Resilient(Model):
         raise Failed(replace(failures[0], text=text, retryable=any(each.retryable for each in failures)))
 
 
-async def _persist(model: Model, retries: int, request: ModelRequest, relay: _Relay) -> ModelReply:
+async def _persist(
+    model: Model, retries: int, request: ModelRequest, relay: _Relay, has_fallback: bool
+) -> ModelReply:
     tries = 0
     while True:
+        started = time.time()
         try:
             return await model.reply(request, relay)
         except Failed as error:
             failure = error.failure
             if relay.began:
                 raise
-            if failure.kind == "context_full" and (shorter := _without_older_turns(request)):
-                request = shorter
-                continue
             backoff = min(FIRST_PAUSE_SECONDS * 2**tries * random.uniform(0.5, 1), LONGEST_PAUSE_SECONDS)
             pause = backoff if failure.retry_after is None else failure.retry_after
-            if not failure.retryable or tries == retries or pause > LONGEST_PAUSE_SECONDS:
+            gives_up = not failure.retryable or tries == retries or pause > LONGEST_PAUSE_SECONDS
+            if has_fallback or not gives_up:
+                count_lost_attempt(model, request, failure, started)
+            if gives_up:
                 raise
         tries += 1
         await asyncio.sleep(pause)
-
-
-def _without_older_turns(request: ModelRequest) -> ModelRequest | None:
-    """The request less the older half of its earlier turns, or None if it has none."""
-    starts = [at for at, message in enumerate(request.messages) if message.role == "user"]
-    if len(starts) < 2:
-        return None
-    return replace(request, messages=request.messages[starts[len(starts) // 2] :])
-
-
-def _fitted(request: ModelRequest, fallback: Model) -> ModelRequest:
-    """The history was trimmed for the first model. A fallback may have less room, and cut in silence."""
-    while fallback.window and estimated_tokens(request) > fallback.window * 0.85:
-        if not (shorter := _without_older_turns(request)):
-            break
-        request = shorter
-    return request
-
-
-def estimated_tokens(request: ModelRequest) -> int:
-    said = sum(len(message.text) + len(str(message.calls)) for message in request.messages)
-    offered = sum(len(tool.description) + len(str(tool.parameters)) for tool in request.tools)
-    return (len(request.instructions) + said + offered) // CHARACTERS_PER_TOKEN

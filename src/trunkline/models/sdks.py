@@ -7,6 +7,7 @@ import httpx2
 from pydantic_ai.models import Model
 from pydantic_ai.settings import ModelSettings
 
+from trunkline.core.events import Json
 from trunkline.models.providers import Endpoint
 from trunkline.net.http import Http
 from trunkline.net.transport import GuardedTransport
@@ -16,50 +17,42 @@ _INFERENCE_FIELDS = ("max_tokens", "temperature", "top_p")
 _PROTOCOL_HEADERS = ("accept", "anthropic-beta", "anthropic-version")
 
 
-def connect(endpoint: Endpoint, http: Http) -> tuple[Model, ModelSettings]:
-    model: Model
+def connect(endpoint: Endpoint, http: Http) -> Model:
+    return _bedrock(endpoint) if endpoint.provider == "bedrock" else _anthropic(endpoint, http)
+
+
+def request_settings(endpoint: Endpoint, fields: Json) -> ModelSettings:
     settings: dict[str, Any]
     if endpoint.provider == "bedrock":
-        model, settings = _bedrock(endpoint)
-        return model, cast(ModelSettings, settings)
+        settings = {name: fields[name] for name in _INFERENCE_FIELDS if name in fields}
+        others = {name: value for name, value in fields.items() if name not in _INFERENCE_FIELDS}
+        settings["bedrock_additional_model_requests_fields"] = others
+        settings["extra_headers"] = {k: v for k, v in endpoint.request_headers.items() if k != "content-type"}
+    else:
+        settings = {"anthropic_cache_instructions": True, "extra_body": fields}
+    return cast(ModelSettings, settings)
+
+
+def _anthropic(endpoint: Endpoint, http: Http) -> Model:
+    from anthropic import AsyncAnthropic
+    from pydantic_ai.models.anthropic import AnthropicModel
+    from pydantic_ai.providers.anthropic import AnthropicProvider
 
     async def set_headers(request: httpx2.Request) -> None:
-        """The SDKs add keys and headers from the environment, whatever the address. Those are dropped."""
+        """The SDK adds keys and headers from the environment, whatever the address. Those are dropped."""
         kept = {name: value for name in _PROTOCOL_HEADERS if (value := request.headers.get(name))}
         request.headers = httpx2.Headers(kept | endpoint.request_headers)
 
-    options: dict[str, Any] = {
-        "base_url": endpoint.url,
-        "api_key": "replaced",
-        "max_retries": 0,
-        "http_client": httpx2.AsyncClient(
-            transport=GuardedTransport(http, endpoint.access, _MAX_STREAM_BYTES),
-            event_hooks={"request": [set_headers]},
-            trust_env=False,
-        ),
-    }
-    if endpoint.provider == "anthropic":
-        from anthropic import AsyncAnthropic
-        from pydantic_ai.models.anthropic import AnthropicModel
-        from pydantic_ai.providers.anthropic import AnthropicProvider
-
-        anthropic = AnthropicProvider(anthropic_client=AsyncAnthropic(**options))
-        model, settings = (
-            AnthropicModel(endpoint.name, provider=anthropic),
-            {"anthropic_cache_instructions": True},
-        )
-    else:
-        from openai import AsyncOpenAI
-        from pydantic_ai.models.openai import OpenAIResponsesModel
-        from pydantic_ai.providers.openai import OpenAIProvider
-
-        openai = OpenAIProvider(openai_client=AsyncOpenAI(**options))
-        # This API keeps conversations unless it is told not to.
-        model, settings = OpenAIResponsesModel(endpoint.name, provider=openai), {"openai_store": False}
-    return model, cast(ModelSettings, settings | {"extra_body": endpoint.body})
+    http_client = httpx2.AsyncClient(
+        transport=GuardedTransport(http, endpoint.access, _MAX_STREAM_BYTES),
+        event_hooks={"request": [set_headers]},
+        trust_env=False,
+    )
+    client = AsyncAnthropic(base_url=endpoint.url, api_key="replaced", max_retries=0, http_client=http_client)
+    return AnthropicModel(endpoint.name, provider=AnthropicProvider(anthropic_client=client))
 
 
-def _bedrock(endpoint: Endpoint) -> tuple[Model, dict[str, Any]]:
+def _bedrock(endpoint: Endpoint) -> Model:
     import boto3  # type: ignore[import-untyped]
     from botocore import UNSIGNED  # type: ignore[import-untyped]
     from botocore.config import Config  # type: ignore[import-untyped]
@@ -79,8 +72,4 @@ def _bedrock(endpoint: Endpoint) -> tuple[Model, dict[str, Any]]:
             signature_version=None if signed else UNSIGNED,
         ),
     )
-    fields = dict(endpoint.body)
-    settings: dict[str, Any] = {name: fields.pop(name) for name in _INFERENCE_FIELDS if name in fields}
-    settings["extra_headers"] = {k: v for k, v in endpoint.request_headers.items() if k != "content-type"}
-    settings["bedrock_additional_model_requests_fields"] = fields
-    return BedrockConverseModel(endpoint.name, provider=BedrockProvider(bedrock_client=client)), settings
+    return BedrockConverseModel(endpoint.name, provider=BedrockProvider(bedrock_client=client))

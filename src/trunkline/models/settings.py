@@ -9,10 +9,10 @@ from pydantic import Field, JsonValue, SecretStr, field_validator, model_validat
 from trunkline.core.errors import ConfigError
 from trunkline.core.extras import missing_extra
 from trunkline.core.settings import Settings, suggestion
+from trunkline.models.adaptive import AdaptiveModel
 from trunkline.models.base import Model
 from trunkline.models.chat import ChatCompletions
 from trunkline.models.providers import (
-    OLLAMA_WINDOW,
     PROVIDERS,
     Endpoint,
     checked_url,
@@ -21,9 +21,10 @@ from trunkline.models.providers import (
     recognise,
 )
 from trunkline.models.resilient import Resilient
+from trunkline.models.responses import Responses
 from trunkline.net.http import Http
 
-_ADAPTER_PACKAGES = {"responses": "openai", "anthropic": "anthropic", "bedrock": "boto3"}
+_ADAPTER_PACKAGES = {"anthropic": "anthropic", "bedrock": "boto3"}
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 
 
@@ -44,7 +45,8 @@ class ModelSettings(Settings):
     body: dict[str, JsonValue] = Field(default_factory=dict)
     """Fields to add to every request, such as `temperature`."""
     window: int | None = Field(None, ge=1024)
-    """Tokens that one request may hold. History and results are cut to fit. For Ollama, 4096 by default."""
+    """Tokens that one request may hold. History and results are cut to fit.
+    By default, what the server reports."""
     connect_timeout: float = Field(10, gt=0)
     """Seconds to wait for a connection."""
     idle_timeout: float = Field(120, gt=0)
@@ -84,7 +86,7 @@ class ModelSettings(Settings):
             raise ValueError("needs a provider or a base_url")
         if not self.name and self.provider and PROVIDERS[self.provider].needs_name:
             raise ValueError(f"needs the model's name, as in {self.provider}:NAME")
-        if taken := {"messages", "tools", "tool_choice"} & self.body.keys():
+        if taken := {"input", "messages", "tools", "tool_choice"} & self.body.keys():
             raise ValueError(f"body cannot set {min(taken)}, which differs with each request")
         return self
 
@@ -100,13 +102,16 @@ def _in_order(settings: ModelSettings) -> list[ModelSettings]:
 
 def _build_one(settings: ModelSettings, http: Http) -> Model:
     api = PROVIDERS[settings.provider].api if settings.provider else "chat"
-    if api == "chat":
-        return ChatCompletions(_endpoint(settings), http)
+    if api not in _ADAPTER_PACKAGES:
+        endpoint = _endpoint(settings)
+        chat = ChatCompletions(endpoint, http)
+        return AdaptiveModel(endpoint, http, {"chat": chat, "responses": Responses(endpoint, http)})
     if not (find_spec("pydantic_ai") and find_spec(_ADAPTER_PACKAGES[api])):
         raise missing_extra("providers", f"The {settings.provider} model")
     from trunkline.models.adapter import Adapter
 
-    return Adapter(_endpoint(settings), http)
+    endpoint = _endpoint(settings)
+    return AdaptiveModel(endpoint, http, {api: Adapter(endpoint, http)})
 
 
 def _endpoint(settings: ModelSettings) -> Endpoint:
@@ -130,7 +135,7 @@ def _endpoint(settings: ModelSettings) -> Endpoint:
         "" if key and key.lower() == "none" else key,
         headers,
         settings.body,
-        settings.window or (OLLAMA_WINDOW if provider == "ollama" else None),
+        settings.window,
         settings.connect_timeout,
         settings.idle_timeout,
     )

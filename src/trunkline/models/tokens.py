@@ -1,40 +1,67 @@
 """Estimating sizes in tokens, for text in any script, without a tokenizer."""
 
+import math
 import string
+from bisect import bisect_right
+from functools import lru_cache
 
 import orjson
 
+from trunkline.core.tools import Tool
 from trunkline.models.base import Message, ModelRequest
 
+CHARACTERS_PER_TOKEN_AT_MOST = 4
 _FRAMING_TOKENS = 8  # what a message, a call or a tool costs beyond its content
-_ALL_BUT_SYMBOLS = bytes(set(range(256)) - set(f"{string.digits}{string.punctuation}\n".encode()))
+# Quotation marks merge with their neighbours. From 0xE0 up, a byte starts a character such as 好 or 😀.
+_COSTLY = {*f"{string.digits}{string.punctuation}\n".replace('"', "").encode(), *range(0xE0, 0x100)}
+_CHEAP_BYTES = bytes(set(range(256)) - _COSTLY)
 
 
 def estimate_tokens(text: str) -> int:
-    """Four ASCII letters make a token. Digits and signs cost more, and so do characters of several bytes."""
+    return math.ceil(fractional_tokens(text))
+
+
+def fractional_tokens(text: str) -> float:
+    """An ASCII letter is 1/4 of a token, a Cyrillic one 1/2, a digit 3/4, and a Chinese character 5/4."""
     encoded = text.encode(errors="replace")
-    symbols = len(encoded.translate(None, _ALL_BUT_SYMBOLS))
-    continuation_bytes = len(encoded) - len(text)
-    quarters = len(text) + 2 * symbols + 2 * continuation_bytes
-    return (quarters + 3) // 4
+    return len(encoded) / 4 + len(encoded.translate(None, _CHEAP_BYTES)) / 2
+
+
+def estimate_json(value: object) -> int:
+    try:
+        return estimate_tokens(orjson.dumps(value).decode())
+    except orjson.JSONEncodeError:  # such as an integer over 64 bits in someone else's schema
+        return estimate_tokens(str(value))
 
 
 def estimate_message(message: Message) -> int:
     tokens = estimate_tokens(message.text) + _FRAMING_TOKENS
     for call in message.calls:
-        tokens += _estimate_json(call.arguments) + _FRAMING_TOKENS
+        tokens += estimate_json(call.arguments) + _FRAMING_TOKENS
     return tokens
+
+
+@lru_cache(maxsize=4096)
+def estimate_tool(tool: Tool) -> int:
+    return estimate_json([tool.name, tool.description, tool.parameters]) + _FRAMING_TOKENS
 
 
 def estimate_request(request: ModelRequest) -> int:
-    tokens = estimate_tokens(request.instructions) + sum(map(estimate_message, request.messages))
-    for tool in request.tools:
-        tokens += estimate_tokens(tool.description) + _estimate_json(tool.parameters) + _FRAMING_TOKENS
-    return tokens
+    said = sum(map(estimate_message, request.messages))
+    return estimate_tokens(request.instructions) + said + sum(map(estimate_tool, request.tools))
 
 
-def _estimate_json(value: object) -> int:
-    try:
-        return estimate_tokens(orjson.dumps(value).decode())
-    except orjson.JSONEncodeError:  # such as an integer over 64 bits in someone else's schema
-        return estimate_tokens(str(value))
+def first_tokens(text: str, tokens: float) -> str:
+    """The start of the text, as much of it as fits in that many tokens."""
+    start = text[: max(0, int(tokens * CHARACTERS_PER_TOKEN_AT_MOST))]
+    if fractional_tokens(start) <= tokens:
+        return start
+    length = bisect_right(range(1, len(start)), tokens, key=lambda length: fractional_tokens(start[:length]))
+    return start[:length]
+
+
+def shortened_to_tokens(text: str, tokens: int) -> str:
+    """The text, or its start and how much was left out."""
+    start = first_tokens(text, tokens)
+    left_out = len(text) - len(start)
+    return f"{start}\n[{left_out:,} more characters left out]" if left_out else text

@@ -14,8 +14,9 @@ from trunkline.hub.turns.jobs import Held, Verdict
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.offers import Offer, TurnOffers
 from trunkline.hub.turns.outcomes import outcome_at_agent, outcome_at_assistant
-from trunkline.loop.history import dump_messages, shortened
-from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, ToolCall
+from trunkline.loop.history import dump_messages
+from trunkline.models.base import Message, ToolCall
+from trunkline.models.tokens import shortened_to_tokens
 from trunkline.store import approvals, turns
 from trunkline.store.schema import encode
 
@@ -145,7 +146,7 @@ class Ending:
         if running.loop:
             return running.loop.transcript()
         messages = [Message("user", running.job.message or "(A task in the background has ended.)")]
-        limit = running.services.config.turns.result_tokens * CHARACTERS_PER_TOKEN
+        limit = running.services.config.turns.result_tokens
         for record in running.journal.calls:
             outcome, answer = record.outcome or "unknown", record.answer
             later = wording.for_model_later(
@@ -155,7 +156,7 @@ class Ending:
             extra = {"asks": True} if answer.question else None
             messages += [
                 Message("assistant", calls=[call]),
-                Message("tool", shortened(later, limit), call_id=call.id, extra=extra),
+                Message("tool", shortened_to_tokens(later, limit), call_id=call.id, extra=extra),
             ]
         if running.own_tools.calls or not running.journal.calls:
             messages.append(Message("assistant", self.turn.reply))

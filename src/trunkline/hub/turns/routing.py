@@ -9,14 +9,14 @@ from trunkline.core.requests import new_id
 from trunkline.core.tools import Tool
 from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
 from trunkline.hub.services import Services
-from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, describe, fleet_tools
+from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, fleet_tools
 from trunkline.hub.turns.delegator import unavailable
 from trunkline.hub.turns.jobs import Job
-from trunkline.models.base import CHARACTERS_PER_TOKEN, Message, ToolCall
+from trunkline.models.base import Message, ToolCall
+from trunkline.models.tokens import estimate_tool
 
 SHORTLIST = 16
 _ADDRESSED = re.compile(r"\s*@([\w.-]*\w)[\s,:]*")
-_TOOL_OVERHEAD = 500  # characters of a tool besides its description
 
 
 @dataclass(slots=True)
@@ -56,6 +56,7 @@ async def plan_turn(
             return straight_to(agent, job, rest or message)
 
     recent, waiting = _last_asked(roster, history)
+    await services.model.prepare()
     room = _room(services, roster)
     large = services.model.is_language_model and room < len(roster.automatic)
     named = roster.names.found_in(message) if large or len(roster.listed) > len(roster.automatic) else []
@@ -94,8 +95,8 @@ def _room(services: Services, roster: Roster) -> int:
     if window is None or not roster.automatic:
         return most
     sample = roster.automatic[:most]
-    average = sum(len(describe(agent)) + _TOOL_OVERHEAD for agent in sample) / len(sample)
-    return max(1, min(most, int(window * CHARACTERS_PER_TOKEN / 2 / average)))
+    average = sum(estimate_tool(agent_tool(agent)) for agent in sample) / len(sample)
+    return max(1, min(most, int(window / 2 / average)))
 
 
 def _last_asked(roster: Roster, history: Sequence[Message]) -> tuple[list[Listed], list[Listed]]:

@@ -28,7 +28,7 @@ from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.stored import StoredTurn
-from trunkline.models.base import CHARACTERS_PER_TOKEN
+from trunkline.models.tokens import CHARACTERS_PER_TOKEN_AT_MOST
 from trunkline.models.usage import on_model_use
 from trunkline.store import calls, threads, turns
 from trunkline.store.schema import encode
@@ -243,7 +243,7 @@ class Turns:
         self, connection: Connection, user: Asker, hold: turns.Hold, has_files: bool
     ) -> turns.Setting:
         # Stored messages are longer than what the model is sent of them.
-        characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN * 3 // 2
+        characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
         return turns.read_setting(connection, user, hold, has_files, characters)
 
     async def _repeated(self, job: Job, thread_id: str | None, turn_id: str) -> TurnStream | None:

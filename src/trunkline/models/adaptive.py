@@ -1,0 +1,150 @@
+"""One model at one server, which is sent each request in the form that it is known to accept."""
+
+import logging
+from collections.abc import Mapping
+from dataclasses import fields, replace
+
+from trunkline.core.errors import Failed
+from trunkline.core.text import well_formed
+from trunkline.models import failures
+from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
+from trunkline.models.client import Client, Prompt
+from trunkline.models.conversation import prepare_messages
+from trunkline.models.failures import Refusal
+from trunkline.models.fields import LENGTH_FIELDS, request_fields
+from trunkline.models.fitting import fitted, prompt_tokens
+from trunkline.models.providers import Api, Endpoint
+from trunkline.models.quirks import CHAT_ONLY_FIELDS, Quirks, known_quirks
+from trunkline.models.reading import ReplyReader
+from trunkline.models.remedies import Attempt, remedy_for
+from trunkline.models.toolset import Toolset
+from trunkline.models.windows import Window
+from trunkline.net.http import Http
+
+log = logging.getLogger(__name__)
+
+ANSWER_TOKENS = 512  # kept free in a model's window
+_MAX_ATTEMPTS = 20
+_ESTIMATE_MARGIN = 1.2
+
+
+class AdaptiveModel(Model):
+    """After a refusal it tries the remedy that the server's reason suggests, and remembers what worked."""
+
+    def __init__(self, endpoint: Endpoint, http: Http, clients: Mapping[Api, Client]) -> None:
+        self.name = endpoint.label
+        self.provider = endpoint.vendor
+        self._endpoint = endpoint
+        self._clients = clients
+        self._quirks = known_quirks(endpoint)
+        self._window = Window(endpoint, http)
+        self._warned_of_cuts = False
+        limits = [endpoint.body.get(name) for name in LENGTH_FIELDS]
+        self._answer_tokens = max([ANSWER_TOKENS, *(limit for limit in limits if isinstance(limit, int))])
+        self.window = self._window.tokens
+
+    async def prepare(self) -> None:
+        before = self._window.tokens
+        await self._window.refresh()
+        if self._window.tokens != before:
+            self._quirks = replace(self._quirks, window=None)
+            self.window = self._window.tokens
+
+    async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
+        await self.prepare()
+        known = self._quirks
+        attempt = Attempt(request, known)
+        refusals: list[Refusal] = []
+        while True:
+            attempt, toolset = self._fitted(attempt)
+            prompt = self._prompt(attempt, toolset)
+            reader = ReplyReader(request, toolset, on_text, attempt.quirks.starts_in_thought)
+            try:
+                reply = await self._clients[attempt.quirks.api].send(prompt, reader.feed)
+                break
+            except Refusal as refusal:
+                refusals.append(refusal)
+                may_retry = not reader.has_shown_text and len(refusals) < _MAX_ATTEMPTS
+                if not (changed := may_retry and remedy_for(attempt, prompt, refusal)):
+                    raise _with_every_reason(refusals) from None
+                attempt = changed
+        reply.cached_tokens = min(reply.cached_tokens, reply.input_tokens)
+        if reply.input_tokens and not self._warned_of_cuts:
+            self._watch_for_a_cut_prompt(reply.input_tokens, attempt.request)
+        reader.finish(reply)
+        if refusals:
+            self._learn(known, attempt.quirks, refusals)
+        if attempt.quirks.api == "responses" and self._quirks.responses_api != "works":
+            self._quirks = replace(self._quirks, responses_api="works")
+        if reader.started_in_thought != self._quirks.starts_in_thought and not reply.cut_off:
+            self._quirks = replace(self._quirks, starts_in_thought=reader.started_in_thought)
+        reply.model = self.name
+        reply.provider = self.provider
+        return reply
+
+    def _window_under(self, quirks: Quirks) -> int | None:
+        return min(filter(None, (self._window.tokens, quirks.window)), default=None)
+
+    def _fitted(self, attempt: Attempt) -> tuple[Attempt, Toolset]:
+        """Some servers cut a long prompt in silence, so it is fitted to the window here."""
+        window = self._window_under(attempt.quirks)
+        toolset = Toolset(attempt.request, attempt.quirks, window)
+        if window is None:
+            return attempt, toolset
+        room = window - toolset.tokens - min(self._answer_tokens, window // 4)
+        request = fitted(attempt.request, room)
+        size = prompt_tokens(request) + toolset.tokens
+        if self._window.is_binding and size > window * _ESTIMATE_MARGIN:
+            raise failures.too_small(f"The request has about {size:,} tokens, and the window {window:,}.")
+        return replace(attempt, request=request), toolset
+
+    def _prompt(self, attempt: Attempt, toolset: Toolset) -> Prompt:
+        request = attempt.request
+        quirks = attempt.quirks
+        # Without tool_choice, the only way to get an answer is to withhold the tools.
+        offers_tools = request.may_call or "tool_choice" not in quirks.refused_fields
+        tools = toolset.declarations if offers_tools else []
+        # Many servers enforce a format on the whole reply, which would rule out calls.
+        sends_format = not request.tools and "response_format" not in attempt.omitted_fields
+        sent = request_fields(self._endpoint, quirks, request.response_format if sends_format else None)
+        for name in attempt.omitted_fields - {"response_format"}:
+            sent.pop(name, None)
+        if not tools:
+            sent.pop("parallel_tool_calls", None)
+        messages = prepare_messages(request.messages, toolset, quirks)
+        return Prompt(well_formed(request.instructions), messages, tools, request.may_call, sent, quirks)
+
+    def _learn(self, known: Quirks, worked: Quirks, refusals: list[Refusal]) -> None:
+        # Only the differences are applied, since another turn may have learned something meanwhile.
+        names = [each.name for each in fields(Quirks)]
+        changes = {
+            name: getattr(worked, name) for name in names if getattr(worked, name) != getattr(known, name)
+        }
+        self._quirks = replace(self._quirks, **changes)
+        self.window = self._window_under(self._quirks)
+        unused = worked.refused_fields | (CHAT_ONLY_FIELDS if worked.api == "responses" else frozenset())
+        log.warning(
+            "The model %r answered a changed request, after refusing: %r. "
+            "Remembered: %s. Left out of its body setting: %s.",
+            self.name,
+            _with_every_reason(refusals).failure.detail,
+            ", ".join(changes) or "nothing",
+            ", ".join(sorted(unused & self._endpoint.body.keys())) or "nothing",
+        )
+
+    def _watch_for_a_cut_prompt(self, read: int, request: ModelRequest) -> None:
+        characters = len(request.instructions) + sum(len(message.text) for message in request.messages)
+        # No tokenizer packs more than about eight characters of ordinary text into a token.
+        if characters > 8192 and read < characters / 8:
+            self._warned_of_cuts = True
+            log.warning(
+                "The model %r read %d tokens of about %d, so its server may be cutting prompts. Raise its "
+                "context length (for Ollama, OLLAMA_CONTEXT_LENGTH), or set the model's window to match.",
+                *(self.name, read, prompt_tokens(request)),
+            )
+
+
+def _with_every_reason(refusals: list[Refusal]) -> Failed:
+    """The last refusal, with the earlier reasons too: the first may be the one that the operator can fix."""
+    reasons = dict.fromkeys(filter(None, (each.failure.detail for each in reversed(refusals))))
+    return Failed(replace(refusals[-1].failure, detail="\nBefore that: ".join(reasons)[:3000]))

@@ -1,0 +1,63 @@
+"""Making a request smaller, so that it fits a model's window."""
+
+from dataclasses import replace
+
+from trunkline.models.base import ModelRequest
+from trunkline.models.tokens import estimate_message, estimate_tokens, shortened_to_tokens
+
+_SHORTEST_RESULT_TOKENS = 100
+_CUT_NOTICE_TOKENS = 16
+
+
+def prompt_tokens(request: ModelRequest) -> int:
+    """The size of the request without its tools."""
+    return estimate_tokens(request.instructions) + sum(map(estimate_message, request.messages))
+
+
+def fitted(request: ModelRequest, tokens: int) -> ModelRequest:
+    """Drop the oldest turns, and then cut this turn's results. The user's message is never cut."""
+    excess = prompt_tokens(request) - tokens
+    kept = 0
+    for start in _turn_starts(request):
+        if excess <= 0:
+            break
+        excess -= sum(map(estimate_message, request.messages[kept:start]))
+        kept = start
+    if kept:
+        request = replace(request, messages=request.messages[kept:])
+    return _with_results_cut(request, excess) if excess > 0 else request
+
+
+def without_older_turns(request: ModelRequest) -> ModelRequest | None:
+    """The request less the older half of its earlier turns, or None if it has none."""
+    starts = _turn_starts(request)
+    if len(starts) < 2:
+        return None
+    return replace(request, messages=request.messages[starts[len(starts) // 2] :])
+
+
+def with_results_halved(request: ModelRequest) -> ModelRequest | None:
+    shorter = _with_results_cut(request, sum(map(estimate_message, request.tool_results)) // 2)
+    return shorter if prompt_tokens(shorter) < prompt_tokens(request) * 0.9 else None
+
+
+def _turn_starts(request: ModelRequest) -> list[int]:
+    return [at for at, message in enumerate(request.messages) if message.role == "user"]
+
+
+def _with_results_cut(request: ModelRequest, excess: int) -> ModelRequest:
+    """Short results stay whole, and the long ones share the rest of the room equally."""
+    sizes = sorted((estimate_tokens(result.text) for result in request.tool_results), reverse=True)
+    room = sum(sizes) - excess
+    while sizes and sizes[-1] <= room // len(sizes):
+        room -= sizes.pop()
+    if not sizes:
+        return request
+    share = max(room // len(sizes), _SHORTEST_RESULT_TOKENS)
+    messages = [
+        replace(message, text=shortened_to_tokens(message.text, share - _CUT_NOTICE_TOKENS))
+        if message.role == "tool" and estimate_tokens(message.text) > share
+        else message
+        for message in request.messages
+    ]
+    return replace(request, messages=messages)

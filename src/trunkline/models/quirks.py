@@ -1,0 +1,68 @@
+"""What one model's server needs beyond its protocol, as far as that is known beforehand."""
+
+import re
+from dataclasses import dataclass, replace
+from typing import Literal
+from urllib.parse import urlsplit
+
+from trunkline.models.providers import CHAT_PATH, PROVIDERS, Api, Endpoint
+
+ANY_CALL_ID = re.compile(r".+")
+PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
+SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
+CHAT_ONLY_FIELDS = frozenset(
+    ("frequency_penalty", "logit_bias", "logprobs", "n", "prediction", "presence_penalty", "seed", "stop")
+)
+
+
+@dataclass(frozen=True, slots=True)
+class Quirks:
+    api: Api = "chat"
+    responses_api: Literal["untried", "works", "failed", "absent"] = "untried"
+    window: int | None = None
+    """The window that the server named in a refusal."""
+    refused_fields: frozenset[str] = frozenset()
+    reasoning_off: bool = False
+    """The model takes tools only with `reasoning_effort: none`."""
+
+    max_tools: int = 128
+    max_description: int | None = None
+    simple_schemas: bool = False
+    plain_property_names: bool = False
+    schemaless_tools: frozenset[str] = frozenset()
+    """Tools whose schema the server refuses even when simplified. They take their arguments as JSON text."""
+
+    call_id: re.Pattern[str] = ANY_CALL_ID
+    alternating_roles: bool = False
+    one_call_per_message: bool = False
+    no_system_role: bool = False
+    no_null_content: bool = False
+    reasoning_content: Literal["optional", "required", "refused"] = "optional"
+    signed_calls: bool = False
+    starts_in_thought: bool = False
+    """The chat template opens the `<think>` tag itself, so a reply holds only the closing one."""
+
+
+def known_quirks(endpoint: Endpoint) -> Quirks:
+    quirks = Quirks(PROVIDERS[endpoint.provider].api if endpoint.provider else "chat")
+    match endpoint.provider:
+        case "openai" | "azure":
+            asks_for_chat = urlsplit(endpoint.url).path.rstrip("/").endswith(CHAT_PATH)
+            needs_chat = any(endpoint.body.get(name) is not None for name in CHAT_ONLY_FIELDS)
+            return Quirks("chat" if asks_for_chat or needs_chat else "responses", call_id=PLAIN_CALL_ID)
+        case "openai-responses":
+            return replace(quirks, responses_api="works", call_id=PLAIN_CALL_ID)
+        case "anthropic" | "bedrock":
+            return replace(quirks, call_id=PLAIN_CALL_ID, plain_property_names=True)
+        case "gemini":
+            return replace(quirks, simple_schemas=True, signed_calls=True)
+        case "llamacpp":
+            return replace(quirks, simple_schemas=True)
+        case "ollama":  # It ignores tool_choice and much of a schema, without saying so.
+            return replace(quirks, simple_schemas=True, refused_fields=frozenset({"tool_choice"}))
+    match endpoint.vendor:
+        case "deepseek" | "moonshot_ai":
+            return replace(quirks, reasoning_content="required")
+        case "mistral_ai":
+            return replace(quirks, call_id=SHORT_CALL_ID, alternating_roles=True)
+    return quirks

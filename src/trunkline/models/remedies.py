@@ -1,0 +1,232 @@
+"""What to change when a server refuses a request, judging by the reason that it gives.
+
+Each remedy looks at a refusal, and gives a changed attempt or None. A change to the quirks is remembered for
+the server once it has worked. A change to the request holds for that request only.
+"""
+
+import re
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any
+
+from trunkline.models.base import ModelRequest
+from trunkline.models.client import Prompt
+from trunkline.models.declarations import declare
+from trunkline.models.failures import Refusal
+from trunkline.models.fitting import with_results_halved, without_older_turns
+from trunkline.models.quirks import SHORT_CALL_ID, Quirks
+
+_SMALLEST_WINDOW = 512
+_HISTORY_LEFT_OUT = "Earlier messages could not be included. If you need them, say so."
+
+
+@dataclass(frozen=True, slots=True)
+class Attempt:
+    request: ModelRequest
+    quirks: Quirks
+    omitted_fields: frozenset[str] = frozenset()
+    before_guess: Quirks | None = None
+    """The quirks to go back to if a change that the server did not ask for turns out not to help."""
+
+    def learning(self, **quirks: Any) -> "Attempt":
+        return replace(self, quirks=replace(self.quirks, **quirks))
+
+
+Remedy = Callable[[Attempt, Prompt, Refusal], Attempt | None]
+
+
+def remedy_for(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """The next thing to try, or None if nothing is left that could help."""
+    if refusal.failure.kind == "context_full":
+        return _shorten(attempt, refusal)
+    if refusal.failure.kind == "busy":
+        return None
+    for remedy in _REMEDIES:
+        if (changed := remedy(attempt, prompt, refusal)) and changed != attempt:
+            return changed
+    return None
+
+
+def _when(words: str, **quirks: Any) -> Remedy:
+    """The remedy of taking on these quirks, for a refusal that has these words."""
+    return lambda attempt, _, refusal: attempt.learning(**quirks) if refusal.search(words) else None
+
+
+def _shorten(attempt: Attempt, refusal: Refusal) -> Attempt | None:
+    named = refusal.search(
+        r"(?:maximum context length (?:is|of)|available context size \(|context length is only|n_ctx\W+"
+        r"|tokens allowed \(|maximum model length (?:is|of)|tokens > )\s*(\d{3,9})"
+    )
+    if named and int(named[1]) >= _SMALLEST_WINDOW and int(named[1]) != attempt.quirks.window:
+        return attempt.learning(window=int(named[1]))
+    shorter = without_older_turns(attempt.request) or with_results_halved(attempt.request)
+    return replace(attempt, request=shorter) if shorter else None
+
+
+def _switch_to_responses(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    quirks = attempt.quirks
+    if quirks.api != "chat" or not refusal.search(r"v1/responses|\bResponses API"):
+        return None
+    if quirks.responses_api == "absent":
+        return attempt.learning(reasoning_off=True) if refusal.search("reasoning_effort") else None
+    # The server says that the API is there, so an earlier failure of it had another cause.
+    status = "works" if quirks.responses_api == "failed" else quirks.responses_api
+    return attempt.learning(api="responses", responses_api=status)
+
+
+def _switch_to_chat(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """A server that lacks the Responses API may say so with nearly any status."""
+    if attempt.quirks.api != "responses" or attempt.quirks.responses_api == "works":
+        return None
+    if refusal.http_status in (401, 402, 429) and not refusal.search("scope"):
+        return None
+    is_absent = refusal.http_status in (401, 403, 404, 405, 501)
+    return attempt.learning(api="chat", responses_api="absent" if is_absent else "failed")
+
+
+def _offer_fewer_tools(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    found = refusal.search(
+        r"\b(?:tools|function.?declarations)\W{0,6}"
+        r"(?:array too long|maximum number of items|must have at most)"
+        r"|too many (?:tools|functions)|(?:maximum|number|limit) (?:number )?(?:of )?(?:tools|functions)"
+        r"|(?:at most|maximum of|more than|up to) \d+ (?:tools|function)|tools limit"
+    )
+    if not found or len(prompt.tools) < 2:
+        return None
+    numbers = map(int, re.findall(r"\b\d{1,5}\b", refusal.said[found.start() :][:200]))
+    limit = next((number for number in numbers if 0 < number < len(prompt.tools)), len(prompt.tools) // 2)
+    return attempt.learning(max_tools=limit)
+
+
+def _cut_descriptions(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    found = refusal.search(
+        r"description\b.{0,120}?(?:maximum length|at most|equal to|exceeds?)\D{0,30}(\d{2,6})"
+    )
+    if found and any(len(tool.description) > int(found[1]) for tool in prompt.tools):
+        return attempt.learning(max_description=int(found[1]))
+    return None
+
+
+def _simplify_schemas(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """First simplify every schema. If that is not enough, do without those that the server names."""
+    about = r"schema|grammar|function.?declarations|\.parameters|tools(?:\[|\.)\d|unmarshal.{0,80}tools"
+    if not (prompt.tools and refusal.search(about)):
+        return None
+    if simpler := _with_simple_schemas(attempt):
+        return simpler
+    positions = re.findall(r"(?:declarations|tools)(?:\[|\.)(\d{1,5})(?!\d|\]\.function_)", refusal.said)
+    names = {prompt.tools[int(at)].name for at in positions if int(at) < len(prompt.tools)}
+    names.update(re.findall(r"(?:function|tool) \\?['\"`]([\w-]+)", refusal.said))
+    tools = attempt.request.tools
+    named = {tool.name for tool in tools if declare(tool, attempt.quirks).name in names}
+    # An agent's tool has our own schema, which is plain.
+    suspects = named or {tool.name for tool in tools if not tool.delegates}
+    return attempt.learning(schemaless_tools=attempt.quirks.schemaless_tools | suspects)
+
+
+def _with_simple_schemas(attempt: Attempt) -> Attempt | None:
+    simpler = attempt.learning(simple_schemas=True)
+    tools = attempt.request.tools
+    return (
+        simpler if any(declare(it, simpler.quirks) != declare(it, attempt.quirks) for it in tools) else None
+    )
+
+
+def _drop_stale_reasoning(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    if not refusal.search(r"signature|encrypted.content|\brs_\w|reasoning\W+(?:item|was provided)"):
+        return None
+    messages = [
+        replace(message, extra=None, calls=[replace(call, extra=None) for call in message.calls])
+        for message in attempt.request.messages
+    ]
+    return replace(attempt, request=replace(attempt.request, messages=messages))
+
+
+def _pause_thinking(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """With a thinking budget, Claude wants signed thinking before this turn's calls. Ours have none."""
+    if "thinking" in prompt.fields and refusal.search(r"Expected .thinking|start with a thinking block"):
+        return replace(attempt, omitted_fields=attempt.omitted_fields | {"thinking"})
+    return None
+
+
+def _drop_field(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """Only fields that tune a reply are given up. Any other may be there to guard data or cost."""
+    sent = {*prompt.fields, *(() if prompt.may_call else ("tool_choice",))}
+    refused = attempt.quirks.refused_fields
+    if refusal.search("encrypted content is not supported"):
+        return attempt.learning(refused_fields=refused | {"include"})
+    names = ["stream_options", "tool_choice"]
+    if refusal.search(_NOT_SUPPORTED):
+        names += _TUNING_FIELDS
+        if attempt.quirks.api == "chat" and not refused & {"max_tokens", "max_completion_tokens"}:
+            names += ["max_tokens", "max_completion_tokens"]  # Each takes the other's place.
+    patterns = [_FIELD_PATTERNS.get(name, rf"\b({name})\b") for name in names if name in sent]
+    found = refusal.search("|".join(patterns)) if patterns else None
+    return attempt.learning(refused_fields=refused | {found[found.lastindex or 0].lower()}) if found else None
+
+
+def _drop_response_format(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """The format is one caller's, and the prompt states it too."""
+    if attempt.request.response_format and not attempt.request.tools and refusal.is_bad_request:
+        return replace(attempt, omitted_fields=attempt.omitted_fields | {"response_format"})
+    return None
+
+
+def _guess(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """With no reason that we know, suspect what others wrote: first the schemas, then the earlier turns."""
+    if not refusal.is_bad_request:
+        return None
+    if not attempt.before_guess and (simpler := _with_simple_schemas(attempt)):
+        return replace(simpler, before_guess=attempt.quirks)
+    if not (shorter := without_older_turns(attempt.request)):
+        return None
+    if _HISTORY_LEFT_OUT not in shorter.instructions:
+        shorter.instructions += f"\n\n{_HISTORY_LEFT_OUT}"
+    return replace(attempt, request=shorter, quirks=attempt.before_guess or attempt.quirks)
+
+
+_NOT_SUPPORTED = (
+    r"not (?:be )?(?:support|permitted|allowed)|n't support|unsupported|unknown|unrecogni|deprecated"
+    r"|\bonly\b|cannot|extra_forbidden|must be verified"
+)
+_TUNING_FIELDS = [
+    *("temperature", "top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty", "logit_bias"),
+    *("logprobs", "top_logprobs", "seed", "parallel_tool_calls", "reasoning_effort", "verbosity"),
+    *("include", "reasoning", "stop", "stream"),
+]
+# These names are also plain words, so they count only in quotes.
+_FIELD_PATTERNS = {name: rf"['\"`]({name})[.'\"`\\]" for name in ("include", "reasoning", "stop", "stream")}
+
+_REMEDIES: list[Remedy] = [
+    _switch_to_responses,
+    _offer_fewer_tools,
+    _cut_descriptions,
+    _when(r"property keys should match", plain_property_names=True),
+    _when(
+        r"reasoning_content.{0,60}(?:missing|passed back|is required)|missing.{0,20}reasoning_content",
+        reasoning_content="required",
+    ),
+    _when(
+        r"reasoning_(?:content|details).{0,60}(?:unsupported|not (?:supported|permitted|allowed))"
+        r"|(?:unknown|unrecognized|unexpected|extra_forbidden).{0,100}reasoning_(?:content|details)",
+        reasoning_content="refused",
+    ),
+    _when(r"missing a .?thought.?signature", signed_calls=True),
+    _pause_thinking,
+    _when(r"(?:tool.?call|tool.?use|call).?ids?\b|tool_calls\W+\d+\W+id\b", call_id=SHORT_CALL_ID),
+    # Templates that want one of these mostly want the other, so one refusal teaches both.
+    _when(r"after role|roles must alternate|successive user", alternating_roles=True, call_id=SHORT_CALL_ID),
+    _when(r"single tool.?calls?|one tool.?call", one_call_per_message=True),
+    _when(
+        r"system (?:role|messages?|prompts?).{0,20}not (?:supported|allowed)|not support \W*system"
+        r"|developer instruction is not enabled",
+        no_system_role=True,
+    ),
+    _when(r"content\b.{0,60}\b(?:got null|not be null|valid string|be a string)", no_null_content=True),
+    _drop_field,
+    _drop_stale_reasoning,
+    _simplify_schemas,
+    _drop_response_format,
+    _switch_to_chat,
+    _guess,
+]

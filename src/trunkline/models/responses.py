@@ -1,0 +1,142 @@
+"""A client of OpenAI's Responses API, the only one in which its reasoning models take tools."""
+
+from collections.abc import Iterator
+
+import orjson
+
+from trunkline.core.events import Json
+from trunkline.core.requests import new_id
+from trunkline.models.arguments import read_call
+from trunkline.models.base import Message, ModelReply, OnText, ToolCall
+from trunkline.models.client import Client, Prompt
+from trunkline.models.failures import ended_early, unreadable
+from trunkline.models.providers import RESPONSES_PATH, Endpoint
+from trunkline.models.streaming import Assembly, Route, token_count
+from trunkline.net.http import Http
+
+_ENDINGS = ("response.completed", "response.incomplete", "response.failed")
+
+
+class Responses(Client):
+    def __init__(self, endpoint: Endpoint, http: Http) -> None:
+        self._endpoint = endpoint
+        self._route = Route(endpoint, http, RESPONSES_PATH)
+
+    async def send(self, prompt: Prompt, on_text: OnText) -> ModelReply:
+        body = {**prompt.fields, "input": [item for each in prompt.messages for item in self._items(each)]}
+        if prompt.instructions:
+            body["instructions"] = prompt.instructions
+        if prompt.tools:
+            body["tools"] = [tool.for_responses for tool in prompt.tools]
+            if not prompt.may_call:
+                body["tool_choice"] = "none"
+        return await self._route.post(body, _ResponseAssembly(self._endpoint), on_text)
+
+    def _items(self, message: Message) -> Iterator[Json]:
+        if message.role == "tool":
+            yield {"type": "function_call_output", "call_id": message.call_id, "output": message.text}
+            return
+        own = self._endpoint.own(message.extra)
+        calls = map(_call_item, message.calls)
+        if output := own.get("output"):
+            # Reasoning must go back in its place, with the very items that followed it.
+            yield from (item | next(calls) if item["type"] == "function_call" else item for item in output)
+            return
+        if message.text:
+            phase = {"phase": own["phase"]} if "phase" in own else {}
+            yield {"type": "message", "role": message.role, "content": message.text, **phase}
+        yield from calls
+
+
+def _call_item(call: ToolCall) -> Json:
+    arguments = orjson.dumps(call.arguments).decode()
+    return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
+
+
+class _ResponseAssembly(Assembly):
+    def __init__(self, endpoint: Endpoint) -> None:
+        super().__init__(endpoint)
+        self._items: dict[int, Json] = {}
+        self._arguments: dict[int, list[str]] = {}
+        self._speaking: int | None = None
+        self._usage: object = None
+
+    def reply(self) -> ModelReply:
+        if not self.finish_reason:
+            raise ended_early()
+        cut_off = self.finish_reason == "incomplete"
+        calls = []
+        for index, item in self._items.items():
+            if item["type"] == "function_call":
+                text = str(item.get("arguments") or "".join(self._arguments.get(index, ())))
+                id = str(item.get("call_id") or new_id())
+                was_cut = cut_off and item.get("status") != "completed"
+                calls.append(read_call(id, str(item.get("name") or "unnamed"), text, cut_off=was_cut))
+        output = list(self._items.values())
+        phases = [item["phase"] for item in output if item.get("phase")]
+        own: Json = {"phase": phases[-1]} if phases else {}
+        thoughts = [item for item in output if item["type"] == "reasoning"]
+        # Nothing is stored at the server, so reasoning that came without its content cannot go back.
+        if calls and thoughts and all(it.get("encrypted_content") or it.get("content") for it in thoughts):
+            own["output"] = output
+        extra = {self._endpoint.signature: own} if own else None
+        return ModelReply(
+            Message("assistant", "".join(self._taken), calls, extra=extra),
+            input_tokens=token_count(self._usage, "input_tokens"),
+            output_tokens=token_count(self._usage, "output_tokens"),
+            cached_tokens=token_count(self._usage, "input_tokens_details", "cached_tokens"),
+            cut_off=cut_off,
+        )
+
+    def _add(self, event: Json) -> None:
+        kind = event.get("type")
+        if kind == "response.output_text.delta" or kind == "response.refusal.delta":
+            self._say(event.get("output_index", 0), event["delta"])
+        elif kind == "response.function_call_arguments.delta":
+            self._arguments.setdefault(event["output_index"], []).append(_text(event["delta"]))
+            self._size += len(event["delta"])
+        elif kind == "response.output_item.added" or kind == "response.output_item.done":
+            self._keep(event.get("output_index", 0), event["item"])
+        elif kind in _ENDINGS:
+            self._end(event["response"], kind.removeprefix("response."))
+        elif kind == "error" or event.get("error"):
+            raise self._refusal(event.get("error") or event)
+        elif kind is None and "output" in event:
+            self._end(event, event.get("status") or "completed")
+        elif "choices" in event:
+            raise unreadable("The reply is in the format of Chat Completions.")
+
+    def _say(self, index: int, text: str) -> None:
+        if self._speaking not in (None, index):
+            self._waiting.append("\n\n")
+        self._speaking = index
+        self._waiting.append(_text(text))
+        self._size += len(text)
+
+    def _keep(self, index: int, item: Json) -> None:
+        if index not in self._items:
+            self._call_count += item["type"] == "function_call"
+        self._items[index] = item | {"type": item["type"]}
+        self._size += 100 + len(item.get("arguments") or "")
+
+    def _end(self, response: Json, status: str) -> None:
+        if status not in ("completed", "incomplete"):
+            raise self._refusal(response.get("error") or status)
+        if output := response.get("output"):
+            self._items.clear()
+            self._call_count = 0
+            for index, item in enumerate(output):
+                self._keep(index, item)
+        if self._speaking is None:
+            for index, item in self._items.items():
+                for part in item["content"] if item["type"] == "message" else ():
+                    self._say(index, part.get("text") or part.get("refusal") or "")
+        self._usage = response.get("usage")
+        self.finish_reason = status
+        self.is_done = True
+
+
+def _text(value: object) -> str:
+    if not isinstance(value, str):
+        raise TypeError
+    return value

@@ -1,0 +1,116 @@
+"""Asking a server how many tokens its model can take."""
+
+import asyncio
+import logging
+import math
+import re
+import time
+from contextlib import suppress
+from typing import Any
+from urllib.parse import quote
+
+import orjson
+
+from trunkline.core.errors import Failed
+from trunkline.core.events import Json
+from trunkline.models.providers import Endpoint
+from trunkline.net.http import Http
+
+log = logging.getLogger(__name__)
+
+OLLAMA_WINDOW = 4096
+_ASKED_PROVIDERS = ("", "llamacpp", "ollama", "vllm")
+_REFRESH_SECONDS = 300
+_TIMEOUT_SECONDS = 2
+_MAX_BYTES = 2**20
+
+
+class Window:
+    """The configured window, or else the one that the server reports. A server may restart with another."""
+
+    def __init__(self, endpoint: Endpoint, http: Http) -> None:
+        self._endpoint = endpoint
+        self._http = http
+        self._lock = asyncio.Lock()
+        self._is_ollama = endpoint.provider == "ollama"
+        self._known = endpoint.window
+        self._due = 0.0 if not endpoint.window and endpoint.provider in _ASKED_PROVIDERS else math.inf
+
+    @property
+    def tokens(self) -> int | None:
+        return self._known or (OLLAMA_WINDOW if self._is_ollama else None)
+
+    @property
+    def is_binding(self) -> bool:
+        """Whether a longer prompt must not be sent. Other servers refuse one themselves, and count better."""
+        return bool(self._endpoint.window or (self._is_ollama and self._known))
+
+    async def refresh(self) -> None:
+        if time.monotonic() < self._due:
+            return
+        async with self._lock:
+            if time.monotonic() >= self._due:
+                ask_again_soon = await self._ask()
+                self._due = 0.0 if ask_again_soon else time.monotonic() + _REFRESH_SECONDS
+
+    async def _ask(self) -> bool:
+        """Returns whether the server may soon know more: it is starting, or has yet to load the model."""
+        found = None
+        try:
+            # Whatever answers may be another kind of server, with replies of another shape.
+            with suppress(TimeoutError, ValueError, TypeError, AttributeError, LookupError):
+                async with asyncio.timeout(_TIMEOUT_SECONDS):
+                    found = await (self._from_ollama() if self._is_ollama else self._from_model_list())
+                    if found is None and self._is_ollama:
+                        return True
+        except Failed as error:
+            return error.failure.kind != "too_large" and error.failure.retryable
+        if type(found) is int and found > 0 and found != self._known:
+            log.info("The model %r has a window of %d tokens.", self._endpoint.label, found)
+            self._known = found
+        return False
+
+    async def _from_model_list(self) -> Any:
+        name = self._endpoint.name
+        listed = (await self._get(self._endpoint.url_of("/models"))).get("data") or []
+        models = [each for each in listed if each.get("id") == name] or listed
+        model = models[0] if len(models) == 1 else {}
+        if any(each.get("owned_by") == "library" for each in listed):
+            self._is_ollama = True
+            return await self._from_ollama()
+        if found := model.get("max_model_len") or (model.get("meta") or {}).get("n_ctx"):
+            return found
+        if self._endpoint.provider == "llamacpp" or model.get("owned_by") == "llamacpp":
+            properties = await self._get(f"{self._root}/props" + (f"?model={quote(name)}" if name else ""))
+            return properties["default_generation_settings"]["n_ctx"]
+        return None
+
+    async def _from_ollama(self) -> Any:
+        """The length that a model was trained for says nothing: Ollama loads it with what memory allows."""
+        name = self._endpoint.name
+        for model in (await self._get(f"{self._root}/api/ps")).get("models") or ():
+            is_ours = (model.get("name") or model.get("model")) in (name, f"{name}:latest")
+            if is_ours and model.get("context_length"):
+                return model["context_length"]
+        shown = await self._get(f"{self._root}/api/show", {"model": name})
+        if setting := re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.M):
+            return int(setting[1])
+        if shown.get("remote_host") or name.endswith((":cloud", "-cloud")):
+            return next(
+                (n for key, n in shown["model_info"].items() if key.endswith(".context_length")), None
+            )
+        return None
+
+    @property
+    def _root(self) -> str:
+        return self._endpoint.url_of("").partition("?")[0].removesuffix("/v1")
+
+    async def _get(self, url: str, query: Json | None = None) -> Any:
+        async with self._http.request(
+            "POST" if query else "GET",
+            url,
+            self._endpoint.access,
+            body=orjson.dumps(query) if query else None,
+            private_headers=self._endpoint.request_headers,
+        ) as response:
+            return orjson.loads(await response.read(_MAX_BYTES)) if response.status == 200 else {}
