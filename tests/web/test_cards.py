@@ -118,3 +118,26 @@ async def test_data_source_shows_where_figures_came_from_as_of_their_turn(visit,
         async with page.expect_download() as saving:
             await panel.get_by_role("link", name="CSV").click()
         assert '"east",0' in (await (await saving.value).path()).read_text("utf-8-sig")
+
+
+async def test_a_chart_shows_units_and_small_figures_and_keeps_days_apart(visit):
+    shares = [["west", 0.183, 0.0015], ["east", 0.9996, -1234.5]]
+    days = [[f"2026-03-{day:02}", 0.25] for day in (1, 2, 3, 11)]
+    results = [
+        {"columns": ["region", "rate", "cost"], "units": ["", "%", "$"], "rows": shares},
+        {"columns": ["day", "rate"], "units": ["", "%"], "rows": days},
+    ]
+    agent = FakeAgent("sales", ["Here.", *(Source(DATA_CONTEXT, {"result": result}) for result in results)])
+    async with chat(visit, agent) as page:
+        await ask(page, "@sales the rates?")
+        await button(page, "Data source").click()
+
+        async def attributes(selector, name):
+            await page.locator(selector).first.wait_for()
+            return [await each.get_attribute(name) for each in await page.locator(selector).all()]
+
+        assert await attributes(".chart-bar", "data-value") == ["18.3%", "99.96%"]
+        await page.get_by_label("Column to chart").select_option("cost")
+        assert await attributes(".chart-bar", "data-value") == ["$0.0015", "-$1,234.50"]
+        assert await attributes(".chart-lines circle", "cx") == ["0%", "10%", "20%", "100%"]
+        await expect(page.locator(".chart-lines text")).to_have_text(["0%", "10%", "20%", "30%"])

@@ -22,6 +22,7 @@ from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
 from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.mcp import McpServer
+from trunkline.store.urls import escaped
 
 Shape = TypeVar("Shape", bound=BaseModel)
 
@@ -138,7 +139,7 @@ class Config(Settings):
         scheme, _, name = self.database.partition(":///")
         if scheme != "sqlite" or name in ("", ":memory:"):
             return self.database
-        return f"sqlite:///{self.folder / Path(name).expanduser()}"
+        return f"sqlite:///{escaped(self.folder) / Path(name).expanduser()}"
 
 
 def load_config(path: Path | str | None = None, only: Sequence[str] = ()) -> Config:

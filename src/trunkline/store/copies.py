@@ -18,6 +18,7 @@ from trunkline.store.replicas import any_alive
 from trunkline.store.restores import void_unfinished, voiding_statements
 from trunkline.store.tables.threads import replicas
 from trunkline.store.upgrade import migrate, revisions, version_table, whole_schema
+from trunkline.store.urls import escaped
 
 BATCH_ROWS = 1000
 FILE_ROWS = 8  # of a table that holds whole files
@@ -33,7 +34,7 @@ def back_up(url: str, file: Path) -> None:
             if source.dialect.name == "sqlite":
                 _copy_pages(source, draft)
             else:
-                _copy_rows(source, make_engine(f"sqlite:///{draft}"))
+                _copy_rows(source, make_engine(f"sqlite:///{escaped(draft)}"))
             with closing(sqlite3.connect(draft)) as written:
                 with written:
                     written.execute("DELETE FROM replicas")
@@ -78,8 +79,8 @@ def restore_backup(file: Path, target_url: str) -> dict[str, int]:
                 saved.backup(written)
         except sqlite3.Error as error:
             raise ConfigError(f"Cannot read {file}: {error}.") from None
-        mark_restored(f"sqlite:///{draft}")
-        return copy_database(f"sqlite:///{draft}", target_url)
+        mark_restored(f"sqlite:///{escaped(draft)}")
+        return copy_database(f"sqlite:///{escaped(draft)}", target_url)
 
 
 def mark_restored(url: str) -> None:

@@ -4,13 +4,14 @@ from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
 
-from sqlalchemy import Engine, create_engine, event, make_url
-from sqlalchemy.exc import ArgumentError, DBAPIError
+from sqlalchemy import Engine, create_engine, event
+from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.extras import missing_extra
 from trunkline.store.postgres import detect_pooler
+from trunkline.store.urls import parse_url, shown_url
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection
@@ -34,10 +35,7 @@ _POSTGRES = {
 
 
 def make_engine(url: str) -> Engine:
-    try:
-        parsed = make_url(url)
-    except (ArgumentError, ValueError):
-        parsed = None
+    parsed = parse_url(url)
     if parsed and parsed.drivername == "sqlite":
         engine = create_engine(
             parsed, poolclass=NullPool, hide_parameters=True, paramstyle="named", connect_args={"timeout": 5}
@@ -69,8 +67,7 @@ def _prepare_sqlite(raw: Any, _: object) -> None:
 def unusable(engine: Engine, error: DBAPIError) -> ConfigError:
     """The database's own reason, and its URL without any password."""
     reason = str(error.orig).strip().splitlines()[0]
-    url = engine.url.set(drivername=engine.dialect.name).difference_update_query(["password"])
-    return ConfigError(f"Cannot use the database {url}: {reason}")
+    return ConfigError(f"Cannot use the database {shown_url(engine.url)}: {reason}")
 
 
 @asynccontextmanager

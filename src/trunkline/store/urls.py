@@ -1,6 +1,7 @@
 """Reading a database's URL whatever its password holds, and naming the database without it."""
 
 import re
+from pathlib import Path
 
 from sqlalchemy import URL, make_url
 from sqlalchemy.exc import ArgumentError
@@ -26,6 +27,11 @@ def parse_url(text: str) -> URL | None:
         return make_url(text)
     except (ArgumentError, ValueError):
         return None
+
+
+def escaped(path: Path) -> Path:
+    """A path as it has to be written after `sqlite:///`."""
+    return Path(str(path).replace("%", "%25").replace("?", "%3F"))
 
 
 def shown_url(url: URL) -> str:

@@ -14,7 +14,7 @@ app.add_typer(users, name="users")
 
 AttributesOption = Annotated[
     list[str] | None,
-    typer.Option("--attribute", metavar="NAME=VALUE", help="Such as region=west. Repeat it for more."),
+    typer.Option("--attribute", metavar="NAME=VALUE", help="Such as region=west. Repeat a name for a list."),
 ]
 
 

@@ -19,7 +19,8 @@ from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.health import Health
-from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets, hidden
+from trunkline.hub.fleet.masking import hidden
+from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
 from trunkline.net.credentials import build_credential

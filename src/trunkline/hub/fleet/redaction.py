@@ -13,8 +13,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.events import Accepted, Data, Failure, FileLink, Json, Progress, Replace, Text
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
-from trunkline.hub.fleet.masking import LONG_SECRET, MASK, MaskedStream, spellings
-from trunkline.hub.fleet.masking import hidden as hidden
+from trunkline.hub.fleet.masking import LONG_SECRET, MASK, MaskedStream, hidden, spellings
 from trunkline.net.http import Credential, Proof
 from trunkline.remote.agent import RemoteAgent
 
