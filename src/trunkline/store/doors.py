@@ -1,7 +1,6 @@
 """Queries for the front doors."""
 
 import time
-from collections.abc import Sequence
 from functools import cache
 from importlib import import_module
 from typing import Any, NamedTuple
@@ -103,13 +102,6 @@ def file_with_thread(connection: Connection, file_id: str) -> tuple[File, str] |
     """Whoever's it is. The caller must check the right to it."""
     row = connection.execute(select(files).where(files.c.id == file_id)).first()
     return (File(row.name, row.media_type, row.content, row.id), row.thread_id) if row else None
-
-
-def waiting_in_thread(connection: Connection, thread_id: str) -> Sequence[str]:
-    """The `approval` events that nobody has decided yet."""
-    waiting = (approvals.c.state == "pending") & (approvals.c.expires > time.time())
-    query = select(approvals.c.shown).where(approvals.c.thread_id == thread_id, waiting)
-    return connection.scalars(query.order_by(approvals.c.expires)).all()
 
 
 def thread_of_approval(connection: Connection, approval_id: str) -> str | None:
