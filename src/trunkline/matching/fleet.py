@@ -11,7 +11,14 @@ from trunkline.core.cards import Skill
 from trunkline.matching.clauses import clauses
 from trunkline.matching.corpus import Corpus
 from trunkline.matching.decisions import LEXICAL, SEMANTIC, Judge, Reading
-from trunkline.matching.language import Dictionary, is_english, is_foreign, keywords
+from trunkline.matching.language import (
+    LIKELY_ENGLISH,
+    Dictionary,
+    englishness,
+    is_english,
+    is_foreign,
+    keywords,
+)
 from trunkline.matching.lexical import LexicalScorer
 from trunkline.matching.semantic import SemanticScorer
 from trunkline.matching.text import singulars, texts_of, words
@@ -140,7 +147,8 @@ class Fleet:
         return self.judge(semantic, message, familiar=False).choose(message, None)
 
     def certain(self, semantic: SemanticScorer, message: str) -> int | None:
-        if not self.is_familiar(semantic, message):
+        is_clear = englishness(message, _dictionary(semantic)) >= LIKELY_ENGLISH
+        if not (is_clear or semantic.meanings.multilingual):
             return None
         return self.judge(semantic, message, familiar=True).certain(message)
 

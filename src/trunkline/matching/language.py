@@ -12,6 +12,7 @@ Dictionary = Callable[[str], bool] | None
 """Tells whether a word in lower case is an English one. There is none without an embedding model."""
 
 CLEARLY_ENGLISH = 3.0
+LIKELY_ENGLISH = 1.0
 CLEARLY_FOREIGN = -2.0
 _STEM = 5
 
@@ -42,7 +43,7 @@ def _weight(word: str, is_name: bool, dictionary: Dictionary) -> float:
     if lower in AMBIGUOUS:
         return 0.4
     if not _LATIN.match(lower):
-        return -1.5
+        return -0.6 if _UNSPACED.match(lower) else -1.5
     if folded(word) in FOREIGN_GRAMMAR:
         return -0.5 if is_name else -2.0
     forms = {lower, _ENDING.sub("", lower)}
@@ -57,7 +58,10 @@ def _weight(word: str, is_name: bool, dictionary: Dictionary) -> float:
 
 def englishness(text: str, dictionary: Dictionary) -> float:
     """Above zero for English, below it for other languages, and zero for a text with no words."""
-    return sum(_weight(word, at > 0 and word.istitle(), dictionary) for at, word in enumerate(_prose(text)))
+    said = _prose(text)
+    # A capital at the start of a sentence says nothing, unless the whole text is a name.
+    first_name = 0 if len(said) > 1 and all(map(str.istitle, said)) else 1
+    return sum(_weight(word, at >= first_name and word.istitle(), dictionary) for at, word in enumerate(said))
 
 
 def is_english(text: str, dictionary: Dictionary) -> bool:

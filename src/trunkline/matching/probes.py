@@ -6,7 +6,7 @@ from trunkline.matching.encoder import Encoder
 LEAD = 0.2
 
 # A question, the same in other words, and another question in nearly the same words.
-_PROBES = (
+PROBES = (
     ("Wie viel kostet das Auto?", "Welchen Preis hat der Wagen?", "Wie viel wiegt das Kind?"),
     ("Combien coûte la voiture ?", "Quel est le prix du véhicule ?", "Combien pèse la fille ?"),
     ("¿Cuánto cuesta el coche?", "¿Qué precio tiene este vehículo?", "¿Cuánto pesa el niño?"),
@@ -18,7 +18,7 @@ _PROBES = (
 
 def is_multilingual(encoder: Encoder) -> bool:
     """A model that does not know a language goes by its spelling, and so prefers the wrong question."""
-    for texts in _PROBES:
+    for texts in PROBES:
         asked, same, other = (encoder.encode(text).vector for text in texts)
         if asked @ same > asked @ other + LEAD:
             return True

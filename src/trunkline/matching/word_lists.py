@@ -48,5 +48,7 @@ FOREIGN_GRAMMAR = vocabulary(
     dan dari dengan ingin ke mana saya tidak tolong untuk yang ang ko mga ng hai hain ka ki kya
     mera meri mujhe где для как какая какие какои когда меня мне мое мои моя можно мою моего
     пожалуиста сколько 어디 언제 어떻 어때 무엇 얼마 싶어 있나 있어 주세 알려 хочу что это
+    मेरा मेरी मेरे मुझे क्या कहाँ कितना कितने हैं
+    اين كيف متى اريد ماذا هذا هذه على الى
     """
 )
