@@ -14,6 +14,8 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from tests.support.model_server import delta, stream
 from tests.support.servers import free_port, serve_routes, until
+from trunkline import Text
+from trunkline.core.askers import LOCAL_USER
 
 SECRET = {"TRUNKLINE_SECRET_KEY": "a sample key that is long enough"}
 NO_MODEL = {"base_url": f"http://127.0.0.1:{free_port()}/v1", "name": "unused", "api_key": "none"}
@@ -102,6 +104,17 @@ async def scrape(http):
     """Each sample's value, by its name and its sorted labels."""
     families = text_string_to_metric_families((await http.get("/metrics")).raise_for_status().text)
     return {(it.name, tuple(sorted(it.labels.items()))): it.value for each in families for it in each.samples}
+
+
+async def read_stop_and_queue(one, two):
+    """The agent `orders` has to say "So far" and hang, and then to say "Next."."""
+    first = await one.submit("@orders go")
+    async for event in await two.turns.attach(LOCAL_USER, first.turn_id):
+        if event == Text("So far"):
+            queued = await two.submit("@orders more", thread_id=first.thread_id)
+            await two.turns.stop(LOCAL_USER, first.thread_id, first.turn_id)
+
+    assert (event.outcome, (await queued.result()).reply) == ("stopped", "Next.")
 
 
 async def events(response):

@@ -7,12 +7,12 @@ import psycopg
 import pytest
 from sqlalchemy import text
 
-from tests.production.stage import NO_MODEL
+from tests.production.stage import NO_MODEL, read_stop_and_queue
 from tests.semantic.library import Library, rows
 from tests.support.databases import pgbouncer
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
-from trunkline import ConfigError, Hub, Text
+from trunkline import ConfigError, Hub
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import Unavailable
 from trunkline.store.copies import back_up, copy_database
@@ -76,13 +76,7 @@ async def test_reading_stopping_and_queueing_across_replicas_in_transaction_mode
     agent = FakeAgent("orders", ["So far", asyncio.Event()], "Next.")
     with pgbouncer(postgres.new_database(), "transaction") as url:
         async with hub_on(url, agent) as one, hub_on(url, agent) as two, asyncio.timeout(30):
-            first = await one.submit("@orders go")
-            async for event in await two.turns.attach(LOCAL_USER, first.turn_id):
-                if event == Text("So far"):
-                    queued = await two.submit("@orders more", thread_id=first.thread_id)
-                    await two.turns.stop(LOCAL_USER, first.thread_id, first.turn_id)
-
-            assert (event.outcome, (await queued.result()).reply) == ("stopped", "Next.")
+            await read_stop_and_queue(one, two)
 
 
 async def test_our_limits_hold_in_each_transaction_and_reach_no_other_client_of_the_pooler(postgres):

@@ -6,13 +6,13 @@ import psutil
 import psycopg
 import pytest
 
-from tests.production.stage import NO_MODEL, Process, hub, scrape
+from tests.production.stage import NO_MODEL, Process, hub, read_stop_and_queue, scrape
 from tests.specialist.refunds import refunds
 from tests.support.accounts import served
 from tests.support.hubs import NO_ACCOUNTS, FakeAgent, http_client, streamed_chat
 from tests.support.nginx import nginx
 from tests.support.servers import free_port, serve_asgi, until
-from trunkline import ConfigError, Hub, ScriptedModel, Specialist, Text
+from trunkline import ConfigError, Hub, ScriptedModel, Specialist
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.events import Accepted
 from trunkline.store import turns
@@ -48,13 +48,7 @@ def query(config, sql):
 async def test_reading_stopping_and_queueing_across_replicas_need_no_polling(config, no_polling):
     agent = FakeAgent("orders", ["So far", asyncio.Event()], "Next.")
     async with pair(config, agents=[agent]) as (one, two), asyncio.timeout(30):
-        first = await one.submit("@orders go")
-        async for event in await two.turns.attach(LOCAL_USER, first.turn_id):
-            if event == Text("So far"):
-                queued = await two.submit("@orders more", thread_id=first.thread_id)
-                await two.turns.stop(LOCAL_USER, first.thread_id, first.turn_id)
-
-        assert (event.outcome, (await queued.result()).reply) == ("stopped", "Next.")
+        await read_stop_and_queue(one, two)
 
 
 async def test_a_queued_turn_hears_of_the_end_without_asking_for_snapshots(config, no_polling):
@@ -207,7 +201,7 @@ async def test_a_replica_without_the_shared_key_refuses_to_start(config, monkeyp
         with pytest.raises(ConfigError, match="encrypted with another key"):
             await Hub(config).start()
         monkeypatch.delenv("TRUNKLINE_SECRET_KEY")
-        with pytest.raises(ConfigError, match="Set TRUNKLINE_SECRET_KEY"):
+        with pytest.raises(ConfigError, match="set TRUNKLINE_SECRET_KEY"):
             await Hub(config).start()
 
 

@@ -13,6 +13,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import TooLarge, TrunklineError, Unavailable
 from trunkline.core.events import File, Turn, as_json
 from trunkline.core.requests import new_id
+from trunkline.hub.erasure import erase_threads
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.jobs import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, Job
 from trunkline.hub.turns.live import TurnStream
@@ -72,6 +73,7 @@ async def carry_on(
         if branch:
             with suppress(Unavailable):
                 await database.write(lambda db: threads.delete_thread(db, user, branch))
+                await erase_threads(database, [branch])
         raise
 
 

@@ -1,6 +1,5 @@
 """Anthropic and Bedrock, through pydantic-ai's direct API. Imported on first use."""
 
-import asyncio
 from collections.abc import Iterator
 
 from pydantic_ai import exceptions as errors
@@ -9,6 +8,7 @@ from pydantic_ai import models
 from pydantic_ai.direct import model_request_stream
 from pydantic_ai.tools import ToolDefinition
 
+from trunkline.core.blocking import compute
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.models import failures
@@ -61,7 +61,7 @@ class Adapter(Client):
 
     async def _stream(self, prompt: Prompt, on_text: OnText) -> tuple[ai.ModelResponse, str]:
         # Loading an SDK is slow, and boto3 may read files or ask a server for its credentials.
-        self._model = self._model or await asyncio.to_thread(connect, self._endpoint, self._http)
+        self._model = self._model or await compute(connect, self._endpoint, self._http)
         settings = request_settings(self._endpoint, prompt.fields)
         tools = [
             ToolDefinition(

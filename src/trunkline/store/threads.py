@@ -106,12 +106,14 @@ def delete_thread(connection: Connection, user: Asker, thread_id: str) -> None:
 
 def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
     """Take threads from their owners, so that nothing more is read or written. `erasure` does the rest."""
-    # Updating the threads comes first: it waits for turns that are being added, and refuses later ones.
+    unfinished = update(turns).where(turns.c.thread_id.in_(thread_ids), turns.c.owner.is_not(None))
+    fence = unfinished.values(owner=None, fence=turns.c.fence + 1)
+    # A running turn locks its own row and then its thread's, so the other order could deadlock.
+    connection.execute(fence)
     connection.execute(
         update(threads).where(threads.c.id.in_(thread_ids)).values(tenant="", user_id="", title="")
     )
-    unfinished = update(turns).where(turns.c.thread_id.in_(thread_ids), turns.c.owner.is_not(None))
-    connection.execute(unfinished.values(owner=None, fence=turns.c.fence + 1))
+    connection.execute(fence)  # for turns that were added meanwhile, as none can be from here on
     for table in (approvals, bookmarks):
         connection.execute(delete(table).where(table.c.thread_id.in_(thread_ids)))
 
