@@ -84,6 +84,13 @@ async def test_names_jargon_and_pasted_text_leave_english_readable(either, messa
     assert await either.index(shop()).can_read(message)
 
 
+async def test_a_rare_word_of_an_english_card_or_name_finds_its_agent(either):
+    agents = [*shop(), known("zyxcorp-bags", ("bags", "Sells the bags of Fjällräven."))]
+
+    for query in ("Fjällräven", "zyxcorp"):
+        assert agents[-1] in await either.index(agents).shortlist(query, 3)
+
+
 async def test_a_follow_up_may_be_only_a_name_but_not_another_language(either):
     agents = shop()
     index = either.index(agents)

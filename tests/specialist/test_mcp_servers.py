@@ -132,13 +132,13 @@ async def test_tools_that_are_named_in_another_script_can_be_told_apart():
 
 @pytest.mark.parametrize("last_cursor", [None, "", "1", "refused"])
 async def test_every_page_is_read_however_the_list_ends(last_cursor):
-    cursors = [None, *map(str, range(1, 60)), last_cursor]
+    cursors = [None, *map(str, range(1, 150)), last_cursor]
     pages = {
         cursors[at]: {"tools": [GOOD | {"name": f"tool{at}"}], "nextCursor": cursors[at + 1]}
-        for at in range(60)
+        for at in range(150)
     }
     async with scripted(pages) as source:
-        assert len(source.tools) == 60
+        assert len(source.tools) == 150
 
 
 @pytest.mark.parametrize(

@@ -99,7 +99,8 @@ class Fleet:
         def is_known(word: str) -> bool:
             if dictionary and dictionary(word):
                 return True
-            on_cards = any(map(self.lexical.has_word, (word, word.removesuffix("s"), f"{word}s")))
+            forms = (word, word.removesuffix("s"), f"{word}s")
+            on_cards = any(map(self.lexical.has_word, forms)) or self._by_name.has_word(word)
             return on_cards and not self._sharing_keywords(dictionary, word)
 
         # The jargon of English cards is English too.

@@ -50,7 +50,7 @@ def _weight(word: str, is_name: bool, dictionary: Dictionary) -> float:
     if not ENGLISH_WORDS.isdisjoint(forms):
         return 1.2
     # A model's vocabulary holds many short words of other languages, and names of all.
-    if dictionary and len(lower) > 2 and lower.isascii() and any(map(dictionary, forms)):
+    if dictionary and len(lower) > 2 and any(map(dictionary, forms)):
         return 0.0 if is_name else 1.0 if len(lower) > 3 else 0.3
     against = 1.5 if not lower.isascii() else 0.9 if dictionary else 0.4
     return -against * (0.4 if is_name else 1)

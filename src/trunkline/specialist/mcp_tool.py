@@ -27,7 +27,7 @@ if TYPE_CHECKING:
 
 log = logging.getLogger(__name__)
 
-MAX_TOOLS = 100
+MAX_TOOLS = 1000
 MAX_SCHEMA_BYTES = 32_000
 _MAX_NAME = 64
 _MAX_DESCRIPTION = 900

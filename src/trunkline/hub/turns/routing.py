@@ -1,12 +1,12 @@
 """Which agents the model sees in a turn, and which are called without asking it."""
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 
 from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Tool
+from trunkline.hub.fleet.names import mentions_any, opening_mention
 from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, fleet_tools
@@ -16,7 +16,6 @@ from trunkline.models.base import Message, ToolCall
 from trunkline.models.tokens import estimate_tool
 
 SHORTLIST = 16
-_ADDRESSED = re.compile(r"\s*@([\w.-]*\w)[\s,:]*")
 
 
 @dataclass(slots=True)
@@ -47,12 +46,12 @@ async def plan_turn(
     has_files: bool,
 ) -> Plan:
     message = job.message
-    addressed = None if job.agent else _ADDRESSED.match(message)
-    if name := job.agent or (addressed and addressed[1]):
+    addressed = None if job.agent else opening_mention(message, roster.find)
+    if name := job.agent or (addressed and addressed.name):
         if (agent := roster.find(name)) is None:
             return Plan(refusal=no_such_agent(name, roster.ready))
-        rest = message[addressed.end() :] if addressed else message
-        if job.agent or not any(map(roster.find, _ADDRESSED.findall(rest))):
+        rest = addressed.rest if addressed else message
+        if job.agent or not mentions_any(rest, roster.find):
             return straight_to(agent, job, rest or message)
 
     recent, waiting = _last_asked(roster, history)
