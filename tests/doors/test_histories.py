@@ -5,7 +5,7 @@ import base64
 import re
 
 import pytest
-from sqlalchemy import delete, insert
+from sqlalchemy import delete, insert, select
 
 from tests.doors.agents import Orders
 from tests.doors.clients import OpenAiChat, relaying
@@ -237,10 +237,25 @@ async def test_continue_after_stop_gives_what_the_agent_wrote_meanwhile():
             if chunk.choices[0].delta.content:
                 break
         await stream.close()
-        await site.client().get("/health")
-        go_on.set()
-        await until(lambda: not site.hub.turns.running)
-        chat.messages.append({"role": "assistant", "content": "It"})
 
-        assert await continued(chat) == " is on its way."
+        async def is_bookmarked():
+            return await site.hub.services.database.read(lambda db: db.execute(select(bookmarks)).all())
+
+        await until(is_bookmarked)
+        chat.messages.append({"role": "assistant", "content": "It"})
+        continuing = asyncio.create_task(continued(chat))
+        go_on.set()
+
+        assert await continuing == " is on its way."
         assert len(agent.requests) == 1
+
+
+async def test_continue_with_a_file_in_the_chat_is_no_new_request(shop):
+    chat = OpenAiChat(shop, shop.key)
+    await say_wrapped(chat, TEMPLATES["Open WebUI"], "Hi")
+
+    assert await say_wrapped(chat, TEMPLATES["Open WebUI"], "") == ""
+    del chat.messages[2:]
+    await say_wrapped(chat, TEMPLATES["Open WebUI"], "More")
+
+    assert [len(context) for context in shop.orders.heard] == [2]

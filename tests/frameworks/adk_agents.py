@@ -62,7 +62,7 @@ def next_parts(contents):
         return [Part(text="SECRET-THOUGHT", thought=True), Part(text="Lisbon is sunny today.")]
     if results:
         return [Part(text=" ".join(f"{result.name} gave {result.response}." for result in results))]
-    said = last[-1].text
+    said = [part.text for part in last if part.text][-1]
     if "refund" in said.lower():
         return [call("refund", order=int(word)) for word in said.strip(".?!").split() if word.isdigit()]
     scripts = {

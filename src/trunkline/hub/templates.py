@@ -20,7 +20,7 @@ def split_template(message: str) -> tuple[str, str]:
     if copy := _QUERY_COPY.match(words):
         closing += copy[0]
         words = words[copy.end() :]
-    return (words.strip(), template + closing) if words.strip() else (message, "")
+    return words.strip(), template + closing
 
 
 def find_in_template(pattern: str, message: str, earlier_message: str, earlier_words: str) -> str | None:

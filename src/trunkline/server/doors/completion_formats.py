@@ -70,7 +70,7 @@ class JsonFormat:
         answer = without(turn.reply, side_notices(turn)).strip()
         text, mistake = self._fitted(answer)
         if mistake and not hub.services.model.is_language_model:
-            text, mistake = self._fitted(orjson.dumps({self._text_field(): reply}).decode())
+            text, mistake = self._wrapped(reply)
         elif mistake:
             asked = f"The request:\n{request}\n\n{wording.as_data('answer', 'the assistant', reply)}"
             lines = [Line("user", asked)]
@@ -95,10 +95,12 @@ class JsonFormat:
             raise NoJsonReply("response_format_not_met", f"{cause} It was:\n\n{reply}")
         return replace(turn, reply=text)
 
-    def _text_field(self) -> str:
-        """Where prose goes when there is no model to take it apart: only a lone field can mean all of it."""
-        fields = list(self._schema.get("properties", ()))
-        return fields[0] if len(fields) == 1 else "answer"
+    def _wrapped(self, prose: str) -> tuple[str, str | None]:
+        """With no model to take prose apart, only a lone field can hold it."""
+        fields = list(self._schema.get("properties") or ["answer"])
+        if len(fields) > 1:
+            return prose, "it is prose, and the hub has no language model to convert it"
+        return self._fitted(orjson.dumps({fields[0]: prose}).decode())
 
     def _fitted(self, answer: str) -> tuple[str, str | None]:
         """The answer's JSON, and what is wrong with it, if anything."""

@@ -9,6 +9,7 @@ from trunkline.core.errors import BadInput
 from trunkline.core.events import File, Json
 from trunkline.hub.chores import is_chore
 from trunkline.hub.conversations import Line, check_length, check_size
+from trunkline.hub.templates import split_template
 from trunkline.server.doors.shared import attachment, joined_instructions, line_of, linked
 
 _OWN_TOOLS = "the assistant calls its own agents, and cannot be made to call a tool of the client"
@@ -24,7 +25,7 @@ _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
     "audio": ((), "answers are text"),
 }
 # Open WebUI lists a message's files for tools of its own, which the assistant does not call.
-_FILE_LIST = re.compile(r"<attached_files>\n(?:<file [^\n]*/>\n)+</attached_files>\n\n")
+_FILE_LIST = re.compile(r"<attached_files>\n(?:<file [^\n]*/>\n)+</attached_files>\n\n(?=\s*\S)")
 
 StopSequence = Annotated[str, Field(max_length=1000)]
 
@@ -100,6 +101,8 @@ class Completion(BaseModel):
                 said[-1] = Line("assistant", f"{said[-1].text}\n{line.text}")
             elif line.role in ("user", "assistant"):
                 said.append(line)
+        if len(said) > 2 and said[-2].role == "assistant" and _is_only_a_template(said[-1]):
+            said.pop()  # With a file in the chat, Open WebUI adds one when it asks to continue a reply.
         system = joined_instructions([line.text for line in lines if line.role in ("system", "developer")])
         if not any(line.role == "user" for line in said):
             # Some clients ask for a title in a system message alone.
@@ -107,6 +110,11 @@ class Completion(BaseModel):
                 raise BadInput("messages: one of them must be the user's.")
             return "", [Line("user", system)]
         return system, said
+
+
+def _is_only_a_template(line: Line) -> bool:
+    words, added = split_template(line.text)
+    return bool(added) and not words and not line.files
 
 
 def _line(message: ChatMessage, at: int) -> Line:

@@ -18,6 +18,9 @@ from trunkline.server.streams import KEEP_ALIVE, frame
 
 log = logging.getLogger(__name__)
 
+WATCH_SECONDS = 0.5
+"""How often a stream looks whether its client has left, since that client may soon ask for the rest."""
+
 _ERROR_KINDS = {
     401: ("authentication_error", "invalid_api_key"),
     403: ("permission_error", None),
@@ -67,10 +70,16 @@ class Completing(TurnStream):
         turn = Turn(self.thread_id, self.turn_id, outcome="failed")
         try:
             in_step = bool(self._asked.stream)
+            watch_at = time.monotonic() + WATCH_SECONDS
             async for batch in self._stream.batches(patience):
                 if batch and isinstance(batch[-1], Turn):
                     turn = batch[-1]
                     continue
+                if self._asked.stream and time.monotonic() >= watch_at:
+                    if await self._has_left():
+                        await self._remember(self._text.sent)
+                        return
+                    watch_at = time.monotonic() + WATCH_SECONDS
                 if in_step and any(type(event) is Replace for event in batch):
                     in_step = self._text.restart()
                 more = self._text.add(_text_of(batch)) if in_step else ""
@@ -94,7 +103,7 @@ class Completing(TurnStream):
         yield self._chunk({"role": "assistant", "content": ""})
         quiet_since = time.monotonic()
         try:
-            async with aclosing(self.batches(patience / 2)) as batches:
+            async with aclosing(self.batches(min(patience / 2, WATCH_SECONDS))) as batches:
                 async for batch in batches:
                     match batch:
                         case [Text(delta)]:
