@@ -169,8 +169,19 @@ async def test_filters_that_cannot_hold_are_refused(shop):
         (only("amount", None) + only("amount", 0, operator=">"), "contradict"),
         (only("amount", "$3", operator=">"), "Write a plain number"),
         (only("amount", "NaN", operator="<"), "Write a plain number"),
-        (only("city", 3, operator=">"), "it holds none"),
+        (only("city", 3, operator=">"), "it holds no numbers"),
     ]:
         answer = await shop.query(metrics=["revenue"], filters=filters)
         assert reason in answer.text, filters
         assert not answer.sources
+
+
+async def test_a_table_that_maps_things_to_a_category_is_not_split(shop):
+    shop.table("track_moods (track_id INTEGER, mood TEXT)", [(1, "calm"), (2, "calm"), (3, "wild")])
+    layer = """
+tables: {sales: , track_moods: }
+joins: [{many: sales.track_id, one: track_moods.track_id}]
+dimensions: {mood: {table: track_moods}}
+metrics: {revenue: {table: sales, aggregate: sum, sql: amount}}
+"""
+    assert rows(await shop.query(layer=layer, metrics=["revenue"], by=["mood"], top=1)) == [["calm", 7]]

@@ -140,3 +140,20 @@ async def test_figures_read_as_what_they_are(database):
     answer = await database.query(layer=layer(*metrics), metrics=[f"m{at}" for at in range(len(written))])
     assert answer.text.split("**")[1::2] == [text for _, _, text in written]
     assert envelope(answer)["result"]["units"] == [unit for _, unit, _ in written]
+
+
+async def test_times_are_compared_as_moments_however_they_are_spelt(database):
+    database.table(
+        "t (at TIMESTAMPTZ)",
+        [("2024-01-05T09:00:00Z",), ("2024-01-05 10:00:00+00:00",), ("2024-01-05T12:00:00+05:00",)],
+    )
+    dimensions = "{at: {table: t}}"
+    [[last]] = await values(database, "aggregate: max, sql: at")
+    assert last[11:16] == "10:00"
+    filters = only("at", "2024-01-05T09:30+01:00", operator=">")
+    assert await values(database, "aggregate: count", dimensions=dimensions, filters=filters) == [[2]]
+    vague = only("at", "last week", operator=">")
+    answer = await database.query(
+        layer=layer("aggregate: count", dimensions=dimensions), metrics=["m0"], filters=vague
+    )
+    assert "Write a date" in answer.text

@@ -14,7 +14,7 @@ from sqlglot import exp
 
 from trunkline.semantic.joins import Column
 from trunkline.semantic.layer import Layer
-from trunkline.semantic.sql import as_number, parse_expression, rendered, table_sql, tables_in
+from trunkline.semantic.sql import as_number, instant, parse_expression, rendered, table_sql, tables_in
 from trunkline.semantic.warehouse import QueryFailed, Run
 
 Kind = Literal["integer", "decimal", "float", "numeric text", "text", "date", "time", "other", "unknown"]
@@ -97,6 +97,8 @@ class Catalog:
             return Expression(as_number(value.sql, self.dialect), value.tables, kind, "numeric")
         if value.kind == "unknown":
             return replace(value, sql=as_number(value.sql, self.dialect, keep_text=True))
+        if value.kind == "time":
+            return replace(value, sql=instant(value.sql, self.dialect))
         if self.dialect == "sqlite" and value.kind not in NUMBERS:
             return replace(value, sql=f"NULLIF({value.sql}, '')")
         if adds and value.type == "double precision":

@@ -4,7 +4,7 @@ import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import date, timedelta
+from datetime import UTC, date, datetime, timedelta
 from decimal import Decimal, InvalidOperation
 from itertools import product
 from typing import Any
@@ -39,26 +39,35 @@ def _folded(value: Any) -> str:
 
 
 def comparison(condition: Condition, kind: Kind) -> Condition:
-    """With a number as its value where one is needed, since SQLite ranks any text above any number."""
+    """With a value of the dimension's own kind, since SQLite would rank any text above any number."""
     [given] = condition.values
-    name = spoken(condition.dimension)
+    refusal = f"I cannot compare {spoken(condition.dimension)} with “{as_text(given)}”"
+    if kind in ("date", "time"):
+        try:
+            return _time_comparison(condition, kind)
+        except (ValueError, OverflowError):
+            raise ToolError(f"{refusal}. Write a date, such as 2026-12-01.") from None
     number = _number(given)
-    if given == NONE or (number is None and kind in (*NUMBERS, "numeric text")):
-        raise ToolError(
-            f"I cannot compare {name} with “{as_text(given)}”. Write a plain number, such as 1200.5."
-        )
     if number is None:
-        day = _day(given)
-        if kind == "time" and day and day < date.max and condition.operator in (">", "<="):
-            following = str(day + timedelta(days=1))  # the day itself lasts until then
-            return Condition(condition.dimension, ">=" if condition.operator == ">" else "<", [following])
+        if given == NONE or kind in (*NUMBERS, "numeric text"):
+            raise ToolError(f"{refusal}. Write a plain number, such as 1200.5.")
         return condition
-    if kind in ("text", "date", "time", "other"):
-        raise ToolError(
-            f"I cannot compare {name} with a number, since it holds none. Write a date as 2026-12-01."
-        )
+    if kind in ("text", "other"):
+        raise ToolError(f"{refusal}, since it holds no numbers.")
     is_whole = number == number.to_integral_value() and abs(number) < 2**63
     return replace(condition, values=[int(number) if is_whole else float(number)])
+
+
+def _time_comparison(condition: Condition, kind: Kind) -> Condition:
+    [given] = condition.values
+    if kind == "date":
+        return replace(condition, values=[str(date.fromisoformat(given))])
+    moment = datetime.fromisoformat(given)
+    if _day(given) and condition.operator in (">", "<="):  # a day lasts until the next one begins
+        moment += timedelta(days=1)
+        condition = replace(condition, operator=">=" if condition.operator == ">" else "<")
+    in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
+    return replace(condition, values=[in_utc.isoformat(" ", "seconds")])
 
 
 def check_consistent(conditions: Sequence[Condition]) -> None:
@@ -89,11 +98,18 @@ def _passes(value: Any, condition: Condition) -> bool:
         return (value in condition.values or label in condition.values) == (condition.operator == "is")
     if label is None:
         return False
-    for read in (_number, _day):
+    for read in (_number, _moment):
         left, right = read(label), read(condition.values[0])
         if left is not None and right is not None:
             return bool(_COMPARE[condition.operator](left, right))
     return True  # only the database knows how it orders other values
+
+
+def _moment(value: Any) -> datetime | None:
+    with suppress(ValueError):
+        moment = datetime.fromisoformat(str(value))
+        return moment.replace(tzinfo=moment.tzinfo or UTC)
+    return None
 
 
 def _day(value: Any) -> date | None:

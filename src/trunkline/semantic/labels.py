@@ -10,6 +10,8 @@ from trunkline.semantic.query import Namesake, Query
 from trunkline.semantic.sql import table_sql
 from trunkline.semantic.warehouse import Row, Run
 
+_NAMES = {"name", "fullname", "displayname", "lastname", "surname", "nickname", "username"}
+
 
 def default_key(catalog: Catalog, run: Run, name: str, columns: Collection[str]) -> str | None:
     """The table's key, for a dimension that names the table's own rows. `columns` are the table's."""
@@ -25,7 +27,7 @@ def default_key(catalog: Catalog, run: Run, name: str, columns: Collection[str])
         f"SELECT {catalog.dimension(name).sql} AS label FROM {table_sql(layer, table)} LIMIT {SAMPLE_ROWS}"
     )
     [(distinct, rows)] = run(f"SELECT COUNT(DISTINCT label), COUNT(label) FROM ({sample}) AS sample")
-    return key if 2 * distinct >= rows or rows < 10 else None
+    return key if 2 * distinct >= rows else None
 
 
 def _folded(name: str) -> str:
@@ -35,14 +37,15 @@ def _folded(name: str) -> str:
 def _names_rows(layer: Layer, name: str, columns: Collection[str]) -> bool:
     dimension = layer.spec.dimensions[name]
     sql = _folded((dimension.sql or name).removeprefix(f"{dimension.table}."))
-    tables = [_folded(text) for text in (dimension.table, layer.source_of(dimension.table))]
+    source = layer.source_of(dimension.table).rpartition(".")[2]
+    tables = {_folded(text).removeprefix("dim") for text in (dimension.table, source)}
     for word in (_folded(name), sql):
         noun = re.sub(r"(?<=.)(name|title|label)$", "", word)
-        if any(table.endswith((noun, f"{noun}s", f"{noun}es", f"{noun[:-1]}ies")) for table in tables):
+        if tables & {noun, f"{noun}s", f"{noun}es", f"{noun[:-1]}ies"}:
             return True
     if sql == "title":  # a person's title is their job
-        return {"name", "fullname", "lastname", "surname"}.isdisjoint(map(_folded, columns))
-    return sql in ("name", "fullname", "displayname") or ("firstname" in sql and "lastname" in sql)
+        return _NAMES.isdisjoint(map(_folded, columns))
+    return sql in _NAMES or ("firstname" in sql and "lastname" in sql)
 
 
 def told_apart(catalog: Catalog, query: Query, keyed: Sequence[str], rows: Sequence[Row]) -> list[Row]:
