@@ -93,3 +93,4 @@ async def test_the_worst_selling_product_may_have_sold_nothing(ask, database):
     found = turn.sources[0].payload["result"]["rows"]
     assert (found[0][1], [[len(found)]]) == (0, select(database, "SELECT COUNT(*) FROM products"))
     assert (await ask("What is the best-selling product?")).sources[0].payload["result"]["rows"][0][1] > 0
+    assert not (await ask("Show revenue by seller")).sources

@@ -51,6 +51,8 @@ class _Name:
     name: str
     spelling: frozenset[str]
     value: Any = None
+    ranked: bool = False
+    """It counts only after a word such as "best" or "worst"."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -130,11 +132,11 @@ class Reading:
         for parameter, name, text, value in spelt:
             tokens = list(_tokens(spoken(text)))
             # An alias such as "best selling" holds a rank, and "worst selling" is the same metric.
-            if parameter == "metrics" and text != name and tokens[1:] and tokens[0].word in ("best", "worst"):
+            is_alias = parameter == "metrics" and text != name
+            if ranked := is_alias and len(tokens) > 1 and tokens[0].word in ("best", "worst"):
                 tokens = tokens[1:]
-            names[_key(tokens)].append(
-                _Name(parameter, name, frozenset(token.word for token in tokens), value)
-            )
+            spelling = frozenset(token.word for token in tokens)
+            names[_key(tokens)].append(_Name(parameter, name, spelling, value, ranked))
         return names
 
     def _longest_names(self, names: Mapping[tuple[str, ...], list[_Name]]) -> dict[range, list[_Name]]:
@@ -152,6 +154,8 @@ class Reading:
     def _fitting(self, places: range, names: list[_Name]) -> list[_Name]:
         """Those of one kind. The exact spelling wins, so that "returned" is not taken for "returns"."""
         tokens = self._tokens[places.start : places.stop]
+        if not places.start or self._tokens[places.start - 1].word not in _HIGHEST | _LOWEST:
+            names = [name for name in names if not name.ranked]
         # "Orders with status…" does not name the dimension "order status".
         if len(WORD.findall(self._text, tokens[0].start, tokens[-1].end)) > len(tokens):
             inexact = [name for name in names if name.parameter == "metrics"]
