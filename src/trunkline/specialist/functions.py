@@ -58,7 +58,7 @@ class FunctionTool(Tool):
         self._signature = signature = read_signature(function, name)
         self._validation = Validation(signature)
         if writes is None:
-            writes = sounds_like_a_write(name, signature.description)
+            writes = sounds_like_a_write(name, signature.description, examples)
         super().__init__(
             name=name,
             description=signature.description,
