@@ -6,7 +6,9 @@ from tests.doors.clients import A2aChat, McpChat, OpenAiChat
 from tests.specialist.mcp_shop import shop
 from tests.support.accounts import served
 from tests.support.servers import serve_asgi
-from trunkline import Hub, McpServer, Specialist, tool
+from trunkline import Hub, McpServer, ScriptedModel, Specialist, tool
+from trunkline.models.local import LocalModel
+from trunkline.models.scripted import ask, say
 from trunkline.store.database import IN_MEMORY
 
 booked = []
@@ -56,3 +58,15 @@ async def test_an_mcp_write_whose_approval_is_waived():
             assert "Order a product (Product: coat)" in shown.reply and orders == []
             await hub.ask("yes", thread_id=shown.thread_id)
     assert orders == ["coat"]
+
+
+async def test_a_language_model_at_the_hub_cannot_say_the_yes_by_itself(matcher):
+    seats = Specialist("seats", "Reserves seats.", tools=[reserve_seats], model=LocalModel(matcher))
+    reserve = ask("seats", "Reserve three seats")
+    agree = ask("seats", "Yes, please")
+    model = ScriptedModel([reserve, agree, say("Shall I?"), ask("seats", "yes"), say("Done.")])
+    async with Hub({"database": IN_MEMORY}, agents=[seats], model=model) as hub:
+        shown = await hub.ask("Reserve three seats")
+        assert shown.questions and booked == []
+        await hub.ask("Yes, those three", thread_id=shown.thread_id)
+    assert booked == [3]

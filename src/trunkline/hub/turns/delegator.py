@@ -23,6 +23,12 @@ def unavailable(agent: Listed) -> str:
     return f"it is unavailable ({agent.member.problem or 'its card has not come yet'})"
 
 
+def _agrees(text: str) -> bool:
+    from trunkline.models.local.words import YES  # kept off the start of every hub
+
+    return YES.fullmatch(text) is not None
+
+
 @dataclass(slots=True)
 class _Line:
     """One turn's calls to one agent. They share a context, so they take turns."""
@@ -61,6 +67,8 @@ class Delegator:
                 raise ToolError(
                     f"Not sent: {agent.name} may have acted on the last request. Leave it to the user."
                 )
+            if any(record.answer.question for record, _ in line.made) and _agrees(text):
+                raise ToolError(f"Not sent: only the user can say yes to {agent.name}. Ask them.")
             record = CallRecord(agent.member.key, agent.name, text)
             result = await self._delegate(agent, record, files, may_resume, relay)
             for earlier, its_result in line.made:
