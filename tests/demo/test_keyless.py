@@ -78,3 +78,45 @@ async def test_a_second_question_needs_neither_a_question_mark_nor_a_pronoun(sho
         turn = await shopper.say(f"Which stores carry the winter coat and {second}")
         assert len(tools_of(turn)) == 2 and not turn.questions, second
         assert turn.reply.count("Winter Coat") > 1
+
+
+@pytest.mark.parametrize("message", ["Which orders were not cancelled?", "list my non-cancelled orders"])
+async def test_the_opposite_of_a_negated_question_is_not_offered(shopper, message):
+    assert (await shopper.say(message)).questions
+    assert not tools_of(await shopper.say(message, "yes"))
+
+
+@pytest.mark.parametrize("word", ["uncancelled", "stornierte"])
+async def test_an_opposite_or_a_foreign_word_is_asked_about_wherever_it_stands(shopper, word):
+    turn = await shopper.say(f"{word} orders of mine")
+    assert f"did not understand “{word}" in turn.reply and not tools_of(turn)
+
+
+@pytest.mark.parametrize(
+    ("message", "expected"),
+    [
+        ("is the first one in stock", "Workmate 15 Laptop is"),
+        ("add number 2", "Air 13 Laptop, Quantity: 1)"),
+    ],
+)
+async def test_a_place_in_a_list_is_no_id_and_picks_no_agent(shopper, message, expected):
+    assert expected in (await shopper.say("Show me laptops under $1,000", message)).reply
+
+
+async def test_no_half_of_a_message_is_dropped_in_silence(shopper):
+    assert len(tools_of(await shopper.say("how much is the kettle is it in stock"))) == 2
+    assert "by itself: “stock”" in (await shopper.say("kettle reviews and stock")).reply
+    assert "by itself" not in (await shopper.say("compare the tent and the sleeping bag")).reply
+
+
+@pytest.mark.parametrize(
+    "messages",
+    [("Show me laptops under $1,000", "tell me about #2"), ("show my orders", "is the 2nd one in stock")],
+)
+async def test_a_row_that_could_mean_two_things_is_asked_about(shopper, messages):
+    turn = await shopper.say(*messages)
+    assert turn.questions and not tools_of(turn)
+
+
+async def test_half_a_dozen_is_six(shopper):
+    assert "Quantity: 6)" in (await shopper.say("I'll take half a dozen kettles")).reply

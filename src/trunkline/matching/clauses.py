@@ -36,7 +36,7 @@ _JOINING = rf"(?:\b(?:oh,? )?(?:and|but)\b|{_ADDING})"
 _BULLET = r"(?<=\n)(?:\d{1,2}[.)]|[-*•]) "
 _OPENING = (
     rf"(?:what|when|where|who|why|how)(?:['’]s| (?:{_AUXILIARY.replace(' ', '|')}|many|much|long))"
-    r"|(?:can|could|would|will|do|did|should|am|is|are) (?:you|i|my|there)"
+    r"|(?:can|could|would|will|do|did|should|am|is|are) (?:you|i|it|my|there)"
     r"|i(?: need| want| would|['’]d)|(?:tell|give|show|remind|help) me|please(?! and)"
 )
 _GAP = re.compile(

@@ -10,7 +10,7 @@ from trunkline.models.local import values
 from trunkline.models.local.draft import Draft
 from trunkline.models.local.lookups import Names
 from trunkline.models.local.naming import NEWEST, fill_named, fill_referred
-from trunkline.models.local.references import PRONOUN, picked
+from trunkline.models.local.references import PLACE, PRONOUN, picked
 from trunkline.models.local.words import NEGATION, TAKEN, WORD, YES, Span, covered, spaced, stem, stems
 
 _FORMER = re.compile(r"\bfrom \w+ to\b|\bup to\b|\b(?:instead of|rather than) \d+\b", re.I)
@@ -84,7 +84,8 @@ def _numbers(draft: Draft, least: int, lookups: Sequence[Names] = ()) -> None:
     names = draft.unfilled("integer", "number")
     if draft.tool.writes and (change := _FORMER.search(draft.rest)) and names:
         draft.rest = covered(draft.rest, [change.span()])  # what it is changed to is all that counts
-    found = values.amounts(draft.rest)
+    places = [place.span() for place in PLACE.finditer(draft.rest)] if draft.tool.lookups else []
+    found = values.amounts(covered(draft.rest, places))
     found = [a for a in found if a.bound or not any(own.holds((a.before, f"{a.value:g}")) for own in lookups)]
     fits = [(*values.fit(a, name, draft.item(name)), name, a) for name in names for a in found]
     if least == 1 and draft.tool.writes and len(found) > len(names):

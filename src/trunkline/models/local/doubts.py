@@ -1,16 +1,21 @@
 """The words of a message that a call leaves unexplained, and that could change what was asked."""
 
 import re
+from itertools import pairwise
 
+from trunkline.matching.clauses import clauses, is_request
+from trunkline.matching.language import CLEARLY_FOREIGN, englishness
 from trunkline.models.local.draft import Draft
 from trunkline.models.local.naming import NEWEST
 from trunkline.models.local.references import PRONOUN
 from trunkline.models.local.values import amounts
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, stem, stems
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, covered, respelt, stem, stems
 
 _DETERMINER = r"\b(?:the|my|our|that|this|those|these|an?|of|for|about|with)"
 _IN_NOUN_PHRASE = re.compile(rf"{_DETERMINER} ((?:(?!{_DETERMINER} )[\w'’{TAKEN}-]+ ){{0,2}})$", re.I)
 _CLAUSE_END = re.compile(r"[,.;!?]")
+_AND = re.compile(r" (?:and|&|as well as) ", re.I)
+_SLANG = 6  # A word no longer than this that is in no dictionary is more often slang than foreign.
 _NEAR = 80  # how many characters beside a word are looked at
 
 
@@ -23,6 +28,11 @@ def negations(draft: Draft) -> list[str]:
     unusual = (each for each in found if _negated(draft.unsearched, each) not in usual - {""})
     phrases = [_clause_from(draft.text, each.start()) for each in unusual]
     return [phrase for phrase in phrases if phrase.lower() != "no"]  # "No, the other one" negates nothing.
+
+
+def is_reversed(draft: Draft, negated: list[str]) -> bool:
+    """Whether an argument came out of a negated phrase, so that the call would do the opposite."""
+    return any(draft.text[slice(*span)] in phrase for span in draft.chosen for phrase in negated)
 
 
 def _clause_from(text: str, start: int) -> str:
@@ -45,9 +55,32 @@ def unknown_names(draft: Draft) -> list[str]:
         if draft.tool.writes or amount.bound or amount.unit == "$" or amount.value >= 100:
             spans.append(amount.span)
     for word in WORD.finditer(draft.rest):
-        if draft.scene.is_new(word[0]) and _is_a_name(draft, word):
+        if draft.scene.is_new(word[0]) and (_is_a_name(draft, word) or _may_reverse(draft, word[0])):
             spans.append(word.span())
     return list(dict.fromkeys(draft.text[slice(*span)] for span in sorted(spans)))
+
+
+def unmet_parts(draft: Draft) -> list[str]:
+    """The further things that a message asks for, of which the call's tool knows no word."""
+    if draft.rival or draft.tool.checks_wording or negations(draft) or unknown_names(draft):
+        return []  # The user is asked about the message anyway, or the tool reads it by itself.
+    ands = [found.span() for found in _AND.finditer(draft.rest)]
+    gaps = [(one.end, other.start) for one, other in pairwise(clauses(draft.text))]
+    joints = ands + [gap for gap in gaps if draft.text[slice(*gap)].strip() != ","]
+    unmet = []
+    for part in re.finditer("[^\0]+", covered(draft.text, joints, "\0")) if joints else ():
+        said = stems(respelt(draft.rest[slice(*part.span())], draft.scene.vocabulary))
+        is_item = len(said) < 3 and any(part.start() == end or part.end() == start for start, end in ands)
+        if said and draft.familiar.isdisjoint(said) and (is_item or is_request(part[0])):
+            unmet.append(part[0].strip())
+    return unmet
+
+
+def _may_reverse(draft: Draft, word: str) -> bool:
+    """Whether a new word could turn the request round wherever it stands: "unpaid", or a foreign one."""
+    opposite = word.lower().startswith("un") and stem(word[2:]) in draft.scene.known
+    weight = englishness(word, draft.scene.dictionary) if draft.scene.dictionary else 0
+    return opposite or weight <= CLEARLY_FOREIGN or (weight < 0 and len(word) > _SLANG)
 
 
 def _is_a_name(draft: Draft, word: re.Match[str]) -> bool:

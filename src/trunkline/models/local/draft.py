@@ -1,6 +1,6 @@
 """A call in the making, and what its words are read against."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -22,6 +22,8 @@ class Scene:
     """The words of all the tools' descriptions and examples."""
     known: frozenset[str] = frozenset()
     """Their stems."""
+    dictionary: Callable[[str], bool] | None = None
+    """Tells whether a word is an English one."""
     named: Sequence[Span] = ()
     """Where the message names something that any of the tools can look up."""
     fetched: dict[tuple[Lookup, str, str], Names] = field(default_factory=dict)

@@ -101,6 +101,9 @@ class Names:
             before, term = words[place - 1] if place else None, stem(word[0])
             after = words[min(place + 1, len(words) - 1)][0]
             signed = word[0][0] == "#" or (before is not None and stem(before[0]) in self._signs)
+            if before and len(term) == 1 and before[0].lower() == "number":
+                # "Number 2" is a row of a list, and "room number 2" is a room.
+                signed = place > 1 and stem(words[place - 2][0]) in self._signs
             for near in self._spelt_like(term, ordinary):
                 for at in self._holders[near]:
                     # A small number is an amount, unless it continues a name or is said to be an id.

@@ -6,9 +6,10 @@ from dataclasses import replace
 
 from trunkline.core.requests import Said, new_id
 from trunkline.core.tools import Tool
-from trunkline.matching.matcher import Index, Matcher
+from trunkline.matching.matcher import Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
 from trunkline.models.local.arguments import fill
+from trunkline.models.local.doubts import unmet_parts
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.markdown import cell, rendered
 from trunkline.models.local.picking import CLEAR, divided, meant, pick, tagged, terms, vocabulary
@@ -46,7 +47,7 @@ class LocalModel(Model):
             message = Message("assistant", "\n\n".join(dict.fromkeys(filter(None, parts))) or "Done.")
         else:
             await self.matcher.prepare()
-            turn = _Turn(self.matcher.index(request.tools), request, request.messages[:start])
+            turn = _Turn(self.matcher, request, request.messages[:start])
             message = await turn.respond(request.messages[start].text)
         asks = bool(message.extra)
         if not asks:  # the loop shows a question itself
@@ -55,8 +56,11 @@ class LocalModel(Model):
 
 
 class _Turn:
-    def __init__(self, index: Index[Tool], request: ModelRequest, past: Sequence[Message]) -> None:
-        self._index, self._request, self._past = index, request, past
+    def __init__(self, matcher: Matcher, request: ModelRequest, past: Sequence[Message]) -> None:
+        self._index = matcher.index(request.tools)
+        self._dictionary = matcher.encoder.has_word if matcher.encoder else None
+        self._request = request
+        self._past = past
         self._tools = {tool.name: tool for tool in request.tools}
         self._calls = next((message.calls for message in reversed(past) if message.calls), ())
         self._previous = self._tools.get(self._calls[-1].name) if self._calls else None
@@ -89,12 +93,15 @@ class _Turn:
         last = last if ELLIPSIS.match(text) else None
         draft = await self._repeated(last, text, scene) if last else None
         draft = draft or await pick(self._index, text, scene, last)
-        if draft and any((draft.tool, draft.arguments) == (part.tool, part.arguments) for part in drafts):
-            # The whole message comes to only one of its requests, so the user must hear of the others.
-            step = await next_step(drafts)
-            notice = f"I could not do this part, so please ask it by itself: “{cell(' '.join(unmet))}”"
-            return replace(step, text=f"{notice}\n\n{step.text}".strip())
-        return await next_step([draft]) if draft else self._help()
+        if draft is None:
+            return self._help()
+        if not any((draft.tool, draft.arguments) == (part.tool, part.arguments) for part in drafts):
+            drafts = [draft]
+            unmet = unmet_parts(draft)
+        step = await next_step(drafts)
+        # The whole message comes to only one of its requests, so the user must hear of the others.
+        notice = f"I could not do this part, so please ask it by itself: “{cell(' '.join(unmet))}”"
+        return replace(step, text=f"{notice}\n\n{step.text}".strip()) if unmet else step
 
     async def _can_read(self, text: str) -> bool:
         """The reply to an agent's question is passed on in any language."""
@@ -132,7 +139,8 @@ class _Turn:
         shared = [whole.get(said.text[:200], said) if len(said.text) > 200 else said for said in history]
         earlier = [*(shared or own), Said("user", beside)]
         recent = [Said(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()]
-        return Scene(self._request.context, recent[::-1], vocabulary(self._index), self._index.words(terms))
+        known = self._index.words(terms)
+        return Scene(self._request.context, recent[::-1], vocabulary(self._index), known, self._dictionary)
 
     def _just_called(self, *, asking: bool = False) -> list[Tool]:
         """The tools of the last turn, or only the agents that ended it with a question."""

@@ -6,7 +6,15 @@ from trunkline.core.tools import Option
 from trunkline.models.local import values
 from trunkline.models.local.draft import Draft
 from trunkline.models.local.lookups import OFFERED, Mention, Names
-from trunkline.models.local.references import PLACE, PRONOUN, at_place, last_named, places_of, points_at_a_row
+from trunkline.models.local.references import (
+    PLACE,
+    PRONOUN,
+    at_place,
+    is_unlisted,
+    last_named,
+    places_of,
+    points_at_a_row,
+)
 from trunkline.models.local.words import TAKEN, WORD, covered, spaced, stem, stems
 
 NEWEST = re.compile(
@@ -23,8 +31,13 @@ async def fill_named(draft: Draft) -> None:
     found: list[tuple[float, str, Mention]] = []
     for name in draft.schemas:
         if draft.is_choice(name) and (name not in draft.arguments or draft.is_list(name)):
-            for mention in (await draft.names(name, draft.text)).mentions(draft.rest, draft.ordinary):
+            names = await draft.names(name, draft.text)
+            for mention in names.mentions(draft.rest, draft.ordinary):
                 lead = draft.rest[: mention.spans[0][0]].lower().split()[-2:]
+                is_short_id = re.fullmatch(r"#\d", " ".join(draft.text[slice(*s)] for s in mention.spans))
+                is_bare = is_short_id and spaced(name) not in lead
+                if is_bare and is_unlisted(names, mention.options, draft.scene.earlier):
+                    continue  # After a list, "#2" is more likely its second row than an id.
                 cued = _SIDES.get(name.split("_")[0], spaced(name)) in lead
                 telling = name in draft.tool.lookups and not _is_chance(draft, mention)
                 if mention.whole or telling or name in draft.required:

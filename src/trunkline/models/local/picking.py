@@ -12,7 +12,7 @@ from trunkline.matching.matcher import Index
 from trunkline.matching.text import MAX_CHARACTERS
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
-from trunkline.models.local.references import ELLIPSIS, PLACE
+from trunkline.models.local.references import ELLIPSIS, PLACE, points_at_a_row
 from trunkline.models.local.values import amounts
 from trunkline.models.local.words import TAKEN, WORD, Span, covered, nameless, respelt, stem, stems
 
@@ -80,7 +80,6 @@ def tagged(index: Index[Tool], text: str) -> dict[str, Tool]:
 
 async def meant(index: Index[Tool], text: str, chosen: Tool | None, last: Tool | None) -> list[Match[Tool]]:
     """The agent for a single request, given the index's choice. Two if the user should say which."""
-    said = set(stems(text))
     holders = tagged(index, text)
     coded = [(await index.rank(text))[0].item] if re.search(r"#\d|\b[A-Z]{2,}\d", text) else []
     if not (usual := chosen or next(iter([*holders.values(), *coded]), None)):
@@ -96,6 +95,7 @@ async def meant(index: Index[Tool], text: str, chosen: Tool | None, last: Tool |
     if best.item is last:
         return [best]
     # A close rival counts if it explains a word that the best agent has nowhere on its card.
+    said = set(stems(PLACE.sub("", text) if points_at_a_row(text) else text))
     foreign = said - holders.keys() - terms(*best.item.skills)
     least = max(scores[best.item] - _AGENT_LEAD, _WEAK)
     rivals = [m for m in ranked if scores[m.item] > least and foreign & terms(m.skill)]

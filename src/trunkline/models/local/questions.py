@@ -9,7 +9,7 @@ from trunkline.core.requests import new_id
 from trunkline.core.tools import Option, Resolved, Tool
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.local.arguments import answer
-from trunkline.models.local.doubts import negations, unknown_names
+from trunkline.models.local.doubts import is_reversed, negations, unknown_names
 from trunkline.models.local.draft import Draft, Scene
 from trunkline.models.local.lookups import OFFERED
 from trunkline.models.local.markdown import cell
@@ -36,8 +36,9 @@ async def next_step(drafts: Sequence[Draft], others: Sequence[ToolCall] = ()) ->
         negated = negations(draft)
         doubts = negated or unknown_names(draft)
         unknown += doubts
-        if negated and draft.tool.writes:
-            return Message("assistant", f"{_note(doubts)}I have done nothing. Please put it another way.")
+        if negated and (draft.tool.writes or is_reversed(draft, negated)):
+            question = f"{_note(doubts)}I have done nothing. Could you put it another way?"
+            return Message("assistant", question, extra={"negated": negated})
         if draft.rival:
             return which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
         if doubts:

@@ -66,13 +66,20 @@ def at_place(names: Names, place: int, replies: Sequence[Said]) -> list[Option]:
     return []
 
 
+def is_unlisted(names: Names, options: Sequence[Option], earlier: Sequence[Said]) -> bool:
+    """Whether a list was shown, and the last one holds none of these options."""
+    listing = next((said for said in earlier if said.role == "assistant" and LISTS.search(said.text)), None)
+    return listing is not None and not any(option in options for option in names.written_in(listing.text))
+
+
 def _subject(names: Names, row: str) -> list[Option]:
-    """The option that a row is about: one that starts a cell, and not one that it only mentions."""
+    """The option that a row is about: one that starts a cell, with any others in that cell."""
     for text in re.sub(r"^\d+\. ", "", row).split("|"):
-        for option in names.written_in(text)[:1]:
+        options = names.written_in(text)
+        for option in options[:1]:
             known_as = (option.label, str(option.value), *option.aliases)
             if any(stems(text)[: len(stems(name))] == stems(name) != () for name in known_as):
-                return [option]
+                return options if row.startswith("|") else [option]
     return []
 
 

@@ -80,6 +80,8 @@ def amounts(text: str) -> list[Amount]:
         for word in spelt:
             low = value % 1000
             value = value + NUMBERS[word] if word in NUMBERS else value - low + (low or 1) * _SCALES[word]
+        if before[-2:] == ["half", "a"]:
+            value /= 2
         sign, unit = (match["sign"] or "").strip(), stem(match["unit"] or "")
         money = sign in tuple("$€£") or unit in _CURRENCY or match["unit"] in tuple("$€£")
         after = _AFTER.match(text, at) or _AFTER.match(text, match.end())

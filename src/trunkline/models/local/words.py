@@ -66,9 +66,9 @@ def respelt(text: str, known: Container[str]) -> str:
     return re.sub(r"\b[a-z]{2,15}\b", mended, text)
 
 
-def covered(text: str, spans: Iterable[Span]) -> str:
+def covered(text: str, spans: Iterable[Span], cover: str = TAKEN) -> str:
     for start, end in spans:
-        text = text[:start] + TAKEN * (end - start) + text[end:]
+        text = text[:start] + cover * (end - start) + text[end:]
     return text
 
 
