@@ -85,7 +85,7 @@ _NO_AGENTS = (
 def is_chore(instructions: str, lines: Sequence[Line]) -> bool:
     text = lines[-1].text.lstrip()
     system = instructions[:_HEAD].lstrip()
-    if text.startswith("@"):
+    if text.startswith(("@", "\uff20")):
         return False
     if text.startswith(_OPENINGS) or system.startswith(_OPENINGS) or _ASKS_FOR_A_TITLE.match(text[:_HEAD]):
         return True

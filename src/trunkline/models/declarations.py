@@ -3,10 +3,11 @@
 import hashlib
 import re
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import orjson
 
+from trunkline.core.caching import cached_on_subject
 from trunkline.core.events import Json
 from trunkline.core.text import clipped, well_formed
 from trunkline.core.tools import Tool
@@ -52,7 +53,7 @@ def declare(tool: Tool, quirks: Quirks) -> Declaration:
     )
 
 
-@lru_cache(maxsize=8192)
+@cached_on_subject
 def _declare(tool: Tool, simple: bool, plain_names: bool, schemaless: bool, limit: int | None) -> Declaration:
     name = valid_name(tool.name)
     description = well_formed(tool.description if tool.description.strip() else tool.name)

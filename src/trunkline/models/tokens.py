@@ -3,10 +3,10 @@
 import math
 import string
 from bisect import bisect_right
-from functools import lru_cache
 
 import orjson
 
+from trunkline.core.caching import cached_on_subject
 from trunkline.core.tools import Tool
 from trunkline.models.base import Message, ModelRequest
 
@@ -41,7 +41,7 @@ def estimate_message(message: Message) -> int:
     return tokens
 
 
-@lru_cache(maxsize=4096)
+@cached_on_subject
 def estimate_tool(tool: Tool) -> int:
     return estimate_json([tool.name, tool.description, tool.parameters]) + _FRAMING_TOKENS
 

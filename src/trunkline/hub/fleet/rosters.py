@@ -1,21 +1,18 @@
 """The agents that one user may ask, under the names that they go by."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property, wraps
-from typing import Any, Concatenate, ParamSpec, TypeVar
+from functools import cached_property
 from weakref import WeakValueDictionary
 
 from pydantic import Field
 
+from trunkline.core.caching import cached_on_subject
 from trunkline.core.cards import Card, Skill
 from trunkline.core.settings import Settings
 from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.fleet.names import Names, name_for, spelled, spellings, suffixed
-
-R = TypeVar("R")
-P = ParamSpec("P")
 
 NAMES_SHOWN = 40
 
@@ -37,8 +34,6 @@ class Listed:
     member: Member
     card: Card | None
     """None while the agent cannot be asked."""
-    derived: dict[tuple[Any, ...], Any] = field(default_factory=dict, init=False, repr=False)
-    """What `per_agent` keeps."""
 
     @cached_property
     def spelling(self) -> str:
@@ -55,20 +50,6 @@ class Listed:
     def skills(self) -> Sequence[Skill]:
         """What a message is matched against."""
         return (*(self.card.topics if self.card else ()), *self.member.entry.added_skills)
-
-
-def per_agent(derive: Callable[Concatenate[Listed, P], R]) -> Callable[Concatenate[Listed, P], R]:
-    """Cache on the agent itself. A cache anywhere else would keep a removed agent's credentials."""
-
-    @wraps(derive)
-    def cached(agent: Listed, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        key = (derive, *args, *kwargs.items())
-        if key not in agent.derived:
-            agent.derived[key] = derive(agent, *args, **kwargs)
-        result: R = agent.derived[key]
-        return result
-
-    return cached
 
 
 def as_listed(member: Member, known: Listed | None = None) -> Listed:
@@ -93,7 +74,7 @@ def listing(agents: Iterable[Listed]) -> list[Listed]:
     return sorted(listed, key=lambda item: item.name)
 
 
-@per_agent
+@cached_on_subject
 def _renamed(agent: Listed) -> Listed:
     renamed = Listed(suffixed(agent.name, agent.member.key), agent.member, agent.card)
     renamed.skills = agent.skills  # The matcher knows shared skills by their identity.

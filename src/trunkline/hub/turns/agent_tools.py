@@ -3,11 +3,12 @@
 from dataclasses import dataclass
 from functools import lru_cache
 
+from trunkline.core.caching import cached_on_subject
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
-from trunkline.hub.fleet.rosters import Listed, Roster, per_agent
+from trunkline.hub.fleet.rosters import Listed, Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns.delegator import Delegator
 from trunkline.hub.turns.wording import as_data
@@ -36,7 +37,7 @@ def _cut(text: str, limit: int) -> str:
     return clipped(line, limit)
 
 
-@per_agent
+@cached_on_subject
 def describe(agent: Listed) -> str:
     """The card within a budget. Each skill gets a fair share, so that the last is not crowded out."""
     assert agent.card
@@ -96,7 +97,7 @@ class AgentTool(Tool):
         return await _ask(self.agent, arguments, context)
 
 
-@per_agent
+@cached_on_subject
 def agent_tool(agent: Listed, first_turn: bool = False, has_files: bool = False) -> AgentTool:
     card = describe(agent) if agent.card else ""
     return AgentTool(
