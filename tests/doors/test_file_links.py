@@ -45,9 +45,9 @@ async def test_a_link_opens_only_its_own_file_and_not_once_that_is_deleted(site)
     nobody = site.client()
 
     changed = [path, f"{other}?{query}", f"{path}?{query.replace('=', '=9')}", f"{path}?signature=é"]
-    assert [(await nobody.get(url)).status_code for url in changed] == [401, 403, 403, 403]
+    assert [(await nobody.get(url)).status_code for url in changed] == [401] * 4
     await site.ann.delete(f"/api/threads/{(await site.ann.get('/api/threads')).json()[-1]['thread_id']}")
-    assert (await nobody.get(f"{path}?{query}")).status_code == 403
+    assert (await nobody.get(f"{path}?{query}")).status_code == 401
 
 
 async def test_an_expired_link_opens_only_for_its_owner(site, monkeypatch):
@@ -56,7 +56,7 @@ async def test_an_expired_link_opens_only_for_its_owner(site, monkeypatch):
 
     refused = await site.client().get(link)
 
-    assert refused.status_code == 403 and "expired" in refused.text
+    assert refused.status_code == 401 and "expired" in refused.text
     assert (await site.ann.get(link)).content == b"copy"
 
 
@@ -71,4 +71,4 @@ async def test_a_link_that_an_agent_writes_opens_no_file_of_another_thread():
 
         link = link_in((await OpenAiChat(site, site.ann.key).say("@echo it")).text)
 
-        assert file_id in link and (await site.client().get(link)).status_code == 403
+        assert file_id in link and (await site.client().get(link)).status_code == 401

@@ -4,7 +4,7 @@ import hmac
 import re
 import time
 
-from trunkline.core.errors import Forbidden
+from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import File
 from trunkline.hub.hub import Hub
 from trunkline.store import doors
@@ -58,9 +58,9 @@ async def open_signed_file(hub: Hub, file_id: str, signature: str) -> File:
     file, thread_id = found or (None, "")
     expected = _signature(hub, thread_id, file_id, expires)
     if file is None or not hmac.compare_digest(signature.encode(), expected.encode()):
-        raise Forbidden("This link is not valid, or its file has been deleted.")
+        raise Unauthenticated("This link is not valid, or its file has been deleted.")
     if int(expires) < time.time():
-        raise Forbidden("This link has expired. Ask for the file again.")
+        raise Unauthenticated("This link has expired. Ask for the file again.")
     return file
 
 

@@ -6,7 +6,7 @@ from urllib.parse import quote
 from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel
 
-from trunkline.core.errors import Forbidden, NotFound
+from trunkline.core.errors import NotFound, Unauthenticated
 from trunkline.core.events import Json
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import as_csv
@@ -86,7 +86,7 @@ async def download_file(request: Request, file_id: str, signature: str = "") -> 
     hub = hub_of(request)
     try:
         file = await open_signed_file(hub, file_id, signature) if signature else None
-    except Forbidden:
+    except Unauthenticated:
         if await identify(request) is None:
             raise
         file = None
