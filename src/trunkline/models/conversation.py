@@ -22,7 +22,9 @@ def without_signed_reasoning(message: Message) -> Message:
         for model, fields in message.extra.items()
         if isinstance(fields, dict) and fields.keys() - _SIGNED
     }
-    return replace(message, extra=extra or None)
+    # Local matching keeps its open question here, which the next turn needs.
+    plain = {name: value for name, value in message.extra.items() if not isinstance(value, dict)}
+    return replace(message, extra=plain | extra or None)
 
 
 def prepare_messages(messages: Sequence[Message], toolset: Toolset, quirks: Quirks) -> list[Message]:
