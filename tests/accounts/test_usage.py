@@ -127,8 +127,9 @@ async def test_a_turn_that_a_shutdown_cuts_short_counts(tmp_path):
         ([stream(delta(content="word " * 400), done=False)], 500, 1000),
         ([error(503, retry_after="0"), "Hello."], TOKENS_A_CALL, TOKENS_A_CALL),
         ([error(401)], 0, 0),
+        ([stream(delta(role="assistant"), done=False), "Hello."], TOKENS_A_CALL + 100, TOKENS_A_CALL + 500),
     ],
-    ids=["broken", "refused and tried again", "refused"],
+    ids=["broken", "refused and tried again", "refused", "broken and tried again"],
 )
 async def test_a_broken_answer_counts_and_a_refused_request_does_not(steps, least, most):
     with model_server(steps) as model:

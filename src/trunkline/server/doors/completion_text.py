@@ -6,17 +6,17 @@ from trunkline.core.answers import Answer
 from trunkline.core.events import Turn
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.turns import wording
+from trunkline.models.tokens import first_tokens, fractional_tokens
 
 CORRECTION = "\n\n---\n\n*The text above was withdrawn. The answer is:*\n\n"
 CUT_OFF = "\n\n*This answer was cut off at max_tokens.*"
-_CHARACTERS_PER_TOKEN = 4
 
 
 class ReplyText:
     def __init__(self, links: FileLinks, stops: Sequence[str], max_tokens: int) -> None:
         self._links = links
         self._stops = stops
-        self._limit = max_tokens * _CHARACTERS_PER_TOKEN
+        self._max_tokens = max_tokens
         self._overlap = max(map(len, stops), default=1) - 1
         """So much is held back, since it may be the start of a stop sequence."""
         self._sent: list[str] = []
@@ -67,6 +67,7 @@ class ReplyText:
         self._received: list[str] = []
         self._held = ""
         self._length = 0
+        self._tokens = 0.0
         self._ended = ""
 
     def _within_limits(self, delta: str, hold_back: int) -> str:
@@ -79,9 +80,12 @@ class ReplyText:
         if found := [(at + len(stop), at) for stop in self._stops if (at := text.find(stop)) >= 0]:
             end = min(found)[1]
             self._ended = "stop"
-        if self._limit and self._length + end > self._limit:
-            end = self._limit - self._length
-            self._ended = "length"
+        if self._max_tokens:
+            fitting = first_tokens(text[:end], self._max_tokens - self._tokens)
+            self._tokens += fractional_tokens(fitting)
+            if len(fitting) < end:
+                end = len(fitting)
+                self._ended = "length"
         self._length += end
         self._held = "" if self._ended else text[end:]
         return text[:end]
