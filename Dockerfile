@@ -1,7 +1,7 @@
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY . .
-# Build with --build-arg EXTRAS=postgres,providers for Anthropic, Bedrock or OpenAI's Responses API.
+# Build with --build-arg EXTRAS=postgres,providers for Anthropic or Bedrock.
 ARG EXTRAS=postgres
 RUN python -m venv --without-pip /opt/trunkline \
     && pip --python /opt/trunkline/bin/python install --no-cache-dir --constraint constraints.txt ".[$EXTRAS]"

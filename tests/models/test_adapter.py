@@ -3,18 +3,25 @@
 import json
 import os
 import struct
-from functools import partial
 from zlib import crc32
 
 import pytest
 
-from tests.models.asking import QUESTION, answered, ask, calls_of, failure_of
-from tests.support.model_server import Raw, model_server, whole
+from tests.models.asking import (
+    QUESTION,
+    answered,
+    ask,
+    asking,
+    called_by_the_hub,
+    calls_of,
+    failure_of,
+    foreign,
+)
+from tests.support.model_server import Raw, error, model_server, whole
 from trunkline.loop.history import dump_messages, load_messages
 from trunkline.models.base import Message, ToolCall
 
 COAT = '{"product": "coat"}'
-serving = partial(model_server, responses=True)
 
 
 def sse(events):
@@ -22,7 +29,7 @@ def sse(events):
 
 
 def anthropic(text=None, arguments=None, ends=True):
-    usage = {"input_tokens": 11, "output_tokens": 1}
+    usage = {"input_tokens": 4, "cache_read_input_tokens": 7, "output_tokens": 1}
     start = {
         "id": "msg_1",
         "type": "message",
@@ -52,31 +59,6 @@ def anthropic(text=None, arguments=None, ends=True):
         ]
     stop = {"stop_reason": "tool_use" if arguments else "end_turn"}
     end = [{"type": "message_delta", "delta": stop, "usage": {"output_tokens": 5}}, {"type": "message_stop"}]
-    return sse(events + end * ends)
-
-
-def responses(text=None, arguments=None, ends=True):
-    head = {"id": "resp_1", "object": "response", "created_at": 1, "model": "m", "output": []}
-    events = [{"type": "response.created", "response": head | {"status": "in_progress"}}]
-    if arguments:
-        thought = {"type": "reasoning", "id": "rs_1", "summary": [], "encrypted_content": "c2ln"}
-        call = {"type": "function_call", "id": "fc_1", "call_id": "call_1", "name": "stock", "arguments": ""}
-        events += [
-            {"type": "response.output_item.added", "output_index": 0, "item": thought},
-            {"type": "response.output_item.done", "output_index": 0, "item": thought},
-            {"type": "response.output_item.added", "output_index": 1, "item": call},
-            {
-                "type": "response.function_call_arguments.delta",
-                "item_id": "fc_1",
-                "output_index": 1,
-                "delta": arguments,
-            },
-        ]
-    else:
-        place = {"item_id": "msg_1", "output_index": 0, "content_index": 0}
-        events.append({"type": "response.output_text.delta", "delta": text, "logprobs": [], **place})
-    usage = {"input_tokens": 11, "output_tokens": 5, "total_tokens": 16}
-    end = [{"type": "response.completed", "response": head | {"status": "completed", "usage": usage}}]
     return sse(events + end * ends)
 
 
@@ -111,7 +93,7 @@ def bedrock(text=None, arguments=None, ends=True):
         events.append(more(0, {"text": text}))
     end = [
         ("messageStop", {"stopReason": "tool_use" if arguments else "end_turn"}),
-        ("metadata", {"usage": {"inputTokens": 11, "outputTokens": 5, "totalTokens": 16}}),
+        ("metadata", {"usage": {"inputTokens": 4, "cacheReadInputTokens": 7, "outputTokens": 5}}),
     ]
     frames = b"".join(aws_frame(*event) for event in events + end * ends)
     return Raw(frames, content_type="application/vnd.amazon.eventstream")
@@ -119,7 +101,6 @@ def bedrock(text=None, arguments=None, ends=True):
 
 WIRES = {
     "anthropic": (anthropic, "claude-test"),
-    "openai-responses": (responses, "gpt-5-test"),
     "bedrock": (bedrock, "us.anthropic.claude-sonnet-4-5-20250929-v1:0"),
 }
 
@@ -135,8 +116,6 @@ def made_up_accounts(monkeypatch):
         "AWS_EC2_METADATA_DISABLED": "true",
         "ANTHROPIC_AUTH_TOKEN": "ambient",
         "ANTHROPIC_CUSTOM_HEADERS": "X-Key: ambient",
-        "OPENAI_API_KEY": "ambient",
-        "OPENAI_ORG_ID": "ambient",
     }.items():
         monkeypatch.setenv(name, value)
 
@@ -158,7 +137,7 @@ def settings(provider, server, **more):
 
 async def test_a_call_its_result_and_the_answer_make_the_round_trip(provider, wire):
     heard = []
-    with serving([wire(arguments=COAT), wire("Three.")]) as server:
+    with model_server([wire(arguments=COAT), wire("Three.")]) as server:
         given = settings(provider, server, headers={"X-Team": "a"}, body={"team_budget": 3})
         first = await ask(given, on_text=heard.append)
         second = await ask(given, load_messages(dump_messages(answered(first))), on_text=heard.append)
@@ -170,6 +149,7 @@ async def test_a_call_its_result_and_the_answer_make_the_round_trip(provider, wi
         11,
         5,
     )
+    assert (second.cached_tokens, second.provider) == (7, {"bedrock": "aws.bedrock"}.get(provider, provider))
     sent = json.dumps(server.requests[1])
     assert all(part in sent for part in ("Be brief.", "Count a product.", "c2ln", "coat", '"team_budget": 3'))
     assert sent.count(first.message.calls[0].id) == 2
@@ -177,7 +157,7 @@ async def test_a_call_its_result_and_the_answer_make_the_round_trip(provider, wi
 
 
 async def test_no_key_means_none_from_the_environment_either(provider, wire):
-    with serving([wire("Three.")]) as server:
+    with model_server([wire("Three.")]) as server:
         await ask(settings(provider, server, api_key="none"))
 
     assert "ambient" not in str(server.headers)
@@ -194,7 +174,7 @@ async def test_bedrock_signs_with_the_usual_aws_credentials():
 async def test_another_models_calls_are_accepted_and_its_private_fields_are_not_sent(provider, wire):
     made = Message("assistant", calls=[ToolCall("fn.stock:0", "stock", {})], extra={"x:y": {"a": "private"}})
     turn = [QUESTION, made, Message("tool", "3", call_id="fn.stock:0")]
-    with serving([wire("Three.")]) as server:
+    with model_server([wire("Three.")]) as server:
         await ask(settings(provider, server), [*turn, *turn, QUESTION], may_call=False)
 
     sent = json.dumps(server.requests[0])
@@ -202,7 +182,7 @@ async def test_another_models_calls_are_accepted_and_its_private_fields_are_not_
 
 
 async def test_broken_arguments_are_marked_and_never_sent_back(provider, wire):
-    with serving([wire(arguments='{"product": "unfinis'), wire("Sorry.")]) as server:
+    with model_server([wire(arguments='{"product": "unfinis'), wire("Sorry.")]) as server:
         reply = await ask(settings(provider, server))
         await ask(settings(provider, server), answered(reply))
 
@@ -210,7 +190,7 @@ async def test_broken_arguments_are_marked_and_never_sent_back(provider, wire):
 
 
 async def test_a_stream_that_ends_early_is_a_failure(provider, wire):
-    with serving([wire("Thr", ends=False)]) as server:
+    with model_server([wire("Thr", ends=False)]) as server:
         assert (await failure_of(settings(provider, server))).kind == "disconnected"
 
 
@@ -224,8 +204,58 @@ async def test_a_stream_that_ends_early_is_a_failure(provider, wire):
 )
 async def test_refusals_are_classified_and_only_we_retry(provider, status, said, kind, tries):
     refusal = whole({"message": said, "error": {"message": said}}, status, retry_after=0)
-    with serving(lambda _: refusal) as server:
+    with model_server(lambda _: refusal) as server:
         failure = await failure_of(settings(provider, server))
 
     assert (failure.kind, len(server.requests)) == (kind, tries)
     assert "sk-secret" not in repr(failure)
+
+
+async def test_signed_thinking_of_an_earlier_turn_is_not_replayed(provider, wire):
+    with model_server([wire(arguments=COAT), wire("Three.")]) as server:
+        first = await ask(settings(provider, server))
+        await ask(settings(provider, server), [*answered(first), QUESTION])
+
+    sent = json.dumps(server.requests[1])
+    assert "coat" in sent and "c2ln" not in sent
+
+
+async def test_thinking_that_is_refused_within_its_turn_is_dropped(provider, wire):
+    said = "Invalid `signature` in `thinking` block. The block is bound to a different conversation."
+    refusal = whole({"message": said, "error": {"type": "invalid_request_error", "message": said}}, 400)
+    with model_server([wire(arguments=COAT)]) as server:
+        first = await ask(settings(provider, server))
+        server.decide = lambda body: refusal if "c2ln" in str(body) else wire("Three.")
+
+        assert (await ask(settings(provider, server), answered(first))).message.text == "Three."
+
+
+async def test_a_thinking_budget_is_paused_for_a_call_that_the_hub_wrote():
+    def decide(body):
+        if "thinking" in body and len(body["messages"]) > 1:
+            return error(400, "messages.1.content.0.type: Expected `thinking` or `redacted_thinking`.")
+        return anthropic("Three.")
+
+    with model_server(decide) as server:
+        given = settings("anthropic", server, body={"thinking": {"type": "enabled", "budget_tokens": 1024}})
+        async with asking(given) as ask_model:
+            assert (await ask_model(called_by_the_hub())).message.text == "Three."
+            await ask_model()
+
+    assert "thinking" in server.requests[-1]
+
+
+async def test_a_parameter_name_that_claude_refuses_still_reaches_its_tool(provider, wire):
+    tool = foreign({"type": "object", "properties": {"$filter": {"type": "string"}}}, name="stock")
+    with model_server([wire(arguments=json.dumps({"arguments_json": '{"$filter": "a"}'}))]) as server:
+        reply = await ask(settings(provider, server), tools=[tool])
+
+    assert '"$filter": {' not in json.dumps(server.requests[0])
+    assert calls_of(reply) == [("stock", {"$filter": "a"})]
+
+
+async def test_calls_in_the_history_need_no_tools(provider, wire):
+    with model_server([wire("Three.")]) as server:
+        await ask(settings(provider, server), [*called_by_the_hub(), QUESTION], tools=[])
+
+    assert "toolUse" not in str(server.requests[0]) or "toolConfig" in server.requests[0]

@@ -269,3 +269,22 @@ async def test_a_stream_is_read_past_pings_and_under_a_wrong_content_type(conten
     body = b": open\n\nevent: ping\ndata: ping\n\n" + stream(delta(content="Hi"), delta("stop")).body
     with model_server([Raw(body, content_type=content_type)]) as server:
         assert (await ask(server.settings)).message.text == "Hi"
+
+
+@pytest.mark.parametrize(
+    ("usage", "counts"),
+    [
+        ({"prompt_tokens": 150, "completion_tokens": 48, "total_tokens": 603}, (150, 453, 0)),
+        (
+            {"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": {"cached_tokens": 8}},
+            (9, 2, 8),
+        ),
+        ({"prompt_tokens": 9, "completion_tokens": 2, "prompt_cache_hit_tokens": 8}, (9, 2, 8)),
+        ({"prompt_tokens": 9, "completion_tokens": 2, "prompt_tokens_details": None}, (9, 2, 0)),
+        ({"prompt_tokens": 9, "completion_tokens": 2, "cached_tokens": 99}, (9, 2, 9)),
+    ],
+)
+async def test_thinking_and_cached_tokens_are_counted(usage, counts):
+    reply = await reply_to(stream(delta("stop", content="Hi"), {"choices": [], "usage": usage}))
+
+    assert (reply.input_tokens, reply.output_tokens, reply.cached_tokens) == counts

@@ -142,3 +142,19 @@ def test_no_heavy_library_is_loaded_until_it_is_needed():
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert not {"mcp", "httpx2", "pydantic_ai", "openai"} & set(loaded.split())
+
+
+@pytest.mark.parametrize(
+    ("given", "name"),
+    [
+        ({"provider": "azure", "base_url": "https://models.example"}, "azure.ai.openai"),
+        ({"provider": "gemini"}, "gcp.gemini"),
+        ({"provider": "bedrock"}, "aws.bedrock"),
+        ({"provider": "openai-responses"}, "openai"),
+        ({"base_url": "https://api.mistral.ai/v1"}, "mistral_ai"),
+        ({"base_url": "https://europe-west4-aiplatform.googleapis.com/v1"}, "gcp.vertex_ai"),
+        ({"base_url": "https://matrix.ai/v1"}, "openai"),
+    ],
+)
+def test_the_provider_is_named_as_the_conventions_for_traces_name_it(given, name):
+    assert build(given | {"name": "x", "api_key": "none"}).provider == name

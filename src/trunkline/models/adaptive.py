@@ -72,6 +72,7 @@ class AdaptiveModel(Model):
         if reply.input_tokens and not self._warned_of_cuts:
             self._watch_for_a_cut_prompt(reply.input_tokens, attempt.request)
         reader.finish(reply)
+        self._window.note_reply()
         if refusals:
             self._learn(known, attempt.quirks, refusals)
         if attempt.quirks.api == "responses" and self._quirks.responses_api != "works":

@@ -28,7 +28,7 @@ class ReplyReader:
     def finish(self, reply: ModelReply) -> None:
         """Put the reply right, and pass on the rest of its text."""
         message = reply.message
-        corrected = self._thoughts.finish(message.text)
+        corrected = self._thoughts.finish(message.text, reply.cut_off)
         message.text = "".join(self._answer) if corrected is None else corrected
         may_hold_calls = self._takes_text_calls and not reply.cut_off and may_be_calls(message.text)
         if may_hold_calls and (calls := read_text_calls(message.text, self._request, self._toolset)):

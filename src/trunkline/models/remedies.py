@@ -213,9 +213,13 @@ _REMEDIES: list[Remedy] = [
     ),
     _when(r"missing a .?thought.?signature", signed_calls=True),
     _pause_thinking,
+    # Mistral's templates want both of these, so one refusal teaches both.
+    _when(
+        r"after role|roles must alternate|successive user|length (?:of )?9\b",
+        alternating_roles=True,
+        call_id=SHORT_CALL_ID,
+    ),
     _when(r"(?:tool.?call|tool.?use|call).?ids?\b|tool_calls\W+\d+\W+id\b", call_id=SHORT_CALL_ID),
-    # Templates that want one of these mostly want the other, so one refusal teaches both.
-    _when(r"after role|roles must alternate|successive user", alternating_roles=True, call_id=SHORT_CALL_ID),
     _when(r"single tool.?calls?|one tool.?call", one_call_per_message=True),
     _when(
         r"system (?:role|messages?|prompts?).{0,20}not (?:supported|allowed)|not support \W*system"

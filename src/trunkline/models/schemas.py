@@ -74,9 +74,9 @@ def simplified(schema: Json, depth: int = 0) -> Json:
         del hints["enum"]
     elif kind == "array":
         simple["items"] = simplified(schema.get("items", {}), depth + 1)
-    elif kind == "object" and "properties" in schema and depth >= _MAX_SIMPLE_DEPTH:
+    elif kind == "object" and schema.get("properties") and depth >= _MAX_SIMPLE_DEPTH:
         hints["properties"] = schema["properties"]
-    elif kind == "object" and "properties" in schema:
+    elif kind == "object" and (schema.get("properties") or depth == 0):
         properties = schema["properties"]
         simple["properties"] = {name: simplified(each, depth + 1) for name, each in properties.items()}
         simple["required"] = schema.get("required", [])
@@ -112,8 +112,9 @@ class _Repair:
             node = _merged(self._target(reference, expanding, depth), node)
         if "array" in _as_list(node.get("type")) and not node.get("items"):
             node["items"] = {"description": "Any value."}
-        if "object" in _as_list(node.get("type")):
-            node.setdefault("properties", {})
+        if "object" in _as_list(node.get("type")) and "properties" not in node:
+            # llama.cpp allows only the listed properties, unless it is told otherwise.
+            node = {"properties": {}, "additionalProperties": True} | node
         if "required" in node and "properties" in node:
             node["properties"] |= {name: {} for name in node["required"] if name not in node["properties"]}
         return node

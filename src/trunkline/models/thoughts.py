@@ -38,10 +38,11 @@ class ThoughtFilter:
         while self._skip_thought() and self._find_start():
             pass
 
-    def finish(self, whole: str) -> str | None:
+    def finish(self, whole: str, cut_off: bool) -> str | None:
         """Pass on what is held. Returns the answer if reasoning has gone out, and must be taken back."""
         if not self._is_answering:
-            if not self._awaited and self._held.strip():
+            is_thought = self._awaited or (cut_off and self._waits_for_closing_tag and self._may_be_unopened)
+            if self._held.strip() and not is_thought:
                 self._on_text(self._held)
             return None
         return self._after_unopened(whole)

@@ -18,7 +18,7 @@ from trunkline.models.declarations import (
     valid_name,
 )
 from trunkline.models.quirks import Quirks
-from trunkline.models.tokens import estimate_tool
+from trunkline.models.tokens import estimate_tool, shortened_to_tokens
 
 DISPATCHER = "call_other_tool"
 _CATALOG_TOKENS = 16_000
@@ -99,12 +99,13 @@ class Toolset:
 
         chosen: set[str] = set()
         room = window * _CHOSEN_SHARE_OF_WINDOW if window else float("inf")
-        for name in sorted(self._tools, key=priority, reverse=True):
+        ranked = sorted(self._tools, key=priority, reverse=True)
+        for name in ranked:
             size = self._declared[name].tokens
             if len(chosen) < most - 1 and (size <= room or not chosen or self._tools[name].name in called):
                 chosen.add(name)
                 room -= size
-        others = [each for each in self.declarations if each.name not in chosen]
+        others = [self._declared[name] for name in ranked if name not in chosen]
         if not others:
             return
         if sum(each.tokens for each in others) > min(room, _CATALOG_TOKENS):
@@ -113,11 +114,12 @@ class Toolset:
         while self._dispatcher in self._tools:
             self._dispatcher += "_"
         self.declarations = [each for each in self.declarations if each.name in chosen]
-        self.declarations.append(self._declare_dispatcher(others))
+        self.declarations.append(self._declare_dispatcher(others, window))
 
-    def _declare_dispatcher(self, others: list[Declaration]) -> Declaration:
+    def _declare_dispatcher(self, others: list[Declaration], window: int | None) -> Declaration:
         if self._undescribed:
-            catalog = ", ".join(each.name for each in others)
+            names = ", ".join(each.name for each in others)
+            catalog = shortened_to_tokens(names, window // 5 if window else _CATALOG_TOKENS)
             advice = "Give {} if you do not know them."
         else:
             catalog = "\n".join(orjson.dumps(each.function).decode() for each in others)

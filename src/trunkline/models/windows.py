@@ -34,6 +34,7 @@ class Window:
         self._lock = asyncio.Lock()
         self._is_ollama = endpoint.provider == "ollama"
         self._known = endpoint.window
+        self._may_know_more = False
         self._due = 0.0 if not endpoint.window and endpoint.provider in _ASKED_PROVIDERS else math.inf
 
     @property
@@ -50,8 +51,13 @@ class Window:
             return
         async with self._lock:
             if time.monotonic() >= self._due:
-                ask_again_soon = await self._ask()
-                self._due = 0.0 if ask_again_soon else time.monotonic() + _REFRESH_SECONDS
+                self._may_know_more = await self._ask()
+                self._due = time.monotonic() + _REFRESH_SECONDS
+
+    def note_reply(self) -> None:
+        """The server is up and has loaded the model, so it may know what it did not when it was asked."""
+        if self._may_know_more:
+            self._due = 0.0
 
     async def _ask(self) -> bool:
         """Returns whether the server may soon know more: it is starting, or has yet to load the model."""
@@ -61,14 +67,12 @@ class Window:
             with suppress(TimeoutError, ValueError, TypeError, AttributeError, LookupError):
                 async with asyncio.timeout(_TIMEOUT_SECONDS):
                     found = await (self._from_ollama() if self._is_ollama else self._from_model_list())
-                    if found is None and self._is_ollama:
-                        return True
         except Failed as error:
-            return error.failure.kind != "too_large" and error.failure.retryable
+            return error.failure.retryable
         if type(found) is int and found > 0 and found != self._known:
             log.info("The model %r has a window of %d tokens.", self._endpoint.label, found)
             self._known = found
-        return False
+        return found is None and (self._is_ollama or bool(self._endpoint.provider))
 
     async def _from_model_list(self) -> Any:
         name = self._endpoint.name
