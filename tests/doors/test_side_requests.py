@@ -46,6 +46,9 @@ SIDE_REQUESTS = {
     "a system message": [("system", "Write a title for the following conversation."), ("user", "Refund 40")],
     "a summary": [("system", "Sum up the conversation into a 5-word title."), ("user", '["Refund 40"]')],
     "a request before the message": [("user", "Make a title for this chat:"), ("user", "Refund 40")],
+    "a limit": [
+        ("user", f"Generate a title for this chat between a user and an AI (max 5 words):\n{TRANSCRIPT}")
+    ],
     "a role": [("system", "You are a title generator."), ("user", "Refund 40")],
 }
 REAL_REQUESTS = [

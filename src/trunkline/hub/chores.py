@@ -25,10 +25,11 @@ NEEDS_A_MODEL = "This takes a language model, and the hub has none."
 _HEAD = 600
 # The first words of clients' templates. Each stands at the start of the message or of the system message.
 _OPENINGS = (
-    # Open WebUI: an emoji, merged answers, a summary, the choice of a tool, and memories.
+    # Open WebUI: an emoji, merged answers, a summary, an older title, the choice of a tool, and memories.
     "Your task is to reflect the speaker's likely facial expression",
     "You have been provided with a set of responses from various models",
     "### Task:\nSummarize the conversation history that will be compacted",
+    "Create a concise, 3-5 word title with an emoji as a title for the",
     'History:\nUSER: """',
     'History:\nSYSTEM: """',
     'History:\nASSISTANT: """',
@@ -51,6 +52,7 @@ _OPENINGS = (
     # NextChat, Cherry Studio and Continue.
     "Summarize the discussion briefly in 200 words or less",
     "Summarize our discussion briefly in 200 words or less",
+    "使用四到五个字直接返回这句话的简要主题",
     "Summarize the conversation into a title in",
     "Given the following... please reply with a title for the chat",
 )
@@ -67,7 +69,8 @@ _ASKS_FOR_A_TITLE = re.compile(
     rf"|(generate|suggest) {_QUALITIES}follow-up questions (for|on) {_THE_CHAT}"
     rf"|(give {_THE_CHAT}|(summari[sz]e|sum up) {_THE_CHAT} (into|as|in)) an? {_QUALITIES}(title|name)"
     # Whatever follows may only say how. A name, a number or another action makes it a real request.
-    r")(,? (using|without|within|in \w+ words|of [\w-]+ words)\b((?! and )[^.\n])*)?"
+    r")( between (a|the) user and \w+ \w+( assistant)?)?( \([^)\n]*\))?"
+    r"(,? (using|without|within|in \w+ words|of [\w-]+ words)\b((?! and )[^.\n])*)?"
     r"(?:[.:\n]|\Z)(?!\s*(then|and|also)\b)",
     re.IGNORECASE,
 )
