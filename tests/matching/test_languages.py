@@ -153,3 +153,29 @@ async def test_a_model_reaches_the_right_agent_of_a_large_fleet_with_no_shortlis
     assert [tool.name for tool in model.requests[0].tools] == ["find_agents", "call_specialist_agent"]
     assert "Search again" in unread and "orders" in unread
     assert "Where is my order?" in found and [made.agent for made in turn.calls] == ["orders"]
+
+
+async def test_english_typed_at_full_width_is_matched(either):
+    choices = await either.index(shop()).choose("ｗｈｅｒｅ　ｉｓ　ｍｙ　ｏｒｄｅｒ")
+
+    assert [choice.item.name for choice in choices] == ["orders"]
+
+
+async def test_a_foreign_word_is_not_taken_for_a_misspelt_english_one(matcher):
+    accounts = FakeAgent("accounts", examples=["Show my account", "What is its balance?"])
+    async with Hub(agents=[accounts, FakeAgent("weather")]) as hub:
+        turn = await hub.ask("Mein Account ist gesperrt")
+
+    assert "cannot tell" in turn.reply and not accounts.requests
+
+
+async def test_a_search_for_a_rare_english_word_gives_the_nearest_cards_as_a_guess(matcher):
+    agents = [FakeAgent(f"room{n}", examples=["Book a room"]) for n in range(40)]
+    agents.append(FakeAgent("audio", examples=["Find wireless headphones"]))
+    model = ScriptedModel([call("find_agents", query="earbuds"), "Done."])
+    async with Hub(model=model, agents=agents) as hub:
+        await hub.services.matcher.prepare()
+        await hub.ask("Earbuds?")
+
+    found = model.requests[1].messages[-1].text
+    assert "Find wireless headphones" in found and "Search again" in found

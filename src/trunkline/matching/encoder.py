@@ -1,6 +1,7 @@
 """Fetching and running a sentence-embedding model."""
 
 import sys
+import unicodedata
 from collections.abc import Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -60,7 +61,8 @@ class Encoder:
         # One text at a time: a quantised model's result depends on the rest of its batch.
         import numpy as np
 
-        ids = np.array([self._tokenizer.encode(text).ids], np.int64)
+        plain = unicodedata.normalize("NFKC", text)  # A tokenizer may not know full-width letters.
+        ids = np.array([self._tokenizer.encode(plain).ids], np.int64)
         given = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
         tokens = self._session.run(None, {name: given[name] for name in self._inputs})[0][0]
         # The start and end markers are much alike in every text, so they blur short ones.

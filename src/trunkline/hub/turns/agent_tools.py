@@ -120,11 +120,19 @@ class _CallByName(Tool):
 
 async def search(services: Services, roster: Roster, query: str) -> ToolResult:
     named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent in roster.automatic]
-    best = await services.matcher.index(roster.automatic).shortlist(query, FOUND)
-    found = list(dict.fromkeys([*named, *best]))[:FOUND]
-    cards = "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in found)
-    names = ", ".join(agent.name for agent in found)
-    return ToolResult(cards or nothing_found(roster), later=f"Found: {names or 'none'}.")
+    index = services.matcher.index(roster.automatic)
+    best = await index.shortlist(query, FOUND)
+    if found := list(dict.fromkeys([*named, *best]))[:FOUND]:
+        return ToolResult(_cards(found), later=f"Found: {', '.join(agent.name for agent in found)}.")
+    text = nothing_found(roster)
+    # A rare English word cannot be told from a foreign one. What is surely foreign scores nothing.
+    if guesses := [match.item for match in (await index.rank(query))[:FOUND] if match.score > 0]:
+        text += f"\nIf the words were English, these come nearest:\n{_cards(guesses)}"
+    return ToolResult(text, later="Found: none.")
+
+
+def _cards(agents: list[Listed]) -> str:
+    return "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in agents)
 
 
 def nothing_found(roster: Roster) -> str:

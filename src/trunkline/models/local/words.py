@@ -6,6 +6,8 @@ from collections.abc import Container, Iterable
 from functools import lru_cache
 from string import ascii_lowercase
 
+from trunkline.matching.word_lists import FOREIGN_GRAMMAR
+
 Span = tuple[int, int]
 
 TAKEN = "░"
@@ -55,6 +57,8 @@ def respelt(text: str, known: Container[str]) -> str:
 
     def mended(found: re.Match[str]) -> str:
         word, meant = found[0], set()
+        if word in FOREIGN_GRAMMAR:
+            return word
         for at in range(1, len(word) + 1) if stem(word) and word not in known else ():
             head, tail = word[:at], word[at:]
             # A letter more makes too many short words into others: "sock" is no stock.
