@@ -12,6 +12,7 @@ from trunkline.hub.fleet.rosters import Listed, Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns.delegator import Delegator
 from trunkline.hub.turns.wording import as_data
+from trunkline.matching.index import Index
 
 PREFIX = "ask_"
 CARD_CHARACTERS = 1600
@@ -124,26 +125,25 @@ async def search(services: Services, roster: Roster, query: str) -> ToolResult:
     best = await index.shortlist(query, FOUND)
     if found := list(dict.fromkeys([*named, *best]))[:FOUND]:
         return ToolResult(_cards(found), later=f"Found: {', '.join(agent.name for agent in found)}.")
-    text = nothing_found(roster)
-    # A rare English word cannot be told from a foreign one. What is surely foreign scores nothing.
-    if guesses := [match.item for match in (await index.rank(query))[:FOUND] if match.score > 0]:
-        text += f"\nIf the words were English, these come nearest:\n{_cards(guesses)}"
-    return ToolResult(text, later="Found: none.")
+    return ToolResult(await nothing_found(index, query), later="Found: none.")
 
 
 def _cards(agents: list[Listed]) -> str:
     return "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in agents)
 
 
-def nothing_found(roster: Roster) -> str:
+async def nothing_found(index: Index[Listed], query: str) -> str:
     """A search finds nothing only if it cannot read the query, so this gives other ways to an agent."""
-    agents = roster.automatic
+    agents = index.items
     names = ", ".join(agent.name for agent in agents[:NAMES_LISTED]) or "none"
     more = f", and {len(agents) - NAMES_LISTED} more" if len(agents) > NAMES_LISTED else ""
-    return (
+    text = (
         "No card matches those words. Search again in the language of the agents' cards, which is usually "
         f"English, or search for a name. The agents are: {names}{more}."
     )
+    # A rare English word cannot be told from a foreign one. What is surely foreign scores nothing.
+    guesses = [match.item for match in (await index.rank(query))[:FOUND] if match.score > 0]
+    return f"{text}\nIf the words were English, these come nearest:\n{_cards(guesses)}" if guesses else text
 
 
 class _FindAgents(Tool):

@@ -92,9 +92,10 @@ class McpDoor:
         roster, matcher = await self._hub.registry.roster(user), self._hub.services.matcher
         matcher.start()
         named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent.card]
-        found = dict.fromkeys([*named, *await matcher.index(roster.automatic).shortlist(query, FOUND)])
+        index = matcher.index(roster.automatic)
+        found = dict.fromkeys([*named, *await index.shortlist(query, FOUND)])
         listed = "\n\n".join(f"{agent.name}: {describe(agent)[:400]}" for agent in found)
-        return CallToolResult(content=[TextContent(text=listed or nothing_found(roster))])
+        return CallToolResult(content=[TextContent(text=listed or await nothing_found(index, query))])
 
     async def _ask(
         self, context: Context, params: CallToolRequestParams
