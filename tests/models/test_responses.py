@@ -1,6 +1,7 @@
 """Our client of the Responses API, and the choice between it and Chat Completions."""
 
 import json
+import re
 
 import pytest
 
@@ -143,6 +144,15 @@ async def test_a_reply_that_is_not_streamed_is_understood():
         reply = await ask(openai(server, body={"stream": False}))
 
     assert (reply.message.text, reply.output_tokens) == ("Three.", 70)
+
+
+@pytest.mark.parametrize("step", [COAT * 2, "We have three."])
+async def test_events_with_no_index_are_understood_as_llama_cpp_sends_them(step):
+    body = re.sub(rb'"output_index": \d+, ', b"", responses_stream(step).body)
+    with model_server([Raw(body)], responses=True) as server:
+        reply = await ask(openai(server))
+
+    assert (calls_of(reply) or reply.message.text) == step
 
 
 async def test_an_incomplete_reply_says_so():

@@ -43,6 +43,7 @@ def test_the_estimate_is_near_what_the_cl100k_tokenizer_counts(text, counted):
     [
         ("vllm", listed(max_model_len=8192), 8192),
         (None, listed(max_model_len=8192), 8192),
+        ("openai", listed(max_model_len=8192), 8192),
         (None, listed(owned_by="llamacpp", meta={"n_ctx": 2048, "n_ctx_train": 8192}), 2048),
         ("llamacpp", {"/props": {"default_generation_settings": {"n_ctx": 2048}}}, 2048),
         ("ollama", {"/api/ps": LOADED, "/api/show": TRAINED}, 32768),

@@ -56,9 +56,9 @@ def _call_item(call: ToolCall) -> Json:
 class _ResponseAssembly(Assembly):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self._items: dict[int, Json] = {}
-        self._arguments: dict[int, list[str]] = {}
-        self._speaking: int | None = None
+        self._items: dict[object, Json] = {}
+        self._arguments: dict[object, list[str]] = {}
+        self._speaking: object = None
         self._usage: object = None
 
     def reply(self) -> ModelReply:
@@ -91,12 +91,12 @@ class _ResponseAssembly(Assembly):
     def _add(self, event: Json) -> None:
         kind = event.get("type")
         if kind == "response.output_text.delta" or kind == "response.refusal.delta":
-            self._say(event.get("output_index", 0), event["delta"])
+            self._say(_place(event), event["delta"])
         elif kind == "response.function_call_arguments.delta":
-            self._arguments.setdefault(event["output_index"], []).append(_text(event["delta"]))
+            self._arguments.setdefault(_place(event), []).append(_text(event["delta"]))
             self._size += len(event["delta"])
         elif kind == "response.output_item.added" or kind == "response.output_item.done":
-            self._keep(event.get("output_index", 0), event["item"])
+            self._keep(_place(event), event["item"])
         elif kind in _ENDINGS:
             self._end(event["response"], kind.removeprefix("response."))
         elif kind == "error" or event.get("error"):
@@ -106,14 +106,14 @@ class _ResponseAssembly(Assembly):
         elif "choices" in event:
             raise unreadable("The reply is in the format of Chat Completions.")
 
-    def _say(self, index: int, text: str) -> None:
+    def _say(self, index: object, text: str) -> None:
         if self._speaking not in (None, index):
             self._waiting.append("\n\n")
         self._speaking = index
         self._waiting.append(_text(text))
         self._size += len(text)
 
-    def _keep(self, index: int, item: Json) -> None:
+    def _keep(self, index: object, item: Json) -> None:
         if index not in self._items:
             self._call_count += item["type"] == "function_call"
         self._items[index] = item | {"type": item["type"]}
@@ -134,6 +134,12 @@ class _ResponseAssembly(Assembly):
         self._usage = response.get("usage")
         self.finish_reason = status
         self.is_done = True
+
+
+def _place(event: Json) -> object:
+    """Which item of the output an event is about. llama.cpp gives no index."""
+    item = event.get("item") or {}
+    return event.get("output_index", event.get("item_id") or item.get("id") or item.get("call_id") or 0)
 
 
 def _text(value: object) -> str:

@@ -13,13 +13,13 @@ import orjson
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Json
-from trunkline.models.providers import Endpoint
+from trunkline.models.providers import PROVIDERS, Endpoint
 from trunkline.net.http import Http
 
 log = logging.getLogger(__name__)
 
 OLLAMA_WINDOW = 4096
-_ASKED_PROVIDERS = ("", "llamacpp", "ollama", "vllm")
+_TELLING_PROVIDERS = ("llamacpp", "ollama", "vllm")
 _REFRESH_SECONDS = 300
 _TIMEOUT_SECONDS = 2
 _MAX_BYTES = 2**20
@@ -35,7 +35,9 @@ class Window:
         self._is_ollama = endpoint.provider == "ollama"
         self._known = endpoint.window
         self._may_know_more = False
-        self._due = 0.0 if not endpoint.window and endpoint.provider in _ASKED_PROVIDERS else math.inf
+        is_unknown = endpoint.provider in ("", "openai") and endpoint.url != PROVIDERS["openai"].url
+        may_tell = is_unknown or endpoint.provider in _TELLING_PROVIDERS
+        self._due = 0.0 if may_tell and not endpoint.window else math.inf
 
     @property
     def tokens(self) -> int | None:
@@ -72,7 +74,7 @@ class Window:
         if type(found) is int and found > 0 and found != self._known:
             log.info("The model %r has a window of %d tokens.", self._endpoint.label, found)
             self._known = found
-        return found is None and (self._is_ollama or bool(self._endpoint.provider))
+        return found is None and (self._is_ollama or self._endpoint.provider in _TELLING_PROVIDERS)
 
     async def _from_model_list(self) -> Any:
         name = self._endpoint.name
