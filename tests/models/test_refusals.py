@@ -125,6 +125,13 @@ async def test_a_change_that_did_not_help_is_not_remembered():
     assert server.requests[-1]["messages"][0]["role"] == "system"
 
 
+async def test_no_form_is_tried_twice():
+    with model_server(lambda _: error(400, "reasoning_content is unsupported")) as server:
+        await failure_of(server.settings, tools=[])
+
+    assert len(server.requests) == 3
+
+
 async def test_a_schema_is_suspected_when_no_reason_is_given():
     with strict_server(
         [lambda body: "'format'" in str(body) and "Request contains an invalid argument."]

@@ -54,6 +54,7 @@ class AdaptiveModel(Model):
         await self.prepare()
         known = self._quirks
         attempt = Attempt(request, known)
+        tried: list[Attempt] = []
         refusals: list[Refusal] = []
         while True:
             attempt, toolset = self._fitted(attempt)
@@ -63,9 +64,10 @@ class AdaptiveModel(Model):
                 reply = await self._clients[attempt.quirks.api].send(prompt, reader.feed)
                 break
             except Refusal as refusal:
+                tried.append(attempt)
                 refusals.append(refusal)
                 may_retry = not reader.has_shown_text and len(refusals) < _MAX_ATTEMPTS
-                if not (changed := may_retry and remedy_for(attempt, prompt, refusal)):
+                if not (changed := may_retry and remedy_for(tried, prompt, refusal)):
                     raise _with_every_reason(refusals) from None
                 attempt = changed
         reply.cached_tokens = min(reply.cached_tokens, reply.input_tokens)

@@ -35,14 +35,15 @@ class Attempt:
 Remedy = Callable[[Attempt, Prompt, Refusal], Attempt | None]
 
 
-def remedy_for(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
-    """The next thing to try, or None if nothing is left that could help."""
+def remedy_for(tried: list[Attempt], prompt: Prompt, refusal: Refusal) -> Attempt | None:
+    """What to try after the last of these attempts, or None if nothing is left that could help."""
+    attempt = tried[-1]
     if refusal.failure.kind == "context_full":
         return _shorten(attempt, refusal)
     if refusal.failure.kind == "busy":
         return None
     for remedy in _REMEDIES:
-        if (changed := remedy(attempt, prompt, refusal)) and changed != attempt:
+        if (changed := remedy(attempt, prompt, refusal)) and changed not in tried:
             return changed
     return None
 
@@ -203,14 +204,11 @@ _REMEDIES: list[Remedy] = [
     _cut_descriptions,
     _when(r"property keys should match", plain_property_names=True),
     _when(
-        r"reasoning_content.{0,60}(?:missing|passed back|is required)|missing.{0,20}reasoning_content",
-        reasoning_content="required",
-    ),
-    _when(
         r"reasoning_(?:content|details).{0,60}(?:unsupported|not (?:supported|permitted|allowed))"
         r"|(?:unknown|unrecognized|unexpected|extra_forbidden).{0,100}reasoning_(?:content|details)",
         reasoning_content="refused",
     ),
+    _when(r"reasoning_content", reasoning_content="required"),
     _when(r"missing a .?thought.?signature", signed_calls=True),
     _pause_thinking,
     # Mistral's templates want both of these, so one refusal teaches both.
