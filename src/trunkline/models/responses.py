@@ -125,8 +125,8 @@ class _ResponseAssembly(Assembly):
         if output := response.get("output"):
             self._items.clear()
             self._call_count = 0
-            for index, item in enumerate(output):
-                self._keep(index, item)
+            for at, item in enumerate(output):
+                self._keep(at, item)
         if self._speaking is None:
             for index, item in self._items.items():
                 for part in item["content"] if item["type"] == "message" else ():
