@@ -212,7 +212,23 @@ def test_a_description_of_another_kind_of_service_is_refused(fields):
         {"protocolVersion": "0.3.0", "documentationUrl": f"{HOME}/openapi.json"},
         {"preferredTransport": "JSONRPC", "protocols": ["mcp"]},
         {"capabilities": {"mcp": False}},
+        {"documentationUrl": f"{HOME}/openapi.json", "iconUrl": f"{HOME}/mcp.png"},
+        {"skills": [{"name": "Search"}], "documentation": f"{HOME}/llms.txt"},
     ],
 )
 def test_an_agent_may_offer_other_protocols_too(fields):
     assert read_card(json.dumps({"name": "Shop", "url": HOME} | fields).encode(), None).usable
+
+
+@pytest.mark.parametrize(
+    "fields",
+    [
+        {"url": HOME, "links": {"website": HOME, "llms_txt": f"{HOME}/llms.txt"}},
+        {"schema_version": "1.0", "endpoints": {"profile": "/profile.json"}},
+        {"protocols": ["ERC-8004"], "endpoints": [{"type": "https", "url": f"{HOME}/api/compose"}]},
+    ],
+)
+def test_a_sites_manifest_for_crawlers_is_refused(fields):
+    written = json.dumps({"name": "Shop"} | fields).encode()
+    (problem,) = read_card(written, f"{HOME}/.well-known/agent.json").problems
+    assert "not an A2A agent" in problem

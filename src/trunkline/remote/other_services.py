@@ -13,11 +13,22 @@ _PROTOCOLS = {
     "OpenAPI": re.compile(r"openapi|swagger"),
     "GraphQL": re.compile(r"graphql"),
 }
+_SITE_MANIFEST = re.compile(r"llms(full)?txt|schemaversion|e(rc|ip)8004")
 _A2A = re.compile(r"a2a|agent2agent|jsonrpc|httpjson|messagesend")
 _A2A_VERSION = re.compile(r"v?[01]\.\d")
 _MCP_VERSION = re.compile(r"\d{4}-\d\d-\d\d")
 _LISTS_OF_WAYS_IN = ("endpoints", "interfaces", "protocols", "protocol", "services", "apis", "api", "remotes")
-_PROSE = ("name", "description", "skills", "tags", "keywords", "provider", "schema")
+_PROSE = (
+    "name",
+    "description",
+    "skills",
+    "tags",
+    "keywords",
+    "provider",
+    "schema",
+    "documentationurl",
+    "iconurl",
+)
 _WEB_PAGES = ("homepage", "website", "websiteurl", "documentationurl", "repository")
 
 
@@ -31,6 +42,8 @@ def refuse_other_services(card: Json) -> None:
     listed = list(_labels([card.get(key) for key in _LISTS_OF_WAYS_IN]))
     labels = list(_labels({key: value for key, value in card.items() if not key.endswith(_PROSE)}))
     others = [name for name, pattern in _PROTOCOLS.items() if any(map(pattern.search, labels))]
+    if not (others or version or "skills" in card) and any(map(_SITE_MANIFEST.search, labels)):
+        others = ["crawlers"]
     if not others or any(_A2A.search(label) and "mcp" not in label for label in listed):
         return
     url = parse_url(line(card.get("url"), 2000))
