@@ -1,5 +1,6 @@
 """The replies of frameworks that are not run here, in the shapes that their sources give them."""
 
+import json
 from dataclasses import replace
 
 import pytest
@@ -65,6 +66,9 @@ def parts_sent(agent):
         (marked({"code": "print(1)"}, adk_type="executable_code"), []),
         (marked({"output": "1"}, adk_type="code_execution_result"), []),
         ({"data": {"tool_results": [{"toolCallId": "1", "name": "sky", "content": "x"}]}}, ["sky"]),
+        ({"data": {"type": "tool-call", "id": "1", "tool_name": "sky", "args": "{}"}}, ["sky"]),
+        ({"data": {"type": "tool-result", "result": "x", "tool_name": "sky", "tool_call_id": "1"}}, ["sky"]),
+        ({"data": {"type": "reasoning", "text": "Hm."}}, []),
         ({"data": {"name": "sky"}, "mediaType": "application/vnd.ag2.tool-call+json"}, ["sky"]),
     ],
 )
@@ -250,3 +254,48 @@ async def test_a_forgotten_context_is_told_from_other_failures(reply, is_lost):
 
     assert (failure.kind == "context_lost") == is_lost
     assert without_context.kind != "context_lost"
+
+
+def mastra_waiting(**call):
+    call = {"toolCallId": "call-1", "toolName": "refund", "args": {"order": 17}} | call
+    said = "Additional input is required to continue this task."
+    return task("INPUT_REQUIRED", said, {"data": {"suspendPayload": call, "resumeSchema": "{}"}})
+
+
+@pytest.mark.parametrize("approve", [True, False])
+async def test_a_mastra_tool_that_requires_approval_is_an_approval(approve):
+    async with scripted(stream(mastra_waiting()), result(mastra_waiting()), stream(DONE)) as agent:
+        asked = await agent.answer("Refund 17")
+        await agent.answer(decision_on(asked, approve))
+
+    assert (asked.text, asked.question, asked.approvals[0].arguments) == ("", None, {"order": 17})
+    assert parts_sent(agent) == [{"data": {"approved": approve}}]
+
+
+async def test_mastra_is_sent_neither_a_yes_in_words_nor_a_decision_on_another_call():
+    other = mastra_waiting(toolCallId="call-2")
+    async with scripted(stream(mastra_waiting()), result(other), result(other), stream(DONE)) as agent:
+        asked = await agent.answer("Refund 17")
+        stale = await agent.answer(decision_on(asked))
+        await agent.answer(Request("yes", context_id="c1", task_id="t1"))
+
+    assert stale.failure.text == "it is no longer waiting for that approval"
+    assert "taskId" not in agent.calls[-1]["params"]["message"]
+
+
+@pytest.mark.parametrize(
+    ("kind", "advice", "reply", "part"),
+    [
+        ("string", "", "Lisbon", {"data": {"city": "Lisbon"}}),
+        ("number", "\n\nReply with a JSON object that has: city.", '{"city": 1}', {"text": '{"city": 1}'}),
+    ],
+)
+async def test_a_suspended_mastra_tool_is_a_question(kind, advice, reply, part):
+    schema = json.dumps({"type": "object", "properties": {"city": {"type": kind}}})
+    waiting = mastra_waiting(suspendPayload={"message": "Which city?"}, resumeSchema=schema)
+    async with scripted(stream(waiting), result(waiting), stream(DONE)) as agent:
+        asked = await agent.answer("Weather?")
+        await agent.answer(Request(reply, context_id="c1", task_id="t1"))
+
+    assert (asked.text, asked.question.text) == ("", f"Which city?{advice}")
+    assert (parts_sent(agent), agent.calls[-1]["params"]["message"]["taskId"]) == ([part], "t1")

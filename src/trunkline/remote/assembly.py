@@ -144,8 +144,9 @@ class Assembly:
             raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
         questions = [each.prompt for each in self._interrupts if not each.tool]
         asked = "\n\n".join(filter(None, questions))
-        # What the model said on the way is the answer so far. Strands only lists its interrupts there.
-        if (asked or waits) and any(each.framework != "strands" for each in self._interrupts):
+        # What the model said on the way is the answer so far. Some only list their interrupts there.
+        has_answer = any(each.framework not in ("strands", "mastra") for each in self._interrupts)
+        if (asked or waits) and has_answer:
             self._close_with(said)
         if questions or not waits:
             waits.append(

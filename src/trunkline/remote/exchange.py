@@ -151,7 +151,7 @@ class Exchange:
             resumes = True
         elif waits and (asked := unanswered(task)):
             self._reply = answer_parts(asked[-1], self._request.text)
-            resumes = bool(self._reply)
+            resumes = any(not interrupt.tool for interrupt in asked[-1])
         else:
             resumes = waits or state == "working"
         if not resumes:

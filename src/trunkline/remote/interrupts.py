@@ -38,7 +38,7 @@ class DataPart:
 class Interrupt:
     """A question, or with a `tool` a request to confirm that action."""
 
-    framework: Literal["adk", "kagent", "strands", "langgraph"]
+    framework: Literal["adk", "kagent", "strands", "langgraph", "mastra"]
     id: str
     prompt: str
     call_name: str = ""
@@ -49,6 +49,8 @@ class Interrupt:
     """The id under which an ADK tool's result will come."""
     payload: Any = None
     """The values that an ADK tool proposes, and reads back from its confirmation."""
+    field: str = ""
+    """The one field of the object that a Mastra tool expects as its reply."""
 
     def approval(self, task_id: str) -> Approval:
         arguments = self.arguments or {}
@@ -77,6 +79,8 @@ def interrupts_in_message(message: Json) -> list[Interrupt]:
                 found.append(_of_adk(whole_numbers(tidy(data)), is_kagent="kagent_type" in metadata))
         elif is_strands_interrupt(data):
             found += map(_of_strands, whole_numbers(tidy(data["interrupts"])))
+        elif "toolCallId" in (call := as_dict(data.get("suspendPayload"))):
+            found.append(_of_mastra(whole_numbers(tidy(call))))
     return found
 
 
@@ -116,7 +120,8 @@ def unanswered(task: Json) -> list[list[Interrupt]]:
 
 def answer_parts(interrupts: Sequence[Interrupt], text: str) -> list[DataPart]:
     """The user's words as the reply to each question. Words never answer a confirmation."""
-    return [_answer(interrupt, text) for interrupt in interrupts if not interrupt.tool]
+    parts = (_answer(interrupt, text) for interrupt in interrupts if not interrupt.tool)
+    return [part for part in parts if part]
 
 
 def decision_part(task: Json, task_id: str, decision: Decision, task_waits: bool) -> DataPart | None:
@@ -131,6 +136,8 @@ def decision_part(task: Json, task_id: str, decision: Decision, task_waits: bool
     for interrupt in (each for group in unanswered(task) for each in group if each.tool):
         approval = interrupt.approval(task_id)
         if (approval.id, approval.digest) == (decision.approval_id, decision.digest):
+            if interrupt.framework == "mastra":
+                return DataPart({"approved": decision.approve}) if task_waits else None
             response: Json = {"confirmed": decision.approve}
             # A tool may read its payload without looking at `confirmed`, so a refusal carries none.
             if decision.approve and interrupt.payload is not None:
@@ -180,6 +187,22 @@ def _of_strands(written: Json) -> Interrupt:
     return Interrupt("strands", str(written["interruptId"]), prompt)
 
 
+def _of_mastra(call: Json) -> Interrupt:
+    asked = Interrupt("mastra", str(call["toolCallId"]), "")
+    name = line(call.get("toolName"), 200) or "A tool"
+    if "suspendPayload" not in call:
+        return replace(asked, tool=name, arguments=as_dict(call.get("args")))
+    prompt = _worded(call["suspendPayload"], f"{name} waits for your reply.")
+    try:
+        schema = as_dict(orjson.loads(call.get("resumeSchema", "")))
+    except orjson.JSONDecodeError:
+        schema = {}
+    fields = as_dict(schema.get("properties"))
+    if [as_dict(field).get("type") for field in fields.values()] == ["string"]:
+        return replace(asked, prompt=prompt, field=next(iter(fields)))
+    return replace(asked, prompt=_worded({"message": prompt, "response_schema": schema}))
+
+
 def _of_langgraph(written: Json) -> Interrupt:
     requests = list(map(as_dict, as_list(as_dict(written["value"]).get("action_requests"))))
     if not requests:
@@ -209,8 +232,11 @@ def _worded(asked: Any, otherwise: str = "") -> str:
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _answer(interrupt: Interrupt, text: str) -> DataPart:
+def _answer(interrupt: Interrupt, text: str) -> DataPart | None:
     match interrupt.framework:
+        case "mastra":
+            # Without a data part it reads the words, as JSON if they are that.
+            return DataPart({interrupt.field: text}) if interrupt.field else None
         case "strands":
             return DataPart({"interruptResponse": {"interruptId": interrupt.id, "response": text}})
         case "kagent":

@@ -102,6 +102,12 @@ def _read_data(data: Any) -> Sequence[Part]:
     results = list(map(as_dict, as_list(as_dict(data).get("tool_results"))))
     if results and len(data) == 1 and all("toolCallId" in result for result in results):
         return [ToolUse(line(result.get("name"), 100)) for result in results]
+    # BeeAI sends the contents of its model's messages as they are.
+    match data:
+        case {"type": "tool-call" | "tool-result", "tool_name": name}:
+            return [ToolUse(line(name, 100))]
+        case {"type": "reasoning", "text": str()} if len(data) == 2:
+            return ()
     return [read_approval(data) or Block(render_data(data))]
 
 
