@@ -59,6 +59,24 @@ async def hang_up(request):
     return web.Response()
 
 
+async def empty_stream(request):
+    response = web.StreamResponse(headers={"Content-Type": "text/event-stream"})
+    await response.prepare(request)
+    return response
+
+
+async def silent_stream(request):
+    await empty_stream(request)
+    await silence(request)
+
+
+async def crash_in_stream(request):
+    """As a web framework does when its handler raises after the headers went out."""
+    response = await empty_stream(request)
+    request.transport.close()
+    return response
+
+
 @asynccontextmanager
 async def hub_for(agent, config=None, **entry):
     config = {"delegation": {"retries": 0}, **(config or {})}
@@ -84,6 +102,9 @@ async def bob_gets_through(hub):
         failed_task("Try again later."),
         rpc(error={"code": -32603, "message": "Rate limit reached for this account"}),
         *map(status, (401, 429, 500, 503)),
+        rpc(error={"code": 504, "message": "This account's warehouse timed out"}),
+        empty_stream,
+        crash_in_stream,
     ],
 )
 async def test_what_the_agent_says_to_one_tenant_shuts_out_no_other(trouble):
@@ -94,7 +115,14 @@ async def test_what_the_agent_says_to_one_tenant_shuts_out_no_other(trouble):
 
 @pytest.mark.parametrize(
     ("trouble", "entry"),
-    [(status(502), {}), (hang_up, {}), (silence, {"timeout": 1}), (silence, {"idle_timeout": 1})],
+    [
+        (status(502), {}),
+        (status(504), {}),
+        (hang_up, {}),
+        (silence, {"timeout": 1}),
+        (silence, {"idle_timeout": 1}),
+        (silent_stream, {"idle_timeout": 1}),
+    ],
 )
 async def test_failures_of_transport_and_silence_open_it(trouble, entry):
     async with hub_for(TroubledDesk(trouble), **entry) as hub:

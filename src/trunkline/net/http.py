@@ -76,17 +76,18 @@ class Credential(ABC):
 
 @dataclass(slots=True)
 class CallState:
-    """Lets whoever began a call tell trouble with a credential from trouble with the peer."""
+    """Lets whoever began a call tell whether its trouble lay in reaching the peer."""
 
     lacks_credential: bool = False
     """The latest request still waits for its credential, or never got it."""
+    was_accepted: bool = False
+    """The latest request got a status of success, whatever became of the body."""
 
 
 current_call: ContextVar[CallState] = ContextVar("current_call")
 
 
-async def _prove(credential: Credential, user: Asker | None) -> Proof:
-    call = current_call.get(None) or CallState()
+async def _prove(credential: Credential, user: Asker | None, call: CallState) -> Proof:
     call.lacks_credential = True
     proof = await credential.prove(user)
     call.lacks_credential = False
@@ -270,13 +271,16 @@ class Http:
         user: Asker | None = None,
     ) -> AsyncIterator[Response]:
         """A request with a body follows only a 307 or 308, and only within its origin."""
+        call = current_call.get(None) or CallState()
         renewed = False
         for _ in range(MAX_REDIRECTS + 1):
             origin = origin_of(url)
             home = origin == access.origin
-            proof = await _prove(access.credential, user) if home and access.credential else None
+            proof = await _prove(access.credential, user, call) if home and access.credential else None
             sent = {**(headers or {}), **(private_headers or {} if home else {})}
+            call.was_accepted = False
             raw = await self._send(method, _parsed(url), access, home, body, sent, proof)
+            call.was_accepted = raw.status < 300
             try:
                 if raw.status == 401 and proof and access.credential and not renewed:
                     if renewed := access.credential.refused(proof, user):

@@ -11,7 +11,7 @@ from trunkline.net.http import CallState, current_call
 
 FAILURES_TO_OPEN = 5
 OPEN_SECONDS = 10.0
-_IN_TRANSPORT = ("unreachable", "gateway", "disconnected", "timeout")
+_IN_TRANSPORT = ("unreachable", "gateway", "disconnected")
 _TIMER_SLACK = 0.02
 
 
@@ -22,6 +22,15 @@ class Attempt(CallState):
     heard: bool = False
     """The agent sent something, so it can be reached, however its task ends."""
     failure: Failure | None = None
+
+    @property
+    def got_through(self) -> bool:
+        """An agent that takes a request and then breaks off was reached. One that falls silent was not."""
+        if self.heard or self.failure is None:
+            return True
+        if self.failure.kind in _IN_TRANSPORT:
+            return self.was_accepted
+        return self.failure.kind != "timeout"
 
 
 class Health:
@@ -73,8 +82,7 @@ class Health:
                 self._record(attempt, got_through=attempt.heard)
             raise
         else:
-            failed = attempt.failure is not None and attempt.failure.kind in _IN_TRANSPORT
-            self._record(attempt, got_through=attempt.heard or not failed)
+            self._record(attempt, attempt.got_through)
         finally:
             current_call.reset(token)
 
