@@ -5,23 +5,24 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, delete, false, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, false, func, insert, select, update
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import NotFound, Unavailable
+from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
 from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
 from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.notices import notify
 from trunkline.store.prepared import Prepared
-from trunkline.store.tables.threads import threads, turns
+from trunkline.store.tables.threads import approvals, threads, turns
 from trunkline.store.threads import HIDDEN, OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
-from trunkline.store.users import check_not_removed
+from trunkline.store.users import NOT_REMOVED
 
 TITLE_LENGTH = 80
 RECENT_TURNS = 50
 
-_NEW_THREAD = Prepared(insert(threads))
+_THREAD_ROW = select(*(bindparam(column.name, type_=column.type) for column in threads.c))
+_NEW_THREAD = Prepared(insert(threads).from_select(threads.c.keys(), _THREAD_ROW.where(NOT_REMOVED)))
 _EXTEND_THREAD = Prepared(
     update(threads)
     .where(OWNED_THREAD)
@@ -31,8 +32,9 @@ _EXTEND_THREAD = Prepared(
 _NEW_TURN = Prepared(insert(turns))
 _IS_EARLIER = (turns.c.thread_id == bindparam("thread")) & (turns.c.position < bindparam("position"))
 _UNFINISHED = turns.c.owner.is_not(None)
+_ANY_PENDING = exists().where(approvals.c.thread_id == bindparam("thread"), approvals.c.state == "pending")
 _EARLIER = Prepared(
-    select(*turns.c["id", "owner", "background", "stopping", "transcript"])
+    select(*turns.c["id", "owner", "background", "stopping", "transcript"], _ANY_PENDING)
     .where(_IS_EARLIER)
     .order_by(turns.c.position.desc())
     .limit(RECENT_TURNS)
@@ -71,10 +73,11 @@ class Setting:
 
 
 def new_thread(connection: Connection, user: Asker, thread_id: str, message: str, length: int = 0) -> None:
-    check_not_removed(connection, user)
     now, title = time.time(), " ".join(message[: TITLE_LENGTH * 2].split())[:TITLE_LENGTH]
     row = {"id": thread_id, "tenant": user.tenant, "user_id": user.id, "title": title, "length": length}
-    _NEW_THREAD(connection, row | {"has_files": False, "created": now, "updated": now})
+    row |= {"has_files": False, "created": now, "updated": now, "account": user.id.partition("/")[0]}
+    if not _NEW_THREAD(connection, row).rowcount:
+        raise Unauthenticated("This user was removed.")
 
 
 def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[int, bool]:
@@ -112,8 +115,10 @@ def read_setting(
     setting = Setting(fleet_revision(connection, user.tenant), has_files)
     if hold.position > 1:
         place, one_ran = {"thread": hold.thread_id, "position": hold.position}, False
+        has_pending = False
         with closing(_EARLIER(connection, place)) as rows:
-            for turn_id, running, background, stopping, transcript in rows:
+            for turn_id, running, background, stopping, transcript, any_pending in rows:
+                has_pending = any_pending
                 if running and not background:
                     setting.waits_for = turn_id
                     return setting
@@ -122,7 +127,8 @@ def read_setting(
                     setting.transcripts.append(transcript)
                     characters -= len(transcript)
         setting.transcripts.reverse()
-        setting.approvals = waiting_in_thread(connection, hold.thread_id)
+        if has_pending:
+            setting.approvals = waiting_in_thread(connection, hold.thread_id)
         # A turn that ran has waited for all before it. One that was stopped, or in the background, has not.
         if not one_ran and hold.position > RECENT_TURNS:
             older = select(turns.c.id).where(_IS_EARLIER, _UNFINISHED, ~turns.c.background).limit(1)

@@ -7,23 +7,22 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from trunkline.core.askers import ADMIN, Asker
-from trunkline.core.errors import NotFound, Unauthenticated
+from trunkline.core.askers import ADMIN
+from trunkline.core.errors import NotFound
 from trunkline.core.requests import new_id
 from trunkline.core.words import folded, search_terms
 from trunkline.store.inserts import insert_new
-from trunkline.store.prepared import Prepared
 from trunkline.store.tables.accounts import removed_users, users
 from trunkline.store.threads import AnyRow
 
-_KEEP = Prepared(
-    select(users.c.id).where(users.c.id == bindparam("user")).with_for_update(read=True, key_share=True)
+_ACCOUNT = select(users.c.id).where(users.c.id == bindparam("account"))
+_REMOVAL = select(removed_users.c.id).where(
+    removed_users.c.id == bindparam("account"), removed_users.c.tenant == bindparam("tenant")
 )
-_REMOVED = Prepared(
-    select(removed_users.c.id).where(
-        removed_users.c.id == bindparam("user"), removed_users.c.tenant == bindparam("of_tenant")
-    )
+NOT_REMOVED = _ACCOUNT.with_for_update(read=True, key_share=True).exists() | ~(
+    _ACCOUNT.exists() | _REMOVAL.exists()
 )
+"""The account is there, or there never was one. Its removal waits for the transaction that checks this."""
 
 
 def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool]:
@@ -84,13 +83,6 @@ def remove_user(connection: Connection, user: AnyRow) -> None:
     if connection.execute(delete(users).where(users.c.id == user.id)).rowcount:
         row = {"id": user.id, "tenant": user.tenant, "removed": time.time(), "erased": False}
         connection.execute(insert(removed_users), row)
-
-
-def check_not_removed(connection: Connection, user: Asker) -> None:
-    """Removing the user waits for this transaction, and so finds whatever it stores."""
-    who = {"user": user.id.partition("/")[0], "of_tenant": user.tenant}
-    if not _KEEP(connection, who).fetchall() and _REMOVED(connection, who).fetchall():
-        raise Unauthenticated("This user was removed.")
 
 
 def join_user(connection: Connection, tenant: str | None, login: str, subject: str) -> AnyRow | None:
