@@ -15,6 +15,7 @@ from trunkline import File, Hub, Specialist, tool
 from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
 from trunkline.hub import erasure
 from trunkline.hub.accounts.directory import operator
+from trunkline.hub.file_links import FileLinks
 from trunkline.models.base import Message, Model, ModelReply, ToolCall
 from trunkline.store.tables.threads import calls, files, threads
 from trunkline.store.upgrade import whole_schema
@@ -189,11 +190,16 @@ async def test_an_interrupted_deletion_holds_at_once_and_is_finished_later(datab
         patch.setattr(erasure, "in_batches", outage)
         async with served(config, agents=[FakeAgent("desk")]) as site:
             ann, admin = await site.user("ann@example.com"), await site.user("boss@example.com", role="admin")
-            path = f"/api/threads/{await upload(site.hub, ann.asker, turns=2)}"
+            thread_id = await upload(site.hub, ann.asker, turns=2)
+            path = f"/api/threads/{thread_id}"
+            file_id = (await ann.get(path)).json()["messages"][0]["files"][0]["id"]
+            link = FileLinks(site.hub, thread_id).url(file_id).removeprefix(site.hub.public_url)
+            assert (await site.client().get(link)).status_code == 200
             deleting = ann.delete(path) if what == "thread" else admin.delete(f"/api/users/{ann.asker.id}")
 
             assert (await deleting).status_code == 503
             assert (await ann.get(path)).status_code == (404 if what == "thread" else 401)
+            assert (await site.client().get(link)).status_code == 401
             assert await count(site.hub, files) == 8
 
     async with Hub(config) as restarted:

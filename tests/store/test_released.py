@@ -7,11 +7,16 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
+from sqlalchemy import select
 
 from tests.fleet.desks import ON_LOOPBACK, ok
 from tests.store.released.record import hub_parts, serving_desk
 from tests.support.accounts import PASSWORD, served
+from tests.support.servers import until
+from trunkline import Asker
 from trunkline.store.copies import copy_database, restore_backup
+from trunkline.store.tables.specialists import actions, memories
+from trunkline.store.tables.threads import calls, threads
 
 RELEASED = Path(__file__).with_name("released") / "0001"
 KNOWN = json.loads((RELEASED / "known.json").read_text())
@@ -85,6 +90,34 @@ async def test_passwords_files_agents_and_waiting_work_go_on(released_url, desk)
         [waiting] = ok(await admin.get("/api/approvals"))
         ok(await admin.post(f"/api/approvals/{waiting['id']}", json={"approve": True}))
         assert paid == [(7, "Zu klein")]
+
+
+def texts_left(site):
+    """Of calls, and what agents keep, which that release stored without the name of a thread."""
+    queries = (select(calls).where(calls.c.request != ""), select(memories), select(actions))
+    return site.hub.services.database.read(lambda db: [row for each in queries for row in db.execute(each)])
+
+
+async def test_deleting_its_threads_reaches_what_agents_kept(released_url):
+    async with served(ON_LOOPBACK | {"database": released_url}, **hub_parts([])) as site:
+        assert len(await texts_left(site)) == 10
+        for thread in await site.hub.services.database.read(lambda db: db.execute(select(threads)).all()):
+            owner = Asker(thread.user_id, thread.tenant)
+            await site.hub.threads.delete(owner, thread.id, withdraw=True)
+        assert await texts_left(site) == []
+
+
+async def test_text_that_its_deletions_left_behind_is_erased(tmp_path):
+    url = unpacked(tmp_path, "WAL")
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as database:
+        database.executescript("PRAGMA foreign_keys=ON; DELETE FROM threads")
+
+    async with served(ON_LOOPBACK | {"database": url}, **hub_parts([])) as site:
+
+        async def is_erased():
+            return not await texts_left(site)
+
+        await until(is_erased)
 
 
 async def test_its_backup_restores_with_pending_approvals_void(database_url, tmp_path, monkeypatch):

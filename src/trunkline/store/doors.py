@@ -10,7 +10,8 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 from trunkline.core.events import File, Json
 from trunkline.store.prepared import Prepared
 from trunkline.store.tables.doors import bookmarks, prompt_replies
-from trunkline.store.tables.threads import approvals, files, turns
+from trunkline.store.tables.threads import approvals, files, threads, turns
+from trunkline.store.threads import HIDDEN
 
 _KEYED = bookmarks.c.key == bindparam("of_key")
 _MARKED = Prepared(select(bookmarks).where(_KEYED, bookmarks.c.mark == bindparam("of_mark")))
@@ -100,7 +101,7 @@ def message_of_turn(connection: Connection, turn_id: str) -> str | None:
 
 def file_with_thread(connection: Connection, file_id: str) -> tuple[File, str] | None:
     """Whoever's it is. The caller must check the right to it."""
-    row = connection.execute(select(files).where(files.c.id == file_id)).first()
+    row = connection.execute(select(files).join(threads).where(files.c.id == file_id, ~HIDDEN)).first()
     return (File(row.name, row.media_type, row.content, row.id), row.thread_id) if row else None
 
 

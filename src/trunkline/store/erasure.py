@@ -52,7 +52,7 @@ def _blank_calls(connection: Connection, ids: Sequence[str]) -> bool:
         select(*calls.c["id", "context_id", "task_id"]).where(unblanked).limit(BATCH_ROWS)
     ).all()
     if found:
-        # Served specialists may share this database, and their rows name no thread.
+        # A row names no thread if version 0.1 stored it, and only the latest if threads share its context.
         connection.execute(delete(memories).where(memories.c.context_id.in_([it.context_id for it in found])))
         connection.execute(delete(actions).where(actions.c.task_id.in_([it.task_id for it in found])))
         blank = dict.fromkeys(("answer", "errors", "context_id", "task_id", "waiting_task"))

@@ -27,6 +27,12 @@ def _prepare_erasure() -> None:
         sa.Column("erased", sa.Boolean(), nullable=False),
     )
     op.create_index("ix_removed_users_erased", "removed_users", ["erased"])
+    # A deletion during a turn could leave text behind. Its thread comes back hidden, to be erased again.
+    op.execute(
+        """INSERT INTO threads (id, tenant, user_id, title, length, has_files, created, updated)
+        SELECT DISTINCT thread_id, '', '', '', 0, false, 0, 0 FROM calls
+        WHERE errors IS NOT NULL AND NOT EXISTS (SELECT 1 FROM threads WHERE threads.id = calls.thread_id)"""
+    )
 
 
 def _extend_approvals() -> None:
