@@ -1,10 +1,13 @@
 """A turn as a chat completion."""
 
+import asyncio
 import logging
 import time
-from collections.abc import AsyncGenerator, Awaitable, Callable
+from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
+
+from starlette.types import Receive
 
 from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Event, Json, Replace, Text, Turn
@@ -54,7 +57,7 @@ class Completing(TurnStream):
         asked: Completion,
         resent: Resent | None,
         links: FileLinks,
-        has_left: Callable[[], Awaitable[bool]],
+        receive: Receive,
     ) -> None:
         self.thread_id = stream.thread_id
         self.turn_id = stream.turn_id
@@ -62,7 +65,8 @@ class Completing(TurnStream):
         self._asked = asked
         self._resent = resent
         self._links = links
-        self._has_left = has_left
+        self._receive = receive
+        self._has_left = False
         self._text = ReplyText(links, asked.stop_sequences, asked.token_limit)
         self._head = {"id": f"chatcmpl-{stream.turn_id}", "created": int(time.time()), "model": asked.model}
 
@@ -70,16 +74,13 @@ class Completing(TurnStream):
         turn = Turn(self.thread_id, self.turn_id, outcome="failed")
         try:
             in_step = bool(self._asked.stream)
-            watch_at = time.monotonic() + WATCH_SECONDS
             async for batch in self._stream.batches(patience):
                 if batch and isinstance(batch[-1], Turn):
                     turn = batch[-1]
                     continue
-                if self._asked.stream and time.monotonic() >= watch_at:
-                    if await self._has_left():
-                        await self._remember(self._text.sent)
-                        return
-                    watch_at = time.monotonic() + WATCH_SECONDS
+                if self._has_left:
+                    await self._remember(self._text.sent)
+                    return
                 if in_step and any(type(event) is Replace for event in batch):
                     in_step = self._text.restart()
                 more = self._text.add(_text_of(batch)) if in_step else ""
@@ -102,6 +103,7 @@ class Completing(TurnStream):
     async def chunks(self, patience: float) -> AsyncGenerator[bytes, None]:
         yield self._chunk({"role": "assistant", "content": ""})
         quiet_since = time.monotonic()
+        watching = asyncio.create_task(self._watch_client())
         try:
             async with aclosing(self.batches(min(patience / 2, WATCH_SECONDS))) as batches:
                 async for batch in batches:
@@ -117,6 +119,8 @@ class Completing(TurnStream):
                     quiet_since = time.monotonic()
         except NoJsonReply as error:
             yield frame(error_body(error))
+        finally:
+            watching.cancel()
 
     async def result(self) -> Turn:
         last = [batch async for batch in self.batches() if batch][-1][-1]
@@ -128,6 +132,9 @@ class Completing(TurnStream):
         choice = {"index": 0, "message": message, "finish_reason": self._text.finish_reason, "logprobs": None}
         completion = {"object": "chat.completion", "choices": [choice], "usage": _usage(turn)}
         return self._head | completion | self._notices(turn)
+
+    async def _watch_client(self) -> None:
+        self._has_left = (await self._receive())["type"] == "http.disconnect"
 
     def _finish(self, turn: Turn) -> str:
         rest = self._text.finish(turn)
@@ -154,7 +161,7 @@ class Completing(TurnStream):
         if self._resent is None:
             return
         try:
-            await self._resent.remember(reply, bool(self._asked.stream) and await self._has_left())
+            await self._resent.remember(reply, self._has_left)
         except Exception as error:  # The answer still goes out, and the next message starts a new thread.
             log.warning("A conversation's place could not be stored: %r", type(error).__name__)
 

@@ -71,7 +71,7 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     if json_format:
         stream = _as_json(hub, user, lines[-1].text, stream, json_format)
     links = FileLinks(hub, stream.thread_id)
-    reply = Completing(stream, body, None if chore else resent, links, request.is_disconnected)
+    reply = Completing(stream, body, None if chore else resent, links, request.receive)
     patience = hub.config.keep_alive_seconds
     if body.stream:
         return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)
