@@ -1,6 +1,7 @@
 # ruff: noqa: RUF001
 """Searching threads and users in any script, on both databases."""
 
+import asyncio
 import unicodedata
 
 from tests.support.accounts import served
@@ -17,7 +18,10 @@ FINDS = {
     "Η ΟΔΌΣ Αθηνών": ["οδός", "οδος"],
     "İstanbul ılık": ["istanbul", "ILIK"],
     "ｼｬﾂの在庫はＡＢＣ１２３です": ["シャツ", "abc123", "在庫\u3000シャツ"],
-    "外套的库存还有多少": ["库存 外套", "外套，库存"],
+    "外套的库存还有多少": ["库存 外套", "外套，库存", "外套库存", "「库存」"],
+    "コートの価格とiPadの配送": ["コート価格", "ipad配送"],
+    "Łódź, Tromsø, Đà Nẵng": ["lodz tromso", "da nang", "«Łódź»"],
+    "کیف من": ["كيف"],
     "주문을 취소해 주세요": ["주문 취소", unicodedata.normalize("NFD", "주문")],
     "أَيْنَ طَلَبِي": ["طلبي"],
     "मेरा ऑर्डर कहाँ है": ["ऑर्डर"],
@@ -63,3 +67,16 @@ async def test_users_are_found_in_any_script(database_url):
         for query, email in (("JÜRGEN", "jürgen@a.example"), ("ЮЛЯ", "юля@a.example")):
             users = (await admin.get("/api/users", params={"q": query})).json()
             assert [user["email"] for user in users] == [email]
+
+
+async def test_long_searches_let_other_reads_through(database_url, monkeypatch):
+    monkeypatch.setattr(search, "BATCH", 1)
+    async with Hub({"database": database_url}, model=ScriptedModel(lambda _: "Noted.")) as hub:
+        for _ in range(40):
+            await hub.ask("Hello", user=ANN)
+        searches = [asyncio.create_task(found(hub, "zebra")) for _ in range(4)]
+        await asyncio.sleep(0)
+
+        assert await found(hub, "", BOB) == []
+        assert not any(task.done() for task in searches)
+        assert await asyncio.gather(*searches) == [[]] * 4

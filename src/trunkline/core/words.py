@@ -15,8 +15,14 @@ WORD = re.compile(rf"[{UNSPACED}][{MARKS}]*|(?:[^\W_{UNSPACED}]+[{MARKS}]*)+")
 _OPTIONAL = re.compile(
     "[\u0300-\u036f\u0591-\u05bd\u05c1\u05c2\u064b-\u065f\u0640\u00ad\u200b-\u200f\u202a-\u202e\u2066-\u2069]"
 )
-_SEPARATOR = re.compile(r"[\s\u3001\u3002]|(?<=[^ -~]),")
-_PUNCTUATION = ',.;:!?"\u00bf\u201c\u201d\u201e\u060c\u061f'
+# Turkish dotless i, the curly apostrophe, letters with a stroke, and the Persian forms of two Arabic letters.
+_PLAIN = dict(zip("\u0131\u2019\u0142\u0111\u00f8\u06a9\u06cc", "i'ldo\u0643\u064a", strict=True))
+# Chinese and Japanese put no spaces in a query. Most words have two characters, or are in katakana.
+_UNSPACED_WORD = re.compile(
+    "[\u3400-\u9fff]{2}(?:[\u3400-\u9fff](?![\u3400-\u9fff]))?|[\u30a1-\u30fa\u30fc]{2,}"
+)
+_SEPARATOR = re.compile(r"[\s\u3001\u3002\u300a-\u3011]|(?<=[^ -~]),")
+_PUNCTUATION = ',.;:!?"\u00a1\u00bf\u00ab\u00bb\u201c\u201d\u201e\u060c\u061f\u0964'
 MAX_TERMS = 50
 
 
@@ -26,15 +32,20 @@ def words(text: str) -> list[str]:
 
 
 def folded(text: str) -> str:
-    """One spelling for texts that differ only in case, accents, width or Unicode form."""
+    """One spelling for texts that differ only in case, accents, width or Unicode form.
+
+    Turns store their text in this form, so a change to it needs a migration.
+    """
     if text.isascii():
         return text.lower()
     bare = _OPTIONAL.sub("", unicodedata.normalize("NFKD", text).casefold())
-    # Turkish has a dotless i, whose capital is the plain I.
-    return unicodedata.normalize("NFC", bare.replace("\u0131", "i").replace("\u2019", "'"))
+    for letter, plain in _PLAIN.items():
+        bare = bare.replace(letter, plain)
+    return unicodedata.normalize("NFC", bare)
 
 
 def search_terms(query: str) -> list[str]:
     """What the `folded` form of a text must all contain, to be found by a query."""
-    terms = {term.strip(_PUNCTUATION) or term for term in _SEPARATOR.split(folded(query)) if term}
+    pieces = [piece for piece in _SEPARATOR.split(_UNSPACED_WORD.sub(r" \g<0> ", folded(query))) if piece]
+    terms = {piece.strip(_PUNCTUATION) for piece in pieces} - {""} or set(pieces)
     return sorted(terms, key=len, reverse=True)[:MAX_TERMS]

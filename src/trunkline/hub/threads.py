@@ -6,6 +6,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import File, Json, as_json
+from trunkline.core.words import search_terms
 from trunkline.hub.erasure import erase_threads
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import withdrawal
@@ -13,6 +14,7 @@ from trunkline.hub.turns.jobs import Job, check_text
 from trunkline.hub.turns.offers import Offer, thread_offers
 from trunkline.hub.turns.service import Turns
 from trunkline.store import threads
+from trunkline.store.search import threads_holding
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import TITLE_LENGTH
 
@@ -31,7 +33,11 @@ class Threads:
     ) -> list[Json]:
         """Newest first. `words` are looked for in titles and messages; `before` is an `updated` time."""
         check_text(words, "search")
-        found = await self._database.read(lambda db: threads.list_threads(db, user, words, before, limit))
+        terms = search_terms(words)
+        most = None if terms else limit
+        found = await self._database.read(lambda db: threads.list_threads(db, user, before, most))
+        if terms:
+            found = await threads_holding(self._database, found, terms, limit)
         return list(map(_heading, found))
 
     async def get(self, user: Asker, thread_id: str) -> Json:

@@ -1,33 +1,48 @@
-"""Finding threads by their words. It is done here since neither database folds every script's case."""
+"""Finding threads by their words.
 
-from collections.abc import Iterator, Sequence
-from typing import Any
+Neither database folds every script's case, so a turn stores a folded copy of any text that is not ASCII.
+"""
 
-from sqlalchemy import Connection, Row, select
+from collections.abc import Sequence
+from functools import partial
+
+from sqlalchemy import Connection, exists, func, select
 
 from trunkline.core.words import folded
-from trunkline.store.tables.threads import turns
+from trunkline.store.database import Database
+from trunkline.store.tables.threads import threads, turns
+from trunkline.store.threads import AnyRow
 
 BATCH = 100
 
+_MESSAGE = func.coalesce(turns.c.folded_message, turns.c.message)
+_REPLY = func.coalesce(turns.c.folded_reply, turns.c.reply)
 
-def threads_holding(
-    connection: Connection, candidates: Sequence[Row[*tuple[Any, ...]]], terms: Sequence[str]
-) -> Iterator[Row[*tuple[Any, ...]]]:
-    """Those that have each term somewhere in their title, messages or replies. It reads only as needed."""
+
+def folded_copy(text: str | None) -> str | None:
+    return None if text is None or text.isascii() else folded(text)
+
+
+async def threads_holding(
+    database: Database, candidates: Sequence[AnyRow], terms: Sequence[str], limit: int
+) -> list[AnyRow]:
+    """The first of them that have each term somewhere in their title, messages or replies."""
+    found: list[AnyRow] = []
+    # Each batch is a read of its own, so that other users' reads get in between.
     for start in range(0, len(candidates), BATCH):
-        batch = candidates[start : start + BATCH]
-        missing = {thread.id: _absent(terms, thread.title) for thread in batch}
-        undecided = [thread_id for thread_id, left in missing.items() if left]
-        query = select(turns.c.thread_id, turns.c.message, turns.c.reply).where(
-            turns.c.thread_id.in_(undecided)
-        )
-        for thread_id, message, reply in connection.execute(query):
-            if missing[thread_id]:
-                missing[thread_id] = _absent(missing[thread_id], f"{message}\n{reply or ''}")
-        yield from (thread for thread in batch if not missing[thread.id])
+        found += await database.read(partial(_holding, candidates[start : start + BATCH], terms))
+        if len(found) >= limit:
+            break
+    return found[:limit]
 
 
-def _absent(terms: Sequence[str], text: str) -> list[str]:
-    searched = folded(text)
-    return [term for term in terms if term not in searched]
+def _holding(batch: Sequence[AnyRow], terms: Sequence[str], connection: Connection) -> Sequence[AnyRow]:
+    for term in terms:
+        undecided = {thread.id for thread in batch if term not in folded(thread.title)}
+        if undecided:
+            said = _MESSAGE.icontains(term, autoescape=True) | _REPLY.icontains(term, autoescape=True)
+            mentioned = exists().where(turns.c.thread_id == threads.c.id, said)
+            query = select(threads.c.id).where(threads.c.id.in_(undecided), mentioned)
+            lacking = undecided - set(connection.scalars(query))
+            batch = [thread for thread in batch if thread.id not in lacking]
+    return batch

@@ -1,7 +1,6 @@
 """Queries on threads and their files. Whose a thread is gets decided here, and only here."""
 
 from collections.abc import Sequence
-from itertools import islice
 from operator import gt, lt
 from typing import Any
 
@@ -10,10 +9,8 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
-from trunkline.core.words import search_terms
 from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
-from trunkline.store.search import threads_holding
 from trunkline.store.tables.doors import bookmarks
 from trunkline.store.tables.threads import approvals, files, threads, turns
 
@@ -50,15 +47,12 @@ def get_thread(connection: Connection, user: Asker, thread_id: str) -> AnyRow:
 
 
 def list_threads(
-    connection: Connection, user: Asker, words: str, before: float | None, limit: int
+    connection: Connection, user: Asker, before: float | None, limit: int | None
 ) -> Sequence[AnyRow]:
     query = select(threads).where(OWNED).order_by(threads.c.updated.desc())
     if before is not None:
         query = query.where(threads.c.updated < before)
-    if not (terms := search_terms(words)):
-        return connection.execute(query.limit(limit), owner(user)).all()
-    candidates = connection.execute(query, owner(user)).all()
-    return list(islice(threads_holding(connection, candidates, terms), limit))
+    return connection.execute(query.limit(limit), owner(user)).all()
 
 
 def thread_turns(connection: Connection, user: Asker, thread_id: str) -> tuple[AnyRow, Sequence[AnyRow]]:

@@ -14,6 +14,7 @@ from trunkline.store.agents import fleet_revision
 from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.notices import notify
 from trunkline.store.prepared import Prepared
+from trunkline.store.search import folded_copy
 from trunkline.store.tables.threads import approvals, threads, turns
 from trunkline.store.threads import HIDDEN, OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
 from trunkline.store.users import NOT_REMOVED
@@ -99,6 +100,7 @@ def add_turn(
     row = {"id": hold.turn_id, "thread_id": hold.thread_id, "position": hold.position, "fence": hold.fence}
     row |= {
         "message": message,
+        "folded_message": folded_copy(message),
         "job": job,
         "owner": replica,
         "background": background,
@@ -158,7 +160,8 @@ def _write(connection: Connection, hold: Hold, values: Json) -> bool:
 def finish_turn(connection: Connection, hold: Hold, values: Json) -> bool:
     """False if this hold finished it already, in a commit that was never acknowledged."""
     ended = {"owner": None, "snapshot": None, "ended": time.time()}
-    return _write(connection, hold, values | ended) or _is_unfinished(connection, hold)
+    searched = {"folded_reply": folded_copy(values.get("reply"))}
+    return _write(connection, hold, values | ended | searched) or _is_unfinished(connection, hold)
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:

@@ -38,6 +38,8 @@ turns = Table(
     Column("watched", Boolean),  # another replica has a reader for it
     Column("snapshot", Text),  # its events so far, kept only while it is watched
     Column("reply", Text),
+    Column("folded_message", Text),  # for searching; null if the text is ASCII
+    Column("folded_reply", Text),
     Column("result", Text),  # the rest of the `done` event
     Column("transcript", Text),  # what the model sees of it later
     Column("details", Text),  # for the turn inspector

@@ -3,6 +3,8 @@
 import sqlalchemy as sa
 from alembic import op
 
+from trunkline.store.search import folded_copy
+
 revision = "0002"
 down_revision = "0001"
 
@@ -12,6 +14,7 @@ def upgrade() -> None:
     op.add_column("turns", sa.Column("parent_id", sa.Text()))
     _extend_approvals()
     _prepare_erasure()
+    _prepare_search()
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
 
 
@@ -33,6 +36,23 @@ def _prepare_erasure() -> None:
         SELECT DISTINCT thread_id, '', '', '', 0, false, 0, 0 FROM calls
         WHERE errors IS NOT NULL AND NOT EXISTS (SELECT 1 FROM threads WHERE threads.id = calls.thread_id)"""
     )
+
+
+def _prepare_search() -> None:
+    op.add_column("turns", sa.Column("folded_message", sa.Text()))
+    op.add_column("turns", sa.Column("folded_reply", sa.Text()))
+    connection = op.get_bind()
+    page = sa.text("SELECT id, message, reply FROM turns WHERE id > :after ORDER BY id LIMIT 1000")
+    store = sa.text("UPDATE turns SET folded_message = :message, folded_reply = :reply WHERE id = :id")
+    after = ""
+    while rows := connection.execute(page, {"after": after}).all():
+        copies = [
+            {"id": id, "message": folded_copy(message), "reply": folded_copy(reply)}
+            for id, message, reply in rows
+        ]
+        if needed := [copy for copy in copies if copy["message"] or copy["reply"]]:
+            connection.execute(store, needed)
+        after = rows[-1].id
 
 
 def _extend_approvals() -> None:
