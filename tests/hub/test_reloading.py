@@ -65,9 +65,10 @@ async def has(hub, expected):
         ("import sys; sys.exit('no key')", "no key"),
         (AGENT.format(hook="raise OSError"), "did not start: it raised OSError"),
         (AGENT.format(hook="sys.exit(1)"), "did not start: it raised SystemExit"),
+        (AGENT.format(hook="raise asyncio.CancelledError"), "did not start: its hook was canceled"),
         (AGENT.format(hook="await asyncio.Event().wait()"), "did not start within"),
     ],
-    ids=["syntax", "raises", "exits", "hook raises", "hook exits", "hook hangs"],
+    ids=["syntax", "raises", "exits", "hook raises", "hook exits", "hook is canceled", "hook hangs"],
 )
 async def test_a_change_that_fails_changes_nothing_and_applies_once_its_cause_is_mended(
     configure, tmp_path, monkeypatch, caplog, source, cause

@@ -176,8 +176,9 @@ class Registry:
         try:
             for member in started:
                 await member.tried.wait()
-                if member.problem:
-                    raise ConfigError(f"The agent {member.entry.import_} did not start: {member.problem}")
+                if member.problem or member.agent is None:
+                    problem = member.problem or "its hook was canceled"
+                    raise ConfigError(f"The agent {member.entry.import_} did not start: {problem}")
         except BaseException:
             for keeper in started.values():
                 keeper.cancel()
