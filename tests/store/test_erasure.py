@@ -153,6 +153,33 @@ async def test_a_task_at_the_a2a_door_goes_with_a_thread_that_is_deleted_as_it_b
         assert await tables_with_marker(site.hub) == set()
 
 
+async def test_a_named_thread_that_is_deleted_as_it_begins_is_no_server_error(database_url, monkeypatch):
+    async with served({"database": database_url, "model": NO_MODEL}, agents=[FakeAgent("desk")]) as site:
+        ann = await site.user("ann@example.com")
+        submit = site.hub.submit
+
+        async def submit_and_delete(*arguments, **options):
+            stream = await submit(*arguments, **options)
+            await site.hub.threads.delete(ann.asker, stream.thread_id)
+            return stream
+
+        monkeypatch.setattr(site.hub, "submit", submit_and_delete)
+        message = {"id": "1", "role": "user", "content": f"@desk {MARKER}"}
+        reply = await ann.post("/agui", json={"threadId": "chat", "runId": "1", "messages": [message]})
+        assert reply.status_code == 200
+        assert await tables_with_marker(site.hub) == set()
+
+
+@pytest.mark.parametrize("name", ["note", "publish"])
+async def test_an_admins_test_message_is_not_kept_since_no_deletion_would_find_it(name):
+    desk = Specialist("desk", "Takes notes.", tools=[note, publish])
+    async with served(model=Clerk(), agents=[desk]) as site:
+        admin = await site.user("boss@example.com", role="admin")
+        tried = await admin.post("/api/agents/desk/test", json={"message": f"{name} {MARKER}"})
+        assert tried.json()["outcome"] in ("completed", "approval_required")
+        assert await tables_with_marker(site.hub) == set()
+
+
 async def upload(hub, user, turns):
     attached = [
         File(f"{n}.bin", "application/octet-stream", MARKER.encode() + bytes(2**20)) for n in range(4)

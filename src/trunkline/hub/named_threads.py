@@ -5,6 +5,7 @@ from contextlib import suppress
 from typing import Any
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unavailable
@@ -36,7 +37,8 @@ class NamedThread:
         thread_id = bookmark.thread_id if bookmark and goes_on else None
         stream = await carry_on(self._hub, self._user, thread_id, lines, **options)
         moved = Bookmark(self._key, "", before + last, stream.thread_id)
-        with suppress(Unavailable):  # the turn has begun, so it must not be refused now
+        # The turn has begun, so it must not be refused now, even if its thread was deleted since.
+        with suppress(Unavailable, IntegrityError):
             await self._database.write(lambda db: doors.move_bookmark(db, moved))
         return stream
 

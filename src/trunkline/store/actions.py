@@ -5,7 +5,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, bindparam, insert, select, update
+from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval
@@ -114,6 +114,11 @@ def withdraw_actions(connection: Connection, agent: str, asker: str, task_id: st
         actions.c.state == "pending",
     )
     connection.execute(waiting.values(state="declined", decided_by=asker, snapshot=None))
+
+
+def forget_task(connection: Connection, context_id: str, task_id: str) -> None:
+    connection.execute(delete(memories).where(memories.c.context_id == context_id))
+    connection.execute(delete(actions).where(actions.c.task_id == task_id))
 
 
 def forget_before(connection: Connection, moment: float) -> bool:

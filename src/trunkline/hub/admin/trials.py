@@ -4,6 +4,7 @@ import asyncio
 import time
 from contextlib import aclosing, suppress
 from dataclasses import replace
+from functools import partial
 
 from yarl import URL
 
@@ -22,6 +23,7 @@ from trunkline.loop.history import shortened
 from trunkline.net.auth_settings import OAuthSettings
 from trunkline.net.grants import Provider
 from trunkline.net.http import origin_of
+from trunkline.store import actions
 from trunkline.store.agents import StoredCard
 
 TEST_MESSAGE = "Hello. What can you help with?"
@@ -88,6 +90,11 @@ async def send_test(
     except TimeoutError:
         answer.failure = Failure("timeout", f"the test timed out after {seconds:g} s")
         services.spawn(agent.cancel(replace(request, context_id=answer.context_id, task_id=answer.task_id)))
+    if answer.context_id and answer.task_id and not isinstance(member, RemoteMember):
+        # What a specialist kept belongs to no thread, so no deletion would find it.
+        await services.database.write(
+            partial(actions.forget_task, context_id=answer.context_id, task_id=answer.task_id)
+        )
     sources: list[Source] = list(filter(None, map(extensions.checked, answer.sources[:MAX_SOURCES])))
     return {
         "outcome": answer.outcome,
