@@ -185,3 +185,64 @@ dimensions: {mood: {table: track_moods}}
 metrics: {revenue: {table: sales, aggregate: sum, sql: amount}}
 """
     assert rows(await shop.query(layer=layer, metrics=["revenue"], by=["mood"], top=1)) == [["calm", 7]]
+
+
+async def best(database, things, definition, labels, sql):
+    """The best seller, where the last thing sold 9 and each other one sold 5."""
+    database.table(f"{things} {definition}", [(at, *label) for at, label in enumerate(labels)])
+    database.table("sales (thing INT, amount INT)", [(at, 5) for at in range(len(labels) - 1)])
+    database.sql(f"INSERT INTO sales VALUES ({len(labels) - 1}, 9)")
+    database.layer = f"""
+tables: {{sales: , {things}: }}
+joins: [{{many: sales.thing, one: {things}.{definition[1:].split()[0]}}}]
+dimensions: {{seller: {{table: {things}, sql: {sql}}}}}
+metrics: {{revenue: {{table: sales, aggregate: sum, sql: amount}}}}
+"""
+    return await database.query(metrics=["revenue"], by=["seller"], top=1)
+
+
+async def test_the_name_that_follows_a_tables_key_names_its_rows(database):
+    names = [("Acme",), ("Acme",), ("Bolt",)]
+    answer = await best(database, "customers", "(customer_id INT, company_name TEXT)", names, "company_name")
+    assert rows(answer) == [["Bolt", 9]]
+
+
+async def test_things_stay_apart_however_many_share_a_name(database):
+    answer = await best(database, "tracks", "(id INT, name TEXT)", [("Intro",)] * 6 + [("Hit",)], "name")
+    assert rows(answer) == [["Hit", 9]]
+
+
+async def test_a_table_that_looks_up_a_category_is_not_split(database):
+    answer = await best(database, "regions", "(zip INT, name TEXT)", [("east",)] * 6 + [("west",)], "name")
+    assert rows(answer) == [["east", 30]]
+
+
+async def test_an_answer_says_which_possible_names_it_merged(database):
+    people = [("NO", "Ann"), ("NO", "Ann"), ("NO", "Bo")]
+    answer = await best(database, "customers", "(id INT, country TEXT, contact TEXT)", people, "contact")
+    told = "Where one seller has more than one id, they are taken together: 2 for Ann."
+    assert told in answer.text
+    assert told in (await database.query(metrics=["revenue"], filters=only("seller", "ann"))).text
+    for sql in ("country", "contact, key: contact"):
+        layer = database.layer.replace("contact", sql)
+        assert "together" not in (await database.query(layer=layer, metrics=["revenue"], by=["seller"])).text
+
+
+async def test_a_flat_table_keeps_things_apart_by_the_id_beside_their_name(database):
+    database.table(
+        "sales (sale_id INT, sale_name TEXT, buyer_id INT, buyer_name TEXT, amount INT, sold_on DATE)",
+        [
+            (at, *row, "2024-01-01")
+            for at, row in enumerate([("a", 1, "Ann", 5), ("a", 2, "Ann", 5), ("b", 3, "Bo", 9)])
+        ],
+    )
+    database.layer = """
+tables: {sales: {time: sold_on}}
+dimensions: {buyer_name: {table: sales}, sale_name: {table: sales}}
+metrics: {revenue: {table: sales, aggregate: sum, sql: amount}}
+"""
+    assert rows(await database.query(metrics=["revenue"], by=["buyer_name"], top=1)) == [["Bo", 9]]
+    assert rows(await database.query(metrics=["revenue"], by=["sale_name"], top=1)) == [["a", 10]]
+    database.sql("ALTER TABLE sales RENAME COLUMN buyer_name TO buyer")
+    layer = database.layer.replace("buyer_name", "buyer")
+    assert "2 for Ann" in (await database.query(layer=layer, metrics=["revenue"], by=["buyer"])).text

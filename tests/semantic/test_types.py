@@ -157,3 +157,48 @@ async def test_times_are_compared_as_moments_however_they_are_spelt(database):
         layer=layer("aggregate: count", dimensions=dimensions), metrics=["m0"], filters=vague
     )
     assert "Write a date" in answer.text
+
+
+async def test_numeric_text_adds_up_although_its_oldest_rows_are_empty(database):
+    database.table("t (x TEXT)", [(None,), ("",)] * 150 + [("950",), ("4800",)])
+    metrics = (f"aggregate: {name}, sql: x" for name in ("max", "sum", "average"))
+    assert await values(database, *metrics) == [[4800, 5750, 2875]]
+    assert await values(database, "where: x > 1000", "aggregate: sum, sql: x * x / 100") == [[1, 239425]]
+
+
+async def test_sqlite_matches_numeric_text_with_a_number(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/imported.db", tmp_path)
+    database.table("t (x TEXT)", [("0.10",), ("0.1",), ("2.00",), ("n/a",)])
+    metrics = "where: x = 0.1", "where: 'x IN (0.1, 2)'", "where: x <> 2", "where: x = '0.10'"
+    assert await values(database, *metrics) == [[2, 3, 3, 1]]
+
+
+@pytest.mark.parametrize("clock", ["", "T10:00:00Z"])
+async def test_dates_that_are_stored_as_text_compare_as_dates(database, clock):
+    database.table("t (x TEXT)", [(f"2024-01-05{clock}",), (f"2024-01-06{clock}",), ("",)])
+    filters = only("x", "2024-01-05", operator="<=")
+    metrics = "aggregate: count", "aggregate: min, sql: x"
+    [[count, first]] = await values(database, *metrics, dimensions="{x: {table: t}}", filters=filters)
+    assert (count, first[:10]) == (1, "2024-01-05")
+    days = await values(database, "time: x", by=["day"], period="2024-01-06 to 2024-01-07")
+    assert days == [["2024-01-06", 1], ["2024-01-07", 0]]
+
+
+@pytest.mark.parametrize(
+    "texts",
+    [["9/1/2023", "1/5/2024"], ["$950", "$4,800"], ["950", "1,200", "4,800"], ["2024-01-05", "N/A"]],
+)
+async def test_text_that_its_letters_would_put_in_the_wrong_order_is_not_ranked(database, texts):
+    database.table("t (x TEXT)", [(text,) for text in texts])
+    database.layer = layer("aggregate: max, sql: x", "aggregate: count", dimensions="{x: {table: t}}")
+    for query in ({"metrics": ["m0"]}, {"metrics": ["m1"], "filters": only("x", texts[0], operator=">")}):
+        answer = await database.query(**query)
+        assert "stored as text" in answer.text
+        assert not answer.sources
+
+
+async def test_sqlite_drops_no_row_from_a_period_for_the_spelling_of_its_time(tmp_path):
+    database = Database(f"sqlite:///{tmp_path}/imported.db", tmp_path)
+    database.table("t (x TEXT)", [("2024-01-05",)] * 300 + [("1/6/2024",)])
+    with pytest.raises(ConfigError, match="'1/6/2024', which is no ISO 8601 time"):
+        await values(database, "time: x", period="in 2024")

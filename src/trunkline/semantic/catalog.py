@@ -14,10 +14,22 @@ from sqlglot import exp
 
 from trunkline.semantic.joins import Column
 from trunkline.semantic.layer import Layer
-from trunkline.semantic.sql import as_number, instant, parse_expression, rendered, table_sql, tables_in
+from trunkline.semantic.sql import as_number, parse_expression, rendered, table_sql, tables_in
 from trunkline.semantic.warehouse import QueryFailed, Run
 
-Kind = Literal["integer", "decimal", "float", "numeric text", "text", "date", "time", "other", "unknown"]
+Kind = Literal[
+    "integer",
+    "decimal",
+    "float",
+    "numeric text",
+    "formatted text",
+    "text",
+    "date",
+    "time",
+    "other",
+    "unknown",
+]
+"""Formatted text, such as $1,200 or 9/1/2024, has an order that its letters do not give."""
 
 NUMBERS = ("integer", "decimal", "float")
 SAMPLE_ROWS = 200
@@ -39,6 +51,7 @@ _POSTGRES_KINDS: dict[str, Kind] = {
 _EXACT = {"real": "CAST(CAST({} AS TEXT) AS NUMERIC)", "money": "CAST({} AS NUMERIC)"}
 _NUMBER = re.compile(r"\s*[-+]?(\d+\.?\d*|\.\d+)(e[-+]?\d+)?\s*", re.I)
 _DATE = re.compile(r"\d{4}-\d\d-\d\d")
+_LARGEST_UNIT_FIRST = re.compile(r"\d{4}[-/](\d\d|[QW]\d)|\d\d:\d\d")
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 
@@ -61,6 +74,8 @@ class Catalog:
         """The keys whose uniqueness the database does not enforce."""
         self.keys: dict[str, str] = {}
         """For each dimension that labels things, the column that tells them apart."""
+        self.doubtful_keys: dict[str, str] = {}
+        """The same for dimensions that may be categories. Their equal labels are merged, with a remark."""
         self.values: dict[str, Expression] = {}
         """What each metric aggregates."""
         self._expressions: dict[tuple[str, str], Expression] = {}
@@ -73,10 +88,11 @@ class Catalog:
         dimension = self.layer.spec.dimensions[name]
         return self.expression(dimension.sql or name, dimension.table)
 
-    def add_expression(self, run: Run, text: str, table: str) -> None:
+    def add_expression(self, run: Run, text: str, table: str) -> Expression:
         if (text, table) not in self._expressions:
             tree = parse_expression(text, table, self.dialect)
             self._expressions[text, table] = self._read(run, tree, table)
+        return self._expressions[text, table]
 
     def add_metric(self, run: Run, name: str) -> Expression:
         metric = self.layer.spec.metrics[name]
@@ -91,15 +107,24 @@ class Catalog:
         self.values[name] = value
         return value
 
+    def as_time(self, value: Expression) -> Expression:
+        """A date or a time in a form that compares rightly, also if it is stored as text."""
+        if self.dialect == "sqlite":
+            return replace(value, sql=f"{'date' if value.kind == 'date' else 'datetime'}({value.sql})")
+        if value.kind not in ("date", "time") or _POSTGRES_KINDS[value.type] != "text":
+            return value
+        name = "date" if value.kind == "date" else "timestamp with time zone"
+        return replace(value, sql=f"CAST(NULLIF(TRIM({value.sql}), '') AS {name})", type=name)
+
     def _aggregable(self, value: Expression, adds: bool) -> Expression:
         if value.kind == "numeric text" or (adds and self.dialect == "sqlite" and value.kind not in NUMBERS):
             kind: Kind = "float" if self.dialect == "sqlite" else "decimal"
             return Expression(as_number(value.sql, self.dialect), value.tables, kind, "numeric")
         if value.kind == "unknown":
             return replace(value, sql=as_number(value.sql, self.dialect, keep_text=True))
-        if value.kind == "time":
-            return replace(value, sql=instant(value.sql, self.dialect))
-        if self.dialect == "sqlite" and value.kind not in NUMBERS:
+        if value.kind in ("date", "time"):
+            return self.as_time(value)
+        if value.kind == "text" and self.dialect == "sqlite":
             return replace(value, sql=f"NULLIF({value.sql}, '')")
         if adds and value.type == "double precision":
             return Expression(f"CAST({value.sql} AS NUMERIC)", value.tables, "decimal", "numeric")
@@ -126,11 +151,13 @@ class Catalog:
 
     def _exact(self, run: Run, column: exp.Column) -> str:
         """A column, as the expression around it should read it."""
-        if self.dialect == "postgresql":
-            return self._column(run, column).sql
-        sql = rendered(column, self.dialect)
-        if self._is_used_as_number(run, column) and self._column(run, column).kind == "numeric text":
-            return as_number(sql, self.dialect)
+        sql = (
+            self._column(run, column).sql if self.dialect == "postgresql" else rendered(column, self.dialect)
+        )
+        is_matched = _is_matched_with_number(column)
+        is_number = is_matched or self._is_used_as_number(run, column)
+        if is_number and self._column(run, column).kind == "numeric text":
+            return as_number(sql, self.dialect, keep_text=is_matched)
         return sql
 
     def _is_used_as_number(self, run: Run, column: exp.Column) -> bool:
@@ -162,16 +189,23 @@ class Catalog:
 
     def _probe(self, run: Run, sql: str, tables: tuple[str, ...]) -> Expression:
         select = f"SELECT {sql} FROM {', '.join(table_sql(self.layer, name) for name in tables)}"
+        # A column may be empty in its oldest rows. Several tables are not searched, as they are not joined.
+        filled = f"{select} WHERE CAST({sql} AS TEXT) <> ''" if len(tables) == 1 else select
         if self.dialect == "sqlite":
-            return Expression(sql, tables, _kind_of(_sample(run, select)))
+            return Expression(sql, tables, _kind_of(_sample(run, filled)))
         # COALESCE gives the type that a domain is based on.
         [(name,)] = run(f"SELECT CAST(pg_typeof(COALESCE(({select} LIMIT 0), NULL)) AS TEXT)")
         if name in _EXACT:
             return Expression(_EXACT[name].format(sql), tables, "decimal", "numeric")
         kind = _POSTGRES_KINDS.get(name, "other")
-        if kind == "text" and _kind_of(_sample(run, select)) == "numeric text":
-            kind = "numeric text"
+        if kind == "text" and (spelt := _kind_of(_sample(run, filled))) != "unknown":
+            kind = spelt
         return Expression(sql, tables, kind, name)
+
+
+def _is_matched_with_number(column: exp.Column) -> bool:
+    test = column.parent
+    return isinstance(test, exp.EQ | exp.NEQ | exp.In) and any(it.is_number for it in test.iter_expressions())
 
 
 def _sample(run: Run, select: str) -> list[Any]:
@@ -190,6 +224,8 @@ def _kind_of(values: Sequence[Any]) -> Kind:
         return "float" if any(isinstance(value, float) for value in filled) else "integer"
     if 2 * sum(bool(_NUMBER.fullmatch(str(value))) for value in filled) >= len(filled):
         return "numeric text"
-    if not all(_DATE.match(str(value)) for value in filled):
-        return "text"
-    return "date" if all(_DATE.fullmatch(value) for value in filled) else "time"
+    spelt = list(map(str, filled))
+    if all(map(_DATE.match, spelt)):
+        return "date" if all(map(_DATE.fullmatch, spelt)) else "time"
+    has_digits = 2 * sum(any(map(str.isdigit, text)) for text in spelt) >= len(spelt)
+    return "formatted text" if has_digits and not all(map(_LARGEST_UNIT_FIRST.match, spelt)) else "text"

@@ -1,24 +1,25 @@
 """Trying a layer's file against its database at start-up, so that a mistake names its line."""
 
 from collections.abc import Collection, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
+
+from sqlglot import exp
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.settings import Location, suggestion
-from trunkline.semantic.catalog import NUMBERS, Catalog
+from trunkline.semantic.catalog import NUMBERS, Catalog, Expression
 from trunkline.semantic.joins import Column
-from trunkline.semantic.labels import default_key
+from trunkline.semantic.labels import Labels
 from trunkline.semantic.layer import Layer
 from trunkline.semantic.sql import (
     BadSql,
     check_select,
     instant,
     parse_expression,
-    rendered,
     table_sql,
     tables_in,
 )
-from trunkline.semantic.warehouse import QueryFailed, Run, Warehouse, quoted
+from trunkline.semantic.warehouse import QueryFailed, QueryTimedOut, Run, Warehouse, quoted
 
 _USES = {
     "sum": "SELECT 1.0 * {}",
@@ -80,8 +81,10 @@ class _Checker:
     def labels(self) -> None:
         for name, dimension in self._spec.dimensions.items():
             with self._at(("dimensions", name)):
-                columns = self._columns_of(dimension.table)
-                key = dimension.key or default_key(self.catalog, self._run, name, columns)
+                labels = Labels(self.catalog, self._run, name, self._columns_of(dimension.table))
+                key = dimension.key or labels.default_key()
+                if not key and (doubtful := labels.doubtful_key()):
+                    self.catalog.doubtful_keys[name] = doubtful
             if key and key != (dimension.sql or name):
                 self._column(("dimensions", name, "key"), Column(dimension.table, key))
                 self.catalog.keys[name] = key
@@ -90,11 +93,9 @@ class _Checker:
         for name, metric in self._spec.metrics.items():
             table = metric.table or ""
             if metric.sql:
-                self._check(
-                    ("metrics", name, "sql"), metric.sql, table, _USES.get(metric.aggregate, "SELECT {}")
-                )
-                with self._at(("metrics", name, "sql")):
-                    self.catalog.add_metric(self._run, name)
+                with self._checking(("metrics", name, "sql"), metric.sql, table):
+                    value = self.catalog.add_metric(self._run, name)
+                    self._select(value, _USES.get(metric.aggregate, "SELECT {}"))
             if metric.where:
                 self._try(("metrics", name, "where"), metric.where, table, "SELECT NOT {}")
             if metric.time:
@@ -135,43 +136,48 @@ class _Checker:
             self._run(f"SELECT {quoted(column.table, column.name)} FROM {source} LIMIT 0")
 
     def _time(self, where: Location, text: str, table: str) -> None:
-        if self._dialect == "postgresql":
-            self._try(where, text, table, "SELECT {} < now()")
-            return
-        sql, source = self._try(where, text, table)
-        sample = f"SELECT {sql} AS value FROM {source} WHERE {sql} <> '' LIMIT 100"
-        with self._at(where):
-            if self._run(
-                f"SELECT 1 FROM ({sample}) WHERE {instant('value', 'sqlite')} IS NULL OR value + 0 IS value"
-            ):
+        time = self._try(where, text, table)
+        # A row whose time cannot be read would drop out of every period, so all are read that time allows.
+        with self._at(where), suppress(QueryTimedOut):
+            if self._dialect == "postgresql":
+                self._select(self.catalog.as_time(time), "SELECT {} < now()")
+                return
+            tree = parse_expression(text, table, self._dialect)
+            used = {column.table for column in tree.find_all(exp.Column)} or {table}
+            source = ", ".join(table_sql(self._layer, name) for name in sorted(used))
+            limit = " LIMIT 100" if len(used) > 1 else ""  # the tables are not joined here
+            filled = f"SELECT {time.sql} AS value FROM {source} WHERE {time.sql} <> ''{limit}"
+            unreadable = f"{instant('value', 'sqlite')} IS NULL OR value + 0 IS value"
+            if found := self._run(f"SELECT value FROM ({filled}) WHERE {unreadable} LIMIT 1"):
                 raise BadSql(
-                    "it holds no ISO 8601 times. For Unix times, write datetime(COLUMN, 'unixepoch')."
+                    f"it holds {str(found[0][0])[:40]!r}, which is no ISO 8601 time. "
+                    "For Unix times, write datetime(COLUMN, 'unixepoch')."
                 )
 
     def _try(
         self, where: Location, text: str, table: str, use: str = "SELECT {}", joined: bool = True
-    ) -> tuple[str, str]:
-        """Check an expression, and add it to the catalog. Returns it, and what to select it from."""
-        checked = self._check(where, text, table, use, joined)
-        with self._at(where):
-            self.catalog.add_expression(self._run, text, table)
-        return checked
+    ) -> Expression:
+        """Check an expression, and add it to the catalog."""
+        with self._checking(where, text, table, joined):
+            expression = self.catalog.add_expression(self._run, text, table)
+            self._select(expression, use)
+        return expression
 
-    def _check(
-        self, where: Location, text: str, table: str, use: str, joined: bool = True
-    ) -> tuple[str, str]:
+    def _select(self, expression: Expression, use: str) -> None:
+        self._run(f"{use.format(expression.sql)} FROM {self._source(expression)} LIMIT 0")
+
+    def _source(self, expression: Expression) -> str:
+        return ", ".join(table_sql(self._layer, name) for name in expression.tables)
+
+    @contextmanager
+    def _checking(self, where: Location, text: str, table: str, joined: bool = True) -> Iterator[None]:
+        """Refuse an expression that uses a table out of its reach, and name the line of any other mistake."""
         with self._at(where, Column(table, text) if text.isidentifier() else None):
-            tree = parse_expression(text, table, self._dialect)
-            tables = tables_in(tree, table)
-            if other := next(
-                (it for it in tables[1:] if not (joined and self._layer.refers_to(table, it))), None
-            ):
-                others = ", or of a table that it refers to by one chain of joins" if joined else ""
-                raise BadSql(f"it cannot use {other}. Use columns of {table}{others}.")
-            sql = rendered(tree, self._dialect)
-            source = ", ".join(table_sql(self._layer, name) for name in tables)
-            self._run(f"{use.format(sql)} FROM {source} LIMIT 0")
-        return sql, source
+            for other in tables_in(parse_expression(text, table, self._dialect), table)[1:]:
+                if not (joined and self._layer.refers_to(table, other)):
+                    others = ", or of a table that it refers to by one chain of joins" if joined else ""
+                    raise BadSql(f"it cannot use {other}. Use columns of {table}{others}.")
+            yield
 
     @contextmanager
     def _at(self, where: Location, column: Column | None = None, fix: str = "") -> Iterator[None]:

@@ -10,7 +10,7 @@ from trunkline.semantic.catalog import NUMBERS, Catalog, Expression
 from trunkline.semantic.joins import Column, Route, Step
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Condition, Namesake, Statement
-from trunkline.semantic.sql import as_number, instant, table_sql
+from trunkline.semantic.sql import as_number, table_sql
 from trunkline.semantic.warehouse import quoted
 
 
@@ -52,10 +52,10 @@ class Select:
             # A row with no value is none of them, where NOT IN would drop it.
             return f"({self._one_of(condition.dimension, condition.values)}) IS NOT TRUE"
         [bound] = condition.values
-        kind = self._catalog.dimension(condition.dimension).kind
-        if kind == "time":
-            value = instant(value, self._catalog.dialect)
-        elif not isinstance(bound, str) and kind not in NUMBERS:
+        dimension = self._catalog.dimension(condition.dimension)
+        if dimension.kind in ("date", "time"):
+            value = self._catalog.as_time(dimension).sql
+        elif not isinstance(bound, str) and dimension.kind not in NUMBERS:
             value = as_number(value, self._catalog.dialect)
         return f"{value} {condition.operator} {self.bind(bound)}"
 

@@ -19,6 +19,7 @@ from trunkline.semantic.layer import GRAINS, spoken
 from trunkline.semantic.query import Condition, Query, Statement
 from trunkline.semantic.sql import float_sum, instant, truncated_to
 from trunkline.semantic.warehouse import quoted
+from trunkline.semantic.wording import UNORDERED
 
 _AGGREGATES = {
     "count_distinct": "COUNT(DISTINCT {})",
@@ -55,6 +56,16 @@ class Compiler:
         columns = f"{select.dimension(name)}, {select.key(name)}"
         source = select.source([select.condition(Condition(name, "is", labels))])
         return self._finish(f"SELECT DISTINCT {columns}\n{source}\nORDER BY 2\nLIMIT {limit}")
+
+    def shared_labels(self, name: str, key: str, labels: Sequence[object]) -> Statement:
+        """Those of these labels that go with several values of `key`, and with how many."""
+        table = self._spec.dimensions[name].table
+        select = self._select_from(table)
+        count = f"COUNT(DISTINCT {quoted(table, key)})"
+        source = select.source([select.condition(Condition(name, "is", labels))])
+        return self._finish(
+            f"SELECT {select.dimension(name)}, {count}\n{source}\nGROUP BY 1 HAVING {count} > 1"
+        )
 
     def any_row(self, table: str) -> Statement:
         return self._finish(f"SELECT 1\n{self._select_from(table).source()}\nLIMIT 1")
@@ -152,6 +163,8 @@ class Compiler:
             self._statement.unique.add(Column(table, key))
             return f"COUNT(DISTINCT {quoted(table, key)})"
         expression = self._catalog.values[name]
+        if expression.kind == "formatted text" and metric.aggregate in ("min", "max"):
+            raise ToolError(f"I cannot give {spoken(name)}, since {UNORDERED}.")
         value = select.use(expression)
         sql = _AGGREGATES[metric.aggregate].format(value)
         if (
@@ -198,7 +211,9 @@ class Compiler:
         metric = self._spec.metrics[name]
         timed = query.start or query.end or query.grains
         if text := self._layer.time_of(metric):
-            return select.expression(text) if timed or metric.definition else ""
+            time = self._catalog.expression(text, metric.table or "")
+            time = self._catalog.as_time(time) if self._dialect == "postgresql" else time
+            return select.use(time) if timed or metric.definition else ""
         if timed:
             raise ToolError(f"I have no dates for {spoken(name)}, so I can only give it for all time.")
         return ""

@@ -67,6 +67,7 @@ class Execution:
                 notes.append(wording.MORE_AT_ZERO)
         if not any(any(row[len(query.by) :][: len(query.metrics)]) for row in rows):
             notes += self._unmatched_attributes(statement)
+        notes += self._merged_labels(rows[:limit])
         named = told_apart(self._catalog, query, statement.keyed, rows)
         cleaned = [tuple(map(without_noise, row)) for row in named[:limit]]
         return Result(statement, cleaned, len(rows) > limit, freshness, notes)
@@ -106,6 +107,17 @@ class Execution:
             values = statement.restrictions.get(guard.rule.equals)
             if values and tables and not any(self._rows(self._compiler().any_row(name)) for name in tables):
                 yield wording.unmatched_attribute(guard.rule.equals, values)
+
+    def _merged_labels(self, rows: Sequence[Row]) -> Iterator[str]:
+        """Nothing tells for sure whether two rows with one label are one thing, so the reader is told."""
+        query = self._query
+        for name, key in self._catalog.doubtful_keys.items():
+            labels = [row[query.by.index(name)] for row in rows] if name in query.by else []
+            labels += (value for each in query.conditions if each.dimension == name for value in each.values)
+            if labels := [label for label in dict.fromkeys(labels) if label]:
+                shared = self._rows(self._compiler().shared_labels(name, key, labels))
+                if ranked := [row for label in labels for row in shared if row[0] == label]:
+                    yield wording.merged_labels(name, key, ranked)
 
     def _check_keys(self, statement: Statement) -> None:
         for column in statement.unique & self._catalog.unenforced:

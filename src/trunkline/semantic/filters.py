@@ -13,7 +13,7 @@ from trunkline.core.errors import ToolError
 from trunkline.semantic.catalog import NUMBERS, Kind
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import NONE, Condition, Namesake, label_of
-from trunkline.semantic.wording import as_text, worded_condition
+from trunkline.semantic.wording import UNORDERED, as_text, worded_condition
 
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 _TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}  # SQLite has no other true and false
@@ -42,6 +42,8 @@ def comparison(condition: Condition, kind: Kind) -> Condition:
     """With a value of the dimension's own kind, since SQLite would rank any text above any number."""
     [given] = condition.values
     refusal = f"I cannot compare {spoken(condition.dimension)} with “{as_text(given)}”"
+    if kind == "formatted text":
+        raise ToolError(f"{refusal}, since {UNORDERED}.")
     if kind in ("date", "time"):
         try:
             return _time_comparison(condition, kind)

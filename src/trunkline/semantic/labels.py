@@ -5,47 +5,90 @@ from collections import Counter
 from collections.abc import Collection, Sequence
 
 from trunkline.semantic.catalog import SAMPLE_ROWS, Catalog
-from trunkline.semantic.layer import Layer
 from trunkline.semantic.query import Namesake, Query
 from trunkline.semantic.sql import table_sql
-from trunkline.semantic.warehouse import Row, Run
+from trunkline.semantic.warehouse import Row, Run, quoted
 
 _NAMES = {"name", "fullname", "displayname", "lastname", "surname", "nickname", "username"}
+_NAME_ENDING = re.compile(r"(name|title|label)$")
 
 
-def default_key(catalog: Catalog, run: Run, name: str, columns: Collection[str]) -> str | None:
-    """The table's key, for a dimension that names the table's own rows. `columns` are the table's."""
-    layer = catalog.layer
-    table = layer.spec.dimensions[name].table
-    referred_to = [step.end.name for step in layer.joins if step.end.table == table]
-    key = layer.spec.tables[table].key or next(iter(referred_to), None)
-    holds_events = layer.spec.tables[table].time and not referred_to
-    if not key or holds_events or not _names_rows(layer, name, columns):
-        return None
-    # Where most rows share their label, it is a category after all.
-    sample = (
-        f"SELECT {catalog.dimension(name).sql} AS label FROM {table_sql(layer, table)} LIMIT {SAMPLE_ROWS}"
-    )
-    [(distinct, rows)] = run(f"SELECT COUNT(DISTINCT label), COUNT(label) FROM ({sample}) AS sample")
-    return key if 2 * distinct >= rows else None
+class Labels:
+    """What a table's columns and first rows tell of whether a dimension names things or sorts them."""
+
+    def __init__(self, catalog: Catalog, run: Run, name: str, columns: Collection[str]) -> None:
+        layer = catalog.layer
+        dimension = layer.spec.dimensions[name]
+        table = layer.spec.tables[dimension.table]
+        self._run = run
+        self._name = _folded(name)
+        self._expression = catalog.dimension(name)
+        self._column = _folded((dimension.sql or name).removeprefix(f"{dimension.table}."))
+        self._noun = _NAME_ENDING.sub("", self._column)
+        self._columns = {_folded(column): column for column in columns}
+        self._table = dimension.table
+        self._source = table_sql(layer, dimension.table)
+        names = (dimension.table, layer.source_of(dimension.table).rpartition(".")[2])
+        self._table_names = {_folded(text).removeprefix("dim") for text in names}
+        self._referred_to = [step.end.name for step in layer.joins if step.end.table == dimension.table]
+        self._holds_events = bool(table.time) and not self._referred_to
+        self._key = None if self._holds_events else table.key or next(iter(self._referred_to), None)
+
+    def default_key(self) -> str | None:
+        is_name = self._noun != self._column
+        if is_name and (beside := self._id_beside()):
+            return beside
+        key = self._key or (self._columns.get(f"{self._noun}id") if is_name else None)
+        if not key or self._holds_events or not self._names_rows():
+            return None
+        is_own_id = key in self._referred_to and self._is_own(_folded(key).removesuffix("id"))
+        is_own_name = is_name and self._is_own(self._noun)
+        return key if (is_own_id and is_own_name) or self._mostly_differ(key) else None
+
+    def doubtful_key(self) -> str | None:
+        """For labels that may as well be names as categories, such as a contact or a city."""
+        if self._expression.kind not in ("text", "formatted text", "unknown"):
+            return None
+        if self._key and (self._names_rows() or self._mostly_differ(self._key)):
+            return self._key
+        return self._id_beside()
+
+    def _id_beside(self) -> str | None:
+        """As a flat table of sales has customer_id beside customer_name."""
+        key = self._columns.get(f"{self._noun}id")
+        return key if key and not self._is_own(self._noun) and self._mostly_differ(key) else None
+
+    def _is_table(self, noun: str) -> bool:
+        return bool(self._table_names & {noun, f"{noun}s", f"{noun}es", f"{noun[:-1]}ies"})
+
+    def _is_own(self, noun: str) -> bool:
+        """Whether a column with this before "id" or "name" is of the table's own rows."""
+        return not noun or self._is_table(noun)
+
+    def _names_rows(self) -> bool:
+        column = self._column
+        if any(map(self._is_table, (self._name, _NAME_ENDING.sub("", self._name), self._noun))):
+            return True
+        if column == "title":  # a person's title is their job
+            return _NAMES.isdisjoint(self._columns)
+        if column in _NAMES or ("firstname" in column and "lastname" in column):
+            return True
+        # As customers begins with customer_id and company_name.
+        leads = list(self._columns)[:2] == [_folded(self._key or ""), column]
+        has_other_name = any(it in _NAMES or self._is_table(_NAME_ENDING.sub("", it)) for it in self._columns)
+        return leads and column.endswith("name") and not has_other_name
+
+    def _mostly_differ(self, key: str) -> bool:
+        """Where most things share their label, it is a category."""
+        columns = f"{self._expression.sql} AS label, {quoted(self._table, key)} AS id"
+        sample = f"SELECT {columns} FROM {self._source} LIMIT {SAMPLE_ROWS}"
+        counts = "COUNT(DISTINCT label), COUNT(DISTINCT id)"
+        [(labels, things)] = self._run(f"SELECT {counts} FROM ({sample}) AS sample WHERE label IS NOT NULL")
+        return bool(2 * labels >= things)
 
 
 def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
-
-
-def _names_rows(layer: Layer, name: str, columns: Collection[str]) -> bool:
-    dimension = layer.spec.dimensions[name]
-    sql = _folded((dimension.sql or name).removeprefix(f"{dimension.table}."))
-    source = layer.source_of(dimension.table).rpartition(".")[2]
-    tables = {_folded(text).removeprefix("dim") for text in (dimension.table, source)}
-    for word in (_folded(name), sql):
-        noun = re.sub(r"(?<=.)(name|title|label)$", "", word)
-        if tables & {noun, f"{noun}s", f"{noun}es", f"{noun[:-1]}ies"}:
-            return True
-    if sql == "title":  # a person's title is their job
-        return _NAMES.isdisjoint(map(_folded, columns))
-    return sql in _NAMES or ("firstname" in sql and "lastname" in sql)
 
 
 def told_apart(catalog: Catalog, query: Query, keyed: Sequence[str], rows: Sequence[Row]) -> list[Row]:

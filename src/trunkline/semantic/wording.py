@@ -14,6 +14,7 @@ from trunkline.semantic.warehouse import Row
 SHOWN_ROWS = 50
 EMPTY_LEFT_OUT = "Groups with no rows are left out, since they would not all fit."
 MORE_AT_ZERO = "More groups than those shown are at zero."
+UNORDERED = "it is stored as text that is neither a plain number nor a date such as 2026-12-01"
 _NAMED_THINGS = 5
 
 
@@ -87,6 +88,14 @@ def _listed(values: Sequence[Any]) -> str:
 def shared_label(dimension: str, things: Sequence[Namesake]) -> str:
     named = _listed([*things[:_NAMED_THINGS], *(["others"] if len(things) > _NAMED_THINGS else [])])
     return f"More than one {spoken(dimension)} has that name, and the filter takes them together: {named}."
+
+
+def merged_labels(dimension: str, key: str, counts: Sequence[Row]) -> str:
+    named = [f"{count:,} for {label}" for label, count in counts[:_NAMED_THINGS]]
+    listed = _listed([*named, *(["others"] if len(counts) > _NAMED_THINGS else [])])
+    return (
+        f"Where one {spoken(dimension)} has more than one {as_text(key)}, they are taken together: {listed}."
+    )
 
 
 def unmatched_attribute(attribute: str, values: Sequence[str]) -> str:
