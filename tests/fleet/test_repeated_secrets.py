@@ -103,3 +103,20 @@ async def test_a_short_value_is_a_secret_only_by_a_telling_name():
         auth = {"type": "headers", "headers": {"X-Zip-Code": "90210", "X-Api-Key": "tulip7"}}
         await add(ann, desk, url=f"{desk.url}?code=abcde", auth=auth)
         assert (await ask(ann))["reply"] == "Ship to 90210 with [secret] and [secret]"
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("X-Auth", "Token tulip7"),
+        ("Cookie", "theme=light; sessionid=tulip7"),
+        ("X-Credential", "tulip7"),
+        ("X-Access-Code", "tulip7"),
+        ("X-Api-Key-V2", "tulip7"),
+        ("X-Signature", "tulip7"),
+    ],
+)
+async def test_a_short_key_is_found_in_any_header_that_can_carry_one(name, value):
+    async with parroting("A light parcel for tulip7") as (ann, desk):
+        await add(ann, desk, auth={"type": "headers", "headers": {name: value}})
+        assert (await ask(ann))["reply"] == "A light parcel for [secret]"

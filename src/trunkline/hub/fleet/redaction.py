@@ -20,9 +20,11 @@ from trunkline.remote.agent import RemoteAgent
 USERS_KEPT = 1024
 SHORTEST_IN_ERROR = 4
 # An answer must keep its ordinary words, such as a team's name that is also in a header or a query.
-_SECRET_NAME = re.compile(r"key|token|secret|auth|pass|sig|code|cookie|cred|cert", re.I)
+_SECRET_NAME = re.compile(r"key|token|secret|auth|pass|sig|code|cookie|cred|cert|session", re.I)
 _SURELY_SECRET_NAME = re.compile(
-    r"(key|token|secret|auth|authorization|pass\w*|pwd|cookie)$|^(code|sig)$", re.I
+    r"(key|token|secret|auth|authorization|pass\w*|pwd|cookie|credentials?|signature|session(.?id)?)(.?v?\d+)?$"
+    r"|(^|access.?|auth.?)code$|^sig$",
+    re.I,
 )
 _JWT = re.compile(r"\beyJ[\w-]+\.[\w.-]+")
 
@@ -33,6 +35,7 @@ class Secrets:
     def __init__(self, entry: AgentEntry) -> None:
         queries = (parse_qsl(urlsplit(url).query) for url in (entry.url, entry.endpoint or ""))
         named = [*(pair for query in queries for pair in query), *_secrets_in(entry.model_dump())]
+        named += [part for name, value in named for part in _parts(name, value)]
         self._given = [value for _, value in named]
         self._keys = [value for name, value in named if _is_secret(name, value)]
         self._fixed = spellings(self._keys)
@@ -61,6 +64,13 @@ class Secrets:
 def _is_secret(name: str, value: str) -> bool:
     """A short value needs a telling name, or the US of `country_code` would vanish from answers."""
     return bool((_SECRET_NAME if len(value) >= LONG_SECRET else _SURELY_SECRET_NAME).search(name))
+
+
+def _parts(name: str, value: str) -> list[tuple[str, str]]:
+    """An agent may repeat one cookie alone, or a token without its scheme."""
+    if name.lower() == "cookie":
+        return re.findall(r"([^\s=;]+)=([^\s;]+)", value)
+    return [(name, token) for token in re.findall(r"(?i)^(?:bearer|basic|token|api-?key|key) +(\S+)$", value)]
 
 
 def _secrets_in(settings: Json) -> Iterator[tuple[str, str]]:
