@@ -246,3 +246,12 @@ metrics: {revenue: {table: sales, aggregate: sum, sql: amount}}
     database.sql("ALTER TABLE sales RENAME COLUMN buyer_name TO buyer")
     layer = database.layer.replace("buyer_name", "buyer")
     assert "2 for Ann" in (await database.query(layer=layer, metrics=["revenue"], by=["buyer"])).text
+
+
+async def test_names_that_an_expression_makes_are_not_merged_in_silence(database):
+    people = [("Al", "Ek")] * 6 + [("Bo", "Ek")]
+    full = "first_name || last_name"
+    answer = await best(database, "customers", "(id INT, first_name TEXT, last_name TEXT)", people, full)
+    assert rows(answer) == [["BoEk", 9]]
+    layer = database.layer.replace(full, "TRIM(last_name)")
+    assert "7 for Ek" in (await database.query(layer=layer, metrics=["revenue"], by=["seller"])).text

@@ -202,3 +202,12 @@ async def test_sqlite_drops_no_row_from_a_period_for_the_spelling_of_its_time(tm
     database.table("t (x TEXT)", [("2024-01-05",)] * 300 + [("1/6/2024",)])
     with pytest.raises(ConfigError, match="'1/6/2024', which is no ISO 8601 time"):
         await values(database, "time: x", period="in 2024")
+
+
+@pytest.mark.parametrize("metric", ["aggregate: sum, sql: x * 2", "where: x > 1000"])
+@pytest.mark.parametrize("text", ["$9.99", "1,200", "2024-01-05"])
+async def test_sqlite_does_no_arithmetic_on_other_text(tmp_path, metric, text):
+    database = Database(f"sqlite:///{tmp_path}/imported.db", tmp_path)
+    database.table("t (x TEXT)", [(text,)])
+    answer = await database.query(layer=layer(metric), metrics=["m0"])
+    assert "other text in place of a number" in answer.text

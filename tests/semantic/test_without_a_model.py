@@ -81,3 +81,24 @@ async def test_a_follow_up_changes_one_part_of_the_question(library, matcher):
         first = await ask("How many loans in the north?")
         second = await ask("What about the south?", context_id=first.context_id)
     assert rows(second) == library.sql(f"SELECT COUNT(*) {LOANS} WHERE branch = 'south'")
+
+
+async def test_a_word_of_grammar_is_not_taken_for_a_value(database):
+    database.table(
+        "sales (country TEXT, state TEXT, genre TEXT, amount INT)",
+        [("NO", "WA", "rock", 1), ("US", "OR", None, 2), ("BY", "WA", "jazz", 4)],
+    )
+    database.layer = """
+tables: {sales: }
+dimensions: {country: {table: sales}, state: {table: sales}, genre: {table: sales}}
+metrics: {revenue: {table: sales, aggregate: sum, sql: amount}}
+"""
+    async with database.agent().running() as agent:
+        for question, expected in {
+            "Revenue with no genre": [[2]],
+            "Revenue for rock or jazz": [[5]],
+            "Revenue by state": [["WA", 5], ["OR", 2]],
+            "Revenue in NO by state": [["WA", 1], ["OR", 0]],
+            "Revenue where country is no": [[1]],
+        }.items():
+            assert rows(await agent.answer(Request(question, NORTH))) == expected, question

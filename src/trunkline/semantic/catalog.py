@@ -34,6 +34,7 @@ Kind = Literal[
 NUMBERS = ("integer", "decimal", "float")
 SAMPLE_ROWS = 200
 
+_TEXTS = ("numeric text", "formatted text", "text", "date", "time")
 _POSTGRES_KINDS: dict[str, Kind] = {
     "smallint": "integer",
     "integer": "integer",
@@ -154,10 +155,12 @@ class Catalog:
         sql = (
             self._column(run, column).sql if self.dialect == "postgresql" else rendered(column, self.dialect)
         )
-        is_matched = _is_matched_with_number(column)
-        is_number = is_matched or self._is_used_as_number(run, column)
-        if is_number and self._column(run, column).kind == "numeric text":
-            return as_number(sql, self.dialect, keep_text=is_matched)
+        if _is_matched_with_number(column) and self._column(run, column).kind == "numeric text":
+            return as_number(sql, self.dialect, keep_text=True)
+        # PostgreSQL itself refuses to take other text for a number.
+        texts = _TEXTS if self.dialect == "sqlite" else ("numeric text",)
+        if self._is_used_as_number(run, column) and self._column(run, column).kind in texts:
+            return as_number(sql, self.dialect)
         return sql
 
     def _is_used_as_number(self, run: Run, column: exp.Column) -> bool:

@@ -25,6 +25,7 @@ class Labels:
         self._expression = catalog.dimension(name)
         self._column = _folded((dimension.sql or name).removeprefix(f"{dimension.table}."))
         self._noun = _NAME_ENDING.sub("", self._column)
+        self._is_full_name = "firstname" in self._column and "lastname" in self._column
         self._columns = {_folded(column): column for column in columns}
         self._table = dimension.table
         self._source = table_sql(layer, dimension.table)
@@ -42,14 +43,15 @@ class Labels:
         if not key or self._holds_events or not self._names_rows():
             return None
         is_own_id = key in self._referred_to and self._is_own(_folded(key).removesuffix("id"))
-        is_own_name = is_name and self._is_own(self._noun)
+        is_own_name = (is_name and self._is_own(self._noun)) or self._is_full_name
         return key if (is_own_id and is_own_name) or self._mostly_differ(key) else None
 
     def doubtful_key(self) -> str | None:
         """For labels that may as well be names as categories, such as a contact or a city."""
         if self._expression.kind not in ("text", "formatted text", "unknown"):
             return None
-        if self._key and (self._names_rows() or self._mostly_differ(self._key)):
+        uses_a_name = self._column not in self._columns and "name" in self._column
+        if self._key and (uses_a_name or self._names_rows() or self._mostly_differ(self._key)):
             return self._key
         return self._id_beside()
 
@@ -71,7 +73,7 @@ class Labels:
             return True
         if column == "title":  # a person's title is their job
             return _NAMES.isdisjoint(self._columns)
-        if column in _NAMES or ("firstname" in column and "lastname" in column):
+        if column in _NAMES or self._is_full_name:
             return True
         # As customers begins with customer_id and company_name.
         leads = list(self._columns)[:2] == [_folded(self._key or ""), column]

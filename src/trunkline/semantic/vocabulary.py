@@ -156,6 +156,8 @@ class Reading:
         tokens = self._tokens[places.start : places.stop]
         if not places.start or self._tokens[places.start - 1].word not in _HIGHEST | _LOWEST:
             names = [name for name in names if not name.ranked]
+        if len(tokens) == 1 and self._is_grammar(places.start):
+            names = [name for name in names if name.parameter != "filters"]
         # "Orders with status…" does not name the dimension "order status".
         if len(WORD.findall(self._text, tokens[0].start, tokens[-1].end)) > len(tokens):
             inexact = [name for name in names if name.parameter == "metrics"]
@@ -164,6 +166,15 @@ class Reading:
         fitting = [name for name in names if name.spelling == {token.word for token in tokens}] or inexact
         grouped = [name for name in fitting if name.parameter == "by" and self._is_grouping(places.start)]
         return grouped or [name for name in fitting if name.parameter == fitting[0].parameter]
+
+    def _is_grammar(self, at: int) -> bool:
+        """In "rock or jazz" and "with no genre", no state OR and no country NO is meant."""
+        token = self._tokens[at]
+        in_capitals = self._text[token.start : token.end].isupper() and not self._text.isupper()
+        leads_on = any(following.word not in _JOINERS for following in self._tokens[at + 1 : at + 2])
+        return (
+            leads_on and not in_capitals and (token.word in _JOINERS or bool(NEGATION.fullmatch(token.word)))
+        )
 
     def _read_metrics(self, found: Mapping[range, list[_Name]]) -> None:
         """Of metrics that share a word, the first that the question's dimensions describe directly."""
