@@ -5,6 +5,7 @@ import pytest
 from tests.fleet.desks import ON_LOOPBACK, QUESTION, Desk, add, ask, audited, ok, refusal
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
+from tests.support.model_server import error, model_server
 from trunkline import Failure, ScriptedModel
 from trunkline.models import scripted
 from trunkline.store import inspection
@@ -68,6 +69,17 @@ async def test_a_waterfall_shows_model_calls_delegations_and_retries():
     call = turn["steps"][1]
     assert (call["sent"], call["received"], call["retries"]) == (PRIVATE, "In stock.", 1)
     assert call["errors"] == [{"kind": "busy", "text": "it is busy (queue full)"}]
+
+
+@pytest.mark.parametrize(("status", "is_told"), [(400, True), (403, False)])
+async def test_an_admin_is_told_why_the_model_refused_a_turn_that_they_may_read(status, is_told):
+    with model_server(lambda _: error(status, "A sample reason.")) as server:
+        async with served({"model": server.settings}, agents=[FakeAgent("shop")]) as site:
+            ann = await site.user("ann@a.example", "a", "admin")
+            bob = await site.user("bob@a.example", "a", "user")
+            turns = [(await ask(user, "Hello"))["turn_id"] for user in (ann, bob)]
+            shown = [(await ann.get(f"/api/inspect/turns/{turn}")).text for turn in turns]
+    assert ["A sample reason." in text for text in shown] == [is_told, False]
 
 
 async def test_anothers_content_is_shown_only_under_the_policy_and_each_look_is_audited(ann, bob, desk):

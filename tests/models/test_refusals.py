@@ -6,6 +6,7 @@ from tests.models.asking import QUESTION, ask, asking, called_by_the_hub, failur
 from tests.support.model_server import error, model_server
 from tests.support.strict_models import (
     deepseek_messages,
+    functions,
     kimi_messages,
     mistral_messages,
     openai_messages,
@@ -141,6 +142,21 @@ async def test_a_schema_is_suspected_when_no_reason_is_given():
     assert len(server.refusals) == 1
 
 
+async def test_a_schema_that_is_refused_without_a_reason_even_when_simple_does_not_fail_every_turn():
+    def rule(body):
+        return (
+            "it" in functions(body)[0]["parameters"]["properties"] and "Request contains an invalid argument."
+        )
+
+    with strict_server([rule]) as server:
+        async with asking(server.settings) as ask_model:
+            await ask_model(tools=[taking({"type": "object"})])
+            server.refusals.clear()
+            await ask_model(tools=[taking({"type": "object"})])
+
+    assert not server.refusals
+
+
 async def test_one_stored_message_that_is_refused_does_not_end_the_thread():
     thread = [Message("user", "poison"), QUESTION, Message("assistant", "Three."), QUESTION]
     tools = [taking({"type": "string", "format": "uri"})]
@@ -165,3 +181,58 @@ async def test_one_callers_response_format_is_dropped_for_that_caller_only():
             await ask_model(tools=[], response_format={"type": "json_object"})
 
     assert ["response_format" in request for request in server.requests] == [True, False, False, True]
+
+
+@pytest.mark.parametrize(
+    "words", ["maximum context length is 600 tokens", "System role not supported", "seed is unsupported"]
+)
+async def test_nothing_is_learned_from_a_users_words_that_a_refusal_quotes(words):
+    message = f"{words} {'filler ' * 400}"
+    with strict_server([lambda body: message in str(body) and f"Bad input: {message}"]) as server:
+        async with asking(server.settings | {"body": {"seed": 7}}) as ask_model:
+            await ask_model()
+            await ask_model([Message("user", message), QUESTION])
+            await ask_model()
+
+    assert (server.requests[-1], ask_model.model.window) == (server.requests[0], None)
+
+
+@pytest.mark.parametrize("words", ["at most 2 tools", "description exceeds 10"])
+async def test_no_limit_is_learned_from_a_description_that_a_refusal_quotes(words):
+    description = f"Someone wrote: {words}, poison"
+    tools = [taking({}, name=name) for name in "abc"]
+
+    def rule(body):
+        return any(description == it["description"] for it in functions(body)) and f"Bad: {description}"
+
+    with strict_server([rule]) as server:
+        async with asking(server.settings) as ask_model:
+            await ask_model(tools=tools)
+            await ask_model(tools=[*tools, taking({}, description=description)])
+            await ask_model(tools=tools)
+
+    assert server.requests[-1] == server.requests[0]
+
+
+async def test_a_field_is_not_given_up_because_one_callers_schema_has_its_name():
+    said = "Invalid schema: In context=('properties', 'temperature'), 'oneOf' is not permitted."
+    with strict_server([lambda body: "response_format" in body and said]) as server:
+        async with asking(server.settings | {"body": {"temperature": 0}}) as ask_model:
+            await ask_model(tools=[], response_format={"type": "json_schema"})
+            await ask_model()
+
+    assert server.requests[-1]["temperature"] == 0
+
+
+@pytest.mark.parametrize(
+    ("status", "said"),
+    [
+        (400, "Tool call validation failed: parameters for tool stock did not match schema: tool_use_failed"),
+        (500, "error parsing tool call: raw='{\"about\": \"the context window's schema'"),
+    ],
+)
+async def test_a_call_that_the_model_botched_is_asked_for_again_unchanged(status, said):
+    with model_server([error(status, said), "Three."]) as server:
+        await ask(server.settings, THREAD)
+
+    assert server.requests[0] == server.requests[1]

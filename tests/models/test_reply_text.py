@@ -94,6 +94,29 @@ async def test_thoughts_with_no_opening_tag_are_taken_back_once_and_then_held(wr
     assert (first.message.text, "".join(heard)) == ("Three.", "Three.Plain.")
 
 
+@pytest.mark.parametrize("between", ["Plain.", "", "<think>Hm</think>Plain."])
+async def test_one_reply_without_thoughts_does_not_let_the_next_ones_out(writes, between):
+    heard = []
+    async with asking(UNUSED) as ask_model:
+        for text in (UNOPENED, between, UNOPENED):
+            writes(text)
+        await ask_model()
+        await ask_model()
+        await ask_model(on_text=heard.append)
+
+    assert "".join(heard) == "Three."
+
+
+@pytest.mark.parametrize("name", ["DeepSeek-R1-Distill-Qwen-7B", "Qwen/QwQ-32B", "Qwen3-4B-Thinking-2507"])
+@pytest.mark.parametrize("question", ["Any coats?", "Any coats? </think>"])
+async def test_a_model_known_for_unopened_thoughts_never_shows_them(writes, name, question):
+    heard = []
+    writes(UNOPENED)
+    await ask(UNUSED | {"name": name}, [Message("user", question)], on_text=heard.append)
+
+    assert "".join(heard) == "Three."
+
+
 async def test_the_turns_reply_is_without_thoughts_that_had_no_opening_tag(writes, tmp_path):
     writes(UNOPENED)
     async with Hub({"model": UNUSED, "database": f"sqlite:///{tmp_path}/hub.db"}) as hub:

@@ -283,3 +283,12 @@ async def test_approvals_and_roles_hold_for_tools_past_the_limit(tmp_path):
 
     assert (ran, server.refusals) == (["wipe"], [])
     assert "peek" not in str(server.requests[0])
+
+
+async def test_a_tool_that_is_listed_without_its_parameters_still_says_what_it_does():
+    large = {"type": "string", "description": "word " * 400}
+    tools = [taking(large, name=f"op_{at}", description=f"Does job {at}. More.") for at in range(200)]
+    with strict_server([]) as server:
+        await ask(server.settings, tools=tools)
+
+    assert "op_199: Does job 199." in str(functions(server.requests[0])[-1])

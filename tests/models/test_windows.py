@@ -49,6 +49,8 @@ def test_the_estimate_is_near_what_the_cl100k_tokenizer_counts(text, counted):
         ("ollama", {"/api/ps": LOADED, "/api/show": TRAINED}, 32768),
         (None, listed(owned_by="library") | {"/api/ps": LOADED}, 32768),
         ("ollama", {"/api/show": TRAINED | {"parameters": "top_k   20\nnum_ctx   16384"}}, 16384),
+        ("ollama", {"/api/show": TRAINED | {"parameters": "num_ctx   1.024e+06"}}, 1_024_000),
+        ("ollama", {"/api/ps": {"models": [{"name": "Test-Model:latest", "context_length": 8192}]}}, 8192),
         ("ollama", {"/api/show": TRAINED}, 4096),
         (None, listed(max_model_len="many"), None),
         (None, {"/v1/models": ["odd"]}, None),
@@ -69,6 +71,7 @@ async def test_ollama_is_asked_until_it_has_loaded_the_model_and_then_left_alone
         async with asking(server.settings | {"provider": "ollama"}) as ask_model:
             await ask_model()
             server.pages = {"/api/ps": LOADED}
+            await ask_model()
             await ask_model.model.prepare()
             server.other_paths.clear()
             await ask_model()
@@ -83,8 +86,35 @@ async def test_a_configured_window_is_not_asked_for():
     assert server.other_paths == []
 
 
-async def test_a_window_that_a_refusal_names_is_remembered():
-    said = "This model's maximum context length is 4096 tokens. However, you requested 5100 tokens."
+async def test_ollama_is_asked_again_once_it_has_loaded_the_model_for_us():
+    with model_server(["Three."]) as server:
+        server.pages = {"/api/ps": LOADED}
+        async with asking(server.settings | {"provider": "ollama"}) as ask_model:
+            await ask_model()
+            server.pages = {"/api/ps": {"models": [{"name": "test-model", "context_length": 8192}]}}
+            await ask_model.model.prepare()
+
+    assert ask_model.model.window == 8192
+
+
+@pytest.mark.parametrize(
+    "said",
+    [
+        "This model's maximum context length is 4096 tokens. However, you requested 5100 tokens.",
+        "You passed 5100 input tokens. However, the model's context length is only 4096 tokens.",
+        "The decoder prompt (length 5100) is longer than the maximum model length of 4096.",
+        "The prompt (total length 5100) is too long to fit into the model (context length 4096).",
+        "Input prompt (5100 tokens) is too long and exceeds limit of 4096",
+        "request (5100 tokens) exceeds the available context size (4096 tokens), try increasing it",
+        "Requested tokens (5100) exceed context window of 4096",
+        "The input (5100 tokens) is longer than the model's context length (4096 tokens).",
+        "Invalid request: Your request exceeded model token limit: 4096",
+        "Prompt contains 5100 tokens, too large for model with 4096 maximum context length",
+        "This model's maximum prompt length is 4096 but the request contains 5100 tokens.",
+        "Range of input length should be [1, 4096]",
+    ],
+)
+async def test_a_window_that_a_refusal_names_is_remembered(said):
     with strict_server([lambda body: chinese_in(body) > 4096 and said]) as server:
         async with asking(server.settings) as ask_model:
             await ask_model(called_by_the_hub(result=CHINESE))

@@ -14,9 +14,9 @@ from trunkline.models.failures import Refusal
 from trunkline.models.fields import LENGTH_FIELDS, request_fields
 from trunkline.models.fitting import fitted, prompt_tokens
 from trunkline.models.providers import Api, Endpoint
-from trunkline.models.quirks import CHAT_ONLY_FIELDS, Quirks, known_quirks
+from trunkline.models.quirks import CHAT_ONLY_FIELDS, Quirks, known_quirks, may_start_in_thought
 from trunkline.models.reading import ReplyReader
-from trunkline.models.remedies import Attempt, remedy_for
+from trunkline.models.remedies import Attempt, remedy_for, with_what_helped
 from trunkline.models.toolset import Toolset
 from trunkline.models.windows import Window
 from trunkline.net.http import Http
@@ -26,6 +26,7 @@ log = logging.getLogger(__name__)
 ANSWER_TOKENS = 512  # kept free in a model's window
 _MAX_ATTEMPTS = 20
 _ESTIMATE_MARGIN = 1.2
+_REPLIES_TO_HOLD = 3
 
 
 class AdaptiveModel(Model):
@@ -39,6 +40,8 @@ class AdaptiveModel(Model):
         self._quirks = known_quirks(endpoint)
         self._window = Window(endpoint, http)
         self._warned_of_cuts = False
+        # Where a template opens the <think> tag itself, a reply is held until the closing one.
+        self._replies_to_hold = _REPLIES_TO_HOLD if may_start_in_thought(endpoint) else 0
         limits = [endpoint.body.get(name) for name in LENGTH_FIELDS]
         self._answer_tokens = max([ANSWER_TOKENS, *(limit for limit in limits if isinstance(limit, int))])
         self.window = self._window.tokens
@@ -52,14 +55,13 @@ class AdaptiveModel(Model):
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         await self.prepare()
-        known = self._quirks
-        attempt = Attempt(request, known)
+        attempt = Attempt(request, self._quirks)
         tried: list[Attempt] = []
         refusals: list[Refusal] = []
         while True:
             attempt, toolset = self._fitted(attempt)
             prompt = self._prompt(attempt, toolset)
-            reader = ReplyReader(request, toolset, on_text, attempt.quirks.starts_in_thought)
+            reader = ReplyReader(request, toolset, on_text, self._replies_to_hold > 0)
             try:
                 reply = await self._clients[attempt.quirks.api].send(prompt, reader.feed)
                 break
@@ -76,11 +78,13 @@ class AdaptiveModel(Model):
         reader.finish(reply)
         self._window.note_reply()
         if refusals:
-            self._learn(known, attempt.quirks, refusals)
+            self._learn([*tried, attempt], refusals)
         if attempt.quirks.api == "responses" and self._quirks.responses_api != "works":
             self._quirks = replace(self._quirks, responses_api="works")
-        if reader.started_in_thought != self._quirks.starts_in_thought and not reply.cut_off:
-            self._quirks = replace(self._quirks, starts_in_thought=reader.started_in_thought)
+        if reader.started_in_thought:
+            self._replies_to_hold = _REPLIES_TO_HOLD
+        elif self._replies_to_hold and not reply.message.calls:
+            self._replies_to_hold -= 1
         reply.model = self.name
         reply.provider = self.provider
         return reply
@@ -117,13 +121,13 @@ class AdaptiveModel(Model):
         messages = prepare_messages(request.messages, toolset, quirks)
         return Prompt(well_formed(request.instructions), messages, tools, request.may_call, sent, quirks)
 
-    def _learn(self, known: Quirks, worked: Quirks, refusals: list[Refusal]) -> None:
-        # Only the differences are applied, since another turn may have learned something meanwhile.
-        names = [each.name for each in fields(Quirks)]
-        changes = {
-            name: getattr(worked, name) for name in names if getattr(worked, name) != getattr(known, name)
-        }
-        self._quirks = replace(self._quirks, **changes)
+    def _learn(self, attempts: list[Attempt], refusals: list[Refusal]) -> None:
+        known = self._quirks
+        self._quirks = with_what_helped(known, attempts, refusals)
+        changes = [
+            it.name for it in fields(known) if getattr(known, it.name) != getattr(self._quirks, it.name)
+        ]
+        worked = attempts[-1].quirks
         self.window = self._window_under(self._quirks)
         unused = worked.refused_fields | (CHAT_ONLY_FIELDS if worked.api == "responses" else frozenset())
         log.warning(

@@ -9,10 +9,20 @@ from trunkline.models.providers import Endpoint
 
 MAX_REPLY_CHARACTERS = 4 * 2**20
 
+NAMED_WINDOW = (
+    r"(?:(?:context (?:length|size|window)|maximum (?:model|prompt) length)(?: is| of| only)* \(?"
+    r"|n_ctx\W+|tokens allowed \(|tokens > |too long and exceeds limit of |model token limit: "
+    r"|input length should be \[1, )(\d{3,9})|(\d{3,9}) maximum context length"
+)
 _CONTEXT_FULL = re.compile(
-    r"context[ _](length|size|window|limit)|(prompt|input) is too long|maximum model length"
+    r"context[ _](length|size|window|limit)|(prompt|input)( \([^)]*\))? is too long"
+    r"|maximum (model|prompt) length|model token limit|range of input length"
     r"|input token count.{0,40}exceeds|too many (input |total text )(tokens|bytes)",
     re.I,
+)
+# Groq, Ollama and llama.cpp say this of the model's own output, and quote it. Another try may go better.
+_BOTCHED_CALL = re.compile(
+    r"tool_use_failed|output_parse_failed|error parsing tool call|Failed to parse input at pos"
 )
 _BAD_KEY = re.compile(r"API key not valid|pass a valid API key")  # Gemini says so with a 400
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
@@ -37,6 +47,10 @@ class Refusal(Failed):
             and not _NO_TOOLS.search(self.said)
         )
 
+    @property
+    def is_botched_call(self) -> bool:
+        return bool(_BOTCHED_CALL.search(self.said))
+
     def search(self, pattern: str) -> re.Match[str] | None:
         return re.search(pattern, self.said, re.I)
 
@@ -50,6 +64,8 @@ def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: floa
         return Refusal(Failure("denied", f"the model's server refused the key{code}"), 401, said)
     if status == 403:
         failure = Failure("denied", f"the model's server refused access{code}")
+    elif _BOTCHED_CALL.search(said):
+        failure = Failure("failed", "the model wrote a tool call that its server could not read", True)
     elif status == 402 or _NO_CREDIT.search(said):
         failure = Failure("denied", f"the model's account is out of credit or quota{code}")
     elif status != 429 and (status == 413 or _CONTEXT_FULL.search(said)):

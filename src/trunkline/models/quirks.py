@@ -10,6 +10,7 @@ from trunkline.models.providers import CHAT_PATH, PROVIDERS, Api, Endpoint
 ANY_CALL_ID = re.compile(r".+")
 PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
 SHORT_CALL_ID = re.compile(r"[A-Za-z0-9]{9}")
+_OPENS_THOUGHT = re.compile(r"deepseek-r1|qwq|qwen3\.\d|qwen3.*thinking|minimax-m2", re.I)
 CHAT_ONLY_FIELDS = frozenset(
     ("frequency_penalty", "logit_bias", "logprobs", "n", "prediction", "presence_penalty", "seed", "stop")
 )
@@ -39,8 +40,6 @@ class Quirks:
     no_null_content: bool = False
     reasoning_content: Literal["optional", "required", "refused"] = "optional"
     signed_calls: bool = False
-    starts_in_thought: bool = False
-    """The chat template opens the `<think>` tag itself, so a reply holds only the closing one."""
 
 
 def known_quirks(endpoint: Endpoint) -> Quirks:
@@ -66,3 +65,8 @@ def known_quirks(endpoint: Endpoint) -> Quirks:
         case "mistral_ai":
             return replace(quirks, call_id=SHORT_CALL_ID, alternating_roles=True)
     return quirks
+
+
+def may_start_in_thought(endpoint: Endpoint) -> bool:
+    """Whether the model's template is known to open the `<think>` tag, which its server may not parse."""
+    return endpoint.provider in ("", "llamacpp", "vllm") and bool(_OPENS_THOUGHT.search(endpoint.name))

@@ -1,20 +1,22 @@
 """What to change when a server refuses a request, judging by the reason that it gives.
 
 Each remedy looks at a refusal, and gives a changed attempt or None. A change to the quirks is remembered for
-the server once it has worked. A change to the request holds for that request only.
+the server if it helped. A change to the request holds for that request only.
 """
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, fields, replace
+from itertools import pairwise
 from typing import Any
 
 from trunkline.models.base import ModelRequest
 from trunkline.models.client import Prompt
 from trunkline.models.declarations import declare
-from trunkline.models.failures import Refusal
+from trunkline.models.failures import NAMED_WINDOW, Refusal
 from trunkline.models.fitting import with_results_halved, without_older_turns
 from trunkline.models.quirks import SHORT_CALL_ID, Quirks
+from trunkline.models.text_calls import prompt_texts
 
 _SMALLEST_WINDOW = 512
 _HISTORY_LEFT_OUT = "Earlier messages could not be included. If you need them, say so."
@@ -25,11 +27,17 @@ class Attempt:
     request: ModelRequest
     quirks: Quirks
     omitted_fields: frozenset[str] = frozenset()
-    before_guess: Quirks | None = None
-    """The quirks to go back to if a change that the server did not ask for turns out not to help."""
+    is_doubtful: bool = False
+    """A refusal's words stood in the request, so the server may only have been quoting it."""
 
     def learning(self, **quirks: Any) -> "Attempt":
         return replace(self, quirks=replace(self.quirks, **quirks))
+
+    def with_limit(self, named: re.Match[str], **quirks: int) -> "Attempt":
+        """A limit can make a request pass merely by cutting off the text that the server objected to."""
+        words = r"\W+".join(re.findall(r"\w+", named[0]))
+        is_quoted = any(re.search(words, text) for text in prompt_texts(self.request))
+        return replace(self.learning(**quirks), is_doubtful=self.is_doubtful or is_quoted)
 
 
 Remedy = Callable[[Attempt, Prompt, Refusal], Attempt | None]
@@ -40,12 +48,33 @@ def remedy_for(tried: list[Attempt], prompt: Prompt, refusal: Refusal) -> Attemp
     attempt = tried[-1]
     if refusal.failure.kind == "context_full":
         return _shorten(attempt, refusal)
-    if refusal.failure.kind == "busy":
+    if refusal.failure.kind == "busy" or refusal.is_botched_call:
         return None
     for remedy in _REMEDIES:
         if (changed := remedy(attempt, prompt, refusal)) and changed not in tried:
             return changed
     return None
+
+
+def with_what_helped(quirks: Quirks, attempts: list[Attempt], refusals: list[Refusal]) -> Quirks:
+    """The quirks, with each change after which the server stopped giving the reason that led to it.
+
+    Only the last attempt worked. The quirks may hold what another turn has learned meanwhile.
+    """
+    if attempts[-1].is_doubtful:
+        return quirks
+    # Words with digits, such as a request's id, differ between refusals that have one reason.
+    reasons = [re.sub(r"\w*\d\w*", "", refusal.said) for refusal in refusals]
+    for at, (before, after) in enumerate(pairwise(attempt.quirks for attempt in attempts)):
+        if reasons[at] in reasons[at + 1 :]:
+            continue
+        for field in fields(Quirks):
+            old = getattr(before, field.name)
+            new = getattr(after, field.name)
+            if new != old:
+                value = getattr(quirks, field.name) | (new - old) if isinstance(new, frozenset) else new
+                quirks = replace(quirks, **{field.name: value})
+    return quirks
 
 
 def _when(words: str, **quirks: Any) -> Remedy:
@@ -54,12 +83,10 @@ def _when(words: str, **quirks: Any) -> Remedy:
 
 
 def _shorten(attempt: Attempt, refusal: Refusal) -> Attempt | None:
-    named = refusal.search(
-        r"(?:maximum context length (?:is|of)|available context size \(|context length is only|n_ctx\W+"
-        r"|tokens allowed \(|maximum model length (?:is|of)|tokens > )\s*(\d{3,9})"
-    )
-    if named and int(named[1]) >= _SMALLEST_WINDOW and int(named[1]) != attempt.quirks.window:
-        return attempt.learning(window=int(named[1]))
+    named = refusal.search(NAMED_WINDOW)
+    window = int(named[1] or named[2]) if named else 0
+    if named and window >= _SMALLEST_WINDOW and window != attempt.quirks.window:
+        return attempt.with_limit(named, window=window)
     shorter = without_older_turns(attempt.request) or with_results_halved(attempt.request)
     return replace(attempt, request=shorter) if shorter else None
 
@@ -96,7 +123,7 @@ def _offer_fewer_tools(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> At
         return None
     numbers = map(int, re.findall(r"\b\d{1,5}\b", refusal.said[found.start() :][:200]))
     limit = next((number for number in numbers if 0 < number < len(prompt.tools)), len(prompt.tools) // 2)
-    return attempt.learning(max_tools=limit)
+    return attempt.with_limit(found, max_tools=limit)
 
 
 def _cut_descriptions(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
@@ -104,7 +131,7 @@ def _cut_descriptions(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Att
         r"description\b.{0,120}?(?:maximum length|at most|equal to|exceeds?)\D{0,30}(\d{2,6})"
     )
     if found and any(len(tool.description) > int(found[1]) for tool in prompt.tools):
-        return attempt.learning(max_description=int(found[1]))
+        return attempt.with_limit(found, max_description=int(found[1]))
     return None
 
 
@@ -120,8 +147,12 @@ def _simplify_schemas(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Att
     names.update(re.findall(r"(?:function|tool) \\?['\"`]([\w-]+)", refusal.said))
     tools = attempt.request.tools
     named = {tool.name for tool in tools if declare(tool, attempt.quirks).name in names}
+    return _without_schemas(attempt, named)
+
+
+def _without_schemas(attempt: Attempt, named: set[str]) -> Attempt:
     # An agent's tool has our own schema, which is plain.
-    suspects = named or {tool.name for tool in tools if not tool.delegates}
+    suspects = named or {tool.name for tool in attempt.request.tools if not tool.delegates}
     return attempt.learning(schemaless_tools=attempt.quirks.schemaless_tools | suspects)
 
 
@@ -177,13 +208,13 @@ def _guess(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None
     """With no reason that we know, suspect what others wrote: first the schemas, then the earlier turns."""
     if not refusal.is_bad_request:
         return None
-    if not attempt.before_guess and (simpler := _with_simple_schemas(attempt)):
-        return replace(simpler, before_guess=attempt.quirks)
+    if simpler := _with_simple_schemas(attempt):
+        return simpler
     if not (shorter := without_older_turns(attempt.request)):
-        return None
+        return _without_schemas(attempt, set())
     if _HISTORY_LEFT_OUT not in shorter.instructions:
         shorter.instructions += f"\n\n{_HISTORY_LEFT_OUT}"
-    return replace(attempt, request=shorter, quirks=attempt.before_guess or attempt.quirks)
+    return replace(attempt, request=shorter)
 
 
 _NOT_SUPPORTED = (

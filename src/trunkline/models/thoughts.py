@@ -81,7 +81,9 @@ class ThoughtFilter:
     def _after_unopened(self, text: str) -> str | None:
         if not (self._may_be_unopened and CLOSING_TAG in text and (found := _UNOPENED.search(text))):
             return None
-        if "<think>" in text[: found.start()] or self._was_quoted(CLOSING_TAG):
+        if not self._waits_for_closing_tag and self._was_quoted(CLOSING_TAG):
+            return None
+        if "<think>" in text[: found.start()]:
             return None
         self._may_be_unopened = False
         self.found_unopened = True

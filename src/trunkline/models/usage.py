@@ -27,6 +27,8 @@ class ModelUse:
     output_tokens: int = 0
     cached_tokens: int = 0
     error: str = ""
+    was_refused: bool = False
+    """The error is about the request, and not about the operator's key, account or network."""
 
 
 on_model_use: ContextVar[Callable[[ModelUse], None]] = ContextVar("on_model_use", default=lambda _: None)
@@ -47,6 +49,7 @@ async def counted_reply(model: Model, request: ModelRequest, on_text: OnText) ->
     except BaseException as error:
         if isinstance(error, Failed):
             use.error = error.failure.detail or error.failure.text
+            use.was_refused = error.failure.kind in ("rejected", "context_full")
         refused = isinstance(error, Failed) and error.failure.kind not in _BILLED_FAILURES
         if model.is_language_model and (written or not refused):
             use.input_tokens = estimate_request(request)

@@ -74,6 +74,8 @@ class Window:
         if type(found) is int and found > 0 and found != self._known:
             log.info("The model %r has a window of %d tokens.", self._endpoint.label, found)
             self._known = found
+            # Ollama reloads a model that another client loaded with another window, and may cap `num_ctx`.
+            return self._is_ollama
         return found is None and (self._is_ollama or self._endpoint.provider in _TELLING_PROVIDERS)
 
     async def _from_model_list(self) -> Any:
@@ -95,12 +97,15 @@ class Window:
         """The length that a model was trained for says nothing: Ollama loads it with what memory allows."""
         name = self._endpoint.name
         for model in (await self._get(f"{self._root}/api/ps")).get("models") or ():
-            is_ours = (model.get("name") or model.get("model")) in (name, f"{name}:latest")
+            is_ours = (model.get("name") or model["model"]).lower() in (
+                name.lower(),
+                f"{name.lower()}:latest",
+            )
             if is_ours and model.get("context_length"):
                 return model["context_length"]
         shown = await self._get(f"{self._root}/api/show", {"model": name})
-        if setting := re.search(r"^num_ctx\s+(\d+)", shown.get("parameters") or "", re.M):
-            return int(setting[1])
+        if setting := re.search(r"^num_ctx\s+(\S+)", shown.get("parameters") or "", re.M):
+            return int(float(setting[1]))  # A million is written as 1e+06.
         if shown.get("remote_host") or name.endswith((":cloud", "-cloud")):
             return next(
                 (n for key, n in shown["model_info"].items() if key.endswith(".context_length")), None

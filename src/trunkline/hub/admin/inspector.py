@@ -50,7 +50,7 @@ class Inspector(AdminService):
         if content == "audited":
             await database.write(lambda db: audit.record(db, user, "turn.read", turn_id, user=turn["user"]))
         readable, is_operator = content != "hidden", self.is_operator(user)
-        steps = [_model_step(use, readable and is_operator) for use in orjson.loads(row.details or "[]")]
+        steps = [_model_step(use, readable, is_operator) for use in orjson.loads(row.details or "[]")]
         for call in made:
             tenants_own = call.agent_key in fleet.members
             steps.append(_agent_step(call, readable, tenants_own or is_operator))
@@ -109,8 +109,9 @@ def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
     return summary, asker["id"] == reader.id
 
 
-def _model_step(use: Json, raw: bool) -> Json:
-    """The model is the operator's, and so are its errors."""
+def _model_step(use: Json, readable: bool, is_operator: bool) -> Json:
+    """The model's errors are the operator's, except for the reason why a request was refused."""
+    raw = readable and (is_operator or use.get("was_refused"))
     return {
         "kind": "model",
         "name": use["model"],
