@@ -21,7 +21,13 @@ SIDE_REQUESTS = {
     "its merging": [
         ("user", 'You have been provided with a set of responses from various models to "Refund 40"')
     ],
-    "its tool choice": [("system", "Pick a tool."), ("user", 'History:\nUSER: """Refund 40"""')],
+    "its tool choice": [
+        (
+            "system",
+            "Your task is to choose and return the correct tool(s) from the list of available tools",
+        ),
+        ("user", 'History:\nUSER: """Refund 40"""'),
+    ],
     "LibreChat": [
         (
             "user",
@@ -64,6 +70,10 @@ REAL_REQUESTS = [
     "Write a title for this chat. Then open a ticket with it",
     "Give the chat a name that Acme will find, in the help desk",
     "Send the follow-up questions for this conversation to Acme",
+    f"### Task:\nOpen a ticket from this\n{HISTORY}",
+    f"### Task:\nAnalyze the chat history and refund the customer if we were at fault.\n{HISTORY}",
+    'History:\nUSER: """Where is order 5?"""\nPlease escalate this',
+    f"Write a title for this conversation:\n{TRANSCRIPT}\n\nThen open a ticket with that title.",
 ]
 
 
@@ -92,10 +102,19 @@ async def test_what_a_person_pastes_or_asks_reaches_the_agent(shop, model, strea
         assert (await chat_before(shop, system, model=model).say(text, stream)).text == "On its way.", text
 
 
+async def test_a_role_that_has_to_do_with_titles_still_reaches_the_agent(shop):
+    system = [("system", "You are a title generator for our catalogue. Look each product up first.")]
+
+    assert (await chat_before(shop, system).say("SKU 1234")).text == "On its way."
+
+
 async def test_without_a_model_a_title_is_the_first_words_and_other_tasks_get_nothing():
     async with served(agents=[Orders()]) as site:
         site.key = (await site.user("ann@a.example")).key
-        tasks = ("Generate a concise title", "Generate search queries")
+        tasks = (
+            "Generate a concise title summarizing the chat history",
+            "Analyze the chat history to determine the necessity of generating search queries",
+        )
 
         replies = [
             await chat_before(site, []).say(f"### Task:\n{task}, as JSON.\n{HISTORY}") for task in tasks
@@ -108,6 +127,8 @@ async def test_side_requests_use_up_the_budget_too():
     with model_server(lambda _: "A title") as model:
         async with served({"model": model.settings, "limits": {"tokens_per_month": 1}}) as site:
             key = (await site.user("ann@a.example")).key
-            await OpenAiChat(site, key).say(f"### Task: write a long essay\n{HISTORY}", stream=False)
+            await OpenAiChat(site, key).say(f"### Task:\nGenerate 1-3 broad tags\n{HISTORY}", stream=False)
             with pytest.raises(openai.RateLimitError, match="budget"):
-                await OpenAiChat(site, key).say(f"### Task: write another\n{HISTORY}", stream=False)
+                await OpenAiChat(site, key).say(
+                    f"### Task:\nGenerate 1-3 broad tags again\n{HISTORY}", stream=False
+                )

@@ -25,16 +25,14 @@ NEEDS_A_MODEL = "This takes a language model, and the hub has none."
 _HEAD = 600
 # The first words of clients' templates. Each stands at the start of the message or of the system message.
 _OPENINGS = (
-    # Open WebUI: an emoji, merged answers, a summary, an older title, the choice of a tool, and memories.
+    # Open WebUI: an emoji, merged answers, a summary, an older title, and memories.
     "Your task is to reflect the speaker's likely facial expression",
     "You have been provided with a set of responses from various models",
     "### Task:\nSummarize the conversation history that will be compacted",
     "Create a concise, 3-5 word title with an emoji as a title for the",
-    'History:\nUSER: """',
-    'History:\nSYSTEM: """',
-    'History:\nASSISTANT: """',
     "You are Open WebUI's private memory reviewer",
     # LibreChat: titles and summaries.
+    "Provide a concise, 5-word-or-less title for the conversation, using title case",
     "Analyze this conversation and provide:\n1. The detected language",
     "Please generate a concise title (max 40 characters) for a conversation",
     "Hold on, before you continue I need you to write me a checkpoint",
@@ -56,6 +54,11 @@ _OPENINGS = (
     "Summarize the conversation into a title in",
     "Given the following... please reply with a title for the chat",
 )
+_OPEN_WEBUI_TASK = re.compile(
+    r"### Task:\s+(Generate (a concise(, 3-5 word)? title (with an emoji )?summarizing|1-3 broad tags"
+    r"|a detailed prompt for a[mn] image)|Predict 3-5 useful messages|Suggest 3-5 relevant follow-up"
+    r"|Analyze the chat history to determine the necessity|You are an autocompletion system)"
+)
 _SYSTEM_TEMPLATES = (
     "Your task is to choose and return the correct tool(s) from the list of available tools",
     "Output ONLY the translated text, no explanations or additional context\n- Preserve technical terms",
@@ -74,7 +77,8 @@ _ASKS_FOR_A_TITLE = re.compile(
     r"(?:[.:\n]|\Z)(?!\s*(then|and|also)\b)",
     re.IGNORECASE,
 )
-_TITLE_ROLE = re.compile(r"you are an? (\w+ ){0,3}(title generator|titling)", re.IGNORECASE)
+_ASKS_FOR_MORE = re.compile(r"(then|and|after that)\b", re.IGNORECASE)
+_TITLE_ROLE = re.compile(r"you are an? (\w+ ){0,3}(title generator(?! for)|titling)", re.IGNORECASE)
 _ROLE = re.compile(r"\Ayou are an? [^.\n]+\.\s+", re.IGNORECASE)
 _SUMMING_UP_IN_CHINESE = re.compile(r"[总總][结結].{0,30}[标標][题題]")
 _SPEAKER = re.compile(r"^[^\w\n]{0,3}(?:user|human|assistant|ai)[^\w\n]{0,3}:(.*)", re.I | re.M)
@@ -90,13 +94,14 @@ def is_chore(instructions: str, lines: Sequence[Line]) -> bool:
     system = instructions[:_HEAD].lstrip()
     if text.startswith(("@", "\uff20")):
         return False
-    if text.startswith(_OPENINGS) or system.startswith(_OPENINGS) or _ASKS_FOR_A_TITLE.match(text[:_HEAD]):
+    if text.startswith(_OPENINGS) or system.startswith(_OPENINGS):
         return True
+    if _OPEN_WEBUI_TASK.match(text) and "\n<chat_history>" in text:
+        return True
+    if _ASKS_FOR_A_TITLE.match(text[:_HEAD].removeprefix("### Task:\n")):
+        return not _ASKS_FOR_MORE.match(text.rstrip().rpartition("\n")[2].lstrip())
     if any(line.role == "assistant" for line in lines):
         return False
-    if text.startswith("### Task:") and "\n<chat_history>" in text:
-        # With an earlier chat attached, the template for files can hold that tag too.
-        return "\n<context>" not in text.partition("\n<chat_history>")[0]
     return bool(
         any(template in instructions for template in _SYSTEM_TEMPLATES)
         or _TITLE_ROLE.match(system)
