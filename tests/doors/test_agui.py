@@ -62,16 +62,11 @@ async def test_an_app_with_no_interrupt_handler_answers_a_question_with_a_messag
     assert (asked["reply"], asked["interrupts"], answered["reply"]) == ("Which order?", [], "Cancelled 17.")
 
 
-async def test_an_app_that_handles_no_interrupts_takes_an_approval_by_its_code(site):
-    texts, plain = ["@refunds 40"], {"forwardedProps": {"interrupts": []}}
-    events = [
-        data async for _, data in read_events(await site.ann.post("/agui", json=run_of(*texts, **plain)))
-    ]
-    (approval,) = (await site.ann.get("/api/approvals")).json()
+async def test_an_app_with_no_interrupt_handler_goes_on_after_an_approval_and_types_its_code(node, site):
+    held, other, approved = await agui_runs(node, site, site.ann.key, "@refunds 40", "Hi", "approve CODE")
 
-    await site.ann.post("/agui", json=run_of(*texts, f"approve {approval['code']}", **plain))
-
-    assert (events[-1]["outcome"], len(site.paid)) == ({"type": "success"}, 1)
+    assert (held["interrupts"], other["reply"], approved["reply"]) == ([], "On its way.", "Paid 40.")
+    assert len(site.paid) == 1
 
 
 async def test_copilotkits_request_for_suggestions_reaches_no_agent(site):
@@ -119,7 +114,8 @@ async def test_a_thread_id_is_each_users_own_and_an_edit_branches(site):
 
 
 async def test_an_approval_is_resumed_only_in_its_thread_and_with_a_clear_payload(site):
-    events = [data async for _, data in read_events(await site.ann.post("/agui", json=run_of("@refunds 40")))]
+    run = run_of("@refunds 40", forwardedProps={"interrupts": ["approval"]})
+    events = [data async for _, data in read_events(await site.ann.post("/agui", json=run))]
     await site.ann.post("/agui", json=run_of("Hi", threadId="other"))
     entry = {"interruptId": events[-1]["outcome"]["interrupts"][0]["id"], "status": "resolved"}
 

@@ -13,7 +13,8 @@ for (const step of JSON.parse(steps)) {
   if (Array.isArray(step)) {
     parameters.resume = step.map(([status, payload], at) => ({ interruptId: interrupts[at].id, status, payload }));
   } else {
-    agent.addMessage({ id: randomUUID(), role: "user", content: step });
+    const command = runs.map(({ reply }) => reply?.match(/approve \w{6}/)?.[0]).findLast(Boolean);
+    agent.addMessage({ id: randomUUID(), role: "user", content: step === "approve CODE" ? command : step });
   }
   await agent
     .runAgent(parameters, { onEvent: ({ event }) => void run.events.push(event) })
