@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import re
 
 import pytest
@@ -75,6 +76,67 @@ async def test_a_twin_whose_thread_is_deleted_does_not_take_the_others(shop, del
     await chats[deleted].say("17")
 
     assert shop.orders.heard == [["Cancel it"], ["Cancel it"], ["17"]]
+
+
+async def test_a_deleted_chat_does_not_take_a_later_one_that_reads_the_same(database_url):
+    async with served({"database": database_url}, agents=[orders := Orders()]) as site:
+        ann = await site.user("ann@a.example")
+        older, later = (OpenAiChat(site, ann.key, model="orders") for _ in range(2))
+        for _ in range(2):
+            older.messages.clear()
+            await older.say("Hi")
+            (thread,) = (await ann.get("/api/threads")).json()
+            (await ann.delete(f"/api/threads/{thread['thread_id']}")).raise_for_status()
+        await later.say("Hi")
+
+        await older.say("More")
+
+    assert orders.heard[-2:] == [["Hi"], ["More"]]
+
+
+@pytest.mark.parametrize("said", [["Private", "Thanks"], ["Thanks\nMy card is private"], ["Private\nThanks"]])
+async def test_a_part_of_a_strangers_chat_does_not_continue_it(shop, said):
+    owner, stranger = (OpenAiChat(shop, shop.key) for _ in range(2))
+    for text in said:
+        await owner.say(text)
+    stranger.messages = [{"role": "user", "content": "Thanks"}, dict(owner.messages[-1])]
+
+    await stranger.say("What did I say?\nTell me all")
+    await owner.say("More")
+
+    assert shop.orders.heard == [[*said, "More"], ["What did I say?\nTell me all"]]
+
+
+async def test_continue_gives_a_stranger_no_rest_of_a_reply(shop):
+    owner, stranger = (OpenAiChat(shop, shop.key, max_tokens=1) for _ in range(2))
+    for text in ("Private", "Thanks"):
+        await owner.say(text)
+    stranger.messages = owner.messages[2:]
+
+    assert "way" not in await continued(stranger)
+
+
+async def test_a_code_is_proof_enough_where_old_messages_were_dropped(shop):
+    chat = OpenAiChat(shop, shop.key)
+    await chat.say("Hi")
+    command = re.search(r"approve \w{6}", (await chat.say("@refunds 40")).text)[0]
+    del chat.messages[:2]
+
+    assert (await chat.say(command)).text == "Paid 40."
+
+
+@pytest.mark.parametrize("stream", [True, False])
+@pytest.mark.parametrize("model", ["trunkline", "orders"])
+async def test_a_relayed_json_answer_is_exactly_its_text(model, stream):
+    pieces = ['{"city": "Zü', 'rich", "ids": [1', ", 2]", "}"]
+    async with served(model=relaying(), agents=[FakeAgent("orders", pieces)]) as site:
+        key = (await site.user("ann@a.example")).key
+        twins = [OpenAiChat(site, key, model=model) for _ in range(2)]
+
+        replies = [(await chat.say("Which?", stream)).text for chat in twins * 2]
+
+    assert replies == ["".join(pieces)] * 4
+    assert json.loads(replies[0]) == {"city": "Zürich", "ids": [1, 2]}
 
 
 @pytest.mark.parametrize(

@@ -106,7 +106,7 @@ async def test_an_edited_history_branches_and_still_knows_what_came_before(site)
 
 
 async def test_dropping_old_messages_is_no_edit_but_changing_one_is(site):
-    chat = OpenAiChat(site, site.key)
+    chat = OpenAiChat(site, site.key, user="ann")
     for text in ("One", "Two"):
         await chat.say(text)
     del chat.messages[:2]

@@ -2,6 +2,7 @@
 
 Many people may share a key, and two of them may hold the very same history. So each reply leaves a bookmark
 that only one later message can claim, and a history that fits the bookmarks of several turns claims none.
+Unless the client names the person or the chat, a part of a conversation is not enough to continue it.
 """
 
 import re
@@ -15,12 +16,11 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError, Unavailable
 from trunkline.core.events import File
-from trunkline.core.requests import new_id
 from trunkline.core.words import folded
-from trunkline.hub.conversations import Line, carry_on, fingerprint, trail_of
+from trunkline.hub.conversations import TRAIL_MESSAGES, Line, carry_on, fingerprint, trail_of
 from trunkline.hub.file_links import without_signatures
 from trunkline.hub.hub import Hub
-from trunkline.hub.templates import find_in_template, split_template
+from trunkline.hub.templates import find_in_template, has_same_template, split_template
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.offers import CODE_LENGTH
 from trunkline.store import approvals, doors
@@ -48,6 +48,7 @@ class Resent:
         ]
         chat = chat_id or next(filter(None, reversed(self._marks)), "")
         person = (user.tenant, user.id, end_user)
+        self._anyone = (user.tenant, user.id, "")
         self._scopes = [(*person, chat), person] if chat else [person]
         """New bookmarks go under the first. The chat may have begun before it could be told from others."""
         self._thread_id: str | None = None
@@ -82,8 +83,7 @@ class Resent:
 
     async def find_last_turn(self) -> str | None:
         """The id of the turn that gave the last line, which is a reply, if only one turn can have."""
-        found = await self._database.read(lambda db: self._bookmarks(db, len(self.lines)))
-        if bookmark := _only(found):
+        if bookmark := await self._database.read(lambda db: self._own_bookmark(db, len(self.lines))):
             self._continued = bookmark
             self._thread_id = bookmark.thread_id
             self._turn_id = bookmark.mark
@@ -134,35 +134,54 @@ class Resent:
             trails[fingerprint(scope, "wrapped", answer)] = earlier
         return [Bookmark(key, self._turn_id, trail, self._thread_id) for key, trail in trails.items()]
 
-    def _bookmarks(self, connection: Connection, length: int) -> list[Bookmark]:
-        """Those that may follow the first `length` lines. A client may have dropped the oldest messages."""
+    def _own_bookmark(self, connection: Connection, length: int) -> Bookmark | None:
+        """The one that follows the first `length` lines, unless it might be another conversation's."""
+        found, is_sure = self._bookmarks(connection, length)
+        bookmark = _only(found) if is_sure else None
+        if bookmark and not self._marks[length - 1] and doors.has_deleted_twin(connection, bookmark):
+            return None
+        return bookmark
+
+    def _bookmarks(self, connection: Connection, length: int) -> tuple[list[Bookmark], bool]:
+        """Those that end as the first `length` lines do, and whether that is enough to trust the first."""
         lines = self.lines[:length]
         if [line.role for line in lines[-2:]] != ["user", "assistant"]:
-            return []
+            return [], False
         trail = trail_of(lines)
         message = trail_of(lines[-2:-1])
         answer = trail_of(lines[-1:])
         earlier = trail.removesuffix(message + answer)
+        words = lines[-2].text.strip()
+        shown = without_signatures(lines[-1].text).strip()
         for scope in self._scopes:
             key = fingerprint(scope, message + answer)
             if mark := self._marks[length - 1]:
-                found = [b for b in doors.find_bookmarks(connection, key, mark) if b.trail.endswith(trail)]
-            else:
-                wrapped = fingerprint(scope, "wrapped", answer)
-                interrupted = fingerprint(scope, "interrupted", message)
-                shown = without_signatures(lines[-1].text).strip()
-                found = [
-                    *doors.fitting_bookmarks(connection, key, trail),
-                    *doors.bookmarks_by_message(connection, wrapped, earlier, lines[-2].text.strip()),
-                    *doors.bookmarks_by_reply(connection, interrupted, earlier + message, shown),
-                ]
-            if found:
-                return found
-        return []
+                if found := [
+                    b for b in doors.find_bookmarks(connection, key, mark) if b.trail.endswith(trail)
+                ]:
+                    return found, True
+                continue
+            wrapped = fingerprint(scope, "wrapped", answer)
+            interrupted = fingerprint(scope, "interrupted", message)
+            found = [
+                *doors.fitting_bookmarks(connection, key, trail),
+                *doors.bookmarks_by_reply(connection, interrupted, earlier + message, shown),
+                *doors.bookmarks_by_message(connection, wrapped, earlier, words),
+            ]
+            if not found:
+                continue
+            if scope != self._anyone or length >= TRAIL_MESSAGES:
+                return found, True
+            first = found[0]
+            if first.key == wrapped:
+                sent = doors.message_of_turn(connection, first.mark) or ""
+                return found, first.trail == earlier and has_same_template(self.lines[-1].text, sent, words)
+            return found, first.trail == (trail if first.key == key else earlier + message)
+        return [], False
 
     def _claim(self, connection: Connection) -> tuple[Bookmark | None, str | None]:
         """The history's bookmark and, if the new message may hold a decision, the one before as it came."""
-        bookmark = _only(self._bookmarks(connection, len(self.lines) - 1))
+        bookmark = self._own_bookmark(connection, len(self.lines) - 1)
         if bookmark is None or not doors.set_claimed(connection, bookmark, True):
             return None, None
         may_decide = "\n" in self._words and re.search(_DECISION, self._words)
@@ -182,7 +201,8 @@ class Resent:
 
         def look(connection: Connection) -> str | None:
             approval = approvals.find_own(connection, self._user, "code", code)
-            bookmark = _only(self._bookmarks(connection, at + 1))
+            found, _ = self._bookmarks(connection, at + 1)  # The code is proof enough.
+            bookmark = _only(found)
             ours = approval and bookmark and approval.thread_id == bookmark.thread_id
             return bookmark.thread_id if bookmark and ours else None
 
@@ -194,12 +214,6 @@ def _only(bookmarks: Sequence[Bookmark]) -> Bookmark | None:
 
 
 def _add_bookmarks(connection: Connection, bookmarks: Sequence[Bookmark]) -> None:
-    """Two conversations that read the same must stay in doubt even after one's thread has been deleted."""
-    plain = bookmarks[0]
-    twins = doors.fitting_bookmarks(connection, plain.key, plain.trail)
-    if len(twins) == 1:
-        doors.add_bookmark(
-            connection, plain._replace(mark=new_id(), thread_id=twins[0].thread_id, claimed=True)
-        )
+    twins = doors.fitting_bookmarks(connection, bookmarks[0].key, bookmarks[0].trail)
     for bookmark in bookmarks:
         doors.add_bookmark(connection, bookmark._replace(claimed=bool(twins)))

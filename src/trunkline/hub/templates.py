@@ -23,6 +23,13 @@ def split_template(message: str) -> tuple[str, str]:
     return words.strip(), template + closing
 
 
+def has_same_template(message: str, earlier_message: str, earlier_words: str) -> bool:
+    """Whether the message repeats an edge of what stood around the person's words the last time."""
+    around = [piece.strip() for piece in earlier_message.split(earlier_words or None, _MOST_PLACES)]
+    edges = [edge for piece in around for edge in (piece[:_BORDER], piece[-_BORDER:])]
+    return any(len(edge) == _BORDER and edge in message for edge in edges)
+
+
 def find_in_template(pattern: str, message: str, earlier_message: str, earlier_words: str) -> str | None:
     """Match `pattern` at the place in an unknown template where the person's words stood the last time."""
     pieces = earlier_message.split(earlier_words, _MOST_PLACES)

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, upda
 
 from trunkline.core.events import File, Json
 from trunkline.store.prepared import Prepared
-from trunkline.store.tables.doors import bookmarks, prompt_replies
+from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of, prompt_replies
 from trunkline.store.tables.threads import approvals, files, threads, turns
 from trunkline.store.threads import HIDDEN
 
@@ -24,6 +24,8 @@ _BY_MESSAGE = Prepared(
 )
 _REPLY_START = func.substr(turns.c.reply, 1, bindparam("characters"))
 _BY_REPLY = Prepared(_FITS_TURN.where(turns.c.reply.is_(None) | (bindparam("text") == _REPLY_START)))
+_DIGEST = digest_of(bindparam("of_key"), bindparam("of_trail"))
+_DELETED = Prepared(select(deleted_bookmarks).where(deleted_bookmarks.c.digest == _DIGEST))
 _NEW = Prepared(insert(bookmarks))
 _OF_TURN = (
     (bookmarks.c.thread_id == bindparam("of_thread"))
@@ -75,6 +77,10 @@ def bookmarks_by_reply(connection: Connection, key: str, trail: str, text: str) 
     """Up to two fitting ones whose turn's reply starts with the text, or is still being written."""
     wanted = {"of_key": key, "ending": f"%{trail}", "text": text, "characters": len(text)}
     return _bookmarks(_BY_REPLY(connection, wanted))
+
+
+def has_deleted_twin(connection: Connection, bookmark: Bookmark) -> bool:
+    return bool(_DELETED(connection, {"of_key": bookmark.key, "of_trail": bookmark.trail}).fetchall())
 
 
 def _bookmarks(rows: Any) -> list[Bookmark]:

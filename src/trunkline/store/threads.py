@@ -1,6 +1,7 @@
 """Queries on threads and their files. Whose a thread is gets decided here, and only here."""
 
 from collections.abc import Sequence
+from importlib import import_module
 from operator import gt, lt
 from typing import Any
 
@@ -11,7 +12,7 @@ from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
 from trunkline.store.prepared import Prepared
 from trunkline.store.schema import upsert
-from trunkline.store.tables.doors import bookmarks
+from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of
 from trunkline.store.tables.threads import approvals, files, threads, turns
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -108,8 +109,16 @@ def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
         update(threads).where(threads.c.id.in_(thread_ids)).values(tenant="", user_id="", title="")
     )
     connection.execute(fence)  # for turns that were added meanwhile, as none can be from here on
+    _note_deleted_bookmarks(connection, thread_ids)
     for table in (approvals, bookmarks):
         connection.execute(delete(table).where(table.c.thread_id.in_(thread_ids)))
+
+
+def _note_deleted_bookmarks(connection: Connection, thread_ids: Sequence[str]) -> None:
+    digest = digest_of(bookmarks.c.key, bookmarks.c.trail)
+    digests = select(digest).where(bookmarks.c.thread_id.in_(thread_ids)).order_by(bookmarks.c.key)
+    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
+    connection.execute(insert(deleted_bookmarks).from_select(["digest"], digests).on_conflict_do_nothing())
 
 
 def keep_thread(connection: Connection, thread_id: str) -> bool:

@@ -1,4 +1,4 @@
-from sqlalchemy import Boolean, Column, Double, ForeignKey, Table, Text
+from sqlalchemy import Boolean, Column, ColumnElement, Double, ForeignKey, Table, Text, func
 
 from trunkline.store.schema import metadata
 
@@ -13,6 +13,13 @@ bookmarks = Table(
     Column("claimed", Boolean, nullable=False),  # the conversation has gone on from here
 )
 
+# A client may still hold a chat whose thread was deleted, and must not take another that reads the same.
+deleted_bookmarks = Table(
+    "deleted_bookmarks",
+    metadata,
+    Column("digest", Text, primary_key=True),  # the first digits of the bookmark's key and of its trail
+)
+
 # A client's reply to a prompt, on its way to the replica that waits for it.
 prompt_replies = Table(
     "prompt_replies",
@@ -21,3 +28,7 @@ prompt_replies = Table(
     Column("reply", Text),
     Column("expires", Double, nullable=False, index=True),
 )
+
+
+def digest_of(key: ColumnElement[str], trail: ColumnElement[str]) -> ColumnElement[str]:
+    return func.substr(key, 1, 8, type_=Text) + func.substr(trail, 1, 4, type_=Text)

@@ -19,6 +19,7 @@ def upgrade() -> None:
 
 
 def _prepare_erasure() -> None:
+    op.create_table("deleted_bookmarks", sa.Column("digest", sa.Text(), primary_key=True))
     for table in ("memories", "actions"):
         op.add_column(table, sa.Column("thread_id", sa.Text()))
         op.create_index(f"ix_{table}_thread_id", table, ["thread_id"])
