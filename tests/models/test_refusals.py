@@ -193,6 +193,7 @@ async def test_nothing_is_learned_from_a_users_words_that_a_refusal_quotes(words
             await ask_model()
             await ask_model([Message("user", message), QUESTION])
             await ask_model()
+            await ask_model.model.prepare()
 
     assert (server.requests[-1], ask_model.model.window) == (server.requests[0], None)
 

@@ -123,6 +123,16 @@ async def test_a_window_that_a_refusal_names_is_remembered(said):
     assert len(server.refusals) == 1
 
 
+async def test_a_named_window_is_remembered_even_if_the_first_cut_was_too_small():
+    said = "This model's maximum context length is 4096 tokens."
+    with strict_server([lambda body: chinese_in(body) > 2000 and said]) as server:
+        async with asking(server.settings) as ask_model:
+            await ask_model(called_by_the_hub(result=CHINESE))
+            await ask_model.model.prepare()
+
+    assert (len(server.refusals), ask_model.model.window) == (2, 4096)
+
+
 async def test_results_share_the_window_and_a_short_one_stays_whole():
     calls = [ToolCall(str(number), "stock", {}) for number in range(7)]
     results = [Message("tool", CHINESE if call.id != "0" else "Three.", call_id=call.id) for call in calls]

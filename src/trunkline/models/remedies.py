@@ -66,7 +66,8 @@ def with_what_helped(quirks: Quirks, attempts: list[Attempt], refusals: list[Ref
     # Words with digits, such as a request's id, differ between refusals that have one reason.
     reasons = [re.sub(r"\w*\d\w*", "", refusal.said) for refusal in refusals]
     for at, (before, after) in enumerate(pairwise(attempt.quirks for attempt in attempts)):
-        if reasons[at] in reasons[at + 1 :]:
+        # A window that the server names is right, even if our estimate then left too much in.
+        if reasons[at] in reasons[at + 1 :] and after.window == before.window:
             continue
         for field in fields(Quirks):
             old = getattr(before, field.name)
