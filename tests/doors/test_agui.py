@@ -63,7 +63,9 @@ async def test_an_app_with_no_interrupt_handler_answers_a_question_with_a_messag
 
 
 async def test_an_app_with_no_interrupt_handler_goes_on_after_an_approval_and_types_its_code(node, site):
-    held, other, approved = await agui_runs(node, site, site.ann.key, "@refunds 40", "Hi", "approve CODE")
+    held, other, approved = await agui_runs(
+        node, site, site.ann.key, "@refunds 40", "Hi", "approve CODE", interrupts=[]
+    )
 
     assert (held["interrupts"], other["reply"], approved["reply"]) == ([], "On its way.", "Paid 40.")
     assert len(site.paid) == 1
@@ -114,7 +116,7 @@ async def test_a_thread_id_is_each_users_own_and_an_edit_branches(site):
 
 
 async def test_an_approval_is_resumed_only_in_its_thread_and_with_a_clear_payload(site):
-    run = run_of("@refunds 40", forwardedProps={"interrupts": ["approval"]})
+    run = run_of("@refunds 40")
     events = [data async for _, data in read_events(await site.ann.post("/agui", json=run))]
     await site.ann.post("/agui", json=run_of("Hi", threadId="other"))
     entry = {"interruptId": events[-1]["outcome"]["interrupts"][0]["id"], "status": "resolved"}

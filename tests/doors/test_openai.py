@@ -117,6 +117,15 @@ async def test_dropping_old_messages_is_no_edit_but_changing_one_is(site):
     assert site.orders.heard == [["One", "Two", "Three"], ["Four"]]
 
 
+async def test_a_client_that_names_nobody_may_keep_only_its_last_two_exchanges(site):
+    chat = OpenAiChat(site, site.key)
+    for text in ("One", "Two", "Three", "Four", "Five"):
+        del chat.messages[:-4]
+        await chat.say(text)
+
+    assert site.orders.heard == [["One", "Two", "Three", "Four", "Five"]]
+
+
 async def test_only_the_conversation_that_was_asked_can_approve():
     agent, paid = refunds()
     async with served(model=relaying("refunds"), agents=[agent]) as site:

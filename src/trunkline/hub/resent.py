@@ -17,7 +17,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError, Unavailable
 from trunkline.core.events import File
 from trunkline.core.words import folded
-from trunkline.hub.conversations import TRAIL_MESSAGES, Line, carry_on, fingerprint, trail_of
+from trunkline.hub.conversations import Line, carry_on, fingerprint, trail_of
 from trunkline.hub.file_links import without_signatures
 from trunkline.hub.hub import Hub
 from trunkline.hub.templates import find_in_template, has_same_template, split_template
@@ -28,6 +28,9 @@ from trunkline.store.doors import Bookmark
 
 MARK = re.compile("[\u2061-\u2064]{20}")
 """The invisible characters that ended a reply of version 0.1, and that stored chats still hold."""
+
+_DISTINCTIVE_MESSAGES = 4
+"""One exchange, such as "Thanks" and its reply, may be a stranger's by chance. Two in a row are not."""
 
 _DECISION = (
     rf"[^\w\n]{{0,4}}(?i:approve|decline|withdraw)\W{{1,4}}([A-Za-z2-7]{{{CODE_LENGTH}}})[^\w\n]{{0,4}}"
@@ -170,7 +173,7 @@ class Resent:
             ]
             if not found:
                 continue
-            if scope != self._anyone or length >= TRAIL_MESSAGES:
+            if scope != self._anyone or length >= _DISTINCTIVE_MESSAGES:
                 return found, True
             first = found[0]
             if first.key == wrapped:

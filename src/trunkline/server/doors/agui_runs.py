@@ -41,7 +41,7 @@ def read_run(body: Json) -> RunAgentInput:
 
 
 def handled_interrupts(run: RunAgentInput) -> list[str]:
-    """A client sends nothing more until its app resumes an interrupt, so there are none by default."""
+    """A client sends nothing more until its app resumes an interrupt, so a question is none by default."""
     match run.forwarded_props:
         case {"interrupts": list(kinds)} if all(kind in ("approval", "question") for kind in kinds):
             return kinds
@@ -49,7 +49,7 @@ def handled_interrupts(run: RunAgentInput) -> list[str]:
             raise BadInput(
                 'forwardedProps.interrupts: give a list of "approval" and "question", or an empty one.'
             )
-    return []
+    return ["approval"]
 
 
 async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[TurnStream]:
