@@ -164,10 +164,10 @@ async def test_calls_are_told_apart_by_secrets_that_the_hub_never_stores(place):
         tables = whole_schema().tables
         whole = [tables[name].select() for name in ("actions", "approvals", "audit", "memories")]
         parts = [
-            select(*tables["turns"].c["reply", "result", "tool_calls"]),
-            select(tables["calls"].c.answer),
+            select(*tables["turns"].c["reply", "result", "tool_calls", "transcript"]),
+            select(*tables["calls"].c["request", "answer"]),
+            select(tables["threads"].c.title),
         ]
-        parts += [select(tables["turns"].c.transcript)] * (place == "assistant")
         return repr([connection.execute(query).all() for query in whole + parts])
 
     async with hub_with_till(place) as (hub, till):

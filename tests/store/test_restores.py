@@ -1,5 +1,6 @@
 """A restored hub repeats nothing that may have happened after its backup, and finds its key."""
 
+import asyncio
 import shutil
 import sqlite3
 from contextlib import closing
@@ -33,7 +34,7 @@ class Shop:
     async def check_void(self, name, approval):
         async with self.hub(name) as restored:
             assert await restored.decisions.waiting(LOCAL_USER) == []
-            with pytest.raises(Conflict):
+            with pytest.raises(Conflict, match=r"void: a backup was restored.*Check before asking again"):
                 await restored.decide(approval.id, True)
         assert self.paid == [7]
 
@@ -69,6 +70,28 @@ async def test_a_copy_by_other_tools_is_made_safe_with_one_command(shop, tmp_pat
     db(tmp_path, "restored")
 
     await shop.check_void("snapshot.db", approval)
+
+
+async def test_a_decision_that_was_queued_in_the_backup_is_not_said_to_be_undone(shop, tmp_path):
+    gate = asyncio.Event()
+
+    async def held_up(user):
+        await gate.wait()
+        return []
+
+    async with shop.hub("hub.db") as hub:
+        first = await hub.ask("@refunds order 7")
+        hub.turns.assistant.facts = [held_up]
+        await hub.submit("Hello", thread_id=first.thread_id)
+        queued = await hub.decisions.decide(LOCAL_USER, first.pending[0].id, True)
+        back_up(f"sqlite:///{tmp_path}/hub.db", tmp_path / "saved.db")
+        gate.set()
+        await queued.result()
+
+    async with shop.hub("saved.db") as restored:
+        turn = await (await restored.turns.attach(LOCAL_USER, queued.turn_id)).result()
+
+    assert (turn.decision["outcome"], turn.pending, shop.paid) == ("unknown", [], [7])
 
 
 async def test_a_move_keeps_pending_approvals(shop, postgres, tmp_path):

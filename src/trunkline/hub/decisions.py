@@ -5,18 +5,18 @@ from collections.abc import AsyncIterator
 from dataclasses import replace
 
 from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Event, Failure, Json, Started, Text, Turn, as_json
-from trunkline.core.requests import new_id
 from trunkline.core.words import folded
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.jobs import Job, Verdict, check_text
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.offers import CODE_LENGTH, Offer, thread_offers
-from trunkline.hub.turns.service import Turns
+from trunkline.hub.turns.service import Turns, turn_id_for
 from trunkline.hub.turns.withdrawal import cancel_task, withdraw
 from trunkline.loop.approvals import VOID
 from trunkline.loop.history import dump_messages
@@ -56,14 +56,19 @@ class Decisions:
         return _described(Offer.load(row), user)
 
     async def decide(
-        self, user: Asker, approval_id: str, approve: bool, digest: str | None = None
+        self,
+        user: Asker,
+        approval_id: str,
+        approve: bool,
+        digest: str | None = None,
+        idempotency_key: str | None = None,
     ) -> TurnStream:
         """Record the decision, and pass it to the agent in a new turn of the asker's thread."""
         check_text(approval_id, "approval id")
         row = await self._database.read(lambda db: approvals.find_approval(db, user, "id", approval_id))
         if row is None or digest not in (None, Offer.load(row).held.digest):
             raise NotFound("There is no such approval for you to decide.")
-        return await self._decide(user, Offer.load(row), approve)
+        return await self._decide(user, Offer.load(row), approve, idempotency_key)
 
     async def withdraw(self, user: Asker, approval_id: str) -> TurnStream:
         """Take back what the user asked for, whoever it waits for. A turn in their thread says so."""
@@ -71,9 +76,9 @@ class Decisions:
         row = await self._database.read(lambda db: approvals.find_own(db, user, "id", approval_id))
         if row is None:
             raise NotFound("There is no such approval of yours to withdraw.")
-        return await self._withdraw(user, Offer.load(row), "")
+        return await self._withdraw(user, Offer.load(row), "", None)
 
-    async def typed(self, user: Asker, message: str) -> TurnStream | None:
+    async def typed(self, user: Asker, message: str, idempotency_key: str | None) -> TurnStream | None:
         """Act on a message that is only `approve`, `decline` or `withdraw`, and a known code."""
         # An input method for Chinese or Japanese types letters at full width, which folding undoes.
         if len(message) > 40 or not (found := _TYPED.fullmatch(folded(message))):
@@ -83,12 +88,10 @@ class Decisions:
         if (row := await self._database.read(lambda db: find(db, user, "code", code))) is None:
             return None
         if verb == "withdraw":
-            return await self._withdraw(user, Offer.load(row), message)
-        return await self._decide(user, Offer.load(row), verb == "approve")
+            return await self._withdraw(user, Offer.load(row), message, idempotency_key)
+        return await self._decide(user, Offer.load(row), verb == "approve", idempotency_key)
 
-    async def _decide(self, user: Asker, offer: Offer, approve: bool) -> TurnStream:
-        if offer.state != "pending":
-            raise _too_late(offer)
+    async def _decide(self, user: Asker, offer: Offer, approve: bool, key: str | None) -> TurnStream:
         shown, state = offer.shown, "approved" if approve else "declined"
 
         def claim(connection: Connection) -> None:
@@ -102,22 +105,33 @@ class Decisions:
         else:
             job = Job(offer.asker, f"({user.email or user.role} {state} {shown.code})")
         job = replace(job, verdict=Verdict(shown.id, offer.held, approve, user))
-        stream = await self._turns.begin(job, offer.thread_id, also=claim)
+        if offer.state == "pending":
+            stream = await self._turns.begin(job, offer.thread_id, key, also=claim)
+        elif earlier := await self._turns.repeated(job, offer.thread_id, key):
+            stream = earlier
+        else:
+            raise _too_late(offer)
         return stream if is_own else _Receipt(stream, shown.summary)
 
-    async def _withdraw(self, user: Asker, offer: Offer, message: str) -> TurnStream:
-        hold = turns.Hold(new_id(), offer.thread_id)
+    async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
+        job = Job(user, message)
+        hold = turns.Hold(turn_id_for(job, key), offer.thread_id)
         roster = await self._registry.roster(user)
 
         def store(connection: Connection) -> list[Offer]:
             hold.position, _ = turns.extend_thread(connection, user, hold.thread_id)
+            turns.add_turn(connection, hold, message, job.dump(), "", background=True)
             if not withdraw(connection, user, offer):
                 raise _too_late(offer)
-            turns.add_turn(connection, hold, message, Job(user).dump(), "", background=True)
             turns.finish_turn(connection, hold, _withdrawal_turn(hold, offer))
             return thread_offers(connection, hold.thread_id)
 
-        others = await self._database.write(store)
+        try:
+            others = await self._database.write(store)
+        except IntegrityError:
+            if not key:
+                raise
+            return await self._turns.winner_of_key(job, offer.thread_id, key)
         cancel_task(self._turns.services, roster, user, offer.held, others)
         return await self._turns.attach(user, hold.turn_id)
 

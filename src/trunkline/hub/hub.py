@@ -170,7 +170,7 @@ class Hub:
         if self.services.hub_id in route or len(route) >= MAX_HOPS:
             raise Conflict("This request has gone round a loop of hubs, so it is refused.")
         user = _in_tenant(user)
-        if from_person and (decided := await self.decisions.typed(user, message)):
+        if from_person and (decided := await self.decisions.typed(user, message, idempotency_key)):
             return decided
         job = Job(
             user, message, agent, files, route, instructions=instructions, response_format=response_format

@@ -22,6 +22,7 @@ from trunkline.core.events import (
     Question,
     Replace,
 )
+from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, Request, new_id
 from trunkline.core.settings import Settings
 from trunkline.core.text import clipped
@@ -41,6 +42,7 @@ from trunkline.store.actions import Action
 
 log = logging.getLogger(__name__)
 
+_CHANGED = "It has changed since it was shown, so nothing was done. Ask again if you want this:"
 INTERRUPTED = "In an earlier turn this call was interrupted. Its outcome is unknown."
 MAX_REASON = 500
 
@@ -268,7 +270,9 @@ class ToolLoop:
         text = (
             f"Not done yet: {approval.role or 'the user'} is being asked to approve it. Do not call it again."
         )
-        return ToolResult(text, final=True)
+        # Nothing tells this conversation of a withdrawal or an expiry, and a repeated call is merged.
+        later = "It was held for approval, which may have lapsed since. If the user asks anew, call it again."
+        return ToolResult(text, final=True, later=later)
 
     async def _run(self, tool: Tool, arguments: Json, context: Context) -> ToolResult:
         """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
@@ -296,10 +300,10 @@ class ToolLoop:
             self._messages.append(Message("assistant", f"Declined, so nothing was done: {approval.summary}"))
             self.reply.write(self._messages[-1].text)
             return True
-        call = ToolCall(approval.id, approval.tool, approval.arguments)
+        call = ToolCall(approval.id, approval.tool, dict(approval.arguments))
         self._calls += 1
         self._messages.append(Message("assistant", calls=[call]))
-        self._results[id(call)] = result = await self._reported(tool, self._run_approved(tool, action))
+        self._results[id(call)] = result = await self._reported(tool, self._run_approved(tool, action, call))
         await self._journal.ended(approval.id, result)
         return self._record([call])
 
@@ -315,11 +319,22 @@ class ToolLoop:
         await self._approvals.settle(approval, decision)
         return action, tool
 
-    async def _run_approved(self, tool: Tool, action: Action) -> ToolResult:
+    async def _run_approved(self, tool: Tool, action: Action, call: ToolCall) -> ToolResult:
         context = self._context(action.approval.id)
 
         async def check_again() -> ToolResult:
-            needed = await tool.confirm(self._approvals.arguments(action, tool), context)
+            arguments = self._approvals.arguments(action, tool)
+            # The model sees the call as it was made: converted values, if copied, would convert twice.
+            call.arguments.update(
+                {
+                    name: given
+                    for name, given in arguments.items()
+                    if not has_secrets(call.arguments.get(name))
+                }
+            )
+            needed = await tool.confirm(arguments, context)
+            if needed and needed[0].summary != action.approval.summary:
+                raise ToolError(f"{_CHANGED} {needed[0].summary}")
             if needed and needed[0].role not in (None, action.approval.role):
                 return self._held(await self._approvals.pass_on(self._request, action, needed[0]))
             return ToolResult("It may run.")

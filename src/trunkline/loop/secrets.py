@@ -8,7 +8,25 @@ from trunkline.core.masking import MASK, has_secrets, leaves
 from trunkline.core.tools import Tool
 from trunkline.models.base import Message, ToolCall
 
+NOT_KEPT = "(These words held a secret, so they are not kept.)"
 _SHORTEST_IN_TEXT = 4  # anything shorter would also match ordinary words and figures
+
+
+def without_requests(messages: list[Message]) -> list[Message]:
+    """A turn without the words that asked for it, for when an unknown part of them is a secret."""
+
+    def cleaned(message: Message) -> Message:
+        if message.role == "user":
+            return Message("user", NOT_KEPT)
+        calls = [
+            replace(call, arguments=call.arguments | {"request": NOT_KEPT})
+            if "request" in call.arguments
+            else call
+            for call in message.calls
+        ]
+        return Message("assistant", calls=calls) if calls else message
+
+    return list(map(cleaned, messages))
 
 
 class CallSecrets:

@@ -5,11 +5,12 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Annotated, Any, get_args, get_origin, get_type_hints
 
-from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, create_model
+from pydantic import BaseModel, ConfigDict, Field, PydanticUserError, Secret, create_model
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.events import Json
 from trunkline.core.tools import Context, Lookup
+from trunkline.specialist.snapshots import classes_in
 
 Function = Callable[..., Any]
 
@@ -63,6 +64,10 @@ def read_signature(function: Function, name: str) -> Signature:
         raise ConfigError(f"The tool {name} has a parameter whose type contains itself.") from None
     for key in found.lookups:
         found.schema["properties"][key] = _as_names(found.schema["properties"][key])
+    for key, shown in found.schema["properties"].items():
+        # Unlike SecretStr, a Secret leaves no mark in a schema.
+        if any(issubclass(each, Secret) for each in classes_in(hints[key])):
+            shown["writeOnly"] = True
     return found
 
 

@@ -43,10 +43,10 @@ class Validation:
         """Values that could not be stored are validated again, and must come out as they were shown."""
         if snapshot is None and self.takes_secrets and has_secrets(shown):
             raise ToolError(_CHANGED)  # only the masks were stored
-        stored = from_json(snapshot) if snapshot else {"given": shown, "keywords": {}}
+        stored: Json = from_json(snapshot) if snapshot else {"given": shown, "keywords": {}}
         try:
             given = stored.get("given")
-            restored = Validated(self, {}, {}) if given is None else self.validate(given)
+            restored = Validated(self, stored.get("asked", {}), {}) if given is None else self.validate(given)
             restored.keywords |= {
                 name: self.snapshots.load(each) for name, each in stored["keywords"].items()
             }
@@ -61,6 +61,7 @@ class Validation:
             is_same = False
         if not is_same:
             raise ToolError(_CHANGED)
+        restored.understood = stored.get("understood")
         return restored
 
 
@@ -87,8 +88,8 @@ class Validated(Resolved):
     def snapshot(self) -> str:
         dumped = {name: self._validation.snapshots.dump(value) for name, value in self.keywords.items()}
         stored: Json = {"keywords": {name: each for name, each in dumped.items() if each}}
-        if None in dumped.values():
-            stored["given"] = dict(self)
+        stored["given" if None in dumped.values() else "asked"] = dict(self)
+        stored["understood"] = self.understood
         return to_json(stored, fallback=str).decode()
 
     def _display(self, name: str) -> Any:

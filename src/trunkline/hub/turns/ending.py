@@ -8,16 +8,19 @@ from sqlalchemy import Connection
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
 from trunkline.core.events import Approval, Call, Effect, Turn, as_json
+from trunkline.core.masking import has_secrets
+from trunkline.core.text import clipped
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.jobs import Held, Verdict
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.offers import Offer, TurnOffers
-from trunkline.hub.turns.outcomes import outcome_at_agent, outcome_at_assistant
+from trunkline.hub.turns.outcomes import ApprovalOutcome, outcome_at_agent, outcome_at_assistant
 from trunkline.loop.history import dump_messages
+from trunkline.loop.secrets import NOT_KEPT, without_requests
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.tokens import shortened_to_tokens
-from trunkline.store import approvals, turns
+from trunkline.store import approvals, calls, threads, turns
 from trunkline.store.schema import encode
 
 if TYPE_CHECKING:
@@ -59,11 +62,19 @@ class Ending:
         turn.reply = reply.text.replace("\0", "")
         turn.input_tokens = running.meter.input_tokens
         turn.output_tokens = running.meter.output_tokens
+        transcript = self._transcript()
+        self._secret_action = (
+            None
+            if running.job.verdict
+            else next((each for each in turn.pending if has_secrets(each.arguments)), None)
+        )
+        if self._secret_action and running.journal.calls:
+            transcript = without_requests(transcript)
         result = as_json(turn)
         self._columns = {
             "reply": result.pop("reply"),
             "result": encode(result),
-            "transcript": dump_messages(self._transcript()),
+            "transcript": dump_messages(transcript),
             "details": encode(running.meter.uses),
         }
         self.unwritten_uses = running.meter.take_unwritten()
@@ -75,6 +86,8 @@ class Ending:
             return
         for offer in self._offers.new:
             offer.store(connection)
+        if self._secret_action:
+            self._forget_request(connection, self._secret_action)
         decided, decision, verdict = self._offers.decided, self.turn.decision, running.job.verdict
         # A task that went on in the background has a turn of its own, which may have ended already.
         if decided and verdict and decision and decision["outcome"] not in (None, "running"):
@@ -85,15 +98,22 @@ class Ending:
                 decided.audit(connection, verdict.by, decision["outcome"])
         running.meter.write(connection, self.unwritten_uses, ends_turn=True)
 
+    def _forget_request(self, connection: Connection, action: Approval) -> None:
+        """An agent never says which words were the secret, so the hub's copies of the request go whole."""
+        journal = self._running.journal
+        for record in journal.calls:
+            calls.update_call(connection, record.id, {"request": NOT_KEPT})
+        if journal.hold.position == 1:
+            title = clipped(action.summary, turns.TITLE_LENGTH).replace("\0", "")
+            threads.rename_thread(connection, self.user, journal.hold.thread_id, title)
+
     def _outcome(self) -> Literal["completed", "failed", "stopped"]:
         running = self._running
         if running.stopping:
             return "stopped"
-        calls = running.journal.calls
+        made = running.journal.calls
         return (
-            "failed"
-            if running.own.failure or (calls and all(c.answer.failure for c in calls))
-            else "completed"
+            "failed" if running.own.failure or (made and all(c.answer.failure for c in made)) else "completed"
         )
 
     def _add(self, answer: Answer, notice: str, record: CallRecord | None) -> None:
@@ -125,6 +145,8 @@ class Ending:
             outcome = outcome_at_agent(held, running.journal.calls, running.knows_calls)
         else:
             outcome = outcome_at_assistant(held, running.own, held.action_id in running.own_tools.calls)
+        if outcome.name == "failed" and running.stopping and running.journal.hold.fence:
+            outcome = ApprovalOutcome("unknown")  # it may come from a backup, and have run since
         state = "pending" if outcome.name == "failed" else "approved"
         turn.decision |= {"state": state, "outcome": outcome.name, "reason": outcome.reason}
         if state == "pending" and self._offers.decided:

@@ -62,13 +62,10 @@ class Turns:
     ) -> TurnStream:
         """Store the message, together with whatever `also` writes, and start on it."""
         self._check_open()
-        user, turn_id = job.user, new_id()
-        if idempotency_key:
-            turn_id = hashlib.sha256(encode([user.tenant, user.id, idempotency_key]).encode()).hexdigest()[
-                :32
-            ]
-            if earlier := await self._repeated(job, thread_id, turn_id):
-                return earlier
+        if earlier := await self.repeated(job, thread_id, idempotency_key):
+            return earlier
+        user = job.user
+        turn_id = turn_id_for(job, idempotency_key)
         job = replace(job, files=[replace(file, id=new_id()) for file in job.files]) if job.files else job
         hold = turns.Hold(turn_id, thread_id or new_id())
 
@@ -92,10 +89,8 @@ class Turns:
                 setting = await self.services.database.write(store)
         except BaseException as error:
             meter.release()
-            if isinstance(error, IntegrityError) and (
-                earlier := await self._repeated(job, thread_id, turn_id)
-            ):
-                return earlier
+            if isinstance(error, IntegrityError) and idempotency_key:
+                return await self.winner_of_key(job, thread_id, idempotency_key)
             raise
         turn = RunningTurn(self, job, hold, meter=meter)
         self.launch(turn, lambda: self._answer(turn, setting))
@@ -246,11 +241,13 @@ class Turns:
         characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
         return turns.read_setting(connection, user, hold, has_files, characters)
 
-    async def _repeated(self, job: Job, thread_id: str | None, turn_id: str) -> TurnStream | None:
+    async def repeated(self, job: Job, thread_id: str | None, key: str | None) -> TurnStream | None:
         """The turn that this idempotency key began, if any. It must have been for the very same request."""
+        if not key:
+            return None
 
         def read(connection: Connection) -> AnyRow | None:
-            row = turns.find_turn(connection, job.user, turn_id)
+            row = turns.find_turn(connection, job.user, turn_id_for(job, key))
             if row and (part := _differing_part(connection, row, job, thread_id)):
                 raise Conflict(f"That idempotency key was already used for another {part}.")
             return row
@@ -258,9 +255,23 @@ class Turns:
         row = await self.services.database.read(read)
         return self._stream(job.user, row) if row else None
 
+    async def winner_of_key(self, job: Job, thread_id: str | None, key: str) -> TurnStream:
+        """The turn that was stored first under this key. If it is in someone else's thread, it differs."""
+        if earlier := await self.repeated(job, thread_id, key):
+            return earlier
+        raise Conflict("That idempotency key was already used for another request.")
+
     def _stream(self, user: Asker, row: AnyRow) -> TurnStream:
         here = self.running.get(row.id)
         return here.live if here else StoredTurn(self.services.database, user, row.thread_id, row.id)
+
+
+def turn_id_for(job: Job, idempotency_key: str | None) -> str:
+    """A key belongs to whoever sent it, which for a decision need not be the thread's owner."""
+    if not idempotency_key:
+        return new_id()
+    sender = job.verdict.by if job.verdict else job.user
+    return hashlib.sha256(encode([sender.tenant, sender.id, idempotency_key]).encode()).hexdigest()[:32]
 
 
 def _differing_part(connection: Connection, row: AnyRow, job: Job, thread_id: str | None) -> str | None:

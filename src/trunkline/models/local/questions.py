@@ -5,6 +5,7 @@ from collections.abc import Sequence
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
+from trunkline.core.masking import masked
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Option, Resolved, Tool
 from trunkline.models.base import Message, ToolCall
@@ -68,6 +69,7 @@ def _note(unknown: Sequence[str]) -> str:
 
 def _understood(draft: Draft, given: Json) -> str:
     """A call as a person reads it. Defaults are shown, since they too are what would happen."""
+    given = masked(given, draft.tool.parameters)
     every = {spaced(name): given.get(name, schema.get("default")) for name, schema in draft.schemas.items()}
     details = cell({name: value for name, value in every.items() if value not in (None, "", [])})
     description = draft.tool.skills[0].description if draft.tool.skills else ""

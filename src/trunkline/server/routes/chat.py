@@ -58,7 +58,10 @@ async def withdraw(request: Request, approval_id: str, user: User) -> None:
 
 @router.post("/approvals/{approval_id}", responses=_TURN)
 async def decide(request: Request, approval_id: str, body: Verdict, user: User) -> Response:
-    """Approve or decline. The reply is the turn in which the agent acts on that."""
-    return await turn_response(
-        request, await hub_of(request).decisions.decide(user, approval_id, body.approve)
-    )
+    """Approve or decline. The reply is the turn in which the agent acts on that.
+
+    With an `Idempotency-Key` header, sending the request again gives the same turn.
+    """
+    key = request.headers.get("idempotency-key")
+    stream = await hub_of(request).decisions.decide(user, approval_id, body.approve, idempotency_key=key)
+    return await turn_response(request, stream)

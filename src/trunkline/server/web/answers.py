@@ -49,7 +49,9 @@ def shown_answer(turn: Turn, at: float, render_reply: Callable[[str], str] = ren
         *map(wording.failure_notice, turn.failures),
         *map(wording.approval_notice, turn.pending),
     ):
-        take(notice)
+        # The first release's notices end before the sentence on withdrawing.
+        if not take(notice):
+            take(notice.partition(" Reply `withdraw ")[0])
     shown = as_json(turn)
     for question in shown["questions"]:
         asked = question["text"].strip()
