@@ -5,7 +5,7 @@ from itertools import cycle
 from sqlalchemy import insert, select, text
 
 from trunkline.core.requests import new_id
-from trunkline.store.engines import make_engine
+from trunkline.store.engine.factory import make_engine
 from trunkline.store.tables.accounts import users
 from trunkline.store.tables.threads import calls, threads, turns, usage
 

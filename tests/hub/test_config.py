@@ -3,7 +3,7 @@ import sys
 import pytest
 
 from trunkline import ConfigError
-from trunkline.core.imports import import_object
+from trunkline.config.imports import import_object
 from trunkline.hub.config import load_config
 
 GOOD = """\

@@ -7,8 +7,8 @@ from pydantic import ValidationError
 
 from tests.models.asking import ask
 from tests.support.model_server import model_server
+from trunkline.config.settings import explain
 from trunkline.core.errors import ConfigError
-from trunkline.core.settings import explain
 from trunkline.models.providers import PROVIDERS
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http

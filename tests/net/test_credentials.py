@@ -13,9 +13,9 @@ from pydantic import TypeAdapter, ValidationError
 
 from tests.support.oidc import CLIENT_ID, CLIENT_SECRET, EXCHANGE
 from tests.support.servers import serve_routes
+from trunkline.config.settings import explain
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed, Forbidden
-from trunkline.core.settings import explain
 from trunkline.net.credentials import AuthSettings, build_credential, operator_only, reveal
 from trunkline.net.http import Access, Http
 from trunkline.net.policy import AddressPolicy

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import yaml
 
-from trunkline.core.imports import import_object
+from trunkline.config.imports import import_object
 from trunkline.demo.services import NAMES
 from trunkline.hub.config import load_config
 

@@ -37,7 +37,7 @@ async def pair(config, **options):
 @pytest.fixture
 def no_polling(monkeypatch):
     monkeypatch.setattr("trunkline.hub.turns.replica.LOOK_SECONDS", 600)
-    monkeypatch.setattr("trunkline.store.notices.POLL_SECONDS_WHILE_LISTENING", 600)
+    monkeypatch.setattr("trunkline.store.engine.notices.POLL_SECONDS_WHILE_LISTENING", 600)
 
 
 def query(config, sql):

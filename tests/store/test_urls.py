@@ -14,7 +14,7 @@ from tests.support.databases import Postgres, pgbouncer
 from trunkline import ConfigError
 from trunkline.hub.config import load_config
 from trunkline.store.database import Database
-from trunkline.store.urls import parse_url
+from trunkline.store.engine.urls import parse_url
 
 PASSWORD = "plum p@ss/kiwi?fig#lime:+&=é"
 LAYER = "tables: {t: }\nmetrics: {total: {table: t}}"

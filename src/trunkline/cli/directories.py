@@ -31,8 +31,8 @@ def with_directory(path: Path | None, work: Callable[["Directory", "Config"], Aw
 
     from pydantic import ValidationError
 
+    from trunkline.config.settings import explain
     from trunkline.core.errors import BadInput
-    from trunkline.core.settings import explain
     from trunkline.hub.accounts.directory import Directory
     from trunkline.hub.config import load_config
     from trunkline.store.database import Database

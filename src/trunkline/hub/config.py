@@ -9,9 +9,9 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator
 
+from trunkline.config.settings import Location, Settings, explain
+from trunkline.config.yaml_files import YamlFile, read_yaml
 from trunkline.core.errors import ConfigError
-from trunkline.core.settings import Location, Settings, explain
-from trunkline.core.yaml_files import YamlFile, read_yaml
 from trunkline.hub.accounts.settings import AccountSettings, Limits, Prices, Retention
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
@@ -22,7 +22,7 @@ from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
 from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.mcp import McpServer
-from trunkline.store.urls import escaped
+from trunkline.store.engine.urls import escaped
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -8,11 +8,11 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from trunkline.config.imports import import_object
 from trunkline.core.agents import Agent
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
-from trunkline.core.imports import import_object
 from trunkline.core.tools import Tool
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger

@@ -7,9 +7,9 @@ from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from pathlib import Path
 
-from trunkline.core.beats import to_next
+from trunkline.config.imports import forgetting_failed_imports
 from trunkline.core.errors import TrunklineError
-from trunkline.core.imports import forgetting_failed_imports
+from trunkline.core.periodic import to_next
 from trunkline.hub.config import Config, load_config
 
 log = logging.getLogger(__name__)

@@ -1,6 +1,6 @@
 """The hub above this one."""
 
-from trunkline.core.settings import Settings
+from trunkline.config.settings import Settings
 from trunkline.net.urls import WebUrl
 
 

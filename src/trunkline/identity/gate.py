@@ -5,10 +5,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
+from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unauthenticated
 from trunkline.core.extensions import IDENTITY_HEADER
-from trunkline.core.settings import Settings
 from trunkline.identity.claims import JWKS_PATH, asker_in
 from trunkline.identity.issuers import IssuerSettings, TokenVerifier
 from trunkline.identity.jwts import JwtChecker

@@ -6,10 +6,10 @@ from urllib.parse import quote
 
 from pydantic import Field, model_validator
 
+from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker, Attribute
 from trunkline.core.errors import Failed, Unauthenticated
 from trunkline.core.events import Failure, Json
-from trunkline.core.settings import Settings
 from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker
 from trunkline.net.caching import Expiring
 from trunkline.net.http import Http, origin_of

@@ -9,6 +9,7 @@ from typing import Any
 
 from pydantic import Field
 
+from trunkline.config.settings import Settings
 from trunkline.core.errors import Failed, ToolError, Unavailable
 from trunkline.core.events import (
     Approval,
@@ -24,7 +25,6 @@ from trunkline.core.events import (
 )
 from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, Request, new_id
-from trunkline.core.settings import Settings
 from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span

@@ -6,9 +6,9 @@ from typing import Any, Self
 
 from pydantic import Field, JsonValue, SecretStr, field_validator, model_validator
 
+from trunkline.config.extras import missing_extra
+from trunkline.config.settings import Settings, suggestion
 from trunkline.core.errors import ConfigError
-from trunkline.core.extras import missing_extra
-from trunkline.core.settings import Settings, suggestion
 from trunkline.models.adaptive import AdaptiveModel
 from trunkline.models.base import Model
 from trunkline.models.chat import ChatCompletions

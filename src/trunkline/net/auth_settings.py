@@ -5,8 +5,8 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
 
+from trunkline.config.settings import Settings
 from trunkline.core.events import Json
-from trunkline.core.settings import Settings
 from trunkline.net.headers import HeaderName, HeaderSecret
 from trunkline.net.urls import WebUrl
 

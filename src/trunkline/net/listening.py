@@ -11,8 +11,8 @@ from ipaddress import ip_address
 from types import FrameType
 from typing import Any, TypeVar
 
-from trunkline.core.beats import to_next
 from trunkline.core.errors import ConfigError
+from trunkline.core.periodic import to_next
 
 T = TypeVar("T")
 

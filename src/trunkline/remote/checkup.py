@@ -6,11 +6,11 @@ from pathlib import Path
 
 from pydantic import ValidationError
 
+from trunkline.config.settings import explain
 from trunkline.core.errors import Failed
 from trunkline.core.events import Json
 from trunkline.core.extensions import OWN_EXTENSIONS
 from trunkline.core.requests import Request
-from trunkline.core.settings import explain
 from trunkline.net.http import Access, Http, origin_of
 from trunkline.remote.agent import RemoteAgent
 from trunkline.remote.cards import MAX_CARD_BYTES, CardReport, read_card, unknown_required

@@ -4,7 +4,7 @@ from typing import Literal
 
 from pydantic import Field, field_validator
 
-from trunkline.core.settings import Settings
+from trunkline.config.settings import Settings
 from trunkline.remote.addresses import parse_url
 
 

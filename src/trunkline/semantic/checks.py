@@ -5,8 +5,8 @@ from contextlib import contextmanager, suppress
 
 from sqlglot import exp
 
+from trunkline.config.settings import Location, suggestion
 from trunkline.core.errors import ConfigError
-from trunkline.core.settings import Location, suggestion
 from trunkline.semantic.catalog import NUMBERS, Catalog, Expression
 from trunkline.semantic.joins import Column
 from trunkline.semantic.labels import Labels

@@ -4,8 +4,8 @@ from collections.abc import Collection
 from dataclasses import dataclass
 from pathlib import Path
 
-from trunkline.core.settings import Location, suggestion
-from trunkline.core.yaml_files import read_yaml
+from trunkline.config.settings import Location, suggestion
+from trunkline.config.yaml_files import read_yaml
 from trunkline.semantic.joins import Column, Route, Step, fans_out, routes_from
 from trunkline.semantic.shapes import LayerFile, Metric, RowFilter
 

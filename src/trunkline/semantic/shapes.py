@@ -4,7 +4,7 @@ from typing import Annotated, Any, Literal
 
 from pydantic import BeforeValidator, Field
 
-from trunkline.core.settings import Settings
+from trunkline.config.settings import Settings
 
 
 def _listed(given: Any) -> Any:

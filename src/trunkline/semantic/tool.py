@@ -8,11 +8,11 @@ from typing import Any
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 from rapidfuzz import fuzz, process
 
+from trunkline.config.settings import explain
 from trunkline.core.blocking import run_blocking
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Event, Json
-from trunkline.core.settings import explain
 from trunkline.core.tools import Context, Lookup, Option, Resolved, Tool, ToolResult
 from trunkline.models.local.model import CONTEXT
 from trunkline.semantic.access import check_role

@@ -7,9 +7,9 @@ from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
+from trunkline.config.settings import suggestion
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
-from trunkline.core.settings import suggestion
 from trunkline.semantic.access import check_role
 from trunkline.semantic.catalog import Catalog
 from trunkline.semantic.compiler import Compiler

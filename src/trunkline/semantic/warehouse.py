@@ -7,10 +7,10 @@ from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any, Protocol
 
+from trunkline.config.extras import missing_extra
 from trunkline.core.errors import ConfigError, TrunklineError
-from trunkline.core.extras import missing_extra
 from trunkline.core.tracing import mark_failed, span
-from trunkline.store.urls import parse_url, shown_url
+from trunkline.store.engine.urls import parse_url, shown_url
 
 Row = tuple[Any, ...]
 

@@ -9,8 +9,8 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
 
+from trunkline.config.settings import path_of
 from trunkline.core.errors import RateLimited, TrunklineError
-from trunkline.core.settings import path_of
 
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:

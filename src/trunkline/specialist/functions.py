@@ -12,12 +12,12 @@ import orjson
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
+from trunkline.config.settings import explain
 from trunkline.core.blocking import run_blocking
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ConfigError, ToolError
 from trunkline.core.events import Json
 from trunkline.core.requests import whole_numbers
-from trunkline.core.settings import explain
 from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
 from trunkline.specialist.effects import sounds_like_a_write
 from trunkline.specialist.signatures import Function, read_signature

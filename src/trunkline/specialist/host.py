@@ -8,8 +8,8 @@ from typing import Any
 
 from pydantic import ValidationError
 
+from trunkline.config.settings import explain
 from trunkline.core.errors import ConfigError
-from trunkline.core.settings import explain
 from trunkline.identity.vault import Vault
 from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings, build_model

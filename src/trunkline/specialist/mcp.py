@@ -11,9 +11,9 @@ from urllib.parse import urlsplit
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from trunkline.config.settings import Settings
 from trunkline.core.blocking import compute
 from trunkline.core.errors import ConfigError
-from trunkline.core.settings import Settings
 from trunkline.core.tools import Tool
 from trunkline.models.providers import checked_url
 from trunkline.net.auth_settings import AuthorizationCodeAuth, AuthSettings, ForwardAuth, TokenExchangeAuth

@@ -14,9 +14,9 @@ import orjson
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic_core import to_json
 
+from trunkline.config.settings import suggestion
 from trunkline.core.cards import Skill
 from trunkline.core.events import Json
-from trunkline.core.settings import suggestion
 from trunkline.core.tools import Confirm, Context, Tool, ToolResult
 from trunkline.loop.history import shortened
 from trunkline.net.transport import failure_behind

@@ -9,10 +9,10 @@ from typing import Any
 import orjson
 from pydantic import Field
 
+from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker
 from trunkline.core.blocking import run_blocking
 from trunkline.core.requests import Request
-from trunkline.core.settings import Settings
 from trunkline.models.base import Message
 
 Facts = str | Mapping[str, Any] | None
@@ -30,7 +30,7 @@ class Prompts(Settings):
     @classmethod
     def load(cls, path: Path | str) -> "Prompts":
         """Read a YAML file with `instructions:` and, optionally, `roles:`."""
-        from trunkline.core.yaml_files import read_yaml
+        from trunkline.config.yaml_files import read_yaml
 
         return read_yaml(path).parse(cls)
 

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, text, update
 
 from trunkline.core.errors import Conflict, TooLarge
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.schema import upsert
 from trunkline.store.secrets import forget_links
 from trunkline.store.tables.agents import agents, cards, fleets

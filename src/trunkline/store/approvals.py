@@ -7,7 +7,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, upd
 
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.events import Json
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import approvals
 from trunkline.store.threads import AnyRow
 

@@ -7,7 +7,7 @@ from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from trunkline.core.events import Json
 from trunkline.core.requests import Said
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import calls, turns
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import Hold

@@ -13,12 +13,12 @@ from sqlalchemy import Connection, Engine, MetaData, Row, Table, insert, inspect
 from sqlalchemy.exc import DBAPIError
 
 from trunkline.core.errors import ConfigError
-from trunkline.store.engines import make_engine, unusable
+from trunkline.store.engine.factory import make_engine, unusable
+from trunkline.store.engine.urls import escaped
 from trunkline.store.replicas import any_alive
 from trunkline.store.restores import void_unfinished, voiding_statements
 from trunkline.store.tables.threads import replicas
 from trunkline.store.upgrade import migrate, revisions, version_table, whole_schema
-from trunkline.store.urls import escaped
 
 BATCH_ROWS = 1000
 FILE_ROWS = 8  # of a table that holds whole files

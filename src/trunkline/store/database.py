@@ -12,13 +12,13 @@ from sqlalchemy.exc import DBAPIError
 
 from trunkline.core.blocking import run_blocking
 from trunkline.core.errors import ConfigError, Unavailable
-from trunkline.store.engines import make_engine, unusable
-from trunkline.store.notices import Notices
-from trunkline.store.postgres import connection_limit
+from trunkline.store.engine.factory import make_engine, unusable
+from trunkline.store.engine.notices import Notices
+from trunkline.store.engine.postgres import connection_limit
+from trunkline.store.engine.workers import Workers
 from trunkline.store.replicas import try_out_room
 from trunkline.store.restores import void_first_schemas_backup
 from trunkline.store.upgrade import upgrade
-from trunkline.store.workers import Workers
 
 T = TypeVar("T")
 

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from trunkline.core.events import File, Json
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of, prompt_replies
 from trunkline.store.tables.threads import approvals, files, threads, turns
 from trunkline.store.threads import HIDDEN

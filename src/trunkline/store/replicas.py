@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, Connection, Double, bindparam, delete, ins
 from sqlalchemy.ext.compiler import compiles
 from sqlalchemy.sql.compiler import SQLCompiler
 
-from trunkline.store.notices import notify
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.notices import notify
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.schema import upsert
 from trunkline.store.tables.threads import replicas, turns
 from trunkline.store.threads import AnyRow

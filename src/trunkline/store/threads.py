@@ -10,7 +10,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.schema import upsert
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of
 from trunkline.store.tables.threads import approvals, files, threads, turns

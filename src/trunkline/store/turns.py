@@ -12,8 +12,8 @@ from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
 from trunkline.core.events import Json
 from trunkline.store.agents import fleet_revision
 from trunkline.store.approvals import waiting_in_thread
-from trunkline.store.notices import notify
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.notices import notify
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.search import folded_copy
 from trunkline.store.tables.threads import approvals, threads, turns
 from trunkline.store.threads import HIDDEN, OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner

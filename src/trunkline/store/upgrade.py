@@ -8,7 +8,7 @@ from sqlalchemy import Column, Connection, MetaData, String, Table, insert, insp
 
 from trunkline.core.errors import ConfigError
 from trunkline.store import tables
-from trunkline.store.postgres import check_encoding
+from trunkline.store.engine.postgres import check_encoding
 from trunkline.store.schema import metadata
 
 MIGRATIONS = Path(__file__).with_name("migrations")

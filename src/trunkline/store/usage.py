@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from sqlalchemy import Connection, insert
 
 from trunkline.core.askers import Asker
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import usage
 
 _ADD = Prepared(insert(usage))

@@ -44,7 +44,7 @@ def host(
 
     from starlette.applications import Starlette
 
-    from trunkline.core.imports import import_object
+    from trunkline.config.imports import import_object
     from trunkline.net.listening import is_loopback, listen, run, serve_app, url_of
     from trunkline.server.logs import start_logging
     from trunkline.specialist.agent import Specialist

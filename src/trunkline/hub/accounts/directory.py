@@ -11,9 +11,9 @@ from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Json
 from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_asker, listed, login_for
 from trunkline.net.caching import Expiring
-from trunkline.store import audit, passes, users
+from trunkline.store import audit, credentials, users
 from trunkline.store.database import Database
-from trunkline.store.notices import notify
+from trunkline.store.engine.notices import notify
 from trunkline.store.records import as_dict
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
@@ -103,7 +103,7 @@ class Directory:
         def write(connection: Connection) -> Json:
             user = users.change_user(connection, users.get_user(connection, admin.tenant, user_id), **values)
             if change.disabled:
-                passes.drop_passes(connection, user.id, "session", "link")
+                credentials.drop_passes(connection, user.id, "session", "link")
             audit.record(connection, admin, "user.changed", user.email or user.id, **given)
             return listed(user)
 
@@ -129,15 +129,16 @@ class Directory:
                 raise Conflict("That user signs in through an identity provider, and has no password here.")
             if user.disabled:
                 raise Conflict("That user is disabled. Enable them first.")
-            passes.drop_passes(connection, user.id, "link")
+            credentials.drop_passes(connection, user.id, "link")
             audit.record(connection, admin, "user.invited", user.email or user.id)
-            return passes.add_pass(connection, "link", user.id, LINK_SECONDS)[1]
+            return credentials.add_pass(connection, "link", user.id, LINK_SECONDS)[1]
 
         return await self.database.write(write)
 
     async def keys(self, tenant: str | None, user_id: str | None = None) -> list[Json]:
         return [
-            as_dict(key) for key in await self.database.read(lambda db: passes.list_keys(db, tenant, user_id))
+            as_dict(key)
+            for key in await self.database.read(lambda db: credentials.list_keys(db, tenant, user_id))
         ]
 
     async def create_key(self, user: Asker, name: str) -> Json:
@@ -146,7 +147,7 @@ class Directory:
         def write(connection: Connection) -> Json:
             if not (owner := users.find_user(connection, tenant=user.tenant, id=user.id)):
                 raise Conflict("Only a user with an account can have keys, and this one needs none.")
-            if sum(not key.revoked for key in passes.list_keys(connection, user_id=user.id)) >= MAX_KEYS:
+            if sum(not key.revoked for key in credentials.list_keys(connection, user_id=user.id)) >= MAX_KEYS:
                 raise Conflict(f"A user can have {MAX_KEYS} keys. Revoke one first.")
             return _add_key(connection, user, owner, name)
 
@@ -176,10 +177,10 @@ class Directory:
 
         def write(connection: Connection) -> None:
             whose = None if actor.role == ADMIN else actor.id
-            if not (found := passes.list_keys(connection, actor.tenant, whose, key_id)):
+            if not (found := credentials.list_keys(connection, actor.tenant, whose, key_id)):
                 raise NotFound("There is no such key.")
             if not found[0].revoked:
-                passes.revoke_key(connection, key_id)
+                credentials.revoke_key(connection, key_id)
                 audit.record(
                     connection, actor, "key.revoked", key_id, name=found[0].name, user=found[0].email
                 )
@@ -196,6 +197,6 @@ def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | Non
 
 
 def _add_key(connection: Connection, actor: Asker, owner: AnyRow, name: str) -> Json:
-    key_id, secret = passes.add_pass(connection, "key", owner.id, name=name)
+    key_id, secret = credentials.add_pass(connection, "key", owner.id, name=name)
     audit.record(connection, actor, "key.created", key_id, name=name, user=owner.email)
-    return as_dict(passes.list_keys(connection, key_id=key_id)[0]) | {"key": secret}
+    return as_dict(credentials.list_keys(connection, key_id=key_id)[0]) | {"key": secret}

@@ -18,7 +18,7 @@ from trunkline.identity.issuers import IncompleteToken, ProviderSettings, TokenV
 from trunkline.identity.jwts import unverified
 from trunkline.identity.oidc import OidcSignIn
 from trunkline.net.urls import canonical
-from trunkline.store import audit, passes, users
+from trunkline.store import audit, credentials, users
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -139,7 +139,7 @@ def _first_visit(connection: Connection, issuer: Asker, claimed: Asker) -> AnyRo
     """An existing account is joined only on a verified e-mail, and only if no provider has it yet."""
     new = _addresses(claimed)
     if new["login"] and (user := users.join_user(connection, claimed.tenant, new["login"], claimed.id)):
-        passes.drop_passes(connection, user.id, "link")
+        credentials.drop_passes(connection, user.id, "link")
         audit.record(connection, issuer, "user.joined", user.login)
         return user
     details = {"tenant": claimed.tenant, "subject": claimed.id, "role": claimed.role, "attributes": "{}"}

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
+from trunkline.core.periodic import Duty, repeat
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.directory import Directory, setup_url
 from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker
@@ -19,10 +20,9 @@ from trunkline.hub.accounts.providers import Providers
 from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.records import Records
 from trunkline.hub.accounts.sessions import Sessions
-from trunkline.hub.duties import Duty, repeat
 from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
-from trunkline.store import limits, passes, records, users
+from trunkline.store import credentials, limits, records, users
 
 SHARE_SECONDS = 1.0
 ERASE_SECONDS = 10
@@ -67,7 +67,7 @@ class Accounts:
 
     async def by_bearer(self, token: str) -> Asker | None:
         """None if it does not even look like a key or a JWT. One that does and fails is `Unauthenticated`."""
-        if token.startswith(passes.KEY_PREFIX):
+        if token.startswith(credentials.KEY_PREFIX):
             if user := self.directory.remembered(("key", token)) or await self._holder("key", token):
                 return user
             raise Unauthenticated("This API key is unknown or revoked, or its user is disabled.")
@@ -118,7 +118,7 @@ class Accounts:
         if retention.record_days:
             before = time.time() - retention.record_days * records.DAY
             await in_batches(database, partial(records.drop_old_records, before=before))
-        await database.write(passes.drop_expired)
+        await database.write(credentials.drop_expired)
         await database.write(limits.drop_full_buckets)
 
     async def _finish_erasing(self) -> None:
@@ -130,7 +130,7 @@ class Accounts:
 
     async def _holder(self, kind: Literal["key", "session"], secret: str) -> Asker | None:
         def look_up(connection: Connection) -> Asker | None:
-            if not (found := passes.holder(connection, kind, secret)):
+            if not (found := credentials.holder(connection, kind, secret)):
                 return None
             token = found.sealed and self._services.keyring.vault.unseal(found.sealed)
             return as_asker(found, token, found.pass_id if kind == "key" else None)

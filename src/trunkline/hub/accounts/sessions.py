@@ -16,7 +16,7 @@ from trunkline.hub.accounts.passwords import Guesses, Hasher, check_new
 from trunkline.hub.accounts.people import DEFAULT_TENANT, NewUser, as_asker, login_for
 from trunkline.hub.services import Services
 from trunkline.identity.vault import CannotUnseal
-from trunkline.store import audit, passes, users
+from trunkline.store import audit, credentials, users
 from trunkline.store.threads import AnyRow
 
 log = logging.getLogger(__name__)
@@ -73,25 +73,27 @@ class Sessions:
 
     def open(self, connection: Connection, user: Asker, method: str, visitor: Visitor) -> Session:
         sealed = user.token and self._vault.seal(user.token)
-        _, secret = passes.add_pass(connection, "session", user.id, self.seconds, sealed=sealed)
+        _, secret = credentials.add_pass(connection, "session", user.id, self.seconds, sealed=sealed)
         name = user.email or user.id
         audit.record(connection, user, "session.opened", name, method=method, address=visitor.address)
         return Session(secret, self._vault.seal(f"device {name}\n{user.tenant}"))
 
     async def close(self, secret: str) -> None:
         def write(connection: Connection) -> None:
-            if user := passes.holder(connection, "session", secret):
-                passes.drop_pass(connection, "session", secret)
+            if user := credentials.holder(connection, "session", secret):
+                credentials.drop_pass(connection, "session", secret)
                 audit.record(connection, as_asker(user), "session.closed", user.email or user.id)
 
-        if await self._database.read(lambda db: passes.holder(db, "session", secret)):
+        if await self._database.read(lambda db: credentials.holder(db, "session", secret)):
             await self._directory.write(write)
 
     async def first_link(self) -> str | None:
         """The token of a link that creates the first admin, unless there is one."""
         if await self._database.read(users.has_admin):
             return None
-        return (await self._database.write(lambda db: passes.add_pass(db, "link", None, LINK_SECONDS)))[1]
+        return (await self._database.write(lambda db: credentials.add_pass(db, "link", None, LINK_SECONDS)))[
+            1
+        ]
 
     async def describe_link(self, token: str) -> Json:
         user = await self._database.read(lambda db: _invited(db, token))
@@ -110,7 +112,9 @@ class Sessions:
 
         def write(connection: Connection) -> Session:
             user = _invited(connection, token)
-            if passes.hashed(token) not in passes.drop_passes(connection, user.id if user else None, "link"):
+            if credentials.hashed(token) not in credentials.drop_passes(
+                connection, user.id if user else None, "link"
+            ):
                 raise _no_such_link()
             if user is None:
                 user = add_user(
@@ -124,7 +128,7 @@ class Sessions:
 
     def _set_password(self, connection: Connection, row: AnyRow, hashed: str, visitor: Visitor) -> Session:
         user = as_asker(users.change_user(connection, row, password_hash=hashed))
-        passes.drop_passes(connection, user.id, "session", "link")
+        credentials.drop_passes(connection, user.id, "session", "link")
         audit.record(connection, user, "password.set", row.login)
         return self.open(connection, user, "password", visitor)
 
@@ -173,7 +177,7 @@ class Sessions:
 
 def _invited(connection: Connection, token: str) -> AnyRow | None:
     """Whose link this is, or None if it is for the first admin."""
-    if link := passes.find_pass(connection, "link", token):
+    if link := credentials.find_pass(connection, "link", token):
         if link.user_id is None and not users.has_admin(connection):
             return None
         if link.user_id and (user := users.find_user(connection, id=link.user_id)) and not user.disabled:

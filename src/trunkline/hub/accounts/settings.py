@@ -5,7 +5,7 @@ from typing import Literal, Self
 
 from pydantic import Field, model_validator
 
-from trunkline.core.settings import Settings
+from trunkline.config.settings import Settings
 from trunkline.identity.issuers import IssuerSettings
 from trunkline.identity.oidc import OidcSettings
 

@@ -7,9 +7,9 @@ from typing import Any, TypeVar
 import orjson
 from pydantic import BaseModel, SecretStr, ValidationError
 
+from trunkline.config.settings import explain
 from trunkline.core.errors import BadInput, Forbidden, TooLarge
 from trunkline.core.events import Json
-from trunkline.core.settings import explain
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.members import Member, without_query
 from trunkline.net.auth_settings import OAuthSettings

@@ -9,11 +9,11 @@ from typing import Any, ClassVar, Self
 import orjson
 from pydantic import Field, JsonValue, model_validator
 
+from trunkline.config.settings import Settings
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Source
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.provenance import read_envelope
-from trunkline.core.settings import Settings
 from trunkline.hub.fleet.schemas import Allowance, check_bounded
 
 log = logging.getLogger(__name__)

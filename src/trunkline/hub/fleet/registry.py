@@ -7,10 +7,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from trunkline.config.imports import import_object
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Unavailable
-from trunkline.core.imports import import_object
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember

@@ -7,9 +7,9 @@ from weakref import WeakValueDictionary
 
 from pydantic import Field
 
+from trunkline.config.settings import Settings
 from trunkline.core.caching import cached_on_subject
 from trunkline.core.cards import Card, Skill
-from trunkline.core.settings import Settings
 from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.fleet.names import Names, name_for, spelled, spellings, suffixed

@@ -8,12 +8,12 @@ from contextlib import suppress
 from functools import partial
 
 from trunkline.core.errors import Unavailable
-from trunkline.hub.duties import repeat
+from trunkline.core.periodic import repeat
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import snapshot_of
 from trunkline.store import replicas, turns
-from trunkline.store.links import no_answer
+from trunkline.store.engine.connection import no_answer
 
 log = logging.getLogger(__name__)
 

@@ -7,10 +7,10 @@ from typing import Any
 from ag_ui.core import DataSource, ResumeEntry, RunAgentInput, TextPart, UrlSource
 from pydantic import ValidationError
 
+from trunkline.config.settings import explain
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import File, Json
-from trunkline.core.settings import explain
 from trunkline.hub.conversations import Line, check_length, check_size
 from trunkline.hub.hub import Hub
 from trunkline.hub.named_threads import NamedThread

@@ -26,7 +26,7 @@ from trunkline.server.doors.mcp_server import DISMISSED, McpDoor, Peer
 from trunkline.server.reading import MAX_REQUEST_BYTES
 from trunkline.server.streams import frame
 from trunkline.store import doors
-from trunkline.store.notices import POLL_SECONDS
+from trunkline.store.engine.notices import POLL_SECONDS
 
 PROMPT_SECONDS = 600
 SESSION_HEADER = "mcp-session-id"

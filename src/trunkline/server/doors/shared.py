@@ -12,10 +12,10 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.exceptions import RequestValidationError
 
+from trunkline.config.settings import path_of
 from trunkline.core.blocking import compute
 from trunkline.core.errors import BadInput, NotFound, TooLarge, TrunklineError
 from trunkline.core.events import File, Json
-from trunkline.core.settings import path_of
 from trunkline.hub.conversations import Line
 from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
 from trunkline.server.bodies import JsonRoute

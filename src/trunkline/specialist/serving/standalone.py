@@ -12,11 +12,11 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from trunkline.config.settings import explain
 from trunkline.core.agents import Agent
 from trunkline.core.errors import ConfigError, Forbidden, NotFound, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.extensions import IDENTITY_HEADER
-from trunkline.core.settings import explain
 from trunkline.identity.gate import ANONYMOUS, Caller, Gate, Trust
 from trunkline.identity.plain import SECRET_HEADER
 from trunkline.net.listening import is_loopback

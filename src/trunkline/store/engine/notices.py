@@ -8,9 +8,10 @@ from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection, Engine, text
 
-from trunkline.store.engines import side_connection
-from trunkline.store.postgres import POOLER_WAIT_SECONDS, is_pooled, keep_their_sessions
-from trunkline.store.prepared import Prepared
+from trunkline.core.periodic import until_set
+from trunkline.store.engine.factory import side_connection
+from trunkline.store.engine.postgres import POOLER_WAIT_SECONDS, is_pooled, keep_their_sessions
+from trunkline.store.engine.prepared import Prepared
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection
@@ -86,11 +87,3 @@ class Notices:
         for topic in topics:
             for hear in self._subscribers.get(topic, ()):
                 hear()
-
-
-async def until_set(event: asyncio.Event, seconds: float) -> None:
-    """Wait that long at most, and clear it."""
-    with suppress(TimeoutError):
-        async with asyncio.timeout(seconds):
-            await event.wait()
-    event.clear()

@@ -1,17 +1,23 @@
-"""Work that a hub does again and again, for as long as it runs."""
+"""Work that is done again and again. It shares one beat, since waking the process is what costs most."""
 
 import asyncio
 import logging
+import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 
-from trunkline.core.beats import to_next
 from trunkline.core.errors import Unavailable
-from trunkline.store.notices import until_set
 
 log = logging.getLogger(__name__)
 
 Duty = Callable[[], Awaitable[None]]
+
+_EARLY = 0.01  # a timer may fire just before its time, which must not count as another period
+
+
+def to_next(period: float) -> float:
+    """Seconds until the clock's next multiple of `period`."""
+    return period + _EARLY - (time.monotonic() + _EARLY) % period
 
 
 async def repeat(duty: Duty, seconds: Callable[[], float], woken: asyncio.Event | None = None) -> None:
@@ -24,3 +30,11 @@ async def repeat(duty: Duty, seconds: Callable[[], float], woken: asyncio.Event 
         except Exception:
             log.exception("%s failed", duty.__qualname__)
         await until_set(woken, to_next(seconds()))
+
+
+async def until_set(event: asyncio.Event, seconds: float) -> None:
+    """Wait that long at most, and clear it."""
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            await event.wait()
+    event.clear()

@@ -8,10 +8,10 @@ from sqlalchemy import Engine, create_engine, event
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
+from trunkline.config.extras import missing_extra
 from trunkline.core.errors import ConfigError
-from trunkline.core.extras import missing_extra
-from trunkline.store.postgres import detect_pooler
-from trunkline.store.urls import parse_url, shown_url
+from trunkline.store.engine.postgres import detect_pooler
+from trunkline.store.engine.urls import parse_url, shown_url
 
 if TYPE_CHECKING:
     from psycopg import AsyncConnection

@@ -11,8 +11,8 @@ from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
 from trunkline.core.errors import Unavailable
-from trunkline.store import postgres
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine import postgres
+from trunkline.store.engine.prepared import Prepared
 
 log = logging.getLogger(__name__)
 

@@ -10,8 +10,8 @@ from traceback import extract_tb
 from types import ModuleType
 from typing import Any
 
+from trunkline.config.settings import suggestion
 from trunkline.core.errors import ConfigError, TrunklineError
-from trunkline.core.settings import suggestion
 
 
 def import_object(reference: str, folder: Path | None = None) -> Any:

@@ -9,7 +9,7 @@ from typing import Any, Literal, NamedTuple
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from trunkline.core.requests import new_id
-from trunkline.store.prepared import Prepared
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.threads import AnyRow
 

@@ -11,11 +11,11 @@ from typing import TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
-from trunkline.core.beats import to_next
 from trunkline.core.errors import Unavailable
-from trunkline.store.engines import side_connection
-from trunkline.store.links import Ending, Job, Link, OutOfRoom, no_answer
-from trunkline.store.postgres import is_out_of_connections
+from trunkline.core.periodic import to_next
+from trunkline.store.engine.connection import Ending, Job, Link, OutOfRoom, no_answer
+from trunkline.store.engine.factory import side_connection
+from trunkline.store.engine.postgres import is_out_of_connections
 
 log = logging.getLogger(__name__)
 

@@ -8,8 +8,8 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from trunkline.config.settings import Location, first_mistake, path_of
 from trunkline.core.errors import ConfigError
-from trunkline.core.settings import Location, first_mistake, path_of
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
 

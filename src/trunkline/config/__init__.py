@@ -1,0 +1,1 @@
+"""Settings, YAML files, and imports by name."""
