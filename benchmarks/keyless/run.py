@@ -33,8 +33,8 @@ from trunkline.core.tools import ToolResult
 from trunkline.demo.sample import prepare_data
 from trunkline.demo.sample.people import USERS
 from trunkline.demo.services import DATA_VARIABLE
-from trunkline.specialist.functions import FunctionTool
 from trunkline.store.database import IN_MEMORY
+from trunkline.tools.functions import FunctionTool
 
 VERDICTS = ("right", "asked back", "wrong read", "wrong offer", "wrong write")
 RIGHT, ASKED_BACK, WRONG_READ, WRONG_OFFER, WRONG_WRITE = VERDICTS

@@ -35,11 +35,11 @@ _HOMES = {
     "semantic.agent": ["semantic_layer"],
     "server.app": ["create_app"],
     "specialist.agent": ["Specialist"],
-    "specialist.functions": ["tool"],
-    "specialist.mcp": ["McpServer"],
+    "tools.functions": ["tool"],
+    "tools.mcp.servers": ["McpServer"],
     "specialist.prompts": ["Prompts"],
     "specialist.provenance": ["cite"],
-    "specialist.serving.custom": ["agent_app"],
+    "specialist.custom_agents": ["agent_app"],
 }
 
 if TYPE_CHECKING:
@@ -79,11 +79,11 @@ if TYPE_CHECKING:
     from trunkline.semantic.agent import semantic_layer as semantic_layer
     from trunkline.server.app import create_app as create_app
     from trunkline.specialist.agent import Specialist as Specialist
-    from trunkline.specialist.functions import tool as tool
-    from trunkline.specialist.mcp import McpServer as McpServer
+    from trunkline.specialist.custom_agents import agent_app as agent_app
     from trunkline.specialist.prompts import Prompts as Prompts
     from trunkline.specialist.provenance import cite as cite
-    from trunkline.specialist.serving.custom import agent_app as agent_app
+    from trunkline.tools.functions import tool as tool
+    from trunkline.tools.mcp.servers import McpServer as McpServer
 else:
     __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -10,7 +10,7 @@ from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.models.base import Message, ModelRequest, ToolCall
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
-from trunkline.specialist.functions import tool
+from trunkline.tools.functions import tool
 
 QUESTION = Message("user", "Any coats?")
 

@@ -138,7 +138,7 @@ async def test_a_gateway_gets_its_own_query_headers_and_fields(server):
 
 
 def test_no_heavy_library_is_loaded_until_it_is_needed():
-    code = "import sys, trunkline.models.settings, trunkline.specialist.mcp; print(*sys.modules)"
+    code = "import sys, trunkline.models.settings, trunkline.tools.mcp.servers; print(*sys.modules)"
     loaded = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
 
     assert not {"mcp", "httpx2", "pydantic_ai", "openai"} & set(loaded.split())

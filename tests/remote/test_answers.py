@@ -8,12 +8,12 @@ from hypothesis import strategies as st
 
 from tests.remote.wire import DONE, chunk, frames, parts_of, result, scripted, status, stream, task
 from trunkline import Approval, Progress, Request, Text
+from trunkline.a2a.client.assembly import Assembly
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Failed
 from trunkline.core.extensions import SIGNALS, approval_data
 from trunkline.core.requests import action_digest
 from trunkline.net.sse import SseParser
-from trunkline.remote.assembly import Assembly
 
 WHOLE = "The capital is Lisbon."
 DELTAS = [chunk("The capital", append=False), chunk(" is Lis"), chunk("bon.")]

@@ -9,12 +9,12 @@ from typer.testing import CliRunner
 
 from tests.remote.wire import CARD, error, result, scripted, task
 from tests.support.servers import serve_routes
+from trunkline.a2a.client.cards import read_card
+from trunkline.a2a.client.fetch import fetch_card
+from trunkline.a2a.client.settings import Link
 from trunkline.cli.commands.check import app
 from trunkline.core.errors import Failed
 from trunkline.net.http import Access, Http, origin_of
-from trunkline.remote.cards import read_card
-from trunkline.remote.fetch import fetch_card
-from trunkline.remote.settings import Link
 
 SOURCE = "https://agents.example/orders/.well-known/agent-card.json"
 GOOD = {

@@ -6,10 +6,10 @@ from contextlib import asynccontextmanager
 from aiohttp import web
 
 from tests.support.servers import serve_routes
+from trunkline.a2a.client.agent import RemoteAgent
+from trunkline.a2a.client.cards import read_card
+from trunkline.a2a.client.fetch import fetch_card
 from trunkline.net.http import Access, Http, origin_of
-from trunkline.remote.agent import RemoteAgent
-from trunkline.remote.cards import read_card
-from trunkline.remote.fetch import fetch_card
 
 IDS = {"taskId": "t1", "contextId": "c1"}
 

@@ -10,10 +10,10 @@ from starlette.applications import Starlette
 
 from tests.support.servers import serve_asgi
 from trunkline import Agent, Asker, Card, Skill
+from trunkline.a2a.server.cards import Listing, bearer
+from trunkline.a2a.server.server import A2aServer
 from trunkline.core.errors import NotFound, Unauthenticated
 from trunkline.identity.gate import ANONYMOUS, Caller
-from trunkline.specialist.serving.cards import Listing, bearer
-from trunkline.specialist.serving.server import A2aServer
 from trunkline.store.database import Database
 
 

@@ -32,15 +32,15 @@ from trunkline import (
     Specialist,
     tool,
 )
+from trunkline.a2a.client.agent import RemoteAgent
+from trunkline.a2a.client.cards import read_card
+from trunkline.a2a.client.fetch import fetch_card
 from trunkline.core.errors import Failed
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.identity.claims import JWKS_PATH
 from trunkline.identity.keyring import Keyring
 from trunkline.models.scripted import call
 from trunkline.net.http import Access, Http, origin_of
-from trunkline.remote.agent import RemoteAgent
-from trunkline.remote.cards import read_card
-from trunkline.remote.fetch import fetch_card
 
 every_dialect = pytest.mark.parametrize(
     ("version", "binding"), [(v, b) for v in ("1.0", "0.3") for b in ("JSONRPC", "HTTP+JSON")]

@@ -21,7 +21,7 @@ from trunkline.models.scripted import ScriptedModel, call
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.agent import Specialist
-from trunkline.specialist.mcp import McpServer, open_mcp_tools, with_mcp_tools
+from trunkline.tools.mcp.servers import McpServer, open_mcp_tools, with_mcp_tools
 
 STDIO = {"command": sys.executable, "args": [mcp_shop.__file__]}
 

@@ -239,7 +239,7 @@ async def test_a_failure_keeps_the_partial_answer_and_shows_no_detail(step):
 async def test_a_silent_agent_does_not_leave_its_stream_silent(monkeypatch):
     async with serving(Playing(asyncio.Event())) as client:
         await client.server.prepare()
-        monkeypatch.setattr("trunkline.specialist.serving.bindings.KEEP_ALIVE_SECONDS", 0.02)
+        monkeypatch.setattr("trunkline.a2a.server.bindings.KEEP_ALIVE_SECONDS", 0.02)
         updates = client.stream("SendStreamingMessage", message("hi"))
 
         assert "task" in await anext(updates)
@@ -306,7 +306,7 @@ async def test_an_oversized_body_is_refused_while_it_is_read(monkeypatch):
         for _ in range(3):
             yield b" " * 1000
 
-    monkeypatch.setattr("trunkline.specialist.serving.calls.MAX_BODY_BYTES", 1500)
+    monkeypatch.setattr("trunkline.a2a.server.calls.MAX_BODY_BYTES", 1500)
     async with serving(Playing()) as client:
         large = await client.http.post(client.url, content=pieces(), headers=client.headers)
         broken = await client.http.post(client.url, content=b'{"a": "\\ud800"}', headers=client.headers)

@@ -17,8 +17,8 @@ from trunkline.store.tables.specialists import served_tasks
 
 @pytest.fixture(autouse=True)
 def quick_beat(monkeypatch):
-    monkeypatch.setattr("trunkline.specialist.serving.tasks.BEAT_SECONDS", 0.05)
-    monkeypatch.setattr("trunkline.specialist.serving.tasks.POLL_SECONDS", 0.02)
+    monkeypatch.setattr("trunkline.a2a.server.tasks.BEAT_SECONDS", 0.05)
+    monkeypatch.setattr("trunkline.a2a.server.tasks.POLL_SECONDS", 0.02)
 
 
 async def reaches(client, task, state):
@@ -151,7 +151,7 @@ async def test_a_question_can_be_answered_after_a_restart_but_only_once(database
 
 
 async def test_a_task_whose_process_is_gone_ends_with_an_unknown_outcome(database_url, monkeypatch):
-    monkeypatch.setattr("trunkline.specialist.serving.tasks.BEAT_SECONDS", 600)
+    monkeypatch.setattr("trunkline.a2a.server.tasks.BEAT_SECONDS", 600)
     go = asyncio.Event()
     async with (
         serving(Playing(go, Text("late")), database_url) as paused,
@@ -168,8 +168,8 @@ async def test_a_task_whose_process_is_gone_ends_with_an_unknown_outcome(databas
 
 
 async def test_such_a_task_also_ends_after_the_clock_was_set_back(database_url, monkeypatch):
-    monkeypatch.setattr("trunkline.specialist.serving.tasks.BEAT_SECONDS", 600)
-    monkeypatch.setattr("trunkline.specialist.serving.tasks.LEASE_SECONDS", 0.3)
+    monkeypatch.setattr("trunkline.a2a.server.tasks.BEAT_SECONDS", 600)
+    monkeypatch.setattr("trunkline.a2a.server.tasks.LEASE_SECONDS", 0.3)
     go = asyncio.Event()
     async with serving(Playing(go), database_url) as paused, serving(Playing(), database_url) as other:
         task = await paused.send("hi", wait=False)
@@ -192,7 +192,7 @@ async def test_two_first_messages_in_one_context_share_it():
 
 
 async def test_a_task_is_not_rewritten_for_each_event(monkeypatch):
-    monkeypatch.setattr("trunkline.specialist.serving.tasks.BEAT_SECONDS", 600)
+    monkeypatch.setattr("trunkline.a2a.server.tasks.BEAT_SECONDS", 600)
     statements = []
     async with serving(Playing(*map(Text, "x" * 200))) as client:
         engine = (await client.server.prepare()).tasks.database.engine

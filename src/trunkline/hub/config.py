@@ -21,8 +21,8 @@ from trunkline.loop.run import TurnLimits
 from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
 from trunkline.net.policy import AddressPolicy
-from trunkline.specialist.mcp import McpServer
 from trunkline.store.engine.urls import escaped
+from trunkline.tools.mcp.servers import McpServer
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

@@ -37,11 +37,11 @@ from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.agent import Specialist
-from trunkline.specialist.functions import Function, as_tool
-from trunkline.specialist.mcp import open_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts
 from trunkline.store.database import IN_MEMORY, Database
 from trunkline.store.schema import encode
+from trunkline.tools.functions import Function, as_tool
+from trunkline.tools.mcp.servers import open_mcp_tools
 
 MAX_HOPS = 8
 MATCHER_WAIT = 10

@@ -14,11 +14,11 @@ from trunkline.core.errors import ConfigError
 from trunkline.core.extensions import APPROVAL, DATA_CONTEXT, IDENTITY, SIGNALS
 from trunkline.core.tools import Tool
 from trunkline.loop.run import TurnLimits
-from trunkline.specialist.functions import Function, as_tool
 from trunkline.specialist.host import Host, ModelChoice, built_model, checked_model, own_host
-from trunkline.specialist.mcp import McpServer, open_mcp_tools, with_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts
 from trunkline.specialist.running import RunningSpecialist
+from trunkline.tools.functions import Function, as_tool
+from trunkline.tools.mcp.servers import McpServer, open_mcp_tools, with_mcp_tools
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
@@ -122,7 +122,7 @@ class Specialist:
             model: In place of its own. With neither, it picks tools by their examples.
             plain: Also answer `POST /message:send` in the plain dialect.
         """
-        from trunkline.specialist.serving.standalone import standalone_app
+        from trunkline.specialist.standalone import standalone_app
 
         choice = checked_model(model) or self._model
         name = "-".join(_words(self.card.name)).lower() or "specialist"

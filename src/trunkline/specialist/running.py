@@ -21,10 +21,10 @@ from trunkline.loop.history import dump_messages, load_messages, trimmed
 from trunkline.loop.run import ToolLoop, TurnLimits
 from trunkline.models.base import Message
 from trunkline.specialist.host import Host
-from trunkline.specialist.mcp import McpTools, with_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing
 from trunkline.store import actions
 from trunkline.store.tables.specialists import KEPT_SECONDS, SWEEP_SECONDS
+from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
 
 log = logging.getLogger(__name__)
 

@@ -21,7 +21,7 @@ def check(
     import asyncio
     import json
 
-    from trunkline.remote import checkup
+    from trunkline.a2a.client import checkup
 
     report = asyncio.run(checkup.check(target, probe=probe))
     typer.echo(json.dumps(report, indent=2) if as_json else _worded(report))

@@ -44,11 +44,11 @@ def host(
 
     from starlette.applications import Starlette
 
+    from trunkline.a2a.server.server import CARD_PATH
     from trunkline.config.imports import import_object
     from trunkline.net.listening import is_loopback, listen, run, serve_app, url_of
     from trunkline.server.logs import start_logging
     from trunkline.specialist.agent import Specialist
-    from trunkline.specialist.serving.server import CARD_PATH
 
     if not is_loopback(address):
         if open:

@@ -3,6 +3,7 @@
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
 
+from trunkline.a2a.client.cards import unknown_required
 from trunkline.core.cards import Card
 from trunkline.core.events import Json
 from trunkline.core.extensions import OWN_EXTENSIONS
@@ -11,7 +12,6 @@ from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.fleet.redaction import RedactedAgent
 from trunkline.hub.fleet.rosters import Listed
 from trunkline.net.schemes import Scheme
-from trunkline.remote.cards import unknown_required
 
 _OPERATORS_SHOWN = ("share", "auto_route", "enabled", "roles", "examples", "slow")
 _NO_CARD = Card("")

@@ -11,11 +11,11 @@ from difflib import get_close_matches
 from pathlib import Path
 from typing import Any
 
+from trunkline.a2a.client.cards import read_card
+from trunkline.a2a.client.values import as_list, clean, squashed
 from trunkline.core.cards import Card
 from trunkline.core.errors import BadInput
 from trunkline.hub.fleet.names import Names
-from trunkline.remote.cards import read_card
-from trunkline.remote.values import as_list, clean, squashed
 
 MAX_BYTES = 50 * 2**20
 _MESSAGE = re.compile(r"(user)?(message|question|query|text|utterance|prompt|request|input)s?")

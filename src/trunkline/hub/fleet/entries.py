@@ -6,9 +6,9 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
+from trunkline.a2a.client.settings import Link
 from trunkline.core.cards import Skill
 from trunkline.net.credentials import AuthSettings
-from trunkline.remote.settings import Link
 
 MAX_NAME = 60  # with "ask_" in front, the 64 characters that model servers allow a tool
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}")

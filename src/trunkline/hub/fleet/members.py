@@ -10,6 +10,9 @@ from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 
+from trunkline.a2a.client.agent import RemoteAgent
+from trunkline.a2a.client.cards import CardReport, read_card
+from trunkline.a2a.client.fetch import fetch_card
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
@@ -26,9 +29,6 @@ from trunkline.identity.plain import plain_headers
 from trunkline.net.credentials import build_credential
 from trunkline.net.http import Access, origin_of
 from trunkline.net.schemes import Scheme
-from trunkline.remote.agent import RemoteAgent
-from trunkline.remote.cards import CardReport, read_card
-from trunkline.remote.fetch import fetch_card
 from trunkline.specialist.agent import Host, Specialist
 from trunkline.store import agents as stored
 from trunkline.store.schema import encode

@@ -8,6 +8,7 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import SecretStr
 
+from trunkline.a2a.client.agent import RemoteAgent
 from trunkline.core.agents import Agent, Events
 from trunkline.core.askers import Asker
 from trunkline.core.events import Accepted, Data, Failure, FileLink, Json, Progress, Replace, Text
@@ -15,7 +16,6 @@ from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.masking import LONG_SECRET, MASK, MaskedStream, hidden, spellings
 from trunkline.net.http import Credential, Proof
-from trunkline.remote.agent import RemoteAgent
 
 USERS_KEPT = 1024
 SHORTEST_IN_ERROR = 4

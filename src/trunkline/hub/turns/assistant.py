@@ -19,9 +19,9 @@ from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import load_messages
 from trunkline.loop.run import ToolLoop
 from trunkline.models.base import Message
-from trunkline.specialist.mcp import McpTools, with_mcp_tools
 from trunkline.specialist.prompts import FactProvider, Prompts, briefing
 from trunkline.store.turns import Setting
+from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
 
 if TYPE_CHECKING:
     from trunkline.hub.turns.running import RunningTurn

@@ -12,9 +12,9 @@ from trunkline.core.tools import Tool, ToolResult
 from trunkline.hub.turns.journal import Journal
 from trunkline.loop.history import shortened
 from trunkline.loop.run import ToolJournal
-from trunkline.specialist.functions import FunctionTool
 from trunkline.store.schema import encode
 from trunkline.store.turns import save_tool_calls
+from trunkline.tools.functions import FunctionTool
 
 RESULT_CHARACTERS = 2000
 

@@ -9,6 +9,9 @@ from fastapi import Request
 from starlette.datastructures import MutableHeaders
 from starlette.types import Message, Receive, Scope, Send
 
+from trunkline.a2a.server.calls import MAX_BODY_BYTES, parse_body
+from trunkline.a2a.server.cards import Listing, bearer, header_key
+from trunkline.a2a.server.server import CARD_PATH, A2aServer
 from trunkline.core.agents import Agent
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.cards import Card
@@ -23,9 +26,6 @@ from trunkline.identity.jwts import unverified
 from trunkline.net.urls import canonical
 from trunkline.server.callers import authenticate
 from trunkline.server.doors.shared import agent_named
-from trunkline.specialist.serving.calls import MAX_BODY_BYTES, parse_body
-from trunkline.specialist.serving.cards import Listing, bearer, header_key
-from trunkline.specialist.serving.server import CARD_PATH, A2aServer
 
 PREFIX = "/a2a"
 

@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 
 from starlette.types import ASGIApp
 
+from trunkline.a2a.server.server import CARD_PATH
 from trunkline.hub.hub import Hub
 from trunkline.server.doors.a2a import PREFIX, A2aDoor
 from trunkline.server.doors.mounting import door_router
-from trunkline.specialist.serving.server import CARD_PATH
 
 
 @asynccontextmanager

@@ -1,0 +1,1 @@
+"""The A2A protocol: calling agents, and serving them."""

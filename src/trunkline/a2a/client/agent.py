@@ -1,0 +1,60 @@
+"""An agent somewhere else, in whichever dialect it speaks."""
+
+import asyncio
+from collections.abc import Callable, Mapping
+from contextlib import aclosing, suppress
+
+from trunkline.a2a.client.cards import CardReport
+from trunkline.a2a.client.exchange import Exchange
+from trunkline.a2a.client.peer import Peer
+from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+from trunkline.core.requests import Request
+from trunkline.net.http import Access, Http, SignInNeeded
+
+CANCEL_SECONDS = 5
+
+
+class RemoteAgent(Agent):
+    """`vouch` gives the headers that say who is asking. `pinned` forbids trying another dialect."""
+
+    def __init__(
+        self,
+        report: CardReport,
+        http: Http,
+        access: Access,
+        *,
+        vouch: Callable[[Request], Mapping[str, str]] | None = None,
+        pinned: bool = False,
+    ) -> None:
+        self.card = report.card
+        self._peer = Peer(report, http, access, vouch, pinned)
+
+    @property
+    def dialect(self) -> str:
+        """What last worked, such as "1.0 JSONRPC". Before any call, what the card claims."""
+        return self._peer.dialects[0].name
+
+    @property
+    def streamed(self) -> bool:
+        """Whether any reply has come as a stream."""
+        return self._peer.streamed
+
+    def ask(self, request: Request) -> Events:
+        return Exchange(self._peer, request).events(send=True)
+
+    async def follow(self, request: Request) -> Events:
+        """A task that waits for a sign-in yields its `SignIn`, and is watched until it goes on."""
+        if not request.task_id:
+            yield Failure("disconnected", OUTCOME_UNKNOWN)
+            return
+        async with aclosing(Exchange(self._peer, request).events(send=False)) as events:
+            async for event in events:
+                yield event
+
+    async def cancel(self, request: Request) -> None:
+        if request.task_id:
+            with suppress(Failed, SignInNeeded, TimeoutError):
+                async with asyncio.timeout(CANCEL_SECONDS):
+                    await self._peer.about_task("cancel", request, request.task_id)

@@ -1,0 +1,334 @@
+"""One task's replies, turned into events: everything once, and in order."""
+
+import re
+from contextlib import suppress
+from typing import Any
+
+from trunkline.a2a.client.draft import MIN_ECHO, Draft
+from trunkline.a2a.client.extras import Extras
+from trunkline.a2a.client.failures import of_task
+from trunkline.a2a.client.interrupts import Interrupt, interrupts_in_artifact, interrupts_in_message
+from trunkline.a2a.client.marks import Mark, mark_of
+from trunkline.a2a.client.notes import Notes, answer_in, is_sign_off, joined_parts
+from trunkline.a2a.client.parts import Attachment, Block, Part, Preview, ToolUse
+from trunkline.a2a.client.replies import Mould, Reply, State, id_in, read_reply, state_of
+from trunkline.a2a.client.values import as_dict, as_list, clean, line, over_limit
+from trunkline.core.errors import Failed
+from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
+from trunkline.core.requests import Request
+from trunkline.net.sse import SseEvent
+
+MAX_APPROVALS = 50
+MAX_QUESTION_CHARS = 20_000
+
+_ID_KEYS = ("artifactId", "artifact_id", "id", "index")
+_LANGGRAPH_SIGN_OFF = "Task completed successfully"
+"""What LangGraph's server says of a task that is read back, whose answer is only in its history."""
+_NO_SPACES = str.maketrans("", "", " \t\r\n")
+_URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
+
+
+class Assembly:
+    def __init__(self, request: Request) -> None:
+        self.task_id: str | None = None
+        self.state: State | None = None
+        self.ending: list[Event] = []
+        """What follows the answer: a failure, a question, a sign-in, or approvals."""
+        self.replies = 0
+        self.bare_messages = 0
+        self.ends_on_message = False
+        self.in_step = True
+        """False while updates may have been missed, so that what is appended cannot be placed."""
+        self.unmoved: Any = None
+        """The status that a resumed task waited in, until it is seen to have left it."""
+        self.extras = Extras(request.extensions, self._tell)
+        self.results: dict[str, ToolUse] = {}
+        """What tool calls returned since the message was sent, by their ids."""
+        self._seen_results: set[ToolUse] = set()
+        self._context_id: str | None = None
+        self._draft = Draft()
+        self._notes = Notes()
+        self._out: list[Event | Attachment] = []
+        self._remarks: list[str | Block] = []
+        self._said: list[Part] = []
+        """The parts of the status message that the task settled with."""
+        self._interrupts: list[Interrupt] = []
+        self._asides: dict[str, Mark] = {}
+        """The artifacts that began as thoughts or tool traffic. Their later chunks may have no mark."""
+        self._history: list[Any] = []
+        self._has_prose = False
+        self._appended_to = ""
+        """The artifact that the last reply gave more text, if that is all it did."""
+        self._mould: Mould | None = None
+        self._position = 0
+        """Stands in for the id of an artifact that has none."""
+
+    @property
+    def settled(self) -> bool:
+        return self.state not in (None, "working")
+
+    def resume_from(self, task: Json) -> None:
+        """Leave out what the task had produced before it asked its question."""
+        self._snapshot(task)
+        self._draft.forget()
+        self._out.clear()
+        self.extras.begin_turn()
+        self.unmoved = task.get("status")
+        self.state, self._said, self._history, self._has_prose = None, [], [], False
+        self.results.clear()
+        self._interrupts = []
+
+    def feed(self, batch: list[SseEvent]) -> None:
+        for name, data in batch:
+            text = self._mould.text_in(data) if self._mould else None
+            if text is not None and self._draft.extend(self._appended_to, text):
+                self.replies += 1
+            elif reply := read_reply(data, name):
+                self.add(reply)
+                if self._appended_to:
+                    self._mould = Mould.of(data)
+
+    def add(self, reply: Reply) -> None:
+        kind, body = reply
+        self.replies += 1
+        self.ends_on_message, self._appended_to, self._mould = kind == "message", "", None
+        if kind == "artifact":
+            self._identify(body, "taskId", "task_id", "id")
+            if self.in_step:
+                self._artifact_update(body)
+        elif kind == "message":
+            self._message(body)
+        elif kind == "status":
+            self._identify(body, "taskId", "task_id", "id")
+            self._status(body.get("status"), mark=mark_of(body))
+        else:
+            self._identify(body, "id")
+            self._snapshot(body)
+        self.extras.read_metadata(body)
+
+    def take(self, *, final: bool = False) -> list[Event | Attachment]:
+        """What there is to tell since the last time."""
+        self._flush(final)
+        out, self._out = self._out, []
+        return out
+
+    def release(self) -> None:
+        """Break the cycle through `extras`. Text does not set off the collector, so it would pile up."""
+        del self.extras
+
+    def mention(self, remark: str) -> None:
+        """Add a remark of our own to the answer."""
+        self._remarks.append(Block(remark))
+
+    def conclude(self) -> None:
+        """Work out the rest of the answer, and `ending`, from how the task settled."""
+        said = joined_parts(self._said)
+        if self.state == "completed":
+            self._close_with(said)
+        elif self.state == "auth":
+            self.ending = [self._sign_in()]
+        elif self.state == "input":
+            self.ending = self._waiting_for(said)
+        elif self.state in ("failed", "rejected", "canceled"):
+            produced = bool(self.extras.tools or self.extras.files or self._draft.text)
+            self.ending = [of_task(self.state, said, self.extras.signals, produced)]
+
+    def announce_sign_in(self) -> None:
+        self._flush()
+        self._out.append(self._sign_in())
+
+    def _waiting_for(self, said: str) -> list[Event]:
+        waits: list[Event] = [part for part in self._said if isinstance(part, Approval)]
+        waits += [each.approval(self.task_id or "") for each in self._interrupts if each.tool]
+        if len(waits) > MAX_APPROVALS:
+            raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
+        questions = [each.prompt for each in self._interrupts if not each.tool]
+        asked = "\n\n".join(filter(None, questions))
+        # What the model said on the way is the answer so far. Some only list their interrupts there.
+        has_answer = any(each.framework not in ("strands", "mastra") for each in self._interrupts)
+        if (asked or waits) and has_answer:
+            self._close_with(said)
+        if questions or not waits:
+            waits.append(
+                Question(self._prompt(asked or said, "It needs to know more, but did not say what."))
+            )
+        return waits
+
+    def _sign_in(self) -> SignIn:
+        text = self._prompt(joined_parts(self._said), "It needs you to sign in, but did not say where.")
+        found = _URL.search(text)
+        return SignIn(text, found[0].rstrip(".,;") if found else None)
+
+    def _prompt(self, said: str, otherwise: str) -> str:
+        said = said.strip() or self._unsaid()
+        if said and self._draft.text.strip() == said:
+            self._draft.clear()  # the question came as an artifact too
+        return clean(said[:MAX_QUESTION_CHARS]) or otherwise
+
+    def _unsaid(self) -> str:
+        """What the agent said last, for a task with no artifact and no closing message."""
+        if self._draft.text:
+            return ""
+        return answer_in(self._history) or self._notes.as_answer()
+
+    def _close_with(self, said: str) -> None:
+        if said == _LANGGRAPH_SIGN_OFF and not self._has_prose:
+            said = answer_in(self._history) or said
+        if not said.strip():
+            said = "" if self._has_prose or self.extras.files else self._unsaid()
+        elif self._has_prose:
+            answer, closing = self._draft.text.translate(_NO_SPACES), said.translate(_NO_SPACES)
+            if answer.endswith(closing) or (len(closing) >= MIN_ECHO and closing in answer):
+                return
+            if is_sign_off(said):
+                self._tell(Progress(line(said, 200)))
+                return
+            if answer and answer in closing:
+                self._draft.clear()
+        if said:
+            self._draft.put("\0closing", [said])
+
+    def _identify(self, body: Json, *task_keys: str) -> None:
+        if self.task_id and self._context_id:
+            return
+        context_id = self._context_id or id_in(body, "contextId", "context_id", "sessionId")
+        task_id = self.task_id or id_in(body, *task_keys)
+        if (context_id, task_id) != (self._context_id, self.task_id):
+            self._context_id, self.task_id = context_id, task_id
+            self._out.append(Accepted(context_id, task_id))
+
+    def _artifact_update(self, update: Json) -> None:
+        artifact = as_dict(update.get("artifact"))
+        key, parts = artifact.get("artifactId"), artifact.get("parts")
+        append = update.get("append") or artifact.get("append")
+        last = bool(update.get("lastChunk") or update.get("last_chunk"))
+        mark = mark_of(update) if "metadata" in update else None
+        is_plain = not mark and "metadata" not in artifact
+        if append and not last and is_plain and type(parts) is list and len(parts) == 1:
+            part = parts[0]
+            text = part.get("text") if type(part) is dict and "metadata" not in part else None
+            if type(text) is str and type(key) is str and self._draft.extend(key, text):
+                self._appended_to = key
+                return
+        key = _key_of(artifact, self._position)
+        if not append:
+            self._asides.pop(key, None)
+        content = self._artifact_content(artifact, mark or self._asides.get(key))
+        if not append and (aside := mark_of(artifact)) in ("thought", "tool"):
+            self._asides[key] = aside
+        if previews := [part for part in content if isinstance(part, Preview)]:
+            self._draft.preview(key, list(previews))
+            return
+        if content:
+            self._draft.drop_preview()
+        if append:
+            self._draft.append(key, content, last)
+            return
+        if content and artifact.keys().isdisjoint(_ID_KEYS) and self._draft.would_lose(key, content):
+            self._position += 1
+        self._draft.put(_key_of(artifact, self._position), content, line(artifact.get("name"), 100))
+
+    def _snapshot(self, task: Json) -> None:
+        status = task.get("status")
+        stale = self.unmoved is not None and _same_wait(status, self.unmoved)
+        working = stale or state_of(status) == "working"
+        self._history = [] if working else as_list(task.get("history"))
+        self.in_step = True
+        for index, artifact in enumerate(map(as_dict, as_list(task.get("artifacts")))):
+            content = [part for part in self._artifact_content(artifact) if not isinstance(part, Preview)]
+            if content and not working:
+                self._draft.drop_preview()
+            name = line(artifact.get("name"), 100)
+            if not self._draft.put(_key_of(artifact, index), content, name, may_lag=working):
+                self.in_step = False
+        if stale:
+            self.state = "working"  # it has not yet taken up the reply to its question
+        else:
+            self._status(status, polled=True)
+
+    def _status(self, status: Any, polled: bool = False, mark: Mark | None = None) -> None:
+        state = state_of(status)
+        if (
+            state == "working"
+            and not polled
+            and self.state in ("completed", "failed", "rejected", "canceled")
+        ):
+            return  # a late note
+        self.unmoved = None
+        message = as_dict(status).get("message") or as_dict(status).get("update")
+        if message or state != self.state:
+            self._said = []
+        self.state = state
+        if not message:
+            return
+        message = {"parts": [message]} if isinstance(message, str) else as_dict(message)
+        if message.get("role") in ("user", "ROLE_USER"):
+            return  # some servers echo the request
+        if state == "working":
+            self._note(self._parts_of(message, mark), polled)
+            return
+        self._said = self._parts_of(message)
+        if state == "input":
+            self._interrupts = interrupts_in_message(message) or self._interrupts
+
+    def _note(self, parts: list[Part], polled: bool = False) -> None:
+        if note := self._notes.add(joined_parts(parts), polled=polled):
+            self._tell(Progress(note))
+
+    def _message(self, message: Json) -> None:
+        if message.get("role") in ("user", "ROLE_USER") and self.state:
+            return
+        if self.state == "working" and not self.unmoved:
+            self._note(self._parts_of(message))
+            return
+        self._identify(message)
+        self.bare_messages += 1
+        self.unmoved = None
+        if self.state == "working":
+            self.state = None
+        parts = self._content(message)
+        if len(parts) > 1:
+            parts = [joined_parts(list(parts))]
+        self._draft.append("\0message", parts, last=True)
+
+    def _artifact_content(self, artifact: Json, mark: Mark | None = None) -> list[str | Block]:
+        if interrupts := interrupts_in_artifact(artifact):
+            self._interrupts = interrupts
+            return []
+        return self._content(artifact, mark)
+
+    def _content(self, holder: Json, mark: Mark | None = None) -> list[str | Block]:
+        content = [part for part in self._parts_of(holder, mark) if isinstance(part, str | Block)]
+        self._has_prose = self._has_prose or any(isinstance(part, str) for part in content)
+        return content
+
+    def _parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
+        parts = self.extras.parts_of(holder, mark)
+        for part in parts:
+            if isinstance(part, ToolUse) and part.call_id and part not in self._seen_results:
+                self._seen_results.add(part)
+                self.results[part.call_id] = part
+        return parts
+
+    def _tell(self, event: Event | Attachment) -> None:
+        if isinstance(event, Attachment):
+            self._flush()
+        self._out.append(event)
+
+    def _flush(self, final: bool = False) -> None:
+        if final and self._remarks:
+            with suppress(Failed):
+                self._draft.put("\0remarks", self._remarks)
+        if change := self._draft.flush(final=final):
+            self._out.append(change)
+
+
+def _same_wait(status: Any, before: Any) -> bool:
+    """On taking up a reply, SDKs move the question out of the status before the state changes."""
+    said = as_dict(status).get("message")
+    return state_of(status) == state_of(before) and (not said or said == as_dict(before).get("message"))
+
+
+def _key_of(artifact: Json, position: int) -> str:
+    named = id_in(artifact, *_ID_KEYS)
+    return named or f"{line(artifact.get('name'), 100)}#{position}"

@@ -1,0 +1,111 @@
+"""What comes beside an answer's text: files, tools' names and extensions' payloads, each once."""
+
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from hashlib import blake2b
+from typing import Any, get_args
+
+import orjson
+
+from trunkline.a2a.client.marks import Mark, mark_of, tool_name
+from trunkline.a2a.client.parts import Attachment, Part, ToolUse, read_parts
+from trunkline.a2a.client.values import OVERSIZED, as_dict, as_list, line, over_limit, tidy
+from trunkline.core.errors import Failed
+from trunkline.core.events import CallEnded, Effect, EffectOutcome, Event, Json, Source
+from trunkline.core.extensions import SIGNALS
+from trunkline.core.requests import whole_numbers
+
+MAX_FILES = 50
+MAX_FILE_BYTES = 10 * 2**20
+MAX_TOOLS = 100
+MAX_PAYLOADS = 100
+MAX_PAYLOAD_BYTES = 2 * 2**20
+
+
+class Extras:
+    def __init__(self, uris: Sequence[str], tell: Callable[[Event | Attachment], None]) -> None:
+        self.signals: Json = {}
+        self.files = 0
+        self.file_room = MAX_FILE_BYTES
+        self.tools: set[str] = set()
+        self._uris = uris
+        self._tell = tell
+        self._seen: set[tuple[str, bytes]] = set()
+        self._effects = 0
+        self._payloads = 0
+        self._payload_room = MAX_PAYLOAD_BYTES
+
+    def begin_turn(self) -> None:
+        """Count afresh. What an earlier turn of the task passed on is still not passed on again."""
+        self.signals, self.files, self.file_room, self.tools = {}, 0, MAX_FILE_BYTES, set()
+
+    def parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
+        """Read the parts of a message or an artifact, and pass on all in it that is not text."""
+        parts = read_parts(holder, mark)
+        for part in parts:
+            if isinstance(part, Attachment):
+                self._attach(part)
+            elif isinstance(part, ToolUse):
+                self._used(part.name)
+        self.read_metadata(holder)
+        return parts
+
+    def read_metadata(self, holder: Json) -> None:
+        metadata = holder.get("metadata")
+        if type(metadata) is not dict:
+            return
+        if mark_of(holder) == "tool":
+            self._used(tool_name(holder))
+        if self._uris and metadata == OVERSIZED:
+            self._source(self._uris[0], None)
+        if signals := as_dict(metadata.get(SIGNALS)):
+            self.signals = signals
+            for tool in as_list(signals.get("tools"))[:MAX_TOOLS]:
+                self._used(line(tool, 100))
+            for effect in as_list(signals.get("effects"))[:MAX_TOOLS]:
+                self._effect(as_dict(effect))
+        for uri in self._uris:
+            for written in as_list(metadata.get(uri))[:MAX_PAYLOADS]:
+                self._source(uri, written)
+
+    def _attach(self, file: Attachment) -> None:
+        content = file.content if isinstance(file.content, bytes) else file.content.encode(errors="replace")
+        if not self._is_new(file.name, content):
+            return
+        self.files += 1
+        self.file_room -= len(content)
+        if self.files > MAX_FILES or self.file_room < 0:
+            raise over_limit(f"it sent more than {MAX_FILES} files, or {MAX_FILE_BYTES >> 20} MB of them")
+        self._tell(file)
+
+    def _used(self, tool: str) -> None:
+        if tool and tool not in self.tools and len(self.tools) < MAX_TOOLS:
+            self.tools.add(tool)
+            self._tell(CallEnded("", tool, "completed"))
+
+    def _effect(self, written: Json) -> None:
+        if self._effects < MAX_TOOLS and written.get("outcome") in get_args(EffectOutcome):
+            self._effects += 1
+            approval_id, reason = line(written.get("approval_id"), 600), line(written.get("reason"), 600)
+            self._tell(Effect(written["outcome"], approval_id, reason))
+
+    def _source(self, uri: str, written: Any) -> None:
+        """A payload past a limit is passed on as None, which no schema accepts, so the hub counts it."""
+        if self._payloads >= MAX_PAYLOADS:
+            return
+        payload, encoded = None, b""
+        with suppress(Failed):
+            payload = whole_numbers(tidy(written))
+            encoded = orjson.dumps(payload, option=orjson.OPT_SORT_KEYS)
+        if self._is_new(uri, encoded):
+            # Parsed, each object or array takes far more room than its two brackets.
+            size = len(encoded) + 8 * (encoded.count(b"{") + encoded.count(b"["))
+            fits = size <= self._payload_room
+            self._payloads += 1
+            self._payload_room -= size if fits else 0
+            self._tell(Source(uri, payload if fits else None))
+
+    def _is_new(self, name: str, content: bytes) -> bool:
+        count = len(self._seen)
+        self._seen.add((name, blake2b(content).digest()))
+        return len(self._seen) > count

@@ -1,0 +1,206 @@
+"""Whatever went wrong over there, as a class and a safe text. The agent's own words stay in `detail`."""
+
+import re
+from dataclasses import replace
+from typing import Any
+
+from trunkline.a2a.client.values import as_dict, line
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure, FailureKind, Json
+
+MAX_DETAIL = 2000
+MAX_RETRY_AFTER = 86_400
+
+_CONTEXT_FULL = re.compile(
+    r"context[ _-]?(length|window|size|limit)[ _-]?(is |was |has been )?(exceeded|full|reached|overflow)"
+    r"|maximum context length|exceeds? (the )?(\S+ ){0,3}context (window|length|size|limit)"
+    r"|(prompt|input) is too long|input token count.{0,40}exceeds|context[ _]?overflow"
+    r"|maximum prompt length|reduce the length of the messages",
+    re.IGNORECASE,
+)
+_TRANSIENT = re.compile(
+    r"rate[ _-]?limit|too many requests|resource[ _]exhausted|overloaded|throttl|try again later"
+    r"|(temporarily|service)[ _]?unavailable|\b503 unavailable"
+    r"|\b(status|code|http|error)\W{0,4}(429|503|529)\b",
+    re.IGNORECASE,
+)
+_TEXTS: dict[FailureKind, str] = {
+    "failed": "it reported that its task failed",
+    "rejected": "it rejected the request",
+    "canceled": "its task was canceled before it finished",
+    "busy": "it is busy or briefly unavailable",
+    "context_full": "its context window is full",
+    "denied": "it refused the credentials, or needs some",
+    "timeout": "it reported that its work timed out",
+    "limit": "it ran out of its budget for one request",
+    "too_large": "it reported that something was too large for it",
+    "disconnected": "it was interrupted, so the outcome is unknown",
+}
+_RPC_ERRORS: dict[int, tuple[FailureKind, str]] = {
+    -32700: ("protocol", "it could not read the request"),
+    -32600: ("protocol", "it did not understand the request"),
+    -32601: ("protocol", "it does not know the method that was called"),
+    -32602: ("rejected", "it refused the request as invalid"),
+    -32001: ("failed", "it does not know the task"),
+    -32004: ("rejected", "it does not support this operation"),
+    -32005: ("rejected", "it does not accept this type of content"),
+    -32008: ("rejected", "it requires an extension that is not known here"),
+    -32009: ("protocol", "it does not support this version of A2A"),
+}
+# HTTP+JSON names the same errors in words.
+_REASONS = {
+    "TASK_NOT_FOUND": -32001,
+    "UNSUPPORTED_OPERATION": -32004,
+    "CONTENT_TYPE_NOT_SUPPORTED": -32005,
+    "EXTENSION_SUPPORT_REQUIRED": -32008,
+    "VERSION_NOT_SUPPORTED": -32009,
+}
+# Envoy, and so Istio, answers 503 also when the agent hung up after it had got the request.
+_CUT_OFF_UPSTREAM = re.compile(r"reset reason: (connection termination|(remote|local) reset|protocol error)")
+_STALE_TASK = re.compile(
+    r"\btask.{0,120}(terminal|not[ _]found|does not exist|already|completed|finished|cannot be modified)"
+    r"|(unknown|no such) task",
+    re.IGNORECASE,
+)
+_CONVERSATION = r"(context|session|thread|conversation)(?![ _-]?(length|window|size|token|cookie))"
+_LOST_CONTEXT = re.compile(
+    rf"(unknown|invalid|expired|unrecogni[sz]ed|no such|(not|n't) find( the| a)?)[ _]{_CONVERSATION}"
+    rf"|{_CONVERSATION}[^.{{}}]{{0,120}}?"
+    r"(not[ _]?(found|known|recogni[sz]ed)|(not|n't|no longer) exist|expired|is (unknown|invalid))"
+    rf"|no {_CONVERSATION}\S* (found|with|for)"
+    # Strands takes nothing more in a context whose question was left unanswered.
+    r"|awaiting an interrupt response",
+    re.IGNORECASE,
+)
+_NAMES_CONTEXT_ID = re.compile(r"context[ _-]?id", re.IGNORECASE)
+
+
+class Refused(Failed):
+    """The agent answered a call with an error: a JSON-RPC `code`, an HTTP `status`, or both."""
+
+    def __init__(self, failure: Failure, code: int | None, http_status: int) -> None:
+        super().__init__(failure)
+        self.code = code
+        self.http_status = http_status
+
+    @property
+    def stale_task(self) -> bool:
+        """It says that the task named has ended, or was never its own."""
+        if self.code == -32001:
+            return True
+        about_the_request = self.code in (-32004, -32600, -32602) or self.http_status in (400, 404, 409, 410)
+        return about_the_request and _STALE_TASK.search(self.failure.detail) is not None
+
+    @property
+    def wrong_dialect(self) -> bool:
+        """The call was not understood, so nothing ran."""
+        if self.code is not None:
+            return self.code in (-32600, -32601, -32009)
+        return self.http_status in (404, 405, 501)
+
+    @property
+    def blames_request(self) -> bool:
+        """It found fault with the call, rather than failing while at work on it."""
+        return (
+            self.http_status < 500
+            and self.code not in (-32603, -32000)
+            and bool(self.code or self.http_status >= 400)
+        )
+
+    @property
+    def unsupported(self) -> bool:
+        return self.code == -32004 or self.wrong_dialect
+
+
+def lost_context(failure: Failure, context_id: str | None, *, refused: bool) -> Failure:
+    """The failure as `context_lost`, if the agent says that it does not know the context.
+
+    Work that had begun may have lost some session of its own, so unless the call was `refused` outright,
+    the words must name this context.
+    """
+    said = failure.detail
+    if not context_id or failure.kind not in ("failed", "rejected", "protocol"):
+        return failure
+    if _LOST_CONTEXT.search(said) and (refused or context_id in said or _NAMES_CONTEXT_ID.search(said)):
+        return Failure("context_lost", "it no longer knows this conversation", retryable=True, detail=said)
+    return failure
+
+
+def senseless(what: str, raw: bytes = b"") -> Failed:
+    return Failed(Failure("protocol", what, detail=line(raw[:MAX_DETAIL].decode(errors="replace"), 500)))
+
+
+def _of_gateway(status: int) -> Failure:
+    what = "timed out" if status == 504 else "failed"
+    text = f"a gateway in front of it {what} (HTTP {status}), and the request may have arrived"
+    return Failure("gateway", text, retryable=True)
+
+
+def of_status(status: int, retry_after: float | None = None) -> Failure:
+    if status in (429, 503):
+        wait = retry_after and min(retry_after, MAX_RETRY_AFTER)
+        return Failure("busy", f"{_TEXTS['busy']} (HTTP {status})", True, wait, resendable=True)
+    if status in (502, 504):
+        return _of_gateway(status)
+    if status in (401, 403):
+        return Failure("denied", f"{_TEXTS['denied']} (HTTP {status})")
+    if status == 413:
+        return Failure("too_large", "the request was too large for it (HTTP 413)")
+    if 300 <= status < 400:
+        return Failure("protocol", f"it redirected the call (HTTP {status}), which is not followed")
+    if status in (404, 405):
+        return Failure("protocol", f"no agent answers at its endpoint (HTTP {status})")
+    kind: FailureKind = "failed" if status >= 500 else "rejected"
+    return Failure(kind, f"it answered with an error (HTTP {status})", retryable=status >= 500)
+
+
+def of_error(body: Any, raw: bytes, status: int = 200, retry_after: float | None = None) -> Refused:
+    """For a reply that is an error. `body` is its JSON, if it has any."""
+    error = as_dict(as_dict(body).get("error") or body)
+    text = raw[: MAX_DETAIL * 4].decode(errors="replace")
+    code = error.get("code")
+    if type(code) is not int or code >= 0:
+        if status == 200 and type(code) is int and 400 <= code < 600:
+            # It came in the body, so the work may have begun.
+            failure = replace(of_status(code), resendable=False)
+            return Refused(_explained(failure, text), None, code)
+        code = next((number for reason, number in _REASONS.items() if reason in text), None)
+    if status in (401, 403, 429, 502, 503, 504) or (code is None and status != 200):
+        failure = _of_gateway(status) if _CUT_OFF_UPSTREAM.search(text) else of_status(status, retry_after)
+        if failure.kind in ("busy", "gateway", "denied"):
+            return Refused(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
+    else:
+        kind, words = _RPC_ERRORS.get(code or 0, ("failed", "it failed with an error of its own"))
+        failure = Failure(kind, f"{words} (error {code})" if code else words, retryable=kind == "failed")
+    return Refused(_explained(failure, text), code, status)
+
+
+def _explained(failure: Failure, said: str) -> Failure:
+    """Look for a well-known cause in what the agent said."""
+    detail = line(said, MAX_DETAIL)
+    # A stack trace gives its cause last.
+    ends = f"{said[: MAX_DETAIL * 2]} {said[-MAX_DETAIL:]}"
+    if _CONTEXT_FULL.search(ends):
+        return Failure("context_full", _TEXTS["context_full"], retryable=True, detail=detail)
+    if failure.kind == "failed" and _TRANSIENT.search(ends):
+        return Failure("busy", _TEXTS["busy"], retryable=True, detail=detail)
+    return replace(failure, detail=detail)
+
+
+def of_task(state: FailureKind, said: str, signals: Json, produced: bool) -> Failure:
+    """For a task that ended failed, rejected or canceled."""
+    detail = line(said, MAX_DETAIL)
+    if signals.get("context_full") is True:
+        return Failure("context_full", _TEXTS["context_full"], retryable=True, detail=detail)
+    if signals.get("transient") is True:
+        wait = signals.get("retry_after")
+        wait = min(wait, MAX_RETRY_AFTER) if isinstance(wait, int | float) and wait >= 0 else None
+        return Failure("busy", _TEXTS["busy"], True, wait, resendable=not produced, detail=detail)
+    if signals.get("failure") == "denied":
+        # The request did arrive, and the credentials that were refused are the agent's own.
+        return Failure("failed", "its model, or another service that it needs, refused it", detail=detail)
+    for kind, text in _TEXTS.items():
+        if signals.get("failure") == kind:
+            return Failure(kind, text, detail=detail)
+    failure = Failure(state, _TEXTS[state], detail=detail)
+    return failure if state == "canceled" else _explained(failure, said)

@@ -1,0 +1,93 @@
+"""Finding and fetching an agent's card."""
+
+import asyncio
+import re
+from dataclasses import dataclass
+
+from yarl import URL
+
+from trunkline.a2a.client.addresses import base_of, names_a_card
+from trunkline.a2a.client.cards import MAX_CARD_BYTES
+from trunkline.a2a.client.failures import of_status
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure
+from trunkline.net.http import Access, Http, Response, SignInNeeded, origin_of
+
+CARD_SECONDS = 20
+_WELL_KNOWN = ("/.well-known/agent-card.json", "/.well-known/agent.json")
+_LOOKS_LIKE_A_CARD = re.compile(rb'"(name|skills|url|supportedInterfaces)"\s*:')
+
+
+@dataclass(frozen=True, slots=True)
+class Fetched:
+    raw: bytes | None
+    """None when the card has not changed since `etag`."""
+    url: str
+    """Where the card is. Pass it next time."""
+    etag: str | None = None
+    max_age: float | None = None
+    """For how many seconds the server says that it stays fresh."""
+
+
+async def fetch_card(
+    http: Http, url: str, access: Access, etag: str | None = None, user: Asker | None = None
+) -> Fetched:
+    """Fetch the card at `url`, or under it. Raises `Failed`."""
+    origin_of(url)
+    headers = {"Accept": "application/json", "A2A-Version": "1.0"} | ({"If-None-Match": etag} if etag else {})
+    try:
+        async with asyncio.timeout(CARD_SECONDS):
+            return await _search(http, _places(URL(url)), access, headers, user)
+    except TimeoutError:
+        text = f"fetching its card timed out after {CARD_SECONDS} s"
+        raise Failed(Failure("timeout", text, retryable=True)) from None
+    except SignInNeeded:
+        raise Failed(Failure("denied", "its card can only be read by a user who has signed in")) from None
+
+
+def _places(url: URL) -> list[str]:
+    """Never the root of the host: that card may be another agent's."""
+    base = base_of(url).raw_path.rstrip("/")
+    known = [str(url.with_path(base + path, encoded=True, keep_query=True)) for path in _WELL_KNOWN]
+    if not names_a_card(url):
+        return [*known, str(url)]
+    return list(dict.fromkeys([str(url), *known])) if url.path.endswith(_WELL_KNOWN) else [str(url)]
+
+
+async def _search(
+    http: Http, places: list[str], access: Access, headers: dict[str, str], user: Asker | None
+) -> Fetched:
+    denied: Failure | None = None
+    unreadable: Fetched | None = None
+    for place in places:
+        async with http.request("GET", place, access, headers=headers, user=user) as response:
+            status, etag = response.status, response.headers.get("ETag")
+            if status == 304 and "If-None-Match" in headers:
+                return Fetched(None, place, etag or headers["If-None-Match"], _max_age(response))
+            named = names_a_card(URL(place))
+            if status == 200 and not response.is_event_stream:
+                raw = await response.read(MAX_CARD_BYTES, "its card")
+                etag = etag if etag and etag.isascii() and etag.isprintable() else None
+                fetched = Fetched(raw, place, etag, _max_age(response))
+                # Many sites answer every path with their home page.
+                if _LOOKS_LIKE_A_CARD.search(raw) and not raw.lstrip().startswith(b"<"):
+                    return fetched
+                unreadable = unreadable or (fetched if named else None)
+            elif status in (401, 403):
+                text = f"its card needs credentials, or refused those given (HTTP {status})"
+                denied = denied or Failure("denied", text)
+            elif named and (status >= 500 or status == 429):
+                raise Failed(of_status(status, response.retry_after))
+    if unreadable and not denied:
+        return unreadable
+    tried = " or ".join(URL(place).raw_path for place in places)
+    raise Failed(denied or Failure("protocol", f"no agent card was found at {tried}"))
+
+
+def _max_age(response: Response) -> float | None:
+    control = response.headers.get("Cache-Control", "").lower()
+    if "no-cache" in control or "no-store" in control:
+        return 0
+    found = re.search(r"\bmax-age=\"?([0-9]{1,9})", control)
+    return float(found[1]) if found else None

@@ -1,0 +1,146 @@
+"""The parts of a message or an artifact, in every dialect's spelling."""
+
+import json
+import re
+from base64 import b64decode
+from collections.abc import Sequence
+from dataclasses import dataclass
+from hashlib import blake2b
+from typing import Any
+from urllib.parse import unquote, unquote_to_bytes
+
+from trunkline.a2a.client.failures import senseless
+from trunkline.a2a.client.interrupts import is_strands_interrupt
+from trunkline.a2a.client.marks import Mark, mark_of, tool_name
+from trunkline.a2a.client.rendering import render_data
+from trunkline.a2a.client.values import MAX_ANSWER_CHARS, answer_too_long, as_dict, as_list, line, tidy
+from trunkline.core.events import Approval, Json
+from trunkline.core.extensions import read_approval
+from trunkline.core.requests import whole_numbers
+
+_BASE64 = re.compile(rb"[A-Za-z0-9+/]+={0,2}")
+_REST_KEYS = {"data", "metadata"}
+_MEDIA_TYPE = re.compile(r"[\w.+-]{1,60}/[\w.+-]{1,100}", re.ASCII)
+
+
+@dataclass(frozen=True, slots=True)
+class Block:
+    """A data part, rendered. Unlike text, it never runs on from what is beside it."""
+
+    text: str
+
+
+@dataclass(frozen=True, slots=True)
+class Attachment:
+    name: str
+    media_type: str
+    content: bytes | str
+    """The file, or its URL."""
+
+
+@dataclass(frozen=True, slots=True)
+class ToolUse:
+    name: str
+    call_id: str = ""
+    response: bytes | None = None
+    """A hash of what an ADK tool returned."""
+    failed: bool = False
+
+
+class Preview(str):
+    """A chunk of text that the agent will send again as part of the whole."""
+
+
+Part = str | Block | Attachment | Approval | ToolUse
+
+
+def read_parts(holder: Json, mark: Mark | None = None) -> list[Part]:
+    """`mark` is that of the update that brought the message or the artifact."""
+    written = as_list(holder.get("parts") or holder.get("content"))
+    mark = mark_of(holder) or mark
+    parts = [part for item in written for part in _read(item, mark)]
+    if size_of(parts) > MAX_ANSWER_CHARS:
+        raise answer_too_long()
+    return parts
+
+
+def size_of(parts: Sequence[Part]) -> int:
+    return sum(len(p.text if isinstance(p, Block) else p) for p in parts if isinstance(p, str | Block))
+
+
+def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
+    part = {"text": written} if type(written) is str else as_dict(written)
+    marks = (outer_mark, mark_of(part))
+    if "thought" in marks:
+        return ()
+    text, data = part.get("text"), part.get("data")
+    if "tool" in marks and (text or data is not None):
+        return [_tool_use(part)]
+    if text and type(text) is str:
+        return [Preview(text) if "preview" in marks else text]
+    if data is None:
+        file = _attachment(as_dict(part.get("file")) or part)
+        return [file] if file else ()
+    if "kind" not in part and type(data) is dict and data.keys() == {"data"} and part.keys() <= _REST_KEYS:
+        data = data["data"]
+    return _read_data(whole_numbers(tidy(data)))
+
+
+def _tool_use(part: Json) -> ToolUse:
+    data = as_dict(part.get("data"))
+    if not isinstance(response := data.get("response"), dict):
+        return ToolUse(tool_name(part))
+    failed = bool(response.get("error")) or response.get("status") == "error"
+    written = json.dumps(response, sort_keys=True).encode()
+    return ToolUse(tool_name(part), line(data.get("id"), 200), blake2b(written).digest(), failed)
+
+
+def _read_data(data: Any) -> Sequence[Part]:
+    if data in ({}, []) or is_strands_interrupt(data):
+        return ()
+    # LangGraph's server gives its tool traffic no mark but this shape.
+    results = list(map(as_dict, as_list(as_dict(data).get("tool_results"))))
+    if results and len(data) == 1 and all("toolCallId" in result for result in results):
+        return [ToolUse(line(result.get("name"), 100)) for result in results]
+    # BeeAI sends the contents of its model's messages as they are.
+    match data:
+        case {"type": "tool-call" | "tool-result", "tool_name": name}:
+            return [ToolUse(line(name, 100))]
+        case {"type": "reasoning", "text": str()} if len(data) == 2:
+            return ()
+    return [read_approval(data) or Block(render_data(data))]
+
+
+def _attachment(file: Json) -> Attachment | None:
+    encoded = _first(file, "raw", "bytes", "fileWithBytes")
+    url = _first(file, "url", "uri", "fileWithUri")
+    name, media_type = _first(file, "filename", "name"), _first(file, "mediaType", "mimeType", "mime_type")
+    content: bytes | str
+    if encoded is not None and (encoded or not url):
+        content = _decoded(encoded)
+        # Over 0.3's HTTP+JSON, the Python SDK encodes a file twice.
+        if "fileWithBytes" in file and not len(content) % 4 and _BASE64.fullmatch(content):
+            content = b64decode(content)
+    elif not url:
+        return None
+    elif url.startswith("data:"):
+        kind, _, payload = url[5:].partition(",")
+        content = _decoded(payload) if kind.endswith(";base64") else unquote_to_bytes(tidy(payload))
+        media_type = media_type or kind
+    else:
+        content, name = url, name or unquote(url[:2048].partition("?")[0])
+    name = line(re.split(r"[/\\]", (name or "")[-1000:])[-1], 200).strip(". ")
+    known = _MEDIA_TYPE.match(media_type or "")
+    return Attachment(name or "file", known[0].lower() if known else "application/octet-stream", content)
+
+
+def _first(holder: Json, *keys: str) -> str | None:
+    return next((holder[key] for key in keys if type(holder.get(key)) is str), None)
+
+
+def _decoded(encoded: str) -> bytes:
+    try:
+        # Protobuf's JSON allows the URL-safe alphabet, and no padding.
+        return b64decode(f"{encoded}==", altchars=b"-_")
+    except ValueError:
+        raise senseless("it sent a file that is not valid base64") from None

@@ -1,0 +1,172 @@
+"""Single calls to one agent, and what they have shown about how it must be called."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Mapping
+from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from typing import Literal
+
+from trunkline.a2a.client.assembly import Assembly
+from trunkline.a2a.client.cards import CardReport
+from trunkline.a2a.client.dialects import Call, Dialect
+from trunkline.a2a.client.failures import Refused, of_error, senseless
+from trunkline.a2a.client.replies import Reply, read_reply, state_of
+from trunkline.a2a.client.values import loads
+from trunkline.core.errors import Failed
+from trunkline.core.extensions import OWN_EXTENSIONS, SIGNALS
+from trunkline.core.requests import Request
+from trunkline.net.http import Access, Http, Response
+from trunkline.net.sse import MAX_EVENT_BYTES, SseParser, too_large
+
+MAX_STREAM_BYTES = 64 * 2**20
+MAX_ERROR_BYTES = 2**16
+# After its last status a stream should close. Waiting a moment for that keeps the connection for reuse.
+LINGER_SECONDS = 0.1
+
+
+def _dialects(report: CardReport, pinned: bool) -> list[Dialect]:
+    """The dialect that the card claims, then those that its server may speak instead."""
+    claimed = Dialect(report.endpoint, report.binding, report.version, report.tenant)
+    if pinned:
+        return [claimed]
+    binding = "JSONRPC" if report.binding == "plain" else report.binding
+    others = [Dialect(report.endpoint, binding, version, report.tenant) for version in ("0.3", "1.0")]
+    if report.guessed:
+        others.append(Dialect(report.endpoint, "plain", ""))
+    return list(dict.fromkeys([claimed, *others]))
+
+
+class Peer:
+    def __init__(
+        self,
+        report: CardReport,
+        http: Http,
+        access: Access,
+        vouch: Callable[[Request], Mapping[str, str]] | None,
+        pinned: bool,
+    ) -> None:
+        declared = [extension.uri for extension in report.card.extensions]
+        self.http = http
+        self.access = access
+        self.dialects = _dialects(report, pinned)
+        self.streaming = report.streaming
+        self.streamed = False
+        self.keeps_tasks = True
+        """False once it has failed to find a task that it began: from then on, sends wait for the end."""
+        self.reads_signals = SIGNALS in declared
+        self._own_extensions = [uri for uri in OWN_EXTENSIONS if uri in declared]
+        self._vouch = vouch
+
+    def worked(self, dialect: Dialect) -> None:
+        if dialect is not self.dialects[0]:
+            self.dialects = list(dict.fromkeys([dialect, *self.dialects]))
+
+    def open(
+        self, url: str, request: Request, body: bytes | None = None, headers: Mapping[str, str] | None = None
+    ) -> AbstractAsyncContextManager[Response]:
+        return self.http.request(
+            "GET" if body is None else "POST",
+            url,
+            self.access,
+            body=body,
+            headers=headers,
+            private_headers=self._vouch(request) if self._vouch else None,
+            user=request.user,
+        )
+
+    async def about_task(self, verb: Literal["get", "cancel"], request: Request, task_id: str) -> Reply:
+        refusals: list[Refused] = []
+        for dialect in self.dialects:
+            if dialect.binding == "plain":
+                continue
+            try:
+                async with self._call(dialect, dialect.about_task(verb, task_id), request) as response:
+                    await _raise_for_status(response)
+                    reply = _sole_reply(await response.read(MAX_EVENT_BYTES))
+            except Refused as refusal:
+                if refusal.stale_task or not refusal.wrong_dialect:
+                    raise
+                refusals.append(refusal)
+            else:
+                self.worked(dialect)
+                return reply
+        raise refusals[0] if refusals else senseless("it keeps no tasks")
+
+    async def read(
+        self, dialect: Dialect, call: Call, request: Request, assembly: Assembly
+    ) -> AsyncGenerator[Response, None]:
+        """Make the call and add its replies to `assembly`, yielding after each batch that has any."""
+        async with self._call(dialect, call, request) as response:
+            await _raise_for_status(response)
+            if not response.is_event_stream:
+                _add_whole(await response.read(MAX_EVENT_BYTES), assembly)
+                yield response
+                return
+            self.streamed = True
+            heard = time.monotonic()
+            async with aclosing(response.events()) as batches:
+                while True:
+                    batch = None
+                    if not assembly.settled or response.is_whole:
+                        batch = await anext(batches, None)
+                    else:
+                        with suppress(TimeoutError, Failed):
+                            async with asyncio.timeout(LINGER_SECONDS):
+                                batch = await anext(batches, None)
+                    if batch is None or (assembly.settled and not batch and not response.is_whole):
+                        return
+                    if response.received > MAX_STREAM_BYTES:
+                        raise too_large("its stream", MAX_STREAM_BYTES)
+                    before = assembly.replies
+                    assembly.feed(batch)
+                    if assembly.replies == before and time.monotonic() - heard > self.access.idle_timeout:
+                        # Keep-alives show that the connection lives, not that the stream still does.
+                        if assembly.bare_messages and assembly.state is None:
+                            return
+                        await self._look_for_the_end(request, assembly)
+                        heard = time.monotonic()
+                    if assembly.replies > before:
+                        yield response
+                        heard = time.monotonic()
+
+    async def _look_for_the_end(self, request: Request, assembly: Assembly) -> None:
+        """The stream stays open meanwhile, since some servers cancel a task whose reader leaves."""
+        if not assembly.task_id:
+            return
+        try:
+            reply = await self.about_task("get", request, assembly.task_id)
+        except Failed:
+            return
+        if state_of(reply[1].get("status")) != "working":
+            assembly.add(reply)
+
+    def _call(self, dialect: Dialect, call: Call, request: Request) -> AbstractAsyncContextManager[Response]:
+        extensions = ", ".join(dict.fromkeys([*request.extensions, *self._own_extensions]))
+        return self.open(call.url, request, call.body, dialect.headers(call, extensions))
+
+
+async def _raise_for_status(response: Response) -> None:
+    if response.status < 300:
+        return
+    raw, body = b"", None
+    with suppress(Failed, ValueError):
+        raw = await response.read(MAX_ERROR_BYTES)
+        body = loads(raw)
+    raise of_error(body, raw, response.status, response.retry_after)
+
+
+def _add_whole(body: bytes, assembly: Assembly) -> None:
+    if not body.lstrip().startswith((b"data:", b"event:", b"id:", b":")):
+        assembly.add(_sole_reply(body))
+        return
+    # A stream under the wrong content type.
+    parser = SseParser()
+    for start in range(0, len(body), 2**16):
+        assembly.feed(parser.feed(body[start : start + 2**16]))
+    assembly.feed(parser.finish())
+
+
+def _sole_reply(body: bytes) -> Reply:
+    if reply := read_reply(body):
+        return reply
+    raise senseless("its reply was not a task or a message" if body.strip() else "its reply was empty", body)

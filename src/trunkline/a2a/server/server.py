@@ -1,0 +1,177 @@
+"""The ASGI app in front of served agents: cards, authentication, limits, and the choice of dialect."""
+
+import hashlib
+import logging
+import math
+import os
+from collections.abc import Awaitable, Callable
+from dataclasses import replace
+from functools import partial
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+import orjson
+from starlette.requests import ClientDisconnect
+from starlette.requests import Request as HttpRequest
+from starlette.responses import JSONResponse, Response
+from starlette.routing import Route
+from starlette.types import ASGIApp, Receive, Scope, Send
+
+from trunkline.a2a.server.calls import Call, NotJson, WrongContentType, parse_body, read_body
+from trunkline.a2a.server.cards import Listing, card_json
+from trunkline.a2a.server.plain import answer_plainly, is_plain
+from trunkline.core.agents import Agent
+from trunkline.core.blocking import compute
+from trunkline.core.cards import Card
+from trunkline.core.errors import NotFound, RateLimited, TrunklineError
+from trunkline.core.events import Json
+from trunkline.store.database import Database
+
+if TYPE_CHECKING:
+    from trunkline.a2a.server.bindings import Bindings
+    from trunkline.identity.gate import Caller
+
+log = logging.getLogger(__name__)
+
+CARD_PATH = "/.well-known/agent-card.json"
+
+_OWN_SEGMENTS = {"", ".well-known", "message:send", "message:stream", "tasks", "extendedAgentCard", "v1"}
+_STATUS_NAMES = {
+    400: "INVALID_ARGUMENT",
+    401: "UNAUTHENTICATED",
+    403: "PERMISSION_DENIED",
+    404: "NOT_FOUND",
+    409: "ABORTED",
+    413: "INVALID_ARGUMENT",
+    415: "INVALID_ARGUMENT",
+    429: "RESOURCE_EXHAUSTED",
+    503: "UNAVAILABLE",
+}
+
+
+class A2aServer:
+    """Serves agents over A2A 1.0 and 0.3, by JSON-RPC and HTTP+JSON. Add its `routes(prefix)` to an app.
+
+    Each function gets the agent's name from the path: "" at the prefix itself, and "orders" at
+    `PREFIX/orders`. Any of them may raise a `TrunklineError`, whose status the caller gets.
+
+    Args:
+        database: Holds the tasks. Replicas share it.
+        authenticate: Who is calling. It guards everything but the public card.
+        agent_for: The agent that this caller may use under this name.
+        listing: The public card.
+        extended_card: The card for this caller.
+        plain: Also answer the plain dialect.
+        contexts_are_threads: The agent is a hub on this database, so its tasks are erased with its threads.
+    """
+
+    def __init__(
+        self,
+        database: Database,
+        *,
+        authenticate: Callable[[HttpRequest], Awaitable["Caller"]],
+        agent_for: Callable[["Caller", str], Awaitable[Agent]],
+        listing: Callable[[HttpRequest, str], Awaitable[Listing]],
+        extended_card: Callable[["Caller", str], Awaitable[Card]] | None = None,
+        plain: bool = False,
+        contexts_are_threads: bool = False,
+    ) -> None:
+        self._database, self._authenticate, self._agent_for = database, authenticate, agent_for
+        self._listing, self._extended_card, self._plain = listing, extended_card, plain
+        self._contexts_are_threads = contexts_are_threads
+        self._bindings: Bindings | None = None
+
+    def routes(self, prefix: str = "") -> list[Route]:
+        """The prefix and all below it, and the card at the root, where clients look for it."""
+        paths = [CARD_PATH, prefix] if prefix else []
+        return [Route(path, self, include_in_schema=False) for path in (*paths, prefix + "/{a2a_path:path}")]
+
+    async def prepare(self) -> "Bindings":
+        """Load the SDK, which the first call would otherwise wait for."""
+        if self._bindings is None:
+            # The SDK reads this once, on import. Its spans would record exceptions' texts.
+            os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
+            module = await compute(import_module, "trunkline.a2a.server.bindings")
+            self._bindings = self._bindings or module.Bindings(self._database, self._contexts_are_threads)
+        return self._bindings
+
+    async def drain(self, seconds: float = 20) -> None:
+        """Refuse new messages, let running tasks end, and then stop the rest. The database must be open."""
+        if self._bindings:
+            await self._bindings.tasks.drain(seconds)
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        request = HttpRequest(scope, receive)
+        default = CARD_PATH if scope["path"].endswith(CARD_PATH) else "/"
+        path = scope["path_params"].get("a2a_path", default).lstrip("/")
+        name, _, rest = path.partition("/")
+        name, path = ("", f"/{path}") if name in _OWN_SEGMENTS else (name, f"/{rest.lstrip('/')}")
+        try:
+            response = await self._respond(request, name, path)
+        except ClientDisconnect:
+            return
+        except TrunklineError as error:
+            response = refusal(error, json_rpc=path == "/")
+        except Exception:
+            log.exception("An A2A request failed")
+            response = refusal(
+                TrunklineError("The request failed with an internal error."), json_rpc=path == "/"
+            )
+        await response(scope, receive, send)
+
+    async def _respond(self, request: HttpRequest, name: str, path: str) -> ASGIApp:
+        if path.startswith("/.well-known/"):
+            if path != CARD_PATH or request.method not in ("GET", "HEAD"):
+                raise NotFound(f"There is nothing here. The card is at GET {CARD_PATH}.")
+            return await self._public_card(request, name)
+        caller = await self._authenticate(request)
+        agent = await self._agent_for(caller, name)
+        body = await read_body(request)
+        parsed = parse_body(body) if body or (path == "/" and request.method == "POST") else None
+        owner = {"agent": f"/{name}" if name else agent.card.name, "asker": caller.asker.id}
+        extended = partial(self._card_for, request, caller, name) if self._extended_card else None
+        call = Call(request, caller, agent, owner, _opted_in(request), extended)
+        if self._plain and path == "/message:send" and is_plain(parsed):
+            return await answer_plainly(call, parsed)
+        try:
+            return await (await self.prepare()).respond(call, path, body)
+        except TrunklineError as error:
+            return refusal(error, json_rpc=path == "/", request=parsed)
+
+    async def _public_card(self, request: HttpRequest, name: str) -> Response:
+        listing = await self._listing(request, name)
+        body = orjson.dumps(card_json(listing, extended=bool(self._extended_card)))
+        headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()[:32]}"', "Cache-Control": "max-age=60"}
+        if headers["ETag"] in request.headers.get("if-none-match", ""):
+            return Response(status_code=304, headers=headers)
+        return Response(body, headers=headers, media_type="application/json")
+
+    async def _card_for(self, request: HttpRequest, caller: "Caller", name: str) -> Json:
+        assert self._extended_card
+        listing = replace(await self._listing(request, name), card=await self._extended_card(caller, name))
+        return card_json(listing, extended=True)
+
+
+def _opted_in(request: HttpRequest) -> list[str]:
+    lines = request.headers.getlist("a2a-extensions") + request.headers.getlist("x-a2a-extensions")
+    return [uri for line in lines for word in line.split(",") if (uri := word.strip())]
+
+
+def refusal(error: TrunklineError, *, json_rpc: bool = False, request: Any = None) -> Response:
+    """The error in the binding's own shape, with its HTTP status."""
+    status, headers = error.status, {}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
+    elif isinstance(error, RateLimited):
+        headers["Retry-After"] = str(math.ceil(error.retry_after))
+    if not json_rpc:
+        said = {"code": status, "status": _STATUS_NAMES.get(status, "INTERNAL"), "message": str(error)}
+        return JSONResponse({"error": said}, status, headers)
+    if isinstance(error, NotJson | WrongContentType):
+        status, code = 200, -32700 if isinstance(error, NotJson) else -32005
+    else:
+        code = -32603 if status >= 500 else -32600 if status in (400, 413) else -32000
+    id = request.get("id") if isinstance(request, dict) else None
+    return JSONResponse(
+        {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": str(error)}}, status, headers
+    )

@@ -1,0 +1,184 @@
+"""Staying connected to one MCP server, and knowing its tools."""
+
+import asyncio
+import logging
+import re
+import sys
+from collections.abc import Callable
+from contextlib import AsyncExitStack, suppress
+
+import httpx2
+import mcp_types as types
+from mcp import Client, ClientSession, StdioServerParameters
+from mcp.client import MCPMessage, SendNext
+from mcp.client.stdio import stdio_client
+from mcp.client.streamable_http import streamable_http_client
+from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+
+from trunkline.core.errors import Failed
+from trunkline.core.events import Failure, Json
+from trunkline.net.http import Access, Http
+from trunkline.net.transport import GuardedTransport, failure_behind
+from trunkline.tools.mcp.listing import list_tools, valid_page
+from trunkline.tools.mcp.results import wrapped_result
+from trunkline.tools.mcp.servers import STARTING, McpServer
+from trunkline.tools.mcp.tool import McpTool, offered_tools
+
+log = logging.getLogger(__name__)
+
+MAX_REPLY_BYTES = 16 * 2**20
+RELIST_SECONDS = 60
+_MAX_WARNINGS = 100
+_SESSION_STATUSES = (400, 401, 410, 422)
+_ABOUT_SESSION = re.compile(rb"session|initiali[sz]", re.IGNORECASE)
+
+
+class Connection:
+    """The SDK's client must be opened and closed by one task: that is `keep`. Calls come from any."""
+
+    def __init__(self, server: McpServer, http: Http, access: Access, on_tried: Callable[[], None]) -> None:
+        self.server = server
+        self.tools: list[McpTool] = []
+        self.problem: str | None = STARTING
+        self.calls_under_way = 0
+        self._http, self._access, self._on_tried = http, access, on_tried
+        self._client: Client | None = None
+        self._listed: list[types.Tool] | None = None
+        self._warned: set[str] = set()
+        self._wake = asyncio.Event()
+        self._checked = asyncio.Event()
+
+    async def client(self, *, check: bool) -> Client | None:
+        """None if the server is down. `check` first makes sure that it answers, or connects anew."""
+        if check or self._client is None:
+            checked = self._checked
+            self._wake.set()
+            with suppress(TimeoutError):
+                await asyncio.wait_for(checked.wait(), self.server.connect_timeout)
+        return self._client
+
+    async def keep(self) -> None:
+        failures = 0
+        while True:
+            try:
+                async with AsyncExitStack() as stack:
+                    async with asyncio.timeout(self.server.connect_timeout):
+                        client = await stack.enter_async_context(await self._new_client(stack))
+                        await self._list(client)
+                    stack.callback(setattr, self, "_client", None)
+                    self._client, failures = client, -1
+                    await self._watch(client)
+            except Exception as error:
+                if (task := asyncio.current_task()) and task.cancelling():
+                    raise asyncio.CancelledError from None
+                failures += 1
+                if failures:  # a connection that worked is first made again, at once
+                    self._report(_reason(error), error)
+                    await self._sleep(min(2 ** min(failures - 1, 6), RELIST_SECONDS))
+
+    async def _new_client(self, stack: AsyncExitStack) -> Client:
+        server = self.server
+        if server.url:
+            http_client = httpx2.AsyncClient(
+                transport=GuardedTransport(self._http, self._access, MAX_REPLY_BYTES),
+                event_hooks={"response": [_notice_lost_session, _notice_refusal]},
+                trust_env=False,
+            )
+            transport = streamable_http_client(
+                server.url,
+                http_client=await stack.enter_async_context(http_client),
+                max_sse_event_size=MAX_REPLY_BYTES,
+                keep_open_on_network_error=True,
+            )
+        else:
+            env = {name: value.get_secret_value() for name, value in server.env.items()}
+            program = StdioServerParameters(command=server.command or "", args=server.args, env=env)
+            transport = stdio_client(program, sys.__stderr__ or sys.stderr)
+        # A result that strays from its schema is still the result of something that was done.
+        return Client(
+            transport,
+            message_handler=self._hear,
+            middleware=[self._tolerate],
+            cache=None,
+            validate_tool_results=False,
+        )
+
+    async def _tolerate(self, request: MCPMessage[ClientSession], send: SendNext) -> Json:
+        reply = await send(request)
+        if request.method == "tools/list":
+            return valid_page(reply, self._warn)
+        return wrapped_result(reply) if request.method == "tools/call" else reply
+
+    async def _watch(self, client: Client) -> None:
+        while True:
+            self._report(None)
+            await self._sleep(RELIST_SECONDS)
+            try:
+                async with asyncio.timeout(self.server.connect_timeout):
+                    await self._list(client)
+            except (TimeoutError, MCPError) as error:
+                # Some servers do one thing at a time. Hanging up would cut that call short.
+                if not self.calls_under_way or isinstance(
+                    error, ConnectionClosedError | SessionNotFoundError
+                ):
+                    raise
+
+    async def _sleep(self, seconds: float) -> None:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(seconds):
+                await self._wake.wait()
+        self._wake.clear()
+
+    async def _hear(self, message: object) -> None:
+        if isinstance(message, types.ToolListChangedNotification):
+            asyncio.get_running_loop().call_later(0.2, self._wake.set)
+
+    async def _list(self, client: Client) -> None:
+        listed = await list_tools(client, self._warn)
+        if listed != self._listed:
+            self._listed, self.tools = listed, offered_tools(self, listed)
+
+    def _warn(self, flaw: str) -> None:
+        """Log a flaw once, although the list is read every minute."""
+        if flaw not in self._warned and len(self._warned) < _MAX_WARNINGS:
+            self._warned.add(flaw)
+            log.warning("The MCP server %r %s.", self.server.label, flaw)
+
+    def _report(self, problem: str | None, error: Exception | None = None) -> None:
+        if problem and problem != self.problem:
+            cause = failure.detail if (failure := failure_behind(error)) else repr(error)[:500]
+            log.warning("The MCP server %r cannot be used: %s. %r", self.server.label, problem, cause)
+        self.problem = problem
+        self._checked.set()
+        self._checked = asyncio.Event()
+        self._on_tried()
+
+
+async def _notice_lost_session(response: httpx2.Response) -> None:
+    """The protocol's status for an unknown session is 404, but many servers answer with another."""
+    in_session = "mcp-session-id" in response.request.headers
+    if (
+        in_session
+        and response.status_code in _SESSION_STATUSES
+        and _ABOUT_SESSION.search(await response.aread())
+    ):
+        response.status_code = 404
+
+
+async def _notice_refusal(response: httpx2.Response) -> None:
+    """The SDK reports every status as an internal error, which would hide a wrong credential."""
+    if response.status_code in (401, 403):
+        text = f"it refused our credentials (HTTP {response.status_code})"
+        raise httpx2.RequestError(text) from Failed(Failure("denied", text))
+
+
+def _reason(error: BaseException) -> str:
+    if failure := failure_behind(error):
+        return failure.text
+    while isinstance(error, BaseExceptionGroup):
+        error = error.exceptions[0]
+    if isinstance(error, TimeoutError):
+        return "it did not answer in time"
+    if isinstance(error, OSError):
+        return f"its command could not be started ({error.strerror})"
+    return "it did not answer as an MCP server"
