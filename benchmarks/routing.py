@@ -9,8 +9,8 @@ import time
 from collections import Counter
 from pathlib import Path
 
-from trunkline.hub.evaluation.files import read_cards, read_cases
-from trunkline.hub.evaluation.trials import Contender
+from trunkline.evaluation.files import read_cards, read_cases
+from trunkline.evaluation.trials import Contender
 from trunkline.matching.matcher import Matcher
 from trunkline.matching.semantic import meanings_of
 

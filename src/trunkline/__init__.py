@@ -33,7 +33,7 @@ _HOMES = {
     "matching.matcher": ["Matcher"],
     "models.scripted": ["ScriptedModel"],
     "semantic.agent": ["semantic_layer"],
-    "server.app": ["create_app"],
+    "doors.app": ["create_app"],
     "specialist.agent": ["Specialist"],
     "tools.functions": ["tool"],
     "tools.mcp.servers": ["McpServer"],
@@ -72,12 +72,12 @@ if TYPE_CHECKING:
     from trunkline.core.tools import Context as Context
     from trunkline.core.tools import Lookup as Lookup
     from trunkline.core.tools import Option as Option
+    from trunkline.doors.app import create_app as create_app
     from trunkline.hub.hub import Hub as Hub
     from trunkline.loop.run import TurnLimits as TurnLimits
     from trunkline.matching.matcher import Matcher as Matcher
     from trunkline.models.scripted import ScriptedModel as ScriptedModel
     from trunkline.semantic.agent import semantic_layer as semantic_layer
-    from trunkline.server.app import create_app as create_app
     from trunkline.specialist.agent import Specialist as Specialist
     from trunkline.specialist.custom_agents import agent_app as agent_app
     from trunkline.specialist.prompts import Prompts as Prompts

@@ -15,7 +15,7 @@ from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
 from trunkline import ScriptedModel
-from trunkline.hub.conversations import fingerprint
+from trunkline.hub.external_threads import fingerprint
 from trunkline.models.scripted import ask
 from trunkline.store.tables.doors import bookmarks
 

@@ -16,8 +16,8 @@ from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
 from trunkline import File, ScriptedModel
 from trunkline.core.events import Turn
+from trunkline.doors.openai.reply_text import ReplyText
 from trunkline.models.scripted import ask
-from trunkline.server.doors.completion_text import ReplyText
 
 ANY_OBJECT = {"type": "json_object"}
 

@@ -13,9 +13,9 @@ from tests.support.matching import known, shop
 from tests.support.servers import until
 from trunkline import Hub, ScriptedModel
 from trunkline.core.askers import LOCAL_USER
+from trunkline.doors.mcp.tools import tools_for
 from trunkline.matching.corpus import Corpus
 from trunkline.matching.matcher import Matcher
-from trunkline.server.doors.mcp_tools import tools_for
 
 ROOMS = 40
 

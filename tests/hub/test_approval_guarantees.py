@@ -11,8 +11,8 @@ from tests.hub.test_decisions import CLERK, SHOPPER
 from tests.support.accounts import served
 from trunkline import Confirm, Hub, ScriptedModel, Specialist, tool
 from trunkline.core.errors import Conflict
+from trunkline.doors.web.answers import shown_answer
 from trunkline.models.scripted import call
-from trunkline.server.web.answers import shown_answer
 
 
 @pytest.mark.parametrize("verb", ["approve", "decline", "withdraw"])

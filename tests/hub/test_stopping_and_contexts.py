@@ -9,7 +9,7 @@ from tests.support.hubs import FakeAgent, TaskAgent, served_hub
 from tests.support.servers import until
 from trunkline import Hub, Request
 from trunkline.core.askers import LOCAL_USER
-from trunkline.hub.as_agent import HubAgent
+from trunkline.doors.a2a.hub_agent import HubAgent
 
 
 @pytest.mark.parametrize("ending", ["stopped", "timed out"])

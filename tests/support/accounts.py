@@ -8,7 +8,7 @@ import httpx
 from tests.support.servers import free_port, serve_asgi
 from trunkline import Failure, Hub
 from trunkline.core.errors import Failed
-from trunkline.server.app import create_app
+from trunkline.doors.app import create_app
 
 PASSWORD = "planted horse battery"
 _NO_TLS = ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)  # loading certificates would slow each client down

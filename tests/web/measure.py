@@ -11,7 +11,7 @@ from tests.support.hubs import FakeAgent
 from tests.web.chatting import box, chat, send
 from tests.web.test_markdown import BLOCKS, LONG
 from trunkline import Text
-from trunkline.server.web.growing import GrowingText
+from trunkline.doors.web.growing import GrowingText
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 

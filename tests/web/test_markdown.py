@@ -4,9 +4,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from trunkline.server.web import growing, markdown
-from trunkline.server.web.growing import GrowingText
-from trunkline.server.web.markdown import render
+from trunkline.doors.web import growing, markdown
+from trunkline.doors.web.growing import GrowingText
+from trunkline.doors.web.markdown import render
 
 BLOCKS = [
     "Some **bold** words,\nand a second line.",

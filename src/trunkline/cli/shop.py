@@ -19,13 +19,13 @@ from trunkline.demo import agents, services
 from trunkline.demo.sample import NOTICE, prepare_data
 from trunkline.demo.sample.people import DEFAULT_USER, USERS, SampleUser
 from trunkline.demo.sample.questions import QUESTIONS
+from trunkline.doors.serving import serve_hub
 from trunkline.hub.config import checked
 from trunkline.hub.hub import Hub
 from trunkline.matching.matcher import Matcher
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Access, Http, origin_of
 from trunkline.net.listening import url_of
-from trunkline.server.serving import serve_hub
 
 OVER_A2A = ("assortment", "supply-chain", "order-management", "triage")
 FOR_STAFF: Json = {"analytics": {"roles": ["staff"]}, "triage": {"roles": ["staff"], "auto_route": False}}

@@ -17,17 +17,17 @@ from trunkline.core.tools import Tool
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.service import Accounts
+from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.config import Config, checked, load_config
-from trunkline.hub.decisions import Decisions
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.registry import Registration, Registry
 from trunkline.hub.reloading import watch_config
 from trunkline.hub.services import Services
 from trunkline.hub.threads import Threads
 from trunkline.hub.turns.assistant import Assistant
-from trunkline.hub.turns.jobs import Job, check_message, check_text
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.replica import Replica
+from trunkline.hub.turns.requests import Job, check_message, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks

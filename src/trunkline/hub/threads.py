@@ -7,11 +7,11 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import File, Json, as_json
 from trunkline.core.words import search_terms
+from trunkline.hub.approvals import withdrawal
+from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.erasure import erase_threads
 from trunkline.hub.fleet.registry import Registry
-from trunkline.hub.turns import withdrawal
-from trunkline.hub.turns.jobs import Job, check_text
-from trunkline.hub.turns.offers import Offer, thread_offers
+from trunkline.hub.turns.requests import Job, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.store import threads
 from trunkline.store.search import threads_holding

@@ -20,8 +20,8 @@ def demo(
 ) -> None:
     """Run a sample shop with nine agents. It needs no key."""
     from trunkline.cli.shop import run_shop
+    from trunkline.doors.logs import start_logging
     from trunkline.net.listening import listen, run
-    from trunkline.server.logs import start_logging
 
     start_logging(quiet=True)
     with listen("127.0.0.1", port) as listener:

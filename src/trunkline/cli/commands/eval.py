@@ -12,8 +12,8 @@ from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, ModelOptio
 from trunkline.core.errors import BadInput
 
 if TYPE_CHECKING:
-    from trunkline.hub.evaluation.report import Report
-    from trunkline.hub.evaluation.run import OnProgress
+    from trunkline.evaluation.report import Report
+    from trunkline.evaluation.run import OnProgress
 
 
 @app.command("eval")
@@ -80,9 +80,9 @@ async def _run(
 ) -> "Report":
     from contextlib import AsyncExitStack
 
-    from trunkline.hub.evaluation.files import read_cards
-    from trunkline.hub.evaluation.run import Evaluation
-    from trunkline.hub.evaluation.trials import Contender
+    from trunkline.evaluation.files import read_cards
+    from trunkline.evaluation.run import Evaluation
+    from trunkline.evaluation.trials import Contender
     from trunkline.matching.matcher import Matcher
 
     cards = read_cards(file) if file else []
@@ -90,7 +90,7 @@ async def _run(
         if cards and not (path or model or use_model):
             evaluation = Evaluation([Contender(card.name, card) for card in cards], Matcher())
         else:
-            from trunkline.hub.evaluation.hubs import evaluation_of, hub_to_evaluate
+            from trunkline.evaluation.hubs import evaluation_of, hub_to_evaluate
 
             hub = hub_to_evaluate(path, cards, urls, model, use_model)
             evaluation = await evaluation_of(await stack.enter_async_context(hub))

@@ -46,8 +46,8 @@ def host(
 
     from trunkline.a2a.server.server import CARD_PATH
     from trunkline.config.imports import import_object
+    from trunkline.doors.logs import start_logging
     from trunkline.net.listening import is_loopback, listen, run, serve_app, url_of
-    from trunkline.server.logs import start_logging
     from trunkline.specialist.agent import Specialist
 
     if not is_loopback(address):

@@ -16,10 +16,10 @@ def mcp(
 
     if Target(url, key, config, agent, model).runs_own_hub:
         from trunkline.cli.hubs import hub_for_terminal
-        from trunkline.server.doors.mcp_stdio import serve_stdio
+        from trunkline.doors.mcp.stdio import serve_stdio
 
         asyncio.run(serve_stdio(hub_for_terminal(config, agent, model)))
     else:
-        from trunkline.server.doors.mcp_relay import relay_stdio
+        from trunkline.doors.mcp.relay import relay_stdio
 
         asyncio.run(relay_stdio(url or LOCAL_HUB, key))

@@ -16,9 +16,9 @@ def serve(
 ) -> None:
     """Run the hub."""
     from trunkline.cli.hubs import hub_to_serve
+    from trunkline.doors.logs import start_logging
+    from trunkline.doors.serving import serve_hub
     from trunkline.net.listening import listen, run
-    from trunkline.server.logs import start_logging
-    from trunkline.server.serving import serve_hub
 
     start_logging()
     hub = hub_to_serve(config, agent, model)
@@ -32,6 +32,6 @@ def serve(
         if workers == 1:
             run(serve_hub(hub, listener, announce))
         else:
-            from trunkline.server.workers import serve_with_workers
+            from trunkline.doors.workers import serve_with_workers
 
             serve_with_workers(hub, listener, announce, workers)

@@ -20,7 +20,7 @@ from trunkline.hub.fleet.members import Member, ReadCard, RemoteMember, without_
 from trunkline.hub.fleet.names import distinct, name_for, spelled
 from trunkline.hub.fleet.registry import may_ask
 from trunkline.hub.fleet.rosters import Listed
-from trunkline.hub.turns.jobs import check_message
+from trunkline.hub.turns.requests import check_message
 from trunkline.net.http import origin_of
 from trunkline.store import agents as stored
 from trunkline.store import audit

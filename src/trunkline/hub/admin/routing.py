@@ -8,7 +8,7 @@ from trunkline.hub.admin.access import AdminService, administered_by
 from trunkline.hub.fleet.registry import may_ask
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.turns.agent_tools import PREFIX
-from trunkline.hub.turns.jobs import Job, check_message
+from trunkline.hub.turns.requests import Job, check_message
 from trunkline.hub.turns.routing import plan_turn
 
 RANKED = 20

@@ -10,7 +10,7 @@ from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.hub.fleet.rosters import Listed, Roster
 from trunkline.hub.services import Services
-from trunkline.hub.turns.delegator import Delegator
+from trunkline.hub.turns.agent_caller import Delegator
 from trunkline.hub.turns.wording import as_data
 from trunkline.matching.index import Index
 

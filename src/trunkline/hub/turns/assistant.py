@@ -9,12 +9,12 @@ import orjson
 from trunkline.core.events import Approval, Event, File, Replace, Text
 from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Tool
+from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.turns.agent_caller import Delegator
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool
-from trunkline.hub.turns.delegator import Delegator
-from trunkline.hub.turns.jobs import Job
+from trunkline.hub.turns.requests import Job
 from trunkline.hub.turns.routing import Plan, plan_turn, straight_to
-from trunkline.hub.turns.withdrawal import withdraw_tool
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import load_messages
 from trunkline.loop.run import ToolLoop

@@ -34,9 +34,9 @@ from trunkline.core.requests import Decision, Request, Said, new_id
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.health import Attempt
 from trunkline.hub.fleet.members import Member, RemoteMember
-from trunkline.hub.late_cancel import with_late_cancel
-from trunkline.hub.turns.jobs import Verdict
 from trunkline.hub.turns.journal import CallRecord
+from trunkline.hub.turns.late_cancel import with_late_cancel
+from trunkline.hub.turns.requests import Verdict
 from trunkline.loop.history import shortened
 from trunkline.store import calls, turns
 

@@ -10,12 +10,12 @@ from trunkline.core.answers import Answer
 from trunkline.core.events import Approval, Call, Effect, Turn, as_json
 from trunkline.core.masking import has_secrets
 from trunkline.core.text import clipped
+from trunkline.hub.approvals.offers import Offer, TurnOffers
+from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, outcome_at_assistant
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.agent_tools import PREFIX
-from trunkline.hub.turns.jobs import Held, Verdict
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.offers import Offer, TurnOffers
-from trunkline.hub.turns.outcomes import ApprovalOutcome, outcome_at_agent, outcome_at_assistant
+from trunkline.hub.turns.requests import Held, Verdict
 from trunkline.loop.history import dump_messages
 from trunkline.loop.secrets import NOT_KEPT, without_requests
 from trunkline.models.base import Message, ToolCall

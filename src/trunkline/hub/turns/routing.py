@@ -9,9 +9,9 @@ from trunkline.core.tools import Tool
 from trunkline.hub.fleet.names import mentions_any, opening_mention
 from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
 from trunkline.hub.services import Services
+from trunkline.hub.turns.agent_caller import unavailable
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, fleet_tools
-from trunkline.hub.turns.delegator import unavailable
-from trunkline.hub.turns.jobs import Job
+from trunkline.hub.turns.requests import Job
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.tokens import estimate_tool
 

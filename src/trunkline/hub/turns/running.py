@@ -16,16 +16,16 @@ from trunkline.core.errors import Unavailable
 from trunkline.core.events import Approval, CallEnded, Effect, Event, Failure, File, Question, SignIn, Source
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.ledger import Meter
+from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.ending import Ending
-from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.journal import CallRecord, Journal
 from trunkline.hub.turns.live import LiveTurn
-from trunkline.hub.turns.offers import Offer, thread_offers
 from trunkline.hub.turns.own_tools import OwnTools
+from trunkline.hub.turns.requests import Job
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.run import ToolLoop

@@ -23,9 +23,9 @@ from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.metrics import Metrics
 from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
-from trunkline.hub.turns.jobs import Job
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.requests import Job
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.models.tokens import CHARACTERS_PER_TOKEN_AT_MOST

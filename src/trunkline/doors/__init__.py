@@ -1,0 +1,1 @@
+"""The ways into a hub, one folder each, and the app that serves them."""

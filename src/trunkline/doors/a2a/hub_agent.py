@@ -1,0 +1,236 @@
+"""The hub's assistant, or one of its agents, as an `Agent` for another program to call."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
+from importlib.metadata import version
+from typing import cast, get_args
+
+import orjson
+
+from trunkline.core.agents import Agent, Events
+from trunkline.core.answers import Answer
+from trunkline.core.askers import Asker
+from trunkline.core.cards import Card, Extension, Skill
+from trunkline.core.errors import Conflict, NotFound, Unavailable
+from trunkline.core.events import (
+    Accepted,
+    Approval,
+    CallEnded,
+    CallStarted,
+    Effect,
+    EffectOutcome,
+    Event,
+    Failure,
+    Progress,
+    Question,
+    Replace,
+    Text,
+    Turn,
+)
+from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
+from trunkline.core.requests import Request
+from trunkline.hub.external_threads import Line, carry_on
+from trunkline.hub.fleet.rosters import Listed, Roster, names_of
+from trunkline.hub.hub import Hub
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.late_cancel import with_late_cancel
+from trunkline.hub.turns.live import TurnStream
+from trunkline.store import approvals, doors
+from trunkline.store.turns import background_turns_of
+
+ASSISTANT = "trunkline"
+MAX_SKILLS = 200
+HOLD_SECONDS = 1.0
+
+_ABOUT = "One assistant in front of many agents. It asks the right ones, and gives one answer."
+_PUBLIC = Card(ASSISTANT, _ABOUT, (), version("trunkline"), tuple(map(Extension, OWN_EXTENSIONS)))
+
+
+def public_card(name: str) -> Card:
+    """It is the same whether or not there is an agent of that name."""
+    return replace(_PUBLIC, name=name, description="An agent behind a Trunkline hub.") if name else _PUBLIC
+
+
+def fleet_card(roster: Roster) -> Card:
+    """One skill for each agent that the assistant may choose."""
+    about = f"{_ABOUT} Its agents: {names_of(roster.automatic)}."
+    return replace(_PUBLIC, description=about, skills=tuple(map(_as_skill, roster.automatic[:MAX_SKILLS])))
+
+
+def agent_card(agent: Listed) -> Card:
+    card = agent.card or public_card(agent.name)
+    return replace(card, name=agent.name, extensions=_PUBLIC.extensions)
+
+
+def _as_skill(agent: Listed) -> Skill:
+    # The first example of every skill comes before the second of any.
+    examples = [skill.examples[at] for at in range(3) for skill in agent.skills if at < len(skill.examples)]
+    about = agent_card(agent).description[:500]
+    return Skill(agent.name, about, tuple(example[:200] for example in examples[:10]))
+
+
+async def waiting_approvals(hub: Hub, thread_id: str) -> list[Approval]:
+    stored = await hub.services.database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
+    return [Approval(**orjson.loads(shown)) for shown in stored]
+
+
+def without(reply: str, notices: Sequence[str]) -> str:
+    """The reply, less those of its paragraphs that a door says in a way of its own."""
+    for notice in filter(None, notices):
+        before, found, after = f"\n\n{reply}\n\n".rpartition(f"\n\n{notice}\n\n")
+        reply = f"{before}\n\n{after}"[2:-2] if found else reply
+    return reply
+
+
+class HubAgent(Agent):
+    """Its contexts are threads and its tasks are turns. A model may have written what it is asked."""
+
+    def __init__(self, hub: Hub, name: str, user: Asker, approver: Asker | None) -> None:
+        self.card = public_card(name)
+        self._hub, self._name, self._user, self._approver = hub, name, user, approver
+
+    def ask(self, request: Request) -> Events:
+        async def cancel(named: Accepted) -> None:
+            await self.cancel(replace(request, context_id=named.context_id, task_id=named.task_id))
+
+        return with_late_cancel(self._ask(request), cancel, self._hub.services.spawn)
+
+    async def _ask(self, request: Request) -> Events:
+        try:
+            stream = await self._begin(request)
+        except (NotFound, Conflict) as refusal:
+            if not (request.decision and request.context_id):
+                raise
+            yield Failure("rejected", str(refusal))
+            for approval in await waiting_approvals(self._hub, request.context_id):
+                yield approval
+            return
+        yield Accepted(stream.thread_id, stream.turn_id)
+        try:
+            async for event in self._relay(stream, request):
+                yield event
+        except Unavailable as error:
+            yield Failure("disconnected", str(error))
+
+    async def cancel(self, request: Request) -> None:
+        if request.context_id and request.task_id:
+            for turn_id in (request.task_id, *await self._background(request.context_id, request.task_id)):
+                await self._hub.turns.stop(self._user, request.context_id, turn_id)
+            turn = await (await self._hub.turns.attach(self._user, request.task_id)).result()
+            for approval in turn.pending:
+                with suppress(Conflict):
+                    await self._hub.decisions.withdraw(self._user, approval.id)
+
+    async def _begin(self, request: Request) -> TurnStream:
+        hub, user, decision = self._hub, self._user, request.decision
+        if decision is None:
+            earlier = [Line(said.role, said.text.replace("\0", "")) for said in request.history]
+            lines = [*earlier, Line("user", request.text, request.files)]
+            options = {"agent": self._name or None, "from_person": False, "route": request.route}
+            return await carry_on(hub, user, request.context_id, lines, **options)
+        approval_id = decision.approval_id
+        thread_id = await hub.services.database.read(lambda db: doors.thread_of_approval(db, approval_id))
+        if thread_id is None or thread_id != request.context_id:
+            raise NotFound("There is no such approval in this context.")
+        decided = await hub.decisions.decide(
+            self._approver or user, approval_id, decision.approve, decision.digest
+        )
+        return await hub.turns.attach(user, decided.turn_id)
+
+    async def _relay(self, stream: TurnStream, request: Request) -> Events:
+        """A turn ends with notices that A2A says in other ways, so each new paragraph waits one step."""
+        sent, held, waits = Answer(), "", False
+        async for batch in stream.batches(HOLD_SECONDS):
+            if batch and isinstance(turn := batch[-1], Turn):
+                for event in batch:
+                    if isinstance(event, Progress):
+                        yield event
+                async for event in self._ending(turn, sent.text, request):
+                    yield event
+                return
+            ready: list[Event] = [Text(held)] if held else []
+            held = ""
+            for event in batch:
+                match event:
+                    case Text():
+                        now, gap, later = event.delta.partition("\n\n")
+                        now, held = ("", held + event.delta) if held or waits else (now, gap + later)
+                        ready += [Text(now)] if now else []
+                    case Replace():
+                        held = ""
+                        ready.append(event)
+                    case CallStarted():
+                        ready.append(Progress(f"Asking {event.name}"))
+                    case CallEnded():
+                        waits = event.outcome == "approval_required"
+                    case Progress():
+                        ready.append(event)
+            for event in ready:
+                sent.add(event)
+                yield event
+
+    async def _ending(self, first: Turn, sent: str, request: Request) -> Events:
+        turns = [first]
+        if any(call.outcome == "background" for call in first.calls):
+            yield Progress("A slow agent is working on it.")
+            for turn_id in await self._background(first.thread_id, first.turn_id):
+                turns.append(await (await self._hub.turns.attach(self._user, turn_id)).result())
+        text = "\n\n".join(filter(None, (without(turn.reply, _notices(turn, request)) for turn in turns)))
+        if text != sent:
+            yield Text(text[len(sent) :]) if text.startswith(sent) else Replace(text)
+        for turn in turns:
+            for tool in (tool for call in turn.calls for tool in call.tools):
+                yield CallEnded("", tool, "completed")
+            for file in turn.files:
+                yield await self._hub.threads.file(self._user, file.id)
+            beside: list[Event] = [*turn.sources, *turn.sign_ins]
+            for event in beside:
+                yield event
+            for effect in _effects(turn):
+                yield effect
+        if questions := [question.text for turn in turns for question in turn.questions]:
+            yield Question("\n\n".join(questions))
+        pending = [approval for turn in turns for approval in turn.pending]
+        # A task that was resumed stays open for as long as any action waits.
+        for approval in await waiting_approvals(self._hub, first.thread_id) if request.task_id else pending:
+            yield approval
+        if failure := _failure(turns[-1]):
+            yield failure
+
+    async def _background(self, thread_id: str, turn_id: str) -> Sequence[str]:
+        database = self._hub.services.database
+        return await database.read(lambda db: background_turns_of(db, thread_id, turn_id))
+
+
+def _notices(turn: Turn, request: Request) -> list[str]:
+    notices = [*map(wording.approval_notice, turn.pending), *(question.text for question in turn.questions)]
+    notices += [wording.notices("", "completed", Answer(files=[file])) for file in turn.files]
+    notices += [wording.notices("", "completed", Answer(sign_in=sign_in)) for sign_in in turn.sign_ins]
+    notices += [
+        wording.notices(call.agent, call.outcome, Answer())
+        for call in turn.calls
+        if call.outcome == "background"
+    ]
+    if DATA_CONTEXT in request.extensions:  # a caller that reads provenance words its own caveat
+        notices.append(wording.caveat_for([Answer(sources=turn.sources)]))
+    return notices
+
+
+def _effects(turn: Turn) -> list[Effect]:
+    decision = turn.decision or {}
+    outcome = "refused" if decision.get("outcome") == "failed" else decision.get("outcome")
+    if outcome in get_args(EffectOutcome):
+        return [Effect(cast(EffectOutcome, outcome), decision["id"], decision["reason"])]
+    return [Effect("unknown")] if turn.wrote else []
+
+
+def _failure(turn: Turn) -> Failure | None:
+    if turn.outcome == "stopped":
+        return Failure("canceled", "the turn was stopped")
+    if turn.outcome == "completed":
+        return None
+    # The caller must not send it again by itself, since other agents of the turn may have acted.
+    cause = turn.failures[-1]
+    kind = "failed" if cause.kind in ("context_full", "context_lost") else cause.kind
+    return Failure(kind, cause.text, cause.retryable, agent=cause.agent)

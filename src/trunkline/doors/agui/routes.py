@@ -1,0 +1,24 @@
+"""The AG-UI door."""
+
+from fastapi import APIRouter, Request, Response
+
+from trunkline.core.events import Json
+from trunkline.doors.agui.events import RunWriter, run_error
+from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.guards import User
+from trunkline.doors.common.protocols import load, refusing_as
+from trunkline.doors.common.streams import ChunkedResponse
+
+router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))
+
+
+@router.post("/agui", responses={200: {"content": {"text/event-stream": {}}}})
+async def run_agent(request: Request, body: Json, user: User) -> Response:
+    """Run the assistant. The body is AG-UI's `RunAgentInput`, and the reply is its stream of events."""
+    hub, runs = hub_of(request), await load("trunkline.doors.agui.runs")
+    run = runs.read_run(body)
+    interrupts = runs.handled_interrupts(run)
+    turns = runs.turns_of(hub, user, run)
+    first = await anext(turns, None)  # before the stream begins, so that a refusal keeps its status
+    writer = RunWriter(hub, body["messages"], run.thread_id, run.run_id, interrupts)
+    return ChunkedResponse(writer.frames(first, turns), "text/event-stream")

@@ -1,0 +1,37 @@
+"""Figures for Prometheus. They span all tenants, so they are for the operator, not a tenant's admin."""
+
+import hmac
+import os
+
+from fastapi import APIRouter, Request, Response
+
+from trunkline.core.errors import Unauthenticated
+from trunkline.doors.common.bodies import JsonRoute
+from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.origins import check_local
+
+TOKEN_VARIABLE = "TRUNKLINE_METRICS_TOKEN"
+
+router = APIRouter(route_class=JsonRoute)
+
+
+@router.get("/metrics", include_in_schema=False)
+async def metrics(request: Request) -> Response:
+    hub, token = hub_of(request), os.environ.get(TOKEN_VARIABLE, "").strip()
+    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    if not token and (hub.config.auth.mode == "none" or hub.accounts.guests):
+        check_local(request)
+    elif not (
+        token
+        and scheme.lower() == "bearer"
+        and hmac.compare_digest(given.strip().encode("latin-1"), os.fsencode(token))
+    ):
+        raise Unauthenticated(
+            f"Metrics are for the operator: set {TOKEN_VARIABLE}, and send it as a bearer token."
+        )
+    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
+
+    counted = hub.turns.metrics
+    # Under --workers, this process's own memory and CPU would pass for those of whichever answers next.
+    sources = [counted] if counted.worker_file else [counted, PROCESS_COLLECTOR]
+    return Response(b"".join(map(generate_latest, sources)), media_type=CONTENT_TYPE_PLAIN_0_0_4)

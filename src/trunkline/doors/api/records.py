@@ -1,0 +1,81 @@
+"""Usage, the budget, the audit log, and a user's export."""
+
+from collections.abc import AsyncGenerator
+from contextlib import suppress
+from typing import Annotated
+
+import orjson
+from fastapi import APIRouter, Query, Request, Response
+from pydantic import BaseModel, Field
+
+from trunkline.core.errors import NotFound
+from trunkline.core.events import Json
+from trunkline.doors.common.bodies import JsonRoute
+from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.guards import Admin, User
+from trunkline.doors.common.streams import ChunkedResponse
+from trunkline.hub.accounts.people import described
+from trunkline.hub.accounts.records import EntryKind, UsageBy
+
+router = APIRouter(prefix="/api", tags=["records"], route_class=JsonRoute)
+
+_ALL = 2**31 - 1
+
+
+class Budget(BaseModel):
+    tokens: int | None = Field(ge=0, le=2**53, strict=True, description="Null goes by the operator's limit.")
+
+
+@router.get("/usage")
+async def usage(
+    request: Request, user: User, by: UsageBy = "user", days: Annotated[int, Query(ge=1, le=366)] = 30
+) -> Json:
+    """By day (UTC): the tenant's for an admin, and their own for anyone else."""
+    return await hub_of(request).accounts.records.usage(user, by, days)
+
+
+@router.get("/budget")
+async def read_budget(request: Request, admin: Admin) -> Json:
+    """The tenant's limits, and the tokens that it has used this month."""
+    return await hub_of(request).accounts.budgets.report(admin)
+
+
+@router.put("/budget")
+async def set_budget(request: Request, body: Budget, admin: Admin) -> Json:
+    """Set a monthly budget below the operator's."""
+    await hub_of(request).accounts.budgets.set(admin, body.tokens)
+    return await read_budget(request, admin)
+
+
+@router.get("/audit")
+async def audit_log(
+    request: Request,
+    admin: Admin,
+    kind: EntryKind = "all",
+    cursor: Annotated[str, Query(description="The last page's `next`.")] = "",
+    limit: Annotated[int, Query(ge=1, le=500)] = 100,
+) -> Json:
+    """Sign-ins, admins' changes, decisions and delegations, newest first."""
+    return await hub_of(request).accounts.records.audit(admin, kind, cursor, limit)
+
+
+@router.get("/me/export")
+async def export_threads(request: Request, user: User) -> Response:
+    """All of the caller's threads, as one JSON file."""
+    threads = hub_of(request).threads
+    headings = await threads.latest(user, limit=_ALL)
+
+    async def chunks() -> AsyncGenerator[bytes, None]:
+        yield b'{"user":%b,"threads":[' % orjson.dumps(described(user))
+        comma = b""
+        for heading in headings:
+            with suppress(NotFound):  # deleted meanwhile
+                yield comma + orjson.dumps(await threads.get(user, heading["thread_id"]))
+                comma = b","
+        yield b"]}"
+
+    saved = {
+        "Content-Disposition": 'attachment; filename="threads.json"',
+        "X-Content-Type-Options": "nosniff",
+    }
+    return ChunkedResponse(chunks(), "application/json", saved)

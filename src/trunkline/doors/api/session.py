@@ -1,0 +1,186 @@
+"""Signing in and out, and who the caller is."""
+
+import re
+from typing import Annotated
+from urllib.parse import quote, unquote
+
+from fastapi import APIRouter, Query, Request, Response
+from fastapi.responses import RedirectResponse
+from pydantic import BaseModel, Field
+
+from trunkline.core.errors import NotFound, TrunklineError
+from trunkline.core.events import Json
+from trunkline.doors.common.bodies import JsonRoute
+from trunkline.doors.common.callers import hub_of, identify
+from trunkline.doors.common.cookies import get_cookie, set_cookie
+from trunkline.doors.common.errors import json_response
+from trunkline.doors.common.guards import User
+from trunkline.doors.common.origins import check_local, check_same_origin
+from trunkline.doors.web.pages import notice
+from trunkline.hub.accounts.passwords import MAX_LENGTH
+from trunkline.hub.accounts.people import Email, Name, described
+from trunkline.hub.accounts.sessions import Session, Visitor
+from trunkline.hub.suggestions import suggestions
+from trunkline.identity.oidc import SIGN_IN_SECONDS
+
+router = APIRouter(tags=["session"], route_class=JsonRoute)
+
+YEAR = 365 * 24 * 3600
+_LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")  # browsers read a backslash as a slash, and skip tabs
+
+Secret = Annotated[str, Field(max_length=MAX_LENGTH)]
+
+
+class Credentials(BaseModel):
+    email: str = Field(max_length=254)
+    password: Secret
+    tenant: Annotated[str | None, Field(description="Needed only if the password fits in several.")] = None
+
+
+class Link(BaseModel):
+    token: Secret
+
+
+class Setup(Link):
+    password: Secret
+    email: Email | None = None
+    tenant: Name | None = None
+
+
+class NewPassword(BaseModel):
+    current: Secret
+    password: Secret
+
+
+class Sample(BaseModel):
+    id: str
+
+
+def refusal(error: str) -> str:
+    """What a provider's `?error=` means. Anyone can write that parameter, so none of it is shown."""
+    if error == "access_denied":
+        return "The sign-in was declined."
+    return "The provider could not finish the sign-in. If that goes on, tell an admin."
+
+
+def _visitor(request: Request) -> Visitor:
+    """Checking the origin here stops another site from signing a person in to an account of its own."""
+    check_same_origin(request)
+    return Visitor(request.client.host if request.client else "", get_cookie(request, "device"))
+
+
+def _signed_in(request: Request, session: Session, response: Response | None = None) -> Response:
+    response = response or Response(status_code=204)
+    set_cookie(request, response, "session", session.secret, hub_of(request).accounts.sessions.seconds)
+    set_cookie(request, response, "device", session.device, YEAR)
+    return response
+
+
+@router.get("/api/me")
+async def me(request: Request) -> Response:
+    """Who the caller is, if anyone, and the ways to sign in."""
+    hub = hub_of(request)
+    accounts, auth = hub.accounts, hub.config.auth
+    user, via = await identify(request) or (None, None)
+    providers = [{"name": p.name, "label": p.label, "url": f"/auth/oidc/{p.name}"} for p in auth.oidc]
+    samples = accounts.guests.values() if via == "sample" else ()
+    about = {
+        "user": user and described(user),
+        "via": via,
+        "has_password": user is not None and await accounts.has_password(user),
+        "mode": hub.mode if user else "",
+        "language_model": hub.services.model.is_language_model,
+        "needs_setup": user is None and await accounts.needs_setup(),
+        "sign_in": {"password": auth.mode == "accounts" and auth.passwords, "providers": providers},
+        "suggestions": await suggestions(hub.config, hub.registry, user) if user else [],
+        "samples": [{"id": guest.id, "label": label, "role": guest.role} for guest, label in samples],
+    }
+    return json_response(about, headers={"Cache-Control": "no-store"})
+
+
+@router.post("/api/me/sample", status_code=204)
+async def choose_sample_user(request: Request, body: Sample, _: User) -> Response:
+    """Act as another of the sample users, in a hub that has them."""
+    if body.id not in hub_of(request).accounts.guests:
+        raise NotFound("There is no such sample user.")
+    check_local(request)
+    set_cookie(request, response := Response(status_code=204), "sample", quote(body.id), YEAR)
+    return response
+
+
+@router.post("/api/me/password", status_code=204)
+async def change_password(request: Request, body: NewPassword, user: User) -> Response:
+    """This ends the caller's other sessions."""
+    sessions = hub_of(request).accounts.sessions
+    session = await sessions.change_password(user, body.current, body.password, _visitor(request))
+    return _signed_in(request, session)
+
+
+@router.post("/api/session", status_code=204)
+async def sign_in(request: Request, body: Credentials) -> Response:
+    sessions, tenant = hub_of(request).accounts.sessions, (body.tenant or "").strip() or None
+    session = await sessions.with_password(body.email, body.password, tenant, _visitor(request))
+    return _signed_in(request, session)
+
+
+@router.delete("/api/session", status_code=204)
+async def sign_out(request: Request) -> Response:
+    check_same_origin(request)
+    if secret := get_cookie(request, "session"):
+        await identify(request)  # a tab that was left open must not end a later user's session
+        await hub_of(request).accounts.sessions.close(secret)
+    set_cookie(request, response := Response(status_code=204), "session", "", 0)
+    return response
+
+
+@router.post("/api/setup/check")
+async def check_link(request: Request, body: Link) -> Json:
+    """Whom a one-time link is for. This does not use it up."""
+    return await hub_of(request).accounts.sessions.describe_link(body.token)
+
+
+@router.post("/api/setup", status_code=204)
+async def use_link(request: Request, body: Setup) -> Response:
+    """Choose a password and sign in. The first admin also gives an `email`, and may name the `tenant`."""
+    sessions = hub_of(request).accounts.sessions
+    session = await sessions.with_link(body.token, body.password, body.email, body.tenant, _visitor(request))
+    return _signed_in(request, session)
+
+
+@router.get("/auth/changed", include_in_schema=False)
+async def user_changed() -> Response:
+    text = "This browser is now signed in as someone else. This tab did nothing in their name."
+    return notice("The user has changed", text)
+
+
+@router.get("/auth/oidc/{provider}", status_code=303)
+async def begin_oidc(
+    request: Request, provider: str, then: Annotated[str, Query(alias="next", max_length=2500)] = "/"
+) -> Response:
+    """Send the browser to an OpenID provider. `next` is the path to come back to."""
+    try:
+        url, kept = await hub_of(request).accounts.providers.begin(provider)
+    except TrunklineError as error:
+        return notice("You are not signed in", str(error), error.status)
+    response = RedirectResponse(url, 303)
+    set_cookie(request, response, "signin", kept, SIGN_IN_SECONDS)
+    set_cookie(request, response, "next", quote(then), SIGN_IN_SECONDS)
+    return response
+
+
+@router.get("/auth/oidc/{provider}/callback", status_code=303)
+async def finish_oidc(
+    request: Request, provider: str, state: str = "", code: str = "", error: str = ""
+) -> Response:
+    if error or not code:
+        return notice("You are not signed in", refusal(error), 400)
+    providers, kept = hub_of(request).accounts.providers, get_cookie(request, "signin")
+    try:
+        session = await providers.finish(provider, kept, state, code, _visitor(request))
+    except TrunklineError as failure:
+        return notice("You are not signed in", str(failure), failure.status)
+    then = unquote(get_cookie(request, "next"))
+    response = RedirectResponse(then if _LOCAL_PATH.fullmatch(then) else "/", 303)
+    set_cookie(request, response, "signin", "", 0)
+    set_cookie(request, response, "next", "", 0)
+    return _signed_in(request, session, response)

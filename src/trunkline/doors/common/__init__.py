@@ -1,0 +1,1 @@
+"""What the doors share: who is asking, and reading and answering requests."""

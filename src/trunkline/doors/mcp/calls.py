@@ -1,0 +1,161 @@
+"""One MCP tool call: its turns, and the prompts that the client's user answers between them."""
+
+import asyncio
+import base64
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from dataclasses import dataclass, field
+from itertools import count
+
+import orjson
+from mcp_types import (
+    BlobResourceContents,
+    CallToolResult,
+    ContentBlock,
+    ElicitRequestFormParams,
+    ElicitResult,
+    EmbeddedResource,
+    TextContent,
+)
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import BadInput
+from trunkline.core.events import Approval, CallStarted, Progress, Turn, as_json
+from trunkline.doors.a2a.hub_agent import waiting_approvals, without
+from trunkline.doors.common.protocols import form_of
+from trunkline.hub.file_links import FileLinks
+from trunkline.hub.hub import Hub
+from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.requests import check_text
+from trunkline.hub.turns.wording import approval_notice
+
+MAX_TURNS = 20
+
+
+@dataclass(slots=True)
+class Prompt:
+    key: str
+    """An approval's id, or that of a turn which asks a question."""
+    form: ElicitRequestFormParams
+
+
+@dataclass(slots=True)
+class ToolCall:
+    hub: Hub
+    user: Asker
+    agent: str | None
+    report: Callable[[float, None, str], Awaitable[None]]
+    stops_when_cancelled: bool
+    turns: list[Turn] = field(default_factory=list)
+    prompted: list[str] = field(default_factory=list)
+    """The approvals and questions that were put to the user, whatever came of it."""
+    _steps: "count[int]" = field(default_factory=lambda: count(1))
+
+    async def ask(self, message: str, thread_id: str | None) -> None:
+        await self._follow(
+            await self.hub.submit(
+                message, thread_id=thread_id, user=self.user, agent=self.agent, from_person=False
+            )
+        )
+
+    async def next_prompt(self) -> Prompt | None:
+        last = self.turns[-1]
+        if len(self.turns) >= MAX_TURNS:
+            return None
+        for approval in await self._waiting():
+            if approval.role is None and approval.id not in self.prompted:
+                return _prompt(approval.id, f"Approve this? {_action(approval)}", "approve", "boolean")
+        if last.questions and last.turn_id not in self.prompted:
+            asked = "\n\n".join(question.text for question in last.questions)
+            return _prompt(last.turn_id, asked, "answer", "string")
+        return None
+
+    async def take(self, key: str, reply: ElicitResult) -> None:
+        """Only an accepted form with its box ticked approves. A dismissed one decides nothing."""
+        self.prompted.append(key)
+        last, form = self.turns[-1], (reply.content or {}) if reply.action == "accept" else {}
+        if key == last.turn_id:
+            if isinstance(answer := form.get("answer"), str) and answer.strip():
+                await self.ask(answer, last.thread_id)
+        elif key in (approval.id for turn in self.turns for approval in turn.pending):
+            approve = False if reply.action == "decline" else form.get("approve")
+            if isinstance(approve, bool):
+                await self._follow(await self.hub.decisions.decide(self.user, key, approve))
+
+    def dump(self, prompt: Prompt) -> str:
+        """What the client holds while it prompts. All of it is checked against the user when it returns."""
+        return orjson.dumps([prompt.key, [turn.turn_id for turn in self.turns], self.prompted]).decode()
+
+    async def load(self, state: str) -> str:
+        """Returns the key of the prompt."""
+        with suppress(orjson.JSONDecodeError):
+            match orjson.loads(state):
+                case [str(key), list(ids), list(prompted)] if 0 < len(ids) <= MAX_TURNS:
+                    self.prompted = prompted
+                    for turn_id in ids:
+                        check_text(str(turn_id), "requestState")
+                        self.turns.append(
+                            await (await self.hub.turns.attach(self.user, str(turn_id))).result()
+                        )
+                    return key
+        raise BadInput("The requestState is not one that this hub gave out.")
+
+    async def result(self) -> CallToolResult:
+        last, url, waiting = self.turns[-1], self.hub.public_url, await self._waiting()
+        said = []
+        for turn in self.turns:
+            answered = [question.text for question in turn.questions if turn is not last]
+            said.append(without(turn.reply, [*map(approval_notice, turn.pending), *answered]))
+        for approval in waiting:
+            who = f"Someone with the role {approval.role}" if approval.role else "The user"
+            said.append(f"Not done yet: {_action(approval)}\n{who} must approve it at {url}. No tool can.")
+        links = FileLinks(self.hub, last.thread_id)
+        reply = links.sign("\n\n".join(filter(None, said)))
+        content: list[ContentBlock] = [
+            TextContent(text=reply),
+            TextContent(text=f"thread_id: {last.thread_id}"),
+        ]
+        for file in (file for turn in self.turns for file in turn.files):
+            blob = base64.b64encode((await self.hub.threads.file(self.user, file.id)).content).decode()
+            resource = BlobResourceContents(uri=links.url(file.id), mime_type=file.media_type, blob=blob)
+            content.append(EmbeddedResource(resource=resource))
+        structured = {
+            "reply": reply,
+            "thread_id": last.thread_id,
+            "calls": [as_json(call) for turn in self.turns for call in turn.calls],
+            "sources": [as_json(source) for turn in self.turns for source in turn.sources],
+            "pending": list(map(as_json, waiting)),
+        }
+        return CallToolResult(
+            content=content, structured_content=structured, is_error=last.outcome != "completed"
+        )
+
+    async def _waiting(self) -> list[Approval]:
+        ours = {approval.id for turn in self.turns for approval in turn.pending}
+        waiting = await waiting_approvals(self.hub, self.turns[-1].thread_id) if ours else []
+        return [approval for approval in waiting if approval.id in ours]
+
+    async def _follow(self, stream: TurnStream) -> None:
+        try:
+            async for batch in stream.batches(self.hub.config.keep_alive_seconds):
+                for event in batch or [Progress("Still working")]:
+                    if isinstance(event, Progress | CallStarted):
+                        note = event.text if isinstance(event, Progress) else f"Asking {event.name}"
+                        await self.report(next(self._steps), None, note)
+                    elif isinstance(event, Turn):
+                        self.turns.append(event)
+        except asyncio.CancelledError:
+            if self.stops_when_cancelled and not self.hub.turns.closing:
+                self.hub.services.spawn(self._stop(stream))
+            raise
+
+    async def _stop(self, stream: TurnStream) -> None:
+        await self.hub.turns.stop(self.user, stream.thread_id, stream.turn_id)
+
+
+def _action(approval: Approval) -> str:
+    return f"{approval.summary}\n{approval.tool} {orjson.dumps(approval.arguments).decode()}"
+
+
+def _prompt(key: str, message: str, name: str, kind: str) -> Prompt:
+    return Prompt(key, ElicitRequestFormParams(message=message, requested_schema=form_of(name, kind)))

@@ -1,0 +1,135 @@
+"""The hub as an MCP server, over any transport."""
+
+import logging
+from collections.abc import Awaitable, Callable
+from dataclasses import dataclass
+from importlib.metadata import version
+from typing import Any
+
+from mcp.server.context import ServerRequestContext
+from mcp.server.lowlevel import Server
+from mcp.shared.exceptions import MCPError
+from mcp_types import (
+    INTERNAL_ERROR,
+    INVALID_PARAMS,
+    CallToolRequestParams,
+    CallToolResult,
+    ElicitRequest,
+    ElicitRequestFormParams,
+    ElicitResult,
+    InputRequiredResult,
+    ListToolsResult,
+    TextContent,
+)
+from mcp_types.version import MODERN_PROTOCOL_VERSIONS
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import TrunklineError
+from trunkline.doors.a2a.hub_agent import ASSISTANT
+from trunkline.doors.common.protocols import agent_named
+from trunkline.doors.mcp.calls import ToolCall
+from trunkline.doors.mcp.tools import FIND, text_arguments, tools_for
+from trunkline.hub.hub import Hub
+from trunkline.hub.turns.agent_tools import FOUND, PREFIX, describe, nothing_found
+
+log = logging.getLogger(__name__)
+
+Context = ServerRequestContext[Any, Any]
+Elicit = Callable[[ElicitRequestFormParams], Awaitable[ElicitResult]]
+
+DISMISSED = ElicitResult(action="cancel")
+
+
+@dataclass(frozen=True, slots=True)
+class Peer:
+    user: Asker
+    elicit: Elicit | None = None
+    """Prompts a client of the handshake era that has no lasting connection."""
+
+
+class McpDoor:
+    def __init__(self, hub: Hub, peer_of: Callable[[Context], Peer]) -> None:
+        self._hub, self._peer_of = hub, peer_of
+        self.server: Server[Any] = Server(
+            ASSISTANT,
+            version=version("trunkline"),
+            get_tool_input_schema=lambda _: None,  # no argument goes in a header, so it need not list tools
+            on_list_tools=self._list_tools,
+            on_call_tool=self._call_tool,
+        )
+        self.server.middleware.clear()  # its spans would record exceptions' texts
+
+    async def _list_tools(self, context: Context, _: object) -> ListToolsResult:
+        try:
+            return ListToolsResult(
+                tools=tools_for(await self._hub.registry.roster(self._peer_of(context).user))
+            )
+        except TrunklineError as error:
+            raise MCPError(INTERNAL_ERROR, str(error)) from None
+
+    async def _call_tool(
+        self, context: Context, params: CallToolRequestParams
+    ) -> CallToolResult | InputRequiredResult:
+        if params.name not in (ASSISTANT, FIND) and not params.name.startswith(PREFIX):
+            raise MCPError(INVALID_PARAMS, f"There is no tool named {params.name[:100]!r}.")
+        try:
+            if params.name == FIND:
+                return await self._find(self._peer_of(context).user, params)
+            return await self._ask(context, params)
+        except TrunklineError as error:
+            refused = {"error": str(error), "status": error.status}
+            return CallToolResult(
+                content=[TextContent(text=str(error))], structured_content=refused, is_error=True
+            )
+        except Exception:
+            log.exception("An MCP call failed")
+            raise MCPError(
+                INTERNAL_ERROR, "The hub hit an internal error. Its log has the details."
+            ) from None
+
+    async def _find(self, user: Asker, params: CallToolRequestParams) -> CallToolResult:
+        query = text_arguments(params.arguments, "query")["query"][:1000]
+        roster, matcher = await self._hub.registry.roster(user), self._hub.services.matcher
+        matcher.start()
+        named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent.card]
+        index = matcher.index(roster.automatic)
+        found = dict.fromkeys([*named, *await index.shortlist(query, FOUND)])
+        listed = "\n\n".join(f"{agent.name}: {describe(agent)[:400]}" for agent in found)
+        return CallToolResult(content=[TextContent(text=listed or await nothing_found(index, query))])
+
+    async def _ask(
+        self, context: Context, params: CallToolRequestParams
+    ) -> CallToolResult | InputRequiredResult:
+        peer, is_modern = self._peer_of(context), context.protocol_version in MODERN_PROTOCOL_VERSIONS
+        given = text_arguments(params.arguments, "message", "thread_id", "agent")
+        name = given.get("agent") if params.name == ASSISTANT else params.name.removeprefix(PREFIX)
+        agent = None if name is None else agent_named(await self._hub.registry.roster(peer.user), name).name
+        # Over HTTP, the handshake era says that a closed connection is no cancellation.
+        stops = is_modern or context.request is None
+        call = ToolCall(self._hub, peer.user, agent, context.session.report_progress, stops)
+        if params.request_state is None:
+            await call.ask(given["message"], given.get("thread_id"))
+        else:
+            key = await call.load(params.request_state)
+            reply = (params.input_responses or {}).get(key)
+            await call.take(key, reply if isinstance(reply, ElicitResult) else DISMISSED)
+        while (peer.elicit or _shows_forms(context)) and (prompt := await call.next_prompt()):
+            if is_modern:
+                asked: Any = {prompt.key: ElicitRequest(params=prompt.form)}
+                return InputRequiredResult(input_requests=asked, request_state=call.dump(prompt))
+            reply = await (peer.elicit(prompt.form) if peer.elicit else _elicit(context, prompt.form))
+            await call.take(prompt.key, reply)
+        return await call.result()
+
+
+def _shows_forms(context: Context) -> bool:
+    capabilities = context.session.client_capabilities
+    able = capabilities.elicitation if capabilities else None
+    return able is not None and (able.form is not None or able.url is None)
+
+
+async def _elicit(context: Context, form: ElicitRequestFormParams) -> ElicitResult:
+    try:
+        return await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
+    except MCPError:
+        return DISMISSED

@@ -1,0 +1,181 @@
+"""A turn as a chat completion."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+from dataclasses import replace
+
+from starlette.types import Receive
+
+from trunkline.core.errors import NotFound, TrunklineError
+from trunkline.core.events import Event, Json, Replace, Text, Turn
+from trunkline.doors.common.streams import KEEP_ALIVE, frame
+from trunkline.doors.openai.reply_text import ReplyText
+from trunkline.doors.openai.requests import Completion
+from trunkline.doors.openai.response_formats import NoJsonReply, side_notices
+from trunkline.doors.openai.thread_matching import Resent
+from trunkline.hub.file_links import FileLinks
+from trunkline.hub.turns.live import TurnStream
+
+log = logging.getLogger(__name__)
+
+WATCH_SECONDS = 0.5
+"""How often a stream looks whether its client has left, since that client may soon ask for the rest."""
+
+_ERROR_KINDS = {
+    401: ("authentication_error", "invalid_api_key"),
+    403: ("permission_error", None),
+    404: ("invalid_request_error", "model_not_found"),
+    429: ("rate_limit_error", "rate_limit_exceeded"),
+}
+
+
+class NoSuchEndpoint(NotFound):
+    pass
+
+
+def error_body(error: TrunklineError) -> Json:
+    otherwise = "server_error" if error.status >= 500 else "invalid_request_error"
+    kind, code = _ERROR_KINDS.get(error.status, (otherwise, None))
+    if parameter := getattr(error, "parameter", None):
+        code = "unsupported_parameter"
+    elif isinstance(error, NoSuchEndpoint):
+        code = "unknown_url"
+    elif isinstance(error, NoJsonReply):
+        code = error.code
+    return {"error": {"message": str(error), "type": kind, "param": parameter, "code": code}}
+
+
+class Completing(TurnStream):
+    """A turn as a client sees it. Its only error is `NoJsonReply`, since a client would resend on others."""
+
+    def __init__(
+        self,
+        stream: TurnStream,
+        asked: Completion,
+        resent: Resent | None,
+        links: FileLinks,
+        receive: Receive,
+    ) -> None:
+        self.thread_id = stream.thread_id
+        self.turn_id = stream.turn_id
+        self._stream = stream
+        self._asked = asked
+        self._resent = resent
+        self._links = links
+        self._receive = receive
+        self._has_left = False
+        self._text = ReplyText(links, asked.stop_sequences, asked.token_limit)
+        self._head = {"id": f"chatcmpl-{stream.turn_id}", "created": int(time.time()), "model": asked.model}
+
+    async def batches(self, patience: float | None = None) -> AsyncGenerator[list[Event], None]:
+        turn = Turn(self.thread_id, self.turn_id, outcome="failed")
+        try:
+            in_step = bool(self._asked.stream)
+            async for batch in self._stream.batches(patience):
+                if batch and isinstance(batch[-1], Turn):
+                    turn = batch[-1]
+                    continue
+                if self._has_left:
+                    await self._remember(self._text.sent)
+                    return
+                if in_step and any(type(event) is Replace for event in batch):
+                    in_step = self._text.restart()
+                more = self._text.add(_text_of(batch)) if in_step else ""
+                yield [Text(more)] if more else []
+            rest = self._finish(turn)
+        except TrunklineError as error:
+            if self._asked.wants_json:
+                await self._remember(str(error))
+                raise (
+                    error if isinstance(error, NoJsonReply) else NoJsonReply("turn_failed", str(error))
+                ) from None
+            rest = self._text.close(f"\n\nThis answer is incomplete. {error}")
+        except BaseException:  # The client has left, and may come back with as much as it got.
+            if self._resent:
+                self._resent.remember(self._text.sent, interrupted=True)
+            raise
+        await self._remember(self._text.sent)
+        yield [Text(rest), replace(turn, reply=rest)]
+
+    async def chunks(self, patience: float) -> AsyncGenerator[bytes, None]:
+        yield self._chunk({"role": "assistant", "content": ""})
+        quiet_since = time.monotonic()
+        watching = asyncio.create_task(self._watch_client())
+        try:
+            async with aclosing(self.batches(min(patience / 2, WATCH_SECONDS))) as batches:
+                async for batch in batches:
+                    match batch:
+                        case [Text(delta)]:
+                            yield self._chunk({"content": delta})
+                        case [Text(delta), Turn() as turn]:
+                            yield self._chunk({"content": delta}) + self._last_chunks(turn)
+                        case _ if time.monotonic() - quiet_since < patience / 2:
+                            continue
+                        case _:
+                            yield KEEP_ALIVE
+                    quiet_since = time.monotonic()
+        except NoJsonReply as error:
+            yield frame(error_body(error))
+        finally:
+            watching.cancel()
+
+    async def result(self) -> Turn:
+        last = [batch async for batch in self.batches() if batch][-1][-1]
+        assert isinstance(last, Turn)
+        return last
+
+    def whole(self, turn: Turn) -> Json:
+        message = {"role": "assistant", "content": turn.reply, "refusal": None}
+        choice = {"index": 0, "message": message, "finish_reason": self._text.finish_reason, "logprobs": None}
+        completion = {"object": "chat.completion", "choices": [choice], "usage": _usage(turn)}
+        return self._head | completion | self._notices(turn)
+
+    async def _watch_client(self) -> None:
+        self._has_left = (await self._receive())["type"] == "http.disconnect"
+
+    def _finish(self, turn: Turn) -> str:
+        rest = self._text.finish(turn)
+        if self._asked.wants_json and rest != self._links.sign(turn.reply):
+            cause = "A stop sequence or max_tokens would cut the JSON. It was:"
+            raise NoJsonReply("response_format_not_met", f"{cause}\n\n{turn.reply}")
+        return rest
+
+    def _chunk(self, delta: Json, finish_reason: str | None = None, **fields: object) -> bytes:
+        choice = {"index": 0, "delta": delta, "finish_reason": finish_reason}
+        return frame({**self._head, "object": "chat.completion.chunk", "choices": [choice], **fields})
+
+    def _last_chunks(self, turn: Turn) -> bytes:
+        chunks = self._chunk({}, self._text.finish_reason, **self._notices(turn))
+        if self._asked.stream_options and self._asked.stream_options.include_usage:
+            chunks += self._chunk({}, choices=[], usage=_usage(turn))
+        return chunks + b"data: [DONE]\n\n"
+
+    def _notices(self, turn: Turn) -> Json:
+        notices = side_notices(turn) if self._asked.wants_json else []
+        return {"notices": list(map(self._links.sign, notices))} if notices else {}
+
+    async def _remember(self, reply: str) -> None:
+        if self._resent is None:
+            return
+        try:
+            await self._resent.remember(reply, self._has_left)
+        except Exception as error:  # The answer still goes out, and the next message starts a new thread.
+            log.warning("A conversation's place could not be stored: %r", type(error).__name__)
+
+
+def _text_of(batch: list[Event]) -> str:
+    text = ""
+    for event in batch:
+        if isinstance(event, Text):
+            text += event.delta
+        elif type(event) is Replace:
+            text = event.text
+    return text
+
+
+def _usage(turn: Turn) -> Json:
+    used = {"prompt_tokens": turn.input_tokens, "completion_tokens": turn.output_tokens}
+    return used | {"total_tokens": sum(used.values())}

@@ -1,0 +1,91 @@
+"""The OpenAI-compatible door."""
+
+from fastapi import APIRouter, Request, Response
+
+from trunkline.core.askers import Asker
+from trunkline.core.events import Json, Turn
+from trunkline.doors.a2a.hub_agent import ASSISTANT
+from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.guards import User
+from trunkline.doors.common.protocols import agent_named, refusing_as
+from trunkline.doors.common.streams import TURN_HEADER, ChunkedResponse, json_reply
+from trunkline.doors.openai.completions import Completing, NoSuchEndpoint, error_body
+from trunkline.doors.openai.requests import Completion, Unsupported
+from trunkline.doors.openai.response_formats import JsonFormat
+from trunkline.doors.openai.sources import Awaited, Finished, continuation
+from trunkline.doors.openai.thread_matching import Resent
+from trunkline.doors.openai.title_requests import do_chore, is_chore
+from trunkline.hub.file_links import FileLinks
+from trunkline.hub.hub import Hub
+from trunkline.hub.turns.live import TurnStream
+
+router = APIRouter(prefix="/v1", tags=["openai"], route_class=refusing_as(error_body))
+
+# Open WebUI can be set to name its user and its chat in headers.
+END_USER_HEADER = "X-OpenWebUI-User-Id"
+CHAT_HEADER = "X-OpenWebUI-Chat-Id"
+
+
+def _model(name: str) -> Json:
+    return {"id": name, "object": "model", "created": 0, "owned_by": ASSISTANT}
+
+
+@router.get("/models")
+async def list_models(request: Request, user: User) -> Json:
+    """The assistant, and each agent that the caller may use."""
+    roster = await hub_of(request).registry.roster(user)
+    names = dict.fromkeys([ASSISTANT, *(agent.name for agent in roster.listed)])
+    return {"object": "list", "data": list(map(_model, names))}
+
+
+@router.get("/models/{name}")
+async def read_model(request: Request, name: str, user: User) -> Json:
+    roster = await hub_of(request).registry.roster(user)
+    return _model(name if name == ASSISTANT else agent_named(roster, name).name)
+
+
+@router.post("/chat/completions")
+async def complete(request: Request, body: Completion, user: User) -> Response:
+    """Ask the assistant, which is the model `trunkline`, or the agent that `model` names."""
+    hub = hub_of(request)
+    body.check_parameters()
+    instructions, lines = body.conversation()
+    agent = None if body.model == ASSISTANT else agent_named(await hub.registry.roster(user), body.model).name
+    json_format = JsonFormat(body.response_format) if body.response_format and body.wants_json else None
+    response_format = json_format.response_format if json_format else None
+    if json_format:
+        instructions = f"{instructions}\n\n{json_format.instructions}".strip()
+    end_user = body.safety_identifier or body.user or request.headers.get(END_USER_HEADER, "")
+    resent = Resent(hub, user, lines, end_user, request.headers.get(CHAT_HEADER, ""))
+    headers = {}
+    stream: TurnStream
+    if chore := is_chore(instructions, lines):
+        stream = Finished(await do_chore(hub, user, instructions, resent.lines, response_format))
+    elif lines[-1].role == "assistant":
+        if json_format:
+            raise Unsupported("response_format", "a reply that is being continued cannot be whole JSON")
+        stream = await continuation(hub, user, instructions, resent)
+    else:
+        stream = await resent.submit(agent, instructions=instructions, response_format=response_format)
+        headers[TURN_HEADER] = stream.turn_id
+    if json_format:
+        stream = _as_json(hub, user, lines[-1].text, stream, json_format)
+    links = FileLinks(hub, stream.thread_id)
+    reply = Completing(stream, body, None if chore else resent, links, request.receive)
+    patience = hub.config.keep_alive_seconds
+    if body.stream:
+        return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)
+    return await json_reply(reply, patience, headers, reply.whole, error_body)
+
+
+def _as_json(hub: Hub, user: Asker, message: str, stream: TurnStream, json_format: JsonFormat) -> TurnStream:
+    async def convert() -> Turn:
+        return await json_format.convert(hub, user, message, await stream.result())
+
+    return Awaited(stream.thread_id, stream.turn_id, convert)
+
+
+@router.api_route("/{other:path}", methods=["GET", "POST"], include_in_schema=False)
+async def refuse_the_rest(_: User) -> None:
+    """Many clients try the Responses API first, and show only an error of OpenAI's shape."""
+    raise NoSuchEndpoint("Of OpenAI's API, this hub has POST /v1/chat/completions and GET /v1/models.")

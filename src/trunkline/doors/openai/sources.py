@@ -1,0 +1,89 @@
+"""Where a completion's answer comes from: a new turn, the rest of an earlier one, or the model alone."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import suppress
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import NotFound
+from trunkline.core.events import Event, Turn
+from trunkline.core.requests import new_id
+from trunkline.doors.openai.reply_text import CUT_OFF
+from trunkline.doors.openai.thread_matching import Resent
+from trunkline.doors.openai.title_requests import do_chore
+from trunkline.hub.external_threads import Line
+from trunkline.hub.file_links import without_signatures
+from trunkline.hub.hub import Hub
+from trunkline.hub.turns.live import TurnStream
+
+NOTHING_TO_ADD = "\n\nThere is nothing to add to this answer. Send a new message to go on."
+_GO_ON = (
+    "Go on with your last answer from the very place where it stops, repeating none of it. "
+    "Add no facts that you would have to look up. If it is complete, write nothing."
+)
+
+
+class Awaited(TurnStream):
+    """An answer that comes all at once. Until then, its empty batches keep the connection alive."""
+
+    def __init__(self, thread_id: str, turn_id: str, work: Callable[[], Awaitable[Turn]]) -> None:
+        self.thread_id = thread_id
+        self.turn_id = turn_id
+        self._work = work
+
+    async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
+        task = asyncio.ensure_future(self._work())
+        try:
+            while not (await asyncio.wait([task], timeout=patience))[0]:
+                yield []
+        finally:
+            task.cancel()
+        yield [task.result()]
+
+
+class Finished(TurnStream):
+    """An answer that is already there."""
+
+    def __init__(self, turn: Turn) -> None:
+        self.thread_id = turn.thread_id
+        self.turn_id = turn.turn_id
+        self._turn = turn
+
+    async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
+        yield [self._turn]
+
+
+async def continuation(hub: Hub, user: Asker, instructions: str, resent: Resent) -> TurnStream:
+    """More of the history's last reply. No agent is asked again, since it might repeat an action."""
+    earlier = None
+    if turn_id := await resent.find_last_turn():
+        with suppress(NotFound):
+            earlier = await hub.turns.attach(user, turn_id)
+    shown = without_signatures(resent.lines[-1].text).replace(CUT_OFF, "").strip()
+
+    async def go_on() -> Turn:
+        if earlier:
+            turn = await earlier.result()
+            rest = _rest(turn.reply.strip(), shown)
+            # A model can add nothing true to what agents have said, unless its own answer broke off.
+            if rest or (turn.calls and all(failure.agent for failure in turn.failures)):
+                gap = "\n\n" if rest and resent.lines[-1].text.rstrip().endswith(CUT_OFF) else ""
+                return Turn(turn.thread_id, turn.turn_id, gap + rest)
+        if hub.services.model.is_language_model:
+            return await do_chore(hub, user, instructions, [*resent.lines, Line("user", _GO_ON)])
+        return Turn("", "", "" if earlier else NOTHING_TO_ADD)
+
+    return Awaited(earlier.thread_id if earlier else "", turn_id or new_id(), go_on)
+
+
+def _rest(reply: str, shown: str) -> str:
+    """What follows `shown` in the reply. White space is ignored, since clients change it."""
+    at = 0
+    for word in shown.split():
+        while reply[at : at + 1].isspace():
+            at += 1
+        if not reply.startswith(word, at):
+            # A notice may have followed the cut, so all from here on is new.
+            return reply[at:] if at else ""
+        at += len(word)
+    return reply[at:]

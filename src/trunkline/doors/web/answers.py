@@ -1,0 +1,137 @@
+"""Turns as the chat page shows them: HTML for the text, and data for the cards."""
+
+import asyncio
+import time
+from collections.abc import AsyncGenerator, Callable, Sequence
+
+from trunkline.core.answers import Answer
+from trunkline.core.blocking import compute
+from trunkline.core.errors import TrunklineError
+from trunkline.core.events import (
+    CallEnded,
+    CallStarted,
+    Event,
+    Json,
+    Progress,
+    Replace,
+    Started,
+    Text,
+    Turn,
+    as_json,
+    from_json,
+)
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.provenance import caveats, freshness, worded_age
+from trunkline.doors.common.streams import KEEP_ALIVE, frame
+from trunkline.doors.web.growing import GrowingText
+from trunkline.doors.web.markdown import render
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.live import TurnStream
+
+FRAME_SECONDS = 0.05
+REST_FACTOR = 10
+"""A stream rests for this many times the CPU that its last frame took."""
+
+
+def shown_answer(turn: Turn, at: float, render_reply: Callable[[str], str] = render) -> Json:
+    """The reply words every card for text-only clients. Here those paragraphs give way to the cards."""
+    text = f"\n\n{turn.reply}\n\n"
+
+    def take(notice: str) -> bool:
+        nonlocal text
+        before, found, after = text.rpartition(f"\n\n{notice}\n\n")
+        text = f"{before}\n\n{after}" if found else text
+        return bool(found)
+
+    told = [Answer(files=[file]) for file in turn.files] + [Answer(sign_in=each) for each in turn.sign_ins]
+    for notice in (
+        *(wording.notices("", "completed", answer) for answer in told),
+        *map(wording.failure_notice, turn.failures),
+        *map(wording.approval_notice, turn.pending),
+    ):
+        # The first release's notices end before the sentence on withdrawing.
+        if not take(notice):
+            take(notice.partition(" Reply `withdraw ")[0])
+    shown = as_json(turn)
+    for question in shown["questions"]:
+        asked = question["text"].strip()
+        in_a_sentence = not (take(question["text"]) or take(asked)) and asked in text
+        question["html"] = "" if in_a_sentence else render(asked)
+    for failure, data in zip(turn.failures, shown["failures"], strict=True):
+        data["notice"] = wording.failure_notice(failure)
+        if failure.agent and wording.may_have_acted(Answer(failure=failure)):
+            data["retryable"] = False
+    envelopes = [source.payload for source in turn.sources if source.uri == DATA_CONTEXT]
+    doubted = bool(caveats(envelopes, at))
+    html = render_reply(text.removeprefix("\n\n"))
+    return shown | {"html": html, "sources": len(turn.sources), "doubted": doubted, "at": at}
+
+
+def shown_source(source: Json, at: float) -> Json:
+    """Ages are those at the time of the turn, or live data would go stale in an old thread."""
+    if source["uri"] != DATA_CONTEXT:
+        return source
+    lineage = source["payload"].get("lineage", [])
+    ages = [{"freshness": freshness(entry, at), "age": worded_age(entry, at)} for entry in lineage]
+    return source | {"ages": ages}
+
+
+def shown_thread(page: Json) -> Json:
+    """A page of a thread, with its messages paired as turns."""
+    turns: dict[str, Json] = {}
+    for message in page["messages"]:
+        turns.setdefault(message["turn_id"], {})[message["role"]] = message
+        for approval in message.get("pending", ()):
+            del approval["state"], approval["outcome"], approval["reason"]
+    shown = [
+        {"turn_id": id, "asked": turn.get("user"), "answer": _stored_answer(turn.get("assistant"))}
+        for id, turn in turns.items()
+    ]
+    rest = {name: value for name, value in page.items() if name != "messages"}
+    return rest | {"turns": shown, "now": time.time()}
+
+
+def _stored_answer(message: Json | None) -> Json | None:
+    if message is None:
+        return None
+    fields = {name: value for name, value in message.items() if name not in ("role", "text", "at")}
+    fields.setdefault("wrote", bool(fields["calls"]))  # the first release did not record it
+    turn = from_json(Turn.type, fields | {"reply": message["text"]})
+    assert isinstance(turn, Turn)
+    return shown_answer(turn, message["at"])
+
+
+class _Framer:
+    def __init__(self) -> None:
+        self._text = GrowingText()
+
+    def frames(self, batch: Sequence[Event]) -> tuple[bytes, float]:
+        """The batch as server-sent events, and the CPU time that they took."""
+        began, delta, anew = time.thread_time(), [], False
+        frames = []
+        for event in batch:
+            if isinstance(event, Text):
+                delta.append(event.delta)
+            elif isinstance(event, Replace):
+                self._text, delta, anew = GrowingText(), [event.text], True
+            elif isinstance(event, Started | CallStarted | Progress | CallEnded):
+                frames.append(frame(as_json(event), event.type))
+            elif isinstance(event, Turn):
+                answer = shown_answer(event, time.time(), self._text.whole)
+                return b"".join([*frames, frame(answer, event.type)]), 0
+        if delta:
+            finished, still_open = self._text.add("".join(delta))
+            frames.append(frame({"anew": anew, "finished": finished, "open": still_open}, "html"))
+        return b"".join(frames), time.thread_time() - began
+
+
+async def rendered_frames(stream: TurnStream, patience: float) -> AsyncGenerator[bytes, None]:
+    framer = _Framer()
+    try:
+        async for batch in stream.batches(patience):
+            frames, cost = await compute(framer.frames, batch) if batch else (b"", 0)
+            yield frames or KEEP_ALIVE
+            if batch and isinstance(batch[-1], Text | Replace):
+                await asyncio.sleep(min(max(FRAME_SECONDS, cost * REST_FACTOR), patience))
+    except TrunklineError as error:
+        yield frame({"error": str(error), "status": error.status}, "error")

@@ -1,0 +1,71 @@
+"""Rendering an answer while it arrives, at a cost that is linear in its length."""
+
+from markdown_it.token import Token
+
+from trunkline.doors.web.markdown import as_html, parse, render
+
+OPEN_LIMIT = 3_000
+OPEN_CODE_LIMIT = 20_000  # code has no inline markup, so it is cheap
+
+
+class GrowingText:
+    """A finished block is rendered once. Only the open one is rendered again, and is cut if it gets long.
+
+    A cut leaves a seam, such as a table's repeated header, until the whole answer is rendered at its end.
+    """
+
+    def __init__(self) -> None:
+        self._open = ""
+        self._seamless = True
+        self._settled: list[tuple[str, str]] = []  # the text and HTML of the blocks before the first cut
+
+    def add(self, delta: str) -> tuple[str, str]:
+        """The HTML of the blocks that this finishes, and the HTML of what is still open."""
+        text = (self._open + delta).replace("\r\n", "\n")
+        tokens, lines = parse(text), text.replace("\r", "\n").split("\n")
+        # A block whose first line is not whole may yet turn out to be part of the one before.
+        starts = [
+            (at, token.map[0])
+            for at, token in enumerate(tokens)
+            if token.level == 0 and token.map and token.map[0] < len(lines) - 1
+        ]
+        at, line = starts[-1] if len(starts) > 1 else (0, 0)
+        finished = as_html(tokens[:at], len(text)) if at else ""
+        self._open = text[sum(map(len, lines[:line])) + line :]
+        if finished and self._seamless:
+            self._settled.append((text[: len(text) - len(self._open)], finished))
+        is_code = tokens[at:] and tokens[at].type == "fence"
+        if len(self._open) <= (OPEN_CODE_LIMIT if is_code else OPEN_LIMIT):
+            return finished, as_html(tokens[at:], len(text))
+        self._seamless = False
+        head, self._open = _cut(self._open, lines, line, tokens[at:])
+        return finished + render(head), render(self._open)
+
+    def whole(self, text: str) -> str:
+        """The HTML of the final text. Blocks that it begins with are not rendered a second time."""
+        head = "".join(source for source, _ in self._settled)
+        if "]:" in text or not text.startswith(head):  # a link's definition reaches into other blocks
+            return render(text)
+        return "".join(html for _, html in self._settled) + render(text[len(head) :])
+
+
+def _cut(text: str, lines: list[str], first: int, tokens: list[Token]) -> tuple[str, str]:
+    """Most of a long block, and a short text that carries it on. `text` begins at line `first`."""
+    lead, line = "", len(lines) - 1
+    if tokens and tokens[0].map:
+        block, (start, end) = tokens[0], tokens[0].map
+        items = [
+            token.map[0]
+            for token in tokens
+            if token.type == "list_item_open" and token.level == 1 and token.map
+        ]
+        if block.type == "table_open" and end >= line:
+            lead = f"{lines[start]}\n{lines[start + 1]}\n"
+        elif block.type == "fence" and block.content.count("\n") >= line - start - 1:  # not closed
+            lead = f"{lines[start]}\n"
+        elif items and sum(map(len, lines[items[-1] :])) < OPEN_LIMIT // 2:
+            line = items[-1]
+    at = sum(map(len, lines[first:line])) + line - first
+    if len(text) - at > OPEN_LIMIT // 2:  # one long line
+        at = text.rfind(" ", -100) + 1 or len(text)
+    return text[:at], (lead if len(lead) < OPEN_LIMIT // 2 else "") + text[at:]

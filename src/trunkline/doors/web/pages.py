@@ -1,0 +1,75 @@
+"""Serving a page. Templates hold the frame, and modules fill it from the JSON API."""
+
+from functools import cache
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+from urllib.parse import urlencode
+
+from fastapi import Request, Response
+from fastapi.responses import HTMLResponse, RedirectResponse
+
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.doors.common.callers import hub_of, identify
+from trunkline.hub.admin.access import manages
+
+if TYPE_CHECKING:
+    from jinja2 import Environment
+
+FOLDER = Path(__file__).parent
+
+_POLICY = (
+    "default-src 'none'",
+    "script-src 'self'",
+    "style-src 'self'",
+    "img-src 'self'",
+    "connect-src 'self'",
+    "form-action 'self'",
+    "base-uri 'none'",
+    "frame-ancestors 'none'",
+    "require-trusted-types-for 'script'",
+    "trusted-types markdown",
+)
+_HEADERS = {
+    "Content-Security-Policy": "; ".join(_POLICY),
+    "Cache-Control": "no-store",
+    "Cross-Origin-Opener-Policy": "same-origin",
+    "Permissions-Policy": "camera=(), microphone=(), geolocation=()",
+    "Referrer-Policy": "same-origin",  # with none at all, our own writes would carry "Origin: null"
+    "X-Content-Type-Options": "nosniff",
+    "X-DNS-Prefetch-Control": "off",  # a host name in a link can carry data away, too
+    "X-Frame-Options": "DENY",
+}
+
+
+@cache
+def _templates() -> "Environment":
+    from jinja2 import Environment, FileSystemLoader, StrictUndefined
+
+    loader = FileSystemLoader(FOLDER / "templates")
+    return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
+
+
+def page(template: str, status: int = 200, **values: Any) -> Response:
+    return HTMLResponse(_templates().get_template(template).render(values), status, _HEADERS)
+
+
+def notice(title: str, text: str, status: int = 200) -> Response:
+    """A page that says one thing."""
+    return page("notice.html", status, title=title, text=text)
+
+
+async def private_page(request: Request, template: str, admin: bool = False) -> Response:
+    """A page that extends app.html. Whoever is not signed in does that first, and comes back."""
+    if not (found := await identify(request)):
+        here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
+        return RedirectResponse("/signin" if here == "/" else f"/signin?{urlencode({'next': here})}", 303)
+    is_admin = found[0].role == ADMIN
+    if admin and not is_admin:
+        return notice("This page is for admins", "Your account does not have the admin role.", 403)
+    is_owner = not is_admin and await _owns_an_agent(request, found[0])
+    return page(template, is_admin=is_admin, is_owner=is_owner)
+
+
+async def _owns_an_agent(request: Request, user: Asker) -> bool:
+    fleet = await hub_of(request).registry.fleet(user.tenant or "")
+    return any(manages(user, member) for member in fleet.members.values())

@@ -1,0 +1,189 @@
+"""A person's decision on an action that waits for approval."""
+
+import re
+from collections.abc import AsyncIterator
+from dataclasses import replace
+
+from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Conflict, NotFound
+from trunkline.core.events import Event, Failure, Json, Started, Text, Turn, as_json
+from trunkline.core.words import folded
+from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
+from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
+from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.requests import Job, Verdict, check_text
+from trunkline.hub.turns.service import Turns, turn_id_for
+from trunkline.loop.approvals import VOID
+from trunkline.loop.history import dump_messages
+from trunkline.models.base import Message
+from trunkline.store import approvals, turns
+from trunkline.store.schema import encode
+
+_TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
+_NOT_PENDING = {
+    "expired": "That approval has expired, so nothing was done. Ask again.",
+    "withdrawn": "That approval was withdrawn, so nothing was done.",
+    "void": VOID,
+}
+
+
+class Decisions:
+    def __init__(self, turns: Turns, registry: Registry) -> None:
+        self._turns, self._database = turns, turns.services.database
+        self._registry = registry
+
+    async def waiting(self, user: Asker) -> list[Json]:
+        """All that waits for this user's decision, each with who asked for it."""
+        rows = await self._database.read(lambda db: approvals.waiting_for(db, user))
+        return [_described(Offer.load(row), user) for row in rows]
+
+    async def get(self, user: Asker, approval_id: str) -> Json:
+        """An approval in any state, for whoever asked for it or may decide on it."""
+        check_text(approval_id, "approval id")
+        row = await self._database.read(
+            lambda db: (
+                approvals.find_approval(db, user, "id", approval_id)
+                or approvals.find_own(db, user, "id", approval_id)
+            )
+        )
+        if row is None:
+            raise NotFound("There is no such approval for you to see.")
+        return _described(Offer.load(row), user)
+
+    async def decide(
+        self,
+        user: Asker,
+        approval_id: str,
+        approve: bool,
+        digest: str | None = None,
+        idempotency_key: str | None = None,
+    ) -> TurnStream:
+        """Record the decision, and pass it to the agent in a new turn of the asker's thread."""
+        check_text(approval_id, "approval id")
+        row = await self._database.read(lambda db: approvals.find_approval(db, user, "id", approval_id))
+        if row is None or digest not in (None, Offer.load(row).held.digest):
+            raise NotFound("There is no such approval for you to decide.")
+        return await self._decide(user, Offer.load(row), approve, idempotency_key)
+
+    async def withdraw(self, user: Asker, approval_id: str) -> TurnStream:
+        """Take back what the user asked for, whoever it waits for. A turn in their thread says so."""
+        check_text(approval_id, "approval id")
+        row = await self._database.read(lambda db: approvals.find_own(db, user, "id", approval_id))
+        if row is None:
+            raise NotFound("There is no such approval of yours to withdraw.")
+        return await self._withdraw(user, Offer.load(row), "", None)
+
+    async def typed(self, user: Asker, message: str, idempotency_key: str | None) -> TurnStream | None:
+        """Act on a message that is only `approve`, `decline` or `withdraw`, and a known code."""
+        # An input method for Chinese or Japanese types letters at full width, which folding undoes.
+        if len(message) > 40 or not (found := _TYPED.fullmatch(folded(message))):
+            return None
+        verb, code = found[1], found[2].upper()
+        find = approvals.find_own if verb == "withdraw" else approvals.find_approval
+        if (row := await self._database.read(lambda db: find(db, user, "code", code))) is None:
+            return None
+        if verb == "withdraw":
+            return await self._withdraw(user, Offer.load(row), message, idempotency_key)
+        return await self._decide(user, Offer.load(row), verb == "approve", idempotency_key)
+
+    async def _decide(self, user: Asker, offer: Offer, approve: bool, key: str | None) -> TurnStream:
+        shown, state = offer.shown, "approved" if approve else "declined"
+
+        def claim(connection: Connection) -> None:
+            if not approvals.claim_approval(connection, shown.id, state):
+                raise _too_late(offer)
+            offer.audit(connection, user, state)
+
+        is_own = offer.asker.id == user.id
+        if is_own:
+            job = Job(user, f"{'approve' if approve else 'decline'} {shown.code}")
+        else:
+            job = Job(offer.asker, f"({user.email or user.role} {state} {shown.code})")
+        job = replace(job, verdict=Verdict(shown.id, offer.held, approve, user))
+        if offer.state == "pending":
+            stream = await self._turns.begin(job, offer.thread_id, key, also=claim)
+        elif earlier := await self._turns.repeated(job, offer.thread_id, key):
+            stream = earlier
+        else:
+            raise _too_late(offer)
+        return stream if is_own else _Receipt(stream, shown.summary)
+
+    async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
+        job = Job(user, message)
+        hold = turns.Hold(turn_id_for(job, key), offer.thread_id)
+        roster = await self._registry.roster(user)
+
+        def store(connection: Connection) -> list[Offer]:
+            hold.position, _ = turns.extend_thread(connection, user, hold.thread_id)
+            turns.add_turn(connection, hold, message, job.dump(), "", background=True)
+            if not withdraw(connection, user, offer):
+                raise _too_late(offer)
+            turns.finish_turn(connection, hold, _withdrawal_turn(hold, offer))
+            return thread_offers(connection, hold.thread_id)
+
+        try:
+            others = await self._database.write(store)
+        except IntegrityError:
+            if not key:
+                raise
+            return await self._turns.winner_of_key(job, offer.thread_id, key)
+        cancel_task(self._turns.services, roster, user, offer.held, others)
+        return await self._turns.attach(user, hold.turn_id)
+
+
+def _described(offer: Offer, reader: Asker) -> Json:
+    thread_id = offer.thread_id if offer.asker.id == reader.id else None
+    return as_json(offer.shown) | offer.status | {"asked_by": offer.asker.email, "thread_id": thread_id}
+
+
+def _too_late(offer: Offer) -> Conflict:
+    return Conflict(_NOT_PENDING.get(offer.state, "That approval was already decided."))
+
+
+def _withdrawal_turn(hold: turns.Hold, offer: Offer) -> Json:
+    """The columns of a finished turn, which tells the asker and the model."""
+    decision = {"id": offer.shown.id, "state": "withdrawn", "outcome": None, "reason": ""}
+    result = as_json(Turn(hold.thread_id, hold.turn_id, decision=decision))
+    del result["reply"]
+    summary = wording.as_data("approval", offer.shown.agent, offer.shown.summary)
+    transcript = [
+        Message("user", f"(The user has withdrawn this, so it will not be done.)\n{summary}"),
+        Message("assistant", "It is withdrawn."),
+    ]
+    columns = {"reply": wording.withdrawal_notice(offer.shown), "result": encode(result)}
+    return columns | {"transcript": dump_messages(transcript), "details": "[]"}
+
+
+class _Receipt(TurnStream):
+    """Someone who decides by their role learns how it went, but not what the asker's thread says."""
+
+    def __init__(self, stream: TurnStream, summary: str) -> None:
+        self.thread_id, self.turn_id = "", stream.turn_id
+        self._stream, self._summary = stream, summary
+
+    async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
+        yield [Started(self.thread_id, self.turn_id)]
+        async for batch in self._stream.batches(patience):
+            if batch and isinstance(turn := batch[-1], Turn):
+                receipt = self._receipt(turn)
+                yield [Text(receipt.reply), receipt]
+            else:
+                yield []
+
+    def _receipt(self, turn: Turn) -> Turn:
+        assert turn.decision
+        outcome, reason = turn.decision["outcome"], turn.decision["reason"]
+        receipt = Turn("", self.turn_id, calls=turn.calls, wrote=turn.wrote, decision=turn.decision)
+        receipt.reply = wording.receipt(self._summary, turn.decision["state"] != "declined", outcome, reason)
+        if outcome in ("refused", "failed", "unknown"):
+            receipt.outcome = "failed"
+            own_failure = Failure(
+                "rejected" if outcome == "refused" else "failed", reason or "it was stopped"
+            )
+            receipt.failures = turn.failures or [own_failure]
+        return receipt

@@ -1,0 +1,125 @@
+"""An agent's approval, as the hub offers it to a person."""
+
+import base64
+import hashlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.events import Approval, Json, as_json
+from trunkline.hub.turns.requests import Held, Job, dump_asker
+from trunkline.store import approvals, audit
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+from trunkline.store.turns import Hold
+
+CODE_LENGTH = 6
+
+
+@dataclass(slots=True)
+class Offer:
+    shown: Approval
+    """What the person sees, under an id of the hub's own."""
+    held: Held
+    asker: Asker
+    thread_id: str
+    state: str = "pending"
+    outcome: str | None = None
+    reason: str = ""
+
+    @classmethod
+    def load(cls, row: AnyRow) -> "Offer":
+        asker, held = orjson.loads(row.held)
+        state = "expired" if row.state == "pending" and row.expires <= time.time() else row.state
+        shown = Approval(**orjson.loads(row.shown))
+        return cls(shown, Held(**held), Asker(**asker), row.thread_id, state, row.outcome, row.reason or "")
+
+    @property
+    def is_open(self) -> bool:
+        """Whether the action is still to come: it waits, or it was approved and has not ended."""
+        return self.state == "pending" or (self.outcome == "running" and self.shown.expires_at > time.time())
+
+    @property
+    def status(self) -> Json:
+        return {"state": self.state, "outcome": self.outcome, "reason": self.reason}
+
+    def store(self, connection: Connection) -> None:
+        shown = self.shown
+        row: Json = {"id": shown.id, "code": shown.code, "role": shown.role, "expires": shown.expires_at}
+        row |= {"thread_id": self.thread_id, "tenant": self.asker.tenant, "user_id": self.asker.id}
+        row |= {"shown": encode(as_json(shown)), "held": encode([dump_asker(self.asker), self.held])}
+        approvals.add_approval(connection, row | {"state": self.state})
+
+    def audit(self, connection: Connection, actor: Asker, what: str, **details: Any) -> None:
+        shown = self.shown
+        details |= {"agent": shown.agent, "tool": shown.tool, "digest": shown.digest}
+        audit.record(connection, actor, f"approval.{what}", shown.id, **details, asked_by=self.asker.email)
+
+
+def thread_offers(connection: Connection, thread_id: str) -> list[Offer]:
+    return list(map(Offer.load, approvals.of_thread(connection, thread_id)))
+
+
+class TurnOffers:
+    """The approvals that one turn offers, with each action of the thread offered only once."""
+
+    def __init__(self, job: Job, hold: Hold, earlier: Sequence[Offer]) -> None:
+        self.new: list[Offer] = []
+        self._job = job
+        self._hold = hold
+        self._earlier = earlier
+        self.decided = next(
+            (each for each in earlier if job.verdict and each.shown.id == job.verdict.approval_id), None
+        )
+        """The one whose decision this turn passes on."""
+
+    def add(self, approval: Approval, held: Held) -> Approval | None:
+        """What to show for an agent's approval, if anything."""
+        known = [*self._earlier, *self.new]
+        # After a decision, an agent lists again all that its task still holds.
+        listed = [
+            each for each in known if (each.held.task, each.held.action_id) == (held.task, held.action_id)
+        ]
+        if listed and self._job.verdict:
+            return next((each.shown for each in listed if each.state == "pending"), None)
+        name = encode([self._hold.turn_id, held.task, approval.id, approval.digest])
+        digest = hashlib.sha256(name.encode()).digest()
+        shown = replace(
+            approval, id=digest[:16].hex(), code=base64.b32encode(digest[16:]).decode()[:CODE_LENGTH]
+        )
+        offer = Offer(shown, held, self._job.user, self._hold.thread_id)
+        twin = next((each for each in known if each is not self.decided and _covers(each, offer)), None)
+        if twin:
+            offer.state = "merged"
+        if all(each.shown.id != shown.id for each in self.new):
+            self.new.append(offer)
+        return (twin or offer).shown
+
+    def perhaps_replaced(self) -> list[Approval]:
+        """Earlier calls that still wait, to a tool that the user has now asked for with other arguments."""
+        tools = {
+            (each.held.agent_key, each.shown.tool)
+            for each in self.new
+            if each.state == "pending" and not each.shown.role
+        }
+        return [
+            each.shown
+            for each in self._earlier
+            if each.state == "pending" and (each.held.agent_key, each.shown.tool) in tools
+        ]
+
+
+def _covers(earlier: Offer, new: Offer) -> bool:
+    """Whether it is the same action, at least as far on its way."""
+    one, other = earlier.shown, new.shown
+    is_same = (earlier.held.agent_key, one.digest, one.fingerprint) == (
+        new.held.agent_key,
+        other.digest,
+        other.fingerprint,
+    )
+    return is_same and earlier.is_open and other.role in (None, one.role)

@@ -1,0 +1,65 @@
+"""What came of an approval: what the agent reports of it, or else what is known of the call."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Literal
+
+from trunkline.core.answers import Answer
+from trunkline.core.events import EffectOutcome
+from trunkline.hub.turns.delegation import NEVER_ARRIVED
+from trunkline.hub.turns.journal import CallRecord
+from trunkline.hub.turns.requests import Held
+
+
+@dataclass(frozen=True, slots=True)
+class ApprovalOutcome:
+    name: EffectOutcome | Literal["running", "passed_on", "failed", "unconfirmed"]
+    """After "failed" nothing has run, and the approval waits again."""
+    reason: str = ""
+
+
+def outcome_at_agent(held: Held, calls: Sequence[CallRecord], knows_calls: bool) -> ApprovalOutcome:
+    if not calls:
+        return ApprovalOutcome("failed" if knows_calls else "unknown")
+    record = calls[0]
+    answer, failure = record.answer, record.answer.failure
+    reason = f"{record.agent} failed: {failure.text.rstrip('.')}." if failure else ""
+    if reported := _reported(held, answer):
+        return reported
+    if record.outcome == "background":
+        return ApprovalOutcome("running")
+    if _never_arrived(record):
+        return ApprovalOutcome("failed", reason)
+    if failure and failure.kind == "rejected":
+        return ApprovalOutcome("refused", reason)
+    return ApprovalOutcome(
+        "unknown" if failure or record.outcome in (None, "stopped") else "unconfirmed", reason
+    )
+
+
+def outcome_at_assistant(held: Held, answer: Answer, began: bool) -> ApprovalOutcome:
+    return _reported(held, answer) or ApprovalOutcome("unknown" if began else "failed")
+
+
+def _reported(held: Held, answer: Answer) -> ApprovalOutcome | None:
+    effect = next(
+        (effect for effect in reversed(answer.effects) if effect.approval_id == held.action_id), None
+    )
+    still_waits = any(approval.id == held.action_id for approval in answer.approvals)
+    if still_waits and (effect is None or effect.outcome == "refused"):
+        return ApprovalOutcome("failed", effect.reason if effect else "")
+    if effect:
+        return ApprovalOutcome(effect.outcome, effect.reason)
+    if any(approval.role and approval.digest == held.digest for approval in answer.approvals):
+        return ApprovalOutcome("passed_on")
+    return None
+
+
+def _never_arrived(record: CallRecord) -> bool:
+    """An agent that has begun can fail in these ways too, as when its own model is unreachable."""
+    answer, failure = record.answer, record.answer.failure
+    if answer.text or answer.tools:
+        return False
+    if failure is None:
+        return answer.sign_in is not None and record.task_id is None
+    return failure.resendable if failure.kind == "busy" else failure.kind in NEVER_ARRIVED

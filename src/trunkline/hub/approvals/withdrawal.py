@@ -1,0 +1,105 @@
+"""Taking back an action that waits for approval, for the asker or for the assistant's model."""
+
+import asyncio
+from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from sqlalchemy import Connection
+
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Failed, ToolError
+from trunkline.core.events import Approval, Json
+from trunkline.core.requests import Request
+from trunkline.core.text import clipped
+from trunkline.core.tools import Context, Tool, ToolResult
+from trunkline.hub.approvals.offers import Offer, thread_offers
+from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.services import Services
+from trunkline.hub.turns import wording
+from trunkline.hub.turns.journal import Journal
+from trunkline.hub.turns.requests import Held
+from trunkline.store import actions, approvals
+
+CANCEL_SECONDS = 5
+MAX_LISTED = 20
+
+
+def withdraw(connection: Connection, user: Asker, offer: Offer, by_model: bool = False) -> bool:
+    """Whether it still waited. From here on, nobody can approve it at this hub."""
+    if not approvals.claim_approval(connection, offer.shown.id, "withdrawn"):
+        return False
+    offer.audit(connection, user, "withdrawn", by="assistant" if by_model else "asker")
+    if not offer.held.agent_key:
+        actions.decide_action(connection, offer.held.action_id, False, user.id)
+    return True
+
+
+def cancel_task(services: Services, roster: Roster, user: Asker, held: Held, others: Sequence[Offer]) -> None:
+    """Have the agent drop a withdrawn action too, unless its task holds another that is still wanted."""
+    listed = roster.by_key.get(held.agent_key)
+    if listed is None or (agent := listed.member.agent) is None or held.task_id is None:
+        return
+    if any(other.is_open and other.held.task == held.task for other in others):
+        return
+    request = Request("", listed.member.shown(user), held.context_id, held.task_id, user=user)
+
+    async def cancel() -> None:
+        with suppress(TimeoutError, Failed):
+            async with asyncio.timeout(CANCEL_SECONDS):
+                await agent.cancel(request)
+
+    services.spawn(cancel())
+
+
+@dataclass(kw_only=True, eq=False)
+class WithdrawTool(Tool):
+    """It is offered only in a thread where something waits. A model can withdraw, but never approve."""
+
+    services: Services
+    roster: Roster
+    journal: Journal
+
+    async def run(self, arguments: Json, context: Context) -> ToolResult:
+        code, thread_id = str(arguments.get("code")).strip().upper(), self.journal.hold.thread_id
+
+        def take_back(connection: Connection) -> tuple[Offer | None, list[Offer]]:
+            for offer in thread_offers(connection, thread_id):
+                if offer.shown.code == code and withdraw(connection, context.asker, offer, by_model=True):
+                    return offer, thread_offers(connection, thread_id)
+            return None, []
+
+        offer, others = await self.journal.write(take_back)
+        if offer is None:
+            raise ToolError(
+                "Nothing waits under that code, so nothing was withdrawn. It may have been approved."
+            )
+        cancel_task(self.services, self.roster, context.asker, offer.held, others)
+        notice = wording.withdrawal_notice(offer.shown)
+        return ToolResult("It is withdrawn. The user is told so after your reply.", notice, notice=notice)
+
+
+def withdraw_tool(services: Services, roster: Roster, journal: Journal, waiting: Sequence[Approval]) -> Tool:
+    latest = waiting[-MAX_LISTED:]
+    listed = (
+        wording.as_data(
+            "approval",
+            each.agent,
+            f"{each.code}: {clipped(each.summary, 200)} {clipped(wording.action_of(each), 300)}",
+        )
+        for each in latest
+    )
+    description = (
+        "Take back an action that waits for approval, so that it is never done. Do so when the user no "
+        "longer wants it, and before you ask for another that replaces it. These wait, each after its code:"
+    )
+    code = {"type": "string", "enum": [each.code for each in latest]}
+    return WithdrawTool(
+        name="withdraw_approval",
+        description="\n".join([description, *listed]),
+        parameters={"type": "object", "properties": {"code": code}, "required": ["code"]},
+        writes=True,
+        services=services,
+        roster=roster,
+        journal=journal,
+    )

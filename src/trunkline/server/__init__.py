@@ -1,1 +1,0 @@
-"""The front doors and the web pages."""
