@@ -26,7 +26,7 @@ _HOMES = {
         "Text",
         "Turn",
     ],
-    "core.requests": ["Decision", "Request", "Said"],
+    "core.requests": ["Decision", "Request", "HistoryMessage"],
     "core.tools": ["Confirm", "Context", "Lookup", "Option"],
     "hub.hub": ["Hub"],
     "loop.run": ["TurnLimits"],
@@ -66,8 +66,8 @@ if TYPE_CHECKING:
     from trunkline.core.events import Text as Text
     from trunkline.core.events import Turn as Turn
     from trunkline.core.requests import Decision as Decision
+    from trunkline.core.requests import HistoryMessage as HistoryMessage
     from trunkline.core.requests import Request as Request
-    from trunkline.core.requests import Said as Said
     from trunkline.core.tools import Confirm as Confirm
     from trunkline.core.tools import Context as Context
     from trunkline.core.tools import Lookup as Lookup

@@ -11,7 +11,7 @@ from tests.remote.wire import CARD, error, result, scripted, task
 from tests.support.servers import serve_routes
 from trunkline.a2a.client.cards import read_card
 from trunkline.a2a.client.fetch import fetch_card
-from trunkline.a2a.client.settings import Link
+from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.cli.commands.check import app
 from trunkline.core.errors import Failed
 from trunkline.net.http import Access, Http, origin_of
@@ -50,7 +50,7 @@ def test_a_path_that_a_gateway_doubled_is_pointed_out():
 
 
 def test_the_operators_endpoint_and_version_win():
-    report = read(Link(url=SOURCE, endpoint="http://localhost:9/x", version=1.0))
+    report = read(RemoteSettings(url=SOURCE, endpoint="http://localhost:9/x", version=1.0))
     assert (report.endpoint, report.version) == ("http://localhost:9/x", "1.0")
 
 
@@ -59,7 +59,7 @@ def test_the_operators_endpoint_and_version_win():
 )
 def test_a_link_needs_a_plain_http_url(url):
     with pytest.raises(ValueError, match="URL"):
-        Link(url=url)
+        RemoteSettings(url=url)
 
 
 @pytest.mark.parametrize(

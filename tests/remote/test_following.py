@@ -17,12 +17,12 @@ from tests.remote.wire import (
     stream,
     task,
 )
-from trunkline import Asker, Decision, File, Request, Said, Text
+from trunkline import Asker, Decision, File, HistoryMessage, Request, Text
 from trunkline.core.events import SignIn
 from trunkline.core.extensions import SIGNALS
 
 ANSWERED = task("COMPLETED", a="Lisbon")
-HISTORY = [Said("user", "Hello")]
+HISTORY = [HistoryMessage("user", "Hello")]
 
 
 async def silent(_):

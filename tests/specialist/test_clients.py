@@ -25,8 +25,8 @@ from trunkline import (
     Decision,
     Failure,
     File,
+    HistoryMessage,
     Request,
-    Said,
     ScriptedModel,
     Source,
     Specialist,
@@ -191,7 +191,11 @@ async def test_identity_history_files_progress_and_sources_cross_the_hop(version
 
     model = ScriptedModel(lambda r: r.tool_results[0].text if r.tool_results else call("reverse"))
     request = Request(
-        "Go", ANN, history=[Said("user", "hi")], files=[File("in", content=b"\xff\0a")], extensions=["urn:x"]
+        "Go",
+        ANN,
+        history=[HistoryMessage("user", "hi")],
+        files=[File("in", content=b"\xff\0a")],
+        extensions=["urn:x"],
     )
     async with behind_a_hub(
         Specialist("R", "Reverses.", tools=[reverse], model=model), version, binding

@@ -19,10 +19,10 @@ from trunkline import (
     Failure,
     File,
     FileLink,
+    HistoryMessage,
     Hub,
     Progress,
     Question,
-    Said,
     Source,
     Text,
     agent_app,
@@ -118,7 +118,7 @@ async def test_every_kind_of_part_and_signal_reaches_the_agent():
     assert request.text.splitlines()[:2] == ["Look", '{"n":2}']
     assert "https://files.example/b" in request.text
     assert request.files == [File("a.png", "image/png", b"\x89PNG")]
-    assert (request.history, request.route) == ([Said("user", "earlier")], ["hub-1"])
+    assert (request.history, request.route) == ([HistoryMessage("user", "earlier")], ["hub-1"])
     assert (request.asker.id, request.extensions) == ("ann", ["urn:x"])
     assert task["artifacts"][0]["parts"] == [{"raw": "YSxi", "filename": "out.csv", "mediaType": "text/csv"}]
 

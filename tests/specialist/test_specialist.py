@@ -12,9 +12,9 @@ from trunkline import (
     Context,
     Failure,
     File,
+    HistoryMessage,
     McpServer,
     Request,
-    Said,
     ScriptedModel,
     Specialist,
     tool,
@@ -120,7 +120,7 @@ def test_prompts_load_from_yaml_and_a_mistake_names_its_line(tmp_path):
 async def test_shared_history_and_file_names_reach_the_model_as_data_and_are_not_kept():
     model = ScriptedModel(lambda _: "ok")
     request = Request(
-        "And that?", history=[Said("user", "the red coat")], files=[File("a.png", content=b"x")]
+        "And that?", history=[HistoryMessage("user", "the red coat")], files=[File("a.png", content=b"x")]
     )
     async with Specialist("A", "An agent.", model=model).running() as agent:
         first = await agent.answer(request)

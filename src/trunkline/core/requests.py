@@ -47,7 +47,7 @@ def action_digest(tool: str, arguments: Json) -> str:
 
 
 @dataclass(frozen=True, slots=True)
-class Said:
+class HistoryMessage:
     """One message of the conversation between a user and their assistant."""
 
     role: Literal["user", "assistant"]
@@ -72,7 +72,7 @@ class Request:
     context_id: str | None = None
     task_id: str | None = None
     """The task that this continues, follows or cancels."""
-    history: Sequence[Said] = ()
+    history: Sequence[HistoryMessage] = ()
     files: Sequence[File] = ()
     decision: Decision | None = None
     extensions: Sequence[str] = ()

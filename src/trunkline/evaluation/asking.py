@@ -7,10 +7,10 @@ from trunkline.core.askers import LOCAL_USER
 from trunkline.core.requests import Request
 from trunkline.core.tools import Context
 from trunkline.evaluation.trials import Contender, Trial
-from trunkline.hub.fleet.rosters import Listed, Roster
+from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.agent_tools import PREFIX, search
-from trunkline.hub.turns.requests import Job
+from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.routing import plan_turn
 from trunkline.models.base import Message, ModelRequest, ToolCall
 
@@ -18,7 +18,7 @@ MAX_SEARCHES = 3
 
 
 class ModelRouter:
-    def __init__(self, hub: Hub, roster: Roster, listed: dict[str, Listed]) -> None:
+    def __init__(self, hub: Hub, roster: Roster, listed: dict[str, NamedAgent]) -> None:
         """`listed` holds the hub's agent for each contender's name."""
         self._hub, self._roster, self._listed = hub, roster, listed
         self.name = hub.services.model.name
@@ -30,14 +30,14 @@ class ModelRouter:
         wanted = (call.arguments.get("agent_name") or call.name.removeprefix(PREFIX) for call in calls)
         return list(dict.fromkeys(names[agent] for name in wanted if (agent := roster.find(str(name)))))
 
-    def _as_listed(self, agent: Contender) -> Listed:
+    def _as_listed(self, agent: Contender) -> NamedAgent:
         listed = self._listed[agent.name]
         return listed if listed.card is agent.card else replace(listed, card=agent.card)
 
     async def _calls(self, roster: Roster, text: str) -> Sequence[ToolCall]:
         """The first calls that are not searches for agents."""
         services, assistant = self._hub.services, self._hub.turns.assistant
-        job = Job(LOCAL_USER, text)
+        job = TurnRequest(LOCAL_USER, text)
         plan = await plan_turn(services, roster, job, [], first_turn=True, has_files=False)
         if plan.first or plan.refusal:
             return plan.first

@@ -13,7 +13,7 @@ from trunkline.evaluation.asking import ModelRouter
 from trunkline.evaluation.run import Evaluation
 from trunkline.evaluation.trials import Contender
 from trunkline.hub.config import load_config
-from trunkline.hub.fleet.rosters import Listed
+from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.hub.hub import Hub
 from trunkline.store.database import IN_MEMORY
 
@@ -66,6 +66,6 @@ async def evaluation_of(hub: Hub) -> Evaluation:
     return Evaluation(agents, hub.services.matcher, model)
 
 
-def _name_of(listed: Listed) -> str:
+def _name_of(listed: NamedAgent) -> str:
     agent = listed.member.agent
     return agent.card.name if isinstance(agent, CardOnly) else listed.name

@@ -17,7 +17,7 @@ from trunkline.core.requests import new_id
 from trunkline.hub.erasure import erase_threads
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
-from trunkline.hub.turns.requests import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, Job
+from trunkline.hub.turns.requests import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, TurnRequest
 from trunkline.hub.turns.wording import as_data
 from trunkline.loop.history import dump_messages, shortened
 from trunkline.models.base import Message, ToolCall
@@ -88,13 +88,15 @@ def _branch(connection: Connection, user: Asker, lines: Sequence[Line]) -> str:
     thread_id = new_id()
     turns.new_thread(connection, user, thread_id, lines[0].text, length=len(exchanges))
     for position, exchange in enumerate(exchanges, 1):
-        _add_exchange(connection, user, turns.Hold(new_id(), thread_id, position=position), exchange)
+        _add_exchange(connection, user, turns.TurnClaim(new_id(), thread_id, position=position), exchange)
     files = [file for line in lines for file in line.files if len(file.content) <= MAX_FILE_BYTES]
     threads.add_files(connection, thread_id, [replace(file, id=new_id()) for file in files[-MAX_FILES:]])
     return thread_id
 
 
-def _add_exchange(connection: Connection, user: Asker, hold: turns.Hold, exchange: Sequence[Line]) -> None:
+def _add_exchange(
+    connection: Connection, user: Asker, hold: turns.TurnClaim, exchange: Sequence[Line]
+) -> None:
     message, reply = (
         shortened("\n\n".join(line.text for line in exchange if line.role == role), MAX_MESSAGE_CHARACTERS)
         for role in ("user", "assistant")
@@ -110,7 +112,7 @@ def _add_exchange(connection: Connection, user: Asker, hold: turns.Hold, exchang
     result = as_json(Turn(hold.thread_id, hold.turn_id))
     del result["reply"]
     columns = {"reply": reply, "result": encode(result), "transcript": dump_messages(transcript)}
-    turns.add_turn(connection, hold, message, Job(user).dump(), "", background=False)
+    turns.add_turn(connection, hold, message, TurnRequest(user).dump(), "", background=False)
     turns.finish_turn(connection, hold, columns | {"details": "[]"})
 
 

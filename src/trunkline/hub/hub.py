@@ -27,7 +27,7 @@ from trunkline.hub.threads import Threads
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.replica import Replica
-from trunkline.hub.turns.requests import Job, check_message, check_text
+from trunkline.hub.turns.requests import TurnRequest, check_message, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
@@ -172,7 +172,7 @@ class Hub:
         user = _in_tenant(user)
         if from_person and (decided := await self.decisions.typed(user, message, idempotency_key)):
             return decided
-        job = Job(
+        job = TurnRequest(
             user, message, agent, files, route, instructions=instructions, response_format=response_format
         )
         return await self.turns.begin(job, thread_id, idempotency_key)

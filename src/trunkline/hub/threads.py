@@ -11,7 +11,7 @@ from trunkline.hub.approvals import withdrawal
 from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.erasure import erase_threads
 from trunkline.hub.fleet.registry import Registry
-from trunkline.hub.turns.requests import Job, check_text
+from trunkline.hub.turns.requests import TurnRequest, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.store import threads
 from trunkline.store.search import threads_holding
@@ -140,7 +140,7 @@ def _running(turn: AnyRow) -> Json:
 def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
     messages: list[Json] = []
     if turn.message:
-        job = Job.load(turn.job, turn.message)
+        job = TurnRequest.load(turn.job, turn.message)
         files = list(map(as_json, job.files))
         asked = {"role": "user", "text": turn.message, "turn_id": turn.id, "at": turn.created, "files": files}
         if verdict := job.verdict:  # anyone can type words that look like a decision

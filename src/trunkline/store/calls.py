@@ -6,11 +6,11 @@ from typing import NamedTuple
 from sqlalchemy import Connection, bindparam, func, insert, select, update
 
 from trunkline.core.events import Json
-from trunkline.core.requests import Said
+from trunkline.core.requests import HistoryMessage
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import calls, turns
 from trunkline.store.threads import AnyRow
-from trunkline.store.turns import Hold
+from trunkline.store.turns import TurnClaim
 
 _WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
 _LAST = Prepared(
@@ -64,10 +64,12 @@ def calls_of_turn(connection: Connection, thread_id: str, turn_id: str) -> Seque
     return connection.execute(query.order_by(calls.c.started)).all()
 
 
-def conversation(connection: Connection, hold: Hold, count: int, characters: int) -> list[Said]:
+def conversation(
+    connection: Connection, hold: TurnClaim, count: int, characters: int
+) -> list[HistoryMessage]:
     """The last `count` messages before this turn, each cut to `characters`, oldest first."""
     wanted = {"thread": hold.thread_id, "position": hold.position, "count": count, "characters": characters}
-    said: list[Said] = []
+    said: list[HistoryMessage] = []
     for reply, message in _SAID(connection, wanted):
-        said += [Said("assistant", reply), Said("user", message)]
+        said += [HistoryMessage("assistant", reply), HistoryMessage("user", message)]
     return [item for item in said if item.text][:count][::-1]

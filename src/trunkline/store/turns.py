@@ -50,7 +50,7 @@ class Superseded(Unavailable):
 
 
 @dataclass(slots=True)
-class Hold:
+class TurnClaim:
     """A process's right to write one turn."""
 
     turn_id: str
@@ -60,7 +60,7 @@ class Hold:
 
 
 @dataclass(slots=True)
-class Setting:
+class ThreadState:
     """What a turn needs to know of its thread and its tenant."""
 
     fleet_revision: int
@@ -90,7 +90,7 @@ def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[
 
 def add_turn(
     connection: Connection,
-    hold: Hold,
+    hold: TurnClaim,
     message: str,
     job: str,
     replica: str,
@@ -111,10 +111,10 @@ def add_turn(
 
 
 def read_setting(
-    connection: Connection, user: Asker, hold: Hold, has_files: bool, characters: int
-) -> Setting:
+    connection: Connection, user: Asker, hold: TurnClaim, has_files: bool, characters: int
+) -> ThreadState:
     """Reads about `characters` of history, however long the thread is."""
-    setting = Setting(fleet_revision(connection, user.tenant), has_files)
+    setting = ThreadState(fleet_revision(connection, user.tenant), has_files)
     if hold.position > 1:
         place, one_ran = {"thread": hold.thread_id, "position": hold.position}, False
         has_pending = False
@@ -138,26 +138,26 @@ def read_setting(
     return setting
 
 
-def _is_unfinished(connection: Connection, hold: Hold) -> bool:
+def _is_unfinished(connection: Connection, hold: TurnClaim) -> bool:
     if not (rows := _CHECK_HOLD(connection, {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall()):
         raise Superseded
     return rows[0][0] is not None
 
 
-def check_hold(connection: Connection, hold: Hold) -> None:
+def check_hold(connection: Connection, hold: TurnClaim) -> None:
     """It also stops a write that was overtaken by the turn's own last one."""
     if not _is_unfinished(connection, hold):
         raise Superseded
 
 
-def _write(connection: Connection, hold: Hold, values: Json) -> bool:
+def _write(connection: Connection, hold: TurnClaim, values: Json) -> bool:
     rows = _WRITE(connection, values | {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall()
     if rows and rows[0][0] is not None:
         notify(connection, hold.turn_id)
     return bool(rows)
 
 
-def finish_turn(connection: Connection, hold: Hold, values: Json) -> bool:
+def finish_turn(connection: Connection, hold: TurnClaim, values: Json) -> bool:
     """False if this hold finished it already, in a commit that was never acknowledged."""
     ended = {"owner": None, "snapshot": None, "ended": time.time()}
     searched = {"folded_reply": folded_copy(values.get("reply"))}
@@ -213,11 +213,11 @@ def ask_for_notice(connection: Connection, turn_id: str) -> None:
     connection.execute(watch.values(watched=func.coalesce(turns.c.watched, false())))
 
 
-def save_snapshot(connection: Connection, hold: Hold, snapshot: str) -> None:
+def save_snapshot(connection: Connection, hold: TurnClaim, snapshot: str) -> None:
     _write(connection, hold, {"snapshot": snapshot})
 
 
-def save_tool_calls(connection: Connection, hold: Hold, tool_calls: str) -> None:
+def save_tool_calls(connection: Connection, hold: TurnClaim, tool_calls: str) -> None:
     _write(connection, hold, {"tool_calls": tool_calls})
 
 

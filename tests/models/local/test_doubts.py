@@ -1,7 +1,7 @@
 import pytest
 
 from tests.models.local.observatory import TOOLS, Booking, did, visiting
-from trunkline import Context, Said, tool
+from trunkline import Context, HistoryMessage, tool
 
 
 @tool(examples=["When does my booking start?", "My confirmation has not arrived"])
@@ -62,6 +62,9 @@ async def test_a_negation_in_a_reply_stops_the_write(visitor):
     ],
 )
 async def test_a_place_never_reaches_past_the_last_list(visitor, later):
-    history = [Said("assistant", "1. Mirzam Solar Scope\n2. Quillon Dobsonian"), Said("assistant", later)]
+    history = [
+        HistoryMessage("assistant", "1. Mirzam Solar Scope\n2. Quillon Dobsonian"),
+        HistoryMessage("assistant", later),
+    ]
     assert "Which telescope" in await visitor.say("what is the aperture of the second one?", history=history)
     assert visitor.done == []

@@ -5,7 +5,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from tests.models.local.observatory import TOOLS, did, visiting
-from trunkline import Context, Lookup, Option, Request, Said, tool
+from trunkline import Context, HistoryMessage, Lookup, Option, Request, tool
 from trunkline.matching.matcher import Matcher
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import Draft, Scene
@@ -176,7 +176,7 @@ async def test_places_and_pronouns_point_at_what_was_shown(visitor):
 
 
 async def test_a_list_that_another_agent_showed_counts_by_its_rows(visitor):
-    shown = Said("assistant", "1. A star chart\n2. Mirzam Solar Scope\n3. Quillon Dobsonian")
+    shown = HistoryMessage("assistant", "1. A star chart\n2. Mirzam Solar Scope\n3. Quillon Dobsonian")
     assert "Which telescope" in await visitor.say("reserve the first one", history=[shown])
     await visitor.say("no")
     await visitor.agree_to("reserve the second one", history=[shown])
@@ -238,7 +238,9 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=8).map(" ".join))
 async def test_any_message_gives_only_known_arguments(message):
-    scene = Scene(Context(Request(message), print), [Said("assistant", "- Quillon Dobsonian\n- Other")])
+    scene = Scene(
+        Context(Request(message), print), [HistoryMessage("assistant", "- Quillon Dobsonian\n- Other")]
+    )
     for each in TOOLS:
         draft = await fill(Draft(each, message, scene))
         assert draft.arguments.keys() <= each.parameters["properties"].keys()

@@ -8,7 +8,7 @@ from trunkline.a2a.client.addresses import Unusable, parse_url
 from trunkline.a2a.client.interfaces import Binding, choose_interface
 from trunkline.a2a.client.other_services import refuse_other_services
 from trunkline.a2a.client.security import read_schemes
-from trunkline.a2a.client.settings import Link
+from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.a2a.client.values import as_dict, as_list, line, loads, loosely, squashed
 from trunkline.core.cards import Card, Extension, Skill
 from trunkline.core.errors import Failed
@@ -60,7 +60,7 @@ class CardReport:
         }
 
 
-def read_card(raw: bytes, source: str | None, link: Link | None = None) -> CardReport:
+def read_card(raw: bytes, source: str | None, link: RemoteSettings | None = None) -> CardReport:
     """`source` is the URL that the card came from, or None for a file. Makes no request; never raises."""
     report = CardReport()
     try:
@@ -100,7 +100,7 @@ def _decode(raw: bytes) -> Json:
     return written
 
 
-def _fill(report: CardReport, written: Json, source: str | None, link: Link | None) -> None:
+def _fill(report: CardReport, written: Json, source: str | None, link: RemoteSettings | None) -> None:
     fields, warnings = loosely(written), report.warnings
     if not any(name in fields for name in _CARD_FIELDS):
         raise Unusable("This JSON is not an agent card: it has no name, url or skills.")

@@ -9,7 +9,7 @@ from pydantic import ValidationError
 from trunkline.a2a.client.agent import RemoteAgent
 from trunkline.a2a.client.cards import MAX_CARD_BYTES, CardReport, read_card, unknown_required
 from trunkline.a2a.client.fetch import fetch_card
-from trunkline.a2a.client.settings import Link
+from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.config.settings import explain
 from trunkline.core.errors import Failed
 from trunkline.core.events import Json
@@ -29,7 +29,7 @@ async def check(target: str, *, probe: bool = False) -> Json:
             report.warnings.append("No message was sent: --probe needs the agent's URL, not a file.")
         return _as_json(report)
     try:
-        link = Link(url=target)
+        link = RemoteSettings(url=target)
     except ValidationError as error:
         return _as_json(CardReport(problems=[f"{explain(error)}."]))
     access = Access(origin_of(link.url), trusted=True, idle_timeout=PROBE_SECONDS)

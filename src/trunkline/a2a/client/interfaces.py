@@ -7,7 +7,7 @@ from typing import Any, Literal
 from yarl import URL
 
 from trunkline.a2a.client.addresses import Unusable, reachable
-from trunkline.a2a.client.settings import Link
+from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.a2a.client.values import as_list, line, loosely, squashed
 from trunkline.core.events import Json
 
@@ -36,7 +36,9 @@ class Interface:
     """The card names neither a version nor a binding."""
 
 
-def choose_interface(card: Json, source: URL | None, link: Link | None, warnings: list[str]) -> Interface:
+def choose_interface(
+    card: Json, source: URL | None, link: RemoteSettings | None, warnings: list[str]
+) -> Interface:
     """The first that can be used, which is the one that the agent prefers. Raises `Unusable`."""
     usable: list[tuple[Interface, list[str]]] = []
     reasons: list[str] = []
@@ -92,7 +94,7 @@ def _offers(card: Json, warnings: list[str]) -> list[Json]:
     return [main, *others] if main["url"] or not others else others
 
 
-def _read(offer: Json, source: URL | None, link: Link | None, repairs: list[str]) -> Interface:
+def _read(offer: Json, source: URL | None, link: RemoteSettings | None, repairs: list[str]) -> Interface:
     written = line(offer["binding"], 60)
     binding = _BINDINGS.get(squashed(written).removeprefix("transportprotocol") or "jsonrpc")
     if squashed(written) in ("http", "https"):

@@ -8,7 +8,7 @@ from trunkline.a2a.client.addresses import parse_url
 from trunkline.config.settings import Settings
 
 
-class Link(Settings):
+class RemoteSettings(Settings):
     url: str
     """The agent's base URL, or the URL of its card."""
     endpoint: str | None = None

@@ -13,7 +13,7 @@ from starlette.requests import Request as HttpRequest
 from trunkline.core.agents import Agent
 from trunkline.core.errors import BadInput, TooLarge, TrunklineError
 from trunkline.core.events import Json
-from trunkline.core.requests import Said
+from trunkline.core.requests import HistoryMessage
 from trunkline.core.tracing import span
 from trunkline.net.bodies import read_within
 
@@ -67,10 +67,12 @@ def checked_text(text: str) -> str:
     return text
 
 
-def read_history(items: list[Any], text_key: str) -> list[Said]:
+def read_history(items: list[Any], text_key: str) -> list[HistoryMessage]:
     """The user's and the assistant's messages. Anything else, such as a system message, is left out."""
     said = (item for item in items if isinstance(item, dict) and item.get("role") in ("user", "assistant"))
-    return [Said(item["role"], item[text_key]) for item in said if isinstance(item.get(text_key), str)]
+    return [
+        HistoryMessage(item["role"], item[text_key]) for item in said if isinstance(item.get(text_key), str)
+    ]
 
 
 async def read_body(request: HttpRequest) -> bytes:

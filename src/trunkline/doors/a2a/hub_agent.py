@@ -31,7 +31,7 @@ from trunkline.core.events import (
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.requests import Request
 from trunkline.hub.external_threads import Line, carry_on
-from trunkline.hub.fleet.rosters import Listed, Roster, names_of
+from trunkline.hub.fleet.rosters import NamedAgent, Roster, names_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.late_cancel import with_late_cancel
@@ -58,12 +58,12 @@ def fleet_card(roster: Roster) -> Card:
     return replace(_PUBLIC, description=about, skills=tuple(map(_as_skill, roster.automatic[:MAX_SKILLS])))
 
 
-def agent_card(agent: Listed) -> Card:
+def agent_card(agent: NamedAgent) -> Card:
     card = agent.card or public_card(agent.name)
     return replace(card, name=agent.name, extensions=_PUBLIC.extensions)
 
 
-def _as_skill(agent: Listed) -> Skill:
+def _as_skill(agent: NamedAgent) -> Skill:
     # The first example of every skill comes before the second of any.
     examples = [skill.examples[at] for at in range(3) for skill in agent.skills if at < len(skill.examples)]
     about = agent_card(agent).description[:500]

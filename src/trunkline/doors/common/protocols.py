@@ -21,7 +21,7 @@ from trunkline.doors.common.callers import authenticate
 from trunkline.doors.common.errors import error_headers, json_response
 from trunkline.doors.common.reading import MAX_HISTORY_BYTES, MAX_REQUEST_BYTES
 from trunkline.hub.external_threads import Line
-from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
+from trunkline.hub.fleet.rosters import NamedAgent, Roster, no_such_agent
 
 log = logging.getLogger(__name__)
 
@@ -71,7 +71,7 @@ def refusing_as(shape: Callable[[TrunklineError], Json]) -> type[JsonRoute]:
     return DoorRoute
 
 
-def agent_named(roster: Roster, name: str) -> Listed:
+def agent_named(roster: Roster, name: str) -> NamedAgent:
     if agent := roster.find(name):
         return agent
     raise NotFound(no_such_agent(name, roster.ready))

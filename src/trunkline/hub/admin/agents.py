@@ -19,7 +19,7 @@ from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import Member, ReadCard, RemoteMember, without_query
 from trunkline.hub.fleet.names import distinct, name_for, spelled
 from trunkline.hub.fleet.registry import may_ask
-from trunkline.hub.fleet.rosters import Listed
+from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.hub.turns.requests import check_message
 from trunkline.net.http import origin_of
 from trunkline.store import agents as stored
@@ -136,12 +136,12 @@ class AgentAdmin(AdminService):
             result = await send_test(self.services, member, user, message, extensions)
         return result | {"detail": None} if member.by_operator and not self.is_operator(user) else result
 
-    async def _fleet(self, user: Asker) -> tuple[list[Listed], Extensions]:
+    async def _fleet(self, user: Asker) -> tuple[list[NamedAgent], Extensions]:
         extensions = (await self.registry.roster(user)).extensions
         tenant = tenant_of(user)
         return self.registry.listed(tenant, await self.registry.fleet(tenant, 0)), extensions
 
-    async def _find(self, user: Asker, agent: str) -> tuple[Listed, Extensions]:
+    async def _find(self, user: Asker, agent: str) -> tuple[NamedAgent, Extensions]:
         listed, extensions = await self._fleet(user)
         # Ids come first, since a name could be made to look like one.
         found = [item for item in listed if item.member.key == agent]
@@ -160,12 +160,12 @@ class AgentAdmin(AdminService):
     async def _current(self, user: Asker, key: str) -> Json:
         return self._view(user, *await self._find(user, key))
 
-    def _view(self, user: Asker, item: Listed, extensions: Extensions) -> Json:
+    def _view(self, user: Asker, item: NamedAgent, extensions: Extensions) -> Json:
         if manages(user, item.member):
             return views.for_managers(item, extensions.uris, self.is_operator(user))
         return views.for_users(item)
 
-    async def _draft(self, user: Asker, given: Mapping[str, Any]) -> tuple[Listed, Extensions]:
+    async def _draft(self, user: Asker, given: Mapping[str, Any]) -> tuple[NamedAgent, Extensions]:
         administered_by(user)
         entry = edits.read_entry(given)
         member = await draft(self.services, new_id(), entry, None)
@@ -176,7 +176,7 @@ class AgentAdmin(AdminService):
         else:
             _check_not_added(entry, listed)
             name = distinct(name_for(card.name, entry.url), member.key, _claimed(listed, member.key))
-        return Listed(name, member, card), extensions
+        return NamedAgent(name, member, card), extensions
 
     async def _usable(
         self, user: Asker, member: RemoteMember, entry: AgentEntry, card: ReadCard | None
@@ -223,16 +223,16 @@ def _check_manages(user: Asker, member: Member) -> None:
         raise Forbidden("Only an admin, or an owner of the agent, can do that.")
 
 
-def _claimed(listed: list[Listed], except_key: str) -> set[str]:
+def _claimed(listed: list[NamedAgent], except_key: str) -> set[str]:
     return {name for item in listed if item.member.key != except_key for name in item.claims}
 
 
-def _check_name(name: str, key: str, listed: list[Listed]) -> None:
+def _check_name(name: str, key: str, listed: list[NamedAgent]) -> None:
     if spelled(name) in _claimed(listed, key):
         raise Conflict(f"Another agent goes by the name {name!r}. Choose a different one.")
 
 
-def _check_not_added(entry: AgentEntry, listed: list[Listed]) -> None:
+def _check_not_added(entry: AgentEntry, listed: list[NamedAgent]) -> None:
     for item in listed:
         if not item.member.by_operator and item.member.entry.url.rstrip("/") == entry.url.rstrip("/"):
             raise Conflict(f"That URL is already added, as {item.name!r}. To add it again, give it a name.")

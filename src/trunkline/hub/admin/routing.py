@@ -8,7 +8,7 @@ from trunkline.hub.admin.access import AdminService, administered_by
 from trunkline.hub.fleet.registry import may_ask
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.turns.agent_tools import PREFIX
-from trunkline.hub.turns.requests import Job, check_message
+from trunkline.hub.turns.requests import TurnRequest, check_message
 from trunkline.hub.turns.routing import plan_turn
 
 RANKED = 20
@@ -40,7 +40,7 @@ class RoutingConsole(AdminService):
             for match in (await index.rank(message))[:RANKED]
         ]
         plan = await plan_turn(
-            self.services, roster, Job(user, message), (), first_turn=True, has_files=False
+            self.services, roster, TurnRequest(user, message), (), first_turn=True, has_files=False
         )
         if plan.first or plan.refusal:
             decided_by = "mention" if plan.direct or plan.refusal else "shortcut"

@@ -10,7 +10,7 @@ from trunkline.core.extensions import OWN_EXTENSIONS
 from trunkline.hub.admin.edits import shown_url, without_secrets
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.fleet.redaction import RedactedAgent
-from trunkline.hub.fleet.rosters import Listed
+from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.net.schemes import Scheme
 
 _OPERATORS_SHOWN = ("share", "auto_route", "enabled", "roles", "examples", "slow")
@@ -21,7 +21,7 @@ _NEEDS_TENANT = (
 )
 
 
-def for_users(agent: Listed) -> Json:
+def for_users(agent: NamedAgent) -> Json:
     card, entry = agent.card or _NO_CARD, agent.member.entry
     return {
         "id": agent.member.key,
@@ -39,7 +39,7 @@ def for_users(agent: Listed) -> Json:
     }
 
 
-def for_managers(agent: Listed, extensions: Collection[str], is_operator: bool) -> Json:
+def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bool) -> Json:
     """Where the operator's agents are, and why they fail, is for the operator alone."""
     member, card = agent.member, agent.card or _NO_CARD
     settings = without_secrets(member.entry)

@@ -16,7 +16,7 @@ from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.live import TurnStream
-from trunkline.hub.turns.requests import Job, Verdict, check_text
+from trunkline.hub.turns.requests import TurnRequest, Verdict, check_text
 from trunkline.hub.turns.service import Turns, turn_id_for
 from trunkline.loop.approvals import VOID
 from trunkline.loop.history import dump_messages
@@ -101,9 +101,9 @@ class Decisions:
 
         is_own = offer.asker.id == user.id
         if is_own:
-            job = Job(user, f"{'approve' if approve else 'decline'} {shown.code}")
+            job = TurnRequest(user, f"{'approve' if approve else 'decline'} {shown.code}")
         else:
-            job = Job(offer.asker, f"({user.email or user.role} {state} {shown.code})")
+            job = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
         job = replace(job, verdict=Verdict(shown.id, offer.held, approve, user))
         if offer.state == "pending":
             stream = await self._turns.begin(job, offer.thread_id, key, also=claim)
@@ -114,8 +114,8 @@ class Decisions:
         return stream if is_own else _Receipt(stream, shown.summary)
 
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
-        job = Job(user, message)
-        hold = turns.Hold(turn_id_for(job, key), offer.thread_id)
+        job = TurnRequest(user, message)
+        hold = turns.TurnClaim(turn_id_for(job, key), offer.thread_id)
         roster = await self._registry.roster(user)
 
         def store(connection: Connection) -> list[Offer]:
@@ -145,7 +145,7 @@ def _too_late(offer: Offer) -> Conflict:
     return Conflict(_NOT_PENDING.get(offer.state, "That approval was already decided."))
 
 
-def _withdrawal_turn(hold: turns.Hold, offer: Offer) -> Json:
+def _withdrawal_turn(hold: turns.TurnClaim, offer: Offer) -> Json:
     """The columns of a finished turn, which tells the asker and the model."""
     decision = {"id": offer.shown.id, "state": "withdrawn", "outcome": None, "reason": ""}
     result = as_json(Turn(hold.thread_id, hold.turn_id, decision=decision))

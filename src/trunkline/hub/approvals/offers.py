@@ -12,11 +12,11 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import Approval, Json, as_json
-from trunkline.hub.turns.requests import Held, Job, dump_asker
+from trunkline.hub.turns.requests import PendingAction, TurnRequest, dump_asker
 from trunkline.store import approvals, audit
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
-from trunkline.store.turns import Hold
+from trunkline.store.turns import TurnClaim
 
 CODE_LENGTH = 6
 
@@ -25,7 +25,7 @@ CODE_LENGTH = 6
 class Offer:
     shown: Approval
     """What the person sees, under an id of the hub's own."""
-    held: Held
+    held: PendingAction
     asker: Asker
     thread_id: str
     state: str = "pending"
@@ -37,7 +37,9 @@ class Offer:
         asker, held = orjson.loads(row.held)
         state = "expired" if row.state == "pending" and row.expires <= time.time() else row.state
         shown = Approval(**orjson.loads(row.shown))
-        return cls(shown, Held(**held), Asker(**asker), row.thread_id, state, row.outcome, row.reason or "")
+        return cls(
+            shown, PendingAction(**held), Asker(**asker), row.thread_id, state, row.outcome, row.reason or ""
+        )
 
     @property
     def is_open(self) -> bool:
@@ -68,7 +70,7 @@ def thread_offers(connection: Connection, thread_id: str) -> list[Offer]:
 class TurnOffers:
     """The approvals that one turn offers, with each action of the thread offered only once."""
 
-    def __init__(self, job: Job, hold: Hold, earlier: Sequence[Offer]) -> None:
+    def __init__(self, job: TurnRequest, hold: TurnClaim, earlier: Sequence[Offer]) -> None:
         self.new: list[Offer] = []
         self._job = job
         self._hold = hold
@@ -78,7 +80,7 @@ class TurnOffers:
         )
         """The one whose decision this turn passes on."""
 
-    def add(self, approval: Approval, held: Held) -> Approval | None:
+    def add(self, approval: Approval, held: PendingAction) -> Approval | None:
         """What to show for an agent's approval, if anything."""
         known = [*self._earlier, *self.new]
         # After a decision, an agent lists again all that its task still holds.

@@ -8,7 +8,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.events import EffectOutcome
 from trunkline.hub.turns.delegation import NEVER_ARRIVED
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.requests import Held
+from trunkline.hub.turns.requests import PendingAction
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class ApprovalOutcome:
     reason: str = ""
 
 
-def outcome_at_agent(held: Held, calls: Sequence[CallRecord], knows_calls: bool) -> ApprovalOutcome:
+def outcome_at_agent(held: PendingAction, calls: Sequence[CallRecord], knows_calls: bool) -> ApprovalOutcome:
     if not calls:
         return ApprovalOutcome("failed" if knows_calls else "unknown")
     record = calls[0]
@@ -37,11 +37,11 @@ def outcome_at_agent(held: Held, calls: Sequence[CallRecord], knows_calls: bool)
     )
 
 
-def outcome_at_assistant(held: Held, answer: Answer, began: bool) -> ApprovalOutcome:
+def outcome_at_assistant(held: PendingAction, answer: Answer, began: bool) -> ApprovalOutcome:
     return _reported(held, answer) or ApprovalOutcome("unknown" if began else "failed")
 
 
-def _reported(held: Held, answer: Answer) -> ApprovalOutcome | None:
+def _reported(held: PendingAction, answer: Answer) -> ApprovalOutcome | None:
     effect = next(
         (effect for effect in reversed(answer.effects) if effect.approval_id == held.action_id), None
     )

@@ -18,7 +18,7 @@ from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.journal import Journal
-from trunkline.hub.turns.requests import Held
+from trunkline.hub.turns.requests import PendingAction
 from trunkline.store import actions, approvals
 
 CANCEL_SECONDS = 5
@@ -35,7 +35,9 @@ def withdraw(connection: Connection, user: Asker, offer: Offer, by_model: bool =
     return True
 
 
-def cancel_task(services: Services, roster: Roster, user: Asker, held: Held, others: Sequence[Offer]) -> None:
+def cancel_task(
+    services: Services, roster: Roster, user: Asker, held: PendingAction, others: Sequence[Offer]
+) -> None:
     """Have the agent drop a withdrawn action too, unless its task holds another that is still wanted."""
     listed = roster.by_key.get(held.agent_key)
     if listed is None or (agent := listed.member.agent) is None or held.task_id is None:

@@ -6,7 +6,7 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from trunkline.a2a.client.settings import Link
+from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.core.cards import Skill
 from trunkline.net.credentials import AuthSettings
 
@@ -15,7 +15,7 @@ _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}")
 _PLACEHOLDERS = {"app", "tenant", "user", "session"}
 
 
-class AgentEntry(Link):
+class AgentEntry(RemoteSettings):
     url: str = ""
     """The agent's base URL, or the URL of its card."""
     import_: str | None = Field(None, alias="import")

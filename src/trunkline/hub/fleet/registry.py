@@ -14,7 +14,7 @@ from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember
-from trunkline.hub.fleet.rosters import FleetSettings, Listed, Roster, as_listed, listing
+from trunkline.hub.fleet.rosters import FleetSettings, NamedAgent, Roster, as_listed, listing
 from trunkline.hub.fleet.schemas import Allowance
 from trunkline.hub.services import Services
 from trunkline.specialist.agent import Specialist
@@ -37,7 +37,7 @@ class Fleet:
     settings: FleetSettings = field(default_factory=FleetSettings)
     members: dict[str, RemoteMember] = field(default_factory=dict)
     stored_settings: str = "{}"
-    listed: list[Listed] | None = None
+    listed: list[NamedAgent] | None = None
     rosters: dict[str | None, Roster] = field(default_factory=dict)
     allowance: Allowance = field(default_factory=Allowance)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -51,7 +51,7 @@ class Registry:
     def __init__(self, services: Services) -> None:
         self._services = services
         self._operators: dict[str, Member] = {}
-        self._listed: dict[str, Listed] = {}
+        self._listed: dict[str, NamedAgent] = {}
         """The operator's agents as last listed, which all tenants share."""
         self._stale = False
         self._fleets: dict[str, Fleet] = {}
@@ -108,14 +108,14 @@ class Registry:
                         self._services.spawn(self._follow(tenant))
         return fleet
 
-    def listed(self, tenant: str, fleet: Fleet) -> list[Listed]:
+    def listed(self, tenant: str, fleet: Fleet) -> list[NamedAgent]:
         """All of a tenant's agents, whoever may ask them."""
         if fleet.listed is None:
             serving = (item for item in self._operators_listed() if _serves(item.member.entry, tenant))
             fleet.listed = listing([*serving, *map(as_listed, fleet.members.values())])
         return fleet.listed
 
-    def _operators_listed(self) -> Iterable[Listed]:
+    def _operators_listed(self) -> Iterable[NamedAgent]:
         if self._stale:
             self._stale = False
             self._listed = {

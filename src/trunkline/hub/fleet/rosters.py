@@ -29,7 +29,7 @@ class FleetSettings(Settings):
 
 
 @dataclass(eq=False)
-class Listed:
+class NamedAgent:
     name: str
     member: Member
     card: Card | None
@@ -52,17 +52,19 @@ class Listed:
         return (*(self.card.topics if self.card else ()), *self.member.entry.added_skills)
 
 
-def as_listed(member: Member, known: Listed | None = None) -> Listed:
+def as_listed(member: Member, known: NamedAgent | None = None) -> NamedAgent:
     """Under the name that it would have alone. That is `known`, unless the card has changed."""
     card = member.agent.card if member.agent else None
     if known and known.member is member and known.card is card:
         return known
-    return Listed(member.entry.name or name_for(card.name if card else "", member.entry.url), member, card)
+    return NamedAgent(
+        member.entry.name or name_for(card.name if card else "", member.entry.url), member, card
+    )
 
 
-def listing(agents: Iterable[Listed]) -> list[Listed]:
+def listing(agents: Iterable[NamedAgent]) -> list[NamedAgent]:
     """Give each a name of its own. The operator's come first, then chosen names, then the earliest."""
-    listed: list[Listed] = []
+    listed: list[NamedAgent] = []
     taken: set[str] = set()
     claimed: set[str] = set()
     for agent in sorted(agents, key=lambda one: (not one.member.by_operator, one.member.entry.name is None)):
@@ -75,25 +77,25 @@ def listing(agents: Iterable[Listed]) -> list[Listed]:
 
 
 @cached_on_subject
-def _renamed(agent: Listed) -> Listed:
-    renamed = Listed(suffixed(agent.name, agent.member.key), agent.member, agent.card)
+def _renamed(agent: NamedAgent) -> NamedAgent:
+    renamed = NamedAgent(suffixed(agent.name, agent.member.key), agent.member, agent.card)
     renamed.skills = agent.skills  # The matcher knows shared skills by their identity.
     return renamed
 
 
 # Tenants and roles that have the same agents use the same table.
-_names: WeakValueDictionary[tuple[Listed, ...], Names[Listed]] = WeakValueDictionary()
+_names: WeakValueDictionary[tuple[NamedAgent, ...], Names[NamedAgent]] = WeakValueDictionary()
 
 
 @dataclass(eq=False)
 class Roster:
     """Shared by the users of a tenant who have one role, until anything about its agents changes."""
 
-    listed: Sequence[Listed]
+    listed: Sequence[NamedAgent]
     instructions: str
     extensions: Extensions
-    ready: Sequence[Listed] = field(init=False)
-    automatic: Sequence[Listed] = field(init=False)
+    ready: Sequence[NamedAgent] = field(init=False)
+    automatic: Sequence[NamedAgent] = field(init=False)
     """Those that the assistant may choose unasked."""
 
     def __post_init__(self) -> None:
@@ -101,7 +103,7 @@ class Roster:
         self.automatic = tuple(item for item in self.ready if item.member.entry.auto_route)
 
     @cached_property
-    def names(self) -> Names[Listed]:
+    def names(self) -> Names[NamedAgent]:
         operators = tuple(item for item in self.listed if item.member.by_operator)
         if (shared := _names.get(operators)) is None:
             titles = [(item.card.name, item) for item in operators if item.card]
@@ -115,14 +117,14 @@ class Roster:
         return Names([(item.name, item) for item in own] + titles, shared) if own else shared
 
     @cached_property
-    def by_key(self) -> dict[str, Listed]:
+    def by_key(self) -> dict[str, NamedAgent]:
         return {item.member.key: item for item in self.listed}
 
     @cached_property
-    def by_name(self) -> dict[str, Listed]:
+    def by_name(self) -> dict[str, NamedAgent]:
         return {item.name: item for item in self.listed}
 
-    def find(self, name: str) -> Listed | None:
+    def find(self, name: str) -> NamedAgent | None:
         found = self.names.get(name)
         return found if found and found.name == name else self.by_name.get(name, found)
 
@@ -133,10 +135,10 @@ class Roster:
         return f"These agents are unavailable right now: {names_of(names)}." if names else ""
 
 
-def names_of(agents: Sequence[Listed]) -> str:
+def names_of(agents: Sequence[NamedAgent]) -> str:
     more = f", and {len(agents) - NAMES_SHOWN} more" if len(agents) > NAMES_SHOWN else ""
     return ", ".join(item.name for item in agents[:NAMES_SHOWN]) + more or "none"
 
 
-def no_such_agent(name: str, available: Sequence[Listed]) -> str:
+def no_such_agent(name: str, available: Sequence[NamedAgent]) -> str:
     return f"There is no agent named {name[:100]!r}. The available agents are: {names_of(available)}."

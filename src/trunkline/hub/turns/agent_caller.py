@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from trunkline.core.errors import ToolError
 from trunkline.core.events import CallEnded, Emit, File
 from trunkline.core.tools import ToolResult
-from trunkline.hub.fleet.rosters import Listed, no_such_agent
+from trunkline.hub.fleet.rosters import NamedAgent, no_such_agent
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.journal import CallRecord
@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from trunkline.hub.turns.running import RunningTurn
 
 
-def unavailable(agent: Listed) -> str:
+def unavailable(agent: NamedAgent) -> str:
     return f"it is unavailable ({agent.member.problem or 'its card has not come yet'})"
 
 
@@ -37,24 +37,24 @@ class _Line:
     made: list[tuple[CallRecord, ToolResult]] = field(default_factory=list)
 
 
-class Delegator:
-    def __init__(self, turn: "RunningTurn", invited: Sequence[Listed], direct: bool) -> None:
+class AgentCaller:
+    def __init__(self, turn: "RunningTurn", invited: Sequence[NamedAgent], direct: bool) -> None:
         """`invited` agents may be called without `auto_route`. With `direct`, the model is left out."""
         self.turn = turn
         self._invited, self._direct = invited, direct
         self._lines: defaultdict[str, _Line] = defaultdict(_Line)
 
-    def may_ask(self, agent: Listed) -> bool:
+    def may_ask(self, agent: NamedAgent) -> bool:
         return agent.member.entry.auto_route or agent in self._invited
 
-    def find(self, name: str) -> Listed:
+    def find(self, name: str) -> NamedAgent:
         agent = self.turn.roster.find(name)
         if agent is None or not self.may_ask(agent):
             raise ToolError(no_such_agent(name, self.turn.roster.automatic))
         return agent
 
     async def ask(
-        self, agent: Listed, text: str, file_names: Sequence[str], relay: Emit | None
+        self, agent: NamedAgent, text: str, file_names: Sequence[str], relay: Emit | None
     ) -> ToolResult:
         if agent.card is None:
             raise ToolError(f"{agent.name} was not asked: {unavailable(agent)}.")
@@ -78,7 +78,12 @@ class Delegator:
         return result
 
     async def _delegate(
-        self, agent: Listed, record: CallRecord, files: Sequence[File], may_resume: bool, relay: Emit | None
+        self,
+        agent: NamedAgent,
+        record: CallRecord,
+        files: Sequence[File],
+        may_resume: bool,
+        relay: Emit | None,
     ) -> ToolResult:
         turn = self.turn
         delegation = Delegation(turn, agent.member, record)

@@ -8,9 +8,9 @@ from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
-from trunkline.hub.fleet.rosters import Listed, Roster
+from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.services import Services
-from trunkline.hub.turns.agent_caller import Delegator
+from trunkline.hub.turns.agent_caller import AgentCaller
 from trunkline.hub.turns.wording import as_data
 from trunkline.matching.index import Index
 
@@ -39,7 +39,7 @@ def _cut(text: str, limit: int) -> str:
 
 
 @cached_on_subject
-def describe(agent: Listed) -> str:
+def describe(agent: NamedAgent) -> str:
     """The card within a budget. Each skill gets a fair share, so that the last is not crowded out."""
     assert agent.card
     lines = [_cut(agent.card.description or agent.card.name, 500)]
@@ -73,8 +73,8 @@ def _parameters(first_turn: bool, has_files: bool, **before: Json) -> Json:
     }
 
 
-async def _ask(agent: Listed, arguments: Json, context: Context) -> ToolResult:
-    delegator: Delegator = context.state
+async def _ask(agent: NamedAgent, arguments: Json, context: Context) -> ToolResult:
+    delegator: AgentCaller = context.state
     job = delegator.turn.job
     text, names = arguments.get("request") or arguments.get("message") or "", arguments.get("files")
     if names is None and not delegator.turn.services.model.is_language_model:
@@ -92,14 +92,14 @@ async def _ask(agent: Listed, arguments: Json, context: Context) -> ToolResult:
 
 @dataclass(kw_only=True, eq=False)
 class AgentTool(Tool):
-    agent: Listed
+    agent: NamedAgent
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         return await _ask(self.agent, arguments, context)
 
 
 @cached_on_subject
-def agent_tool(agent: Listed, first_turn: bool = False, has_files: bool = False) -> AgentTool:
+def agent_tool(agent: NamedAgent, first_turn: bool = False, has_files: bool = False) -> AgentTool:
     card = describe(agent) if agent.card else ""
     return AgentTool(
         name=PREFIX + agent.name,
@@ -114,7 +114,7 @@ def agent_tool(agent: Listed, first_turn: bool = False, has_files: bool = False)
 
 class _CallByName(Tool):
     async def run(self, arguments: Json, context: Context) -> ToolResult:
-        delegator: Delegator = context.state
+        delegator: AgentCaller = context.state
         agent = delegator.find(str(arguments.get("agent_name", "")))
         return await _ask(agent, arguments, context)
 
@@ -128,11 +128,11 @@ async def search(services: Services, roster: Roster, query: str) -> ToolResult:
     return ToolResult(await nothing_found(index, query), later="Found: none.")
 
 
-def _cards(agents: list[Listed]) -> str:
+def _cards(agents: list[NamedAgent]) -> str:
     return "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in agents)
 
 
-async def nothing_found(index: Index[Listed], query: str) -> str:
+async def nothing_found(index: Index[NamedAgent], query: str) -> str:
     """A search finds nothing only if it cannot read the query, so this gives other ways to an agent."""
     agents = index.items
     names = ", ".join(agent.name for agent in agents[:NAMES_LISTED]) or "none"

@@ -11,16 +11,16 @@ from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Tool
 from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
-from trunkline.hub.turns.agent_caller import Delegator
+from trunkline.hub.turns.agent_caller import AgentCaller
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool
-from trunkline.hub.turns.requests import Job
+from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.routing import Plan, plan_turn, straight_to
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import load_messages
 from trunkline.loop.run import ToolLoop
 from trunkline.models.base import Message
 from trunkline.specialist.prompts import FactProvider, Prompts, briefing
-from trunkline.store.turns import Setting
+from trunkline.store.turns import ThreadState
 from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
 
 if TYPE_CHECKING:
@@ -48,7 +48,7 @@ class Assistant:
     facts: Sequence[FactProvider]
     mcp: Sequence[McpTools]
 
-    async def answer(self, turn: "RunningTurn", setting: Setting) -> None:
+    async def answer(self, turn: "RunningTurn", setting: ThreadState) -> None:
         services, job, roster = turn.services, turn.job, turn.roster
         history = [message for stored in setting.transcripts for message in load_messages(stored)]
         plan = await self._plan(turn, history, setting)
@@ -59,7 +59,7 @@ class Assistant:
             return
         for server in self.mcp:
             await server.settled(MCP_WAIT)
-        delegator = Delegator(turn, plan.invited, plan.direct)
+        delegator = AgentCaller(turn, plan.invited, plan.direct)
 
         def unlisted_tool(name: str) -> Tool | None:
             agent = roster.find(name.removeprefix(PREFIX))
@@ -97,7 +97,7 @@ class Assistant:
             if turn.journal.hold.position == 1 and services.matcher.notice:
                 turn.reply.ensure(BY_WORDS)
 
-    async def _plan(self, turn: "RunningTurn", history: Sequence[Message], setting: Setting) -> Plan:
+    async def _plan(self, turn: "RunningTurn", history: Sequence[Message], setting: ThreadState) -> Plan:
         job = turn.job
         if job.verdict is None or not job.verdict.held.agent_key:
             first_turn = turn.journal.hold.position == 1
@@ -107,7 +107,7 @@ class Assistant:
             return straight_to(agent, job, job.message)
         return Plan(refusal="That agent is no longer available, so nothing was done.")
 
-    async def instructions(self, roster: Roster, job: Job) -> str:
+    async def instructions(self, roster: Roster, job: TurnRequest) -> str:
         personal = await briefing(self.prompts, self.facts, job.user)
         added = (
             job.instructions

@@ -30,7 +30,7 @@ from trunkline.core.events import (
     load_events,
 )
 from trunkline.core.extensions import APPROVAL, SIGNALS
-from trunkline.core.requests import Decision, Request, Said, new_id
+from trunkline.core.requests import Decision, HistoryMessage, Request, new_id
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.health import Attempt
 from trunkline.hub.fleet.members import Member, RemoteMember
@@ -66,7 +66,7 @@ class Delegation:
         self._deadline = time.monotonic() + member.timeout - max(0, time.time() - record.started)
         self._attempt = Attempt()
         self._resumed_task: str | None = None
-        self._history: Sequence[Said] = ()
+        self._history: Sequence[HistoryMessage] = ()
 
     async def send(self, files: Sequence[File], verdict: Verdict | None, may_resume: bool) -> None:
         """Store the intent, and only then send. `may_resume` says that this can answer an open question."""
@@ -102,7 +102,7 @@ class Delegation:
         await self._run(listen)
         self._note_waiting()
 
-    def _store_intent(self, connection: Connection) -> Sequence[Said]:
+    def _store_intent(self, connection: Connection) -> Sequence[HistoryMessage]:
         record, journal, sharing = self.record, self.turn.journal, self.turn.services.config.delegation
         hold = journal.hold
         is_first = hold.position == 1 and not journal.calls

@@ -15,7 +15,7 @@ from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, 
 from trunkline.hub.turns import wording
 from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.requests import Held, Verdict
+from trunkline.hub.turns.requests import PendingAction, Verdict
 from trunkline.loop.history import dump_messages
 from trunkline.loop.secrets import NOT_KEPT, without_requests
 from trunkline.models.base import Message, ToolCall
@@ -127,7 +127,7 @@ class Ending:
         self._effects += answer.effects
         where = (record.agent_key, record.context_id, record.task_id) if record else ("", None, None)
         for approval in answer.approvals:
-            self._show(self._offers.add(approval, Held(*where, approval.id, approval.digest)))
+            self._show(self._offers.add(approval, PendingAction(*where, approval.id, approval.digest)))
 
     def _show(self, approval: Approval | None) -> None:
         if approval and approval not in self.turn.pending:

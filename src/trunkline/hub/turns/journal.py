@@ -62,7 +62,7 @@ class CallRecord:
 
 
 class Journal:
-    def __init__(self, services: Services, user: Asker, hold: turns.Hold) -> None:
+    def __init__(self, services: Services, user: Asker, hold: turns.TurnClaim) -> None:
         self.hold = hold
         self.calls: list[CallRecord] = []
         self.abandoned = False

@@ -17,7 +17,7 @@ MAX_FILE_BYTES = 5 * 2**20
 
 
 @dataclass(frozen=True, slots=True)
-class Held:
+class PendingAction:
     """Where an action waits for approval."""
 
     agent_key: str
@@ -35,13 +35,13 @@ class Held:
 @dataclass(frozen=True, slots=True)
 class Verdict:
     approval_id: str
-    held: Held
+    held: PendingAction
     approve: bool
     by: Asker
 
 
 @dataclass(frozen=True, slots=True)
-class Job:
+class TurnRequest:
     user: Asker
     message: str = ""
     agent: str | None = None
@@ -70,12 +70,12 @@ class Job:
         )
 
     @classmethod
-    def load(cls, stored: str, message: str) -> "Job":
+    def load(cls, stored: str, message: str) -> "TurnRequest":
         job = orjson.loads(stored)
         verdict = None
         if job["verdict"]:
             approval_id, held, approve = job["verdict"]
-            verdict = Verdict(approval_id, Held(**held), approve, Asker(**job["by"]))
+            verdict = Verdict(approval_id, PendingAction(**held), approve, Asker(**job["by"]))
         files = [File(**file) for file in job["files"]]
         return cls(
             Asker(**job["user"]),

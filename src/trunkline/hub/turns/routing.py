@@ -7,11 +7,11 @@ from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Tool
 from trunkline.hub.fleet.names import mentions_any, opening_mention
-from trunkline.hub.fleet.rosters import Listed, Roster, no_such_agent
+from trunkline.hub.fleet.rosters import NamedAgent, Roster, no_such_agent
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_caller import unavailable
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, fleet_tools
-from trunkline.hub.turns.requests import Job
+from trunkline.hub.turns.requests import TurnRequest
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.tokens import estimate_tool
 
@@ -21,7 +21,7 @@ SHORTLIST = 16
 @dataclass(slots=True)
 class Plan:
     tools: Sequence[Tool] = ()
-    invited: Sequence[Listed] = ()
+    invited: Sequence[NamedAgent] = ()
     """Agents that the user named, or that wait for the user's reply."""
     first: Sequence[ToolCall] = ()
     """Calls to make before, or instead of, asking the model."""
@@ -31,7 +31,7 @@ class Plan:
     failure: Failure | None = None
 
 
-def straight_to(agent: Listed, job: Job, text: str) -> Plan:
+def straight_to(agent: NamedAgent, job: TurnRequest, text: str) -> Plan:
     if agent.card is None:
         return Plan(failure=Failure("unreachable", unavailable(agent), retryable=True, agent=agent.name))
     return Plan(invited=[agent], first=[_call(agent, job, text)], direct=True)
@@ -40,7 +40,7 @@ def straight_to(agent: Listed, job: Job, text: str) -> Plan:
 async def plan_turn(
     services: Services,
     roster: Roster,
-    job: Job,
+    job: TurnRequest,
     history: Sequence[Message],
     first_turn: bool,
     has_files: bool,
@@ -64,7 +64,7 @@ async def plan_turn(
     if not services.model.is_language_model and (called := [agent for agent in invited if agent in named]):
         return straight_to(called[0], job, message)
 
-    offered: Sequence[Listed] = roster.automatic
+    offered: Sequence[NamedAgent] = roster.automatic
     if large:
         services.matcher.start()
         best = await services.matcher.index(offered).shortlist(message, min(SHORTLIST, room))
@@ -83,7 +83,7 @@ async def plan_turn(
     return plan
 
 
-def _call(agent: Listed, job: Job, text: str) -> ToolCall:
+def _call(agent: NamedAgent, job: TurnRequest, text: str) -> ToolCall:
     files = {"files": [file.name for file in job.files]} if job.files else {}
     return ToolCall(new_id(), PREFIX + agent.name, {"request": text, "final": True, **files})
 
@@ -98,10 +98,10 @@ def _room(services: Services, roster: Roster) -> int:
     return max(1, min(most, int(window / 2 / average)))
 
 
-def _last_asked(roster: Roster, history: Sequence[Message]) -> tuple[list[Listed], list[Listed]]:
+def _last_asked(roster: Roster, history: Sequence[Message]) -> tuple[list[NamedAgent], list[NamedAgent]]:
     """The agents of the last turn, and those among them that asked the user something."""
-    asked: list[Listed] = []
-    waiting: list[Listed] = []
+    asked: list[NamedAgent] = []
+    waiting: list[NamedAgent] = []
     questions = set()
     for message in reversed(history):
         if message.role == "user":

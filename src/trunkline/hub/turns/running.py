@@ -25,7 +25,7 @@ from trunkline.hub.turns.ending import Ending
 from trunkline.hub.turns.journal import CallRecord, Journal
 from trunkline.hub.turns.live import LiveTurn
 from trunkline.hub.turns.own_tools import OwnTools
-from trunkline.hub.turns.requests import Job
+from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.run import ToolLoop
@@ -47,7 +47,12 @@ class RunningTurn:
     task: "asyncio.Task[None]"
 
     def __init__(
-        self, owner: "Turns", job: Job, hold: turns.Hold, background: bool = False, meter: Meter | None = None
+        self,
+        owner: "Turns",
+        job: TurnRequest,
+        hold: turns.TurnClaim,
+        background: bool = False,
+        meter: Meter | None = None,
     ) -> None:
         self.services: Services = owner.services
         self.job, self.background = job, background
@@ -169,7 +174,10 @@ class RunningTurn:
         record, user, thread_id = delegation.record, self.job.user, self.live.thread_id
         kept = replace(record, outcome="background", answer=Answer()) if sending else replace(record)
         verdict = self.job.verdict if self.job.verdict and self.job.verdict.held.agent_key else None
-        job, hold = Job(user, route=self.job.route, verdict=verdict), turns.Hold(new_id(), thread_id)
+        job, hold = (
+            TurnRequest(user, route=self.job.route, verdict=verdict),
+            turns.TurnClaim(new_id(), thread_id),
+        )
         heir = RunningTurn(self._owner, job, hold, background=True)
         heir.roster, delegation.relay = self.roster, None
 

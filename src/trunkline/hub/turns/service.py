@@ -25,7 +25,7 @@ from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
-from trunkline.hub.turns.requests import Job
+from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.models.tokens import CHARACTERS_PER_TOKEN_AT_MOST
@@ -55,7 +55,7 @@ class Turns:
 
     async def begin(
         self,
-        job: Job,
+        job: TurnRequest,
         thread_id: str | None,
         idempotency_key: str | None = None,
         also: Callable[[Connection], None] | None = None,
@@ -67,9 +67,9 @@ class Turns:
         user = job.user
         turn_id = turn_id_for(job, idempotency_key)
         job = replace(job, files=[replace(file, id=new_id()) for file in job.files]) if job.files else job
-        hold = turns.Hold(turn_id, thread_id or new_id())
+        hold = turns.TurnClaim(turn_id, thread_id or new_id())
 
-        def store(connection: Connection) -> turns.Setting:
+        def store(connection: Connection) -> turns.ThreadState:
             if thread_id is None:
                 turns.new_thread(connection, user, hold.thread_id, job.message, length=1)
             hold.position, has_files = (
@@ -98,8 +98,8 @@ class Turns:
 
     def take_up(self, row: AnyRow) -> None:
         """Run a turn that this process has taken over."""
-        job = Job.load(row.job, row.message)
-        hold = turns.Hold(row.id, row.thread_id, row.fence, row.position)
+        job = TurnRequest.load(row.job, row.message)
+        hold = turns.TurnClaim(row.id, row.thread_id, row.fence, row.position)
         turn = RunningTurn(self, job, hold, row.background)
         if row.tool_calls:
             turn.own_tools.load(row.tool_calls)
@@ -107,7 +107,7 @@ class Turns:
             stale.abandon()
         self.metrics.took_over()
 
-        def read(connection: Connection) -> tuple[list[CallRecord], turns.Setting]:
+        def read(connection: Connection) -> tuple[list[CallRecord], turns.ThreadState]:
             has_files = threads.get_thread(connection, job.user, hold.thread_id).has_files
             made = calls.calls_of_turn(connection, hold.thread_id, hold.turn_id)
             return list(map(CallRecord.load, made)), self._read_setting(connection, job.user, hold, has_files)
@@ -201,7 +201,7 @@ class Turns:
 
         await asyncio.gather(*map(leave, self.running.values()))
 
-    async def _admit(self, job: Job, meter: Meter) -> None:
+    async def _admit(self, job: TurnRequest, meter: Meter) -> None:
         """Raise if the turn would pass a limit. Declining calls no model, so no limit stands in its way."""
         if job.verdict and not job.verdict.approve:
             return
@@ -214,7 +214,7 @@ class Turns:
         if self.closing:
             raise Unavailable("The hub is shutting down. Try again shortly.")
 
-    async def _answer(self, turn: RunningTurn, setting: turns.Setting) -> None:
+    async def _answer(self, turn: RunningTurn, setting: turns.ThreadState) -> None:
         user, hold = turn.job.user, turn.journal.hold
         while setting.waits_for:
             read = partial(self._read_setting, user=user, hold=hold, has_files=setting.has_files)
@@ -222,7 +222,9 @@ class Turns:
         turn.roster = await self._registry.roster(user, setting.fleet_revision)
         await self.assistant.answer(turn, setting)
 
-    async def _after(self, turn_id: str, read: Callable[[Connection], turns.Setting]) -> turns.Setting:
+    async def _after(
+        self, turn_id: str, read: Callable[[Connection], turns.ThreadState]
+    ) -> turns.ThreadState:
         """The setting, once that earlier turn has ended or left this process."""
         database = self.services.database
         if earlier := self.running.get(turn_id):
@@ -235,13 +237,13 @@ class Turns:
         return setting
 
     def _read_setting(
-        self, connection: Connection, user: Asker, hold: turns.Hold, has_files: bool
-    ) -> turns.Setting:
+        self, connection: Connection, user: Asker, hold: turns.TurnClaim, has_files: bool
+    ) -> turns.ThreadState:
         # Stored messages are longer than what the model is sent of them.
         characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
         return turns.read_setting(connection, user, hold, has_files, characters)
 
-    async def repeated(self, job: Job, thread_id: str | None, key: str | None) -> TurnStream | None:
+    async def repeated(self, job: TurnRequest, thread_id: str | None, key: str | None) -> TurnStream | None:
         """The turn that this idempotency key began, if any. It must have been for the very same request."""
         if not key:
             return None
@@ -255,7 +257,7 @@ class Turns:
         row = await self.services.database.read(read)
         return self._stream(job.user, row) if row else None
 
-    async def winner_of_key(self, job: Job, thread_id: str | None, key: str) -> TurnStream:
+    async def winner_of_key(self, job: TurnRequest, thread_id: str | None, key: str) -> TurnStream:
         """The turn that was stored first under this key. If it is in someone else's thread, it differs."""
         if earlier := await self.repeated(job, thread_id, key):
             return earlier
@@ -266,7 +268,7 @@ class Turns:
         return here.live if here else StoredTurn(self.services.database, user, row.thread_id, row.id)
 
 
-def turn_id_for(job: Job, idempotency_key: str | None) -> str:
+def turn_id_for(job: TurnRequest, idempotency_key: str | None) -> str:
     """A key belongs to whoever sent it, which for a decision need not be the thread's owner."""
     if not idempotency_key:
         return new_id()
@@ -274,8 +276,10 @@ def turn_id_for(job: Job, idempotency_key: str | None) -> str:
     return hashlib.sha256(encode([sender.tenant, sender.id, idempotency_key]).encode()).hexdigest()[:32]
 
 
-def _differing_part(connection: Connection, row: AnyRow, job: Job, thread_id: str | None) -> str | None:
-    first = Job.load(row.job, row.message)
+def _differing_part(
+    connection: Connection, row: AnyRow, job: TurnRequest, thread_id: str | None
+) -> str | None:
+    first = TurnRequest.load(row.job, row.message)
     stored_files = [replace(threads.get_file(connection, job.user, file.id), id="") for file in first.files]
     is_same = {
         "message": first.message == job.message,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trunkline.core.events import Json
-from trunkline.core.requests import Said
+from trunkline.core.requests import HistoryMessage
 from trunkline.core.tools import Context, Lookup, Option, Tool
 from trunkline.models.local.lookups import Names, names_of
 from trunkline.models.local.words import Span, covered, respelt, spaced, stem, stems
@@ -16,7 +16,7 @@ class Scene:
     """What the words of one message are read against."""
 
     context: Context
-    earlier: Sequence[Said]
+    earlier: Sequence[HistoryMessage]
     """Newest first."""
     vocabulary: frozenset[str] = frozenset()
     """The words of all the tools' descriptions and examples."""

@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import replace
 
-from trunkline.core.requests import Said, new_id
+from trunkline.core.requests import HistoryMessage, new_id
 from trunkline.core.tools import Tool
 from trunkline.matching.matcher import Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
@@ -133,12 +133,18 @@ class _Turn:
 
     def _scene(self, beside: str) -> Scene:
         """`beside` is the rest of the message. Our own replies fill out a history that was cut short."""
-        own = [Said(m.role, m.text.partition(CONTEXT)[0]) for m in self._past if m.role != "tool" and m.text]
+        own = [
+            HistoryMessage(m.role, m.text.partition(CONTEXT)[0])
+            for m in self._past
+            if m.role != "tool" and m.text
+        ]
         whole = {said.text[:200]: said for said in reversed(own)}
         history = self._request.context.request.history
         shared = [whole.get(said.text[:200], said) if len(said.text) > 200 else said for said in history]
-        earlier = [*(shared or own), Said("user", beside)]
-        recent = [Said(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()]
+        earlier = [*(shared or own), HistoryMessage("user", beside)]
+        recent = [
+            HistoryMessage(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()
+        ]
         known = self._index.words(terms)
         return Scene(self._request.context, recent[::-1], vocabulary(self._index), known, self._dictionary)
 

@@ -3,7 +3,7 @@
 import re
 from collections.abc import Sequence
 
-from trunkline.core.requests import Said
+from trunkline.core.requests import HistoryMessage
 from trunkline.core.tools import Option
 from trunkline.models.local.lookups import Names
 from trunkline.models.local.values import NUMBERS
@@ -53,7 +53,7 @@ def picked(text: str, offered: Sequence[Option], noun: str = "") -> tuple[Option
     return (named[0].options[0], named[0].spans) if clear else None
 
 
-def at_place(names: Names, place: int, replies: Sequence[Said]) -> list[Option]:
+def at_place(names: Names, place: int, replies: Sequence[HistoryMessage]) -> list[Option]:
     """The option in that row of the last list shown. There is none if that lists things of another kind."""
     for said in replies:
         lists = [(table or items).splitlines() for table, items in LISTS.findall(said.text)]
@@ -66,7 +66,7 @@ def at_place(names: Names, place: int, replies: Sequence[Said]) -> list[Option]:
     return []
 
 
-def is_unlisted(names: Names, options: Sequence[Option], earlier: Sequence[Said]) -> bool:
+def is_unlisted(names: Names, options: Sequence[Option], earlier: Sequence[HistoryMessage]) -> bool:
     """Whether a list was shown, and the last one holds none of these options."""
     listing = next((said for said in earlier if said.role == "assistant" and LISTS.search(said.text)), None)
     return listing is not None and not any(option in options for option in names.written_in(listing.text))
@@ -84,7 +84,7 @@ def _subject(names: Names, row: str) -> list[Option]:
 
 
 def last_named(
-    names: Names, earlier: Sequence[Said], ordinary: set[str], several: bool = False
+    names: Names, earlier: Sequence[HistoryMessage], ordinary: set[str], several: bool = False
 ) -> list[Option]:
     """What was talked of last: a reply's subject, or else all that it lists, or what the user named."""
     for said in earlier:

@@ -32,7 +32,7 @@ class OutOfRoom(Unavailable):
     """The database's disk refused a write."""
 
 
-class Link:
+class WorkerConnection:
     """The connection is made again after it breaks."""
 
     def __init__(self, engine: Engine, writes: bool) -> None:

@@ -13,7 +13,7 @@ from sqlalchemy.exc import DBAPIError
 
 from trunkline.core.errors import Unavailable
 from trunkline.core.periodic import to_next
-from trunkline.store.engine.connection import Ending, Job, Link, OutOfRoom, no_answer
+from trunkline.store.engine.connection import Ending, Job, OutOfRoom, WorkerConnection, no_answer
 from trunkline.store.engine.factory import side_connection
 from trunkline.store.engine.postgres import is_out_of_connections
 
@@ -45,7 +45,7 @@ class Workers:
         self._group = group
         self._jobs: SimpleQueue[Job | None] = SimpleQueue()
         self._loop = asyncio.get_running_loop()
-        self._links: list[Link] = []
+        self._links: list[WorkerConnection] = []
         self._threads: list[threading.Thread] = []
         self._quiet_looks = 0
         self._closing = threading.Event()
@@ -55,7 +55,7 @@ class Workers:
     def grow_to(self, count: int) -> None:
         """Add threads. This has to come before `watch`."""
         while len(self._links) < count:
-            self._links.append(link := Link(self._engine, self._writes))
+            self._links.append(link := WorkerConnection(self._engine, self._writes))
             self._threads.append(thread := threading.Thread(target=self._work, args=[link], daemon=True))
             thread.start()
 
@@ -82,7 +82,7 @@ class Workers:
             if self._quiet_looks >= QUEUE_LOOKS:
                 self._settle([(future, None, no_answer()) for _, future in self._waiting()])
 
-    async def _watch_link(self, link: Link) -> None:
+    async def _watch_link(self, link: WorkerConnection) -> None:
         """Give up on a job that takes long, unless the server can be seen to work on it."""
         jobs, looks = None, 0
         while True:
@@ -95,7 +95,7 @@ class Workers:
                 self._settle([(future, None, no_answer()) for _, future in jobs])
                 link.cut()
 
-    async def _is_working(self, link: Link, looks: int) -> bool:
+    async def _is_working(self, link: WorkerConnection, looks: int) -> bool:
         if looks >= LONGEST_LOOKS:
             return False
         if link.waits_for_pooler:
@@ -118,7 +118,7 @@ class Workers:
                 jobs.append(job)
         return jobs
 
-    def _work(self, link: Link) -> None:
+    def _work(self, link: WorkerConnection) -> None:
         while job := self._jobs.get():
             if not link.is_connected and self._leave_to_others(job):
                 self._connect_or_rest(link)
@@ -139,7 +139,7 @@ class Workers:
             self._jobs.put(job)
             return True
 
-    def _connect_or_rest(self, link: Link) -> None:
+    def _connect_or_rest(self, link: WorkerConnection) -> None:
         try:
             link.connect()
         except DBAPIError as error:
