@@ -18,8 +18,6 @@ from trunkline.core.events import (
     Text,
 )
 
-_UNCONFIRMED = ("disconnected", "timeout")
-
 
 @dataclass(slots=True)
 class Answer:
@@ -42,7 +40,7 @@ class Answer:
     @property
     def outcome(self) -> Outcome:
         if self.failure:
-            return "unknown" if self.failure.kind in _UNCONFIRMED else "failed"
+            return "unknown" if self.failure.was_cut_off else "failed"
         if self.approvals:
             return "approval_required"
         if self.question:

@@ -1,9 +1,6 @@
 """Errors that name their cause and are safe to show. `status` is what a front door answers with."""
 
-from typing import TYPE_CHECKING
-
-if TYPE_CHECKING:
-    from trunkline.core.events import Failure
+from trunkline.core.events import Failure
 
 
 class TrunklineError(Exception):
@@ -61,6 +58,6 @@ class Failed(TrunklineError):
 
     status = 502
 
-    def __init__(self, failure: "Failure") -> None:
+    def __init__(self, failure: Failure) -> None:
         super().__init__(failure.text)
         self.failure = failure

@@ -76,7 +76,8 @@ class Data(Text):
 
     def __post_init__(self) -> None:
         written = orjson.dumps(self.value, default=str, option=orjson.OPT_NON_STR_KEYS)
-        self.value, self.delta = orjson.loads(written), f"\n```json\n{written.decode()}\n```\n"
+        self.value = orjson.loads(written)
+        self.delta = f"\n```json\n{written.decode()}\n```\n"
 
 
 @dataclass(slots=True)
@@ -235,6 +236,51 @@ class Failure:
     detail: str = field(default="", metadata=_PRIVATE)
     """The raw cause, for the operator only."""
 
+    @property
+    def never_arrived(self) -> bool:
+        """The request did not get as far as the other side's own code."""
+        return self.kind in ("unreachable", "denied", "blocked")
+
+    @property
+    def was_turned_away(self) -> bool:
+        """The request never arrived, or the other side was too busy to take it."""
+        return self.never_arrived or self.kind == "busy"
+
+    @property
+    def was_cut_off(self) -> bool:
+        """The request was sent and its end was never seen, so it may have been acted on."""
+        return self.kind in ("disconnected", "timeout")
+
+    @property
+    def was_abandoned(self) -> bool:
+        """This side gave up on the reply, so the other side may still be working."""
+        return self.kind in ("timeout", "too_large")
+
+    @property
+    def may_have_run(self) -> bool:
+        """The other side may have done the work, and charged for it, though no usable reply came."""
+        return self.was_cut_off or self.kind in ("protocol", "too_large")
+
+    @property
+    def is_network_error(self) -> bool:
+        """The connection failed, or a gateway on the way did."""
+        return self.kind in ("unreachable", "gateway", "disconnected")
+
+    @property
+    def is_transient(self) -> bool:
+        """The cause lies in the network or in load, and says nothing about the request."""
+        return self.is_network_error or self.kind in ("timeout", "busy")
+
+    @property
+    def needs_new_context(self) -> bool:
+        """The conversation cannot go on in the context that the request named."""
+        return self.kind in ("context_full", "context_lost")
+
+    @property
+    def invites_resend(self) -> bool:
+        """A caller may send the request again by itself, in the same context or in a new one."""
+        return self.resendable or self.kind == "context_full"
+
 
 @dataclass(slots=True)
 class Call:
@@ -296,7 +342,7 @@ def _public_fields(kind: type) -> tuple[str, ...]:
 
 
 def as_json(event: Event | Call) -> Json:
-    """What a user may see of an event."""
+    """Return the fields of an event that a user may see."""
     kind: type = type(event)
     shown = {name: getattr(event, name) for name in _public_fields(kind)}
     if isinstance(event, Turn):
@@ -317,7 +363,7 @@ _TURN_LISTS = {
 
 
 def from_json(event_type: str, shown: Json) -> Event:
-    """The inverse of `as_json`."""
+    """Rebuild the event that `as_json` wrote."""
     if event_type == Turn.type:
         shown = shown | {name: [kind(**item) for item in shown[name]] for name, kind in _TURN_LISTS.items()}
     event: Event = _BY_TYPE[event_type](**shown)

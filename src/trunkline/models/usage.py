@@ -12,9 +12,6 @@ from trunkline.core.events import Failure
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
 from trunkline.models.tokens import estimate_request, estimate_tokens
 
-# After these the server had taken the request on, so it is billed although no reply came.
-_BILLED_FAILURES = ("disconnected", "timeout", "protocol", "too_large")
-
 
 @dataclass(slots=True)
 class ModelUse:
@@ -50,7 +47,7 @@ async def counted_reply(model: Model, request: ModelRequest, on_text: OnText) ->
         if isinstance(error, Failed):
             use.error = error.failure.detail or error.failure.text
             use.was_refused = error.failure.kind in ("rejected", "context_full")
-        refused = isinstance(error, Failed) and error.failure.kind not in _BILLED_FAILURES
+        refused = isinstance(error, Failed) and not error.failure.may_have_run
         if model.is_language_model and (written or not refused):
             use.input_tokens = estimate_request(request)
             use.output_tokens = estimate_tokens("".join(written))
@@ -69,7 +66,7 @@ async def counted_reply(model: Model, request: ModelRequest, on_text: OnText) ->
 
 def count_lost_attempt(model: Model, request: ModelRequest, failure: Failure, started: float) -> None:
     """Count a failed attempt that the caller of `counted_reply` never sees, since another one follows it."""
-    if failure.kind in _BILLED_FAILURES:
+    if failure.may_have_run:
         error = failure.detail or failure.text
         _report(ModelUse(model.name, started, input_tokens=estimate_request(request), error=error))
 

@@ -70,7 +70,7 @@ async def _exchange(
         raise Failed(Failure("unreachable", f"{what} timed out after {DEADLINE_SECONDS} s", True)) from None
     except Failed as error:
         failure = replace(error.failure, text=f"{what} failed: {error.failure.text}")
-        if failure.kind in ("disconnected", "timeout"):
+        if failure.was_cut_off:
             failure = replace(failure, kind="unreachable", retryable=True)
         raise Failed(failure) from None
     with suppress(ValueError):

@@ -47,7 +47,7 @@ class _Outlet:
                 event = replace(event, kind=kind, resendable=False)
             elif event.kind == "busy":
                 event = replace(event, resendable=True, retryable=True)
-            self.invited_resend = event.resendable or event.kind == "context_full"
+            self.invited_resend = event.invites_resend
         self._emit(event)
 
 

@@ -29,7 +29,6 @@ FILE_SECONDS = 60
 MIN_PATIENCE_SECONDS = 10
 RESUME_SECONDS = 3
 _NOT_WAITING = "it is no longer waiting for that approval"
-_BREAKS = ("disconnected", "timeout", "unreachable", "gateway", "busy")
 
 Steps = AsyncGenerator[Response | None, None]
 """Yields whenever the assembly may have news, with the stream that brought it."""
@@ -109,7 +108,7 @@ class Exchange:
             if self._assembly.settled and isinstance(error, Refused):
                 return  # the task has said how it ended
             if isinstance(error, Refused) or not (
-                broke.kind in ("disconnected", "timeout")
+                broke.was_cut_off
                 # An event that was cut short or garbled says nothing of the task, which goes on.
                 or (broke.kind == "protocol" and self._assembly.task_id and not self._assembly.settled)
             ):
@@ -253,7 +252,7 @@ class Exchange:
                 except Failed as error:
                     if error.failure.kind == "too_large":
                         raise
-                    subscribe = error.failure.kind in _BREAKS
+                    subscribe = error.failure.is_transient
                 if assembly.settled:
                     subscribe = False
                     continue
@@ -303,7 +302,7 @@ class Exchange:
 
 def _not_sent(cause: Failure) -> Failure:
     """The task could not be read, so the decision on it never left, and can be made again."""
-    if cause.kind in ("unreachable", "busy", "denied", "blocked"):
+    if cause.was_turned_away:
         return cause
     return Failure("unreachable", f"its task could not be read: {cause.text}", True, detail=cause.detail)
 

@@ -218,7 +218,7 @@ class Tasks:
         def end(db: Connection) -> TaskRow | None:
             if not self._save(db, run, values):
                 return store.find_task(db, run.call.owner, run.task_id)
-            if failure and (failure.resendable or failure.kind == "context_full"):
+            if failure and failure.invites_resend:
                 store.release_message(db, run.digest)
             return None
 

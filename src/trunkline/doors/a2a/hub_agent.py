@@ -232,5 +232,5 @@ def _failure(turn: Turn) -> Failure | None:
         return None
     # The caller must not send it again by itself, since other agents of the turn may have acted.
     cause = turn.failures[-1]
-    kind = "failed" if cause.kind in ("context_full", "context_lost") else cause.kind
+    kind = "failed" if cause.needs_new_context else cause.kind
     return Failure(kind, cause.text, cause.retryable, agent=cause.agent)

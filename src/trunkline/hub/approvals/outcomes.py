@@ -6,7 +6,6 @@ from typing import Literal
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import EffectOutcome
-from trunkline.hub.turns.delegation import NEVER_ARRIVED
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.requests import PendingAction
 
@@ -62,4 +61,4 @@ def _never_arrived(record: CallRecord) -> bool:
         return False
     if failure is None:
         return answer.sign_in is not None and record.task_id is None
-    return failure.resendable if failure.kind == "busy" else failure.kind in NEVER_ARRIVED
+    return failure.resendable if failure.kind == "busy" else failure.never_arrived

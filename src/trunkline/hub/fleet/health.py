@@ -11,7 +11,6 @@ from trunkline.net.http import CallState, current_call
 
 FAILURES_TO_OPEN = 5
 OPEN_SECONDS = 10.0
-_IN_TRANSPORT = ("unreachable", "gateway", "disconnected")
 _TIMER_SLACK = 0.02
 
 
@@ -28,7 +27,7 @@ class Attempt(CallState):
         """An agent that takes a request and then breaks off was reached. One that falls silent was not."""
         if self.heard or self.failure is None:
             return True
-        if self.failure.kind in _IN_TRANSPORT:
+        if self.failure.is_network_error:
             return self.was_accepted
         return self.failure.kind != "timeout"
 

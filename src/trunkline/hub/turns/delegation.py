@@ -49,7 +49,6 @@ FIRST_RETRY_SECONDS = 0.25
 LONGEST_RETRY_AFTER = 60
 CANCEL_SECONDS = 5
 RECAP_EXCHANGES, RECAP_CHARACTERS = 4, 600
-NEVER_ARRIVED = ("unreachable", "busy", "denied", "blocked")
 
 
 class Delegation:
@@ -83,7 +82,7 @@ class Delegation:
             request = replace(request, context_id=held.context_id, task_id=held.task_id, decision=decision)
         await self._run(lambda: self._send_in_turn(request))
         failure = record.answer.failure
-        if request.task_id == record.waiting_task and not (failure and failure.kind in NEVER_ARRIVED):
+        if request.task_id == record.waiting_task and not (failure and failure.was_turned_away):
             record.waiting_task = None
         self._note_waiting()
 
@@ -158,7 +157,7 @@ class Delegation:
                 record.answer.failure = replace(failure, agent=record.agent)
                 self.turn.live.emit(record.answer.failure)
                 mark_failed(current, failure.kind)
-                if failure.kind in ("timeout", "too_large"):
+                if failure.was_abandoned:
                     self._cancel()
         record.outcome = record.answer.outcome
         self._report_end()
@@ -186,7 +185,7 @@ class Delegation:
                 return None
             answer = record.answer
             untouched = not (answer.text or answer.files or answer.tools or answer.approvals)
-            if failure.kind in ("context_full", "context_lost") and request.context_id and not renewed:
+            if failure.needs_new_context and request.context_id and not renewed:
                 record.context_id, record.waiting_task, record.epoch = None, None, record.epoch + 1
                 if not untouched or request.decision:
                     return failure

@@ -34,7 +34,6 @@ _MAX_DESCRIPTION = 900
 _MAX_ERROR = 4000
 _MAX_PROGRESS_NOTES = 200
 _LOST = (ConnectionClosedError, SessionNotFoundError)
-_NEVER_ARRIVED = ("unreachable", "blocked", "denied")
 _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
@@ -99,7 +98,7 @@ class McpTool(Tool):
         finally:
             connection.calls_under_way -= 1
         failure = failure_behind(cause)
-        if last or (failure and failure.kind in ("timeout", "too_large")):
+        if last or (failure and failure.was_abandoned):
             return self._explained(cause)
         # A restarted server may answer with any error. Checking shows whether it still knows us.
         if isinstance(cause, _LOST) or await connection.client(check=True) is not client:
@@ -108,7 +107,7 @@ class McpTool(Tool):
 
     def _explained(self, error: Exception) -> ToolResult:
         if failure := failure_behind(error):
-            return self._failed(failure.text, sent=failure.kind not in _NEVER_ARRIVED)
+            return self._failed(failure.text, sent=not failure.never_arrived)
         if isinstance(error, ConnectionClosedError):
             return self._failed("the connection broke")
         if not isinstance(error, MCPError):
