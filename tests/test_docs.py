@@ -32,6 +32,15 @@ def is_config(block):
     )
 
 
+def leads_somewhere(page, link):
+    path, _, anchor = link.partition("#")
+    target = page.parent / path if path else page
+    if not (anchor and target.is_file()):
+        return target.exists()
+    headings = re.findall(r"^#+ (.*)", target.read_text(encoding="utf-8"), re.MULTILINE)
+    return anchor in [re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings]
+
+
 def by_page(language):
     return pytest.mark.parametrize(
         "page", [page for page in PAGES if blocks(page, language)], ids=lambda page: page.name
@@ -52,10 +61,11 @@ def test_the_python_examples_run(page, tmp_path):
 
     for block in blocks(page, "python"):
         (script := tmp_path / (file_name(block) or "example.py")).write_text(block, encoding="utf-8")
+        runner = ["-m", "pytest"] if script.name.startswith("test_") else []
         ran = subprocess.run(
-            [sys.executable, script], cwd=tmp_path, capture_output=True, text=True, timeout=120
+            [sys.executable, *runner, script], cwd=tmp_path, capture_output=True, text=True, timeout=120
         )
-        assert ran.returncode == 0, ran.stderr
+        assert ran.returncode == 0, ran.stdout + ran.stderr
 
 
 @pytest.mark.parametrize(
@@ -74,9 +84,9 @@ def test_the_sample_configs_are_valid(block, tmp_path, monkeypatch):
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.DOTALL)
-    links = [link for link in re.findall(r"\]\(([^)#\s]+)", prose) if "://" not in link]
+    links = [link for link in re.findall(r"\]\(([^)\s]+)", prose) if "://" not in link]
 
-    assert [link for link in links if not (page.parent / link).exists()] == []
+    assert [link for link in links if not leads_somewhere(page, link)] == []
 
 
 def test_the_readme_lists_every_page():
