@@ -116,7 +116,7 @@ async def test_content_is_recorded_on_request_and_the_log_names_the_turn_and_its
     assert (failed["turn_id"], failed["trace_id"]) == (turn["turn_id"], span.trace_id.hex())
 
 
-def test_neither_tracing_nor_prometheus_is_loaded_while_unused():
+def test_tracing_is_not_loaded_while_unused():
     program = """
 import asyncio, sys
 from trunkline import Hub, ScriptedModel, create_app
@@ -129,7 +129,7 @@ async def main():
 
 assert not start_tracing("trunkline")
 asyncio.run(main())
-print(*[name for name in sys.modules if name.startswith(("opentelemetry.sdk", "prometheus"))], end="")
+print(*[name for name in sys.modules if name.startswith("opentelemetry.sdk")], end="")
 """
     assert subprocess.check_output([sys.executable, "-c", program]) == b""
 
@@ -160,6 +160,7 @@ async def test_metrics_count_turns_calls_breakers_tokens_and_dropped_envelopes()
     assert value("dropped_envelopes_total", agent="orders") == 1
     assert value("turn_seconds_count") == value("turn_seconds_bucket", le="+Inf") == 7
     assert value("first_text_seconds_count") >= 2
+    assert not [name for name, _ in found if name.endswith("_created")]
 
 
 async def test_metrics_are_the_operators_and_name_no_tenants_agent(monkeypatch, worker):

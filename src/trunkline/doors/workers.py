@@ -44,7 +44,7 @@ def serve_with_workers(
         stopping = True
 
     def start(number: int, started: Connection | None = None) -> None:
-        arguments = (hub, listener, Path(folder, f"{number}.json"), announce, started, os.getpid())
+        arguments = (hub, listener, Path(folder, f"{number}.prom"), announce, started, os.getpid())
         workers[number] = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
         workers[number].start()
 
@@ -91,12 +91,12 @@ def _work(
     async def share_figures() -> None:
         while os.getppid() == parent:
             with suppress(OSError):  # a full disk must not end this watch on the parent
-                hub.turns.metrics.share()
+                hub.services.metrics.share()
             await asyncio.sleep(1)
         signal.raise_signal(signal.SIGTERM)
 
     async def ready() -> None:
-        hub.turns.metrics.worker_file = figures
+        hub.services.metrics.worker_file = figures
         hub.services.spawn(share_figures())
         if started:
             await announce()

@@ -21,6 +21,7 @@ from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.config import Config, checked, load_config
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.registry import Registration, Registry
+from trunkline.hub.metrics import Metrics
 from trunkline.hub.reloading import watch_config
 from trunkline.hub.services import Services
 from trunkline.hub.threads import Threads
@@ -208,9 +209,10 @@ class Hub:
         keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
         links = AccountLinks(database, keyring.vault, http, lambda: self.public_url)
         hub_id = hashlib.sha256(encode(keyring.jwks()).encode()).hexdigest()[:16]
-        ledger = Ledger(database, Budgets(database, config.limits.for_tenant))
+        metrics = Metrics()
+        ledger = Ledger(database, Budgets(database, config.limits.for_tenant), metrics)
         self.services = services = Services(
-            config, self.public_url, database, http, keyring, links, matcher, model, ledger, hub_id
+            config, self.public_url, database, http, keyring, links, matcher, model, ledger, metrics, hub_id
         )
 
         self.registry = Registry(services)

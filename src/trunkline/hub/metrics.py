@@ -1,125 +1,89 @@
-"""What a process counts of its turns. Counting is a few additions; Prometheus' library loads when scraped."""
+"""The figures that one process of the hub keeps for Prometheus."""
 
-from bisect import bisect_left
-from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sized
-from itertools import accumulate
+from collections.abc import Iterator
 from pathlib import Path
-from time import time
-from typing import TYPE_CHECKING
 from weakref import WeakKeyDictionary
 
-import orjson
+from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.parser import text_string_to_metric_families
 
-from trunkline.hub.fleet.members import Member
-from trunkline.hub.turns.ending import Ending
-
-if TYPE_CHECKING:
-    from prometheus_client import Metric
-
-    from trunkline.hub.turns.running import RunningTurn
+from trunkline.hub.fleet.health import Health
 
 ADDED = "(added)"
-"""The one label of all agents that tenants added, whose names are theirs and may be without number."""
-BOUNDS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0)
-
-FAMILIES = {
-    "turns": ("counter", "Turns that ended, by outcome."),
-    "turns_running": ("gauge", "Turns that are under way."),
-    "turn_seconds": ("histogram", "From a turn's start to its stored end."),
-    "first_text_seconds": ("histogram", "From a turn's start to its first text."),
-    "agent_calls": ("counter", "Calls to agents, by agent and outcome."),
-    "breakers_open": ("gauge", "Circuit breakers that are open, by agent."),
-    "tokens": ("counter", "Tokens of this process's calls to models."),
-    "dropped_envelopes": ("counter", "Extension payloads that were invalid or too many, by agent."),
-    "takeovers": ("counter", "Turns that this process picked up."),
-}
-
-Labels = tuple[tuple[str, str], ...]
-Sample = tuple[str, str, dict[str, str], float]
-"""Its family, the suffix of its name, its labels and its value."""
-
-
-class _Histogram:
-    def __init__(self) -> None:
-        self._counts, self._sum = [0] * (len(BOUNDS) + 1), 0.0
-
-    def add(self, seconds: float) -> None:
-        self._counts[bisect_left(BOUNDS, seconds)] += 1
-        self._sum += seconds
-
-    def samples(self, family: str) -> Iterator[Sample]:
-        for bound, count in zip([*map(str, BOUNDS), "+Inf"], accumulate(self._counts), strict=True):
-            yield family, "_bucket", {"le": bound}, count
-        yield family, "_count", {}, sum(self._counts)
-        yield family, "_sum", {}, self._sum
+"""The label of every agent that a tenant added. Their names are private, and unbounded in number."""
+BUCKETS = (0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1.0, 2.5, 5.0, 10.0, 30.0, 60.0, 300.0)
 
 
 class Metrics:
-    def __init__(self, running: Sized, tokens: Mapping[str, int]) -> None:
+    """The counters of one hub, in a registry of its own, since a program may run several hubs."""
+
+    def __init__(self) -> None:
         self.worker_file: Path | None = None
-        """Under `--workers`, where this one leaves its figures, beside those of the others."""
-        self._running = running
-        self._tokens = tokens
-        self._totals: defaultdict[tuple[str, Labels], int] = defaultdict(int)
-        self._turn, self._first_text = _Histogram(), _Histogram()
-        self._called: WeakKeyDictionary[Member, str] = WeakKeyDictionary()
-
-    def count(self, running: "RunningTurn", ending: Ending) -> None:
-        turn, totals, labels = ending.turn, self._totals, {"": "(assistant)"}
-        totals["turns", (("outcome", turn.outcome),)] += 1
-        if not running.background:
-            self._turn.add(time() - ending.started)
-            if ending.first_text:
-                self._first_text.add(ending.first_text - ending.started)
-        roster = getattr(running, "roster", None)  # a turn may be stopped before it has one
-        for record, call in zip(running.journal.calls, turn.calls, strict=True):
-            if listed := roster and roster.by_key.get(record.agent_key):
-                label = listed.name if listed.member.by_operator else ADDED
-                labels[call.agent] = self._called[listed.member] = label
-            totals["agent_calls", (("agent", labels.get(call.agent, ADDED)), ("outcome", call.outcome))] += 1
-        for agent in running.dropped:
-            totals["dropped_envelopes", (("agent", labels.get(agent, ADDED)),)] += 1
-
-    def took_over(self) -> None:
-        self._totals["takeovers", ()] += 1
+        """Under `--workers`, this is where the process leaves its figures, beside those of the others."""
+        self.breakers: WeakKeyDictionary[Health, str] = WeakKeyDictionary()
+        """The circuit breakers of the agents that were called, each with its agent's label."""
+        self._registry = CollectorRegistry()
+        self.turns = self._counter("turns", "Turns that ended, by outcome.", "outcome")
+        self.turns_running = Gauge(
+            "trunkline_turns_running", "Turns that are under way.", registry=self._registry
+        )
+        self.turn_seconds = self._histogram("turn_seconds", "From a turn's start to its stored end.")
+        self.first_text_seconds = self._histogram(
+            "first_text_seconds", "From a turn's start to its first text."
+        )
+        self.agent_calls = self._counter(
+            "agent_calls", "Calls to agents, by agent and outcome.", "agent", "outcome"
+        )
+        self.dropped_envelopes = self._counter(
+            "dropped_envelopes", "Extension payloads that were invalid or too many, by agent.", "agent"
+        )
+        self.takeovers = self._counter("takeovers", "Turns that this process picked up.")
+        tokens = self._counter("tokens", "Tokens of this process's calls to models.", "type")
+        self.input_tokens = tokens.labels("input")
+        self.output_tokens = tokens.labels("output")
 
     def share(self) -> None:
-        """Leave the figures for whichever worker is scraped."""
-        if file := self.worker_file:
-            file.with_suffix(".draft").write_bytes(orjson.dumps(list(self._samples())))
-            file.with_suffix(".draft").replace(file)
+        """Leave this worker's figures for whichever worker is scraped."""
+        if self.worker_file:
+            draft = self.worker_file.with_suffix(".draft")
+            draft.write_bytes(generate_latest(self))
+            draft.replace(self.worker_file)
 
-    def collect(self) -> "list[Metric]":
-        """As a collector of prometheus_client."""
-        from prometheus_client import Metric
+    def collect(self) -> Iterator[Metric]:
+        """Yield this process's figures, as a collector of prometheus_client does."""
+        for family in self._registry.collect():
+            # The library adds a series with the time of creation to each one, which doubles their number.
+            family.samples = [sample for sample in family.samples if not sample.name.endswith("_created")]
+            yield family
+        breakers = GaugeMetricFamily(
+            "trunkline_breakers_open", "Circuit breakers that are open, by agent.", labels=["agent"]
+        )
+        open_by_label = dict.fromkeys(self.breakers.values(), 0)
+        for health, label in self.breakers.items():
+            open_by_label[label] += health.is_open
+        for label, count in open_by_label.items():
+            breakers.add_metric([label], count)
+        yield breakers
 
-        families = {
-            name: Metric(f"trunkline_{name}", about, kind) for name, (kind, about) in FAMILIES.items()
-        }
-        for family, suffix, labels, value in self._of_all_workers():
-            families[family].add_sample(f"trunkline_{family}{suffix}", labels, value)
+    def _counter(self, name: str, description: str, *labels: str) -> Counter:
+        return Counter(f"trunkline_{name}", description, labels, registry=self._registry)
+
+    def _histogram(self, name: str, description: str) -> Histogram:
+        return Histogram(f"trunkline_{name}", description, buckets=BUCKETS, registry=self._registry)
+
+
+class WorkerMetrics:
+    """Collects the figures that all workers left in a folder, each series with a `worker` label."""
+
+    def __init__(self, folder: Path) -> None:
+        self._folder = folder
+
+    def collect(self) -> list[Metric]:
+        families: dict[str, Metric] = {}
+        for file in sorted(self._folder.glob("*.prom")):
+            for found in text_string_to_metric_families(file.read_text(encoding="utf-8")):
+                family = families.setdefault(found.name, Metric(found.name, found.documentation, found.type))
+                for sample in found.samples:
+                    family.add_sample(sample.name, sample.labels | {"worker": file.stem}, sample.value)
         return list(families.values())
-
-    def _of_all_workers(self) -> Iterator[Sample]:
-        if self.worker_file is None:
-            yield from self._samples()
-            return
-        self.share()
-        for file in sorted(self.worker_file.parent.glob("*.json")):
-            for family, suffix, labels, value in orjson.loads(file.read_bytes()):
-                yield family, suffix, labels | {"worker": file.stem}, value
-
-    def _samples(self) -> Iterator[Sample]:
-        for (family, labels), total in self._totals.items():
-            yield family, "_total", dict(labels), total
-        for kind, count in self._tokens.items():
-            yield "tokens", "_total", {"type": kind}, count
-        yield "turns_running", "", {}, len(self._running)
-        yield from self._turn.samples("turn_seconds")
-        yield from self._first_text.samples("first_text_seconds")
-        breakers: defaultdict[str, int] = defaultdict(int)
-        for member, label in self._called.items():
-            breakers[label] += member.health.is_open
-        for label, count in breakers.items():
-            yield "breakers_open", "", {"agent": label}, count

@@ -9,6 +9,7 @@ from typing import Any
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.config import Config
+from trunkline.hub.metrics import Metrics
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
@@ -30,6 +31,7 @@ class Services:
     matcher: Matcher
     model: Model
     ledger: Ledger
+    metrics: Metrics
     hub_id: str
     """The same for all replicas. It goes out with each request, so that a loop of hubs is noticed."""
     replica: str = field(default_factory=new_id)

@@ -4,11 +4,13 @@ import hmac
 import os
 
 from fastapi import APIRouter, Request, Response
+from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
 
 from trunkline.core.errors import Unauthenticated
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import hub_of
 from trunkline.doors.common.origins import check_local
+from trunkline.hub.metrics import WorkerMetrics
 
 TOKEN_VARIABLE = "TRUNKLINE_METRICS_TOKEN"
 
@@ -17,7 +19,8 @@ router = APIRouter(route_class=JsonRoute)
 
 @router.get("/metrics", include_in_schema=False)
 async def metrics(request: Request) -> Response:
-    hub, token = hub_of(request), os.environ.get(TOKEN_VARIABLE, "").strip()
+    hub = hub_of(request)
+    token = os.environ.get(TOKEN_VARIABLE, "").strip()
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if not token and (hub.config.auth.mode == "none" or hub.accounts.guests):
         check_local(request)
@@ -29,9 +32,11 @@ async def metrics(request: Request) -> Response:
         raise Unauthenticated(
             f"Metrics are for the operator: set {TOKEN_VARIABLE}, and send it as a bearer token."
         )
-    from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, generate_latest
-
-    counted = hub.turns.metrics
-    # Under --workers, this process's own memory and CPU would pass for those of whichever answers next.
-    sources = [counted] if counted.worker_file else [counted, PROCESS_COLLECTOR]
-    return Response(b"".join(map(generate_latest, sources)), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    own = hub.services.metrics
+    if own.worker_file:
+        # This process's memory and CPU are left out: they would pass for those of whichever answers next.
+        own.share()
+        text = generate_latest(WorkerMetrics(own.worker_file.parent))
+    else:
+        text = generate_latest(own) + generate_latest(PROCESS_COLLECTOR)
+    return Response(text, media_type=CONTENT_TYPE_PLAIN_0_0_4)

@@ -1,6 +1,5 @@
 """Charging each call to a model to the user for whom it was made."""
 
-from collections import Counter
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -10,6 +9,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.budgets import Budgets, Reservation
+from trunkline.hub.metrics import Metrics
 from trunkline.models.usage import ModelUse, on_model_use
 from trunkline.store import usage
 from trunkline.store.database import Database
@@ -48,8 +48,8 @@ class Meter:
             if self._reservation:
                 self._reservation.spent += tokens
             self._ledger.budgets.count(self._user, tokens)
-            self._ledger.totals["input"] += use.input_tokens
-            self._ledger.totals["output"] += use.output_tokens
+            self._ledger.metrics.input_tokens.inc(use.input_tokens)
+            self._ledger.metrics.output_tokens.inc(use.output_tokens)
             self._ledger.unwritten.setdefault(self, []).append(use)
 
     def take_unwritten(self) -> list[ModelUse]:
@@ -74,10 +74,9 @@ class Meter:
 class Ledger:
     """A quick turn stores its usage with its reply. `flush` stores the rest, even of a turn with no end."""
 
-    def __init__(self, database: Database, budgets: Budgets) -> None:
+    def __init__(self, database: Database, budgets: Budgets, metrics: Metrics) -> None:
         self.budgets = budgets
-        self.totals = Counter(input=0, output=0)
-        """The tokens that this process has counted."""
+        self.metrics = metrics
         self.unwritten: dict[Meter, list[ModelUse]] = {}
         self._database = database
 

@@ -20,9 +20,10 @@ from trunkline.core.requests import new_id
 from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.fleet.registry import Registry
-from trunkline.hub.metrics import Metrics
+from trunkline.hub.metrics import ADDED, Metrics
 from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
+from trunkline.hub.turns.ending import Ending
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest
@@ -50,7 +51,7 @@ class Turns:
         self.closing = False
         self.before: list[Callable[[Asker], Awaitable[None]]] = []
         """Each may refuse a new turn by raising."""
-        self.metrics = Metrics(self.running, services.ledger.totals)
+        services.metrics.turns_running.set_function(lambda: len(self.running))
         self._registry, self.assistant = registry, assistant
 
     async def begin(
@@ -105,7 +106,7 @@ class Turns:
             turn.own_tools.load(row.tool_calls)
         if stale := self.running.get(row.id):
             stale.abandon()
-        self.metrics.took_over()
+        self.services.metrics.takeovers.inc()
 
         def read(connection: Connection) -> tuple[list[CallRecord], turns.ThreadState]:
             has_files = threads.get_thread(connection, job.user, hold.thread_id).has_files
@@ -163,7 +164,7 @@ class Turns:
                     del self.running[turn_id]
                 turn.live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
             if ending:
-                self.metrics.count(turn, ending)
+                _count(self.services.metrics, turn, ending)
 
         self.running[turn_id] = turn
         turn.task = self.services.spawn(run())
@@ -297,3 +298,20 @@ async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
         with suppress(Unavailable):
             return await attempt()
         await asyncio.sleep(RETRY_SECONDS)
+
+
+def _count(metrics: Metrics, running: RunningTurn, ending: Ending) -> None:
+    metrics.turns.labels(ending.turn.outcome).inc()
+    if not running.background:
+        metrics.turn_seconds.observe(time.time() - ending.started)
+        if ending.first_text:
+            metrics.first_text_seconds.observe(ending.first_text - ending.started)
+    labels = {"": "(assistant)"}
+    roster = getattr(running, "roster", None)  # A turn may be stopped before it has one.
+    for record, call in zip(running.journal.calls, ending.turn.calls, strict=True):
+        if listed := roster and roster.by_key.get(record.agent_key):
+            labels[call.agent] = listed.name if listed.member.by_operator else ADDED
+            metrics.breakers[listed.member.health] = labels[call.agent]
+        metrics.agent_calls.labels(labels.get(call.agent, ADDED), call.outcome).inc()
+    for agent in running.dropped:
+        metrics.dropped_envelopes.labels(labels.get(agent, ADDED)).inc()
