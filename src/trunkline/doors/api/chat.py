@@ -6,9 +6,9 @@ from fastapi import APIRouter, Request, Response
 from pydantic import BaseModel, StrictBool
 
 from trunkline.core.events import Json
-from trunkline.doors.api.essentials import Message, submit
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.chat_requests import ChatRequest, ChatRoute, submit
 from trunkline.doors.common.guards import User
 from trunkline.doors.common.streams import turn_response
 
@@ -22,14 +22,16 @@ _TURN: dict[int | str, Any] = {
 }
 
 
-class Verdict(BaseModel):
+class DecisionRequest(BaseModel):
     approve: StrictBool
 
 
-@router.post("/chat", responses=_TURN)
-async def chat(request: Request, body: Message, user: User) -> Response:
+async def chat(request: Request, body: ChatRequest, user: User) -> Response:
     """Ask the assistant. With an `Idempotency-Key` header, sending the request again gives the same turn."""
     return await turn_response(request, await submit(request, body, user))
+
+
+router.add_api_route("/chat", chat, methods=["POST"], responses=_TURN, route_class_override=ChatRoute)
 
 
 @router.get("/turns/{turn_id}", responses=_TURN)
@@ -57,7 +59,7 @@ async def withdraw(request: Request, approval_id: str, user: User) -> None:
 
 
 @router.post("/approvals/{approval_id}", responses=_TURN)
-async def decide(request: Request, approval_id: str, body: Verdict, user: User) -> Response:
+async def decide(request: Request, approval_id: str, body: DecisionRequest, user: User) -> Response:
     """Approve or decline. The reply is the turn in which the agent acts on that.
 
     With an `Idempotency-Key` header, sending the request again gives the same turn.

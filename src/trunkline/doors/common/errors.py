@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import orjson
+from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response
@@ -33,9 +34,13 @@ def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
 async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, TrunklineError):
         return json_response({"error": str(error)}, error.status, error_headers(error))
+    if isinstance(error, RequestValidationError):
+        return invalid_response(error.errors(), skip=1)
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
     return json_response({"error": "The hub hit an internal error. Its log has the details."}, 500)
 
 
-ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys((TrunklineError, HTTPException, Exception), _on_error)
+ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(
+    (TrunklineError, RequestValidationError, HTTPException, Exception), _on_error
+)

@@ -6,9 +6,9 @@ The renderer is imported on first use, to keep it out of the hub's start.
 from fastapi import APIRouter, Request, Response
 
 from trunkline.core.blocking import compute
-from trunkline.doors.api.essentials import Message, submit
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.chat_requests import ChatRequest, submit
 from trunkline.doors.common.errors import json_response
 from trunkline.doors.common.guards import User
 from trunkline.doors.common.streams import ChunkedResponse
@@ -27,7 +27,7 @@ def _streamed(request: Request, stream: TurnStream) -> Response:
 
 
 @router.post("/chat")
-async def ask(request: Request, body: Message, user: User) -> Response:
+async def ask(request: Request, body: ChatRequest, user: User) -> Response:
     return _streamed(request, await submit(request, body, user))
 
 

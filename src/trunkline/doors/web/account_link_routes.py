@@ -6,10 +6,10 @@ from fastapi import APIRouter, Request, Response
 from fastapi.responses import RedirectResponse
 
 from trunkline.core.errors import TrunklineError
-from trunkline.doors.api.session import refusal
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import hub_of, identify
 from trunkline.doors.web.pages import notice
+from trunkline.doors.web.session_routes import refusal
 from trunkline.identity.links import CALLBACK_PATH
 from trunkline.store import audit
 
