@@ -11,7 +11,7 @@ from trunkline.a2a.client.interrupts import Interrupt, interrupts_in_artifact, i
 from trunkline.a2a.client.marks import Mark, mark_of
 from trunkline.a2a.client.notes import Notes, answer_in, is_sign_off, joined_parts
 from trunkline.a2a.client.parts import Attachment, Block, Part, Preview, ToolUse
-from trunkline.a2a.client.replies import Mould, Reply, State, id_in, read_reply, state_of
+from trunkline.a2a.client.replies import Reply, State, id_in, read_reply, state_of
 from trunkline.a2a.client.values import as_dict, as_list, clean, line, over_limit
 from trunkline.core.errors import Failed
 from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
@@ -57,9 +57,6 @@ class Assembly:
         """The artifacts that began as thoughts or tool traffic. Their later chunks may have no mark."""
         self._history: list[Any] = []
         self._has_prose = False
-        self._appended_to = ""
-        """The artifact that the last reply gave more text, if that is all it did."""
-        self._mould: Mould | None = None
         self._position = 0
         """Stands in for the id of an artifact that has none."""
 
@@ -80,18 +77,13 @@ class Assembly:
 
     def feed(self, batch: list[SseEvent]) -> None:
         for name, data in batch:
-            text = self._mould.text_in(data) if self._mould else None
-            if text is not None and self._draft.extend(self._appended_to, text):
-                self.replies += 1
-            elif reply := read_reply(data, name):
+            if reply := read_reply(data, name):
                 self.add(reply)
-                if self._appended_to:
-                    self._mould = Mould.of(data)
 
     def add(self, reply: Reply) -> None:
         kind, body = reply
         self.replies += 1
-        self.ends_on_message, self._appended_to, self._mould = kind == "message", "", None
+        self.ends_on_message = kind == "message"
         if kind == "artifact":
             self._identify(body, "taskId", "task_id", "id")
             if self.in_step:
@@ -208,7 +200,6 @@ class Assembly:
             part = parts[0]
             text = part.get("text") if type(part) is dict and "metadata" not in part else None
             if type(text) is str and type(key) is str and self._draft.extend(key, text):
-                self._appended_to = key
                 return
         key = _key_of(artifact, self._position)
         if not append:

@@ -1,11 +1,7 @@
 """Telling what a reply is, in whichever dialect it came. Servers mix them, so nothing is assumed."""
 
-import re
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, Literal
-
-import orjson
 
 from trunkline.a2a.client.failures import of_error, senseless
 from trunkline.a2a.client.values import as_dict, loads, squashed
@@ -16,7 +12,6 @@ State = Literal["working", "completed", "failed", "rejected", "canceled", "input
 Reply = tuple[Kind, Json]
 
 MAX_ID = 1024
-_TEXT = re.compile(rb'"text": ?("[^"\\]*+(?:\\.[^"\\]*+)*+")')
 _WRAPPERS: dict[str, Kind] = {
     "artifactUpdate": "artifact",
     "statusUpdate": "status",
@@ -72,28 +67,6 @@ def read_reply(data: bytes, event_name: bytes = b"") -> Reply | None:
     if "status" in result and ("id" in result or type(result["status"]) is dict):
         return "task" if "id" in result and "final" not in result else "status", result
     return ("message", result) if "parts" in result or "content" in result else None
-
-
-@dataclass(slots=True)
-class Mould:
-    """The bytes around a chunk's text. Most events of a stream differ only in that, so need no parsing."""
-
-    head: bytes
-    tail: bytes
-
-    @classmethod
-    def of(cls, data: bytes) -> "Mould | None":
-        found = _TEXT.search(data) if data.count(b'"text":') == 1 else None
-        return cls(data[: found.start(1)], data[found.end(1) :]) if found else None
-
-    def text_in(self, data: bytes) -> str | None:
-        if not (data.startswith(self.head) and data.endswith(self.tail)) or len(data) > 2**16:
-            return None
-        try:
-            text = orjson.loads(data[len(self.head) : -len(self.tail)])
-        except orjson.JSONDecodeError:
-            return None
-        return text if type(text) is str else None
 
 
 def state_of(status: Any) -> State:
