@@ -5,7 +5,7 @@ import pytest
 
 from tests.support.accounts import PASSWORD, served
 from tests.support.servers import until
-from trunkline.hub.accounts.passwords import GUESSES_AT_ONE_USER, GUESSES_FROM_ONE_PLACE
+from trunkline.hub.accounts.passwords import GUESSES_AT_ONE_USER, GUESSES_FROM_ONE_NETWORK
 
 ANN = "ann@example.com"
 
@@ -165,7 +165,7 @@ async def test_a_guesser_is_throttled_and_the_user_is_not(site):
         *(sign_in(guesser, password=str(n)) for n in range(GUESSES_AT_ONE_USER + 5))
     )
 
-    assert [reply.status_code for reply in guesses].count(401) == GUESSES_FROM_ONE_PLACE
+    assert [reply.status_code for reply in guesses].count(401) == GUESSES_FROM_ONE_NETWORK
     right = await sign_in(guesser)
     assert right.status_code == 429
     assert 0 < int(right.headers["Retry-After"]) <= 60
@@ -187,7 +187,7 @@ async def test_guesses_from_many_places_do_not_shut_out_a_browser_that_is_known(
 
 async def test_right_passwords_are_never_throttled(quick_site):
     await quick_site.browser(await quick_site.user(ANN))
-    for _ in range(GUESSES_FROM_ONE_PLACE + 2):
+    for _ in range(GUESSES_FROM_ONE_NETWORK + 2):
         assert (await sign_in(quick_site.client())).status_code == 204
 
 

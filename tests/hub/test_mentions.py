@@ -8,7 +8,7 @@ import pytest
 from tests.support.hubs import FakeAgent
 from trunkline import Confirm, Hub, ScriptedModel, tool
 from trunkline.core.askers import LOCAL_USER
-from trunkline.hub.fleet.names import Names
+from trunkline.hub.fleet.names import NameIndex
 from trunkline.models.scripted import call
 
 TITLES = ["orders", "注文", "注文履歴", "주문", "वेतन", "Bücher", "الطلبات"]
@@ -42,7 +42,7 @@ async def test_a_longer_latin_name_is_another_name():
 
 
 def test_names_are_found_within_a_message():
-    names = Names((title, title) for title in [*TITLES, "在庫 Agent"])
+    names = NameIndex((title, title) for title in [*TITLES, "在庫 Agent"])
 
     assert names.found_in("请问ＯＲＤＥＲＳ和在庫") == ["orders", "在庫 Agent"]
     assert names.found_in("주문에게 물어봐") == ["주문"]

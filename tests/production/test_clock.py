@@ -14,7 +14,7 @@ from trunkline import Hub
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.events import Accepted
 from trunkline.hub.accounts.directory import Directory, operator
-from trunkline.hub.accounts.passwords import GUESSES_FROM_ONE_PLACE
+from trunkline.hub.accounts.passwords import GUESSES_FROM_ONE_NETWORK
 from trunkline.hub.turns import replica
 from trunkline.store import replicas
 from trunkline.store.database import Database
@@ -70,7 +70,7 @@ async def test_a_lock_out_lasts_no_longer_and_no_shorter(database_url, move_cloc
         def sign_in(password):
             return site.client().post("/api/session", json={"email": "ann@example.com", "password": password})
 
-        for _ in range(GUESSES_FROM_ONE_PLACE):
+        for _ in range(GUESSES_FROM_ONE_NETWORK):
             await sign_in("wrong")
         move_clock(-HOUR)
         refused = await sign_in(PASSWORD)

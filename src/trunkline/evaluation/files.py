@@ -15,7 +15,7 @@ from trunkline.a2a.client.cards import read_card
 from trunkline.a2a.client.values import as_list, clean, squashed
 from trunkline.core.cards import Card
 from trunkline.core.errors import BadInput
-from trunkline.hub.fleet.names import Names
+from trunkline.hub.fleet.names import NameIndex
 
 MAX_BYTES = 50 * 2**20
 _MESSAGE = re.compile(r"(user)?(message|question|query|text|utterance|prompt|request|input)s?")
@@ -53,7 +53,7 @@ def read_cards(path: Path) -> list[Card]:
 def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
     """From JSON Lines or CSV. `agents` pairs each name that a case may use with the one to report."""
     text = _text(path)
-    exact, loose = dict(reversed(agents)), Names(agents)
+    exact, loose = dict(reversed(agents)), NameIndex(agents)
 
     def named(place: str, written: Any) -> list[str]:
         if not isinstance(written, str):

@@ -12,7 +12,7 @@ from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_valid
 from trunkline.config.settings import Location, Settings, explain
 from trunkline.config.yaml_files import YamlFile, read_yaml
 from trunkline.core.errors import ConfigError
-from trunkline.hub.accounts.settings import AccountSettings, Limits, Prices, Retention
+from trunkline.hub.accounts.settings import AccountSettings, LimitSettings, Prices, Retention
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
@@ -91,7 +91,7 @@ class Config(Settings):
     """How people and programs sign in."""
     upper_hub: UpperHub | None = None
     """A hub that may use this one as an agent, on behalf of its own users."""
-    limits: Limits = Field(default_factory=Limits)
+    limits: LimitSettings = Field(default_factory=LimitSettings)
     """Rate limits and token budgets, for each tenant."""
     prices: Prices = Field(default_factory=Prices)
     """What models cost, so that usage can be given in money."""

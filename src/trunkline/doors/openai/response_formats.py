@@ -17,7 +17,7 @@ from trunkline.doors.a2a.hub_agent import without
 from trunkline.doors.openai.title_requests import ask_model_alone
 from trunkline.hub.external_threads import Line
 from trunkline.hub.file_links import FileLinks
-from trunkline.hub.fleet.schemas import Allowance, check_bounded
+from trunkline.hub.fleet.schemas import CpuAllowance, check_bounded
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns import wording
 
@@ -110,7 +110,7 @@ class JsonFormat:
         if fenced := _FENCED.fullmatch(text):
             text = fenced[1].strip()
         try:
-            mistake = Allowance().first_mistake(self._validator, orjson.loads(text))
+            mistake = CpuAllowance().first_error(self._validator, orjson.loads(text))
         except orjson.JSONDecodeError:
             return text, "it is not JSON"
         except (Unresolvable, RecursionError):

@@ -27,12 +27,12 @@ POLL_SECONDS = 0.05
 
 
 @dataclass(slots=True)
-class _Standing:
+class _MonthlyUsage:
     """What this process knows of one tenant's month."""
 
     month: str = ""
     used: int = 0
-    own: int | None = None
+    own_budget: int | None = None
     trusted_until: float = 0.0
     replicas: int = 1
     spent_since_read: int = 0
@@ -40,7 +40,7 @@ class _Standing:
     recent_costs: deque[int] = field(default_factory=lambda: deque(maxlen=RECENT_TURNS))
 
     def expected_use(self) -> int:
-        """What will have been used once the turns under way end, if each replica is as busy as this one."""
+        """Return the use once the running turns end, if each replica is as busy as this one."""
         reserved = sum(max(0, each.tokens - each.spent) for each in self.reservations)
         return self.used + reserved + (self.replicas - 1) * (reserved + self.spent_since_read)
 
@@ -49,35 +49,38 @@ class _Standing:
 class Reservation:
     """The part of a budget that is set aside for one turn."""
 
-    standing: _Standing
+    usage: _MonthlyUsage
     tokens: int
     spent: int = 0
 
     def release(self) -> None:
-        self.standing.reservations.discard(self)
+        self.usage.reservations.discard(self)
         if self.spent:
-            self.standing.recent_costs.append(self.spent)
+            self.usage.recent_costs.append(self.spent)
 
 
 class Budgets:
     """A turn that has begun runs to its end. So it begins only if those under way leave room for it."""
 
     def __init__(self, database: Database, limits_of: Callable[[str], TenantLimits]) -> None:
-        self._database, self._limits_of = database, limits_of
-        self._standings: defaultdict[str, _Standing] = defaultdict(_Standing)
+        self._database = database
+        self._limits_of = limits_of
+        self._usage: defaultdict[str, _MonthlyUsage] = defaultdict(_MonthlyUsage)
         self._unshared: Counter[tuple[str, str]] = Counter()
 
     async def check(self, user: Asker) -> None:
         """Raise `RateLimited` if the budget is spent."""
-        standing = self._standings[tenant := user.tenant or ""]
-        if standing.trusted_until < time.monotonic() or standing.month != _month():
+        tenant = user.tenant or ""
+        usage = self._usage[tenant]
+        if usage.trusted_until < time.monotonic() or usage.month != _month():
             await self._read(tenant)
-        if (limit := self._limit(tenant, standing)) is not None and standing.used >= limit:
+        limit = self._limit(tenant, usage)
+        if limit is not None and usage.used >= limit:
             resets = _next_month()
             raise RateLimited(
                 f"Your organisation has used its budget of {limit:,} tokens for this month. "
                 f"It starts again on {resets:%Y-%m-%d}, or when "
-                f"{'an admin' if limit == standing.own else 'the operator'} raises it.",
+                f"{'an admin' if limit == usage.own_budget else 'the operator'} raises it.",
                 retry_after=resets.timestamp() - time.time(),
             )
 
@@ -86,13 +89,14 @@ class Budgets:
 
         Most turns take less, so one that finds no room waits for the others to end before it is refused.
         """
-        standing = self._standings[tenant := user.tenant or ""]
+        tenant = user.tenant or ""
+        usage = self._usage[tenant]
         give_up = time.monotonic() + WAIT_SECONDS
         while True:
             await self.check(user)
-            if (limit := self._limit(tenant, standing)) is None:
+            if (limit := self._limit(tenant, usage)) is None:
                 return None
-            if standing.expected_use() < limit:
+            if usage.expected_use() < limit:
                 break
             if time.monotonic() > give_up:
                 raise RateLimited(
@@ -101,21 +105,23 @@ class Budgets:
                     retry_after=WAIT_SECONDS,
                 )
             await asyncio.sleep(POLL_SECONDS)
-        usual = max(standing.recent_costs, default=FIRST_RESERVED)
+        usual = max(usage.recent_costs, default=FIRST_RESERVED)
         # A long message is read at least twice: to choose the agents, and to word their answers.
-        reservation = Reservation(standing, max(usual, LEAST_RESERVED + 2 * estimate_tokens(message)))
-        standing.reservations.add(reservation)
+        reservation = Reservation(usage, max(usual, LEAST_RESERVED + 2 * estimate_tokens(message)))
+        usage.reservations.add(reservation)
         return reservation
 
     def count(self, user: Asker, tokens: int) -> None:
-        standing = self._standings[tenant := user.tenant or ""]
+        tenant = user.tenant or ""
+        usage = self._usage[tenant]
         self._unshared[tenant, _month()] += tokens
-        standing.used += tokens
-        standing.spent_since_read += tokens
+        usage.used += tokens
+        usage.spent_since_read += tokens
 
     async def share(self) -> None:
-        spent, self._unshared = self._unshared, Counter()
+        spent = self._unshared
         if spent:
+            self._unshared = Counter()
             try:
                 await self._database.write(lambda db: limits.spend(db, spent))
             except Unavailable:
@@ -123,21 +129,23 @@ class Budgets:
                 raise
 
     async def report(self, admin: Asker) -> Json:
-        standing = await self._read(tenant := admin.tenant or "")
+        tenant = admin.tenant or ""
+        usage = await self._read(tenant)
         return {
-            "month": standing.month,
-            "used": standing.used,
-            "limit": self._limit(tenant, standing),
+            "month": usage.month,
+            "used": usage.used,
+            "limit": self._limit(tenant, usage),
             "ceiling": self._limits_of(tenant).tokens_per_month or None,
-            "own": standing.own,
+            "own": usage.own_budget,
             "resets": _next_month().timestamp(),
             "turns_per_minute": self._limits_of(tenant).turns_per_minute.model_dump(),
         }
 
     async def set(self, admin: Asker, tokens: int | None) -> None:
-        """A budget below the operator's, or None to go by that."""
+        """Set a budget below the operator's, or with None go by the operator's."""
         tenant = admin.tenant or ""
-        if 0 < (ceiling := self._limits_of(tenant).tokens_per_month) < (tokens or 0):
+        ceiling = self._limits_of(tenant).tokens_per_month
+        if 0 < ceiling < (tokens or 0):
             raise BadInput(f"The operator allows {ceiling:,} tokens a month. Choose that or fewer.")
 
         def write(connection: Connection) -> None:
@@ -147,23 +155,23 @@ class Budgets:
         await self._database.write(write)
         await self._read(tenant)
 
-    def _limit(self, tenant: str, standing: _Standing) -> int | None:
+    def _limit(self, tenant: str, usage: _MonthlyUsage) -> int | None:
         ceiling = self._limits_of(tenant).tokens_per_month or None
-        return ceiling if standing.own is None else min(standing.own, ceiling or standing.own)
+        return ceiling if usage.own_budget is None else min(usage.own_budget, ceiling or usage.own_budget)
 
-    async def _read(self, tenant: str) -> _Standing:
+    async def _read(self, tenant: str) -> _MonthlyUsage:
         month = _month()
         used, own, replicas = await self._database.read(lambda db: limits.standing(db, tenant, month))
-        standing = self._standings[tenant]
+        usage = self._usage[tenant]
         used += self._unshared[tenant, month]
         # A write of ours may be on its way, so within a month the count never falls.
-        standing.used = max(used, standing.used) if standing.month == month else used
-        standing.month = month
-        standing.own = own
-        standing.replicas = max(1, replicas)
-        standing.spent_since_read = 0
-        standing.trusted_until = time.monotonic() + TRUST_SECONDS
-        return standing
+        usage.used = max(used, usage.used) if usage.month == month else used
+        usage.month = month
+        usage.own_budget = own
+        usage.replicas = max(1, replicas)
+        usage.spent_since_read = 0
+        usage.trusted_until = time.monotonic() + TRUST_SECONDS
+        return usage
 
 
 def _month() -> str:

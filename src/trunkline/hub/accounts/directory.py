@@ -27,7 +27,7 @@ _CHANGED = "credentials"
 
 
 def operator(tenant: str) -> Asker:
-    """Whoever runs the command line, as the audit log knows them."""
+    """Return whoever runs the command line, as the audit log knows them."""
     return Asker("operator", tenant, role=ADMIN)
 
 
@@ -51,12 +51,13 @@ class Directory:
         self, credential: tuple[str, str], look_up: Callable[[Connection], Asker | None]
     ) -> Asker | None:
         """Trust what is found for a second: that is the longest that a change takes to hold elsewhere."""
-        recent, until = self._recent, time.time() + TRUST_SECONDS
+        recent = self._recent
+        until = time.time() + TRUST_SECONDS
         user = await self.database.read(look_up)
         return user and recent.put(credential, user, until)
 
     async def write(self, change: Callable[[Connection], T]) -> T:
-        """A change that holds at once: in this process, and in others that hear of it."""
+        """Make a change that holds at once: in this process, and in others that hear of it."""
 
         def announced(connection: Connection) -> T:
             notify(connection, _CHANGED)
@@ -76,7 +77,7 @@ class Directory:
         return list(map(listed, found))
 
     async def find(self, tenant: str, name: str) -> Asker:
-        """By e-mail or id."""
+        """Find a user by e-mail or id."""
 
         def read(connection: Connection) -> Asker:
             for column, value in (("login", login_for(name)), ("email", login_for(name)), ("id", name)):
@@ -114,14 +115,15 @@ class Directory:
             raise Conflict("You cannot remove yourself. Ask another admin.")
 
         def write(connection: Connection) -> Asker:
-            users.remove_user(connection, user := users.get_user(connection, admin.tenant, user_id))
+            user = users.get_user(connection, admin.tenant, user_id)
+            users.remove_user(connection, user)
             audit.record(connection, admin, "user.removed", user.email or user.id, user_id=user.id)
             return as_asker(user)
 
         return await self.write(write)
 
     async def invite(self, admin: Asker, user_id: str) -> str:
-        """The token of a link by which the user chooses a password. It replaces any earlier link."""
+        """Return the token of a link by which the user chooses a password. It replaces any earlier link."""
 
         def write(connection: Connection) -> str:
             user = users.get_user(connection, admin.tenant, user_id)
@@ -136,13 +138,11 @@ class Directory:
         return await self.database.write(write)
 
     async def keys(self, tenant: str | None, user_id: str | None = None) -> list[Json]:
-        return [
-            as_dict(key)
-            for key in await self.database.read(lambda db: credentials.list_keys(db, tenant, user_id))
-        ]
+        rows = await self.database.read(lambda db: credentials.list_keys(db, tenant, user_id))
+        return list(map(as_dict, rows))
 
     async def create_key(self, user: Asker, name: str) -> Json:
-        """A key for the user's own programs. This is the only time that `key` can be seen."""
+        """Make a key for the user's own programs. This is the only time that `key` can be seen."""
 
         def write(connection: Connection) -> Json:
             if not (owner := users.find_user(connection, tenant=user.tenant, id=user.id)):
@@ -154,8 +154,9 @@ class Directory:
         return await self.database.write(write)
 
     async def issue_key(self, tenant: str, email: str, role: str | None = None, name: str = "") -> str:
-        """The operator's way to a key. It adds the user if need be, and never changes one."""
-        new, actor = NewUser(email=email, role=role or DEFAULT_ROLE), operator(tenant)
+        """Make a key on the operator's behalf. The user is added if need be, and never changed."""
+        new = NewUser(email=email, role=role or DEFAULT_ROLE)
+        actor = operator(tenant)
 
         def write(connection: Connection) -> str:
             add_user(connection, actor, new)
@@ -173,23 +174,22 @@ class Directory:
         return await self.database.write(write)
 
     async def revoke_key(self, actor: Asker, key_id: str) -> None:
-        """One's own, or as an admin any of the tenant's."""
+        """Revoke one of the actor's own keys or, for an admin, any of the tenant's."""
 
         def write(connection: Connection) -> None:
             whose = None if actor.role == ADMIN else actor.id
             if not (found := credentials.list_keys(connection, actor.tenant, whose, key_id)):
                 raise NotFound("There is no such key.")
-            if not found[0].revoked:
+            key = found[0]
+            if not key.revoked:
                 credentials.revoke_key(connection, key_id)
-                audit.record(
-                    connection, actor, "key.revoked", key_id, name=found[0].name, user=found[0].email
-                )
+                audit.record(connection, actor, "key.revoked", key_id, name=key.name, user=key.email)
 
         await self.write(write)
 
 
 def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | None:
-    """None if the tenant has that user already."""
+    """Return None if the tenant has that user already."""
     details = {"email": new.email, "login": new.email, "role": new.role, "attributes": encode(new.attributes)}
     if user := users.add_user(connection, tenant=admin.tenant, **details):
         audit.record(connection, admin, "user.added", new.email, role=new.role, attributes=new.attributes)

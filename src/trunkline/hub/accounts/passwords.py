@@ -17,11 +17,11 @@ from trunkline.store.database import Database
 
 MIN_LENGTH = 12
 MAX_LENGTH = 1024
-AT_ONCE = 2
+MAX_CONCURRENT_HASHES = 2
 MAX_WAITING = 64
 
 GUESS_SECONDS = 600
-GUESSES_FROM_ONE_PLACE = 10
+GUESSES_FROM_ONE_NETWORK = 10
 GUESSES_AT_ONE_USER = 40
 GUESSES_AT_ANYONE = 200
 
@@ -31,15 +31,15 @@ def check_new(password: str) -> None:
         raise BadInput(f"A password has {MIN_LENGTH} to {MAX_LENGTH} characters.")
 
 
-def _keyed(keyring: Keyring, purpose: str, text: str) -> str:
-    """A digest that cannot be worked out from the database alone."""
+def _keyed_digest(keyring: Keyring, purpose: str, text: str) -> str:
+    """Return a digest that cannot be worked out from the database alone."""
     return keyring.shown_to(Asker(text), f"\0{purpose}", share_identity=False).id
 
 
 class Hasher:
     def __init__(self, keyring: Keyring) -> None:
         self._keyring = keyring
-        self._turns = asyncio.Semaphore(AT_ONCE)
+        self._slots = asyncio.Semaphore(MAX_CONCURRENT_HASHES)
         self._waiting = 0
 
     async def hash(self, login: str, password: str) -> str:
@@ -48,8 +48,8 @@ class Hasher:
             raise RateLimited("Too many people are signing in. Try again in a few seconds.", retry_after=3)
         self._waiting += 1
         try:
-            async with self._turns:
-                return await compute(_argon2, password, _keyed(self._keyring, "salt", login))
+            async with self._slots:
+                return await compute(_argon2, password, _keyed_digest(self._keyring, "salt", login))
         finally:
             self._waiting -= 1
 
@@ -66,21 +66,22 @@ class Guesses:
     """One address cannot use up a user's allowance, and a browser that has signed in before has its own."""
 
     def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._database, self._keyring = database, keyring
+        self._database = database
+        self._keyring = keyring
 
     async def take(self, login: str, address: str, known_in: str | None) -> dict[str, float]:
         """Count a guess before it is checked, so that parallel ones count too. Returns what to give back."""
-        place = _place(address)
-        allowances = (
-            {f"known {known_in} {login}": GUESSES_FROM_ONE_PLACE}
-            if known_in
-            else {
-                f"both {place} {login}": GUESSES_FROM_ONE_PLACE,
-                f"user {login}": GUESSES_AT_ONE_USER,
-                f"place {place}": GUESSES_AT_ANYONE,
-            }
-        )
-        cost = {_keyed(self._keyring, "guess", name): GUESS_SECONDS / n for name, n in allowances.items()}
+        network = _network(address)
+        allowances = {
+            f"both {network} {login}": GUESSES_FROM_ONE_NETWORK,
+            f"user {login}": GUESSES_AT_ONE_USER,
+            f"place {network}": GUESSES_AT_ANYONE,
+        }
+        if known_in:
+            allowances = {f"known {known_in} {login}": GUESSES_FROM_ONE_NETWORK}
+        cost = {
+            _keyed_digest(self._keyring, "guess", key): GUESS_SECONDS / n for key, n in allowances.items()
+        }
 
         def write(connection: Connection) -> float:
             wait = max(limits.draw(connection, cost).values()) - GUESS_SECONDS
@@ -88,10 +89,10 @@ class Guesses:
                 _give_back(connection, cost)
             return wait
 
-        if (wait := await self._database.write(write)) > 0:
-            raise RateLimited(
-                f"Too many failed sign-ins. Try again in {math.ceil(wait)} s.", retry_after=wait
-            )
+        wait = await self._database.write(write)
+        if wait > 0:
+            text = f"Too many failed sign-ins. Try again in {math.ceil(wait)} s."
+            raise RateLimited(text, retry_after=wait)
         return cost
 
     async def give_back(self, cost: Mapping[str, float]) -> None:
@@ -102,7 +103,7 @@ def _give_back(connection: Connection, cost: Mapping[str, float]) -> None:
     limits.draw(connection, {name: -seconds for name, seconds in cost.items()})
 
 
-def _place(address: str) -> str:
+def _network(address: str) -> str:
     """One IPv6 customer has a whole /64."""
     try:
         return address if "." in address else str(ip_network((address, 64), strict=False))

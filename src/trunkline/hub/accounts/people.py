@@ -21,19 +21,21 @@ def login_for(email: str) -> str:
 
 
 def _line(text: str) -> str:
-    if not (text := text.strip()) or not text.isprintable():
+    text = text.strip()
+    if not text or not text.isprintable():
         raise ValueError("write it as one line of printable text")
     return text
 
 
 def _word(text: str) -> str:
-    if " " in (text := _line(text)):
+    if " " in _line(text):
         raise ValueError("write it as one word")
-    return text
+    return text.strip()
 
 
 def _email(text: str) -> str:
-    name, _, domain = (login := login_for(text)).partition("@")
+    login = login_for(text)
+    name, _, domain = login.partition("@")
     if not (name and domain and login.isprintable()) or " " in login or "@" in domain:
         raise ValueError("write it as an e-mail address, such as ann@example.com")
     return login
@@ -54,7 +56,7 @@ def _fitting_a_header(attributes: dict[str, Attribute]) -> dict[str, Attribute]:
 
 
 Email = Annotated[str, Field(max_length=254), AfterValidator(_email)]
-Name = Annotated[str, Field(max_length=100), AfterValidator(_line)]
+KeyName = Annotated[str, Field(max_length=100), AfterValidator(_line)]
 Word = Annotated[str, Field(max_length=64), AfterValidator(_word)]
 Attributes = Annotated[
     dict[Word, Annotated[Attribute, AfterValidator(_attribute)]],

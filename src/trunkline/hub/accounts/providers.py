@@ -22,20 +22,24 @@ from trunkline.store import audit, credentials, users
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
-Provider = TypeVar("Provider", bound=ProviderSettings)
+SettingsT = TypeVar("SettingsT", bound=ProviderSettings)
 
 _VERIFIED = "\0verified"
 
 
 class Providers:
     def __init__(self, services: Services, directory: Directory, sessions: Sessions) -> None:
-        self._services, self._directory, self._sessions = services, directory, sessions
-        auth, http, vault = services.config.auth, services.http, services.keyring.vault
+        self._services = services
+        self._directory = directory
+        self._sessions = sessions
+        auth = services.config.auth
+        http = services.http
+        vault = services.keyring.vault
         self._oidc = {each.name: (each, OidcSignIn(_verifying(each), http, vault)) for each in auth.oidc}
         self._issuers = [(each, TokenVerifier(_verifying(each), http)) for each in auth.issuers]
 
     async def begin(self, name: str) -> tuple[str, str]:
-        """The provider's URL, and what the browser has to bring back."""
+        """Return the provider's URL, and what the browser has to bring back."""
         redirect_uri = f"{self._services.public_url}/auth/oidc/{name}/callback"
         return await self._named(name)[1].begin(redirect_uri)
 
@@ -43,7 +47,7 @@ class Providers:
         settings, sign_in = self._named(name)
         claimed = await sign_in.finish(kept, state, code)
         return await self._directory.write(
-            lambda db: self._sessions.open(db, _settle(db, settings, claimed), name, visitor)
+            lambda db: self._sessions.open(db, _sync_account(db, settings, claimed), name, visitor)
         )
 
     def expects(self, token: str) -> bool:
@@ -59,10 +63,10 @@ class Providers:
                 except Unauthenticated as error:  # the issuer may be listed again, with another audience
                     refusal = refusal if isinstance(refusal, IncompleteToken) else error
                     continue
-                known = partial(_unchanged, settings=settings, claimed=claimed)
-                return await self._directory.recognise(
-                    ("token", token), known
-                ) or await self._directory.write(partial(_settle, settings=settings, claimed=claimed))
+                known = partial(_up_to_date_user, settings=settings, claimed=claimed)
+                sync = partial(_sync_account, settings=settings, claimed=claimed)
+                user = await self._directory.recognise(("token", token), known)
+                return user or await self._directory.write(sync)
         raise refusal
 
     def _named(self, name: str) -> tuple[ProviderSettings, OidcSignIn]:
@@ -71,16 +75,15 @@ class Providers:
         return self._oidc[name]
 
 
-def _verifying(settings: Provider) -> Provider:
+def _verifying(settings: SettingsT) -> SettingsT:
     """Have `email_verified` reported among the attributes."""
     attributes = settings.claims.attributes | {_VERIFIED: "email_verified"}
-    return settings.model_copy(
-        update={"claims": settings.claims.model_copy(update={"attributes": attributes})}
-    )
+    claims = settings.claims.model_copy(update={"attributes": attributes})
+    return settings.model_copy(update={"claims": claims})
 
 
 def _issuer_of(token: str) -> str | None:
-    """Unverified: it only chooses who verifies."""
+    """Read the issuer without verifying it, since it only chooses who verifies."""
     with suppress(Unauthenticated, ValueError):
         if isinstance(issuer := unverified(token)[1].get("iss"), str):
             return canonical(issuer)
@@ -100,7 +103,8 @@ def _is_free(connection: Connection, tenant: str | None, email: str | None) -> b
 
 def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, claimed: Asker) -> Json:
     """The provider rules over what its claims are mapped to, and admins over the rest."""
-    mapped, stored = settings.claims.attributes, orjson.loads(user.attributes)
+    mapped = settings.claims.attributes
+    stored = orjson.loads(user.attributes)
     attributes = {name: value for name, value in stored.items() if name not in mapped}
     attributes |= {name: value for name, value in claimed.attributes.items() if name in mapped}
     changes: Json = {} if attributes == stored else {"attributes": attributes}
@@ -108,24 +112,21 @@ def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, c
         changes["role"] = claimed.role
     new = _addresses(claimed)
     # A password goes with the e-mail that it was set for.
-    if (
-        new["email"] != user.email
-        and not user.password_hash
-        and _is_free(connection, user.tenant, new["email"])
-    ):
+    may_change_email = new["email"] != user.email and not user.password_hash
+    if may_change_email and _is_free(connection, user.tenant, new["email"]):
         changes |= new
     return changes
 
 
-def _unchanged(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker | None:
+def _up_to_date_user(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker | None:
     user = users.find_user(connection, subject=claimed.id)
     return _admitted(user, claimed) if user and not _changes(connection, user, settings, claimed) else None
 
 
-def _settle(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker:
+def _sync_account(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker:
     """Find or make the account, and bring it up to date."""
     issuer = Asker(settings.issuer, claimed.tenant)
-    user = users.find_user(connection, subject=claimed.id) or _first_visit(connection, issuer, claimed)
+    user = users.find_user(connection, subject=claimed.id) or _join_or_create(connection, issuer, claimed)
     if changes := _changes(connection, user, settings, claimed):
         before = {"previous_role": user.role} if "role" in changes else {}
         audit.record(connection, issuer, "user.changed", user.email or user.id, **changes, **before)
@@ -135,7 +136,7 @@ def _settle(connection: Connection, settings: ProviderSettings, claimed: Asker) 
     return _admitted(user, claimed)
 
 
-def _first_visit(connection: Connection, issuer: Asker, claimed: Asker) -> AnyRow:
+def _join_or_create(connection: Connection, issuer: Asker, claimed: Asker) -> AnyRow:
     """An existing account is joined only on a verified e-mail, and only if no provider has it yet."""
     new = _addresses(claimed)
     if new["login"] and (user := users.join_user(connection, claimed.tenant, new["login"], claimed.id)):

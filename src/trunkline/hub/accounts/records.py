@@ -21,34 +21,38 @@ EntryKind = Literal["all", "changes", "delegations"]
 
 class Records:
     def __init__(self, services: Services) -> None:
-        self._database, self._prices = services.database, services.config.prices
+        self._database = services.database
+        self._prices = services.config.prices
         self._ledger = services.ledger
 
     async def usage(self, user: Asker, by: UsageBy, days: int) -> Json:
-        """By day (UTC): the tenant's for an admin, and their own for anyone else."""
-        whose = user.tenant, None if user.role == ADMIN else user.id, (time.time() // DAY - days + 1) * DAY
+        """Report usage by day (UTC): the tenant's for an admin, and their own for anyone else."""
+        user_id = None if user.role == ADMIN else user.id
+        since = (time.time() // DAY - days + 1) * DAY
 
         def read(connection: Connection) -> list[Json]:
             if by == "agent":
-                return list(map(_dated, records.calls_made(connection, *whose)))
-            counted, summed = records.tokens_used(connection, *whose, by)
+                return list(map(_dated, records.calls_made(connection, user.tenant, user_id, since)))
+            counted, summed = records.tokens_used(connection, user.tenant, user_id, since, by)
             empty = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
             rows = {(row.day, row.id): _dated(row) | empty for row in counted}
-            for day, row_id, model, taken, cached, given in summed:
+            for day, row_id, model, input_tokens, cached, output_tokens in summed:
                 if row := rows.get((day, row_id)):
-                    row["input_tokens"] += taken
+                    row["input_tokens"] += input_tokens
                     row["cached_tokens"] += cached
-                    row["output_tokens"] += given
+                    row["output_tokens"] += output_tokens
                     if price := self._prices.models.get(model):
-                        row["cost"] = round((row["cost"] or 0) + price.of(taken, cached, given), 9)
+                        row["cost"] = round(
+                            (row["cost"] or 0) + price.of(input_tokens, cached, output_tokens), 9
+                        )
             return list(rows.values())
 
         await self._ledger.flush()
         return {"currency": self._prices.currency, "rows": await self._database.read(read)}
 
     async def audit(self, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:
-        """Newest first. `next` is the cursor of the following page."""
-        page = admin.tenant, _place(cursor), limit + 1
+        """Return a page of the audit log, newest first. `next` is the cursor of the following page."""
+        page = admin.tenant, _position(cursor), limit + 1
 
         def read(connection: Connection) -> list[Json]:
             changes = records.changes(connection, *page) if kind != "delegations" else []
@@ -64,7 +68,7 @@ def _dated(row: AnyRow) -> Json:
     return records.as_dict(row) | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
 
 
-def _place(cursor: str) -> records.Place:
+def _position(cursor: str) -> records.Place:
     at, _, entry_id = cursor.partition("_")
     try:
         return float(at) if cursor else math.inf, entry_id

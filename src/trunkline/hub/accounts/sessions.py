@@ -39,34 +39,38 @@ class Session:
 
 class Sessions:
     def __init__(self, services: Services, directory: Directory) -> None:
-        self._services, self._directory = services, directory
-        self._database, self._vault = services.database, services.keyring.vault
-        self._hasher, self._guesses = Hasher(services.keyring), Guesses(services.database, services.keyring)
+        self._services = services
+        self._directory = directory
+        self._database = services.database
+        self._vault = services.keyring.vault
+        self._hasher = Hasher(services.keyring)
+        self._guesses = Guesses(services.database, services.keyring)
         self.seconds = services.config.auth.session_hours * 3600
 
     async def with_password(self, email: str, password: str, tenant: str | None, visitor: Visitor) -> Session:
-        fitting = await self._fitting(login_for(email), password, tenant, visitor)
-        if not fitting:
+        matching = await self._matching_accounts(login_for(email), password, tenant, visitor)
+        if not matching:
             raise Unauthenticated("The e-mail or the password is wrong.")
-        if len(fitting) > 1:
-            names = ", ".join(user.tenant for user in fitting)
+        if len(matching) > 1:
+            names = ", ".join(user.tenant for user in matching)
             raise Conflict(f"You have an account in several organisations: {names}. Say which.")
 
         def write(connection: Connection) -> Session:
             # The update locks the row, so a session cannot slip past a reset that is under way.
-            if (user := users.change_user(connection, fitting[0], id=fitting[0].id)) != fitting[0]:
+            user = users.change_user(connection, matching[0], id=matching[0].id)
+            if user != matching[0]:
                 raise Unauthenticated("Your account has just changed. Sign in again.")
             return self.open(connection, as_asker(user), "password", visitor)
 
         return await self._database.write(write)
 
     async def change_password(self, user: Asker, current: str, password: str, visitor: Visitor) -> Session:
-        """Ends all of the user's sessions, and gives a new one."""
+        """Change the password, end all of the user's sessions, and open a new one."""
         check_new(password)
         row = await self._database.read(lambda db: users.find_user(db, tenant=user.tenant, id=user.id))
         if not (row and row.password_hash):
             raise Conflict("You have no password here.")
-        if not await self._fitting(row.login, current, user.tenant, visitor):
+        if not await self._matching_accounts(row.login, current, user.tenant, visitor):
             raise Forbidden("The current password is wrong.")
         hashed = await self._hasher.hash(row.login, password)
         return await self._directory.write(lambda db: self._set_password(db, row, hashed, visitor))
@@ -88,12 +92,11 @@ class Sessions:
             await self._directory.write(write)
 
     async def first_link(self) -> str | None:
-        """The token of a link that creates the first admin, unless there is one."""
+        """Return the token of a link that creates the first admin, unless there is one."""
         if await self._database.read(users.has_admin):
             return None
-        return (await self._database.write(lambda db: credentials.add_pass(db, "link", None, LINK_SECONDS)))[
-            1
-        ]
+        _, token = await self._database.write(lambda db: credentials.add_pass(db, "link", None, LINK_SECONDS))
+        return token
 
     async def describe_link(self, token: str) -> Json:
         user = await self._database.read(lambda db: _invited(db, token))
@@ -105,21 +108,19 @@ class Sessions:
         """Use up a link to set a password. `email` and `tenant` count only for the first admin."""
         self.check_passwords_allowed()
         invited = await self._database.read(lambda db: _invited(db, token))
-        if not (login := invited.login if invited else email):
+        login = invited.login if invited else email
+        if not login:
             raise BadInput("Give the first admin's e-mail.")
         check_new(password)
         hashed = await self._hasher.hash(login, password)
 
         def write(connection: Connection) -> Session:
             user = _invited(connection, token)
-            if credentials.hashed(token) not in credentials.drop_passes(
-                connection, user.id if user else None, "link"
-            ):
+            used_up = credentials.drop_passes(connection, user.id if user else None, "link")
+            if credentials.hashed(token) not in used_up:
                 raise _no_such_link()
-            if user is None:
-                user = add_user(
-                    connection, operator(tenant or DEFAULT_TENANT), NewUser(email=login, role=ADMIN)
-                )
+            actor = operator(tenant or DEFAULT_TENANT)
+            user = user or add_user(connection, actor, NewUser(email=login, role=ADMIN))
             if user is None:
                 raise Conflict(f"There is already a user {login}. Give another e-mail.")
             return self._set_password(connection, user, hashed, visitor)
@@ -132,38 +133,39 @@ class Sessions:
         audit.record(connection, user, "password.set", row.login)
         return self.open(connection, user, "password", visitor)
 
-    async def _fitting(self, login: str, password: str, tenant: str | None, visitor: Visitor) -> list[AnyRow]:
-        """The accounts that have this password. The work is the same whether or not there are any."""
+    async def _matching_accounts(
+        self, login: str, password: str, tenant: str | None, visitor: Visitor
+    ) -> list[AnyRow]:
+        """Find the accounts with this password. The work is the same whether or not there are any."""
         self.check_passwords_allowed()
-        known_in = self._known_in(visitor, login)
+        known_in = self._tenant_of_device(visitor, login)
         cost = await self._guesses.take(login, visitor.address, known_in)
         hashed = await self._hasher.hash(login, password)
         found = await self._database.read(lambda db: users.with_login(db, login))
         named = [user for user in found if tenant in (None, user.tenant) and not user.disabled]
-        fitting = [user for user in named if hmac.compare_digest(user.password_hash or "", hashed)]
+        matching = [user for user in named if hmac.compare_digest(user.password_hash or "", hashed)]
         # A password that fits in one tenant was still a wrong guess in the others.
-        if fitting and len(fitting) == sum(bool(user.password_hash) for user in named):
+        if matching and len(matching) == sum(bool(user.password_hash) for user in named):
             await self._guesses.give_back(cost)
-        elif not fitting and named:
+        elif not matching and named:
             self._services.spawn(self._record_refusal(found, tenant or known_in, visitor))
-        return fitting
+        return matching
 
     async def _record_refusal(self, accounts: Sequence[AnyRow], tenant: str | None, visitor: Visitor) -> None:
         """Only the tenant that was meant is told: any admin can add any e-mail, and choose its password."""
         in_use = [user for user in accounts if user.password_hash or user.subject]
         meant = [user for user in in_use if tenant in (None, user.tenant)]
+        address = visitor.address
         if len(meant) > 1:
-            log.warning(
-                "A wrong password came from %r for %r, in no one tenant", visitor.address, meant[0].login
-            )
+            log.warning("A wrong password came from %r for %r, in no one tenant", address, meant[0].login)
         elif meant and not meant[0].disabled:
             user = as_asker(meant[0])
             await self._database.write(
-                lambda db: audit.record(db, user, "session.refused", meant[0].login, address=visitor.address)
+                lambda db: audit.record(db, user, "session.refused", meant[0].login, address=address)
             )
 
-    def _known_in(self, visitor: Visitor, login: str) -> str | None:
-        """The tenant in which this browser has signed in with this e-mail before."""
+    def _tenant_of_device(self, visitor: Visitor, login: str) -> str | None:
+        """Return the tenant in which this browser has signed in with this e-mail before."""
         with suppress(CannotUnseal):
             mark, _, tenant = self._vault.unseal(visitor.device).partition("\n")
             if mark == f"device {login}":
@@ -176,7 +178,7 @@ class Sessions:
 
 
 def _invited(connection: Connection, token: str) -> AnyRow | None:
-    """Whose link this is, or None if it is for the first admin."""
+    """Return the user whom this link invites, or None if it is for the first admin."""
     if link := credentials.find_pass(connection, "link", token):
         if link.user_id is None and not users.has_admin(connection):
             return None

@@ -56,7 +56,7 @@ class TenantLimits(Settings):
     """The model tokens that a tenant may use in a calendar month (UTC). 0 means no limit."""
 
 
-class Limits(TenantLimits):
+class LimitSettings(TenantLimits):
     tenants: dict[str, TenantLimits] = Field(default_factory=dict)
     """What differs for particular tenants."""
 
@@ -65,12 +65,11 @@ class Limits(TenantLimits):
 
     @cached_property
     def _by_tenant(self) -> dict[str, TenantLimits]:
-        """Each exception, with what it leaves out filled in from the general limits."""
+        """Fill in what each tenant's own limits leave out from the general ones."""
         filled = {}
         for name, own in self.tenants.items():
-            rates = self.turns_per_minute.model_copy(
-                update=own.turns_per_minute.model_dump(exclude_unset=True)
-            )
+            overrides = own.turns_per_minute.model_dump(exclude_unset=True)
+            rates = self.turns_per_minute.model_copy(update=overrides)
             tokens = (own if "tokens_per_month" in own.model_fields_set else self).tokens_per_month
             filled[name] = TenantLimits(turns_per_minute=rates, tokens_per_month=tokens)
         return filled

@@ -11,7 +11,7 @@ from trunkline.hub.services import Services
 
 @dataclass(frozen=True, slots=True)
 class AdminService:
-    """Build one from a started hub, as in `AgentAdmin(hub.services, hub.registry)`."""
+    """The base of the admin services. Build one as in `AgentAdmin(hub.services, hub.registry)`."""
 
     services: Services
     registry: Registry
@@ -28,7 +28,7 @@ def tenant_of(user: Asker) -> str:
 
 
 def administered_by(user: Asker) -> str:
-    """The tenant that this user is an admin of."""
+    """Return the tenant that this user is an admin of."""
     if user.role != ADMIN:
         raise Forbidden("Only an admin can do that.")
     return tenant_of(user)
@@ -37,5 +37,6 @@ def administered_by(user: Asker) -> str:
 def manages(user: Asker, member: Member) -> bool:
     if user.role == ADMIN:
         return True
-    owners = () if member.by_operator else member.entry.owners
-    return any(owner.strip().lower() == user.email.lower() for owner in owners) if user.email else False
+    if member.by_operator or not user.email:
+        return False
+    return any(owner.strip().lower() == user.email.lower() for owner in member.entry.owners)

@@ -46,43 +46,45 @@ class AgentAdmin(AdminService):
         return view
 
     async def preview(self, user: Asker, entry: Mapping[str, Any]) -> Json:
-        """The agent as `add` would save it."""
+        """Return the agent as `add` would save it."""
         item, extensions = await self._draft(user, entry)
         return self._view(user, item, extensions)
 
     async def add(self, user: Asker, entry: Mapping[str, Any]) -> Json:
         item, _ = await self._draft(user, entry)
-        member, tenant = item.member, tenant_of(user)
+        member = item.member
         assert isinstance(member, RemoteMember) and member.card
-        named, card = member.entry.model_copy(update={"name": item.name}), member.card
+        card = member.card
+        named = member.entry.model_copy(update={"name": item.name})
         sealed = self._seal(named)
 
         def add(db: Connection) -> None:
-            stored.add_agent(db, tenant, member.key, spelled(item.name), sealed, MAX_AGENTS)
+            stored.add_agent(db, tenant_of(user), member.key, spelled(item.name), sealed, MAX_AGENTS)
             stored.save_card(db, member.key, *card.stored)
-            stored.check_size(db, tenant)
-            audit.record(db, user, "agent.added", item.name, id=member.key, **_for_the_record(named, card))
+            stored.check_size(db, tenant_of(user))
+            audit.record(db, user, "agent.added", item.name, id=member.key, **_audit_details(named, card))
 
         await self.services.database.write(add)
-        return await self._current(user, member.key)
+        return await self._fresh_view(user, member.key)
 
     async def edit(self, user: Asker, agent: str, changes: Mapping[str, Any]) -> Json:
         member = await self._editable(user, agent)
-        (entry, kept), card = edits.edited(member.entry, changes), None
+        entry, kept = edits.edited(member.entry, changes)
         if user.role != ADMIN:
             edits.check_owners_edit(member, entry)
         edits.check_secrets_stay(kept, edits.origins(member.entry), edits.origins(entry))
         changed = edits.changed_keys(member.entry, entry)
         if "name" in changed:
             _check_name(str(entry.name), member.key, (await self._fleet(user))[0])
-        if _CONNECTION & {*changed}:
+        card = None
+        if _CONNECTION.intersection(changed):
             # Only another URL brings another card, so that no edit approves a waiting change unseen.
-            card = await self._usable(user, member, entry, None if "url" in changed else member.card)
+            card = await self._checked_card(user, member, entry, None if "url" in changed else member.card)
             before = edits.origins(member.entry, member.card.report.auth if member.card else ())
             edits.check_secrets_stay(kept, before, edits.origins(entry, card.report.auth))
         if changed:
             await self._save(user, member, entry, card, "agent.edited", changed=changed)
-        return await self._current(user, member.key)
+        return await self._fresh_view(user, member.key)
 
     async def refresh(self, user: Asker, agent: str) -> Json:
         """Have every replica read the card again. What went wrong, if anything did, is in `problem`."""
@@ -90,28 +92,27 @@ class AgentAdmin(AdminService):
         await self._save(user, member, member.entry, None, "agent.refreshed")
         with suppress(Failed):
             await (await self._editable(user, member.key)).refresh()
-        return await self._current(user, member.key)
+        return await self._fresh_view(user, member.key)
 
     async def approve(self, user: Asker, agent: str, digest: str) -> Json:
         """Accept the waiting card that has this digest, and no other."""
         member = await self._editable(user, agent)
         # Another replica may have shown it, and the agent may have changed its mind since.
-        card = await self._usable(user, member, member.entry, None)
+        card = await self._checked_card(user, member, member.entry, None)
         is_new = member.card is None or card.digest != member.card.digest
         if not (is_new and card.digest == digest):
             with suppress(Failed):
                 await member.refresh()
-            raise Conflict(
-                "That is not the change that is waiting now. Look at the agent again."
-                if is_new
-                else "No change to this agent's card is waiting."
-            )
+            if is_new:
+                raise Conflict("That is not the change that is waiting now. Look at the agent again.")
+            raise Conflict("No change to this agent's card is waiting.")
         await self._save(user, member, member.entry, card, "agent.approved")
-        return await self._current(user, member.key)
+        return await self._fresh_view(user, member.key)
 
     async def remove(self, user: Asker, agent: str) -> None:
-        """With its card and the accounts that users linked to it."""
-        member, tenant = await self._editable(user, agent), tenant_of(user)
+        """Remove the agent, with its card and the accounts that users linked to it."""
+        member = await self._editable(user, agent)
+        tenant = tenant_of(user)
 
         def remove(db: Connection) -> None:
             stored.remove_agent(db, tenant, member.key, member.sealed)
@@ -122,10 +123,10 @@ class AgentAdmin(AdminService):
 
     async def test(self, user: Asker, agent: str | Mapping[str, Any], message: str | None = None) -> Json:
         """Send a message to a saved agent, or to the one that an entry describes."""
-        check_message(message := message or TEST_MESSAGE, ())
-        item, extensions = await (
-            self._find(user, agent) if isinstance(agent, str) else self._draft(user, agent)
-        )
+        message = message or TEST_MESSAGE
+        check_message(message, ())
+        lookup = self._find(user, agent) if isinstance(agent, str) else self._draft(user, agent)
+        item, extensions = await lookup
         member = item.member
         _check_manages(user, member)
         if member.by_operator and not member.entry.enabled:
@@ -157,7 +158,7 @@ class AgentAdmin(AdminService):
             raise Forbidden("This agent is the operator's. It is changed in the config file.")
         return member
 
-    async def _current(self, user: Asker, key: str) -> Json:
+    async def _fresh_view(self, user: Asker, key: str) -> Json:
         return self._view(user, *await self._find(user, key))
 
     def _view(self, user: Asker, item: NamedAgent, extensions: Extensions) -> Json:
@@ -170,18 +171,20 @@ class AgentAdmin(AdminService):
         entry = edits.read_entry(given)
         member = await draft(self.services, new_id(), entry, None)
         assert member.card
-        card, (listed, extensions) = member.card.report.card, await self._fleet(user)
-        if name := entry.name:
+        card = member.card.report.card
+        listed, extensions = await self._fleet(user)
+        name = entry.name
+        if name:
             _check_name(name, member.key, listed)
         else:
             _check_not_added(entry, listed)
             name = distinct(name_for(card.name, entry.url), member.key, _claimed(listed, member.key))
         return NamedAgent(name, member, card), extensions
 
-    async def _usable(
+    async def _checked_card(
         self, user: Asker, member: RemoteMember, entry: AgentEntry, card: ReadCard | None
     ) -> ReadCard:
-        """The card to store with this entry, if the two work together and this user may decide so."""
+        """Return the card to store with this entry, if the two fit and this user may decide so."""
         new = (await draft(self.services, member.key, entry, card.stored if card else None)).card
         assert new
         approved = member.card and origin_of(member.card.report.endpoint)
@@ -198,8 +201,10 @@ class AgentAdmin(AdminService):
         action: str,
         **more: Any,
     ) -> None:
-        tenant, name, sealed = tenant_of(user), str(entry.name), self._seal(entry)
-        details = more | _for_the_record(entry, card or old.card)
+        tenant = tenant_of(user)
+        name = str(entry.name)
+        sealed = self._seal(entry)
+        details = more | _audit_details(entry, card or old.card)
 
         def save(db: Connection) -> None:
             stored.replace_agent(db, tenant, old.key, old.sealed, spelled(name), sealed)
@@ -238,8 +243,7 @@ def _check_not_added(entry: AgentEntry, listed: list[NamedAgent]) -> None:
             raise Conflict(f"That URL is already added, as {item.name!r}. To add it again, give it a name.")
 
 
-def _for_the_record(entry: AgentEntry, card: ReadCard | None) -> Json:
+def _audit_details(entry: AgentEntry, card: ReadCard | None) -> Json:
     places = {"url": without_query(entry.url), "endpoint": card and without_query(card.report.endpoint)}
-    return (
-        places | {"auth": entry.auth and entry.auth.type} | {key: getattr(entry, key) for key in _NOT_SECRET}
-    )
+    settings = {key: getattr(entry, key) for key in _NOT_SECRET}
+    return places | {"auth": entry.auth and entry.auth.type} | settings

@@ -18,7 +18,7 @@ from trunkline.net.http import origin_of
 from trunkline.net.schemes import Scheme
 from trunkline.net.urls import is_web_url
 
-Shape = TypeVar("Shape", bound=BaseModel)
+ModelT = TypeVar("ModelT", bound=BaseModel)
 
 MAX_ENTRY_BYTES = 128 * 1024
 MAX_EXAMPLE = 1000
@@ -27,12 +27,12 @@ HIDDEN_QUERY = "?…"
 
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(:-|\})")
 _OPERATORS_KEYS = {"import", "import_", "tenants"}
-_PLACES = ("url", "endpoint")
+_URL_KEYS = ("url", "endpoint")
 
 
-def parsed(shape: type[Shape], given: Any) -> Shape:
+def parsed(model: type[ModelT], given: Any) -> ModelT:
     try:
-        return shape.model_validate(given)
+        return model.model_validate(given)
     except ValidationError as error:
         raise BadInput(explain(error)) from None
 
@@ -54,15 +54,14 @@ def read_entry(given: Mapping[str, Any]) -> AgentEntry:
     written = in_the_clear(entry)
     if len(orjson.dumps(written)) > MAX_ENTRY_BYTES:
         raise TooLarge(f"The entry is over the limit of {MAX_ENTRY_BYTES // 1024} kB.")
-    if field := next(
-        (key for key in (*_PLACES, "auth", "secret") if _VARIABLE.search(str(written[key]))), ""
-    ):
-        raise BadInput(f"{field}: only the config file can read ${{VARIABLES}}. Give the value itself.")
+    for key in (*_URL_KEYS, "auth", "secret"):
+        if _VARIABLE.search(str(written[key])):
+            raise BadInput(f"{key}: only the config file can read ${{VARIABLES}}. Give the value itself.")
     return entry
 
 
 def in_the_clear(entry: AgentEntry) -> Json:
-    """With its secrets, to be sealed."""
+    """Return the entry as JSON with its secrets in plain text, ready to be sealed."""
     secret = entry.secret.get_secret_value() if entry.secret else None
     written = entry.model_dump(exclude={*_OPERATORS_KEYS, "auth", "secret"})
     return written | {"auth": entry.auth and reveal(entry.auth), "secret": secret or None}
@@ -70,11 +69,11 @@ def in_the_clear(entry: AgentEntry) -> Json:
 
 def without_secrets(entry: AgentEntry) -> Json:
     shown: Json = _blanked(entry.model_dump(exclude={*_OPERATORS_KEYS, "secret"}))
-    return shown | {key: shown_url(shown[key]) for key in _PLACES}
+    return shown | {key: shown_url(shown[key]) for key in _URL_KEYS}
 
 
 def shown_url(url: str | None) -> str | None:
-    """Some hosts take their key in the query."""
+    """Hide the query, since some hosts take their key there."""
     return without_query(url) + HIDDEN_QUERY if url and "?" in url else url
 
 
@@ -87,10 +86,10 @@ def _blanked(value: Any) -> Any:
 
 
 def edited(old: AgentEntry, changes: Mapping[str, Any]) -> tuple[AgentEntry, list[str]]:
-    """The entry with these keys changed, and the secrets that were left out and so are kept."""
+    """Return the entry with these keys changed, and the secrets that were left out and so are kept."""
     before = in_the_clear(old)
     given = before | dict(changes)
-    given |= {key: before[key] for key in _PLACES if given[key] == shown_url(before[key])}
+    given |= {key: before[key] for key in _URL_KEYS if given[key] == shown_url(before[key])}
     given["name"] = given["name"] or old.name
     kept = ["secret"] if before["secret"] and "secret" not in changes else []
     auth = changes.get("auth", {})
@@ -111,16 +110,15 @@ def _with_stored_secrets(auth: Json, stored: Json, given: Json, kept: list[str])
             auth[key] = stored[key]
             kept.append(f"auth.{key}")
     if isinstance(headers := auth.get("headers"), dict):
-        blank = [
-            name for name, value in headers.items() if value is None and name in stored.get("headers", ())
-        ]
-        auth["headers"] = headers | {name: stored["headers"][name] for name in blank}
+        known = stored.get("headers", ())
+        blank = [name for name, value in headers.items() if value is None and name in known]
+        auth["headers"] = headers | {name: known[name] for name in blank}
         kept += [f"auth.headers.{name}" for name in blank]
     return {key: value for key, value in auth.items() if value != "" or key in ("username", "password")}
 
 
 def origins(entry: AgentEntry, schemes: Sequence[Scheme] = ()) -> list[str]:
-    """Where its credentials go. The card's `schemes` may name a token URL that the entry does not."""
+    """Return where its credentials go. The card's `schemes` may name a token URL that the entry does not."""
     urls = [entry.url, entry.endpoint or entry.url]
     if isinstance(entry.auth, OAuthSettings):
         offered = [scheme.token_url or scheme.discovery_url or "" for scheme in schemes]
@@ -129,7 +127,8 @@ def origins(entry: AgentEntry, schemes: Sequence[Scheme] = ()) -> list[str]:
 
 
 def changed_keys(old: AgentEntry, new: AgentEntry) -> list[str]:
-    before, after = in_the_clear(old), in_the_clear(new)
+    before = in_the_clear(old)
+    after = in_the_clear(new)
     return [key for key in after if after[key] != before[key]]
 
 
@@ -144,8 +143,9 @@ def check_owners_edit(member: Member, new: AgentEntry) -> None:
         "open an agent to more roles": bool(old.roles) and not (new.roles and {*new.roles} <= {*old.roles}),
         "turn auto_route on": new.auto_route and not old.auto_route,
     }
-    if refused := next((what for what, asked in widened.items() if asked), ""):
-        raise Forbidden(f"Only an admin can {refused}.")
+    for change, is_asked in widened.items():
+        if is_asked:
+            raise Forbidden(f"Only an admin can {change}.")
 
 
 def _shares_more(old: AgentEntry, shared: Sequence[str], new: AgentEntry) -> bool:

@@ -21,15 +21,18 @@ from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
 PREVIEW_CHARACTERS = 200
-ACTIVITY_SECONDS, ACTIVITY_CALLS, ACTIVITY_ERRORS = 24 * 3600, 1000, 20
+ACTIVITY_SECONDS = 24 * 3600
+ACTIVITY_CALLS = 1000
+ACTIVITY_ERRORS = 20
 
 
 class Inspector(AdminService):
     async def turns(
         self, user: Asker, agent: str = "", outcome: str = "", cursor: str = "", limit: int = 50
     ) -> Json:
-        """The tenant's finished turns, newest first. A page may be short while `next` is still set."""
-        tenant, after = administered_by(user), _position(cursor) if cursor else None
+        """List the tenant's finished turns, newest first. A page may be short while `next` is set."""
+        tenant = administered_by(user)
+        after = _position(cursor) if cursor else None
         holding = [f'"{key}":{encode(it)}' for key, it in (("agent", agent), ("outcome", outcome)) if it]
         rows, last = await self.services.database.read(
             lambda db: inspection.recent_turns(db, tenant, after, holding, limit)
@@ -42,35 +45,40 @@ class Inspector(AdminService):
         return {"turns": found, "next": last and f"{last[0]!r}_{last[1]}"}
 
     async def turn(self, user: Asker, turn_id: str) -> Json:
-        tenant, database = administered_by(user), self.services.database
+        tenant = administered_by(user)
+        database = self.services.database
         row = await database.read(lambda db: inspection.tenants_turn(db, tenant, turn_id))
-        made = await database.read(lambda db: calls_of_turn(db, row.thread_id, turn_id))
-        fleet, (turn, own) = await self.registry.fleet(tenant), _summary(row, user)
+        calls = await database.read(lambda db: calls_of_turn(db, row.thread_id, turn_id))
+        fleet = await self.registry.fleet(tenant)
+        turn, own = _summary(row, user)
         content = "own" if own else "audited" if fleet.settings.inspect_content else "hidden"
         if content == "audited":
             await database.write(lambda db: audit.record(db, user, "turn.read", turn_id, user=turn["user"]))
-        readable, is_operator = content != "hidden", self.is_operator(user)
+        readable = content != "hidden"
+        is_operator = self.is_operator(user)
         steps = [_model_step(use, readable, is_operator) for use in orjson.loads(row.details or "[]")]
-        for call in made:
-            tenants_own = call.agent_key in fleet.members
-            steps.append(_agent_step(call, readable, tenants_own or is_operator))
+        steps += [
+            _agent_step(call, readable, is_operator or call.agent_key in fleet.members) for call in calls
+        ]
         for step in steps:
             step["offset"] = round(step["offset"] - row.created, 3)
-        said = {"message": row.message, "title": row.title, "reply": row.reply}
-        said["transcript"] = _transcript(row.transcript) if readable else None
+        texts = {"message": row.message, "title": row.title, "reply": row.reply}
+        texts["transcript"] = _transcript(row.transcript) if readable else None
         steps.sort(key=lambda step: step["offset"])
-        return turn | (said if readable else dict.fromkeys(said)) | {"content": content, "steps": steps}
+        return turn | (texts if readable else dict.fromkeys(texts)) | {"content": content, "steps": steps}
 
     async def activity(self, user: Asker, member: Member) -> Json:
         """The raw errors of other users' calls may quote them, so those are left to `turn`."""
-        tenant, wanted = tenant_of(user), time.time() - ACTIVITY_SECONDS
+        tenant = tenant_of(user)
+        wanted = time.time() - ACTIVITY_SECONDS
         rows, since = await self.services.database.read(
             lambda db: inspection.recent_calls(db, tenant, member.key, wanted, ACTIVITY_CALLS)
         )
-        seconds, raw = sorted(row.updated - row.started for row in rows), self.is_operator(user)
+        seconds = sorted(row.updated - row.started for row in rows)
+        shows_details = self.is_operator(user)
         errors = [
             {"at": row.started, "turn_id": row.turn_id}
-            | _error(cause, row.user_id == user.id, raw or not member.by_operator)
+            | _error(cause, row.user_id == user.id, shows_details or not member.by_operator)
             for row in rows
             for cause in reversed(orjson.loads(row.errors or "[]"))
         ]
@@ -93,8 +101,9 @@ def _position(cursor: str) -> inspection.Position:
 
 
 def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
-    """What holds no content, and whether the turn is the reader's own."""
-    asker, result = orjson.loads(row.job)["user"], orjson.loads(row.result or "{}")
+    """Return a summary that holds no content, and whether the turn is the reader's own."""
+    asker = orjson.loads(row.job)["user"]
+    result = orjson.loads(row.result or "{}")
     summary = {
         "id": row.id,
         "thread_id": row.thread_id,
@@ -111,14 +120,16 @@ def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
 
 def _model_step(use: Json, readable: bool, is_operator: bool) -> Json:
     """The model's errors are the operator's, except for the reason why a request was refused."""
-    raw = readable and (is_operator or use.get("was_refused"))
+    shows_details = readable and (is_operator or use.get("was_refused"))
     return {
         "kind": "model",
         "name": use["model"],
         "offset": use["started"],
         "seconds": round(use["seconds"], 3),
         "outcome": "failed" if use["error"] else "completed",
-        "errors": [{"kind": "model", "text": use["error"] if raw else None}] if use["error"] else [],
+        "errors": [{"kind": "model", "text": use["error"] if shows_details else None}]
+        if use["error"]
+        else [],
         "input_tokens": use["input_tokens"],
         "output_tokens": use["output_tokens"],
     }

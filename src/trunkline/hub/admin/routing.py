@@ -15,17 +15,17 @@ RANKED = 20
 
 
 class RoutingConsole(AdminService):
-    """It calls no agent and no language model."""
+    """The console explains routing without calling any agent or language model."""
 
     async def explain(self, user: Asker, message: str, role: str | None = None) -> Json:
-        """How a thread's first message would be routed for this user, or for one who has `role`."""
+        """Explain how a thread's first message would be routed for this user, or for one who has `role`."""
         check_message(message, ())
-        roster, matcher = await self._roster(user), self.services.matcher
+        roster = await self._roster(user)
+        matcher = self.services.matcher
         if role:
             user = replace(user, role=role)
-            roster = replace(
-                roster, listed=[item for item in roster.listed if may_ask(user, item.member.entry)]
-            )
+            allowed = [item for item in roster.listed if may_ask(user, item.member.entry)]
+            roster = replace(roster, listed=allowed)
         index = matcher.index(roster.ready)
         ranked = [
             {
@@ -39,9 +39,8 @@ class RoutingConsole(AdminService):
             }
             for match in (await index.rank(message))[:RANKED]
         ]
-        plan = await plan_turn(
-            self.services, roster, TurnRequest(user, message), (), first_turn=True, has_files=False
-        )
+        request = TurnRequest(user, message)
+        plan = await plan_turn(self.services, roster, request, (), first_turn=True, has_files=False)
         if plan.first or plan.refusal:
             decided_by = "mention" if plan.direct or plan.refusal else "shortcut"
             chosen = [(call.name.removeprefix(PREFIX), call.arguments["request"]) for call in plan.first]

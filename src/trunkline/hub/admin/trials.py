@@ -11,7 +11,7 @@ from yarl import URL
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, Failed
-from trunkline.core.events import Failure, Json, Source
+from trunkline.core.events import Failure, Json
 from trunkline.core.requests import Request
 from trunkline.hub.admin.views import dialect_of
 from trunkline.hub.fleet.entries import AgentEntry
@@ -33,7 +33,7 @@ MAX_REPLY = 20_000
 
 
 async def draft(services: Services, key: str, entry: AgentEntry, card: StoredCard | None) -> RemoteMember:
-    """The agent as it would be with this entry, and this card or else a fresh one. Nothing is stored."""
+    """Build the agent from this entry, and this card or else a fresh one. Nothing is stored."""
     member = RemoteMember(services, key, entry, lambda: None, by_operator=False, last_good=card)
     try:
         if card is None:
@@ -41,19 +41,21 @@ async def draft(services: Services, key: str, entry: AgentEntry, card: StoredCar
         if member.card is None:
             raise BadInput(f"The agent cannot be used: {str(member.problem).rstrip('.')}.")
         report = member.card.report
-        await _check_place(services, "endpoint", report.endpoint)
+        await _check_address(services, "endpoint", report.endpoint)
         if isinstance(entry.auth, OAuthSettings):
             provider = Provider(entry.auth, report.auth, services.http, origin_of(report.endpoint), False)
-            await _check_place(services, "token URL", (await provider.client()).token_url)
+            await _check_address(services, "token URL", (await provider.client()).token_url)
     except Failed as error:
         raise BadInput(f"The agent cannot be used: {str(error).rstrip('.')}.") from None
     return member
 
 
-async def _check_place(services: Services, what: str, url: str) -> None:
+async def _check_address(services: Services, what: str, url: str) -> None:
     """Say now what the address policy would refuse at the first call, where it is enforced."""
-    parsed, policy = URL(url), services.http.policy
-    host, port = parsed.raw_host or "", parsed.port or 0
+    parsed = URL(url)
+    policy = services.http.policy
+    host = parsed.raw_host or ""
+    port = parsed.port or 0
     if policy.allows_name(host, port):
         return
     with suppress(OSError, UnicodeError):
@@ -66,7 +68,7 @@ async def _check_place(services: Services, what: str, url: str) -> None:
 async def send_test(
     services: Services, member: Member, user: Asker, message: str, extensions: Extensions
 ) -> Json:
-    """One message as this user, outside any thread. It is sent once, even while the breaker is open."""
+    """Send one message as this user, outside any thread: once, even while the breaker is open."""
     if (agent := member.agent) is None:
         raise Conflict("The agent cannot be asked now, since it has no usable card.")
     request = Request(
@@ -76,7 +78,9 @@ async def send_test(
         route=(services.hub_id,),
         user=user if isinstance(member, RemoteMember) else None,
     )
-    answer, started, seconds = Answer(), time.monotonic(), min(member.timeout, TEST_SECONDS)
+    answer = Answer()
+    started = time.monotonic()
+    seconds = min(member.timeout, TEST_SECONDS)
     try:
         async with asyncio.timeout(seconds), aclosing(agent.ask(request)) as events:
             with member.health.watching(seconds, member.timeout) as attempt:
@@ -92,17 +96,16 @@ async def send_test(
         services.spawn(agent.cancel(replace(request, context_id=answer.context_id, task_id=answer.task_id)))
     if answer.context_id and answer.task_id and not isinstance(member, RemoteMember):
         # What a specialist kept belongs to no thread, so no deletion would find it.
-        await services.database.write(
-            partial(actions.forget_task, context_id=answer.context_id, task_id=answer.task_id)
-        )
-    sources: list[Source] = list(filter(None, map(extensions.checked, answer.sources[:MAX_SOURCES])))
+        forget = partial(actions.forget_task, context_id=answer.context_id, task_id=answer.task_id)
+        await services.database.write(forget)
+    sources = map(extensions.checked, answer.sources[:MAX_SOURCES])
     return {
         "outcome": answer.outcome,
         "reply": shortened(answer.text or (answer.question.text if answer.question else ""), MAX_REPLY),
         "seconds": round(time.monotonic() - started, 3),
         "dialect": dialect_of(member),
         "tools": answer.tools,
-        "sources": [{"uri": source.uri, "payload": source.payload} for source in sources],
+        "sources": [{"uri": source.uri, "payload": source.payload} for source in sources if source],
         "error": answer.failure and answer.failure.text,
         "detail": (answer.failure and answer.failure.detail) or None,
     }

@@ -22,7 +22,8 @@ _NEEDS_TENANT = (
 
 
 def for_users(agent: NamedAgent) -> Json:
-    card, entry = agent.card or _NO_CARD, agent.member.entry
+    card = agent.card or _NO_CARD
+    entry = agent.member.entry
     return {
         "id": agent.member.key,
         "name": agent.name,
@@ -41,7 +42,8 @@ def for_users(agent: NamedAgent) -> Json:
 
 def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bool) -> Json:
     """Where the operator's agents are, and why they fail, is for the operator alone."""
-    member, card = agent.member, agent.card or _NO_CARD
+    member = agent.member
+    card = agent.card or _NO_CARD
     settings = without_secrets(member.entry)
     view = for_users(agent) | {
         "managed": True,
@@ -53,18 +55,17 @@ def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bo
         "warnings": unknown_required(card, {*OWN_EXTENSIONS, *extensions}),
         "endpoint": None,
         "dialect": dialect_of(member),
-        "streaming": True,
+        "streaming": not isinstance(member, RemoteMember)
+        or bool(member.card and member.card.report.streaming),
         "credentials": [],
         "extensions": list(map(asdict, card.extensions)),
         "breaker": {"open": member.health.is_open, "failures": member.health.failures_in_a_row},
         "pending": None,
     }
-    if isinstance(member, RemoteMember):
-        view["streaming"] = bool(member.card and member.card.report.streaming)
     if is_operator or not member.by_operator:
         view |= {"settings": settings, "problem": member.problem}
         if isinstance(member, RemoteMember):
-            _add_place(view, member)
+            _add_connection_details(view, member)
     return view
 
 
@@ -74,7 +75,7 @@ def dialect_of(member: Member) -> str | None:
     return member.agent.remote.dialect if isinstance(member.agent, RedactedAgent) else None
 
 
-def _add_place(view: Json, member: RemoteMember) -> None:
+def _add_connection_details(view: Json, member: RemoteMember) -> None:
     if member.card:
         report = member.card.report
         view |= {"endpoint": shown_url(report.endpoint), "credentials": _schemes(member.card.schemes)}
@@ -86,8 +87,8 @@ def _add_place(view: Json, member: RemoteMember) -> None:
             kinds = " or ".join(dict.fromkeys(scheme.type for scheme in report.auth))
             view["warnings"].append(f"The card asks for credentials ({kinds}), and none were given.")
     if new := member.proposed:
-        endpoint, credentials = shown_url(new.report.endpoint), _schemes(new.schemes)
-        view["pending"] = {"digest": new.digest, "endpoint": endpoint, "credentials": credentials}
+        endpoint = shown_url(new.report.endpoint)
+        view["pending"] = {"digest": new.digest, "endpoint": endpoint, "credentials": _schemes(new.schemes)}
 
 
 def _schemes(schemes: Iterable[Scheme]) -> list[Json]:

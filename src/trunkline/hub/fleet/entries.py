@@ -68,14 +68,14 @@ class AgentEntry(RemoteSettings):
 
     @field_validator("context_id")
     @classmethod
-    def _one_context_a_thread(cls, template: str) -> str:
+    def _valid_template(cls, template: str) -> str:
         used = set(re.findall(r"\{([^{}]*)\}", template))
         if "session" not in used or used - _PLACEHOLDERS:
             raise ValueError("it needs {session}, and may also have {app}, {tenant} and {user}")
         return template
 
     @model_validator(mode="after")
-    def _one_place(self) -> Self:
+    def _url_or_import(self) -> Self:
         if bool(self.url) == bool(self.import_):
             raise ValueError("an agent needs either a url or an import")
         if self.secret and self.share is not None and "identity" not in self.share:

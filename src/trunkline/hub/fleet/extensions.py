@@ -14,7 +14,7 @@ from trunkline.core.errors import BadInput
 from trunkline.core.events import Source
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.provenance import read_envelope
-from trunkline.hub.fleet.schemas import Allowance, check_bounded
+from trunkline.hub.fleet.schemas import CpuAllowance, check_bounded
 
 log = logging.getLogger(__name__)
 
@@ -43,7 +43,7 @@ class ExtensionEntry(Settings):
         except SchemaError as error:
             raise ValueError(f"this is not a valid JSON Schema: {error.message[:300]}") from None
 
-    def first_mistake(self, payload: Any, allowance: Allowance) -> Any:
+    def first_error(self, payload: Any, allowance: CpuAllowance) -> Any:
         return next(self.validator.iter_errors(payload), None)
 
     @cached_property
@@ -56,7 +56,7 @@ class ExtensionEntry(Settings):
 
 
 class TenantExtension(ExtensionEntry):
-    """Its schema is a stranger's, and runs in a process that other tenants share."""
+    """A tenant's schema is untrusted, and runs in a process that other tenants share."""
 
     max_payload_bytes: ClassVar[int] = 32 * 1024
 
@@ -70,20 +70,19 @@ class TenantExtension(ExtensionEntry):
         check_bounded(schema)
         super()._check_schema(schema)
 
-    def first_mistake(self, payload: Any, allowance: Allowance) -> Any:
-        return allowance.first_mistake(self.validator, payload)
+    def first_error(self, payload: Any, allowance: CpuAllowance) -> Any:
+        return allowance.first_error(self.validator, payload)
 
 
 class Extensions:
-    def __init__(self, entries: Iterable[ExtensionEntry], allowance: Allowance) -> None:
+    def __init__(self, entries: Iterable[ExtensionEntry], allowance: CpuAllowance) -> None:
         self._allowance = allowance
-        self._entries = {entry.uri: entry for entry in entries} | {
-            DATA_CONTEXT: ExtensionEntry(uri=DATA_CONTEXT)
-        }
+        self._entries = {entry.uri: entry for entry in entries}
+        self._entries[DATA_CONTEXT] = ExtensionEntry(uri=DATA_CONTEXT)
         self.uris = tuple(self._entries)
 
     def checked(self, source: Source) -> Source | None:
-        """The source, if it is sound. A bad one never costs the answer that it came with."""
+        """Return the source, if it is sound. A bad one never costs the answer that it came with."""
         try:
             return self._read(source)
         except Exception as error:
@@ -100,6 +99,6 @@ class Extensions:
         # Nested as it will be when stored, so that one too deep for that is found here.
         if len(orjson.dumps([[[[source.payload]]]])) > entry.max_payload_bytes:
             raise BadInput(f"it is over {entry.max_payload_bytes // 1024} kB")
-        if mistake := entry.first_mistake(source.payload, self._allowance):
-            raise BadInput(f"{mistake.json_path} breaks the schema's {mistake.validator!r}")
+        if error := entry.first_error(source.payload, self._allowance):
+            raise BadInput(f"{error.json_path} breaks the schema's {error.validator!r}")
         return source

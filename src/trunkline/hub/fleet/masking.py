@@ -19,13 +19,13 @@ _IDENTIFIERS = {"kind", "uri", "media_type"}
 
 
 def spellings(secrets: Iterable[str]) -> list[str]:
-    """Each secret as it is and as a URL holds it. The longest come first, since one may hold another."""
+    """Return each secret as it is and URL-encoded, longest first, since one may hold another."""
     given = set(filter(None, secrets))
     return sorted({*given, *map(quote, given), *map(quote_plus, given)}, key=len, reverse=True)
 
 
-def _is_repeated(text: str, at: int, secret: str) -> bool:
-    """Whether this occurrence is the secret, and not an ordinary word or a part of one."""
+def _is_the_secret(text: str, at: int, secret: str) -> bool:
+    """Return whether this occurrence is the secret, and not an ordinary word or a part of one."""
     size = len(secret)
     if size >= LONG_SECRET or (size >= 6 and not (secret.isalpha() or secret.isdigit())):
         return True
@@ -40,13 +40,13 @@ def _occurrences(text: str, secrets: Sequence[str], start: int) -> Iterator[tupl
     for secret in secrets:
         at = text.find(secret, start)
         while at >= 0:
-            if _is_repeated(text, at, secret):
+            if _is_the_secret(text, at, secret):
                 yield at, at + len(secret)
             at = text.find(secret, at + 1)
 
 
 def _masked(text: str, secrets: Sequence[str], start: int, end: int) -> tuple[str, int]:
-    """A part of the text, and where it ends: later than `end`, if a secret reaches across that."""
+    """Mask a part of the text, and return where it ends: after `end`, if a secret reaches across that."""
     pieces = []
     for first, last in sorted(_occurrences(text, secrets, start)):
         if first >= end:
@@ -58,7 +58,7 @@ def _masked(text: str, secrets: Sequence[str], start: int, end: int) -> tuple[st
 
 
 def hidden(value: Any, secrets: Sequence[str]) -> Any:
-    """Text, JSON, a card or an event, without these secrets."""
+    """Mask these secrets in text, JSON, a card or an event."""
     if not secrets:
         return value
     match value:
@@ -87,7 +87,7 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
 
 
 def _safe_length(text: str, secrets: Sequence[str], start: int) -> int:
-    """How much of the text comes before an ending that the next chunk could make into a secret."""
+    """Return the length of the text before an ending that the next chunk could make a secret."""
     length = len(text)
     for secret in secrets:
         at = text.find(secret[0], max(start, len(text) - len(secret)))
@@ -99,7 +99,7 @@ def _safe_length(text: str, secrets: Sequence[str], start: int) -> int:
 
 
 class MaskedStream:
-    """Gives the same text as `hidden` would, however it is cut into chunks."""
+    """A stream that gives the same text as `hidden` would, however it is cut into chunks."""
 
     def __init__(self) -> None:
         self._sent = ""
@@ -107,7 +107,7 @@ class MaskedStream:
         self._secrets: Sequence[str] = ()
 
     def add(self, chunk: str, secrets: Sequence[str]) -> str:
-        """The text that can be passed on so far."""
+        """Return the text that can be passed on so far."""
         self._secrets = secrets
         text = self._sent + self._held + chunk
         return self._release(text, _safe_length(text, secrets, len(self._sent)))

@@ -36,7 +36,8 @@ from trunkline.store.schema import encode
 log = logging.getLogger(__name__)
 
 REFRESH_SECONDS = 300
-SHORTEST_REFRESH, LONGEST_REFRESH = 10, 3600
+SHORTEST_REFRESH = 10
+LONGEST_REFRESH = 3600
 LONGEST_RETRY = 30
 
 
@@ -57,7 +58,8 @@ class Member(ABC):
         self.health = Health(entry.concurrency)
         self.tried = asyncio.Event()
         """Set once it can be asked, or the first attempt at that has failed."""
-        self._services, self._changed = services, changed
+        self._services = services
+        self._changed = changed
 
     @abstractmethod
     async def keep(self) -> None:
@@ -89,21 +91,20 @@ class LocalMember(Member):
         self._given = given
 
     async def keep(self) -> None:
-        given, services = self._given, self._services
+        given = self._given
+        services = self._services
         host = Host(services.database, services.http, services.model, services.keyring.vault)
         try:
-            async with (
-                given.running(host) if isinstance(given, Specialist) else nullcontext(given) as self.agent
-            ):
+            running = given.running(host) if isinstance(given, Specialist) else nullcontext(given)
+            async with running as self.agent:
                 self._changed()
                 self.tried.set()
                 await asyncio.Event().wait()
+        except TrunklineError as error:
+            self.problem = str(error)
         except (Exception, SystemExit) as error:
-            self.problem = (
-                str(error) if isinstance(error, TrunklineError) else f"it raised {type(error).__name__}"
-            )
-            if not isinstance(error, TrunklineError):
-                log.exception("A hook of the agent %r failed", given.card.name)
+            self.problem = f"it raised {type(error).__name__}"
+            log.exception("A hook of the agent %r failed", given.card.name)
         finally:
             self.tried.set()
 
@@ -121,12 +122,12 @@ class ReadCard:
 
     @property
     def schemes(self) -> list[Scheme]:
-        """What the card asks for, besides the identity token that the hub sends anyway."""
+        """Return what the card asks for, besides the identity token that the hub sends anyway."""
         return [scheme for scheme in self.report.auth if scheme.name.lower() != IDENTITY_HEADER.lower()]
 
     @property
     def digest(self) -> str:
-        """Of what needs approval: where requests go, and how they are authenticated."""
+        """Hash what needs approval: where requests go, and how they are authenticated."""
         return hashlib.sha256(encode([self.report.endpoint, self.report.auth]).encode()).hexdigest()
 
 
@@ -144,7 +145,8 @@ class RemoteMember(Member):
     ) -> None:
         """`sealed` is a tenant's entry as it is stored. Without it, this is a draft, and stores nothing."""
         super().__init__(services, key, entry, changed)
-        self.by_operator, self.sealed = by_operator, sealed
+        self.by_operator = by_operator
+        self.sealed = sealed
         self.card: ReadCard | None = None
         self.proposed: ReadCard | None = None
         """A newer card that moves the endpoint or changes the authentication, and waits for approval."""
@@ -163,21 +165,23 @@ class RemoteMember(Member):
 
     @property
     def shares(self) -> Sequence[str]:
-        if self.entry.share is None and self._in_own_plain_fleet:
+        if self.entry.share is None and self._uses_shared_secret:
             return ("identity", "history")
         return super().shares
 
     @property
-    def _in_own_plain_fleet(self) -> bool:
+    def _uses_shared_secret(self) -> bool:
         return self.entry.secret is not None and self.card is not None and self.card.report.binding == "plain"
 
     async def keep(self) -> None:
         retry = 1.0
         while True:
             try:
-                wait, retry = await self.refresh(), 1.0
+                wait = await self.refresh()
+                retry = 1.0
             except (Failed, Unavailable):
-                wait, retry = retry, min(retry * 2, LONGEST_RETRY)
+                wait = retry
+                retry = min(retry * 2, LONGEST_RETRY)
             finally:
                 self.tried.set()
             await asyncio.sleep(wait * random.uniform(1, 1.2))
@@ -188,32 +192,28 @@ class RemoteMember(Member):
             async with self._refreshing:
                 fetched = await fetch_card(self._services.http, self.entry.url, self._card_access, self._etag)
                 if fetched.raw is not None:
-                    await self._consider(self._read(fetched.raw, fetched.url))
+                    await self._review_card(self._read(fetched.raw, fetched.url))
         except Failed as error:
             if self.problem != str(error):
-                place, detail = (
-                    without_query(self.entry.url),
-                    self._secrets.removed_from(error.failure.detail),
-                )
-                log.warning("The agent at %r is not usable: %r %r", place, str(error), detail)
+                url = without_query(self.entry.url)
+                detail = self._secrets.removed_from(error.failure.detail)
+                log.warning("The agent at %r is not usable: %r %r", url, str(error), detail)
                 self.problem = str(error)
                 self._changed()
             raise
-        self._etag, self.problem = fetched.etag, None
+        self._etag = fetched.etag
+        self.problem = None
         fresh_for = REFRESH_SECONDS if fetched.max_age is None else fetched.max_age
         return min(max(fresh_for, SHORTEST_REFRESH), LONGEST_REFRESH)
 
-    async def _consider(self, new: ReadCard) -> None:
+    async def _review_card(self, new: ReadCard) -> None:
         old = self.card
-        guarded = self._approved and (
-            not self.by_operator or self.entry.auth or self.entry.secret or self.shares
-        )
-        if guarded and (old is None or new.digest != old.digest):
+        is_sensitive = not self.by_operator or self.entry.auth or self.entry.secret or self.shares
+        if self._approved and is_sensitive and (old is None or new.digest != old.digest):
             if self.proposed is None:
                 until = "the hub is restarted" if self.by_operator else "an admin approves it"
-                log.warning(
-                    "The card at %r changed its endpoint or auth. It waits until %s", new.source, until
-                )
+                text = "The card at %r changed its endpoint or auth. It waits until %s"
+                log.warning(text, new.source, until)
             # Approving reads the card again, so its bulk need not be held.
             self.proposed = replace(new, raw=b"", report=replace(new.report, card=Card("")))
             return
@@ -233,47 +233,45 @@ class RemoteMember(Member):
 
     def _read(self, raw: bytes, source: str) -> ReadCard:
         source = without_query(source)
-        report = read_card(
-            raw, source + self.entry.url.removeprefix(without_query(self.entry.url)), self.entry
-        )
+        query = self.entry.url.removeprefix(without_query(self.entry.url))
+        report = read_card(raw, source + query, self.entry)
         if not report.usable:
             raise Failed(Failure("protocol", f"its card is not usable: {' '.join(report.problems)}"))
         report.card = hidden(report.card, self._secrets.sent_for(None))
         return ReadCard(raw, source, report)
 
     def _adopt(self, card: ReadCard) -> None:
-        report, entry = card.report, self.entry
+        report = card.report
+        entry = self.entry
         origin = origin_of(report.endpoint or "")
         has_credentials = entry.auth or (entry.secret and report.binding == "plain")
         if has_credentials and origin != origin_of(entry.endpoint or entry.url):
-            text = (
-                f"its card names an endpoint at {origin}. To send its credentials there, set its `endpoint`"
-            )
-            raise Failed(Failure("blocked", text))
+            fix = "To send its credentials there, set its `endpoint`"
+            raise Failed(Failure("blocked", f"its card names an endpoint at {origin}. {fix}"))
         self.card = card
-        access, pinned = self._access(origin, card.schemes), entry.version is not None
+        access = self._access(origin, card.schemes)
         # A call in flight keeps to its endpoint, so its token has to as well.
-        vouch = partial(self._vouch, report.endpoint)
-        remote = RemoteAgent(report, self._services.http, access, vouch=vouch, pinned=pinned)
+        vouch = partial(self._identity_headers, report.endpoint)
+        remote = RemoteAgent(
+            report, self._services.http, access, vouch=vouch, pinned=entry.version is not None
+        )
         self.agent = RedactedAgent(remote, self._secrets)
         self._changed()
 
     def _access(self, origin: str, schemes: Sequence[Scheme]) -> Access:
-        entry, services = self.entry, self._services
-        trusted = self.by_operator and origin in (
-            origin_of(entry.url),
-            origin_of(entry.endpoint or entry.url),
-        )
-        links, credential = services.links.of(self.key), None
+        entry = self.entry
+        trusted = self.by_operator and origin in map(origin_of, (entry.url, entry.endpoint or entry.url))
+        credential = None
         if entry.auth:
+            links = self._services.links.of(self.key)
             credential = build_credential(
-                entry.auth, schemes, services.http, trusted=self.by_operator, origin=origin, links=links
+                entry.auth, schemes, self._services.http, trusted=self.by_operator, origin=origin, links=links
             )
             credential = NotedCredential(credential, self._secrets)
         return Access(origin, trusted, credential, entry.connect_timeout, entry.idle_timeout)
 
-    def _vouch(self, endpoint: str, request: Request) -> Mapping[str, str]:
-        """The headers that say who is asking."""
+    def _identity_headers(self, endpoint: str, request: Request) -> Mapping[str, str]:
+        """Return the headers that say who is asking."""
         token = self._services.keyring.sign(
             request.asker,
             issuer=self._services.public_url,
@@ -281,7 +279,7 @@ class RemoteMember(Member):
             approver=request.decision.by if request.decision else None,
             by_operator=self.by_operator,
         )
-        secret = (
-            self.entry.secret.get_secret_value() if self.entry.secret and self._in_own_plain_fleet else ""
-        )
-        return {IDENTITY_HEADER: token, **((secret and plain_headers(secret, request.asker)) or {})}
+        headers = {IDENTITY_HEADER: token}
+        if self.entry.secret and self._uses_shared_secret:
+            headers |= plain_headers(self.entry.secret.get_secret_value(), request.asker) or {}
+        return headers

@@ -1,4 +1,4 @@
-"""Names for agents that are safe as tool names, and finding them in a message."""
+"""NameIndex for agents that are safe as tool names, and finding them in a message."""
 
 import re
 import unicodedata
@@ -14,9 +14,10 @@ T = TypeVar("T")
 
 # Japanese and Chinese put no space after a name, and Korean none before its grammar.
 _GLUED = re.compile(f"[{UNSPACED}\uac00-\ud7a3]")
+_HANGUL = re.compile("[\uac00-\ud7a3]")
 _MENTION = re.compile(rf"[\s\u200e\u200f]*[@\uff20]([\w{MARKS}.\uff0d-]*[\w{MARKS}])")
 _AFTER_MENTION = re.compile(r"[\s,:\u060c\u3001\uff0c\uff1a]*")
-_MOST_MENTIONS = 100
+_MAX_MENTIONS = 100
 _SUFFIX = 5  # a hyphen, and enough of an agent's key to tell twins apart
 
 
@@ -26,14 +27,10 @@ def slug(text: str) -> str:
 
 
 def name_for(card_name: str, url: str) -> str:
-    """From the card's name or, when that has no Latin letters, from the address."""
+    """Make a name from the card's name or, when that has no Latin letters, from the address."""
     address = urlsplit(url.partition("/.well-known/")[0])
-    return (
-        slug(card_name)
-        or slug(address.path.rstrip("/").rpartition("/")[2])
-        or slug(address.netloc)
-        or "agent"
-    )
+    last_segment = address.path.rstrip("/").rpartition("/")[2]
+    return slug(card_name) or slug(last_segment) or slug(address.netloc) or "agent"
 
 
 def distinct(name: str, key: str, taken: Container[str]) -> str:
@@ -46,12 +43,12 @@ def suffixed(name: str, key: str) -> str:
 
 
 def spelled(name: str) -> str:
-    """One spelling for names that would be taken for each other."""
+    """Return one spelling for names that would be taken for each other."""
     return "-".join(_words(name))
 
 
 def spellings(name: str) -> set[str]:
-    """All that `Names` finds a name by."""
+    """Return all that `NameIndex` finds a name by."""
     return {spelled(name), spelled(name).removesuffix("-agent")}
 
 
@@ -59,42 +56,40 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(WORD.findall(folded(text)))
 
 
-class Mention(NamedTuple):
+class AgentMention(NamedTuple):
     name: str
     rest: str
     """The message after the name."""
 
 
-def opening_mention(message: str, exists: Callable[[str], object]) -> Mention | None:
-    """The `@name` that a message starts with. Where no space ends it, it is the longest that exists."""
+def opening_mention(message: str, exists: Callable[[str], object]) -> AgentMention | None:
+    """Find the `@name` that a message starts with. Where no space ends it, the longest name wins."""
     if not (found := _MENTION.match(message)):
         return None
     run = found[1]
     inner = (end for end in range(min(len(run) - 1, MAX_NAME), 0, -1) if _GLUED.search(run, end - 1, end + 1))
     name = next((run[:end] for end in (len(run), *inner) if exists(run[:end])), run)
     rest = message[found.start(1) + len(name) :]
-    return Mention(name, _AFTER_MENTION.sub("", rest, count=1))
+    return AgentMention(name, _AFTER_MENTION.sub("", rest, count=1))
 
 
 def mentions_any(text: str, exists: Callable[[str], object]) -> bool:
-    starts = (found.start() for found in islice(re.finditer("[@\uff20]", text), _MOST_MENTIONS))
+    starts = (found.start() for found in islice(re.finditer("[@\uff20]", text), _MAX_MENTIONS))
     named = (opening_mention(text[start : start + 2 * MAX_NAME], exists) for start in starts)
     return any(mention and exists(mention.name) for mention in named)
 
 
-class Names(Generic[T]):
-    """Finds things by any spelling of their names: `Supply Chain Agent`, `supply_chain`, `supply-chain`."""
+class NameIndex(Generic[T]):
+    """An index by any spelling of a name: `Supply Chain Agent`, `supply_chain`, `supply-chain`."""
 
-    def __init__(self, named: Iterable[tuple[str, T]], before: "Names[T] | None" = None) -> None:
+    def __init__(self, named: Iterable[tuple[str, T]], before: "NameIndex[T] | None" = None) -> None:
         """Earlier names win over later ones, and those of `before` come first."""
         self._before = before
         pairs = [(words, item) for name, item in named if (words := _words(name))]
         pairs += [(words[:-1], item) for words, item in pairs if len(words) > 1 and words[-1] == "agent"]
         self._items = dict(reversed(pairs))
         self._lengths = sorted({len(words) for words in self._items})
-        self._korean = [
-            (" ".join(words), item) for words, item in pairs if "\uac00" <= words[-1][-1] <= "\ud7a3"
-        ]
+        self._korean = [(" ".join(words), item) for words, item in pairs if _HANGUL.match(words[-1][-1])]
 
     def get(self, name: str) -> T | None:
         return (self._before and self._before.get(name)) or self._items.get(_words(name))

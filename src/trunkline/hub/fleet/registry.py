@@ -3,6 +3,7 @@
 import asyncio
 import hashlib
 import random
+from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -15,7 +16,7 @@ from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember
 from trunkline.hub.fleet.rosters import FleetSettings, NamedAgent, Roster, as_listed, listing
-from trunkline.hub.fleet.schemas import Allowance
+from trunkline.hub.fleet.schemas import CpuAllowance
 from trunkline.hub.services import Services
 from trunkline.specialist.agent import Specialist
 from trunkline.store import agents as stored
@@ -30,8 +31,8 @@ Registration = tuple[AgentEntry, Agent | Specialist | None]
 
 
 @dataclass(slots=True)
-class Fleet:
-    """One tenant's view."""
+class TenantFleet:
+    """One tenant's own agents and settings, and the rosters that are cached from them."""
 
     revision: int = 0
     settings: FleetSettings = field(default_factory=FleetSettings)
@@ -39,7 +40,7 @@ class Fleet:
     stored_settings: str = "{}"
     listed: list[NamedAgent] | None = None
     rosters: dict[str | None, Roster] = field(default_factory=dict)
-    allowance: Allowance = field(default_factory=Allowance)
+    allowance: CpuAllowance = field(default_factory=CpuAllowance)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def changed(self) -> None:
@@ -54,8 +55,8 @@ class Registry:
         self._listed: dict[str, NamedAgent] = {}
         """The operator's agents as last listed, which all tenants share."""
         self._stale = False
-        self._fleets: dict[str, Fleet] = {}
-        self._keepers: dict[Member, asyncio.Task[None]] = {}
+        self._fleets: defaultdict[str, TenantFleet] = defaultdict(TenantFleet)
+        self._background_tasks: dict[Member, asyncio.Task[None]] = {}
 
     async def configure(self, registrations: Sequence[Registration]) -> None:
         """Make these the operator's agents, or raise and change nothing. It waits for hooks, not cards."""
@@ -76,14 +77,14 @@ class Registry:
         self._operators_listed()
 
     async def roster(self, user: Asker, revision: int | None = None) -> Roster:
-        """The agents that this user may ask. It waits briefly for cards that are on their first way here."""
+        """Return the agents that this user may ask, after a brief wait for cards that are on their way."""
         tenant = user.tenant or ""
         fleet = await self.fleet(tenant, revision)
         if (roster := fleet.rosters.get(user.role)) is None:
-            arriving = [member for member in self._members(tenant, fleet) if not member.tried.is_set()]
+            serving = [member for member in self._operators.values() if _serves(member.entry, tenant)]
             with suppress(TimeoutError):
                 async with asyncio.timeout(FIRST_FETCH_WAIT):
-                    for member in arriving:
+                    for member in [*serving, *fleet.members.values()]:
                         await member.tried.wait()
             allowed = [item for item in self.listed(tenant, fleet) if may_ask(user, item.member.entry)]
             known = [*fleet.settings.extensions, *self._services.config.extensions]
@@ -91,12 +92,12 @@ class Registry:
             fleet.rosters[user.role] = roster
         return roster
 
-    async def fleet(self, tenant: str, revision: int | None = None) -> Fleet:
-        """The tenant's fleet, no older than `revision` or, without one, than the database."""
+    async def fleet(self, tenant: str, revision: int | None = None) -> TenantFleet:
+        """Return the tenant's fleet, no older than `revision` or, without one, than the database."""
         database = self._services.database
         if revision is None:
             revision = await database.read(lambda db: stored.fleet_revision(db, tenant))
-        fleet = self._fleets.get(tenant) or self._fleets.setdefault(tenant, Fleet())
+        fleet = self._fleets[tenant]
         if fleet.revision < revision:
             async with fleet.loading:
                 if fleet.revision < revision:
@@ -108,8 +109,8 @@ class Registry:
                         self._services.spawn(self._follow(tenant))
         return fleet
 
-    def listed(self, tenant: str, fleet: Fleet) -> list[NamedAgent]:
-        """All of a tenant's agents, whoever may ask them."""
+    def listed(self, tenant: str, fleet: TenantFleet) -> list[NamedAgent]:
+        """Return all of a tenant's agents, whoever may ask them."""
         if fleet.listed is None:
             serving = (item for item in self._operators_listed() if _serves(item.member.entry, tenant))
             fleet.listed = listing([*serving, *map(as_listed, fleet.members.values())])
@@ -124,10 +125,6 @@ class Registry:
             self._services.matcher.share([item for item in self._listed.values() if item.card])
         return self._listed.values()
 
-    def _members(self, tenant: str, fleet: Fleet) -> list[Member]:
-        serving = [m for m in self._operators.values() if _serves(m.entry, tenant)]
-        return [*serving, *fleet.members.values()]
-
     async def _follow(self, tenant: str) -> None:
         """A replica that gets no turns must still stop using credentials that were removed."""
         while True:
@@ -135,7 +132,7 @@ class Registry:
             with suppress(Unavailable):
                 await self.fleet(tenant)
 
-    def _load(self, fleet: Fleet, loaded: stored.StoredFleet) -> None:
+    def _load(self, fleet: TenantFleet, loaded: stored.StoredFleet) -> None:
         """An entry that was sealed anew gets a new member, which starts from the stored card."""
         members = {}
         for key, sealed in loaded.entries.items():
@@ -157,7 +154,9 @@ class Registry:
         self._swap(fleet.members, members, spread=len(loaded.cards) / FETCHES_A_SECOND)
         if loaded.settings != fleet.stored_settings:
             fleet.settings = FleetSettings.model_validate_json(loaded.settings)
-        fleet.revision, fleet.members, fleet.stored_settings = loaded.revision, members, loaded.settings
+        fleet.revision = loaded.revision
+        fleet.members = members
+        fleet.stored_settings = loaded.settings
         fleet.changed()
 
     def _reusable(self, key: str, entry: AgentEntry) -> Member | None:
@@ -171,7 +170,9 @@ class Registry:
         started = {
             member: self._services.spawn(member.keep())
             for member in members
-            if isinstance(member, LocalMember) and member.entry.enabled and member not in self._keepers
+            if isinstance(member, LocalMember)
+            and member.entry.enabled
+            and member not in self._background_tasks
         }
         try:
             for member in started:
@@ -180,11 +181,11 @@ class Registry:
                     problem = member.problem or "its hook was canceled"
                     raise ConfigError(f"The agent {member.entry.import_} did not start: {problem}")
         except BaseException:
-            for keeper in started.values():
-                keeper.cancel()
+            for task in started.values():
+                task.cancel()
             await asyncio.wait(started.values(), timeout=HOOK_STOP_SECONDS)
             raise
-        self._keepers.update(started.items())
+        self._background_tasks.update(started.items())
 
     def _new(
         self, key: str, entry: AgentEntry, given: Agent | Specialist | None, card: stored.StoredCard | None
@@ -194,16 +195,15 @@ class Registry:
             return RemoteMember(services, key, entry, self._all_changed, by_operator=True, last_good=card)
         agent = given or import_object(entry.import_, services.config.folder)
         if not isinstance(agent, Agent | Specialist):
-            raise ConfigError(
-                f"{entry.import_} is a {type(agent).__name__}, and not a Specialist or an Agent."
-            )
+            kind = type(agent).__name__
+            raise ConfigError(f"{entry.import_} is a {kind}, and not a Specialist or an Agent.")
         return LocalMember(services, key, entry, self._all_changed, agent)
 
     def _swap(self, old: Mapping[str, Member], new: Mapping[str, Member], spread: float = 0) -> None:
         """The first fetches of the new members' cards are spread over `spread` seconds."""
         for member in set(old.values()) - set(new.values()):
-            if keeper := self._keepers.pop(member, None):
-                keeper.cancel()
+            if task := self._background_tasks.pop(member, None):
+                task.cancel()
         for key, member in new.items():
             if known := old.get(key):
                 member.health = known.health
@@ -211,8 +211,10 @@ class Registry:
                 member.health.follow_edit(member.entry.concurrency, moved)
             if not member.entry.enabled:
                 member.tried.set()
-            elif member not in self._keepers:
-                self._keepers[member] = self._services.spawn(_keep(member, random.uniform(0, spread)))
+            elif member not in self._background_tasks:
+                self._background_tasks[member] = self._services.spawn(
+                    _keep(member, random.uniform(0, spread))
+                )
 
     def _all_changed(self) -> None:
         self._stale = True

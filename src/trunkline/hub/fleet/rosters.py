@@ -12,7 +12,7 @@ from trunkline.core.caching import cached_on_subject
 from trunkline.core.cards import Card, Skill
 from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
-from trunkline.hub.fleet.names import Names, name_for, spelled, spellings, suffixed
+from trunkline.hub.fleet.names import NameIndex, name_for, spelled, spellings, suffixed
 
 NAMES_SHOWN = 40
 
@@ -41,25 +41,24 @@ class NamedAgent:
 
     @cached_property
     def claims(self) -> set[str]:
-        """The names that no tenant's agent may take from it."""
+        """Return the names that no tenant's agent may take from it."""
         if not self.member.by_operator:
             return {self.spelling}
         return spellings(self.name) | spellings(self.card.name if self.card else self.name)
 
     @cached_property
     def skills(self) -> Sequence[Skill]:
-        """What a message is matched against."""
+        """Return what a message is matched against."""
         return (*(self.card.topics if self.card else ()), *self.member.entry.added_skills)
 
 
 def as_listed(member: Member, known: NamedAgent | None = None) -> NamedAgent:
-    """Under the name that it would have alone. That is `known`, unless the card has changed."""
+    """List a member under the name that it would have alone. `known` is reused unless the card changed."""
     card = member.agent.card if member.agent else None
     if known and known.member is member and known.card is card:
         return known
-    return NamedAgent(
-        member.entry.name or name_for(card.name if card else "", member.entry.url), member, card
-    )
+    name = member.entry.name or name_for(card.name if card else "", member.entry.url)
+    return NamedAgent(name, member, card)
 
 
 def listing(agents: Iterable[NamedAgent]) -> list[NamedAgent]:
@@ -84,12 +83,12 @@ def _renamed(agent: NamedAgent) -> NamedAgent:
 
 
 # Tenants and roles that have the same agents use the same table.
-_names: WeakValueDictionary[tuple[NamedAgent, ...], Names[NamedAgent]] = WeakValueDictionary()
+_names: WeakValueDictionary[tuple[NamedAgent, ...], NameIndex[NamedAgent]] = WeakValueDictionary()
 
 
 @dataclass(eq=False)
 class Roster:
-    """Shared by the users of a tenant who have one role, until anything about its agents changes."""
+    """The agents that a tenant's users with one role may ask. It is cached until any of them changes."""
 
     listed: Sequence[NamedAgent]
     instructions: str
@@ -103,18 +102,17 @@ class Roster:
         self.automatic = tuple(item for item in self.ready if item.member.entry.auto_route)
 
     @cached_property
-    def names(self) -> Names[NamedAgent]:
+    def names(self) -> NameIndex[NamedAgent]:
         operators = tuple(item for item in self.listed if item.member.by_operator)
         if (shared := _names.get(operators)) is None:
             titles = [(item.card.name, item) for item in operators if item.card]
-            shared = _names[operators] = Names([(item.name, item) for item in operators] + titles)
+            shared = _names[operators] = NameIndex([(item.name, item) for item in operators] + titles)
         own = [item for item in self.listed if not item.member.by_operator]
         # A tenant's card can call itself anything, so its title must not catch what is meant for another.
         claimed = {name for item in self.listed for name in item.claims} if own else set()
-        titles = [
-            (item.card.name, item) for item in own if item.card and spelled(item.card.name) not in claimed
-        ]
-        return Names([(item.name, item) for item in own] + titles, shared) if own else shared
+        titles = [(item.card.name, item) for item in own if item.card]
+        titles = [(title, item) for title, item in titles if spelled(title) not in claimed]
+        return NameIndex([(item.name, item) for item in own] + titles, shared) if own else shared
 
     @cached_property
     def by_key(self) -> dict[str, NamedAgent]:
@@ -130,7 +128,7 @@ class Roster:
 
     @cached_property
     def missing(self) -> str:
-        """A sentence on the agents that cannot be asked now, if there are any."""
+        """Return a sentence on the agents that cannot be asked now, if there are any."""
         names = [item for item in self.listed if not item.card]
         return f"These agents are unavailable right now: {names_of(names)}." if names else ""
 

@@ -10,8 +10,11 @@ import orjson
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 
-MAX_BYTES, MAX_VALUES, MAX_DEPTH = 32 * 1024, 1000, 20
-BURST_SECONDS, CPU_SHARE = 0.2, 0.1
+MAX_BYTES = 32 * 1024
+MAX_VALUES = 1000
+MAX_DEPTH = 20
+BURST_SECONDS = 0.2
+CPU_SHARE = 0.1
 
 _DRAFTS = ("draft-07", "2019-09", "2020-12")
 _ROOT_ONLY = ("$schema", "$id")
@@ -26,7 +29,7 @@ _UNBOUNDED = (
 
 
 def check_bounded(schema: Json, on_pattern: Callable[[str], object] | None = None) -> None:
-    """Raises ValueError. A `$ref` can lead to any object, so each is looked at as if it were a schema.
+    """Raise ValueError. A `$ref` can lead to any object, so each is looked at as if it were a schema.
 
     A caller that can match a `pattern` in bounded time gives `on_pattern`, to check each.
     """
@@ -57,15 +60,17 @@ def _check_keywords(part: Json, is_root: bool, on_pattern: Callable[[str], objec
                 raise ValueError(f"{key} can only be at the top of the schema")
 
 
-class Allowance:
+class CpuAllowance:
     """The CPU time that one tenant's schemas may use. It is shared, so that many payloads cannot add up."""
 
     def __init__(self) -> None:
-        self._left, self._filled, self._deadline = BURST_SECONDS, time.monotonic(), 0.0
+        self._left = BURST_SECONDS
+        self._filled = time.monotonic()
+        self._deadline = 0.0
         self._timed_drafts: dict[type, Any] = {}
 
-    def first_mistake(self, validator: Any, payload: Any) -> Any:
-        """Raises `BadInput` when the time runs out."""
+    def first_error(self, validator: Any, payload: Any) -> Any:
+        """Raise `BadInput` when the time runs out."""
         from jsonschema.validators import extend
         from referencing import Registry
 
@@ -76,7 +81,8 @@ class Allowance:
         # On meeting `$schema`, jsonschema would go back to its own validator, which has no deadline.
         schema = {key: value for key, value in validator.schema.items() if key not in _ROOT_ONLY}
         now = time.monotonic()
-        self._left, self._filled = min(BURST_SECONDS, self._left + (now - self._filled) * CPU_SHARE), now
+        self._left = min(BURST_SECONDS, self._left + (now - self._filled) * CPU_SHARE)
+        self._filled = now
         self._deadline = time.thread_time() + self._left
         try:
             return next(self._timed_drafts[draft](schema, registry=Registry()).iter_errors(payload), None)
@@ -90,7 +96,7 @@ class Allowance:
 
 
 def _unique_items(_validator: Any, wanted: Any, items: Any, _schema: Json) -> Iterator[Any]:
-    """In linear time, where jsonschema's own compares every pair of objects."""
+    """Check `uniqueItems` in linear time, where jsonschema's own compares every pair of objects."""
     from jsonschema import ValidationError
 
     if wanted and isinstance(items, list):
