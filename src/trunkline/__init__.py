@@ -9,13 +9,14 @@ _HOMES = {
     "core.answers": ["Answer"],
     "core.askers": ["Asker"],
     "core.cards": ["Card", "Skill"],
-    "core.errors": ["ConfigError", "ToolError", "TrunklineError"],
+    "core.errors": ["ConfigError", "Refused", "ToolError", "TrunklineError"],
     "core.events": [
         "Accepted",
         "Approval",
         "Data",
         "DirectReply",
         "Effect",
+        "Event",
         "Failure",
         "File",
         "FileLink",
@@ -27,10 +28,19 @@ _HOMES = {
         "Turn",
     ],
     "core.requests": ["Decision", "Request", "HistoryMessage"],
-    "core.tools": ["Confirm", "Context", "Lookup", "Option"],
+    "core.tools": ["Confirm", "Context", "Lookup", "Option", "Tool", "ToolResult"],
     "hub.hub": ["Hub"],
     "loop.run": ["TurnLimits"],
     "matching.matcher": ["Matcher"],
+    "middleware.base": [
+        "AgentCall",
+        "CallAgent",
+        "CallModel",
+        "IncomingMessage",
+        "Middleware",
+        "OutgoingAnswer",
+    ],
+    "models.base": ["Message", "Model", "ModelReply", "ModelRequest", "ToolCall"],
     "models.scripted": ["ScriptedModel"],
     "semantic.agent": ["semantic_layer"],
     "doors.app": ["create_app"],
@@ -49,6 +59,7 @@ if TYPE_CHECKING:
     from trunkline.core.cards import Card as Card
     from trunkline.core.cards import Skill as Skill
     from trunkline.core.errors import ConfigError as ConfigError
+    from trunkline.core.errors import Refused as Refused
     from trunkline.core.errors import ToolError as ToolError
     from trunkline.core.errors import TrunklineError as TrunklineError
     from trunkline.core.events import Accepted as Accepted
@@ -56,6 +67,7 @@ if TYPE_CHECKING:
     from trunkline.core.events import Data as Data
     from trunkline.core.events import DirectReply as DirectReply
     from trunkline.core.events import Effect as Effect
+    from trunkline.core.events import Event as Event
     from trunkline.core.events import Failure as Failure
     from trunkline.core.events import File as File
     from trunkline.core.events import FileLink as FileLink
@@ -72,10 +84,23 @@ if TYPE_CHECKING:
     from trunkline.core.tools import Context as Context
     from trunkline.core.tools import Lookup as Lookup
     from trunkline.core.tools import Option as Option
+    from trunkline.core.tools import Tool as Tool
+    from trunkline.core.tools import ToolResult as ToolResult
     from trunkline.doors.app import create_app as create_app
     from trunkline.hub.hub import Hub as Hub
     from trunkline.loop.run import TurnLimits as TurnLimits
     from trunkline.matching.matcher import Matcher as Matcher
+    from trunkline.middleware.base import AgentCall as AgentCall
+    from trunkline.middleware.base import CallAgent as CallAgent
+    from trunkline.middleware.base import CallModel as CallModel
+    from trunkline.middleware.base import IncomingMessage as IncomingMessage
+    from trunkline.middleware.base import Middleware as Middleware
+    from trunkline.middleware.base import OutgoingAnswer as OutgoingAnswer
+    from trunkline.models.base import Message as Message
+    from trunkline.models.base import Model as Model
+    from trunkline.models.base import ModelReply as ModelReply
+    from trunkline.models.base import ModelRequest as ModelRequest
+    from trunkline.models.base import ToolCall as ToolCall
     from trunkline.models.scripted import ScriptedModel as ScriptedModel
     from trunkline.semantic.agent import semantic_layer as semantic_layer
     from trunkline.specialist.agent import Specialist as Specialist

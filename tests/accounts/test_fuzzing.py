@@ -2,6 +2,7 @@ import asyncio
 import os
 import sys
 from dataclasses import replace
+from unittest.mock import AsyncMock
 
 import pytest
 
@@ -20,7 +21,7 @@ async def test_no_generated_request_gets_a_server_error(database_url, tmp_path):
         # Requests act as a real admin, with no key that they could revoke or budget that they could spend.
         admin = replace(scene.victim.asker, key_id=None)
         site.hub.accounts.allow_guests([(admin, "Admin")], admin)
-        site.hub.turns.before.clear()
+        site.hub.services.rates.check = AsyncMock()
         phases = "coverage,fuzzing,stateful" if EXAMPLES else "fuzzing"
         fuzzer = await asyncio.create_subprocess_exec(
             *(sys.executable, "-m", "schemathesis.cli", "run", f"{site.url}/openapi.json"),

@@ -22,6 +22,8 @@ class Agent(ABC):
     """
 
     card: Card
+    screens_messages = False
+    """It decides what is stored of a message, so its server must not keep the message's words."""
 
     @abstractmethod
     def ask(self, request: Request) -> Events: ...

@@ -37,6 +37,15 @@ class Answer:
     def text(self) -> str:
         return "".join(self._chunks)
 
+    @text.setter
+    def text(self, text: str) -> None:
+        self._chunks = [text]
+
+    @property
+    def shows_work(self) -> bool:
+        """Whether the agent had begun on the request, so that sending it again could repeat something."""
+        return bool(self.text or self.files or self.tools or self.approvals)
+
     @property
     def outcome(self) -> Outcome:
         if self.failure:

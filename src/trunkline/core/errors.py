@@ -53,6 +53,16 @@ class ToolError(TrunklineError):
     """Raised by a tool to refuse. The message is shown to the model and the user as it is."""
 
 
+class MiddlewareError(TrunklineError):
+    """Middleware has stopped a message, a call or an answer, on purpose or by a fault of its own."""
+
+
+class Refused(MiddlewareError, BadInput):
+    """Raised by middleware to refuse what it was given. The message is shown to the user as it is."""
+
+    status = 400
+
+
 class Failed(TrunklineError):
     """An outbound call went wrong, in the way that `failure` classifies."""
 

@@ -109,6 +109,8 @@ class Config(Settings):
     """How agents are called."""
     turns: TurnLimits = Field(default_factory=TurnLimits)
     """What one turn may use."""
+    middleware: list[str] = Field(default_factory=list)
+    """`Middleware` classes or instances, each as `MODULE:NAME`. The first is the outermost."""
     extensions: list[ExtensionEntry] = Field(default_factory=list)
     """A2A extensions to opt in to, besides Trunkline's own."""
     keep_alive_seconds: float = Field(5, gt=0)

@@ -16,6 +16,7 @@ from trunkline.core.events import Event, File, Json, Turn
 from trunkline.core.tools import Tool
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger
+from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.config import Config, checked, load_config
@@ -33,6 +34,8 @@ from trunkline.hub.turns.service import Turns
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
+from trunkline.middleware.base import IncomingMessage, Middleware
+from trunkline.middleware.chain import Chain
 from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
@@ -61,6 +64,7 @@ class Hub:
         instructions: For the assistant, in place of the config's.
         tools: Functions for the assistant's own use.
         facts: Functions that add facts about the user.
+        middleware: What may inspect, change or refuse messages, calls and answers, after the config's.
         takes_over: Whether it picks up the unfinished turns of processes that have ended.
     """
 
@@ -80,6 +84,7 @@ class Hub:
         instructions: str | Prompts | None = None,
         tools: Iterable[Tool | Function] = (),
         facts: Iterable[FactProvider] = (),
+        middleware: Iterable[Middleware | type[Middleware]] = (),
         takes_over: bool = True,
     ) -> None:
         if isinstance(config, Path | str):
@@ -92,6 +97,7 @@ class Hub:
         self.public_url = (config.public_url or "http://127.0.0.1:8000").rstrip("/")
         self._model, self._instructions, self._takes_over = model, instructions, takes_over
         self._agents, self._tools, self._facts = list(map(_registration, agents)), list(tools), list(facts)
+        self._middleware = list(middleware)
         self.accounts = Accounts()
         self._life: asyncio.Task[None] | None = None
 
@@ -173,6 +179,12 @@ class Hub:
         user = _in_tenant(user)
         if from_person and (decided := await self.decisions.typed(user, message, idempotency_key)):
             return decided
+        if self.services.middleware.message_hooks:
+            screened = await self.services.middleware.on_message(IncomingMessage(message, user, files=files))
+            message = screened.text
+            files = screened.files
+            check_message(message, files)
+            instructions = await self.services.middleware.on_instructions(instructions, user)
         job = TurnRequest(
             user, message, agent, files, route, instructions=instructions, response_format=response_format
         )
@@ -201,6 +213,8 @@ class Hub:
 
     async def _open(self, stack: AsyncExitStack) -> None:
         config = self.config
+        named = [import_object(reference, config.folder) for reference in config.middleware]
+        middleware = Chain([*named, *self._middleware])
         http = await stack.enter_async_context(Http(AddressPolicy(config.network.allow)))
         matcher = Matcher(None if config.routing.embeddings.lower() == "none" else config.routing.embeddings)
         model = self._model or (build_model(config.model, http) if config.model else _keyless(matcher))
@@ -211,8 +225,21 @@ class Hub:
         hub_id = hashlib.sha256(encode(keyring.jwks()).encode()).hexdigest()[:16]
         metrics = Metrics()
         ledger = Ledger(database, Budgets(database, config.limits.for_tenant), metrics)
+        rates = RateLimits(database, config.limits.for_tenant)
         self.services = services = Services(
-            config, self.public_url, database, http, keyring, links, matcher, model, ledger, metrics, hub_id
+            config,
+            self.public_url,
+            database,
+            http,
+            keyring,
+            links,
+            matcher,
+            model,
+            ledger,
+            rates,
+            metrics,
+            middleware,
+            hub_id,
         )
 
         self.registry = Registry(services)

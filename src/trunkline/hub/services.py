@@ -8,11 +8,13 @@ from typing import Any
 
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.ledger import Ledger
+from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.config import Config
 from trunkline.hub.metrics import Metrics
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
+from trunkline.middleware.chain import Chain
 from trunkline.models.base import Model
 from trunkline.net.http import Http
 from trunkline.store.database import Database
@@ -31,7 +33,9 @@ class Services:
     matcher: Matcher
     model: Model
     ledger: Ledger
+    rates: RateLimits
     metrics: Metrics
+    middleware: Chain
     hub_id: str
     """The same for all replicas. It goes out with each request, so that a loop of hubs is noticed."""
     replica: str = field(default_factory=new_id)

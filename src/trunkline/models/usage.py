@@ -61,14 +61,14 @@ async def counted_reply(model: Model, request: ModelRequest, on_text: OnText) ->
         use.cached_tokens = reply.cached_tokens
         return reply
     finally:
-        _report(use)
+        report_use(use)
 
 
 def count_lost_attempt(model: Model, request: ModelRequest, failure: Failure, started: float) -> None:
     """Count a failed attempt that the caller of `counted_reply` never sees, since another one follows it."""
     if failure.may_have_run:
         error = failure.detail or failure.text
-        _report(ModelUse(model.name, started, input_tokens=estimate_request(request), error=error))
+        report_use(ModelUse(model.name, started, input_tokens=estimate_request(request), error=error))
 
 
 def _fill_in_counts(reply: ModelReply, request: ModelRequest) -> None:
@@ -81,6 +81,6 @@ def _fill_in_counts(reply: ModelReply, request: ModelRequest) -> None:
         reply.output_tokens = estimate_tokens("".join([reply.message.text, *calls]))
 
 
-def _report(use: ModelUse) -> None:
+def report_use(use: ModelUse) -> None:
     use.seconds = time.time() - use.started
     on_model_use.get()(use)

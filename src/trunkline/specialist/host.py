@@ -3,7 +3,7 @@
 import logging
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from pydantic import ValidationError
@@ -11,6 +11,7 @@ from pydantic import ValidationError
 from trunkline.config.settings import explain
 from trunkline.core.errors import ConfigError
 from trunkline.identity.vault import Vault
+from trunkline.middleware.chain import Chain
 from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
@@ -31,6 +32,8 @@ class Host:
     model: Model
     vault: Vault | None = None
     """Seals the secrets of actions that wait for approval. By default, a key is loaded once one is needed."""
+    middleware: Chain = field(default_factory=Chain)
+    """A hub's middleware, which sees the calls that the specialist makes to its model."""
 
 
 def checked_model(choice: ModelChoice | None) -> Model | ModelSettings | None:

@@ -7,7 +7,7 @@ from contextlib import aclosing
 from dataclasses import replace
 
 from trunkline.a2a.client.assembly import Assembly
-from trunkline.a2a.client.failures import Refused, lost_context, senseless
+from trunkline.a2a.client.failures import ErrorReply, lost_context, senseless
 from trunkline.a2a.client.interrupts import (
     DataPart,
     answer_parts,
@@ -103,11 +103,11 @@ class Exchange:
             broke = error.failure
             if self._assembly.replies:
                 broke = replace(broke, resendable=False)
-            elif isinstance(error, Refused):
+            elif isinstance(error, ErrorReply):
                 broke = lost_context(broke, self._request.context_id, refused=error.blames_request)
-            if self._assembly.settled and isinstance(error, Refused):
+            if self._assembly.settled and isinstance(error, ErrorReply):
                 return  # the task has said how it ended
-            if isinstance(error, Refused) or not (
+            if isinstance(error, ErrorReply) or not (
                 broke.was_cut_off
                 # An event that was cut short or garbled says nothing of the task, which goes on.
                 or (broke.kind == "protocol" and self._assembly.task_id and not self._assembly.settled)
@@ -141,7 +141,7 @@ class Exchange:
         try:
             kind, task = await self._peer.about_task("get", self._request, task_id)
         except Failed as error:
-            is_gone = isinstance(error, Refused) and error.stale_task
+            is_gone = isinstance(error, ErrorReply) and error.stale_task
             if decision and is_for_interrupt(decision) and not is_gone:
                 raise Failed(_not_sent(error.failure)) from None
             return
@@ -171,7 +171,7 @@ class Exchange:
         ways += [(dialect, False) for dialect in peer.dialects]
         if not peer.dialects[0].version:
             ways.sort(key=lambda way: bool(way[0].version))
-        first: Refused | None = None
+        first: ErrorReply | None = None
         while ways:
             dialect, stream = ways[0]
             request, assembly = self._request, self._assembly
@@ -188,7 +188,7 @@ class Exchange:
                         peer.streaming = stream
                         yield step
                 return
-            except Refused as refusal:
+            except ErrorReply as refusal:
                 if assembly.replies:
                     raise
                 if request.task_id and refusal.stale_task:
@@ -237,7 +237,7 @@ class Exchange:
                 if assembly.settled and assembly.in_step and assembly.state != "auth":
                     return
                 if not (
-                    subscribe and isinstance(error, Refused) and error.unsupported and not assembly.settled
+                    subscribe and isinstance(error, ErrorReply) and error.unsupported and not assembly.settled
                 ):
                     self._bear(error, heard, patience)
             if subscribe and not assembly.settled and not assembly.unmoved:
@@ -264,7 +264,7 @@ class Exchange:
         if failure.kind == "too_large":
             raise error
         limit = min(max(patience, heard - self._began), self._peer.access.idle_timeout)
-        if isinstance(error, Refused) and (error.stale_task or error.unsupported):
+        if isinstance(error, ErrorReply) and (error.stale_task or error.unsupported):
             # A task may be stored a moment after its id is given out.
             limit = min(limit, 1)
             if now - heard >= limit:

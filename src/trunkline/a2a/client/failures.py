@@ -75,7 +75,7 @@ _LOST_CONTEXT = re.compile(
 _NAMES_CONTEXT_ID = re.compile(r"context[ _-]?id", re.IGNORECASE)
 
 
-class Refused(Failed):
+class ErrorReply(Failed):
     """The agent answered a call with an error: a JSON-RPC `code`, an HTTP `status`, or both."""
 
     def __init__(self, failure: Failure, code: int | None, http_status: int) -> None:
@@ -154,7 +154,7 @@ def of_status(status: int, retry_after: float | None = None) -> Failure:
     return Failure(kind, f"it answered with an error (HTTP {status})", retryable=status >= 500)
 
 
-def of_error(body: Any, raw: bytes, status: int = 200, retry_after: float | None = None) -> Refused:
+def of_error(body: Any, raw: bytes, status: int = 200, retry_after: float | None = None) -> ErrorReply:
     """For a reply that is an error. `body` is its JSON, if it has any."""
     error = as_dict(as_dict(body).get("error") or body)
     text = raw[: MAX_DETAIL * 4].decode(errors="replace")
@@ -163,16 +163,16 @@ def of_error(body: Any, raw: bytes, status: int = 200, retry_after: float | None
         if status == 200 and type(code) is int and 400 <= code < 600:
             # It came in the body, so the work may have begun.
             failure = replace(of_status(code), resendable=False)
-            return Refused(_explained(failure, text), None, code)
+            return ErrorReply(_explained(failure, text), None, code)
         code = next((number for reason, number in _REASONS.items() if reason in text), None)
     if status in (401, 403, 429, 502, 503, 504) or (code is None and status != 200):
         failure = _of_gateway(status) if _CUT_OFF_UPSTREAM.search(text) else of_status(status, retry_after)
         if failure.kind in ("busy", "gateway", "denied"):
-            return Refused(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
+            return ErrorReply(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
     else:
         kind, words = _RPC_ERRORS.get(code or 0, ("failed", "it failed with an error of its own"))
         failure = Failure(kind, f"{words} (error {code})" if code else words, retryable=kind == "failed")
-    return Refused(_explained(failure, text), code, status)
+    return ErrorReply(_explained(failure, text), code, status)
 
 
 def _explained(failure: Failure, said: str) -> Failure:

@@ -9,7 +9,7 @@ from typing import Literal
 from trunkline.a2a.client.assembly import Assembly
 from trunkline.a2a.client.cards import CardReport
 from trunkline.a2a.client.dialects import Call, Dialect
-from trunkline.a2a.client.failures import Refused, of_error, senseless
+from trunkline.a2a.client.failures import ErrorReply, of_error, senseless
 from trunkline.a2a.client.replies import Reply, read_reply, state_of
 from trunkline.a2a.client.values import loads
 from trunkline.core.errors import Failed
@@ -75,7 +75,7 @@ class Peer:
         )
 
     async def about_task(self, verb: Literal["get", "cancel"], request: Request, task_id: str) -> Reply:
-        refusals: list[Refused] = []
+        refusals: list[ErrorReply] = []
         for dialect in self.dialects:
             if dialect.binding == "plain":
                 continue
@@ -83,7 +83,7 @@ class Peer:
                 async with self._call(dialect, dialect.about_task(verb, task_id), request) as response:
                     await _raise_for_status(response)
                     reply = _sole_reply(await response.read(MAX_EVENT_BYTES))
-            except Refused as refusal:
+            except ErrorReply as refusal:
                 if refusal.stale_task or not refusal.wrong_dialect:
                     raise
                 refusals.append(refusal)

@@ -291,7 +291,12 @@ Feed = Run | StoredFeed
 
 
 def _new_run(call: Call, request: Request, task: Task, message: Message, digest: str) -> Run:
-    task.history.append(for_history(message, task.id, task.context_id))
+    kept = for_history(message, task.id, task.context_id)
+    if call.agent.screens_messages:
+        for part in kept.parts:
+            part.text = "[Kept in the thread]"
+            part.filename = ""
+    task.history.append(kept)
     task.status.CopyFrom(new_status(task, TaskState.TASK_STATE_WORKING))
     return Run(call, request, task, digest)
 

@@ -17,7 +17,6 @@ from trunkline.hub.hub import Hub
 from trunkline.hub.turns.requests import MAX_MESSAGE_CHARACTERS
 from trunkline.loop.history import shortened, trimmed
 from trunkline.models.base import Message, ModelRequest
-from trunkline.models.usage import counted_reply
 
 TITLE_WORDS = 6
 NEEDS_A_MODEL = "This takes a language model, and the hub has none."
@@ -115,8 +114,7 @@ async def do_chore(
     hub: Hub, user: Asker, instructions: str, lines: Sequence[Line], response_format: Json | None = None
 ) -> Turn:
     """The answer, with no agents and no thread. It counts against the user's limits."""
-    for check in hub.turns.before:
-        await check(user)
+    await hub.services.rates.check(user)
     if not hub.services.model.is_language_model:
         return Turn("", new_id(), _without_a_model(instructions, lines))
     return await ask_model_alone(hub, user, f"{_NO_AGENTS}\n\n{instructions}".strip(), lines, response_format)
@@ -135,7 +133,7 @@ async def ask_model_alone(
     context = Context(Request(last.text, user), lambda _: None)
     request = ModelRequest(instructions, messages, (), context, response_format=response_format)
     async with hub.services.ledger.charging(user, last.text):
-        reply = await counted_reply(hub.services.model, request, lambda _: None)
+        reply = await hub.services.middleware.call_model(hub.services.model, request, lambda _: None)
     turn = Turn("", new_id(), reply.message.text)
     turn.input_tokens = reply.input_tokens
     turn.output_tokens = reply.output_tokens

@@ -59,8 +59,7 @@ class Accounts:
         self.providers = Providers(services, self.directory, self.sessions)
         self.budgets = services.ledger.budgets
         self.records = Records(services)
-        self.rates = RateLimits(services.database, services.config.limits.for_tenant)
-        turns.before.append(self.rates.check)
+        self.rates = services.rates
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
         services.spawn(_once_started(self._finish_erasing, ERASE_SECONDS))

@@ -49,8 +49,6 @@ class Turns:
         self.expected: set[str] = set()
         """Turns that may be stored as this process's already, and are about to run."""
         self.closing = False
-        self.before: list[Callable[[Asker], Awaitable[None]]] = []
-        """Each may refuse a new turn by raising."""
         services.metrics.turns_running.set_function(lambda: len(self.running))
         self._registry, self.assistant = registry, assistant
 
@@ -207,8 +205,7 @@ class Turns:
         if job.verdict and not job.verdict.approve:
             return
         await meter.reserve(job.message)
-        for check in self.before:
-            await check(job.verdict.by if job.verdict else job.user)
+        await self.services.rates.check(job.verdict.by if job.verdict else job.user)
         self._check_open()
 
     def _check_open(self) -> None:

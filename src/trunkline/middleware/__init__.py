@@ -1,0 +1,1 @@
+"""The seam for features that wrap a message, a call to an agent, a call to a model or an answer."""
