@@ -17,7 +17,7 @@ from trunkline.semantic.labels import told_apart
 from trunkline.semantic.periods import this_moment
 from trunkline.semantic.query import Query, Statement
 from trunkline.semantic.warehouse import QueryFailed, Row, Run
-from trunkline.specialist.provenance import Freshness
+from trunkline.specialist.provenance import SourceAge
 
 log = logging.getLogger(__name__)
 
@@ -31,7 +31,7 @@ class Result:
     statement: Statement
     rows: list[Row]
     truncated: bool
-    freshness: dict[str, Freshness]
+    freshness: dict[str, SourceAge]
     notes: list[str]
 
 
@@ -125,7 +125,7 @@ class Execution:
                 problem = f"{column.table}.{column.name} now holds a value twice"
                 raise ToolError(f"I gave no number, since rows would count double: {problem}.")
 
-    def _freshness(self, table: str) -> Freshness:
+    def _freshness(self, table: str) -> SourceAge:
         rule = self._layer.spec.tables[table].freshness
         if rule is None:
             return None, None

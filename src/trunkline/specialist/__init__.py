@@ -1,1 +1,1 @@
-"""Functions as tools, prompts, and serving an agent over A2A."""
+"""Writing a specialist, and running it in a hub or as a service of its own. Start at `agent.Specialist`."""

@@ -69,8 +69,11 @@ class Specialist:
         given = list(tools)
         self.tools = [as_tool(each) for each in given if not isinstance(each, McpServer)]
         self._servers = [each for each in given if isinstance(each, McpServer)]
-        self._instructions, self._facts = instructions, tuple(facts)
-        self._model, self._lifespan, self._limits = checked_model(model), lifespan, limits or TurnLimits()
+        self._instructions = instructions
+        self._facts = tuple(facts)
+        self._model = checked_model(model)
+        self._lifespan = lifespan
+        self._limits = limits or TurnLimits()
         general = [Skill(name, description, tuple(examples))] if examples else []
         self._bare_card = Card(name, description, (*general, *skills), version)
         self.card = _with_tools(self._bare_card, self.tools, bool(self._servers))
@@ -112,7 +115,7 @@ class Specialist:
         model: ModelChoice | None = None,
         plain: bool = False,
     ) -> "Starlette":
-        """An ASGI app that serves it over A2A. Until told whom to trust, it refuses every call.
+        """Build an ASGI app that serves it over A2A. Until told whom to trust, it refuses every call.
 
         Args:
             url: Where callers reach it. It goes on the card, and identity tokens must be made out to it.

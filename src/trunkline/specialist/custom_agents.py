@@ -20,7 +20,7 @@ def agent_app(
     hub: str | None = None,
     trust: Mapping[str, Any] | None = None,
 ) -> Starlette:
-    """An ASGI app that serves the agent over A2A. The options are those of `Specialist.app`."""
+    """Build an ASGI app that serves the agent over A2A. The options are those of `Specialist.app`."""
 
     @asynccontextmanager
     async def started() -> AsyncIterator[tuple[Host, Agent]]:

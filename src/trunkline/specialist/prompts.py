@@ -36,7 +36,7 @@ class Prompts(Settings):
 
 
 async def briefing(prompts: str | Prompts, facts: Sequence[FactProvider], asker: Asker) -> str:
-    """The system prompt. What all users share comes first, so that a provider can cache it."""
+    """Build the system prompt. What all users share comes first, so that a provider can cache it."""
     if isinstance(prompts, str):
         sections = [prompts]
     else:
@@ -48,11 +48,11 @@ async def briefing(prompts: str | Prompts, facts: Sequence[FactProvider], asker:
 
 
 def background(request: Request) -> list[Message]:
-    """What came with a request besides its words, as an exchange to put before it."""
+    """Return what came with a request besides its words, as an exchange to put before it."""
     notes = []
     if request.history:
-        said = [{"role": each.role, "text": each.text} for each in request.history]
-        notes.append(f"The user's recent conversation with their assistant: {_as_json(said)}")
+        messages = [{"role": each.role, "text": each.text} for each in request.history]
+        notes.append(f"The user's recent conversation with their assistant: {_as_json(messages)}")
     if request.files:
         files = [{"name": f.name, "type": f.media_type, "bytes": len(f.content)} for f in request.files]
         notes.append(f"Files attached to the request, which only your tools can open: {_as_json(files)}")
@@ -70,6 +70,6 @@ async def _facts_from(provider: FactProvider, asker: Asker) -> Facts:
 
 
 def _as_json(value: Any) -> str:
-    """On one line and quoted, so that no value can pass for the text around it."""
+    """Quote a value on one line, so that it cannot pass for the text around it."""
     plain = dict(value) if isinstance(value, Mapping) else value
     return orjson.dumps(plain, default=str, option=orjson.OPT_NON_STR_KEYS).decode()

@@ -16,7 +16,7 @@ from trunkline.core.tools import Context
 log = logging.getLogger(__name__)
 
 Moment = datetime | date | str | float
-Freshness = tuple[Moment | None, timedelta | float | None]
+SourceAge = tuple[Moment | None, timedelta | float | None]
 
 _RESULT_BYTES = MAX_BYTES // 2
 _SQLGLOT_NAMES = {"postgresql": "postgres", "mssql": "tsql", "mariadb": "mysql"}
@@ -32,7 +32,7 @@ def cite(
     rows: Iterable[Any] | None = None,
     units: Mapping[str, str] | None = None,
     definitions: Mapping[str, str | tuple[str, str]] | None = None,
-    freshness: Mapping[str, Freshness] | None = None,
+    freshness: Mapping[str, SourceAge] | None = None,
     confidence: float | None = None,
     sampled: bool = False,
     truncated: bool = False,
@@ -57,12 +57,12 @@ def cite(
         caveats: Anything else that a reader should know.
         flags: Such as "row-filtered".
     """
-    doubts = {"score": confidence, "sampled": sampled, "caveats": list(caveats)}
+    certainty = {"score": confidence, "sampled": sampled, "caveats": list(caveats)}
     envelope = {
         "query": {"text": sql, "dialect": dialect, "parameters": parameters or None} if sql else None,
         "semantics": [_meaning(term, given) for term, given in (definitions or {}).items()],
         "lineage": _lineage(_tables_in(sql, dialect), freshness or {}),
-        "confidence": doubts,
+        "confidence": certainty,
         "governance": {"flags": list(flags)},
         "result": None if rows is None else _result(columns, rows, units or {}, truncated),
     }
@@ -86,21 +86,17 @@ def _tables_in(sql: str, dialect: str | None) -> list[str]:
     try:
         statements = [normalize_identifiers(tree, known) for tree in sqlglot.parse(sql, known) if tree]
         # A name that is a CTE where it is used resolves to a scope, not to a table.
-        sources = [
-            source
-            for tree in statements
-            for scope in traverse_scope(tree)
-            for source in scope.sources.values()
-        ]
+        scopes = [scope for tree in statements for scope in traverse_scope(tree)]
     except Exception as error:  # whatever the parser makes of it, the query did run
         log.warning("No lineage could be read from a cited query (%s)", type(error).__name__)
         return []
+    sources = (source for scope in scopes for source in scope.sources.values())
     tables = (source for source in sources if isinstance(source, sqlglot.exp.Table) and source.name)
     return sorted({".".join(part.name for part in table.parts) for table in tables})
 
 
-def _lineage(tables: list[str], freshness: Mapping[str, Freshness]) -> list[Json]:
-    """Every source that `freshness` names, and the tables that it does not, with or without their schema."""
+def _lineage(tables: list[str], freshness: Mapping[str, SourceAge]) -> list[Json]:
+    """List the sources that `freshness` names, then the tables that it does not name in any form."""
     named = {name.casefold() for name in freshness}
     others = (name for name in tables if named.isdisjoint({name.casefold(), name.casefold().split(".")[-1]}))
     dated = [
@@ -115,7 +111,7 @@ def _lineage(tables: list[str], freshness: Mapping[str, Freshness]) -> list[Json
 
 
 def _timestamp(moment: Moment | None) -> str | None:
-    """RFC 3339, taking a time with no zone as UTC. None for what is no time."""
+    """Write a time as RFC 3339, taking one with no zone as UTC. Return None for what is no time."""
     try:
         if isinstance(moment, int | float | Decimal):
             parsed = datetime.fromtimestamp(float(moment), UTC)
@@ -127,8 +123,9 @@ def _timestamp(moment: Moment | None) -> str | None:
 
 
 def _result(columns: Sequence[str], rows: Iterable[Any], units: Mapping[str, str], truncated: bool) -> Json:
-    """As many rows as fit, since an envelope that is too large would be dropped with its caveats."""
-    kept, room = [], _RESULT_BYTES
+    """Keep as many rows as fit, since an envelope that is too large would be dropped with its caveats."""
+    kept = []
+    room = _RESULT_BYTES
     for row in rows:
         if not columns:
             columns = list(row.keys() if hasattr(row, "keys") else getattr(row, "_fields", ()))
@@ -143,7 +140,7 @@ def _result(columns: Sequence[str], rows: Iterable[Any], units: Mapping[str, str
 
 
 def _plain(value: Any) -> Any:
-    """As JSON that survives protobuf, which would round a whole number beyond 2**53."""
+    """Convert to JSON that survives protobuf, which would round a whole number beyond 2**53."""
     if isinstance(value, Mapping):
         return {str(key): _plain(item) for key, item in value.items() if item is not None}
     if isinstance(value, list | tuple):

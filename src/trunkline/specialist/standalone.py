@@ -26,18 +26,18 @@ from trunkline.net.telemetry import start_tracing
 from trunkline.net.urls import is_web_url
 from trunkline.specialist.host import Host
 
-Started = Callable[[], AbstractAsyncContextManager[tuple[Host, Agent]]]
+AgentLifespan = Callable[[], AbstractAsyncContextManager[tuple[Host, Agent]]]
 
 
 def standalone_app(
-    started: Started,
+    started: AgentLifespan,
     *,
     url: str | None,
     hub: str | None,
     trust: Trust | Mapping[str, Any] | None,
     plain: bool,
 ) -> Starlette:
-    """`app.state.drain()` lets running tasks end; the lifespan does that too."""
+    """Build the app. `app.state.drain()` lets running tasks end, and the lifespan does that too."""
     try:
         trusted = Trust.model_validate({**dict(trust or {}), **({"hub": hub} if hub else {})})
     except ValidationError as error:
@@ -48,19 +48,22 @@ def standalone_app(
         raise ConfigError(
             "To trust a hub, give the url by which it reaches this agent: its tokens name that."
         )
-    service = _Service(started, url, trusted, plain)
+    service = _StandaloneApp(started, url, trusted, plain)
     routes = [Route("/health", service.health), Route("/{a2a_path:path}", service)]
     app = Starlette(routes=routes, lifespan=service.lifespan)
     app.state.drain = service.drain
     return app
 
 
-class _Service:
+class _StandaloneApp:
     _agent: Agent
     _gate: Gate
 
-    def __init__(self, started: Started, url: str | None, trust: Trust, plain: bool) -> None:
-        self._started, self._url, self._trust, self._plain = started, url, trust, plain
+    def __init__(self, started: AgentLifespan, url: str | None, trust: Trust, plain: bool) -> None:
+        self._started = started
+        self._url = url
+        self._trust = trust
+        self._plain = plain
         self._server: A2aServer | None = None
         self._draining = False
 

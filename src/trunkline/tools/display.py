@@ -15,7 +15,7 @@ SECRET_TYPES = (Secret, SecretStr, SecretBytes)
 
 
 def displayed(value: Any) -> Any:
-    """The value itself as JSON. A model's serializers and exclusions have no say, as the tool sees past them.
+    """Return the value as JSON, past any model's serializers and exclusions, as the tool sees it.
 
     Raises `ValueError` for a value that has no such form.
     """

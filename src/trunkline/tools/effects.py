@@ -29,7 +29,7 @@ _READING = vocabulary(
 _NOT_VERBS = vocabulary(
     "about all at both for from how if in is of on what when where whether which who why with"
 )
-_ORDER = re.compile(r"(\w+) (?:(?:up|down|out|off|back) )?(?:an?|the|this|one|my|your|all|every)\b")
+_IMPERATIVE = re.compile(r"(\w+) (?:(?:up|down|out|off|back) )?(?:an?|the|this|one|my|your|all|every)\b")
 
 
 def sounds_like_a_write(name: str, description: str, examples: Sequence[str] = ()) -> bool:
@@ -41,7 +41,7 @@ def sounds_like_a_write(name: str, description: str, examples: Sequence[str] = (
         return True
     if verb in _VERBS_OR_NOUNS and not re.match(r"(?:status|details|history|of|by|for|that)\b", rest):
         return True
-    if not _ORDER.match(description.lower()) or any(map(is_question, examples)):
+    if not _IMPERATIVE.match(description.lower()) or any(map(is_question, examples)):
         return False
     if (verb in ("give", "report") and examples) or verb == first_in_name == "return":
         return rest.startswith(("a ", "an "))  # `return_book` returns a book, and `return_policy` the policy.

@@ -21,7 +21,7 @@ from trunkline.core.requests import whole_numbers
 from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
 from trunkline.tools.effects import sounds_like_a_write
 from trunkline.tools.signatures import Function, read_signature
-from trunkline.tools.validation import Validated, Validation
+from trunkline.tools.validation import ArgumentValidator, Validated
 
 __all__ = ["Function", "FunctionTool", "as_tool", "tool"]
 
@@ -48,15 +48,11 @@ class FunctionTool(Tool):
         if isinstance(examples, str) or isinstance(roles, str):
             raise ConfigError(f"The examples and roles of the tool {name} must be lists of strings.")
         if callable(approval):
-            try:
-                inspect.signature(approval).bind(**inspect.signature(function).parameters)
-            except TypeError as error:
-                raise ConfigError(
-                    f"The approval function of the tool {name} must take the tool's parameters: {error}."
-                ) from None
-        self.function, self._approval = function, approval
-        self._signature = signature = read_signature(function, name)
-        self._validation = Validation(signature)
+            _check_approval_function(approval, function, name)
+        self.function = function
+        self._approval = approval
+        signature = read_signature(function, name)
+        self._validator = ArgumentValidator(signature)
         if writes is None:
             writes = sounds_like_a_write(name, signature.description, examples)
         super().__init__(
@@ -74,7 +70,7 @@ class FunctionTool(Tool):
 
     @cached_property
     def takes_secrets(self) -> bool:
-        return self._validation.takes_secrets
+        return self._validator.takes_secrets
 
     async def prepare(self, arguments: Json, context: Context) -> Validated:
         return arguments if isinstance(arguments, Validated) else await self._parse(arguments, context)
@@ -88,7 +84,7 @@ class FunctionTool(Tool):
         return arguments.snapshot
 
     def restore(self, snapshot: str | None, shown: Json) -> Validated:
-        return self._validation.restore(snapshot, shown)
+        return self._validator.restore(snapshot, shown)
 
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
         if not self._approval:
@@ -123,7 +119,7 @@ class FunctionTool(Tool):
                 elif given[key] is not None:
                     given[key] = await self._resolve(key, whole_numbers(given[key]), context)
         try:
-            validated = self._validation.validate(given)
+            validated = self._validator.validate(given)
         except ValidationError as error:
             raise ToolError(f"{self.name} cannot take that. {explain(error)}.") from None
         validated.understood = arguments.understood if isinstance(arguments, Resolved) else None
@@ -140,7 +136,7 @@ class FunctionTool(Tool):
 
     async def _call(self, function: Function, validated: Validated, context: Context) -> Any:
         keywords = dict(validated.keywords)
-        context_name = self._signature.context_name
+        context_name = self._validator.signature.context_name
         if inspect.iscoroutinefunction(function):
             return await function(**keywords, **({context_name: context} if context_name else {}))
         if context_name:
@@ -153,6 +149,14 @@ class FunctionTool(Tool):
         result = await run_blocking(self, partial(function, **keywords))
         # A plain decorator around an async function hides that it is one.
         return await result if inspect.isawaitable(result) else result
+
+
+def _check_approval_function(approval: Function, function: Function, name: str) -> None:
+    try:
+        inspect.signature(approval).bind(**inspect.signature(function).parameters)
+    except TypeError as error:
+        rule = f"The approval function of the tool {name} must take the tool's parameters"
+        raise ConfigError(f"{rule}: {error}.") from None
 
 
 @overload

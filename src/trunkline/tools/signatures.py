@@ -15,7 +15,7 @@ from trunkline.tools.snapshots import classes_in
 Function = Callable[..., Any]
 
 FIELD_PREFIX = "given_"
-_UNSAID = {"title", "$defs", "discriminator"}
+_OMITTED_KEYS = {"title", "$defs", "discriminator"}
 
 
 @dataclass(slots=True)
@@ -50,13 +50,13 @@ def read_signature(function: Function, name: str) -> Signature:
             continue
         if lookup := _lookup_in(hints[key]):
             found.lookups[key] = lookup
-        said = Field(alias=key, description=documented[key]) if key in documented else Field(alias=key)
+        info = Field(alias=key, description=documented[key]) if key in documented else Field(alias=key)
         default = ... if parameter.default is parameter.empty else parameter.default
-        fields[FIELD_PREFIX + key] = (Annotated[hints[key], said], default)
+        fields[FIELD_PREFIX + key] = (Annotated[hints[key], info], default)
     try:
         found.model = create_model(name, __config__=ConfigDict(extra="forbid", allow_inf_nan=False), **fields)
-        found.full_schema = schema = found.model.model_json_schema()
-        found.schema = _compact(schema, schema.get("$defs", {}))
+        found.full_schema = found.model.model_json_schema()
+        found.schema = _compact(found.full_schema, found.full_schema.get("$defs", {}))
     except PydanticUserError as error:
         cause = error.message.split(". ")[0]
         raise ConfigError(f"The tool {name} has a parameter that JSON cannot express. {cause}.") from None
@@ -79,8 +79,8 @@ def _lookup_in(hint: Any) -> Lookup | None:
 
 
 def _compact(schema: Json, definitions: Json) -> Json:
-    """The part of JSON Schema that every provider takes: no references, and optional as not required."""
-    own = {key: value for key, value in schema.items() if key not in _UNSAID}
+    """Keep the part of JSON Schema that every provider takes: no references, and no nulls."""
+    own = {key: value for key, value in schema.items() if key not in _OMITTED_KEYS}
     if "$ref" in own:
         return _compact(definitions[own.pop("$ref").rpartition("/")[2]] | own, definitions)
     if choices := own.pop("anyOf", None) or own.pop("oneOf", None):
@@ -103,8 +103,9 @@ def _compact(schema: Json, definitions: Json) -> Json:
 
 
 def _as_names(schema: Json) -> Json:
-    """A lookup as a language model sees it, whatever type its values have."""
-    if "enum" in (item := schema.get("items", schema)) and item.get("type") == "string":
+    """Return a lookup's schema as a language model sees it, whatever type its values have."""
+    item = schema.get("items", schema)
+    if "enum" in item and item.get("type") == "string":
         return schema
     shown: Json = {key: schema[key] for key in ("minItems", "maxItems", "default") if key in schema}
     if schema.get("type") == "array":
@@ -117,7 +118,7 @@ def _as_names(schema: Json) -> Json:
 
 
 def _read_docstring(function: Function) -> tuple[str, dict[str, str]]:
-    """The description, and what it says of each parameter, in Google, NumPy or Sphinx style."""
+    """Return the description, and what it says of each parameter, in Google, NumPy or Sphinx style."""
     text = inspect.getdoc(function) or ""
     if "\n" not in text:
         return text, {}
@@ -126,7 +127,6 @@ def _read_docstring(function: Function) -> tuple[str, dict[str, str]]:
     style: Any = "numpy" if "\n---" in text else "sphinx" if "\n:" in text else "google"
     sections = Docstring(text).parse(style, warnings=False)
     prose = " ".join(section.value for section in sections if isinstance(section, DocstringSectionText))
-    parameters = [section for section in sections if isinstance(section, DocstringSectionParameters)]
-    return " ".join(prose.split()), {
-        item.name: " ".join(item.description.split()) for found in parameters for item in found.value
-    }
+    lists = [section.value for section in sections if isinstance(section, DocstringSectionParameters)]
+    documented = {item.name: " ".join(item.description.split()) for items in lists for item in items}
+    return " ".join(prose.split()), documented

@@ -27,15 +27,8 @@ from trunkline.tools.display import SECRET_TYPES
 
 _COMMON: tuple[type, ...] = (
     *(int, float, str, list, dict, set, complex, Decimal, Fraction, UUID, SafeUUID),
-    *(
-        datetime.date,
-        datetime.datetime,
-        datetime.time,
-        datetime.timedelta,
-        datetime.timezone,
-        TzInfo,
-        ZoneInfo,
-    ),
+    *(datetime.date, datetime.datetime, datetime.time, datetime.timedelta),
+    *(datetime.timezone, TzInfo, ZoneInfo),
     *(collections.deque, collections.OrderedDict, collections.defaultdict, collections.Counter),
     *(ipaddress.IPv4Address, ipaddress.IPv4Network, ipaddress.IPv6Address, ipaddress.IPv6Network),
     *(type(Path()), type(PurePath()), AnyUrl, Url, MultiHostUrl, *SECRET_TYPES),
@@ -43,7 +36,7 @@ _COMMON: tuple[type, ...] = (
 
 
 def classes_in(hint: Any) -> list[type]:
-    """The classes that an annotation names, at any depth."""
+    """Return the classes that an annotation names, at any depth."""
     found: list[type] = []
 
     def visit(part: Any) -> None:
@@ -70,13 +63,13 @@ def _field_hints(owner: type) -> Iterator[Any]:
 
 
 class Snapshots:
-    """Dumps and loads values that are made of common data types and the given classes."""
+    """A serializer for values that are made of common data types and the given classes."""
 
     def __init__(self, classes: Iterable[type]) -> None:
         self._classes = {each.__qualname__: each for each in (*_COMMON, *classes)}
 
     def dump(self, value: Any) -> str | None:
-        """None if the value holds any other object, such as a record that a validator has fetched."""
+        """Return None if the value holds any other object, such as a record that a validator has fetched."""
         written = io.BytesIO()
         try:
             _Pickler(written, self._classes).dump(value)

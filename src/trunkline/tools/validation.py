@@ -2,7 +2,7 @@
 
 import logging
 from functools import cached_property
-from typing import Any
+from typing import Any, cast
 
 from pydantic_core import from_json, to_json, to_jsonable_python
 
@@ -20,8 +20,8 @@ log = logging.getLogger(__name__)
 _CHANGED = "It can no longer be run exactly as it was shown, so nothing was done. Ask again."
 
 
-class Validation:
-    """Validates one function's arguments, and brings them back after they were stored."""
+class ArgumentValidator:
+    """A validator for one function's arguments, which also restores them from storage."""
 
     def __init__(self, signature: Signature) -> None:
         self.signature = signature
@@ -32,8 +32,7 @@ class Validation:
 
     @cached_property
     def takes_secrets(self) -> bool:
-        named = any(issubclass(each, SECRET_TYPES) for each in classes_in(self.signature.model))
-        return named or declares_secrets(self.signature.full_schema)
+        return _names_secret(self.signature.model) or declares_secrets(self.signature.full_schema)
 
     def validate(self, given: Json) -> "Validated":
         parsed = self.signature.model.model_validate(given)
@@ -44,20 +43,17 @@ class Validation:
         if snapshot is None and self.takes_secrets and has_secrets(shown):
             raise ToolError(_CHANGED)  # only the masks were stored
         stored: Json = from_json(snapshot) if snapshot else {"given": shown, "keywords": {}}
+        model = self.signature.model
         try:
             given = stored.get("given")
             restored = Validated(self, stored.get("asked", {}), {}) if given is None else self.validate(given)
-            restored.keywords |= {
-                name: self.snapshots.load(each) for name, each in stored["keywords"].items()
-            }
-            parameters = {name.removeprefix(FIELD_PREFIX) for name in self.signature.model.model_fields}
-            is_same = parameters == shown.keys() and action_digest("", restored.shown) == action_digest(
-                "", shown
-            )
+            for name, dumped in stored["keywords"].items():
+                restored.keywords[name] = self.snapshots.load(dumped)
+            parameters = {name.removeprefix(FIELD_PREFIX) for name in model.model_fields}
+            digest = action_digest("", restored.shown)
+            is_same = parameters == shown.keys() and digest == action_digest("", shown)
         except Exception as error:  # the function's classes may have changed in any way meanwhile
-            log.warning(
-                "The arguments of %r were not restored: %s", self.signature.model.__name__, type(error)
-            )
+            log.warning("The arguments of %r were not restored: %s", model.__name__, type(error))
             is_same = False
         if not is_same:
             raise ToolError(_CHANGED)
@@ -68,10 +64,10 @@ class Validation:
 class Validated(Resolved):
     """The arguments as they were given, together with the values that the function gets."""
 
-    def __init__(self, validation: Validation, given: Json, keywords: dict[str, Any]) -> None:
+    def __init__(self, validator: ArgumentValidator, given: Json, keywords: dict[str, Any]) -> None:
         super().__init__(given)
         self.keywords = keywords
-        self._validation = validation
+        self._validator = validator
 
     def freeze(self) -> tuple[Json, str]:
         """Fix what is shown and stored, before other code can change the values."""
@@ -79,14 +75,12 @@ class Validated(Resolved):
 
     @cached_property
     def shown(self) -> Json:
-        shown: Json = masked(
-            {name: self._display(name) for name in self.keywords}, self._validation.signature.full_schema
-        )
-        return shown
+        arguments = {name: self._display(name) for name in self.keywords}
+        return cast(Json, masked(arguments, self._validator.signature.full_schema))
 
     @cached_property
     def snapshot(self) -> str:
-        dumped = {name: self._validation.snapshots.dump(value) for name, value in self.keywords.items()}
+        dumped = {name: self._validator.snapshots.dump(value) for name, value in self.keywords.items()}
         stored: Json = {"keywords": {name: each for name, each in dumped.items() if each}}
         stored["given" if None in dumped.values() else "asked"] = dict(self)
         stored["understood"] = self.understood
@@ -98,8 +92,9 @@ class Validated(Resolved):
         except ValueError:
             # An object that a validator made is shown by what it was made from.
             given = displayed(to_jsonable_python(self.get(name), fallback=str))
-            return MASK if self._names_secret(name) else given
+            hint = self._validator.signature.model.model_fields[FIELD_PREFIX + name].annotation
+            return MASK if _names_secret(hint) else given
 
-    def _names_secret(self, name: str) -> bool:
-        hint = self._validation.signature.model.model_fields[FIELD_PREFIX + name].annotation
-        return any(issubclass(each, SECRET_TYPES) for each in classes_in(hint))
+
+def _names_secret(hint: Any) -> bool:
+    return any(issubclass(each, SECRET_TYPES) for each in classes_in(hint))

@@ -18,7 +18,7 @@ from trunkline.doors.common.guards import User
 from trunkline.doors.common.origins import check_local, check_same_origin
 from trunkline.doors.web.pages import notice
 from trunkline.hub.accounts.passwords import MAX_LENGTH
-from trunkline.hub.accounts.people import Email, KeyName, described
+from trunkline.hub.accounts.people import DisplayName, Email, described
 from trunkline.hub.accounts.sessions import Session, Visitor
 from trunkline.hub.suggestions import suggestions
 from trunkline.identity.oidc import SIGN_IN_SECONDS
@@ -44,7 +44,7 @@ class Link(BaseModel):
 class Setup(Link):
     password: Secret
     email: Email | None = None
-    tenant: KeyName | None = None
+    tenant: DisplayName | None = None
 
 
 class NewPassword(BaseModel):

@@ -56,7 +56,7 @@ def _fitting_a_header(attributes: dict[str, Attribute]) -> dict[str, Attribute]:
 
 
 Email = Annotated[str, Field(max_length=254), AfterValidator(_email)]
-KeyName = Annotated[str, Field(max_length=100), AfterValidator(_line)]
+DisplayName = Annotated[str, Field(max_length=100), AfterValidator(_line)]
 Word = Annotated[str, Field(max_length=64), AfterValidator(_word)]
 Attributes = Annotated[
     dict[Word, Annotated[Attribute, AfterValidator(_attribute)]],

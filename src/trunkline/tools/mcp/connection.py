@@ -13,13 +13,13 @@ from mcp import Client, ClientSession, StdioServerParameters
 from mcp.client import MCPMessage, SendNext
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
-from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
+from mcp.shared.exceptions import MCPError
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 from trunkline.net.http import Access, Http
 from trunkline.net.transport import GuardedTransport, failure_behind
-from trunkline.tools.mcp.listing import list_tools, valid_page
+from trunkline.tools.mcp.listing import CONNECTION_LOST, list_tools, valid_page
 from trunkline.tools.mcp.results import wrapped_result
 from trunkline.tools.mcp.servers import STARTING, McpServer
 from trunkline.tools.mcp.tool import McpTool, offered_tools
@@ -34,14 +34,16 @@ _ABOUT_SESSION = re.compile(rb"session|initiali[sz]", re.IGNORECASE)
 
 
 class Connection:
-    """The SDK's client must be opened and closed by one task: that is `keep`. Calls come from any."""
+    """One task, `stay_connected`, opens and closes the SDK's client. Calls come from any task."""
 
     def __init__(self, server: McpServer, http: Http, access: Access, on_tried: Callable[[], None]) -> None:
         self.server = server
         self.tools: list[McpTool] = []
         self.problem: str | None = STARTING
         self.calls_under_way = 0
-        self._http, self._access, self._on_tried = http, access, on_tried
+        self._http = http
+        self._access = access
+        self._on_tried = on_tried
         self._client: Client | None = None
         self._listed: list[types.Tool] | None = None
         self._warned: set[str] = set()
@@ -49,7 +51,7 @@ class Connection:
         self._checked = asyncio.Event()
 
     async def client(self, *, check: bool) -> Client | None:
-        """None if the server is down. `check` first makes sure that it answers, or connects anew."""
+        """Return None if the server is down. `check` first makes sure that it answers, or connects anew."""
         if check or self._client is None:
             checked = self._checked
             self._wake.set()
@@ -57,7 +59,7 @@ class Connection:
                 await asyncio.wait_for(checked.wait(), self.server.connect_timeout)
         return self._client
 
-    async def keep(self) -> None:
+    async def stay_connected(self) -> None:
         failures = 0
         while True:
             try:
@@ -66,13 +68,14 @@ class Connection:
                         client = await stack.enter_async_context(await self._new_client(stack))
                         await self._list(client)
                     stack.callback(setattr, self, "_client", None)
-                    self._client, failures = client, -1
+                    self._client = client
+                    failures = -1  # a connection that worked is first made again, at once
                     await self._watch(client)
             except Exception as error:
                 if (task := asyncio.current_task()) and task.cancelling():
                     raise asyncio.CancelledError from None
                 failures += 1
-                if failures:  # a connection that worked is first made again, at once
+                if failures:
                     self._report(_reason(error), error)
                     await self._sleep(min(2 ** min(failures - 1, 6), RELIST_SECONDS))
 
@@ -97,13 +100,13 @@ class Connection:
         # A result that strays from its schema is still the result of something that was done.
         return Client(
             transport,
-            message_handler=self._hear,
-            middleware=[self._tolerate],
+            message_handler=self._on_message,
+            middleware=[self._repair_reply],
             cache=None,
             validate_tool_results=False,
         )
 
-    async def _tolerate(self, request: MCPMessage[ClientSession], send: SendNext) -> Json:
+    async def _repair_reply(self, request: MCPMessage[ClientSession], send: SendNext) -> Json:
         reply = await send(request)
         if request.method == "tools/list":
             return valid_page(reply, self._warn)
@@ -118,9 +121,7 @@ class Connection:
                     await self._list(client)
             except (TimeoutError, MCPError) as error:
                 # Some servers do one thing at a time. Hanging up would cut that call short.
-                if not self.calls_under_way or isinstance(
-                    error, ConnectionClosedError | SessionNotFoundError
-                ):
+                if not self.calls_under_way or isinstance(error, CONNECTION_LOST):
                     raise
 
     async def _sleep(self, seconds: float) -> None:
@@ -129,14 +130,15 @@ class Connection:
                 await self._wake.wait()
         self._wake.clear()
 
-    async def _hear(self, message: object) -> None:
+    async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
             asyncio.get_running_loop().call_later(0.2, self._wake.set)
 
     async def _list(self, client: Client) -> None:
         listed = await list_tools(client, self._warn)
         if listed != self._listed:
-            self._listed, self.tools = listed, offered_tools(self, listed)
+            self._listed = listed
+            self.tools = offered_tools(self, listed)
 
     def _warn(self, flaw: str) -> None:
         """Log a flaw once, although the list is read every minute."""
@@ -146,7 +148,8 @@ class Connection:
 
     def _report(self, problem: str | None, error: Exception | None = None) -> None:
         if problem and problem != self.problem:
-            cause = failure.detail if (failure := failure_behind(error)) else repr(error)[:500]
+            failure = failure_behind(error)
+            cause = failure.detail if failure else repr(error)[:500]
             log.warning("The MCP server %r cannot be used: %s. %r", self.server.label, problem, cause)
         self.problem = problem
         self._checked.set()
@@ -156,12 +159,8 @@ class Connection:
 
 async def _notice_lost_session(response: httpx2.Response) -> None:
     """The protocol's status for an unknown session is 404, but many servers answer with another."""
-    in_session = "mcp-session-id" in response.request.headers
-    if (
-        in_session
-        and response.status_code in _SESSION_STATUSES
-        and _ABOUT_SESSION.search(await response.aread())
-    ):
+    in_doubt = "mcp-session-id" in response.request.headers and response.status_code in _SESSION_STATUSES
+    if in_doubt and _ABOUT_SESSION.search(await response.aread()):
         response.status_code = 404
 
 

@@ -10,19 +10,21 @@ from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFou
 from trunkline.core.events import Json
 
 MAX_PAGES = 500
+_TEXT_FIELDS = ("name", "title", "description")
+CONNECTION_LOST = (ConnectionClosedError, SessionNotFoundError)
 
 Warn = Callable[[str], None]
 
 
 async def list_tools(client: Client, warn: Warn) -> list[types.Tool]:
-    """The tools of every page, each name once."""
+    """Return the tools of every page, each name once."""
     found: dict[str, types.Tool] = {}
     cursors: list[str | None] = [None]
     for _ in range(MAX_PAGES):
         try:
             page = await client.list_tools(cursor=cursors[-1])
         except MCPError as error:
-            if cursors[-1] is None or isinstance(error, ConnectionClosedError | SessionNotFoundError):
+            if cursors[-1] is None or isinstance(error, CONNECTION_LOST):
                 raise
             # Some servers end their list with an empty cursor, which they then refuse.
             if cursors[-1]:
@@ -43,7 +45,7 @@ async def list_tools(client: Client, warn: Warn) -> list[types.Tool]:
 
 
 def valid_page(page: Json, warn: Warn) -> Json:
-    """A page with only what we use of each tool, since the SDK refuses it whole for any flaw."""
+    """Keep only what we use of each tool, since the SDK refuses a whole page for any flaw."""
     entries = page.get("tools") or []
     if not isinstance(entries, list):
         return page
@@ -60,9 +62,7 @@ def valid_page(page: Json, warn: Warn) -> Json:
 def _valid_tool(entry: Any) -> Json | None:
     if not isinstance(entry, dict):
         return None
-    tool: Json = {
-        key: entry[key] for key in ("name", "title", "description") if isinstance(entry.get(key), str)
-    }
+    tool: Json = {key: entry[key] for key in _TEXT_FIELDS if isinstance(entry.get(key), str)}
     schema = entry.get("inputSchema") or {}
     if not tool.get("name") or not isinstance(schema, dict):
         return None
@@ -73,7 +73,7 @@ def _valid_tool(entry: Any) -> Json | None:
 
 
 def _valid_schema(schema: Json) -> Json:
-    """The top level of a schema, in the shape that the protocol requires."""
+    """Return the top level of a schema, in the shape that the protocol requires."""
     valid = {key: value for key, value in schema.items() if key not in ("$schema", "required")}
     properties = schema.get("properties")
     named = properties.items() if isinstance(properties, dict) else ()

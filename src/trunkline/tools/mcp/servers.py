@@ -61,7 +61,7 @@ class McpServer(Settings):
         return checked_url(url.strip())
 
     @model_validator(mode="after")
-    def _one_way_in(self) -> Self:
+    def _url_or_command(self) -> Self:
         if bool(self.url) == bool(self.command):
             raise ValueError("needs either a url or a command")
         if self.url and (self.args or self.env):
@@ -74,7 +74,7 @@ class McpServer(Settings):
 
     @property
     def label(self) -> str:
-        """A name for logs. The rest of a URL or a command line may hold a secret."""
+        """Return a name for logs. The rest of a URL or a command line may hold a secret."""
         return urlsplit(self.url).netloc if self.url else PurePath(self.command or "").name
 
 
@@ -91,7 +91,7 @@ class McpTools:
 
     @property
     def problem(self) -> str | None:
-        """Why the server cannot be used right now, in words that are safe to show."""
+        """Return why the server cannot be used right now, in words that are safe to show."""
         return self._connection.problem if self._connection else STARTING
 
     async def settled(self, seconds: float) -> None:
@@ -104,8 +104,8 @@ class McpTools:
         try:
             # The import takes a second or two, during which the event loop has turns to serve.
             module: Any = await compute(import_module, "trunkline.tools.mcp.connection")
-            self._connection = connection = module.Connection(server, http, access, self._tried.set)
-            await connection.keep()
+            self._connection = module.Connection(server, http, access, self._tried.set)
+            await self._connection.stay_connected()
         except Exception:
             log.exception("The client of the MCP server %r has stopped", server.label)
         finally:
@@ -131,7 +131,7 @@ async def open_mcp_tools(server: McpServer, http: Http, *, trusted: bool) -> Asy
 
 
 def with_mcp_tools(own: Sequence[Tool], servers: Iterable[McpTools]) -> Sequence[Tool]:
-    """All the tools. Every MCP tool in a clash of names is renamed, so none takes another's approvals."""
+    """Join the tools. Every MCP tool in a clash of names is renamed, so none takes another's approvals."""
     offered = [tool for server in servers if server._connection for tool in server._connection.tools]
     if not offered:
         return own
