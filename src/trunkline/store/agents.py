@@ -8,7 +8,7 @@ from sqlalchemy import Connection, bindparam, delete, func, insert, select, text
 
 from trunkline.core.errors import Conflict, TooLarge
 from trunkline.store.engine.prepared import Prepared
-from trunkline.store.schema import upsert
+from trunkline.store.inserts import upsert
 from trunkline.store.secrets import forget_links
 from trunkline.store.tables.agents import agents, cards, fleets
 

@@ -1,14 +1,13 @@
 """Queries for the front doors."""
 
 import time
-from functools import cache
-from importlib import import_module
 from typing import Any, NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from trunkline.core.events import File, Json
 from trunkline.store.engine.prepared import Prepared
+from trunkline.store.inserts import upsert
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of, prompt_replies
 from trunkline.store.tables.threads import approvals, files, threads, turns
 from trunkline.store.threads import HIDDEN
@@ -49,14 +48,8 @@ def add_bookmark(connection: Connection, bookmark: Bookmark) -> None:
 
 
 def move_bookmark(connection: Connection, bookmark: Bookmark) -> None:
-    _upsert(connection.dialect.name)(connection, bookmark._asdict())
-
-
-@cache
-def _upsert(dialect: str) -> Prepared:
-    new = import_module(f"sqlalchemy.dialects.{dialect}").insert(bookmarks)
-    moved = {"trail": new.excluded.trail, "thread_id": new.excluded.thread_id}
-    return Prepared(new.on_conflict_do_update(index_elements=["key", "mark"], set_=moved))
+    fixed = {"key": bookmark.key, "mark": bookmark.mark, "claimed": bookmark.claimed}
+    upsert(connection, bookmarks, fixed, {"trail": bookmark.trail, "thread_id": bookmark.thread_id})
 
 
 def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark]:

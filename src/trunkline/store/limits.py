@@ -6,9 +6,8 @@ from collections.abc import Mapping
 from sqlalchemy import Connection, Double, bindparam, case, delete, func, select, update
 
 from trunkline.store.engine.prepared import Prepared
-from trunkline.store.inserts import insert_new
+from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.replicas import ALIVE
-from trunkline.store.schema import upsert
 from trunkline.store.tables.accounts import buckets, budgets, spending
 
 CLOCK_SKEW_SECONDS = 10

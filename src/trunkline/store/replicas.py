@@ -10,7 +10,7 @@ from sqlalchemy.sql.compiler import SQLCompiler
 
 from trunkline.store.engine.notices import notify
 from trunkline.store.engine.prepared import Prepared
-from trunkline.store.schema import upsert
+from trunkline.store.inserts import insert_new
 from trunkline.store.tables.threads import replicas, turns
 from trunkline.store.threads import AnyRow
 
@@ -51,7 +51,7 @@ _RENEW = Prepared(update(replicas).where(replicas.c.id == _ME).values(expires=_N
 def renew_lease(connection: Connection, replica: str, seconds: float) -> None:
     if not _RENEW(connection, {"replica": replica, "seconds": seconds}).rowcount:
         connection.execute(delete(replicas).where(replicas.c.expires < _Now() - 3600))
-        upsert(connection, replicas, {"id": replica}, {"expires": _Now() + seconds})
+        connection.execute(insert_new(connection, replicas).values(id=replica, expires=_Now() + seconds))
 
 
 def overlong_leases(connection: Connection, seconds: float) -> list[str]:

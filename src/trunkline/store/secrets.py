@@ -4,7 +4,7 @@ import time
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, text, update
 
-from trunkline.store.schema import upsert
+from trunkline.store.inserts import upsert
 from trunkline.store.tables.secrets import account_links, hub_keys, link_offers
 
 _ADD_KEY = text("INSERT INTO hub_keys (name, sealed) VALUES (:name, :sealed) ON CONFLICT DO NOTHING")

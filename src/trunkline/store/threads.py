@@ -1,7 +1,6 @@
 """Queries on threads and their files. Whose a thread is gets decided here, and only here."""
 
 from collections.abc import Sequence
-from importlib import import_module
 from operator import gt, lt
 from typing import Any
 
@@ -11,7 +10,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
 from trunkline.store.engine.prepared import Prepared
-from trunkline.store.schema import upsert
+from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of
 from trunkline.store.tables.threads import approvals, files, threads, turns
 
@@ -117,8 +116,7 @@ def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
 def _note_deleted_bookmarks(connection: Connection, thread_ids: Sequence[str]) -> None:
     digest = digest_of(bookmarks.c.key, bookmarks.c.trail)
     digests = select(digest).where(bookmarks.c.thread_id.in_(thread_ids)).order_by(bookmarks.c.key)
-    insert = import_module(f"sqlalchemy.dialects.{connection.dialect.name}").insert
-    connection.execute(insert(deleted_bookmarks).from_select(["digest"], digests).on_conflict_do_nothing())
+    connection.execute(insert_new(connection, deleted_bookmarks).from_select(["digest"], digests)).close()
 
 
 def keep_thread(connection: Connection, thread_id: str) -> bool:
