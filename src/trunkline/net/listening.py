@@ -8,11 +8,9 @@ import sys
 from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from ipaddress import ip_address
-from types import FrameType
 from typing import Any, TypeVar
 
 from trunkline.core.errors import ConfigError
-from trunkline.core.periodic import to_next
 
 T = TypeVar("T")
 
@@ -66,8 +64,6 @@ async def serve_app(
     """Serve an ASGI app until SIGTERM or Ctrl-C. `drain` runs before connections are closed."""
     import uvicorn
 
-    loop, signalled = asyncio.get_running_loop(), asyncio.Event()
-
     class Server(uvicorn.Server):
         @contextmanager
         def capture_signals(self) -> Iterator[None]:
@@ -78,17 +74,6 @@ async def serve_app(
             finally:
                 for kind, handler in before.items():
                     signal.signal(kind, handler)
-
-        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
-            super().handle_exit(sig, frame)
-            loop.call_soon_threadsafe(signalled.set)
-
-        async def main_loop(self) -> None:
-            """Uvicorn's own wakes ten times a second, which is half of what a quiet server uses."""
-            while not await self.on_tick(0):
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(to_next(1)):
-                        await signalled.wait()
 
         async def shutdown(self, sockets: list[socket.socket] | None = None) -> None:
             if drain:
