@@ -6,6 +6,7 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+import jwt
 import pytest
 from sqlalchemy import select
 
@@ -66,6 +67,17 @@ async def test_the_api_answers_as_it_did(released_url):
         admin = site.client(KNOWN["api_key"])
         for path, earlier in KNOWN["answers"].items():
             assert only_as_in(earlier, ok(await admin.get(f"/api/{path}"))) == earlier, path
+
+
+async def test_it_publishes_and_signs_with_the_key_that_it_had(released_url):
+    async with served(ON_LOOPBACK | {"database": released_url}, **hub_parts([])) as site:
+        published = ok(await site.client().get("/.well-known/jwks.json"))
+        token = site.hub.services.keyring.sign(Asker("ann"), issuer="https://hub.example", audience="desk")
+
+    # The order of the fields counts too, since the hub's id is a hash of the document.
+    assert json.dumps(published) == json.dumps(KNOWN["jwks"])
+    key = jwt.PyJWKSet.from_dict(KNOWN["jwks"])[jwt.get_unverified_header(token)["kid"]]
+    assert jwt.decode(token, key, audience="desk", options={"verify_iat": False, "verify_exp": False})["sub"]
 
 
 async def test_passwords_files_agents_and_waiting_work_go_on(released_url, desk):

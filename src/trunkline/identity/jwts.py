@@ -10,6 +10,8 @@ from contextlib import suppress
 from typing import Any
 
 import orjson
+from joserfc import jwk, jws
+from joserfc.errors import JoseError
 
 from trunkline.core.clocks import SteadyClock
 from trunkline.core.errors import Failed, Unauthenticated, Unavailable
@@ -35,15 +37,17 @@ ALGORITHMS = (
 
 
 def _quoted(value: Any) -> str:
-    """Short, however long or deep the stranger's value is."""
+    """Quote a stranger's value briefly, however long or deep it is."""
     return repr(value[:200]) if isinstance(value, str) else reprlib.repr(value)
 
 
 class _PublishedKeys:
     def __init__(self, issuer: str, fetch: Callable[[], Awaitable[Json]]) -> None:
-        self._issuer, self._fetch = issuer, fetch
+        self._issuer = issuer
+        self._fetch = fetch
         self._keys: list[Json] = []
-        self._fetched = self._next_try = -math.inf
+        self._fetched = -math.inf
+        self._next_try = -math.inf
         self._clock = SteadyClock()
         self._problem = ""
         self._fetching: Shared[None] = Shared()
@@ -70,7 +74,8 @@ class _PublishedKeys:
             keys = (await self._fetch()).get("keys")
             self._problem = "" if isinstance(keys, list) else "its JWKS has no list of keys"
         except Failed as error:
-            keys, self._problem = None, error.failure.text
+            keys = None
+            self._problem = error.failure.text
         # Anyone can make up a key id, so looking for one is rationed. A first success starts no wait.
         if self._problem or self._fetched > 0:
             self._next_try = self._clock.now() + (REFETCH_SECONDS if self._keys else 1)
@@ -87,12 +92,14 @@ class JwtChecker:
     def __init__(
         self, issuer: str, audiences: Sequence[str], fetch_keys: Callable[[], Awaitable[Json]], setting: str
     ) -> None:
-        self._issuer, self._audiences, self._setting = issuer, audiences, setting
+        self._issuer = issuer
+        self._audiences = audiences
+        self._setting = setting
         self._keys = _PublishedKeys(issuer, fetch_keys)
         self._verified: Expiring[Json] = Expiring()
 
     async def claims(self, token: str) -> Json:
-        """Raises `Unauthenticated`, or `Unavailable` when the issuer's keys cannot be had."""
+        """Return the claims, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
         if claims := self._verified.get(token):
             return claims
         header, claims = unverified(token)
@@ -101,7 +108,8 @@ class JwtChecker:
                 f"The token is signed with {_quoted(header.get('alg'))}. "
                 "Only public-key algorithms, such as RS256 and ES256, are accepted."
             )
-        if not isinstance(issuer := claims.get("iss"), str) or canonical(issuer) != canonical(self._issuer):
+        issuer = claims.get("iss")
+        if not isinstance(issuer, str) or canonical(issuer) != canonical(self._issuer):
             raise Unauthenticated(
                 f"The token is from {_quoted(issuer)}, but {self._setting} is {self._issuer!r}."
             )
@@ -124,7 +132,7 @@ class JwtChecker:
 
 
 def unverified(token: str) -> tuple[Json, Json]:
-    """The header and claims, before anyone has checked them."""
+    """Return the header and claims, before anyone has checked them."""
     if len(token) > MAX_TOKEN_LENGTH:
         raise Unauthenticated(f"The token is longer than the limit of {MAX_TOKEN_LENGTH} characters.")
     if token.count(".") == 2:
@@ -136,9 +144,6 @@ def unverified(token: str) -> tuple[Json, Json]:
 
 
 def _signed_by(key: Json, token: str, header: Json) -> bool:
-    from joserfc import jwk, jws
-    from joserfc.errors import JoseError
-
     # Providers put fields of their own in the header, and whole certificates.
     registry = jws.JWSRegistry(algorithms=[header["alg"]], strict_check_header=False)
     registry.max_header_length = MAX_TOKEN_LENGTH
@@ -150,7 +155,9 @@ def _signed_by(key: Json, token: str, header: Json) -> bool:
 
 
 def _check_times(claims: Json) -> None:
-    now, expires, begins = time.time(), claims.get("exp"), claims.get("nbf", 0)
+    now = time.time()
+    expires = claims.get("exp")
+    begins = claims.get("nbf", 0)
     if not isinstance(expires, int | float) or not isinstance(begins, int | float):
         raise Unauthenticated("The token has no expiry time (exp), or a time in it is not a number.")
     if now > expires + CLOCK_SKEW_SECONDS:

@@ -4,11 +4,12 @@ import hashlib
 import hmac
 import time
 from contextlib import suppress
-from functools import cached_property
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 import orjson
+from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1, derive_private_key
+from joserfc import jws
+from joserfc.jwk import ECKey
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
@@ -17,23 +18,20 @@ from trunkline.core.events import Json
 from trunkline.identity.claims import claims_of
 from trunkline.identity.vault import KEY_VARIABLE, OLD_KEYS_VARIABLE, CannotUnseal, Vault, given_key, new_key
 from trunkline.net.caching import Expiring
-from trunkline.net.oauth import base64url
 from trunkline.store.database import Database
 from trunkline.store.secrets import any_sealed_key, reseal_key, settle_key
-
-if TYPE_CHECKING:
-    from cryptography.hazmat.primitives.asymmetric.ec import EllipticCurvePrivateKey
 
 TOKEN_SECONDS = 300
 REUSE_SECONDS = 120
 
 
 class Keyring:
-    """Its keys are stored under the outside key, so changing that one touches no other table."""
+    """The hub's keys. They are stored under the outside key, so changing that one touches no other table."""
 
     def __init__(self, data_key: str, signing_key: str, pseudonym_key: str) -> None:
         self.vault = Vault(data_key)
         self._signing_seed = signing_key.encode()
+        self._signing_key = _derive_key(self._signing_seed)
         self._pseudonym_key = pseudonym_key.encode()
         self._tokens: Expiring[str] = Expiring()
 
@@ -51,7 +49,8 @@ class Keyring:
         def settle(connection: Connection) -> list[str]:
             keys = []
             for name in ("data", "signing", "pseudonym"):
-                keys.append(key := outside.unseal(settle_key(connection, name, outside.seal(new_key()))))
+                key = outside.unseal(settle_key(connection, name, outside.seal(new_key())))
+                keys.append(key)
                 reseal_key(connection, name, outside.seal(key))
             return keys
 
@@ -65,10 +64,12 @@ class Keyring:
             ) from None
 
     def jwks(self) -> Json:
-        return {"keys": [self._public_key]}
+        public = self._signing_key.as_dict(private=False)
+        # The hub's id is a hash of this document, so the order of its fields is fixed.
+        return {"keys": [{name: public[name] for name in ("crv", "kty", "x", "y", "kid", "use", "alg")}]}
 
     def shown_to(self, asker: Asker, agent_key: str, share_identity: bool) -> Asker:
-        """As much of the user as this agent may know. No two agents see the same id."""
+        """Return as much of the user as this agent may know. No two agents see the same id."""
         whose = orjson.dumps([agent_key, asker.tenant, asker.id])
         pseudonym = hmac.digest(self._pseudonym_key, whose, "sha256")[:16].hex()
         if share_identity:
@@ -88,7 +89,7 @@ class Keyring:
         approver: Asker | None = None,
         by_operator: bool = False,
     ) -> str:
-        """A token for the agent at the endpoint `audience`. Pass both people as `shown_to` gives them.
+        """Sign a token for the agent at the endpoint `audience`. Pass both people as `shown_to` gives them.
 
         `by_operator` says that the agent is from the operator's config, not one that a tenant added.
         """
@@ -100,34 +101,19 @@ class Keyring:
         if token := self._tokens.get(key):
             return token
         now = int(time.time())
-        token = self._signed(claims | {"iat": now, "exp": now + TOKEN_SECONDS})
+        header = {"alg": "ES256", "typ": "JWT", "kid": self._signing_key.kid}
+        payload = orjson.dumps(claims | {"iat": now, "exp": now + TOKEN_SECONDS})
+        token = jws.serialize_compact(header, payload, self._signing_key)
         return self._tokens.put(key, token, now + REUSE_SECONDS)
 
-    def _signed(self, claims: Json) -> str:
-        # ES256 is a few lines, where a JOSE library would be loaded into every hub on its first turn.
-        from cryptography.hazmat.primitives.asymmetric.ec import ECDSA
-        from cryptography.hazmat.primitives.asymmetric.utils import decode_dss_signature
-        from cryptography.hazmat.primitives.hashes import SHA256
 
-        header = {"alg": "ES256", "typ": "JWT", "kid": self._public_key["kid"]}
-        message = ".".join(base64url(orjson.dumps(part)) for part in (header, claims))
-        r, s = decode_dss_signature(self._private_key.sign(message.encode(), ECDSA(SHA256())))
-        return f"{message}.{base64url(r.to_bytes(32) + s.to_bytes(32))}"
-
-    @cached_property
-    def _private_key(self) -> "EllipticCurvePrivateKey":
-        from cryptography.hazmat.primitives.asymmetric.ec import SECP256R1, derive_private_key
-
-        curve, wide = SECP256R1(), int.from_bytes(hashlib.sha512(self._signing_seed).digest())
-        return derive_private_key(wide % (curve.group_order - 1) + 1, curve)
-
-    @cached_property
-    def _public_key(self) -> Json:
-        point = self._private_key.public_key().public_numbers()
-        key = {"crv": "P-256", "kty": "EC"}
-        key |= {"x": base64url(point.x.to_bytes(32)), "y": base64url(point.y.to_bytes(32))}
-        thumbprint = base64url(hashlib.sha256(orjson.dumps(key)).digest())  # RFC 7638
-        return key | {"kid": thumbprint, "use": "sig", "alg": "ES256"}
+def _derive_key(seed: bytes) -> ECKey:
+    """Derive the same P-256 key from the same seed, with its RFC 7638 thumbprint as its id."""
+    curve = SECP256R1()
+    number = int.from_bytes(hashlib.sha512(seed).digest()) % (curve.group_order - 1) + 1
+    key = ECKey.import_key(derive_private_key(number, curve), {"use": "sig", "alg": "ES256"})
+    key.ensure_kid()
+    return key
 
 
 def _find_key_file(wanted: Path, sealed: str) -> None:

@@ -78,10 +78,11 @@ async def record(folder):
             paths = ["threads", "approvals", "users", "keys", "budget", "usage", "audit", "inspect/turns"]
             paths += [f"threads/{thread['thread_id']}" for thread in ok(await admin.get("/api/threads"))]
             answers = {path: ok(await admin.get(f"/api/{path}")) for path in paths}
+            jwks = ok(await admin.get("/.well-known/jwks.json"))
         with closing(sqlite3.connect(f"{scratch}/hub.db")) as database:
             (folder / "hub.sql").write_text("\n".join(database.iterdump()) + "\n")
         known = {"at": time.time(), "api_key": admin.key, "key_file": Path(scratch, "hub.key").read_text()}
-        known |= {"answers": answers}
+        known |= {"answers": answers, "jwks": jwks}
         (folder / "known.json").write_text(json.dumps(known, ensure_ascii=False) + "\n")
 
 
