@@ -10,7 +10,7 @@ from collections import Counter
 from pathlib import Path
 
 from trunkline.evaluation.files import read_cards, read_cases
-from trunkline.evaluation.trials import Contender
+from trunkline.evaluation.trials import RoutableAgent
 from trunkline.matching.matcher import Matcher
 from trunkline.matching.semantic import meanings_of
 
@@ -19,7 +19,7 @@ BLOCK = 100
 
 
 async def measure(cards: Path, cases: Path) -> None:
-    agents = [Contender(card.name, card) for card in read_cards(cards)]
+    agents = [RoutableAgent(card.name, card) for card in read_cards(cards)]
     messages = [case.message for case in read_cases(cases, [(agent.name, agent.name) for agent in agents])]
     matcher = Matcher()
     await matcher.prepare()

@@ -21,10 +21,10 @@ MAX_REPLY_BYTES = 64 * 2**20
 _SAMPLE_HEADER = "Trunkline-Sample-User"
 
 
-class Client(ABC):
+class HubClient(ABC):
     @abstractmethod
     async def note(self) -> str:
-        """What the user should know of the hub's mode."""
+        """Say what the user should know of the hub's mode, if anything."""
 
     @abstractmethod
     def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]: ...
@@ -33,7 +33,7 @@ class Client(ABC):
     async def stop(self, thread_id: str) -> None: ...
 
 
-class OwnHub(Client):
+class InProcessClient(HubClient):
     def __init__(self, hub: "Hub") -> None:
         self._hub = hub
 
@@ -47,12 +47,13 @@ class OwnHub(Client):
         await self._hub.turns.stop(LOCAL_USER, thread_id)
 
 
-class RunningHub(Client):
+class RemoteClient(HubClient):
     def __init__(self, http: Http, url: str, key: str | None, sample_user: str | None = None) -> None:
-        self._http, self._url = http, url.rstrip("/")
+        self._http = http
+        self._url = url.rstrip("/")
         self._access = Access(origin_of(url), trusted=True, idle_timeout=120)
-        self._who = {"Authorization": f"Bearer {key}"} if key else {}
-        self._who |= {_SAMPLE_HEADER: sample_user} if sample_user else {}
+        self._identity = {"Authorization": f"Bearer {key}"} if key else {}
+        self._identity |= {_SAMPLE_HEADER: sample_user} if sample_user else {}
 
     async def note(self) -> str:
         local = (await self.call("GET", "/health")).get("mode") == "local matching"
@@ -63,14 +64,13 @@ class RunningHub(Client):
             {"name": f.name, "media_type": f.media_type, "content": b64encode(f.content).decode()}
             for f in files
         ]
+        body = {"message": message, "thread_id": thread_id, "files": attached}
         turn_id = None
         try:
-            async for event in self._events(
-                "POST", "/api/chat", {"message": message, "thread_id": thread_id, "files": attached}
-            ):
+            async for event in self._events("POST", "/api/chat", body):
                 turn_id = event.turn_id if isinstance(event, Started) else turn_id
                 yield event
-        except _Broken:
+        except _ConnectionLost:
             if turn_id is None:
                 raise
             async for event in self._events("GET", f"/api/turns/{turn_id}"):
@@ -89,10 +89,11 @@ class RunningHub(Client):
                 for name, data in batch:
                     if name == b"error":
                         raise TrunklineError(orjson.loads(data)["error"])
-                    yield (event := from_json(name.decode(), orjson.loads(data)))
+                    event = from_json(name.decode(), orjson.loads(data))
+                    yield event
                     if isinstance(event, Turn):
                         return
-        raise _Broken(f"The hub at {self._url} ended its reply early.")
+        raise _ConnectionLost(f"The hub at {self._url} ended its reply early.")
 
     @asynccontextmanager
     async def _request(self, method: str, path: str, body: Any, accept: str) -> AsyncIterator[Response]:
@@ -100,32 +101,32 @@ class RunningHub(Client):
         data = None if body is None else orjson.dumps(body)
         try:
             async with self._http.request(
-                method, self._url + path, self._access, body=data, headers=headers, private_headers=self._who
+                method,
+                self._url + path,
+                self._access,
+                body=data,
+                headers=headers,
+                private_headers=self._identity,
             ) as response:
                 if response.status >= 300:
-                    keyless = response.status == 401 and _SAMPLE_HEADER not in self._who
+                    keyless = response.status == 401 and _SAMPLE_HEADER not in self._identity
                     hint = " Give a key with --key or TRUNKLINE_KEY." if keyless else ""
-                    raise TrunklineError(
-                        f"{(await self._json(response)).get('error', response.status)}{hint}"
-                    )
+                    problem = (await self._json(response)).get("error", response.status)
+                    raise TrunklineError(f"{problem}{hint}")
                 yield response
         except Failed as error:
+            if error.failure.kind != "unreachable":
+                raise _ConnectionLost(f"The hub at {self._url} failed: {error}.") from None
             fix = "Start one with `trunkline serve` or `trunkline demo`, or name agents with --agent URL."
-            reached = error.failure.kind != "unreachable"
-            raise _Broken(
-                f"The hub at {self._url} failed: {error}."
-                if reached
-                else f"No hub answers at {self._url}. {fix}"
-            ) from None
+            raise _ConnectionLost(f"No hub answers at {self._url}. {fix}") from None
 
     async def _json(self, response: Response) -> Any:
         try:
             return orjson.loads(await response.read(MAX_REPLY_BYTES) or b"{}")
         except orjson.JSONDecodeError:
-            raise TrunklineError(
-                f"{self._url} answered HTTP {response.status}, and not as a hub does."
-            ) from None
+            problem = f"{self._url} answered HTTP {response.status}, and not as a hub does."
+            raise TrunklineError(problem) from None
 
 
-class _Broken(TrunklineError):
+class _ConnectionLost(TrunklineError):
     """The connection failed, though the turn may be going on."""

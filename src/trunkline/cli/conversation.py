@@ -15,8 +15,8 @@ from pathlib import Path
 import orjson
 
 from trunkline.cli.app import LOCAL_HUB
-from trunkline.cli.clients import Client, OwnHub, RunningHub
-from trunkline.cli.terminal import aside, take_turn
+from trunkline.cli.clients import HubClient, InProcessClient, RemoteClient
+from trunkline.cli.terminal import stderr, take_turn
 from trunkline.core.errors import BadInput, ConfigError, TrunklineError
 from trunkline.core.events import File, as_json
 from trunkline.net.http import Http
@@ -43,30 +43,30 @@ class Target:
         return bool(described or (at_hand and not (self.url or self.key or self.sample_user)))
 
     @asynccontextmanager
-    async def client(self) -> AsyncIterator[Client]:
+    async def client(self) -> AsyncIterator[HubClient]:
         if self.runs_own_hub:
             from trunkline.cli.hubs import hub_for_terminal
 
             logging.basicConfig(format="%(message)s")
             async with hub_for_terminal(self.config, self.agents, self.model) as hub:
-                yield OwnHub(hub)
+                yield InProcessClient(hub)
         else:
             async with Http() as http:
-                yield RunningHub(http, self.url or LOCAL_HUB, self.key, self.sample_user)
+                yield RemoteClient(http, self.url or LOCAL_HUB, self.key, self.sample_user)
 
 
 async def ask_once(
     target: Target, message: str, thread_id: str | None, paths: Sequence[Path], as_data: bool
 ) -> bool:
-    """Returns whether all went well."""
-    _check_typed(message)
+    """Ask one question, print the answer, and return whether the turn completed."""
+    _check_utf8(message)
     files = [
         File(path.name, mimetypes.guess_type(path)[0] or "application/octet-stream", path.read_bytes())
         for path in paths
     ]
     async with target.client() as client:
         if not as_data and (note := await client.note()):
-            aside.print(note)
+            stderr.print(note)
         turn = await take_turn(client, message, thread_id, files, show=not as_data)
     if as_data:
         print(orjson.dumps(as_json(turn), option=orjson.OPT_INDENT_2).decode())
@@ -75,23 +75,22 @@ async def ask_once(
 
 async def converse(target: Target, thread_id: str | None) -> None:
     async with target.client() as client, _line_editing():
-        aside.print(
-            f"{await client.note()}\n/new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves.".strip()
-        )
-        while (message := await _typed()) not in (None, "/quit", "/exit"):
+        usage = "/new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves."
+        stderr.print(f"{await client.note()}\n{usage}".strip())
+        while (message := await _read_line()) not in (None, "/quit", "/exit"):
             if message == "/new":
                 thread_id = None
             elif message:
                 try:
-                    _check_typed(message)
+                    _check_utf8(message)
                     thread_id = (await take_turn(client, message, thread_id, (), show=True)).thread_id
                 except TrunklineError as error:
-                    aside.print(f"Error: {error}")
+                    stderr.print(f"Error: {error}")
 
 
 @asynccontextmanager
 async def _line_editing() -> AsyncIterator[None]:
-    """Arrow keys and history, where there is a terminal and Python has readline."""
+    """Turn on arrow keys and history, where there is a terminal and Python has readline."""
     with ExitStack() as stack:
         with suppress(ImportError):
             if sys.stdin.isatty():
@@ -103,12 +102,12 @@ async def _line_editing() -> AsyncIterator[None]:
         yield
 
 
-def _check_typed(message: str) -> None:
+def _check_utf8(message: str) -> None:
     if any("\ud800" <= character <= "\udfff" for character in message):
         raise BadInput("The message is not valid UTF-8.")
 
 
-async def _typed() -> str | None:
+async def _read_line() -> str | None:
     """Read a line on a thread that does not keep the program alive, so that the hub goes on meanwhile."""
     line: Future[str | None] = Future()
 

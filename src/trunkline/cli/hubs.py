@@ -8,12 +8,8 @@ from trunkline.hub.hub import Hub
 from trunkline.store.database import IN_MEMORY
 
 
-def hub_to_serve(path: Path | None, agents: Sequence[str] | None, model: str | None) -> Hub:
-    return Hub(load_config(path), agents=agents or (), model=model)
-
-
 def hub_for_terminal(path: Path | None, agents: Sequence[str] | None, model: str | None) -> Hub:
-    """It leaves a server's turns alone, and with no config file it leaves no file behind."""
+    """Build a hub that leaves a server's turns alone. With no config file, it leaves no file behind."""
     config = load_config(path)
     if config.file is None:
         config = config.model_copy(update={"database": IN_MEMORY})

@@ -13,22 +13,22 @@ from rich.markdown import Markdown
 from rich.spinner import Spinner
 from rich.text import Text as Styled
 
-from trunkline.cli.clients import Client
+from trunkline.cli.clients import HubClient
 from trunkline.core.events import CallEnded, CallStarted, Event, File, Progress, Replace, Started, Text, Turn
 from trunkline.core.extensions import DATA_CONTEXT
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
-out = Console(highlight=False, markup=False)
-aside = Console(stderr=True, highlight=False, markup=False, style="dim", soft_wrap=True)
+stdout = Console(highlight=False, markup=False)
+stderr = Console(stderr=True, highlight=False, markup=False, style="dim", soft_wrap=True)
 
 
-def harmless(text: str) -> str:
-    """Without the characters by which an agent's text could drive the terminal."""
+def sanitize(text: str) -> str:
+    """Remove the characters by which an agent's text could drive the terminal."""
     return _CONTROL.sub("", text)
 
 
-class _View:
+class _TurnView:
     def __init__(self) -> None:
         self.thread_id: str | None = None
         self.text = ""
@@ -43,38 +43,36 @@ class _View:
             case Replace():
                 self.text = event.text
             case CallStarted():
-                self._working[event.call_id] = (
-                    event.name,
-                    Spinner("dots", Styled(harmless(event.name), "dim")),
-                )
+                spinner = Spinner("dots", Styled(sanitize(event.name), "dim"))
+                self._working[event.call_id] = (event.name, spinner)
             case Progress() if event.call_id in self._working:
                 name, spinner = self._working[event.call_id]
-                spinner.update(text=Styled(harmless(f"{name}: {' '.join(event.text.split())[:200]}"), "dim"))
+                spinner.update(text=Styled(sanitize(f"{name}: {' '.join(event.text.split())[:200]}"), "dim"))
             case CallEnded():
                 self._working.pop(event.call_id, None)
 
     def __rich__(self) -> RenderableType:
         # Only what fits is drawn, so that a long answer does not slow down as it grows.
-        room = max(out.height - len(self._working) - 2, 1)
-        tail = self.text[-room * out.width :].splitlines()[-room:]
+        room = max(stdout.height - len(self._working) - 2, 1)
+        tail = self.text[-room * stdout.width :].splitlines()[-room:]
         spinners = [spinner for _, spinner in list(self._working.values())]
-        return Group(Markdown(harmless("\n".join(tail)), hyperlinks=False), *spinners)
+        return Group(Markdown(sanitize("\n".join(tail)), hyperlinks=False), *spinners)
 
 
 async def take_turn(
-    client: Client, message: str, thread_id: str | None, files: Sequence[File], show: bool
+    client: HubClient, message: str, thread_id: str | None, files: Sequence[File], show: bool
 ) -> Turn:
-    """Ctrl-C stops the turn, and a second one leaves."""
-    view = _View()
-    live = show and out.is_terminal
+    """Run one turn. Ctrl-C stops it, and a second Ctrl-C leaves the program."""
+    view = _TurnView()
+    live = show and stdout.is_terminal
     with (
-        Live(view, console=out, transient=True, refresh_per_second=10) if live else nullcontext(),
+        Live(view, console=stdout, transient=True, refresh_per_second=10) if live else nullcontext(),
         _stoppable(client, view),
     ):
         async for event in client.ask(message, thread_id, files):
             view.add(event)
             if show and not live and isinstance(event, CallStarted):
-                aside.print(f"Asking {harmless(event.name)}…")
+                stderr.print(f"Asking {sanitize(event.name)}…")
     assert isinstance(event, Turn)
     if show:
         _print(event)
@@ -82,24 +80,19 @@ async def take_turn(
 
 
 def _print(turn: Turn) -> None:
-    if out.is_terminal:
-        out.print(Markdown(harmless(turn.reply), hyperlinks=False))
+    if stdout.is_terminal:
+        stdout.print(Markdown(sanitize(turn.reply), hyperlinks=False))
     else:
-        print(harmless(turn.reply), flush=True)
+        print(sanitize(turn.reply), flush=True)
     for source in turn.sources:
-        if source.uri == DATA_CONTEXT and (query := source.payload.get("query") or {}).get("text"):
+        query = source.payload.get("query") if source.uri == DATA_CONTEXT else None
+        if query and query.get("text"):
             values = f" with {query['parameters']}" if query.get("parameters") else ""
-            aside.print(harmless(f"Query by {source.agent}: {' '.join(query['text'].split())}{values}"))
-    if turn.calls:
-        aside.print(
-            " · ".join(
-                f"{call.agent} {call.outcome.replace('_', ' ')} {call.seconds:.1f} s" for call in turn.calls
-            )
-        )
+            stderr.print(sanitize(f"Query by {source.agent}: {' '.join(query['text'].split())}{values}"))
 
 
 @contextmanager
-def _stoppable(client: Client, view: _View) -> Iterator[None]:
+def _stoppable(client: HubClient, view: _TurnView) -> Iterator[None]:
     loop = asyncio.get_running_loop()
 
     def interrupt(*_: object) -> None:

@@ -6,7 +6,7 @@ from dataclasses import replace
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.requests import Request
 from trunkline.core.tools import Context
-from trunkline.evaluation.trials import Contender, Trial
+from trunkline.evaluation.trials import RoutableAgent, Trial
 from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.agent_tools import PREFIX, search
@@ -19,8 +19,10 @@ MAX_SEARCHES = 3
 
 class ModelRouter:
     def __init__(self, hub: Hub, roster: Roster, listed: dict[str, NamedAgent]) -> None:
-        """`listed` holds the hub's agent for each contender's name."""
-        self._hub, self._roster, self._listed = hub, roster, listed
+        """`listed` holds the hub's agent for each name in the trials."""
+        self._hub = hub
+        self._roster = roster
+        self._listed = listed
         self.name = hub.services.model.name
 
     async def choose(self, trial: Trial) -> list[str]:
@@ -30,19 +32,21 @@ class ModelRouter:
         wanted = (call.arguments.get("agent_name") or call.name.removeprefix(PREFIX) for call in calls)
         return list(dict.fromkeys(names[agent] for name in wanted if (agent := roster.find(str(name)))))
 
-    def _as_listed(self, agent: Contender) -> NamedAgent:
+    def _as_listed(self, agent: RoutableAgent) -> NamedAgent:
         listed = self._listed[agent.name]
         return listed if listed.card is agent.card else replace(listed, card=agent.card)
 
     async def _calls(self, roster: Roster, text: str) -> Sequence[ToolCall]:
-        """The first calls that are not searches for agents."""
-        services, assistant = self._hub.services, self._hub.turns.assistant
+        """Return the model's first calls that are not searches for agents."""
+        services = self._hub.services
+        assistant = self._hub.turns.assistant
         job = TurnRequest(LOCAL_USER, text)
         plan = await plan_turn(services, roster, job, [], first_turn=True, has_files=False)
         if plan.first or plan.refusal:
             return plan.first
         instructions = await assistant.instructions(roster, job)
-        messages, context = [Message("user", text)], Context(Request(text), lambda _: None)
+        messages = [Message("user", text)]
+        context = Context(Request(text), lambda _: None)
         request = ModelRequest(instructions, messages, [*assistant.tools, *plan.tools], context)
         for _ in range(MAX_SEARCHES + 1):
             reply = (await services.model.reply(request, lambda _: None)).message

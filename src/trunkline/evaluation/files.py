@@ -23,19 +23,19 @@ _AGENTS = re.compile(r"(expected)?agent(s|name|\d+)?|expected|labels?")
 _NOBODY = ("", "none", "null", "-", "n/a", "na")
 _TITLE_ROWS = 20
 
-_Row = tuple[str, Any, list[Any]]
-"""Where it is, its message and its agents."""
+_WrittenCase = tuple[str, Any, list[Any]]
+"""A case's place in its file, its message and its agents, before they are checked."""
 
 
 @dataclass(frozen=True, slots=True)
 class Case:
     message: str
     agents: tuple[str, ...]
-    """Who should get it: nobody, if it is out of scope."""
+    """The agents that should get the message. There are none if it is out of scope."""
 
 
 def read_cards(path: Path) -> list[Card]:
-    """From a JSON list of cards, or one card after another. They need no usable address."""
+    """Read a JSON list of cards, or one card after another. They need no usable address."""
     cards = []
     for place, written in _json_values(path, _text(path)):
         report = read_card(json.dumps(written).encode(), None)
@@ -51,27 +51,25 @@ def read_cards(path: Path) -> list[Card]:
 
 
 def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
-    """From JSON Lines or CSV. `agents` pairs each name that a case may use with the one to report."""
+    """Read JSON Lines or CSV. `agents` pairs each name that a case may use with the one to report."""
     text = _text(path)
-    exact, loose = dict(reversed(agents)), NameIndex(agents)
+    exact = dict(reversed(agents))
+    loose = NameIndex(agents)
 
     def named(place: str, written: Any) -> list[str]:
         if not isinstance(written, str):
             raise BadInput(f"{place}: an agent is given by its name, and not as {written!r:.40}.")
         name = written.strip()
         parts = re.split(r"[,;|+\n]", name)
-        if found := exact.get(name) or (len(parts) == 1 and loose.get(name)):
-            return [found]
-        if len(parts) > 1:
+        if len(parts) > 1 and name not in exact:
             return [found for part in parts for found in named(place, part)]
+        if found := exact.get(name) or loose.get(name):
+            return [found]
         if name.lower() in _NOBODY:
             return []
         nearest = get_close_matches(name, exact, 1)
-        hint = (
-            f"Did you mean {nearest[0]!r}?"
-            if nearest
-            else f"The agents include {', '.join(map(repr, list(exact)[-5:]))}."
-        )
+        examples = ", ".join(map(repr, list(exact)[-5:]))
+        hint = f"Did you mean {nearest[0]!r}?" if nearest else f"The agents include {examples}."
         raise BadInput(f"{place}: there is no agent named {name!r:.80}. {hint}")
 
     cases = []
@@ -93,29 +91,29 @@ def _text(path: Path) -> str:
     except OSError as error:
         raise BadInput(f"Cannot read {path}: {error.strerror}.") from None
     except UnicodeDecodeError:
-        raise BadInput(
-            f'{path} is not UTF-8 text. Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
-        ) from None
+        fix = 'Save it as UTF-8 (in a spreadsheet, "CSV UTF-8").'
+        raise BadInput(f"{path} is not UTF-8 text. {fix}") from None
     if len(text) > MAX_BYTES:
         raise BadInput(f"{path} is over the limit of 50 MB.")
     return text
 
 
 def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
-    """Each value in a file, with the items of a list in place of the list."""
-    decoder, content = json.JSONDecoder(), re.compile(r"\S")
-    end = counted = 0
+    """Yield each value in a file with its place. A list is replaced by its items."""
+    decoder = json.JSONDecoder()
+    content = re.compile(r"\S")
+    start = end = 0
     line = 1
     while found := content.search(text, end):
-        line += text.count("\n", counted, counted := found.start())
+        line += text.count("\n", start, found.start())
+        start = found.start()
         try:
-            value, end = decoder.raw_decode(text, found.start())
+            value, end = decoder.raw_decode(text, start)
         except json.JSONDecodeError as error:
             raise BadInput(f"{path}, line {error.lineno}: this is not valid JSON: {error.msg}.") from None
         except (RecursionError, ValueError):
-            raise BadInput(
-                f"{path}, line {line}: this JSON is nested too deep, or a number is too long."
-            ) from None
+            problem = "this JSON is nested too deep, or a number is too long"
+            raise BadInput(f"{path}, line {line}: {problem}.") from None
         if isinstance(value, list):
             yield from ((f"{path}, item {number}", item) for number, item in enumerate(value, 1))
         else:
@@ -123,7 +121,7 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
 
 
 def _columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
-    """Which of these hold the message and the agents."""
+    """Find the position of the message's column, and the positions of the agents' columns."""
     keys = [squashed(name) for name in names]
     messages = [at for at, key in enumerate(keys) if _MESSAGE.fullmatch(key)]
     agents = [at for at, key in enumerate(keys) if _AGENTS.fullmatch(key)]
@@ -134,15 +132,16 @@ def _columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
     return message, [at for at in agents if "agent" in keys[at]] or agents[:1]
 
 
-def _json_rows(path: Path, text: str) -> Iterator[_Row]:
+def _json_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
     for place, case in _json_values(path, text):
-        if not (columns := isinstance(case, dict) and _columns(list(case))):
+        columns = _columns(list(case)) if isinstance(case, dict) else None
+        if not columns:
             raise BadInput(f'{place}: a case looks like {{"message": "Where is it?", "agents": ["orders"]}}.')
         values = list(case.values())
         yield place, values[columns[0]], [name for at in columns[1] for name in as_list(values[at])]
 
 
-def _csv_rows(path: Path, text: str) -> Iterator[_Row]:
+def _csv_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
     lines = io.StringIO(text).readlines()
     start, delimiter, width, (message, agents) = _header(path, lines)
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -151,9 +150,8 @@ def _csv_rows(path: Path, text: str) -> Iterator[_Row]:
         for row in rows:
             cells = [cell.strip() for cell in row] + [""] * width
             if any(cells[width:]):
-                raise BadInput(
-                    f"{place} has more cells than the header. Quote a cell that holds {delimiter!r}."
-                )
+                fix = f"Quote a cell that holds {delimiter!r}."
+                raise BadInput(f"{place} has more cells than the header. {fix}")
             if any(cells):
                 if len(row) == 1:
                     raise BadInput(f"{place} has one cell. For no agent, end it with {delimiter!r}.")
@@ -164,7 +162,7 @@ def _csv_rows(path: Path, text: str) -> Iterator[_Row]:
 
 
 def _header(path: Path, lines: Sequence[str]) -> tuple[int, str, int, tuple[int, list[int]]]:
-    """Where the cases start, their delimiter, and their columns. A title may stand above the header."""
+    """Find the header's line, delimiter, width and columns. A title may stand above it."""
     for number, line in enumerate(lines[:_TITLE_ROWS], 1):
         for delimiter in ",;\t|":
             names = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])

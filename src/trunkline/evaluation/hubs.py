@@ -11,7 +11,7 @@ from trunkline.core.events import Failure
 from trunkline.core.requests import Request
 from trunkline.evaluation.asking import ModelRouter
 from trunkline.evaluation.run import Evaluation
-from trunkline.evaluation.trials import Contender
+from trunkline.evaluation.trials import RoutableAgent
 from trunkline.hub.config import load_config
 from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.hub.hub import Hub
@@ -19,7 +19,7 @@ from trunkline.store.database import IN_MEMORY
 
 
 class CardOnly(Agent):
-    """Lets a hub offer its model an agent that is known only from a file."""
+    """An agent that is known only from a file, so that a hub can offer it to its model."""
 
     def __init__(self, card: Card) -> None:
         self.card = card
@@ -45,7 +45,7 @@ def hub_to_evaluate(
 
 
 async def evaluation_of(hub: Hub) -> Evaluation:
-    """For the agents that a started hub may choose by itself, and for its language model if it has one."""
+    """Evaluate the agents that a started hub may choose by itself, with its language model if it has one."""
     for agent in (await hub.registry.roster(LOCAL_USER)).listed:
         await agent.member.tried.wait()
     roster = await hub.registry.roster(LOCAL_USER)
@@ -54,14 +54,13 @@ async def evaluation_of(hub: Hub) -> Evaluation:
             raise ConfigError(f"The agent {agent.name} cannot be evaluated: {agent.member.problem}")
     listed = {_name_of(agent): agent for agent in roster.automatic}
     agents = [
-        Contender(name, agent.card, agent.skills[len(agent.card.topics) :])
+        RoutableAgent(name, agent.card, agent.skills[len(agent.card.topics) :])
         for name, agent in listed.items()
         if agent.card
     ]
     if not agents:
-        raise ConfigError(
-            "There are no agents to route to. Give --agents FILE, --agent URL or --config FILE."
-        )
+        fix = "Give --agents FILE, --agent URL or --config FILE."
+        raise ConfigError(f"There are no agents to route to. {fix}")
     model = ModelRouter(hub, roster, listed) if hub.services.model.is_language_model else None
     return Evaluation(agents, hub.services.matcher, model)
 

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from textwrap import shorten
 
 from trunkline.core.events import Json
-from trunkline.evaluation.trials import Outcome
+from trunkline.evaluation.trials import TrialResult
 
 SHOWN_PAIRS = 10
 
@@ -48,19 +48,21 @@ _LABELS = {
 
 
 class Report:
-    def __init__(self, outcomes: Sequence[Outcome], agents: int, router: str) -> None:
-        self.outcomes, self.agents, self.router = outcomes, agents, router
-        one = [outcome for outcome in outcomes if len(outcome.case.agents) == 1]
-        none = [outcome for outcome in outcomes if not outcome.case.agents]
+    def __init__(self, results: Sequence[TrialResult], agents: int, router: str) -> None:
+        self.results = results
+        self.agents = agents
+        self.router = router
+        one = [result for result in results if len(result.case.agents) == 1]
+        none = [result for result in results if not result.case.agents]
         self.shares = {
-            "accuracy": Share.among(o.right for o in outcomes),
-            "top1": Share.among(o.ranked[0] == o.case.agents[0] for o in one),
-            "one_agent": Share.among(o.right for o in one),
-            "no_agent": Share.among(o.right for o in none),
-            "one_or_no_agent": Share.among(o.right for o in one + none),
-            "several_agents": Share.among(o.right for o in outcomes if len(o.case.agents) > 1),
-            "shortcut_precision": Share.among((o.shortcut,) == o.case.agents for o in outcomes if o.shortcut),
-            "shortcut_coverage": Share.among(o.shortcut is not None for o in one),
+            "accuracy": Share.among(r.right for r in results),
+            "top1": Share.among(r.ranked[0] == r.case.agents[0] for r in one),
+            "one_agent": Share.among(r.right for r in one),
+            "no_agent": Share.among(r.right for r in none),
+            "one_or_no_agent": Share.among(r.right for r in one + none),
+            "several_agents": Share.among(r.right for r in results if len(r.case.agents) > 1),
+            "shortcut_precision": Share.among((r.shortcut,) == r.case.agents for r in results if r.shortcut),
+            "shortcut_coverage": Share.among(r.shortcut is not None for r in one),
         }
 
     @property
@@ -68,13 +70,13 @@ class Report:
         return self.shares["accuracy"].value or 0
 
     def confusions(self) -> list[Confusion]:
-        """Who got a message in place of whom, most often first. None stands for nobody."""
+        """List who got a message in place of whom, most often first. None stands for nobody."""
         messages: dict[tuple[str | None, str | None], list[str]] = {}
-        for outcome in (outcome for outcome in self.outcomes if not outcome.right):
-            missed = [name for name in outcome.case.agents if name not in outcome.chosen]
-            extra = [name for name in outcome.chosen if name not in outcome.case.agents]
+        for result in (result for result in self.results if not result.right):
+            missed = [name for name in result.case.agents if name not in result.chosen]
+            extra = [name for name in result.chosen if name not in result.case.agents]
             for pair in zip_longest(missed, extra):
-                messages.setdefault(pair, []).append(outcome.case.message)
+                messages.setdefault(pair, []).append(result.case.message)
         found = [Confusion(*pair, len(examples), examples[0]) for pair, examples in messages.items()]
         return sorted(found, key=lambda confusion: -confusion.count)
 
@@ -82,33 +84,28 @@ class Report:
         return {
             "router": self.router,
             "agents": self.agents,
-            "total": len(self.outcomes),
+            "total": len(self.results),
             **{name: share.value for name, share in self.shares.items()},
             "counts": {name: asdict(share) for name, share in self.shares.items()},
             "confused": [asdict(confusion) for confusion in self.confusions()],
             "cases": [
                 {
-                    "message": outcome.case.message,
-                    "expected": outcome.case.agents,
-                    "ranked": outcome.ranked,
-                    "chosen": outcome.chosen,
-                    "shortcut": outcome.shortcut is not None,
+                    "message": result.case.message,
+                    "expected": result.case.agents,
+                    "ranked": result.ranked,
+                    "chosen": result.chosen,
+                    "shortcut": result.shortcut is not None,
                 }
-                for outcome in self.outcomes
+                for result in self.results
             ],
         }
 
     def lines(self) -> Iterator[str]:
         yield f"Cases: {len(self.outcomes):,}. Agents: {self.agents:,}. Router: {self.router}.\n"
-        shares = self.shares
-        # A kind of case has a line of its own only beside other kinds.
-        repeats = {
-            name
-            for name in shares
-            if name.endswith(("_agent", "_agents")) and shares[name].of == len(self.outcomes)
-        }
-        for name, share in shares.items():
-            if share.of and name not in repeats and (name != "one_or_no_agent" or shares["no_agent"].of):
+        for name, share in self.shares.items():
+            # A kind of case has a line of its own only beside other kinds.
+            is_only_kind = name.endswith(("_agent", "_agents")) and share.of == len(self.results)
+            if share.of and not is_only_kind and (name != "one_or_no_agent" or self.shares["no_agent"].of):
                 yield f"{_LABELS[name]:<37}{share.value:>7.1%}  {share.right:,} of {share.of:,}"
         confusions = self.confusions()
         if confusions:

@@ -9,14 +9,7 @@ from typing import TYPE_CHECKING
 from trunkline.core.errors import BadInput
 from trunkline.evaluation.files import read_cases
 from trunkline.evaluation.report import Report
-from trunkline.evaluation.trials import (
-    Contender,
-    Outcome,
-    Trial,
-    count_examples,
-    leave_each_out,
-    match_locally,
-)
+from trunkline.evaluation.trials import RoutableAgent, Trial, TrialResult, leave_each_out, match_locally
 from trunkline.matching.matcher import Matcher
 
 if TYPE_CHECKING:
@@ -25,12 +18,12 @@ if TYPE_CHECKING:
 MODEL_CALLS_AT_ONCE = 4
 
 OnProgress = Callable[[int, int], None]
-"""Gets how many cases are done, and how many there are."""
+"""A callback that takes how many cases are done, and how many there are."""
 
 
 @dataclass
 class Evaluation:
-    agents: Sequence[Contender]
+    agents: Sequence[RoutableAgent]
     matcher: Matcher
     model: "ModelRouter | None" = None
 
@@ -39,16 +32,16 @@ class Evaluation:
         trials, total = self._trials(cases)
         await self.matcher.prepare()
         on_progress(0, total)
-        outcomes: dict[int, Outcome] = {}
+        results: dict[int, TrialResult] = {}
         waiting = enumerate(trials)
 
         async def work() -> None:
             for position, trial in waiting:
-                outcome = await match_locally(self.matcher, trial)
+                result = await match_locally(self.matcher, trial)
                 if self.model:
-                    outcome = replace(outcome, chosen=await self.model.choose(trial))
-                outcomes[position] = outcome
-                on_progress(len(outcomes), total)
+                    result = replace(result, chosen=await self.model.choose(trial))
+                results[position] = result
+                on_progress(len(results), total)
 
         workers = [asyncio.create_task(work()) for _ in range(MODEL_CALLS_AT_ONCE if self.model else 1)]
         try:
@@ -57,7 +50,7 @@ class Evaluation:
             for worker in workers:
                 worker.cancel()
         router = self.model.name if self.model else f"{self.matcher.mode} matching"
-        return Report([outcomes[position] for position in range(total)], len(self.agents), router)
+        return Report([results[position] for position in range(total)], len(self.agents), router)
 
     def _trials(self, path: Path | None) -> tuple[Iterator[Trial], int]:
         agents = self.agents
@@ -65,8 +58,8 @@ class Evaluation:
             names = [(agent.name, agent.name) for agent in agents]
             cases = read_cases(path, names + [(agent.card.name, agent.name) for agent in agents])
             return (Trial(case, agents) for case in cases), len(cases)
-        if not (total := count_examples(agents)):
-            raise BadInput(
-                "No card has an example to leave out. Add some, or give your own with --cases FILE."
-            )
+        total = sum(len(skill.examples) for agent in agents for skill in agent.card.skills)
+        if not total:
+            fix = "Add some, or give your own with --cases FILE."
+            raise BadInput(f"No card has an example to leave out. {fix}")
         return leave_each_out(agents), total

@@ -10,7 +10,7 @@ from trunkline.matching.matcher import Matcher
 
 
 @dataclass(frozen=True, eq=False)
-class Contender:
+class RoutableAgent:
     """An agent, as far as routing knows it."""
 
     name: str
@@ -26,11 +26,11 @@ class Contender:
 @dataclass(frozen=True, slots=True)
 class Trial:
     case: Case
-    agents: Sequence[Contender]
+    agents: Sequence[RoutableAgent]
 
 
 @dataclass(frozen=True, slots=True)
-class Outcome:
+class TrialResult:
     case: Case
     ranked: list[str]
     chosen: list[str]
@@ -42,12 +42,8 @@ class Outcome:
         return set(self.chosen) == set(self.case.agents)
 
 
-def count_examples(agents: Sequence[Contender]) -> int:
-    return sum(len(skill.examples) for agent in agents for skill in agent.card.skills)
-
-
-def leave_each_out(agents: Sequence[Contender]) -> Iterator[Trial]:
-    """Each example as a message, for a fleet in which its own card no longer has it."""
+def leave_each_out(agents: Sequence[RoutableAgent]) -> Iterator[Trial]:
+    """Make a trial of each example, in a fleet where its own card lacks it."""
     for at, agent in enumerate(agents):
         for example in (example for skill in agent.card.skills for example in skill.examples):
             skills = tuple(
@@ -58,9 +54,10 @@ def leave_each_out(agents: Sequence[Contender]) -> Iterator[Trial]:
             yield Trial(Case(example, (agent.name,)), [*agents[:at], without, *agents[at + 1 :]])
 
 
-async def match_locally(matcher: Matcher, trial: Trial) -> Outcome:
-    index, message = matcher.index(trial.agents), trial.case.message
+async def match_locally(matcher: Matcher, trial: Trial) -> TrialResult:
+    index = matcher.index(trial.agents)
+    message = trial.case.message
     ranked = [match.item.name for match in await index.rank(message)]
     chosen = dict.fromkeys(choice.item.name for choice in await index.choose(message))
     certain = await index.certain(message)
-    return Outcome(trial.case, ranked, list(chosen), certain.name if certain else None)
+    return TrialResult(trial.case, ranked, list(chosen), certain.name if certain else None)

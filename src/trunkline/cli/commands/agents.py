@@ -18,7 +18,7 @@ SECRET_VARIABLE = "TRUNKLINE_AGENT_SECRET"
 _MAIN_SECRET = {"bearer": "token", "api_key": "key", "basic": "password", "oauth2": "client_secret"}
 _LISTS = ("share", "roles", "owners", "examples")
 
-Name = Annotated[str, typer.Argument(help="The agent's name.")]
+NameArgument = Annotated[str, typer.Argument(help="The agent's name.")]
 AuthOption = Annotated[
     str | None,
     typer.Option(
@@ -78,7 +78,7 @@ def add(
 
 @agents.command()
 def edit(
-    name: Name,
+    name: NameArgument,
     auth: AuthOption = None,
     settings: SetOption = None,
     secrets: SecretOption = None,
@@ -87,13 +87,16 @@ def edit(
     as_json: JsonOption = False,
 ) -> None:
     """Change an agent's settings. What you leave out is kept."""
-    if not (changes := _entry(auth, settings or (), secrets or ())):
+    changes = _entry(auth, settings or (), secrets or ())
+    if not changes:
         raise BadInput("Say what to change, as in: --set enabled=false")
     _show("Saved", _call(url, key, "PATCH", name, body=changes), as_json)
 
 
 @agents.command()
-def refresh(name: Name, url: UrlOption = None, key: KeyOption = None, as_json: JsonOption = False) -> None:
+def refresh(
+    name: NameArgument, url: UrlOption = None, key: KeyOption = None, as_json: JsonOption = False
+) -> None:
     """Read an agent's card again. Exits with 1 if that fails."""
     agent = _call(url, key, "POST", name, "refresh")
     _show("Could not refresh" if agent["problem"] else "Refreshed", agent, as_json)
@@ -102,7 +105,7 @@ def refresh(name: Name, url: UrlOption = None, key: KeyOption = None, as_json: J
 
 @agents.command()
 def approve(
-    name: Name,
+    name: NameArgument,
     digest: Annotated[
         str | None, typer.Option(help="Approve the change that has this digest, without being asked.")
     ] = None,
@@ -121,7 +124,7 @@ def approve(
 
 
 @agents.command()
-def remove(name: Name, url: UrlOption = None, key: KeyOption = None) -> None:
+def remove(name: NameArgument, url: UrlOption = None, key: KeyOption = None) -> None:
     """Remove an agent, with its credentials and the accounts that users linked to it."""
     _call(url, key, "DELETE", name)
     _print(f"Removed {name}.")
@@ -142,21 +145,22 @@ def _entry(auth: str | None, settings: Sequence[str], secrets: Sequence[str]) ->
         if variable and not os.environ.get(variable):
             # It is not repeated, in case the secret itself was typed there.
             raise BadInput(f"--secret {path}= takes the name of an environment variable that is set.")
-        _put(entry, path, os.environ[variable] if variable else _asked(path))
+        _put(entry, path, os.environ[variable] if variable else _prompt_for(path))
     if (main := _MAIN_SECRET.get(auth or "")) and main not in (entry["auth"] or ()):
-        _put(entry, f"auth.{main}", os.environ.get(SECRET_VARIABLE) or _asked(f"auth.{main}"))
+        _put(entry, f"auth.{main}", os.environ.get(SECRET_VARIABLE) or _prompt_for(f"auth.{main}"))
     return entry
 
 
 def _put(entry: dict[str, Any], path: str, value: str | None) -> None:
     *sections, last = path.split(".", 2)
     for section in sections:
-        if not isinstance(entry := entry.setdefault(section, {}), dict):
+        entry = entry.setdefault(section, {})
+        if not isinstance(entry, dict):
             raise BadInput(f"{path} does not go with the value given for {section}.")
     entry[last] = value
 
 
-def _asked(path: str) -> str:
+def _prompt_for(path: str) -> str:
     if sys.stdin.isatty():
         return str(typer.prompt(path, hide_input=True, err=True))
     if not (line := sys.stdin.readline().rstrip("\r\n")):
@@ -167,13 +171,13 @@ def _asked(path: str) -> str:
 def _call(url: str | None, key: str | None, method: str, *path: str, body: Any = None) -> Any:
     import asyncio
 
-    from trunkline.cli.clients import RunningHub
+    from trunkline.cli.clients import RemoteClient
     from trunkline.net.http import Http
 
     async def call() -> Any:
         async with Http() as http:
             place = "/".join(["/api/agents", *(quote(step, safe="") for step in path)])
-            return await RunningHub(http, url or LOCAL_HUB, key).call(method, place, body)
+            return await RemoteClient(http, url or LOCAL_HUB, key).call(method, place, body)
 
     return asyncio.run(call())
 
@@ -208,6 +212,6 @@ def _asks_for(card: dict[str, Any]) -> str:
 def _print(output: Any) -> None:
     import json
 
-    from trunkline.cli.terminal import harmless
+    from trunkline.cli.terminal import sanitize
 
-    typer.echo(harmless(output) if isinstance(output, str) else json.dumps(output, indent=2))
+    typer.echo(sanitize(output) if isinstance(output, str) else json.dumps(output, indent=2))

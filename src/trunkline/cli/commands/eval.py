@@ -82,13 +82,13 @@ async def _run(
 
     from trunkline.evaluation.files import read_cards
     from trunkline.evaluation.run import Evaluation
-    from trunkline.evaluation.trials import Contender
+    from trunkline.evaluation.trials import RoutableAgent
     from trunkline.matching.matcher import Matcher
 
     cards = read_cards(file) if file else []
     async with AsyncExitStack() as stack:
         if cards and not (path or model or use_model):
-            evaluation = Evaluation([Contender(card.name, card) for card in cards], Matcher())
+            evaluation = Evaluation([RoutableAgent(card.name, card) for card in cards], Matcher())
         else:
             from trunkline.evaluation.hubs import evaluation_of, hub_to_evaluate
 
@@ -103,7 +103,7 @@ async def _run(
 
 @contextmanager
 def _progress() -> Iterator["OnProgress"]:
-    """One line that counts up in a terminal, and a line for each tenth in a log."""
+    """Show one line that counts up in a terminal, or a line for each tenth in a log."""
     live = sys.stderr.isatty()
 
     def show(done: int, total: int) -> None:

@@ -15,13 +15,14 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes share the port.")] = 1,
 ) -> None:
     """Run the hub."""
-    from trunkline.cli.hubs import hub_to_serve
     from trunkline.doors.logs import start_logging
     from trunkline.doors.serving import serve_hub
+    from trunkline.hub.config import load_config
+    from trunkline.hub.hub import Hub
     from trunkline.net.listening import listen, run
 
     start_logging()
-    hub = hub_to_serve(config, agent, model)
+    hub = Hub(load_config(config), agents=agent or (), model=model)
 
     async def announce() -> None:
         typer.echo(f"Trunkline is at {hub.public_url}\n{hub.mode}")

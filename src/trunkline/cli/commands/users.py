@@ -28,7 +28,7 @@ def _attributes(given: list[str] | None) -> dict[str, str | list[str]]:
     return {name: listed if len(listed) > 1 else listed[0] for name, listed in values.items()}
 
 
-async def _link(directory: "Directory", config: "Config", tenant: str, user: str) -> str:
+async def _invitation_link(directory: "Directory", config: "Config", tenant: str, user: str) -> str:
     from trunkline.hub.accounts.directory import operator, setup_url
 
     token = await directory.invite(operator(tenant), (await directory.find(tenant, user)).id)
@@ -48,10 +48,9 @@ def add(
     from trunkline.hub.accounts.people import NewUser
 
     async def work(directory: "Directory", settings: "Config") -> str:
-        await directory.add(
-            operator(tenant), NewUser(email=user, role=role, attributes=_attributes(attribute))
-        )
-        return await _link(directory, settings, tenant, user)
+        new = NewUser(email=user, role=role, attributes=_attributes(attribute))
+        await directory.add(operator(tenant), new)
+        return await _invitation_link(directory, settings, tenant, user)
 
     typer.echo(with_directory(config, work))
 
@@ -59,7 +58,11 @@ def add(
 @users.command()
 def invite(user: UserOption, config: ConfigOption = None, tenant: TenantOption = "default") -> None:
     """Print a new one-time link, as for a user who has forgotten their password."""
-    typer.echo(with_directory(config, lambda directory, settings: _link(directory, settings, tenant, user)))
+    typer.echo(
+        with_directory(
+            config, lambda directory, settings: _invitation_link(directory, settings, tenant, user)
+        )
+    )
 
 
 @users.command("set")
@@ -79,10 +82,9 @@ def change(
 
     async def work(directory: "Directory", _: object) -> None:
         found = await directory.find(tenant, user)
-        merged = {
-            name: value for name, value in {**found.attributes, **_attributes(attribute)}.items() if value
-        }
-        wanted = UserChange(role=role, attributes=merged if attribute else None, disabled=disabled)
+        merged = {**found.attributes, **_attributes(attribute)}
+        kept = {name: value for name, value in merged.items() if value}
+        wanted = UserChange(role=role, attributes=kept if attribute else None, disabled=disabled)
         await directory.change(operator(tenant), found.id, wanted)
 
     with_directory(config, work)
