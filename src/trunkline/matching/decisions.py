@@ -18,11 +18,11 @@ from trunkline.matching.clauses import (
     opening,
     points_back,
 )
+from trunkline.matching.selection import Selection
 from trunkline.matching.text import words
 
 if TYPE_CHECKING:
     from trunkline.matching.encoder import Vectors
-    from trunkline.matching.fleet import Fleet
 
 
 @dataclass(frozen=True, slots=True)
@@ -64,7 +64,7 @@ class Judge:
     """Decides about one message. Items and skills are known by their positions."""
 
     def __init__(
-        self, fleet: "Fleet", scores: Callable[[str], "Vectors"], scale: Scale, verbs: set[str]
+        self, fleet: Selection, scores: Callable[[str], "Vectors"], scale: Scale, verbs: set[str]
     ) -> None:
         self.verbs = verbs
         self._fleet = fleet

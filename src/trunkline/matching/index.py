@@ -3,16 +3,16 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, Generic, TypeVar
+from typing import TYPE_CHECKING, Generic, Protocol, TypeVar
 
 from trunkline.core.blocking import compute
 from trunkline.core.cards import Skill
+from trunkline.matching.encoder import Encoder
 from trunkline.matching.sharing import Candidate, Layout, WordsOf
 from trunkline.matching.text import MAX_CHARACTERS, bounded, texts_of
 
 if TYPE_CHECKING:
     from trunkline.matching.fleet import Fleet
-    from trunkline.matching.matcher import Matcher
     from trunkline.matching.semantic import SemanticScorer
 
 
@@ -46,10 +46,21 @@ class Overlap(Generic[T]):
     second_skill: Skill
 
 
+class EncoderSource(Protocol):
+    """What an index needs of its `Matcher`, whose model may finish loading at any time."""
+
+    patient: bool
+
+    @property
+    def encoder(self) -> Encoder | None: ...
+
+    def similarities(self, query: str, texts: Sequence[str]) -> list[float]: ...
+
+
 class Index(Generic[T]):
     """Get one from `Matcher.index`. The work is done off the event loop."""
 
-    def __init__(self, matcher: "Matcher", items: Sequence[T], layout: Layout) -> None:
+    def __init__(self, matcher: EncoderSource, items: Sequence[T], layout: Layout) -> None:
         self.items = items
         self.layout = layout
         self._matcher = matcher
