@@ -64,6 +64,17 @@ def calls_of_turn(connection: Connection, thread_id: str, turn_id: str) -> Seque
     return connection.execute(query.order_by(calls.c.started)).all()
 
 
+def calls_of_last_turn(connection: Connection, claim: TurnClaim) -> Sequence[AnyRow]:
+    """Return the calls of the last turn that ended, with those that it left running in the background."""
+    is_earlier = (turns.c.thread_id == claim.thread_id) & (turns.c.position < claim.position)
+    has_ended = select(turns.c.position).where(is_earlier, turns.c.owner.is_(None))
+    last = has_ended.order_by(turns.c.position.desc()).limit(1).correlate(None).scalar_subquery()
+    last_turns = select(turns.c.id).where(is_earlier, turns.c.position >= last)
+    query = select(*calls.c["agent_key", "outcome", "waiting_task"])
+    query = query.where(calls.c.thread_id == claim.thread_id, calls.c.turn_id.in_(last_turns))
+    return connection.execute(query.order_by(calls.c.started.desc())).all()
+
+
 def conversation(
     connection: Connection, hold: TurnClaim, count: int, characters: int
 ) -> list[HistoryMessage]:

@@ -93,7 +93,9 @@ class LocalMember(Member):
     async def keep(self) -> None:
         given = self._given
         services = self._services
-        host = Host(services.database, services.http, services.model, services.keyring.vault)
+        host = Host(
+            services.database, services.http, services.model, services.keyring.vault, services.middleware
+        )
         try:
             running = given.running(host) if isinstance(given, Specialist) else nullcontext(given)
             async with running as self.agent:
