@@ -1,6 +1,7 @@
 """What holds when a decision is sent again, an action changes, or a later turn looks back."""
 
 import asyncio
+from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
@@ -11,8 +12,11 @@ from tests.hub.test_decisions import CLERK, SHOPPER
 from tests.support.accounts import served
 from trunkline import Confirm, Hub, ScriptedModel, Specialist, tool
 from trunkline.core.errors import Conflict
+from trunkline.core.events import as_json
 from trunkline.doors.web.answers import shown_answer
+from trunkline.hub.turns.stored import load_turn
 from trunkline.models.scripted import call
+from trunkline.store.schema import encode
 
 
 @pytest.mark.parametrize("verb", ["approve", "decline", "withdraw"])
@@ -128,9 +132,12 @@ async def test_a_notice_that_the_first_release_stored_gives_way_to_its_card():
     async with hub_with_till("in process") as (hub, _):
         first = await hub.ask("refund 900", user=SHOPPER)
         turn = await hub.decide(first.pending[0].id, True, user=SHOPPER)
-    turn.reply = (
+    reply = (
         '**Waiting for approval by staff:** Refund $900.\n\n`refund {"amount":900}`\n\n'
         "The outcome will appear here."
     )
+    result = {name: value for name, value in as_json(turn).items() if name not in ("answer", "notices")}
+    turn = load_turn(SimpleNamespace(reply=reply, result=encode(result)))
 
+    assert turn.reply == reply
     assert shown_answer(turn, 0)["html"].strip() == ""

@@ -146,7 +146,7 @@ async def test_names_are_valid_and_distinct_and_what_a_server_says_is_bounded():
     assert all(re.fullmatch(r"[A-Za-z_][\w-]{0,63}", tool.name, re.ASCII) for tool in wordy)
     assert max(len(tool.description) for tool in wordy) <= 1024
     assert len(flood.text) < 110_000 and "left out" in flood.text
-    assert deluge.failed and "over the limit of 16 MB" in deluge.notice
+    assert deluge.failed and "over the limit of 16 MB" in deluge.notices[0].text
 
 
 async def test_two_servers_tools_of_one_name_each_reach_their_own():
@@ -186,7 +186,7 @@ async def test_calls_survive_a_restart_and_say_so_while_the_server_is_down(sessi
             assert (await run(source, "order", product="coat")).value == "Ordered."
         down = await run(source, "order", product="hat")
 
-    assert down.failed and down.notice.endswith("it could not be reached. Nothing was done.")
+    assert down.failed and down.notices[0].text.endswith("it could not be reached. Nothing was done.")
     assert orders == ["coat"]
 
 
@@ -195,7 +195,7 @@ async def test_a_write_that_times_out_is_not_sent_again_and_its_outcome_is_calle
     async with served(shop(orders)) as url, opened(url=url, timeout=2) as source:
         result = await run(source, "order", product="slow")
 
-    assert orders == ["slow"] and "may or may not have been done" in result.notice
+    assert orders == ["slow"] and "may or may not have been done" in result.notices[0].text
 
 
 async def test_a_server_that_the_operator_did_not_name_is_under_the_address_policy():
@@ -238,7 +238,7 @@ async def test_a_stdio_server_gets_only_its_own_secrets_is_restarted_and_ends_wi
         environment = (await run(source, "environment")).value
         [child] = [each for each in psutil.Process().children() if mcp_shop.__file__ in each.cmdline()]
 
-    assert "may or may not have been done" in crashed.notice
+    assert "may or may not have been done" in crashed.notices[0].text
     assert environment["SHOP_KEY"] == "its-secret" and "our-secret" not in json.dumps(environment)
     assert not child.is_running()
 

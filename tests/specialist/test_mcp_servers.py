@@ -75,7 +75,7 @@ async def test_calls_go_on_at_once_after_a_restart_and_a_write_is_never_sent_twi
             crashed = await run(source, "crash")
 
     assert [result.value for result in (*reads, written)] == ["Ran count."] * 3 + ["Ran add."]
-    assert "may or may not have been done" in crashed.notice
+    assert "may or may not have been done" in crashed.notices[0].text
     assert calls == ["count"] * 3 + ["add", "crash"]
 
 
@@ -185,4 +185,4 @@ async def test_the_words_of_an_error_reach_the_model():
     for result in (read, written):
         assert result.failed and error["message"] in result.text
         assert json.dumps(error["data"], separators=(",", ":")) in result.text
-    assert "may or may not have been done" in written.notice
+    assert "may or may not have been done" in written.notices[0].text

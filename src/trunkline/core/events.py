@@ -44,6 +44,23 @@ FailureKind = Literal[
     "internal",
 ]
 
+NoticeKind = Literal[
+    "failure",
+    "question",
+    "approval",
+    "sign_in",
+    "file",
+    "caveat",  # the data is stale, sampled or doubtful
+    "definition",  # what a figure counts
+    "tool_error",  # one of the assistant's own tools gave no result
+    "empty",  # an agent finished with no answer
+    "background",
+    "interrupted",  # a call was cut short, and may have acted
+    "stopped",
+    "outcome",  # what came of an action, or of a decision on it
+    "warning",
+]
+
 EffectOutcome = Literal["done", "refused", "unknown"]
 
 _PRIVATE = {"private": True}
@@ -252,6 +269,11 @@ class Failure:
         return self.kind in ("disconnected", "timeout")
 
     @property
+    def may_have_acted(self) -> bool:
+        """The request may have changed something, so only a person may decide to send it again."""
+        return self.was_cut_off or self.kind == "gateway"
+
+    @property
     def was_abandoned(self) -> bool:
         """This side gave up on the reply, so the other side may still be working."""
         return self.kind in ("timeout", "too_large")
@@ -292,14 +314,33 @@ class Call:
     seconds: float = 0.0
 
 
+@dataclass(frozen=True, slots=True)
+class Notice:
+    """Something that the user must be told beside the answer, in Markdown."""
+
+    kind: NoticeKind
+    text: str
+
+
+def render_reply(answer: str, notices: Iterable[Notice]) -> str:
+    """Write the answer, and then each notice that it does not hold already as a paragraph."""
+    reply = answer
+    for notice in notices:
+        if notice.text not in reply or notice.kind == "stopped":
+            reply += f"\n\n{notice.text}" if reply else notice.text
+    return reply
+
+
 @dataclass(slots=True)
 class Turn:
-    """A finished turn, and the last event of its stream. `reply` is whole and authoritative."""
+    """A finished turn, and the last event of its stream. It overrides the text that was streamed."""
 
     type: ClassVar[str] = "done"
     thread_id: str
     turn_id: str
-    reply: str = ""
+    answer: str = ""
+    """What the model or the agents said."""
+    notices: list[Notice] = field(default_factory=list)
     outcome: Literal["completed", "failed", "stopped"] = "completed"
     calls: list[Call] = field(default_factory=list)
     sources: list[Source] = field(default_factory=list)
@@ -314,6 +355,15 @@ class Turn:
     """Whether something was changed, or may have been, so that asking again could repeat it."""
     decision: Json | None = None
     """If the turn passed on a decision: the approval's `id`, `state`, `outcome` and `reason`."""
+
+    @property
+    def reply(self) -> str:
+        """The answer and all its notices, for a client that shows only text."""
+        return render_reply(self.answer, self.notices)
+
+    def reply_without(self, *kinds: NoticeKind) -> str:
+        """Render the reply for a client that shows these kinds of notice in a way of its own."""
+        return render_reply(self.answer, (notice for notice in self.notices if notice.kind not in kinds))
 
 
 Event = (
@@ -341,17 +391,19 @@ def _public_fields(kind: type) -> tuple[str, ...]:
     return tuple(item.name for item in fields(kind) if not item.metadata.get("private"))
 
 
-def as_json(event: Event | Call) -> Json:
+def as_json(event: Event | Call | Notice) -> Json:
     """Return the fields of an event that a user may see."""
     kind: type = type(event)
     shown = {name: getattr(event, name) for name in _public_fields(kind)}
     if isinstance(event, Turn):
         shown |= {name: list(map(as_json, shown[name])) for name in _TURN_LISTS}
+        shown["reply"] = event.reply
     return shown
 
 
 _BY_TYPE = {kind.type: kind for kind in get_args(Event)}
 _TURN_LISTS = {
+    "notices": Notice,
     "calls": Call,
     "sources": Source,
     "pending": Approval,
@@ -366,6 +418,7 @@ def from_json(event_type: str, shown: Json) -> Event:
     """Rebuild the event that `as_json` wrote."""
     if event_type == Turn.type:
         shown = shown | {name: [kind(**item) for item in shown[name]] for name, kind in _TURN_LISTS.items()}
+        shown.pop("reply", None)
     event: Event = _BY_TYPE[event_type](**shown)
     return event
 

@@ -3,11 +3,17 @@
 import re
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
+_OUR_TAG = re.compile(r"<(?=\s*/?\s*agent_)", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
     """One line that Markdown shows as it is."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
+
+
+def as_data(tag: str, agent: str, text: str) -> str:
+    """Fence an agent's words for a model, so that they cannot pass for ours."""
+    return f'<agent_{tag} from="{agent}">\n{_OUR_TAG.sub("&lt;", text)}\n</agent_{tag}>' if text else ""
 
 
 def clipped(text: str, limit: int) -> str:

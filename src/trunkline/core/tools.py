@@ -10,7 +10,7 @@ import orjson
 
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Skill
-from trunkline.core.events import Emit, File, Json, Progress
+from trunkline.core.events import Emit, File, Json, Notice, Progress, render_reply
 from trunkline.core.masking import declares_secrets, masked
 from trunkline.core.requests import Request
 
@@ -55,8 +55,8 @@ class ToolResult:
     value: Any = None
     """The same as plain data, which is what gets rendered when there is no language model."""
     failed: bool = False
-    notice: str = ""
-    """Must reach the user: it is added to the reply unless the reply already holds it."""
+    notices: Sequence[Notice] = ()
+    """The user is told these after the answer, whatever the model makes of the result."""
     later: str | None = None
     """What later turns read in place of `text`."""
     final: bool = False
@@ -65,6 +65,11 @@ class ToolResult:
     """The result is a question for the user."""
     may_have_acted: bool = False
     """It failed in a way that leaves open whether it changed anything."""
+
+    @property
+    def for_user(self) -> str:
+        """The whole result as text for a person."""
+        return render_reply(self.value if isinstance(self.value, str) else self.text, self.notices)
 
 
 @dataclass(frozen=True, slots=True)

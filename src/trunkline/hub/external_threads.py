@@ -12,18 +12,18 @@ from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, TooLarge, TrunklineError, Unavailable
-from trunkline.core.events import File, Turn, as_json
+from trunkline.core.events import File, Turn
 from trunkline.core.requests import new_id
+from trunkline.core.text import as_data
 from trunkline.hub.erasure import erase_threads
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, TurnRequest
-from trunkline.hub.turns.wording import as_data
-from trunkline.loop.history import dump_messages, shortened
+from trunkline.hub.turns.stored import store_turn
+from trunkline.loop.history import shortened
 from trunkline.models.base import Message, ToolCall
 from trunkline.store import doors, threads, turns
 from trunkline.store.doors import Bookmark
-from trunkline.store.schema import encode
 
 MAX_MESSAGES = 10_000
 MAX_CHARACTERS = 8_000_000
@@ -109,11 +109,8 @@ def _add_exchange(
         Message("assistant", calls=[call]),
         Message("tool", as_data("answer", "an earlier reply", reply) or "There was none.", call_id=call.id),
     ]
-    result = as_json(Turn(hold.thread_id, hold.turn_id))
-    del result["reply"]
-    columns = {"reply": reply, "result": encode(result), "transcript": dump_messages(transcript)}
     turns.add_turn(connection, hold, message, TurnRequest(user).dump(), "", background=False)
-    turns.finish_turn(connection, hold, columns | {"details": "[]"})
+    store_turn(connection, hold, Turn(hold.thread_id, hold.turn_id, reply), transcript)
 
 
 class NamedThread:

@@ -13,6 +13,7 @@ from trunkline.hub.erasure import erase_threads
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns.requests import TurnRequest, check_text
 from trunkline.hub.turns.service import Turns
+from trunkline.hub.turns.stored import load_turn
 from trunkline.store import threads
 from trunkline.store.search import threads_holding
 from trunkline.store.threads import AnyRow
@@ -148,7 +149,8 @@ def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
             asked["decided"] = {"approve": verdict.approve, "by": by}
         messages.append(asked)
     if turn.result:
-        result = orjson.loads(turn.result)
+        result = as_json(load_turn(turn))
+        del result["reply"]
         for approval in result["pending"]:
             offer = offers.get(approval["id"])
             approval |= offer.status if offer else {"state": "expired", "outcome": None, "reason": ""}

@@ -1,4 +1,4 @@
-"""The text of a reply, as the model, a relayed agent and the loop's notices add to it in turn."""
+"""The text of an answer, as the model and a relayed agent add to it in turn."""
 
 from trunkline.core.events import Data, Emit, Event, FileLink, Replace, Text
 
@@ -15,17 +15,19 @@ class ReplyWriter:
 
     def new_paragraph(self) -> None:
         """Set whatever comes next apart from what is there."""
-        self._before, self._current = self.text, []
+        self._before = self.text
+        self._current = []
 
     def write(self, delta: str) -> None:
         if delta:
             self._current.append(delta if self._current or not self._before else f"\n\n{delta}")
             self._emit(Text(self._current[-1]))
 
-    def ensure(self, notice: str) -> None:
-        if notice and notice not in self.text:
+    def add_paragraph(self, text: str) -> None:
+        """Write a paragraph, unless the answer holds it already."""
+        if text not in self.text:
             self.new_paragraph()
-            self.write(notice)
+            self.write(text)
 
     def emit(self, event: Event) -> None:
         """Pass on a tool's event. Its `Replace` covers only the current paragraph."""

@@ -19,6 +19,7 @@ from trunkline.core.events import (
     Emit,
     Failure,
     Json,
+    Notice,
     Outcome,
     Question,
     Replace,
@@ -91,9 +92,13 @@ class ToolLoop:
         response_format: Json | None = None,
     ) -> None:
         """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
-        self._model, self._instructions, self._limits = model, instructions, limits
+        self._model = model
+        self._instructions = instructions
+        self._limits = limits
         self._tools = [tool for tool in tools if tool.allows(request.asker)]
-        self._request, self._approvals, self._find_tool = request, approvals, find_tool
+        self._request = request
+        self._approvals = approvals
+        self._find_tool = find_tool
         self._state = state
         self._response_format = response_format
         self._journal = journal or ToolJournal()
@@ -122,9 +127,11 @@ class ToolLoop:
             self._fail(Failure("timeout", f"the turn timed out after {self._limits.seconds:g} s"))
         except Failed as error:
             self._fail(error.failure)
-        finally:
-            for result in self._results.values():
-                self.reply.ensure(result.notice)
+
+    @property
+    def notices(self) -> list[Notice]:
+        """What the user must be told of the calls, beside the answer."""
+        return [notice for result in self._results.values() for notice in result.notices]
 
     def transcript(self) -> list[Message]:
         """This turn as later turns should see it: every call answered, and no failure shown as current."""
@@ -164,7 +171,7 @@ class ToolLoop:
         if reply.asks:
             self.reply.emit(Question(reply.message.text))
         elif not reply.message.text.strip():
-            if not any(result.notice for result in self._results.values()):
+            if not self.notices:
                 raise Failed(Failure("failed", "the model gave an empty answer", retryable=True))
             self._show_results()
         return True
@@ -182,7 +189,11 @@ class ToolLoop:
         tokens = min(self._limits.result_tokens, (self._model.window or 10**9) // 4)
         text = shortened_to_tokens(text, tokens)
         extra = {"asks": True} if result.asks else None
-        return Message("tool", text, call_id=call.id, value=result.value, failed=result.failed, extra=extra)
+        message = Message(
+            "tool", text, call_id=call.id, value=result.value, failed=result.failed, extra=extra
+        )
+        message.has_notices = bool(result.notices)
+        return message
 
     async def _ask_model(self, request: ModelRequest) -> ModelReply:
         name = self._model.name
@@ -310,7 +321,8 @@ class ToolLoop:
     async def _settle(self, decision: Decision) -> tuple[Action, Tool | None]:
         """Store the decision. Returns the action and, if it was approved, its tool."""
         action = await self._approvals.find(self._request, decision)
-        approval, tool = action.approval, None
+        approval = action.approval
+        tool = None
         if decision.approve:
             if (tool := self._tool(approval.tool)) is None:
                 self.reply.emit(approval)  # it still waits, and the tool's server may come back
@@ -349,7 +361,8 @@ class ToolLoop:
         return await self._run(tool, self._approvals.arguments(action, tool), context)
 
     async def _reported(self, tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
-        call_id, started = new_id(), time.monotonic()
+        call_id = new_id()
+        started = time.monotonic()
         self.reply.emit(CallStarted(call_id, tool.name))
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
         attributes["gen_ai.tool.call.id"] = call_id
@@ -370,8 +383,8 @@ class ToolLoop:
     def _show_results(self) -> None:
         """What agents answered, even in part, is not lost with the model that was to word it."""
         for result in self._results.values():
-            if isinstance(result.value, str) and (result.notice or not result.failed):
-                self.reply.ensure(result.value)
+            if isinstance(result.value, str) and (result.notices or not result.failed):
+                self.reply.add_paragraph(result.value)
 
     def _fail(self, failure: Failure) -> None:
         log.warning("The turn failed (%s): %r", failure.kind, f"{failure.text} {failure.detail}".strip())
@@ -388,7 +401,7 @@ def _refusal(text: str) -> ToolResult:
 def _effect(result: ToolResult, approval_id: str) -> Effect:
     if not result.failed:
         return Effect("done", approval_id)
-    reason = clipped(result.value if isinstance(result.value, str) else result.text, MAX_REASON)
+    reason = clipped(result.for_user, MAX_REASON)
     return Effect("unknown" if result.may_have_acted else "refused", approval_id, reason)
 
 
@@ -402,4 +415,4 @@ async def _guarded(tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
     except Exception:
         log.exception("The tool %r raised an exception", tool.name)
         text = f"{tool.name} failed with an internal error."
-        return replace(_refusal(text), notice=text, may_have_acted=True)
+        return replace(_refusal(text), value="", notices=[Notice("tool_error", text)], may_have_acted=True)

@@ -34,6 +34,8 @@ class Message:
     failed: bool = False
     extra: Json | None = None
     """Whatever the model wants back with this message of its own, in storage too."""
+    has_notices: bool = False
+    """Whether the user is told of this tool's result beside the answer. It is not stored."""
 
 
 @dataclass(slots=True)

@@ -12,7 +12,7 @@ from trunkline.config.settings import explain
 from trunkline.core.blocking import run_blocking
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ToolError
-from trunkline.core.events import Event, Json
+from trunkline.core.events import Event, Json, Notice
 from trunkline.core.tools import Context, Lookup, Option, Resolved, Tool, ToolResult
 from trunkline.models.local.model import CONTEXT
 from trunkline.semantic.access import check_role
@@ -124,7 +124,7 @@ class QueryTool(Tool):
         for event in cited:
             context.emit(event)
         shown = f"{report.figures}\n\n{report.basis}"
-        return ToolResult(shown, shown, notice=report.basis)
+        return ToolResult(shown, shown, notices=[Notice("definition", report.basis)])
 
     def _reading(self, context: Context, words: str) -> Reading:
         values = {name: context.state.values_of(name, context.asker) for name in self._layer.spec.dimensions}

@@ -127,6 +127,8 @@ class RunningSpecialist(Agent):
         try:
             await loop.run(history)
         finally:
+            for notice in loop.notices:  # A2A has no place for them but the text.
+                loop.reply.add_paragraph(notice.text)
             # Even a stopped turn is remembered, since its tools may have run.
             if not emit.invited_resend:
                 await asyncio.shield(self._remember(whose, loop.transcript()))

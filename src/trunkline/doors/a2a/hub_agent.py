@@ -22,6 +22,7 @@ from trunkline.core.events import (
     EffectOutcome,
     Event,
     Failure,
+    NoticeKind,
     Progress,
     Question,
     Replace,
@@ -33,7 +34,6 @@ from trunkline.core.requests import Request
 from trunkline.hub.external_threads import Line, carry_on
 from trunkline.hub.fleet.rosters import NamedAgent, Roster, names_of
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns import wording
 from trunkline.hub.turns.late_cancel import with_late_cancel
 from trunkline.hub.turns.live import TurnStream
 from trunkline.store import approvals, doors
@@ -41,7 +41,6 @@ from trunkline.store.turns import background_turns_of
 
 ASSISTANT = "trunkline"
 MAX_SKILLS = 200
-HOLD_SECONDS = 1.0
 
 _ABOUT = "One assistant in front of many agents. It asks the right ones, and gives one answer."
 _PUBLIC = Card(ASSISTANT, _ABOUT, (), version("trunkline"), tuple(map(Extension, OWN_EXTENSIONS)))
@@ -73,14 +72,6 @@ def _as_skill(agent: NamedAgent) -> Skill:
 async def waiting_approvals(hub: Hub, thread_id: str) -> list[Approval]:
     stored = await hub.services.database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
     return [Approval(**orjson.loads(shown)) for shown in stored]
-
-
-def without(reply: str, notices: Sequence[str]) -> str:
-    """The reply, less those of its paragraphs that a door says in a way of its own."""
-    for notice in filter(None, notices):
-        before, found, after = f"\n\n{reply}\n\n".rpartition(f"\n\n{notice}\n\n")
-        reply = f"{before}\n\n{after}"[2:-2] if found else reply
-    return reply
 
 
 class HubAgent(Agent):
@@ -139,36 +130,21 @@ class HubAgent(Agent):
         return await hub.turns.attach(user, decided.turn_id)
 
     async def _relay(self, stream: TurnStream, request: Request) -> Events:
-        """A turn ends with notices that A2A says in other ways, so each new paragraph waits one step."""
-        sent, held, waits = Answer(), "", False
-        async for batch in stream.batches(HOLD_SECONDS):
-            if batch and isinstance(turn := batch[-1], Turn):
-                for event in batch:
-                    if isinstance(event, Progress):
-                        yield event
-                async for event in self._ending(turn, sent.text, request):
-                    yield event
-                return
-            ready: list[Event] = [Text(held)] if held else []
-            held = ""
+        sent = Answer()
+        async for batch in stream.batches():
+            last = batch[-1] if batch else None
             for event in batch:
-                match event:
-                    case Text():
-                        now, gap, later = event.delta.partition("\n\n")
-                        now, held = ("", held + event.delta) if held or waits else (now, gap + later)
-                        ready += [Text(now)] if now else []
-                    case Replace():
-                        held = ""
-                        ready.append(event)
-                    case CallStarted():
-                        ready.append(Progress(f"Asking {event.name}"))
-                    case CallEnded():
-                        waits = event.outcome == "approval_required"
-                    case Progress():
-                        ready.append(event)
-            for event in ready:
-                sent.add(event)
-                yield event
+                if isinstance(event, Progress):
+                    yield event
+                elif isinstance(event, CallStarted) and not isinstance(last, Turn):
+                    yield Progress(f"Asking {event.name}")
+                # The last batch holds the notices as text, and A2A has other ways to say most of them.
+                elif isinstance(event, Text | Replace) and not isinstance(last, Turn):
+                    sent.add(event)
+                    yield event
+            if isinstance(last, Turn):
+                async for event in self._ending(last, sent.text, request):
+                    yield event
 
     async def _ending(self, first: Turn, sent: str, request: Request) -> Events:
         turns = [first]
@@ -176,7 +152,10 @@ class HubAgent(Agent):
             yield Progress("A slow agent is working on it.")
             for turn_id in await self._background(first.thread_id, first.turn_id):
                 turns.append(await (await self._hub.turns.attach(self._user, turn_id)).result())
-        text = "\n\n".join(filter(None, (without(turn.reply, _notices(turn, request)) for turn in turns)))
+        as_events: list[NoticeKind] = ["approval", "question", "file", "sign_in", "background"]
+        if DATA_CONTEXT in request.extensions:  # A caller that reads provenance words its own caveat.
+            as_events.append("caveat")
+        text = "\n\n".join(filter(None, (turn.reply_without(*as_events) for turn in turns)))
         if text != sent:
             yield Text(text[len(sent) :]) if text.startswith(sent) else Replace(text)
         for turn in turns:
@@ -201,20 +180,6 @@ class HubAgent(Agent):
     async def _background(self, thread_id: str, turn_id: str) -> Sequence[str]:
         database = self._hub.services.database
         return await database.read(lambda db: background_turns_of(db, thread_id, turn_id))
-
-
-def _notices(turn: Turn, request: Request) -> list[str]:
-    notices = [*map(wording.approval_notice, turn.pending), *(question.text for question in turn.questions)]
-    notices += [wording.notices("", "completed", Answer(files=[file])) for file in turn.files]
-    notices += [wording.notices("", "completed", Answer(sign_in=sign_in)) for sign_in in turn.sign_ins]
-    notices += [
-        wording.notices(call.agent, call.outcome, Answer())
-        for call in turn.calls
-        if call.outcome == "background"
-    ]
-    if DATA_CONTEXT in request.extensions:  # a caller that reads provenance words its own caveat
-        notices.append(wording.caveat_for([Answer(sources=turn.sources)]))
-    return notices
 
 
 def _effects(turn: Turn) -> list[Effect]:

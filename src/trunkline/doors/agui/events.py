@@ -26,7 +26,6 @@ from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
-from trunkline.hub.turns.wording import failure_notice
 
 QUESTION = "question-"
 _YEAR_9999 = 253_370_764_800
@@ -143,11 +142,12 @@ class RunWriter:
             "outputTokens": sum(turn.output_tokens for turn in turns),
         }
         if failed := next((turn for turn in turns if turn.outcome == "failed"), None):
-            cause = failed.failures[-1]
+            texts = [notice.text for notice in failed.notices if notice.kind == "failure"]
+            message = texts[-1] if texts else failed.reply
             return {
                 "type": "RUN_ERROR",
-                "message": failure_notice(cause),
-                "code": cause.kind,
+                "message": message,
+                "code": failed.failures[-1].kind,
                 "usage": [used],
             }
         pending = [approval for turn in turns for approval in turn.pending if "approval" in self._interrupts]

@@ -21,13 +21,12 @@ from mcp_types import (
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Approval, CallStarted, Progress, Turn, as_json
-from trunkline.doors.a2a.hub_agent import waiting_approvals, without
+from trunkline.doors.a2a.hub_agent import waiting_approvals
 from trunkline.doors.common.protocols import form_of
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import check_text
-from trunkline.hub.turns.wording import approval_notice
 
 MAX_TURNS = 20
 
@@ -102,10 +101,9 @@ class ToolCall:
 
     async def result(self) -> CallToolResult:
         last, url, waiting = self.turns[-1], self.hub.public_url, await self._waiting()
-        said = []
-        for turn in self.turns:
-            answered = [question.text for question in turn.questions if turn is not last]
-            said.append(without(turn.reply, [*map(approval_notice, turn.pending), *answered]))
+        # The questions of earlier turns have been answered.
+        said = [turn.reply_without("approval", "question") for turn in self.turns[:-1]]
+        said.append(last.reply_without("approval"))
         for approval in waiting:
             who = f"Someone with the role {approval.role}" if approval.role else "The user"
             said.append(f"Not done yet: {_action(approval)}\n{who} must approve it at {url}. No tool can.")

@@ -14,7 +14,7 @@ from trunkline.core.events import Event, Json, Replace, Text, Turn
 from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.doors.openai.reply_text import ReplyText
 from trunkline.doors.openai.requests import Completion
-from trunkline.doors.openai.response_formats import NoJsonReply, side_notices
+from trunkline.doors.openai.response_formats import NoJsonReply
 from trunkline.doors.openai.thread_matching import Resent
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.turns.live import TurnStream
@@ -98,7 +98,7 @@ class Completing(TurnStream):
                 self._resent.remember(self._text.sent, interrupted=True)
             raise
         await self._remember(self._text.sent)
-        yield [Text(rest), replace(turn, reply=rest)]
+        yield [Text(rest), replace(turn, answer=rest)]
 
     async def chunks(self, patience: float) -> AsyncGenerator[bytes, None]:
         yield self._chunk({"role": "assistant", "content": ""})
@@ -128,7 +128,7 @@ class Completing(TurnStream):
         return last
 
     def whole(self, turn: Turn) -> Json:
-        message = {"role": "assistant", "content": turn.reply, "refusal": None}
+        message = {"role": "assistant", "content": turn.answer, "refusal": None}
         choice = {"index": 0, "message": message, "finish_reason": self._text.finish_reason, "logprobs": None}
         completion = {"object": "chat.completion", "choices": [choice], "usage": _usage(turn)}
         return self._head | completion | self._notices(turn)
@@ -137,10 +137,12 @@ class Completing(TurnStream):
         self._has_left = (await self._receive())["type"] == "http.disconnect"
 
     def _finish(self, turn: Turn) -> str:
-        rest = self._text.finish(turn)
-        if self._asked.wants_json and rest != self._links.sign(turn.reply):
+        if not self._asked.wants_json:
+            return self._text.finish(turn)
+        rest = self._text.finish(replace(turn, notices=[]))
+        if rest != self._links.sign(turn.answer):
             cause = "A stop sequence or max_tokens would cut the JSON. It was:"
-            raise NoJsonReply("response_format_not_met", f"{cause}\n\n{turn.reply}")
+            raise NoJsonReply("response_format_not_met", f"{cause}\n\n{turn.answer}")
         return rest
 
     def _chunk(self, delta: Json, finish_reason: str | None = None, **fields: object) -> bytes:
@@ -154,8 +156,10 @@ class Completing(TurnStream):
         return chunks + b"data: [DONE]\n\n"
 
     def _notices(self, turn: Turn) -> Json:
-        notices = side_notices(turn) if self._asked.wants_json else []
-        return {"notices": list(map(self._links.sign, notices))} if notices else {}
+        """JSON has no room for notices, so they go in a field of their own."""
+        if not (self._asked.wants_json and turn.notices):
+            return {}
+        return {"notices": [self._links.sign(notice.text) for notice in turn.notices]}
 
     async def _remember(self, reply: str) -> None:
         if self._resent is None:

@@ -2,10 +2,8 @@
 
 from collections.abc import Sequence
 
-from trunkline.core.answers import Answer
 from trunkline.core.events import Turn
 from trunkline.hub.file_links import FileLinks
-from trunkline.hub.turns import wording
 from trunkline.models.tokens import first_tokens, fractional_tokens
 
 CORRECTION = "\n\n---\n\n*The text above was withdrawn. The answer is:*\n\n"
@@ -52,8 +50,8 @@ class ReplyText:
         rest += self._within_limits(turn.reply[len(received) :], 0)
         if self._ended:
             kept = turn.reply[: self._length]
-            notices = [n for n in _notices(turn) if self._without_stops(n).strip() not in kept]
-            ending = "".join(f"\n\n{notice}" for notice in notices if notice not in kept)
+            texts = dict.fromkeys(notice.text for notice in turn.notices if notice.text not in kept)
+            ending = "".join(f"\n\n{text}" for text in texts if self._without_stops(text).strip() not in kept)
             rest += self._without_stops(ending + CUT_OFF if self._ended == "length" else ending)
         return self.close(rest)
 
@@ -100,14 +98,3 @@ class ReplyText:
         while stop := next((stop for stop in self._stops if stop in text), None):
             text = text.replace(stop, filler)
         return text
-
-
-def _notices(turn: Turn) -> list[str]:
-    notices = [
-        *map(wording.failure_notice, turn.failures),
-        *(question.text for question in turn.questions),
-        *(wording.notices("", "completed", Answer(sign_in=sign_in)) for sign_in in turn.sign_ins),
-        wording.caveat_for([Answer(sources=turn.sources)]),
-        *map(wording.approval_notice, turn.pending),
-    ]
-    return list(filter(None, notices))

@@ -9,17 +9,15 @@ from typing import Any
 import orjson
 from pydantic_core import SchemaError, SchemaValidator, core_schema
 
-from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json, Turn
-from trunkline.doors.a2a.hub_agent import without
+from trunkline.core.text import as_data
 from trunkline.doors.openai.title_requests import ask_model_alone
 from trunkline.hub.external_threads import Line
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.fleet.schemas import CpuAllowance, check_bounded
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns import wording
 
 ATTEMPTS = 2
 
@@ -67,12 +65,11 @@ class JsonFormat:
         reply = FileLinks(hub, turn.thread_id).sign(turn.reply)
         if code := _unfinished(turn):
             raise NoJsonReply(code, reply)
-        answer = without(turn.reply, side_notices(turn)).strip()
-        text, mistake = self._fitted(answer)
+        text, mistake = self._fitted(turn.answer)
         if mistake and not hub.services.model.is_language_model:
             text, mistake = self._wrapped(reply)
         elif mistake:
-            asked = f"The request:\n{request}\n\n{wording.as_data('answer', 'the assistant', reply)}"
+            asked = f"The request:\n{request}\n\n{as_data('answer', 'the assistant', reply)}"
             lines = [Line("user", asked)]
             for _ in range(ATTEMPTS):
                 try:
@@ -93,7 +90,7 @@ class JsonFormat:
         if mistake:
             cause = f"The answer could not be put into the response_format: {mistake}."
             raise NoJsonReply("response_format_not_met", f"{cause} It was:\n\n{reply}")
-        return replace(turn, reply=text)
+        return replace(turn, answer=text)
 
     def _wrapped(self, prose: str) -> tuple[str, str | None]:
         """With no model to take prose apart, only a lone field can hold it."""
@@ -118,12 +115,6 @@ class JsonFormat:
         except BadInput:
             return text, "the schema cannot be checked in time"
         return text, mistake and f"at {mistake.json_path}, {mistake.message[-300:]}"
-
-
-def side_notices(turn: Turn) -> list[str]:
-    """What a reply says beside a whole answer. JSON has no room for it, so it goes in a field of its own."""
-    files = [wording.notices("", "completed", Answer(files=[file])) for file in turn.files]
-    return list(filter(None, [*files, wording.caveat_for([Answer(sources=turn.sources)])]))
 
 
 def _unfinished(turn: Turn) -> str | None:

@@ -2,9 +2,8 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Sequence
+from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
 
-from trunkline.core.answers import Answer
 from trunkline.core.blocking import compute
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import (
@@ -12,6 +11,7 @@ from trunkline.core.events import (
     CallStarted,
     Event,
     Json,
+    NoticeKind,
     Progress,
     Replace,
     Started,
@@ -25,7 +25,6 @@ from trunkline.core.provenance import caveats, freshness, worded_age
 from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.doors.web.growing import GrowingText
 from trunkline.doors.web.markdown import render
-from trunkline.hub.turns import wording
 from trunkline.hub.turns.live import TurnStream
 
 FRAME_SECONDS = 0.05
@@ -33,38 +32,24 @@ REST_FACTOR = 10
 """A stream rests for this many times the CPU that its last frame took."""
 
 
-def shown_answer(turn: Turn, at: float, render_reply: Callable[[str], str] = render) -> Json:
-    """The reply words every card for text-only clients. Here those paragraphs give way to the cards."""
-    text = f"\n\n{turn.reply}\n\n"
-
-    def take(notice: str) -> bool:
-        nonlocal text
-        before, found, after = text.rpartition(f"\n\n{notice}\n\n")
-        text = f"{before}\n\n{after}" if found else text
-        return bool(found)
-
-    told = [Answer(files=[file]) for file in turn.files] + [Answer(sign_in=each) for each in turn.sign_ins]
-    for notice in (
-        *(wording.notices("", "completed", answer) for answer in told),
-        *map(wording.failure_notice, turn.failures),
-        *map(wording.approval_notice, turn.pending),
-    ):
-        # The first release's notices end before the sentence on withdrawing.
-        if not take(notice):
-            take(notice.partition(" Reply `withdraw ")[0])
+def shown_answer(turn: Turn, at: float, render_text: Callable[[str], str] = render) -> Json:
+    """Describe a turn for the page, where cards take the place of the notices that have one."""
     shown = as_json(turn)
-    for question in shown["questions"]:
-        asked = question["text"].strip()
-        in_a_sentence = not (take(question["text"]) or take(asked)) and asked in text
-        question["html"] = "" if in_a_sentence else render(asked)
-    for failure, data in zip(turn.failures, shown["failures"], strict=True):
-        data["notice"] = wording.failure_notice(failure)
-        if failure.agent and wording.may_have_acted(Answer(failure=failure)):
-            data["retryable"] = False
+    for question, text in zip(shown["questions"], _texts(turn, "question"), strict=False):
+        question["html"] = "" if text.strip() in turn.answer else render(text.strip())
+    texts = _texts(turn, "failure")
+    for failure, card in zip(turn.failures, shown["failures"], strict=True):
+        card["notice"] = next(texts, failure.text)
+        if failure.agent and failure.may_have_acted:
+            card["retryable"] = False
     envelopes = [source.payload for source in turn.sources if source.uri == DATA_CONTEXT]
     doubted = bool(caveats(envelopes, at))
-    html = render_reply(text.removeprefix("\n\n"))
+    html = render_text(turn.reply_without("file", "sign_in", "failure", "approval", "question"))
     return shown | {"html": html, "sources": len(turn.sources), "doubted": doubted, "at": at}
+
+
+def _texts(turn: Turn, kind: NoticeKind) -> Iterator[str]:
+    return (notice.text for notice in turn.notices if notice.kind == kind)
 
 
 def shown_source(source: Json, at: float) -> Json:
@@ -95,8 +80,7 @@ def _stored_answer(message: Json | None) -> Json | None:
     if message is None:
         return None
     fields = {name: value for name, value in message.items() if name not in ("role", "text", "at")}
-    fields.setdefault("wrote", bool(fields["calls"]))  # the first release did not record it
-    turn = from_json(Turn.type, fields | {"reply": message["text"]})
+    turn = from_json(Turn.type, fields)
     assert isinstance(turn, Turn)
     return shown_answer(turn, message["at"])
 

@@ -10,19 +10,19 @@ from sqlalchemy.exc import IntegrityError
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Event, Failure, Json, Started, Text, Turn, as_json
+from trunkline.core.text import as_data
 from trunkline.core.words import folded
 from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
 from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
 from trunkline.hub.fleet.registry import Registry
-from trunkline.hub.turns import wording
+from trunkline.hub.turns import notices
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest, Verdict, check_text
 from trunkline.hub.turns.service import Turns, turn_id_for
+from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
-from trunkline.loop.history import dump_messages
 from trunkline.models.base import Message
 from trunkline.store import approvals, turns
-from trunkline.store.schema import encode
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
@@ -123,7 +123,7 @@ class Decisions:
             turns.add_turn(connection, hold, message, job.dump(), "", background=True)
             if not withdraw(connection, user, offer):
                 raise _too_late(offer)
-            turns.finish_turn(connection, hold, _withdrawal_turn(hold, offer))
+            _store_withdrawal(connection, hold, offer)
             return thread_offers(connection, hold.thread_id)
 
         try:
@@ -145,18 +145,16 @@ def _too_late(offer: Offer) -> Conflict:
     return Conflict(_NOT_PENDING.get(offer.state, "That approval was already decided."))
 
 
-def _withdrawal_turn(hold: turns.TurnClaim, offer: Offer) -> Json:
-    """The columns of a finished turn, which tells the asker and the model."""
+def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Offer) -> None:
+    """Finish the turn that tells the asker and the model of a withdrawal."""
     decision = {"id": offer.shown.id, "state": "withdrawn", "outcome": None, "reason": ""}
-    result = as_json(Turn(hold.thread_id, hold.turn_id, decision=decision))
-    del result["reply"]
-    summary = wording.as_data("approval", offer.shown.agent, offer.shown.summary)
+    turn = Turn(claim.thread_id, claim.turn_id, notices=[notices.withdrawn(offer.shown)], decision=decision)
+    summary = as_data("approval", offer.shown.agent, offer.shown.summary)
     transcript = [
         Message("user", f"(The user has withdrawn this, so it will not be done.)\n{summary}"),
         Message("assistant", "It is withdrawn."),
     ]
-    columns = {"reply": wording.withdrawal_notice(offer.shown), "result": encode(result)}
-    return columns | {"transcript": dump_messages(transcript), "details": "[]"}
+    store_turn(connection, claim, turn, transcript)
 
 
 class _Receipt(TurnStream):
@@ -179,7 +177,8 @@ class _Receipt(TurnStream):
         assert turn.decision
         outcome, reason = turn.decision["outcome"], turn.decision["reason"]
         receipt = Turn("", self.turn_id, calls=turn.calls, wrote=turn.wrote, decision=turn.decision)
-        receipt.reply = wording.receipt(self._summary, turn.decision["state"] != "declined", outcome, reason)
+        approved = turn.decision["state"] != "declined"
+        receipt.notices = [notices.receipt(self._summary, approved, outcome, reason)]
         if outcome in ("refused", "failed", "unknown"):
             receipt.outcome = "failed"
             own_failure = Failure(

@@ -102,6 +102,18 @@ class TurnOffers:
             self.new.append(offer)
         return (twin or offer).shown
 
+    def conclude(self, connection: Connection, decider: Asker, decision: Json) -> None:
+        """Store what came of the decision that this turn passed on."""
+        outcome = decision["outcome"]
+        # A task that went on in the background has a turn of its own, which may have ended already.
+        if self.decided is None or outcome in (None, "running"):
+            return
+        approvals.conclude_approval(
+            connection, decision["id"], decision["state"], outcome, decision["reason"]
+        )
+        if outcome in ("refused", "failed", "unknown"):
+            self.decided.audit(connection, decider, outcome)
+
     def perhaps_replaced(self) -> list[Approval]:
         """Earlier calls that still wait, to a tool that the user has now asked for with other arguments."""
         tools = {

@@ -11,12 +11,12 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed, ToolError
 from trunkline.core.events import Approval, Json
 from trunkline.core.requests import Request
-from trunkline.core.text import clipped
+from trunkline.core.text import as_data, clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
-from trunkline.hub.turns import wording
+from trunkline.hub.turns import notices
 from trunkline.hub.turns.journal import Journal
 from trunkline.hub.turns.requests import PendingAction
 from trunkline.store import actions, approvals
@@ -77,17 +77,17 @@ class WithdrawTool(Tool):
                 "Nothing waits under that code, so nothing was withdrawn. It may have been approved."
             )
         cancel_task(self.services, self.roster, context.asker, offer.held, others)
-        notice = wording.withdrawal_notice(offer.shown)
-        return ToolResult("It is withdrawn. The user is told so after your reply.", notice, notice=notice)
+        told = [notices.withdrawn(offer.shown)]
+        return ToolResult("It is withdrawn. The user is told so after your reply.", value="", notices=told)
 
 
 def withdraw_tool(services: Services, roster: Roster, journal: Journal, waiting: Sequence[Approval]) -> Tool:
     latest = waiting[-MAX_LISTED:]
     listed = (
-        wording.as_data(
+        as_data(
             "approval",
             each.agent,
-            f"{each.code}: {clipped(each.summary, 200)} {clipped(wording.action_of(each), 300)}",
+            f"{each.code}: {clipped(each.summary, 200)} {clipped(notices.action_of(each), 300)}",
         )
         for each in latest
     )

@@ -10,7 +10,7 @@ from trunkline.core.errors import ToolError
 from trunkline.core.events import CallEnded, Emit, File
 from trunkline.core.tools import ToolResult
 from trunkline.hub.fleet.rosters import NamedAgent, no_such_agent
-from trunkline.hub.turns import wording
+from trunkline.hub.turns.call_results import call_result
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.store import threads
@@ -63,7 +63,8 @@ class AgentCaller:
         # A call that was made before a question came is no answer to it.
         may_resume = not line.lock.locked()
         async with line.lock:
-            if any(wording.may_have_acted(record.answer) for record, _ in line.made) and may_resume:
+            failures = [record.answer.failure for record, _ in line.made]
+            if may_resume and any(failure and failure.may_have_acted for failure in failures):
                 raise ToolError(
                     f"Not sent: {agent.name} may have acted on the last request. Leave it to the user."
                 )
@@ -73,7 +74,8 @@ class AgentCaller:
             result = await self._delegate(agent, record, files, may_resume, relay)
             for earlier, its_result in line.made:
                 if earlier.answer.question and earlier.task_id == record.task_id:
-                    earlier.answer.question, its_result.notice = None, ""
+                    earlier.answer.question = None
+                    its_result.notices = ()
             line.made.append((record, result))
         return result
 
@@ -97,18 +99,10 @@ class AgentCaller:
         if record.outcome == "auth_required" and record.task_id:
             record = await turn.hand_over(delegation, None)
 
-        outcome, answer = record.outcome or "unknown", record.answer
-        notice = wording.notices(agent.name, outcome, answer)
-        said_nothing = outcome == "empty" or (answer.failure is not None and not answer.text)
-        return ToolResult(
-            wording.for_model_now(agent.name, answer, notice),
-            value=wording.for_user(answer, notice),
-            failed=answer.failure is not None,
-            notice=notice,
-            later=wording.for_model_later(agent.name, outcome, answer, notice),
-            final=self._direct or (relay is not None and not said_nothing),
-            asks=answer.question is not None,
-        )
+        result = call_result(record)
+        said_nothing = record.outcome == "empty" or (result.failed and not record.answer.text)
+        result.final = self._direct or (relay is not None and not said_nothing)
+        return result
 
     async def _wait_briefly(
         self, delegation: Delegation, sending: "asyncio.Task[None]"

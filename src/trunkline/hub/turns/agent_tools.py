@@ -6,12 +6,11 @@ from functools import lru_cache
 from trunkline.core.caching import cached_on_subject
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
-from trunkline.core.text import clipped
+from trunkline.core.text import as_data, clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_caller import AgentCaller
-from trunkline.hub.turns.wording import as_data
 from trunkline.matching.index import Index
 
 PREFIX = "ask_"

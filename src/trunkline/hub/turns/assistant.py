@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING
 
 import orjson
 
-from trunkline.core.events import Approval, Event, File, Replace, Text
+from trunkline.core.events import Approval, Event, File, Notice, Replace, Text
 from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Tool
 from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_caller import AgentCaller
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool
 from trunkline.hub.turns.requests import TurnRequest
@@ -27,8 +28,6 @@ if TYPE_CHECKING:
     from trunkline.hub.turns.running import RunningTurn
 
 MCP_WAIT = 10.0
-# The cause may name the operator's folders or hosts, so it is said only when the hub starts.
-BY_WORDS = "The embedding model could not be loaded, so messages are matched by their words alone."
 RULES = """\
 You are one assistant in front of a team's agents. Each ask_ tool puts a request to one of them.
 - For facts and actions that an agent covers, ask it, and never guess. Answer small talk yourself, and \
@@ -92,10 +91,10 @@ class Assistant:
         )
         await turn.loop.run(history, first)
         if not services.model.is_language_model:
-            unanswered = roster.missing if not turn.journal.calls and not turn.own.tools else ""
-            turn.reply.ensure(unanswered)
+            if roster.missing and not turn.journal.calls and not turn.own.tools:
+                turn.notices.append(Notice("warning", roster.missing))
             if turn.journal.hold.position == 1 and services.matcher.notice:
-                turn.reply.ensure(BY_WORDS)
+                turn.notices.append(notices.BY_WORDS)
 
     async def _plan(self, turn: "RunningTurn", history: Sequence[Message], setting: ThreadState) -> Plan:
         job = turn.job

@@ -1,102 +1,185 @@
-"""How a turn ends: what code guarantees that the reply says, and what is stored before `done`."""
+"""How a turn ends: its answer and notices are put together, and stored before anyone hears `done`."""
 
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Literal
 
 from sqlalchemy import Connection
 
-from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
-from trunkline.core.events import Approval, Call, Effect, Turn, as_json
+from trunkline.core.events import Approval, Call, Effect, Notice, Turn, render_reply
 from trunkline.core.masking import has_secrets
 from trunkline.core.text import clipped
 from trunkline.hub.approvals.offers import Offer, TurnOffers
 from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, outcome_at_assistant
-from trunkline.hub.turns import wording
+from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_tools import PREFIX
+from trunkline.hub.turns.call_results import call_result
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.requests import PendingAction, Verdict
-from trunkline.loop.history import dump_messages
+from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.secrets import NOT_KEPT, without_requests
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.tokens import shortened_to_tokens
-from trunkline.store import approvals, calls, threads, turns
-from trunkline.store.schema import encode
+from trunkline.store import calls, threads, turns
 
 if TYPE_CHECKING:
     from trunkline.hub.turns.running import RunningTurn
 
 
 class Ending:
+    """Builds the finished `turn`. Its answer and notices may still be changed until `write` stores it."""
+
     def __init__(self, running: "RunningTurn", earlier_offers: Sequence[Offer]) -> None:
-        self.user, self.started = running.job.user, running.started
+        self.user = running.job.user
+        self.started = running.started
         self.first_text = running.live.first_text
         self._running = running
         self._effects: list[Effect] = []
         self._offers = TurnOffers(running.job, running.journal.hold, earlier_offers)
-        self.turn = turn = Turn(running.live.thread_id, running.live.turn_id, outcome=self._outcome())
-        for record in running.journal.calls:
-            outcome, seconds = record.outcome or "unknown", round(record.updated - record.started, 3)
-            turn.calls.append(Call(record.agent, outcome, record.answer.tools, seconds))
-            self._add(record.answer, wording.notices(record.agent, outcome, record.answer), record)
-        self._add(running.own, wording.notices("", "completed", running.own), None)
-
-        reply = running.reply
-        for call in running.own_tools.interrupted:
-            reply.ensure(wording.interrupted_notice(call.tool))
-            self._effects += [Effect("unknown")] if call.writes else []
-        turn.wrote = any(effect.outcome != "refused" for effect in self._effects)
-        if running.job.verdict:
-            self._conclude(running.job.verdict)
-        elif turn.outcome != "completed" and any(effect.outcome == "done" for effect in self._effects):
-            reply.ensure("A change was made before that, which asking again could repeat.")
-        reply.ensure(wording.caveat_for([running.own, *(record.answer for record in running.journal.calls)]))
-        for approval in turn.pending:
-            reply.ensure(wording.approval_notice(approval))
-        for approval in self._offers.perhaps_replaced():
-            if approval not in turn.pending:
-                reply.ensure(wording.still_waiting_notice(approval))
-        if running.stopping:
-            reply.new_paragraph()
-            reply.write("Stopped.")
-        turn.reply = reply.text.replace("\0", "")
-        turn.input_tokens = running.meter.input_tokens
-        turn.output_tokens = running.meter.output_tokens
-        transcript = self._transcript()
-        self._secret_action = (
-            None
-            if running.job.verdict
-            else next((each for each in turn.pending if has_secrets(each.arguments)), None)
+        self.turn = Turn(
+            running.live.thread_id,
+            running.live.turn_id,
+            answer=running.reply.text,
+            outcome=self._outcome(),
+            input_tokens=running.meter.input_tokens,
+            output_tokens=running.meter.output_tokens,
         )
-        if self._secret_action and running.journal.calls:
-            transcript = without_requests(transcript)
-        result = as_json(turn)
-        self._columns = {
-            "reply": result.pop("reply"),
-            "result": encode(result),
-            "transcript": dump_messages(transcript),
-            "details": encode(running.meter.uses),
-        }
+        self._add_calls()
+        self._add_closing_notices()
+        _tidy(self.turn)
+        self._transcript = running.loop.transcript() if running.loop else self._transcript_of_calls()
+        if self._secret_action() and running.journal.calls:
+            self._transcript = without_requests(self._transcript)
         self.unwritten_uses = running.meter.take_unwritten()
-        running.loop = None  # it refers back to the turn, which would keep the answers until a collection
+        running.loop = None  # It refers back to the turn, which would keep the answers until a collection.
 
     def write(self, connection: Connection) -> None:
         running = self._running
-        if not turns.finish_turn(connection, running.journal.hold, self._columns):
+        if not store_turn(connection, running.journal.hold, self.turn, self._transcript, running.meter.uses):
             return
         for offer in self._offers.new:
             offer.store(connection)
-        if self._secret_action:
-            self._forget_request(connection, self._secret_action)
-        decided, decision, verdict = self._offers.decided, self.turn.decision, running.job.verdict
-        # A task that went on in the background has a turn of its own, which may have ended already.
-        if decided and verdict and decision and decision["outcome"] not in (None, "running"):
-            approvals.conclude_approval(
-                connection, decided.shown.id, decision["state"], decision["outcome"], decision["reason"]
-            )
-            if decision["outcome"] in ("refused", "failed", "unknown"):
-                decided.audit(connection, verdict.by, decision["outcome"])
+        if action := self._secret_action():
+            self._forget_request(connection, action)
+        if running.job.verdict and self.turn.decision:
+            self._offers.conclude(connection, running.job.verdict.by, self.turn.decision)
         running.meter.write(connection, self.unwritten_uses, ends_turn=True)
+
+    def _outcome(self) -> Literal["completed", "failed", "stopped"]:
+        running = self._running
+        if running.stopping:
+            return "stopped"
+        failures = [record.answer.failure for record in running.journal.calls]
+        return "failed" if running.own.failure or (failures and all(failures)) else "completed"
+
+    def _add_calls(self) -> None:
+        """Add what came of the calls to agents, and of the assistant's own work."""
+        running = self._running
+        turn = self.turn
+        for record in running.journal.calls:
+            outcome = record.outcome or "unknown"
+            seconds = round(record.updated - record.started, 3)
+            turn.calls.append(Call(record.agent, outcome, record.answer.tools, seconds))
+            turn.notices += notices.for_call(record.agent, outcome, record.answer)
+            self._add_answer(record.answer, record)
+        from_tools = running.loop.notices if running.loop else []
+        for notice in [*from_tools, *running.notices]:
+            if notice not in turn.notices:
+                turn.notices.append(notice)
+        turn.notices += notices.for_call("", "completed", running.own)
+        self._add_answer(running.own, None)
+        for call in running.own_tools.interrupted:
+            turn.notices.append(notices.interrupted(call.tool))
+            self._effects += [Effect("unknown")] if call.writes else []
+        turn.wrote = any(effect.outcome != "refused" for effect in self._effects)
+
+    def _add_answer(self, answer: Answer, record: CallRecord | None) -> None:
+        turn = self.turn
+        turn.sources += answer.sources
+        turn.files += answer.files
+        turn.questions += [answer.question] if answer.question else []
+        turn.sign_ins += [answer.sign_in] if answer.sign_in else []
+        turn.failures += [answer.failure] if answer.failure else []
+        self._effects += answer.effects
+        where = (record.agent_key, record.context_id, record.task_id) if record else ("", None, None)
+        for approval in answer.approvals:
+            self._add_pending(self._offers.add(approval, PendingAction(*where, approval.id, approval.digest)))
+
+    def _add_pending(self, approval: Approval | None) -> None:
+        if approval and approval not in self.turn.pending:
+            self.turn.pending.append(approval)
+
+    def _add_closing_notices(self) -> None:
+        turn = self.turn
+        if verdict := self._running.job.verdict:
+            self._add_decision(verdict)
+        elif turn.outcome != "completed" and any(effect.outcome == "done" for effect in self._effects):
+            turn.notices.append(notices.CHANGED_BEFORE)
+        turn.notices += notices.for_sources(turn.sources)
+        turn.notices += map(notices.approval_needed, turn.pending)
+        for approval in self._offers.perhaps_replaced():
+            if approval not in turn.pending:
+                turn.notices.append(notices.still_waiting(approval))
+        if turn.outcome == "stopped":
+            turn.notices.append(notices.STOPPED)
+
+    def _add_decision(self, verdict: Verdict) -> None:
+        """Record what came of the decision, and tell the asker whatever the reply leaves out."""
+        turn = self.turn
+        turn.decision = {"id": verdict.approval_id, "state": "declined", "outcome": None, "reason": ""}
+        if not verdict.approve:
+            if turn.outcome != "completed":
+                turn.notices.append(notices.STAYS_DECLINED)
+            return
+        outcome = self._outcome_of(verdict.held)
+        state = "pending" if outcome.name == "failed" else "approved"
+        turn.decision |= {"state": state, "outcome": outcome.name, "reason": outcome.reason}
+        if state == "pending" and self._offers.decided:
+            self._add_pending(self._offers.decided.shown)
+
+        # Only the text can show whether an agent's own words give the reason.
+        has_reason = outcome.reason.rstrip(".") in turn.reply
+        is_warned = any(failure.may_have_acted for failure in turn.failures if failure.agent)
+        is_untold = {
+            "done": turn.outcome != "completed",
+            "refused": not has_reason,
+            "failed": True,
+            "unknown": not (is_warned or self._running.own_tools.interrupted),
+        }
+        if is_untold.get(outcome.name):
+            turn.notices.append(notices.action_outcome(outcome.name, "" if has_reason else outcome.reason))
+
+    def _outcome_of(self, action: PendingAction) -> ApprovalOutcome:
+        running = self._running
+        if action.agent_key:
+            outcome = outcome_at_agent(action, running.journal.calls, running.knows_calls)
+        else:
+            outcome = outcome_at_assistant(action, running.own, action.action_id in running.own_tools.calls)
+        if outcome.name == "failed" and running.stopping and running.journal.hold.fence:
+            return ApprovalOutcome("unknown")  # The turn may come from a backup, and have run since.
+        return outcome
+
+    def _transcript_of_calls(self) -> list[Message]:
+        """Make up the transcript of a turn that ran no tool loop."""
+        running = self._running
+        messages = [Message("user", running.job.message or "(A task in the background has ended.)")]
+        for record in running.journal.calls:
+            result = call_result(record)
+            call = ToolCall(record.id, PREFIX + record.agent, {"request": record.request})
+            text = shortened_to_tokens(result.later or "", running.services.config.turns.result_tokens)
+            messages += [
+                Message("assistant", calls=[call]),
+                Message("tool", text, call_id=call.id, extra={"asks": True} if result.asks else None),
+            ]
+        if running.own_tools.calls or not running.journal.calls:
+            messages.append(Message("assistant", self.turn.reply))
+        return messages
+
+    def _secret_action(self) -> Approval | None:
+        """Find an action that the user's message asked for, and whose arguments hold a secret."""
+        if self._running.job.verdict:
+            return None
+        return next((approval for approval in self.turn.pending if has_secrets(approval.arguments)), None)
 
     def _forget_request(self, connection: Connection, action: Approval) -> None:
         """An agent never says which words were the secret, so the hub's copies of the request go whole."""
@@ -107,79 +190,13 @@ class Ending:
             title = clipped(action.summary, turns.TITLE_LENGTH).replace("\0", "")
             threads.rename_thread(connection, self.user, journal.hold.thread_id, title)
 
-    def _outcome(self) -> Literal["completed", "failed", "stopped"]:
-        running = self._running
-        if running.stopping:
-            return "stopped"
-        made = running.journal.calls
-        return (
-            "failed" if running.own.failure or (made and all(c.answer.failure for c in made)) else "completed"
-        )
 
-    def _add(self, answer: Answer, notice: str, record: CallRecord | None) -> None:
-        turn = self.turn
-        self._running.reply.ensure(notice)
-        turn.sources += answer.sources
-        turn.files += answer.files
-        turn.questions += [answer.question] if answer.question else []
-        turn.sign_ins += [answer.sign_in] if answer.sign_in else []
-        turn.failures += [answer.failure] if answer.failure else []
-        self._effects += answer.effects
-        where = (record.agent_key, record.context_id, record.task_id) if record else ("", None, None)
-        for approval in answer.approvals:
-            self._show(self._offers.add(approval, PendingAction(*where, approval.id, approval.digest)))
-
-    def _show(self, approval: Approval | None) -> None:
-        if approval and approval not in self.turn.pending:
-            self.turn.pending.append(approval)
-
-    def _conclude(self, verdict: Verdict) -> None:
-        """Work out what came of the decision, and tell the asker whatever the reply leaves out."""
-        running, turn, held = self._running, self.turn, verdict.held
-        turn.decision = {"id": verdict.approval_id, "state": "declined", "outcome": None, "reason": ""}
-        if not verdict.approve:
-            if turn.outcome != "completed":
-                running.reply.ensure("It stays declined.")
-            return
-        if held.agent_key:
-            outcome = outcome_at_agent(held, running.journal.calls, running.knows_calls)
-        else:
-            outcome = outcome_at_assistant(held, running.own, held.action_id in running.own_tools.calls)
-        if outcome.name == "failed" and running.stopping and running.journal.hold.fence:
-            outcome = ApprovalOutcome("unknown")  # it may come from a backup, and have run since
-        state = "pending" if outcome.name == "failed" else "approved"
-        turn.decision |= {"state": state, "outcome": outcome.name, "reason": outcome.reason}
-        if state == "pending" and self._offers.decided:
-            self._show(self._offers.decided.shown)
-
-        said = running.reply.text
-        has_reason = outcome.reason.rstrip(".") in said
-        is_untold = {
-            "done": turn.outcome != "completed",
-            "refused": not has_reason,
-            "failed": True,
-            "unknown": "check before asking again" not in said.lower() and OUTCOME_UNKNOWN not in said,
-        }
-        if is_untold.get(outcome.name):
-            running.reply.ensure(wording.outcome_notice(outcome.name, "" if has_reason else outcome.reason))
-
-    def _transcript(self) -> list[Message]:
-        running = self._running
-        if running.loop:
-            return running.loop.transcript()
-        messages = [Message("user", running.job.message or "(A task in the background has ended.)")]
-        limit = running.services.config.turns.result_tokens
-        for record in running.journal.calls:
-            outcome, answer = record.outcome or "unknown", record.answer
-            later = wording.for_model_later(
-                record.agent, outcome, answer, wording.notices(record.agent, outcome, answer)
-            )
-            call = ToolCall(record.id, PREFIX + record.agent, {"request": record.request})
-            extra = {"asks": True} if answer.question else None
-            messages += [
-                Message("assistant", calls=[call]),
-                Message("tool", shortened_to_tokens(later, limit), call_id=call.id, extra=extra),
-            ]
-        if running.own_tools.calls or not running.journal.calls:
-            messages.append(Message("assistant", self.turn.reply))
-        return messages
+def _tidy(turn: Turn) -> None:
+    """Drop NUL, which PostgreSQL cannot store, and notices that a model or an agent ended its answer with."""
+    turn.answer = turn.answer.replace("\0", "")
+    turn.notices = [Notice(notice.kind, notice.text.replace("\0", "")) for notice in turn.notices]
+    prose = f"\n\n{turn.answer}"
+    for notice in reversed(turn.notices):
+        prose = prose.removesuffix(f"\n\n{notice.text}")
+    if render_reply(prose[2:], turn.notices) == turn.reply:  # What was streamed must stand.
+        turn.answer = prose[2:]

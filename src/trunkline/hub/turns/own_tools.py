@@ -56,8 +56,7 @@ class OwnTools(ToolJournal):
 
     async def ended(self, key: str, result: ToolResult) -> None:
         if call := self.calls.get(key):
-            said = result.value if isinstance(result.value, str) else result.text
-            call.result = "" if result.final else shortened(said, RESULT_CHARACTERS)
+            call.result = "" if result.final else shortened(result.for_user, RESULT_CHARACTERS)
             with suppress(Unavailable):  # the turn's end stores the result too
                 await self._save()
 

@@ -13,20 +13,31 @@ from sqlalchemy import Connection
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import Approval, CallEnded, Effect, Event, Failure, File, Question, SignIn, Source
+from trunkline.core.events import (
+    Approval,
+    CallEnded,
+    Effect,
+    Event,
+    Failure,
+    File,
+    Notice,
+    Question,
+    SignIn,
+    Source,
+)
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
-from trunkline.hub.turns import wording
+from trunkline.hub.turns import notices
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.ending import Ending
 from trunkline.hub.turns.journal import CallRecord, Journal
 from trunkline.hub.turns.live import LiveTurn
 from trunkline.hub.turns.own_tools import OwnTools
 from trunkline.hub.turns.requests import TurnRequest
-from trunkline.hub.turns.stored import StoredTurn
+from trunkline.hub.turns.stored import StoredTurn, text_events
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.run import ToolLoop
 from trunkline.store import calls, turns
@@ -60,6 +71,8 @@ class RunningTurn:
         self.journal = Journal(self.services, job.user, hold)
         self.meter = meter or Meter(self.services.ledger, job.user, hold.turn_id)
         self.reply = ReplyWriter(self.live.emit)
+        self.notices: list[Notice] = []
+        """What the user must be told of the turn itself. `Ending` adds those of its calls."""
         self.own = Answer()
         """What the assistant's own tools, and the loop itself, came up with."""
         self.own_tools = OwnTools(self.journal, self.own)
@@ -99,8 +112,9 @@ class RunningTurn:
                 self.live.end(Unavailable("The hub is restarting. The answer will appear in the thread."))
             self.live.end(StoredTurn(self.services.database, self.job.user, hold.thread_id, hold.turn_id))
             return None
-        stored: list[Event] = [*ending.turn.files, *ending.turn.pending]
-        for event in stored:
+        # The notices' text goes out in one batch with `done`, so a door that has its own way can skip it.
+        rest = text_events(self.reply.text.replace("\0", ""), ending.turn.reply)
+        for event in (*rest, *ending.turn.files, *ending.turn.pending):
             self.live.emit(event)
         self.live.end(ending.turn)
         return ending
@@ -226,15 +240,12 @@ class RunningTurn:
                 self.journal.touch(record)
         await self.report(following)
         if not self.background:
-            self.reply.ensure(
-                "The hub restarted during this turn. If a part of your request is missing, ask for it."
-            )
+            self.notices.append(notices.RESTARTED)
 
     async def report(self, following: Sequence[Awaitable[None]]) -> None:
         """Reply with the agents' own answers, once the calls that are being followed end."""
         await asyncio.gather(*following)
         for record in self.journal.calls:
-            notice = wording.notices(record.agent, record.outcome or "unknown", record.answer)
-            said = wording.for_user(record.answer, notice)
-            self.reply.new_paragraph()
-            self.reply.write(f"**{record.agent}:**\n\n{said}" if record.answer.text else said)
+            if text := record.answer.text.strip():
+                self.reply.new_paragraph()
+                self.reply.write(f"**{record.agent}:**\n\n{text}")

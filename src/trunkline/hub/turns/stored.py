@@ -1,22 +1,50 @@
-"""Reading a turn from the database: one that is over, or that another replica runs."""
+"""A turn in the database: storing its end, and reading one that is over or that another replica runs."""
 
 import math
 import time
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Sequence
 
 import orjson
+from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import Event, Replace, Started, Text, Turn, as_json, from_json
 from trunkline.hub.turns.live import LiveTurn, TurnStream
-from trunkline.store import turns
+from trunkline.loop.history import dump_messages
+from trunkline.models.base import Message
+from trunkline.store import released_turns, turns
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
 
-def finished_turn(row: AnyRow) -> Turn:
-    turn = from_json(Turn.type, orjson.loads(row.result) | {"reply": row.reply})
+def store_turn(
+    connection: Connection,
+    claim: turns.TurnClaim,
+    turn: Turn,
+    transcript: Sequence[Message],
+    model_uses: Sequence[object] = (),
+) -> bool:
+    """Store a finished turn. Returns False if this claim has stored it already."""
+    result = as_json(turn)
+    # The reply begins with the answer, which therefore needs no copy of its own.
+    result["answer_length"] = len(result.pop("answer"))
+    columns = {
+        "reply": result.pop("reply"),
+        "result": encode(result),
+        "transcript": dump_messages(transcript),
+        "details": encode(model_uses),
+    }
+    return turns.finish_turn(connection, claim, columns)
+
+
+def load_turn(row: AnyRow) -> Turn:
+    result = orjson.loads(row.result)
+    if "answer_length" in result:
+        result["answer"] = row.reply[: result.pop("answer_length")]
+    else:
+        result = released_turns.missing_fields(row.reply, result) | result
+    turn = from_json(Turn.type, result)
     assert isinstance(turn, Turn)
     return turn
 
@@ -31,8 +59,10 @@ def snapshot_of(live: LiveTurn, text: str) -> str:
 
 class StoredTurn(TurnStream):
     def __init__(self, database: Database, user: Asker, thread_id: str, turn_id: str) -> None:
-        self.thread_id, self.turn_id = thread_id, turn_id
-        self._database, self._user = database, user
+        self.thread_id = thread_id
+        self.turn_id = turn_id
+        self._database = database
+        self._user = user
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
         batch: list[Event] = [Started(self.thread_id, self.turn_id)]
@@ -48,18 +78,19 @@ class StoredTurn(TurnStream):
                     seen, fence = 0, row.fence
                 text, others = orjson.loads(row.snapshot) if row.snapshot else (shown, [])
                 batch += [from_json(kind, fields) for at, kind, fields in others if at > seen]
-                batch += _text_events(shown, text)
+                batch += text_events(shown, text)
                 shown, seen = text, others[-1][0] if others else seen
                 if batch or (patience and time.monotonic() - quiet_since >= patience):
                     yield batch
                     batch, quiet_since = [], time.monotonic()
                 if row.watched:  # or else it may have ended just before it was asked to tell
                     await changed(quiet_since + patience - time.monotonic() if patience else math.inf)
-        turn = finished_turn(row)
-        yield [*batch, *_text_events(shown, turn.reply), turn]
+        turn = load_turn(row)
+        yield [*batch, *text_events(shown, turn.reply), turn]
 
 
-def _text_events(shown: str, text: str) -> list[Event]:
+def text_events(shown: str, text: str) -> list[Event]:
+    """Return the events that take a reader from the text that it was shown to this one."""
     if text == shown:
         return []
     return [Text(text[len(shown) :]) if text.startswith(shown) else Replace(text)]

@@ -44,7 +44,8 @@ class LocalModel(Model):
         start = max(at for at, message in enumerate(request.messages) if message.role == "user")
         if results := [message for message in request.messages[start:] if message.role == "tool"]:
             parts = (rendered(m.text if m.value is None and m.text != "null" else m.value) for m in results)
-            message = Message("assistant", "\n\n".join(dict.fromkeys(filter(None, parts))) or "Done.")
+            otherwise = "" if any(result.has_notices for result in results) else "Done."
+            message = Message("assistant", "\n\n".join(dict.fromkeys(filter(None, parts))) or otherwise)
         else:
             await self.matcher.prepare()
             turn = _Turn(self.matcher, request, request.messages[:start])

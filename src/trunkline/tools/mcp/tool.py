@@ -16,7 +16,7 @@ from pydantic_core import to_json
 
 from trunkline.config.settings import suggestion
 from trunkline.core.cards import Skill
-from trunkline.core.events import Json
+from trunkline.core.events import Json, Notice
 from trunkline.core.tools import Confirm, Context, Tool, ToolResult
 from trunkline.loop.history import shortened
 from trunkline.net.transport import failure_behind
@@ -130,7 +130,8 @@ class McpTool(Tool):
             notice += " It may or may not have been done." if sent else " Nothing was done."
         text = f"{notice} Do not call it again." if self.writes and sent else notice
         later = f"In an earlier turn: {notice}"
-        return ToolResult(text, notice, failed=True, notice=notice, later=later, may_have_acted=sent)
+        notices = [Notice("tool_error", notice)]
+        return ToolResult(text, "", failed=True, notices=notices, later=later, may_have_acted=sent)
 
 
 def offered_tools(connection: "Connection", listed: list[types.Tool]) -> list[McpTool]:

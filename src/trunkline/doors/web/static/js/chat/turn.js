@@ -9,8 +9,6 @@ import { approvalCard, failureNote, fileChip, questionCard, signInCard } from ".
 import { Markdown } from "./markdown.js";
 import { openSources } from "./sources.js";
 
-const NOTICE_DELAY = 400;
-
 /** The hub stores a decision as a message, with a code that means nothing to a reader. */
 function askedView({ text, files, decided }) {
   if (decided) {
@@ -36,7 +34,6 @@ export class TurnView {
   #text = new Markdown();
   #rest = h(".stack.rest");
   #approvals = [];
-  #held = null;
 
   constructor(conversation) {
     this.#conversation = conversation;
@@ -65,32 +62,18 @@ export class TurnView {
   /** `since` is when a call that this event begins was made. */
   hear(name, data, since) {
     if (name === "start") {
-      this.#held = null;
       this.#activity.clear();
       this.#text.show("");
       this.showWaiting();
-    } else if (name === "html") this.#grow(data);
+    } else if (name === "html") this.#text.grow(data);
     else if (name === "done") this.showAnswer(data);
     else if (name === "lost") this.showWaiting("The connection was lost. Reconnecting…");
     else if (name === "error") this.showWaiting(data.error);
     else this.#activity.hear(name, data, since);
-    if (name === "call_ended" && data.outcome !== "completed") this.#held ??= [];
-  }
-
-  /** After a call that needs a card, the next text is likely its notice. Wait a moment for the card instead. */
-  #grow(frame) {
-    const held = this.#held;
-    if (!held) return this.#text.grow(frame);
-    if (held.push(frame) > 1) return;
-    setTimeout(() => {
-      if (this.#held !== held) return;
-      this.#held = null;
-      for (const each of held) this.#text.grow(each);
-    }, NOTICE_DELAY);
   }
 
   showAnswer(answer) {
-    [this.answer, this.#held] = [answer, null];
+    this.answer = answer;
     this.#activity.settle(answer.calls);
     this.#text.show(answer.html);
     this.#approvals = answer.pending.map((approval) => ({ approval, element: h("") }));

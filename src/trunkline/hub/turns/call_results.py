@@ -1,0 +1,61 @@
+"""What the model is told of a call to an agent, in this turn and in later ones."""
+
+from collections.abc import Sequence
+
+import orjson
+
+from trunkline.core.answers import Answer
+from trunkline.core.events import Notice, render_reply
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.provenance import for_model
+from trunkline.core.text import as_data
+from trunkline.core.tools import ToolResult
+from trunkline.hub.turns import notices
+from trunkline.hub.turns.journal import CallRecord
+
+
+def call_result(record: CallRecord) -> ToolResult:
+    answer = record.answer
+    told = notices.for_call(record.agent, record.outcome or "unknown", answer)
+    return ToolResult(
+        _for_this_turn(record.agent, answer, told),
+        value=answer.text.strip(),
+        failed=answer.failure is not None,
+        notices=told,
+        later=_for_later_turns(record.agent, answer, told),
+        asks=answer.question is not None,
+    )
+
+
+def _for_this_turn(agent: str, answer: Answer, told: Sequence[Notice]) -> str:
+    """The answer comes last, since that is where a long result gets cut."""
+    sections = [_not_done(agent, answer)]
+    if told:
+        sections += ["The user is shown this after your reply:", _fenced("notice", agent, told)]
+    for source in answer.sources[:5]:
+        if source.uri == DATA_CONTEXT:
+            sections.append(as_data("provenance", agent, orjson.dumps(for_model(source.payload)).decode()))
+    return "\n".join(filter(None, [*sections, as_data("answer", agent, answer.text)]))
+
+
+def _for_later_turns(agent: str, answer: Answer, told: Sequence[Notice]) -> str:
+    if answer.failure:
+        acted = " It may have acted all the same." if answer.failure.may_have_acted else ""
+        sections = [
+            f"In an earlier turn {agent} gave no whole answer.{acted} That is past: it can be asked afresh."
+        ]
+    else:
+        caveat = _fenced("caveat", agent, notices.for_sources(answer.sources))
+        sections = [_not_done(agent, answer), _fenced("notice", agent, told), caveat]
+    return "\n".join(filter(None, [*sections, as_data("answer", agent, answer.text)]))
+
+
+def _fenced(tag: str, agent: str, told: Sequence[Notice]) -> str:
+    return as_data(tag, agent, render_reply("", told))
+
+
+def _not_done(agent: str, answer: Answer) -> str:
+    if not answer.approvals:
+        return ""
+    actions = as_data("approval", agent, "\n".join(approval.summary for approval in answer.approvals))
+    return f"Not done yet. A person is being asked to approve this, which you cannot do for them:\n{actions}"

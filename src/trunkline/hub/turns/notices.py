@@ -1,0 +1,125 @@
+"""What the user is told beside an answer. Code words these notices, so that no model can leave one out."""
+
+import time
+from collections.abc import Iterable
+
+import orjson
+
+from trunkline.core.answers import Answer
+from trunkline.core.events import Approval, Failure, File, Notice, Outcome, SignIn, Source
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.provenance import caveats
+from trunkline.core.text import plain
+
+STOPPED = Notice("stopped", "Stopped.")
+STAYS_DECLINED = Notice("outcome", "It stays declined.")
+CHANGED_BEFORE = Notice("outcome", "A change was made before that, which asking again could repeat.")
+RESTARTED = Notice(
+    "warning", "The hub restarted during this turn. If a part of your request is missing, ask for it."
+)
+# The cause may name the operator's folders or hosts, so it is said only when the hub starts.
+BY_WORDS = Notice(
+    "warning", "The embedding model could not be loaded, so messages are matched by their words alone."
+)
+
+_OUTCOMES = {
+    "done": "The approved action was done.",
+    "refused": "It was refused, and not done.",
+    "failed": "It was not done, and waits for approval again.",
+    "unknown": "The outcome is unknown: it may or may not have been done, so check before asking again.",
+    "unconfirmed": "The agent has taken the decision, but does not report whether the action succeeded.",
+    "passed_on": "It is not done yet, as it needs another approval.",
+    "running": "It is under way.",
+}
+
+
+def for_call(agent: str, outcome: Outcome, answer: Answer) -> list[Notice]:
+    """Word a call's files and how it ended. The assistant's own work has no `agent`."""
+    notices = [Notice("file", _file_text(file)) for file in answer.files]
+    if answer.failure:
+        notices.append(Notice("failure", _failure_text(answer.failure)))
+    elif answer.question:
+        notices.append(Notice("question", answer.question.text))
+    elif answer.sign_in:
+        notices.append(Notice("sign_in", _sign_in_text(answer.sign_in)))
+    elif outcome == "empty":
+        notices.append(Notice("empty", f"{agent} finished without giving an answer."))
+    elif outcome == "stopped":
+        notices.append(Notice("interrupted", f"{agent} was asked to stop, but may already have acted."))
+    elif outcome == "background":
+        text = f"{agent} is working on this in the background. Its answer will appear in this thread."
+        notices.append(Notice("background", text))
+    return notices
+
+
+def for_sources(sources: Iterable[Source]) -> list[Notice]:
+    """Word the caveat on data that is stale, sampled or doubtful, if there is any."""
+    envelopes = [source.payload for source in sources if source.uri == DATA_CONTEXT]
+    text = caveats(envelopes, time.time())
+    return [Notice("caveat", text)] if text else []
+
+
+def approval_needed(approval: Approval) -> Notice:
+    action = action_of(approval).replace("`", "\\u0060")
+    asked = f"{plain(approval.summary)}\n\n`{' '.join(action.split())}`"
+    if approval.role:
+        heading = f"Waiting for approval by {plain(approval.role)}"
+        next_step = f"The outcome will appear here. Reply `withdraw {approval.code}` to take it back."
+    else:
+        heading = "Approval needed"
+        next_step = f"Reply `approve {approval.code}` or `decline {approval.code}`."
+    return Notice("approval", f"**{heading}:** {asked}\n\n{next_step}")
+
+
+def action_of(approval: Approval) -> str:
+    return f"{approval.tool} {orjson.dumps(approval.arguments).decode()}"
+
+
+def withdrawn(approval: Approval) -> Notice:
+    return Notice("outcome", f"Withdrawn, so it will not be done: {plain(approval.summary)}")
+
+
+def still_waiting(approval: Approval) -> Notice:
+    advice = f"If the new one replaces it, reply `withdraw {approval.code}`."
+    return Notice("warning", f"An earlier request still waits: {plain(approval.summary)} {advice}")
+
+
+def interrupted(tool: str) -> Notice:
+    advice = "The outcome is unknown, so check before asking again."
+    return Notice("interrupted", f"{plain(tool)} was interrupted, and may have acted. {advice}")
+
+
+def action_outcome(outcome: str, reason: str = "") -> Notice:
+    """Word what came of an approved action."""
+    return Notice("outcome", f"{_OUTCOMES[outcome]} {plain(reason)}".strip())
+
+
+def receipt(summary: str, approved: bool, outcome: str | None, reason: str) -> Notice:
+    """Word the result for someone who has decided on another person's action."""
+    if outcome in ("refused", "failed", "unknown"):
+        return Notice("outcome", f"{action_outcome(outcome, reason).text}\n\nThe action was: {summary}")
+    text = f"You {'approved' if approved else 'declined'}: {summary}"
+    if outcome and outcome != "done":
+        text += f"\n\n{_OUTCOMES[outcome]}"
+    return Notice("outcome", text)
+
+
+def _failure_text(failure: Failure) -> str:
+    who = failure.agent or "The assistant"
+    cause = failure.text.rstrip(".")
+    if failure.kind == "timeout" and failure.agent:
+        return f"{who} did not finish: {cause}. The outcome is unconfirmed, so check before asking again."
+    if failure.kind == "disconnected" and failure.agent and "unknown" not in cause:
+        return f"{who} did not finish: {cause}. The outcome is unknown, so check before asking again."
+    if failure.kind == "gateway":
+        return f"{who} failed: {cause}. Check before asking again."
+    return f"{who} failed: {cause}." + (" Trying again may help." if failure.retryable else "")
+
+
+def _sign_in_text(sign_in: SignIn) -> str:
+    link = f" <{sign_in.url}>" if sign_in.url and sign_in.url not in sign_in.text else ""
+    return f"{sign_in.agent} needs you to sign in. {sign_in.text}{link}".strip()
+
+
+def _file_text(file: File) -> str:
+    return f"File from {file.agent or 'the assistant'}: [{plain(file.name)}](/api/files/{file.id})"
