@@ -3,7 +3,6 @@
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
-from urllib.parse import urlsplit
 
 from pydantic import ValidationError
 from starlette.applications import Starlette
@@ -16,12 +15,12 @@ from trunkline.a2a.server.cards import Listing, bearer, header_key
 from trunkline.a2a.server.server import A2aServer, refusal
 from trunkline.config.settings import explain
 from trunkline.core.agents import Agent
-from trunkline.core.errors import ConfigError, Forbidden, NotFound, Unavailable
+from trunkline.core.errors import ConfigError, NotFound, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.identity.gate import ANONYMOUS, Caller, Gate, Trust
 from trunkline.identity.plain import SECRET_HEADER
-from trunkline.net.listening import is_loopback
+from trunkline.net.origins import check_local
 from trunkline.net.telemetry import start_tracing
 from trunkline.net.urls import is_web_url
 from trunkline.specialist.host import Host
@@ -102,8 +101,8 @@ class _StandaloneApp:
 
     async def _authenticate(self, request: HttpRequest) -> Caller:
         caller = await self._gate.admit(request.headers)
-        if caller.asker == ANONYMOUS and not _from_this_machine(request):
-            raise Forbidden("Without credentials, this agent answers only its own machine, at localhost.")
+        if caller.asker == ANONYMOUS:
+            check_local(request)
         return caller
 
     async def _agent_for(self, _: Caller | None, name: str) -> Agent:
@@ -118,16 +117,6 @@ class _StandaloneApp:
 
 def _not_running() -> Response:
     return refusal(Unavailable("The agent is not running. An app that mounts it must run its lifespan too."))
-
-
-def _from_this_machine(request: HttpRequest) -> bool:
-    """A web page can reach loopback too, by a name that it rebinds or by a form that it posts."""
-    here = f"//{request.headers.get('host', '')}"
-    try:
-        names = [urlsplit(place).hostname or "" for place in (here, request.headers.get("origin", here))]
-    except ValueError:
-        return False
-    return request.client is not None and all(map(is_loopback, [request.client.host, *names]))
 
 
 def _security(trust: Trust) -> dict[str, Json]:

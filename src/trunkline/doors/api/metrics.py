@@ -9,8 +9,8 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, gener
 from trunkline.core.errors import Unauthenticated
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import hub_of
-from trunkline.doors.common.origins import check_local
 from trunkline.hub.metrics import WorkerMetrics
+from trunkline.net.origins import check_local
 
 TOKEN_VARIABLE = "TRUNKLINE_METRICS_TOKEN"
 
@@ -23,7 +23,7 @@ async def metrics(request: Request) -> Response:
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if not token and (hub.config.auth.mode == "none" or hub.accounts.guests):
-        check_local(request)
+        check_local(request, hub.public_url)
     elif not (
         token
         and scheme.lower() == "bearer"

@@ -8,8 +8,8 @@ from starlette.requests import Request
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import TrunklineError, Unauthenticated
 from trunkline.doors.common.cookies import get_cookie
-from trunkline.doors.common.origins import check_local, check_same_origin
 from trunkline.hub.hub import Hub
+from trunkline.net.origins import check_local, check_same_origin
 
 SAMPLE_HEADER = "Trunkline-Sample-User"
 EXPECTED_HEADER = "Trunkline-Expected-User"
@@ -32,7 +32,7 @@ async def identify(request: Request) -> tuple[Asker, Via] | None:
     """Who is asking, and by what. None for nobody; a key or token that is no good is refused."""
     hub = hub_of(request)
     if hub.config.auth.mode == "none":
-        check_local(request)
+        check_local(request, hub.public_url)
         return LOCAL_USER, "local"
     accounts = hub.accounts
     scheme, _, token = request.headers.get("authorization", "").partition(" ")
@@ -43,11 +43,11 @@ async def identify(request: Request) -> tuple[Asker, Via] | None:
         if not accounts.guests:  # for them, as with no accounts, a client's dummy key is ignored
             raise Unauthenticated("That is not an API key of this hub, or a token from an issuer it trusts.")
     elif (secret := get_cookie(request, "session")) and (user := await accounts.by_session(secret)):
-        check_same_origin(request)
+        check_same_origin(request, hub.public_url)
         return _as_expected(request, user), "session"
     if not accounts.guests:
         return None
-    check_local(request)
+    check_local(request, hub.public_url)
     if (named := request.headers.get(SAMPLE_HEADER)) and named not in accounts.guests:
         raise Unauthenticated(f"There is no such sample user. There are: {', '.join(accounts.guests)}.")
     chosen = accounts.guests.get(named or unquote(get_cookie(request, "sample")))

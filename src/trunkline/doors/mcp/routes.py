@@ -11,10 +11,10 @@ from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.callers import authenticate
 from trunkline.doors.common.mounting import door_router
-from trunkline.doors.common.origins import check_own_origin
 from trunkline.doors.common.protocols import load, refusal
 from trunkline.doors.common.reading import parse_json, read_body
 from trunkline.hub.hub import Hub
+from trunkline.net.origins import check_own_origin
 
 if TYPE_CHECKING:
     from trunkline.doors.mcp.http import McpOverHttp
@@ -28,7 +28,7 @@ class _Endpoint:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         request, message = Request(scope, receive), None
         try:
-            check_own_origin(request)
+            check_own_origin(request, self._hub.public_url)
             user = await authenticate(request)
             if request.method != "POST":  # no session has anything to listen to, or to end
                 return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)

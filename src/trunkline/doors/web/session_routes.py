@@ -15,13 +15,13 @@ from trunkline.doors.common.callers import hub_of, identify
 from trunkline.doors.common.cookies import get_cookie, set_cookie
 from trunkline.doors.common.errors import json_response
 from trunkline.doors.common.guards import User
-from trunkline.doors.common.origins import check_local, check_same_origin
 from trunkline.doors.web.pages import notice
 from trunkline.hub.accounts.passwords import MAX_LENGTH
 from trunkline.hub.accounts.people import DisplayName, Email, described
 from trunkline.hub.accounts.sessions import Session, Visitor
 from trunkline.hub.suggestions import suggestions
 from trunkline.identity.oidc import SIGN_IN_SECONDS
+from trunkline.net.origins import check_local, check_same_origin
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
@@ -65,7 +65,7 @@ def refusal(error: str) -> str:
 
 def _visitor(request: Request) -> Visitor:
     """Checking the origin here stops another site from signing a person in to an account of its own."""
-    check_same_origin(request)
+    check_same_origin(request, hub_of(request).public_url)
     return Visitor(request.client.host if request.client else "", get_cookie(request, "device"))
 
 
@@ -103,7 +103,7 @@ async def choose_sample_user(request: Request, body: Sample, _: User) -> Respons
     """Act as another of the sample users, in a hub that has them."""
     if body.id not in hub_of(request).accounts.guests:
         raise NotFound("There is no such sample user.")
-    check_local(request)
+    check_local(request, hub_of(request).public_url)
     set_cookie(request, response := Response(status_code=204), "sample", quote(body.id), YEAR)
     return response
 
@@ -125,7 +125,7 @@ async def sign_in(request: Request, body: Credentials) -> Response:
 
 @router.delete("/api/session", status_code=204)
 async def sign_out(request: Request) -> Response:
-    check_same_origin(request)
+    check_same_origin(request, hub_of(request).public_url)
     if secret := get_cookie(request, "session"):
         await identify(request)  # a tab that was left open must not end a later user's session
         await hub_of(request).accounts.sessions.close(secret)
