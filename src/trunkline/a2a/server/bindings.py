@@ -18,7 +18,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from trunkline.a2a.server.calls import Call
+from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.handler import Handler
 from trunkline.a2a.server.legacy import as_final, files_for_sdk, files_from_sdk
 from trunkline.a2a.server.tasks import Tasks
@@ -32,17 +32,17 @@ for _noisy in ("a2a.server.routes", "a2a.compat.v0_3.jsonrpc_adapter", "a2a.util
     logging.getLogger(_noisy).setLevel(logging.CRITICAL)
 
 
-class _Contexts(ServerCallContextBuilder):
+class _ContextBuilder(ServerCallContextBuilder):
     def build(self, request: HttpRequest) -> ServerCallContext:
         call = request.scope["trunkline.call"]
         return ServerCallContext(state={"call": call, "headers": {"A2A-Version": _version(call)}})
 
 
-def _version(call: Call) -> str:
+def _version(call: InboundCall) -> str:
     return call.http.headers.get("a2a-version") or call.http.query_params.get("A2A-Version") or "0.3"
 
 
-def _knows_a2a_json(call: Call) -> bool:
+def _knows_a2a_json(call: InboundCall) -> bool:
     """Clients of specification 1.0.0 know only application/json."""
     named = (call.http.headers.get(header, "") for header in ("accept", "content-type"))
     return any(A2A_JSON_MEDIA_TYPE in each.lower() for each in named)
@@ -51,19 +51,20 @@ def _knows_a2a_json(call: Call) -> bool:
 class Bindings:
     def __init__(self, database: Database, contexts_are_threads: bool) -> None:
         self.tasks = Tasks(database, contexts_are_threads)
-        handler, contexts = Handler(self.tasks), _Contexts()
+        handler = Handler(self.tasks)
+        contexts = _ContextBuilder()
         routes = [
             *create_jsonrpc_routes(handler, "/", contexts, enable_v0_3_compat=True),
             *create_rest_routes(handler, contexts, enable_v0_3_compat=True),
         ]
         self._routes = [route for route in routes if isinstance(route, Route)]
 
-    async def respond(self, call: Call, path: str, body: bytes) -> ASGIApp:
+    async def respond(self, call: InboundCall, path: str, body: bytes) -> ASGIApp:
         endpoint, parameters = self._endpoint(call.http.method, path)
-        older_rest = path.startswith("/v1/")
+        is_rest_0_3 = path.startswith("/v1/")
 
         async def receive() -> Message:
-            return {"type": "http.request", "body": files_for_sdk(body) if older_rest else body}
+            return {"type": "http.request", "body": files_for_sdk(body) if is_rest_0_3 else body}
 
         # Protobuf's JSON mapping allows a field's own name too, and the SDK would ignore it.
         query = call.http.scope["query_string"].replace(b"history_length=", b"historyLength=")
@@ -74,10 +75,10 @@ class Bindings:
             response.headers[header] = ", ".join(active)
         reply: ASGIApp = response
         if isinstance(response, EventSourceResponse):
-            frames = _frames(call, response.body_iterator, older_rest)
+            frames = _frames(call, response.body_iterator, is_rest_0_3)
             # Taken before the status is sent, so that a refusal can still have its own.
             reply = _EventStream(response.raw_headers, await anext(frames), frames)
-        elif older_rest:
+        elif is_rest_0_3:
             response.body = files_from_sdk(bytes(response.body))
             response.headers["Content-Length"] = str(len(response.body))
         elif response.media_type == A2A_JSON_MEDIA_TYPE and not _knows_a2a_json(call):
@@ -125,12 +126,12 @@ class _EventStream:
                 await send(_body(frame))
 
 
-async def _frames(call: Call, items: Any, older_rest: bool) -> AsyncGenerator[bytes, None]:
+async def _frames(call: InboundCall, items: Any, is_rest_0_3: bool) -> AsyncGenerator[bytes, None]:
     async with aclosing(items):
         async for item in items:
             if call.asks and _version(call) < "1":
                 item = as_final(item)
-            if older_rest:
+            if is_rest_0_3:
                 item = files_from_sdk(item.encode()).decode()
             yield ensure_bytes(item, "\n")
 

@@ -27,6 +27,7 @@ MAX_TEXT_CHARACTERS = 1_000_000
 MAX_DEPTH = 32
 MAX_VALUES = 50_000
 
+_ROLES = ("user", "assistant")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
@@ -39,7 +40,9 @@ class WrongContentType(BadInput):
 
 
 @dataclass(slots=True)
-class Call:
+class InboundCall:
+    """An authenticated HTTP request to a served agent."""
+
     http: HttpRequest
     caller: "Caller"
     agent: Agent
@@ -68,25 +71,22 @@ def checked_text(text: str) -> str:
 
 
 def read_history(items: list[Any], text_key: str) -> list[HistoryMessage]:
-    """The user's and the assistant's messages. Anything else, such as a system message, is left out."""
-    said = (item for item in items if isinstance(item, dict) and item.get("role") in ("user", "assistant"))
-    return [
-        HistoryMessage(item["role"], item[text_key]) for item in said if isinstance(item.get(text_key), str)
-    ]
+    """Keep the user's and the assistant's messages, and leave out any other, such as a system message."""
+    kept = (item for item in items if isinstance(item, dict) and isinstance(item.get(text_key), str))
+    return [HistoryMessage(item["role"], item[text_key]) for item in kept if item.get("role") in _ROLES]
 
 
 async def read_body(request: HttpRequest) -> bytes:
     body = await read_within(request, MAX_BODY_BYTES)
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     # A web page can post any other type to any site, with the user's cookies.
-    if body and not request.headers.get("content-type", "").partition(";")[0].strip().lower().endswith(
-        "json"
-    ):
+    if body and not media_type.endswith("json"):
         raise WrongContentType("Send the request with Content-Type: application/json.")
     return body.removeprefix(BOM_UTF8)
 
 
 def parse_body(body: bytes) -> Any:
-    """The body as JSON. Its shape is measured first, since a few bytes can make many objects."""
+    """Parse the body as JSON. Its shape is measured first, since a few bytes can make many objects."""
     too_many = TooLarge(f"The request holds more than {MAX_VALUES:,} JSON values.")
     unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
     if unescaped.count(b'"') > 4 * MAX_VALUES:

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 
 from trunkline.core.cards import Card, Skill
 from trunkline.core.events import Json
@@ -27,21 +27,14 @@ def bearer(description: str) -> Json:
 
 def header_key(header: str, description: str) -> Json:
     shared = {"name": header, "description": description}
-    return {
-        "apiKeySecurityScheme": {"location": "header", **shared},
-        "type": "apiKey",
-        "in": "header",
-        **shared,
-    }
+    location = {"location": "header", **shared}
+    return {"apiKeySecurityScheme": location, "type": "apiKey", "in": "header", **shared}
 
 
 def card_json(listing: Listing, *, extended: bool) -> Json:
     """Each version's clients ignore the other's fields. `extended` says that a fuller card can be had."""
-    card, url = listing.card, listing.url
-    extensions = [
-        {"uri": each.uri, "description": each.description, "required": each.required}
-        for each in card.extensions
-    ]
+    card = listing.card
+    url = listing.url
     written: Json = {
         "name": card.name,
         "description": card.description or card.name,
@@ -55,7 +48,7 @@ def card_json(listing: Listing, *, extended: bool) -> Json:
             "streaming": True,
             "pushNotifications": False,
             "extendedAgentCard": extended,
-            "extensions": extensions,
+            "extensions": list(map(asdict, card.extensions)),
         },
         "defaultInputModes": ["text/plain", "application/json", "*/*"],
         "defaultOutputModes": ["text/plain", "text/markdown", "*/*"],

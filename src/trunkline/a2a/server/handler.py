@@ -40,12 +40,13 @@ from a2a.utils.task import (
     validate_page_size,
 )
 
-from trunkline.a2a.server.calls import Call
+from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import checked_id, is_from_adk, is_from_agent_framework
 from trunkline.a2a.server.outbound import Update, bare_message, with_text_in_question
 from trunkline.a2a.server.runs import stored_task
 from trunkline.a2a.server.tasks import Feed, Tasks
 from trunkline.core.errors import BadInput, TrunklineError
+from trunkline.core.events import Json
 from trunkline.identity.gate import ANONYMOUS
 from trunkline.store import served_tasks as store
 
@@ -62,9 +63,9 @@ def _is_whole_message(params: Any) -> bool:
 
 
 @contextmanager
-def _handling(params: Any, context: ServerCallContext) -> Iterator[Call]:
+def _handling(params: Any, context: ServerCallContext) -> Iterator[InboundCall]:
     """Check the parameters, and keep any exception's text from the SDK, which would show it to the caller."""
-    call: Call = context.state["call"]
+    call: InboundCall = context.state["call"]
     try:
         if not _is_whole_message(params):
             validate_proto_required_fields(params)
@@ -110,7 +111,7 @@ class Handler(RequestHandler):
                 async for update in updates:
                     if isinstance(update, Task):
                         update = apply_history_length(update, params.configuration)
-                    yield _noted(call, update)
+                    yield _note_question(call, update)
 
     async def on_subscribe_to_task(
         self, params: SubscribeToTaskRequest, context: ServerCallContext
@@ -118,7 +119,7 @@ class Handler(RequestHandler):
         with _handling(params, context) as call:
             async with aclosing((await self._tasks.subscribe(call, params.id)).updates()) as updates:
                 async for update in updates:
-                    yield _noted(call, update)
+                    yield _note_question(call, update)
 
     async def on_get_task(self, params: GetTaskRequest, context: ServerCallContext) -> Task:
         with _handling(params, context) as call:
@@ -134,22 +135,16 @@ class Handler(RequestHandler):
             size = params.page_size if params.HasField("page_size") else DEFAULT_LIST_TASKS_PAGE_SIZE
             validate_page_size(size)
             validate_history_length(params)
-            after, context_id = _place(params.page_token), checked_id(params.context_id)
+            after = _position(params.page_token)
+            context_id = checked_id(params.context_id)
             listed = ListTasksResponse(page_size=size)
             # Callers who did not say who they are cannot be told apart, so none is shown any task.
             if call.caller.asker == ANONYMOUS:
                 return listed
             since = params.status_timestamp_after.ToMicroseconds() / 1e6
+            filters: Json = {"context_id": context_id, "state": params.status, "since": since, "after": after}
             rows, listed.total_size = await self._tasks.database.read(
-                lambda db: store.list_tasks(
-                    db,
-                    call.owner,
-                    context_id=context_id,
-                    state=params.status,
-                    since=since,
-                    after=after,
-                    limit=size + 1,
-                )
+                lambda db: store.list_tasks(db, call.owner, limit=size + 1, **filters)
             )
             for row in rows[:size]:
                 task = apply_history_length(stored_task(await self._tasks.current(call, row)), params)
@@ -158,9 +153,8 @@ class Handler(RequestHandler):
                 listed.tasks.append(task)
             if len(rows) > size:
                 last = rows[size - 1]
-                listed.next_page_token = encode_list_tasks_cursor(
-                    ListTasksCursor(round(last.status_at * 1e6) * 1000, last.id)
-                )
+                cursor = ListTasksCursor(round(last.status_at * 1e6) * 1000, last.id)
+                listed.next_page_token = encode_list_tasks_cursor(cursor)
             return listed
 
     async def on_get_extended_agent_card(
@@ -177,22 +171,20 @@ class Handler(RequestHandler):
     on_create_task_push_notification_config = on_get_task_push_notification_config = _no_push
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
 
-    async def _send(self, call: Call, params: SendMessageRequest) -> Feed:
+    async def _send(self, call: InboundCall, params: SendMessageRequest) -> Feed:
         validate_history_length(params.configuration)
         if params.configuration.task_push_notification_config.url:
             raise PushNotificationNotSupportedError
         return await self._tasks.send(call, params.message)
 
 
-def _noted(call: Call, update: Update) -> Update:
-    call.asks = (
-        isinstance(update, TaskStatusUpdateEvent)
-        and update.status.state == TaskState.TASK_STATE_INPUT_REQUIRED
-    )
+def _note_question(call: InboundCall, update: Update) -> Update:
+    state = update.status.state if isinstance(update, TaskStatusUpdateEvent) else None
+    call.asks = state == TaskState.TASK_STATE_INPUT_REQUIRED
     return update
 
 
-def _place(token: str) -> tuple[float, str] | None:
+def _position(token: str) -> tuple[float, str] | None:
     if not token:
         return None
     cursor = decode_list_tasks_cursor(token)

@@ -8,7 +8,7 @@ from a2a.types import Message, Role
 from a2a.utils.errors import InvalidParamsError
 from google.protobuf.json_format import MessageToDict
 
-from trunkline.a2a.server.calls import Call, checked_text, read_history
+from trunkline.a2a.server.calls import InboundCall, checked_text, read_history
 from trunkline.core.events import File
 from trunkline.core.extensions import APPROVAL, SIGNALS, read_decision
 from trunkline.core.requests import Decision, Request, whole_numbers
@@ -22,8 +22,8 @@ def checked_id(given: str) -> str:
     return given
 
 
-def read_message(call: Call, message: Message) -> Request:
-    """The request, still without the agent's own names for its context and task."""
+def read_message(call: InboundCall, message: Message) -> Request:
+    """Return the request, still without the agent's own names for its context and task."""
     for given in (message.message_id, message.context_id, message.task_id):
         checked_id(given)
     texts: list[str] = []
@@ -34,7 +34,8 @@ def read_message(call: Call, message: Message) -> Request:
             case "text":
                 texts.append(part.text)
             case "raw":
-                name, media_type = checked_text(part.filename), checked_text(part.media_type)
+                name = checked_text(part.filename)
+                media_type = checked_text(part.media_type)
                 files.append(File(name or "file", media_type or "application/octet-stream", part.raw))
             case "url":
                 # Fetching it would let any caller make this server dial an address.
@@ -63,8 +64,8 @@ def read_message(call: Call, message: Message) -> Request:
     )
 
 
-def digest_of(call: Call, message: Message, request: Request) -> str:
-    """The same for a message that is sent again, but not for other words or history under a reused id.
+def digest_of(call: InboundCall, message: Message, request: Request) -> str:
+    """Hash a message so that a resend matches, but not other words or history under a reused id.
 
     Other metadata is left out: no agent reads it, and a client may stamp each attempt anew.
     """
@@ -76,7 +77,7 @@ def digest_of(call: Call, message: Message, request: Request) -> str:
 
 
 def for_history(message: Message, task_id: str, context_id: str) -> Message:
-    """What is kept of a message: no file's bytes, and no metadata, which may hold a whole conversation."""
+    """Copy a message without its files' bytes, or its metadata, which may hold a whole conversation."""
     kept = Message(message_id=message.message_id, role=message.role, task_id=task_id, context_id=context_id)
     for part in message.parts:
         if part.HasField("raw"):
@@ -88,20 +89,20 @@ def for_history(message: Message, task_id: str, context_id: str) -> Message:
 
 def is_from_adk(message: Message) -> bool:
     """Google ADK's Python client gives no sign of itself but how it marks the user's and agents' words."""
-    return any(
-        "is_user_input" in part.metadata or part.text.startswith("For context:") for part in message.parts
-    )
+    parts = message.parts
+    return any("is_user_input" in part.metadata or part.text.startswith("For context:") for part in parts)
 
 
-def is_from_agent_framework(call: Call) -> bool:
+def is_from_agent_framework(call: InboundCall) -> bool:
     return "agent-framework" in call.http.headers.get("user-agent", "")
 
 
-def _decision(call: Call, message: Message, data: Any, earlier: Decision | None) -> Decision:
+def _decision(call: InboundCall, message: Message, data: Any, earlier: Decision | None) -> Decision:
     read = read_decision(data)
     if read is None or earlier or message.role != Role.ROLE_USER:
         raise InvalidParamsError("A user's message may hold one decision, with its id, digest and approve.")
-    return Decision(checked_id(read[0]), read[1], read[2], call.caller.approver or call.caller.asker)
+    approval_id, digest, approve = read
+    return Decision(checked_id(approval_id), digest, approve, call.caller.approver or call.caller.asker)
 
 
 def _listed(signals: Any, key: str) -> list[Any]:

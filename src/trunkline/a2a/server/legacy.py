@@ -40,5 +40,6 @@ def _recoded(body: bytes, recode: Callable[[str], str]) -> bytes:
                 elif key not in ("data", "metadata"):
                     visit(item)
 
-    visit(parsed := orjson.loads(body))
+    parsed = orjson.loads(body)
+    visit(parsed)
     return orjson.dumps(parsed)

@@ -44,7 +44,8 @@ Update = Task | TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 MAX_DATA_DEPTH = 24
 """Protobuf reads 100 levels of messages, and each level of JSON takes three."""
 
-_ANSWER, _DIRECT_REPLY = "answer", "reply"
+_ANSWER = "answer"
+_DIRECT_REPLY = "reply"
 _FAILED_STATES = {"rejected": TaskState.TASK_STATE_REJECTED, "canceled": TaskState.TASK_STATE_CANCELED}
 
 
@@ -68,11 +69,13 @@ class TaskWriter:
         self._for_adk = for_adk
         self.answer = Answer()
         self.status = task.status
-        self._task, self._extensions = task, extensions
-        self._artifact_id, self._artifact_name = new_id(), _ANSWER
+        self._task = task
+        self._extensions = extensions
+        self._artifact_id = new_id()
+        self._artifact_name = _ANSWER
         self._prose: list[str] = []
         """The answer's text, less what goes as artifacts of its own."""
-        self._beside: list[tuple[Artifact, str]] = []
+        self._attachments: list[tuple[Artifact, str]] = []
         """The other artifacts, each with how it reads in the answer's text."""
         self._updates: list[_Chunk | TaskStatusUpdateEvent | TaskArtifactUpdateEvent] = []
 
@@ -100,20 +103,18 @@ class TaskWriter:
             case Progress() if not self.answer.sign_in:
                 self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING, event.text))
             case File():
-                self._attach(
-                    Part(raw=event.content, filename=_valid(event.name), media_type=event.media_type)
-                )
+                name = _encodable(event.name)
+                self._attach(Part(raw=event.content, filename=name, media_type=event.media_type))
 
     def announce(self, status: TaskStatus) -> None:
         self.status = status
         self._updates.append(status_update(self._task, status))
 
     def announce_sign_in(self) -> None:
-        """For an agent that waits for a sign-in with its stream open."""
+        """Report the state of an agent that waits for a sign-in with its stream open."""
         if self.answer.sign_in and self.status.state != TaskState.TASK_STATE_AUTH_REQUIRED:
-            self.announce(
-                new_status(self._task, TaskState.TASK_STATE_AUTH_REQUIRED, worded_wait(self.answer))
-            )
+            text = worded_wait(self.answer)
+            self.announce(new_status(self._task, TaskState.TASK_STATE_AUTH_REQUIRED, text))
 
     def close_text(self) -> None:
         if any(self._prose):
@@ -129,7 +130,7 @@ class TaskWriter:
         task.status.CopyFrom(self.status)
         if text := "".join(self._prose):
             task.artifacts.append(self._text_artifact(text))
-        task.artifacts.extend(artifact for artifact, _ in self._beside)
+        task.artifacts.extend(artifact for artifact, _ in self._attachments)
         return task
 
     def updates(self, start: int, end: int) -> Iterator[Update]:
@@ -147,37 +148,39 @@ class TaskWriter:
 
     def _attach(self, part: Part, reads_as: str = "") -> None:
         artifact = Artifact(artifact_id=new_id(), name=part.filename or "data", parts=[part])
-        self._beside.append((artifact, reads_as))
+        self._attachments.append((artifact, reads_as))
         self._updates.append(artifact_update(self._task, artifact, last=True))
 
     def _replace(self, text: str) -> None:
         """Data and links stay only if the new text still holds them."""
-        before, self._beside = self._beside, []
+        before = self._attachments
+        self._attachments = []
         for artifact, reads_as in before:
             if reads_as in text:
                 text = text.replace(reads_as, "", 1)
-                self._beside.append((artifact, reads_as))
+                self._attachments.append((artifact, reads_as))
             else:
-                self._updates.append(_taken_back(self._task, artifact.artifact_id))
+                self._updates.append(_retraction(self._task, artifact.artifact_id))
         self._prose = [text if text.strip() else ""]
         self._updates.append(_Chunk(self._prose[0], append=False))
 
     def _text_artifact(self, text: str) -> Artifact:
-        parts = [Part(text=_valid(text))]
+        parts = [Part(text=_encodable(text))]
         return Artifact(artifact_id=self._artifact_id, name=self._artifact_name, parts=parts)
 
 
 def _part_for(event: Text) -> Part | None:
     if isinstance(event, FileLink):
-        return Part(url=event.url, filename=_valid(event.name), media_type=event.media_type)
+        return Part(url=event.url, filename=_encodable(event.name), media_type=event.media_type)
     if isinstance(event, Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
-        ParseDict({"data": event.value}, part := Part(media_type="application/json"))
+        part = Part(media_type="application/json")
+        ParseDict({"data": event.value}, part)
         return part
     return None
 
 
 def _fits_protobuf(value: Any, depth: int) -> bool:
-    """Its numbers are floats, which would round a long id."""
+    """Protobuf's numbers are floats, which would round a long id."""
     if isinstance(value, dict | list):
         items = value.values() if isinstance(value, dict) else value
         return depth > 0 and all(_fits_protobuf(item, depth - 1) for item in items)
@@ -185,10 +188,11 @@ def _fits_protobuf(value: Any, depth: int) -> bool:
 
 
 def bare_message(task: Task) -> Message | None:
-    """The answer with no task around it, if a `DirectReply` was all of it."""
+    """Return the answer with no task around it, if a `DirectReply` was all of it."""
     if task.status.state != TaskState.TASK_STATE_COMPLETED or len(task.artifacts) != 1:
         return None
-    reply, closing = task.artifacts[0], task.status.message
+    reply = task.artifacts[0]
+    closing = task.status.message
     if reply.name != _DIRECT_REPLY or not reply.parts[0].text:
         return None
     return Message(
@@ -202,7 +206,7 @@ def bare_message(task: Task) -> Message | None:
 
 
 def with_text_in_question(task: Task) -> Task:
-    """A task that waits for input, with the text that led to its question moved in front of that.
+    """If a task waits for input, move the text that led to its question in front of that question.
 
     Given such a task, Google ADK reads only the artifacts, and Agent Framework only the status.
     """
@@ -229,23 +233,22 @@ def artifact_update(
     )
 
 
-def _taken_back(task: Task, artifact_id: str) -> TaskArtifactUpdateEvent:
+def _retraction(task: Task, artifact_id: str) -> TaskArtifactUpdateEvent:
     return artifact_update(task, Artifact(artifact_id=artifact_id, parts=[Part(text="")]))
 
 
 def changes(before: Task, after: Task) -> Iterator[Update]:
-    """The updates that lead from one stored state of a task to a later one."""
+    """Return the updates that lead from one stored state of a task to a later one."""
     known = {artifact.artifact_id: artifact for artifact in before.artifacts}
     for artifact in after.artifacts:
         old = known.pop(artifact.artifact_id, None)
         if old is None or not artifact.parts[0].text.startswith(old.parts[0].text):
             yield artifact_update(after, artifact)
         elif more := artifact.parts[0].text[len(old.parts[0].text) :]:
-            yield artifact_update(
-                after, Artifact(artifact_id=old.artifact_id, parts=[Part(text=more)]), append=True
-            )
+            addition = Artifact(artifact_id=old.artifact_id, parts=[Part(text=more)])
+            yield artifact_update(after, addition, append=True)
     for artifact_id in known:
-        yield _taken_back(after, artifact_id)
+        yield _retraction(after, artifact_id)
     if after.status != before.status:
         yield status_update(after, after.status)
 
@@ -254,9 +257,8 @@ def new_status(task: Task, state: TaskState, text: str | None = None) -> TaskSta
     status = TaskStatus(state=state)
     status.timestamp.GetCurrentTime()
     if text is not None:
-        said = Message(message_id=new_id(), role=Role.ROLE_AGENT, task_id=task.id, context_id=task.context_id)
-        said.parts.add(text=_valid(text))
-        status.message.CopyFrom(said)
+        ids: Json = {"message_id": new_id(), "task_id": task.id, "context_id": task.context_id}
+        status.message.CopyFrom(Message(role=Role.ROLE_AGENT, parts=[Part(text=_encodable(text))], **ids))
     return status
 
 
@@ -265,19 +267,22 @@ def failed_status(task: Task, failure: Failure) -> TaskStatus:
 
 
 def final_status(task: Task, answer: Answer, extensions: Sequence[str]) -> TaskStatus:
-    failure, lines = answer.failure, [worded_wait(answer)]
+    failure = answer.failure
+    lines = [worded_wait(answer)]
     if failure:
         lines.insert(0, worded_failure(failure))
     # An action that still waits keeps its task open, even after a decision on it was refused.
     if answer.approvals and not (failure and failure.kind == "canceled"):
         state = TaskState.TASK_STATE_INPUT_REQUIRED
     elif failure:
-        state, lines = _FAILED_STATES.get(failure.kind, TaskState.TASK_STATE_FAILED), lines[:1]
+        state = _FAILED_STATES.get(failure.kind, TaskState.TASK_STATE_FAILED)
+        lines = lines[:1]
     elif answer.question:
         state = TaskState.TASK_STATE_INPUT_REQUIRED
     else:
         state = TaskState.TASK_STATE_AUTH_REQUIRED if answer.sign_in else TaskState.TASK_STATE_COMPLETED
-    text, metadata = "\n\n".join(filter(None, lines)), _metadata(answer, extensions)
+    text = "\n\n".join(filter(None, lines))
+    metadata = _metadata(answer, extensions)
     status = new_status(task, state, text if text or metadata else None)
     if metadata:
         status.message.metadata.update(_plain(metadata))
@@ -312,6 +317,6 @@ def _plain(value: Json) -> Any:
     return orjson.loads(orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS))
 
 
-def _valid(text: str) -> str:
+def _encodable(text: str) -> str:
     """Protobuf refuses a lone surrogate."""
     return text if text.isascii() else text.encode(errors="replace").decode()

@@ -4,7 +4,7 @@ from typing import Any, TypeGuard
 
 from starlette.responses import JSONResponse, Response
 
-from trunkline.a2a.server.calls import Call, checked_text, read_history
+from trunkline.a2a.server.calls import InboundCall, checked_text, read_history
 from trunkline.a2a.server.wording import worded_failure, worded_wait
 from trunkline.core.errors import BadInput, Failed, RateLimited
 from trunkline.core.events import Json
@@ -16,11 +16,12 @@ def is_plain(body: Any) -> TypeGuard[Json]:
     return isinstance(body, dict) and isinstance(body.get("message"), str)
 
 
-async def answer_plainly(call: Call, body: Json) -> Response:
+async def answer_plainly(call: InboundCall, body: Json) -> Response:
     text = checked_text(body["message"])
     if not text.strip():
         raise BadInput("The message is empty.")
-    if not isinstance(history := body.get("history") or [], list):
+    history = body.get("history") or []
+    if not isinstance(history, list):
         raise BadInput('history must be a list of {"role", "content"} objects.')
     request = Request(text, call.caller.asker, history=read_history(history, "content"))
     with call.span() as current:

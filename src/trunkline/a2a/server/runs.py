@@ -10,7 +10,7 @@ from typing import Any
 
 from a2a.types import Task, TaskStatus
 
-from trunkline.a2a.server.calls import Call
+from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import is_from_adk
 from trunkline.a2a.server.outbound import TaskWriter, Update
 from trunkline.core.errors import RateLimited, TrunklineError
@@ -27,10 +27,13 @@ CANCEL_SECONDS = 5
 INTERNAL = Failure("internal", "it failed with an internal error")
 
 
-class Run:
-    def __init__(self, call: Call, request: Request, task: Task, digest: str) -> None:
-        self.id, self.task_id, self.digest = new_id(), task.id, digest
-        self.call, self.request = call, request
+class TaskRun:
+    def __init__(self, call: InboundCall, request: Request, task: Task, digest: str) -> None:
+        self.id = new_id()
+        self.task_id = task.id
+        self.digest = digest
+        self.call = call
+        self.request = request
         self.writer = TaskWriter(task, request.extensions, for_adk=any(map(is_from_adk, task.history)))
         self.ended = asyncio.Event()
         self._stop: asyncio.Future[Failure] = asyncio.get_running_loop().create_future()
@@ -41,9 +44,10 @@ class Run:
     def snapshot(self) -> Task:
         return self.writer.snapshot()
 
-    def named(self) -> Request:
-        """The request, with the agent's own names for its context and task."""
-        answer, request = self.writer.answer, self.request
+    def inner_request(self) -> Request:
+        """Return the request, with the agent's own names for its context and task."""
+        answer = self.writer.answer
+        request = self.request
         return replace(
             request,
             context_id=answer.context_id or request.context_id,
@@ -51,20 +55,19 @@ class Run:
         )
 
     def columns(self, status: TaskStatus | None = None) -> Json:
-        task, named = self.writer.snapshot(), self.named()
+        task = self.writer.snapshot()
+        request = self.inner_request()
         task.ClearField("status")
-        inner = {"inner_context_id": named.context_id, "inner_task_id": named.task_id}
+        inner = {"inner_context_id": request.context_id, "inner_task_id": request.task_id}
         return status_columns(status or self.writer.status) | inner | {"body": task.SerializeToString()}
 
     def tick(self) -> Json | None:
-        """Called now and then while it runs. Returns what to store, if anything has changed."""
+        """Return what to store, if anything has changed. It is called now and then during the run."""
         self.writer.announce_sign_in()
-        before, self._saved = (
-            self._saved,
-            (len(self.writer), self.writer.answer.context_id, self.writer.answer.task_id),
-        )
-        if before == self._saved:
+        progress = (len(self.writer), self.writer.answer.context_id, self.writer.answer.task_id)
+        if progress == self._saved:
             return None
+        self._saved = progress
         self._wake()
         return self.columns()
 
@@ -80,9 +83,10 @@ class Run:
         if not listening.done():
             listening.cancel()
             await asyncio.wait([listening], timeout=CANCEL_SECONDS)
-            self.writer.add(reason := self._stop.result())
+            reason = self._stop.result()
+            self.writer.add(reason)
             if reason.kind == "canceled":
-                await cancel_quietly(self.call, self.named())
+                await cancel_quietly(self.call, self.inner_request())
         elif listening.cancelled():
             self.writer.add(INTERNAL)
         self.writer.close_text()
@@ -90,7 +94,8 @@ class Run:
             return self.writer.ending()
         except (TypeError, ValueError):
             log.exception("The answer of %r is not plain JSON", self.call.agent.card.name)
-            self.writer.answer.sources, self.writer.answer.approvals = [], []
+            self.writer.answer.sources = []
+            self.writer.answer.approvals = []
             self.writer.add(INTERNAL)
             return self.writer.ending()
 
@@ -100,18 +105,20 @@ class Run:
         self._wake()
 
     async def updates(self) -> AsyncGenerator[Update, None]:
-        """The task as it is now, and then all that happens to it."""
+        """Yield the task as it is now, and then all that happens to it."""
         seen = len(self.writer)
         yield self.writer.snapshot()
         while seen < len(self.writer) or not self.ended.is_set():
             if seen == len(self.writer):
                 await self._changed.wait()
-            start, seen = seen, len(self.writer)
+            start = seen
+            seen = len(self.writer)
             for update in self.writer.updates(start, seen):
                 yield update
 
     async def _listen(self) -> None:
-        writer, streaming = self.writer, False
+        writer = self.writer
+        streaming = False
         try:
             async with aclosing(self.call.agent.ask(self.request)) as events:
                 async for event in events:
@@ -136,11 +143,12 @@ class Run:
     def _wake(self) -> None:
         if self._timer:
             self._timer.cancel()
-        changed, self._changed, self._timer = self._changed, asyncio.Event(), None
-        changed.set()
+        self._timer = None
+        self._changed.set()
+        self._changed = asyncio.Event()
 
 
-async def cancel_quietly(call: Call, request: Request) -> None:
+async def cancel_quietly(call: InboundCall, request: Request) -> None:
     try:
         async with asyncio.timeout(CANCEL_SECONDS):
             await call.agent.cancel(request)

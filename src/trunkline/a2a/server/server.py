@@ -5,7 +5,7 @@ import logging
 import math
 import os
 from collections.abc import Awaitable, Callable
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from trunkline.a2a.server.calls import Call, NotJson, WrongContentType, parse_body, read_body
+from trunkline.a2a.server.calls import InboundCall, NotJson, WrongContentType, parse_body, read_body
 from trunkline.a2a.server.cards import Listing, card_json
 from trunkline.a2a.server.plain import answer_plainly, is_plain
 from trunkline.core.agents import Agent
@@ -49,8 +49,9 @@ _STATUS_NAMES = {
 }
 
 
+@dataclass(eq=False)
 class A2aServer:
-    """Serves agents over A2A 1.0 and 0.3, by JSON-RPC and HTTP+JSON. Add its `routes(prefix)` to an app.
+    """A server of agents over A2A 1.0 and 0.3, by JSON-RPC and HTTP+JSON. Add its `routes` to an app.
 
     Each function gets the agent's name from the path: "" at the prefix itself, and "orders" at
     `PREFIX/orders`. Any of them may raise a `TrunklineError`, whose status the caller gets.
@@ -65,24 +66,17 @@ class A2aServer:
         contexts_are_threads: The agent is a hub on this database, so its tasks are erased with its threads.
     """
 
-    def __init__(
-        self,
-        database: Database,
-        *,
-        authenticate: Callable[[HttpRequest], Awaitable["Caller"]],
-        agent_for: Callable[["Caller", str], Awaitable[Agent]],
-        listing: Callable[[HttpRequest, str], Awaitable[Listing]],
-        extended_card: Callable[["Caller", str], Awaitable[Card]] | None = None,
-        plain: bool = False,
-        contexts_are_threads: bool = False,
-    ) -> None:
-        self._database, self._authenticate, self._agent_for = database, authenticate, agent_for
-        self._listing, self._extended_card, self._plain = listing, extended_card, plain
-        self._contexts_are_threads = contexts_are_threads
-        self._bindings: Bindings | None = None
+    database: Database
+    authenticate: Callable[[HttpRequest], Awaitable["Caller"]]
+    agent_for: Callable[["Caller", str], Awaitable[Agent]]
+    listing: Callable[[HttpRequest, str], Awaitable[Listing]]
+    extended_card: Callable[["Caller", str], Awaitable[Card]] | None = None
+    plain: bool = False
+    contexts_are_threads: bool = False
+    _bindings: "Bindings | None" = field(default=None, init=False)
 
     def routes(self, prefix: str = "") -> list[Route]:
-        """The prefix and all below it, and the card at the root, where clients look for it."""
+        """Route the prefix and all below it, and the card at the root, where clients look for it."""
         paths = [CARD_PATH, prefix] if prefix else []
         return [Route(path, self, include_in_schema=False) for path in (*paths, prefix + "/{a2a_path:path}")]
 
@@ -92,7 +86,7 @@ class A2aServer:
             # The SDK reads this once, on import. Its spans would record exceptions' texts.
             os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
             module = await compute(import_module, "trunkline.a2a.server.bindings")
-            self._bindings = self._bindings or module.Bindings(self._database, self._contexts_are_threads)
+            self._bindings = self._bindings or module.Bindings(self.database, self.contexts_are_threads)
         return self._bindings
 
     async def drain(self, seconds: float = 20) -> None:
@@ -104,8 +98,10 @@ class A2aServer:
         request = HttpRequest(scope, receive)
         default = CARD_PATH if scope["path"].endswith(CARD_PATH) else "/"
         path = scope["path_params"].get("a2a_path", default).lstrip("/")
-        name, _, rest = path.partition("/")
-        name, path = ("", f"/{path}") if name in _OWN_SEGMENTS else (name, f"/{rest.lstrip('/')}")
+        name = path.partition("/")[0]
+        if name in _OWN_SEGMENTS:
+            name = ""
+        path = "/" + path.removeprefix(name).lstrip("/")
         try:
             response = await self._respond(request, name, path)
         except ClientDisconnect:
@@ -114,9 +110,8 @@ class A2aServer:
             response = refusal(error, json_rpc=path == "/")
         except Exception:
             log.exception("An A2A request failed")
-            response = refusal(
-                TrunklineError("The request failed with an internal error."), json_rpc=path == "/"
-            )
+            internal = TrunklineError("The request failed with an internal error.")
+            response = refusal(internal, json_rpc=path == "/")
         await response(scope, receive, send)
 
     async def _respond(self, request: HttpRequest, name: str, path: str) -> ASGIApp:
@@ -124,14 +119,14 @@ class A2aServer:
             if path != CARD_PATH or request.method not in ("GET", "HEAD"):
                 raise NotFound(f"There is nothing here. The card is at GET {CARD_PATH}.")
             return await self._public_card(request, name)
-        caller = await self._authenticate(request)
-        agent = await self._agent_for(caller, name)
+        caller = await self.authenticate(request)
+        agent = await self.agent_for(caller, name)
         body = await read_body(request)
         parsed = parse_body(body) if body or (path == "/" and request.method == "POST") else None
         owner = {"agent": f"/{name}" if name else agent.card.name, "asker": caller.asker.id}
-        extended = partial(self._card_for, request, caller, name) if self._extended_card else None
-        call = Call(request, caller, agent, owner, _opted_in(request), extended)
-        if self._plain and path == "/message:send" and is_plain(parsed):
+        extended = partial(self._card_for, request, caller, name) if self.extended_card else None
+        call = InboundCall(request, caller, agent, owner, _opted_in(request), extended)
+        if self.plain and path == "/message:send" and is_plain(parsed):
             return await answer_plainly(call, parsed)
         try:
             return await (await self.prepare()).respond(call, path, body)
@@ -139,16 +134,16 @@ class A2aServer:
             return refusal(error, json_rpc=path == "/", request=parsed)
 
     async def _public_card(self, request: HttpRequest, name: str) -> Response:
-        listing = await self._listing(request, name)
-        body = orjson.dumps(card_json(listing, extended=bool(self._extended_card)))
+        listing = await self.listing(request, name)
+        body = orjson.dumps(card_json(listing, extended=bool(self.extended_card)))
         headers = {"ETag": f'"{hashlib.sha256(body).hexdigest()[:32]}"', "Cache-Control": "max-age=60"}
         if headers["ETag"] in request.headers.get("if-none-match", ""):
             return Response(status_code=304, headers=headers)
         return Response(body, headers=headers, media_type="application/json")
 
     async def _card_for(self, request: HttpRequest, caller: "Caller", name: str) -> Json:
-        assert self._extended_card
-        listing = replace(await self._listing(request, name), card=await self._extended_card(caller, name))
+        assert self.extended_card
+        listing = replace(await self.listing(request, name), card=await self.extended_card(caller, name))
         return card_json(listing, extended=True)
 
 
@@ -158,20 +153,21 @@ def _opted_in(request: HttpRequest) -> list[str]:
 
 
 def refusal(error: TrunklineError, *, json_rpc: bool = False, request: Any = None) -> Response:
-    """The error in the binding's own shape, with its HTTP status."""
-    status, headers = error.status, {}
+    """Return the error in the binding's own shape, with its HTTP status."""
+    status = error.status
+    headers = {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"
     elif isinstance(error, RateLimited):
         headers["Retry-After"] = str(math.ceil(error.retry_after))
     if not json_rpc:
-        said = {"code": status, "status": _STATUS_NAMES.get(status, "INTERNAL"), "message": str(error)}
-        return JSONResponse({"error": said}, status, headers)
+        body = {"code": status, "status": _STATUS_NAMES.get(status, "INTERNAL"), "message": str(error)}
+        return JSONResponse({"error": body}, status, headers)
     if isinstance(error, NotJson | WrongContentType):
-        status, code = 200, -32700 if isinstance(error, NotJson) else -32005
+        status = 200
+        code = -32700 if isinstance(error, NotJson) else -32005
     else:
         code = -32603 if status >= 500 else -32600 if status in (400, 413) else -32000
     id = request.get("id") if isinstance(request, dict) else None
-    return JSONResponse(
-        {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": str(error)}}, status, headers
-    )
+    body = {"jsonrpc": "2.0", "id": id, "error": {"code": code, "message": str(error)}}
+    return JSONResponse(body, status, headers)

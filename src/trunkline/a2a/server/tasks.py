@@ -20,10 +20,10 @@ from a2a.utils.errors import (
 )
 from sqlalchemy import Connection
 
-from trunkline.a2a.server.calls import Call
+from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import checked_id, digest_of, for_history, read_message
 from trunkline.a2a.server.outbound import Update, changes, failed_status, new_status
-from trunkline.a2a.server.runs import Run, cancel_quietly, status_columns, stored_task
+from trunkline.a2a.server.runs import TaskRun, cancel_quietly, status_columns, stored_task
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.errors import Unavailable
 from trunkline.core.events import Failure, Json
@@ -51,13 +51,13 @@ class Tasks:
     def __init__(self, database: Database, contexts_are_threads: bool = False) -> None:
         self.database = database
         self._contexts_are_threads = contexts_are_threads
-        self._runs: dict[str, Run] = {}
+        self._runs: dict[str, TaskRun] = {}
         self._workers: set[asyncio.Task[None]] = set()
-        self._heart: asyncio.Task[None] | None = None
+        self._heartbeat: asyncio.Task[None] | None = None
         self.draining = False
         self._next_sweep = 0.0
 
-    async def send(self, call: Call, message: Message) -> "Feed":
+    async def send(self, call: InboundCall, message: Message) -> "Feed":
         """Start work on a message, or join the work that it started when it was sent before."""
         if self.draining:
             raise Unavailable("The agent is shutting down. Try again shortly.")
@@ -72,17 +72,17 @@ class Tasks:
             raise UnsupportedOperationError("The task takes a message only while it waits for one.")
         return self._feed(call, await self._row(call, first), through_pause=False)
 
-    async def get(self, call: Call, task_id: str) -> Task:
+    async def get(self, call: InboundCall, task_id: str) -> Task:
         run = self._run_here(call, task_id)
         return run.snapshot() if run else stored_task(await self._row(call, task_id))
 
-    async def subscribe(self, call: Call, task_id: str) -> "Feed":
+    async def subscribe(self, call: InboundCall, task_id: str) -> "Feed":
         row = await self._row(call, task_id)
         if row.state in TERMINAL_TASK_STATES:
             raise UnsupportedOperationError("The task has ended. Get it instead.")
         return self._feed(call, row, through_pause=True)
 
-    async def cancel(self, call: Call, task_id: str) -> Task:
+    async def cancel(self, call: InboundCall, task_id: str) -> Task:
         if run := self._run_here(call, task_id):
             run.stop(_CANCELED)
             await run.ended.wait()
@@ -92,19 +92,18 @@ class Tasks:
             # A run in another process learns of this with its next beat, and tells the agent itself.
             if await self._fail(row, _CANCELED):
                 if row.run is None:
-                    named = Request("", call.caller.asker, row.inner_context_id, row.inner_task_id)
-                    await cancel_quietly(call, named)
+                    inner_request = Request("", call.caller.asker, row.inner_context_id, row.inner_task_id)
+                    await cancel_quietly(call, inner_request)
                 return await self.get(call, task_id)
         raise TaskNotCancelableError("The task has already ended.")
 
-    async def current(self, call: Call, row: TaskRow) -> TaskRow:
-        """The row, after ending its task if the process that worked on it is gone."""
+    async def current(self, call: InboundCall, row: TaskRow) -> TaskRow:
+        """Return the row, after ending its task if the process that worked on it is gone."""
         now = time.time()
         if row.run is None or row.id in self._runs or now < row.lease <= now + 2 * LEASE_SECONDS:
             return row
-        if (
-            row.lease > now
-        ):  # the clock was set back: it gets one more lease, which a dead process won't renew
+        if row.lease > now:
+            # The clock was set back. The task gets one more lease, which a dead process will not renew.
             await self.database.write(lambda db: store.change_task(db, row, {"lease": now + LEASE_SECONDS}))
         else:
             await self._fail(row, _INTERRUPTED)
@@ -117,14 +116,14 @@ class Tasks:
         for run in self._runs.values():
             run.stop(_INTERRUPTED)
         await asyncio.gather(*self._workers)
-        if self._heart:
-            self._heart.cancel()
+        if self._heartbeat:
+            self._heartbeat.cancel()
 
-    def _run_here(self, call: Call, task_id: str) -> Run | None:
+    def _run_here(self, call: InboundCall, task_id: str) -> TaskRun | None:
         run = self._runs.get(task_id)
         return run if run and run.call.owner == call.owner else None
 
-    async def _row(self, call: Call, task_id: str) -> TaskRow:
+    async def _row(self, call: InboundCall, task_id: str) -> TaskRow:
         checked_id(task_id)
         row = await self.database.read(lambda db: store.find_task(db, call.owner, task_id))
         if row is None:
@@ -135,10 +134,12 @@ class Tasks:
         values = status_columns(failed_status(stored_task(row), failure)) | _RELEASED
         return await self.database.write(lambda db: store.change_task(db, row, values))
 
-    async def _begin(self, call: Call, message: Message, request: Request, digest: str) -> Run | None:
+    async def _begin(
+        self, call: InboundCall, message: Message, request: Request, digest: str
+    ) -> TaskRun | None:
         task = Task(id=new_id(), context_id=message.context_id or new_id())
         run = _new_run(call, request, task, message, digest)
-        row = run.columns() | _held_by(run) | call.owner | {"id": task.id, "context_id": task.context_id}
+        row = run.columns() | _lease_for(run) | call.owner | {"id": task.id, "context_id": task.context_id}
 
         def begin(db: Connection) -> tuple[bool, str | None]:
             if not store.claim_message(db, digest, task.id):
@@ -151,7 +152,9 @@ class Tasks:
         run.request = replace(request, context_id=inner)
         return run if begun else None
 
-    async def _resume(self, call: Call, message: Message, request: Request, digest: str) -> Run | None:
+    async def _resume(
+        self, call: InboundCall, message: Message, request: Request, digest: str
+    ) -> TaskRun | None:
         row = await self._row(call, message.task_id)
         if message.context_id not in ("", row.context_id):
             raise InvalidParamsError("The contextId is not that of the task.")
@@ -160,9 +163,9 @@ class Tasks:
         task = stored_task(row)
         if task.status.HasField("message"):
             task.history.append(task.status.message)
-        named = replace(request, context_id=row.inner_context_id, task_id=row.inner_task_id)
-        run = _new_run(call, named, task, message, digest)
-        values = run.columns() | _held_by(run)
+        inner_request = replace(request, context_id=row.inner_context_id, task_id=row.inner_task_id)
+        run = _new_run(call, inner_request, task, message, digest)
+        values = run.columns() | _lease_for(run)
 
         def resume(db: Connection) -> bool:
             if not store.claim_message(db, digest, task.id):
@@ -173,15 +176,15 @@ class Tasks:
 
         return run if await self.database.write(resume) else None
 
-    def _launch(self, run: Run, may_be_second: bool) -> None:
+    def _launch(self, run: TaskRun, may_be_second: bool) -> None:
         self._runs[run.task_id] = run
         worker = asyncio.create_task(self._work(run, may_be_second))
         self._workers.add(worker)
         worker.add_done_callback(self._workers.discard)
-        if self._heart is None or self._heart.done():
-            self._heart = asyncio.create_task(self._beat())
+        if self._heartbeat is None or self._heartbeat.done():
+            self._heartbeat = asyncio.create_task(self._send_heartbeats())
 
-    async def _work(self, run: Run, may_be_second: bool) -> None:
+    async def _work(self, run: TaskRun, may_be_second: bool) -> None:
         with run.call.span() as current:
             try:
                 if may_be_second and run.request.context_id is None:
@@ -196,9 +199,10 @@ class Tasks:
             del self._runs[run.task_id]
         run.end(status)
 
-    async def _context_of_first(self, run: Run) -> str | None:
+    async def _context_of_first(self, run: TaskRun) -> str | None:
         """If another message has just begun this context, wait for the agent's name for it to be stored."""
-        owner, context_id = run.call.owner, run.snapshot().context_id
+        owner = run.call.owner
+        context_id = run.snapshot().context_id
 
         def look(db: Connection) -> tuple[bool, str | None]:
             waiting = store.has_earlier_run(db, owner, context_id, run.task_id)
@@ -211,9 +215,10 @@ class Tasks:
             await asyncio.sleep(POLL_SECONDS)
         return None
 
-    async def _store_end(self, run: Run, status: TaskStatus) -> TaskStatus:
-        """Returns the status that is stored, which is another's if the task was taken from this run."""
-        values, failure = run.columns(status) | _RELEASED, run.writer.answer.failure
+    async def _store_end(self, run: TaskRun, status: TaskStatus) -> TaskStatus:
+        """Return the status that is stored, which is another's if the task was taken from this run."""
+        values = run.columns(status) | _RELEASED
+        failure = run.writer.answer.failure
 
         def end(db: Connection) -> TaskRow | None:
             if not self._save(db, run, values):
@@ -225,7 +230,7 @@ class Tasks:
         taken = await self.database.write(end)
         return stored_task(taken).status if taken else status
 
-    def _save(self, db: Connection, run: Run, values: Json) -> bool:
+    def _save(self, db: Connection, run: TaskRun, values: Json) -> bool:
         """A thread may have been deleted before its task was stored with its name. The task then goes too."""
         thread_id = values["inner_context_id"] if self._contexts_are_threads else None
         if thread_id and not keep_thread(db, thread_id):
@@ -233,7 +238,7 @@ class Tasks:
             return False
         return store.save_run(db, run.task_id, run.id, values)
 
-    async def _beat(self) -> None:
+    async def _send_heartbeats(self) -> None:
         while self._runs:
             await asyncio.sleep(BEAT_SECONDS)
             try:
@@ -241,7 +246,7 @@ class Tasks:
             except Exception as error:
                 log.warning("The running tasks could not be stored: %r", error)
 
-    async def _renew(self, runs: list[Run]) -> None:
+    async def _renew(self, runs: list[TaskRun]) -> None:
         changed = [(run, values) for run in runs if (values := run.tick())]
         sweep = time.monotonic() >= self._next_sweep
 
@@ -257,7 +262,7 @@ class Tasks:
             if run.id not in held:
                 run.stop(_CANCELED)
 
-    def _feed(self, call: Call, row: TaskRow, through_pause: bool) -> "Feed":
+    def _feed(self, call: InboundCall, row: TaskRow, through_pause: bool) -> "Feed":
         return self._run_here(call, row.id) or StoredFeed(self, call, row, through_pause)
 
 
@@ -266,7 +271,7 @@ class StoredFeed:
     """A task that does not run in this process, as the database shows it."""
 
     tasks: Tasks
-    call: Call
+    call: InboundCall
     row: TaskRow
     through_pause: bool
     """Go on watching a task that waits for its user now."""
@@ -282,15 +287,16 @@ class StoredFeed:
                 lambda db: store.find_changed(db, self.call.owner, self.row, 2 * LEASE_SECONDS)
             ):
                 before = self.snapshot()
-                self.row, self.through_pause = await self.tasks.current(self.call, found), False
+                self.row = await self.tasks.current(self.call, found)
+                self.through_pause = False
                 for update in changes(before, self.snapshot()):
                     yield update
 
 
-Feed = Run | StoredFeed
+Feed = TaskRun | StoredFeed
 
 
-def _new_run(call: Call, request: Request, task: Task, message: Message, digest: str) -> Run:
+def _new_run(call: InboundCall, request: Request, task: Task, message: Message, digest: str) -> TaskRun:
     kept = for_history(message, task.id, task.context_id)
     if call.agent.screens_messages:
         for part in kept.parts:
@@ -298,8 +304,8 @@ def _new_run(call: Call, request: Request, task: Task, message: Message, digest:
             part.filename = ""
     task.history.append(kept)
     task.status.CopyFrom(new_status(task, TaskState.TASK_STATE_WORKING))
-    return Run(call, request, task, digest)
+    return TaskRun(call, request, task, digest)
 
 
-def _held_by(run: Run) -> Json:
+def _lease_for(run: TaskRun) -> Json:
     return {"run": run.id, "lease": time.time() + LEASE_SECONDS}

@@ -11,14 +11,13 @@ def worded_failure(failure: Failure) -> str:
 
 
 def worded_wait(answer: Answer) -> str:
-    """What the task waits for, if anything."""
+    """Return what the task waits for, if anything."""
     lines = list(map(_worded_approval, answer.approvals))
     if answer.question:
         lines.append(answer.question.text)
     if sign_in := answer.sign_in:
-        lines.append(
-            f"{sign_in.text} {sign_in.url}" if (sign_in.url or "") not in sign_in.text else sign_in.text
-        )
+        has_url = (sign_in.url or "") in sign_in.text
+        lines.append(sign_in.text if has_url else f"{sign_in.text} {sign_in.url}")
     return "\n\n".join(lines)
 
 
