@@ -101,7 +101,7 @@ class Report:
         }
 
     def lines(self) -> Iterator[str]:
-        yield f"Cases: {len(self.outcomes):,}. Agents: {self.agents:,}. Router: {self.router}.\n"
+        yield f"Cases: {len(self.results):,}. Agents: {self.agents:,}. Router: {self.router}.\n"
         for name, share in self.shares.items():
             # A kind of case has a line of its own only beside other kinds.
             is_only_kind = name.endswith(("_agent", "_agents")) and share.of == len(self.results)
