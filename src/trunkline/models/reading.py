@@ -1,7 +1,7 @@
 """Turning what a model wrote into what it meant: an answer without its thoughts, or calls of real tools."""
 
 from trunkline.models.base import ModelReply, ModelRequest, OnText
-from trunkline.models.text_calls import may_be_calls, prompt_texts, read_text_calls
+from trunkline.models.text_calls import may_be_calls, read_text_calls
 from trunkline.models.thoughts import ThoughtFilter
 from trunkline.models.toolset import Toolset
 
@@ -15,20 +15,23 @@ class ReplyReader:
         self._request = request
         self._toolset = toolset
         self._on_text = on_text
-        self._thoughts = ThoughtFilter(self._add_to_answer, starts_in_thought, self._was_quoted)
+        self._thoughts = ThoughtFilter(request, starts_in_thought)
         self._takes_text_calls = bool(request.tools) and not request.response_format
         self._answer: list[str] = []
-        self.feed = self._thoughts.feed
         self.has_shown_text = False
 
     @property
     def started_in_thought(self) -> bool:
         return self._thoughts.found_unopened
 
+    def feed(self, text: str) -> None:
+        self._add_to_answer(self._thoughts.feed(text))
+
     def finish(self, reply: ModelReply) -> None:
         """Put the reply right, and pass on the rest of its text."""
         message = reply.message
-        corrected = self._thoughts.finish(message.text, reply.cut_off)
+        self._add_to_answer(self._thoughts.rest(reply.cut_off))
+        corrected = self._thoughts.correction(message.text)
         message.text = "".join(self._answer) if corrected is None else corrected
         may_hold_calls = self._takes_text_calls and not reply.cut_off and may_be_calls(message.text)
         if may_hold_calls and (calls := read_text_calls(message.text, self._request, self._toolset)):
@@ -41,6 +44,8 @@ class ReplyReader:
             self._on_text(message.text)
 
     def _add_to_answer(self, text: str) -> None:
+        if not text:
+            return
         self._answer.append(text)
         if not self.has_shown_text:
             if self._takes_text_calls and may_be_calls("".join(self._answer[:_PIECES_TO_JUDGE])):
@@ -48,6 +53,3 @@ class ReplyReader:
             self.has_shown_text = True
             text = "".join(self._answer)
         self._on_text(text)
-
-    def _was_quoted(self, text: str) -> bool:
-        return any(text in each for each in prompt_texts(self._request))

@@ -1,9 +1,9 @@
 """Taking out the reasoning that a server without a reasoning parser leaves in a reply's text."""
 
 import re
-from collections.abc import Callable
 
-from trunkline.models.base import OnText
+from trunkline.models.base import ModelRequest
+from trunkline.models.text_calls import prompt_texts
 
 _TAGS = {
     **{f"<{name}>": f"</{name}>" for name in ("think", "thinking", "thought", "reasoning", "seed:think")},
@@ -16,12 +16,10 @@ _UNOPENED = re.compile(rf"(?<![`'\"]){CLOSING_TAG}(?![`'\"])")
 
 
 class ThoughtFilter:
-    """Passes on the answer. Only reasoning before the answer counts: a tag within the answer is its text."""
+    """Lets the answer through. Only reasoning before the answer counts: a tag within it is its text."""
 
-    def __init__(self, on_text: OnText, starts_in_thought: bool, was_quoted: Callable[[str], bool]) -> None:
-        """`was_quoted` tells whether the prompt holds a text, which the model may then be repeating."""
-        self._on_text = on_text
-        self._was_quoted = was_quoted
+    def __init__(self, request: ModelRequest, starts_in_thought: bool) -> None:
+        self._request = request
         self._held = ""
         self._awaited = ""
         self._is_answering = False
@@ -30,22 +28,23 @@ class ThoughtFilter:
         self.found_unopened = False
         """The reply began with reasoning that had no opening tag."""
 
-    def feed(self, text: str) -> None:
+    def feed(self, text: str) -> str:
+        """Take in more of the reply, and return what has turned out to be part of the answer."""
         if self._is_answering:
-            self._on_text(text)
-            return
+            return text
         self._held += text
         while self._skip_thought() and self._find_start():
             pass
+        return self._held if self._is_answering else ""
 
-    def finish(self, whole: str, cut_off: bool) -> str | None:
-        """Pass on what is held. Returns the answer if reasoning has gone out, and must be taken back."""
-        if not self._is_answering:
-            is_thought = self._awaited or (cut_off and self._waits_for_closing_tag and self._may_be_unopened)
-            if self._held.strip() and not is_thought:
-                self._on_text(self._held)
-            return None
-        return self._after_unopened(whole)
+    def rest(self, cut_off: bool) -> str:
+        """Return what is still held at the end of the reply, unless it is a thought."""
+        is_thought = self._awaited or (cut_off and self._waits_for_closing_tag and self._may_be_unopened)
+        return "" if self._is_answering or is_thought or self._held.isspace() else self._held
+
+    def correction(self, whole: str) -> str | None:
+        """Return the true answer if reasoning was let through, and must be taken back."""
+        return self._after_unopened(whole) if self._is_answering else None
 
     def _skip_thought(self) -> bool:
         """Returns whether the held text is past any thought that is open."""
@@ -75,16 +74,20 @@ class ThoughtFilter:
             return True
         if not (self._waits_for_closing_tag and self._may_be_unopened):
             self._is_answering = True
-            self._on_text(self._held if self._may_be_unopened else start)
+            self._held = self._held if self._may_be_unopened else start
         return False
 
     def _after_unopened(self, text: str) -> str | None:
         if not (self._may_be_unopened and CLOSING_TAG in text and (found := _UNOPENED.search(text))):
             return None
-        if not self._waits_for_closing_tag and self._was_quoted(CLOSING_TAG):
+        if not self._waits_for_closing_tag and self._prompt_has_closing_tag():
             return None
         if "<think>" in text[: found.start()]:
             return None
         self._may_be_unopened = False
         self.found_unopened = True
         return text[found.end() :].lstrip()
+
+    def _prompt_has_closing_tag(self) -> bool:
+        """If so, the model may only be repeating it."""
+        return any(CLOSING_TAG in text for text in prompt_texts(self._request))
