@@ -10,7 +10,6 @@ from typing import TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.exc import DBAPIError
 
-from trunkline.core.blocking import run_blocking
 from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.store.engine.factory import make_engine, unusable
 from trunkline.store.engine.notices import Notices
@@ -72,7 +71,7 @@ class Database:
     async def __aexit__(self, *_: object) -> None:
         try:
             for workers in {self._writers, self._readers}:
-                await run_blocking(self, workers.close)
+                await workers.close()
         finally:
             for watch in self._watches:
                 watch.cancel()

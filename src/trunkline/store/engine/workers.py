@@ -11,6 +11,7 @@ from typing import TypeVar
 from sqlalchemy import Connection, Engine
 from sqlalchemy.exc import DBAPIError
 
+from trunkline.core.blocking import run_blocking
 from trunkline.core.errors import Unavailable
 from trunkline.core.periodic import to_next
 from trunkline.store.engine.connection import Ending, Job, OutOfRoom, WorkerConnection, no_answer
@@ -61,15 +62,20 @@ class Workers:
 
     def submit(self, work: Callable[[Connection], T]) -> "asyncio.Future[T]":
         future = self._loop.create_future()
-        self._jobs.put((work, future))
+        # A thread that woke now would only find the interpreter's lock taken, and have to wake again.
+        self._loop.call_soon(self._jobs.put, (work, future))
         return future
 
-    def close(self) -> None:
+    async def close(self) -> None:
+        """Finish the jobs that were submitted, and end the threads."""
+        self._loop.call_soon(self._end_queue)
+        for thread in self._threads:
+            await run_blocking(self, thread.join)
+
+    def _end_queue(self) -> None:
         with self._queue_order:
             self._closing.set()
             self._jobs.put(None)
-        for thread in self._threads:
-            thread.join()
 
     async def watch(self) -> None:
         await asyncio.gather(self._watch_queue(), *map(self._watch_link, self._links))
