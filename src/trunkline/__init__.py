@@ -46,7 +46,7 @@ _HOMES = {
     "doors.app": ["create_app"],
     "specialist.agent": ["Specialist"],
     "tools.functions": ["tool"],
-    "tools.mcp.servers": ["McpServer"],
+    "tools.mcp.settings": ["McpServer"],
     "specialist.prompts": ["Prompts"],
     "specialist.provenance": ["cite"],
     "specialist.custom_agents": ["agent_app"],
@@ -108,7 +108,7 @@ if TYPE_CHECKING:
     from trunkline.specialist.prompts import Prompts as Prompts
     from trunkline.specialist.provenance import cite as cite
     from trunkline.tools.functions import tool as tool
-    from trunkline.tools.mcp.servers import McpServer as McpServer
+    from trunkline.tools.mcp.settings import McpServer as McpServer
 else:
     __all__ = [name for names in _HOMES.values() for name in names]
 

@@ -21,7 +21,8 @@ from trunkline.models.scripted import ScriptedModel, call
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.agent import Specialist
-from trunkline.tools.mcp.servers import McpServer, open_mcp_tools, with_mcp_tools
+from trunkline.tools.mcp.servers import open_mcp_tools, with_mcp_tools
+from trunkline.tools.mcp.settings import McpServer
 
 STDIO = {"command": sys.executable, "args": [mcp_shop.__file__]}
 

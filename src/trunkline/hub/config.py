@@ -22,7 +22,7 @@ from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
 from trunkline.net.policy import AddressPolicy
 from trunkline.store.engine.urls import escaped
-from trunkline.tools.mcp.servers import McpServer
+from trunkline.tools.mcp.settings import McpServer
 
 Shape = TypeVar("Shape", bound=BaseModel)
 

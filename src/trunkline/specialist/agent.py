@@ -18,7 +18,8 @@ from trunkline.specialist.host import Host, ModelChoice, built_model, checked_mo
 from trunkline.specialist.prompts import FactProvider, Prompts
 from trunkline.specialist.running import RunningSpecialist
 from trunkline.tools.functions import Function, as_tool
-from trunkline.tools.mcp.servers import McpServer, open_mcp_tools, with_mcp_tools
+from trunkline.tools.mcp.servers import open_mcp_tools, with_mcp_tools
+from trunkline.tools.mcp.settings import McpServer
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette

@@ -21,8 +21,7 @@ from trunkline.net.http import Access, Http
 from trunkline.net.transport import GuardedTransport, failure_behind
 from trunkline.tools.mcp.listing import CONNECTION_LOST, list_tools, valid_page
 from trunkline.tools.mcp.results import wrapped_result
-from trunkline.tools.mcp.servers import STARTING, McpServer
-from trunkline.tools.mcp.tool import McpTool, offered_tools
+from trunkline.tools.mcp.settings import McpServer
 
 log = logging.getLogger(__name__)
 
@@ -36,13 +35,20 @@ _ABOUT_SESSION = re.compile(rb"session|initiali[sz]", re.IGNORECASE)
 class Connection:
     """One task, `stay_connected`, opens and closes the SDK's client. Calls come from any task."""
 
-    def __init__(self, server: McpServer, http: Http, access: Access, on_tried: Callable[[], None]) -> None:
+    def __init__(
+        self,
+        server: McpServer,
+        http: Http,
+        access: Access,
+        on_listed: Callable[[list[types.Tool]], None],
+        on_tried: Callable[[str | None], None],
+    ) -> None:
         self.server = server
-        self.tools: list[McpTool] = []
-        self.problem: str | None = STARTING
+        self.problem: str | None = None
         self.calls_under_way = 0
         self._http = http
         self._access = access
+        self._on_listed = on_listed
         self._on_tried = on_tried
         self._client: Client | None = None
         self._listed: list[types.Tool] | None = None
@@ -138,7 +144,7 @@ class Connection:
         listed = await list_tools(client, self._warn)
         if listed != self._listed:
             self._listed = listed
-            self.tools = offered_tools(self, listed)
+            self._on_listed(listed)
 
     def _warn(self, flaw: str) -> None:
         """Log a flaw once, although the list is read every minute."""
@@ -154,7 +160,7 @@ class Connection:
         self.problem = problem
         self._checked.set()
         self._checked = asyncio.Event()
-        self._on_tried()
+        self._on_tried(problem)
 
 
 async def _notice_lost_session(response: httpx2.Response) -> None:

@@ -7,7 +7,6 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
-from typing import TYPE_CHECKING
 
 import mcp_types as types
 import orjson
@@ -20,10 +19,8 @@ from trunkline.core.events import Json, Notice
 from trunkline.core.tools import Confirm, Context, Tool, ToolResult
 from trunkline.loop.history import shortened
 from trunkline.net.transport import failure_behind
+from trunkline.tools.mcp.connection import Connection
 from trunkline.tools.mcp.results import read_result
-
-if TYPE_CHECKING:
-    from trunkline.tools.mcp.connection import Connection
 
 log = logging.getLogger(__name__)
 
@@ -38,7 +35,7 @@ _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 class McpTool(Tool):
-    def __init__(self, connection: "Connection", listed: types.Tool, *, distinct: bool = False) -> None:
+    def __init__(self, connection: Connection, listed: types.Tool, *, distinct: bool = False) -> None:
         server = connection.server
         self._connection, self._listed = connection, listed
         wanted = server.prefix + listed.name
@@ -134,7 +131,7 @@ class McpTool(Tool):
         return ToolResult(text, "", failed=True, notices=notices, later=later, may_have_acted=sent)
 
 
-def offered_tools(connection: "Connection", listed: list[types.Tool]) -> list[McpTool]:
+def offered_tools(connection: Connection, listed: list[types.Tool]) -> list[McpTool]:
     """The allowed tools, in a stable order. Whatever is left out is logged."""
     server = connection.server
     by_name = {tool.name: tool for tool in listed}
