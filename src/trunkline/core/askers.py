@@ -7,6 +7,9 @@ ADMIN = "admin"
 
 Attribute = str | list[str]
 
+DELEGATED = "/"
+"""Joins two ids into that of another hub's user: the owner of the key it calls with, and a pseudonym."""
+
 
 @dataclass(frozen=True, slots=True)
 class Asker:
@@ -22,6 +25,11 @@ class Asker:
     """The user's own bearer token, where they signed in with one and it may be forwarded."""
     key_id: str | None = field(default=None, compare=False)
     """The API key behind this request, for limits and usage."""
+
+    @property
+    def account_id(self) -> str:
+        """The account that answers for this user: their own, or the one whose key another hub calls with."""
+        return self.id.partition(DELEGATED)[0]
 
     def has_role(self, *roles: str) -> bool:
         """Whether the user has one of these roles. An admin has them all."""

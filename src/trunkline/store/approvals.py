@@ -10,6 +10,7 @@ from trunkline.core.events import Json
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import approvals
 from trunkline.store.threads import AnyRow
+from trunkline.store.users import acts_through
 
 _PENDING = Prepared(
     select(approvals.c.shown)
@@ -27,9 +28,7 @@ def _decided_by(user: Asker) -> ColumnElement[bool]:
     own = approvals.c.role.is_(None) & (approvals.c.user_id == user.id)
     qualified = approvals.c.role.is_not(None) if user.role == ADMIN else approvals.c.role == (user.role or "")
     # Those who ask through this user's key, by way of another hub, do not count as other people.
-    another = (approvals.c.user_id != user.id) & ~approvals.c.user_id.startswith(
-        f"{user.id}/", autoescape=True
-    )
+    another = ~acts_through(approvals.c.user_id, user.id)
     return (approvals.c.tenant == user.tenant) & (own | (qualified & another))
 
 

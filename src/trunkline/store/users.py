@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
 
-from trunkline.core.askers import ADMIN
+from trunkline.core.askers import ADMIN, DELEGATED
 from trunkline.core.errors import NotFound
 from trunkline.core.requests import new_id
 from trunkline.core.words import folded, search_terms
@@ -26,8 +26,8 @@ NOT_REMOVED = _ACCOUNT.with_for_update(read=True, key_share=True).exists() | ~(
 
 
 def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool]:
-    """The user, and the users of an upper hub that calls with one of their keys."""
-    return (column == user_id) | column.startswith(f"{user_id}/", autoescape=True)
+    """Match the user, and the users of another hub that calls with one of their keys."""
+    return (column == user_id) | column.startswith(user_id + DELEGATED, autoescape=True)
 
 
 def add_user(connection: Connection, **values: Any) -> AnyRow | None:

@@ -13,7 +13,7 @@ from trunkline.a2a.server.calls import MAX_BODY_BYTES, parse_body
 from trunkline.a2a.server.cards import Listing, bearer, header_key
 from trunkline.a2a.server.server import CARD_PATH, A2aServer
 from trunkline.core.agents import Agent
-from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.askers import ADMIN, DELEGATED, Asker
 from trunkline.core.cards import Card
 from trunkline.core.errors import RateLimited, Unauthenticated
 from trunkline.core.extensions import IDENTITY_HEADER
@@ -78,7 +78,7 @@ class A2aDoor:
         if not token:
             return Caller(user)
         # The token is not checked here. It only divides what the key's owner may do anyway among its users.
-        return Caller(replace(user, id=f"{user.id}/{fingerprint(_claim(token, 'sub'))}"))
+        return Caller(replace(user, id=user.id + DELEGATED + fingerprint(_claim(token, "sub"))))
 
     async def _gate(self, request: Request, upper: UpperHub) -> Gate:
         """One for each endpoint, since a token is good for only the one that it names."""

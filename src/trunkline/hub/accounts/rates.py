@@ -36,13 +36,12 @@ class RateLimits:
 
     def room_for(self, user: Asker, what: str = "turns") -> list[tuple[float, str, float, str, int]]:
         """What one more would draw, or `RateLimited`. Nothing is counted."""
-        # An upper hub's users, whose ids are KEY_OWNER/PSEUDONYM, count as the owner of its key.
-        if (user_id := user.id.partition("/")[0]) == LOCAL_USER.id:
+        if user.account_id == LOCAL_USER.id:
             return []
         now, rates, drawn = self._clock.now(), self._limits_of(user.tenant or "").turns_per_minute, []
         for kind, name, limit in (
             ("key", user.key_id, rates.key),
-            ("user", user_id, rates.user),
+            ("user", user.account_id, rates.user),
             ("tenant", "all", rates.tenant),
         ):
             if name and limit:

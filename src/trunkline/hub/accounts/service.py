@@ -97,7 +97,7 @@ class Accounts:
         """With their threads, keys and linked accounts."""
         user = await self.directory.remove(admin, user_id)
         for turn in list(self._turns.running.values()):
-            if turn.job.user.id.partition("/")[0] == user.id:
+            if turn.job.user.account_id == user.id:
                 turn.stop()
         await erase_user(self._services, user)
 
