@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 
 from tests.remote.wire import DONE, chunk, frames, parts_of, result, scripted, status, stream, task
 from trunkline import Approval, Progress, Request, Text
-from trunkline.a2a.client.assembly import Assembly
+from trunkline.a2a.client.assembly import TaskAssembly
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Failed
 from trunkline.core.extensions import SIGNALS, approval_data
@@ -31,7 +31,7 @@ def unnamed(text):
 
 
 def assemble(chunks, request=None):
-    assembly, parser, answer = Assembly(request or Request("")), SseParser(), Answer()
+    assembly, parser, answer = TaskAssembly(request or Request("")), SseParser(), Answer()
     for piece in chunks:
         assembly.feed(parser.feed(piece))
         for event in assembly.take():

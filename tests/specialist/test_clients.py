@@ -153,7 +153,11 @@ async def behind_a_hub(specialist, version="1.0", binding="JSONRPC"):
         report = read_card(fetched.raw, fetched.url)
         assert (report.problems, report.warnings) == ([], [])
         yield RemoteAgent(
-            replace(report, version=version, binding=binding), http, access, vouch=vouch, pinned=True
+            replace(report, version=version, binding=binding),
+            http,
+            access,
+            identity_headers=vouch,
+            pinned=True,
         )
 
 

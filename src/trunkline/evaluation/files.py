@@ -12,7 +12,7 @@ from pathlib import Path
 from typing import Any
 
 from trunkline.a2a.client.cards import read_card
-from trunkline.a2a.client.values import as_list, clean, squashed
+from trunkline.a2a.client.values import as_list, clean, normalized
 from trunkline.core.cards import Card
 from trunkline.core.errors import BadInput
 from trunkline.hub.fleet.names import NameIndex
@@ -122,7 +122,7 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
 
 def _columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
     """Find the position of the message's column, and the positions of the agents' columns."""
-    keys = [squashed(name) for name in names]
+    keys = [normalized(name) for name in names]
     messages = [at for at, key in enumerate(keys) if _MESSAGE.fullmatch(key)]
     agents = [at for at, key in enumerate(keys) if _AGENTS.fullmatch(key)]
     if not messages or not agents:

@@ -6,7 +6,7 @@ from contextlib import aclosing, suppress
 
 from trunkline.a2a.client.cards import CardReport
 from trunkline.a2a.client.exchange import Exchange
-from trunkline.a2a.client.peer import Peer
+from trunkline.a2a.client.peer import A2aPeer
 from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
@@ -17,7 +17,7 @@ CANCEL_SECONDS = 5
 
 
 class RemoteAgent(Agent):
-    """`vouch` gives the headers that say who is asking. `pinned` forbids trying another dialect."""
+    """An agent that is called over HTTP. `pinned` forbids trying another dialect than the card's."""
 
     def __init__(
         self,
@@ -25,20 +25,20 @@ class RemoteAgent(Agent):
         http: Http,
         access: Access,
         *,
-        vouch: Callable[[Request], Mapping[str, str]] | None = None,
+        identity_headers: Callable[[Request], Mapping[str, str]] | None = None,
         pinned: bool = False,
     ) -> None:
         self.card = report.card
-        self._peer = Peer(report, http, access, vouch, pinned)
+        self._peer = A2aPeer(report, http, access, identity_headers, pinned)
 
     @property
     def dialect(self) -> str:
-        """What last worked, such as "1.0 JSONRPC". Before any call, what the card claims."""
+        """Return what last worked, such as "1.0 JSONRPC", or before any call what the card claims."""
         return self._peer.dialects[0].name
 
     @property
     def streamed(self) -> bool:
-        """Whether any reply has come as a stream."""
+        """Return whether any reply has come as a stream."""
         return self._peer.streamed
 
     def ask(self, request: Request) -> Events:

@@ -4,15 +4,15 @@ import re
 from contextlib import suppress
 from typing import Any
 
-from trunkline.a2a.client.draft import MIN_ECHO, Draft
+from trunkline.a2a.client.draft import MIN_ECHO, AnswerDraft
 from trunkline.a2a.client.extras import Extras
-from trunkline.a2a.client.failures import of_task
+from trunkline.a2a.client.failures import failure_of_task
 from trunkline.a2a.client.interrupts import Interrupt, interrupts_in_artifact, interrupts_in_message
 from trunkline.a2a.client.marks import Mark, mark_of
 from trunkline.a2a.client.notes import Notes, answer_in, is_sign_off, joined_parts
-from trunkline.a2a.client.parts import Attachment, Block, Part, Preview, ToolUse
-from trunkline.a2a.client.replies import Reply, State, id_in, read_reply, state_of
-from trunkline.a2a.client.values import as_dict, as_list, clean, line, over_limit
+from trunkline.a2a.client.parts import Block, FilePart, Part, Preview, ToolUse
+from trunkline.a2a.client.replies import A2aReply, State, id_in, read_reply, state_of
+from trunkline.a2a.client.values import as_dict, as_list, clean, is_from_user, line, over_limit
 from trunkline.core.errors import Failed
 from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
 from trunkline.core.requests import Request
@@ -28,7 +28,9 @@ _NO_SPACES = str.maketrans("", "", " \t\r\n")
 _URL = re.compile(r"https?://[^\s<>\"'`)\]]{1,2000}")
 
 
-class Assembly:
+class TaskAssembly:
+    """The state of one task, built up from its replies. `take` gives the events that are new."""
+
     def __init__(self, request: Request) -> None:
         self.task_id: str | None = None
         self.state: State | None = None
@@ -37,23 +39,23 @@ class Assembly:
         self.replies = 0
         self.bare_messages = 0
         self.ends_on_message = False
-        self.in_step = True
+        self.in_sync = True
         """False while updates may have been missed, so that what is appended cannot be placed."""
-        self.unmoved: Any = None
+        self.stale_status: Any = None
         """The status that a resumed task waited in, until it is seen to have left it."""
-        self.extras = Extras(request.extensions, self._tell)
+        self.extras = Extras(request.extensions, self._emit)
         self.results: dict[str, ToolUse] = {}
         """What tool calls returned since the message was sent, by their ids."""
         self._seen_results: set[ToolUse] = set()
         self._context_id: str | None = None
-        self._draft = Draft()
+        self._draft = AnswerDraft()
         self._notes = Notes()
-        self._out: list[Event | Attachment] = []
+        self._pending: list[Event | FilePart] = []
         self._remarks: list[str | Block] = []
-        self._said: list[Part] = []
+        self._closing_parts: list[Part] = []
         """The parts of the status message that the task settled with."""
         self._interrupts: list[Interrupt] = []
-        self._asides: dict[str, Mark] = {}
+        self._artifact_marks: dict[str, Mark] = {}
         """The artifacts that began as thoughts or tool traffic. Their later chunks may have no mark."""
         self._history: list[Any] = []
         self._has_prose = False
@@ -68,10 +70,13 @@ class Assembly:
         """Leave out what the task had produced before it asked its question."""
         self._snapshot(task)
         self._draft.forget()
-        self._out.clear()
+        self._pending.clear()
         self.extras.begin_turn()
-        self.unmoved = task.get("status")
-        self.state, self._said, self._history, self._has_prose = None, [], [], False
+        self.stale_status = task.get("status")
+        self.state = None
+        self._closing_parts = []
+        self._history = []
+        self._has_prose = False
         self.results.clear()
         self._interrupts = []
 
@@ -80,13 +85,13 @@ class Assembly:
             if reply := read_reply(data, name):
                 self.add(reply)
 
-    def add(self, reply: Reply) -> None:
+    def add(self, reply: A2aReply) -> None:
         kind, body = reply
         self.replies += 1
         self.ends_on_message = kind == "message"
         if kind == "artifact":
             self._identify(body, "taskId", "task_id", "id")
-            if self.in_step:
+            if self.in_sync:
                 self._artifact_update(body)
         elif kind == "message":
             self._message(body)
@@ -98,10 +103,11 @@ class Assembly:
             self._snapshot(body)
         self.extras.read_metadata(body)
 
-    def take(self, *, final: bool = False) -> list[Event | Attachment]:
-        """What there is to tell since the last time."""
+    def take(self, *, final: bool = False) -> list[Event | FilePart]:
+        """Return the events that have come about since the last call."""
         self._flush(final)
-        out, self._out = self._out, []
+        out = self._pending
+        self._pending = []
         return out
 
     def release(self) -> None:
@@ -114,23 +120,23 @@ class Assembly:
 
     def conclude(self) -> None:
         """Work out the rest of the answer, and `ending`, from how the task settled."""
-        said = joined_parts(self._said)
+        text = joined_parts(self._closing_parts)
         if self.state == "completed":
-            self._close_with(said)
+            self._close_with(text)
         elif self.state == "auth":
             self.ending = [self._sign_in()]
         elif self.state == "input":
-            self.ending = self._waiting_for(said)
+            self.ending = self._waiting_for(text)
         elif self.state in ("failed", "rejected", "canceled"):
             produced = bool(self.extras.tools or self.extras.files or self._draft.text)
-            self.ending = [of_task(self.state, said, self.extras.signals, produced)]
+            self.ending = [failure_of_task(self.state, text, self.extras.signals, produced)]
 
     def announce_sign_in(self) -> None:
         self._flush()
-        self._out.append(self._sign_in())
+        self._pending.append(self._sign_in())
 
-    def _waiting_for(self, said: str) -> list[Event]:
-        waits: list[Event] = [part for part in self._said if isinstance(part, Approval)]
+    def _waiting_for(self, text: str) -> list[Event]:
+        waits: list[Event] = [part for part in self._closing_parts if isinstance(part, Approval)]
         waits += [each.approval(self.task_id or "") for each in self._interrupts if each.tool]
         if len(waits) > MAX_APPROVALS:
             raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
@@ -139,46 +145,48 @@ class Assembly:
         # What the model said on the way is the answer so far. Some only list their interrupts there.
         has_answer = any(each.framework not in ("strands", "mastra") for each in self._interrupts)
         if (asked or waits) and has_answer:
-            self._close_with(said)
+            self._close_with(text)
         if questions or not waits:
-            waits.append(
-                Question(self._prompt(asked or said, "It needs to know more, but did not say what."))
-            )
+            prompt = self._prompt(asked or text, "It needs to know more, but did not say what.")
+            waits.append(Question(prompt))
         return waits
 
     def _sign_in(self) -> SignIn:
-        text = self._prompt(joined_parts(self._said), "It needs you to sign in, but did not say where.")
+        text = self._prompt(
+            joined_parts(self._closing_parts), "It needs you to sign in, but did not say where."
+        )
         found = _URL.search(text)
         return SignIn(text, found[0].rstrip(".,;") if found else None)
 
-    def _prompt(self, said: str, otherwise: str) -> str:
-        said = said.strip() or self._unsaid()
-        if said and self._draft.text.strip() == said:
+    def _prompt(self, text: str, otherwise: str) -> str:
+        text = text.strip() or self._last_words()
+        if text and self._draft.text.strip() == text:
             self._draft.clear()  # the question came as an artifact too
-        return clean(said[:MAX_QUESTION_CHARS]) or otherwise
+        return clean(text[:MAX_QUESTION_CHARS]) or otherwise
 
-    def _unsaid(self) -> str:
-        """What the agent said last, for a task with no artifact and no closing message."""
+    def _last_words(self) -> str:
+        """Return what the agent said last, for a task with no artifact and no closing message."""
         if self._draft.text:
             return ""
         return answer_in(self._history) or self._notes.as_answer()
 
-    def _close_with(self, said: str) -> None:
-        if said == _LANGGRAPH_SIGN_OFF and not self._has_prose:
-            said = answer_in(self._history) or said
-        if not said.strip():
-            said = "" if self._has_prose or self.extras.files else self._unsaid()
+    def _close_with(self, text: str) -> None:
+        if text == _LANGGRAPH_SIGN_OFF and not self._has_prose:
+            text = answer_in(self._history) or text
+        if not text.strip():
+            text = "" if self._has_prose or self.extras.files else self._last_words()
         elif self._has_prose:
-            answer, closing = self._draft.text.translate(_NO_SPACES), said.translate(_NO_SPACES)
+            answer = self._draft.text.translate(_NO_SPACES)
+            closing = text.translate(_NO_SPACES)
             if answer.endswith(closing) or (len(closing) >= MIN_ECHO and closing in answer):
                 return
-            if is_sign_off(said):
-                self._tell(Progress(line(said, 200)))
+            if is_sign_off(text):
+                self._emit(Progress(line(text, 200)))
                 return
             if answer and answer in closing:
                 self._draft.clear()
-        if said:
-            self._draft.put("\0closing", [said])
+        if text:
+            self._draft.put("\0closing", [text])
 
     def _identify(self, body: Json, *task_keys: str) -> None:
         if self.task_id and self._context_id:
@@ -186,27 +194,23 @@ class Assembly:
         context_id = self._context_id or id_in(body, "contextId", "context_id", "sessionId")
         task_id = self.task_id or id_in(body, *task_keys)
         if (context_id, task_id) != (self._context_id, self.task_id):
-            self._context_id, self.task_id = context_id, task_id
-            self._out.append(Accepted(context_id, task_id))
+            self._context_id = context_id
+            self.task_id = task_id
+            self._pending.append(Accepted(context_id, task_id))
 
     def _artifact_update(self, update: Json) -> None:
         artifact = as_dict(update.get("artifact"))
-        key, parts = artifact.get("artifactId"), artifact.get("parts")
         append = update.get("append") or artifact.get("append")
         last = bool(update.get("lastChunk") or update.get("last_chunk"))
         mark = mark_of(update) if "metadata" in update else None
-        is_plain = not mark and "metadata" not in artifact
-        if append and not last and is_plain and type(parts) is list and len(parts) == 1:
-            part = parts[0]
-            text = part.get("text") if type(part) is dict and "metadata" not in part else None
-            if type(text) is str and type(key) is str and self._draft.extend(key, text):
-                return
+        if append and not last and not mark and self._extend_text(artifact):
+            return
         key = _key_of(artifact, self._position)
         if not append:
-            self._asides.pop(key, None)
-        content = self._artifact_content(artifact, mark or self._asides.get(key))
-        if not append and (aside := mark_of(artifact)) in ("thought", "tool"):
-            self._asides[key] = aside
+            self._artifact_marks.pop(key, None)
+        content = self._artifact_content(artifact, mark or self._artifact_marks.get(key))
+        if not append and (own_mark := mark_of(artifact)) in ("thought", "tool"):
+            self._artifact_marks[key] = own_mark
         if previews := [part for part in content if isinstance(part, Preview)]:
             self._draft.preview(key, list(previews))
             return
@@ -219,19 +223,26 @@ class Assembly:
             self._position += 1
         self._draft.put(_key_of(artifact, self._position), content, line(artifact.get("name"), 100))
 
+    def _extend_text(self, artifact: Json) -> bool:
+        """Append a chunk that is only more text, as most of a stream is. Return False for any other."""
+        match artifact:
+            case {"artifactId": str(key), "parts": [{"text": str(text)} as part]}:
+                return "metadata" not in artifact and "metadata" not in part and self._draft.extend(key, text)
+        return False
+
     def _snapshot(self, task: Json) -> None:
         status = task.get("status")
-        stale = self.unmoved is not None and _same_wait(status, self.unmoved)
+        stale = self.stale_status is not None and _is_same_wait(status, self.stale_status)
         working = stale or state_of(status) == "working"
         self._history = [] if working else as_list(task.get("history"))
-        self.in_step = True
+        self.in_sync = True
         for index, artifact in enumerate(map(as_dict, as_list(task.get("artifacts")))):
             content = [part for part in self._artifact_content(artifact) if not isinstance(part, Preview)]
             if content and not working:
                 self._draft.drop_preview()
             name = line(artifact.get("name"), 100)
             if not self._draft.put(_key_of(artifact, index), content, name, may_lag=working):
-                self.in_step = False
+                self.in_sync = False
         if stale:
             self.state = "working"  # it has not yet taken up the reply to its question
         else:
@@ -239,42 +250,39 @@ class Assembly:
 
     def _status(self, status: Any, polled: bool = False, mark: Mark | None = None) -> None:
         state = state_of(status)
-        if (
-            state == "working"
-            and not polled
-            and self.state in ("completed", "failed", "rejected", "canceled")
-        ):
+        has_ended = self.state in ("completed", "failed", "rejected", "canceled")
+        if has_ended and state == "working" and not polled:
             return  # a late note
-        self.unmoved = None
+        self.stale_status = None
         message = as_dict(status).get("message") or as_dict(status).get("update")
         if message or state != self.state:
-            self._said = []
+            self._closing_parts = []
         self.state = state
         if not message:
             return
         message = {"parts": [message]} if isinstance(message, str) else as_dict(message)
-        if message.get("role") in ("user", "ROLE_USER"):
+        if is_from_user(message):
             return  # some servers echo the request
         if state == "working":
             self._note(self._parts_of(message, mark), polled)
             return
-        self._said = self._parts_of(message)
+        self._closing_parts = self._parts_of(message)
         if state == "input":
             self._interrupts = interrupts_in_message(message) or self._interrupts
 
     def _note(self, parts: list[Part], polled: bool = False) -> None:
         if note := self._notes.add(joined_parts(parts), polled=polled):
-            self._tell(Progress(note))
+            self._emit(Progress(note))
 
     def _message(self, message: Json) -> None:
-        if message.get("role") in ("user", "ROLE_USER") and self.state:
+        if is_from_user(message) and self.state:
             return
-        if self.state == "working" and not self.unmoved:
+        if self.state == "working" and not self.stale_status:
             self._note(self._parts_of(message))
             return
         self._identify(message)
         self.bare_messages += 1
-        self.unmoved = None
+        self.stale_status = None
         if self.state == "working":
             self.state = None
         parts = self._content(message)
@@ -301,23 +309,23 @@ class Assembly:
                 self.results[part.call_id] = part
         return parts
 
-    def _tell(self, event: Event | Attachment) -> None:
-        if isinstance(event, Attachment):
+    def _emit(self, event: Event | FilePart) -> None:
+        if isinstance(event, FilePart):
             self._flush()
-        self._out.append(event)
+        self._pending.append(event)
 
     def _flush(self, final: bool = False) -> None:
         if final and self._remarks:
             with suppress(Failed):
                 self._draft.put("\0remarks", self._remarks)
         if change := self._draft.flush(final=final):
-            self._out.append(change)
+            self._pending.append(change)
 
 
-def _same_wait(status: Any, before: Any) -> bool:
+def _is_same_wait(status: Any, before: Any) -> bool:
     """On taking up a reply, SDKs move the question out of the status before the state changes."""
-    said = as_dict(status).get("message")
-    return state_of(status) == state_of(before) and (not said or said == as_dict(before).get("message"))
+    text = as_dict(status).get("message")
+    return state_of(status) == state_of(before) and (not text or text == as_dict(before).get("message"))
 
 
 def _key_of(artifact: Json, position: int) -> str:

@@ -4,12 +4,12 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 from typing import Any
 
-from trunkline.a2a.client.addresses import Unusable, parse_url
+from trunkline.a2a.client.addresses import UnusableCard, parse_url
 from trunkline.a2a.client.interfaces import Binding, choose_interface
 from trunkline.a2a.client.other_services import refuse_other_services
 from trunkline.a2a.client.security import read_schemes
 from trunkline.a2a.client.settings import RemoteSettings
-from trunkline.a2a.client.values import as_dict, as_list, line, loads, loosely, squashed
+from trunkline.a2a.client.values import as_dict, as_list, line, loads, loose_dict, normalized
 from trunkline.core.cards import Card, Extension, Skill
 from trunkline.core.errors import Failed
 from trunkline.core.events import Json
@@ -60,19 +60,19 @@ class CardReport:
         }
 
 
-def read_card(raw: bytes, source: str | None, link: RemoteSettings | None = None) -> CardReport:
-    """`source` is the URL that the card came from, or None for a file. Makes no request; never raises."""
+def read_card(raw: bytes, source: str | None, settings: RemoteSettings | None = None) -> CardReport:
+    """Read a card that came from the URL `source`, or None for a file. It never raises or fetches."""
     report = CardReport()
     try:
-        _fill(report, _decode(raw), source, link)
-    except Unusable as reason:
+        _fill(report, _decode(raw), source, settings)
+    except UnusableCard as reason:
         report.problems.append(str(reason))
     report.warnings = list(dict.fromkeys(report.warnings))
     return report
 
 
 def unknown_required(card: Card, known_uris: Collection[str]) -> list[str]:
-    """A warning for each extension that the card requires and that is not among `known_uris`."""
+    """Return a warning for each extension that the card requires and that is not among `known_uris`."""
     return [
         f"The agent requires the extension {extension.uri}, which is not known here. It may refuse calls."
         for extension in card.extensions
@@ -82,49 +82,52 @@ def unknown_required(card: Card, known_uris: Collection[str]) -> list[str]:
 
 def _decode(raw: bytes) -> Json:
     if len(raw) > MAX_CARD_BYTES:
-        raise Unusable("The card is over the limit of 1 MB.")
+        raise UnusableCard("The card is over the limit of 1 MB.")
     if raw.lstrip().startswith(b"<"):
-        raise Unusable("This is a web page, not an agent card.")
+        raise UnusableCard("This is a web page, not an agent card.")
     if b"\0" in raw[:4]:
-        raise Unusable("The card is not UTF-8 text. If it is UTF-16, save it as UTF-8.")
+        raise UnusableCard("The card is not UTF-8 text. If it is UTF-16, save it as UTF-8.")
     try:
         written = loads(raw)
     except ValueError as error:
-        raise Unusable(
-            f"The card is not valid JSON: {error}." if raw.strip() else "The card is empty."
-        ) from None
+        reason = f"The card is not valid JSON: {error}." if raw.strip() else "The card is empty."
+        raise UnusableCard(reason) from None
     except Failed as error:
-        raise Unusable(f"The card is over a limit: {error}.") from None
+        raise UnusableCard(f"The card is over a limit: {error}.") from None
     if not isinstance(written, dict):
-        raise Unusable("The card is not a JSON object.")
+        raise UnusableCard("The card is not a JSON object.")
     return written
 
 
-def _fill(report: CardReport, written: Json, source: str | None, link: RemoteSettings | None) -> None:
-    fields, warnings = loosely(written), report.warnings
+def _fill(report: CardReport, written: Json, source: str | None, settings: RemoteSettings | None) -> None:
+    fields = loose_dict(written)
+    warnings = report.warnings
     if not any(name in fields for name in _CARD_FIELDS):
-        raise Unusable("This JSON is not an agent card: it has no name, url or skills.")
+        raise UnusableCard("This JSON is not an agent card: it has no name, url or skills.")
     if _SNAKE_CASE & written.keys():
         warnings.append("The card's keys are in snake_case; they are read as A2A's camelCase.")
     capabilities = _capabilities(fields.get("capabilities"), warnings)
     report.card = _describe(fields, capabilities, warnings)
     report.auth = read_schemes(fields, warnings)
     report.streaming = capabilities.get("streaming") in (True, "true")
-    if not (link and link.endpoint):
+    if not (settings and settings.endpoint):
         refuse_other_services(fields)
-    chosen = choose_interface(fields, parse_url(source) if source else None, link, warnings)
-    report.endpoint, report.binding, report.version = chosen.endpoint, chosen.binding, chosen.version
-    report.tenant, report.guessed = chosen.tenant, chosen.guessed
-    modes = [squashed(mode) for mode in as_list(fields.get("defaultinputmodes"))]
+    chosen = choose_interface(fields, parse_url(source) if source else None, settings, warnings)
+    report.endpoint = chosen.endpoint
+    report.binding = chosen.binding
+    report.version = chosen.version
+    report.tenant = chosen.tenant
+    report.guessed = chosen.guessed
+    modes = [normalized(mode) for mode in as_list(fields.get("defaultinputmodes"))]
     if modes and not any(mode.startswith("text") or not mode for mode in modes):
         warnings.append("The card does not list text as an input mode, and requests are sent as text.")
 
 
 def _capabilities(written: Any, warnings: list[str]) -> Json:
     if written is None or isinstance(written, dict):
-        return loosely(written)
+        return loose_dict(written)
     warnings.append("`capabilities` is not an object; it is read as a list of names.")
-    return dict.fromkeys(map(squashed, as_list(written)), True)
+    return dict.fromkeys(map(normalized, as_list(written)), True)
 
 
 def _describe(fields: Json, capabilities: Json, warnings: list[str]) -> Card:
@@ -158,7 +161,8 @@ def _skills(written: Any, warnings: list[str]) -> tuple[Skill, ...]:
         fields = {"name": entry} if isinstance(entry, str) else as_dict(entry)
         description = line(fields.get("description"), 1000)
         if name := line(fields.get("name") or fields.get("id"), 100) or line(description, 100):
-            examples, tags = _lines(fields.get("examples"), 300), _lines(fields.get("tags"), 60)
+            examples = _lines(fields.get("examples"), 300)
+            tags = _lines(fields.get("tags"), 60)
             skills.append(Skill(name, description, examples, tags))
         else:
             warnings.append("A skill with no name or description is left out.")

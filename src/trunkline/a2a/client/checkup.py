@@ -29,16 +29,16 @@ async def check(target: str, *, probe: bool = False) -> Json:
             report.warnings.append("No message was sent: --probe needs the agent's URL, not a file.")
         return _as_json(report)
     try:
-        link = RemoteSettings(url=target)
+        settings = RemoteSettings(url=target)
     except ValidationError as error:
         return _as_json(CardReport(problems=[f"{explain(error)}."]))
-    access = Access(origin_of(link.url), trusted=True, idle_timeout=PROBE_SECONDS)
+    access = Access(origin_of(settings.url), trusted=True, idle_timeout=PROBE_SECONDS)
     async with Http() as http:
         try:
-            fetched = await fetch_card(http, link.url, access)
+            fetched = await fetch_card(http, settings.url, access)
         except Failed as error:
             return _as_json(CardReport(problems=[f"The card could not be fetched: {error}."]))
-        report = read_card(fetched.raw or b"", fetched.url, link)
+        report = read_card(fetched.raw or b"", fetched.url, settings)
         found = {"probe": await _probe(report, http, access)} if probe and report.usable else {}
     return _as_json(report) | found
 
@@ -81,9 +81,5 @@ async def _probe(report: CardReport, http: Http, access: Access) -> Json | None:
         report.warnings.append("The card claims streaming, but the agent did not stream.")
     if not contexts and agent.dialect != "plain":
         report.warnings.append("The agent did not keep a context, so it may forget earlier messages.")
-    return {
-        "dialect": agent.dialect,
-        "streaming": agent.streamed,
-        "contexts": contexts,
-        "outcome": first.outcome,
-    }
+    observed = {"dialect": agent.dialect, "streaming": agent.streamed, "contexts": contexts}
+    return observed | {"outcome": first.outcome}

@@ -27,7 +27,7 @@ _METHODS = {
 
 
 @dataclass(slots=True)
-class Call:
+class OutboundCall:
     url: str
     body: bytes | None
     """None for a GET."""
@@ -45,7 +45,7 @@ class Dialect:
     def name(self) -> str:
         return f"{self.version} {self.binding}".strip()
 
-    def headers(self, call: Call, extensions: str) -> dict[str, str]:
+    def headers(self, call: OutboundCall, extensions: str) -> dict[str, str]:
         headers = {"Accept": "text/event-stream" if call.streams else "application/json"}
         if call.body is not None:
             headers["Content-Type"] = "application/json"
@@ -57,16 +57,15 @@ class Dialect:
 
     def send(
         self, request: Request, *, stream: bool, wait: bool, signals: bool, reply: Sequence[DataPart] = ()
-    ) -> Call:
+    ) -> OutboundCall:
         """`wait` asks for a reply only when the task has settled. `signals`: the agent reads `SIGNALS`.
 
         A `reply` to the task's interrupts goes in place of the request's words.
         """
         if self.binding == "plain":
-            history = [{"role": said.role, "content": said.text} for said in request.history]
-            return Call(
-                self._at("/message:send"), orjson.dumps({"message": request.text, "history": history})
-            )
+            history = [{"role": earlier.role, "content": earlier.text} for earlier in request.history]
+            body = orjson.dumps({"message": request.text, "history": history})
+            return OutboundCall(self._url("/message:send"), body)
         params: Json = {"message": self._message(request, signals, reply)}
         if not stream:
             # Servers of 0.2 refuse a configuration that lacks the output modes.
@@ -75,21 +74,21 @@ class Dialect:
         verb = "stream" if stream else "send"
         if self.binding == "JSONRPC":
             return self._rpc(verb, params, request.message_id)
-        return Call(self._at(f"/message:{verb}"), orjson.dumps(params), stream)
+        return OutboundCall(self._url(f"/message:{verb}"), orjson.dumps(params), stream)
 
-    def about_task(self, verb: TaskVerb, task_id: str) -> Call:
+    def about_task(self, verb: TaskVerb, task_id: str) -> OutboundCall:
         if self.binding == "JSONRPC":
             return self._rpc(verb, {"id": task_id}, verb)
         path = f"/tasks/{_segment(task_id)}" + ("" if verb == "get" else f":{verb}")
-        return Call(self._at(path), b"{}" if verb == "cancel" else None, verb == "subscribe")
+        return OutboundCall(self._url(path), b"{}" if verb == "cancel" else None, verb == "subscribe")
 
-    def _rpc(self, verb: str, params: Json, call_id: str) -> Call:
+    def _rpc(self, verb: str, params: Json, call_id: str) -> OutboundCall:
         if self.tenant and self.version == "1.0":
             params["tenant"] = self.tenant
         body = {"jsonrpc": "2.0", "id": call_id, "method": _METHODS[verb][self.version], "params": params}
-        return Call(self.endpoint, orjson.dumps(body), verb in ("stream", "subscribe"))
+        return OutboundCall(self.endpoint, orjson.dumps(body), verb in ("stream", "subscribe"))
 
-    def _at(self, path: str) -> str:
+    def _url(self, path: str) -> str:
         base, mark, query = self.endpoint.partition("?")
         base = base.rstrip("/").removesuffix("/message:send")
         if self.version == "0.3":
@@ -103,12 +102,14 @@ class Dialect:
         return "1.0" if self.version == "1.0" else "0.3" if self.binding == "JSONRPC" else "0.3 REST"
 
     def _message(self, request: Request, signals: bool, reply: Sequence[DataPart]) -> Json:
-        told: Json = {"route": list(request.route)} if request.route else {}
+        signal_data: Json = {"route": list(request.route)} if request.route else {}
         parts = [self._part("text", request.text)] if request.text or not request.files else []
         if request.history and signals:
-            told["history"] = [{"role": said.role, "text": said.text} for said in request.history]
+            signal_data["history"] = [
+                {"role": earlier.role, "text": earlier.text} for earlier in request.history
+            ]
         elif request.history:
-            lines = "\n".join(f"{said.role}: {said.text}" for said in request.history)
+            lines = "\n".join(f"{earlier.role}: {earlier.text}" for earlier in request.history)
             parts.insert(0, self._part("text", f"The conversation so far:\n{lines}\n\nThe request:\n"))
         if reply:
             parts = list(map(self._data, reply))
@@ -123,8 +124,8 @@ class Dialect:
             message["contextId"] = request.context_id
         if request.task_id:
             message["taskId"] = request.task_id
-        if told:
-            message["metadata"] = {SIGNALS: told}
+        if signal_data:
+            message["metadata"] = {SIGNALS: signal_data}
         return message
 
     def _part(self, kind: str, content: Any) -> Json:

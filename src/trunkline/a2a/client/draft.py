@@ -46,15 +46,15 @@ class _Piece:
         return text
 
 
-class Draft:
+class AnswerDraft:
     def __init__(self) -> None:
         self._pieces: dict[str, _Piece] = {}
         self._size = 0
-        self._growing: _Piece | None = None
+        self._last_piece: _Piece | None = None
         """The piece that ends the text as it was last worked out: what it gains can be shown as it is."""
         self._shown: list[str] = []
-        self._fresh: list[str] = []
-        self._reworked = False
+        self._unshown_chunks: list[str] = []
+        self._needs_layout = False
         self._half_pair = ""
 
     @property
@@ -67,25 +67,25 @@ class Draft:
             return  # a closing copy of the whole, wrongly marked as more
         self._grow(size_of(parts))
         text = piece.add(parts)
-        if piece is self._growing:
-            self._fresh.append(text)
+        if piece is self._last_piece:
+            self._unshown_chunks.append(text)
         elif text:
-            self._reworked = True
+            self._needs_layout = True
 
     def extend(self, key: str, text: str) -> bool:
-        """The quick way to append text to the end of the answer. False if `key` is not that end."""
-        piece = self._growing
+        """Append text to the end of the answer quickly. Return False if `key` is not that end."""
+        piece = self._last_piece
         if piece is None or piece.after_block or self._pieces.get(key) is not piece:
             return False
         if text:
             self._grow(len(text))
             piece.chunks.append(text)
             piece.size += len(text)
-            self._fresh.append(text)
+            self._unshown_chunks.append(text)
         return True
 
     def put(self, key: str, parts: list[str | Block], name: str = "", *, may_lag: bool = False) -> bool:
-        """Set a piece's whole content. With `may_lag`, a copy that is behind is left alone: False."""
+        """Set a piece's whole content. With `may_lag`, leave a copy that is behind, and return False."""
         piece = self._pieces.get(key) or self._new(key, runs_on=False)
         piece.name = name or piece.name
         whole = _Piece()
@@ -95,16 +95,18 @@ class Draft:
         if text and (whole.size != piece.size or text != piece.text):
             self._grow(whole.size - piece.size)
             was_empty = len(self._pieces) == 1 and not piece.size and not self._shown
-            piece.chunks, piece.size, piece.after_block = whole.chunks, whole.size, whole.after_block
-            if was_empty and not self._reworked:
-                self._growing = piece
-                self._fresh.append(text)
+            piece.chunks = whole.chunks
+            piece.size = whole.size
+            piece.after_block = whole.after_block
+            if was_empty and not self._needs_layout:
+                self._last_piece = piece
+                self._unshown_chunks.append(text)
             else:
-                self._reworked = True
+                self._needs_layout = True
         return True
 
     def would_lose(self, key: str, parts: list[str | Block]) -> bool:
-        """Whether putting these would drop text, and not just restate it with more."""
+        """Return whether putting these would drop text, and not just restate it with more."""
         return key in self._pieces and not _Piece().add(parts).startswith(self._pieces[key].text)
 
     def preview(self, key: str, parts: list[str | Block]) -> None:
@@ -116,27 +118,36 @@ class Draft:
     def drop_preview(self) -> None:
         if piece := self._pieces.pop(_PREVIEW, None):
             self._size -= piece.size
-            self._growing = None
-            self._reworked = True
+            self._last_piece = None
+            self._needs_layout = True
 
     def clear(self) -> None:
-        self._pieces, self._size, self._growing, self._reworked = {}, 0, None, True
+        self._pieces = {}
+        self._size = 0
+        self._last_piece = None
+        self._needs_layout = True
 
     def forget(self) -> None:
         """Leave what there is so far out of the answer: an earlier turn showed it."""
         for piece in self._pieces.values():
             piece.earlier = piece.text
-        self._growing, self._fresh, self._reworked = None, [], False
+        self._last_piece = None
+        self._unshown_chunks = []
+        self._needs_layout = False
 
     def flush(self, *, final: bool = False) -> Text | Replace | None:
-        """What changed since the last time."""
-        text, replaces = self._half_pair + "".join(self._fresh), False
-        self._fresh.clear()
-        if self._reworked:
-            whole, shown = self.text, "".join(self._shown)
+        """Return what changed since the last time."""
+        text = self._half_pair + "".join(self._unshown_chunks)
+        replaces = False
+        self._unshown_chunks.clear()
+        if self._needs_layout:
+            whole = self.text
+            shown = "".join(self._shown)
             replaces = not whole.startswith(shown)
-            text, self._shown = (whole, []) if replaces else (whole[len(shown) :], [shown] if shown else [])
-            self._reworked = False
+            kept = "" if replaces else shown
+            text = whole[len(kept) :]
+            self._shown = [kept] if kept else []
+            self._needs_layout = False
         # JavaScript counts in halves of a pair, and so may end a chunk in the middle of an emoji.
         self._half_pair = text[-1] if text and not final and "\ud800" <= text[-1] <= "\udbff" else ""
         if self._half_pair:
@@ -158,7 +169,7 @@ class Draft:
         self._size += chars
 
     def _one_artifact_per_token(self) -> bool:
-        """As from agents that call an SDK's `new_text_artifact` in a loop: it makes a new id each time."""
+        """Detect an agent that calls an SDK's `new_text_artifact` in a loop, with a new id each time."""
         count = len(self._pieces)
         if count < 3 or self._size > 12 * count:
             return False
@@ -166,7 +177,7 @@ class Draft:
         return " " in starts or (count >= 8 and self._size <= 3 * count and not "".join(starts).isascii())
 
     def _chunked_names(self) -> set[str]:
-        """The names under which one text came as many artifacts, as a cut between two of them shows."""
+        """Find the names under which one text came as many artifacts, as a cut between two shows."""
         prose = (piece for piece in self._pieces.values() if piece.chunks and not piece.earlier)
         return {
             after.name
@@ -180,7 +191,7 @@ class Draft:
     def _layout(self) -> list[str]:
         texts: list[str] = []
         size = chunks = 0
-        self._reworked = True
+        self._needs_layout = True
         tokens = self._one_artifact_per_token()
         chunked = self._chunked_names()
         before = _Piece()
@@ -190,26 +201,24 @@ class Draft:
                 continue
             echoes = (size >= MIN_ECHO or chunks > 1) and size <= len(text) <= size + 4
             if echoes and text.strip() == "".join(texts).strip():
-                self._growing = None
+                self._last_piece = None
                 continue
             is_chunk = piece.name in chunked and piece.name == before.name
             is_chunk = is_chunk and not (piece.after_block or before.after_block)
-            if (
-                texts
-                and not (piece.runs_on or tokens or is_chunk)
-                and texts[-1][-1] != " "
-                and text[0] != " "
-            ):
+            runs_on = piece.runs_on or tokens or is_chunk
+            if texts and not runs_on and texts[-1][-1] != " " and text[0] != " ":
                 text = f"\n\n{text}"
             texts.append(text)
-            size, chunks = size + len(text), chunks + len(piece.chunks)
-            self._growing = before = piece
+            size += len(text)
+            chunks += len(piece.chunks)
+            self._last_piece = before = piece
         return texts
 
 
 def _is_cut(before: str, after: str) -> bool:
-    """Whether two texts meet in the middle of a sentence, in any script."""
-    last, first = before[-1], after[0]
+    """Return whether two texts meet in the middle of a sentence, in any script."""
+    last = before[-1]
+    first = after[0]
     if " " in (last, first) or first in _CLAUSE_MARKS or last in _COMMAS:
         return True
     if not (last.isalpha() and first.isalpha()) or first.isupper():

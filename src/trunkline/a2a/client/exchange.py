@@ -6,8 +6,8 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
-from trunkline.a2a.client.assembly import Assembly
-from trunkline.a2a.client.failures import ErrorReply, lost_context, senseless
+from trunkline.a2a.client.assembly import TaskAssembly
+from trunkline.a2a.client.failures import ErrorReply, lost_context, protocol_error
 from trunkline.a2a.client.interrupts import (
     DataPart,
     answer_parts,
@@ -15,8 +15,8 @@ from trunkline.a2a.client.interrupts import (
     is_for_interrupt,
     unanswered,
 )
-from trunkline.a2a.client.parts import Attachment
-from trunkline.a2a.client.peer import Peer
+from trunkline.a2a.client.parts import FilePart
+from trunkline.a2a.client.peer import A2aPeer
 from trunkline.a2a.client.replies import state_of
 from trunkline.a2a.client.values import line
 from trunkline.core.agents import Events
@@ -40,10 +40,10 @@ def _poll_pause(elapsed: float) -> float:
 
 
 class Exchange:
-    def __init__(self, peer: Peer, request: Request) -> None:
+    def __init__(self, peer: A2aPeer, request: Request) -> None:
         self._peer = peer
         self._request = request
-        self._assembly = Assembly(request)
+        self._assembly = TaskAssembly(request)
         self._began = time.monotonic()
         self._reply: list[DataPart] = []
         """What the task's interrupts are sent, in place of the request's words."""
@@ -55,7 +55,8 @@ class Exchange:
             async with aclosing(self._ask() if send else self._watch()) as steps:
                 async for stream in steps:
                     for item in self._assembly.take():
-                        if event := await self._fetch(item) if isinstance(item, Attachment) else item:
+                        event = await self._fetch(item) if isinstance(item, FilePart) else item
+                        if event:
                             yield event
                         if isinstance(item, Text | Replace):
                             texts += 1
@@ -69,7 +70,8 @@ class Exchange:
             ending = [SignIn("Link your account to use this agent.", needed.url)]
         while items := self._assembly.take(final=True):
             for item in items:
-                if event := await self._fetch(item) if isinstance(item, Attachment) else item:
+                event = await self._fetch(item) if isinstance(item, FilePart) else item
+                if event:
                     yield event
         self._assembly.release()
         if effect := self._effect():
@@ -80,7 +82,7 @@ class Exchange:
             yield last
 
     def _effect(self) -> Effect | None:
-        """What came of a confirmed tool, if the agent showed its result."""
+        """Return what came of a confirmed tool, if the agent showed its result."""
         decision = self._request.decision
         result = self._assembly.results.get(self._reply[0].call_id) if self._reply else None
         if decision is None or result is None:
@@ -94,46 +96,50 @@ class Exchange:
             await self._prepare_to_resume(self._request.task_id)
         if self._request.decision and is_for_interrupt(self._request.decision) and not self._reply:
             raise Failed(Failure("rejected", _NOT_WAITING))
-        broke: Failure | None = None
+        interruption: Failure | None = None
         try:
             async with aclosing(self._send()) as steps:
                 async for step in steps:
                     yield step
         except Failed as error:
-            broke = error.failure
-            if self._assembly.replies:
-                broke = replace(broke, resendable=False)
-            elif isinstance(error, ErrorReply):
-                broke = lost_context(broke, self._request.context_id, refused=error.blames_request)
             if self._assembly.settled and isinstance(error, ErrorReply):
                 return  # the task has said how it ended
-            if isinstance(error, ErrorReply) or not (
-                broke.was_cut_off
-                # An event that was cut short or garbled says nothing of the task, which goes on.
-                or (broke.kind == "protocol" and self._assembly.task_id and not self._assembly.settled)
-            ):
-                raise Failed(broke) from None
+            interruption = self._interruption(error)
         assembly = self._assembly
-        if assembly.state == "working" and assembly.ends_on_message and not broke:
+        if assembly.state == "working" and assembly.ends_on_message and not interruption:
             assembly.state = "completed"  # SDKs end a stream at a Message, and leave its task as it is
-        if assembly.settled:
-            return
-        if assembly.bare_messages and assembly.state is None and (not broke or assembly.bare_messages == 1):
+        is_bare = assembly.bare_messages and assembly.state is None
+        if assembly.settled or (is_bare and (not interruption or assembly.bare_messages == 1)):
             return
         assembly.task_id = assembly.task_id or self._request.task_id
         if not assembly.task_id:
-            if broke and broke.kind == "timeout":
-                raise Failed(broke)
-            what = broke.text if broke else "its reply ended before any answer"
-            raise Failed(Failure("disconnected", _unknown(what), detail=broke.detail if broke else ""))
+            if interruption and interruption.kind == "timeout":
+                raise Failed(interruption)
+            raise _outcome_unknown(
+                interruption or Failure("disconnected", "its reply ended before any answer")
+            )
         moved_by = time.monotonic() + RESUME_SECONDS
         async with aclosing(self._follow(assembly.task_id, MIN_PATIENCE_SECONDS)) as steps:
             async for step in steps:
                 yield step
-                if assembly.unmoved and time.monotonic() > moved_by:
-                    if broke:
-                        raise Failed(Failure("disconnected", _unknown(broke.text), detail=broke.detail))
-                    assembly.unmoved = None  # it has asked the same again
+                if assembly.stale_status and time.monotonic() > moved_by:
+                    if interruption:
+                        raise _outcome_unknown(interruption)
+                    assembly.stale_status = None  # it has asked the same again
+
+    def _interruption(self, error: Failed) -> Failure:
+        """Return the failure of a send whose task may still go on, and raise any other."""
+        assembly = self._assembly
+        failure = error.failure
+        if assembly.replies:
+            failure = replace(failure, resendable=False)
+        elif isinstance(error, ErrorReply):
+            failure = lost_context(failure, self._request.context_id, refused=error.blames_request)
+        # An event that was cut short or garbled says nothing of the task, which goes on.
+        is_garbled = failure.kind == "protocol" and assembly.task_id and not assembly.settled
+        if isinstance(error, ErrorReply) or not (failure.was_cut_off or is_garbled):
+            raise Failed(failure) from None
+        return failure
 
     async def _prepare_to_resume(self, task_id: str) -> None:
         """A task repeats all that it has ever produced, so learn what is old."""
@@ -167,14 +173,12 @@ class Exchange:
     async def _send(self) -> Steps:
         """Try each way of calling until one is understood. A call that may have run is not repeated."""
         peer = self._peer
-        ways = [(dialect, True) for dialect in peer.dialects if peer.streaming and dialect.version]
-        ways += [(dialect, False) for dialect in peer.dialects]
-        if not peer.dialects[0].version:
-            ways.sort(key=lambda way: bool(way[0].version))
+        ways = peer.ways_to_send()
         first: ErrorReply | None = None
         while ways:
             dialect, stream = ways[0]
-            request, assembly = self._request, self._assembly
+            request = self._request
+            assembly = self._assembly
             if dialect.binding == "plain" and request.files:
                 raise first or Failed(Failure("rejected", "it takes only text, so no file can be sent to it"))
             wait = bool(request.task_id) or not peer.keeps_tasks
@@ -184,7 +188,7 @@ class Exchange:
             try:
                 async with aclosing(peer.read(dialect, call, request, assembly)) as steps:
                     async for step in steps:
-                        peer.worked(dialect)
+                        peer.prefer(dialect)
                         peer.streaming = stream
                         yield step
                 return
@@ -193,61 +197,61 @@ class Exchange:
                     raise
                 if request.task_id and refusal.stale_task:
                     if request.decision:
-                        raise Failed(
-                            Failure("rejected", _NOT_WAITING, detail=refusal.failure.detail)
-                        ) from None
+                        detail = refusal.failure.detail
+                        raise Failed(Failure("rejected", _NOT_WAITING, detail=detail)) from None
                     self._reply = []
                     self._request = replace(request, task_id=None)
-                    self._assembly = Assembly(self._request)
+                    self._assembly = TaskAssembly(self._request)
                 elif refusal.wrong_dialect or (stream and refusal.unsupported):
                     first = first or refusal
                     del ways[0]
                 else:
                     raise
-        raise first or senseless("it speaks no known dialect")
+        raise first or protocol_error("it speaks no known dialect")
 
     async def _watch(self) -> Steps:
         task_id = self._assembly.task_id = self._request.task_id or ""
-        told = False
+        announced = False
         while True:
             async with aclosing(self._follow(task_id, self._peer.access.idle_timeout)) as steps:
                 async for step in steps:
                     yield step
             if self._assembly.state != "auth":
                 return
-            if not told:
+            if not announced:
                 self._assembly.announce_sign_in()
-                told = True
+                announced = True
                 yield None
             await asyncio.sleep(_poll_pause(time.monotonic() - self._began))
 
     async def _follow(self, task_id: str, patience: float) -> Steps:
         """Ask for the task until it settles, and between times listen to it if that can be done."""
-        peer, assembly, request = self._peer, self._assembly, self._request
+        peer = self._peer
+        assembly = self._assembly
+        request = self._request
         subscribe = peer.streaming
-        heard = time.monotonic()
+        last_heard = time.monotonic()
         while True:
             try:
                 assembly.add(await peer.about_task("get", request, task_id))
-                heard = time.monotonic()
+                last_heard = time.monotonic()
                 yield None
                 if assembly.settled:
                     return
             except Failed as error:
-                if assembly.settled and assembly.in_step and assembly.state != "auth":
+                if assembly.settled and assembly.in_sync and assembly.state != "auth":
                     return
-                if not (
-                    subscribe and isinstance(error, ErrorReply) and error.unsupported and not assembly.settled
-                ):
-                    self._bear(error, heard, patience)
-            if subscribe and not assembly.settled and not assembly.unmoved:
+                cannot_poll = isinstance(error, ErrorReply) and error.unsupported
+                if not (subscribe and cannot_poll and not assembly.settled):
+                    self._tolerate_failed_poll(error, last_heard, patience)
+            if subscribe and not assembly.settled and not assembly.stale_status:
                 dialect = peer.dialects[0]
-                assembly.in_step = False
+                assembly.in_sync = False
                 try:
                     call = dialect.about_task("subscribe", task_id)
                     async with aclosing(peer.read(dialect, call, request, assembly)) as steps:
                         async for step in steps:
-                            heard = time.monotonic()
+                            last_heard = time.monotonic()
                             yield step
                 except Failed as error:
                     if error.failure.kind == "too_large":
@@ -258,32 +262,31 @@ class Exchange:
                     continue
             await asyncio.sleep(_poll_pause(time.monotonic() - self._began))
 
-    def _bear(self, error: Failed, heard: float, patience: float) -> None:
+    def _tolerate_failed_poll(self, error: Failed, last_heard: float, patience: float) -> None:
         """Put up with a failed poll for a while: the longer a task has run, the more it is worth waiting."""
-        failure, now = error.failure, time.monotonic()
+        failure = error.failure
+        now = time.monotonic()
         if failure.kind == "too_large":
             raise error
-        limit = min(max(patience, heard - self._began), self._peer.access.idle_timeout)
+        limit = min(max(patience, last_heard - self._began), self._peer.access.idle_timeout)
         if isinstance(error, ErrorReply) and (error.stale_task or error.unsupported):
             # A task may be stored a moment after its id is given out.
             limit = min(limit, 1)
-            if now - heard >= limit:
+            if now - last_heard >= limit:
                 self._peer.keeps_tasks = False
         elif failure.kind == "denied":
             limit = 0
-        if now - heard >= limit:
-            text = _unknown(f"its task could not be followed to the end: {failure.text}")
-            raise Failed(Failure("disconnected", text, detail=failure.detail))
+        if now - last_heard >= limit:
+            text = f"its task could not be followed to the end: {failure.text}"
+            raise _outcome_unknown(replace(failure, text=text))
 
-    async def _fetch(self, file: Attachment) -> File | None:
-        """The file. If it cannot be had, the answer says so instead."""
+    async def _fetch(self, file: FilePart) -> File | None:
+        """Fetch the file. If it cannot be had, the answer says so instead."""
         if isinstance(file.content, bytes):
             return File(file.name, file.media_type, file.content)
         try:
-            async with (
-                asyncio.timeout(FILE_SECONDS),
-                self._peer.open(file.content, self._request) as response,
-            ):
+            download = self._peer.open(file.content, self._request)
+            async with asyncio.timeout(FILE_SECONDS), download as response:
                 if response.status == 200:
                     content = await response.read(self._assembly.extras.file_room, "it")
                     self._assembly.extras.file_room -= len(content)
@@ -307,5 +310,6 @@ def _not_sent(cause: Failure) -> Failure:
     return Failure("unreachable", f"its task could not be read: {cause.text}", True, detail=cause.detail)
 
 
-def _unknown(what: str) -> str:
-    return f"{what}, so the outcome is unknown: the request may or may not have been acted on"
+def _outcome_unknown(cause: Failure) -> Failed:
+    text = f"{cause.text}, so the outcome is unknown: the request may or may not have been acted on"
+    return Failed(Failure("disconnected", text, detail=cause.detail))

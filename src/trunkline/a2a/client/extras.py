@@ -8,12 +8,11 @@ from typing import Any, get_args
 import orjson
 
 from trunkline.a2a.client.marks import Mark, mark_of, tool_name
-from trunkline.a2a.client.parts import Attachment, Part, ToolUse, read_parts
-from trunkline.a2a.client.values import OVERSIZED, as_dict, as_list, line, over_limit, tidy
+from trunkline.a2a.client.parts import FilePart, Part, ToolUse, read_parts
+from trunkline.a2a.client.values import OVERSIZED, as_dict, as_list, clean_json, line, over_limit
 from trunkline.core.errors import Failed
 from trunkline.core.events import CallEnded, Effect, EffectOutcome, Event, Json, Source
 from trunkline.core.extensions import SIGNALS
-from trunkline.core.requests import whole_numbers
 
 MAX_FILES = 50
 MAX_FILE_BYTES = 10 * 2**20
@@ -23,13 +22,13 @@ MAX_PAYLOAD_BYTES = 2 * 2**20
 
 
 class Extras:
-    def __init__(self, uris: Sequence[str], tell: Callable[[Event | Attachment], None]) -> None:
+    def __init__(self, uris: Sequence[str], emit: Callable[[Event | FilePart], None]) -> None:
         self.signals: Json = {}
         self.files = 0
         self.file_room = MAX_FILE_BYTES
         self.tools: set[str] = set()
         self._uris = uris
-        self._tell = tell
+        self._emit = emit
         self._seen: set[tuple[str, bytes]] = set()
         self._effects = 0
         self._payloads = 0
@@ -37,16 +36,19 @@ class Extras:
 
     def begin_turn(self) -> None:
         """Count afresh. What an earlier turn of the task passed on is still not passed on again."""
-        self.signals, self.files, self.file_room, self.tools = {}, 0, MAX_FILE_BYTES, set()
+        self.signals = {}
+        self.files = 0
+        self.file_room = MAX_FILE_BYTES
+        self.tools = set()
 
     def parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
         """Read the parts of a message or an artifact, and pass on all in it that is not text."""
         parts = read_parts(holder, mark)
         for part in parts:
-            if isinstance(part, Attachment):
+            if isinstance(part, FilePart):
                 self._attach(part)
             elif isinstance(part, ToolUse):
-                self._used(part.name)
+                self._note_tool(part.name)
         self.read_metadata(holder)
         return parts
 
@@ -55,20 +57,20 @@ class Extras:
         if type(metadata) is not dict:
             return
         if mark_of(holder) == "tool":
-            self._used(tool_name(holder))
+            self._note_tool(tool_name(holder))
         if self._uris and metadata == OVERSIZED:
             self._source(self._uris[0], None)
         if signals := as_dict(metadata.get(SIGNALS)):
             self.signals = signals
             for tool in as_list(signals.get("tools"))[:MAX_TOOLS]:
-                self._used(line(tool, 100))
+                self._note_tool(line(tool, 100))
             for effect in as_list(signals.get("effects"))[:MAX_TOOLS]:
                 self._effect(as_dict(effect))
         for uri in self._uris:
             for written in as_list(metadata.get(uri))[:MAX_PAYLOADS]:
                 self._source(uri, written)
 
-    def _attach(self, file: Attachment) -> None:
+    def _attach(self, file: FilePart) -> None:
         content = file.content if isinstance(file.content, bytes) else file.content.encode(errors="replace")
         if not self._is_new(file.name, content):
             return
@@ -76,26 +78,28 @@ class Extras:
         self.file_room -= len(content)
         if self.files > MAX_FILES or self.file_room < 0:
             raise over_limit(f"it sent more than {MAX_FILES} files, or {MAX_FILE_BYTES >> 20} MB of them")
-        self._tell(file)
+        self._emit(file)
 
-    def _used(self, tool: str) -> None:
+    def _note_tool(self, tool: str) -> None:
         if tool and tool not in self.tools and len(self.tools) < MAX_TOOLS:
             self.tools.add(tool)
-            self._tell(CallEnded("", tool, "completed"))
+            self._emit(CallEnded("", tool, "completed"))
 
     def _effect(self, written: Json) -> None:
         if self._effects < MAX_TOOLS and written.get("outcome") in get_args(EffectOutcome):
             self._effects += 1
-            approval_id, reason = line(written.get("approval_id"), 600), line(written.get("reason"), 600)
-            self._tell(Effect(written["outcome"], approval_id, reason))
+            approval_id = line(written.get("approval_id"), 600)
+            reason = line(written.get("reason"), 600)
+            self._emit(Effect(written["outcome"], approval_id, reason))
 
     def _source(self, uri: str, written: Any) -> None:
         """A payload past a limit is passed on as None, which no schema accepts, so the hub counts it."""
         if self._payloads >= MAX_PAYLOADS:
             return
-        payload, encoded = None, b""
+        payload = None
+        encoded = b""
         with suppress(Failed):
-            payload = whole_numbers(tidy(written))
+            payload = clean_json(written)
             encoded = orjson.dumps(payload, option=orjson.OPT_SORT_KEYS)
         if self._is_new(uri, encoded):
             # Parsed, each object or array takes far more room than its two brackets.
@@ -103,7 +107,7 @@ class Extras:
             fits = size <= self._payload_room
             self._payloads += 1
             self._payload_room -= size if fits else 0
-            self._tell(Source(uri, payload if fits else None))
+            self._emit(Source(uri, payload if fits else None))
 
     def _is_new(self, name: str, content: bytes) -> bool:
         count = len(self._seen)

@@ -85,7 +85,7 @@ class ErrorReply(Failed):
 
     @property
     def stale_task(self) -> bool:
-        """It says that the task named has ended, or was never its own."""
+        """Return whether the agent says that the task has ended, or was never its own."""
         if self.code == -32001:
             return True
         about_the_request = self.code in (-32004, -32600, -32602) or self.http_status in (400, 404, 409, 410)
@@ -93,19 +93,16 @@ class ErrorReply(Failed):
 
     @property
     def wrong_dialect(self) -> bool:
-        """The call was not understood, so nothing ran."""
+        """Return whether the call was not understood, so that nothing ran."""
         if self.code is not None:
             return self.code in (-32600, -32601, -32009)
         return self.http_status in (404, 405, 501)
 
     @property
     def blames_request(self) -> bool:
-        """It found fault with the call, rather than failing while at work on it."""
-        return (
-            self.http_status < 500
-            and self.code not in (-32603, -32000)
-            and bool(self.code or self.http_status >= 400)
-        )
+        """Return whether the agent found fault with the call, rather than failing at work on it."""
+        is_internal = self.http_status >= 500 or self.code in (-32603, -32000)
+        return not is_internal and bool(self.code or self.http_status >= 400)
 
     @property
     def unsupported(self) -> bool:
@@ -113,35 +110,35 @@ class ErrorReply(Failed):
 
 
 def lost_context(failure: Failure, context_id: str | None, *, refused: bool) -> Failure:
-    """The failure as `context_lost`, if the agent says that it does not know the context.
+    """Return the failure as `context_lost`, if the agent says that it does not know the context.
 
     Work that had begun may have lost some session of its own, so unless the call was `refused` outright,
     the words must name this context.
     """
-    said = failure.detail
+    text = failure.detail
     if not context_id or failure.kind not in ("failed", "rejected", "protocol"):
         return failure
-    if _LOST_CONTEXT.search(said) and (refused or context_id in said or _NAMES_CONTEXT_ID.search(said)):
-        return Failure("context_lost", "it no longer knows this conversation", retryable=True, detail=said)
+    if _LOST_CONTEXT.search(text) and (refused or context_id in text or _NAMES_CONTEXT_ID.search(text)):
+        return Failure("context_lost", "it no longer knows this conversation", retryable=True, detail=text)
     return failure
 
 
-def senseless(what: str, raw: bytes = b"") -> Failed:
+def protocol_error(what: str, raw: bytes = b"") -> Failed:
     return Failed(Failure("protocol", what, detail=line(raw[:MAX_DETAIL].decode(errors="replace"), 500)))
 
 
-def _of_gateway(status: int) -> Failure:
+def _gateway_failure(status: int) -> Failure:
     what = "timed out" if status == 504 else "failed"
     text = f"a gateway in front of it {what} (HTTP {status}), and the request may have arrived"
     return Failure("gateway", text, retryable=True)
 
 
-def of_status(status: int, retry_after: float | None = None) -> Failure:
+def failure_of_status(status: int, retry_after: float | None = None) -> Failure:
     if status in (429, 503):
         wait = retry_after and min(retry_after, MAX_RETRY_AFTER)
         return Failure("busy", f"{_TEXTS['busy']} (HTTP {status})", True, wait, resendable=True)
     if status in (502, 504):
-        return _of_gateway(status)
+        return _gateway_failure(status)
     if status in (401, 403):
         return Failure("denied", f"{_TEXTS['denied']} (HTTP {status})")
     if status == 413:
@@ -154,32 +151,36 @@ def of_status(status: int, retry_after: float | None = None) -> Failure:
     return Failure(kind, f"it answered with an error (HTTP {status})", retryable=status >= 500)
 
 
-def of_error(body: Any, raw: bytes, status: int = 200, retry_after: float | None = None) -> ErrorReply:
-    """For a reply that is an error. `body` is its JSON, if it has any."""
+def error_reply(body: Any, raw: bytes, status: int = 200, retry_after: float | None = None) -> ErrorReply:
+    """Classify a reply that is an error. `body` is its JSON, if it has any."""
     error = as_dict(as_dict(body).get("error") or body)
     text = raw[: MAX_DETAIL * 4].decode(errors="replace")
     code = error.get("code")
     if type(code) is not int or code >= 0:
         if status == 200 and type(code) is int and 400 <= code < 600:
             # It came in the body, so the work may have begun.
-            failure = replace(of_status(code), resendable=False)
-            return ErrorReply(_explained(failure, text), None, code)
+            failure = replace(failure_of_status(code), resendable=False)
+            return ErrorReply(_with_known_cause(failure, text), None, code)
         code = next((number for reason, number in _REASONS.items() if reason in text), None)
     if status in (401, 403, 429, 502, 503, 504) or (code is None and status != 200):
-        failure = _of_gateway(status) if _CUT_OFF_UPSTREAM.search(text) else of_status(status, retry_after)
+        failure = (
+            _gateway_failure(status)
+            if _CUT_OFF_UPSTREAM.search(text)
+            else failure_of_status(status, retry_after)
+        )
         if failure.kind in ("busy", "gateway", "denied"):
             return ErrorReply(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
     else:
         kind, words = _RPC_ERRORS.get(code or 0, ("failed", "it failed with an error of its own"))
         failure = Failure(kind, f"{words} (error {code})" if code else words, retryable=kind == "failed")
-    return ErrorReply(_explained(failure, text), code, status)
+    return ErrorReply(_with_known_cause(failure, text), code, status)
 
 
-def _explained(failure: Failure, said: str) -> Failure:
+def _with_known_cause(failure: Failure, text: str) -> Failure:
     """Look for a well-known cause in what the agent said."""
-    detail = line(said, MAX_DETAIL)
+    detail = line(text, MAX_DETAIL)
     # A stack trace gives its cause last.
-    ends = f"{said[: MAX_DETAIL * 2]} {said[-MAX_DETAIL:]}"
+    ends = f"{text[: MAX_DETAIL * 2]} {text[-MAX_DETAIL:]}"
     if _CONTEXT_FULL.search(ends):
         return Failure("context_full", _TEXTS["context_full"], retryable=True, detail=detail)
     if failure.kind == "failed" and _TRANSIENT.search(ends):
@@ -187,9 +188,9 @@ def _explained(failure: Failure, said: str) -> Failure:
     return replace(failure, detail=detail)
 
 
-def of_task(state: FailureKind, said: str, signals: Json, produced: bool) -> Failure:
-    """For a task that ended failed, rejected or canceled."""
-    detail = line(said, MAX_DETAIL)
+def failure_of_task(state: FailureKind, text: str, signals: Json, produced: bool) -> Failure:
+    """Classify a task that ended failed, rejected or canceled."""
+    detail = line(text, MAX_DETAIL)
     if signals.get("context_full") is True:
         return Failure("context_full", _TEXTS["context_full"], retryable=True, detail=detail)
     if signals.get("transient") is True:
@@ -199,8 +200,8 @@ def of_task(state: FailureKind, said: str, signals: Json, produced: bool) -> Fai
     if signals.get("failure") == "denied":
         # The request did arrive, and the credentials that were refused are the agent's own.
         return Failure("failed", "its model, or another service that it needs, refused it", detail=detail)
-    for kind, text in _TEXTS.items():
+    for kind, wording in _TEXTS.items():
         if signals.get("failure") == kind:
-            return Failure(kind, text, detail=detail)
+            return Failure(kind, wording, detail=detail)
     failure = Failure(state, _TEXTS[state], detail=detail)
-    return failure if state == "canceled" else _explained(failure, said)
+    return failure if state == "canceled" else _with_known_cause(failure, text)

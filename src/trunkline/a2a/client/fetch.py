@@ -8,7 +8,7 @@ from yarl import URL
 
 from trunkline.a2a.client.addresses import base_of, names_a_card
 from trunkline.a2a.client.cards import MAX_CARD_BYTES
-from trunkline.a2a.client.failures import of_status
+from trunkline.a2a.client.failures import failure_of_status
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
@@ -38,7 +38,7 @@ async def fetch_card(
     headers = {"Accept": "application/json", "A2A-Version": "1.0"} | ({"If-None-Match": etag} if etag else {})
     try:
         async with asyncio.timeout(CARD_SECONDS):
-            return await _search(http, _places(URL(url)), access, headers, user)
+            return await _search(http, _candidate_urls(URL(url)), access, headers, user)
     except TimeoutError:
         text = f"fetching its card timed out after {CARD_SECONDS} s"
         raise Failed(Failure("timeout", text, retryable=True)) from None
@@ -46,8 +46,8 @@ async def fetch_card(
         raise Failed(Failure("denied", "its card can only be read by a user who has signed in")) from None
 
 
-def _places(url: URL) -> list[str]:
-    """Never the root of the host: that card may be another agent's."""
+def _candidate_urls(url: URL) -> list[str]:
+    """List where the card may be. That is never the host's root, whose card may be another agent's."""
     base = base_of(url).raw_path.rstrip("/")
     known = [str(url.with_path(base + path, encoded=True, keep_query=True)) for path in _WELL_KNOWN]
     if not names_a_card(url):
@@ -56,20 +56,21 @@ def _places(url: URL) -> list[str]:
 
 
 async def _search(
-    http: Http, places: list[str], access: Access, headers: dict[str, str], user: Asker | None
+    http: Http, urls: list[str], access: Access, headers: dict[str, str], user: Asker | None
 ) -> Fetched:
     denied: Failure | None = None
     unreadable: Fetched | None = None
-    for place in places:
-        async with http.request("GET", place, access, headers=headers, user=user) as response:
-            status, etag = response.status, response.headers.get("ETag")
+    for url in urls:
+        async with http.request("GET", url, access, headers=headers, user=user) as response:
+            status = response.status
+            etag = response.headers.get("ETag")
             if status == 304 and "If-None-Match" in headers:
-                return Fetched(None, place, etag or headers["If-None-Match"], _max_age(response))
-            named = names_a_card(URL(place))
+                return Fetched(None, url, etag or headers["If-None-Match"], _max_age(response))
+            named = names_a_card(URL(url))
             if status == 200 and not response.is_event_stream:
                 raw = await response.read(MAX_CARD_BYTES, "its card")
                 etag = etag if etag and etag.isascii() and etag.isprintable() else None
-                fetched = Fetched(raw, place, etag, _max_age(response))
+                fetched = Fetched(raw, url, etag, _max_age(response))
                 # Many sites answer every path with their home page.
                 if _LOOKS_LIKE_A_CARD.search(raw) and not raw.lstrip().startswith(b"<"):
                     return fetched
@@ -78,10 +79,10 @@ async def _search(
                 text = f"its card needs credentials, or refused those given (HTTP {status})"
                 denied = denied or Failure("denied", text)
             elif named and (status >= 500 or status == 429):
-                raise Failed(of_status(status, response.retry_after))
+                raise Failed(failure_of_status(status, response.retry_after))
     if unreadable and not denied:
         return unreadable
-    tried = " or ".join(URL(place).raw_path for place in places)
+    tried = " or ".join(URL(url).raw_path for url in urls)
     raise Failed(denied or Failure("protocol", f"no agent card was found at {tried}"))
 
 

@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 from yarl import URL
 
-from trunkline.a2a.client.addresses import Unusable, reachable
+from trunkline.a2a.client.addresses import UnusableCard, reachable
 from trunkline.a2a.client.settings import RemoteSettings
-from trunkline.a2a.client.values import as_list, line, loosely, squashed
+from trunkline.a2a.client.values import as_list, line, loose_dict, normalized
 from trunkline.core.events import Json
 
 Binding = Literal["JSONRPC", "HTTP+JSON", "plain"]
@@ -37,22 +37,22 @@ class Interface:
 
 
 def choose_interface(
-    card: Json, source: URL | None, link: RemoteSettings | None, warnings: list[str]
+    card: Json, source: URL | None, settings: RemoteSettings | None, warnings: list[str]
 ) -> Interface:
-    """The first that can be used, which is the one that the agent prefers. Raises `Unusable`."""
+    """Return the first usable interface, which is the one that the agent prefers. Raises `UnusableCard`."""
     usable: list[tuple[Interface, list[str]]] = []
     reasons: list[str] = []
     for offer in _offers(card, warnings):
         repairs: list[str] = []
         try:
-            usable.append((_read(offer, source, link, repairs), repairs))
-        except Unusable as reason:
+            usable.append((_read(offer, source, settings, repairs), repairs))
+        except UnusableCard as reason:
             reasons.append(str(reason))
     if not usable:
-        raise Unusable(" ".join(dict.fromkeys(reasons)))
-    # The SDKs disagree on how 0.3's HTTP+JSON encodes a file, so any other way in is safer.
+        raise UnusableCard(" ".join(dict.fromkeys(reasons)))
+    # The SDKs disagree on how 0.3's HTTP+JSON encodes a file, so any other interface is safer.
     usable.sort(key=lambda pair: (pair[0].version, pair[0].binding) == ("0.3", "HTTP+JSON"))
-    pin = link and link.version
+    pin = settings and settings.version
     chosen, repairs = next((pair for pair in usable if pair[0].version == pin), usable[0])
     warnings += [*(f"One interface is passed over. {reason}" for reason in reasons), *repairs]
     if pin:
@@ -64,7 +64,7 @@ def choose_interface(
 
 
 def _offers(card: Json, warnings: list[str]) -> list[Json]:
-    """Each way in, as its url, binding, version and tenant."""
+    """List each interface that the card offers, as its url, binding, version and tenant."""
     version = card.get("protocolversion") or next(iter(as_list(card.get("protocolversions"))), None)
     main = {"url": card.get("url"), "binding": card.get("preferredtransport"), "version": version}
 
@@ -76,7 +76,7 @@ def _offers(card: Json, warnings: list[str]) -> list[Json]:
                 "version": entry.get("protocolversion") or default_version,
                 "tenant": entry.get("tenant"),
             }
-            for entry in map(loosely, as_list(card.get(key))[:MAX_INTERFACES])
+            for entry in map(loose_dict, as_list(card.get(key))[:MAX_INTERFACES])
             if entry
         ]
 
@@ -94,18 +94,18 @@ def _offers(card: Json, warnings: list[str]) -> list[Json]:
     return [main, *others] if main["url"] or not others else others
 
 
-def _read(offer: Json, source: URL | None, link: RemoteSettings | None, repairs: list[str]) -> Interface:
+def _read(offer: Json, source: URL | None, settings: RemoteSettings | None, repairs: list[str]) -> Interface:
     written = line(offer["binding"], 60)
-    binding = _BINDINGS.get(squashed(written).removeprefix("transportprotocol") or "jsonrpc")
-    if squashed(written) in ("http", "https"):
+    binding = _BINDINGS.get(normalized(written).removeprefix("transportprotocol") or "jsonrpc")
+    if normalized(written) in ("http", "https"):
         binding = "JSONRPC"
     if binding is None:
-        raise Unusable(f"The binding {written!r} is not supported: only JSONRPC and HTTP+JSON are.")
+        raise UnusableCard(f"The binding {written!r} is not supported: only JSONRPC and HTTP+JSON are.")
     if written and written != binding:
         repairs.append(f"The binding {written!r} is read as {binding}.")
     version = _version(offer["version"], repairs)
     url = offer["url"].strip() if isinstance(offer["url"], str) else ""
-    endpoint = (link and link.endpoint) or reachable(url, source, repairs)
+    endpoint = (settings and settings.endpoint) or reachable(url, source, repairs)
     tenant = line(offer.get("tenant"), 200) or None
     return Interface(endpoint, binding, version, tenant, guessed=not written and not offer["version"])
 

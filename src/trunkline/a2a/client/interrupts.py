@@ -12,9 +12,9 @@ from typing import Any, Literal
 import orjson
 
 from trunkline.a2a.client.rendering import render_data
-from trunkline.a2a.client.values import as_dict, as_list, line, tidy
+from trunkline.a2a.client.values import as_dict, as_list, clean_json, is_from_user, line
 from trunkline.core.events import Approval, Json
-from trunkline.core.requests import Decision, action_digest, whole_numbers
+from trunkline.core.requests import Decision, action_digest
 
 APPROVAL_SECONDS = 24 * 3600
 """No framework says for how long it waits."""
@@ -59,9 +59,8 @@ class Interrupt:
             summary += f" Approving confirms {orjson.dumps(self.payload).decode()}."
         digest = action_digest(self.tool, arguments)
         expires_at = time.time() + APPROVAL_SECONDS
-        return Approval(
-            self._approval_id(task_id), self.tool, arguments, digest, line(summary, 2000), expires_at
-        )
+        approval_id = self._approval_id(task_id)
+        return Approval(approval_id, self.tool, arguments, digest, line(summary, 2000), expires_at)
 
     def _approval_id(self, task_id: str) -> str:
         if self.framework == "langgraph":
@@ -76,11 +75,11 @@ def interrupts_in_message(message: Json) -> list[Interrupt]:
     for data, metadata in _data_parts(message):
         if metadata.get("adk_is_long_running") or metadata.get("kagent_is_long_running"):
             if "response" not in data and data.get("name") != "adk_request_credential":
-                found.append(_of_adk(whole_numbers(tidy(data)), is_kagent="kagent_type" in metadata))
+                found.append(_of_adk(clean_json(data), is_kagent="kagent_type" in metadata))
         elif is_strands_interrupt(data):
-            found += map(_of_strands, whole_numbers(tidy(data["interrupts"])))
+            found += map(_of_strands, clean_json(data["interrupts"]))
         elif "toolCallId" in (call := as_dict(data.get("suspendPayload"))):
-            found.append(_of_mastra(whole_numbers(tidy(call))))
+            found.append(_of_mastra(clean_json(call)))
     return found
 
 
@@ -88,7 +87,7 @@ def interrupts_in_artifact(artifact: Json) -> list[Interrupt]:
     """LangGraph's server gives its interrupts as an artifact."""
     if artifact.get("name") != "Interrupt":
         return []
-    written = (whole_numbers(tidy(data)) for data, _ in _data_parts(artifact))
+    written = (clean_json(data) for data, _ in _data_parts(artifact))
     return [_of_langgraph(data) for data in written if data.keys() >= {"id", "value"}]
 
 
@@ -102,10 +101,10 @@ def is_for_interrupt(decision: Decision) -> bool:
 
 
 def unanswered(task: Json) -> list[list[Interrupt]]:
-    """What each message of a task asked that has had no reply, oldest first."""
+    """Return what each message of a task asked that has had no reply, oldest first."""
     asked: list[list[Interrupt]] = []
     for message in map(as_dict, [*as_list(task.get("history")), as_dict(task.get("status")).get("message")]):
-        if message.get("role") in ("user", "ROLE_USER"):
+        if is_from_user(message):
             replies = (as_dict(data.get("interruptResponse")) or data for data, _ in _data_parts(message))
             closed = {str(reply.get("interruptId") or reply.get("id")) for reply in replies}
             fresh = []
@@ -119,13 +118,13 @@ def unanswered(task: Json) -> list[list[Interrupt]]:
 
 
 def answer_parts(interrupts: Sequence[Interrupt], text: str) -> list[DataPart]:
-    """The user's words as the reply to each question. Words never answer a confirmation."""
+    """Return the user's words as the reply to each question. Words never answer a confirmation."""
     parts = (_answer(interrupt, text) for interrupt in interrupts if not interrupt.tool)
     return [part for part in parts if part]
 
 
 def decision_part(task: Json, task_id: str, decision: Decision, task_waits: bool) -> DataPart | None:
-    """None unless exactly the action that was decided still waits."""
+    """Return None unless exactly the action that was decided still waits."""
     if decision.approval_id.startswith(_LANGGRAPH_PREFIX):
         # Its tasks do not list their interrupts, but an interrupt's id belongs to one checkpoint.
         interrupt_id, _, count = decision.approval_id.removeprefix(_LANGGRAPH_PREFIX).rpartition(":")
@@ -163,14 +162,14 @@ def _of_adk(call: Json, is_kagent: bool) -> Interrupt:
         hint = confirmation.get("hint")
         payload = confirmation.get("payload")
         if is_kagent and action.get("name") == "ask_user":
-            return replace(asked, framework="kagent", prompt=_worded(hint))
+            return replace(asked, framework="kagent", prompt=_prompt_text(hint))
     elif as_dict(arguments.get("response_schema")).get("title") == "ToolConfirmation":
         proposed = as_dict(arguments.get("payload"))
         action = {"name": proposed.get("tool_name"), "args": proposed.get("args", proposed)}
         hint = arguments.get("message")
         payload = proposed.get("confirmation_payload")
     else:
-        return replace(asked, prompt=_worded(arguments, f"{name} waits for your reply."))
+        return replace(asked, prompt=_prompt_text(arguments, f"{name} waits for your reply."))
     hint = line(hint, 1000)
     return replace(
         asked,
@@ -183,7 +182,7 @@ def _of_adk(call: Json, is_kagent: bool) -> Interrupt:
 
 
 def _of_strands(written: Json) -> Interrupt:
-    prompt = _worded(written.get("reason"), line(written.get("name"), 200))
+    prompt = _prompt_text(written.get("reason"), line(written.get("name"), 200))
     return Interrupt("strands", str(written["interruptId"]), prompt)
 
 
@@ -192,7 +191,7 @@ def _of_mastra(call: Json) -> Interrupt:
     name = line(call.get("toolName"), 200) or "A tool"
     if "suspendPayload" not in call:
         return replace(asked, tool=name, arguments=as_dict(call.get("args")))
-    prompt = _worded(call["suspendPayload"], f"{name} waits for your reply.")
+    prompt = _prompt_text(call["suspendPayload"], f"{name} waits for your reply.")
     try:
         schema = as_dict(orjson.loads(call.get("resumeSchema", "")))
     except orjson.JSONDecodeError:
@@ -200,24 +199,22 @@ def _of_mastra(call: Json) -> Interrupt:
     fields = as_dict(schema.get("properties"))
     if [as_dict(field).get("type") for field in fields.values()] == ["string"]:
         return replace(asked, prompt=prompt, field=next(iter(fields)))
-    return replace(asked, prompt=_worded({"message": prompt, "response_schema": schema}))
+    return replace(asked, prompt=_prompt_text({"message": prompt, "response_schema": schema}))
 
 
 def _of_langgraph(written: Json) -> Interrupt:
     requests = list(map(as_dict, as_list(as_dict(written["value"]).get("action_requests"))))
     if not requests:
-        return Interrupt("langgraph", str(written["id"]), _worded(written["value"]))
-    actions = [
-        {"tool": line(each.get("name"), 200), "arguments": as_dict(each.get("args"))} for each in requests
-    ]
+        return Interrupt("langgraph", str(written["id"]), _prompt_text(written["value"]))
+    actions = [{"tool": line(it.get("name"), 200), "arguments": as_dict(it.get("args"))} for it in requests]
     tools = ", ".join(str(action["tool"]) for action in actions) or "actions"
     # LangChain takes the decisions on all of an interrupt's actions at once, so they make one approval.
     arguments = as_dict(actions[0]["arguments"]) if len(actions) == 1 else {"actions": actions}
     return Interrupt("langgraph", f"{written['id']}:{len(actions)}", "", tool=tools, arguments=arguments)
 
 
-def _worded(asked: Any, otherwise: str = "") -> str:
-    """A request for input, which may be any JSON, as text for a person."""
+def _prompt_text(asked: Any, otherwise: str = "") -> str:
+    """Return a request for input, which may be any JSON, as text for a person."""
     if not isinstance(asked, dict):
         return render_data(asked) if asked else otherwise
     details = {key: value for key, value in asked.items() if key not in _PLUMBING_KEYS and value is not None}

@@ -8,7 +8,7 @@ import re
 from functools import lru_cache
 from typing import Literal
 
-from trunkline.a2a.client.values import as_dict, line, squashed
+from trunkline.a2a.client.values import as_dict, line, normalized
 from trunkline.core.events import Json
 
 Mark = Literal["thought", "tool", "preview"]
@@ -38,22 +38,22 @@ def mark_of(holder: Json) -> Mark | None:
 
 @lru_cache(maxsize=256)
 def _mark(key: str, value: str | bool) -> Mark | None:
-    name = squashed(key)
+    name = normalized(key)
     if value is True:
         if name.endswith("thought"):
             return "thought"
         return "preview" if name.endswith("adkpartial") else None
     if not _KIND_KEY.fullmatch(name):
         return None
-    if _THOUGHTS.fullmatch(squashed(value)):
+    if _THOUGHTS.fullmatch(normalized(value)):
         return "thought"
-    return "tool" if _TOOL_TRAFFIC.fullmatch(squashed(value)) else None
+    return "tool" if _TOOL_TRAFFIC.fullmatch(normalized(value)) else None
 
 
 def tool_name(holder: Json) -> str:
-    """The tool that marked traffic is about, if it says. ADK's requests to the user are not tools."""
+    """Return the tool that marked traffic is about, if it says. ADK's requests to the user are not tools."""
     data = as_dict(holder.get("data"))
     fields = as_dict(holder.get("metadata")) | as_dict(data.get("data")) | data
-    names = (value for key, value in fields.items() if squashed(key).endswith("toolname"))
+    names = (value for key, value in fields.items() if normalized(key).endswith("toolname"))
     name = line(data.get("name") or next(names, None) or fields.get("name"), 100)
     return "" if name.startswith("adk_request_") else name

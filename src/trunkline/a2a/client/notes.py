@@ -19,12 +19,13 @@ _SIGN_OFF = re.compile(
 
 
 def joined_parts(parts: Sequence[Part]) -> str:
-    """The text of one message. Its parts are separate lines, unless they bring their own spacing."""
+    """Return the text of one message. Its parts are separate lines, unless they bring their own spacing."""
     texts: list[str] = []
     after_block = False
     for part in parts:
         if isinstance(part, str | Block):
-            text, is_block = (part.text, True) if isinstance(part, Block) else (part, False)
+            is_block = isinstance(part, Block)
+            text = part.text if isinstance(part, Block) else part
             if texts and (is_block or after_block):
                 texts.append("\n\n")
             elif texts and not texts[-1][-1:].isspace() and not text[0].isspace():
@@ -35,7 +36,7 @@ def joined_parts(parts: Sequence[Part]) -> str:
 
 
 def is_sign_off(text: str) -> bool:
-    """Whether a closing message says only that the task is over."""
+    """Return whether a closing message says only that the task is over."""
     return len(text) < 60 and _SIGN_OFF.fullmatch(text) is not None
 
 
@@ -49,13 +50,14 @@ class Notes:
         """Whether the notes are one text in chunks, as from agents that stream through their status."""
 
     def add(self, text: str, *, polled: bool = False) -> str:
-        """The note to show. Empty for one that is repeated, as every poll does, or is one too many."""
+        """Return the note to show: none for one that is repeated, as every poll does, or is one too many."""
         before = self._last
         if not text or (polled and text == before):
             return ""
         self._last = text
         if len(text) >= self._size and len(text) > 2 and text.startswith("".join(self._texts)):
-            self._texts, self._size = [], 0  # it restates all that came before
+            self._texts = []
+            self._size = 0
         elif before and _continues(before, text):
             self._fragments = True
         self._size += len(text)
@@ -83,7 +85,7 @@ def _continues(before: str, text: str) -> bool:
 
 
 def answer_in(history: list[Any]) -> str:
-    """The answer in what the agent has said since the user last spoke."""
+    """Return the answer in what the agent has said since the user last spoke."""
     own = takewhile(lambda message: message.get("role") in _AGENT, map(as_dict, reversed(history)))
     notes = Notes()
     for message in reversed(list(own)):

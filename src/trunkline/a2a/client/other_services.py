@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from trunkline.a2a.client.addresses import Unusable, parse_url
-from trunkline.a2a.client.values import as_dict, line, loosely, squashed
+from trunkline.a2a.client.addresses import UnusableCard, parse_url
+from trunkline.a2a.client.values import as_dict, line, loose_dict, normalized
 from trunkline.core.events import Json
 
 _PROTOCOLS = {
@@ -17,30 +17,22 @@ _SITE_MANIFEST = re.compile(r"llms(full)?txt|schemaversion|e(rc|ip)8004")
 _A2A = re.compile(r"a2a|agent2agent|jsonrpc|httpjson|messagesend")
 _A2A_VERSION = re.compile(r"v?[01]\.\d")
 _MCP_VERSION = re.compile(r"\d{4}-\d\d-\d\d")
-_LISTS_OF_WAYS_IN = ("endpoints", "interfaces", "protocols", "protocol", "services", "apis", "api", "remotes")
-_PROSE = (
-    "name",
-    "description",
-    "skills",
-    "tags",
-    "keywords",
-    "provider",
-    "schema",
-    "documentationurl",
-    "iconurl",
-)
+_INTERFACE_KEYS = ("endpoints", "interfaces", "protocols", "protocol", "services", "apis", "api", "remotes")
+_PROSE = ("name", "description", "skills", "tags", "keywords", "provider", "schema")
+_PROSE_LINKS = ("documentationurl", "iconurl")
 _WEB_PAGES = ("homepage", "website", "websiteurl", "documentationurl", "repository")
 
 
 def refuse_other_services(card: Json) -> None:
-    """Raises `Unusable` for a file that names other protocols, and no place where A2A is spoken."""
+    """Raise `UnusableCard` for a file that names other protocols, and no place where A2A is spoken."""
     version = line(card.get("protocolversion"), 30)
     if _MCP_VERSION.fullmatch(version):
-        raise Unusable(f"This describes an MCP server, not an A2A agent: {version} is a version of MCP.")
+        raise UnusableCard(f"This describes an MCP server, not an A2A agent: {version} is a version of MCP.")
     if card.get("supportedinterfaces") or card.get("endpoint"):
         return
-    listed = list(_labels([card.get(key) for key in _LISTS_OF_WAYS_IN]))
-    labels = list(_labels({key: value for key, value in card.items() if not key.endswith(_PROSE)}))
+    listed = list(_labels([card.get(key) for key in _INTERFACE_KEYS]))
+    technical = {key: value for key, value in card.items() if not key.endswith(_PROSE + _PROSE_LINKS)}
+    labels = list(_labels(technical))
     others = [name for name, pattern in _PROTOCOLS.items() if any(map(pattern.search, labels))]
     if not (others or version or "skills" in card) and any(map(_SITE_MANIFEST.search, labels)):
         others = ["crawlers"]
@@ -52,24 +44,24 @@ def refuse_other_services(card: Json) -> None:
     if url is not None and url.path != "/" and not is_named_page:
         return
     # An agent may well answer at the root of its host, so its own claim to A2A counts there.
-    if _A2A.search(squashed(card.get("preferredtransport"))) and not is_named_page:
+    if _A2A.search(normalized(card.get("preferredtransport"))) and not is_named_page:
         return
     lists_others = any(pattern.search(label) for pattern in _PROTOCOLS.values() for label in listed)
     if _A2A_VERSION.match(version) and not (lists_others or is_named_page):
         return
-    raise Unusable(
+    raise UnusableCard(
         f"This describes a service for {' and '.join(others)}, not an A2A agent: it names no A2A endpoint. "
         "If there is one, set `endpoint`."
     )
 
 
 def _labels(value: Any, depth: int = 4) -> Iterator[str]:
-    """The keys and the one-word values of a description, without their spelling."""
+    """Yield the keys and the one-word values of a description, normalized."""
     if isinstance(value, str) and " " not in value:
         url = parse_url(value)
-        yield squashed(url.path if url else value)
+        yield normalized(url.path if url else value)
     elif isinstance(value, dict) and depth:
-        for key, item in loosely(value).items():
+        for key, item in loose_dict(value).items():
             if item is not False:
                 yield key
                 yield from _labels(item, depth - 1)

@@ -9,14 +9,21 @@ from hashlib import blake2b
 from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
 
-from trunkline.a2a.client.failures import senseless
+from trunkline.a2a.client.failures import protocol_error
 from trunkline.a2a.client.interrupts import is_strands_interrupt
 from trunkline.a2a.client.marks import Mark, mark_of, tool_name
 from trunkline.a2a.client.rendering import render_data
-from trunkline.a2a.client.values import MAX_ANSWER_CHARS, answer_too_long, as_dict, as_list, line, tidy
+from trunkline.a2a.client.values import (
+    MAX_ANSWER_CHARS,
+    answer_too_long,
+    as_dict,
+    as_list,
+    clean,
+    clean_json,
+    line,
+)
 from trunkline.core.events import Approval, Json
 from trunkline.core.extensions import read_approval
-from trunkline.core.requests import whole_numbers
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]+={0,2}")
 _REST_KEYS = {"data", "metadata"}
@@ -31,7 +38,7 @@ class Block:
 
 
 @dataclass(frozen=True, slots=True)
-class Attachment:
+class FilePart:
     name: str
     media_type: str
     content: bytes | str
@@ -51,11 +58,11 @@ class Preview(str):
     """A chunk of text that the agent will send again as part of the whole."""
 
 
-Part = str | Block | Attachment | Approval | ToolUse
+Part = str | Block | FilePart | Approval | ToolUse
 
 
 def read_parts(holder: Json, mark: Mark | None = None) -> list[Part]:
-    """`mark` is that of the update that brought the message or the artifact."""
+    """Read the parts of a message or an artifact. `mark` is that of the update that brought it."""
     written = as_list(holder.get("parts") or holder.get("content"))
     mark = mark_of(holder) or mark
     parts = [part for item in written for part in _read(item, mark)]
@@ -73,7 +80,8 @@ def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
     marks = (outer_mark, mark_of(part))
     if "thought" in marks:
         return ()
-    text, data = part.get("text"), part.get("data")
+    text = part.get("text")
+    data = part.get("data")
     if "tool" in marks and (text or data is not None):
         return [_tool_use(part)]
     if text and type(text) is str:
@@ -83,7 +91,7 @@ def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
         return [file] if file else ()
     if "kind" not in part and type(data) is dict and data.keys() == {"data"} and part.keys() <= _REST_KEYS:
         data = data["data"]
-    return _read_data(whole_numbers(tidy(data)))
+    return _read_data(clean_json(data))
 
 
 def _tool_use(part: Json) -> ToolUse:
@@ -111,10 +119,11 @@ def _read_data(data: Any) -> Sequence[Part]:
     return [read_approval(data) or Block(render_data(data))]
 
 
-def _attachment(file: Json) -> Attachment | None:
+def _attachment(file: Json) -> FilePart | None:
     encoded = _first(file, "raw", "bytes", "fileWithBytes")
     url = _first(file, "url", "uri", "fileWithUri")
-    name, media_type = _first(file, "filename", "name"), _first(file, "mediaType", "mimeType", "mime_type")
+    name = _first(file, "filename", "name")
+    media_type = _first(file, "mediaType", "mimeType", "mime_type")
     content: bytes | str
     if encoded is not None and (encoded or not url):
         content = _decoded(encoded)
@@ -125,13 +134,14 @@ def _attachment(file: Json) -> Attachment | None:
         return None
     elif url.startswith("data:"):
         kind, _, payload = url[5:].partition(",")
-        content = _decoded(payload) if kind.endswith(";base64") else unquote_to_bytes(tidy(payload))
+        content = _decoded(payload) if kind.endswith(";base64") else unquote_to_bytes(clean(payload))
         media_type = media_type or kind
     else:
-        content, name = url, name or unquote(url[:2048].partition("?")[0])
+        content = url
+        name = name or unquote(url[:2048].partition("?")[0])
     name = line(re.split(r"[/\\]", (name or "")[-1000:])[-1], 200).strip(". ")
     known = _MEDIA_TYPE.match(media_type or "")
-    return Attachment(name or "file", known[0].lower() if known else "application/octet-stream", content)
+    return FilePart(name or "file", known[0].lower() if known else "application/octet-stream", content)
 
 
 def _first(holder: Json, *keys: str) -> str | None:
@@ -143,4 +153,4 @@ def _decoded(encoded: str) -> bytes:
         # Protobuf's JSON allows the URL-safe alphabet, and no padding.
         return b64decode(f"{encoded}==", altchars=b"-_")
     except ValueError:
-        raise senseless("it sent a file that is not valid base64") from None
+        raise protocol_error("it sent a file that is not valid base64") from None

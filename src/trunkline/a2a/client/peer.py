@@ -6,11 +6,11 @@ from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from typing import Literal
 
-from trunkline.a2a.client.assembly import Assembly
+from trunkline.a2a.client.assembly import TaskAssembly
 from trunkline.a2a.client.cards import CardReport
-from trunkline.a2a.client.dialects import Call, Dialect
-from trunkline.a2a.client.failures import ErrorReply, of_error, senseless
-from trunkline.a2a.client.replies import Reply, read_reply, state_of
+from trunkline.a2a.client.dialects import Dialect, OutboundCall
+from trunkline.a2a.client.failures import ErrorReply, error_reply, protocol_error
+from trunkline.a2a.client.replies import A2aReply, read_reply, state_of
 from trunkline.a2a.client.values import loads
 from trunkline.core.errors import Failed
 from trunkline.core.extensions import OWN_EXTENSIONS, SIGNALS
@@ -25,7 +25,7 @@ LINGER_SECONDS = 0.1
 
 
 def _dialects(report: CardReport, pinned: bool) -> list[Dialect]:
-    """The dialect that the card claims, then those that its server may speak instead."""
+    """Return the dialect that the card claims, then those that its server may speak instead."""
     claimed = Dialect(report.endpoint, report.binding, report.version, report.tenant)
     if pinned:
         return [claimed]
@@ -36,13 +36,13 @@ def _dialects(report: CardReport, pinned: bool) -> list[Dialect]:
     return list(dict.fromkeys([claimed, *others]))
 
 
-class Peer:
+class A2aPeer:
     def __init__(
         self,
         report: CardReport,
         http: Http,
         access: Access,
-        vouch: Callable[[Request], Mapping[str, str]] | None,
+        identity_headers: Callable[[Request], Mapping[str, str]] | None,
         pinned: bool,
     ) -> None:
         declared = [extension.uri for extension in report.card.extensions]
@@ -55,9 +55,17 @@ class Peer:
         """False once it has failed to find a task that it began: from then on, sends wait for the end."""
         self.reads_signals = SIGNALS in declared
         self._own_extensions = [uri for uri in OWN_EXTENSIONS if uri in declared]
-        self._vouch = vouch
+        self._identity_headers = identity_headers
 
-    def worked(self, dialect: Dialect) -> None:
+    def ways_to_send(self) -> list[tuple[Dialect, bool]]:
+        """List each dialect, with whether to ask for a stream, in the order in which to try them."""
+        ways = [(dialect, True) for dialect in self.dialects if self.streaming and dialect.version]
+        ways += [(dialect, False) for dialect in self.dialects]
+        if not self.dialects[0].version:
+            ways.sort(key=lambda way: bool(way[0].version))
+        return ways
+
+    def prefer(self, dialect: Dialect) -> None:
         if dialect is not self.dialects[0]:
             self.dialects = list(dict.fromkeys([dialect, *self.dialects]))
 
@@ -70,11 +78,11 @@ class Peer:
             self.access,
             body=body,
             headers=headers,
-            private_headers=self._vouch(request) if self._vouch else None,
+            private_headers=self._identity_headers(request) if self._identity_headers else None,
             user=request.user,
         )
 
-    async def about_task(self, verb: Literal["get", "cancel"], request: Request, task_id: str) -> Reply:
+    async def about_task(self, verb: Literal["get", "cancel"], request: Request, task_id: str) -> A2aReply:
         refusals: list[ErrorReply] = []
         for dialect in self.dialects:
             if dialect.binding == "plain":
@@ -88,12 +96,12 @@ class Peer:
                     raise
                 refusals.append(refusal)
             else:
-                self.worked(dialect)
+                self.prefer(dialect)
                 return reply
-        raise refusals[0] if refusals else senseless("it keeps no tasks")
+        raise refusals[0] if refusals else protocol_error("it keeps no tasks")
 
     async def read(
-        self, dialect: Dialect, call: Call, request: Request, assembly: Assembly
+        self, dialect: Dialect, call: OutboundCall, request: Request, assembly: TaskAssembly
     ) -> AsyncGenerator[Response, None]:
         """Make the call and add its replies to `assembly`, yielding after each batch that has any."""
         async with self._call(dialect, call, request) as response:
@@ -103,13 +111,13 @@ class Peer:
                 yield response
                 return
             self.streamed = True
-            heard = time.monotonic()
+            last_heard = time.monotonic()
             async with aclosing(response.events()) as batches:
                 while True:
-                    batch = None
                     if not assembly.settled or response.is_whole:
                         batch = await anext(batches, None)
                     else:
+                        batch = None
                         with suppress(TimeoutError, Failed):
                             async with asyncio.timeout(LINGER_SECONDS):
                                 batch = await anext(batches, None)
@@ -119,17 +127,20 @@ class Peer:
                         raise too_large("its stream", MAX_STREAM_BYTES)
                     before = assembly.replies
                     assembly.feed(batch)
-                    if assembly.replies == before and time.monotonic() - heard > self.access.idle_timeout:
+                    if (
+                        assembly.replies == before
+                        and time.monotonic() - last_heard > self.access.idle_timeout
+                    ):
                         # Keep-alives show that the connection lives, not that the stream still does.
                         if assembly.bare_messages and assembly.state is None:
                             return
-                        await self._look_for_the_end(request, assembly)
-                        heard = time.monotonic()
+                        await self._poll_for_end(request, assembly)
+                        last_heard = time.monotonic()
                     if assembly.replies > before:
                         yield response
-                        heard = time.monotonic()
+                        last_heard = time.monotonic()
 
-    async def _look_for_the_end(self, request: Request, assembly: Assembly) -> None:
+    async def _poll_for_end(self, request: Request, assembly: TaskAssembly) -> None:
         """The stream stays open meanwhile, since some servers cancel a task whose reader leaves."""
         if not assembly.task_id:
             return
@@ -140,7 +151,9 @@ class Peer:
         if state_of(reply[1].get("status")) != "working":
             assembly.add(reply)
 
-    def _call(self, dialect: Dialect, call: Call, request: Request) -> AbstractAsyncContextManager[Response]:
+    def _call(
+        self, dialect: Dialect, call: OutboundCall, request: Request
+    ) -> AbstractAsyncContextManager[Response]:
         extensions = ", ".join(dict.fromkeys([*request.extensions, *self._own_extensions]))
         return self.open(call.url, request, call.body, dialect.headers(call, extensions))
 
@@ -148,14 +161,15 @@ class Peer:
 async def _raise_for_status(response: Response) -> None:
     if response.status < 300:
         return
-    raw, body = b"", None
+    raw = b""
+    body = None
     with suppress(Failed, ValueError):
         raw = await response.read(MAX_ERROR_BYTES)
         body = loads(raw)
-    raise of_error(body, raw, response.status, response.retry_after)
+    raise error_reply(body, raw, response.status, response.retry_after)
 
 
-def _add_whole(body: bytes, assembly: Assembly) -> None:
+def _add_whole(body: bytes, assembly: TaskAssembly) -> None:
     if not body.lstrip().startswith((b"data:", b"event:", b"id:", b":")):
         assembly.add(_sole_reply(body))
         return
@@ -166,7 +180,9 @@ def _add_whole(body: bytes, assembly: Assembly) -> None:
     assembly.feed(parser.finish())
 
 
-def _sole_reply(body: bytes) -> Reply:
+def _sole_reply(body: bytes) -> A2aReply:
     if reply := read_reply(body):
         return reply
-    raise senseless("its reply was not a task or a message" if body.strip() else "its reply was empty", body)
+    raise protocol_error(
+        "its reply was not a task or a message" if body.strip() else "its reply was empty", body
+    )

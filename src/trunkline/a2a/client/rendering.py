@@ -54,9 +54,7 @@ def _lines(value: Any, indent: str) -> Iterator[str]:
             if not _is_flat(item):
                 yield f"{indent}- {label}:"
                 yield from _lines(item, f"{indent}  "[:_MAX_INDENT])
+            elif isinstance(value, dict):
+                yield f"{indent}- {label}: {_word(item)}"
             else:
-                yield (
-                    f"{indent}- {label}: {_word(item)}"
-                    if isinstance(value, dict)
-                    else f"{indent}- {_word(item)}"
-                )
+                yield f"{indent}- {_word(item)}"

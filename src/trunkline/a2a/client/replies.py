@@ -3,16 +3,16 @@
 from functools import lru_cache
 from typing import Any, Literal
 
-from trunkline.a2a.client.failures import of_error, senseless
-from trunkline.a2a.client.values import as_dict, loads, squashed
+from trunkline.a2a.client.failures import error_reply, protocol_error
+from trunkline.a2a.client.values import as_dict, loads, normalized
 from trunkline.core.events import Json
 
-Kind = Literal["task", "message", "status", "artifact"]
+ReplyKind = Literal["task", "message", "status", "artifact"]
 State = Literal["working", "completed", "failed", "rejected", "canceled", "input", "auth"]
-Reply = tuple[Kind, Json]
+A2aReply = tuple[ReplyKind, Json]
 
 MAX_ID = 1024
-_WRAPPERS: dict[str, Kind] = {
+_WRAPPERS: dict[str, ReplyKind] = {
     "artifactUpdate": "artifact",
     "statusUpdate": "status",
     "task": "task",
@@ -40,18 +40,18 @@ _NUMBERED_STATES: dict[int, State] = {
 }  # fmt: skip
 
 
-def read_reply(data: bytes, event_name: bytes = b"") -> Reply | None:
-    """None for JSON that is none of A2A's replies, such as a heartbeat. Raises `Failed` for an error."""
+def read_reply(data: bytes, event_name: bytes = b"") -> A2aReply | None:
+    """Return None for JSON that is no A2A reply, such as a heartbeat. Raises `Failed` for an error."""
     try:
         body = loads(data)
     except ValueError:
         if event_name == b"error":
-            raise of_error(None, data) from None
+            raise error_reply(None, data) from None
         if data.lstrip()[:1] in (b"{", b"<"):
-            raise senseless("its reply was not valid JSON", data) from None
+            raise protocol_error("its reply was not valid JSON", data) from None
         return None
     if event_name == b"error" or (type(body) is dict and body.get("error") and not body.get("result")):
-        raise of_error(body, data)
+        raise error_reply(body, data)
     if type(body) is not dict:
         return None
     result = body.get("result", body)
@@ -79,7 +79,7 @@ def state_of(status: Any) -> State:
 
 @lru_cache(maxsize=64)
 def _named_state(written: str) -> State:
-    return _STATES.get(squashed(written).removeprefix("taskstate"), "working")
+    return _STATES.get(normalized(written).removeprefix("taskstate"), "working")
 
 
 def id_in(holder: Json, *keys: str) -> str | None:
@@ -87,6 +87,6 @@ def id_in(holder: Json, *keys: str) -> str | None:
         if found := holder.get(key):
             name = str(found) if isinstance(found, str | int) else ""
             if not 0 < len(name) <= MAX_ID or not name.isprintable():
-                raise senseless(f"it sent an id that is not text of at most {MAX_ID:,} characters")
+                raise protocol_error(f"it sent an id that is not text of at most {MAX_ID:,} characters")
             return name
     return None

@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from trunkline.a2a.client.addresses import parse_url
-from trunkline.a2a.client.values import as_dict, as_list, line, loosely, squashed
+from trunkline.a2a.client.values import as_dict, as_list, line, loose_dict, normalized
 from trunkline.core.events import Json
 from trunkline.net.schemes import Scheme
 
@@ -40,8 +40,8 @@ def read_schemes(card: Json, warnings: list[str]) -> list[Scheme]:
 
 
 def _required(card: Json) -> dict[Any, tuple[str, ...]]:
-    """The scopes of each scheme that the card, an interface or a skill requires."""
-    holders = [card, *map(loosely, as_list(card.get("supportedinterfaces")) + as_list(card.get("skills")))]
+    """Return the scopes of each scheme that the card, an interface or a skill requires."""
+    holders = [card, *map(loose_dict, as_list(card.get("supportedinterfaces")) + as_list(card.get("skills")))]
     required: dict[Any, tuple[str, ...]] = {}
     for holder in holders:
         for entry in (entry for key in _REQUIREMENT_KEYS for entry in as_list(holder.get(key) or None)):
@@ -59,7 +59,7 @@ def _scopes(written: Any) -> tuple[str, ...]:
 
 
 def _older_block(block: Any) -> list[Scheme]:
-    fields = loosely(block)
+    fields = loose_dict(block)
     listed = fields.get("schemes", fields.get("methods"))
     if not block or (not listed and (fields.get("required") is False or listed == [])):
         return [Scheme("unknown")] if fields.get("required") else []
@@ -70,13 +70,14 @@ def _older_block(block: Any) -> list[Scheme]:
 
 
 def _scheme(written: Any, scopes: tuple[str, ...]) -> Scheme | None:
-    """None for a scheme that says there is no authentication."""
-    fields = {"type": written} if isinstance(written, str) else loosely(written)
-    kind = squashed(fields.get("type") or fields.get("scheme"))
+    """Return None for a scheme that says there is no authentication."""
+    fields = {"type": written} if isinstance(written, str) else loose_dict(written)
+    kind = normalized(fields.get("type") or fields.get("scheme"))
     if wrapper := next((key for key in fields if key.endswith("securityscheme")), None):
-        kind, fields = wrapper.removesuffix("securityscheme"), loosely(fields[wrapper])
+        kind = wrapper.removesuffix("securityscheme")
+        fields = loose_dict(fields[wrapper])
     if kind in ("http", "httpauth"):
-        kind = squashed(fields.get("scheme"))
+        kind = normalized(fields.get("scheme"))
     match kind:
         case "none" | "public" | "noauth" | "anonymous":
             return None
@@ -87,7 +88,7 @@ def _scheme(written: Any, scopes: tuple[str, ...]) -> Scheme | None:
         case "mtls" | "mutualtls":
             return Scheme("mtls")
         case "apikey":
-            place = _LOCATIONS.get(squashed(fields.get("in") or fields.get("location")), "header")
+            place = _LOCATIONS.get(normalized(fields.get("in") or fields.get("location")), "header")
             return Scheme("api_key", line(fields.get("name") or fields.get("header"), 100), place)
         case "openidconnect" | "oidc":
             return Scheme("oidc", discovery_url=_url(fields.get("openidconnecturl")), scopes=scopes)
@@ -97,11 +98,11 @@ def _scheme(written: Any, scopes: tuple[str, ...]) -> Scheme | None:
 
 
 def _oauth2(fields: Json, scopes: tuple[str, ...]) -> Scheme:
-    flows = loosely(fields.get("flows"))
+    flows = loose_dict(fields.get("flows"))
     preferred = [flows.get("clientcredentials"), flows.get("authorizationcode"), *flows.values(), fields]
 
     def first(key: str) -> Any:
-        return next(filter(None, (loosely(flow).get(key) for flow in preferred)), None)
+        return next(filter(None, (loose_dict(flow).get(key) for flow in preferred)), None)
 
     return Scheme(
         "oauth2",

@@ -10,7 +10,8 @@ import orjson
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
-from trunkline.core.text import clipped
+from trunkline.core.requests import whole_numbers
+from trunkline.core.text import clipped, well_formed
 
 # With one emoji in it, each copy of an answer takes four bytes a character, and a turn makes about ten.
 MAX_ANSWER_CHARS = 1_100_000
@@ -57,29 +58,30 @@ def _wide_bytes(data: bytes) -> int:
 
 def _without_large_metadata(data: bytes) -> bytes:
     """What rides beside an answer must never cost the answer."""
-    kept, copied, end, budget = [], 0, 0, MAX_BRACKETS
+    kept = []
+    copied = end = 0
+    budget = MAX_BRACKETS
     while budget > 0 and (found := _METADATA.search(data, end)):
-        start, depth, deepest = found.end(), 0, 0
+        start = found.end()
+        depth = deepest = 0
         for step in islice(_NEXT_BRACKET.finditer(data, start), budget):
             depth += 1 if step[1] in b"[{" else -1
-            deepest, budget = max(deepest, depth), budget - 1
+            deepest = max(deepest, depth)
+            budget -= 1
             if not depth:
                 break
         if depth:
             break
         end = step.end()
-        if (
-            end - start > MAX_METADATA_BYTES
-            or deepest > 2 * MAX_DEPTH
-            or _has_too_many_values(data[start:end])
-        ):
+        is_too_large = end - start > MAX_METADATA_BYTES or deepest > 2 * MAX_DEPTH
+        if is_too_large or _has_too_many_values(data[start:end]):
             kept += [data[copied:start], orjson.dumps(OVERSIZED)]
             copied = end
     return b"".join([*kept, data[copied:]])
 
 
 def loads(data: bytes) -> Any:
-    """Raises `ValueError` for what is not JSON, and `Failed` past a limit."""
+    """Parse JSON. Raises `ValueError` for what is not JSON, and `Failed` past a limit."""
     if len(data) > MAX_METADATA_BYTES or (len(data) > MAX_VALUES and _has_too_many_values(data)):
         data = _without_large_metadata(data)
         if _has_too_many_values(data):
@@ -108,50 +110,52 @@ def _too_deep() -> Failed:
 
 
 def clean(text: str) -> str:
-    """Without control characters, and with no surrogate left alone."""
+    """Remove control characters, and replace lone surrogates."""
     if text.isprintable():
         return text
-    if _SURROGATE.search(text):
-        text = text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")
-    return _CONTROL.sub("", text)
+    return _CONTROL.sub("", well_formed(text) if _SURROGATE.search(text) else text)
 
 
 def line(value: Any, limit: int) -> str:
-    """One clean line of at most `limit` characters. Empty for anything but text."""
+    """Return one clean line of at most `limit` characters, or "" for anything but text."""
     if not isinstance(value, str):
         return ""
     return clipped(" ".join(_BIDI_OVERRIDE.sub("", clean(value[: limit * 4])).split()), limit)
 
 
-def tidy(value: Any, depth: int = MAX_DEPTH) -> Any:
-    """The same JSON, with clean text and finite numbers. Raises `Failed` if it nests too deep."""
+def clean_json(value: Any, depth: int = MAX_DEPTH) -> Any:
+    """Copy JSON with clean text, finite numbers, and 2.0 as 2. Raises `Failed` if it nests too deep."""
     if isinstance(value, str):
         return clean(value)
     if isinstance(value, float):
-        return value if math.isfinite(value) else None
+        return whole_numbers(value) if math.isfinite(value) else None
     if not isinstance(value, dict | list):
         return value
     if not depth:
         raise _too_deep()
     if isinstance(value, list):
-        return [tidy(item, depth - 1) for item in value]
-    return {clean(key): tidy(item, depth - 1) for key, item in value.items()}
+        return [clean_json(item, depth - 1) for item in value]
+    return {clean(key): clean_json(item, depth - 1) for key, item in value.items()}
 
 
 def as_dict(value: Any) -> Json:
     return value if type(value) is dict else {}
 
 
+def is_from_user(message: Json) -> bool:
+    return message.get("role") in ("user", "ROLE_USER")
+
+
 def as_list(value: Any) -> list[Any]:
-    """A list as it is, nothing for null, and any other value as a list of one."""
+    """Return a list as it is, nothing for null, and any other value as a list of one."""
     return value if type(value) is list else [] if value is None else [value]
 
 
-def squashed(name: Any) -> str:
-    """A name without its spelling: `HTTP+JSON`, `http_json` and `httpJson` are the same."""
+def normalized(name: Any) -> str:
+    """Normalize a name, so that `HTTP+JSON`, `http_json` and `httpJson` are the same."""
     return re.sub(r"[^a-z0-9]", "", name[:100].lower()) if isinstance(name, str) else ""
 
 
-def loosely(value: Any) -> Json:
-    """An object under squashed keys, without its nulls."""
-    return {squashed(key): item for key, item in as_dict(value).items() if item is not None}
+def loose_dict(value: Any) -> Json:
+    """Return an object with its keys normalized, without its nulls."""
+    return {normalized(key): item for key, item in as_dict(value).items() if item is not None}

@@ -253,9 +253,13 @@ class RemoteMember(Member):
         self.card = card
         access = self._access(origin, card.schemes)
         # A call in flight keeps to its endpoint, so its token has to as well.
-        vouch = partial(self._identity_headers, report.endpoint)
+        identity_headers = partial(self._identity_headers, report.endpoint)
         remote = RemoteAgent(
-            report, self._services.http, access, vouch=vouch, pinned=entry.version is not None
+            report,
+            self._services.http,
+            access,
+            identity_headers=identity_headers,
+            pinned=entry.version is not None,
         )
         self.agent = RedactedAgent(remote, self._secrets)
         self._changed()

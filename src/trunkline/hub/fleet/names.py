@@ -1,4 +1,4 @@
-"""NameIndex for agents that are safe as tool names, and finding them in a message."""
+"""Names for agents that are safe as tool names, and finding them in a message."""
 
 import re
 import unicodedata

@@ -29,7 +29,7 @@ _UNBOUNDED = (
 
 
 def check_bounded(schema: Json, on_pattern: Callable[[str], object] | None = None) -> None:
-    """Raise ValueError. A `$ref` can lead to any object, so each is looked at as if it were a schema.
+    """Raise ValueError for a schema that could take unlimited time. A `$ref` can lead to any object in it.
 
     A caller that can match a `pattern` in bounded time gives `on_pattern`, to check each.
     """
@@ -70,7 +70,7 @@ class CpuAllowance:
         self._timed_drafts: dict[type, Any] = {}
 
     def first_error(self, validator: Any, payload: Any) -> Any:
-        """Raise `BadInput` when the time runs out."""
+        """Validate within the time that is left. Raises `BadInput` when that runs out."""
         from jsonschema.validators import extend
         from referencing import Registry
 
