@@ -1,7 +1,6 @@
 """What holds when a decision is sent again, an action changes, or a later turn looks back."""
 
 import asyncio
-from types import SimpleNamespace
 from typing import Annotated
 
 import pytest
@@ -12,11 +11,7 @@ from tests.hub.test_decisions import CLERK, SHOPPER
 from tests.support.accounts import served
 from trunkline import Confirm, Hub, ScriptedModel, Specialist, tool
 from trunkline.core.errors import Conflict
-from trunkline.core.events import as_json
-from trunkline.doors.web.answers import shown_answer
-from trunkline.hub.turns.stored import load_turn
 from trunkline.models.scripted import call
-from trunkline.store.schema import encode
 
 
 @pytest.mark.parametrize("verb", ["approve", "decline", "withdraw"])
@@ -126,18 +121,3 @@ async def test_local_matching_does_not_repeat_a_secret(hint, approval):
         assert "873421" not in asked.reply
         await hub.ask(f"approve {asked.pending[0].code}" if approval else "yes", thread_id=asked.thread_id)
     assert done == [873421]
-
-
-async def test_a_notice_that_the_first_release_stored_gives_way_to_its_card():
-    async with hub_with_till("in process") as (hub, _):
-        first = await hub.ask("refund 900", user=SHOPPER)
-        turn = await hub.decide(first.pending[0].id, True, user=SHOPPER)
-    reply = (
-        '**Waiting for approval by staff:** Refund $900.\n\n`refund {"amount":900}`\n\n'
-        "The outcome will appear here."
-    )
-    result = {name: value for name, value in as_json(turn).items() if name not in ("answer", "notices")}
-    turn = load_turn(SimpleNamespace(reply=reply, result=encode(result)))
-
-    assert turn.reply == reply
-    assert shown_answer(turn, 0)["html"].strip() == ""

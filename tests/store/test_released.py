@@ -5,6 +5,7 @@ import sqlite3
 import time
 from contextlib import closing
 from pathlib import Path
+from types import SimpleNamespace
 
 import jwt
 import pytest
@@ -15,6 +16,11 @@ from tests.store.released.record import hub_parts, serving_desk
 from tests.support.accounts import PASSWORD, served
 from tests.support.servers import until
 from trunkline import Asker
+from trunkline.core.events import Approval, as_json
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.doors.web.answers import shown_answer
+from trunkline.doors.web.markdown import render
+from trunkline.hub.turns.stored import load_turn
 from trunkline.store.copies import copy_database, restore_backup
 from trunkline.store.tables.specialists import actions, memories
 from trunkline.store.tables.threads import calls, threads
@@ -78,6 +84,54 @@ async def test_it_publishes_and_signs_with_the_key_that_it_had(released_url):
     assert json.dumps(published) == json.dumps(KNOWN["jwks"])
     key = jwt.PyJWKSet.from_dict(KNOWN["jwks"])[jwt.get_unverified_header(token)["kid"]]
     assert jwt.decode(token, key, audience="desk", options={"verify_iat": False, "verify_exp": False})["sub"]
+
+
+async def test_its_turns_open_as_answers_and_notices(released_url):
+    found = set()
+    async with served(ON_LOOPBACK | {"database": released_url}, **hub_parts([])) as site:
+        admin = site.client(KNOWN["api_key"])
+        for thread in KNOWN["answers"]["threads"]:
+            path = f"threads/{thread['thread_id']}"
+            earlier = [each for each in KNOWN["answers"][path]["messages"] if each["role"] == "assistant"]
+            on_page = ok(await admin.get(f"/web/{path}"))["turns"]
+            for message, shown in zip(earlier, on_page, strict=True):
+                turn = ok(await admin.get(f"/api/turns/{message['turn_id']}"))
+                texts = [turn["answer"], *(notice["text"] for notice in turn["notices"])]
+                assert turn["reply"] == message["text"] == "\n\n".join(filter(None, texts))
+                assert shown["answer"]["html"] == render(turn["answer"])
+                found |= {notice["kind"] for notice in turn["notices"]}
+    assert found == {"file", "question", "approval"}
+
+
+def test_the_sentences_that_the_sample_lacks_are_notices_too():
+    told = {
+        "failure": "bank did not finish: it hung. The outcome is unconfirmed, so check before asking again.",
+        "sign_in": "mail needs you to sign in. Please do. <https://mail.example.com>",
+        "background": "reports is working on this in the background. Its answer will appear in this thread.",
+        "caveat": "The figures are based on a sample.",
+        "approval": '**Waiting for approval by staff:** Refund $900.\n\n`refund {"amount":900}`\n\n'
+        "The outcome will appear here.",
+        "stopped": "Stopped.",
+    }
+    result = {
+        "outcome": "stopped",
+        "calls": [{"agent": "reports", "outcome": "background"}],
+        "sources": [{"uri": DATA_CONTEXT, "payload": {}}],
+        "pending": [as_json(Approval("id", "refund", {"amount": 900}, "", "Refund $900.", 0, "staff"))],
+        "sign_ins": [{"text": "Please do.", "url": "https://mail.example.com", "agent": "mail"}],
+        "failures": [{"kind": "timeout", "text": "it hung", "agent": "bank"}],
+        "questions": [],
+        "files": [],
+    }
+    reply = "\n\n".join(["It is 17.", *told.values()])
+    stored = json.dumps(result | {"thread_id": "thread", "turn_id": "turn"})
+    turn = load_turn(SimpleNamespace(reply=reply, result=stored))
+
+    assert (turn.answer, turn.reply) == ("It is 17.", reply)
+    assert {notice.kind: notice.text for notice in turn.notices} == told
+    assert shown_answer(turn, 0)["html"] == render(
+        "\n\n".join(["It is 17.", told["background"], told["caveat"], "Stopped."])
+    )
 
 
 async def test_passwords_files_agents_and_waiting_work_go_on(released_url, desk):
