@@ -8,7 +8,7 @@ from tests.models.local.observatory import TOOLS, did, visiting
 from trunkline import Context, HistoryMessage, Lookup, Option, Request, tool
 from trunkline.matching.matcher import Matcher
 from trunkline.models.local.arguments import fill
-from trunkline.models.local.draft import Draft, Scene
+from trunkline.models.local.draft import CallDraft, Dialogue
 from trunkline.models.local.model import CONTEXT
 
 
@@ -238,11 +238,11 @@ PIECES = [
 
 @given(st.lists(st.sampled_from(PIECES) | st.text(max_size=5), max_size=8).map(" ".join))
 async def test_any_message_gives_only_known_arguments(message):
-    scene = Scene(
+    scene = Dialogue(
         Context(Request(message), print), [HistoryMessage("assistant", "- Quillon Dobsonian\n- Other")]
     )
     for each in TOOLS:
-        draft = await fill(Draft(each, message, scene))
+        draft = await fill(CallDraft(each, message, scene))
         assert draft.arguments.keys() <= each.parameters["properties"].keys()
 
 

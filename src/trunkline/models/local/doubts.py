@@ -5,22 +5,22 @@ from itertools import pairwise
 
 from trunkline.matching.clauses import clauses, is_request
 from trunkline.matching.language import CLEARLY_FOREIGN, englishness
-from trunkline.models.local.draft import Draft
+from trunkline.models.local.draft import CallDraft
 from trunkline.models.local.naming import NEWEST
 from trunkline.models.local.references import PRONOUN
 from trunkline.models.local.values import amounts
-from trunkline.models.local.words import NEGATION, TAKEN, WORD, covered, respelt, stem, stems
+from trunkline.models.local.words import NEGATION, TAKEN, WORD, covered, respelled, stem, stems
 
 _DETERMINER = r"\b(?:the|my|our|that|this|those|these|an?|of|for|about|with)"
 _IN_NOUN_PHRASE = re.compile(rf"{_DETERMINER} ((?:(?!{_DETERMINER} )[\w'’{TAKEN}-]+ ){{0,2}})$", re.I)
 _CLAUSE_END = re.compile(r"[,.;!?]")
 _AND = re.compile(r" (?:and|&|as well as) ", re.I)
 _SLANG = 6  # A word no longer than this that is in no dictionary is more often slang than foreign.
-_NEAR = 80  # how many characters beside a word are looked at
+_NEAR = 80  # This many characters beside a word are looked at.
 
 
-def negations(draft: Draft) -> list[str]:
-    """Each negated phrase, unless an argument took it or the tool's examples negate the same word."""
+def negations(draft: CallDraft) -> list[str]:
+    """List each negated phrase, unless an argument took it or the tool's examples negate the same word."""
     if draft.tool.checks_wording:
         return []
     usual = {_negated(text, found) for text in draft.examples for found in NEGATION.finditer(text)}
@@ -30,8 +30,8 @@ def negations(draft: Draft) -> list[str]:
     return [phrase for phrase in phrases if phrase.lower() != "no"]  # "No, the other one" negates nothing.
 
 
-def is_reversed(draft: Draft, negated: list[str]) -> bool:
-    """Whether an argument came out of a negated phrase, so that the call would do the opposite."""
+def is_reversed(draft: CallDraft, negated: list[str]) -> bool:
+    """Tell whether an argument came out of a negated phrase, so that the call would do the opposite."""
     return any(draft.text[slice(*span)] in phrase for span in draft.chosen for phrase in negated)
 
 
@@ -40,28 +40,28 @@ def _clause_from(text: str, start: int) -> str:
 
 
 def _negated(text: str, negation: re.Match[str]) -> str:
-    """The word that a negation is about, unless that is an argument."""
+    """Return the word that a negation is about, unless that is an argument."""
     following = _clause_from(text, negation.end()).partition(TAKEN)[0]
     return next(iter(stems(following)), "")
 
 
-def unknown_names(draft: Draft) -> list[str]:
-    """The names and figures that no argument took."""
+def unknown_names(draft: CallDraft) -> list[str]:
+    """List the names and figures that no argument took."""
     if draft.tool.checks_wording:
         return []
-    spans = [span for span in draft.scene.named if draft.rest[span[0]] != TAKEN]
-    spans = [span for span in spans if draft.strange(draft.text[slice(*span)])]
+    spans = [span for span in draft.dialogue.named if draft.rest[span[0]] != TAKEN]
+    spans = [span for span in spans if not draft.familiar.issuperset(stems(draft.text[slice(*span)]))]
     for amount in () if draft.missing else amounts(draft.rest):  # It may be what is asked about anyway.
         if draft.tool.writes or amount.bound or amount.unit == "$" or amount.value >= 100:
             spans.append(amount.span)
     for word in WORD.finditer(draft.rest):
-        if draft.scene.is_new(word[0]) and (_is_a_name(draft, word) or _may_reverse(draft, word[0])):
+        if draft.dialogue.is_new(word[0]) and (_is_a_name(draft, word) or _may_reverse(draft, word[0])):
             spans.append(word.span())
     return list(dict.fromkeys(draft.text[slice(*span)] for span in sorted(spans)))
 
 
-def unmet_parts(draft: Draft) -> list[str]:
-    """The further things that a message asks for, of which the call's tool knows no word."""
+def unmet_parts(draft: CallDraft) -> list[str]:
+    """List the further things that a message asks for, of which the call's tool knows no word."""
     if draft.rival or draft.tool.checks_wording or negations(draft) or unknown_names(draft):
         return []  # The user is asked about the message anyway, or the tool reads it by itself.
     ands = [found.span() for found in _AND.finditer(draft.rest)]
@@ -69,22 +69,22 @@ def unmet_parts(draft: Draft) -> list[str]:
     joints = ands + [gap for gap in gaps if draft.text[slice(*gap)].strip() != ","]
     unmet = []
     for part in re.finditer("[^\0]+", covered(draft.text, joints, "\0")) if joints else ():
-        said = stems(respelt(draft.rest[slice(*part.span())], draft.scene.vocabulary))
+        said = stems(respelled(draft.rest[slice(*part.span())], draft.dialogue.vocabulary))
         is_item = len(said) < 3 and any(part.start() == end or part.end() == start for start, end in ands)
         if said and draft.familiar.isdisjoint(said) and (is_item or is_request(part[0])):
             unmet.append(part[0].strip())
     return unmet
 
 
-def _may_reverse(draft: Draft, word: str) -> bool:
-    """Whether a new word could turn the request round wherever it stands: "unpaid", or a foreign one."""
-    opposite = word.lower().startswith("un") and stem(word[2:]) in draft.scene.known
-    weight = englishness(word, draft.scene.dictionary) if draft.scene.dictionary else 0
+def _may_reverse(draft: CallDraft, word: str) -> bool:
+    """Tell whether a new word could turn the request round wherever it stands: "unpaid", or a foreign one."""
+    opposite = word.lower().startswith("un") and stem(word[2:]) in draft.dialogue.known
+    weight = englishness(word, draft.dialogue.dictionary) if draft.dialogue.dictionary else 0
     return opposite or weight <= CLEARLY_FOREIGN or (weight < 0 and len(word) > _SLANG)
 
 
-def _is_a_name(draft: Draft, word: re.Match[str]) -> bool:
-    """Whether a word that no tool knows is written like a name, or stands where one would."""
+def _is_a_name(draft: CallDraft, word: re.Match[str]) -> bool:
+    """Tell whether a word that no tool knows is written like a name, or stands where one would."""
     before = draft.rest[: word.start()][-_NEAR:]
     capital = word[0].istitle() and re.search(rf"[\w{TAKEN}] $", before) and not draft.text.istitle()
     if capital or re.search(r"[^\W\da-z]|[a-z]\d|['’]s$", word[0].lower()):

@@ -1,4 +1,4 @@
-"""A call in the making, and what its words are read against."""
+"""A tool call whose arguments are being filled, and the conversation in which its message is read."""
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
@@ -7,44 +7,45 @@ from typing import Any
 from trunkline.core.events import Json
 from trunkline.core.requests import HistoryMessage
 from trunkline.core.tools import Context, Lookup, Option, Tool
-from trunkline.models.local.lookups import Names, names_of
-from trunkline.models.local.words import Span, covered, respelt, spaced, stem, stems
+from trunkline.models.local.lookups import OptionIndex, fetch_options
+from trunkline.models.local.words import Span, covered, respelled, spaced, stem, stems
 
 
 @dataclass(slots=True)
-class Scene:
-    """What the words of one message are read against."""
+class Dialogue:
+    """The conversation and the vocabulary against which one message is read."""
 
     context: Context
     earlier: Sequence[HistoryMessage]
-    """Newest first."""
+    """The messages before this one, newest first."""
     vocabulary: frozenset[str] = frozenset()
     """The words of all the tools' descriptions and examples."""
     known: frozenset[str] = frozenset()
-    """Their stems."""
+    """The stems of those words."""
     dictionary: Callable[[str], bool] | None = None
-    """Tells whether a word is an English one."""
+    """A function that tells whether a word is an English one."""
     named: Sequence[Span] = ()
-    """Where the message names something that any of the tools can look up."""
-    fetched: dict[tuple[Lookup, str, str], Names] = field(default_factory=dict)
+    """The places where the message names something that any of the tools can look up."""
+    fetched: dict[tuple[Lookup, str, str], OptionIndex] = field(default_factory=dict)
+
+    @property
+    def previous_message(self) -> str:
+        return next((message.text for message in self.earlier if message.role == "user"), "")
 
     def is_new(self, word: str) -> bool:
-        """Whether no tool knows a word, even with its spelling mended."""
-        forms = {stem(word), stem(respelt(word.lower(), self.vocabulary))}
+        """Tell whether no tool knows a word, even with its spelling mended."""
+        forms = {stem(word), stem(respelled(word.lower(), self.vocabulary))}
         return not word.isdigit() and all(forms) and forms.isdisjoint(self.known)
 
-    async def names(self, lookup: Lookup, name: str, words: str) -> Names:
-        key = (lookup, name, words)
-        if key not in self.fetched:
-            self.fetched[key] = await names_of(lookup, name, self.context, words)
-        return self.fetched[key]
 
+class CallDraft:
+    """A call in the making. Each argument takes its words from `rest`, so that no word is used twice."""
 
-class Draft:
-    """Each argument takes its words from `rest`, so that no word is used twice."""
-
-    def __init__(self, tool: Tool, text: str, scene: Scene) -> None:
-        self.tool, self.text, self.rest, self.scene = tool, text, text, scene
+    def __init__(self, tool: Tool, text: str, dialogue: Dialogue) -> None:
+        self.tool = tool
+        self.text = text
+        self.rest = text
+        self.dialogue = dialogue
         self.arguments: Json = {}
         self.rival: Tool | None = None
         """Another tool that may have been meant, so that the user is asked which."""
@@ -61,9 +62,9 @@ class Draft:
         self.named: list[Span] = []
         """Where the message names a lookup's options."""
         self.chosen: list[Span] = []
-        """The same, with the choices and settings too."""
+        """Where the message names any option, be it of a lookup, a choice or a setting."""
         self.others: list[Json] = []
-        """Further calls, by how their arguments differ."""
+        """Further calls of the same tool, each given by the arguments in which it differs."""
         self.schemas: dict[str, Json] = tool.parameters.get("properties", {})
         self.required: list[str] = tool.parameters.get("required", [])
         self.ordinary = set(stems(f"{tool.name} {tool.description}"))
@@ -104,26 +105,29 @@ class Draft:
         item = self.item(name)
         return name in self.tool.lookups or ("enum" in item and item.get("type") == "string")
 
-    def strange(self, text: str) -> set[str]:
-        return set(stems(text)) - self.familiar
-
     def unfilled(self, *kinds: str) -> list[str]:
-        """The plain parameters of these types that have no value yet."""
+        """List the plain parameters of these types that have no value yet."""
         plain = (name for name in self.schemas if name not in self.arguments and not self.is_choice(name))
         return [name for name in plain if self.item(name).get("type") in kinds]
 
-    def take(self, name: str, value: Any, *spans: Span, worth: float = 1) -> None:
+    def take(self, name: str, value: Any, *spans: Span, weight: float = 1) -> None:
         if value is not None and value != "":
             self.arguments[name] = [*self.arguments.get(name, ()), value] if self.is_list(name) else value
-            self.rest, self.evidence = covered(self.rest, spans), self.evidence + worth
+            self.rest = covered(self.rest, spans)
+            self.evidence = self.evidence + weight
 
-    def choose(self, name: str, options: Sequence[Option], *spans: Span, worth: float = 1) -> None:
+    def choose(self, name: str, options: Sequence[Option], *spans: Span, weight: float = 1) -> None:
         for option in options:
             if not (self.is_list(name) and option.value in self.arguments.get(name, ())):
-                self.take(name, option.value, *spans, worth=worth)
+                self.take(name, option.value, *spans, weight=weight)
                 self.labels[name] = ", ".join(filter(None, [self.labels.get(name), self.label(name, option)]))
 
-    async def names(self, name: str, words: str) -> Names:
-        if name in self.tool.lookups:
-            return await self.scene.names(self.tool.lookups[name], name, words)
-        return Names([Option(value, spaced(value)) for value in self.item(name)["enum"]], name)
+    async def options(self, name: str, words: str) -> OptionIndex:
+        """Get a parameter's options. A lookup is asked once, however many tools share it."""
+        if name not in self.tool.lookups:
+            return OptionIndex([Option(value, spaced(value)) for value in self.item(name)["enum"]], name)
+        lookup = self.tool.lookups[name]
+        key = (lookup, name, words)
+        if key not in self.dialogue.fetched:
+            self.dialogue.fetched[key] = await fetch_options(lookup, name, self.dialogue.context, words)
+        return self.dialogue.fetched[key]

@@ -14,31 +14,34 @@ from trunkline.core.tools import Context, Lookup, Option
 from trunkline.models.local.values import NUMBERS
 from trunkline.models.local.words import WORD, Span, spaced, stem, stems
 
-OFFERED = 8
+MAX_OFFERED = 8
 """How many candidates a question lists."""
-_MENTIONS, _REPEATS = 12, 4
+_MAX_MENTIONS = 12
+_MAX_REPEATS = 4
 _BETWEEN_NAMES = re.compile(r"[,;&+|\n]|\b(?:and|or|vs|versus|than|against|plus|to|with)\b", re.I)
 _SPELT = set(stems(" ".join(NUMBERS)))
 _NUMBER_SIGNS = {"id", "no", "number"}
 
 
 @dataclass(slots=True)
-class Mention:
+class OptionMention:
     """Some words of a text, and the options that fit them equally well."""
 
     options: list[Option]
     spans: list[Span]
     score: float
     whole: bool
-    """The words are all of a name."""
+    """Whether the words are all of a name."""
     phrase: int
+    """Which part of the text they are in, counting the parts between commas and words such as "and"."""
 
 
-class Names:
-    """Options, by the words of their labels, aliases and values."""
+class OptionIndex:
+    """The options of one parameter, indexed by the words of their labels, aliases and values."""
 
     def __init__(self, options: Sequence[Option], noun: str) -> None:
-        self.options, self._signs = options, _NUMBER_SIGNS | set(stems(spaced(noun)))
+        self.options = options
+        self._signs = _NUMBER_SIGNS | set(stems(spaced(noun)))
         self._names = [[stems(name) for name in (o.label, _key(o.value), *o.aliases)] for o in options]
         for names, option in zip(self._names, options, strict=True):
             # People run two words together: "doorbell" for Door Bell.
@@ -50,23 +53,24 @@ class Names:
                     self._holders[term].add(at)
         self._spellings = [term for term in self._holders if term.isalpha()]
 
-    def mentions(self, text: str, ordinary: Collection[str] = ()) -> list[Mention]:
-        """Best first. `ordinary` words, such as the tool's own, count only in company or as a whole name."""
+    def mentions(self, text: str, ordinary: Collection[str] = ()) -> list[OptionMention]:
+        """Find the options that a text names, best first. An `ordinary` word alone must be a whole name."""
         edges = [0, *(edge for found in _BETWEEN_NAMES.finditer(text) for edge in found.span()), len(text)]
-        found: list[Mention] = []
+        found: list[OptionMention] = []
         seen: Counter[str] = Counter()
         for phrase, (start, end) in enumerate(zip(edges[::2], edges[1::2], strict=True)):
             words = []
             for word in WORD.finditer(text, start, end):
                 # A word may fit thousands of options, so saying it over and over must not multiply the work.
-                seen[term := stem(word[0])] += 1
-                words += [word] if seen[term] <= _REPEATS or not term else []
+                term = stem(word[0])
+                seen[term] += 1
+                words += [word] if seen[term] <= _MAX_REPEATS or not term else []
             hits = self._hits(words, ordinary)
-            while len(found) < _MENTIONS and (mention := self._best(hits, ordinary, phrase)):
+            while len(found) < _MAX_MENTIONS and (mention := self._best(hits, ordinary, phrase)):
                 found.append(mention)
                 hits = {at: {s: t for s, t in hits[at].items() if s not in mention.spans} for at in hits}
         # A name may itself hold an "and", or be said twice.
-        kept: list[Mention] = []
+        kept: list[OptionMention] = []
         for mention in sorted(found, key=lambda mention: (len(mention.options) > 1, -mention.score)):
             same = (one for one in kept if len(one.options) == 1 and one.options[0] in mention.options)
             if earlier := next(same, None):
@@ -76,7 +80,7 @@ class Names:
         return sorted(kept, key=lambda mention: -mention.score)
 
     def written_in(self, text: str) -> list[Option]:
-        """The options that a reply names in full, in its order."""
+        """List the options that a reply names in full, in its order."""
         terms = stems(text.replace("\\", ""))
         line = f" {' '.join(terms)} "
         found: dict[int, tuple[int, int]] = {}
@@ -91,14 +95,15 @@ class Names:
         return [self.options[at] for at in dict.fromkeys(found[place][1] for place in sorted(found))]
 
     def holds(self, pair: tuple[str, str]) -> bool:
-        """Whether these two terms follow one another in a name."""
+        """Tell whether these two terms follow one another in a name."""
         return any(pair in pairwise(n) for at in self._holders.get(pair[1], ()) for n in self._names[at])
 
     def _hits(self, words: list[re.Match[str]], ordinary: Collection[str]) -> dict[int, dict[Span, str]]:
-        """For each option, the words that fit it, and the terms that they stand for."""
+        """For each option, find the words that fit it, and the terms that they stand for."""
         hits: defaultdict[int, dict[Span, str]] = defaultdict(dict)
         for place, word in enumerate(words):
-            before, term = words[place - 1] if place else None, stem(word[0])
+            before = words[place - 1] if place else None
+            term = stem(word[0])
             after = words[min(place + 1, len(words) - 1)][0]
             signed = word[0][0] == "#" or (before is not None and stem(before[0]) in self._signs)
             if before and len(term) == 1 and before[0].lower() == "number":
@@ -122,7 +127,7 @@ class Names:
         return len(term) > 3 or (len(term) == 3 and any(term in name for name in (label, *aliases)))
 
     def _leads(self, at: int, word: re.Match[str], after: str) -> bool:
-        """Whether a number starts a name, as in "two-person tent". Before a plural it is a count."""
+        """Tell whether a number starts a name, as in "two-person tent". Before a plural it is a count."""
         pair = (stem(word[0]), stem(after))
         return not after.endswith("s") and any(pair in pairwise(name) for name in self._names[at])
 
@@ -140,7 +145,7 @@ class Names:
 
     def _best(
         self, hits: dict[int, dict[Span, str]], ordinary: Collection[str], phrase: int
-    ) -> Mention | None:
+    ) -> OptionMention | None:
         scored = []
         for at, own in hits.items():
             terms = set(own.values())
@@ -153,14 +158,14 @@ class Names:
         score, first, whole = max(scored, key=lambda item: item[0])
         spans = hits[first].keys()
         tied = sorted(at for _, at, full in scored if full == whole and hits[at].keys() == spans)
-        return Mention([self.options[at] for at in tied], sorted(spans), score, whole, phrase)
+        return OptionMention([self.options[at] for at in tied], sorted(spans), score, whole, phrase)
 
 
 def _key(value: Any) -> str:
     return "" if isinstance(value, dict | list | tuple) else str(value)
 
 
-async def names_of(lookup: Lookup, noun: str, context: Context, words: str) -> Names:
+async def fetch_options(lookup: Lookup, noun: str, context: Context, words: str) -> OptionIndex:
     def fetch() -> Any:
         found = lookup.options(context, words)
         return found if inspect.isawaitable(found) else list(found)
@@ -168,13 +173,13 @@ async def names_of(lookup: Lookup, noun: str, context: Context, words: str) -> N
     on_loop = inspect.iscoroutinefunction(lookup.options)
     found = fetch() if on_loop else await run_blocking(id(lookup.options), fetch)
     options = list(await found) if inspect.isawaitable(found) else found
-    return Names(options, noun) if len(options) < 200 else await compute(Names, options, noun)
+    return OptionIndex(options, noun) if len(options) < 200 else await compute(OptionIndex, options, noun)
 
 
 async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, writes: bool) -> Any:
-    """The value of the one option that a language model means by a name or an id."""
+    """Return the value of the one option that a language model means by a name or an id."""
     words = str(given).strip()
-    names = await names_of(lookup, noun, context, words)
+    names = await fetch_options(lookup, noun, context, words)
     wanted = words.casefold().removeprefix("#")
     fitting = [option for option in names.options if str(option.value).casefold() == wanted] or [
         option
@@ -193,7 +198,7 @@ async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, write
             return fitting[0].value
     elif lookup.newest_first and names.options and re.search(r"\b(last|latest|newest|recent)\b", wanted):
         return names.options[0].value
-    offered = [f"{option.label} ({option.value})" for option in (fitting or names.options)[:OFFERED]]
+    offered = [f"{option.label} ({option.value})" for option in (fitting or names.options)[:MAX_OFFERED]]
     problem = "is not one clear" if fitting else "matches no"
     known = f" {'Nearest' if fitting else 'There are, for example'}: {'; '.join(offered)}." if offered else ""
     raise ToolError(f"{words[:80]!r} {problem} {spaced(noun)}.{known}")

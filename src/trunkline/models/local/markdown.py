@@ -26,7 +26,7 @@ def rendered(value: Any, depth: int = 3) -> str:
 
 
 def cell(value: Any) -> str:
-    """A value on one line, in which nothing is read as markup."""
+    """Write a value on one line, in which nothing is read as markup."""
     if isinstance(value, dict):
         return ", ".join(f"{_heading(key)}: {cell(item)}" for key, item in value.items() if item is not None)
     if isinstance(value, list):

@@ -8,21 +8,22 @@ from trunkline.core.requests import HistoryMessage, new_id
 from trunkline.core.tools import Tool
 from trunkline.matching.matcher import Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
+from trunkline.models.local import picking, questions
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.doubts import unmet_parts
-from trunkline.models.local.draft import Draft, Scene
+from trunkline.models.local.draft import CallDraft, Dialogue
 from trunkline.models.local.markdown import cell, rendered
-from trunkline.models.local.picking import CLEAR, divided, meant, pick, tagged, terms, vocabulary
-from trunkline.models.local.questions import NEW_REQUEST, agreed, next_step, resumed, settled, which
+from trunkline.models.local.picking import CLEAR_SCORE, pick_agent, pick_tool, split_requests, vocabulary
+from trunkline.models.local.questions import NEW_REQUEST, next_step
 from trunkline.models.local.references import ELLIPSIS, LISTS, PRONOUN, points_at_a_row
-from trunkline.models.local.words import NO, YES, respelt, stems
+from trunkline.models.local.words import NO, YES, respelled, stems
 
 CONTEXT = "\n\nFor context only, the whole message was: "
-"""Follows a clause that leans on the rest of its message."""
-LONGEST = 4000
+"""This text follows a clause that leans on the rest of its message."""
+MAX_LENGTH = 4000
 _EXAMPLES = 8
 _NOT_ASKED = "I have no open question, so I have done nothing."
-_CANNOT_TELL = "Sorry, I cannot tell what that asks for: with no language model, I do not know those words."
+_UNREADABLE = "Sorry, I cannot tell what that asks for: with no language model, I do not know those words."
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
     r"|what (?:else )?can (?:you do|you help(?: me)? with|i ask(?: you)?)|(?P<thanks>thanks?(?: you)?|cheers)"
@@ -32,7 +33,7 @@ _SMALL_TALK = re.compile(
 
 
 class LocalModel(Model):
-    """Picks tools by their examples, fills their arguments by type, and renders what they return."""
+    """A stand-in for a language model. It picks tools by their examples, and fills arguments by type."""
 
     name = "local"
     is_language_model = False
@@ -48,7 +49,7 @@ class LocalModel(Model):
             message = Message("assistant", "\n\n".join(dict.fromkeys(filter(None, parts))) or otherwise)
         else:
             await self.matcher.prepare()
-            turn = _Turn(self.matcher, request, request.messages[:start])
+            turn = _Responder(self.matcher, request, request.messages[:start])
             message = await turn.respond(request.messages[start].text)
         asks = bool(message.extra)
         if not asks:  # the loop shows a question itself
@@ -56,7 +57,7 @@ class LocalModel(Model):
         return ModelReply(message, self.name, asks=asks)
 
 
-class _Turn:
+class _Responder:
     def __init__(self, matcher: Matcher, request: ModelRequest, past: Sequence[Message]) -> None:
         self._index = matcher.index(request.tools)
         self._dictionary = matcher.encoder.has_word if matcher.encoder else None
@@ -72,28 +73,28 @@ class _Turn:
             return Message("assistant", "You're welcome.") if talk["thanks"] else self._help("Hello!")
         if not self._tools:
             return self._help("I have no tools or agents that you may use, so I cannot help with that.")
-        scene = self._scene(whole.replace(text, " "))
-        if len(text) <= LONGEST and (step := await self._resume(text, scene)):
+        dialogue = self._dialogue(whole.replace(text, " "))
+        if len(text) <= MAX_LENGTH and (step := await self._resume(text, dialogue)):
             return step
         if YES.fullmatch(text) or NO.fullmatch(text):
             # Only an agent that has just spoken gets it, so that it never answers an old question.
             agents = self._just_called(asking=True) or [t for t in self._just_called() if t.delegates][-1:]
             parts = [(agent, text) for agent in agents]
-            return await self._route(parts, text, scene) if parts else Message("assistant", _NOT_ASKED)
+            return await self._route(parts, text, dialogue) if parts else Message("assistant", _NOT_ASKED)
         if not await self._can_read(text):
-            return self._help(_CANNOT_TELL)
+            return self._help(_UNREADABLE)
         if any(tool.delegates for tool in self._tools.values()):
             found = await self._recipients(message)
-            return found if isinstance(found, Message) else await self._route(found, message, scene)
-        if len(text) > LONGEST:
-            return self._help(f"Without a language model I can read {LONGEST:,} characters at most.")
-        drafts, unmet = await self._several(text, whole or text)
+            return found if isinstance(found, Message) else await self._route(found, message, dialogue)
+        if len(text) > MAX_LENGTH:
+            return self._help(f"Without a language model I can read {MAX_LENGTH:,} characters at most.")
+        return await self._call_functions(text, whole or text, dialogue)
+
+    async def _call_functions(self, text: str, whole: str, dialogue: Dialogue) -> Message:
+        drafts, unmet = await self._draft_each_request(text, whole)
         if drafts and not unmet:
             return await next_step(drafts)
-        last = self._previous if self._previous and not self._previous.writes else None
-        last = last if ELLIPSIS.match(text) else None
-        draft = await self._repeated(last, text, scene) if last else None
-        draft = draft or await pick(self._index, text, scene, last)
+        draft = await self._repeat_last_read(text, dialogue) or await pick_tool(self._index, text, dialogue)
         if draft is None:
             return self._help()
         if not any((draft.tool, draft.arguments) == (part.tool, part.arguments) for part in drafts):
@@ -108,16 +109,16 @@ class _Turn:
         """The reply to an agent's question is passed on in any language."""
         # Names are unknown words too. They are expected in a follow-up, and once an agent has been chosen.
         follows = self._previous is not None or not any(tool.delegates for tool in self._tools.values())
-        mended = respelt(text[:LONGEST], vocabulary(self._index)) + text[LONGEST:]
+        mended = respelled(text[:MAX_LENGTH], vocabulary(self._index)) + text[MAX_LENGTH:]
         return bool(self._just_called(asking=True)) or await self._index.can_read(mended, follows)
 
-    async def _several(self, text: str, whole: str) -> tuple[list[Draft], list[str]]:
-        """For a message that holds several requests: the complete drafts, and the parts that gave none."""
-        choices = await divided(self._index, text)
+    async def _draft_each_request(self, text: str, whole: str) -> tuple[list[CallDraft], list[str]]:
+        """If a message holds several requests, return the complete drafts and the parts that gave none."""
+        choices = await split_requests(self._index, text)
         drafts = []
         unmet = []
         for choice in choices if len(choices) > 1 else ():
-            draft = await pick(self._index, choice.text, self._scene(whole.replace(choice.text, " ")))
+            draft = await pick_tool(self._index, choice.text, self._dialogue(whole.replace(choice.text, " ")))
             if draft is None or draft.missing:
                 unmet.append(choice.text)
             else:
@@ -125,14 +126,16 @@ class _Turn:
                 drafts.append(draft)
         return drafts, unmet
 
-    async def _repeated(self, last: Tool, text: str, scene: Scene) -> Draft | None:
-        """The last call again, for a message that gives only new arguments: "what about the other room?"."""
-        draft = await fill(Draft(last, ELLIPSIS.sub("", text), scene))
+    async def _repeat_last_read(self, text: str, dialogue: Dialogue) -> CallDraft | None:
+        """Repeat the last read, for a message that gives only new arguments: "what about the other room?"."""
+        if not self._previous or self._previous.writes or not ELLIPSIS.match(text):
+            return None
+        draft = await fill(CallDraft(self._previous, ELLIPSIS.sub("", text), dialogue))
         draft.arguments = self._calls[-1].arguments | draft.arguments
         draft.unsure = {name: found for name, found in draft.unsure.items() if found}
         return draft if draft.evidence and not stems(draft.rest) else None
 
-    def _scene(self, beside: str) -> Scene:
+    def _dialogue(self, beside: str) -> Dialogue:
         """`beside` is the rest of the message. Our own replies fill out a history that was cut short."""
         own = [
             HistoryMessage(m.role, m.text.partition(CONTEXT)[0])
@@ -143,52 +146,52 @@ class _Turn:
         history = self._request.context.request.history
         shared = [whole.get(said.text[:200], said) if len(said.text) > 200 else said for said in history]
         earlier = [*(shared or own), HistoryMessage("user", beside)]
-        recent = [
-            HistoryMessage(said.role, said.text[:LONGEST]) for said in earlier[-9:] if said.text.strip()
-        ]
-        known = self._index.words(terms)
-        return Scene(self._request.context, recent[::-1], vocabulary(self._index), known, self._dictionary)
+        recent = [HistoryMessage(m.role, m.text[:MAX_LENGTH]) for m in earlier[-9:] if m.text.strip()]
+        known = self._index.words(picking.terms)
+        return Dialogue(self._request.context, recent[::-1], vocabulary(self._index), known, self._dictionary)
 
     def _just_called(self, *, asking: bool = False) -> list[Tool]:
-        """The tools of the last turn, or only the agents that ended it with a question."""
+        """List the tools of the last turn, or only the agents that ended it with a question."""
         start = max((at for at, message in enumerate(self._past) if message.role == "user"), default=0)
         results = [message for message in self._past[start:] if message.role == "tool"]
         wanted = {result.call_id for result in results if not asking or (result.extra or {}).get("asks")}
         return [self._tools[c.name] for c in self._calls if c.id in wanted and c.name in self._tools]
 
     async def _recipients(self, text: str) -> list[tuple[Tool, str]] | Message:
-        """Who gets which part of a message, or else the question of whom it is for."""
+        """Decide who gets which part of a message, or else ask whom it is for."""
         asking = next(iter(self._just_called(asking=True)), None)
         agent = self._previous if self._previous and self._previous.delegates else None
-        mended = respelt(text[:LONGEST], vocabulary(self._index))
+        mended = respelled(text[:MAX_LENGTH], vocabulary(self._index))
         if agent and stems((await self._index.rank(mended))[0].skill.name)[:1] == stems(mended)[:1]:
             agent = None  # "apply it" is no follow-up when another skill is named for that verb
-        chosen = await divided(self._index, text, asking or agent)
+        chosen = await split_requests(self._index, text, asking or agent)
         if len(chosen) < 2 and not text.startswith(mended):
             chosen = (await self._index.choose(mended, asking or agent))[:1]
-        unclear = all(choice.score < CLEAR for choice in chosen)
+        unclear = all(choice.score < CLEAR_SCORE for choice in chosen)
         if asking and not NEW_REQUEST.match(text) and (unclear or len(text.split()) <= 2):
             return [(asking, text)]
         if len(chosen) < 2:
-            found = await meant(self._index, mended, chosen[0].item if chosen else None, asking or agent)
+            found = await pick_agent(self._index, mended, chosen[0].item if chosen else None, asking or agent)
             if len(found) > 1:
-                return which(text, {m.item.name: m.skill.description or m.skill.name for m in found})
+                return questions.ask_which(
+                    text, {m.item.name: m.skill.description or m.skill.name for m in found}
+                )
             return [(match.item, text) for match in found]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}
         for choice in chosen:
-            found = await meant(self._index, choice.text[:LONGEST], choice.item, None)
+            found = await pick_agent(self._index, choice.text[:MAX_LENGTH], choice.item, None)
             leans = choice.text not in text or PRONOUN.search(choice.text)  # so it cannot be judged alone
             clauses.setdefault(choice.item if leans else found[0].item, []).append(choice.text)
         tools = sorted(clauses, key=lambda tool: tool.delegates)
         return [(tool, text if len(tools) == 1 else ", and ".join(clauses[tool])) for tool in tools]
 
-    async def _route(self, parts: list[tuple[Tool, str]], text: str, scene: Scene) -> Message:
+    async def _route(self, parts: list[tuple[Tool, str]], text: str, dialogue: Dialogue) -> Message:
         calls = []
         drafts = []
         for tool, clause in parts:
             if not tool.delegates:
-                drafts.append(await fill(Draft(tool, clause[:LONGEST], scene)))
+                drafts.append(await fill(CallDraft(tool, clause[:MAX_LENGTH], dialogue)))
                 continue
             if points_at_a_row(clause) and not self._knows_last_list(tool):
                 return Message("assistant", "Which one do you mean? Please ask again with its name.")
@@ -204,25 +207,26 @@ class _Turn:
         return agent.sees_history or authors <= {agent.name}
 
     def _has_a_name(self, clause: str) -> bool:
-        return bool(tagged(self._index, clause) or re.search(r"\d{3}|\w [A-Z]\w", clause))
+        return bool(picking.tags_in(self._index, clause) or re.search(r"\d{3}|\w [A-Z]\w", clause))
 
-    async def _resume(self, text: str, scene: Scene) -> Message | None:
-        held = (self._past[-1].extra if self._past else None) or {}
-        if not held or self._moved_on():
+    async def _resume(self, text: str, dialogue: Dialogue) -> Message | None:
+        pending = (self._past[-1].extra if self._past else None) or {}
+        if not pending or self._moved_on():
             return None
-        if "calls" in held:
-            return agreed(held, text)
-        if "text" in held and (tool := self._tools.get(settled(held, text))):
+        if "calls" in pending:
+            return questions.read_confirmation(pending, text)
+        if "text" in pending and (tool := self._tools.get(questions.read_choice(pending, text))):
             # The first message is read again, without the question that came between.
-            scene.earlier = scene.earlier[2:]
-            return await self._route([(tool, held["text"])], held["text"], scene)
-        if (tool := self._tools.get(held.get("tool", ""))) is None:
+            dialogue.earlier = dialogue.earlier[2:]
+            return await self._route([(tool, pending["text"])], pending["text"], dialogue)
+        if (tool := self._tools.get(pending.get("tool", ""))) is None:
             return None
         best = (await self._index.rank(text))[0]
-        return await resumed(tool, held, text, scene, best.score >= CLEAR and best.item is not tool)
+        fits_other = best.score >= CLEAR_SCORE and best.item is not tool
+        return await questions.resume_call(tool, pending, text, dialogue, fits_other)
 
     def _moved_on(self) -> bool:
-        """Whether the user has talked to other agents since our last reply."""
+        """Tell whether the user has talked to other agents since our last reply."""
         ours = [message.text.partition("\n")[0][:60] for message in self._past[-2:]]
         shared = self._request.context.request.history[-2:]
         pairs = zip(ours[::-1], shared[::-1], strict=False)

@@ -9,10 +9,10 @@ from trunkline.core.masking import masked
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Option, Resolved, Tool
 from trunkline.models.base import Message, ToolCall
-from trunkline.models.local.arguments import answer
+from trunkline.models.local.arguments import fill_from_reply
 from trunkline.models.local.doubts import is_reversed, negations, unknown_names
-from trunkline.models.local.draft import Draft, Scene
-from trunkline.models.local.lookups import OFFERED
+from trunkline.models.local.draft import CallDraft, Dialogue
+from trunkline.models.local.lookups import MAX_OFFERED
 from trunkline.models.local.markdown import cell
 from trunkline.models.local.references import picked
 from trunkline.models.local.words import NO, YES, covered, spaced, stems
@@ -25,7 +25,7 @@ NEW_REQUEST = re.compile(
 _UNCHANGED = Message("assistant", "All right, I have changed nothing.")
 
 
-async def next_step(drafts: Sequence[Draft], others: Sequence[ToolCall] = ()) -> Message:
+async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()) -> Message:
     """Make the drafts' calls along with `others`, or ask what must be asked first.
 
     Every locally matched call passes through here, so that no write runs before the user has seen it.
@@ -38,37 +38,37 @@ async def next_step(drafts: Sequence[Draft], others: Sequence[ToolCall] = ()) ->
         doubts = negated or unknown_names(draft)
         unknown += doubts
         if negated and (draft.tool.writes or is_reversed(draft, negated)):
-            question = f"{_note(doubts)}I have done nothing. Could you put it another way?"
+            question = f"{_not_understood(doubts)}I have done nothing. Could you put it another way?"
             return Message("assistant", question, extra={"negated": negated})
         if draft.rival:
-            return which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
+            return ask_which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
         if doubts:
             draft.withdraw_guesses()
         if draft.missing:
-            return _ask_for(draft, draft.missing[0], _note(doubts))
+            return _ask_for(draft, draft.missing[0], _not_understood(doubts))
         for values in ({}, *draft.others):
             arguments = draft.arguments | values
             if any((draft.tool.name, arguments) == (call.name, call.arguments) for call in calls):
                 continue
             labels = {name: draft.labels.get(f"{name}={value}", value) for name, value in values.items()}
-            understood = _understood(draft, arguments | draft.labels | labels)
+            understood = _describe(draft, arguments | draft.labels | labels)
             to_approval = draft.tool.writes and await _goes_to_approval(draft, arguments)
             calls.append(_call(draft.tool.name, arguments, understood if to_approval else None))
             if doubts or (draft.tool.writes and not to_approval):
                 shown.append(understood)
     if not shown:
         return Message("assistant", calls=calls)
-    question = f"{_note(unknown)}Shall I do this? {' '.join(shown)} Say yes or no."
-    held = [[call.name, call.arguments, getattr(call.arguments, "understood", None)] for call in calls]
-    return Message("assistant", question, extra={"calls": held})
+    question = f"{_not_understood(unknown)}Shall I do this? {' '.join(shown)} Say yes or no."
+    pending = [[call.name, call.arguments, getattr(call.arguments, "understood", None)] for call in calls]
+    return Message("assistant", question, extra={"calls": pending})
 
 
-def _note(unknown: Sequence[str]) -> str:
+def _not_understood(unknown: Sequence[str]) -> str:
     return f"I did not understand “{cell(', '.join(unknown)[:100])}”. " if unknown else ""
 
 
-def _understood(draft: Draft, given: Json) -> str:
-    """A call as a person reads it. Defaults are shown, since they too are what would happen."""
+def _describe(draft: CallDraft, given: Json) -> str:
+    """Word a call for a person. Defaults are shown, since they too are what would happen."""
     given = masked(given, draft.tool.parameters)
     every = {spaced(name): given.get(name, schema.get("default")) for name, schema in draft.schemas.items()}
     details = cell({name: value for name, value in every.items() if value not in (None, "", [])})
@@ -83,18 +83,18 @@ def _call(tool: str, arguments: Json, understood: str | None) -> ToolCall:
     return ToolCall(new_id(), tool, resolved)
 
 
-async def _goes_to_approval(draft: Draft, arguments: Json) -> bool:
-    """Whether the tool asks by itself, so that the user is not asked twice."""
+async def _goes_to_approval(draft: CallDraft, arguments: Json) -> bool:
+    """Tell whether the tool asks by itself, so that the user is not asked twice."""
     try:
-        return await draft.tool.confirm(Resolved(arguments), draft.scene.context) is not None
+        return await draft.tool.confirm(Resolved(arguments), draft.dialogue.context) is not None
     except ToolError:
         return True  # The loop asks the tool again, and reports its refusal.
     except Exception:
         return False  # The loop reports the fault after the yes.
 
 
-def _ask_for(draft: Draft, name: str, note: str) -> Message:
-    offered = draft.unsure.get(name, [])[:OFFERED]
+def _ask_for(draft: CallDraft, name: str, note: str) -> Message:
+    offered = draft.unsure.get(name, [])[:MAX_OFFERED]
     labels = [cell(draft.label(name, option)) for option in offered]
     if len(labels) == 1:
         question = f"Do you mean {labels[0]}?"
@@ -103,20 +103,20 @@ def _ask_for(draft: Draft, name: str, note: str) -> Message:
         question = f"Which {'other ' * (name in draft.arguments)}{spaced(name)} do you mean?\n\n{listed}"
     else:
         question = f"What is the {spaced(name)}?"
-    held = {
+    pending = {
         "tool": draft.tool.name,
         "draft": {"arguments": draft.arguments, "labels": draft.labels, "others": draft.others},
         "asked": name,
         "offered": [[option.value, option.label, option.aliases] for option in offered],
     }
-    return Message("assistant", note + question.strip(), extra=held)
+    return Message("assistant", note + question.strip(), extra=pending)
 
 
 def _first_sentence(text: str) -> str:
     return text.split(". ")[0].rstrip(".")[:200]
 
 
-def which(text: str, meanings: dict[str, str]) -> Message:
+def ask_which(text: str, meanings: dict[str, str]) -> Message:
     """Ask which tool or agent a message was for. `meanings` says what each would do."""
     offered = [[name, _first_sentence(meaning)] for name, meaning in meanings.items()]
     listed = "".join(f"\n{at}. {cell(label)}" for at, (_, label) in enumerate(offered, 1))
@@ -124,35 +124,37 @@ def which(text: str, meanings: dict[str, str]) -> Message:
     return Message("assistant", question, extra={"text": text, "offered": offered})
 
 
-def settled(held: Json, reply: str) -> str:
-    """The name that a short reply to `which` picks, if any."""
-    offered = [Option(*option) for option in held["offered"]]
+def read_choice(pending: Json, reply: str) -> str:
+    """Return the name that a short reply to `ask_which` picks, if any."""
+    offered = [Option(*option) for option in pending["offered"]]
     found = picked(reply, offered) if len(reply.split()) < 5 and not NEW_REQUEST.match(reply) else None
     return str(found[0].value) if found and not stems(covered(reply, found[1])) else ""
 
 
-def agreed(held: Json, reply: str) -> Message | None:
-    """The very calls that were shown, after a yes. Anything but a yes or a no is a new request."""
+def read_confirmation(pending: Json, reply: str) -> Message | None:
+    """After a yes, make the very calls that were shown. Anything but a yes or a no is a new request."""
     if YES.fullmatch(reply):
-        return Message("assistant", calls=[_call(*call) for call in held["calls"]])
+        return Message("assistant", calls=[_call(*call) for call in pending["calls"]])
     return _UNCHANGED if NO.fullmatch(reply) else None
 
 
-async def resumed(tool: Tool, held: Json, text: str, scene: Scene, for_another: bool) -> Message | None:
-    """The step after a reply, or None if it is a new request. `for_another`: it clearly fits another tool."""
-    draft = Draft(tool, text, scene)
-    name = held["asked"]
+async def resume_call(
+    tool: Tool, pending: Json, text: str, dialogue: Dialogue, fits_other: bool
+) -> Message | None:
+    """Complete a call with the reply to its question. Return None if the reply is a new request."""
+    draft = CallDraft(tool, text, dialogue)
+    name = pending["asked"]
     if name not in draft.schemas:
         return None
     if NO.fullmatch(text) and draft.schemas[name].get("type") != "boolean":
         return _UNCHANGED
-    draft.arguments = dict(held["draft"]["arguments"])
-    draft.labels = dict(held["draft"]["labels"])
-    draft.others = held["draft"]["others"]
-    if not await answer(draft, name, [Option(*option) for option in held["offered"]]):
+    draft.arguments = dict(pending["draft"]["arguments"])
+    draft.labels = dict(pending["draft"]["labels"])
+    draft.others = pending["draft"]["others"]
+    if not await fill_from_reply(draft, name, [Option(*option) for option in pending["offered"]]):
         return None
     is_prose = isinstance(draft.arguments.get(name), str) and name not in draft.labels
     unread = stems(text if is_prose else draft.rest)
-    if unread and (for_another or "?" in text or NEW_REQUEST.match(text)):
+    if unread and (fits_other or "?" in text or NEW_REQUEST.match(text)):
         return None
     return await next_step([draft])

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from trunkline.core.requests import HistoryMessage
 from trunkline.core.tools import Option
-from trunkline.models.local.lookups import Names
+from trunkline.models.local.lookups import OptionIndex
 from trunkline.models.local.values import NUMBERS
 from trunkline.models.local.words import NEGATION, YES, Span, stems
 
@@ -22,7 +22,7 @@ LISTS = re.compile(r"^\|[-:| ]+\|\n((?:\|.*\n?)+)|((?:^(?:\d+\.|[-*]) (?!\*\*[^*
 
 
 def places_of(found: re.Match[str]) -> list[int]:
-    """The indexes that a match of `PLACE` stands for."""
+    """Return the indexes that a match of `PLACE` stands for."""
     if found["few"]:
         return list(range(NUMBERS[found["few"].lower()]))
     if found["word"]:
@@ -31,7 +31,7 @@ def places_of(found: re.Match[str]) -> list[int]:
 
 
 def points_at_a_row(text: str) -> bool:
-    """Whether it says "the second one" or "the second", unlike "the first train" or "cheapest first"."""
+    """Tell whether a text says "the second one" or "the second", and not "the first train"."""
     for found in PLACE.finditer(text):
         following = "".join(text[found.end() :].split()[:1])
         stands_alone = text[: found.start()].lower().endswith("the ") and not stems(following)
@@ -41,39 +41,42 @@ def points_at_a_row(text: str) -> bool:
 
 
 def picked(text: str, offered: Sequence[Option], noun: str = "") -> tuple[Option, list[Span]] | None:
-    """Which of a question's options a reply picks, and by which words."""
-    reply, place = text.strip(" .!#"), PLACE.search(text)
-    at = places_of(place)[0] if place else int(reply) - 1 if re.fullmatch(r"\d", reply) else len(offered)
-    if len(offered) == 1 and YES.fullmatch(reply):
-        at = 0
+    """Find which of a question's options a reply picks, and by which words."""
+    reply = text.strip(" .!#")
+    if place := PLACE.search(text):
+        at = places_of(place)[0]
+    elif re.fullmatch(r"\d", reply):
+        at = int(reply) - 1
+    else:
+        at = 0 if len(offered) == 1 and YES.fullmatch(reply) else len(offered)
     if offered and at < len(offered):
         return offered[at], [place.span() if place else (0, len(text))]
-    named = Names(offered, noun).mentions(text)
+    named = OptionIndex(offered, noun).mentions(text)
     clear = named and len(named[0].options) == 1 and not NEGATION.search(reply)
     return (named[0].options[0], named[0].spans) if clear else None
 
 
-def at_place(names: Names, place: int, replies: Sequence[HistoryMessage]) -> list[Option]:
-    """The option in that row of the last list shown. There is none if that lists things of another kind."""
-    for said in replies:
-        lists = [(table or items).splitlines() for table, items in LISTS.findall(said.text)]
+def at_place(names: OptionIndex, place: int, replies: Sequence[HistoryMessage]) -> list[Option]:
+    """Find the option in that row of the last list shown, unless it lists things of another kind."""
+    for message in replies:
+        lists = [(table or items).splitlines() for table, items in LISTS.findall(message.text)]
         subjects = ([_subject(names, row) for row in rows] for rows in lists)
         if listed := next(filter(any, subjects), None):
             return listed[place] if place < len(listed) else []
         # A table in an answer about one option holds its details, and is no list to pick from.
-        if lists and len(names.written_in(said.text.partition("\n")[0])) != 1:
+        if lists and len(names.written_in(message.text.partition("\n")[0])) != 1:
             break
     return []
 
 
-def is_unlisted(names: Names, options: Sequence[Option], earlier: Sequence[HistoryMessage]) -> bool:
-    """Whether a list was shown, and the last one holds none of these options."""
-    listing = next((said for said in earlier if said.role == "assistant" and LISTS.search(said.text)), None)
-    return listing is not None and not any(option in options for option in names.written_in(listing.text))
+def is_unlisted(names: OptionIndex, options: Sequence[Option], earlier: Sequence[HistoryMessage]) -> bool:
+    """Tell whether a list was shown, and the last one holds none of these options."""
+    lists = [each.text for each in earlier if each.role == "assistant" and LISTS.search(each.text)]
+    return bool(lists) and not any(option in options for option in names.written_in(lists[0]))
 
 
-def _subject(names: Names, row: str) -> list[Option]:
-    """The option that a row is about: one that starts a cell, with any others in that cell."""
+def _subject(names: OptionIndex, row: str) -> list[Option]:
+    """Find the option that a row is about: one that starts a cell, with any others in that cell."""
     for text in re.sub(r"^\d+\. ", "", row).split("|"):
         options = names.written_in(text)
         for option in options[:1]:
@@ -84,15 +87,16 @@ def _subject(names: Names, row: str) -> list[Option]:
 
 
 def last_named(
-    names: Names, earlier: Sequence[HistoryMessage], ordinary: set[str], several: bool = False
+    names: OptionIndex, earlier: Sequence[HistoryMessage], ordinary: set[str], several: bool = False
 ) -> list[Option]:
-    """What was talked of last: a reply's subject, or else all that it lists, or what the user named."""
-    for said in earlier:
-        if said.role == "assistant":
-            subject = "" if several else said.text.partition("\n")[0]
-            named = names.written_in(subject) or names.written_in(said.text)
+    """Find what was talked of last: a reply's subject, or else all that it lists, or what the user named."""
+    for message in earlier:
+        if message.role == "assistant":
+            subject = "" if several else message.text.partition("\n")[0]
+            named = names.written_in(subject) or names.written_in(message.text)
         else:
-            named = [option for found in names.mentions(said.text, ordinary)[:1] for option in found.options]
+            mentions = names.mentions(message.text, ordinary)
+            named = mentions[0].options if mentions else []
         if named:
             return named
     return []

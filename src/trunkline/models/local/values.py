@@ -8,7 +8,7 @@ from dataclasses import dataclass, replace
 from datetime import date, timedelta
 
 from trunkline.core.events import Json
-from trunkline.models.local.words import FILLER, TAKEN, WORD, Span, respelt, stem, stems
+from trunkline.models.local.words import FILLER, TAKEN, WORD, Span, respelled, stem, stems
 
 _SMALL = "zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen"
 _TENS = "twenty thirty forty fifty sixty seventy eighty ninety"
@@ -42,6 +42,7 @@ _ADDRESS_END = (
     rf"(?<=\w{{4}})\.\s|[!?;]|\s[-–—]+\s|\s(?:{'|'.join(sorted(FILLER - {'the', 'on'}))}|because|not)\b(?!-)"
 )
 _CURRENCY = set(stems("dollars bucks usd euros pounds quid"))
+_CURRENCY_SIGNS = set("$€£")
 _MONEY = set(stems("price total cost budget spend amount dollars fee"))
 _COUNT = set(stems("quantity qty count limit top n units size number"))
 _MONTHS = {name.lower()[:3]: at for at, name in enumerate(calendar.month_abbr) if name}
@@ -63,7 +64,7 @@ class Amount:
     unit: str = ""
     """The stem of the next word, or "$" for money."""
     bound: str = ""
-    """Is "min", "max", or "#" for a number that counts nothing."""
+    """The bound is "min", "max", or "#" for a number that counts nothing."""
     unit_span: Span = (0, 0)
 
 
@@ -76,34 +77,47 @@ def amounts(text: str) -> list[Amount]:
         before = [word.lower() for word in WORD.findall(text[max(0, match.start() - 40) : match.start()])]
         if not (match["digits"] or spelt) or (spelt == ["one"] and not _counts_one(before, text[at:])):
             continue
-        value = float((match["digits"] or "0").replace(",", ""))
-        for word in spelt:
-            low = value % 1000
-            value = value + NUMBERS[word] if word in NUMBERS else value - low + (low or 1) * _SCALES[word]
-        if before[-2:] == ["half", "a"]:
-            value /= 2
-        sign, unit = (match["sign"] or "").strip(), stem(match["unit"] or "")
-        money = sign in tuple("$€£") or unit in _CURRENCY or match["unit"] in tuple("$€£")
+        unit = stem(match["unit"] or "")
+        sign = (match["sign"] or "").strip()
+        money = sign in _CURRENCY_SIGNS or unit in _CURRENCY or match["unit"] in _CURRENCY_SIGNS
         after = _AFTER.match(text, at) or _AFTER.match(text, match.end())
-        bound = "max" if match["max"] else "min" if match["min"] else (after.lastgroup or "") if after else ""
+        bound = _bound(match) or _bound(after)
         if found and re.fullmatch(r"\s*(and|to|-)\s*", text[found[-1].span[1] : match.start()]) and not bound:
-            first, money = found[-1], money or (found[-1].unit == "$" and found[-1].bound != "max")
+            # This may be the end of a range, as in "between $10 and 25".
+            first = found[-1]
+            money = money or (first.unit == "$" and first.bound != "max")
             if first.bound == "min" or (money and not first.bound):
-                found[-1], bound = replace(first, unit="$" if money else first.unit, bound="min"), "max"
-        bound = "#" if sign == "#" else bound
-        span = (match.start(), after.end() if after else at)
-        said = next(filter(None, map(stem, reversed(before[-3:]))), "")
-        unit_span = match.span("unit") if unit else (0, 0)
-        kept = unit_span if unit in _CURRENCY or not money else (0, 0)
-        value = -value if sign == "-" else value
-        found.append(Amount(value, span, said, "$" if money else unit, bound, kept))
+                found[-1] = replace(first, unit="$" if money else first.unit, bound="min")
+                bound = "max"
+        value = _value(match["digits"] or "0", spelt) * (0.5 if before[-2:] == ["half", "a"] else 1)
+        amount = Amount(
+            value=-value if sign == "-" else value,
+            span=(match.start(), after.end() if after else at),
+            before=next(filter(None, map(stem, reversed(before[-3:]))), ""),
+            unit="$" if money else unit,
+            bound="#" if sign == "#" else bound,
+            unit_span=match.span("unit") if unit and (unit in _CURRENCY or not money) else (0, 0),
+        )
+        found.append(amount)
     for match in _PERIOD.finditer(text):
         found.append(Amount(0.5 if match[1] else 1, match.span(), unit=stem(match[2])))
     return found
 
 
+def _bound(match: re.Match[str] | None) -> str:
+    return next((side for side in ("max", "min") if match and match[side]), "")
+
+
+def _value(digits: str, spelt: list[str]) -> float:
+    value = float(digits.replace(",", ""))
+    for word in spelt:
+        low = value % 1000
+        value = value + NUMBERS[word] if word in NUMBERS else value - low + (low or 1) * _SCALES[word]
+    return value
+
+
 def _counts_one(before: list[str], after: str) -> bool:
-    """Whether "one" is a number, as it is not in "a warmer one"."""
+    """Tell whether "one" is a number, as it is not in "a warmer one"."""
     if before[-1:] in (["to"], ["just"], ["only"], []):
         return True
     goes_on = re.match(rf"(?i) (?!or\b|and\b)[a-z{TAKEN}]", after)
@@ -111,7 +125,7 @@ def _counts_one(before: list[str], after: str) -> bool:
 
 
 def fit(amount: Amount, name: str, schema: Json) -> tuple[int, float]:
-    """How surely an amount is meant for a parameter (0 for not at all), and its value in that one's unit."""
+    """Rate from 0 to 4 how surely an amount is meant for a parameter, and convert it to that one's unit."""
     named = set(stems(name))
     described = named | set(stems(schema.get("description", "")))
     own = next((days for unit, days in DAYS.items() if stem(unit) in named), None)
@@ -154,7 +168,7 @@ def dates(text: str, today: date) -> Iterator[tuple[date, Span]]:
 
 
 def code(text: str, name: str, pattern: str) -> re.Match[str] | None:
-    """The one word that fits the pattern and looks like a code, or else that follows the parameter's name."""
+    """Find the one word that fits the pattern, and looks like a code or follows the parameter's name."""
     words = re.finditer(r"[\w@+-]+(?:[./][\w@+-]+)*", text)
     own = (m for m in words if stem(m[0]) not in ("", *stems(name)))
     fitting = [m for m in own if re.search(pattern, m[0]) or re.search(pattern, m[0].upper())]
@@ -163,8 +177,8 @@ def code(text: str, name: str, pattern: str) -> re.Match[str] | None:
     return next((found[0] for found in (odd, named) if len(found) == 1), None)
 
 
-def announced(text: str, name: str) -> tuple[str, Span] | None:
-    """Free text that the message marks as such: quoted, after its name, or as a reason or street address."""
+def marked_text(text: str, name: str) -> tuple[str, Span] | None:
+    """Find free text that is quoted, follows the parameter's name, or is a reason or a street address."""
     cues = [r'["“]([^"”]+)["”]']
     if "address" in name:
         start = r"\d+\w?,? (?!to\b)[a-z]|(?:flat|apt|unit|suite|po box)\b"
@@ -178,11 +192,12 @@ def announced(text: str, name: str) -> tuple[str, Span] | None:
     return (tidied(found[1]), found.span()) if found else None
 
 
-def trailing(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
-    """What follows the request itself, as in "cancel it, I found a cheaper one"."""
+def trailing_remark(text: str, ordinary: set[str]) -> tuple[str, Span] | None:
+    """Find what follows the request itself, as in "cancel it, I found a cheaper one"."""
     for found in re.compile(r"[,.;?!]\s+|\s[-–—]+\s|\ssaying\s").finditer(text, text.rfind(TAKEN) + 1):
-        head, tail = text[: found.start()], text[found.end() :]
-        requests = set(stems(respelt(head, ordinary))) & ordinary
+        head = text[: found.start()]
+        tail = text[found.end() :]
+        requests = set(stems(respelled(head, ordinary))) & ordinary
         if requests and set(stems(tail)) - ordinary and not re.search(_NO_REMARK, tail):
             return tidied(tail), (found.start(), len(text))
     return None

@@ -11,7 +11,7 @@ from trunkline.matching.word_lists import FOREIGN_GRAMMAR
 Span = tuple[int, int]
 
 TAKEN = "░"
-"""Covers the words that an argument has used, so that no other uses them."""
+"""This character covers the words that an argument has used, so that no other uses them."""
 WORD = re.compile(r"[$€£#]?\d+(?:[.,]\d+)+|[$€£#]?[^\W_]+(?:['’][a-z]{1,2}\b)?")
 NEGATION = re.compile(
     r"\b(?:not?|non|nor|never|nothing|neither|cannot|without|except|exclud\w+|\w+n['’]t"
@@ -39,7 +39,7 @@ _ENDING = re.compile(r"(?<=[a-z]{3})(?:ies?|ied|iest|ness|ing|est|ed|es|(?<!s)s|
 
 @lru_cache(100_000)
 def stem(word: str) -> str:
-    """What a word's forms have in common; nothing for a word that says nothing by itself."""
+    """Return what a word's forms have in common, or nothing for a word that says nothing by itself."""
     if re.search("n['’]t$", word):
         return ""
     plain = unicodedata.normalize("NFKD", re.split("['’]", word.casefold())[0].lstrip("#"))
@@ -52,18 +52,21 @@ def stems(text: str) -> tuple[str, ...]:
     return tuple(filter(None, map(stem, WORD.findall(text))))
 
 
-def respelt(text: str, known: Container[str]) -> str:
-    """Mends two letters that were swapped, or one that was doubled or lost, to give a known word."""
+def respelled(text: str, known: Container[str]) -> str:
+    """Mend two letters that were swapped, or one that was doubled or lost, to give a known word."""
 
     def mended(found: re.Match[str]) -> str:
-        word, meant = found[0], set()
-        if word in FOREIGN_GRAMMAR:
+        word = found[0]
+        if word in known or word in FOREIGN_GRAMMAR or not stem(word):
             return word
-        for at in range(1, len(word) + 1) if stem(word) and word not in known else ():
-            head, tail = word[:at], word[at:]
+        meant = set()
+        for at in range(1, len(word) + 1):
+            head = word[:at]
+            tail = word[at:]
             # A letter more makes too many short words into others: "sock" is no stock.
             lost = ascii_lowercase if len(word) > 4 and tail else head[-1]
-            swapped, single = head + tail[1::-1] + tail[2:], head + tail.removeprefix(head[-1])
+            swapped = head + tail[1::-1] + tail[2:]
+            single = head + tail.removeprefix(head[-1])
             meant |= {each for each in (swapped, single, *(head + c + tail for c in lost)) if each in known}
         return meant.pop() if len(meant) == 1 else word
 
@@ -77,7 +80,7 @@ def covered(text: str, spans: Iterable[Span], cover: str = TAKEN) -> str:
 
 
 def nameless(text: str, names: Iterable[Span]) -> str:
-    """The text with a neutral word for each name, which leaves what is asked of it."""
+    """Put a neutral word in place of each name, which leaves what is asked about it."""
     return re.sub(rf"{TAKEN}+(?: {TAKEN}+| \d+)*", "item", covered(text, names))
 
 
