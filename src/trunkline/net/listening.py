@@ -2,6 +2,7 @@
 
 import asyncio
 import errno
+import gc
 import signal
 import socket
 import sys
@@ -21,6 +22,8 @@ OPEN_FILES = 65_536
 
 def run(main: Coroutine[Any, Any, T]) -> T:
     """Run a program on the quickest event loop that the platform has."""
+    # The default, 700 new objects, suits a script. A busy server would keep searching its live requests.
+    gc.set_threshold(10_000)
     if sys.platform == "win32":
         return asyncio.run(main)
     import resource
