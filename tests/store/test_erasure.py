@@ -15,7 +15,6 @@ from trunkline import File, Hub, Specialist, tool
 from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
 from trunkline.hub import erasure
 from trunkline.hub.accounts.directory import operator
-from trunkline.hub.file_links import FileLinks
 from trunkline.models.base import Message, Model, ModelReply, ToolCall
 from trunkline.store.tables.threads import calls, files, threads
 from trunkline.store.upgrade import whole_schema
@@ -220,7 +219,7 @@ async def test_an_interrupted_deletion_holds_at_once_and_is_finished_later(datab
             thread_id = await upload(site.hub, ann.asker, turns=2)
             path = f"/api/threads/{thread_id}"
             file_id = (await ann.get(path)).json()["messages"][0]["files"][0]["id"]
-            link = FileLinks(site.hub, thread_id).url(file_id).removeprefix(site.hub.public_url)
+            link = site.hub.file_links(thread_id).url(file_id).removeprefix(site.hub.public_url)
             assert (await site.client().get(link)).status_code == 200
             deleting = ann.delete(path) if what == "thread" else admin.delete(f"/api/users/{ann.asker.id}")
 

@@ -97,7 +97,7 @@ def _work(
 
     async def ready() -> None:
         hub.services.metrics.worker_file = figures
-        hub.services.spawn(share_figures())
+        hub.spawn(share_figures())
         if started:
             await announce()
             started.send("")

@@ -6,7 +6,7 @@ import time
 
 from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import File
-from trunkline.hub.hub import Hub
+from trunkline.hub.services import Services
 from trunkline.store import doors
 
 LINK_SECONDS = 24 * 3600
@@ -20,15 +20,16 @@ _SIGNED = re.compile(r"\]\(https?://[^\s\]]{1,300}(/api/files/[0-9a-f]{32})\?sig
 class FileLinks:
     """A signature covers the thread too, so a link that an agent or a model makes up opens nothing else."""
 
-    def __init__(self, hub: Hub, thread_id: str) -> None:
-        self._hub = hub
+    def __init__(self, services: Services, public_url: str, thread_id: str) -> None:
+        self._services = services
+        self._public_url = public_url
         self._thread_id = thread_id
         self._expires = str(int(time.time()) + LINK_SECONDS)
         self._held = ""
 
     def url(self, file_id: str) -> str:
-        signature = _signature(self._hub, self._thread_id, file_id, self._expires)
-        return f"{self._hub.public_url}/api/files/{file_id}?signature={signature}"
+        signature = _signature(self._services, self._thread_id, file_id, self._expires)
+        return f"{self._public_url}/api/files/{file_id}?signature={signature}"
 
     def sign(self, text: str) -> str:
         return _LINK.sub(lambda link: f"]({self.url(link[1])})", text)
@@ -43,20 +44,21 @@ class FileLinks:
         return self.sign(text[:at])
 
     def flush(self) -> str:
-        held, self._held = self._held, ""
+        held = self._held
+        self._held = ""
         return held
 
 
 def without_signatures(text: str) -> str:
-    """A reply that a client sent back, as the thread holds it."""
+    """Turn a reply that a client sent back into the text that its thread holds."""
     return _SIGNED.sub(r"](\1)", text)
 
 
-async def open_signed_file(hub: Hub, file_id: str, signature: str) -> File:
+async def open_signed_file(services: Services, file_id: str, signature: str) -> File:
     expires = signature.partition(".")[0]
-    found = await hub.services.database.read(lambda db: doors.file_with_thread(db, file_id))
+    found = await services.database.read(lambda db: doors.file_with_thread(db, file_id))
     file, thread_id = found or (None, "")
-    expected = _signature(hub, thread_id, file_id, expires)
+    expected = _signature(services, thread_id, file_id, expires)
     if file is None or not hmac.compare_digest(signature.encode(), expected.encode()):
         raise Unauthenticated("This link is not valid, or its file has been deleted.")
     if int(expires) < time.time():
@@ -64,5 +66,5 @@ async def open_signed_file(hub: Hub, file_id: str, signature: str) -> File:
     return file
 
 
-def _signature(hub: Hub, thread_id: str, file_id: str, expires: str) -> str:
-    return f"{expires}.{hub.services.keyring.sign_file_link(thread_id, file_id, expires)}"
+def _signature(services: Services, thread_id: str, file_id: str, expires: str) -> str:
+    return f"{expires}.{services.keyring.sign_file_link(thread_id, file_id, expires)}"

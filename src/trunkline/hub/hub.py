@@ -2,12 +2,13 @@
 
 import asyncio
 import hashlib
-from collections.abc import AsyncIterator, Iterable, Mapping, Sequence
+from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
 
+from trunkline.a2a.server.server import A2aServer
 from trunkline.config.imports import import_object
 from trunkline.core.agents import Agent
 from trunkline.core.askers import LOCAL_USER, Asker
@@ -19,12 +20,19 @@ from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
+from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.config import Config, checked, load_config
+from trunkline.hub.external_threads import ClientMessage, ExternalThreads
+from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.registry import Registration, Registry
+from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.metrics import Metrics
+from trunkline.hub.model_alone import ask_model_alone
+from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
 from trunkline.hub.services import Services
+from trunkline.hub.suggestions import find_agents
 from trunkline.hub.threads import Threads
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.live import TurnStream
@@ -68,11 +76,16 @@ class Hub:
         takes_over: Whether it picks up the unfinished turns of processes that have ended.
     """
 
+    # Doors use these, and the methods below.
+    threads: Threads
+    external_threads: ExternalThreads
+    decisions: Decisions
+    prompt_replies: PromptReplies
+
+    # These are the hub's own workings, which only its admin routes reach into.
     services: Services
     registry: Registry
     turns: Turns
-    threads: Threads
-    decisions: Decisions
     replica: Replica
 
     def __init__(
@@ -190,13 +203,94 @@ class Hub:
         )
         return await self.turns.begin(job, thread_id, idempotency_key)
 
+    async def submit_conversation(
+        self, messages: Sequence[ClientMessage], *, thread_id: str | None, user: Asker, **options: Any
+    ) -> TurnStream:
+        """Submit the last message. With no `thread_id`, a new thread gets the others as its history."""
+        *earlier, last = messages
+        text = last.text if last.text.strip() or not last.files else "See the attached file."
+        if thread_id is not None or not earlier:
+            return await self.submit(text, thread_id=thread_id, user=user, files=last.files, **options)
+        async with self.external_threads.starting_from(_in_tenant(user), earlier) as new_thread:
+            return await self.submit(text, thread_id=new_thread, user=user, files=last.files, **options)
+
+    async def attach(self, user: Asker, turn_id: str) -> TurnStream:
+        """Read a turn from its start, whether it runs here, runs elsewhere, or is over."""
+        check_text(turn_id, "turn id")
+        return await self.turns.attach(_in_tenant(user), turn_id)
+
+    async def stop(self, user: Asker, thread_id: str, turn_id: str | None = None) -> int:
+        """Stop the thread's unfinished turns, or one of them, and return how many there were."""
+        return await self.turns.stop(_in_tenant(user), thread_id, turn_id)
+
+    async def agents(self, user: Asker) -> Roster:
+        """Get the agents that the user may ask."""
+        return await self.registry.roster(_in_tenant(user))
+
+    async def find_agents(self, user: Asker, query: str) -> str:
+        """Search the user's agents, and describe the best for a model to read."""
+        return await find_agents(self.services.matcher, await self.agents(user), query)
+
+    async def ask_model(
+        self,
+        user: Asker,
+        instructions: str,
+        messages: Sequence[ClientMessage],
+        response_format: Json | None = None,
+    ) -> Turn:
+        """Call the language model once, with no agents or thread. Its tokens are charged to the user."""
+        return await ask_model_alone(self.services, user, instructions, messages, response_format)
+
+    async def check_limits(self, user: Asker) -> None:
+        """Raise `RateLimited` if a message from the user would be refused. Nothing is counted."""
+        await self.accounts.budgets.check(user)
+        self.services.rates.room_for(user)
+
+    async def count_request(self, user: Asker) -> None:
+        """Count a request that begins no turn against the user's rate limits."""
+        await self.services.rates.check(user)
+
+    def bookmarks(
+        self, user: Asker, messages: Sequence[ClientMessage], end_user: str, chat_id: str
+    ) -> Bookmarks:
+        """Find threads for a client that has no conversation id, and sends its whole history each time."""
+        return Bookmarks(self.services.database, user, messages, end_user, chat_id)
+
+    def file_links(self, thread_id: str) -> FileLinks:
+        """Make links to the thread's files that open with no sign-in."""
+        return FileLinks(self.services, self.public_url, thread_id)
+
+    async def open_file_link(self, file_id: str, signature: str) -> File:
+        return await open_signed_file(self.services, file_id, signature)
+
+    def a2a_server(self, **callbacks: Any) -> A2aServer:
+        """Make an A2A server whose tasks are stored, and erased, with this hub's threads."""
+        return A2aServer(self.services.database, contexts_are_threads=True, **callbacks)
+
+    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+        """Run something in the background, until the hub closes at the latest."""
+        self.services.spawn(work)
+
+    @property
+    def http(self) -> Http:
+        """The client that keeps to the hub's address policy."""
+        return self.services.http
+
+    @property
+    def is_closing(self) -> bool:
+        return self.turns.closing
+
+    @property
+    def has_language_model(self) -> bool:
+        return self.services.model.is_language_model
+
     @property
     def mode(self) -> str:
         """A sentence on what picks the agents."""
-        model, matcher = self.services.model, self.services.matcher
-        if model.is_language_model:
-            return f"Using the language model {model.name}."
-        return f"No language model is in use: local matching picks the agents. {matcher.notice or ''}".strip()
+        if self.has_language_model:
+            return f"Using the language model {self.services.model.name}."
+        notice = self.services.matcher.notice or ""
+        return f"No language model is in use: local matching picks the agents. {notice}".strip()
 
     async def _live(self) -> None:
         """One task opens and closes everything, as hooks that use task groups need."""
@@ -244,10 +338,10 @@ class Hub:
 
         self.registry = Registry(services)
         self.turns = Turns(services, self.registry, await self._assistant(stack))
-        self.threads, self.decisions = (
-            Threads(self.turns, self.registry),
-            Decisions(self.turns, self.registry),
-        )
+        self.threads = Threads(self.turns, self.registry)
+        self.external_threads = ExternalThreads(database)
+        self.decisions = Decisions(self.turns, self.registry)
+        self.prompt_replies = PromptReplies(self.turns)
         self.replica = Replica(self.turns, self._takes_over)
         await self.replica.renew()
         stack.push_async_callback(self.replica.leave)
@@ -255,7 +349,7 @@ class Hub:
         stack.push_async_callback(self.accounts.share)  # after the tasks have ended, and counted their tokens
         stack.push_async_callback(services.end_tasks)
         await self._apply(config)
-        if not model.is_language_model:
+        if not self.has_language_model:
             # A slow first download must not keep /health from answering. Turns still wait for it.
             with suppress(TimeoutError):
                 await asyncio.wait_for(matcher.prepare(), MATCHER_WAIT)

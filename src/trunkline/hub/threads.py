@@ -1,5 +1,7 @@
 """A user's threads: listing, reading, renaming and deleting them."""
 
+from collections.abc import Sequence
+
 import orjson
 from sqlalchemy import Connection
 
@@ -17,7 +19,7 @@ from trunkline.hub.turns.stored import load_turn
 from trunkline.store import threads
 from trunkline.store.search import threads_holding
 from trunkline.store.threads import AnyRow
-from trunkline.store.turns import TITLE_LENGTH
+from trunkline.store.turns import TITLE_LENGTH, background_turns_of
 
 PAGE_TURNS = 30
 
@@ -120,6 +122,10 @@ class Threads:
             roster = await self._registry.roster(user)
             withdrawal.cancel_task(self._turns.services, roster, user, offer.held, ())
         await erase_threads(self._database, [thread_id])
+
+    async def background_turns(self, thread_id: str, turn_id: str) -> Sequence[str]:
+        """List the turns in which this one's slow agents go on."""
+        return await self._database.read(lambda db: background_turns_of(db, thread_id, turn_id))
 
     async def file(self, user: Asker, file_id: str) -> File:
         return await self._database.read(lambda db: threads.get_file(db, user, file_id))

@@ -11,15 +11,15 @@ from starlette.types import Message, Receive, Scope, Send
 
 from trunkline.a2a.server.calls import MAX_BODY_BYTES, parse_body
 from trunkline.a2a.server.cards import Listing, bearer, header_key
-from trunkline.a2a.server.server import CARD_PATH, A2aServer
+from trunkline.a2a.server.server import CARD_PATH
 from trunkline.core.agents import Agent
 from trunkline.core.askers import ADMIN, DELEGATED, Asker
 from trunkline.core.cards import Card
 from trunkline.core.errors import RateLimited, Unauthenticated
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.doors.a2a.hub_agent import HubAgent, agent_card, fleet_card, public_card
+from trunkline.doors.common.agents import agent_named
 from trunkline.doors.common.callers import authenticate
-from trunkline.doors.common.protocols import agent_named
 from trunkline.hub.external_threads import fingerprint
 from trunkline.hub.hub import Hub
 from trunkline.hub.upper import UpperHub
@@ -36,13 +36,11 @@ class A2aDoor:
     def __init__(self, hub: Hub) -> None:
         self._hub = hub
         self._gates: dict[str, Gate] = {}
-        self.server = A2aServer(
-            hub.services.database,
+        self.server = hub.a2a_server(
             authenticate=self._admit,
             agent_for=self._agent_for,
             listing=self._listing,
             extended_card=lambda caller, name: self._card(caller.asker, name),
-            contexts_are_threads=True,
         )
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -57,10 +55,9 @@ class A2aDoor:
 
     async def _admit(self, request: Request) -> Caller:
         """A message past a limit is refused here, since a task that has begun can only fail."""
-        caller, accounts = await self._authenticate(request), self._hub.accounts
+        caller = await self._authenticate(request)
         try:
-            await accounts.budgets.check(caller.asker)
-            accounts.rates.room_for(caller.asker)
+            await self._hub.check_limits(caller.asker)
         except RateLimited:
             if await _sends_a_message(request):
                 raise
@@ -83,19 +80,16 @@ class A2aDoor:
     async def _gate(self, request: Request, upper: UpperHub) -> Gate:
         """One for each endpoint, since a token is good for only the one that it names."""
         name = request.path_params.get("a2a_path", "").partition("/")[0]
-        if (
-            name
-            and name not in (await self._hub.registry.roster(Asker("", upper.tenant, role=ADMIN))).by_name
-        ):
+        if name and name not in (await self._hub.agents(Asker("", upper.tenant, role=ADMIN))).by_name:
             name = ""
         if name not in self._gates:
             trust = Trust(hub=upper.url, tenants=upper.tenants)
-            self._gates[name] = Gate(trust, self._hub.services.http, [self._url(name)])
+            self._gates[name] = Gate(trust, self._hub.http, [self._url(name)])
         return self._gates[name]
 
     async def _agent_for(self, caller: Caller, name: str) -> Agent:
         if name:
-            name = agent_named(await self._hub.registry.roster(caller.asker), name).name
+            name = agent_named(await self._hub.agents(caller.asker), name).name
         return HubAgent(self._hub, name, caller.asker, caller.approver)
 
     async def _listing(self, request: Request, name: str) -> Listing:
@@ -111,7 +105,7 @@ class A2aDoor:
         return Listing(card, self._url(name), security)
 
     async def _card(self, user: Asker, name: str) -> Card:
-        roster = await self._hub.registry.roster(user)
+        roster = await self._hub.agents(user)
         return agent_card(agent_named(roster, name)) if name else fleet_card(roster)
 
     def _url(self, name: str) -> str:

@@ -1,12 +1,9 @@
 """The hub's assistant, or one of its agents, as an `Agent` for another program to call."""
 
-from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
 from importlib.metadata import version
 from typing import cast, get_args
-
-import orjson
 
 from trunkline.core.agents import Agent, Events
 from trunkline.core.answers import Answer
@@ -15,7 +12,6 @@ from trunkline.core.cards import Card, Extension, Skill
 from trunkline.core.errors import Conflict, NotFound, Unavailable
 from trunkline.core.events import (
     Accepted,
-    Approval,
     CallEnded,
     CallStarted,
     Effect,
@@ -31,19 +27,16 @@ from trunkline.core.events import (
 )
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.requests import Request
-from trunkline.hub.external_threads import Line, carry_on
-from trunkline.hub.fleet.rosters import NamedAgent, Roster, names_of
+from trunkline.doors.common.agents import ABOUT, ASSISTANT, describe_assistant
+from trunkline.hub.external_threads import ClientMessage
+from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.late_cancel import with_late_cancel
 from trunkline.hub.turns.live import TurnStream
-from trunkline.store import approvals, doors
-from trunkline.store.turns import background_turns_of
 
-ASSISTANT = "trunkline"
 MAX_SKILLS = 200
 
-_ABOUT = "One assistant in front of many agents. It asks the right ones, and gives one answer."
-_PUBLIC = Card(ASSISTANT, _ABOUT, (), version("trunkline"), tuple(map(Extension, OWN_EXTENSIONS)))
+_PUBLIC = Card(ASSISTANT, ABOUT, (), version("trunkline"), tuple(map(Extension, OWN_EXTENSIONS)))
 
 
 def public_card(name: str) -> Card:
@@ -53,7 +46,7 @@ def public_card(name: str) -> Card:
 
 def fleet_card(roster: Roster) -> Card:
     """One skill for each agent that the assistant may choose."""
-    about = f"{_ABOUT} Its agents: {names_of(roster.automatic)}."
+    about = describe_assistant(roster)
     return replace(_PUBLIC, description=about, skills=tuple(map(_as_skill, roster.automatic[:MAX_SKILLS])))
 
 
@@ -69,11 +62,6 @@ def _as_skill(agent: NamedAgent) -> Skill:
     return Skill(agent.name, about, tuple(example[:200] for example in examples[:10]))
 
 
-async def waiting_approvals(hub: Hub, thread_id: str) -> list[Approval]:
-    stored = await hub.services.database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
-    return [Approval(**orjson.loads(shown)) for shown in stored]
-
-
 class HubAgent(Agent):
     """Its contexts are threads and its tasks are turns. A model may have written what it is asked."""
 
@@ -85,7 +73,7 @@ class HubAgent(Agent):
         async def cancel(named: Accepted) -> None:
             await self.cancel(replace(request, context_id=named.context_id, task_id=named.task_id))
 
-        return with_late_cancel(self._ask(request), cancel, self._hub.services.spawn)
+        return with_late_cancel(self._ask(request), cancel, self._hub.spawn)
 
     async def _ask(self, request: Request) -> Events:
         try:
@@ -94,7 +82,7 @@ class HubAgent(Agent):
             if not (request.decision and request.context_id):
                 raise
             yield Failure("rejected", str(refusal))
-            for approval in await waiting_approvals(self._hub, request.context_id):
+            for approval in await self._hub.decisions.waiting_in(request.context_id):
                 yield approval
             return
         yield Accepted(stream.thread_id, stream.turn_id)
@@ -106,9 +94,12 @@ class HubAgent(Agent):
 
     async def cancel(self, request: Request) -> None:
         if request.context_id and request.task_id:
-            for turn_id in (request.task_id, *await self._background(request.context_id, request.task_id)):
-                await self._hub.turns.stop(self._user, request.context_id, turn_id)
-            turn = await (await self._hub.turns.attach(self._user, request.task_id)).result()
+            for turn_id in (
+                request.task_id,
+                *await self._hub.threads.background_turns(request.context_id, request.task_id),
+            ):
+                await self._hub.stop(self._user, request.context_id, turn_id)
+            turn = await (await self._hub.attach(self._user, request.task_id)).result()
             for approval in turn.pending:
                 with suppress(Conflict):
                     await self._hub.decisions.withdraw(self._user, approval.id)
@@ -116,18 +107,18 @@ class HubAgent(Agent):
     async def _begin(self, request: Request) -> TurnStream:
         hub, user, decision = self._hub, self._user, request.decision
         if decision is None:
-            earlier = [Line(said.role, said.text.replace("\0", "")) for said in request.history]
-            lines = [*earlier, Line("user", request.text, request.files)]
+            earlier = [ClientMessage(said.role, said.text.replace("\0", "")) for said in request.history]
+            lines = [*earlier, ClientMessage("user", request.text, request.files)]
             options = {"agent": self._name or None, "from_person": False, "route": request.route}
-            return await carry_on(hub, user, request.context_id, lines, **options)
+            return await hub.submit_conversation(lines, thread_id=request.context_id, user=user, **options)
         approval_id = decision.approval_id
-        thread_id = await hub.services.database.read(lambda db: doors.thread_of_approval(db, approval_id))
+        thread_id = await hub.decisions.thread_of(approval_id)
         if thread_id is None or thread_id != request.context_id:
             raise NotFound("There is no such approval in this context.")
         decided = await hub.decisions.decide(
             self._approver or user, approval_id, decision.approve, decision.digest
         )
-        return await hub.turns.attach(user, decided.turn_id)
+        return await hub.attach(user, decided.turn_id)
 
     async def _relay(self, stream: TurnStream, request: Request) -> Events:
         sent = Answer()
@@ -150,8 +141,8 @@ class HubAgent(Agent):
         turns = [first]
         if any(call.outcome == "background" for call in first.calls):
             yield Progress("A slow agent is working on it.")
-            for turn_id in await self._background(first.thread_id, first.turn_id):
-                turns.append(await (await self._hub.turns.attach(self._user, turn_id)).result())
+            for turn_id in await self._hub.threads.background_turns(first.thread_id, first.turn_id):
+                turns.append(await (await self._hub.attach(self._user, turn_id)).result())
         as_events: list[NoticeKind] = ["approval", "question", "file", "sign_in", "background"]
         if DATA_CONTEXT in request.extensions:  # A caller that reads provenance words its own caveat.
             as_events.append("caveat")
@@ -172,14 +163,10 @@ class HubAgent(Agent):
             yield Question("\n\n".join(questions))
         pending = [approval for turn in turns for approval in turn.pending]
         # A task that was resumed stays open for as long as any action waits.
-        for approval in await waiting_approvals(self._hub, first.thread_id) if request.task_id else pending:
+        for approval in await self._hub.decisions.waiting_in(first.thread_id) if request.task_id else pending:
             yield approval
         if failure := _failure(turns[-1]):
             yield failure
-
-    async def _background(self, thread_id: str, turn_id: str) -> Sequence[str]:
-        database = self._hub.services.database
-        return await database.read(lambda db: background_turns_of(db, thread_id, turn_id))
 
 
 def _effects(turn: Turn) -> list[Effect]:

@@ -21,7 +21,7 @@ from trunkline.core.events import (
     Turn,
     as_json,
 )
-from trunkline.doors.common.protocols import form_of
+from trunkline.doors.common.messages import form_of
 from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.hub import Hub
@@ -59,7 +59,7 @@ class RunWriter:
         try:
             while stream:
                 self._message_id, self._shown, self._replaced = stream.turn_id, [], False
-                self._links = FileLinks(self._hub, stream.thread_id)
+                self._links = self._hub.file_links(stream.thread_id)
                 async for batch in stream.batches(self._hub.config.keep_alive_seconds):
                     yield b"".join(frame(each) for event in batch for each in self._told(event)) or KEEP_ALIVE
                 stream = await anext(later, None)

@@ -4,9 +4,9 @@ from fastapi import APIRouter, Request, Response
 
 from trunkline.core.events import Json
 from trunkline.doors.agui.events import RunWriter, run_error
-from trunkline.doors.common.callers import hub_of
-from trunkline.doors.common.guards import User
-from trunkline.doors.common.protocols import load, refusing_as
+from trunkline.doors.common.bodies import refusing_as
+from trunkline.doors.common.callers import User, hub_of
+from trunkline.doors.common.loading import load
 from trunkline.doors.common.streams import ChunkedResponse
 
 router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))

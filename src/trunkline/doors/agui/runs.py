@@ -1,7 +1,6 @@
 """An AG-UI run's input, as the turns that it asks for."""
 
 from collections.abc import AsyncIterator
-from functools import partial
 from typing import Any
 
 from ag_ui.core import DataSource, ResumeEntry, RunAgentInput, TextPart, UrlSource
@@ -12,11 +11,17 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import File, Json
 from trunkline.doors.agui.events import QUESTION
-from trunkline.doors.common.protocols import attachment, joined_instructions, line_of, linked
-from trunkline.hub.external_threads import Line, NamedThread, check_length, check_size
+from trunkline.doors.common.messages import (
+    attachment,
+    check_length,
+    check_size,
+    joined_instructions,
+    linked,
+    message_of,
+)
+from trunkline.hub.external_threads import ClientMessage, hashes_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
-from trunkline.store import doors
 
 MAX_RESUMED = 50
 
@@ -52,11 +57,16 @@ def handled_interrupts(run: RunAgentInput) -> list[str]:
 
 
 async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[TurnStream]:
-    """One for each decision, one for the answers to questions, and one for a new message."""
-    thread = NamedThread(hub, user, run.thread_id)
+    """Begin a turn for each decision, one for the answers to questions, and one for a new message."""
     said = [message for message in run.messages if message.role in ("user", "assistant") and message.content]
     lines = list(map(_line, said))
     check_size(lines)
+    # The user's messages are told apart by the client's ids, which take the place of the role.
+    own = [
+        ClientMessage(sent.id, line.text)
+        for sent, line in zip(said, lines, strict=True)
+        if line.role == "user"
+    ]
     system = [str(message.content) for message in run.messages if message.role in ("system", "developer")]
     instructions = joined_instructions([*system, *(f"{c.description}: {c.value}" for c in run.context or ())])
     asked = [entry for entry in run.resume or () if entry.interrupt_id.startswith(QUESTION)]
@@ -68,12 +78,14 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
 
     thread_id = None
     if run.resume:
+        bound = await hub.external_threads.find(user, run.thread_id)
+        if bound is None:
+            raise NotFound("There is no thread with that id.")
+        thread_id = bound.thread_id
         # The message that led to the interrupt may still be the client's last. It must not run again.
-        thread_id, heard = await thread.find(*((said[-1].id, lines[-1].text) if is_new else ("", "")))
-        is_new = is_new and not heard
+        is_new = is_new and hashes_of(own[-1:]) not in bound.note
     for approval_id, approves in decisions.items():
-        found = await hub.services.database.read(partial(doors.thread_of_approval, approval_id=approval_id))
-        if found != thread_id:
+        if await hub.decisions.thread_of(approval_id) != thread_id:
             raise NotFound("That thread has no such interrupt.")
         try:
             yield await hub.decisions.decide(user, approval_id, bool(approves))
@@ -85,11 +97,26 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
             "\n\n".join(answers), thread_id=thread_id, user=user, instructions=instructions
         )
     if is_new:
-        yield await thread.submit(lines, [message.id for message in said], instructions=instructions)
+        yield await _submit(hub, user, run.thread_id, lines, own, instructions)
+
+
+async def _submit(
+    hub: Hub, user: Asker, name: str, lines: list[ClientMessage], own: list[ClientMessage], instructions: str
+) -> TurnStream:
+    """Go on in the thread that the client's name stands for. After an edit, the name moves to a new one."""
+    before = hashes_of(own[:-1])
+    last = hashes_of(own[-1:])
+    bound = await hub.external_threads.find(user, name)
+    # A client may send the new message alone. One that was sent before is being regenerated.
+    goes_on = bound and (bound.note.endswith(before) if before else last not in bound.note)
+    thread_id = bound.thread_id if bound and goes_on else None
+    stream = await hub.submit_conversation(lines, thread_id=thread_id, user=user, instructions=instructions)
+    await hub.external_threads.bind(user, name, stream.thread_id, before + last)
+    return stream
 
 
 def _approves(entry: ResumeEntry) -> bool | None:
-    """None for an interrupt that was cancelled, which declines it."""
+    """Return None for an interrupt that was cancelled, which declines it."""
     if entry.status == "cancelled":
         return None
     match entry.payload:
@@ -105,11 +132,11 @@ def _answer(entry: ResumeEntry) -> str:
     raise BadInput('resume: the payload for a question is {"answer": TEXT}.')
 
 
-def _line(message: Any) -> Line:
+def _line(message: Any) -> ClientMessage:
     if isinstance(message.content, str):
-        return Line(message.role, message.content)
+        return ClientMessage(message.role, message.content)
     parts = [_part(part, number) for number, part in enumerate(message.content, 1)]
-    return line_of(message.role, parts)
+    return message_of(message.role, parts)
 
 
 def _part(part: Any, number: int) -> str | File:

@@ -6,9 +6,8 @@ from fastapi import APIRouter, Body, Depends, Request, Response
 
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.callers import Admin, User, hub_of
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.guards import Admin, User
 from trunkline.hub.admin.agents import AgentAdmin
 
 router = APIRouter(prefix="/api/agents", tags=["agents"], route_class=JsonRoute)

@@ -7,9 +7,8 @@ from pydantic import BaseModel, StrictBool
 
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.callers import User, hub_of
 from trunkline.doors.common.chat_requests import ChatRequest, ChatRoute, submit
-from trunkline.doors.common.guards import User
 from trunkline.doors.common.streams import turn_response
 
 router = APIRouter(prefix="/api", tags=["chat"], route_class=JsonRoute)
@@ -37,7 +36,7 @@ router.add_api_route("/chat", chat, methods=["POST"], responses=_TURN, route_cla
 @router.get("/turns/{turn_id}", responses=_TURN)
 async def reattach(request: Request, turn_id: str, user: User) -> Response:
     """Read a turn from its start: all that has happened so far, and then the rest as it comes."""
-    return await turn_response(request, await hub_of(request).turns.attach(user, turn_id))
+    return await turn_response(request, await hub_of(request).attach(user, turn_id))
 
 
 @router.get("/approvals")

@@ -12,7 +12,7 @@ router = APIRouter(tags=["status"])
 @router.get("/health")
 async def health(request: Request) -> Response:
     """The process is alive. `mode` tells what picks the agents."""
-    uses_model = hub_of(request).services.model.is_language_model
+    uses_model = hub_of(request).has_language_model
     return json_response({"status": "ok", "mode": "language model" if uses_model else "local matching"})
 
 

@@ -5,9 +5,8 @@ from typing import Annotated, Literal
 from fastapi import APIRouter, Body, Query, Request, Response
 
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.callers import Admin, hub_of
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.guards import Admin
 from trunkline.hub.admin.inspector import Inspector
 from trunkline.hub.admin.routing import RoutingConsole
 

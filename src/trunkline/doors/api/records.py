@@ -11,8 +11,7 @@ from pydantic import BaseModel, Field
 from trunkline.core.errors import NotFound
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
-from trunkline.doors.common.guards import Admin, User
+from trunkline.doors.common.callers import Admin, User, hub_of
 from trunkline.doors.common.streams import ChunkedResponse
 from trunkline.hub.accounts.people import described
 from trunkline.hub.accounts.records import EntryKind, UsageBy

@@ -4,9 +4,8 @@ from fastapi import APIRouter, Request, Response
 
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.callers import Admin, hub_of
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.guards import Admin
 from trunkline.hub.admin.tenant import TenantAdmin
 
 router = APIRouter(prefix="/api/tenant", tags=["tenant"], route_class=JsonRoute)

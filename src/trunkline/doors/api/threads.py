@@ -11,10 +11,8 @@ from trunkline.core.events import Json
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import as_csv
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import authenticate, hub_of, identify
+from trunkline.doors.common.callers import User, authenticate, hub_of, identify
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.guards import User
-from trunkline.hub.file_links import open_signed_file
 
 router = APIRouter(prefix="/api", tags=["threads"], route_class=JsonRoute)
 
@@ -77,7 +75,7 @@ async def delete_thread(request: Request, thread_id: str, user: User, withdraw: 
 @router.post("/threads/{thread_id}/stop")
 async def stop(request: Request, thread_id: str, user: User, turn_id: str | None = None) -> Json:
     """Stop the thread's unfinished turns, or one of them, and ask their agents to cancel."""
-    return {"stopped": await hub_of(request).turns.stop(user, thread_id, turn_id)}
+    return {"stopped": await hub_of(request).stop(user, thread_id, turn_id)}
 
 
 @router.get("/files/{file_id}")
@@ -85,7 +83,7 @@ async def download_file(request: Request, file_id: str, signature: str = "") -> 
     """A file of one of the caller's threads. A reply's `signature` for it stands in for the caller."""
     hub = hub_of(request)
     try:
-        file = await open_signed_file(hub, file_id, signature) if signature else None
+        file = await hub.open_file_link(file_id, signature) if signature else None
     except Unauthenticated:
         if await identify(request) is None:
             raise
@@ -97,7 +95,7 @@ async def download_file(request: Request, file_id: str, signature: str = "") -> 
 @router.get("/turns/{turn_id}/sources/{number}.csv")
 async def download_rows(request: Request, turn_id: str, number: int, user: User) -> Response:
     """The rows behind one of a turn's `sources`, which count from 0."""
-    turn = await (await hub_of(request).turns.attach(user, turn_id)).result()
+    turn = await (await hub_of(request).attach(user, turn_id)).result()
     source = turn.sources[number] if 0 <= number < len(turn.sources) else None
     if source is None or source.uri != DATA_CONTEXT or not source.payload.get("result"):
         raise NotFound("That turn has no such source with rows.")

@@ -9,8 +9,7 @@ from trunkline.core.askers import ADMIN
 from trunkline.core.errors import Forbidden
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of, identify
-from trunkline.doors.common.guards import Admin, User
+from trunkline.doors.common.callers import Admin, User, hub_of, identify
 from trunkline.hub.accounts.people import NewUser, UserChange
 
 router = APIRouter(prefix="/api", tags=["users"], route_class=JsonRoute)

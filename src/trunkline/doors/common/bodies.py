@@ -1,4 +1,4 @@
-"""The kind of route that reads its request within our limits."""
+"""The kinds of route that read their requests within our limits."""
 
 from collections.abc import Callable, Coroutine
 from typing import Any
@@ -6,8 +6,11 @@ from typing import Any
 from fastapi import Request, Response
 from fastapi.routing import APIRoute
 
-from trunkline.core.errors import BadInput
-from trunkline.doors.common.reading import MAX_REQUEST_BYTES, parse_json, read_body
+from trunkline.core.errors import BadInput, TrunklineError
+from trunkline.core.events import Json
+from trunkline.doors.common.callers import authenticate
+from trunkline.doors.common.errors import refusal
+from trunkline.doors.common.reading import MAX_HISTORY_BYTES, MAX_REQUEST_BYTES, parse_json, read_body
 
 
 class JsonRoute(APIRoute):
@@ -29,3 +32,27 @@ class JsonRoute(APIRoute):
             return await handle(request)
 
         return checked
+
+
+def refusing_as(shape: Callable[[TrunklineError], Json]) -> type[JsonRoute]:
+    """Make a route class whose errors take a protocol's shape, and whose requests may hold a long history."""
+
+    class DoorRoute(JsonRoute):
+        async def body_limit(self, request: Request) -> int:
+            declared = request.headers.get("content-length", "")
+            if not declared.isdecimal() or int(declared) > MAX_REQUEST_BYTES:
+                await authenticate(request)  # Only a known caller may make the hub hold so much.
+            return MAX_HISTORY_BYTES
+
+        def get_route_handler(self) -> Callable[[Request], Coroutine[Any, Any, Response]]:
+            handle = super().get_route_handler()
+
+            async def guarded(request: Request) -> Response:
+                try:
+                    return await handle(request)
+                except Exception as error:
+                    return refusal(error, shape)
+
+            return guarded
+
+    return DoorRoute

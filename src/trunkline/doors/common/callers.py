@@ -1,12 +1,13 @@
 """Who is asking, for every door."""
 
-from typing import Literal
+from typing import Annotated, Literal
 from urllib.parse import unquote
 
+from fastapi import Depends
 from starlette.requests import Request
 
-from trunkline.core.askers import LOCAL_USER, Asker
-from trunkline.core.errors import TrunklineError, Unauthenticated
+from trunkline.core.askers import ADMIN, LOCAL_USER, Asker
+from trunkline.core.errors import Forbidden, TrunklineError, Unauthenticated
 from trunkline.doors.common.cookies import get_cookie
 from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_local, check_same_origin
@@ -67,3 +68,15 @@ async def authenticate(request: Request) -> Asker:
     if found := await identify(request):
         return found[0]
     raise Unauthenticated("Sign in, or send an API key as Authorization: Bearer KEY.")
+
+
+User = Annotated[Asker, Depends(authenticate)]
+
+
+async def _admin(user: User) -> Asker:
+    if user.role != ADMIN:
+        raise Forbidden("Only an admin can do that.")
+    return user
+
+
+Admin = Annotated[Asker, Depends(_admin)]

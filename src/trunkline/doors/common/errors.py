@@ -1,7 +1,8 @@
 """Errors as HTTP replies: a status, and `{"error": a sentence}`."""
 
+import logging
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import orjson
@@ -11,7 +12,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trunkline.config.settings import path_of
-from trunkline.core.errors import RateLimited, TrunklineError
+from trunkline.core.errors import BadInput, RateLimited, TrunklineError
+from trunkline.core.events import Json
+
+log = logging.getLogger(__name__)
 
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -24,8 +28,19 @@ def error_headers(error: TrunklineError) -> dict[str, str]:
     return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status, {})
 
 
+def refusal(error: Exception, shape: Callable[[TrunklineError], Json]) -> Response:
+    """Give the error in a protocol's own shape."""
+    if isinstance(error, RequestValidationError):
+        first = error.errors()[0]
+        error = BadInput(f"{path_of(first['loc'][1:] or first['loc'])}: {first['msg']}")
+    if not isinstance(error, TrunklineError):
+        log.error("A request failed", exc_info=error)
+        error = TrunklineError("The hub hit an internal error. Its log has the details.")
+    return json_response(shape(error), error.status, error_headers(error))
+
+
 def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
-    """From pydantic's errors, whose locations may begin with `skip` steps that say nothing."""
+    """Word the first of pydantic's errors, whose locations may begin with `skip` steps that say nothing."""
     first = mistakes[0]
     where = path_of(first["loc"][skip:] or first["loc"]) or "body"
     return json_response({"error": f"{where}: {first['msg'].removeprefix('Value error, ')}"}, 422)

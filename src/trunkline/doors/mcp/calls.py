@@ -21,12 +21,9 @@ from mcp_types import (
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Approval, CallStarted, Progress, Turn, as_json
-from trunkline.doors.a2a.hub_agent import waiting_approvals
-from trunkline.doors.common.protocols import form_of
-from trunkline.hub.file_links import FileLinks
+from trunkline.doors.common.messages import form_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
-from trunkline.hub.turns.requests import check_text
 
 MAX_TURNS = 20
 
@@ -92,10 +89,7 @@ class ToolCall:
                 case [str(key), list(ids), list(prompted)] if 0 < len(ids) <= MAX_TURNS:
                     self.prompted = prompted
                     for turn_id in ids:
-                        check_text(str(turn_id), "requestState")
-                        self.turns.append(
-                            await (await self.hub.turns.attach(self.user, str(turn_id))).result()
-                        )
+                        self.turns.append(await (await self.hub.attach(self.user, str(turn_id))).result())
                     return key
         raise BadInput("The requestState is not one that this hub gave out.")
 
@@ -107,7 +101,7 @@ class ToolCall:
         for approval in waiting:
             who = f"Someone with the role {approval.role}" if approval.role else "The user"
             said.append(f"Not done yet: {_action(approval)}\n{who} must approve it at {url}. No tool can.")
-        links = FileLinks(self.hub, last.thread_id)
+        links = self.hub.file_links(last.thread_id)
         reply = links.sign("\n\n".join(filter(None, said)))
         content: list[ContentBlock] = [
             TextContent(text=reply),
@@ -130,7 +124,7 @@ class ToolCall:
 
     async def _waiting(self) -> list[Approval]:
         ours = {approval.id for turn in self.turns for approval in turn.pending}
-        waiting = await waiting_approvals(self.hub, self.turns[-1].thread_id) if ours else []
+        waiting = await self.hub.decisions.waiting_in(self.turns[-1].thread_id) if ours else []
         return [approval for approval in waiting if approval.id in ours]
 
     async def _follow(self, stream: TurnStream) -> None:
@@ -143,12 +137,12 @@ class ToolCall:
                     elif isinstance(event, Turn):
                         self.turns.append(event)
         except asyncio.CancelledError:
-            if self.stops_when_cancelled and not self.hub.turns.closing:
-                self.hub.services.spawn(self._stop(stream))
+            if self.stops_when_cancelled and not self.hub.is_closing:
+                self.hub.spawn(self._stop(stream))
             raise
 
     async def _stop(self, stream: TurnStream) -> None:
-        await self.hub.turns.stop(self.user, stream.thread_id, stream.turn_id)
+        await self.hub.stop(self.user, stream.thread_id, stream.turn_id)
 
 
 def _action(approval: Approval) -> str:

@@ -6,7 +6,6 @@ is whether its client shows forms, and its id says that.
 """
 
 import asyncio
-import time
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -23,12 +22,8 @@ from trunkline.core.requests import new_id
 from trunkline.doors.common.reading import MAX_REQUEST_BYTES
 from trunkline.doors.common.streams import frame
 from trunkline.doors.mcp.server import DISMISSED, McpDoor, Peer
-from trunkline.hub.external_threads import fingerprint
 from trunkline.hub.hub import Hub
-from trunkline.store import doors
-from trunkline.store.engine.notices import POLL_SECONDS
 
-PROMPT_SECONDS = 600
 SESSION_HEADER = "mcp-session-id"
 _SHOWS_FORMS = "forms-"
 _PEER = "trunkline.mcp_peer"
@@ -36,7 +31,7 @@ _PEER = "trunkline.mcp_peer"
 
 class McpOverHttp:
     def __init__(self, hub: Hub) -> None:
-        self._hub, self._database = hub, hub.services.database
+        self._hub = hub
         door = McpDoor(hub, lambda context: context.request.scope[_PEER])  # type: ignore[union-attr]
         self._manager = StreamableHTTPSessionManager(
             door.server, stateless=True, max_request_body_size=MAX_REQUEST_BYTES
@@ -50,8 +45,8 @@ class McpOverHttp:
 
     async def respond(self, request: Request, user: Asker, body: bytes, message: Any, send: Send) -> None:
         if isinstance(message, dict) and "id" in message and "method" not in message:
-            key, reply = _key(user, message["id"]), orjson.dumps(message.get("result")).decode()
-            await self._database.write(lambda db: doors.give_reply(db, key, reply))
+            reply = orjson.dumps(message.get("result")).decode()
+            await self._hub.prompt_replies.give(user, str(message["id"]), reply)
             await Response(status_code=202)(request.scope, request.receive, send)
             return
         unread: list[Message] = [{"type": "http.request", "body": body}]
@@ -74,24 +69,17 @@ class McpOverHttp:
     async def _elicit(
         self, user: Asker, begun: asyncio.Event, send: Send, form: ElicitRequestFormParams
     ) -> ElicitResult:
-        request_id, expires = new_id(), time.time() + PROMPT_SECONDS
-        key, params = _key(user, request_id), form.model_dump(by_alias=True, exclude_none=True)
-        await self._database.write(lambda db: doors.expect_reply(db, key, expires))
-        await begun.wait()
-        asked = {"jsonrpc": "2.0", "id": request_id, "method": "elicitation/create", "params": params}
-        await send({"type": "http.response.body", "body": frame(asked, "message"), "more_body": True})
-        reply = None
-        while reply is None and time.time() < expires and not self._hub.turns.closing:
-            await asyncio.sleep(POLL_SECONDS)
-            reply = await self._database.read(lambda db: doors.read_reply(db, key))
-        await self._database.write(lambda db: doors.forget_reply(db, key))
+        params = form.model_dump(by_alias=True, exclude_none=True)
+
+        async def send_prompt(request_id: str) -> None:
+            await begun.wait()
+            asked = {"jsonrpc": "2.0", "id": request_id, "method": "elicitation/create", "params": params}
+            await send({"type": "http.response.body", "body": frame(asked, "message"), "more_body": True})
+
+        reply = await self._hub.prompt_replies.ask(user, send_prompt)
         with suppress(ValidationError):
             return ElicitResult.model_validate_json(reply or "")
         return DISMISSED
-
-
-def _key(user: Asker, request_id: Any) -> str:
-    return fingerprint(user.tenant, user.id, str(request_id))
 
 
 def _opens_with_forms(message: Any) -> bool:

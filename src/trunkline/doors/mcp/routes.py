@@ -10,8 +10,9 @@ from starlette.types import Receive, Scope, Send
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.callers import authenticate
+from trunkline.doors.common.errors import refusal
+from trunkline.doors.common.loading import load
 from trunkline.doors.common.mounting import door_router
-from trunkline.doors.common.protocols import load, refusal
 from trunkline.doors.common.reading import parse_json, read_body
 from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_own_origin
@@ -42,7 +43,7 @@ class _Endpoint:
         module = await load("trunkline.doors.mcp.http")
         if self._door is None:
             self._door = module.McpOverHttp(self._hub)
-            self._hub.services.spawn(self._door.keep())
+            self._hub.spawn(self._door.keep())
         await self._door.ready.wait()
         return self._door
 

@@ -25,12 +25,10 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError
-from trunkline.doors.a2a.hub_agent import ASSISTANT
-from trunkline.doors.common.protocols import agent_named
+from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.mcp.calls import ToolCall
-from trunkline.doors.mcp.tools import FIND, text_arguments, tools_for
+from trunkline.doors.mcp.tools import FIND, PREFIX, text_arguments, tools_for
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.agent_tools import FOUND, PREFIX, describe, nothing_found
 
 log = logging.getLogger(__name__)
 
@@ -49,7 +47,8 @@ class Peer:
 
 class McpDoor:
     def __init__(self, hub: Hub, peer_of: Callable[[Context], Peer]) -> None:
-        self._hub, self._peer_of = hub, peer_of
+        self._hub = hub
+        self._peer_of = peer_of
         self.server: Server[Any] = Server(
             ASSISTANT,
             version=version("trunkline"),
@@ -61,9 +60,7 @@ class McpDoor:
 
     async def _list_tools(self, context: Context, _: object) -> ListToolsResult:
         try:
-            return ListToolsResult(
-                tools=tools_for(await self._hub.registry.roster(self._peer_of(context).user))
-            )
+            return ListToolsResult(tools=tools_for(await self._hub.agents(self._peer_of(context).user)))
         except TrunklineError as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from None
 
@@ -89,21 +86,16 @@ class McpDoor:
 
     async def _find(self, user: Asker, params: CallToolRequestParams) -> CallToolResult:
         query = text_arguments(params.arguments, "query")["query"][:1000]
-        roster, matcher = await self._hub.registry.roster(user), self._hub.services.matcher
-        matcher.start()
-        named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent.card]
-        index = matcher.index(roster.automatic)
-        found = dict.fromkeys([*named, *await index.shortlist(query, FOUND)])
-        listed = "\n\n".join(f"{agent.name}: {describe(agent)[:400]}" for agent in found)
-        return CallToolResult(content=[TextContent(text=listed or await nothing_found(index, query))])
+        return CallToolResult(content=[TextContent(text=await self._hub.find_agents(user, query))])
 
     async def _ask(
         self, context: Context, params: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
-        peer, is_modern = self._peer_of(context), context.protocol_version in MODERN_PROTOCOL_VERSIONS
+        peer = self._peer_of(context)
+        is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
         given = text_arguments(params.arguments, "message", "thread_id", "agent")
         name = given.get("agent") if params.name == ASSISTANT else params.name.removeprefix(PREFIX)
-        agent = None if name is None else agent_named(await self._hub.registry.roster(peer.user), name).name
+        agent = None if name is None else agent_named(await self._hub.agents(peer.user), name).name
         # Over HTTP, the handshake era says that a closed connection is no cancellation.
         stops = is_modern or context.request is None
         call = ToolCall(self._hub, peer.user, agent, context.session.report_progress, stops)

@@ -8,12 +8,13 @@ from mcp_types import Tool, ToolAnnotations
 
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
-from trunkline.doors.a2a.hub_agent import ASSISTANT, fleet_card
+from trunkline.doors.common.agents import ASSISTANT, describe_assistant
 from trunkline.hub.fleet.rosters import Roster
-from trunkline.hub.turns.agent_tools import PREFIX, describe
+from trunkline.hub.turns.agent_tools import describe
 
 MAX_AGENT_TOOLS = 32
 FIND = "find_agents"
+PREFIX = "ask_"
 
 _MESSAGE = {"type": "string", "description": "The request, complete in itself."}
 _THREAD = {"type": "string", "description": "For a follow-up, the thread_id of the earlier result."}
@@ -36,7 +37,7 @@ def tools_for(roster: Roster) -> list[Tool]:
 
 def _new_tools(roster: Roster) -> list[Tool]:
     """A fleet that would crowd a client's prompt gets a search in place of a tool for each agent."""
-    about = fleet_card(roster).description
+    about = describe_assistant(roster)
     if len(roster.ready) <= MAX_AGENT_TOOLS:
         schema = _schema(message=_MESSAGE, thread_id=_THREAD)
         own = [

@@ -15,7 +15,7 @@ from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.doors.openai.reply_text import ReplyText
 from trunkline.doors.openai.requests import Completion
 from trunkline.doors.openai.response_formats import NoJsonReply
-from trunkline.doors.openai.thread_matching import Resent
+from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.turns.live import TurnStream
 
@@ -48,14 +48,14 @@ def error_body(error: TrunklineError) -> Json:
     return {"error": {"message": str(error), "type": kind, "param": parameter, "code": code}}
 
 
-class Completing(TurnStream):
+class CompletionStream(TurnStream):
     """A turn as a client sees it. Its only error is `NoJsonReply`, since a client would resend on others."""
 
     def __init__(
         self,
         stream: TurnStream,
         asked: Completion,
-        resent: Resent | None,
+        history: Bookmarks | None,
         links: FileLinks,
         receive: Receive,
     ) -> None:
@@ -63,7 +63,7 @@ class Completing(TurnStream):
         self.turn_id = stream.turn_id
         self._stream = stream
         self._asked = asked
-        self._resent = resent
+        self._history = history
         self._links = links
         self._receive = receive
         self._has_left = False
@@ -94,8 +94,8 @@ class Completing(TurnStream):
                 ) from None
             rest = self._text.close(f"\n\nThis answer is incomplete. {error}")
         except BaseException:  # The client has left, and may come back with as much as it got.
-            if self._resent:
-                self._resent.remember(self._text.sent, interrupted=True)
+            if self._history:
+                self._history.remember(self._text.sent, interrupted=True)
             raise
         await self._remember(self._text.sent)
         yield [Text(rest), replace(turn, answer=rest)]
@@ -162,10 +162,10 @@ class Completing(TurnStream):
         return {"notices": [self._links.sign(notice.text) for notice in turn.notices]}
 
     async def _remember(self, reply: str) -> None:
-        if self._resent is None:
+        if self._history is None:
             return
         try:
-            await self._resent.remember(reply, self._has_left)
+            await self._history.remember(reply, self._has_left)
         except Exception as error:  # The answer still goes out, and the next message starts a new thread.
             log.warning("A conversation's place could not be stored: %r", type(error).__name__)
 

@@ -7,10 +7,17 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from trunkline.core.errors import BadInput
 from trunkline.core.events import File, Json
-from trunkline.doors.common.protocols import attachment, joined_instructions, line_of, linked
+from trunkline.doors.common.messages import (
+    attachment,
+    check_length,
+    check_size,
+    joined_instructions,
+    linked,
+    message_of,
+)
 from trunkline.doors.openai.templates import split_template
-from trunkline.doors.openai.title_requests import is_chore
-from trunkline.hub.external_threads import Line, check_length, check_size
+from trunkline.doors.openai.title_requests import is_side_request
+from trunkline.hub.external_threads import ClientMessage
 
 _OWN_TOOLS = "the assistant calls its own agents, and cannot be made to call a tool of the client"
 _UNSUPPORTED: dict[str, tuple[tuple[Any, ...], str]] = {
@@ -85,7 +92,7 @@ class Completion(BaseModel):
             if value and name in _UNSUPPORTED and value not in _UNSUPPORTED[name][0]:
                 raise Unsupported(name, _UNSUPPORTED[name][1])
 
-    def conversation(self) -> tuple[str, list[Line]]:
+    def conversation(self) -> tuple[str, list[ClientMessage]]:
         """The system messages as one text, and what the user and the assistant said."""
         check_length(self.messages)
         lines = [_line(message, at) for at, message in enumerate(self.messages)]
@@ -94,11 +101,11 @@ class Completion(BaseModel):
             raise BadInput(
                 "messages: the last one is a tool's result, but the assistant called no tool of yours."
             )
-        said: list[Line] = []
+        said: list[ClientMessage] = []
         for line in lines:
             # A reply that was continued may come back in several messages.
             if line.role == "assistant" and said and said[-1].role == "assistant":
-                said[-1] = Line("assistant", f"{said[-1].text}\n{line.text}")
+                said[-1] = ClientMessage("assistant", f"{said[-1].text}\n{line.text}")
             elif line.role in ("user", "assistant"):
                 said.append(line)
         if len(said) > 2 and said[-2].role == "assistant" and _is_only_a_template(said[-1]):
@@ -106,20 +113,20 @@ class Completion(BaseModel):
         system = joined_instructions([line.text for line in lines if line.role in ("system", "developer")])
         if not any(line.role == "user" for line in said):
             # Some clients ask for a title in a system message alone.
-            if said or not is_chore("", [Line("user", system)]):
+            if said or not is_side_request("", [ClientMessage("user", system)]):
                 raise BadInput("messages: one of them must be the user's.")
-            return "", [Line("user", system)]
+            return "", [ClientMessage("user", system)]
         return system, said
 
 
-def _is_only_a_template(line: Line) -> bool:
+def _is_only_a_template(line: ClientMessage) -> bool:
     words, added = split_template(line.text)
     return bool(added) and not words and not line.files
 
 
-def _line(message: ChatMessage, at: int) -> Line:
+def _line(message: ChatMessage, at: int) -> ClientMessage:
     if not isinstance(message.content, list):
-        return Line(message.role, _FILE_LIST.sub("", message.content or ""))
+        return ClientMessage(message.role, _FILE_LIST.sub("", message.content or ""))
     parts = [
         _part(part, at, number)
         for number, part in enumerate(message.content, 1)
@@ -127,7 +134,7 @@ def _line(message: ChatMessage, at: int) -> Line:
     ]
     # The list has a part of its own, which holds a second copy of any template.
     kept = [part for part in parts if not (isinstance(part, str) and part.endswith("</attached_files>\n\n"))]
-    return line_of(message.role, kept)
+    return message_of(message.role, kept)
 
 
 def _part(part: Json, at: int, number: int) -> str | File:

@@ -13,9 +13,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json, Turn
 from trunkline.core.text import as_data
-from trunkline.doors.openai.title_requests import ask_model_alone
-from trunkline.hub.external_threads import Line
-from trunkline.hub.file_links import FileLinks
+from trunkline.hub.external_threads import ClientMessage
 from trunkline.hub.fleet.schemas import CpuAllowance, check_bounded
 from trunkline.hub.hub import Hub
 
@@ -62,19 +60,19 @@ class JsonFormat:
 
     async def convert(self, hub: Hub, user: Asker, request: str, turn: Turn) -> Turn:
         """The turn with its answer as JSON. It never stands in for a failure, or for unfinished work."""
-        reply = FileLinks(hub, turn.thread_id).sign(turn.reply)
+        reply = hub.file_links(turn.thread_id).sign(turn.reply)
         if code := _unfinished(turn):
             raise NoJsonReply(code, reply)
         text, mistake = self._fitted(turn.answer)
-        if mistake and not hub.services.model.is_language_model:
+        if mistake and not hub.has_language_model:
             text, mistake = self._wrapped(reply)
         elif mistake:
             asked = f"The request:\n{request}\n\n{as_data('answer', 'the assistant', reply)}"
-            lines = [Line("user", asked)]
+            lines = [ClientMessage("user", asked)]
             for _ in range(ATTEMPTS):
                 try:
                     instructions = f"{_CONVERTING}\n{self.instructions}"
-                    converted = await ask_model_alone(hub, user, instructions, lines, self.response_format)
+                    converted = await hub.ask_model(user, instructions, lines, self.response_format)
                 except TrunklineError as error:
                     mistake = str(error).rstrip(".")
                     break
@@ -86,7 +84,10 @@ class JsonFormat:
                 text, mistake = self._fitted(converted.reply)
                 if not mistake:
                     break
-                lines += [Line("assistant", converted.reply), Line("user", f"That does not fit: {mistake}")]
+                lines += [
+                    ClientMessage("assistant", converted.reply),
+                    ClientMessage("user", f"That does not fit: {mistake}"),
+                ]
         if mistake:
             cause = f"The answer could not be put into the response_format: {mistake}."
             raise NoJsonReply("response_format_not_met", f"{cause} It was:\n\n{reply}")

@@ -4,18 +4,16 @@ from fastapi import APIRouter, Request, Response
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import Json, Turn
-from trunkline.doors.a2a.hub_agent import ASSISTANT
-from trunkline.doors.common.callers import hub_of
-from trunkline.doors.common.guards import User
-from trunkline.doors.common.protocols import agent_named, refusing_as
+from trunkline.doors.common.agents import ASSISTANT, agent_named
+from trunkline.doors.common.bodies import refusing_as
+from trunkline.doors.common.callers import User, hub_of
 from trunkline.doors.common.streams import TURN_HEADER, ChunkedResponse, json_reply
-from trunkline.doors.openai.completions import Completing, NoSuchEndpoint, error_body
+from trunkline.doors.openai.completions import CompletionStream, NoSuchEndpoint, error_body
 from trunkline.doors.openai.requests import Completion, Unsupported
 from trunkline.doors.openai.response_formats import JsonFormat
 from trunkline.doors.openai.sources import Awaited, Finished, continuation
-from trunkline.doors.openai.thread_matching import Resent
-from trunkline.doors.openai.title_requests import do_chore, is_chore
-from trunkline.hub.file_links import FileLinks
+from trunkline.doors.openai.thread_matching import submit_to_its_thread
+from trunkline.doors.openai.title_requests import answer_side_request, is_side_request
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
 
@@ -33,14 +31,14 @@ def _model(name: str) -> Json:
 @router.get("/models")
 async def list_models(request: Request, user: User) -> Json:
     """The assistant, and each agent that the caller may use."""
-    roster = await hub_of(request).registry.roster(user)
+    roster = await hub_of(request).agents(user)
     names = dict.fromkeys([ASSISTANT, *(agent.name for agent in roster.listed)])
     return {"object": "list", "data": list(map(_model, names))}
 
 
 @router.get("/models/{name}")
 async def read_model(request: Request, name: str, user: User) -> Json:
-    roster = await hub_of(request).registry.roster(user)
+    roster = await hub_of(request).agents(user)
     return _model(name if name == ASSISTANT else agent_named(roster, name).name)
 
 
@@ -50,28 +48,33 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     hub = hub_of(request)
     body.check_parameters()
     instructions, lines = body.conversation()
-    agent = None if body.model == ASSISTANT else agent_named(await hub.registry.roster(user), body.model).name
+    agent = None if body.model == ASSISTANT else agent_named(await hub.agents(user), body.model).name
     json_format = JsonFormat(body.response_format) if body.response_format and body.wants_json else None
     response_format = json_format.response_format if json_format else None
     if json_format:
         instructions = f"{instructions}\n\n{json_format.instructions}".strip()
     end_user = body.safety_identifier or body.user or request.headers.get(END_USER_HEADER, "")
-    resent = Resent(hub, user, lines, end_user, request.headers.get(CHAT_HEADER, ""))
+    history = hub.bookmarks(user, lines, end_user, request.headers.get(CHAT_HEADER, ""))
     headers = {}
     stream: TurnStream
-    if chore := is_chore(instructions, lines):
-        stream = Finished(await do_chore(hub, user, instructions, resent.lines, response_format))
+    is_aside = is_side_request(instructions, lines)
+    if is_aside:
+        stream = Finished(
+            await answer_side_request(hub, user, instructions, history.messages, response_format)
+        )
     elif lines[-1].role == "assistant":
         if json_format:
             raise Unsupported("response_format", "a reply that is being continued cannot be whole JSON")
-        stream = await continuation(hub, user, instructions, resent)
+        stream = await continuation(hub, user, instructions, history)
     else:
-        stream = await resent.submit(agent, instructions=instructions, response_format=response_format)
+        stream = await submit_to_its_thread(
+            hub, user, history, agent, instructions=instructions, response_format=response_format
+        )
         headers[TURN_HEADER] = stream.turn_id
     if json_format:
         stream = _as_json(hub, user, lines[-1].text, stream, json_format)
-    links = FileLinks(hub, stream.thread_id)
-    reply = Completing(stream, body, None if chore else resent, links, request.receive)
+    links = hub.file_links(stream.thread_id)
+    reply = CompletionStream(stream, body, None if is_aside else history, links, request.receive)
     patience = hub.config.keep_alive_seconds
     if body.stream:
         return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)

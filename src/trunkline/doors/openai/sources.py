@@ -9,9 +9,9 @@ from trunkline.core.errors import NotFound
 from trunkline.core.events import Event, Turn
 from trunkline.core.requests import new_id
 from trunkline.doors.openai.reply_text import CUT_OFF
-from trunkline.doors.openai.thread_matching import Resent
-from trunkline.doors.openai.title_requests import do_chore
-from trunkline.hub.external_threads import Line
+from trunkline.doors.openai.title_requests import answer_side_request
+from trunkline.hub.bookmarks import Bookmarks
+from trunkline.hub.external_threads import ClientMessage
 from trunkline.hub.file_links import without_signatures
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
@@ -53,13 +53,13 @@ class Finished(TurnStream):
         yield [self._turn]
 
 
-async def continuation(hub: Hub, user: Asker, instructions: str, resent: Resent) -> TurnStream:
+async def continuation(hub: Hub, user: Asker, instructions: str, history: Bookmarks) -> TurnStream:
     """More of the history's last reply. No agent is asked again, since it might repeat an action."""
     earlier = None
-    if turn_id := await resent.find_last_turn():
+    if turn_id := await history.find_last_turn():
         with suppress(NotFound):
-            earlier = await hub.turns.attach(user, turn_id)
-    shown = without_signatures(resent.lines[-1].text).replace(CUT_OFF, "").strip()
+            earlier = await hub.attach(user, turn_id)
+    shown = without_signatures(history.messages[-1].text).replace(CUT_OFF, "").strip()
 
     async def go_on() -> Turn:
         if earlier:
@@ -67,10 +67,12 @@ async def continuation(hub: Hub, user: Asker, instructions: str, resent: Resent)
             rest = _rest(turn.reply.strip(), shown)
             # A model can add nothing true to what agents have said, unless its own answer broke off.
             if rest or (turn.calls and all(failure.agent for failure in turn.failures)):
-                gap = "\n\n" if rest and resent.lines[-1].text.rstrip().endswith(CUT_OFF) else ""
+                gap = "\n\n" if rest and history.messages[-1].text.rstrip().endswith(CUT_OFF) else ""
                 return Turn(turn.thread_id, turn.turn_id, gap + rest)
-        if hub.services.model.is_language_model:
-            return await do_chore(hub, user, instructions, [*resent.lines, Line("user", _GO_ON)])
+        if hub.has_language_model:
+            return await answer_side_request(
+                hub, user, instructions, [*history.messages, ClientMessage("user", _GO_ON)]
+            )
         return Turn("", "", "" if earlier else NOTHING_TO_ADD)
 
     return Awaited(earlier.thread_id if earlier else "", turn_id or new_id(), go_on)

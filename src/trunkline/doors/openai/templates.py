@@ -2,14 +2,14 @@
 
 import re
 
+from trunkline.hub.bookmarks import TEMPLATE_EDGE, TEMPLATE_PLACES
+
 _LOBECHAT_PASSAGES = "<knowledge_base_qa_info>"
 _QUERY_COPY = re.compile(r"\s*<user_query>.*?</user_query>", re.DOTALL)
-_BORDER = 10
-_MOST_PLACES = 5
 
 
 def split_template(message: str) -> tuple[str, str]:
-    """The person's words, and what the client added to them, such as passages from an attached file."""
+    """Separate the person's words from what the client added, such as passages from an attached file."""
     words, opening, passages = message.partition(_LOBECHAT_PASSAGES)
     if opening and words.strip():
         return words.strip(), opening + passages
@@ -23,21 +23,14 @@ def split_template(message: str) -> tuple[str, str]:
     return words.strip(), template + closing
 
 
-def has_same_template(message: str, earlier_message: str, earlier_words: str) -> bool:
-    """Whether the message repeats an edge of what stood around the person's words the last time."""
-    around = [piece.strip() for piece in earlier_message.split(earlier_words or None, _MOST_PLACES)]
-    edges = [edge for piece in around for edge in (piece[:_BORDER], piece[-_BORDER:])]
-    return any(len(edge) == _BORDER and edge in message for edge in edges)
-
-
 def find_in_template(pattern: str, message: str, earlier_message: str, earlier_words: str) -> str | None:
     """Match `pattern` at the place in an unknown template where the person's words stood the last time."""
-    pieces = earlier_message.split(earlier_words, _MOST_PLACES)
+    pieces = earlier_message.split(earlier_words, TEMPLATE_PLACES) if earlier_words else []
     for at in range(1, len(pieces)):
         before = earlier_words.join(pieces[:at])
         after = earlier_words.join(pieces[at:])
-        start = re.escape(before[-_BORDER:]) or r"\A"
-        end = re.escape(after[:_BORDER]) or r"\Z"
+        start = re.escape(before[-TEMPLATE_EDGE:]) or r"\A"
+        end = re.escape(after[:TEMPLATE_EDGE]) or r"\Z"
         if found := re.search(f"{start}({pattern}){end}", message):
             return found[1]
     return None

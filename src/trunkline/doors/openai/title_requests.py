@@ -10,13 +10,9 @@ import orjson
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import Json, Turn
-from trunkline.core.requests import Request, new_id
-from trunkline.core.tools import Context
-from trunkline.hub.external_threads import Line
+from trunkline.core.requests import new_id
+from trunkline.hub.external_threads import ClientMessage
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.requests import MAX_MESSAGE_CHARACTERS
-from trunkline.loop.history import shortened, trimmed
-from trunkline.models.base import Message, ModelRequest
 
 TITLE_WORDS = 6
 NEEDS_A_MODEL = "This takes a language model, and the hub has none."
@@ -88,7 +84,7 @@ _NO_AGENTS = (
 )
 
 
-def is_chore(instructions: str, lines: Sequence[Line]) -> bool:
+def is_side_request(instructions: str, lines: Sequence[ClientMessage]) -> bool:
     text = lines[-1].text.lstrip()
     system = instructions[:_HEAD].lstrip()
     if text.startswith(("@", "\uff20")):
@@ -110,37 +106,21 @@ def is_chore(instructions: str, lines: Sequence[Line]) -> bool:
     )
 
 
-async def do_chore(
-    hub: Hub, user: Asker, instructions: str, lines: Sequence[Line], response_format: Json | None = None
+async def answer_side_request(
+    hub: Hub,
+    user: Asker,
+    instructions: str,
+    lines: Sequence[ClientMessage],
+    response_format: Json | None = None,
 ) -> Turn:
-    """The answer, with no agents and no thread. It counts against the user's limits."""
-    await hub.services.rates.check(user)
-    if not hub.services.model.is_language_model:
+    """Answer with no agents and no thread. It counts against the user's limits."""
+    await hub.count_request(user)
+    if not hub.has_language_model:
         return Turn("", new_id(), _without_a_model(instructions, lines))
-    return await ask_model_alone(hub, user, f"{_NO_AGENTS}\n\n{instructions}".strip(), lines, response_format)
+    return await hub.ask_model(user, f"{_NO_AGENTS}\n\n{instructions}".strip(), lines, response_format)
 
 
-async def ask_model_alone(
-    hub: Hub, user: Asker, instructions: str, lines: Sequence[Line], response_format: Json | None = None
-) -> Turn:
-    """One call to the hub's language model, with no tools. Its tokens are charged to the user."""
-    *earlier, last = [
-        Message("user" if line.role == "user" else "assistant", shortened(line.text, MAX_MESSAGE_CHARACTERS))
-        for line in lines
-        if line.text or line is lines[-1]
-    ]
-    messages = [*trimmed(earlier, hub.config.turns.history_tokens), last]
-    context = Context(Request(last.text, user), lambda _: None)
-    request = ModelRequest(instructions, messages, (), context, response_format=response_format)
-    async with hub.services.ledger.charging(user, last.text):
-        reply = await hub.services.middleware.call_model(hub.services.model, request, lambda _: None)
-    turn = Turn("", new_id(), reply.message.text)
-    turn.input_tokens = reply.input_tokens
-    turn.output_tokens = reply.output_tokens
-    return turn
-
-
-def _without_a_model(instructions: str, lines: Sequence[Line]) -> str:
+def _without_a_model(instructions: str, lines: Sequence[ClientMessage]) -> str:
     """A title is the conversation's first words. For any other task, there is nothing to give."""
     text = lines[-1].text
     task = text.partition("\n<chat_history>")[0]

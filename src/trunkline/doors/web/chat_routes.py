@@ -7,10 +7,9 @@ from fastapi import APIRouter, Request, Response
 
 from trunkline.core.blocking import compute
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.callers import User, hub_of
 from trunkline.doors.common.chat_requests import ChatRequest, submit
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.guards import User
 from trunkline.doors.common.streams import ChunkedResponse
 from trunkline.hub.turns.live import TurnStream
 
@@ -33,7 +32,7 @@ async def ask(request: Request, body: ChatRequest, user: User) -> Response:
 
 @router.get("/turns/{turn_id}")
 async def follow(request: Request, turn_id: str, user: User) -> Response:
-    return _streamed(request, await hub_of(request).turns.attach(user, turn_id))
+    return _streamed(request, await hub_of(request).attach(user, turn_id))
 
 
 @router.get("/threads/{thread_id}")

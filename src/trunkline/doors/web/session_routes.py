@@ -11,10 +11,9 @@ from pydantic import BaseModel, Field
 from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of, identify
+from trunkline.doors.common.callers import User, hub_of, identify
 from trunkline.doors.common.cookies import get_cookie, set_cookie
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.guards import User
 from trunkline.doors.web.pages import notice
 from trunkline.hub.accounts.passwords import MAX_LENGTH
 from trunkline.hub.accounts.people import DisplayName, Email, described
@@ -89,10 +88,10 @@ async def me(request: Request) -> Response:
         "via": via,
         "has_password": user is not None and await accounts.has_password(user),
         "mode": hub.mode if user else "",
-        "language_model": hub.services.model.is_language_model,
+        "language_model": hub.has_language_model,
         "needs_setup": user is None and await accounts.needs_setup(),
         "sign_in": {"password": auth.mode == "accounts" and auth.passwords, "providers": providers},
-        "suggestions": await suggestions(hub.config, hub.registry, user) if user else [],
+        "suggestions": suggestions(hub.config, await hub.agents(user), user) if user else [],
         "samples": [{"id": guest.id, "label": label, "role": guest.role} for guest, label in samples],
     }
     return json_response(about, headers={"Cache-Control": "no-store"})

@@ -4,12 +4,13 @@ import re
 from collections.abc import AsyncIterator
 from dataclasses import replace
 
+import orjson
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
-from trunkline.core.events import Event, Failure, Json, Started, Text, Turn, as_json
+from trunkline.core.events import Approval, Event, Failure, Json, Started, Text, Turn, as_json
 from trunkline.core.text import as_data
 from trunkline.core.words import folded
 from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
@@ -22,7 +23,7 @@ from trunkline.hub.turns.service import Turns, turn_id_for
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
 from trunkline.models.base import Message
-from trunkline.store import approvals, turns
+from trunkline.store import approvals, doors, turns
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
@@ -41,6 +42,14 @@ class Decisions:
         """All that waits for this user's decision, each with who asked for it."""
         rows = await self._database.read(lambda db: approvals.waiting_for(db, user))
         return [_described(Offer.load(row), user) for row in rows]
+
+    async def waiting_in(self, thread_id: str) -> list[Approval]:
+        """List what waits in a thread. The caller must have checked whose thread it is."""
+        stored = await self._database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
+        return [Approval(**orjson.loads(shown)) for shown in stored]
+
+    async def thread_of(self, approval_id: str) -> str | None:
+        return await self._database.read(lambda db: doors.thread_of_approval(db, approval_id))
 
     async def get(self, user: Asker, approval_id: str) -> Json:
         """An approval in any state, for whoever asked for it or may decide on it."""
