@@ -35,8 +35,10 @@ REST_FACTOR = 10
 def shown_answer(turn: Turn, at: float, render_text: Callable[[str], str] = render) -> Json:
     """Describe a turn for the page, where cards take the place of the notices that have one."""
     shown = as_json(turn)
-    for question, text in zip(shown["questions"], _texts(turn, "question"), strict=False):
-        question["html"] = "" if text.strip() in turn.answer else render(text.strip())
+    texts = _texts(turn, "question")
+    for card in shown["questions"]:
+        text = next(texts, "").strip()
+        card["html"] = "" if text in turn.answer else render(text)
     texts = _texts(turn, "failure")
     for failure, card in zip(turn.failures, shown["failures"], strict=True):
         card["notice"] = next(texts, failure.text)
@@ -53,7 +55,7 @@ def _texts(turn: Turn, kind: NoticeKind) -> Iterator[str]:
 
 
 def shown_source(source: Json, at: float) -> Json:
-    """Ages are those at the time of the turn, or live data would go stale in an old thread."""
+    """Add the ages of a source's data at the time of its turn, so that an old thread does not look stale."""
     if source["uri"] != DATA_CONTEXT:
         return source
     lineage = source["payload"].get("lineage", [])
@@ -62,58 +64,56 @@ def shown_source(source: Json, at: float) -> Json:
 
 
 def shown_thread(page: Json) -> Json:
-    """A page of a thread, with its messages paired as turns."""
+    """Pair the messages of a page of a thread as turns."""
     turns: dict[str, Json] = {}
-    for message in page["messages"]:
-        turns.setdefault(message["turn_id"], {})[message["role"]] = message
-        for approval in message.get("pending", ()):
-            del approval["state"], approval["outcome"], approval["reason"]
-    shown = [
-        {"turn_id": id, "asked": turn.get("user"), "answer": _stored_answer(turn.get("assistant"))}
-        for id, turn in turns.items()
-    ]
-    rest = {name: value for name, value in page.items() if name != "messages"}
-    return rest | {"turns": shown, "now": time.time()}
+    for message in page.pop("messages"):
+        turn_id = message["turn_id"]
+        turn = turns.setdefault(turn_id, {"turn_id": turn_id, "asked": None, "answer": None})
+        if message["role"] == "user":
+            turn["asked"] = message
+        else:
+            turn["answer"] = _stored_answer(message)
+    return page | {"turns": list(turns.values()), "now": time.time()}
 
 
-def _stored_answer(message: Json | None) -> Json | None:
-    if message is None:
-        return None
+def _stored_answer(message: Json) -> Json:
+    for approval in message["pending"]:
+        del approval["state"], approval["outcome"], approval["reason"]
     fields = {name: value for name, value in message.items() if name not in ("role", "text", "at")}
     turn = from_json(Turn.type, fields)
     assert isinstance(turn, Turn)
     return shown_answer(turn, message["at"])
 
 
-class _Framer:
-    def __init__(self) -> None:
-        self._text = GrowingText()
-
-    def frames(self, batch: Sequence[Event]) -> tuple[bytes, float]:
-        """The batch as server-sent events, and the CPU time that they took."""
-        began, delta, anew = time.thread_time(), [], False
-        frames = []
-        for event in batch:
-            if isinstance(event, Text):
-                delta.append(event.delta)
-            elif isinstance(event, Replace):
-                self._text, delta, anew = GrowingText(), [event.text], True
-            elif isinstance(event, Started | CallStarted | Progress | CallEnded):
-                frames.append(frame(as_json(event), event.type))
-            elif isinstance(event, Turn):
-                answer = shown_answer(event, time.time(), self._text.whole)
-                return b"".join([*frames, frame(answer, event.type)]), 0
-        if delta:
-            finished, still_open = self._text.add("".join(delta))
-            frames.append(frame({"anew": anew, "finished": finished, "open": still_open}, "html"))
-        return b"".join(frames), time.thread_time() - began
+def _frames(text: GrowingText, batch: Sequence[Event]) -> tuple[bytes, float]:
+    """Return the batch as server-sent events, and the CPU time that they took."""
+    began = time.thread_time()
+    frames = []
+    deltas = []
+    is_replaced = False
+    for event in batch:
+        if isinstance(event, Text):
+            deltas.append(event.delta)
+        elif isinstance(event, Replace):
+            text.clear()
+            deltas = [event.text]
+            is_replaced = True
+        elif isinstance(event, Started | CallStarted | Progress | CallEnded):
+            frames.append(frame(as_json(event), event.type))
+        elif isinstance(event, Turn):
+            answer = shown_answer(event, time.time(), text.whole)
+            return b"".join([*frames, frame(answer, event.type)]), 0
+    if deltas:
+        finished, still_open = text.add("".join(deltas))
+        frames.append(frame({"anew": is_replaced, "finished": finished, "open": still_open}, "html"))
+    return b"".join(frames), time.thread_time() - began
 
 
 async def rendered_frames(stream: TurnStream, patience: float) -> AsyncGenerator[bytes, None]:
-    framer = _Framer()
+    text = GrowingText()
     try:
         async for batch in stream.batches(patience):
-            frames, cost = await compute(framer.frames, batch) if batch else (b"", 0)
+            frames, cost = await compute(_frames, text, batch) if batch else (b"", 0)
             yield frames or KEEP_ALIVE
             if batch and isinstance(batch[-1], Text | Replace):
                 await asyncio.sleep(min(max(FRAME_SECONDS, cost * REST_FACTOR), patience))

@@ -15,14 +15,18 @@ class GrowingText:
     """
 
     def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
         self._open = ""
         self._seamless = True
         self._settled: list[tuple[str, str]] = []  # the text and HTML of the blocks before the first cut
 
     def add(self, delta: str) -> tuple[str, str]:
-        """The HTML of the blocks that this finishes, and the HTML of what is still open."""
+        """Return the HTML of the blocks that this finishes, and of what is still open."""
         text = (self._open + delta).replace("\r\n", "\n")
-        tokens, lines = parse(text), text.replace("\r", "\n").split("\n")
+        tokens = parse(text)
+        lines = text.replace("\r", "\n").split("\n")
         # A block whose first line is not whole may yet turn out to be part of the one before.
         starts = [
             (at, token.map[0])
@@ -42,7 +46,7 @@ class GrowingText:
         return finished + render(head), render(self._open)
 
     def whole(self, text: str) -> str:
-        """The HTML of the final text. Blocks that it begins with are not rendered a second time."""
+        """Render the final text. Blocks that it begins with are not rendered a second time."""
         head = "".join(source for source, _ in self._settled)
         if "]:" in text or not text.startswith(head):  # a link's definition reaches into other blocks
             return render(text)
@@ -50,18 +54,19 @@ class GrowingText:
 
 
 def _cut(text: str, lines: list[str], first: int, tokens: list[Token]) -> tuple[str, str]:
-    """Most of a long block, and a short text that carries it on. `text` begins at line `first`."""
-    lead, line = "", len(lines) - 1
+    """Split a long block, which begins at line `first`, into its bulk and a short text that carries it on."""
+    lead = ""
+    line = len(lines) - 1
     if tokens and tokens[0].map:
-        block, (start, end) = tokens[0], tokens[0].map
+        start, end = tokens[0].map
         items = [
             token.map[0]
             for token in tokens
             if token.type == "list_item_open" and token.level == 1 and token.map
         ]
-        if block.type == "table_open" and end >= line:
+        if tokens[0].type == "table_open" and end >= line:
             lead = f"{lines[start]}\n{lines[start + 1]}\n"
-        elif block.type == "fence" and block.content.count("\n") >= line - start - 1:  # not closed
+        elif tokens[0].type == "fence" and tokens[0].content.count("\n") >= line - start - 1:  # not closed
             lead = f"{lines[start]}\n"
         elif items and sum(map(len, lines[items[-1] :])) < OPEN_LIMIT // 2:
             line = items[-1]

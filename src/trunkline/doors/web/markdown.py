@@ -33,8 +33,8 @@ _CLEANER = nh3.Cleaner(
 
 
 def _anchor(url: str, env: Env, more: str = "") -> str:
-    """The opening tag, if the URL may be followed. One long reference, used often, runs out of room."""
-    if env["link"] or len(url) > env["room"] or not (_WEB.match(url) or _OUR_FILE.fullmatch(url)):
+    """Open a link if its URL may be followed. A long reference that is used often runs out of room."""
+    if env.get("link") or len(url) > env["room"] or not (_WEB.match(url) or _OUR_FILE.fullmatch(url)):
         return ""
     env["room"] -= len(url)
     return f'<a href="{escape(url)}" title="{escape(url[:200])}"{more}>'
@@ -42,16 +42,16 @@ def _anchor(url: str, env: Env, more: str = "") -> str:
 
 class _Renderer(RendererHTML):
     def link_open(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
-        env["link"] = tag = _anchor(str(tokens[at].attrs["href"]), env)
-        return tag
+        env["link"] = _anchor(str(tokens[at].attrs["href"]), env)
+        return str(env["link"])
 
     def link_close(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
-        opened, env["link"] = env["link"], ""
-        return "</a>" if opened else ""
+        return "</a>" if env.pop("link", "") else ""
 
     def image(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-        """Only a link, since fetching the URL could carry data away."""
-        url, label = str(tokens[at].attrs["src"]), escape(tokens[at].content or "Image")
+        """Show an image only as a link, since fetching its URL could carry data away."""
+        url = str(tokens[at].attrs["src"])
+        label = escape(tokens[at].content or "Image")
         if not (tag := _anchor(url, env, ' class="image"')):
             return label
         host = f" on {escape(found[1])}" if (found := _WEB.match(url)) else ""
@@ -68,7 +68,7 @@ class _Renderer(RendererHTML):
     td_open = th_open
 
     def heading_open(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
-        """The page has the only h1."""
+        """Move each heading one level down, since the page has the only h1."""
         return f"<{'/' if tokens[at].nesting < 0 else ''}h{min(int(tokens[at].tag[1]) + 1, 6)}>"
 
     heading_close = heading_open
@@ -81,7 +81,7 @@ def _linked(text: str, env: Env) -> str:
 
 
 def _line_break(state: StateInline, silent: bool) -> bool:
-    """The one tag that is honoured: a table's cell has no other way to break a line."""
+    """Honour <br>, alone among tags, since a table's cell has no other way to break a line."""
     if not (found := _BREAK.match(state.src, state.pos, state.posMax)):
         return False
     if not silent:
@@ -100,13 +100,14 @@ def _dense_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
     characters = state.eMarks[state.line - 1] - state.bMarks[start]
     if len(state.tokens) - before > characters * _TOKENS_PER_CHARACTER:
         del state.tokens[before:]
-        state.env["no_tables"], state.line = True, start
+        state.env["no_tables"] = True
+        state.line = start
         return False
     return True
 
 
 def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """At level 20 the parser would drop the rest of the text."""
+    """Read deep nesting as a paragraph, since at level 20 the parser would drop the rest of the text."""
     return state.level >= _MAX_LEVEL and paragraph(state, start, end, silent)
 
 
@@ -122,8 +123,8 @@ def parse(text: str) -> list[Token]:
 
 
 def as_html(tokens: Sequence[Token], length: int) -> str:
-    """`length` is that of the text they came from."""
-    env = {"link": "", "room": 20 * length + 10_000}
+    """Render tokens that came from a text of that `length`."""
+    env = {"room": 20 * length + 10_000}
     return _CLEANER.clean(_PARSER.renderer.render(tokens, _PARSER.options, env))
 
 

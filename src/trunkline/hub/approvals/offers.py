@@ -42,6 +42,10 @@ class Offer:
         )
 
     @property
+    def action(self) -> tuple[str, str, str]:
+        return self.held.agent_key, self.shown.digest, self.shown.fingerprint
+
+    @property
     def is_open(self) -> bool:
         """Whether the action is still to come: it waits, or it was approved and has not ended."""
         return self.state == "pending" or (self.outcome == "running" and self.shown.expires_at > time.time())
@@ -52,10 +56,19 @@ class Offer:
 
     def store(self, connection: Connection) -> None:
         shown = self.shown
-        row: Json = {"id": shown.id, "code": shown.code, "role": shown.role, "expires": shown.expires_at}
-        row |= {"thread_id": self.thread_id, "tenant": self.asker.tenant, "user_id": self.asker.id}
-        row |= {"shown": encode(as_json(shown)), "held": encode([dump_asker(self.asker), self.held])}
-        approvals.add_approval(connection, row | {"state": self.state})
+        row = {
+            "id": shown.id,
+            "code": shown.code,
+            "role": shown.role,
+            "expires": shown.expires_at,
+            "state": self.state,
+            "thread_id": self.thread_id,
+            "tenant": self.asker.tenant,
+            "user_id": self.asker.id,
+            "shown": encode(as_json(shown)),
+            "held": encode([dump_asker(self.asker), self.held]),
+        }
+        approvals.add_approval(connection, row)
 
     def audit(self, connection: Connection, actor: Asker, what: str, **details: Any) -> None:
         shown = self.shown
@@ -70,31 +83,29 @@ def thread_offers(connection: Connection, thread_id: str) -> list[Offer]:
 class TurnOffers:
     """The approvals that one turn offers, with each action of the thread offered only once."""
 
-    def __init__(self, job: TurnRequest, hold: TurnClaim, earlier: Sequence[Offer]) -> None:
+    def __init__(self, request: TurnRequest, claim: TurnClaim, earlier: Sequence[Offer]) -> None:
         self.new: list[Offer] = []
-        self._job = job
-        self._hold = hold
+        self._request = request
+        self._claim = claim
         self._earlier = earlier
-        self.decided = next(
-            (each for each in earlier if job.verdict and each.shown.id == job.verdict.approval_id), None
-        )
-        """The one whose decision this turn passes on."""
+        decided_id = request.verdict and request.verdict.approval_id
+        self.decided = next((offer for offer in earlier if offer.shown.id == decided_id), None)
+        """The offer whose decision this turn passes on."""
 
     def add(self, approval: Approval, held: PendingAction) -> Approval | None:
-        """What to show for an agent's approval, if anything."""
+        """Offer an agent's approval, and return what to show for it, if anything."""
         known = [*self._earlier, *self.new]
         # After a decision, an agent lists again all that its task still holds.
         listed = [
             each for each in known if (each.held.task, each.held.action_id) == (held.task, held.action_id)
         ]
-        if listed and self._job.verdict:
+        if listed and self._request.verdict:
             return next((each.shown for each in listed if each.state == "pending"), None)
-        name = encode([self._hold.turn_id, held.task, approval.id, approval.digest])
+        name = encode([self._claim.turn_id, held.task, approval.id, approval.digest])
         digest = hashlib.sha256(name.encode()).digest()
-        shown = replace(
-            approval, id=digest[:16].hex(), code=base64.b32encode(digest[16:]).decode()[:CODE_LENGTH]
-        )
-        offer = Offer(shown, held, self._job.user, self._hold.thread_id)
+        code = base64.b32encode(digest[16:]).decode()[:CODE_LENGTH]
+        shown = replace(approval, id=digest[:16].hex(), code=code)
+        offer = Offer(shown, held, self._request.user, self._claim.thread_id)
         twin = next((each for each in known if each is not self.decided and _covers(each, offer)), None)
         if twin:
             offer.state = "merged"
@@ -115,7 +126,7 @@ class TurnOffers:
             self.decided.audit(connection, decider, outcome)
 
     def perhaps_replaced(self) -> list[Approval]:
-        """Earlier calls that still wait, to a tool that the user has now asked for with other arguments."""
+        """List the calls that still wait, to a tool that this turn asks for with other arguments."""
         tools = {
             (each.held.agent_key, each.shown.tool)
             for each in self.new
@@ -129,11 +140,6 @@ class TurnOffers:
 
 
 def _covers(earlier: Offer, new: Offer) -> bool:
-    """Whether it is the same action, at least as far on its way."""
-    one, other = earlier.shown, new.shown
-    is_same = (earlier.held.agent_key, one.digest, one.fingerprint) == (
-        new.held.agent_key,
-        other.digest,
-        other.fingerprint,
-    )
-    return is_same and earlier.is_open and other.role in (None, one.role)
+    """Tell whether the earlier offer is for the same action, and at least as far on its way."""
+    is_same = earlier.action == new.action
+    return is_same and earlier.is_open and new.shown.role in (None, earlier.shown.role)

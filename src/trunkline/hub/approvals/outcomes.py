@@ -21,9 +21,9 @@ def outcome_at_agent(held: PendingAction, calls: Sequence[CallRecord], knows_cal
     if not calls:
         return ApprovalOutcome("failed" if knows_calls else "unknown")
     record = calls[0]
-    answer, failure = record.answer, record.answer.failure
+    failure = record.answer.failure
     reason = f"{record.agent} failed: {failure.text.rstrip('.')}." if failure else ""
-    if reported := _reported(held, answer):
+    if reported := _reported(held, record.answer):
         return reported
     if record.outcome == "background":
         return ApprovalOutcome("running")
@@ -31,9 +31,9 @@ def outcome_at_agent(held: PendingAction, calls: Sequence[CallRecord], knows_cal
         return ApprovalOutcome("failed", reason)
     if failure and failure.kind == "rejected":
         return ApprovalOutcome("refused", reason)
-    return ApprovalOutcome(
-        "unknown" if failure or record.outcome in (None, "stopped") else "unconfirmed", reason
-    )
+    if failure or record.outcome in (None, "stopped"):
+        return ApprovalOutcome("unknown", reason)
+    return ApprovalOutcome("unconfirmed")
 
 
 def outcome_at_assistant(held: PendingAction, answer: Answer, began: bool) -> ApprovalOutcome:
@@ -41,9 +41,7 @@ def outcome_at_assistant(held: PendingAction, answer: Answer, began: bool) -> Ap
 
 
 def _reported(held: PendingAction, answer: Answer) -> ApprovalOutcome | None:
-    effect = next(
-        (effect for effect in reversed(answer.effects) if effect.approval_id == held.action_id), None
-    )
+    effect = {effect.approval_id: effect for effect in answer.effects}.get(held.action_id)
     still_waits = any(approval.id == held.action_id for approval in answer.approvals)
     if still_waits and (effect is None or effect.outcome == "refused"):
         return ApprovalOutcome("failed", effect.reason if effect else "")
@@ -56,7 +54,8 @@ def _reported(held: PendingAction, answer: Answer) -> ApprovalOutcome | None:
 
 def _never_arrived(record: CallRecord) -> bool:
     """An agent that has begun can fail in these ways too, as when its own model is unreachable."""
-    answer, failure = record.answer, record.answer.failure
+    answer = record.answer
+    failure = answer.failure
     if answer.text or answer.tools:
         return False
     if failure is None:

@@ -26,7 +26,7 @@ MAX_LISTED = 20
 
 
 def withdraw(connection: Connection, user: Asker, offer: Offer, by_model: bool = False) -> bool:
-    """Whether it still waited. From here on, nobody can approve it at this hub."""
+    """Make sure that nobody can approve the action at this hub. Returns whether it still waited."""
     if not approvals.claim_approval(connection, offer.shown.id, "withdrawn"):
         return False
     offer.audit(connection, user, "withdrawn", by="assistant" if by_model else "asker")
@@ -40,8 +40,9 @@ def cancel_task(
 ) -> None:
     """Have the agent drop a withdrawn action too, unless its task holds another that is still wanted."""
     listed = roster.by_key.get(held.agent_key)
-    if listed is None or (agent := listed.member.agent) is None or held.task_id is None:
+    if listed is None or listed.member.agent is None or held.task_id is None:
         return
+    agent = listed.member.agent
     if any(other.is_open and other.held.task == held.task for other in others):
         return
     request = Request("", listed.member.shown(user), held.context_id, held.task_id, user=user)
@@ -56,14 +57,15 @@ def cancel_task(
 
 @dataclass(kw_only=True, eq=False)
 class WithdrawTool(Tool):
-    """It is offered only in a thread where something waits. A model can withdraw, but never approve."""
+    """This tool is offered only in a thread where something waits. A model can withdraw, never approve."""
 
     services: Services
     roster: Roster
     journal: Journal
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
-        code, thread_id = str(arguments.get("code")).strip().upper(), self.journal.hold.thread_id
+        code = str(arguments.get("code")).strip().upper()
+        thread_id = self.journal.hold.thread_id
 
         def take_back(connection: Connection) -> tuple[Offer | None, list[Offer]]:
             for offer in thread_offers(connection, thread_id):
@@ -83,14 +85,6 @@ class WithdrawTool(Tool):
 
 def withdraw_tool(services: Services, roster: Roster, journal: Journal, waiting: Sequence[Approval]) -> Tool:
     latest = waiting[-MAX_LISTED:]
-    listed = (
-        as_data(
-            "approval",
-            each.agent,
-            f"{each.code}: {clipped(each.summary, 200)} {clipped(notices.action_of(each), 300)}",
-        )
-        for each in latest
-    )
     description = (
         "Take back an action that waits for approval, so that it is never done. Do so when the user no "
         "longer wants it, and before you ask for another that replaces it. These wait, each after its code:"
@@ -98,10 +92,15 @@ def withdraw_tool(services: Services, roster: Roster, journal: Journal, waiting:
     code = {"type": "string", "enum": [each.code for each in latest]}
     return WithdrawTool(
         name="withdraw_approval",
-        description="\n".join([description, *listed]),
+        description="\n".join([description, *map(_for_model, latest)]),
         parameters={"type": "object", "properties": {"code": code}, "required": ["code"]},
         writes=True,
         services=services,
         roster=roster,
         journal=journal,
     )
+
+
+def _for_model(approval: Approval) -> str:
+    action = clipped(notices.action_of(approval), 300)
+    return as_data("approval", approval.agent, f"{approval.code}: {clipped(approval.summary, 200)} {action}")
