@@ -9,7 +9,7 @@ import orjson
 from trunkline.core.events import Json
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
-from trunkline.models.tokens import estimate_message, shortened_to_tokens
+from trunkline.models.tokens import estimate_messages, shortened_to_tokens
 from trunkline.store.schema import encode
 
 
@@ -19,16 +19,20 @@ def shortened(text: str, limit: int) -> str:
 
 
 def trimmed(messages: Sequence[Message], tokens: int) -> list[Message]:
-    """The latest whole turns that fit. If the very last does not, its texts are cut so that it does."""
+    """Return the latest whole turns that fit. If the very last does not, cut its texts so that it does."""
     starts = [at for at, message in enumerate(messages) if message.role == "user"]
+    if not starts or tokens <= 0:
+        return []
+    if estimate_messages(messages) <= tokens:
+        return list(messages[starts[0] :])
     kept = len(messages)
     room = tokens
     for start in reversed(starts):
-        room -= sum(map(estimate_message, messages[start:kept]))
+        room -= estimate_messages(messages[start:kept])
         if room < 0:
             break
         kept = start
-    if kept < len(messages) or not starts or tokens <= 0:
+    if kept < len(messages):
         return list(messages[kept:])
     last = messages[starts[-1] :]
     return [replace(message, text=shortened_to_tokens(message.text, tokens // len(last))) for message in last]

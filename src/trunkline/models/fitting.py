@@ -3,7 +3,7 @@
 from dataclasses import replace
 
 from trunkline.models.base import ModelRequest
-from trunkline.models.tokens import estimate_message, estimate_tokens, shortened_to_tokens
+from trunkline.models.tokens import estimate_messages, estimate_tokens, shortened_to_tokens
 
 _SHORTEST_RESULT_TOKENS = 100
 _CUT_NOTICE_TOKENS = 16
@@ -11,7 +11,7 @@ _CUT_NOTICE_TOKENS = 16
 
 def prompt_tokens(request: ModelRequest) -> int:
     """The size of the request without its tools."""
-    return estimate_tokens(request.instructions) + sum(map(estimate_message, request.messages))
+    return estimate_tokens(request.instructions) + estimate_messages(request.messages)
 
 
 def fitted(request: ModelRequest, tokens: int) -> ModelRequest:
@@ -21,7 +21,7 @@ def fitted(request: ModelRequest, tokens: int) -> ModelRequest:
     for start in _turn_starts(request):
         if excess <= 0:
             break
-        excess -= sum(map(estimate_message, request.messages[kept:start]))
+        excess -= estimate_messages(request.messages[kept:start])
         kept = start
     if kept:
         request = replace(request, messages=request.messages[kept:])
@@ -37,7 +37,7 @@ def without_older_turns(request: ModelRequest) -> ModelRequest | None:
 
 
 def with_results_halved(request: ModelRequest) -> ModelRequest | None:
-    shorter = _with_results_cut(request, sum(map(estimate_message, request.tool_results)) // 2)
+    shorter = _with_results_cut(request, estimate_messages(request.tool_results) // 2)
     return shorter if prompt_tokens(shorter) < prompt_tokens(request) * 0.9 else None
 
 

@@ -3,6 +3,7 @@
 import math
 import string
 from bisect import bisect_right
+from collections.abc import Sequence
 
 import orjson
 
@@ -34,11 +35,11 @@ def estimate_json(value: object) -> int:
         return estimate_tokens(str(value))
 
 
-def estimate_message(message: Message) -> int:
-    tokens = estimate_tokens(message.text) + _FRAMING_TOKENS
-    for call in message.calls:
-        tokens += estimate_json(call.arguments) + _FRAMING_TOKENS
-    return tokens
+def estimate_messages(messages: Sequence[Message]) -> int:
+    texts = [message.text for message in messages]
+    arguments = [call.arguments for message in messages for call in message.calls]
+    framing = _FRAMING_TOKENS * (len(texts) + len(arguments))
+    return estimate_tokens("".join(texts)) + (estimate_json(arguments) if arguments else 0) + framing
 
 
 @cached_on_subject
@@ -47,7 +48,7 @@ def estimate_tool(tool: Tool) -> int:
 
 
 def estimate_request(request: ModelRequest) -> int:
-    said = sum(map(estimate_message, request.messages))
+    said = estimate_messages(request.messages)
     return estimate_tokens(request.instructions) + said + sum(map(estimate_tool, request.tools))
 
 
