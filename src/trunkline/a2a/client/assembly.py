@@ -225,10 +225,15 @@ class TaskAssembly:
 
     def _extend_text(self, artifact: Json) -> bool:
         """Append a chunk that is only more text, as most of a stream is. Return False for any other."""
-        match artifact:
-            case {"artifactId": str(key), "parts": [{"text": str(text)} as part]}:
-                return "metadata" not in artifact and "metadata" not in part and self._draft.extend(key, text)
-        return False
+        parts = artifact.get("parts")
+        if "metadata" in artifact or type(parts) is not list or len(parts) != 1:
+            return False
+        part = as_dict(parts[0])
+        key = artifact.get("artifactId")
+        text = part.get("text")
+        if "metadata" in part or type(key) is not str or type(text) is not str:
+            return False
+        return self._draft.extend(key, text)
 
     def _snapshot(self, task: Json) -> None:
         status = task.get("status")
