@@ -7,7 +7,7 @@ import re
 from collections.abc import Container
 from dataclasses import dataclass, replace
 from enum import IntEnum
-from itertools import pairwise
+from itertools import dropwhile, pairwise
 
 from trunkline.matching.text import COMMON, vocabulary, words
 
@@ -72,26 +72,17 @@ class Clause:
 
 
 def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
-    """The parts of a message that might each be a request. `verbs` are further words that can open one."""
+    """Find the parts of a message that may each be a request. `verbs` are more words that can open one."""
     found: list[Clause] = []
-    start, after = 0, Break.STOP
+    start = 0
+    after = Break.STOP
     for gap in _GAP.finditer(message):
-        before, rest = (
-            _said(message[max(start, gap.start() - 200) : gap.start()]),
-            _said(message[gap.end() :][:100]),
-        )
-        if not before or len(rest) < 2 or (len(before) < 2 and not gap["stop"]):
-            continue
-        if gap["bare"]:
-            kind, fits = Break.NONE, min(len(before), len(rest)) >= 3 and _is_complete(before)
-        elif gap["stop"] is not None or _ADDS.search(gap[0]):
-            kind, fits = Break.STOP, True
-        else:
-            orders = rest[0] in _VERBS or (rest[0] in verbs and _PAIRING.isdisjoint(before))
-            kind, fits = Break.JOINED, orders or rest[0] in _ASKING | _SPEAKER | {"its", "their"}
-        if fits:
+        before = _after_filler(message[max(start, gap.start() - 200) : gap.start()])
+        kind = _break_at(gap, before, _after_filler(message[gap.end() :][:100]), verbs)
+        if kind is not None:
             found.append(Clause(start, gap.start(), after))
-            start, after = gap.end(), kind
+            start = gap.end()
+            after = kind
     found.append(Clause(start, len(message), after))
     if len(found) > MAX_CLAUSES:
         middle = slice(MAX_CLAUSES // 2, 1 - MAX_CLAUSES // 2)
@@ -99,27 +90,38 @@ def clauses(message: str, verbs: Container[str] = ()) -> list[Clause]:
     return found
 
 
+def _break_at(gap: re.Match[str], before: list[str], rest: list[str], verbs: Container[str]) -> Break | None:
+    """Judge by the words on both sides whether a gap divides two clauses, and how plainly."""
+    if not before or len(rest) < 2 or (len(before) < 2 and not gap["stop"]):
+        return None
+    if gap["bare"]:
+        return Break.NONE if min(len(before), len(rest)) >= 3 and _is_complete(before) else None
+    if gap["stop"] is not None or _ADDS.search(gap[0]):
+        return Break.STOP
+    orders = rest[0] in _VERBS or (rest[0] in verbs and _PAIRING.isdisjoint(before))
+    return Break.JOINED if orders or rest[0] in _ASKING | _SPEAKER | {"its", "their"} else None
+
+
 def separate_requests(message: str) -> list[str]:
-    """The clauses of a message, if each is worded as a request and they are joined by more than a comma."""
+    """Split a message into clauses, if each is worded as a request and more than a comma joins them."""
     found = clauses(message)
     parts = [message[clause.start : clause.end].strip() for clause in found]
     listed = any(message[one.end : other.start].strip() == "," for one, other in pairwise(found))
     return parts if not listed and all(is_request(part) and has_substance(part) for part in parts) else []
 
 
-def _said(text: str) -> list[str]:
-    said = words(text)
-    return said[next((i for i, word in enumerate(said) if word not in _FILLER), len(said)) :]
+def _after_filler(text: str) -> list[str]:
+    return list(dropwhile(lambda word: word in _FILLER, words(text)))
 
 
 def _is_complete(said: list[str]) -> bool:
-    """Not so "how many days", which waits for its verb, or "tell me", which waits for its question."""
+    """Tell whether a clause can end here. "How many days" lacks its verb, and "tell me" its question."""
     turning = [word for word in said[-5:] if word in _ASKING]
     return said[-1] not in _LEADS_ON and not (turning and turning[-1] in _QUESTION.split())
 
 
 def opening(text: str) -> str:
-    return next(iter(_said(text)), "")
+    return next(iter(_after_filler(text)), "")
 
 
 def is_question(text: str) -> bool:
@@ -127,7 +129,7 @@ def is_question(text: str) -> bool:
 
 
 def is_request(text: str, verbs: Container[str] = ()) -> bool:
-    """Whether it asks or orders, unlike "I bought a coat last week" or "12 Mill Lane"."""
+    """Tell whether a text asks or orders, unlike "I bought a coat last week" or "12 Mill Lane"."""
     first = opening(text)
     if first in _SPEAKER:
         return not _WANTING.isdisjoint(words(text)[:6])
@@ -135,24 +137,21 @@ def is_request(text: str, verbs: Container[str] = ()) -> bool:
 
 
 def has_substance(text: str) -> bool:
-    """Whether it names something of its own, unlike "can you help?" or "I have no idea why"."""
+    """Tell whether a text names something of its own, unlike "can you help?" or "I have no idea why"."""
     return not _EMPTY.issuperset(words(text))
 
 
 def points_back(text: str) -> bool:
-    """Whether it leans on something said before, as "cancel that" does."""
+    """Tell whether a text leans on something said before, as "cancel that" does."""
     return not _POINTING.isdisjoint(words(text))
 
 
 def is_elliptical(text: str) -> bool:
-    """Whether it repeats the last request for something else: "what about Friday?", "and the red one?"."""
+    """Tell whether a text repeats the last request for something else, as "what about Friday?" does."""
     return _ELLIPSIS.match(text) is not None
 
 
 def may_hold_several(message: str) -> bool:
-    """Stricter than `clauses`, since "the price and the reviews" may need two agents too."""
-    return (
-        len(clauses(message)) > 1
-        or "&" in message
-        or not {"and", "also", "plus"}.isdisjoint(words(message)[1:])
-    )
+    """Suspect more than `clauses` does, since "the price and the reviews" may need two agents too."""
+    is_joined = "&" in message or not {"and", "also", "plus"}.isdisjoint(words(message)[1:])
+    return is_joined or len(clauses(message)) > 1

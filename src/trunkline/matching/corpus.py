@@ -26,7 +26,7 @@ _CODE = re.compile(r"[^\W\d]\d|\d[^\W\d]")
 
 
 class Corpus:
-    """Skills are known by their positions. It holds no candidate, so it keeps none alive."""
+    """A list of skills, known by their positions. It holds no candidate, so it keeps none alive."""
 
     def __init__(self, names: Sequence[str], groups: Sequence[Sequence[Skill]]) -> None:
         groups = [group or [Skill(name)] for name, group in zip(names, groups, strict=True)]
@@ -59,14 +59,14 @@ class Corpus:
     @cached_property
     def codes(self) -> dict[str, list[int]]:
         names = (own.name for own, size in zip(self.names, self.sizes, strict=True) for _ in range(size))
-        return self._holders(
-            lambda skill: filter(
-                _CODE.search, words(bounded(f"{next(names)} {skill.name} {skill.description}"))
-            )
-        )
+
+        def codes_of(skill: Skill) -> Iterable[str]:
+            return filter(_CODE.search, words(bounded(f"{next(names)} {skill.name} {skill.description}")))
+
+        return self._holders(codes_of)
 
     def foreign_keywords(self, dictionary: Dictionary) -> dict[str, list[int]]:
-        """The keywords of the texts that are not English, each with the skills that use it."""
+        """Map the keywords of the texts that are not English to the skills that use them."""
 
         def keywords_of(skill: Skill) -> set[str]:
             texts = [skill.name, bounded(skill.description), *texts_of(skill)[1:], *map(bounded, skill.tags)]
@@ -86,7 +86,7 @@ class Corpus:
         return dict(holders)
 
     def embed(self, encoder: Encoder) -> tuple[Future[Embedded], bool]:
-        """Start embedding the skills, once. Also says whether so few are new that it is worth a wait."""
+        """Start embedding the skills, once. Also say whether so few are new that it is worth a wait."""
         meanings = meanings_of(encoder)
 
         def build() -> Embedded:
@@ -96,5 +96,6 @@ class Corpus:
         with self._lock:
             if self._building is None:
                 new = sum(len(texts_of(skill)) for skill in self.skills if skill not in meanings.profiles)
-                self._building, self._quick = in_background(build), new <= QUICK_BUILD_TEXTS
+                self._building = in_background(build)
+                self._quick = new <= QUICK_BUILD_TEXTS
         return self._building, self._quick

@@ -30,7 +30,7 @@ class Scale:
     """What one kind of score means."""
 
     floor: float
-    """Below this nothing fits, given a single skill."""
+    """The score below which nothing fits, given a single skill."""
     crowding: float
     """What the floor rises by as the skills double, since one of many scores well by chance."""
     margin: float
@@ -50,7 +50,7 @@ CERTAIN_LEAD_WITHOUT_EXAMPLES = 0.24
 CERTAIN_WORDS = 40
 
 
-class Reading(NamedTuple):
+class ScoredText(NamedTuple):
     """How one text scores."""
 
     text: str
@@ -61,7 +61,7 @@ class Reading(NamedTuple):
 
 
 class Judge:
-    """Decides about one message. Items and skills are known by their positions."""
+    """A judge of who gets one message. Items and skills are known by their positions."""
 
     def __init__(
         self, fleet: Selection, scores: Callable[[str], "Vectors"], scale: Scale, verbs: set[str]
@@ -71,20 +71,20 @@ class Judge:
         self._scores = scores
         self._floor = scale.floor + scale.crowding * math.log2(min(len(fleet.chosen), CROWDED))
         self._margin = scale.margin
-        self._readings: dict[str, Reading] = {}
+        self._scored: dict[str, ScoredText] = {}
 
-    def read(self, text: str) -> Reading:
-        if text not in self._readings:
+    def read(self, text: str) -> ScoredText:
+        if text not in self._scored:
             scores = self._scores(text)
             best = int(scores.argmax())
-            self._readings[text] = Reading(text, scores, best, self._fleet.owner(best), float(scores[best]))
-        return self._readings[text]
+            self._scored[text] = ScoredText(text, scores, best, self._fleet.owner(best), float(scores[best]))
+        return self._scored[text]
 
     def by_item(self, text: str) -> "Vectors":
         """Each item scores as its best skill."""
         return np.maximum.reduceat(self.read(text).skills, self._fleet.starts)
 
-    def choose(self, message: str, previous: int | None) -> list[Reading]:
+    def choose(self, message: str, previous: int | None) -> list[ScoredText]:
         requests = self._requests(message)
         if len(requests) > 1:
             return requests
@@ -101,7 +101,7 @@ class Judge:
             return [best._replace(skill=skill, item=self._fleet.owner(skill), score=self._floor)]
         return []
 
-    def _stays(self, message: str, best: Reading, previous: int) -> bool:
+    def _stays(self, message: str, best: ScoredText, previous: int) -> bool:
         held = self.by_item(message)[previous]
         if is_elliptical(message):
             # It names only a thing, which another card's examples may mention by chance.
@@ -111,10 +111,10 @@ class Judge:
             return bool(held >= max(best.score - self._margin / 2, self._floor - self._margin))
         return bool(best.score < self._floor + self._margin or best.score - held < 1.5 * self._margin)
 
-    def _requests(self, message: str) -> list[Reading]:
-        """Each clause that is a request of its own, with any clauses around it that are not."""
+    def _requests(self, message: str) -> list[ScoredText]:
+        """Find each clause that is a request of its own, with any clauses around it that are not."""
         found = clauses(message, self.verbs)
-        heads: list[Reading] = []
+        heads: list[ScoredText] = []
         spans: list[tuple[int, int]] = []
         for clause in found:
             text = message[clause.start : clause.end].strip()
@@ -129,10 +129,10 @@ class Judge:
                 heads[-1] = max(heads[-1], self.read(text), key=self._weight)
         return [head._replace(text=message[a:b].strip()) for head, (a, b) in zip(heads, spans, strict=False)]
 
-    def _weight(self, reading: Reading) -> tuple[bool, float]:
-        return is_request(reading.text, self.verbs), reading.score
+    def _weight(self, scored: ScoredText) -> tuple[bool, float]:
+        return is_request(scored.text, self.verbs), scored.score
 
-    def _differ(self, first: Reading, second: Reading, between: Break) -> bool:
+    def _differ(self, first: ScoredText, second: ScoredText, between: Break) -> bool:
         requests = is_request(first.text, self.verbs) and is_request(second.text, self.verbs)
         if first.skill == second.skill:
             # "Track order 5 and track order 7", but not a request that is said twice.
@@ -149,7 +149,8 @@ class Judge:
     def certain(self, message: str) -> int | None:
         if len(words(message)) > CERTAIN_WORDS or may_hold_several(message):
             return None
-        best, scores = self.read(message), self.by_item(message)
+        best = self.read(message)
+        scores = self.by_item(message)
         # The floor stands in for the agents that a small fleet lacks.
         scores[best.item] = self._floor
         lead = CERTAIN_LEAD if self._fleet.skill(best.skill).examples else CERTAIN_LEAD_WITHOUT_EXAMPLES

@@ -36,14 +36,15 @@ class Encoded(NamedTuple):
 
 
 class Encoder:
-    """Safe to use from any thread."""
+    """A sentence-embedding model, which is safe to use from any thread."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 
         settings = Tokenizer.from_file(tokenizer)
-        settings.padding, settings.truncation = None, Truncation(MAX_TOKENS)
+        settings.padding = None
+        settings.truncation = Truncation(MAX_TOKENS)
         self._tokenizer = settings.compile()
         self._token_id = self._tokenizer.token_to_id
         options = onnxruntime.SessionOptions()
@@ -54,7 +55,7 @@ class Encoder:
         self.encode("A model that cannot run should fail here, and not in a turn.")
 
     def has_word(self, word: str) -> bool:
-        """Whether the model's vocabulary holds it whole, bare or with a tokenizer's mark for a space."""
+        """Tell whether the vocabulary holds a word whole, bare or with a tokenizer's mark for a space."""
         return any(self._token_id(mark + word) is not None for mark in ("", "\u2581", "\u0120"))
 
     def encode(self, text: str) -> Encoded:
@@ -77,7 +78,7 @@ def unit(vectors: "Vectors") -> "Vectors":
 
 
 def load(name: str) -> Encoder:
-    """The model in a folder, or else in a Hugging Face repository, which is downloaded once."""
+    """Load the model from a folder, or else from a Hugging Face repository, which is downloaded once."""
     folder = Path(name).expanduser()
     if folder.is_dir():
         files = _find(lambda file: folder / file if (folder / file).is_file() else None)

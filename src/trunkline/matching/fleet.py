@@ -9,7 +9,7 @@ from numpy.typing import NDArray
 from trunkline.core.cards import Skill
 from trunkline.matching.clauses import clauses
 from trunkline.matching.corpus import Corpus
-from trunkline.matching.decisions import LEXICAL, SEMANTIC, Judge, Reading
+from trunkline.matching.decisions import LEXICAL, SEMANTIC, Judge, ScoredText
 from trunkline.matching.language import (
     LIKELY_ENGLISH,
     Dictionary,
@@ -31,7 +31,7 @@ def _dictionary(semantic: SemanticScorer | None) -> Dictionary:
 
 
 class Fleet(Selection):
-    """Scores a message against the selected skills, by meaning and by words."""
+    """A selection that scores a message against its skills, by meaning and by words."""
 
     @cached_property
     def lexical(self) -> LexicalScorer:
@@ -44,11 +44,11 @@ class Fleet(Selection):
         return LexicalScorer(self.corpora[0].name_postings, self._items, further)
 
     def _coded(self, text: str) -> Iterable[list[int]]:
-        """For each code in the text, the skills that have it."""
+        """For each code in the text, find the skills that have it."""
         return filter(None, (self._holders(lambda corpus: corpus.codes, word) for word in set(words(text))))
 
     def is_familiar(self, semantic: SemanticScorer | None, text: str, follows: bool = False) -> bool:
-        """Whether a text is in a language that can be matched as usual. A follow-up may be just a name."""
+        """Tell whether a text's language can be matched as usual. A follow-up may be just a name."""
         dictionary = _dictionary(semantic)
         if is_english(text, dictionary) or (semantic and semantic.meanings.multilingual):
             return True
@@ -75,7 +75,7 @@ class Fleet(Selection):
         return [skill for word in keywords(text) for skill in self._holders(table_of, word)]
 
     def _by_keywords(self, semantic: SemanticScorer | None, text: str) -> NDArray[np.float32]:
-        """Scores for another language. Only a skill that is written in it and shares a keyword gets one."""
+        """Score a text in another language. Only skills that are written in it and share a keyword count."""
         scores = np.zeros(len(self.chosen), np.float32)
         if sharing := self._sharing_keywords(_dictionary(semantic), text):
             scores[sharing] = self.lexical.scores(text)[sharing]
@@ -96,7 +96,7 @@ class Fleet(Selection):
 
         return Judge(self, scores, SEMANTIC if semantic and familiar else LEXICAL, self.verbs(message))
 
-    def choose(self, semantic: SemanticScorer | None, message: str, previous: int | None) -> list[Reading]:
+    def choose(self, semantic: SemanticScorer | None, message: str, previous: int | None) -> list[ScoredText]:
         if self.is_familiar(semantic, message, follows=previous is not None):
             return self.judge(semantic, message, familiar=True).choose(message, previous)
         if not self._by_keywords(semantic, message).any():
@@ -111,7 +111,7 @@ class Fleet(Selection):
         return self.judge(semantic, message, familiar=True).certain(message)
 
     def rank(self, semantic: SemanticScorer | None, message: str) -> list[tuple[int, float, Skill]]:
-        """Each item with its score and its best skill, best first."""
+        """List each item with its score and its best skill, best first."""
         familiar = self.is_familiar(semantic, message, follows=True)
         scores = self.judge(semantic, message, familiar).read(message).skills
         order = np.argsort(-scores, kind="stable")
@@ -122,7 +122,7 @@ class Fleet(Selection):
         return [(item, float(scores[skill]), self.skill(skill)) for item, skill in best.items()]
 
     def shortlist(self, semantic: SemanticScorer | None, message: str, count: int) -> list[int]:
-        """Takes in turn from each clause's ranking and, less often, from those by words and by name."""
+        """Take items in turn from each clause's ranking and, less often, from those by words and by name."""
         familiar = self.is_familiar(semantic, message)
         judge = self.judge(semantic, message, familiar)
         if not familiar:
@@ -142,19 +142,19 @@ class Fleet(Selection):
         return list(dict.fromkeys(item for _, _, item in sorted(turns)))[:count]
 
     def overlaps(self, semantic: SemanticScorer | None, limit: int) -> list[tuple[float, int, int]]:
-        """For pairs of items that are much alike, closest first: the likeness and the two closest skills."""
+        """List the likeness and the two closest skills of items that are much alike, closest first."""
         alike = (SEMANTIC if semantic else LEXICAL).alike
         closest: dict[tuple[int, int], tuple[float, int, int]] = {}
         for skill in range(self.starts[-1]):
             item = self.owner(skill)
             later = self.starts[item + 1]
-            scores = (
-                semantic.likeness(skill)
-                if semantic
-                else self.lexical.scores(" ".join(texts_of(self.skill(skill))))
-            )
+            if semantic:
+                scores = semantic.likeness(skill)
+            else:
+                scores = self.lexical.scores(" ".join(texts_of(self.skill(skill))))
             others = np.flatnonzero(scores[later:] >= alike) + later
             for other in others[np.argsort(-scores[others], kind="stable")[:limit]].tolist():
-                found, pair = (float(scores[other]), skill, other), (item, self.owner(other))
+                found = (float(scores[other]), skill, other)
+                pair = (item, self.owner(other))
                 closest[pair] = max(found, closest.get(pair, found))
         return sorted(closest.values(), key=lambda found: -found[0])[:limit]

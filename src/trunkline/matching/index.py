@@ -58,7 +58,7 @@ class EncoderSource(Protocol):
 
 
 class Index(Generic[T]):
-    """Get one from `Matcher.index`. The work is done off the event loop."""
+    """A set of candidates to match against, made by `Matcher.index`. It works off the event loop."""
 
     def __init__(self, matcher: EncoderSource, items: Sequence[T], layout: Layout) -> None:
         self.items = items
@@ -67,13 +67,13 @@ class Index(Generic[T]):
         self._words: dict[WordsOf, frozenset[str]] = {}
 
     def words(self, words_of: WordsOf) -> frozenset[str]:
-        """All that a function gives for the items' skills. It is cached, so pass the same function."""
+        """Collect what a function gives for the items' skills. This is cached, so pass the same function."""
         if words_of not in self._words:
             self._words[words_of] = self.layout.words(words_of)
         return self._words[words_of]
 
     async def _ready(self) -> "tuple[Fleet, SemanticScorer | None]":
-        """The skills, with their embeddings if those are there or should be waited for."""
+        """Get the skills, with their embeddings if those are there or should be waited for."""
         fleet = self.layout.fleet or await compute(self.layout.build)
         if not (encoder := self._matcher.encoder):
             return fleet, None
@@ -89,7 +89,7 @@ class Index(Generic[T]):
         return fleet, SemanticScorer(meanings_of(encoder), parts, fleet.chosen)
 
     async def can_read(self, message: str, follows: bool = False) -> bool:
-        """Not so if it is in a language that neither the model nor any card that it fits is in.
+        """Tell whether the model knows a message's language, or a card that it fits is written in it.
 
         A message that `follows` another may be just a name, which belongs to no language.
         """
@@ -99,7 +99,7 @@ class Index(Generic[T]):
         return await compute(fleet.can_read, semantic, bounded(message), follows)
 
     async def rank(self, message: str) -> list[Match[T]]:
-        """Every item, best first."""
+        """Score every item, best first."""
         if not self.items:
             return []
         fleet, semantic = await self._ready()
@@ -107,14 +107,14 @@ class Index(Generic[T]):
         return [Match(self.items[item], score, skill) for item, score, skill in ranked]
 
     async def nearest_example(self, message: str, skill: Skill) -> str:
-        """Why a skill matched: its example, or else its description, that is most like the message."""
+        """Show why a skill matched, by its example that is most like the message, or its description."""
         texts = texts_of(skill)
         texts = texts[1:] or texts
         scores = await compute(self._matcher.similarities, message, texts)
         return texts[scores.index(max(scores))]
 
     async def shortlist(self, message: str, count: int) -> list[T]:
-        """The best items for the message and for each of its clauses. Rare words and names count too.
+        """Find the best items for the message and for each of its clauses. Rare words and names count too.
 
         For a message that cannot be read, there are none but those whose code it holds.
         """
@@ -125,7 +125,7 @@ class Index(Generic[T]):
         return [self.items[item] for item in found]
 
     async def choose(self, message: str, previous: T | None = None) -> list[Choice[T]]:
-        """Who gets the message, or each request in it. Empty when nothing fits.
+        """Decide who gets the message, or each request in it. The list is empty when nothing fits.
 
         A follow-up stays with `previous` unless another item matches clearly.
         """
@@ -134,21 +134,17 @@ class Index(Generic[T]):
         fleet, semantic = await self._ready()
         before = self.items.index(previous) if previous is not None and previous in self.items else None
         # A message that is too long to read whole is not divided, since its middle would be lost.
-        whole = len(message) > MAX_CHARACTERS
+        is_too_long = len(message) > MAX_CHARACTERS
         found = await compute(fleet.choose, semantic, text, before)
-        if whole:
-            found = list({reading.item: reading for reading in found}.values())
-        return [
-            Choice(
-                self.items[reading.item], message if whole or len(found) == 1 else reading.text, reading.score
-            )
-            for reading in found
-        ]
+        if is_too_long or len(found) == 1:
+            scores = {each.item: each.score for each in found}
+            return [Choice(self.items[item], message, score) for item, score in scores.items()]
+        return [Choice(self.items[each.item], each.text, each.score) for each in found]
 
     async def certain(self, message: str, previous: T | None = None, first_turn: bool = True) -> T | None:
-        """The one item that the message is almost surely for, if there is one.
+        """Find the one item that the message is almost surely for, if there is one.
 
-        Never for several clauses or by words alone, and after the first turn only `previous`.
+        There is none for several clauses or without embeddings. After the first turn it must be `previous`.
         """
         if not self.items or not self._matcher.encoder or (previous is None and not first_turn):
             return None
@@ -158,12 +154,12 @@ class Index(Generic[T]):
         return item if item is previous or (first_turn and previous is None) else None
 
     async def overlaps(self, limit: int = 50) -> list[Overlap[T]]:
-        """Pairs of items with skills that are much alike, closest first."""
+        """Find pairs of items with skills that are much alike, closest first."""
         if not self.items:
             return []
         fleet, semantic = await self._ready()
-        items, owner, skill = self.items, fleet.owner, fleet.skill
+        items = self.items
         return [
-            Overlap(items[owner(first)], items[owner(second)], score, skill(first), skill(second))
-            for score, first, second in await compute(fleet.overlaps, semantic, limit)
+            Overlap(items[fleet.owner(a)], items[fleet.owner(b)], score, fleet.skill(a), fleet.skill(b))
+            for score, a, b in await compute(fleet.overlaps, semantic, limit)
         ]

@@ -9,7 +9,7 @@ from trunkline.core.words import UNSPACED, WORD, folded
 from trunkline.matching.word_lists import AMBIGUOUS, ENGLISH_GRAMMAR, ENGLISH_WORDS, FOREIGN_GRAMMAR
 
 Dictionary = Callable[[str], bool] | None
-"""Tells whether a word in lower case is an English one. There is none without an embedding model."""
+"""A function that tells whether a lower-case word is English. Only an embedding model provides one."""
 
 CLEARLY_ENGLISH = 3.0
 LIKELY_ENGLISH = 1.0
@@ -36,7 +36,7 @@ def _prose(text: str) -> list[str]:
 
 
 def _weight(word: str, is_name: bool, dictionary: Dictionary) -> float:
-    """How much a word says for English, or against it if negative."""
+    """Rate how much a word says for English, or against it if negative."""
     lower = word.lower()
     if lower in ENGLISH_GRAMMAR:
         return 2.0
@@ -57,7 +57,7 @@ def _weight(word: str, is_name: bool, dictionary: Dictionary) -> float:
 
 
 def englishness(text: str, dictionary: Dictionary) -> float:
-    """Above zero for English, below it for other languages, and zero for a text with no words."""
+    """Score a text above zero for English, below it for other languages, and zero if it has no words."""
     said = _prose(text)
     # A capital at the start of a sentence says nothing, unless the whole text is a name.
     first_name = 0 if len(said) > 1 and all(map(str.istitle, said)) else 1
@@ -73,13 +73,13 @@ def is_english(text: str, dictionary: Dictionary) -> bool:
 
 
 def is_foreign(text: str, dictionary: Dictionary) -> bool:
-    """Whether it is surely another language, and not just a name, a typo or jargon."""
+    """Tell whether a text is surely another language, and not just a name, a typo or jargon."""
     weight = englishness(text, dictionary)
     return weight <= CLEARLY_FOREIGN or (weight < 0 and not any(map(_LATIN.match, _prose(text.lower()))))
 
 
 def keywords(text: str) -> set[str]:
-    """What texts on one subject share: the starts of words, or pairs of characters."""
+    """Extract what texts on one subject share: the starts of words, or pairs of characters."""
     said = _prose(_UNSPACED_GRAMMAR.sub(" x ", folded(text)))
     found = {"".join(pair) for pair in pairwise(said) if all(map(_UNSPACED.match, pair))}
     for word in said:

@@ -33,7 +33,7 @@ def _parts(word: str) -> dict[int, float]:
 
 
 def _features(text: str) -> dict[int, float]:
-    """Weights by hashed feature, of length 1 in all."""
+    """Weigh a text's hashed features, as a vector of length 1."""
     said = [word[:_LONGEST_WORD] for word in words(text)]
     found = {
         crc32(" ".join(pair).encode()): PAIR_WEIGHT * (COMMON_WEIGHT if COMMON.issuperset(pair) else 1)
@@ -46,12 +46,12 @@ def _features(text: str) -> dict[int, float]:
 
 
 @dataclass
-class _Profile:
+class _SparseVector:
     features: NDArray[np.uint32]
     weights: NDArray[np.float32]
 
     @classmethod
-    def of(cls, *texts: str) -> "_Profile":
+    def of(cls, *texts: str) -> "_SparseVector":
         total: Counter[int] = Counter()
         for text in texts:
             total.update(_features(text))
@@ -59,14 +59,15 @@ class _Profile:
 
 
 # Each lasts as long as its skill, so a changed fleet reads only its new skills.
-_profiles: WeakKeyDictionary[Skill, _Profile] = WeakKeyDictionary()
+_vectors: WeakKeyDictionary[Skill, _SparseVector] = WeakKeyDictionary()
 
 
-def _profile(skill: Skill) -> _Profile:
-    if known := _profiles.get(skill):
+def _vector_of(skill: Skill) -> _SparseVector:
+    if known := _vectors.get(skill):
         return known
     summary, *examples = texts_of(skill)
-    return _profiles.setdefault(skill, _Profile.of(f"{summary} {bounded(' '.join(skill.tags))}", *examples))
+    tags = bounded(" ".join(skill.tags))
+    return _vectors.setdefault(skill, _SparseVector.of(f"{summary} {tags}", *examples))
 
 
 def _rarity(holders: NDArray[np.intp], skills: int) -> NDArray[np.float64]:
@@ -74,29 +75,27 @@ def _rarity(holders: NDArray[np.intp], skills: int) -> NDArray[np.float64]:
 
 
 class Postings:
-    """For each feature, the skills that have it and its weight in each."""
+    """An inverted index: for each feature, the skills that have it and its weight in each."""
 
     def __init__(self, skills: Sequence[Skill], beside: "LexicalScorer | None" = None) -> None:
         """The skills of `beside` count too, in judging how rare a feature is."""
         self.size = len(skills)
-        profiles = [_profile(skill) for skill in skills]
-        features = np.concatenate([profile.features for profile in profiles])
+        vectors = [_vector_of(skill) for skill in skills]
+        features = np.concatenate([vector.features for vector in vectors])
         order = features.argsort()
         self._features = features[order]
-        sizes = [len(profile.features) for profile in profiles]
+        sizes = [len(vector.features) for vector in vectors]
         self._owners = np.repeat(np.arange(self.size, dtype=np.int32), sizes)[order]
         distinct, holders = np.unique(self._features, return_counts=True)
-        if beside:
-            rarity = _rarity(holders + beside.holders(distinct), self.size + beside.size)
-        else:
-            rarity = _rarity(holders, self.size)
-        weights = np.concatenate([profile.weights for profile in profiles])[order]
+        elsewhere = beside.holders(distinct) if beside else 0
+        rarity = _rarity(holders + elsewhere, self.size + (beside.size if beside else 0))
+        weights = np.concatenate([vector.weights for vector in vectors])[order]
         weights *= np.repeat(rarity, holders)
         weights /= np.bincount(self._owners, weights * weights)[self._owners] ** 0.5
         self._weights = weights
 
     def holders(self, features: NDArray[np.uint32], counted: NDArray[np.bool_]) -> NDArray[np.intp]:
-        """For each feature, how many of the counted skills have it."""
+        """Count, for each feature, how many of the counted skills have it."""
         rows, counts = self._rows(features)
         if counted.all():
             return counts
@@ -115,7 +114,7 @@ class Postings:
 
 
 class LexicalScorer:
-    """Scores some skills of postings that others use too, together with a few further skills."""
+    """A scorer for some skills of shared postings, together with a few further skills."""
 
     def __init__(self, postings: Postings, chosen: NDArray[np.int32], further: Sequence[Skill]) -> None:
         """`chosen` holds positions among the skills of `postings`, followed by `further`."""
@@ -137,8 +136,8 @@ class LexicalScorer:
         return bool(self.holders(np.array([crc32(f" {word} ".encode())], np.uint32))[0])
 
     def scores(self, text: str) -> NDArray[np.float32]:
-        """The cosine between the text and each chosen skill."""
-        asked = _Profile.of(text)
+        """Return the cosine between the text and each chosen skill."""
+        asked = _SparseVector.of(text)
         weights = asked.weights * _rarity(self.holders(asked.features), len(self._chosen))
         weights /= np.linalg.norm(weights)
         scores = [postings.products(asked.features, weights) for postings, _ in self._parts]

@@ -22,7 +22,7 @@ _models: dict[str, Future[Encoder]] = {}
 
 
 class Matcher:
-    """Matches by meaning once its model is loaded, and by words until then.
+    """A matcher that goes by meaning once its model is loaded, and by words until then.
 
     `embeddings` is a Hugging Face repository or a folder. With None, matching is always by words.
     """
@@ -37,7 +37,8 @@ class Matcher:
 
     def start(self) -> None:
         """Begin to fetch and load the model, which the whole process shares."""
-        if self._model or not (name := self.embeddings):
+        name = self.embeddings
+        if self._model or not name:
             return
         known = _models.get(name)
         if known is None or (known.done() and known.exception()):
@@ -64,7 +65,8 @@ class Matcher:
     @property
     def notice(self) -> str | None:
         """What to tell the user when the model could not be had."""
-        if not (self._model and self._model.done() and (error := self._model.exception())):
+        error = self._model.exception() if self._model and self._model.done() else None
+        if not error:
             return None
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
         return (
@@ -73,7 +75,7 @@ class Matcher:
         )
 
     def index(self, candidates: Sequence[T]) -> Index[T]:
-        """Cheap to call on every turn, for the same candidates or for slightly different ones."""
+        """Index some candidates. This is cheap on every turn, if they are the same or nearly so."""
         layout = self._layouts.of(candidates)
         return self._indexes.setdefault(layout, Index(self, tuple(candidates), layout))
 
@@ -85,7 +87,7 @@ class Matcher:
         self._layouts.share(candidates)
 
     def similarities(self, query: str, texts: Sequence[str]) -> list[float]:
-        """How alike the query and each text are, up to 1. It blocks, and is safe to call from any thread."""
+        """Rate how alike the query and each text are, up to 1. This blocks, and is safe on any thread."""
         from trunkline.matching import lexical, semantic
 
         if encoder := self.encoder:

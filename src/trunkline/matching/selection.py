@@ -38,7 +38,7 @@ class Selection:
         return int(self.starts.searchsorted(skill, "right")) - 1
 
     def _holders(self, table_of: Callable[[Corpus], Mapping[K, list[int]]], key: K) -> list[int]:
-        """The skills of this fleet that a table of the corpora lists under `key`."""
+        """Find the selected skills that a table of the corpora lists under `key`."""
         found: list[int] = []
         offset = 0
         for corpus in self.corpora:
@@ -47,11 +47,11 @@ class Selection:
         return np.flatnonzero(np.isin(self.chosen, found)).tolist() if found else []
 
     def verbs(self, message: str) -> set[str]:
-        """The message's words that a skill's name starts with."""
+        """Find the message's words that a skill's name starts with."""
         return {word for word in set(words(message)) if self._holders(lambda corpus: corpus.verbs, word)}
 
     def tagged(self, message: str) -> list[int]:
-        """The skills with a tag, of up to three words, that the message holds and that few skills share."""
+        """Find the skills with a rare tag, of up to three words, that the message holds."""
         said = singulars(message)
         phrases = {said[at : at + length] for at in range(len(said)) for length in (1, 2, 3)}
         holders = (self._holders(lambda corpus: corpus.tags, phrase) for phrase in phrases)

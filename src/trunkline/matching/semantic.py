@@ -35,12 +35,12 @@ class Profile:
 
 
 def _packed(vectors: NDArray[np.float32]) -> NDArray[np.int8]:
-    """Unit vectors as bytes, to keep a large fleet small."""
+    """Store unit vectors as bytes, to keep a large fleet small."""
     return (vectors * _BYTE_SCALE).round().clip(-127, 127).astype(np.int8)
 
 
 def _aligned(vectors: NDArray[np.float32], groups: Sequence[NDArray[np.int8]]) -> NDArray[np.float32]:
-    """For each packed group, the mean cosine between each vector and the group's nearest to it."""
+    """For each packed group, find the mean cosine between each vector and the group's nearest to it."""
     starts = list(accumulate(map(len, groups[:-1]), initial=0))
     cosines = np.vecdot(np.concatenate(groups, dtype=np.float32)[:, None], vectors)
     return np.asarray(np.maximum.reduceat(cosines, starts).sum(axis=1) / (len(vectors) * _BYTE_SCALE))
@@ -66,7 +66,8 @@ class Meanings:
             return known
         texts = [self.recent(text) for text in texts_of(skill)]
         vectors = np.stack([text.vector for text in texts])
-        count, total = len(texts), vectors.sum(axis=0)
+        count = len(texts)
+        total = vectors.sum(axis=0)
         observed = max(float(total @ total) / count - 1, 0)
         agreement = (observed + USUAL_WEIGHT * USUAL_AGREEMENT) / (count - 1 + USUAL_WEIGHT)
         distinct, places = np.unique([token for text in texts for token in text.ids], return_inverse=True)
@@ -103,7 +104,7 @@ class SemanticScorer:
         self._chosen = chosen
 
     def scores(self, text: str) -> NDArray[np.float32]:
-        """Closeness to each skill's centre, refined for the best few by aligning token with token."""
+        """Score by closeness to each skill's centre, and refine the best few token by token."""
         asked = self.meanings.recent(text)
         # vecdot stays on this thread, where a matrix product would wake a pool of spinning ones.
         close = self._each([np.vecdot(part.centres, asked.vector) for part in self._parts])
@@ -119,7 +120,7 @@ class SemanticScorer:
         return (1 - TOKEN_SHARE) * close + TOKEN_SHARE * support
 
     def likeness(self, skill: int) -> NDArray[np.float32]:
-        """The cosine between one skill and each."""
+        """Return the cosine between one skill and each."""
         direction = unit(self._profile(skill).centre)
         return self._each([np.vecdot(part.centres, direction) / part.lengths for part in self._parts])
 

@@ -27,7 +27,7 @@ WordsOf = Callable[[Skill], Iterable[str]]
 
 
 class Candidate(Protocol):
-    """Known by identity. If it has a `name`, that is matched too."""
+    """An agent or a tool, known by its identity. If it has a `name`, that is matched too."""
 
     @property
     def skills(self) -> Sequence[Skill]: ...
@@ -64,9 +64,7 @@ class _Cards:
 class Layout:
     """Where the skills of one set of candidates are: among the shared ones, or its own."""
 
-    def __init__(
-        self, candidates: Sequence[Candidate], shared: _Cards, drop: Callable[[object], object]
-    ) -> None:
+    def __init__(self, candidates: Sequence[Candidate], shared: _Cards, drop: Callable[..., object]) -> None:
         """`drop` is called once a candidate of its own is gone."""
         self.groups = [candidate.skills for candidate in candidates]
         self.fleet: Fleet | None = None
@@ -84,7 +82,7 @@ class Layout:
         return self.shared.words(words_of, positions) | own
 
     def build(self) -> "Fleet":
-        """It blocks."""
+        """Build the fleet. This blocks."""
         from trunkline.matching.fleet import Fleet
 
         shared = self.shared.positions
@@ -105,7 +103,8 @@ class Layouts:
         if (new.names, new.positions) != (old.names, old.positions):
             self._shared = new
             for key in list(self._kept):
-                if (layout := self._kept.get(key)) and layout.shared is old:
+                layout = self._kept.get(key)  # A candidate that dies may drop it meanwhile.
+                if layout and layout.shared is old:
                     self._kept.pop(key, None)
 
     def of(self, candidates: Sequence[Candidate]) -> Layout:

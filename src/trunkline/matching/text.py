@@ -13,7 +13,7 @@ _NAME_GAP = re.compile(r"[_-]|(?<=[a-z])(?=[A-Z])")
 
 
 def bounded(text: str) -> str:
-    """As much of a text as is matched, with nothing that a tokenizer would refuse."""
+    """Cut a text to as much as is matched, with nothing that a tokenizer would refuse."""
     text = text.strip()
     if len(text) > MAX_CHARACTERS:
         # People put their request before or after what they paste.
@@ -38,7 +38,7 @@ COMMON = vocabulary(
 
 
 def texts_of(skill: Skill) -> list[str]:
-    """What a skill says of itself, and then its examples."""
+    """List what a skill says of itself, and then its examples."""
     summary = f"{_NAME_GAP.sub(' ', skill.name)}: {skill.description}"
     examples = [example for example in skill.examples if example.strip()]
     return [bounded(text) for text in (summary, *examples[:MAX_EXAMPLES])]
