@@ -16,7 +16,8 @@ from tests.support.servers import serve_routes
 from trunkline.config.settings import explain
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed, Forbidden
-from trunkline.net.credentials import AuthSettings, build_credential, operator_only, reveal
+from trunkline.net.auth_settings import AuthSettings, operator_only, reveal
+from trunkline.net.credentials import build_credential
 from trunkline.net.http import Access, Http
 from trunkline.net.policy import AddressPolicy
 from trunkline.net.schemes import Scheme

@@ -2,15 +2,14 @@
 
 import shlex
 import sys
+from importlib.metadata import requires
 from importlib.util import find_spec
 
 from trunkline.core.errors import ConfigError
 
 
 def missing_extra(extra: str, needed_by: str) -> ConfigError:
-    """It names the extra's own packages, since a wheel or a git URL leaves no checkout to install from."""
-    from importlib.metadata import requires
-
+    """Name the extra's own packages, since a wheel or a git URL leaves no checkout to install from."""
     declared = (requirement.partition(";") for requirement in requires("trunkline") or ())
     packages = [name.strip() for name, _, marker in declared if marker.strip() == f"extra == {extra!r}"]
     # An environment that uv made has no pip.

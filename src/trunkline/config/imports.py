@@ -15,7 +15,7 @@ from trunkline.core.errors import ConfigError, TrunklineError
 
 
 def import_object(reference: str, folder: Path | None = None) -> Any:
-    """`package.module:name` or `path/file.py:name`, looked for in `folder` (or the current one) first."""
+    """Import `package.module:name` or `path/file.py:name`, looking in `folder` (or the current one) first."""
     source, _, name = reference.rpartition(":")
     if not source or not name:
         raise ConfigError(f"Write {reference!r} as MODULE:NAME, such as myshop.reviews:agent.")
@@ -45,7 +45,7 @@ def import_object(reference: str, folder: Path | None = None) -> Any:
 
 
 def _place_of(error: BaseException, folder: Path) -> str:
-    """The last line of the operator's own code that the error passed through."""
+    """Name the last line of the operator's own code that the error passed through."""
     frames = extract_tb(error.__traceback__)
     own = [frame for frame in frames if Path(frame.filename).parent == folder] or frames
     return f" ({own[-1].filename}, line {own[-1].lineno})"
@@ -68,7 +68,7 @@ def forgetting_failed_imports(folder: Path) -> Iterator[None]:
 
 
 def _import_file(file: Path) -> ModuleType:
-    """Under its own name, unless that means another module, as with a second agent.py or a calendar.py."""
+    """Import a file under its own name, unless another module has that name, as with a calendar.py."""
     known = find_spec(file.stem) if file.stem.isidentifier() else None
     if known and known.origin and Path(known.origin).resolve() == file:
         return import_module(file.stem)

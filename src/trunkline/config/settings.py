@@ -19,7 +19,7 @@ _PLAINER = {
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
-    """A sentence that offers the nearest of `known`, or else all of them."""
+    """Write a sentence that offers the nearest of `known`, or else all of them."""
     choices = sorted(known)
     if near := get_close_matches(word, choices, n=1):
         return f"Did you mean {near[0]!r}?"
@@ -54,7 +54,7 @@ class Settings(BaseModel):
 
 
 def first_mistake(error: ValidationError) -> tuple[Location, str]:
-    """Where it is, and what is wrong. It never quotes a value, which may be a secret."""
+    """Return where the mistake is and what is wrong, without the value, which may be a secret."""
     first = error.errors(include_input=False)[0]
     location = (*first["loc"], first["ctx"]["key"]) if first["type"] == "unknown_key" else first["loc"]
     return location, _PLAINER.get(first["type"]) or first["msg"].removeprefix("Value error, ")
@@ -65,6 +65,6 @@ def path_of(location: Location) -> str:
 
 
 def explain(error: ValidationError) -> str:
-    """The first mistake, as `agents[0].url: what is wrong`."""
+    """Describe the first mistake, as `agents[0].url: what is wrong`."""
     location, message = first_mistake(error)
     return f"{path_of(location)}: {message}" if location else message

@@ -21,11 +21,13 @@ class YamlFile:
     root: yaml.Node | None
 
     def error(self, location: Location, message: str) -> ConfigError:
-        node, mark = self.root, None
+        node = self.root
+        mark = None
         for step in location:
             if isinstance(node, yaml.MappingNode):
                 if pair := next((pair for pair in node.value if pair[0].value == str(step)), None):
-                    node, mark = pair[1], pair[0].start_mark
+                    node = pair[1]
+                    mark = pair[0].start_mark
             elif isinstance(node, yaml.SequenceNode) and isinstance(step, int) and step < len(node.value):
                 node = node.value[step]
                 mark = node.start_mark
@@ -41,7 +43,7 @@ class YamlFile:
 
 class _Loader(yaml.SafeLoader):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
-        """PyYAML would keep the last of two equal keys, and say nothing."""
+        """Refuse two equal keys, of which PyYAML would silently keep the last."""
         seen = set()
         for key in (key for key, _ in node.value if isinstance(key, yaml.ScalarNode)):
             if key.value in seen:

@@ -44,7 +44,7 @@ class Agent(ABC):
 
 
 def joined(events: list[Event], *, keep_kinds: bool = False) -> list[Event]:
-    """The same events, with each run of text as one. `keep_kinds` leaves `Data` and its like as they are."""
+    """Join each run of text into one event. `keep_kinds` leaves `Data` and its like as they are."""
     result: list[Event] = []
     run: list[str] = []
     for event in events:
@@ -73,7 +73,8 @@ async def streamed(work: Callable[[Emit], Awaitable[None]]) -> Events:
         while waiting or not task.done():
             await changed.wait()
             changed.clear()
-            batch, waiting[:] = joined(waiting, keep_kinds=True), []
+            batch = joined(waiting, keep_kinds=True)
+            waiting.clear()
             for event in batch:
                 yield event
         task.result()

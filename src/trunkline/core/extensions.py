@@ -37,7 +37,7 @@ def approval_data(approval: Approval) -> Json:
 
 
 def read_approval(data: Any) -> Approval | None:
-    """The approval in a data part. What the user is shown is what the digest covers, or it is no approval."""
+    """Read the approval in a data part. It counts only if its digest covers what the user is shown."""
     match data.get(APPROVAL) if isinstance(data, dict) else None:
         case {
             "id": str(id),
@@ -55,12 +55,12 @@ def read_approval(data: Any) -> Approval | None:
 
 
 def decision_data(decision: Decision) -> Json:
-    """Who decided is not in here: that is for the signed identity token to say."""
+    """Write a decision as a data part. Who decided is for the signed identity token to say."""
     return {APPROVAL: {"id": decision.approval_id, "digest": decision.digest, "approve": decision.approve}}
 
 
 def read_decision(data: Any) -> tuple[str, str, bool] | None:
-    """The approval's id, its digest, and whether it was approved."""
+    """Return the approval's id, its digest, and whether it was approved."""
     match data.get(APPROVAL) if isinstance(data, dict) else None:
         case {"id": str(id), "digest": str(digest), "approve": bool(approve)}:
             return id, digest, approve

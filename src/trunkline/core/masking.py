@@ -9,12 +9,12 @@ MASK = "**********"
 
 
 def masked(value: Any, schema: Json) -> Any:
-    """The same JSON, with `MASK` wherever the schema marks a password or a write-only value."""
+    """Return the same JSON, with `MASK` wherever the schema marks a password or a write-only value."""
     return _masked(value, [schema], schema)
 
 
 def leaves(value: Any) -> Iterator[Any]:
-    """Every scalar in a JSON value."""
+    """Yield every scalar in a JSON value."""
     if isinstance(value, dict | list):
         for item in value.values() if isinstance(value, dict) else value:
             yield from leaves(item)
@@ -58,7 +58,7 @@ def _masked(value: Any, schemas: list[Any], root: Json) -> Any:
 
 
 def _choices(schemas: list[Any], root: Json) -> list[Json]:
-    """The schemas, with all those that they refer to or combine."""
+    """Return the schemas, with all those that they refer to or combine."""
     found: dict[int, Json] = {}
     waiting = list(schemas)
     while waiting:

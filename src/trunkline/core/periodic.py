@@ -16,12 +16,12 @@ _EARLY = 0.01  # a timer may fire just before its time, which must not count as 
 
 
 def to_next(period: float) -> float:
-    """Seconds until the clock's next multiple of `period`."""
+    """Return the seconds until the clock's next multiple of `period`."""
     return period + _EARLY - (time.monotonic() + _EARLY) % period
 
 
 async def repeat(duty: Duty, seconds: Callable[[], float], woken: asyncio.Event | None = None) -> None:
-    """Do it now, and then on each beat or when `woken` is set. One round's failure does not end the rest."""
+    """Run `duty` now, and then on each beat or when `woken` is set, even after a round has failed."""
     woken = woken or asyncio.Event()
     while True:
         try:
@@ -33,7 +33,7 @@ async def repeat(duty: Duty, seconds: Callable[[], float], woken: asyncio.Event 
 
 
 async def until_set(event: asyncio.Event, seconds: float) -> None:
-    """Wait that long at most, and clear it."""
+    """Wait for the event for at most `seconds`, and then clear it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):
             await event.wait()

@@ -26,7 +26,9 @@ LOW_CONFIDENCE = 0.7
 _CLOCK_SKEW = 300
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _NAMED_SOURCES = 3
-_MODEL_ITEMS, _MODEL_TEXT, _MODEL_QUERY = 12, 200, 2000
+_MODEL_ITEMS = 12
+_MODEL_TEXT = 200
+_MODEL_QUERY = 2000
 
 # A dict is an object's known fields, a list holds the shape of its items, and float is any number from 0 up.
 _SHAPE: Json = {
@@ -46,7 +48,7 @@ class BadEnvelope(BadInput):
 
 
 def read_envelope(payload: Any) -> Json:
-    """A checked copy, with its unknown fields, and without the known ones that are null.
+    """Return a checked copy, with its unknown fields, and without the known ones that are null.
 
     Raises `BadEnvelope` if it is malformed, over `MAX_BYTES` as JSON, or nested deeper than `MAX_DEPTH`.
     """
@@ -97,7 +99,7 @@ def _check(value: Any, shape: Any, path: str) -> None:
 
 
 def for_model(envelope: Json) -> Json:
-    """The known fields, cut to a bounded size. Of the result, only the number of rows."""
+    """Return the known fields, cut to a bounded size, and of the result only the number of rows."""
     shown = {
         name: _bounded(envelope[name], _SHAPE[name])
         for name in _SHAPE
@@ -119,7 +121,7 @@ def _bounded(value: Any, shape: Any) -> Any:
 
 
 def _age(entry: Json, now: float) -> float | None:
-    """Seconds since a source was refreshed. A time that cannot be read, or lies ahead, tells nothing."""
+    """Return a source's age in seconds, or None if its time cannot be read or lies ahead."""
     try:
         as_of = datetime.fromisoformat(entry.get("as_of", "").upper())
     except ValueError:
@@ -129,7 +131,7 @@ def _age(entry: Json, now: float) -> float | None:
 
 
 def freshness(entry: Json, now: float) -> Literal["fresh", "overdue", "unknown"]:
-    """The state of one entry of `lineage`. It is known only with both a time and an allowed age."""
+    """Judge one entry of `lineage`. That takes both a time and an allowed age."""
     age = _age(entry, now)
     if age is None or "max_age_seconds" not in entry:
         return "unknown"
@@ -137,7 +139,7 @@ def freshness(entry: Json, now: float) -> Literal["fresh", "overdue", "unknown"]
 
 
 def worded_age(entry: Json, now: float) -> str:
-    """How old one entry of `lineage` is: "3 days old", or "age unknown"."""
+    """Say how old one entry of `lineage` is: "3 days old", or "age unknown"."""
     age = _age(entry, now)
     if age is None:
         return "age unknown"
@@ -148,13 +150,14 @@ def worded_age(entry: Json, now: float) -> str:
 
 
 def caveats(envelopes: Iterable[Json], now: float) -> str:
-    """What a reply must say of the worst of its sources, in Markdown. Empty when nothing is amiss."""
+    """Write what a reply must say of the worst of its sources, in Markdown, if anything is amiss."""
     overdue: list[Json] = []
     sampled: list[Json] | None = None
     doubted: list[Json] = []
     lowest = LOW_CONFIDENCE
     for envelope in envelopes:
-        lineage, confidence = envelope.get("lineage", []), envelope.get("confidence", {})
+        lineage = envelope.get("lineage", [])
+        confidence = envelope.get("confidence", {})
         overdue += (entry for entry in lineage if freshness(entry, now) == "overdue")
         if confidence.get("sampled"):
             sampled = sampled or []
@@ -176,7 +179,7 @@ def caveats(envelopes: Iterable[Json], now: float) -> str:
 
 
 def _origin(entries: list[Json], now: float) -> str:
-    """The oldest few sources, each once: " from `orders` (3 days old)"."""
+    """Name the oldest few sources, each once: " from `orders` (3 days old)"."""
     oldest: dict[str, Json] = {}
     for entry in sorted(entries, key=lambda entry: -(_age(entry, now) or 0)):
         oldest.setdefault(entry["source"], entry)
@@ -189,7 +192,7 @@ def _origin(entries: list[Json], now: float) -> str:
 
 
 def _code(text: str) -> str:
-    """A code span, in which Markdown finds no links or markup, and a terminal no escapes."""
+    """Make a code span, in which Markdown finds no links or markup, and a terminal no escapes."""
     plain = "".join(letter if letter.isprintable() and letter != "`" else " " for letter in clipped(text, 80))
     return f"`{' '.join(plain.split()) or 'unnamed'}`"
 
@@ -203,7 +206,7 @@ def without_noise(value: Any) -> Any:
 
 
 def as_csv(envelope: Json) -> str:
-    """The result, header first. Nothing in it runs as a formula in a spreadsheet."""
+    """Write the result as CSV, header first. Nothing in it runs as a formula in a spreadsheet."""
     result = envelope.get("result")
     out = io.StringIO()
     if result:

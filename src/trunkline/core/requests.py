@@ -16,12 +16,12 @@ _id_clock = SteadyClock()
 
 
 def new_id() -> str:
-    """A name that cannot be guessed. It starts with the time, so later ones sort later."""
+    """Make an id that cannot be guessed. It starts with the time, so later ones sort later."""
     return f"{int(_id_clock.now() * 1000):012x}{secrets.token_hex(10)}"
 
 
 def whole_numbers(value: Any) -> Any:
-    """The same JSON with 2.0 as 2. Protobuf, which A2A's SDKs use, turns every number into a float."""
+    """Return the same JSON with 2.0 as 2, since the protobuf in A2A's SDKs makes every number a float."""
     if isinstance(value, dict):
         return {key: whole_numbers(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -30,7 +30,7 @@ def whole_numbers(value: Any) -> Any:
 
 
 def long_integers_as_text(value: Any) -> Any:
-    """The same JSON, with a string for each integer that a float would round."""
+    """Return the same JSON, with a string for each integer that a float would round."""
     if isinstance(value, dict):
         return {key: long_integers_as_text(item) for key, item in value.items()}
     if isinstance(value, list):
@@ -39,7 +39,7 @@ def long_integers_as_text(value: Any) -> Any:
 
 
 def action_digest(tool: str, arguments: Json) -> str:
-    """The hash that binds an approval to one action."""
+    """Compute the hash that binds an approval to one action."""
     canonical = orjson.dumps(
         [tool, whole_numbers(long_integers_as_text(arguments))], option=orjson.OPT_SORT_KEYS
     )
@@ -80,6 +80,6 @@ class Request:
     route: Sequence[str] = ()
     """The hubs that this request has passed through, by which a loop of them is noticed."""
     message_id: str = field(default_factory=new_id)
-    """Stays the same when the request is sent again."""
+    """It stays the same when the request is sent again."""
     user: Asker | None = None
     """The whole user, for choosing credentials. Set for remote agents only, and never sent."""

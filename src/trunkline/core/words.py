@@ -27,12 +27,12 @@ MAX_TERMS = 50
 
 
 def words(text: str) -> list[str]:
-    """The words, without case. Where a script has no spaces, each character counts as one."""
+    """Return the words, without case. Where a script has no spaces, each character counts as one."""
     return WORD.findall(unicodedata.normalize("NFKC", text).casefold())
 
 
 def folded(text: str) -> str:
-    """One spelling for texts that differ only in case, accents, width or Unicode form.
+    """Give one spelling to texts that differ only in case, accents, width or Unicode form.
 
     Turns store their text in this form, so a change to it needs a migration.
     """
@@ -45,7 +45,7 @@ def folded(text: str) -> str:
 
 
 def search_terms(query: str) -> list[str]:
-    """What the `folded` form of a text must all contain, to be found by a query."""
+    """Return what the `folded` form of a text must all contain, to be found by a query."""
     pieces = [piece for piece in _SEPARATOR.split(_UNSPACED_WORD.sub(r" \g<0> ", folded(query))) if piece]
     terms = {piece.strip(_PUNCTUATION) for piece in pieces} - {""} or set(pieces)
     return sorted(terms, key=len, reverse=True)[:MAX_TERMS]

@@ -10,10 +10,9 @@ JWKS_PATH = "/.well-known/jwks.json"
 
 
 def claims_of(asker: Asker) -> Json:
-    known = {"tenant": asker.tenant, "email": asker.email, "role": asker.role}
-    return {"sub": asker.id} | {
-        name: value for name, value in (known | {"attributes": dict(asker.attributes)}).items() if value
-    }
+    claims: Json = {"tenant": asker.tenant, "email": asker.email, "role": asker.role}
+    claims["attributes"] = dict(asker.attributes)
+    return {"sub": asker.id} | {name: value for name, value in claims.items() if value}
 
 
 def asker_in(claims: Any, token: str | None = None) -> Asker:

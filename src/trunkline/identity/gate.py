@@ -47,7 +47,7 @@ class Caller:
 
 class Gate:
     def __init__(self, trust: Trust, http: Http, audiences: Sequence[str]) -> None:
-        """`audiences` are the URLs by which the hub may dial this service."""
+        """Accept the hub's tokens for `audiences`, the URLs by which it may dial this service."""
         self._trust = trust
         self._users = TokenVerifier(trust.issuer, http) if trust.issuer else None
         self._hub = None
@@ -56,7 +56,7 @@ class Gate:
             self._hub = JwtChecker(trust.hub, audiences, keys, "the trusted hub")
 
     async def admit(self, headers: Mapping[str, str]) -> Caller:
-        """Raises `Unauthenticated`, or `Unavailable` when the keys to check a token cannot be had."""
+        """Return the caller, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
         sent = {name.lower(): value.strip() for name, value in headers.items()}
         scheme, _, credentials = sent.get("authorization", "").partition(" ")
         bearer = credentials.strip() if scheme.lower() == "bearer" and is_header_value(credentials) else None
@@ -109,7 +109,8 @@ class Gate:
 def _from_plain_headers(secret: str, sent: Mapping[str, str]) -> Asker:
     if not sent[SECRET_HEADER].isascii() or not hmac.compare_digest(sent[SECRET_HEADER], secret):
         raise Unauthenticated(f"{SECRET_HEADER} is not this agent's shared secret.")
-    email, role = sent.get(EMAIL_HEADER, ""), sent.get(ROLE_HEADER, "")
+    email = sent.get(EMAIL_HEADER, "")
+    role = sent.get(ROLE_HEADER, "")
     if not (is_header_value(email) and is_header_value(role)):
         raise Unauthenticated(f"{SECRET_HEADER} must come with {EMAIL_HEADER} and {ROLE_HEADER}, in ASCII.")
     return Asker(f"plain:{email}", email=email, role=role)

@@ -11,7 +11,7 @@ from trunkline.core.askers import Asker, Attribute
 from trunkline.core.errors import Failed, Unauthenticated
 from trunkline.core.events import Failure, Json
 from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker
-from trunkline.net.caching import Expiring
+from trunkline.net.caching import ExpiringCache
 from trunkline.net.http import Http, origin_of
 from trunkline.net.oauth import discovered, fetch_json
 from trunkline.net.urls import WebUrl, canonical, is_web_url
@@ -71,12 +71,13 @@ class Issuer:
     """What an issuer publishes, and what its claims mean."""
 
     def __init__(self, settings: ProviderSettings, audience: str, http: Http) -> None:
-        self._settings, self._http = settings, http
-        self._documents: Expiring[Json] = Expiring()
+        self._settings = settings
+        self._http = http
+        self._documents: ExpiringCache[Json] = ExpiringCache()
         self.checker = JwtChecker(settings.issuer, [audience], self._keys, "the trusted issuer")
 
     def exempt(self, url: str) -> bool:
-        """The operator named the issuer's origin. What its documents name elsewhere is under the policy."""
+        """Say whether a URL is at the origin that the operator named, and so outside the address policy."""
         return origin_of(url) == origin_of(self._settings.issuer)
 
     async def discovery(self) -> Json:
@@ -85,7 +86,8 @@ class Issuer:
         issuer = self._settings.issuer
         url = issuer.rstrip("/") + "/.well-known/openid-configuration"
         document = await fetch_json(self._http, "OpenID discovery", url, trusted=True)
-        if canonical(named := str(document.get("issuer"))) != canonical(issuer):
+        named = str(document.get("issuer"))
+        if canonical(named) != canonical(issuer):
             raise Failed(Failure("protocol", f"OpenID discovery gives the issuer as {named[:200]!r}"))
         return self._documents.put(None, document, time.time() + KEYS_STALE_SECONDS)
 
@@ -98,10 +100,12 @@ class Issuer:
         return await fetch_json(self._http, "fetching its keys", url, bool(written) or self.exempt(url))
 
     def asker(self, claims: Json, token: str) -> Asker:
-        settings, names = self._settings, self._settings.claims
+        settings = self._settings
+        names = self._settings.claims
         tenant = settings.tenant
         if names.tenant:
-            if len(tenants := _values(claims, names.tenant)) != 1:
+            tenants = _values(claims, names.tenant)
+            if len(tenants) != 1:
                 raise IncompleteToken(f"The token does not name one tenant in its {names.tenant!r} claim.")
             tenant = tenants[0]
         roles = _values(claims, names.role) if names.role else []
@@ -133,13 +137,12 @@ def _values(claims: Json, name: str) -> list[str]:
             "can have it send only the groups assigned to the application, or use app roles."
         )
     values = found if isinstance(found, list) else [found]
-    return [
-        text for each in values if isinstance(each, str | int) and (text := str(each)) and "\0" not in text
-    ]
+    texts = [str(value) for value in values if isinstance(value, str | int)]
+    return [text for text in texts if text and "\0" not in text]
 
 
 def _left_out(claims: Json, name: str, found: Any) -> bool:
-    """Whether the token has a marker in the claim's place, which does not mean that it has no values."""
+    """Say whether the token has a marker in the claim's place, which stands for values left out."""
     elsewhere = claims.get("_claim_names")  # OpenID Connect Core, section 5.6.2
     sources = claims.get("_claim_sources")
     if found:  # Entra's reference also shows the name of the source as the claim's own value
@@ -154,5 +157,5 @@ class TokenVerifier:
         self._issuer = Issuer(settings, settings.audience, http)
 
     async def verify(self, token: str) -> Asker:
-        """Raises `Unauthenticated`, or `Unavailable` when the issuer's keys cannot be had."""
+        """Return the user, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
         return self._issuer.asker(await self._issuer.checker.claims(token), token)

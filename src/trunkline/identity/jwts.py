@@ -16,7 +16,7 @@ from joserfc.errors import JoseError
 from trunkline.core.clocks import SteadyClock
 from trunkline.core.errors import Failed, Unauthenticated, Unavailable
 from trunkline.core.events import Json
-from trunkline.net.caching import Expiring, Shared
+from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.urls import canonical
 
 log = logging.getLogger(__name__)
@@ -50,7 +50,7 @@ class _PublishedKeys:
         self._next_try = -math.inf
         self._clock = SteadyClock()
         self._problem = ""
-        self._fetching: Shared[None] = Shared()
+        self._fetching: SingleFlight[None] = SingleFlight()
 
     async def named(self, kid: Any) -> list[Json]:
         keys = self._matching(kid)
@@ -96,7 +96,7 @@ class JwtChecker:
         self._audiences = audiences
         self._setting = setting
         self._keys = _PublishedKeys(issuer, fetch_keys)
-        self._verified: Expiring[Json] = Expiring()
+        self._verified: ExpiringCache[Json] = ExpiringCache()
 
     async def claims(self, token: str) -> Json:
         """Return the claims, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""

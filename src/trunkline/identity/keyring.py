@@ -17,7 +17,7 @@ from trunkline.core.errors import ConfigError
 from trunkline.core.events import Json
 from trunkline.identity.claims import claims_of
 from trunkline.identity.vault import KEY_VARIABLE, OLD_KEYS_VARIABLE, CannotUnseal, Vault, given_key, new_key
-from trunkline.net.caching import Expiring
+from trunkline.net.caching import ExpiringCache
 from trunkline.store.database import Database
 from trunkline.store.secrets import any_sealed_key, reseal_key, settle_key
 
@@ -33,7 +33,7 @@ class Keyring:
         self._signing_seed = signing_key.encode()
         self._signing_key = _derive_key(self._signing_seed)
         self._pseudonym_key = pseudonym_key.encode()
-        self._tokens: Expiring[str] = Expiring()
+        self._tokens: ExpiringCache[str] = ExpiringCache()
 
     @classmethod
     async def open(cls, database: Database, key_file: Path | None) -> "Keyring":

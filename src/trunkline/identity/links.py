@@ -14,10 +14,10 @@ import orjson
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.identity.vault import Vault
-from trunkline.net.caching import Expiring, Shared
+from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.grants import UserLinks
 from trunkline.net.http import Http, SignInNeeded
-from trunkline.net.oauth import DEADLINE_SECONDS, Client, GrantRefused, Tokens
+from trunkline.net.oauth import DEADLINE_SECONDS, GrantRefused, OAuthClient, TokenSet
 from trunkline.store import secrets as stored
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
@@ -35,24 +35,27 @@ def _hashed(text: str) -> str:
     return hashlib.sha256(text.encode(errors="replace")).hexdigest()
 
 
-def _binding(agent: str, owner: str, client: Client, origin: str) -> str:
-    """All that the user agreed to. If any of it changes, their tokens are not used."""
+def _binding(agent: str, owner: str, client: OAuthClient, origin: str) -> str:
+    """Encode all that the user agreed to. If any of it changes, their tokens are not used."""
     return encode([agent, owner, origin, client.token_url, client.id, client.audience, sorted(client.scopes)])
 
 
 class AccountLinks:
-    """All state is in the database, so a link that one replica offers can be finished on another."""
+    """The linked accounts. They are in the database, so any replica can finish a link that one offers."""
 
     def __init__(self, database: Database, vault: Vault, http: Http, public_url: Callable[[], str]) -> None:
-        self._database, self._vault, self._http, self._public_url = database, vault, http, public_url
-        self._refused: Expiring[bool] = Expiring()
-        self._refreshes: Shared[str | None] = Shared()
+        self._database = database
+        self._vault = vault
+        self._http = http
+        self._public_url = public_url
+        self._refused: ExpiringCache[bool] = ExpiringCache()
+        self._refreshes: SingleFlight[str | None] = SingleFlight()
 
     def of(self, agent_key: str) -> UserLinks:
         return _AgentLinks(self, agent_key)
 
     async def finish(self, state: str, code: str, user: Asker) -> str:
-        """Take the provider's callback. Returns the agent's key; raises `BadInput`, or `Failed`."""
+        """Take the provider's callback, and return the agent's key. Raise `BadInput` or `Failed`."""
         owner = _owner(user)
         taken = await self._database.write(lambda db: stored.take_offer(db, _hashed(state), owner))
         if taken is None:
@@ -60,8 +63,9 @@ class AccountLinks:
                 "This sign-in link has expired, was already used, or was made for another user. "
                 "Ask your question again to get a new one."
             )
-        agent, offer = taken[0], orjson.loads(self._vault.unseal(taken[1]))
-        client = Client(**offer["client"])
+        agent, sealed_offer = taken
+        offer = orjson.loads(self._vault.unseal(sealed_offer))
+        client = OAuthClient(**offer["client"])
         tokens = await client.redeem(self._http, code, offer["redirect_uri"], offer["verifier"])
         sealed = self._seal(offer["binding"], tokens)
         await self._database.write(lambda db: stored.save_link(db, agent, owner, sealed))
@@ -74,12 +78,12 @@ class AccountLinks:
         owner = _owner(user) if user else None
         await self._database.write(lambda db: stored.forget_links(db, agent_key, owner))
 
-    async def token(self, agent: str, user: Asker, client: Client, origin: str) -> str:
+    async def token(self, agent: str, user: Asker, client: OAuthClient, origin: str) -> str:
         owner = _owner(user)
         binding = _binding(agent, owner, client, origin)
         while sealed := await self._database.read(lambda db: stored.find_link(db, agent, owner)):
             link = orjson.loads(self._vault.unseal(sealed))
-            tokens = Tokens(**link["tokens"])
+            tokens = TokenSet(**link["tokens"])
             if link["binding"] != binding:
                 break
             if time.time() < tokens.renew_at and not self._refused.get(tokens.access):
@@ -95,9 +99,9 @@ class AccountLinks:
         self._refused.put(token, True, math.inf)
 
     async def _refresh(
-        self, agent: str, owner: str, client: Client, binding: str, seen: str, refresh: str
+        self, agent: str, owner: str, client: OAuthClient, binding: str, seen: str, refresh: str
     ) -> str | None:
-        """The new access token, or None to look again.
+        """Return the new access token, or None to look again.
 
         Many providers revoke a link whose refresh token is used twice, so replicas take turns.
         """
@@ -118,17 +122,19 @@ class AccountLinks:
         finally:
             await self._database.write(lambda db: stored.release_link(db, agent, owner, seen, outcome))
 
-    async def _offer(self, agent: str, owner: str, client: Client, binding: str) -> str:
-        state, verifier = secrets.token_urlsafe(32), secrets.token_urlsafe(48)
+    async def _offer(self, agent: str, owner: str, client: OAuthClient, binding: str) -> str:
+        state = secrets.token_urlsafe(32)
+        verifier = secrets.token_urlsafe(48)
         redirect_uri = self._public_url().rstrip("/") + CALLBACK_PATH
         offer = {"client": client, "binding": binding, "redirect_uri": redirect_uri, "verifier": verifier}
-        sealed, expires = self._vault.seal(encode(offer)), time.time() + OFFER_SECONDS
+        sealed = self._vault.seal(encode(offer))
+        expires = time.time() + OFFER_SECONDS
         await self._database.write(
             lambda db: stored.add_offer(db, _hashed(state), agent, owner, sealed, expires)
         )
         return client.sign_in_url(redirect_uri, state, verifier)
 
-    def _seal(self, binding: str, tokens: Tokens) -> str:
+    def _seal(self, binding: str, tokens: TokenSet) -> str:
         return self._vault.seal(encode({"binding": binding, "tokens": replace(tokens, id_token=None)}))
 
 
@@ -137,7 +143,7 @@ class _AgentLinks:
     links: AccountLinks
     agent: str
 
-    async def token(self, user: Asker, client: Client, origin: str) -> str:
+    async def token(self, user: Asker, client: OAuthClient, origin: str) -> str:
         return await self.links.token(self.agent, user, client, origin)
 
     def refused(self, token: str) -> None:

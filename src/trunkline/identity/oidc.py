@@ -12,9 +12,9 @@ from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import Json
 from trunkline.identity.issuers import Issuer, ProviderSettings
 from trunkline.identity.vault import CannotUnseal, Vault
-from trunkline.net.auth_settings import Scopes, Secret
+from trunkline.net.auth_settings import Scopes, TrimmedSecret
 from trunkline.net.http import Http
-from trunkline.net.oauth import Client, GrantRefused, fetch_json
+from trunkline.net.oauth import GrantRefused, OAuthClient, fetch_json
 from trunkline.net.urls import WebUrl
 
 SIGN_IN_SECONDS = 900
@@ -27,21 +27,23 @@ class OidcSettings(ProviderSettings):
     """The provider's issuer URL."""
     client_id: str = Field(min_length=1)
     """The hub's client id there."""
-    client_secret: Secret | None = None
+    client_secret: TrimmedSecret | None = None
     """Its secret; none for a public client."""
     scopes: Scopes = ("email", "profile")
     """Asked for beside `openid`."""
 
 
 class OidcSignIn:
-    """Both calls raise `Failed` or `Unavailable` when the provider is at fault."""
+    """The two steps of a sign-in. Both raise `Failed` or `Unavailable` when the provider is at fault."""
 
     def __init__(self, settings: OidcSettings, http: Http, vault: Vault) -> None:
-        self._settings, self._http, self._vault = settings, http, vault
+        self._settings = settings
+        self._http = http
+        self._vault = vault
         self._issuer = Issuer(settings, settings.client_id, http)
 
     async def begin(self, redirect_uri: str) -> tuple[str, str]:
-        """The URL to send the browser to, and the value of an HttpOnly cookie to set in it."""
+        """Return the URL to send the browser to, and the value of an HttpOnly cookie to set in it."""
         state, nonce, verifier = (secrets.token_urlsafe(32) for _ in range(3))
         url = (await self._client()).sign_in_url(redirect_uri, state, verifier, nonce=nonce)
         kept = {"sign_in": [self._settings.issuer, state], "nonce": nonce, "verifier": verifier}
@@ -70,9 +72,10 @@ class OidcSignIn:
                 return kept
         raise Unauthenticated("This sign-in has expired, or was begun in another browser. Sign in again.")
 
-    async def _client(self) -> Client:
-        settings, token_url = self._settings, await self._issuer.endpoint("token_endpoint")
-        return Client(
+    async def _client(self) -> OAuthClient:
+        settings = self._settings
+        token_url = await self._issuer.endpoint("token_endpoint")
+        return OAuthClient(
             token_url,
             self._issuer.exempt(token_url),
             settings.client_id,
@@ -82,17 +85,15 @@ class OidcSignIn:
         )
 
     async def _completed(self, claims: Json, access_token: str) -> Json:
-        """Some providers keep the ID token small, and give the other claims only as user info."""
+        """Add the claims that some providers leave out of the ID token, and give only as user info."""
         names = self._settings.claims
         wanted = filter(None, (names.tenant, names.email, names.role, *names.attributes.values()))
         if all(name in claims or name.partition(".")[0] in claims for name in wanted):
             return claims
         if "userinfo_endpoint" not in await self._issuer.discovery():
             return claims
-        url, headers = (
-            await self._issuer.endpoint("userinfo_endpoint"),
-            {"Authorization": f"Bearer {access_token}"},
-        )
+        url = await self._issuer.endpoint("userinfo_endpoint")
+        headers = {"Authorization": f"Bearer {access_token}"}
         info = await fetch_json(self._http, "fetching user info", url, self._issuer.exempt(url), headers)
         if info.get("sub") != claims["sub"]:
             raise Unauthenticated("The provider's user info is about someone other than its ID token.")

@@ -42,11 +42,10 @@ class Vault:
 
     @classmethod
     def load(cls, key_file: Path | None) -> "Vault":
-        """With the key in the environment; or else in `key_file`, made if need be; or else in memory."""
-        key, source = given_key(), KEY_VARIABLE
-        if not key:
-            key, source = _key_in(key_file) if key_file else new_key(), f"The key in {key_file}"
+        """Take the key from the environment, or else from `key_file` (made if need be), or make one up."""
+        key = given_key() or (_key_in(key_file) if key_file else new_key())
         if len(key) < MIN_KEY_LENGTH:
+            source = KEY_VARIABLE if given_key() else f"The key in {key_file}"
             raise ConfigError(
                 f"{source} is too short: it needs {MIN_KEY_LENGTH} or more random characters. "
                 "Make one with: openssl rand -base64 32"
@@ -56,7 +55,7 @@ class Vault:
         return cls(key, *filter(None, (each.strip() for each in {old, *old.split(",")})))
 
     def fingerprint(self, secret: bytes) -> str:
-        """A hash against which nobody without the key can test a guess."""
+        """Make a hash against which nobody without the key can test a guess."""
         return hmac.digest(self._hashing_key, secret, "sha256")[:16].hex()
 
     def seal(self, text: str) -> str:
@@ -83,7 +82,7 @@ def _key_in(file: Path) -> str:
 
 
 def _create(file: Path) -> None:
-    """The file appears whole, private and on disk, or not at all. Of several processes, the first wins."""
+    """Create the key file whole, private and on disk, or not at all. The first process to try wins."""
     with NamedTemporaryFile("w", dir=file.parent, prefix=f".{file.name}.") as draft:
         draft.write(new_key() + "\n")
         draft.flush()

@@ -12,12 +12,13 @@ from trunkline.net.urls import WebUrl
 
 
 def _trimmed(secret: SecretStr) -> SecretStr:
-    if not (value := secret.get_secret_value().strip()):
+    value = secret.get_secret_value().strip()
+    if not value:
         raise ValueError("it is empty")
     return SecretStr(value)
 
 
-Secret = Annotated[SecretStr, AfterValidator(_trimmed)]
+TrimmedSecret = Annotated[SecretStr, AfterValidator(_trimmed)]
 Scopes = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: given.split() if isinstance(given, str) else given)
 ]
@@ -71,7 +72,7 @@ class HeadersAuth(Settings):
 class OAuthSettings(Settings):
     client_id: str = Field(min_length=1)
     """The hub's client id at the authorisation server."""
-    client_secret: Secret | None = None
+    client_secret: TrimmedSecret | None = None
     """Its secret; none for a public client."""
     token_url: WebUrl | None = None
     """Default: the card's, if that is on the agent's own host."""
@@ -85,7 +86,7 @@ class ClientCredentialsAuth(OAuthSettings):
     """OAuth 2 client credentials: one token for all users."""
 
     type: Literal["oauth2"] = "oauth2"
-    client_secret: Secret
+    client_secret: TrimmedSecret
     """The client's secret."""
 
 
@@ -115,9 +116,9 @@ class MutualTlsAuth(Settings):
     """A client certificate."""
 
     type: Literal["mtls"] = "mtls"
-    cert: Secret | None = None
+    cert: TrimmedSecret | None = None
     """The certificate chain, as PEM text."""
-    key: Secret | None = None
+    key: TrimmedSecret | None = None
     """The unencrypted private key as PEM text, unless `cert` holds it too."""
     cert_file: Path | None = None
     """A file in place of `cert`. Only for the operator."""
@@ -148,7 +149,7 @@ AuthSettings = Annotated[
 
 
 def reveal(auth: AuthSettings) -> Json:
-    """The settings with their secrets in the clear, to be sealed. `AuthSettings` reads them back."""
+    """Return the settings with their secrets in the clear, to be sealed and read back later."""
 
     def plain(value: Any) -> Any:
         match value:
@@ -165,7 +166,7 @@ def reveal(auth: AuthSettings) -> Json:
 
 
 def operator_only(auth: AuthSettings) -> str | None:
-    """Why a tenant may not use these settings, if it may not."""
+    """Say why a tenant may not use these settings, if it may not."""
     if isinstance(auth, ForwardAuth | TokenExchangeAuth):
         return f"Only the operator can use {auth.type!r}, in the config file: it sends out users' own tokens."
     if isinstance(auth, MutualTlsAuth) and (auth.cert_file or auth.key_file):

@@ -11,7 +11,7 @@ from trunkline.core.clocks import SteadyClock
 T = TypeVar("T")
 
 
-class Expiring(Generic[T]):
+class ExpiringCache(Generic[T]):
     """A cache whose entries have a deadline. When it is full, the oldest goes."""
 
     def __init__(self, size: int = 2048) -> None:
@@ -24,7 +24,7 @@ class Expiring(Generic[T]):
         return entry[0] if entry and self._clock.now() < entry[1] else None
 
     def put(self, key: Hashable, value: T, until: float) -> T:
-        """`until` is by the wall clock. Setting that back afterwards does not lengthen the entry's life."""
+        """Keep a value until a time on the wall clock. Setting that clock back does not keep it longer."""
         self._entries[key] = value, self._clock.now() + until - time.time()
         self._entries.move_to_end(key)
         if len(self._entries) > self._size:
@@ -35,7 +35,7 @@ class Expiring(Generic[T]):
         self._entries.pop(key, None)
 
 
-class Shared(Generic[T]):
+class SingleFlight(Generic[T]):
     """Callers with the same key share one run. It finishes even if they are all cancelled."""
 
     def __init__(self) -> None:
@@ -53,4 +53,4 @@ class Shared(Generic[T]):
     def _ended(self, key: Hashable) -> None:
         task = self._running.pop(key)
         if not task.cancelled():
-            task.exception()  # its waiters have it; with none left, asyncio would log it
+            task.exception()  # Or else asyncio would log it once all its waiters have left.

@@ -16,7 +16,6 @@ from trunkline.net.auth_settings import (
     MutualTlsAuth,
     TokenExchangeAuth,
     operator_only,
-    reveal,
 )
 from trunkline.net.grants import (
     NO_PROOF,
@@ -34,8 +33,6 @@ from trunkline.net.mtls import MutualTls
 from trunkline.net.oauth import basic, denied
 from trunkline.net.schemes import Scheme
 
-__all__ = ["AuthSettings", "UserLinks", "build_credential", "operator_only", "reveal"]
-
 
 def build_credential(
     auth: AuthSettings,
@@ -46,7 +43,7 @@ def build_credential(
     origin: str = "",
     links: UserLinks | None = None,
 ) -> Credential:
-    """Does no I/O. What is wrong with the card's `schemes` is raised as `Failed` when a proof is needed.
+    """Build the credential, without I/O. A fault in the card's `schemes` is raised once a proof is needed.
 
     `trusted` says that the operator wrote the entry. `origin` is the agent's, as its admin approved it.
     """

@@ -8,14 +8,14 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.net.auth_settings import AuthorizationCodeAuth, OAuthSettings
-from trunkline.net.caching import Expiring, Shared
+from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.http import Credential, Http, Proof, origin_of
-from trunkline.net.oauth import Client, Tokens, denied, discovered, fetch_json
+from trunkline.net.oauth import OAuthClient, TokenSet, denied, discovered, fetch_json
 from trunkline.net.schemes import Scheme
 from trunkline.net.urls import downgrades, host_of, is_web_url
 
 NO_PROOF = Proof({})
-"""For a request that is made for no user, such as reading a card, when there is no token to be had."""
+"""This goes with a request that is made for no user, such as reading a card, when there is no token."""
 
 _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 
@@ -23,11 +23,11 @@ _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 class UserLinks(Protocol):
     """The accounts that users have linked to one agent."""
 
-    async def token(self, user: Asker, client: Client, origin: str) -> str:
-        """The user's access token for the agent at `origin`. Raises `SignInNeeded` if there is none."""
+    async def token(self, user: Asker, client: OAuthClient, origin: str) -> str:
+        """Return the user's access token for the agent at `origin`, or raise `SignInNeeded`."""
 
     def refused(self, token: str) -> None:
-        """The agent did not take this token, so it is not given out again."""
+        """Note that the agent refused this token, so that it is not given out again."""
 
 
 def bearer(token: str) -> Proof:
@@ -46,37 +46,42 @@ class Provider:
     def __init__(
         self, auth: OAuthSettings, schemes: Sequence[Scheme], http: Http, origin: str, trusted: bool
     ) -> None:
-        self.http, self.origin = http, origin
-        self._auth, self._trusted = auth, trusted
+        self.http = http
+        self.origin = origin
+        self._auth = auth
+        self._trusted = trusted
         self._for_users = isinstance(auth, AuthorizationCodeAuth)
         offered = [scheme for scheme in schemes if scheme.type in ("oauth2", "oidc")]
         offered.sort(key=lambda scheme: bool(scheme.authorization_url) != self._for_users)
         self._scheme = offered[0] if offered else Scheme("oauth2")
-        self._client: Client | None = None
+        self._client: OAuthClient | None = None
 
     @property
     def is_named(self) -> bool:
         return bool(self._auth.token_url or self._scheme.token_url or self._scheme.discovery_url)
 
-    async def client(self) -> Client:
+    async def client(self) -> OAuthClient:
         self._client = self._client or await self._find()
         return self._client
 
-    async def _find(self) -> Client:
-        auth, scheme = self._auth, self._scheme
-        token_url = auth.token_url or await self._from_card("token_url", scheme.token_url)
+    async def _find(self) -> OAuthClient:
+        auth = self._auth
+        token_url = auth.token_url or await self._from_card("token_url", self._scheme.token_url)
         authorization_url = ""
         if isinstance(auth, AuthorizationCodeAuth):
             authorization_url = auth.authorization_url or await self._from_card(
-                "authorization_url", scheme.authorization_url
+                "authorization_url", self._scheme.authorization_url
             )
         secret = auth.client_secret.get_secret_value() if auth.client_secret else None
-        scopes = scheme.scopes if auth.scopes is None else auth.scopes
+        scopes = self._scheme.scopes if auth.scopes is None else auth.scopes
         trusted = self._exempt(token_url)
-        return Client(token_url, trusted, auth.client_id, secret, scopes, auth.audience, authorization_url)
+        return OAuthClient(
+            token_url, trusted, auth.client_id, secret, scopes, auth.audience, authorization_url
+        )
 
     async def _from_card(self, setting: str, url: str | None) -> str:
-        if not url and (source := self._scheme.discovery_url):
+        source = self._scheme.discovery_url
+        if source and not url:
             self._check(setting, source)
             document = await fetch_json(self.http, "OpenID discovery", source, self._exempt(source))
             url = discovered(document, setting.replace("_url", "_endpoint"), source)
@@ -86,8 +91,8 @@ class Provider:
         return url
 
     def _check(self, setting: str, url: str) -> None:
-        """A card that could name any host could collect a secret that also opens other doors."""
-        approved = filter(None, (self.origin, self._auth.token_url))
+        """Refuse a far-off URL, by which a card could collect a secret that opens other doors too."""
+        approved = [known for known in (self.origin, self._auth.token_url) if known]
         if not is_web_url(url):
             problem = "an address that is not a plain http or https URL"
         elif not (near := [known for known in approved if host_of(known) == host_of(url)]):
@@ -111,18 +116,19 @@ class _Granted(Credential):
 
     def __init__(self, provider: Provider) -> None:
         self._provider = provider
-        self._proofs: Expiring[Proof] = Expiring()
-        self._fetches: Shared[Proof] = Shared()
+        self._proofs: ExpiringCache[Proof] = ExpiringCache()
+        self._fetches: SingleFlight[Proof] = SingleFlight()
 
     @abstractmethod
     def _key(self, user: Asker | None) -> str | None:
-        """What tells one token from another; None if there is none to be had."""
+        """Return what tells one token from another, or None if there is no token to be had."""
 
     @abstractmethod
-    async def _grant(self, client: Client, key: str) -> Tokens: ...
+    async def _grant(self, client: OAuthClient, key: str) -> TokenSet: ...
 
     async def prove(self, user: Asker | None) -> Proof:
-        if (key := self._key(user)) is None:
+        key = self._key(user)
+        if key is None:
             return NO_PROOF
         return self._proofs.get(key) or await self._fetches.run(key, lambda: self._fetch(key))
 
@@ -132,7 +138,7 @@ class _Granted(Credential):
 
     def refused(self, proof: Proof, user: Asker | None) -> bool:
         key = self._key(user)
-        if self._proofs.get(key) is proof:  # or else another call has renewed it already
+        if self._proofs.get(key) is proof:  # Or else another call has renewed it already.
             self._proofs.drop(key)
         return proof is not NO_PROOF
 
@@ -141,7 +147,7 @@ class ClientCredentials(_Granted):
     def _key(self, user: Asker | None) -> str | None:
         return "" if user or self._provider.is_named else None
 
-    async def _grant(self, client: Client, key: str) -> Tokens:
+    async def _grant(self, client: OAuthClient, key: str) -> TokenSet:
         return await client.grant(self._provider.http, "client_credentials", client.wanted)
 
 
@@ -149,7 +155,7 @@ class TokenExchange(_Granted):
     def _key(self, user: Asker | None) -> str | None:
         return own_token(user) if user else None
 
-    async def _grant(self, client: Client, key: str) -> Tokens:
+    async def _grant(self, client: OAuthClient, key: str) -> TokenSet:
         form = client.wanted | {"subject_token": key, "subject_token_type": _ACCESS_TOKEN}
         form["requested_token_type"] = _ACCESS_TOKEN
         grant_type = "urn:ietf:params:oauth:grant-type:token-exchange"
@@ -158,7 +164,8 @@ class TokenExchange(_Granted):
 
 class LinkedAccount(Credential):
     def __init__(self, provider: Provider, links: UserLinks | None) -> None:
-        self._provider, self._links = provider, links
+        self._provider = provider
+        self._links = links
 
     async def prove(self, user: Asker | None) -> Proof:
         if user is None:

@@ -17,7 +17,7 @@ _RESERVED = {
 
 
 def is_header_name(name: str) -> bool:
-    """Whether a credential may use this name: it is well formed, and does not frame the request."""
+    """Say whether a credential may use this name: it is well formed, and does not frame the request."""
     return bool(_NAME.fullmatch(name)) and name.lower() not in _RESERVED
 
 
@@ -32,7 +32,7 @@ def _checked_name(name: str) -> str:
 
 
 def _checked_secret(secret: SecretStr) -> SecretStr:
-    value = secret.get_secret_value().strip()  # one read from a file ends in a newline
+    value = secret.get_secret_value().strip()  # One read from a file ends in a newline.
     if not value:
         raise ValueError("it is empty")
     if not is_header_value(value):

@@ -34,7 +34,7 @@ REST_SECONDS = 0.08
 
 
 def origin_of(url: str) -> str:
-    """Scheme, host and port. Raises `Failed` for anything but a plain http(s) URL."""
+    """Return the scheme, host and port. Raise `Failed` for anything but a plain http(s) URL."""
     return _origin_of(url.partition("?")[0])
 
 
@@ -51,7 +51,7 @@ _cached_url = lru_cache(maxsize=4096)(URL)
 
 
 def _parsed(url: str) -> URL:
-    """A query may hold a key, which must not outlive its agent in a cache."""
+    """Parse a URL. One with a query is not cached, since it may hold a key that outlives its agent."""
     return URL(url) if "?" in url else _cached_url(url)
 
 
@@ -67,10 +67,10 @@ class Proof:
 class Credential(ABC):
     @abstractmethod
     async def prove(self, user: Asker | None) -> Proof:
-        """May raise `Failed`, or `SignInNeeded`."""
+        """Return what to add to a request, or raise `Failed` or `SignInNeeded`."""
 
     def refused(self, proof: Proof, user: Asker | None) -> bool:
-        """Hear of a 401. Returns whether a new proof might do better."""
+        """Take note of a 401, and return whether a new proof might do better."""
         return False
 
 
@@ -117,7 +117,7 @@ STRANGER = Access()
 
 
 class _Blocked(OSError):
-    pass
+    """The address policy refused the address that was about to be dialled."""
 
 
 class Response:
@@ -151,7 +151,7 @@ class Response:
         return None
 
     async def chunk(self) -> bytes:
-        """Whatever has arrived, decompressed; empty at the end."""
+        """Return whatever has arrived, decompressed. At the end of the body, that is empty."""
         try:
             chunk = await self._raw.content.readany()
         except (aiohttp.ClientError, aiohttp.http.HttpProcessingError, OSError) as error:
@@ -168,7 +168,7 @@ class Response:
         return bytes(body)
 
     async def events(self, limit: int = MAX_EVENT_BYTES) -> AsyncGenerator[list[SseEvent], None]:
-        """Server-sent events, in batches of all that has arrived. A keep-alive gives an empty batch."""
+        """Yield server-sent events, in batches of all that has arrived. A keep-alive gives an empty one."""
         parser = SseParser(limit)
         while chunk := await self.chunk():
             yield parser.feed(chunk)
@@ -227,7 +227,7 @@ def _not_connected(error: aiohttp.ClientError, url: URL, access: Access) -> Fail
 
 
 class Http:
-    """Raises only `Failed` (and a credential's `SignInNeeded`). Any status is the caller's to judge."""
+    """The client. It raises only `Failed` and `SignInNeeded`, and leaves any status to the caller."""
 
     def __init__(self, policy: AddressPolicy | None = None) -> None:
         self._policy = policy or AddressPolicy()
@@ -254,9 +254,10 @@ class Http:
         await self.close()
 
     async def close(self) -> None:
-        sessions, self._sessions, self._retired = [*self._sessions.values(), *self._retired], {}, []
-        for session in sessions:
-            await session.close()
+        self._retired += self._sessions.values()
+        self._sessions.clear()
+        while self._retired:
+            await self._retired.pop().close()
 
     @asynccontextmanager
     async def request(
@@ -270,7 +271,7 @@ class Http:
         private_headers: Mapping[str, str] | None = None,
         user: Asker | None = None,
     ) -> AsyncIterator[Response]:
-        """A request with a body follows only a 307 or 308, and only within its origin."""
+        """Send a request. One with a body follows only a 307 or 308, and only within its origin."""
         call = current_call.get(None) or CallState()
         renewed = False
         for _ in range(MAX_REDIRECTS + 1):
@@ -283,7 +284,8 @@ class Http:
             call.was_accepted = raw.status < 300
             try:
                 if raw.status == 401 and proof and access.credential and not renewed:
-                    if renewed := access.credential.refused(proof, user):
+                    renewed = access.credential.refused(proof, user)
+                    if renewed:
                         continue
                 elif target := _redirect(raw, url, origin, body):
                     url = target
@@ -356,7 +358,7 @@ class Http:
 
 
 def _proxy_for(origin: str) -> URL | None:
-    """Only TLS is tunnelled, so that the proxy reads no credential."""
+    """Find the proxy for an origin. Only TLS is tunnelled, so that the proxy reads no credential."""
     url = URL(origin)
     proxy = url.scheme == "https" and not is_internal(url.host or "") and getproxies().get("https")
     if not proxy or proxy_bypass(f"{url.raw_host}:{url.port}"):

@@ -57,7 +57,7 @@ def listen(host: str, port: int) -> socket.socket:
 
 
 def url_of(listener: socket.socket) -> str:
-    """Where this machine reaches the listener."""
+    """Return the URL at which this machine reaches the listener."""
     host, port, *_ = listener.getsockname()
     host = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
     return f"http://[{host}]:{port}" if ":" in host else f"http://{host}:{port}"
@@ -72,7 +72,7 @@ async def serve_app(
     class Server(uvicorn.Server):
         @contextmanager
         def capture_signals(self) -> Iterator[None]:
-            """Uvicorn raises the signal again afterwards, which would skip the caller's clean-up."""
+            """Catch signals without raising them again, which would skip the caller's clean-up."""
             before = {kind: signal.signal(kind, self.handle_exit) for kind in (signal.SIGINT, signal.SIGTERM)}
             try:
                 yield

@@ -49,10 +49,11 @@ def basic(user: str, password: str) -> str:
 async def _exchange(
     http: Http, what: str, url: str, trusted: bool, headers: Mapping[str, str], form: Json | None = None
 ) -> tuple[int, Json]:
-    """The status, and the JSON object if one came. No agent has been called, so no outcome is unknown."""
-    method, body, sent = "GET", None, {"Accept": "application/json"}
-    if form is not None:
-        method, body = "POST", urlencode(form).encode()
+    """Return the status and any JSON object. No agent has been called yet, so no outcome is unknown."""
+    method = "GET" if form is None else "POST"
+    body = None if form is None else urlencode(form).encode()
+    sent = {"Accept": "application/json"}
+    if body is not None:
         sent["Content-Type"] = "application/x-www-form-urlencoded"
     try:
         access = Access(origin_of(url), trusted)
@@ -90,7 +91,7 @@ async def fetch_json(
 
 
 def discovered(document: Json, name: str, source: str) -> str:
-    """One URL of the discovery document that came from `source`."""
+    """Return one URL of the discovery document that came from `source`."""
     url = document.get(name)
     if not isinstance(url, str) or not is_web_url(url):
         raise Failed(Failure("protocol", f"the OpenID discovery document has no usable {name}"))
@@ -100,16 +101,16 @@ def discovered(document: Json, name: str, source: str) -> str:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Tokens:
+class TokenSet:
     access: str
     renew_at: float
-    """A little before the access token expires."""
+    """This is a little before the access token expires."""
     refresh: str | None = None
     id_token: str | None = None
 
 
 @dataclass(frozen=True, slots=True)
-class Client:
+class OAuthClient:
     """One registration at one authorisation server."""
 
     token_url: str
@@ -123,7 +124,7 @@ class Client:
 
     @property
     def wanted(self) -> dict[str, str]:
-        """What tokens are asked for."""
+        """The scope and audience that tokens are asked for."""
         wanted = {"scope": " ".join(self.scopes), "audience": self.audience}
         return {name: value for name, value in wanted.items() if value}
 
@@ -134,11 +135,11 @@ class Client:
         query["code_challenge_method"] = "S256"
         return str(URL(self.authorization_url).update_query(query))
 
-    async def redeem(self, http: Http, code: str, redirect_uri: str, verifier: str) -> Tokens:
+    async def redeem(self, http: Http, code: str, redirect_uri: str, verifier: str) -> TokenSet:
         form = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
         return await self.grant(http, "authorization_code", form)
 
-    async def grant(self, http: Http, grant_type: str, form: Json) -> Tokens:
+    async def grant(self, http: Http, grant_type: str, form: Json) -> TokenSet:
         form = {"grant_type": grant_type} | form
         # Every server has to take the secret as HTTP Basic, yet some take it only in the form.
         for headers, fields in self._ways_to_authenticate():
@@ -160,15 +161,17 @@ class Client:
         return [({"Authorization": header}, {}), ({}, {"client_id": self.id, "client_secret": self.secret})]
 
 
-def _tokens(reply: Json) -> Tokens:
+def _tokens(reply: Json) -> TokenSet:
     def text(name: str) -> str | None:
-        return value if isinstance(value := reply.get(name), str) and is_header_value(value) else None
+        value = reply.get(name)
+        return value if isinstance(value, str) and is_header_value(value) else None
 
-    if not (access := text("access_token")):
+    access = text("access_token")
+    if not access:
         raise Failed(Failure("protocol", "the token request was answered with no usable access token"))
     lifetime = _lifetime(reply.get("expires_in"))
     renew_at = time.time() + lifetime - min(30, lifetime / 4)
-    return Tokens(access, renew_at, text("refresh_token"), text("id_token"))
+    return TokenSet(access, renew_at, text("refresh_token"), text("id_token"))
 
 
 def _lifetime(stated: Any) -> float:

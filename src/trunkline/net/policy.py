@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from fnmatch import fnmatchcase
 from ipaddress import IPv4Address, IPv4Network, IPv6Address, IPv6Network, ip_address, ip_network
 
-Address = IPv4Address | IPv6Address
+IpAddress = IPv4Address | IPv6Address
 
 _ENTRY = re.compile(r"\[(?P<bracketed>.+)\](?::(?P<port6>\d+))?|(?P<plain>[^:]+):(?P<port>\d+)")
 _HOST_PATTERN = re.compile(r"(\*\.)?[\w-]+(\.[\w-]+)*")
@@ -16,8 +16,8 @@ _GLOBAL_UNICAST = IPv6Network("2000::/3")
 _NOT_PUBLIC = [ip_network(text) for text in ("168.63.129.16/32", "192.0.0.0/24", "2001::/23", "2002::/16")]
 
 
-def _unwrapped(address: Address) -> Address:
-    """The IPv4 address that an IPv6 one stands for, if it does."""
+def _unwrapped(address: IpAddress) -> IpAddress:
+    """Return the IPv4 address that an IPv6 one stands for, if it does."""
     if isinstance(address, IPv6Address):
         if address in _NAT64:
             return IPv4Address(int(address) & 0xFFFFFFFF)
@@ -25,7 +25,7 @@ def _unwrapped(address: Address) -> Address:
     return address
 
 
-def is_public(address: Address) -> bool:
+def is_public(address: IpAddress) -> bool:
     address = _unwrapped(address)
     if address.version == 6 and address not in _GLOBAL_UNICAST:
         return False
@@ -33,7 +33,7 @@ def is_public(address: Address) -> bool:
 
 
 def is_internal(host: str) -> bool:
-    """Whether a host is, by its spelling alone, on this machine or a private network."""
+    """Say whether a host is, by its spelling alone, on this machine or a private network."""
     host = host.rstrip(".")
     try:
         return not is_public(ip_address(host))
@@ -48,9 +48,11 @@ class AddressPolicy:
         self._ranges: list[tuple[IPv4Network | IPv6Network, int | None]] = []
         self._names: list[tuple[str, int | None]] = []
         for entry in allow:
-            place, port = entry.strip().lower(), None
+            place = entry.strip().lower()
+            port = None
             if found := _ENTRY.fullmatch(place):
-                place, digits = found["bracketed"] or found["plain"], found["port6"] or found["port"]
+                place = found["bracketed"] or found["plain"]
+                digits = found["port6"] or found["port"]
                 port = int(digits) if digits else None
             try:
                 self._ranges.append((ip_network(place, strict=False), port))

@@ -9,7 +9,7 @@ from typing import Any
 
 from aiohttp.abc import AbstractResolver, ResolveResult
 
-from trunkline.net.caching import Shared
+from trunkline.net.caching import SingleFlight
 
 # With this flag, Windows does not find localhost while it is offline.
 _FLAGS = 0 if sys.platform == "win32" else socket.AI_ADDRCONFIG
@@ -19,7 +19,7 @@ class Resolver(AbstractResolver):
     """The system's resolver, on a thread for each name. The event loop's own has only a few for all names."""
 
     def __init__(self) -> None:
-        self._lookups: Shared[list[Any]] = Shared()
+        self._lookups: SingleFlight[list[Any]] = SingleFlight()
 
     async def resolve(
         self, host: str, port: int = 0, family: socket.AddressFamily = socket.AF_UNSPEC
@@ -56,5 +56,5 @@ async def _look_up(host: str, port: int, family: socket.AddressFamily) -> list[A
 
 
 def _spelled(address: tuple[Any, ...]) -> str:
-    """A link-local IPv6 address needs its zone."""
+    """Write an address as text, with the zone that a link-local IPv6 address needs."""
     return f"{address[0]}%{address[3]}" if len(address) == 4 and address[3] else str(address[0])

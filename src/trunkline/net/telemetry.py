@@ -1,16 +1,20 @@
-"""OpenTelemetry, set up by the standard `OTEL_*` variables. While it is off, none of it is imported."""
+"""OpenTelemetry, set up by the standard `OTEL_*` variables. The SDK is imported only when it is on."""
 
 import os
 import sys
 from typing import TYPE_CHECKING
 
+from opentelemetry import context
+from opentelemetry.trace import get_tracer_provider
+from starlette.datastructures import Headers
+from starlette.types import ASGIApp, Receive, Scope, Send
+
 from trunkline.core.errors import ConfigError
-from trunkline.core.tracing import use_tracer
+from trunkline.core.tracing import PROPAGATOR, use_tracer
 
 if TYPE_CHECKING:
     from opentelemetry.sdk.trace import TracerProvider
     from opentelemetry.sdk.trace.export import SpanExporter
-    from starlette.types import ASGIApp, Receive, Scope, Send
 
 CONTENT_VARIABLE = "OTEL_INSTRUMENTATION_GENAI_CAPTURE_MESSAGE_CONTENT"
 
@@ -18,7 +22,7 @@ _provider: "TracerProvider | None" = None
 
 
 def start_tracing(service: str) -> bool:
-    """Whether spans are recorded: by the program's own provider if it has one, or as the variables say."""
+    """Record spans with the program's own provider, or as the variables say. Return whether it is on."""
     global _provider
     if _setting("OTEL_SDK_DISABLED") == "true":
         return False
@@ -30,7 +34,7 @@ def start_tracing(service: str) -> bool:
 
 
 def flush_traces() -> None:
-    """For a process that ends without running its exit hooks."""
+    """Send the waiting spans, for a process that ends without running its exit hooks."""
     if _provider:
         _provider.force_flush()
 
@@ -38,17 +42,12 @@ def flush_traces() -> None:
 class ContinueTraces:
     """ASGI middleware: whatever a request starts belongs to the trace that its `traceparent` names."""
 
-    def __init__(self, app: "ASGIApp") -> None:
+    def __init__(self, app: ASGIApp) -> None:
         self._app = app
 
-    async def __call__(self, scope: "Scope", receive: "Receive", send: "Send") -> None:
-        from opentelemetry import context
-        from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
-
-        headers = {
-            name.decode("latin-1"): value.decode("latin-1") for name, value in scope.get("headers", ())
-        }
-        token = context.attach(TraceContextTextMapPropagator().extract(headers))
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = Headers(raw=scope.get("headers", []))
+        token = context.attach(PROPAGATOR.extract(dict(headers.items())))
         try:
             await self._app(scope, receive, send)
         finally:
@@ -63,9 +62,9 @@ def _programs_own() -> "TracerProvider | None":
     if "opentelemetry.sdk.trace" not in sys.modules:
         return None
     from opentelemetry.sdk.trace import TracerProvider
-    from opentelemetry.trace import get_tracer_provider
 
-    return provider if isinstance(provider := get_tracer_provider(), TracerProvider) else None
+    provider = get_tracer_provider()
+    return provider if isinstance(provider, TracerProvider) else None
 
 
 def _from_environment(service: str) -> "TracerProvider | None":

@@ -23,8 +23,10 @@ _FRAMING = {
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
     def __init__(self, http: Http, access: Access, limit: int) -> None:
-        """`limit` is the most bytes in the reply to one request, except in a GET's endless event stream."""
-        self._http, self._access, self._limit = http, access, limit
+        """Allow `limit` bytes in the reply to one request, except in a GET's endless event stream."""
+        self._http = http
+        self._access = access
+        self._limit = limit
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         stack = AsyncExitStack()
@@ -50,7 +52,9 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
 
 class _Body(httpx2.AsyncByteStream):
     def __init__(self, response: Response, stack: AsyncExitStack, limit: int | None) -> None:
-        self._response, self._stack, self._limit = response, stack, limit
+        self._response = response
+        self._stack = stack
+        self._limit = limit
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
         size = 0
@@ -68,7 +72,7 @@ class _Body(httpx2.AsyncByteStream):
 
 
 def failure_behind(error: BaseException | None) -> Failure | None:
-    """What our HTTP layer said, from under whatever a library wrapped around it."""
+    """Find our HTTP layer's failure under whatever a library wrapped around it."""
     while error and not isinstance(error, Failed):
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
     return error.failure if isinstance(error, Failed) else None

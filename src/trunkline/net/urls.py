@@ -12,7 +12,7 @@ MAX_URL_LENGTH = 2048
 
 
 def is_web_url(url: str) -> bool:
-    """Whether it is http or https, with no user name or password in it."""
+    """Say whether a URL is http or https, with no user name or password in it."""
     try:
         return len(url) <= MAX_URL_LENGTH and bool(origin_of(url)) and "@" not in URL(url).raw_authority
     except Failed:
@@ -20,13 +20,13 @@ def is_web_url(url: str) -> bool:
 
 
 def host_of(url: str) -> str:
-    """The host, with the usual names of this machine as one."""
+    """Return the host, with the usual names of this machine as one."""
     host = URL(url).host or ""
     return "localhost" if host in ("127.0.0.1", "::1") else host
 
 
 def canonical(url: str) -> str:
-    """One spelling for URLs that differ only in case, a default port, a final slash or loopback's name."""
+    """Spell URLs alike if they differ only in case, a default port, a final slash or loopback's name."""
     if not is_web_url(url):
         return url
     parsed = URL(url)
@@ -34,12 +34,13 @@ def canonical(url: str) -> str:
 
 
 def downgrades(url: str, source: str) -> bool:
-    """Whether `source`, which is reached over TLS, points to a `url` that is not."""
+    """Say whether `source`, which is reached over TLS, points to a `url` that is not."""
     return URL(source).scheme == "https" and URL(url).scheme != "https"
 
 
 def _checked(url: str) -> str:
-    if not is_web_url(url := url.strip()):
+    url = url.strip()
+    if not is_web_url(url):
         raise ValueError("write it as an http or https URL, with no user name or password in it")
     return url
 

@@ -10,7 +10,7 @@ from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Json
 from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_asker, listed, login_for
-from trunkline.net.caching import Expiring
+from trunkline.net.caching import ExpiringCache
 from trunkline.store import audit, credentials, users
 from trunkline.store.database import Database
 from trunkline.store.engine.notices import notify
@@ -41,7 +41,7 @@ class Directory:
 
     def __init__(self, database: Database) -> None:
         self.database = database
-        self._recent: Expiring[Asker] = Expiring()
+        self._recent: ExpiringCache[Asker] = ExpiringCache()
         database.notices.subscribe(_CHANGED, self._forget)
 
     def remembered(self, credential: tuple[str, str]) -> Asker | None:
@@ -68,7 +68,7 @@ class Directory:
         return result
 
     def _forget(self) -> None:
-        self._recent = Expiring()
+        self._recent = ExpiringCache()
 
     async def users(
         self, tenant: str | None, words: str = "", after: str = "", limit: int | None = None

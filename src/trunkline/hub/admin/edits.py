@@ -12,8 +12,7 @@ from trunkline.core.errors import BadInput, Forbidden, TooLarge
 from trunkline.core.events import Json
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.members import Member, without_query
-from trunkline.net.auth_settings import OAuthSettings
-from trunkline.net.credentials import operator_only, reveal
+from trunkline.net.auth_settings import OAuthSettings, operator_only, reveal
 from trunkline.net.http import origin_of
 from trunkline.net.schemes import Scheme
 from trunkline.net.urls import is_web_url

@@ -8,7 +8,7 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 
 from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.core.cards import Skill
-from trunkline.net.credentials import AuthSettings
+from trunkline.net.auth_settings import AuthSettings
 
 MAX_NAME = 60  # with "ask_" in front, the 64 characters that model servers allow a tool
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}")
