@@ -1,5 +1,7 @@
 """The hub as an ASGI app."""
 
+from trunkline.doors.common.callers import by_bearer_token, by_locality, by_session
+from trunkline.doors.web.sample_users import as_sample_user
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -38,6 +40,7 @@ def create_app(hub: Hub) -> FastAPI:
         telemetry={"tracing": False, "metrics": False, "logs": False, "auto_configure": False},
     )
     app.state.hub = hub
+    app.state.authenticators = [by_locality, by_bearer_token, by_session, as_sample_user]
     for door in (web, openai, a2a, mcp, agui):
         app.include_router(door.router)
     if start_tracing("trunkline"):

@@ -16,7 +16,7 @@ from trunkline.hub.accounts.settings import AccountSettings, LimitSettings, Pric
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
-from trunkline.hub.upper import UpperHub
+from trunkline.net.urls import WebUrl
 from trunkline.loop.run import TurnLimits
 from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
@@ -80,6 +80,15 @@ class Assistant(Settings):
     """MCP servers whose tools the assistant may use."""
 
 
+class ParentHub(Settings):
+    url: WebUrl
+    """Its public URL. Its word is taken for who is asking at `/a2a`, and for their role."""
+    tenant: str = "default"
+    """The tenant of this hub that its users belong to."""
+    tenants: tuple[str, ...] = ()
+    """If set, only the users of these tenants of the upper hub are let in."""
+
+
 class Config(Settings):
     model: ModelSettings | None = None
     """The language model. Without one, local matching picks the agents."""
@@ -89,7 +98,7 @@ class Config(Settings):
     """Where users and agents reach the hub. By default, the address that it listens on."""
     auth: AccountSettings = Field(default_factory=AccountSettings)
     """How people and programs sign in."""
-    upper_hub: UpperHub | None = None
+    upper_hub: ParentHub | None = None
     """A hub that may use this one as an agent, on behalf of its own users."""
     limits: LimitSettings = Field(default_factory=LimitSettings)
     """Rate limits and token budgets, for each tenant."""

@@ -22,7 +22,7 @@ from trunkline.doors.common.agents import agent_named
 from trunkline.doors.common.callers import authenticate
 from trunkline.hub.external_threads import fingerprint
 from trunkline.hub.hub import Hub
-from trunkline.hub.upper import UpperHub
+from trunkline.hub.config import ParentHub
 from trunkline.identity.gate import Caller, Gate, Trust
 from trunkline.identity.jwts import unverified
 from trunkline.net.urls import canonical
@@ -64,26 +64,25 @@ class A2aDoor:
         return caller
 
     async def _authenticate(self, request: Request) -> Caller:
-        token, upper = request.headers.get(IDENTITY_HEADER), self._hub.config.upper_hub
-        if token and upper and canonical(_claim(token, "iss")) == canonical(upper.url):
-            caller = await (await self._gate(request, upper)).admit({IDENTITY_HEADER: token})
-            asker, approver = caller.asker, caller.approver
-            return Caller(
-                replace(asker, tenant=upper.tenant), approver and replace(approver, tenant=upper.tenant)
-            )
+        token = request.headers.get(IDENTITY_HEADER)
+        parent = self._hub.config.upper_hub
+        if token and parent and canonical(_claim(token, "iss")) == canonical(parent.url):
+            caller = await (await self._gate(request, parent)).admit({IDENTITY_HEADER: token})
+            approver = caller.approver and replace(caller.approver, tenant=parent.tenant)
+            return Caller(replace(caller.asker, tenant=parent.tenant), approver)
         user = await authenticate(request)
         if not token:
             return Caller(user)
         # The token is not checked here. It only divides what the key's owner may do anyway among its users.
         return Caller(replace(user, id=user.id + DELEGATED + fingerprint(_claim(token, "sub"))))
 
-    async def _gate(self, request: Request, upper: UpperHub) -> Gate:
-        """One for each endpoint, since a token is good for only the one that it names."""
+    async def _gate(self, request: Request, parent: ParentHub) -> Gate:
+        """Each endpoint has a gate, since a token is good for only the one that it names."""
         name = request.path_params.get("a2a_path", "").partition("/")[0]
-        if name and name not in (await self._hub.agents(Asker("", upper.tenant, role=ADMIN))).by_name:
+        if name and name not in (await self._hub.agents(Asker("", parent.tenant, role=ADMIN))).by_name:
             name = ""
         if name not in self._gates:
-            trust = Trust(hub=upper.url, tenants=upper.tenants)
+            trust = Trust(hub=parent.url, tenants=parent.tenants)
             self._gates[name] = Gate(trust, self._hub.http, [self._url(name)])
         return self._gates[name]
 
@@ -94,7 +93,8 @@ class A2aDoor:
 
     async def _listing(self, request: Request, name: str) -> Listing:
         """With credentials, the card at the well-known path is the full one, since hubs route by that one."""
-        card, security = public_card(name), {}
+        card = public_card(name)
+        security = {}
         if self._hub.config.auth.mode != "none":
             security["key"] = bearer("An API key of this hub.")
         if self._hub.config.upper_hub:
@@ -123,7 +123,7 @@ async def _sends_a_message(request: Request) -> bool:
 
 
 def _claim(token: str, name: str) -> str:
-    """What a token says, before anyone has checked it."""
+    """Read what a token says, before anyone has checked it."""
     with suppress(Unauthenticated, KeyError):
         return str(unverified(token)[1][name])
     raise Unauthenticated(f"The {IDENTITY_HEADER} header is not a JWT with the claim {name}.")

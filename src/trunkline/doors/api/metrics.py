@@ -8,7 +8,7 @@ from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, PROCESS_COLLECTOR, gener
 
 from trunkline.core.errors import Unauthenticated
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import hub_of
+from trunkline.doors.common.callers import bearer_token, hub_of
 from trunkline.hub.metrics import WorkerMetrics
 from trunkline.net.origins import check_local
 
@@ -21,14 +21,10 @@ router = APIRouter(route_class=JsonRoute)
 async def metrics(request: Request) -> Response:
     hub = hub_of(request)
     token = os.environ.get(TOKEN_VARIABLE, "").strip()
-    scheme, _, given = request.headers.get("authorization", "").partition(" ")
+    given = bearer_token(request) or ""
     if not token and (hub.config.auth.mode == "none" or hub.accounts.guests):
         check_local(request, hub.public_url)
-    elif not (
-        token
-        and scheme.lower() == "bearer"
-        and hmac.compare_digest(given.strip().encode("latin-1"), os.fsencode(token))
-    ):
+    elif not (token and hmac.compare_digest(given.encode("latin-1"), os.fsencode(token))):
         raise Unauthenticated(
             f"Metrics are for the operator: set {TOKEN_VARIABLE}, and send it as a bearer token."
         )

@@ -12,10 +12,10 @@ from trunkline.doors.common.cookies import get_cookie
 from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_local, check_same_origin
 
-SAMPLE_HEADER = "Trunkline-Sample-User"
 EXPECTED_HEADER = "Trunkline-Expected-User"
 
-Via = Literal["local", "key", "token", "session", "sample"]
+Identity = tuple[Asker, str]
+"""A user, and the kind of credential that showed who they are."""
 
 
 class UserChanged(TrunklineError):
@@ -29,42 +29,58 @@ def hub_of(request: Request) -> Hub:
     return hub
 
 
-async def identify(request: Request) -> tuple[Asker, Via] | None:
-    """Who is asking, and by what. None for nobody; a key or token that is no good is refused."""
+async def by_locality(request: Request) -> Identity | None:
+    """With `auth: {mode: none}`, whoever is on this machine is the one local user."""
     hub = hub_of(request)
-    if hub.config.auth.mode == "none":
-        check_local(request, hub.public_url)
-        return LOCAL_USER, "local"
-    accounts = hub.accounts
-    scheme, _, token = request.headers.get("authorization", "").partition(" ")
-    # Another scheme is a proxy's own business.
-    if scheme.lower() == "bearer":
-        if user := await accounts.by_bearer(token.strip()):
-            return user, "key" if user.key_id else "token"
-        if not accounts.guests:  # for them, as with no accounts, a client's dummy key is ignored
-            raise Unauthenticated("That is not an API key of this hub, or a token from an issuer it trusts.")
-    elif (secret := get_cookie(request, "session")) and (user := await accounts.by_session(secret)):
-        check_same_origin(request, hub.public_url)
-        return _as_expected(request, user), "session"
-    if not accounts.guests:
+    if hub.config.auth.mode != "none":
         return None
     check_local(request, hub.public_url)
-    if (named := request.headers.get(SAMPLE_HEADER)) and named not in accounts.guests:
-        raise Unauthenticated(f"There is no such sample user. There are: {', '.join(accounts.guests)}.")
-    chosen = accounts.guests.get(named or unquote(get_cookie(request, "sample")))
-    return _as_expected(request, (chosen or accounts.guests[accounts.default_guest])[0]), "sample"
+    return LOCAL_USER, "local"
 
 
-def _as_expected(request: Request, user: Asker) -> Asker:
+async def by_bearer_token(request: Request) -> Identity | None:
+    token = bearer_token(request)
+    user = await hub_of(request).accounts.by_bearer(token) if token else None
+    return (user, "key" if user.key_id else "token") if user else None
+
+
+async def by_session(request: Request) -> Identity | None:
+    hub = hub_of(request)
+    secret = get_cookie(request, "session") if bearer_token(request) is None else ""
+    user = await hub.accounts.by_session(secret) if secret else None
+    if user is None:
+        return None
+    check_same_origin(request, hub.public_url)
+    check_expected(request, user)
+    return user, "session"
+
+
+def bearer_token(request: Request) -> str | None:
+    scheme, _, token = request.headers.get("authorization", "").partition(" ")
+    return token.strip() if scheme.lower() == "bearer" else None  # Another scheme is a proxy's own business.
+
+
+def check_expected(request: Request, user: Asker) -> None:
     expected = unquote(request.headers.get(EXPECTED_HEADER, "")) or request.query_params.get("expected_user")
     if expected and expected != user.id:
         raise UserChanged(
             "This browser is now signed in as someone else, so nothing was done. Reload the page."
         )
-    return user
+
+
+async def identify(request: Request) -> Identity | None:
+    """Ask the app's authenticators in turn who is calling. A bearer token that none knows is refused."""
+    for authenticator in request.app.state.authenticators:
+        identity: Identity | None = await authenticator(request)
+        if identity:
+            return identity
+    if bearer_token(request) is not None:
+        raise Unauthenticated("That is not an API key of this hub, or a token from an issuer it trusts.")
+    return None
 
 
 async def authenticate(request: Request) -> Asker:
+    """Find out who is calling, or refuse the request with status 401."""
     if found := await identify(request):
         return found[0]
     raise Unauthenticated("Sign in, or send an API key as Authorization: Bearer KEY.")

@@ -7,6 +7,8 @@ from starlette.responses import Response
 
 Cookie = Literal["session", "device", "sample", "signin", "next"]
 
+YEAR = 365 * 24 * 3600
+
 
 def _is_secure(request: Request) -> bool:
     return request.scope["scheme"] == "https" or bool(request.app.state.hub.public_url.startswith("https:"))
@@ -21,6 +23,7 @@ def get_cookie(request: Request, cookie: Cookie) -> str:
 
 
 def set_cookie(request: Request, response: Response, cookie: Cookie, value: str, seconds: float) -> None:
-    """0 seconds deletes it. Lax, not strict, since providers send people back here from their own sites."""
-    name, secure = _name(request, cookie), _is_secure(request)
+    """0 seconds deletes it. It is only lax, since providers send people back here from their own sites."""
+    name = _name(request, cookie)
+    secure = _is_secure(request)
     response.set_cookie(name, value, max_age=int(seconds), secure=secure, httponly=True, samesite="lax")

@@ -36,11 +36,12 @@ class McpOverHttp:
         self._manager = StreamableHTTPSessionManager(
             door.server, stateless=True, max_request_body_size=MAX_REQUEST_BYTES
         )
-        self.ready = asyncio.Event()
+        self._ready = asyncio.Event()
+        hub.spawn(self._run())
 
-    async def keep(self) -> None:
+    async def _run(self) -> None:
         async with self._manager.run():
-            self.ready.set()
+            self._ready.set()
             await asyncio.Event().wait()
 
     async def respond(self, request: Request, user: Asker, body: bytes, message: Any, send: Send) -> None:
@@ -49,6 +50,7 @@ class McpOverHttp:
             await self._hub.prompt_replies.give(user, str(message["id"]), reply)
             await Response(status_code=202)(request.scope, request.receive, send)
             return
+        await self._ready.wait()
         unread: list[Message] = [{"type": "http.request", "body": body}]
         begun = asyncio.Event()
 

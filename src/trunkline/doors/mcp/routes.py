@@ -1,5 +1,10 @@
 """The MCP door."""
 
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from fastapi import APIRouter, FastAPI
+from starlette.routing import Route
+from trunkline.doors.common.callers import hub_of
 from contextlib import nullcontext
 from functools import partial
 from typing import TYPE_CHECKING
@@ -12,40 +17,37 @@ from trunkline.core.events import Json
 from trunkline.doors.common.callers import authenticate
 from trunkline.doors.common.errors import refusal
 from trunkline.doors.common.loading import load
-from trunkline.doors.common.mounting import door_router
 from trunkline.doors.common.reading import parse_json, read_body
 from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_own_origin
 
-if TYPE_CHECKING:
-    from trunkline.doors.mcp.http import McpOverHttp
-
 
 class _Endpoint:
-    def __init__(self, hub: Hub) -> None:
-        self._hub = hub
-        self._door: McpOverHttp | None = None
+    """An ASGI app, since the SDK sends its own response."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request, message = Request(scope, receive), None
+        request = Request(scope, receive)
+        message = None
         try:
-            check_own_origin(request, self._hub.public_url)
+            check_own_origin(request, hub_of(request).public_url)
             user = await authenticate(request)
-            if request.method != "POST":  # no session has anything to listen to, or to end
+            if request.method != "POST":  # No session has anything to listen to, or to end.
                 return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
-            message = parse_json(request, body := await read_body(request))
-            await (await self._opened()).respond(request, user, body, message, send)
+            body = await read_body(request)
+            message = parse_json(request, body)
+            transport = await load("trunkline.doors.mcp.http")
+            state = request.app.state
+            state.mcp = state.mcp or transport.McpOverHttp(state.hub)
+            await state.mcp.respond(request, user, body, message, send)
         except TrunklineError as error:
             request_id = message.get("id") if isinstance(message, dict) else None
             await refusal(error, partial(_error_body, request_id))(scope, receive, send)
 
-    async def _opened(self) -> "McpOverHttp":
-        module = await load("trunkline.doors.mcp.http")
-        if self._door is None:
-            self._door = module.McpOverHttp(self._hub)
-            self._hub.spawn(self._door.keep())
-        await self._door.ready.wait()
-        return self._door
+
+@asynccontextmanager
+async def _lifespan(app: FastAPI) -> AsyncIterator[None]:
+    app.state.mcp = None  # The first request makes it, since its SDK is slow to load.
+    yield
 
 
 def _error_body(request_id: object, error: TrunklineError) -> Json:
@@ -53,4 +55,4 @@ def _error_body(request_id: object, error: TrunklineError) -> Json:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": str(error)}}
 
 
-router = door_router("mcp", ["/mcp"], lambda hub: nullcontext(_Endpoint(hub)))
+router = APIRouter(routes=[Route("/mcp", _Endpoint(), include_in_schema=False)], lifespan=_lifespan)

@@ -12,7 +12,7 @@ from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import User, hub_of, identify
-from trunkline.doors.common.cookies import get_cookie, set_cookie
+from trunkline.doors.common.cookies import YEAR, get_cookie, set_cookie
 from trunkline.doors.common.errors import json_response
 from trunkline.doors.web.pages import notice
 from trunkline.hub.accounts.passwords import MAX_LENGTH
@@ -24,23 +24,22 @@ from trunkline.net.origins import check_local, check_same_origin
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
-YEAR = 365 * 24 * 3600
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")  # browsers read a backslash as a slash, and skip tabs
 
 Secret = Annotated[str, Field(max_length=MAX_LENGTH)]
 
 
-class Credentials(BaseModel):
+class PasswordSignIn(BaseModel):
     email: str = Field(max_length=254)
     password: Secret
     tenant: Annotated[str | None, Field(description="Needed only if the password fits in several.")] = None
 
 
-class Link(BaseModel):
+class OneTimeLink(BaseModel):
     token: Secret
 
 
-class Setup(Link):
+class Setup(OneTimeLink):
     password: Secret
     email: Email | None = None
     tenant: DisplayName | None = None
@@ -51,12 +50,8 @@ class NewPassword(BaseModel):
     password: Secret
 
 
-class Sample(BaseModel):
-    id: str
-
-
 def refusal(error: str) -> str:
-    """What a provider's `?error=` means. Anyone can write that parameter, so none of it is shown."""
+    """Word a provider's `?error=`. Anyone can write that parameter, so none of it is shown."""
     if error == "access_denied":
         return "The sign-in was declined."
     return "The provider could not finish the sign-in. If that goes on, tell an admin."
@@ -79,7 +74,8 @@ def _signed_in(request: Request, session: Session, response: Response | None = N
 async def me(request: Request) -> Response:
     """Who the caller is, if anyone, and the ways to sign in."""
     hub = hub_of(request)
-    accounts, auth = hub.accounts, hub.config.auth
+    accounts = hub.accounts
+    auth = hub.config.auth
     user, via = await identify(request) or (None, None)
     providers = [{"name": p.name, "label": p.label, "url": f"/auth/oidc/{p.name}"} for p in auth.oidc]
     samples = accounts.guests.values() if via == "sample" else ()
@@ -97,16 +93,6 @@ async def me(request: Request) -> Response:
     return json_response(about, headers={"Cache-Control": "no-store"})
 
 
-@router.post("/api/me/sample", status_code=204)
-async def choose_sample_user(request: Request, body: Sample, _: User) -> Response:
-    """Act as another of the sample users, in a hub that has them."""
-    if body.id not in hub_of(request).accounts.guests:
-        raise NotFound("There is no such sample user.")
-    check_local(request, hub_of(request).public_url)
-    set_cookie(request, response := Response(status_code=204), "sample", quote(body.id), YEAR)
-    return response
-
-
 @router.post("/api/me/password", status_code=204)
 async def change_password(request: Request, body: NewPassword, user: User) -> Response:
     """This ends the caller's other sessions."""
@@ -116,8 +102,9 @@ async def change_password(request: Request, body: NewPassword, user: User) -> Re
 
 
 @router.post("/api/session", status_code=204)
-async def sign_in(request: Request, body: Credentials) -> Response:
-    sessions, tenant = hub_of(request).accounts.sessions, (body.tenant or "").strip() or None
+async def sign_in(request: Request, body: PasswordSignIn) -> Response:
+    sessions = hub_of(request).accounts.sessions
+    tenant = (body.tenant or "").strip() or None
     session = await sessions.with_password(body.email, body.password, tenant, _visitor(request))
     return _signed_in(request, session)
 
@@ -128,12 +115,13 @@ async def sign_out(request: Request) -> Response:
     if secret := get_cookie(request, "session"):
         await identify(request)  # a tab that was left open must not end a later user's session
         await hub_of(request).accounts.sessions.close(secret)
-    set_cookie(request, response := Response(status_code=204), "session", "", 0)
+    response = Response(status_code=204)
+    set_cookie(request, response, "session", "", 0)
     return response
 
 
 @router.post("/api/setup/check")
-async def check_link(request: Request, body: Link) -> Json:
+async def check_link(request: Request, body: OneTimeLink) -> Json:
     """Whom a one-time link is for. This does not use it up."""
     return await hub_of(request).accounts.sessions.describe_link(body.token)
 
@@ -173,9 +161,9 @@ async def finish_oidc(
 ) -> Response:
     if error or not code:
         return notice("You are not signed in", refusal(error), 400)
-    providers, kept = hub_of(request).accounts.providers, get_cookie(request, "signin")
+    kept = get_cookie(request, "signin")
     try:
-        session = await providers.finish(provider, kept, state, code, _visitor(request))
+        session = await hub_of(request).accounts.providers.finish(provider, kept, state, code, _visitor(request))
     except TrunklineError as failure:
         return notice("You are not signed in", str(failure), failure.status)
     then = unquote(get_cookie(request, "next"))
