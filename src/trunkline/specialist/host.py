@@ -51,7 +51,7 @@ def built_model(choice: Model | ModelSettings, http: Http) -> Model:
 
 @asynccontextmanager
 async def own_host(choice: Model | ModelSettings | None, database: str = IN_MEMORY) -> AsyncIterator[Host]:
-    """A host for a specialist that runs outside a hub."""
+    """Open a host for a specialist that runs outside a hub."""
     async with Database(database) as opened, Http() as http:
         if choice:
             model = built_model(choice, http)

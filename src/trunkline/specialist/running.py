@@ -29,8 +29,8 @@ from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
 log = logging.getLogger(__name__)
 
 
-class _Outlet:
-    """Passes a turn's events on, and lets a failure invite a resend only while nothing has happened."""
+class _ResendGuard:
+    """A filter on a turn's events, which lets a failure invite a resend only while nothing has happened."""
 
     def __init__(self, emit: Emit, request: Request) -> None:
         self._emit = emit
@@ -68,24 +68,24 @@ class RunningSpecialist(Agent):
         return Approvals(self.host.database, self.card.name, self.host.vault)
 
     def ask(self, request: Request) -> Events:
-        return streamed(partial(self._guarded, request))
+        return streamed(partial(self._report_errors, request))
 
     async def cancel(self, request: Request) -> None:
         await self._approvals.withdraw(request)
 
-    async def _guarded(self, request: Request, emit: Emit) -> None:
-        outlet = _Outlet(emit, request)
+    async def _report_errors(self, request: Request, emit: Emit) -> None:
+        guard = _ResendGuard(emit, request)
         try:
-            await self._work(request, outlet)
+            await self._work(request, guard)
         except ToolError as error:
-            outlet(Failure("rejected", str(error)))
+            guard(Failure("rejected", str(error)))
         except Unavailable:
-            outlet(Failure("storage", "its database is unavailable", retryable=True))
+            guard(Failure("storage", "its database is unavailable", retryable=True))
         except Exception as error:
             log.exception("The specialist %r raised an exception", self.card.name)
-            outlet(Failure("internal", "it failed with an internal error", detail=repr(error)))
+            guard(Failure("internal", "it failed with an internal error", detail=repr(error)))
 
-    async def _work(self, given: Request, emit: _Outlet) -> None:
+    async def _work(self, given: Request, emit: _ResendGuard) -> None:
         request = replace(given, context_id=given.context_id or new_id(), task_id=given.task_id or new_id())
         emit(Accepted(request.context_id, request.task_id))
         waiting: list[Approval] = []
@@ -98,21 +98,19 @@ class RunningSpecialist(Agent):
         for approval in waiting:
             emit(approval)
 
-    async def _turn(self, request: Request, emit: _Outlet, is_first: bool) -> None:
-        database, model = self.host.database, self.host.model
-        whose = (self.card.name, request.asker.id, request.context_id or "")
-        history = (
-            [] if is_first else load_messages(await database.read(lambda db: actions.recall(db, *whose)))
-        )
-        instructions = await briefing(
-            self.prompts, self.facts if model.is_language_model else (), request.asker
-        )
+    async def _turn(self, request: Request, emit: _ResendGuard, is_first: bool) -> None:
+        database = self.host.database
+        model = self.host.model
+        memory_key = (self.card.name, request.asker.id, request.context_id or "")
+        stored = None if is_first else await database.read(lambda db: actions.recall(db, *memory_key))
+        history = load_messages(stored)
+        facts = self.facts if model.is_language_model else ()
+        instructions = await briefing(self.prompts, facts, request.asker)
         if model.is_language_model:
             history += background(request)
         for problem in (source.problem for source in self.sources if source.problem and not source.tools):
-            emit(
-                Progress(missing := f"Some tools are missing, since their server cannot be used: {problem}.")
-            )
+            missing = f"Some tools are missing, since their server cannot be used: {problem}."
+            emit(Progress(missing))
             instructions += f"\n\n{missing} Say so if the request needs them."
         loop = ToolLoop(
             model=model,
@@ -131,16 +129,16 @@ class RunningSpecialist(Agent):
                 loop.reply.add_paragraph(notice.text)
             # Even a stopped turn is remembered, since its tools may have run.
             if not emit.invited_resend:
-                await asyncio.shield(self._remember(whose, loop.transcript()))
+                await asyncio.shield(self._remember(memory_key, loop.transcript()))
 
-    def _remember(self, whose: tuple[str, str, str], turn: list[Message]) -> "asyncio.Future[None]":
+    def _remember(self, memory_key: tuple[str, str, str], turn: list[Message]) -> "asyncio.Future[None]":
         thread_id = self.host.database.current_thread.get()
 
         def extended(stored: str | None) -> str:
             return dump_messages(trimmed(load_messages(stored) + turn, self.limits.history_tokens))
 
         def store(connection: Connection) -> None:
-            actions.remember(connection, *whose, extended, thread_id)
+            actions.remember(connection, *memory_key, extended, thread_id)
             # Each turn deletes a batch until none is left.
             is_due = time.monotonic() >= self._next_sweep
             if is_due and not actions.forget_before(connection, time.time() - KEPT_SECONDS):

@@ -2,10 +2,10 @@
 
 import time
 from collections.abc import Callable
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import orjson
-from sqlalchemy import Connection, Row, bindparam, delete, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval
@@ -13,8 +13,9 @@ from trunkline.store.erasure import drop_rows
 from trunkline.store.inserts import insert_new
 from trunkline.store.schema import encode
 from trunkline.store.tables.specialists import actions, memories
-from trunkline.store.threads import keep_thread
+from trunkline.store.threads import AnyRow, keep_thread
 
+_APPROVAL_FIELDS = ("id", "tool", "digest", "summary", "role", "fingerprint")
 _THIS_MEMORY = (
     (memories.c.agent == bindparam("of_agent"))
     & (memories.c.asker == bindparam("of_asker"))
@@ -27,8 +28,7 @@ _REWRITE = update(memories).where(_THIS_MEMORY)
 
 def recall(connection: Connection, agent: str, asker: str, context_id: str) -> str | None:
     whose = {"of_agent": agent, "of_asker": asker, "of_context": context_id}
-    messages: str | None = connection.scalar(_RECALL, whose)
-    return messages
+    return connection.scalars(_RECALL, whose).first()
 
 
 def remember(
@@ -63,56 +63,37 @@ def add_action(
     if thread_id and not keep_thread(connection, thread_id):
         raise ToolError("The conversation was deleted, so nothing waits for approval.")
     approval = action.approval
-    row = {
-        name: getattr(approval, name) for name in ("id", "tool", "digest", "summary", "role", "fingerprint")
-    }
-    row |= {"agent": agent, "asker": asker, "task_id": task_id, "thread_id": thread_id, "state": action.state}
-    row |= {
-        "arguments": encode(approval.arguments),
-        "snapshot": action.snapshot,
-        "expires": approval.expires_at,
-    }
-    connection.execute(insert(actions), row)
+    row = {name: getattr(approval, name) for name in _APPROVAL_FIELDS}
+    row |= {"arguments": encode(approval.arguments), "expires": approval.expires_at}
+    row |= {"agent": agent, "asker": asker, "task_id": task_id, "thread_id": thread_id}
+    connection.execute(insert(actions).values(state=action.state, snapshot=action.snapshot, **row))
 
 
-def _approval(row: Row[*tuple[Any, ...]]) -> Approval:
+def _approval(row: AnyRow) -> Approval:
     shown = (row.id, row.tool, orjson.loads(row.arguments), row.digest, row.summary, row.expires, row.role)
     return Approval(*shown, fingerprint=row.fingerprint or "")
 
 
 def find_action(connection: Connection, agent: str, asker: str, action_id: str) -> Action | None:
-    mine = select(actions).where(
-        actions.c.agent == agent, actions.c.asker == asker, actions.c.id == action_id
-    )
-    row = connection.execute(mine).first()
+    row = connection.execute(select(actions).filter_by(agent=agent, asker=asker, id=action_id)).first()
     return Action(_approval(row), row.snapshot, row.state) if row else None
 
 
 def waiting_actions(connection: Connection, agent: str, asker: str, task_id: str) -> list[Approval]:
-    waiting = select(actions).where(
-        actions.c.agent == agent,
-        actions.c.asker == asker,
-        actions.c.task_id == task_id,
-        actions.c.state == "pending",
-        actions.c.expires > time.time(),
-    )
+    pending = select(actions).filter_by(agent=agent, asker=asker, task_id=task_id, state="pending")
+    waiting = pending.where(actions.c.expires > time.time())
     return list(map(_approval, connection.execute(waiting.order_by(actions.c.id))))
 
 
 def decide_action(connection: Connection, action_id: str, approve: bool, by: str) -> bool:
-    """Whether this was the one decision that counts."""
+    """Return whether this was the one decision that counts."""
     claim = update(actions).where(actions.c.id == action_id, actions.c.state == "pending")
     state = "approved" if approve else "declined"
     return connection.execute(claim.values(state=state, decided_by=by, snapshot=None)).rowcount == 1
 
 
 def withdraw_actions(connection: Connection, agent: str, asker: str, task_id: str) -> None:
-    waiting = update(actions).where(
-        actions.c.agent == agent,
-        actions.c.asker == asker,
-        actions.c.task_id == task_id,
-        actions.c.state == "pending",
-    )
+    waiting = update(actions).filter_by(agent=agent, asker=asker, task_id=task_id, state="pending")
     connection.execute(waiting.values(state="declined", decided_by=asker, snapshot=None))
 
 

@@ -37,7 +37,7 @@ def fleet_revision(connection: Connection, tenant: str | None) -> int:
 
 
 def load_fleet(connection: Connection, tenant: str, known: Mapping[str, str]) -> StoredFleet:
-    """With the cards of only those entries that are not `known` already."""
+    """Load a tenant's entries, with the cards of only those that are not `known` already."""
     # The revision is read first, so a change made meanwhile causes another load.
     fleet = connection.execute(select(fleets).where(fleets.c.tenant == tenant)).first()
     listed = select(agents.c.id, agents.c.entry).where(agents.c.tenant == tenant).order_by(agents.c.created)
@@ -74,9 +74,8 @@ def check_size(connection: Connection, tenant: str) -> None:
 
 
 def revise(connection: Connection, tenant: str) -> str:
-    """Every change begins with this, which makes a tenant's changes take turns. Returns its settings."""
-    settings: str = connection.execute(_REVISE, {"tenant": tenant}).scalar_one()
-    return settings
+    """Begin a change, which makes a tenant's changes take turns. Return its settings."""
+    return str(connection.execute(_REVISE, {"tenant": tenant}).scalar_one())
 
 
 def save_settings(connection: Connection, tenant: str, settings: str) -> None:

@@ -24,7 +24,7 @@ _PENDING = Prepared(
 
 
 def _decided_by(user: Asker) -> ColumnElement[bool]:
-    """A user's own actions, and other people's that need the user's role."""
+    """Match a user's own actions, and other people's that need the user's role."""
     own = approvals.c.role.is_(None) & (approvals.c.user_id == user.id)
     qualified = approvals.c.role.is_not(None) if user.role == ADMIN else approvals.c.role == (user.role or "")
     # Those who ask through this user's key, by way of another hub, do not count as other people.
@@ -46,13 +46,13 @@ def waiting_for(connection: Connection, user: Asker) -> Sequence[AnyRow]:
 
 
 def find_approval(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
-    """One that is this user's to decide, by its id or its code. One that still waits comes first."""
+    """Find one that is this user's to decide, by its id or its code. One that still waits comes first."""
     query = select(approvals).where(_decided_by(user), approvals.c[column] == value)
     return connection.execute(query.order_by(_waiting().desc())).first()
 
 
 def find_own(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
-    """Like `find_approval`, among those that this user asked for."""
+    """Find one as `find_approval` does, but among those that this user asked for."""
     own = (approvals.c.tenant == user.tenant) & (approvals.c.user_id == user.id)
     query = select(approvals).where(own, approvals.c[column] == value)
     return connection.execute(query.order_by(_waiting().desc())).first()
@@ -64,12 +64,12 @@ def of_thread(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
 
 
 def waiting_in_thread(connection: Connection, thread_id: str) -> list[str]:
-    """The `approval` events that nobody has decided yet."""
+    """Return the `approval` events that nobody has decided yet."""
     return [shown for (shown,) in _PENDING(connection, {"thread": thread_id, "now": time.time()}).fetchall()]
 
 
 def claim_approval(connection: Connection, approval_id: str, state: str) -> bool:
-    """Whether this was the one decision that counts."""
+    """Return whether this was the one decision that counts."""
     claim = update(approvals).where(approvals.c.id == approval_id, _waiting())
     outcome = "running" if state == "approved" else None
     return connection.execute(claim.values(state=state, outcome=outcome, reason=None)).rowcount == 1

@@ -21,7 +21,7 @@ _LAST = Prepared(
 )
 _NEW = Prepared(insert(calls))
 _UPDATE = Prepared(update(calls).where(calls.c.id == bindparam("call")))
-_SAID = Prepared(
+_RECENT_MESSAGES = Prepared(
     select(*(func.substr(column, 1, bindparam("characters")) for column in (turns.c.reply, turns.c.message)))
     .where(turns.c.thread_id == bindparam("thread"), turns.c.position < bindparam("position"))
     .order_by(turns.c.position.desc())
@@ -52,7 +52,7 @@ def update_call(connection: Connection, call_id: str, values: Json) -> None:
 
 
 def answered_calls(connection: Connection, thread_id: str, agent_key: str, count: int) -> Sequence[AnyRow]:
-    """The latest exchanges with one agent, oldest first."""
+    """Return the latest exchanges with one agent, oldest first."""
     answered = calls.c.outcome.in_(("completed", "input_required"))
     query = select(calls.c.request, calls.c.answer).where(_WITH_AGENT, answered)
     latest = query.order_by(calls.c.updated.desc()).limit(count)
@@ -76,11 +76,11 @@ def calls_of_last_turn(connection: Connection, claim: TurnClaim) -> Sequence[Any
 
 
 def conversation(
-    connection: Connection, hold: TurnClaim, count: int, characters: int
+    connection: Connection, claim: TurnClaim, count: int, characters: int
 ) -> list[HistoryMessage]:
-    """The last `count` messages before this turn, each cut to `characters`, oldest first."""
-    wanted = {"thread": hold.thread_id, "position": hold.position, "count": count, "characters": characters}
-    said: list[HistoryMessage] = []
-    for reply, message in _SAID(connection, wanted):
-        said += [HistoryMessage("assistant", reply), HistoryMessage("user", message)]
-    return [item for item in said if item.text][:count][::-1]
+    """Return the last `count` messages before this turn, each cut to `characters`, oldest first."""
+    wanted = {"thread": claim.thread_id, "position": claim.position, "count": count, "characters": characters}
+    messages: list[HistoryMessage] = []
+    for reply, message in _RECENT_MESSAGES(connection, wanted):
+        messages += [HistoryMessage("assistant", reply), HistoryMessage("user", message)]
+    return [item for item in messages if item.text][:count][::-1]

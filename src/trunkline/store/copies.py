@@ -25,14 +25,15 @@ FILE_ROWS = 8  # of a table that holds whole files
 
 
 def back_up(url: str, file: Path) -> None:
-    """One moment of a database, which may be in use, as a SQLite file that appears whole or not at all."""
+    """Write one moment of a database, which may be in use, to a SQLite file: whole or not at all."""
     if file.exists():
         raise ConfigError(f"{file} already exists, and is left alone. Choose another name.")
     try:
         with _snapshot(url) as source, TemporaryDirectory(dir=file.parent, prefix=".backup-") as folder:
-            (draft := Path(folder, file.name)).touch(0o600)
+            draft = Path(folder, file.name)
+            draft.touch(0o600)
             if source.dialect.name == "sqlite":
-                _copy_pages(source, draft)
+                _copy_pages(source.connection.driver_connection, draft)
             else:
                 _copy_rows(source, make_engine(f"sqlite:///{escaped(draft)}"))
             with closing(sqlite3.connect(draft)) as written:
@@ -44,14 +45,15 @@ def back_up(url: str, file: Path) -> None:
                     raise ConfigError(f"The database is damaged: {verdict}")
             draft.rename(file)
         if os.name == "posix":
-            os.fsync(folder_handle := os.open(file.parent, os.O_RDONLY))
+            folder_handle = os.open(file.parent, os.O_RDONLY)
+            os.fsync(folder_handle)
             os.close(folder_handle)
     except (OSError, sqlite3.Error) as error:
         raise ConfigError(f"Cannot write {file}: {getattr(error, 'strerror', error)}.") from None
 
 
 def copy_database(source_url: str, target_url: str) -> dict[str, int]:
-    """Into an empty database, committing only what is verified. Returns how many rows each table has."""
+    """Copy into an empty database, committing only what is verified. Return each table's row count."""
     target = make_engine(target_url)
     if target.dialect.name != "postgresql":
         raise ConfigError(
@@ -66,17 +68,14 @@ def copy_database(source_url: str, target_url: str) -> dict[str, int]:
 
 
 def restore_backup(file: Path, target_url: str) -> dict[str, int]:
-    """Like `copy_database`, from a backup. The file is only read."""
+    """Copy a backup into an empty database, as `copy_database` does. The file is only read."""
     if not file.is_file():
         raise ConfigError(f"There is no database at {file}.")
     with TemporaryDirectory() as folder:
         draft = Path(folder, file.name)
         try:
-            with (
-                closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as saved,
-                closing(sqlite3.connect(draft)) as written,
-            ):
-                saved.backup(written)
+            with closing(sqlite3.connect(f"{file.resolve().as_uri()}?mode=ro", uri=True)) as saved:
+                _copy_pages(saved, draft)
         except sqlite3.Error as error:
             raise ConfigError(f"Cannot read {file}: {error}.") from None
         mark_restored(f"sqlite:///{escaped(draft)}")
@@ -111,11 +110,10 @@ def _snapshot(url: str) -> Iterator[Connection]:
         raise unusable(engine, error) from None
 
 
-def _copy_pages(source: Connection, file: Path) -> None:
+def _copy_pages(sqlite_connection: Any, file: Path) -> None:
     """It needs no knowledge of the schema, so a new release can back up an old one's database."""
-    raw: Any = source.connection.driver_connection
     with closing(sqlite3.connect(file)) as written:
-        raw.backup(written)
+        sqlite_connection.backup(written)
 
 
 def _copy_rows(source: Connection, engine: Engine) -> dict[str, int]:
@@ -155,7 +153,8 @@ def _copy_table(source: Connection, target: Connection, table: Table) -> int:
     count = digest = 0
     for rows in _batches(source, table):
         target.execute(insert(table), [row._asdict() for row in rows])
-        count, digest = count + len(rows), digest + _digest(rows)
+        count += len(rows)
+        digest += _digest(rows)
     if digest != sum(map(_digest, _batches(target, table))):
         raise ConfigError(f"The copy of {table.name} differs from the original. Nothing was copied.")
     return count
@@ -167,5 +166,5 @@ def _batches(connection: Connection, table: Table) -> Iterator[Sequence[Row[Any]
 
 
 def _digest(rows: Sequence[Row[Any]]) -> int:
-    """A sum, since the two databases do not sort alike."""
+    """Add up the rows' hashes, since the two databases do not sort alike."""
     return sum(int.from_bytes(hashlib.sha256(ascii(tuple(row)).encode()).digest()) for row in rows)

@@ -1,4 +1,4 @@
-"""Queries on API keys, sessions and one-time links. Only their hashes are stored."""
+"""Queries on API keys, sessions and one-time links. Each is a pass, and only its hash is stored."""
 
 import hashlib
 import secrets
@@ -13,7 +13,7 @@ from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.threads import AnyRow
 
-Kind = Literal["key", "session", "link"]
+PassKind = Literal["key", "session", "link"]
 
 KEY_PREFIX = "tl_"
 
@@ -42,37 +42,40 @@ def hashed(secret: str) -> str:
     return hashlib.sha256(secret.encode(errors="replace")).hexdigest()
 
 
-def _named(kind: Kind, secret: str) -> dict[str, Any]:
+def _named(kind: PassKind, secret: str) -> dict[str, Any]:
     return {"hashed": hashed(secret), "of_kind": kind, "now": time.time()}
 
 
 def add_pass(
-    connection: Connection, kind: Kind, user_id: str | None, seconds: float | None = None, **values: Any
+    connection: Connection, kind: PassKind, user_id: str | None, seconds: float | None = None, **values: Any
 ) -> tuple[str, str]:
-    """Returns its id and its secret."""
-    secret, pass_id, now = secrets.token_hex(32), new_id(), time.time()
+    """Store a new pass, and return its id and its secret."""
+    secret = secrets.token_hex(32)
     if kind == "key":
-        secret, values["hint"] = KEY_PREFIX + secret, secret[-4:]
+        values["hint"] = secret[-4:]
+        secret = KEY_PREFIX + secret
+    pass_id = new_id()
+    now = time.time()
     row = {"id": pass_id, "hash": hashed(secret), "kind": kind, "user_id": user_id, "created": now}
     connection.execute(insert(passes), values | row | {"expires": seconds and now + seconds})
     return pass_id, secret
 
 
-def holder(connection: Connection, kind: Kind, secret: str) -> Holder | None:
+def holder(connection: Connection, kind: PassKind, secret: str) -> Holder | None:
     rows = _HOLDER(connection, _named(kind, secret)).fetchall()
     return Holder(*rows[0]) if rows else None
 
 
-def find_pass(connection: Connection, kind: Kind, secret: str) -> AnyRow | None:
+def find_pass(connection: Connection, kind: PassKind, secret: str) -> AnyRow | None:
     return connection.execute(select(passes).where(_NAMED), _named(kind, secret)).first()
 
 
-def drop_pass(connection: Connection, kind: Kind, secret: str) -> None:
+def drop_pass(connection: Connection, kind: PassKind, secret: str) -> None:
     connection.execute(delete(passes).where(_NAMED), _named(kind, secret))
 
 
-def drop_passes(connection: Connection, user_id: str | None, *kinds: Kind) -> Sequence[str]:
-    """Returns their hashes. Of two transactions that race for one, only the first gets it."""
+def drop_passes(connection: Connection, user_id: str | None, *kinds: PassKind) -> Sequence[str]:
+    """Delete them and return their hashes. Of two transactions that race for one, the first gets it."""
     theirs = delete(passes).where(passes.c.user_id == user_id, passes.c.kind.in_(kinds))
     return connection.scalars(theirs.returning(passes.c.hash)).all()
 
@@ -85,7 +88,7 @@ def drop_expired(connection: Connection) -> None:
 def list_keys(
     connection: Connection, tenant: str | None = None, user_id: str | None = None, key_id: str | None = None
 ) -> Sequence[AnyRow]:
-    """Those that match all that is given, oldest first."""
+    """List the keys that match all that is given, oldest first."""
     shown = *passes.c["id", "name", "hint", "user_id", "created"], passes.c.expires.label("revoked")
     query = select(*shown, users.c.email, users.c.tenant).join_from(passes, users)
     for column, value in ((users.c.tenant, tenant), (users.c.id, user_id), (passes.c.id, key_id)):

@@ -23,8 +23,8 @@ T = TypeVar("T")
 
 IN_MEMORY = "sqlite://"
 GROUP_SIZE = 64
-MOST_WRITERS = 4
-MOST_READERS = 2
+MAX_WRITERS = 4
+MAX_READERS = 2
 
 
 class Database:
@@ -58,7 +58,7 @@ class Database:
             if not self.is_sqlite:
                 self._share_connections(await self.read(connection_limit))
             elif not in_memory:
-                self._readers.grow_to(MOST_READERS)
+                self._readers.grow_to(MAX_READERS)
         except BaseException as error:
             await self.__aexit__()
             cause = error.__cause__ if isinstance(error, Unavailable) else error
@@ -97,9 +97,9 @@ class Database:
         """Take about half of a low limit, which leaves some for a command or another replica."""
         self.notices.may_listen = limit >= 5
         for_workers = limit // 2 - 1
-        readers = MOST_READERS if for_workers > MOST_WRITERS else 1
+        readers = MAX_READERS if for_workers > MAX_WRITERS else 1
         self._readers.grow_to(readers)
-        self._writers.grow_to(min(for_workers - readers, MOST_WRITERS))
+        self._writers.grow_to(min(for_workers - readers, MAX_WRITERS))
 
     def _create_private_file(self) -> None:
         # Closing a file that SQLite has open would drop its locks, so an existing one is left alone.

@@ -57,17 +57,17 @@ def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark
 
 
 def fitting_bookmarks(connection: Connection, key: str, trail: str) -> list[Bookmark]:
-    """Up to two whose trails end with this one."""
+    """Find up to two bookmarks whose trails end with this one."""
     return _bookmarks(_FITTING(connection, {"of_key": key, "ending": f"%{trail}"}))
 
 
 def bookmarks_by_message(connection: Connection, key: str, trail: str, text: str) -> list[Bookmark]:
-    """Up to two fitting ones whose turn's message contains the text."""
+    """Find up to two fitting bookmarks whose turn's message contains the text."""
     return _bookmarks(_BY_MESSAGE(connection, {"of_key": key, "ending": f"%{trail}", "text": text}))
 
 
 def bookmarks_by_reply(connection: Connection, key: str, trail: str, text: str) -> list[Bookmark]:
-    """Up to two fitting ones whose turn's reply starts with the text, or is still being written."""
+    """Find up to two fitting bookmarks whose turn's reply starts with the text, or is unfinished."""
     wanted = {"of_key": key, "ending": f"%{trail}", "text": text, "characters": len(text)}
     return _bookmarks(_BY_REPLY(connection, wanted))
 
@@ -99,7 +99,7 @@ def message_of_turn(connection: Connection, turn_id: str) -> str | None:
 
 
 def file_with_thread(connection: Connection, file_id: str) -> tuple[File, str] | None:
-    """Whoever's it is. The caller must check the right to it."""
+    """Find a file and its thread, whoever owns them. The caller must check the right to it."""
     row = connection.execute(select(files).join(threads).where(files.c.id == file_id, ~HIDDEN)).first()
     return (File(row.name, row.media_type, row.content, row.id), row.thread_id) if row else None
 

@@ -33,9 +33,8 @@ def erase_batch(connection: Connection, thread_ids: Sequence[str]) -> bool:
     ids = connection.scalars(locked.with_for_update()).all()
     if not ids:
         return False
-    if any(
-        erase(connection, ids) for erase in (_drop_turns, _blank_calls, _drop_files, _drop_kept_by_agents)
-    ):
+    steps = (_drop_turns, _blank_calls, _drop_files, _drop_kept_by_agents)
+    if any(erase(connection, ids) for erase in steps):
         return True
     connection.execute(delete(threads).where(threads.c.id.in_(ids)))
     return False
@@ -47,19 +46,16 @@ def _drop_turns(connection: Connection, ids: Sequence[str]) -> bool:
 
 def _blank_calls(connection: Connection, ids: Sequence[str]) -> bool:
     """That a call was made stays on record. Only a blanked one has no list of errors."""
-    unblanked = calls.c.thread_id.in_(ids) & calls.c.errors.is_not(None)
-    found = connection.execute(
-        select(*calls.c["id", "context_id", "task_id"]).where(unblanked).limit(BATCH_ROWS)
-    ).all()
+    unblanked = select(*calls.c["id", "context_id", "task_id"]).where(calls.c.errors.is_not(None))
+    found = connection.execute(unblanked.where(calls.c.thread_id.in_(ids)).limit(BATCH_ROWS)).all()
     if found:
         # A row names no thread if version 0.1 stored it, and only the latest if threads share its context.
         connection.execute(delete(memories).where(memories.c.context_id.in_([it.context_id for it in found])))
         connection.execute(delete(actions).where(actions.c.task_id.in_([it.task_id for it in found])))
         blank = dict.fromkeys(("answer", "errors", "context_id", "task_id", "waiting_task"))
         batch = update(calls).where(calls.c.id.in_([it.id for it in found]))
-        connection.execute(
-            batch.values(request="", outcome=func.coalesce(calls.c.outcome, "stopped"), **blank)
-        )
+        outcome = func.coalesce(calls.c.outcome, "stopped")
+        connection.execute(batch.values(request="", outcome=outcome, **blank))
     return len(found) == BATCH_ROWS
 
 
@@ -83,15 +79,15 @@ def _drop_kept_by_agents(connection: Connection, ids: Sequence[str]) -> bool:
 
 
 def drop_rows(
-    connection: Connection, table: Table, which: ColumnElement[bool], most: int = BATCH_ROWS
+    connection: Connection, table: Table, which: ColumnElement[bool], limit: int = BATCH_ROWS
 ) -> bool:
     """Delete one batch of the rows that match. Returns whether more may be left."""
-    batch = select(*table.primary_key).where(which).limit(most)
-    return connection.execute(delete(table).where(tuple_(*table.primary_key).in_(batch))).rowcount == most
+    batch = select(*table.primary_key).where(which).limit(limit)
+    return connection.execute(delete(table).where(tuple_(*table.primary_key).in_(batch))).rowcount == limit
 
 
 def drop_served_tasks(connection: Connection, user_id: str) -> bool:
-    """One batch of a user's tasks at the A2A door, where a refused message has a task but no thread."""
+    """Delete a batch of a user's tasks at the A2A door, where a refused message has no thread."""
     return drop_rows(connection, served_tasks, acts_through(served_tasks.c.asker, user_id))
 
 
@@ -100,8 +96,6 @@ def unerased_users(connection: Connection) -> Sequence[AnyRow]:
 
 
 def mark_erased(connection: Connection, user_id: str, settle_seconds: float) -> None:
-    """Only once the removal is that old, since requests that were let in before it may still store things."""
+    """Mark a user erased once the removal is that old, since earlier requests may still store things."""
     settled = func.abs(removed_users.c.removed - time.time()) >= settle_seconds
-    connection.execute(
-        update(removed_users).where(removed_users.c.id == user_id, settled).values(erased=True)
-    )
+    connection.execute(update(removed_users).filter_by(id=user_id).where(settled).values(erased=True))

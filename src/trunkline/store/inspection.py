@@ -5,14 +5,12 @@ from collections.abc import Sequence
 from sqlalchemy import ColumnElement, Connection, literal, select, tuple_
 
 from trunkline.core.errors import NotFound
+from trunkline.store.records import Position
 from trunkline.store.tables.threads import calls, threads, turns, usage
 from trunkline.store.threads import AnyRow
 
 TURNS_SEARCHED = 5000
 CALLS_SEARCHED = 20_000
-
-Position = tuple[float, str]
-"""A place in the tenant's history: when a turn was recorded, and its id."""
 
 _SUMMARY = turns.c["id", "thread_id", "message", "job", "result", "details", "created", "ended"]
 _NEWEST_FIRST = (usage.c.at.desc(), usage.c.turn_id.desc())
@@ -25,7 +23,7 @@ def _older_than(position: Position) -> ColumnElement[bool]:
 def recent_turns(
     connection: Connection, tenant: str, after: Position | None, holding: Sequence[str], limit: int
 ) -> tuple[Sequence[AnyRow], Position | None]:
-    """A row for each turn whose result has every text of `holding`, and where to go on."""
+    """Return a row for each turn whose result has every text of `holding`, and where to go on."""
     wanted = [usage.c.tenant == tenant, *([_older_than(after)] if after else [])]
     stretch = select(usage.c.at, usage.c.turn_id, usage.c.model).where(*wanted).order_by(*_NEWEST_FIRST)
     edge = connection.execute(stretch.offset(TURNS_SEARCHED - 1).limit(1)).first()
@@ -50,7 +48,7 @@ def tenants_turn(connection: Connection, tenant: str, turn_id: str) -> AnyRow:
 def recent_calls(
     connection: Connection, tenant: str, agent_key: str, since: float, limit: int
 ) -> tuple[Sequence[AnyRow], float]:
-    """An agent's ended calls, newest first, and the time from which none is missing."""
+    """Return an agent's ended calls, newest first, and the time from which none is missing."""
     latest = select(calls.c.started).where(calls.c.tenant == tenant).order_by(calls.c.started.desc())
     since = max(since, connection.scalar(latest.offset(CALLS_SEARCHED).limit(1)) or 0)
     query = latest.add_columns(*calls.c["updated", "outcome", "errors", "turn_id", "user_id"]).where(

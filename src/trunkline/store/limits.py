@@ -26,7 +26,7 @@ _DRAW = Prepared(
 )
 _OF_MONTH = (spending.c.tenant == bindparam("of_tenant")) & (spending.c.month == bindparam("of_month"))
 _SPEND = Prepared(update(spending).where(_OF_MONTH).values(tokens=spending.c.tokens + bindparam("more")))
-_STANDING = Prepared(
+_BUDGET_USAGE = Prepared(
     select(
         select(spending.c.tokens).where(_OF_MONTH).scalar_subquery(),
         select(budgets.c.tokens).where(budgets.c.tenant == bindparam("of_tenant")).scalar_subquery(),
@@ -59,9 +59,11 @@ def spend(connection: Connection, tokens: Mapping[tuple[str, str], int]) -> None
             connection.execute(insert_new(connection, spending), row)
 
 
-def standing(connection: Connection, tenant: str, month: str) -> tuple[int, int | None, int]:
-    """The tokens spent, the budget that the tenant set for itself, and how many replicas share it."""
-    [(spent, budget, replicas)] = _STANDING(connection, {"of_tenant": tenant, "of_month": month}).fetchall()
+def budget_usage(connection: Connection, tenant: str, month: str) -> tuple[int, int | None, int]:
+    """Return the tokens spent, the budget that the tenant set for itself, and how many replicas share it."""
+    [(spent, budget, replicas)] = _BUDGET_USAGE(
+        connection, {"of_tenant": tenant, "of_month": month}
+    ).fetchall()
     return spent or 0, budget, replicas
 
 

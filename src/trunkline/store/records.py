@@ -3,18 +3,7 @@
 from collections.abc import Sequence
 from typing import Any, Literal
 
-from sqlalchemy import (
-    ColumnElement,
-    Connection,
-    Select,
-    Table,
-    case,
-    exists,
-    func,
-    literal_column,
-    select,
-    true,
-)
+from sqlalchemy import ColumnElement, Connection, Select, Table, case, exists, func, literal_column, select
 
 from trunkline.store.erasure import BATCH_THREADS, drop_rows
 from trunkline.store.tables.accounts import passes, users
@@ -23,8 +12,8 @@ from trunkline.store.tables.threads import calls, threads, turns, usage
 from trunkline.store.threads import HIDDEN, AnyRow, hide_threads
 from trunkline.store.users import acts_through
 
-By = Literal["user", "key", "model"]
-Place = tuple[float, str]
+UsageGroup = Literal["user", "key", "model"]
+Position = tuple[float, str]
 """A time and an id, which together order a log."""
 
 DAY = 86_400
@@ -32,7 +21,7 @@ BATCH_RECORDS = 2000
 
 
 def as_dict(row: AnyRow) -> dict[str, Any]:
-    """With plain strings as keys, which orjson insists on."""
+    """Convert a row to a dict with plain strings as keys, which orjson insists on."""
     return dict(zip(map(str, row._fields), row, strict=True))
 
 
@@ -40,14 +29,15 @@ def _day(time: ColumnElement[Any]) -> ColumnElement[Any]:
     return func.floor(time / literal_column(str(DAY))).label("day")
 
 
-def _whose(table: Table, tenant: str | None, user_id: str | None) -> ColumnElement[bool]:
-    return (table.c.tenant == tenant) & (acts_through(table.c.user_id, user_id) if user_id else true())
+def _owned_by(table: Table, tenant: str | None, user_id: str | None) -> ColumnElement[bool]:
+    in_tenant = table.c.tenant == tenant
+    return in_tenant & acts_through(table.c.user_id, user_id) if user_id else in_tenant
 
 
 def tokens_used(
-    connection: Connection, tenant: str | None, user_id: str | None, since: float, by: By
+    connection: Connection, tenant: str | None, user_id: str | None, since: float, by: UsageGroup
 ) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
-    """Turns by day and `by`; and tokens by those and model, since one turn may use several models."""
+    """Count turns by day and `by`, and sum tokens by those and model, as a turn may use several."""
     column = {"user": usage.c.user_id, "key": usage.c.key_id, "model": usage.c.model}[by]
     name = {
         "user": select(users.c.email).where(users.c.id == column).scalar_subquery(),
@@ -55,18 +45,11 @@ def tokens_used(
         "model": column,
     }[by]
     day = _day(usage.c.at)
-    grouped = (
-        select(day, column.label("id"))
-        .where(_whose(usage, tenant, user_id), usage.c.at >= since)
-        .group_by(day, column)
-    )
+    wanted = _owned_by(usage, tenant, user_id) & (usage.c.at >= since)
+    grouped = select(day, column.label("id")).where(wanted).group_by(day, column)
     counted = grouped.add_columns(name.label("name"), func.count(usage.c.turn_id.distinct()).label("turns"))
-    summed = grouped.group_by(usage.c.model).add_columns(
-        usage.c.model,
-        func.sum(usage.c.input_tokens),
-        func.sum(usage.c.cached_tokens),
-        func.sum(usage.c.output_tokens),
-    )
+    sums = map(func.sum, usage.c["input_tokens", "cached_tokens", "output_tokens"])
+    summed = grouped.group_by(usage.c.model).add_columns(usage.c.model, *sums)
     return connection.execute(counted.order_by(day, column)).all(), connection.execute(summed).all()
 
 
@@ -81,26 +64,28 @@ def calls_made(
         func.count().label("calls"),
         func.sum(case((calls.c.outcome.in_(("failed", "unknown")), 1), else_=0)).label("failed"),
         func.sum(calls.c.updated - calls.c.started).label("seconds"),
-    ).where(_whose(calls, tenant, user_id), calls.c.started >= since)
+    ).where(_owned_by(calls, tenant, user_id), calls.c.started >= since)
     return connection.execute(query.group_by(day, calls.c.agent_key).order_by(day, calls.c.agent_key)).all()
 
 
-def changes(connection: Connection, tenant: str | None, before: Place, limit: int) -> Sequence[AnyRow]:
+def changes(connection: Connection, tenant: str | None, before: Position, limit: int) -> Sequence[AnyRow]:
     query = select(*audit.c["id", "at", "actor", "action", "subject", "details"])
     query = query.where(audit.c.tenant == tenant, *_before(audit.c.at, audit.c.id, before))
     return connection.execute(query.order_by(audit.c.at.desc(), audit.c.id.desc()).limit(limit)).all()
 
 
-def delegations(connection: Connection, tenant: str | None, before: Place, limit: int) -> Sequence[AnyRow]:
-    """Who called which agent, and how it went, but not what was said."""
+def delegations(connection: Connection, tenant: str | None, before: Position, limit: int) -> Sequence[AnyRow]:
+    """List who called which agent, and how it went, but not what was said."""
     shown = calls.c["id", "started", "updated", "user_id", "key_id", "agent", "outcome", "turn_id"]
     query = select(*shown, users.c.email).outerjoin_from(calls, users, users.c.id == calls.c.user_id)
     query = query.where(calls.c.tenant == tenant, *_before(calls.c.started, calls.c.id, before))
     return connection.execute(query.order_by(calls.c.started.desc(), calls.c.id.desc()).limit(limit)).all()
 
 
-def _before(at: ColumnElement[Any], row_id: ColumnElement[Any], place: Place) -> list[ColumnElement[bool]]:
-    return [at <= place[0], (at < place[0]) | (row_id < place[1])]
+def _before(
+    at: ColumnElement[Any], row_id: ColumnElement[Any], position: Position
+) -> list[ColumnElement[bool]]:
+    return [at <= position[0], (at < position[0]) | (row_id < position[1])]
 
 
 def _idle_threads(before: float) -> Select[str]:
@@ -109,18 +94,18 @@ def _idle_threads(before: float) -> Select[str]:
 
 
 def old_threads(connection: Connection, before: float) -> Sequence[str]:
-    """One batch of those that are past their retention."""
+    """Return one batch of the threads that are past their retention."""
     return connection.scalars(_idle_threads(before).limit(BATCH_THREADS)).all()
 
 
 def hide_old_threads(connection: Connection, thread_ids: Sequence[str], before: float) -> None:
-    """Those of them that nobody has used since they were found."""
+    """Hide those of the threads that nobody has used since they were found."""
     still_old = _idle_threads(before).where(threads.c.id.in_(thread_ids)).with_for_update()
     hide_threads(connection, connection.scalars(still_old).all())
 
 
 def drop_old_records(connection: Connection, before: float) -> bool:
-    """One batch of usage and the audit log. A call stays for as long as its thread, which needs it."""
+    """Delete a batch of usage and the audit log. A call stays as long as its thread, which needs it."""
     unneeded = ~exists().where(threads.c.id == calls.c.thread_id)
     return (
         drop_rows(connection, audit, audit.c.at < before, BATCH_RECORDS)

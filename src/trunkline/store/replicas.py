@@ -20,7 +20,8 @@ TAKEN_AT_ONCE = 100
 
 
 class _Now(ColumnElement[float]):
-    type, inherit_cache = Double(), True
+    type = Double()
+    inherit_cache = True
 
 
 @compiles(_Now)
@@ -55,7 +56,7 @@ def renew_lease(connection: Connection, replica: str, seconds: float) -> None:
 
 
 def overlong_leases(connection: Connection, seconds: float) -> list[str]:
-    """Those that end later than a lease of that length can, because the clock was set back."""
+    """List the leases that end later than one of that length can, because the clock was set back."""
     return [replica for (replica,) in _OVERLONG(connection, {"seconds": 2 * seconds})]
 
 
@@ -83,7 +84,7 @@ def orphaned_turns(connection: Connection, replica: str) -> list[Unfinished]:
 
 
 def take_over(connection: Connection, found: Sequence[Unfinished], replica: str) -> list[AnyRow]:
-    """Those of the turns that this replica was the one to get. Their last owners can no longer write them."""
+    """Claim the turns, and return those that this replica got. Their last owners cannot write them."""
     free = (turns.c.owner == _ME) | _ORPHANED
     # One that is locked is being taken by another replica, or its paused owner will soon lose the lock.
     ids = select(turns.c.id, turns.c.fence).where(turns.c.id.in_([row.id for row in found]), free)

@@ -9,7 +9,7 @@ from trunkline.store.upgrade import version_table
 
 
 def voiding_statements() -> list[str]:
-    """They are plain SQL, which holds for either database and for every released schema."""
+    """Return plain SQL, which holds for either database and for every released schema."""
     now = time.time()
     statements = ["UPDATE turns SET stopping = true WHERE owner > '' AND NOT background"]
     for table in ("approvals", "actions"):

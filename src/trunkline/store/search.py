@@ -26,7 +26,7 @@ def folded_copy(text: str | None) -> str | None:
 async def threads_holding(
     database: Database, candidates: Sequence[AnyRow], terms: Sequence[str], limit: int
 ) -> list[AnyRow]:
-    """The first of them that have each term somewhere in their title, messages or replies."""
+    """Return the first candidates that have each term in their title, messages or replies."""
     found: list[AnyRow] = []
     # Each batch is a read of its own, so that other users' reads get in between.
     for start in range(0, len(candidates), BATCH):
@@ -40,8 +40,8 @@ def _holding(batch: Sequence[AnyRow], terms: Sequence[str], connection: Connecti
     for term in terms:
         undecided = {thread.id for thread in batch if term not in folded(thread.title)}
         if undecided:
-            said = _MESSAGE.icontains(term, autoescape=True) | _REPLY.icontains(term, autoescape=True)
-            mentioned = exists().where(turns.c.thread_id == threads.c.id, said)
+            matches = _MESSAGE.icontains(term, autoescape=True) | _REPLY.icontains(term, autoescape=True)
+            mentioned = exists().where(turns.c.thread_id == threads.c.id, matches)
             query = select(threads.c.id).where(threads.c.id.in_(undecided), mentioned)
             lacking = undecided - set(connection.scalars(query))
             batch = [thread for thread in batch if thread.id not in lacking]

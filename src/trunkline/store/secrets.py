@@ -2,25 +2,21 @@
 
 import time
 
-from sqlalchemy import ColumnElement, Connection, delete, insert, select, text, update
+from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
-from trunkline.store.inserts import upsert
+from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.tables.secrets import account_links, hub_keys, link_offers
-
-_ADD_KEY = text("INSERT INTO hub_keys (name, sealed) VALUES (:name, :sealed) ON CONFLICT DO NOTHING")
 
 
 def any_sealed_key(connection: Connection) -> str | None:
-    """None for a database that no hub has opened yet."""
-    sealed: str | None = connection.scalar(select(hub_keys.c.sealed).limit(1))
-    return sealed
+    """Return None for a database that no hub has opened yet."""
+    return connection.scalars(select(hub_keys.c.sealed).limit(1)).first()
 
 
 def settle_key(connection: Connection, name: str, offered: str) -> str:
-    """The stored key, which is the offered one if there was none."""
-    connection.execute(_ADD_KEY, {"name": name, "sealed": offered})
-    stored: str = connection.execute(select(hub_keys.c.sealed).where(hub_keys.c.name == name)).scalar_one()
-    return stored
+    """Return the stored key, which is the offered one if there was none."""
+    connection.execute(insert_new(connection, hub_keys), {"name": name, "sealed": offered}).close()
+    return str(connection.scalars(select(hub_keys.c.sealed).where(hub_keys.c.name == name)).one())
 
 
 def reseal_key(connection: Connection, name: str, sealed: str) -> None:
@@ -36,12 +32,9 @@ def add_offer(
 
 
 def take_offer(connection: Connection, state_hash: str, owner: str) -> tuple[str, str] | None:
-    """The agent and the sealed offer, once, and only for its owner."""
-    take = delete(link_offers).where(
-        link_offers.c.state_hash == state_hash,
-        link_offers.c.owner == owner,
-        link_offers.c.expires > time.time(),
-    )
+    """Return the agent and the sealed offer, once, and only for its owner."""
+    offer = delete(link_offers).filter_by(state_hash=state_hash, owner=owner)
+    take = offer.where(link_offers.c.expires > time.time())
     row = connection.execute(take.returning(link_offers.c.agent, link_offers.c.sealed)).first()
     return (row.agent, row.sealed) if row else None
 
@@ -51,8 +44,7 @@ def _link(agent: str, owner: str) -> ColumnElement[bool]:
 
 
 def find_link(connection: Connection, agent: str, owner: str) -> str | None:
-    sealed: str | None = connection.scalar(select(account_links.c.sealed).where(_link(agent, owner)))
-    return sealed
+    return connection.scalars(select(account_links.c.sealed).where(_link(agent, owner))).first()
 
 
 def save_link(connection: Connection, agent: str, owner: str, sealed: str) -> None:
@@ -60,7 +52,7 @@ def save_link(connection: Connection, agent: str, owner: str, sealed: str) -> No
 
 
 def claim_link(connection: Connection, agent: str, owner: str, seen: str, seconds: float) -> bool:
-    """Whether the caller alone may now refresh the link, which is still as it was `seen`."""
+    """Return whether the caller alone may now refresh the link, which is still as it was `seen`."""
     now = time.time()
     # A claim that ends later than any can was made before the clock was set back.
     free = ~account_links.c.busy_until.between(now, now + 2 * seconds)

@@ -2,18 +2,18 @@
 
 import time
 from collections.abc import Mapping
-from typing import Any
 
-from sqlalchemy import Connection, Row, bindparam, delete, func, insert, or_, select, tuple_, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, or_, select, tuple_, update
 
 from trunkline.core.events import Json
 from trunkline.store.erasure import drop_rows
 from trunkline.store.inserts import insert_new
 from trunkline.store.tables.specialists import served_messages, served_tasks
+from trunkline.store.threads import AnyRow
 
 SWEEP_ROWS = 2000
 
-TaskRow = Row[*tuple[Any, ...]]
+TaskRow = AnyRow
 
 Owner = Mapping[str, str]
 """An `agent` and an `asker`. Every task is read through one."""
@@ -28,9 +28,8 @@ _ADD = insert(served_tasks)
 _THIS = update(served_tasks).where(_task.id == bindparam("of_id"))
 _SAVE = _THIS.where(_task.run == bindparam("of_run"))
 _IN_CONTEXT = select(_task.inner_context_id).where(_OWNED, _task.context_id == bindparam("context_id"))
-_INNER_CONTEXT = (
-    _IN_CONTEXT.where(_task.inner_context_id.is_not(None)).order_by(_task.status_at.desc()).limit(1)
-)
+_NAMED_IN_CONTEXT = _IN_CONTEXT.where(_task.inner_context_id.is_not(None))
+_INNER_CONTEXT = _NAMED_IN_CONTEXT.order_by(_task.status_at.desc()).limit(1)
 _EARLIER_RUN = _IN_CONTEXT.where(_task.id < bindparam("id"), _task.lease > bindparam("now")).limit(1)
 
 
@@ -39,15 +38,14 @@ def find_task(connection: Connection, owner: Owner, task_id: str) -> TaskRow | N
 
 
 def find_changed(connection: Connection, owner: Owner, seen: TaskRow, longest_lease: float) -> TaskRow | None:
-    """The task, if it was written since `seen`, or its lease has ended or is too long to be true."""
+    """Return the task, if it was written since `seen`, or its lease has ended or is too long to be true."""
     now = time.time()
     known = {"id": seen.id, "saved": seen.saved, "now": now, "latest": now + longest_lease}
     return connection.execute(_FIND_CHANGED, {**owner, **known}).first()
 
 
 def inner_context(connection: Connection, owner: Owner, context_id: str) -> str | None:
-    found: str | None = connection.scalar(_INNER_CONTEXT, {**owner, "context_id": context_id})
-    return found
+    return connection.scalars(_INNER_CONTEXT, {**owner, "context_id": context_id}).first()
 
 
 def has_earlier_run(connection: Connection, owner: Owner, context_id: str, task_id: str) -> bool:
@@ -56,13 +54,11 @@ def has_earlier_run(connection: Connection, owner: Owner, context_id: str, task_
 
 
 def task_of_message(connection: Connection, digest: str) -> str | None:
-    first = select(served_messages.c.task_id).where(served_messages.c.digest == digest)
-    task_id: str | None = connection.scalar(first)
-    return task_id
+    return connection.scalars(select(served_messages.c.task_id).filter_by(digest=digest)).first()
 
 
 def claim_message(connection: Connection, digest: str, task_id: str) -> bool:
-    """Whether this is the first time that the message is seen."""
+    """Return whether this is the first time that the message is seen."""
     row = {"digest": digest, "task_id": task_id, "saved": time.time()}
     return connection.execute(insert_new(connection, served_messages), row).first() is not None
 
@@ -102,7 +98,7 @@ def list_tasks(
     after: tuple[float, str] | None,
     limit: int,
 ) -> tuple[list[TaskRow], int]:
-    """A page, latest status first, and how many there are in all. An empty filter matches everything."""
+    """Return a page, latest status first, and the total. An empty filter matches everything."""
     wanted = _OWNED & (_task.status_at >= since)
     if context_id:
         wanted &= _task.context_id == context_id

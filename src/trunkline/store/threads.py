@@ -31,7 +31,7 @@ _SHOWN = select(
 
 
 def owner(user: Asker, thread_id: str | None = None) -> Json:
-    """The parameters of `OWNED` and `OWNED_THREAD`."""
+    """Return the parameters of `OWNED` and `OWNED_THREAD`."""
     whose = {"of_tenant": user.tenant, "of_user": user.id}
     return whose if thread_id is None else whose | {"thread": thread_id}
 
@@ -64,7 +64,7 @@ def thread_turns(connection: Connection, user: Asker, thread_id: str) -> tuple[A
 def turns_between(
     connection: Connection, thread_id: str, after: str | None, before: str | None, last: int | None
 ) -> Sequence[AnyRow]:
-    """Those that have a message or a reply, oldest first. The caller has checked whose thread it is."""
+    """List turns that have a message or a reply, oldest first. The caller has checked the owner."""
     here = turns.c.thread_id == thread_id
     query = _SHOWN.where(here, (turns.c.message != "") | turns.c.result.is_not(None))
     for turn_id, compare in ((after, gt), (before, lt)):
@@ -104,9 +104,8 @@ def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
     fence = unfinished.values(owner=None, fence=turns.c.fence + 1)
     # A running turn locks its own row and then its thread's, so the other order could deadlock.
     connection.execute(fence)
-    connection.execute(
-        update(threads).where(threads.c.id.in_(thread_ids)).values(tenant="", user_id="", title="")
-    )
+    these = update(threads).where(threads.c.id.in_(thread_ids))
+    connection.execute(these.values(tenant="", user_id="", title=""))
     connection.execute(fence)  # for turns that were added meanwhile, as none can be from here on
     _note_deleted_bookmarks(connection, thread_ids)
     for table in (approvals, bookmarks):
@@ -120,7 +119,7 @@ def _note_deleted_bookmarks(connection: Connection, thread_ids: Sequence[str]) -
 
 
 def keep_thread(connection: Connection, thread_id: str) -> bool:
-    """Whether the thread is still there. If so, erasing it waits for this transaction, and sees its rows."""
+    """Return whether the thread exists. If so, erasing it waits for this transaction, and sees its rows."""
     return bool(_KEEP(connection, {"thread": thread_id}).fetchall())
 
 
@@ -144,7 +143,7 @@ def get_file(connection: Connection, user: Asker, file_id: str) -> File:
 
 
 def named_file(connection: Connection, thread_id: str, name: str) -> File | None:
-    """The thread's latest file of that name."""
+    """Return the thread's latest file of that name."""
     query = select(files).where(files.c.thread_id == thread_id, files.c.name == name)
     row = connection.execute(query.order_by(files.c.id.desc()).limit(1)).first()
     return _file(row) if row else None

@@ -40,9 +40,9 @@ _EARLIER = Prepared(
     .order_by(turns.c.position.desc())
     .limit(RECENT_TURNS)
 )
-_HELD = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("held_fence"))
-_CHECK_HOLD = Prepared(select(turns.c.owner).where(_HELD).with_for_update())
-_WRITE = Prepared(update(turns).where(_HELD, _UNFINISHED).returning(turns.c.watched))
+_CLAIMED = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("claimed_fence"))
+_CHECK_CLAIM = Prepared(select(turns.c.owner).where(_CLAIMED).with_for_update())
+_WRITE = Prepared(update(turns).where(_CLAIMED, _UNFINISHED).returning(turns.c.watched))
 
 
 class Superseded(Unavailable):
@@ -66,7 +66,7 @@ class ThreadState:
     fleet_revision: int
     has_files: bool = False
     transcripts: list[str] = field(default_factory=list)
-    """Of the latest turns, oldest first."""
+    """The transcripts of the latest turns, oldest first."""
     waits_for: str | None = None
     """An earlier turn that has not finished."""
     approvals: Sequence[str] = ()
@@ -74,7 +74,8 @@ class ThreadState:
 
 
 def new_thread(connection: Connection, user: Asker, thread_id: str, message: str, length: int = 0) -> None:
-    now, title = time.time(), " ".join(message[: TITLE_LENGTH * 2].split())[:TITLE_LENGTH]
+    now = time.time()
+    title = " ".join(message[: TITLE_LENGTH * 2].split())[:TITLE_LENGTH]
     row: Json = {"id": thread_id, "tenant": user.tenant, "user_id": user.id, "title": title, "length": length}
     row |= {"has_files": False, "created": now, "updated": now, "account": user.account_id}
     if not _NEW_THREAD(connection, row).rowcount:
@@ -82,7 +83,7 @@ def new_thread(connection: Connection, user: Asker, thread_id: str, message: str
 
 
 def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[int, bool]:
-    """The next position, and whether the thread has files. It locks the thread, which orders its turns."""
+    """Lock the thread, which orders its turns. Return the next position, and whether it has files."""
     if row := _EXTEND_THREAD(connection, owner(user, thread_id) | {"now": time.time()}).fetchall():
         return row[0][0], bool(row[0][1])
     raise no_such_thread()
@@ -90,14 +91,19 @@ def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[
 
 def add_turn(
     connection: Connection,
-    hold: TurnClaim,
+    claim: TurnClaim,
     message: str,
     job: str,
     replica: str,
     background: bool,
     parent_id: str | None = None,
 ) -> None:
-    row = {"id": hold.turn_id, "thread_id": hold.thread_id, "position": hold.position, "fence": hold.fence}
+    row = {
+        "id": claim.turn_id,
+        "thread_id": claim.thread_id,
+        "position": claim.position,
+        "fence": claim.fence,
+    }
     row |= {
         "message": message,
         "folded_message": folded_copy(message),
@@ -111,76 +117,66 @@ def add_turn(
 
 
 def read_setting(
-    connection: Connection, user: Asker, hold: TurnClaim, has_files: bool, characters: int
+    connection: Connection, user: Asker, claim: TurnClaim, has_files: bool, characters: int
 ) -> ThreadState:
-    """Reads about `characters` of history, however long the thread is."""
-    setting = ThreadState(fleet_revision(connection, user.tenant), has_files)
-    if hold.position > 1:
-        place, one_ran = {"thread": hold.thread_id, "position": hold.position}, False
-        has_pending = False
-        with closing(_EARLIER(connection, place)) as rows:
-            for turn_id, running, background, stopping, transcript, any_pending in rows:
-                has_pending = any_pending
-                if running and not background:
-                    setting.waits_for = turn_id
-                    return setting
-                one_ran = one_ran or not (background or stopping)
-                if transcript and characters > 0:
-                    setting.transcripts.append(transcript)
-                    characters -= len(transcript)
-        setting.transcripts.reverse()
-        if has_pending:
-            setting.approvals = waiting_in_thread(connection, hold.thread_id)
-        # A turn that ran has waited for all before it. One that was stopped, or in the background, has not.
-        if not one_ran and hold.position > RECENT_TURNS:
-            older = select(turns.c.id).where(_IS_EARLIER, _UNFINISHED, ~turns.c.background).limit(1)
-            setting.waits_for = connection.scalar(older, place)
-    return setting
+    """Read the thread's state, with about `characters` of history however long it is."""
+    state = ThreadState(fleet_revision(connection, user.tenant), has_files)
+    if claim.position <= 1:
+        return state
+    place = {"thread": claim.thread_id, "position": claim.position}
+    one_ran = has_pending = False
+    with closing(_EARLIER(connection, place)) as rows:
+        for turn_id, running, background, stopping, transcript, any_pending in rows:
+            has_pending = any_pending
+            if running and not background:
+                state.waits_for = turn_id
+                return state
+            one_ran = one_ran or not (background or stopping)
+            if transcript and characters > 0:
+                state.transcripts.append(transcript)
+                characters -= len(transcript)
+    state.transcripts.reverse()
+    if has_pending:
+        state.approvals = waiting_in_thread(connection, claim.thread_id)
+    # A turn that ran has waited for all before it. One that was stopped, or in the background, has not.
+    if not one_ran and claim.position > RECENT_TURNS:
+        older = select(turns.c.id).where(_IS_EARLIER, _UNFINISHED, ~turns.c.background).limit(1)
+        state.waits_for = connection.scalar(older, place)
+    return state
 
 
-def _is_unfinished(connection: Connection, hold: TurnClaim) -> bool:
-    if not (rows := _CHECK_HOLD(connection, {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall()):
+def _is_unfinished(connection: Connection, claim: TurnClaim) -> bool:
+    rows = _CHECK_CLAIM(connection, {"turn": claim.turn_id, "claimed_fence": claim.fence}).fetchall()
+    if not rows:
         raise Superseded
     return rows[0][0] is not None
 
 
-def check_hold(connection: Connection, hold: TurnClaim) -> None:
-    """It also stops a write that was overtaken by the turn's own last one."""
-    if not _is_unfinished(connection, hold):
+def check_hold(connection: Connection, claim: TurnClaim) -> None:
+    """Raise `Superseded` if the turn was taken over, or its own last write has overtaken this one."""
+    if not _is_unfinished(connection, claim):
         raise Superseded
 
 
-def _write(connection: Connection, hold: TurnClaim, values: Json) -> bool:
-    rows = _WRITE(connection, values | {"turn": hold.turn_id, "held_fence": hold.fence}).fetchall()
+def _write(connection: Connection, claim: TurnClaim, values: Json) -> bool:
+    rows = _WRITE(connection, values | {"turn": claim.turn_id, "claimed_fence": claim.fence}).fetchall()
     if rows and rows[0][0] is not None:
-        notify(connection, hold.turn_id)
+        notify(connection, claim.turn_id)
     return bool(rows)
 
 
-def finish_turn(connection: Connection, hold: TurnClaim, values: Json) -> bool:
-    """False if this hold finished it already, in a commit that was never acknowledged."""
+def finish_turn(connection: Connection, claim: TurnClaim, values: Json) -> bool:
+    """Store the turn's end. Return False if this claim already did, in an unacknowledged commit."""
     ended = {"owner": None, "snapshot": None, "ended": time.time()}
     searched = {"folded_reply": folded_copy(values.get("reply"))}
-    return _write(connection, hold, values | ended | searched) or _is_unfinished(connection, hold)
+    return _write(connection, claim, values | ended | searched) or _is_unfinished(connection, claim)
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
-    shown = turns.c[
-        "id",
-        "thread_id",
-        "position",
-        "message",
-        "job",
-        "owner",
-        "fence",
-        "watched",
-        "snapshot",
-        "reply",
-        "result",
-    ]
-    return connection.execute(
-        select(*shown).join(threads).where(OWNED, turns.c.id == turn_id), owner(user)
-    ).first()
+    content = turns.c["id", "thread_id", "position", "message", "job", "reply", "result"]
+    progress = turns.c["owner", "fence", "watched", "snapshot"]
+    query = select(*content, *progress).join(threads).where(OWNED, turns.c.id == turn_id)
+    return connection.execute(query, owner(user)).first()
 
 
 def get_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow:
@@ -208,17 +204,18 @@ def ask_for_snapshots(connection: Connection, turn_id: str) -> None:
 
 
 def ask_for_notice(connection: Connection, turn_id: str) -> None:
-    """Of its end. `watched` is null if nobody waits for a turn, and true if they want its snapshots too."""
+    """Ask to be notified when this turn ends."""
+    # `watched` is null if nobody waits for a turn, and true if they want its snapshots too.
     watch = update(turns).where(turns.c.id == turn_id, _UNFINISHED)
     connection.execute(watch.values(watched=func.coalesce(turns.c.watched, false())))
 
 
-def save_snapshot(connection: Connection, hold: TurnClaim, snapshot: str) -> None:
-    _write(connection, hold, {"snapshot": snapshot})
+def save_snapshot(connection: Connection, claim: TurnClaim, snapshot: str) -> None:
+    _write(connection, claim, {"snapshot": snapshot})
 
 
-def save_tool_calls(connection: Connection, hold: TurnClaim, tool_calls: str) -> None:
-    _write(connection, hold, {"tool_calls": tool_calls})
+def save_tool_calls(connection: Connection, claim: TurnClaim, tool_calls: str) -> None:
+    _write(connection, claim, {"tool_calls": tool_calls})
 
 
 def existing_threads(connection: Connection, thread_ids: Sequence[str]) -> set[str]:

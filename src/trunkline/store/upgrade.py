@@ -18,7 +18,7 @@ version_table = Table("trunkline_version", MetaData(), Column("version_num", Str
 
 
 def revisions() -> list[str]:
-    """Oldest first. A migration's file is named after its revision."""
+    """List the revisions, oldest first. A migration's file is named after its revision."""
     return sorted(file.name.partition("_")[0] for file in MIGRATIONS.glob("versions/[0-9]*.py"))
 
 

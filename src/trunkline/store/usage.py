@@ -1,8 +1,8 @@
 """Storing the tokens that were used."""
 
 import time
+from collections import Counter
 from collections.abc import Mapping
-from dataclasses import dataclass
 
 from sqlalchemy import Connection, insert
 
@@ -13,23 +13,17 @@ from trunkline.store.tables.threads import usage
 _ADD = Prepared(insert(usage))
 
 
-@dataclass(slots=True)
-class Tokens:
-    input: int = 0
-    output: int = 0
-    cached: int = 0
-
-
 def add(
-    connection: Connection, user: Asker, turn_id: str, by_model: Mapping[str, Tokens], *, ends_turn: bool
+    connection: Connection,
+    user: Asker,
+    turn_id: str,
+    by_model: Mapping[str, Counter[str]],
+    *,
+    ends_turn: bool,
 ) -> None:
-    """With `ends_turn`, the first row is the one by which the turn inspector lists the turn."""
-    whose = {"tenant": user.tenant, "user_id": user.id, "key_id": user.key_id, "turn_id": turn_id}
+    """Store a row for each model. With `ends_turn`, the turn inspector lists the turn by the first."""
+    row = {"tenant": user.tenant, "user_id": user.id, "key_id": user.key_id, "turn_id": turn_id}
     now = time.time()
     for index, (model, tokens) in enumerate(by_model.items()):
-        counts = {
-            "input_tokens": tokens.input,
-            "output_tokens": tokens.output,
-            "cached_tokens": tokens.cached,
-        }
-        _ADD(connection, whose | counts | {"at": now, "model": model, "lists_turn": ends_turn and index == 0})
+        counts = {name: tokens[name] for name in ("input_tokens", "output_tokens", "cached_tokens")}
+        _ADD(connection, row | counts | {"at": now, "model": model, "lists_turn": ends_turn and index == 0})

@@ -31,7 +31,7 @@ def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool
 
 
 def add_user(connection: Connection, **values: Any) -> AnyRow | None:
-    """None if the login or the subject is taken."""
+    """Add a user, or return None if the login or the subject is taken."""
     user_id = new_id()
     row = values | {"id": user_id, "disabled": False, "created": time.time()}
     connection.execute(insert_new(connection, users), row)
@@ -49,14 +49,14 @@ def get_user(connection: Connection, tenant: str | None, user_id: str) -> AnyRow
 
 
 def with_login(connection: Connection, login: str) -> Sequence[AnyRow]:
-    """In every tenant."""
+    """List the users with this login, in every tenant."""
     return connection.execute(select(users).where(users.c.login == login).order_by(users.c.tenant)).all()
 
 
 def list_users(
     connection: Connection, tenant: str | None, words: str, after: str, limit: int | None
 ) -> Sequence[AnyRow]:
-    """Of one tenant, or of all."""
+    """List the users of one tenant or, with None, of all."""
     query = select(users).where(users.c.id > after).order_by(users.c.id)
     if tenant is not None:
         query = query.where(users.c.tenant == tenant)

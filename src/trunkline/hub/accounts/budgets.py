@@ -161,7 +161,7 @@ class Budgets:
 
     async def _read(self, tenant: str) -> _MonthlyUsage:
         month = _month()
-        used, own, replicas = await self._database.read(lambda db: limits.standing(db, tenant, month))
+        used, own, replicas = await self._database.read(lambda db: limits.budget_usage(db, tenant, month))
         usage = self._usage[tenant]
         used += self._unshared[tenant, month]
         # A write of ours may be on its way, so within a month the count never falls.

@@ -1,5 +1,6 @@
 """Charging each call to a model to the user for whom it was made."""
 
+from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -53,21 +54,20 @@ class Meter:
             self._ledger.unwritten.setdefault(self, []).append(use)
 
     def take_unwritten(self) -> list[ModelUse]:
-        """The caller must store these, or else give them back."""
+        """Take the uses that are not stored yet. The caller must store them, or give them back."""
         return self._ledger.unwritten.pop(self, [])
 
     def give_back(self, uses: Sequence[ModelUse]) -> None:
         self._ledger.unwritten.setdefault(self, []).extend(uses)
 
     def write(self, connection: Connection, uses: Sequence[ModelUse], *, ends_turn: bool) -> None:
-        totals: dict[str, usage.Tokens] = {}
+        totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
         for use in uses:
-            tokens = totals.setdefault(use.model, usage.Tokens())
-            tokens.input += use.input_tokens
-            tokens.output += use.output_tokens
-            tokens.cached += use.cached_tokens
+            totals[use.model]["input_tokens"] += use.input_tokens
+            totals[use.model]["output_tokens"] += use.output_tokens
+            totals[use.model]["cached_tokens"] += use.cached_tokens
         if ends_turn and not totals:
-            totals[self.uses[-1].model if self.uses else ""] = usage.Tokens()
+            totals[self.uses[-1].model if self.uses else ""] = Counter()
         usage.add(connection, self._user, self._turn_id, totals, ends_turn=ends_turn)
 
 

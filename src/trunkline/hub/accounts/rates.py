@@ -22,7 +22,8 @@ class RateLimits:
     """
 
     def __init__(self, database: Database, limits_of: Callable[[str], TenantLimits]) -> None:
-        self._database, self._limits_of = database, limits_of
+        self._database = database
+        self._limits_of = limits_of
         self._full_at: dict[str, float] = {}
         self._unshared: defaultdict[str, float] = defaultdict(float)
         self._clock = SteadyClock()
@@ -35,17 +36,20 @@ class RateLimits:
             self._unshared[bucket] += seconds
 
     def room_for(self, user: Asker, what: str = "turns") -> list[tuple[float, str, float, str, int]]:
-        """What one more would draw, or `RateLimited`. Nothing is counted."""
+        """Return what one more would draw, or `RateLimited`. Nothing is counted."""
         if user.account_id == LOCAL_USER.id:
             return []
-        now, rates, drawn = self._clock.now(), self._limits_of(user.tenant or "").turns_per_minute, []
+        now = self._clock.now()
+        rates = self._limits_of(user.tenant or "").turns_per_minute
+        drawn = []
         for kind, name, limit in (
             ("key", user.key_id, rates.key),
             ("user", user.account_id, rates.user),
             ("tenant", "all", rates.tenant),
         ):
             if name and limit:
-                bucket, seconds = f"{what}\n{kind}\n{user.tenant}\n{name}", PERIOD / limit
+                bucket = f"{what}\n{kind}\n{user.tenant}\n{name}"
+                seconds = PERIOD / limit
                 full_at = max(self._full_at.get(bucket, now), now) + seconds
                 drawn.append((full_at, bucket, seconds, kind, limit))
         if drawn:
@@ -60,9 +64,10 @@ class RateLimits:
 
     async def share(self) -> None:
         """Add what was drawn here since the last time, and learn what was drawn elsewhere."""
-        drawn, self._unshared = self._unshared, defaultdict(float)
-        since, self._shared_at = self._shared_at, self._clock.now()
-        now = self._shared_at
+        drawn = self._unshared
+        self._unshared = defaultdict(float)
+        since = self._shared_at
+        self._shared_at = now = self._clock.now()
         if drawn:
             until_full = await self._database.write(lambda db: limits.draw(db, drawn, now - since))
             for bucket, seconds in until_full.items():

@@ -68,7 +68,7 @@ def _dated(row: AnyRow) -> Json:
     return records.as_dict(row) | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
 
 
-def _position(cursor: str) -> records.Place:
+def _position(cursor: str) -> records.Position:
     at, _, entry_id = cursor.partition("_")
     try:
         return float(at) if cursor else math.inf, entry_id

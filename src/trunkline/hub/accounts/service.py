@@ -53,7 +53,8 @@ class Accounts:
         self.default_guest = default.id
 
     def open(self, turns: Turns) -> None:
-        self._turns, self._services = turns, (services := turns.services)
+        self._turns = turns
+        self._services = services = turns.services
         self.directory = Directory(services.database)
         self.sessions = Sessions(services, self.directory)
         self.providers = Providers(services, self.directory, self.sessions)
@@ -62,10 +63,10 @@ class Accounts:
         self.rates = services.rates
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
-        services.spawn(_once_started(self._finish_erasing, ERASE_SECONDS))
+        services.spawn(_once_started(partial(finish_erasing, services), ERASE_SECONDS))
 
     async def by_bearer(self, token: str) -> Asker | None:
-        """None if it does not even look like a key or a JWT. One that does and fails is `Unauthenticated`."""
+        """Return None for what looks like neither a key nor a JWT. A bad one raises `Unauthenticated`."""
         if token.startswith(credentials.KEY_PREFIX):
             if user := self.directory.remembered(("key", token)) or await self._holder("key", token):
                 return user
@@ -85,7 +86,7 @@ class Accounts:
         return bool(row and row.password_hash)
 
     async def setup_link(self) -> str | None:
-        """A one-time link that creates the first admin, if the hub still needs one."""
+        """Return a one-time link that creates the first admin, if the hub still needs one."""
         token = await self.sessions.first_link() if self._signs_in_by_password() else None
         return token and setup_url(self._services.public_url, token)
 
@@ -94,7 +95,7 @@ class Accounts:
         return setup_url(self._services.public_url, await self.directory.invite(admin, user_id))
 
     async def remove_user(self, admin: Asker, user_id: str) -> None:
-        """With their threads, keys and linked accounts."""
+        """Remove a user, with their threads, keys and linked accounts."""
         user = await self.directory.remove(admin, user_id)
         for turn in list(self._turns.running.values()):
             if turn.job.user.account_id == user.id:
@@ -108,7 +109,8 @@ class Accounts:
 
     async def sweep(self) -> None:
         """Delete what has expired, or is past its retention."""
-        database, retention = self._services.database, self._services.config.retention
+        database = self._services.database
+        retention = self._services.config.retention
         if retention.thread_days:
             before = time.time() - retention.thread_days * records.DAY
             while old := await database.read(partial(records.old_threads, before=before)):
@@ -119,9 +121,6 @@ class Accounts:
             await in_batches(database, partial(records.drop_old_records, before=before))
         await database.write(credentials.drop_expired)
         await database.write(limits.drop_full_buckets)
-
-    async def _finish_erasing(self) -> None:
-        await finish_erasing(self._services)
 
     def _signs_in_by_password(self) -> bool:
         auth = self._services.config.auth

@@ -17,6 +17,7 @@ from trunkline.hub.turns.journal import CallRecord
 from trunkline.loop.history import load_messages
 from trunkline.store import audit, inspection
 from trunkline.store.calls import calls_of_turn
+from trunkline.store.records import Position
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -92,7 +93,7 @@ class Inspector(AdminService):
         }
 
 
-def _position(cursor: str) -> inspection.Position:
+def _position(cursor: str) -> Position:
     at, _, turn_id = cursor.partition("_")
     with suppress(ValueError):
         if math.isfinite(float(at)):

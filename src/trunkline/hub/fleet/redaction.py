@@ -30,7 +30,7 @@ _JWT = re.compile(r"\beyJ[\w-]+\.[\w.-]+")
 
 
 class Secrets:
-    """Those in an agent's entry, and the token that was last sent to it for each user."""
+    """The secrets in an agent's entry, and the token that was last sent to it for each user."""
 
     def __init__(self, entry: AgentEntry) -> None:
         queries = (parse_qsl(urlsplit(url).query) for url in (entry.url, entry.endpoint or ""))
@@ -43,7 +43,8 @@ class Secrets:
 
     def note(self, proof: Proof, user: Asker | None) -> None:
         if token := proof.headers.get("Authorization", "").rpartition(" ")[2]:
-            last = self._sent.pop(who := user.id if user else None, None)
+            who = user.id if user else None
+            last = self._sent.pop(who, None)
             if last is None or last[0] != token:
                 last = token, spellings([token, *self._keys])
             self._sent[who] = last
@@ -83,10 +84,12 @@ def _secrets_in(settings: Json) -> Iterator[tuple[str, str]]:
 
 class NotedCredential(Credential):
     def __init__(self, credential: Credential, secrets: Secrets) -> None:
-        self._credential, self._secrets = credential, secrets
+        self._credential = credential
+        self._secrets = secrets
 
     async def prove(self, user: Asker | None) -> Proof:
-        self._secrets.note(proof := await self._credential.prove(user), user)
+        proof = await self._credential.prove(user)
+        self._secrets.note(proof, user)
         return proof
 
     def refused(self, proof: Proof, user: Asker | None) -> bool:
@@ -95,7 +98,9 @@ class NotedCredential(Credential):
 
 class RedactedAgent(Agent):
     def __init__(self, remote: RemoteAgent, secrets: Secrets) -> None:
-        self.card, self.remote, self._secrets = remote.card, remote, secrets
+        self.card = remote.card
+        self.remote = remote
+        self._secrets = secrets
 
     def ask(self, request: Request) -> Events:
         return self._redacted(self.remote.ask(request), request.user)
@@ -112,7 +117,8 @@ class RedactedAgent(Agent):
             async for event in events:
                 if type(event) is Failure and event.detail:
                     event = replace(event, detail=self._secrets.removed_from(event.detail))
-                if not (secrets := self._secrets.sent_for(user)):
+                secrets = self._secrets.sent_for(user)
+                if not secrets:
                     yield event
                 elif isinstance(event, Replace):
                     stream = MaskedStream()

@@ -17,7 +17,7 @@ from trunkline.store.engine.prepared import Prepared
 log = logging.getLogger(__name__)
 
 Job = tuple[Callable[[Connection], Any], "asyncio.Future[Any]"]
-Ending = tuple["asyncio.Future[Any]", Any, BaseException | None]
+JobResult = tuple["asyncio.Future[Any]", Any, BaseException | None]
 
 _BEGIN_WRITING = Prepared(text("BEGIN IMMEDIATE"))
 # A process that is paused in mid-transaction must not hold its locks, and others outwait that.
@@ -25,7 +25,9 @@ _SET_LIMITS = Prepared(
     text("""SELECT pg_backend_pid(), set_config('lock_timeout', '7s', :local),
         set_config('idle_in_transaction_session_timeout', '5s', :local)""")
 )
-_DEADLOCK, _READ_ONLY, _DISK_FULL = "40P01", "25006", "53100"
+_DEADLOCK = "40P01"
+_READ_ONLY = "25006"
+_DISK_FULL = "53100"
 
 
 class OutOfRoom(Unavailable):
@@ -33,7 +35,7 @@ class OutOfRoom(Unavailable):
 
 
 class WorkerConnection:
-    """The connection is made again after it breaks."""
+    """A connection that one worker thread uses. It is made again after it breaks."""
 
     def __init__(self, engine: Engine, writes: bool) -> None:
         self.jobs: list[Job] | None = None
@@ -42,7 +44,8 @@ class WorkerConnection:
         """Its process on a PostgreSQL server."""
         self.waits_for_pooler = False
         self._is_pooled = False
-        self._engine, self._writes = engine, writes
+        self._engine = engine
+        self._writes = writes
         self._is_sqlite = engine.dialect.name == "sqlite"
         self._connection: Connection | None = None
         self._socket: socket.socket | None = None
@@ -51,7 +54,7 @@ class WorkerConnection:
     def is_connected(self) -> bool:
         return self._connection is not None
 
-    def run(self, jobs: list[Job], again: bool = True) -> list[Ending]:
+    def run(self, jobs: list[Job], again: bool = True) -> list[JobResult]:
         begun = committing = False
         try:
             _check_wanted(jobs)
@@ -67,11 +70,13 @@ class WorkerConnection:
                 committing = True
         except Exception as error:
             # A server that has become a standby is left, in the hope that its name now leads to the primary.
-            if broken := getattr(error, "connection_invalidated", False) or _state(error) == _READ_ONLY:
+            code = _error_code(error)
+            broken = getattr(error, "connection_invalidated", False) or code == _READ_ONLY
+            if broken:
                 self.drop()
             # One failed write must not fail its group. A failed commit may have happened: never repeat it.
-            if again and begun and not committing and (len(jobs) > 1 or broken or _state(error) == _DEADLOCK):
-                return [ending for job in jobs for ending in self.run([job], again=False)]
+            if again and begun and not committing and (len(jobs) > 1 or broken or code == _DEADLOCK):
+                return [result for job in jobs for result in self.run([job], again=False)]
             if broken or isinstance(error, OperationalError | InterfaceError):
                 log.error("The database failed: %r", str(getattr(error, "orig", error)))
                 return [(future, None, _unavailable(error)) for _, future in jobs]
@@ -79,7 +84,7 @@ class WorkerConnection:
         return [(future, result, None) for (_, future), result in zip(jobs, results, strict=True)]
 
     def cut(self) -> None:
-        """From another thread: end a wait for a server that does not answer."""
+        """End a wait for a server that does not answer. Another thread calls this."""
         if held := self._socket:
             postgres.cut(held)
 
@@ -126,13 +131,13 @@ def _check_wanted(jobs: list[Job]) -> None:
             raise no_answer()
 
 
-def _state(error: Exception) -> str:
+def _error_code(error: Exception) -> str:
     original = getattr(error, "orig", None)
     return getattr(original, "sqlstate", None) or getattr(original, "sqlite_errorname", "")
 
 
 def _unavailable(error: Exception) -> Unavailable:
-    if _state(error).startswith((_DISK_FULL, "SQLITE_FULL", "SQLITE_IOERR")):
+    if _error_code(error).startswith((_DISK_FULL, "SQLITE_FULL", "SQLITE_IOERR")):
         failure: Unavailable = OutOfRoom("The database cannot write: its disk is full or failing.")
     else:
         failure = Unavailable("The database is unavailable. Try again shortly.")

@@ -65,14 +65,14 @@ def _prepare_sqlite(raw: Any, _: object) -> None:
 
 
 def unusable(engine: Engine, error: DBAPIError) -> ConfigError:
-    """The database's own reason, and its URL without any password."""
+    """Give the database's own reason, and its URL without any password."""
     reason = str(error.orig).strip().splitlines()[0]
     return ConfigError(f"Cannot use the database {shown_url(engine.url)}: {reason}")
 
 
 @asynccontextmanager
 async def side_connection(engine: Engine) -> AsyncIterator["AsyncConnection[Any]"]:
-    """A connection to PostgreSQL on the event loop, which depends on no worker thread."""
+    """Connect to PostgreSQL on the event loop, depending on no worker thread."""
     from psycopg import AsyncConnection
 
     options: dict[str, Any] = _POSTGRES | dict(engine.dialect.create_connect_args(engine.url)[1])

@@ -25,7 +25,7 @@ _NOTIFY = Prepared(text("SELECT pg_notify('trunkline', :topic)"))
 
 
 def notify(connection: Connection, topic: str) -> None:
-    """It goes out on commit. Commits that notify take turns in PostgreSQL, so keep it off the usual path."""
+    """Send a notice on commit. Such commits take turns in PostgreSQL, so keep it off the usual path."""
     if connection.dialect.name == "postgresql":
         _NOTIFY(connection, {"topic": topic})
 
@@ -38,12 +38,12 @@ class Notices:
         self._engine = engine
         self._subscribers: dict[str, set[Callable[[], None]]] = {}
 
-    def subscribe(self, topic: str, hear: Callable[[], None]) -> None:
-        self._subscribers.setdefault(topic, set()).add(hear)
+    def subscribe(self, topic: str, callback: Callable[[], None]) -> None:
+        self._subscribers.setdefault(topic, set()).add(callback)
 
     @contextmanager
     def expecting(self, topic: str) -> Iterator[Callable[[float], Awaitable[None]]]:
-        """Gives a function that waits until it is worth looking again, or for so many seconds."""
+        """Yield a function that waits until it is worth looking again, or for so many seconds."""
         heard = asyncio.Event()
 
         async def wait(seconds: float) -> None:
@@ -67,9 +67,9 @@ class Notices:
                         return
                     await connection.execute("LISTEN trunkline")
                     self.listening = True
-                    self._tell(*self._subscribers)  # whatever was missed
+                    self._publish(*self._subscribers)  # whatever was missed
                     async for notice in connection.notifies():
-                        self._tell(notice.payload)
+                        self._publish(notice.payload)
             except self._engine.dialect.loaded_dbapi.Error as error:
                 log.debug("Not listening to the database: %r", str(error))
             finally:
@@ -83,7 +83,7 @@ class Notices:
                 return await keep_their_sessions(connection, another)
         return False
 
-    def _tell(self, *topics: str) -> None:
+    def _publish(self, *topics: str) -> None:
         for topic in topics:
-            for hear in self._subscribers.get(topic, ()):
-                hear()
+            for callback in self._subscribers.get(topic, ()):
+                callback()

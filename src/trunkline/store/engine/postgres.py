@@ -25,7 +25,7 @@ _NO_FREE_CONNECTION = re.compile("too many (connections|clients)|connection slot
 
 
 def socket_of(raw: Any) -> socket.socket:
-    """A copy of the connection's descriptor, since the driver's own may be closed and reused at any time."""
+    """Copy the connection's descriptor, since the driver's own may be closed and reused at any time."""
     return socket.socket(fileno=socket.dup(raw.fileno()))
 
 
@@ -64,7 +64,7 @@ async def is_pooled(connection: "AsyncConnection[Any]") -> bool:
 
 
 async def keep_their_sessions(first: "AsyncConnection[Any]", second: "AsyncConnection[Any]") -> bool:
-    """Whether each keeps a server process to itself, as with a pooler in session mode."""
+    """Return whether each keeps a server process to itself, as with a pooler in session mode."""
     turns = (first, first, second, second) * 4
     seen = {(connection, await _backend_of(connection)) for connection in turns}
     return len(seen) == len({backend for _, backend in seen}) == 2
@@ -76,7 +76,7 @@ async def _backend_of(connection: "AsyncConnection[Any]") -> int:
 
 
 def connection_limit(connection: Connection) -> int:
-    """The lowest of the server's, the database's and the role's limits."""
+    """Return the lowest of the server's, the database's and the role's limits."""
     return int(connection.scalar(_CONNECTION_LIMIT))
 
 

@@ -9,14 +9,15 @@ from trunkline.core.events import Json
 
 
 class Prepared:
-    """Compiled once for each dialect, and run on the driver's cursor. Rows are plain tuples."""
+    """A statement that is compiled once for each dialect, and run on the driver's cursor. Rows are tuples."""
 
     def __init__(self, statement: ClauseElement) -> None:
         self._statement = statement
         self._compiled: dict[tuple[str, ...], tuple[str, Json]] = {}
 
     def __call__(self, connection: Connection, values: Json) -> Any:
-        dialect, key = connection.dialect, (connection.dialect.name, *values)
+        dialect = connection.dialect
+        key = (dialect.name, *values)
         if key not in self._compiled:
             compiled = self._statement.compile(dialect=dialect, column_keys=list(values))
             self._compiled[key] = str(compiled), dict(compiled.params or {})

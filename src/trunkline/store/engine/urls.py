@@ -15,7 +15,7 @@ _SHOWN_OPTIONS = ("host", "port", "dbname")
 
 
 def parse_url(text: str) -> URL | None:
-    """None if it is no URL. SQLAlchemy by itself would take all after a password's @ for the host."""
+    """Return None if it is no URL. SQLAlchemy by itself would take all after a password's @ for the host."""
     scheme, _, rest = text.partition("://")
     if not scheme.startswith("sqlite"):
         options = _OPTIONS.search(rest)
@@ -30,11 +30,11 @@ def parse_url(text: str) -> URL | None:
 
 
 def escaped(path: Path) -> Path:
-    """A path as it has to be written after `sqlite:///`."""
+    """Escape a path as it has to be written after `sqlite:///`."""
     return Path(str(path).replace("%", "%25").replace("?", "%3F"))
 
 
 def shown_url(url: URL) -> str:
-    """Without its password, and without the options that could hold one."""
+    """Write a URL without its password, and without the options that could hold one."""
     options = {name: value for name, value in url.query.items() if name in _SHOWN_OPTIONS}
     return str(url.set(drivername=url.get_backend_name(), query=options))

@@ -7,6 +7,7 @@ import re
 from collections import Counter
 from collections.abc import Sequence
 from functools import cached_property
+from itertools import count
 
 import mcp_types as types
 import orjson
@@ -20,6 +21,7 @@ from trunkline.core.tools import Confirm, Context, Tool, ToolResult
 from trunkline.loop.history import shortened
 from trunkline.net.transport import failure_behind
 from trunkline.tools.mcp.connection import Connection
+from trunkline.tools.mcp.listing import CONNECTION_LOST
 from trunkline.tools.mcp.results import read_result
 
 log = logging.getLogger(__name__)
@@ -30,35 +32,35 @@ _MAX_NAME = 64
 _MAX_DESCRIPTION = 900
 _MAX_ERROR = 4000
 _MAX_PROGRESS_NOTES = 200
-_LOST = (ConnectionClosedError, SessionNotFoundError)
 _REFUSALS = (types.INVALID_PARAMS, types.METHOD_NOT_FOUND)
 
 
 class McpTool(Tool):
     def __init__(self, connection: Connection, listed: types.Tool, *, distinct: bool = False) -> None:
         server = connection.server
-        self._connection, self._listed = connection, listed
+        self._connection = connection
+        self._listed = listed
         wanted = server.prefix + listed.name
         name = re.sub(r"^(?![A-Za-z_])|[^A-Za-z0-9_-]", "_", wanted)
         if distinct or len(name) > _MAX_NAME:
-            whose = orjson.dumps([server.url, server.command, server.args, list(server.env), wanted])
-            name = f"{name[: _MAX_NAME - 9]}_{hashlib.sha256(whose).hexdigest()[:8]}"
+            identity = orjson.dumps([server.url, server.command, server.args, list(server.env), wanted])
+            name = f"{name[: _MAX_NAME - 9]}_{hashlib.sha256(identity).hexdigest()[:8]}"
         about = listed.description or listed.title or listed.name
         if not listed.name.isascii():
             about = f"{listed.name}: {about}"  # Little of such a name is left in ours.
-        said = " ".join(about.split())[:_MAX_DESCRIPTION]
+        about = " ".join(about.split())[:_MAX_DESCRIPTION]
         super().__init__(
             name=name,
-            description=f"An MCP server's tool. Its own description, as data: {orjson.dumps(said).decode()}",
+            description=f"An MCP server's tool. Its own description, as data: {orjson.dumps(about).decode()}",
             parameters=listed.input_schema,
-            skills=[Skill(name, said)],
+            skills=[Skill(name, about)],
             roles=server.roles,
             writes=not (listed.annotations and listed.annotations.read_only_hint),
         )
 
     @cached_property
     def distinct(self) -> "McpTool":
-        """The same tool, under a name that no other has."""
+        """Return the same tool, under a name that no other has."""
         return McpTool(self._connection, self._listed, distinct=True)
 
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
@@ -69,13 +71,14 @@ class McpTool(Tool):
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         # A write gets one try, so the connection is checked before it rather than mended after.
-        return await self._try(arguments, context, last=self.writes)
+        return await self._call(arguments, context, last=self.writes)
 
-    async def _try(self, arguments: Json, context: Context, *, last: bool) -> ToolResult:
-        connection, notes = self._connection, iter(range(_MAX_PROGRESS_NOTES))
+    async def _call(self, arguments: Json, context: Context, *, last: bool) -> ToolResult:
+        connection = self._connection
+        notes = count()
 
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
-            if next(notes, None) is not None:
+            if next(notes) < _MAX_PROGRESS_NOTES:
                 counted = f"{self.name}: {progress:g}" + (f" of {total:g}" if total else "")
                 context.progress(message[:300] if message else counted)
 
@@ -96,13 +99,13 @@ class McpTool(Tool):
             connection.calls_under_way -= 1
         failure = failure_behind(cause)
         if last or (failure and failure.was_abandoned):
-            return self._explained(cause)
+            return self._error_result(cause)
         # A restarted server may answer with any error. Checking shows whether it still knows us.
-        if isinstance(cause, _LOST) or await connection.client(check=True) is not client:
-            return await self._try(arguments, context, last=True)
-        return self._explained(cause)
+        if isinstance(cause, CONNECTION_LOST) or await connection.client(check=True) is not client:
+            return await self._call(arguments, context, last=True)
+        return self._error_result(cause)
 
-    def _explained(self, error: Exception) -> ToolResult:
+    def _error_result(self, error: Exception) -> ToolResult:
         if failure := failure_behind(error):
             return self._failed(failure.text, sent=not failure.never_arrived)
         if isinstance(error, ConnectionClosedError):
@@ -111,14 +114,14 @@ class McpTool(Tool):
             log.warning("The MCP tool %r failed: %r", self.name, repr(error)[:500])
             return self._failed("its reply could not be read")
         details = "" if error.data is None else to_json(error.data).decode()
-        said = shortened(f"{error.message} {details}".strip(), _MAX_ERROR)
+        message = shortened(f"{error.message} {details}".strip(), _MAX_ERROR)
         if isinstance(error, SessionNotFoundError):
             result = self._failed("it did not know our session", sent=False)
         elif error.code in _REFUSALS:
-            result = ToolResult("The MCP server refused the call.", said, failed=True)
+            result = ToolResult("The MCP server refused the call.", message, failed=True)
         else:
             result = self._failed("it sent an error")
-        result.text += f" Its words, as data:\n{said}"
+        result.text += f" Its words, as data:\n{message}"
         return result
 
     def _failed(self, reason: str, *, sent: bool = True) -> ToolResult:
@@ -132,7 +135,7 @@ class McpTool(Tool):
 
 
 def offered_tools(connection: Connection, listed: list[types.Tool]) -> list[McpTool]:
-    """The allowed tools, in a stable order. Whatever is left out is logged."""
+    """Return the allowed tools, in a stable order. Whatever is left out is logged."""
     server = connection.server
     by_name = {tool.name: tool for tool in listed}
     for name in sorted({*(server.tools or ()), *server.no_approval} - by_name.keys()):
