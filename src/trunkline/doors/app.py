@@ -1,7 +1,5 @@
 """The hub as an ASGI app."""
 
-from trunkline.doors.common.callers import by_bearer_token, by_locality, by_session
-from trunkline.doors.web.sample_users import as_sample_user
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from importlib.metadata import version
@@ -11,10 +9,12 @@ from fastapi import FastAPI
 from trunkline.doors.a2a import routes as a2a
 from trunkline.doors.agui import routes as agui
 from trunkline.doors.api import routes as api
+from trunkline.doors.common.callers import by_bearer_token, by_locality, by_session
 from trunkline.doors.common.errors import ERROR_HANDLERS
 from trunkline.doors.mcp import routes as mcp
 from trunkline.doors.openai import routes as openai
 from trunkline.doors.web import routes as web
+from trunkline.doors.web.sample_users import as_sample_user
 from trunkline.hub.hub import Hub
 from trunkline.net.telemetry import ContinueTraces, start_tracing
 

@@ -16,11 +16,11 @@ from trunkline.hub.accounts.settings import AccountSettings, LimitSettings, Pric
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
-from trunkline.net.urls import WebUrl
 from trunkline.loop.run import TurnLimits
 from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
 from trunkline.net.policy import AddressPolicy
+from trunkline.net.urls import WebUrl
 from trunkline.store.engine.urls import escaped
 from trunkline.tools.mcp.settings import McpServer
 

@@ -20,9 +20,9 @@ from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.doors.a2a.hub_agent import HubAgent, agent_card, fleet_card, public_card
 from trunkline.doors.common.agents import agent_named
 from trunkline.doors.common.callers import authenticate
+from trunkline.hub.config import ParentHub
 from trunkline.hub.external_threads import fingerprint
 from trunkline.hub.hub import Hub
-from trunkline.hub.config import ParentHub
 from trunkline.identity.gate import Caller, Gate, Trust
 from trunkline.identity.jwts import unverified
 from trunkline.net.urls import canonical

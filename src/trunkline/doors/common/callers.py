@@ -1,6 +1,6 @@
 """Who is asking, for every door."""
 
-from typing import Annotated, Literal
+from typing import Annotated
 from urllib.parse import unquote
 
 from fastapi import Depends

@@ -2,27 +2,22 @@
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
-from fastapi import APIRouter, FastAPI
-from starlette.routing import Route
-from trunkline.doors.common.callers import hub_of
-from contextlib import nullcontext
 from functools import partial
-from typing import TYPE_CHECKING
 
-from fastapi import Request, Response
+from fastapi import APIRouter, FastAPI, Request, Response
+from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
-from trunkline.doors.common.callers import authenticate
+from trunkline.doors.common.callers import authenticate, hub_of
 from trunkline.doors.common.errors import refusal
 from trunkline.doors.common.loading import load
 from trunkline.doors.common.reading import parse_json, read_body
-from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_own_origin
 
 
-class _Endpoint:
+class _McpEndpoint:
     """An ASGI app, since the SDK sends its own response."""
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,4 +50,4 @@ def _error_body(request_id: object, error: TrunklineError) -> Json:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": str(error)}}
 
 
-router = APIRouter(routes=[Route("/mcp", _Endpoint(), include_in_schema=False)], lifespan=_lifespan)
+router = APIRouter(routes=[Route("/mcp", _McpEndpoint(), include_in_schema=False)], lifespan=_lifespan)

@@ -39,5 +39,3 @@ async def choose_sample_user(request: Request, id: Annotated[str, Body(embed=Tru
     response = Response(status_code=204)
     set_cookie(request, response, "sample", quote(id), YEAR)
     return response
-
-

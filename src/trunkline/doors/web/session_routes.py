@@ -8,7 +8,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
-from trunkline.core.errors import NotFound, TrunklineError
+from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import User, hub_of, identify
@@ -20,7 +20,7 @@ from trunkline.hub.accounts.people import DisplayName, Email, described
 from trunkline.hub.accounts.sessions import Session, Visitor
 from trunkline.hub.suggestions import suggestions
 from trunkline.identity.oidc import SIGN_IN_SECONDS
-from trunkline.net.origins import check_local, check_same_origin
+from trunkline.net.origins import check_same_origin
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
@@ -163,7 +163,9 @@ async def finish_oidc(
         return notice("You are not signed in", refusal(error), 400)
     kept = get_cookie(request, "signin")
     try:
-        session = await hub_of(request).accounts.providers.finish(provider, kept, state, code, _visitor(request))
+        session = await hub_of(request).accounts.providers.finish(
+            provider, kept, state, code, _visitor(request)
+        )
     except TrunklineError as failure:
         return notice("You are not signed in", str(failure), failure.status)
     then = unquote(get_cookie(request, "next"))
