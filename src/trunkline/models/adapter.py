@@ -14,20 +14,20 @@ from trunkline.core.events import Failure
 from trunkline.models import failures
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply, OnText
-from trunkline.models.client import Client, Prompt
+from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.providers import Endpoint
 from trunkline.models.sdks import connect, request_settings
 from trunkline.net.http import Http
 from trunkline.net.transport import failure_behind
 
 
-class Adapter(Client):
+class Adapter(ApiClient):
     def __init__(self, endpoint: Endpoint, http: Http) -> None:
         self._endpoint = endpoint
         self._http = http
         self._model: models.Model | None = None
 
-    async def send(self, prompt: Prompt, on_text: OnText) -> ModelReply:
+    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
         try:
             response, text = await self._stream(prompt, on_text)
         except Failed:
@@ -59,7 +59,7 @@ class Adapter(Client):
             cut_off=cut_off,
         )
 
-    async def _stream(self, prompt: Prompt, on_text: OnText) -> tuple[ai.ModelResponse, str]:
+    async def _stream(self, prompt: ApiRequest, on_text: OnText) -> tuple[ai.ModelResponse, str]:
         # Loading an SDK is slow, and boto3 may read files or ask a server for its credentials.
         self._model = self._model or await compute(connect, self._endpoint, self._http)
         settings = request_settings(self._endpoint, prompt.fields)
@@ -87,13 +87,14 @@ class Adapter(Client):
                         ai.PartStartEvent(part=ai.TextPart(content=text))
                         | ai.PartDeltaEvent(delta=ai.TextPartDelta(content_delta=text))
                     ) if text:
-                        if (size := size + len(text)) > failures.MAX_REPLY_CHARACTERS:
+                        size += len(text)
+                        if size > failures.MAX_REPLY_CHARACTERS:
                             raise failures.too_long()
                         pieces.append(text)
                         on_text(text)
             return stream.get(), "".join(pieces)
 
-    def _history(self, prompt: Prompt) -> Iterator[ai.ModelMessage]:
+    def _history(self, prompt: ApiRequest) -> Iterator[ai.ModelMessage]:
         parts: list[ai.ModelRequestPart] = []
         if prompt.instructions:
             parts.append(ai.SystemPromptPart(prompt.instructions))

@@ -8,7 +8,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.text import well_formed
 from trunkline.models import failures
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
-from trunkline.models.client import Client, Prompt
+from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.conversation import prepare_messages
 from trunkline.models.failures import Refusal
 from trunkline.models.fields import LENGTH_FIELDS, request_fields
@@ -16,7 +16,7 @@ from trunkline.models.fitting import fitted, prompt_tokens
 from trunkline.models.providers import Api, Endpoint
 from trunkline.models.quirks import CHAT_ONLY_FIELDS, Quirks, known_quirks, may_start_in_thought
 from trunkline.models.reading import ReplyReader
-from trunkline.models.remedies import Attempt, remedy_for, with_what_helped
+from trunkline.models.remedies import ModelAttempt, remedy_for, with_what_helped
 from trunkline.models.toolset import Toolset
 from trunkline.models.windows import Window
 from trunkline.net.http import Http
@@ -30,9 +30,9 @@ _REPLIES_TO_HOLD = 3
 
 
 class AdaptiveModel(Model):
-    """After a refusal it tries the remedy that the server's reason suggests, and remembers what worked."""
+    """A model that answers a refusal with the remedy that its reason suggests, and remembers what worked."""
 
-    def __init__(self, endpoint: Endpoint, http: Http, clients: Mapping[Api, Client]) -> None:
+    def __init__(self, endpoint: Endpoint, http: Http, clients: Mapping[Api, ApiClient]) -> None:
         self.name = endpoint.label
         self.provider = endpoint.vendor
         self._endpoint = endpoint
@@ -55,8 +55,8 @@ class AdaptiveModel(Model):
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         await self.prepare()
-        attempt = Attempt(request, self._quirks)
-        tried: list[Attempt] = []
+        attempt = ModelAttempt(request, self._quirks)
+        tried: list[ModelAttempt] = []
         refusals: list[Refusal] = []
         while True:
             attempt, toolset = self._fitted(attempt)
@@ -69,12 +69,12 @@ class AdaptiveModel(Model):
                 tried.append(attempt)
                 refusals.append(refusal)
                 may_retry = not reader.has_shown_text and len(refusals) < _MAX_ATTEMPTS
-                if not (changed := may_retry and remedy_for(tried, prompt, refusal)):
+                changed = remedy_for(tried, prompt, refusal) if may_retry else None
+                if changed is None:
                     raise _with_every_reason(refusals) from None
                 attempt = changed
         reply.cached_tokens = min(reply.cached_tokens, reply.input_tokens)
-        if reply.input_tokens and not self._warned_of_cuts:
-            self._watch_for_a_cut_prompt(reply.input_tokens, attempt.request)
+        self._warn_of_a_cut_prompt(reply.input_tokens, attempt.request)
         reader.finish(reply)
         self._window.note_reply()
         if refusals:
@@ -92,7 +92,7 @@ class AdaptiveModel(Model):
     def _window_under(self, quirks: Quirks) -> int | None:
         return min(filter(None, (self._window.tokens, quirks.window)), default=None)
 
-    def _fitted(self, attempt: Attempt) -> tuple[Attempt, Toolset]:
+    def _fitted(self, attempt: ModelAttempt) -> tuple[ModelAttempt, Toolset]:
         """Some servers cut a long prompt in silence, so it is fitted to the window here."""
         window = self._window_under(attempt.quirks)
         toolset = Toolset(attempt.request, attempt.quirks, window)
@@ -105,7 +105,7 @@ class AdaptiveModel(Model):
             raise failures.too_small(f"The request has about {size:,} tokens, and the window {window:,}.")
         return replace(attempt, request=request), toolset
 
-    def _prompt(self, attempt: Attempt, toolset: Toolset) -> Prompt:
+    def _prompt(self, attempt: ModelAttempt, toolset: Toolset) -> ApiRequest:
         request = attempt.request
         quirks = attempt.quirks
         # Without tool_choice, the only way to get an answer is to withhold the tools.
@@ -119,14 +119,13 @@ class AdaptiveModel(Model):
         if not tools:
             sent.pop("parallel_tool_calls", None)
         messages = prepare_messages(request.messages, toolset, quirks)
-        return Prompt(well_formed(request.instructions), messages, tools, request.may_call, sent, quirks)
+        return ApiRequest(well_formed(request.instructions), messages, tools, request.may_call, sent, quirks)
 
-    def _learn(self, attempts: list[Attempt], refusals: list[Refusal]) -> None:
+    def _learn(self, attempts: list[ModelAttempt], refusals: list[Refusal]) -> None:
         known = self._quirks
         self._quirks = with_what_helped(known, attempts, refusals)
-        changes = [
-            it.name for it in fields(known) if getattr(known, it.name) != getattr(self._quirks, it.name)
-        ]
+        names = [field.name for field in fields(known)]
+        changes = [name for name in names if getattr(known, name) != getattr(self._quirks, name)]
         worked = attempts[-1].quirks
         self.window = self._window_under(self._quirks)
         unused = worked.refused_fields | (CHAT_ONLY_FIELDS if worked.api == "responses" else frozenset())
@@ -139,10 +138,10 @@ class AdaptiveModel(Model):
             ", ".join(sorted(unused & self._endpoint.body.keys())) or "nothing",
         )
 
-    def _watch_for_a_cut_prompt(self, read: int, request: ModelRequest) -> None:
+    def _warn_of_a_cut_prompt(self, read: int, request: ModelRequest) -> None:
         characters = len(request.instructions) + sum(len(message.text) for message in request.messages)
         # No tokenizer packs more than about eight characters of ordinary text into a token.
-        if characters > 8192 and read < characters / 8:
+        if characters > 8192 and 0 < read < characters / 8 and not self._warned_of_cuts:
             self._warned_of_cuts = True
             log.warning(
                 "The model %r read %d tokens of about %d, so its server may be cutting prompts. Raise its "
@@ -152,6 +151,6 @@ class AdaptiveModel(Model):
 
 
 def _with_every_reason(refusals: list[Refusal]) -> Failed:
-    """The last refusal, with the earlier reasons too: the first may be the one that the operator can fix."""
+    """Add the earlier reasons to the last refusal: the first may be the one that the operator can fix."""
     reasons = dict.fromkeys(filter(None, (each.failure.detail for each in reversed(refusals))))
     return Failed(replace(refusals[-1].failure, detail="\nBefore that: ".join(reasons)[:3000]))

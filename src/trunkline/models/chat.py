@@ -4,12 +4,11 @@ import orjson
 
 from trunkline.core.events import Json
 from trunkline.models.base import Message, ModelReply, OnText
-from trunkline.models.chunks import ChatAssembly
-from trunkline.models.client import Client, Prompt
-from trunkline.models.providers import CHAT_PATH, Endpoint
+from trunkline.models.chunks import ChatReplyBuilder
+from trunkline.models.client import ApiRequest
+from trunkline.models.providers import CHAT_PATH
 from trunkline.models.quirks import Quirks
-from trunkline.models.streaming import Route
-from trunkline.net.http import Http
+from trunkline.models.streaming import OpenAIClient
 
 # Gemini refuses a call without a signature. This is its documented stand-in for calls that it did not make.
 _UNSIGNED = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
@@ -17,23 +16,17 @@ _REASONING_FIELDS = ("reasoning_content", "reasoning", "reasoning_details")
 _NO_REASONING = "(none)"  # Kimi takes an empty string for a missing one.
 
 
-class ChatCompletions(Client):
-    def __init__(self, endpoint: Endpoint, http: Http) -> None:
-        self._endpoint = endpoint
-        self._route = Route(endpoint, http, CHAT_PATH)
+class ChatCompletions(OpenAIClient):
+    path = CHAT_PATH
 
-    async def send(self, prompt: Prompt, on_text: OnText) -> ModelReply:
+    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
         messages = [self._message(message, prompt.quirks) for message in prompt.messages]
         if prompt.instructions and prompt.quirks.no_system_role:
             messages[0]["content"] = f"{prompt.instructions}\n\n{messages[0]['content']}"
         elif prompt.instructions:
             messages.insert(0, {"role": "system", "content": prompt.instructions})
-        body = {**prompt.fields, "messages": messages}
-        if prompt.tools:
-            body["tools"] = [tool.for_chat for tool in prompt.tools]
-            if not prompt.may_call:
-                body["tool_choice"] = "none"
-        return await self._route.post(body, ChatAssembly(self._endpoint), on_text)
+        body = {"messages": messages, **prompt.tool_fields([tool.for_chat for tool in prompt.tools])}
+        return await self._post(prompt.fields | body, ChatReplyBuilder(self._endpoint), on_text)
 
     def _message(self, message: Message, quirks: Quirks) -> Json:
         if message.role == "tool":

@@ -11,7 +11,7 @@ from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply
 from trunkline.models.failures import ended_early
 from trunkline.models.providers import Endpoint
-from trunkline.models.streaming import Assembly, token_count
+from trunkline.models.streaming import ReplyBuilder, token_count
 
 _CALL_FIELDS = frozenset(("id", "index", "type", "function"))
 _CUT_OFF = ("length", "model_length", "content_filter")
@@ -24,7 +24,7 @@ _CACHED_TOKENS = (
 
 
 @dataclass(slots=True)
-class _Call:
+class _PartialCall:
     id: str
     index: int | None
     name: str = ""
@@ -32,23 +32,26 @@ class _Call:
     opaque: Json = field(default_factory=dict)
 
 
-class ChatAssembly(Assembly):
+class ChatReplyBuilder(ReplyBuilder):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
-        self._calls: list[_Call] = []
+        self._calls: list[_PartialCall] = []
         self._thoughts: dict[str, list[Any]] = {}
         self._opaque: Json = {}
         self._usage: object = None
 
     def reply(self) -> ModelReply:
-        signature, cut_off = self._endpoint.signature, self.finish_reason in _CUT_OFF
-        calls, ids = [], {""}
+        signature = self._endpoint.signature
+        cut_off = self.finish_reason in _CUT_OFF
+        calls = []
+        ids = {""}
         for call in self._calls:
             id = new_id() if call.id in ids else call.id
             ids.add(id)
             extra = {signature: call.opaque} if call.opaque else None
-            text, last = "".join(call.arguments), call is self._calls[-1]
-            calls.append(read_call(id, call.name or "unnamed", text, cut_off=cut_off and last, extra=extra))
+            text = "".join(call.arguments)
+            was_cut = cut_off and call is self._calls[-1]
+            calls.append(read_call(id, call.name or "unnamed", text, cut_off=was_cut, extra=extra))
         opaque = self._opaque
         if calls:  # providers want reasoning back only beside the calls that it led to
             for name, pieces in self._thoughts.items():
@@ -111,7 +114,8 @@ class ChatAssembly(Assembly):
 
     def _add_fragment(self, fragment: Json) -> None:
         function = fragment.get("function") or {}
-        name, arguments = str(function.get("name") or ""), function.get("arguments") or ""
+        name = str(function.get("name") or "")
+        arguments = function.get("arguments") or ""
         if type(arguments) is not str:
             arguments = orjson.dumps(arguments).decode()
         call = self._call_for(str(fragment.get("id") or ""), fragment.get("index"), name, arguments)
@@ -126,23 +130,23 @@ class ChatAssembly(Assembly):
                 call.opaque[key] = fragment[key]
                 self._size += len(key) + len(str(fragment[key]))
 
-    def _call_for(self, id: str, index: int | None, name: str, arguments: str) -> _Call:
-        """The call that a fragment belongs to. Neither `index` nor `id` can be trusted alone."""
+    def _call_for(self, id: str, index: int | None, name: str, arguments: str) -> _PartialCall:
+        """Find the call that a fragment belongs to. Neither `index` nor `id` can be trusted alone."""
         known = [call for call in self._calls if call.id == id] if id else self._calls
         for call in reversed(known):
             if index is None or call.index == index:
-                if not (name and call.name and _starts_anew(call, name, arguments, has_id=bool(id))):
+                if not (name and call.name and _starts_new_call(call, name, arguments, has_id=bool(id))):
                     return call
                 break
         else:
             if known and not name:
                 return known[-1]
-        self._calls.append(_Call(id, index))
+        self._calls.append(_PartialCall(id, index))
         self._call_count += 1
         return self._calls[-1]
 
 
-def _starts_anew(call: _Call, name: str, arguments: str, *, has_id: bool) -> bool:
+def _starts_new_call(call: _PartialCall, name: str, arguments: str, *, has_id: bool) -> bool:
     """Some servers repeat the name in each fragment, and some send several calls under one id, or none."""
     if name != call.name:
         return True

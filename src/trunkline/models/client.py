@@ -11,7 +11,7 @@ from trunkline.models.quirks import Quirks
 
 
 @dataclass(slots=True)
-class Prompt:
+class ApiRequest:
     """A request that has been prepared for one server, and needs only to be encoded."""
 
     instructions: str
@@ -21,10 +21,16 @@ class Prompt:
     fields: Json
     quirks: Quirks
 
+    def tool_fields(self, encoded: Sequence[object]) -> Json:
+        """Return the fields that offer the encoded tools, which are alike in both of OpenAI's APIs."""
+        if not encoded:
+            return {}
+        return {"tools": encoded} if self.may_call else {"tools": encoded, "tool_choice": "none"}
 
-class Client(ABC):
+
+class ApiClient(ABC):
     @abstractmethod
-    async def send(self, prompt: Prompt, on_text: OnText) -> ModelReply:
+    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
         """Make one request. Raises `Failed`, which is a `Refusal` when the server gave a reason.
 
         A count of tokens is 0 when the server reported none.

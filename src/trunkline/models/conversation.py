@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
+from trunkline.models.fitting import turn_starts
 from trunkline.models.quirks import Quirks
 from trunkline.models.toolset import Toolset
 
@@ -31,7 +32,7 @@ def prepare_messages(messages: Sequence[Message], toolset: Toolset, quirks: Quir
     """No message is empty, and every call has a valid name, an id of its own, and a result after it."""
     prepared: list[Message] = []
     taken: set[str] = set()
-    turn_start = max((at for at, message in enumerate(messages) if message.role == "user"), default=0)
+    turn_start = max(turn_starts(messages), default=0)
     for at, message in enumerate(messages):
         if message.role == "user":
             prepared.append(_with_text(message, "(An empty message.)"))
@@ -52,7 +53,7 @@ def _with_text(message: Message, if_blank: str) -> Message:
 
 
 def _results_after(messages: Sequence[Message], at: int) -> dict[str, list[Message]]:
-    """The results by their call's id. Some models give several calls one id."""
+    """Group the results by their call's id. Some models give several calls one id."""
     results: dict[str, list[Message]] = {}
     for index in range(at + 1, len(messages)):
         if messages[index].role != "tool":
@@ -64,7 +65,8 @@ def _results_after(messages: Sequence[Message], at: int) -> dict[str, list[Messa
 def _exchange(
     message: Message, results: dict[str, list[Message]], toolset: Toolset, quirks: Quirks, taken: set[str]
 ) -> list[Message]:
-    calls, answers = [], []
+    calls = []
+    answers = []
     for call in message.calls:
         id = call.id
         while id in taken or not quirks.call_id.fullmatch(id):

@@ -21,7 +21,7 @@ _VALID_NAME = re.compile(r"[A-Za-z_][A-Za-z0-9_-]{0,63}")
 
 @dataclass(frozen=True)
 class Declaration:
-    """It keeps its encoded forms, since every request repeats them."""
+    """A tool's declaration. It keeps its encoded forms, since every request repeats them."""
 
     name: str
     description: str
@@ -61,18 +61,18 @@ def _declare(tool: Tool, simple: bool, plain_names: bool, schemaless: bool, limi
         description = clipped(description, limit)
     schema = repaired(tool.parameters)
     if schemaless or (plain_names and has_odd_property_names(schema)):
-        text = json_text_parameter(f"It must fit this schema: {orjson.dumps(schema).decode()}")
+        text = json_parameter(f"It must fit this schema: {orjson.dumps(schema).decode()}")
         parameters = {"type": "object", "properties": {JSON_ARGUMENTS: text}, "required": [JSON_ARGUMENTS]}
         return Declaration(name, description, parameters, takes_json_text=True)
     return Declaration(name, description, simplified(schema) if simple else schema)
 
 
-def json_text_parameter(more: str) -> Json:
+def json_parameter(more: str) -> Json:
     return {"type": "string", "description": f"The tool's arguments, as the text of a JSON object. {more}"}
 
 
 def valid_name(name: str) -> str:
-    """The name, or one like it that every provider takes."""
+    """Return the name, or one like it that every provider takes."""
     if _VALID_NAME.fullmatch(name):
         return name
     digest = hashlib.sha256(name.encode(errors="replace")).hexdigest()[:8]

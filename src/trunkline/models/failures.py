@@ -41,11 +41,8 @@ class Refusal(Failed):
 
     @property
     def is_bad_request(self) -> bool:
-        return (
-            self.http_status in (400, 422)
-            and self.failure.kind == "rejected"
-            and not _NO_TOOLS.search(self.said)
-        )
+        is_rejected = self.http_status in (400, 422) and self.failure.kind == "rejected"
+        return is_rejected and not _NO_TOOLS.search(self.said)
 
     @property
     def is_botched_call(self) -> bool:
@@ -92,7 +89,7 @@ def too_small(detail: str) -> Failed:
 
 
 def not_reached(failure: Failure) -> Failed:
-    """The HTTP layer's failure, as said of the model. Unlike an agent, a model can always be asked again."""
+    """Reword the HTTP layer's failure for a model. Unlike an agent, a model can always be asked again."""
     if failure.kind == "disconnected":
         return ended_early(failure.detail)
     subject = failure.text.removeprefix("it ")

@@ -46,9 +46,8 @@ def _for_responses(fields: Json) -> Json:
         _nest(fields, "text", "verbosity", verbosity)
     if isinstance(wanted := fields.pop("response_format", None), dict):
         schema = wanted.get("json_schema")
-        _nest(
-            fields, "text", "format", {"type": wanted.get("type")} | (schema if type(schema) is dict else {})
-        )
+        details = schema if type(schema) is dict else {}
+        _nest(fields, "text", "format", {"type": wanted.get("type")} | details)
     return fields
 
 

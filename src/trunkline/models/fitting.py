@@ -1,8 +1,9 @@
 """Making a request smaller, so that it fits a model's window."""
 
+from collections.abc import Sequence
 from dataclasses import replace
 
-from trunkline.models.base import ModelRequest
+from trunkline.models.base import Message, ModelRequest
 from trunkline.models.tokens import estimate_messages, estimate_tokens, shortened_to_tokens
 
 _SHORTEST_RESULT_TOKENS = 100
@@ -10,7 +11,7 @@ _CUT_NOTICE_TOKENS = 16
 
 
 def prompt_tokens(request: ModelRequest) -> int:
-    """The size of the request without its tools."""
+    """Estimate the size of the request without its tools."""
     return estimate_tokens(request.instructions) + estimate_messages(request.messages)
 
 
@@ -18,7 +19,7 @@ def fitted(request: ModelRequest, tokens: int) -> ModelRequest:
     """Drop the oldest turns, and then cut this turn's results. The user's message is never cut."""
     excess = prompt_tokens(request) - tokens
     kept = 0
-    for start in _turn_starts(request):
+    for start in turn_starts(request.messages):
         if excess <= 0:
             break
         excess -= estimate_messages(request.messages[kept:start])
@@ -29,8 +30,8 @@ def fitted(request: ModelRequest, tokens: int) -> ModelRequest:
 
 
 def without_older_turns(request: ModelRequest) -> ModelRequest | None:
-    """The request less the older half of its earlier turns, or None if it has none."""
-    starts = _turn_starts(request)
+    """Drop the older half of the request's earlier turns. Return None if it has none."""
+    starts = turn_starts(request.messages)
     if len(starts) < 2:
         return None
     return replace(request, messages=request.messages[starts[len(starts) // 2] :])
@@ -41,8 +42,8 @@ def with_results_halved(request: ModelRequest) -> ModelRequest | None:
     return shorter if prompt_tokens(shorter) < prompt_tokens(request) * 0.9 else None
 
 
-def _turn_starts(request: ModelRequest) -> list[int]:
-    return [at for at, message in enumerate(request.messages) if message.role == "user"]
+def turn_starts(messages: Sequence[Message]) -> list[int]:
+    return [at for at, message in enumerate(messages) if message.role == "user"]
 
 
 def _with_results_cut(request: ModelRequest, excess: int) -> ModelRequest:

@@ -41,7 +41,9 @@ _VENDOR_DOMAINS = {
 
 
 @dataclass(frozen=True, slots=True)
-class Provider:
+class Preset:
+    """The API, address and key that a provider's short name stands for."""
+
     api: Api = "chat"
     url: str = ""
     url_variable: str = ""
@@ -53,22 +55,22 @@ class Provider:
 _OPENAI = ("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
 
 PROVIDERS = {
-    "openai": Provider("responses", *_OPENAI, needs_key=True),
-    "azure": Provider("responses", "", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
-    "ollama": Provider("chat", f"http://localhost:{OLLAMA_PORT}/v1", "OLLAMA_HOST"),
-    "vllm": Provider("chat", "http://localhost:8000/v1", "", ("VLLM_API_KEY",), needs_name=False),
-    "llamacpp": Provider("chat", "http://localhost:8080/v1", "", ("LLAMA_API_KEY",), needs_name=False),
-    "gemini": Provider(
+    "openai": Preset("responses", *_OPENAI, needs_key=True),
+    "azure": Preset("responses", "", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
+    "ollama": Preset("chat", f"http://localhost:{OLLAMA_PORT}/v1", "OLLAMA_HOST"),
+    "vllm": Preset("chat", "http://localhost:8000/v1", "", ("VLLM_API_KEY",), needs_name=False),
+    "llamacpp": Preset("chat", "http://localhost:8080/v1", "", ("LLAMA_API_KEY",), needs_name=False),
+    "gemini": Preset(
         "chat",
         "https://generativelanguage.googleapis.com/v1beta/openai",
         key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
         needs_key=True,
     ),
-    "openai-responses": Provider("responses", *_OPENAI, needs_key=True),
-    "anthropic": Provider(
+    "openai-responses": Preset("responses", *_OPENAI, needs_key=True),
+    "anthropic": Preset(
         "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), needs_key=True
     ),
-    "bedrock": Provider("bedrock", key_variables=("AWS_BEARER_TOKEN_BEDROCK",)),
+    "bedrock": Preset("bedrock", key_variables=("AWS_BEARER_TOKEN_BEDROCK",)),
 }
 
 
@@ -80,7 +82,7 @@ class Endpoint:
     name: str
     url: str
     key: str | None = field(repr=False)
-    """Empty when the user asked for no key, and None when there just is none."""
+    """The key is empty when the user asked for none, and None when there just is none."""
     headers: dict[str, str] = field(repr=False)
     body: Json
     window: int | None
@@ -101,7 +103,7 @@ class Endpoint:
 
     @property
     def signature(self) -> str:
-        """Marks the opaque fields that this model sent, which no other model may be given."""
+        """The mark on the opaque fields that this model sent, which no other model may be given."""
         return f"{self.provider}:{self.name}"
 
     @property
@@ -119,12 +121,13 @@ class Endpoint:
         return headers | {name.lower(): value for name, value in self.headers.items()}
 
     def url_of(self, path: str) -> str:
-        """A path under the base URL, which people also write with one API's path at its end."""
+        """Join a path to the base URL, which people also write with one API's path at its end."""
         parts = urlsplit(self.url)
         base = parts.path.rstrip("/").removesuffix(CHAT_PATH).removesuffix(RESPONSES_PATH)
         return parts._replace(path=base + path).geturl()
 
     def own(self, extra: Json | None) -> Json:
+        """Return the opaque fields that this model sent."""
         return extra.get(self.signature, {}) if extra else {}
 
     def redact(self, text: str) -> str:
@@ -143,7 +146,7 @@ def checked_url(url: str) -> str:
 
 
 def recognise(url: str) -> str:
-    """The provider behind a bare `base_url`, where it has habits to allow for. It never selects a key."""
+    """Name the provider behind a bare `base_url`, if it has quirks. This never selects a key."""
     parts = urlsplit(url)
     if parts.port == OLLAMA_PORT:
         return "ollama"

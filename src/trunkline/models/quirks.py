@@ -68,5 +68,5 @@ def known_quirks(endpoint: Endpoint) -> Quirks:
 
 
 def may_start_in_thought(endpoint: Endpoint) -> bool:
-    """Whether the model's template is known to open the `<think>` tag, which its server may not parse."""
+    """Tell whether the model's template is known to open a `<think>` tag that its server may not parse."""
     return endpoint.provider in ("", "llamacpp", "vllm") and bool(_OPENS_THOUGHT.search(endpoint.name))

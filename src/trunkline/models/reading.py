@@ -9,7 +9,7 @@ _PIECES_TO_JUDGE = 100
 
 
 class ReplyReader:
-    """Passes a reply on, but holds text that may be a thought or a call until that is clear."""
+    """A reader that passes a reply on, but holds back text while it may be a thought or a call."""
 
     def __init__(self, request: ModelRequest, toolset: Toolset, on_text: OnText, starts_in_thought: bool):
         self._request = request

@@ -11,7 +11,7 @@ from itertools import pairwise
 from typing import Any
 
 from trunkline.models.base import ModelRequest
-from trunkline.models.client import Prompt
+from trunkline.models.client import ApiRequest
 from trunkline.models.declarations import declare
 from trunkline.models.failures import NAMED_WINDOW, Refusal
 from trunkline.models.fitting import with_results_halved, without_older_turns
@@ -23,41 +23,42 @@ _HISTORY_LEFT_OUT = "Earlier messages could not be included. If you need them, s
 
 
 @dataclass(frozen=True, slots=True)
-class Attempt:
+class ModelAttempt:
     request: ModelRequest
     quirks: Quirks
     omitted_fields: frozenset[str] = frozenset()
     is_doubtful: bool = False
     """A refusal's words stood in the request, so the server may only have been quoting it."""
 
-    def learning(self, **quirks: Any) -> "Attempt":
+    def with_quirks(self, **quirks: Any) -> "ModelAttempt":
         return replace(self, quirks=replace(self.quirks, **quirks))
 
-    def with_limit(self, named: re.Match[str], **quirks: int) -> "Attempt":
+    def with_limit(self, named: re.Match[str], **quirks: int) -> "ModelAttempt":
         """A limit can make a request pass merely by cutting off the text that the server objected to."""
         words = r"\W+".join(re.findall(r"\w+", named[0]))
         is_quoted = any(re.search(words, text) for text in prompt_texts(self.request))
-        return replace(self.learning(**quirks), is_doubtful=self.is_doubtful or is_quoted)
+        return replace(self.with_quirks(**quirks), is_doubtful=self.is_doubtful or is_quoted)
 
 
-Remedy = Callable[[Attempt, Prompt, Refusal], Attempt | None]
+Remedy = Callable[[ModelAttempt, ApiRequest, Refusal], ModelAttempt | None]
 
 
-def remedy_for(tried: list[Attempt], prompt: Prompt, refusal: Refusal) -> Attempt | None:
-    """What to try after the last of these attempts, or None if nothing is left that could help."""
+def remedy_for(tried: list[ModelAttempt], prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
+    """Choose what to try after the last of these attempts. Return None if nothing else could help."""
     attempt = tried[-1]
     if refusal.failure.kind == "context_full":
         return _shorten(attempt, refusal)
     if refusal.failure.kind == "busy" or refusal.is_botched_call:
         return None
     for remedy in _REMEDIES:
-        if (changed := remedy(attempt, prompt, refusal)) and changed not in tried:
+        changed = remedy(attempt, prompt, refusal)
+        if changed and changed not in tried:
             return changed
     return None
 
 
-def with_what_helped(quirks: Quirks, attempts: list[Attempt], refusals: list[Refusal]) -> Quirks:
-    """The quirks, with each change after which the server stopped giving the reason that led to it.
+def with_what_helped(quirks: Quirks, attempts: list[ModelAttempt], refusals: list[Refusal]) -> Quirks:
+    """Add to the quirks each change after which the server stopped giving the reason that led to it.
 
     Only the last attempt worked. The quirks may hold what another turn has learned meanwhile.
     """
@@ -79,11 +80,11 @@ def with_what_helped(quirks: Quirks, attempts: list[Attempt], refusals: list[Ref
 
 
 def _when(words: str, **quirks: Any) -> Remedy:
-    """The remedy of taking on these quirks, for a refusal that has these words."""
-    return lambda attempt, _, refusal: attempt.learning(**quirks) if refusal.search(words) else None
+    """Make the remedy of taking on these quirks, for a refusal that has these words."""
+    return lambda attempt, _, refusal: attempt.with_quirks(**quirks) if refusal.search(words) else None
 
 
-def _shorten(attempt: Attempt, refusal: Refusal) -> Attempt | None:
+def _shorten(attempt: ModelAttempt, refusal: Refusal) -> ModelAttempt | None:
     named = refusal.search(NAMED_WINDOW)
     window = int(named[1] or named[2]) if named else 0
     if named and window >= _SMALLEST_WINDOW and window != attempt.quirks.window:
@@ -92,28 +93,28 @@ def _shorten(attempt: Attempt, refusal: Refusal) -> Attempt | None:
     return replace(attempt, request=shorter) if shorter else None
 
 
-def _switch_to_responses(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _switch_to_responses(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     quirks = attempt.quirks
     if quirks.api != "chat" or not refusal.search(r"v1/responses|\bResponses API"):
         return None
     if quirks.responses_api == "absent":
-        return attempt.learning(reasoning_off=True) if refusal.search("reasoning_effort") else None
+        return attempt.with_quirks(reasoning_off=True) if refusal.search("reasoning_effort") else None
     # The server says that the API is there, so an earlier failure of it had another cause.
     status = "works" if quirks.responses_api == "failed" else quirks.responses_api
-    return attempt.learning(api="responses", responses_api=status)
+    return attempt.with_quirks(api="responses", responses_api=status)
 
 
-def _switch_to_chat(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _switch_to_chat(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """A server that lacks the Responses API may say so with nearly any status."""
     if attempt.quirks.api != "responses" or attempt.quirks.responses_api == "works":
         return None
     if refusal.http_status in (401, 402, 429) and not refusal.search("scope"):
         return None
     is_absent = refusal.http_status in (401, 403, 404, 405, 501)
-    return attempt.learning(api="chat", responses_api="absent" if is_absent else "failed")
+    return attempt.with_quirks(api="chat", responses_api="absent" if is_absent else "failed")
 
 
-def _offer_fewer_tools(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _offer_fewer_tools(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     found = refusal.search(
         r"\b(?:tools|function.?declarations)\W{0,6}"
         r"(?:array too long|maximum number of items|must have at most)"
@@ -127,7 +128,7 @@ def _offer_fewer_tools(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> At
     return attempt.with_limit(found, max_tools=limit)
 
 
-def _cut_descriptions(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _cut_descriptions(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     found = refusal.search(
         r"description\b.{0,120}?(?:maximum length|at most|equal to|exceeds?)\D{0,30}(\d{2,6})"
     )
@@ -136,7 +137,7 @@ def _cut_descriptions(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Att
     return None
 
 
-def _simplify_schemas(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _simplify_schemas(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """First simplify every schema. If that is not enough, do without those that the server names."""
     about = r"schema|grammar|function.?declarations|\.parameters|tools(?:\[|\.)\d|unmarshal.{0,80}tools"
     if not (prompt.tools and refusal.search(about)):
@@ -151,21 +152,20 @@ def _simplify_schemas(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Att
     return _without_schemas(attempt, named)
 
 
-def _without_schemas(attempt: Attempt, named: set[str]) -> Attempt:
+def _without_schemas(attempt: ModelAttempt, named: set[str]) -> ModelAttempt:
     # An agent's tool has our own schema, which is plain.
     suspects = named or {tool.name for tool in attempt.request.tools if not tool.delegates}
-    return attempt.learning(schemaless_tools=attempt.quirks.schemaless_tools | suspects)
+    return attempt.with_quirks(schemaless_tools=attempt.quirks.schemaless_tools | suspects)
 
 
-def _with_simple_schemas(attempt: Attempt) -> Attempt | None:
-    simpler = attempt.learning(simple_schemas=True)
+def _with_simple_schemas(attempt: ModelAttempt) -> ModelAttempt | None:
+    simpler = attempt.with_quirks(simple_schemas=True)
     tools = attempt.request.tools
-    return (
-        simpler if any(declare(it, simpler.quirks) != declare(it, attempt.quirks) for it in tools) else None
-    )
+    differs = any(declare(tool, simpler.quirks) != declare(tool, attempt.quirks) for tool in tools)
+    return simpler if differs else None
 
 
-def _drop_stale_reasoning(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _drop_stale_reasoning(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     if not refusal.search(r"signature|encrypted.content|\brs_\w|reasoning\W+(?:item|was provided)"):
         return None
     messages = [
@@ -175,19 +175,19 @@ def _drop_stale_reasoning(attempt: Attempt, prompt: Prompt, refusal: Refusal) ->
     return replace(attempt, request=replace(attempt.request, messages=messages))
 
 
-def _pause_thinking(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _pause_thinking(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """With a thinking budget, Claude wants signed thinking before this turn's calls. Ours have none."""
     if "thinking" in prompt.fields and refusal.search(r"Expected .thinking|start with a thinking block"):
         return replace(attempt, omitted_fields=attempt.omitted_fields | {"thinking"})
     return None
 
 
-def _drop_field(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _drop_field(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """Only fields that tune a reply are given up. Any other may be there to guard data or cost."""
     sent = {*prompt.fields, *(() if prompt.may_call else ("tool_choice",))}
     refused = attempt.quirks.refused_fields
     if refusal.search("encrypted content is not supported"):
-        return attempt.learning(refused_fields=refused | {"include"})
+        return attempt.with_quirks(refused_fields=refused | {"include"})
     names = ["stream_options", "tool_choice"]
     if refusal.search(_NOT_SUPPORTED):
         names += _TUNING_FIELDS
@@ -195,17 +195,19 @@ def _drop_field(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt |
             names += ["max_tokens", "max_completion_tokens"]  # Each takes the other's place.
     patterns = [_FIELD_PATTERNS.get(name, rf"\b({name})\b") for name in names if name in sent]
     found = refusal.search("|".join(patterns)) if patterns else None
-    return attempt.learning(refused_fields=refused | {found[found.lastindex or 0].lower()}) if found else None
+    if not found:
+        return None
+    return attempt.with_quirks(refused_fields=refused | {found[found.lastindex or 0].lower()})
 
 
-def _drop_response_format(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _drop_response_format(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """The format is one caller's, and the prompt states it too."""
     if attempt.request.response_format and not attempt.request.tools and refusal.is_bad_request:
         return replace(attempt, omitted_fields=attempt.omitted_fields | {"response_format"})
     return None
 
 
-def _guess(attempt: Attempt, prompt: Prompt, refusal: Refusal) -> Attempt | None:
+def _guess(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """With no reason that we know, suspect what others wrote: first the schemas, then the earlier turns."""
     if not refusal.is_bad_request:
         return None

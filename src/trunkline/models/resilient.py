@@ -18,8 +18,8 @@ FIRST_PAUSE_SECONDS = 0.5
 LONGEST_PAUSE_SECONDS = 20
 
 
-class _Relay:
-    """Notes whether any text has gone out, after which a second try would say it twice."""
+class _TextWatcher:
+    """A callback that notes whether any text has gone out, after which a retry would say it twice."""
 
     def __init__(self, on_text: OnText) -> None:
         self._on_text = on_text
@@ -45,14 +45,14 @@ class Resilient(Model):
         self.window = first.window
 
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
-        relay = _Relay(on_text)
+        watcher = _TextWatcher(on_text)
         failures: list[Failure] = []
         for model, retries in self._choices:
             has_fallback = model is not self._choices[-1][0]
             try:
-                return await _persist(model, retries, request, relay, has_fallback)
+                return await _retrying(model, retries, request, watcher, has_fallback)
             except Failed as error:
-                if relay.began or len(self._choices) == 1:
+                if watcher.began or len(self._choices) == 1:
                     raise
                 failures.append(error.failure)
                 log.warning("No reply from %r: %s. %r", model.name, error, error.failure.detail)
@@ -60,17 +60,17 @@ class Resilient(Model):
         raise Failed(replace(failures[0], text=text, retryable=any(each.retryable for each in failures)))
 
 
-async def _persist(
-    model: Model, retries: int, request: ModelRequest, relay: _Relay, has_fallback: bool
+async def _retrying(
+    model: Model, retries: int, request: ModelRequest, watcher: _TextWatcher, has_fallback: bool
 ) -> ModelReply:
     tries = 0
     while True:
         started = time.time()
         try:
-            return await model.reply(request, relay)
+            return await model.reply(request, watcher)
         except Failed as error:
             failure = error.failure
-            if relay.began:
+            if watcher.began:
                 raise
             backoff = min(FIRST_PAUSE_SECONDS * 2**tries * random.uniform(0.5, 1), LONGEST_PAUSE_SECONDS)
             pause = backoff if failure.retry_after is None else failure.retry_after

@@ -8,29 +8,23 @@ from trunkline.core.events import Json
 from trunkline.core.requests import new_id
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply, OnText, ToolCall
-from trunkline.models.client import Client, Prompt
+from trunkline.models.client import ApiRequest
 from trunkline.models.failures import ended_early, unreadable
 from trunkline.models.providers import RESPONSES_PATH, Endpoint
-from trunkline.models.streaming import Assembly, Route, token_count
-from trunkline.net.http import Http
+from trunkline.models.streaming import OpenAIClient, ReplyBuilder, token_count
 
 _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 
 
-class Responses(Client):
-    def __init__(self, endpoint: Endpoint, http: Http) -> None:
-        self._endpoint = endpoint
-        self._route = Route(endpoint, http, RESPONSES_PATH)
+class Responses(OpenAIClient):
+    path = RESPONSES_PATH
 
-    async def send(self, prompt: Prompt, on_text: OnText) -> ModelReply:
+    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
         body = {**prompt.fields, "input": [item for each in prompt.messages for item in self._items(each)]}
         if prompt.instructions:
             body["instructions"] = prompt.instructions
-        if prompt.tools:
-            body["tools"] = [tool.for_responses for tool in prompt.tools]
-            if not prompt.may_call:
-                body["tool_choice"] = "none"
-        return await self._route.post(body, _ResponseAssembly(self._endpoint), on_text)
+        body |= prompt.tool_fields([tool.for_responses for tool in prompt.tools])
+        return await self._post(body, _ResponseBuilder(self._endpoint), on_text)
 
     def _items(self, message: Message) -> Iterator[Json]:
         if message.role == "tool":
@@ -53,12 +47,12 @@ def _call_item(call: ToolCall) -> Json:
     return {"type": "function_call", "call_id": call.id, "name": call.name, "arguments": arguments}
 
 
-class _ResponseAssembly(Assembly):
+class _ResponseBuilder(ReplyBuilder):
     def __init__(self, endpoint: Endpoint) -> None:
         super().__init__(endpoint)
         self._items: dict[object, Json] = {}
         self._arguments: dict[object, list[str]] = {}
-        self._speaking: object = None
+        self._text_index: object = None
         self._usage: object = None
 
     def reply(self) -> ModelReply:
@@ -91,12 +85,12 @@ class _ResponseAssembly(Assembly):
     def _add(self, event: Json) -> None:
         kind = event.get("type")
         if kind == "response.output_text.delta" or kind == "response.refusal.delta":
-            self._say(_place(event), event["delta"])
+            self._add_text(_output_index(event), event["delta"])
         elif kind == "response.function_call_arguments.delta":
-            self._arguments.setdefault(_place(event), []).append(_text(event["delta"]))
+            self._arguments.setdefault(_output_index(event), []).append(_text(event["delta"]))
             self._size += len(event["delta"])
         elif kind == "response.output_item.added" or kind == "response.output_item.done":
-            self._keep(_place(event), event["item"])
+            self._add_item(_output_index(event), event["item"])
         elif kind in _ENDINGS:
             self._end(event["response"], kind.removeprefix("response."))
         elif kind == "error" or event.get("error"):
@@ -106,14 +100,14 @@ class _ResponseAssembly(Assembly):
         elif "choices" in event:
             raise unreadable("The reply is in the format of Chat Completions.")
 
-    def _say(self, index: object, text: str) -> None:
-        if self._speaking not in (None, index):
+    def _add_text(self, index: object, text: str) -> None:
+        if self._text_index not in (None, index):
             self._waiting.append("\n\n")
-        self._speaking = index
+        self._text_index = index
         self._waiting.append(_text(text))
         self._size += len(text)
 
-    def _keep(self, index: object, item: Json) -> None:
+    def _add_item(self, index: object, item: Json) -> None:
         if index not in self._items:
             self._call_count += item["type"] == "function_call"
         self._items[index] = item | {"type": item["type"]}
@@ -126,18 +120,18 @@ class _ResponseAssembly(Assembly):
             self._items.clear()
             self._call_count = 0
             for at, item in enumerate(output):
-                self._keep(at, item)
-        if self._speaking is None:
+                self._add_item(at, item)
+        if self._text_index is None:
             for index, item in self._items.items():
                 for part in item["content"] if item["type"] == "message" else ():
-                    self._say(index, part.get("text") or part.get("refusal") or "")
+                    self._add_text(index, part.get("text") or part.get("refusal") or "")
         self._usage = response.get("usage")
         self.finish_reason = status
         self.is_done = True
 
 
-def _place(event: Json) -> object:
-    """Which item of the output an event is about. llama.cpp gives no index."""
+def _output_index(event: Json) -> object:
+    """Tell which item of the output an event is about. llama.cpp gives no index."""
     item = event.get("item") or {}
     return event.get("output_index", event.get("item_id") or item.get("id") or item.get("call_id") or 0)
 

@@ -29,6 +29,7 @@ _TYPES = {
     "str": "string",
 }
 _TYPE_OF_VALUE = {bool: "boolean", int: "integer", float: "number", str: "string"}
+_ROOT_KEYWORDS = ("description", "required", "additionalProperties")
 _UNIONS = ("anyOf", "oneOf")
 _BOUNDS = ("minimum", "maximum", "exclusiveMinimum", "exclusiveMaximum", "multipleOf")
 _COUNTS = ("minLength", "maxLength", "minItems", "maxItems", "minProperties", "maxProperties")
@@ -44,19 +45,17 @@ _HINTS = ("enum", "format", "pattern", "default", *_BOUNDS, *_COUNTS)
 
 
 def repaired(schema: Json) -> Json:
-    """A valid schema of one object, with no references, and with `items` for every array."""
+    """Return a valid schema of one object, with no references, and with `items` for every array."""
     root = _Repair(schema).node(schema, ("#",), 0)
     for keyword in _UNIONS:
         if options := root.pop(keyword, None):
             root = _with_options_merged(root, options)
-    kept: Json = {
-        key: root[key] for key in ("description", "required", "additionalProperties") if key in root
-    }
+    kept: Json = {key: root[key] for key in _ROOT_KEYWORDS if key in root}
     return {"type": "object", "properties": root.get("properties", {}), **kept}
 
 
 def simplified(schema: Json, depth: int = 0) -> Json:
-    """A repaired schema in the subset that every server takes. Other constraints go into descriptions."""
+    """Reduce a repaired schema to what every server takes. Other constraints go into descriptions."""
     options = _options(schema)
     if len(options) > 1:
         return {"anyOf": [simplified(option, depth) for option in options]}
@@ -85,7 +84,7 @@ def simplified(schema: Json, depth: int = 0) -> Json:
 
 
 def has_odd_property_names(schema: Json) -> bool:
-    """Whether Anthropic would refuse a name in a repaired schema, such as `$filter` or `ids[]`."""
+    """Tell whether Anthropic would refuse a name in a repaired schema, such as `$filter` or `ids[]`."""
     return not all(map(_PLAIN_NAME.fullmatch, schema["properties"]))
 
 
@@ -208,7 +207,7 @@ def _merged(first: Json, second: Json) -> Json:
 
 
 def _with_options_merged(root: Json, options: list[Json]) -> Json:
-    """One object with every option's properties, since no provider takes a union at the top."""
+    """Make one object with every option's properties, since no provider takes a union at the top."""
     variants: dict[str, list[Json]] = {}
     for option in (root, *options):
         for name, schema in option.get("properties", {}).items():
@@ -228,7 +227,7 @@ def _with_options_merged(root: Json, options: list[Json]) -> Json:
 
 
 def _options(schema: Json) -> list[Json]:
-    """The alternatives that a union or a list of types allows, apart from null."""
+    """List the alternatives that a union or a list of types allows, apart from null."""
     for keyword in _UNIONS:
         if keyword in schema:
             common = {key: value for key, value in schema.items() if key != keyword}

@@ -19,7 +19,7 @@ def call(tool: str, /, **arguments: Any) -> ToolCall:
 
 
 def ask(agent: str, request: str | None = None, *, final: bool = False) -> ToolCall:
-    """The assistant's call to an agent."""
+    """Make the assistant's call to an agent."""
     return call(f"ask_{agent}", final=final, **({} if request is None else {"request": request}))
 
 

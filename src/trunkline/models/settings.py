@@ -12,14 +12,7 @@ from trunkline.core.errors import ConfigError
 from trunkline.models.adaptive import AdaptiveModel
 from trunkline.models.base import Model
 from trunkline.models.chat import ChatCompletions
-from trunkline.models.providers import (
-    PROVIDERS,
-    Endpoint,
-    checked_url,
-    find_key,
-    find_url,
-    recognise,
-)
+from trunkline.models.providers import PROVIDERS, Endpoint, checked_url, find_key, find_url, recognise
 from trunkline.models.resilient import Resilient
 from trunkline.models.responses import Responses
 from trunkline.net.http import Http
@@ -63,9 +56,8 @@ class ModelSettings(Settings):
             return given
         provider, colon, name = given.strip().partition(":")
         if name.startswith("//") or not (colon or provider in PROVIDERS):
-            raise ValueError(
-                "write it as PROVIDER:NAME, such as ollama:llama3.2, or as {base_url: URL, name: NAME}"
-            )
+            forms = "PROVIDER:NAME, such as ollama:llama3.2, or as {base_url: URL, name: NAME}"
+            raise ValueError(f"write it as {forms}")
         return {"provider": provider, "name": name.strip()}
 
     @field_validator("provider")
@@ -92,7 +84,7 @@ class ModelSettings(Settings):
 
 
 def build_model(settings: ModelSettings, http: Http) -> Model:
-    """The model with its retries and fallbacks. Makes no request."""
+    """Build the model with its retries and fallbacks. This makes no request."""
     return Resilient([(_build_one(each, http), each.retries) for each in _in_order(settings)])
 
 

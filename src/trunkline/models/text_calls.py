@@ -27,13 +27,13 @@ _DECODER = json.JSONDecoder()
 
 
 def may_be_calls(start: str) -> bool:
-    """Whether a reply that starts like this could turn out to be nothing but calls."""
+    """Tell whether a reply that starts like this could turn out to be nothing but calls."""
     start = start.lstrip()
     return start[:1] in "{[<`" and (len(start) < _LONGEST_START or _START.match(start) is not None)
 
 
 def read_text_calls(text: str, request: ModelRequest, toolset: Toolset) -> list[ToolCall]:
-    """The calls, if they are the whole text, name offered tools, and were not copied from the prompt."""
+    """Read calls that are the whole text, name offered tools, and were not copied from the prompt."""
     try:
         written = list(_written_calls(text, toolset))
     except (ValueError, RecursionError):
@@ -52,7 +52,7 @@ def prompt_texts(request: ModelRequest) -> Iterator[str]:
 
 
 def _written_calls(text: str, toolset: Toolset) -> Iterator[tuple[str, str]]:
-    """Each call's name, and its arguments as JSON. Raises `ValueError` if the text holds anything else."""
+    """Yield each call's name and JSON arguments. Raise `ValueError` if the text holds anything else."""
     at = 0
     while (gap := _GAP.match(text, at)) and gap.end() < len(text):
         named = _NAMED.match(text, gap.end())
@@ -89,9 +89,8 @@ def _tagged_arguments(text: str, properties: Json) -> str:
         at = found.end()
         # The tags do not tell a number from a string, so the schema has to.
         is_json = properties.get(name, {}).get("type") in ("array", "boolean", "integer", "number", "object")
-        arguments[name] = (
-            json.loads(value.lower() if value in ("True", "False") else value) if is_json else value
-        )
+        literal = value.lower() if value in ("True", "False") else value
+        arguments[name] = json.loads(literal) if is_json else value
     return json.dumps(arguments)
 
 

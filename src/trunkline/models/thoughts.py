@@ -47,7 +47,7 @@ class ThoughtFilter:
         return self._after_unopened(whole) if self._is_answering else None
 
     def _skip_thought(self) -> bool:
-        """Returns whether the held text is past any thought that is open."""
+        """Drop held text up to the end of any open thought, and return whether that end has come."""
         if not self._awaited:
             return True
         _, closed, rest = self._held.partition(self._awaited)
@@ -59,7 +59,7 @@ class ThoughtFilter:
         return True
 
     def _find_start(self) -> bool:
-        """Returns whether another thought has opened."""
+        """Look for the start of the answer, and return whether another thought has opened instead."""
         start = self._held.lstrip()
         if start[:1] in "<[◁":
             for opening, closing in _TAGS.items():
@@ -78,7 +78,8 @@ class ThoughtFilter:
         return False
 
     def _after_unopened(self, text: str) -> str | None:
-        if not (self._may_be_unopened and CLOSING_TAG in text and (found := _UNOPENED.search(text))):
+        found = _UNOPENED.search(text) if self._may_be_unopened and CLOSING_TAG in text else None
+        if not found:
             return None
         if not self._waits_for_closing_tag and self._prompt_has_closing_tag():
             return None

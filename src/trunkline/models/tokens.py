@@ -48,12 +48,12 @@ def estimate_tool(tool: Tool) -> int:
 
 
 def estimate_request(request: ModelRequest) -> int:
-    said = estimate_messages(request.messages)
-    return estimate_tokens(request.instructions) + said + sum(map(estimate_tool, request.tools))
+    messages = estimate_messages(request.messages)
+    return estimate_tokens(request.instructions) + messages + sum(map(estimate_tool, request.tools))
 
 
 def first_tokens(text: str, tokens: float) -> str:
-    """The start of the text, as much of it as fits in that many tokens."""
+    """Return as much of the text's start as fits in that many tokens."""
     start = text[: max(0, int(tokens * CHARACTERS_PER_TOKEN_AT_MOST))]
     if fractional_tokens(start) <= tokens:
         return start
@@ -62,7 +62,7 @@ def first_tokens(text: str, tokens: float) -> str:
 
 
 def shortened_to_tokens(text: str, tokens: int) -> str:
-    """The text, or its start and how much was left out."""
+    """Return the text, or its start and how much was left out."""
     start = first_tokens(text, tokens)
     left_out = len(text) - len(start)
     return f"{start}\n[{left_out:,} more characters left out]" if left_out else text

@@ -62,7 +62,7 @@ class Window:
             self._due = 0.0
 
     async def _ask(self) -> bool:
-        """Returns whether the server may soon know more: it is starting, or has yet to load the model."""
+        """Ask, and return whether the server may soon know more: it is starting, or is loading the model."""
         found = None
         try:
             # Whatever answers may be another kind of server, with replies of another shape.
@@ -97,19 +97,15 @@ class Window:
         """The length that a model was trained for says nothing: Ollama loads it with what memory allows."""
         name = self._endpoint.name
         for model in (await self._get(f"{self._root}/api/ps")).get("models") or ():
-            is_ours = (model.get("name") or model["model"]).lower() in (
-                name.lower(),
-                f"{name.lower()}:latest",
-            )
-            if is_ours and model.get("context_length"):
+            loaded = (model.get("name") or model["model"]).lower()
+            if loaded in (name.lower(), f"{name.lower()}:latest") and model.get("context_length"):
                 return model["context_length"]
         shown = await self._get(f"{self._root}/api/show", {"model": name})
         if setting := re.search(r"^num_ctx\s+(\S+)", shown.get("parameters") or "", re.M):
             return int(float(setting[1]))  # A million is written as 1e+06.
         if shown.get("remote_host") or name.endswith((":cloud", "-cloud")):
-            return next(
-                (n for key, n in shown["model_info"].items() if key.endswith(".context_length")), None
-            )
+            lengths = (value for key, value in shown["model_info"].items() if key.endswith(".context_length"))
+            return next(lengths, None)
         return None
 
     @property

@@ -36,7 +36,7 @@ class Prompt:
 
 
 @dataclass(slots=True)
-class ToolCall:
+class McpToolCall:
     hub: Hub
     user: Asker
     agent: str | None

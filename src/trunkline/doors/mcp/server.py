@@ -26,7 +26,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.doors.common.agents import ASSISTANT, agent_named
-from trunkline.doors.mcp.calls import ToolCall
+from trunkline.doors.mcp.calls import McpToolCall
 from trunkline.doors.mcp.tools import FIND, PREFIX, text_arguments, tools_for
 from trunkline.hub.hub import Hub
 
@@ -98,7 +98,7 @@ class McpDoor:
         agent = None if name is None else agent_named(await self._hub.agents(peer.user), name).name
         # Over HTTP, the handshake era says that a closed connection is no cancellation.
         stops = is_modern or context.request is None
-        call = ToolCall(self._hub, peer.user, agent, context.session.report_progress, stops)
+        call = McpToolCall(self._hub, peer.user, agent, context.session.report_progress, stops)
         if params.request_state is None:
             await call.ask(given["message"], given.get("thread_id"))
         else:
