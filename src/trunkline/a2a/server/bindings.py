@@ -1,10 +1,8 @@
 """The SDK's JSON-RPC and HTTP+JSON endpoints, and a lean way to send their streams."""
 
-import asyncio
 import logging
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import dataclass
 from typing import Any
 
 from a2a.server.context import ServerCallContext
@@ -16,13 +14,14 @@ from sse_starlette.sse import EventSourceResponse
 from starlette.requests import Request as HttpRequest
 from starlette.responses import Response
 from starlette.routing import Route
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
+from starlette.types import ASGIApp, Message
 
 from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.handler import Handler
 from trunkline.a2a.server.legacy import as_final, files_for_sdk, files_from_sdk
 from trunkline.a2a.server.tasks import Tasks
 from trunkline.core.errors import NotFound
+from trunkline.net.streaming import ChunkedResponse
 from trunkline.store.database import Database
 
 KEEP_ALIVE_SECONDS = 10.0
@@ -77,7 +76,8 @@ class Bindings:
         if isinstance(response, EventSourceResponse):
             frames = _frames(call, response.body_iterator, is_rest_0_3)
             # Taken before the status is sent, so that a refusal can still have its own.
-            reply = _EventStream(response.raw_headers, await anext(frames), frames)
+            chunks = _chained(await anext(frames), frames)
+            reply = ChunkedResponse(chunks, "text/event-stream", response.headers, KEEP_ALIVE_SECONDS)
         elif is_rest_0_3:
             response.body = files_from_sdk(bytes(response.body))
             response.headers["Content-Length"] = str(len(response.body))
@@ -94,38 +94,6 @@ class Bindings:
         raise NotFound("That is not an A2A operation. The card lists this agent's interfaces.")
 
 
-@dataclass(slots=True)
-class _EventStream:
-    """In place of the SDK's response, which costs more and cuts every stream as soon as SIGTERM comes."""
-
-    headers: list[tuple[bytes, bytes]]
-    first: bytes
-    rest: AsyncGenerator[bytes, None]
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        await send({"type": "http.response.start", "status": 200, "headers": self.headers})
-        writing = asyncio.create_task(self._write(send))
-        gone = asyncio.ensure_future(receive())  # the body is read, so only a disconnect can come
-        try:
-            either = [writing, gone]
-            while not (await asyncio.wait(either, timeout=KEEP_ALIVE_SECONDS, return_when="FIRST_COMPLETED"))[
-                0
-            ]:
-                await send(_body(b": keep-alive\n\n"))
-            if writing.done():
-                writing.result()
-                await send({"type": "http.response.body"})
-        finally:
-            writing.cancel()
-            gone.cancel()
-
-    async def _write(self, send: Send) -> None:
-        async with aclosing(self.rest):
-            await send(_body(self.first))
-            async for frame in self.rest:
-                await send(_body(frame))
-
-
 async def _frames(call: InboundCall, items: Any, is_rest_0_3: bool) -> AsyncGenerator[bytes, None]:
     async with aclosing(items):
         async for item in items:
@@ -136,5 +104,8 @@ async def _frames(call: InboundCall, items: Any, is_rest_0_3: bool) -> AsyncGene
             yield ensure_bytes(item, "\n")
 
 
-def _body(chunk: bytes) -> Message:
-    return {"type": "http.response.body", "body": chunk, "more_body": True}
+async def _chained(first: bytes, rest: AsyncGenerator[bytes, None]) -> AsyncGenerator[bytes, None]:
+    async with aclosing(rest):
+        yield first
+        async for frame in rest:
+            yield frame

@@ -22,10 +22,10 @@ from trunkline.core.events import (
     as_json,
 )
 from trunkline.doors.common.messages import form_of
-from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
+from trunkline.net.streaming import KEEP_ALIVE, frame
 
 QUESTION = "question-"
 _YEAR_9999 = 253_370_764_800

@@ -7,7 +7,7 @@ from trunkline.doors.agui.events import RunWriter, run_error
 from trunkline.doors.common.bodies import refusing_as
 from trunkline.doors.common.callers import User, hub_of
 from trunkline.doors.common.loading import load
-from trunkline.doors.common.streams import ChunkedResponse
+from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))
 

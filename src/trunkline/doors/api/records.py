@@ -12,9 +12,9 @@ from trunkline.core.errors import NotFound
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, User, hub_of
-from trunkline.doors.common.streams import ChunkedResponse
 from trunkline.hub.accounts.people import described
 from trunkline.hub.accounts.records import EntryKind, UsageBy
+from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(prefix="/api", tags=["records"], route_class=JsonRoute)
 

@@ -20,9 +20,9 @@ from starlette.types import Message, Send
 from trunkline.core.askers import Asker
 from trunkline.core.requests import new_id
 from trunkline.doors.common.reading import MAX_REQUEST_BYTES
-from trunkline.doors.common.streams import frame
 from trunkline.doors.mcp.server import DISMISSED, McpDoor, Peer
 from trunkline.hub.hub import Hub
+from trunkline.net.streaming import body_message, frame
 
 SESSION_HEADER = "mcp-session-id"
 _SHOWS_FORMS = "forms-"
@@ -76,7 +76,7 @@ class McpOverHttp:
         async def send_prompt(request_id: str) -> None:
             await begun.wait()
             asked = {"jsonrpc": "2.0", "id": request_id, "method": "elicitation/create", "params": params}
-            await send({"type": "http.response.body", "body": frame(asked, "message"), "more_body": True})
+            await send(body_message(frame(asked, "message")))
 
         reply = await self._hub.prompt_replies.ask(user, send_prompt)
         with suppress(ValidationError):

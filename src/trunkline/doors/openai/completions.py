@@ -11,13 +11,13 @@ from starlette.types import Receive
 
 from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Event, Json, Replace, Text, Turn
-from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.doors.openai.reply_text import ReplyText
 from trunkline.doors.openai.requests import Completion
 from trunkline.doors.openai.response_formats import NoJsonReply
 from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.file_links import FileLinks
 from trunkline.hub.turns.live import TurnStream
+from trunkline.net.streaming import KEEP_ALIVE, frame
 
 log = logging.getLogger(__name__)
 

@@ -7,7 +7,7 @@ from trunkline.core.events import Json, Turn
 from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.common.bodies import refusing_as
 from trunkline.doors.common.callers import User, hub_of
-from trunkline.doors.common.streams import TURN_HEADER, ChunkedResponse, json_reply
+from trunkline.doors.common.streams import TURN_HEADER, json_reply
 from trunkline.doors.openai.completions import CompletionStream, NoSuchEndpoint, error_body
 from trunkline.doors.openai.requests import Completion, Unsupported
 from trunkline.doors.openai.response_formats import JsonFormat
@@ -16,6 +16,7 @@ from trunkline.doors.openai.thread_matching import submit_to_its_thread
 from trunkline.doors.openai.title_requests import answer_side_request, is_side_request
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
+from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(prefix="/v1", tags=["openai"], route_class=refusing_as(error_body))
 

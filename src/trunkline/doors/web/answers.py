@@ -22,10 +22,10 @@ from trunkline.core.events import (
 )
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import caveats, freshness, worded_age
-from trunkline.doors.common.streams import KEEP_ALIVE, frame
 from trunkline.doors.web.growing import GrowingText
 from trunkline.doors.web.markdown import render
 from trunkline.hub.turns.live import TurnStream
+from trunkline.net.streaming import KEEP_ALIVE, frame
 
 FRAME_SECONDS = 0.05
 REST_FACTOR = 10

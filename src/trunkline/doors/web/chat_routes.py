@@ -10,8 +10,8 @@ from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import User, hub_of
 from trunkline.doors.common.chat_requests import ChatRequest, submit
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.common.streams import ChunkedResponse
 from trunkline.hub.turns.live import TurnStream
+from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(prefix="/web", include_in_schema=False, route_class=JsonRoute)
 
