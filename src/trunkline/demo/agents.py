@@ -39,7 +39,7 @@ TRIAGE_ENVIRONMENT = {triage.CARRIER_KEY: SAMPLE_KEY}
 
 
 @dataclass(frozen=True)
-class _Plan:
+class _DemoAgent:
     description: str
     tools: list[Any]
     instructions: str = ""
@@ -50,7 +50,7 @@ class _Plan:
 # A shared tool has its examples on one card only, so that a hub knows where to send such questions.
 # The other specialists list its bare `function`.
 _PLANS = {
-    "product-discovery": _Plan(
+    "product-discovery": _DemoAgent(
         "Finds, recommends, describes and compares the products of the online shop.",
         [
             discovery.search_products,
@@ -68,7 +68,7 @@ _PLANS = {
         # Tags bring it a message that names a product and fits no agent's examples.
         skills=(Skill("Catalogue", "The products on offer.", tags=product_words()),),
     ),
-    "order-management": _Plan(
+    "order-management": _DemoAgent(
         "Tracks, cancels and redirects the user's orders, handles returns and refunds, and edits their cart.",
         [
             orders.get_order_tracking,
@@ -91,7 +91,7 @@ _PLANS = {
             shared.get_user_profile,
         ],
     ),
-    "pricing-promotions": _Plan(
+    "pricing-promotions": _DemoAgent(
         "Knows deals, coupons, bundles, loyalty tiers and price histories, and finds a cart's best price.",
         [
             pricing.get_active_deals,
@@ -106,7 +106,7 @@ _PLANS = {
             shared.get_purchase_history.function,
         ],
     ),
-    "review-sentiment": _Plan(
+    "review-sentiment": _DemoAgent(
         "Reads and sums up customers' reviews, spots fake ones, and drafts sellers' replies.",
         [
             reviews.analyze_sentiment,
@@ -121,7 +121,7 @@ _PLANS = {
             shared.get_purchase_history.function,
         ],
     ),
-    "inventory-fulfillment": _Plan(
+    "inventory-fulfillment": _DemoAgent(
         "Knows what is in stock online and when more is due, takes backorders, and estimates shipping.",
         [
             shared.check_stock,
@@ -135,17 +135,17 @@ _PLANS = {
             shared.get_user_profile.function,
         ],
     ),
-    "assortment": _Plan(
+    "assortment": _DemoAgent(
         "Knows which physical stores carry a product, its SKU, and the stores' active range.",
         [retail.get_product, retail.get_active_catalog],
         "Say briefly what the stores carry, from your tools alone. You do not know their stock.",
     ),
-    "supply-chain": _Plan(
+    "supply-chain": _DemoAgent(
         "Knows each physical store's stock of a product, and the shipments on their way to the stores.",
         [retail.get_stock, retail.get_shipments],
         "Give the stores' stock and shipments briefly, from your tools alone.",
     ),
-    "triage": _Plan(
+    "triage": _DemoAgent(
         "Investigates late orders step by step: scans, stock and carrier. For staff only.",
         [triage.investigate_order, triage.find_late_orders],
         "You investigate late orders for the shop's staff. Give the cause first, then the evidence, and name "

@@ -8,12 +8,12 @@ from dataclasses import dataclass
 from trunkline import Context, ToolError
 from trunkline.demo.lookups import find_product
 from trunkline.demo.rules import percent_of, tier_for, today
-from trunkline.demo.shop import Result, Row, account, find_account, shop_of
+from trunkline.demo.shop import Output, Row, account, find_account, shop_of
 from trunkline.demo.wording import day, listing, money
 
 
 @dataclass(frozen=True)
-class Line:
+class CartLine:
     product: Row
     quantity: int
 
@@ -22,28 +22,28 @@ class Line:
         return int(self.product["price_cents"]) * self.quantity
 
 
-def subtotal(lines: Sequence[Line]) -> int:
+def subtotal(lines: Sequence[CartLine]) -> int:
     return sum(line.cents for line in lines)
 
 
-def cart_lines(context: Context) -> list[Line]:
+def cart_lines(context: Context) -> list[CartLine]:
     rows = shop_of(context).run(
         "SELECT products.*, quantity FROM cart_lines JOIN products ON id = product_id"
         " WHERE user_id = ? ORDER BY cart_lines.rowid",
         account(context)["id"],
     )
-    return [Line(row, row["quantity"]) for row in rows]
+    return [CartLine(row, row["quantity"]) for row in rows]
 
 
-def basket(context: Context, products: Sequence[int] | None = None) -> list[Line]:
+def basket(context: Context, products: Sequence[int] | None = None) -> list[CartLine]:
     """These products, or else the asker's cart."""
-    named = [Line(find_product(context, id), quantity) for id, quantity in Counter(products).items()]
+    named = [CartLine(find_product(context, id), quantity) for id, quantity in Counter(products).items()]
     if lines := named or cart_lines(context):
         return lines
     raise ToolError("Your cart is empty. Add something to it first.")
 
 
-def _covered(offer: Row, lines: Sequence[Line]) -> list[Line]:
+def _covered(offer: Row, lines: Sequence[CartLine]) -> list[CartLine]:
     categories = offer["categories"]
     return [line for line in lines if not categories or line.product["category"] in categories.split(",")]
 
@@ -62,7 +62,9 @@ def find_coupon(context: Context, code: str) -> Row:
     raise ToolError(f"There is no coupon {code.upper()} that you can use.")
 
 
-def coupon_problem(coupon: Row, lines: Sequence[Line] | None = None, cents: int | None = None) -> str | None:
+def coupon_problem(
+    coupon: Row, lines: Sequence[CartLine] | None = None, cents: int | None = None
+) -> str | None:
     """Why it cannot be used now. Its conditions are checked against the lines or the total, if given."""
     now, cents = today().isoformat(), cents if lines is None else subtotal(lines)
     if coupon["starts_on"] and now < coupon["starts_on"]:
@@ -83,7 +85,7 @@ def coupon_saving_on(coupon: Row, cents: int) -> int:
     return min(saving, cents, coupon["cap_cents"] or cents)
 
 
-def coupon_saving(coupon: Row, lines: Sequence[Line]) -> int:
+def coupon_saving(coupon: Row, lines: Sequence[CartLine]) -> int:
     return 0 if coupon_problem(coupon, lines) else coupon_saving_on(coupon, subtotal(_covered(coupon, lines)))
 
 
@@ -107,7 +109,7 @@ def bundled(promotion: Row) -> list[int]:
     return list(json.loads(promotion["product_ids"]))
 
 
-def promotion_saving(promotion: Row, lines: Sequence[Line]) -> int:
+def promotion_saving(promotion: Row, lines: Sequence[CartLine]) -> int:
     if needed := bundled(promotion):
         parts = [line for line in lines if line.product["id"] in needed]
         sets = min(line.quantity for line in parts) if len(parts) == len(needed) else 0
@@ -128,7 +130,7 @@ def promotion_terms(context: Context, promotion: Row) -> str:
     return f"{promotion['percent']}% off {f'{least} or more ' if least > 1 else ''}{what}"
 
 
-def bill(context: Context, lines: Sequence[Line], coupon: Row | None) -> tuple[int, list[Result]]:
+def bill(context: Context, lines: Sequence[CartLine], coupon: Row | None) -> tuple[int, list[Output]]:
     """The total before shipping, and a table of the savings that went into it."""
     tier = tier_for(account(context)["lifetime_spend_cents"])
     savings = {f"Coupon {coupon['code']}": coupon_saving(coupon, lines)} if coupon else {}

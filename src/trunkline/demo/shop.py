@@ -12,7 +12,7 @@ from typing import Any
 from trunkline import ConfigError, Context, Matcher, ToolError
 
 Row = sqlite3.Row
-Result = dict[str, Any]
+Output = dict[str, Any]
 """What a tool returns: a lead sentence under "summary", then values, and lists of dicts for tables."""
 
 
@@ -63,11 +63,11 @@ def account(context: Context) -> Row:
     raise ToolError("That needs a shop account, and I cannot find one for you.")
 
 
-def once(write: Callable[..., Result]) -> Callable[..., Result]:
+def once(write: Callable[..., Output]) -> Callable[..., Output]:
     """Run a tool in one transaction. A repeat of the same call gets the first result, and changes nothing."""
 
     @wraps(write)
-    def guarded(context: Context, **arguments: Any) -> Result:
+    def guarded(context: Context, **arguments: Any) -> Output:
         shop, key = shop_of(context), context.idempotency_key
         with shop.transaction():
             if done := shop.first("SELECT result FROM completed_writes WHERE key = ?", key):

@@ -16,7 +16,7 @@ def _facts(asker: Asker, name: str) -> list[str]:
 
 
 def _matching(asker: Asker, name: str, wanted: Sequence[str | None]) -> list[str]:
-    """Those of the asker's values that a rule lists, in words."""
+    """Return those of the asker's values that a rule lists, in words."""
     facts = _facts(asker, name)
     return [f"no {name}"] if not facts and None in wanted else [fact for fact in facts if fact in wanted]
 
@@ -49,28 +49,26 @@ class Restriction:
 
 
 def restrictions_on(layer: Layer, asker: Asker, table: str) -> list[Restriction]:
-    """The row filters that bind this asker on this table. Raises `ToolError` if one cannot be applied."""
+    """List the row filters that bind this asker on this table. Raise `ToolError` if one cannot be applied."""
     found = []
     for guard in layer.guards:
         if table in guard.deciding and not any(who and _is(asker, who) for who in guard.rule.unless):
             needed = guard.rule.equals
             values = _facts(asker, needed) if _identified(asker) else []
             if not values:
-                raise ToolError(
-                    f"Which rows you may see depends on your {needed}, and {_missing(asker, needed)}"
-                )
+                reason = _missing(asker, needed)
+                raise ToolError(f"Which rows you may see depends on your {needed}, and {reason}")
             found.append(Restriction(guard, values))
     return found
 
 
 def definition_for(layer: Layer, asker: Asker, term: str) -> tuple[Definition, str]:
-    """The first definition that names the asker, or else everyone's; and whose it is."""
+    """Return the first definition that names the asker, or else everyone's, and say whose it is."""
     variants = layer.spec.definitions[term]
     for variant in variants:
         if variant.when and _is(asker, variant.when):
-            return variant, ", ".join(
-                _matching(asker, name, values)[0] for name, values in variant.when.items()
-            )
+            owners = [_matching(asker, name, values)[0] for name, values in variant.when.items()]
+            return variant, ", ".join(owners)
     if common := next((variant for variant in variants if not variant.when), None):
         return common, ""
     needed = " or ".join(sorted({name for variant in variants for name in variant.when}))

@@ -35,9 +35,8 @@ def semantic_layer(path: Path | str, database: str, *, model: ModelChoice | None
     async def opened() -> AsyncIterator[Analyst]:
         yield await run_blocking(warehouse, Analyst, layer, warehouse)
 
-    metrics, groups = (
-        ", ".join(map(spoken, names)) for names in (spec.metrics, [*spec.dimensions, "period"])
-    )
+    metrics = ", ".join(map(spoken, spec.metrics))
+    groups = ", ".join(map(spoken, [*spec.dimensions, "period"]))
     description = spec.description or f"Reports figures from a database: {metrics}; by {groups}."
     tools = [QueryTool(layer, description)]
     return Specialist(

@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
-class Report:
+class QueryAnswer:
     figures: str
     basis: str
     """What was counted, and what not to read into it."""
@@ -43,13 +43,13 @@ class Analyst:
         with self._explaining_failures():
             return self._values.of(dimension, asker)
 
-    def answer(self, asked: Query, context: Context) -> Report:
+    def answer(self, asked: Query, context: Context) -> QueryAnswer:
         """Raises `ToolError` when there is no right answer to give."""
-        layer, asker = self.layer, context.asker
+        layer = self.layer
+        asker = context.asker
         with self._explaining_failures():
-            query = replace(
-                asked, conditions=[self._values.resolved(each, asker) for each in asked.conditions]
-            )
+            conditions = [self._values.resolved(each, asker) for each in asked.conditions]
+            query = replace(asked, conditions=conditions)
             check_consistent(query.conditions)
             notes = list(self._shared_labels(query, asker))
             with self._warehouse.connect() as run:
@@ -72,7 +72,7 @@ class Analyst:
             flags=["row-filtered"] if statement.restrictions else [],
         )
         basis = " ".join([wording.what_was_counted(layer, query, statement), *notes])
-        return Report(wording.figures(layer, query, result.rows), basis)
+        return QueryAnswer(wording.figures(layer, query, result.rows), basis)
 
     def _shared_labels(self, query: Query, asker: Asker) -> Iterator[str]:
         for condition in query.conditions:
@@ -84,13 +84,9 @@ class Analyst:
     def _definitions(self, query: Query, statement: Statement) -> dict[str, str | tuple[str, str]]:
         names = (*query.metrics, *self.layer.parts_of(query.metrics))
         described = {spoken(name): self.layer.spec.metrics[name].description for name in names}
-        return {
-            **{
-                term: (means, scope) if scope else means
-                for term, (means, scope) in statement.definitions.items()
-            },
-            **{name: text for name, text in described.items() if text and name not in statement.definitions},
-        }
+        terms = statement.definitions
+        defined = {term: (means, scope) if scope else means for term, (means, scope) in terms.items()}
+        return defined | {name: text for name, text in described.items() if text and name not in terms}
 
     @contextmanager
     def _explaining_failures(self) -> Iterator[None]:
@@ -102,7 +98,6 @@ class Analyst:
         except QueryFailed as error:
             log.error("A query of the semantic layer failed: %r", str(error))
             if NOT_A_NUMBER[self._warehouse.dialect] in str(error):
-                raise ToolError(
-                    "I gave no figure, since a row holds other text in place of a number."
-                ) from None
+                problem = "a row holds other text in place of a number"
+                raise ToolError(f"I gave no figure, since {problem}.") from None
             raise ToolError("The database could not answer that. The cause is in the agent's log.") from None

@@ -17,7 +17,7 @@ from trunkline.semantic.layer import Layer
 from trunkline.semantic.sql import as_number, parse_expression, rendered, table_sql, tables_in
 from trunkline.semantic.warehouse import QueryFailed, Run
 
-Kind = Literal[
+ValueKind = Literal[
     "integer",
     "decimal",
     "float",
@@ -35,7 +35,7 @@ NUMBERS = ("integer", "decimal", "float")
 SAMPLE_ROWS = 200
 
 _TEXTS = ("numeric text", "formatted text", "text", "date", "time")
-_POSTGRES_KINDS: dict[str, Kind] = {
+_POSTGRES_KINDS: dict[str, ValueKind] = {
     "smallint": "integer",
     "integer": "integer",
     "bigint": "integer",
@@ -60,9 +60,9 @@ _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 @dataclass(frozen=True, slots=True)
 class Expression:
     sql: str
-    """Safe to put beside any operator, and with every column's table named."""
+    """SQL that is safe to put beside any operator, and names every column's table."""
     tables: tuple[str, ...]
-    kind: Kind = "unknown"
+    kind: ValueKind = "unknown"
     type: str = ""
     """PostgreSQL's name for its type."""
 
@@ -76,7 +76,7 @@ class Catalog:
         self.keys: dict[str, str] = {}
         """For each dimension that labels things, the column that tells them apart."""
         self.doubtful_keys: dict[str, str] = {}
-        """The same for dimensions that may be categories. Their equal labels are merged, with a remark."""
+        """The keys of dimensions that may be categories. Their equal labels are merged, with a remark."""
         self.values: dict[str, Expression] = {}
         """What each metric aggregates."""
         self._expressions: dict[tuple[str, str], Expression] = {}
@@ -119,7 +119,7 @@ class Catalog:
 
     def _aggregable(self, value: Expression, adds: bool) -> Expression:
         if value.kind == "numeric text" or (adds and self.dialect == "sqlite" and value.kind not in NUMBERS):
-            kind: Kind = "float" if self.dialect == "sqlite" else "decimal"
+            kind: ValueKind = "float" if self.dialect == "sqlite" else "decimal"
             return Expression(as_number(value.sql, self.dialect), value.tables, kind, "numeric")
         if value.kind == "unknown":
             return replace(value, sql=as_number(value.sql, self.dialect, keep_text=True))
@@ -212,13 +212,13 @@ def _is_matched_with_number(column: exp.Column) -> bool:
 
 
 def _sample(run: Run, select: str) -> list[Any]:
-    """Empty if it cannot be had. A query that needs those rows will say why."""
+    """The sample is empty if it cannot be had. A query that needs those rows will say why."""
     with suppress(QueryFailed):
         return [value for (value,) in run(f"{select} LIMIT {SAMPLE_ROWS}") if value is not None]
     return []
 
 
-def _kind_of(values: Sequence[Any]) -> Kind:
+def _kind_of(values: Sequence[Any]) -> ValueKind:
     filled = [value for value in values if str(value).strip()]
     texts = [value for value in values if isinstance(value, str)]
     if not filled:

@@ -46,7 +46,8 @@ def check_against_database(layer: Layer, warehouse: Warehouse) -> Catalog:
 
 
 def repeats_a_value(layer: Layer, run: Run, column: Column) -> bool:
-    name, table = quoted(column.table, column.name), table_sql(layer, column.table)
+    name = quoted(column.table, column.name)
+    table = table_sql(layer, column.table)
     return bool(
         run(f"SELECT 1 FROM {table} WHERE {name} IS NOT NULL GROUP BY {name} HAVING COUNT(*) > 1 LIMIT 1")
     )
@@ -54,7 +55,10 @@ def repeats_a_value(layer: Layer, run: Run, column: Column) -> bool:
 
 class _Checker:
     def __init__(self, layer: Layer, warehouse: Warehouse, run: Run) -> None:
-        self._layer, self._spec, self._warehouse, self._run = layer, layer.spec, warehouse, run
+        self._layer = layer
+        self._spec = layer.spec
+        self._warehouse = warehouse
+        self._run = run
         self._dialect = warehouse.dialect
         self.catalog = Catalog(layer, warehouse.dialect)
 

@@ -7,7 +7,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.semantic.access import restrictions_on
 from trunkline.semantic.catalog import NUMBERS, Catalog, Expression
-from trunkline.semantic.joins import Column, Route, Step
+from trunkline.semantic.joins import Column, Hop, Route
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Condition, Namesake, Statement
 from trunkline.semantic.sql import as_number, table_sql
@@ -70,9 +70,9 @@ class Select:
         return tests[0] if len(tests) == 1 else f"({' OR '.join(tests)})"
 
     def source(self, where: Iterable[str] = ()) -> str:
-        """FROM and WHERE. Call it last, once all that needs a join has been asked for."""
+        """Write FROM and WHERE. Call this last, once all that needs a join has been asked for."""
         lines = [f"FROM {self._named(self._table)}"]
-        steps: dict[Step, None] = {}
+        steps: dict[Hop, None] = {}
         for other in self._needed:
             route = self._layer.routes[self._table].get(other)
             if route is None:

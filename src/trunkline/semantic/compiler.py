@@ -220,7 +220,10 @@ class Compiler:
 
     def _window(self, name: str, query: Query, time: str, select: Select) -> list[str]:
         """The period and the asker's definition, as conditions."""
-        metric, start, end, where = self._spec.metrics[name], query.start, query.end, []
+        metric = self._spec.metrics[name]
+        start = query.start
+        end = query.end
+        where = []
         if metric.definition:
             definition, scope = definition_for(self._layer, self._asker, metric.definition)
             self._statement.definitions[metric.definition] = (definition.means, scope)
@@ -237,7 +240,8 @@ class Compiler:
         for operator, moment in ((">=", start), ("<", end)):
             if moment:
                 bound = select.bind(moment.replace(tzinfo=None).isoformat(" ", "seconds"))
-                left, right = instant(time, self._dialect), instant(bound, self._dialect, parameter=True)
+                left = instant(time, self._dialect)
+                right = instant(bound, self._dialect, parameter=True)
                 where.append(f"{left} {operator} {right}")
         return where
 

@@ -16,7 +16,7 @@ from trunkline.semantic.groups import Days
 from trunkline.semantic.labels import told_apart
 from trunkline.semantic.periods import this_moment
 from trunkline.semantic.query import Query, Statement
-from trunkline.semantic.warehouse import QueryFailed, Row, Run
+from trunkline.semantic.warehouse import QueryFailed, Run, SqlRow
 from trunkline.specialist.provenance import SourceAge
 
 log = logging.getLogger(__name__)
@@ -27,9 +27,9 @@ _LAST_DAY = date(2099, 12, 31)
 
 
 @dataclass(frozen=True, slots=True)
-class Result:
+class QueryResult:
     statement: Statement
-    rows: list[Row]
+    rows: list[SqlRow]
     truncated: bool
     freshness: dict[str, SourceAge]
     notes: list[str]
@@ -44,12 +44,14 @@ class Execution:
         self._query = query
         self._now = this_moment()
 
-    def result(self) -> Result:
-        query, limit = self._query, self._layer.spec.limits.rows
+    def result(self) -> QueryResult:
+        query = self._query
+        limit = self._layer.spec.limits.rows
         fetched = query.top if query.top and query.top <= limit else limit + 1
         statement = plain = self._compiler().answer(query, fetched, empty_groups=False)
         days = self._days() if query.grains else None
-        if fills := bool(days or (query.by and not query.grains)):
+        fills = bool(days or (query.by and not query.grains))
+        if fills:
             statement = self._compiler().answer(query, fetched, True, days)
         self._check_keys(statement)
         # Read first, so that the rows are at least as new as it says.
@@ -59,7 +61,8 @@ class Execution:
         if fills and len(rows) > limit and self._crowded_by_empty_groups(rows):
             plain_rows = self._rows(plain)
             if query.dimensions or len(plain_rows) <= limit:
-                statement, rows = plain, plain_rows
+                statement = plain
+                rows = plain_rows
                 notes.append(wording.EMPTY_LEFT_OUT)
         elif fills and len(rows) == query.top and self._figure(rows[-1]) == 0:
             more = self._rows(self._compiler().answer(query, fetched + 1, True, days))[fetched:]
@@ -70,19 +73,20 @@ class Execution:
         notes += self._merged_labels(rows[:limit])
         named = told_apart(self._catalog, query, statement.keyed, rows)
         cleaned = [tuple(map(without_noise, row)) for row in named[:limit]]
-        return Result(statement, cleaned, len(rows) > limit, freshness, notes)
+        return QueryResult(statement, cleaned, len(rows) > limit, freshness, notes)
 
-    def _figure(self, row: Row) -> object:
+    def _figure(self, row: SqlRow) -> object:
         return row[len(self._query.by)]
 
-    def _crowded_by_empty_groups(self, rows: Sequence[Row]) -> bool:
-        """Whether they fill a result that was cut, without being what was asked for."""
+    def _crowded_by_empty_groups(self, rows: Sequence[SqlRow]) -> bool:
+        """Tell whether empty groups fill a result that was cut, without being what was asked for."""
         asked_for = self._query.lowest_first and not self._query.grains
         return not asked_for and not all(map(self._figure, rows))
 
     def _days(self) -> Days | None:
-        """The period's days. Where it is open, or not yet over, the rows say how far it goes."""
-        start, end = self._query.start, self._query.end
+        """Find the period's days. Where it is open, or not yet over, the rows say how far it goes."""
+        start = self._query.start
+        end = self._query.end
         first = start and self._first_day(start)
         last = (min(end or self._now, self._now) - timedelta(seconds=1)).date() if start or end else None
         if not (start and end and end <= self._now):
@@ -108,13 +112,14 @@ class Execution:
             if values and tables and not any(self._rows(self._compiler().any_row(name)) for name in tables):
                 yield wording.unmatched_attribute(guard.rule.equals, values)
 
-    def _merged_labels(self, rows: Sequence[Row]) -> Iterator[str]:
+    def _merged_labels(self, rows: Sequence[SqlRow]) -> Iterator[str]:
         """Nothing tells for sure whether two rows with one label are one thing, so the reader is told."""
         query = self._query
         for name, key in self._catalog.doubtful_keys.items():
             labels = [row[query.by.index(name)] for row in rows] if name in query.by else []
             labels += (value for each in query.conditions if each.dimension == name for value in each.values)
-            if labels := [label for label in dict.fromkeys(labels) if label]:
+            labels = [label for label in dict.fromkeys(labels) if label]
+            if labels:
                 shared = self._rows(self._compiler().shared_labels(name, key, labels))
                 if ranked := [row for label in labels for row in shared if row[0] == label]:
                     yield wording.merged_labels(name, key, ranked)
@@ -139,5 +144,5 @@ class Execution:
     def _compiler(self) -> Compiler:
         return Compiler(self._catalog, self._asker, self._now)
 
-    def _rows(self, statement: Statement) -> list[Row]:
+    def _rows(self, statement: Statement) -> list[SqlRow]:
         return self._run(statement.sql, statement.parameters)

@@ -10,7 +10,7 @@ from itertools import product
 from typing import Any
 
 from trunkline.core.errors import ToolError
-from trunkline.semantic.catalog import NUMBERS, Kind
+from trunkline.semantic.catalog import NUMBERS, ValueKind
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import NONE, Condition, Namesake, label_of
 from trunkline.semantic.wording import UNORDERED, as_text, worded_condition
@@ -21,7 +21,8 @@ _TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}  # SQLite has no other true 
 
 def _number(value: Any) -> Decimal | None:
     with suppress(InvalidOperation):
-        if (number := Decimal(str(value))).is_finite() and abs(number.adjusted()) < 300:
+        number = Decimal(str(value))
+        if number.is_finite() and abs(number.adjusted()) < 300:
             return number
     return None
 
@@ -38,8 +39,8 @@ def _folded(value: Any) -> str:
     return spoken(label_of(value)).casefold().strip()
 
 
-def comparison(condition: Condition, kind: Kind) -> Condition:
-    """With a value of the dimension's own kind, since SQLite would rank any text above any number."""
+def comparison(condition: Condition, kind: ValueKind) -> Condition:
+    """Convert the value to the dimension's own kind, since SQLite ranks any text above any number."""
     [given] = condition.values
     refusal = f"I cannot compare {spoken(condition.dimension)} with “{as_text(given)}”"
     if kind == "formatted text":
@@ -60,7 +61,7 @@ def comparison(condition: Condition, kind: Kind) -> Condition:
     return replace(condition, values=[int(number) if is_whole else float(number)])
 
 
-def _time_comparison(condition: Condition, kind: Kind) -> Condition:
+def _time_comparison(condition: Condition, kind: ValueKind) -> Condition:
     [given] = condition.values
     if kind == "date":
         return replace(condition, values=[str(date.fromisoformat(given))])
@@ -101,7 +102,8 @@ def _passes(value: Any, condition: Condition) -> bool:
     if label is None:
         return False
     for read in (_number, _moment):
-        left, right = read(label), read(condition.values[0])
+        left = read(label)
+        right = read(condition.values[0])
         if left is not None and right is not None:
             return bool(_COMPARE[condition.operator](left, right))
     return True  # only the database knows how it orders other values

@@ -7,7 +7,7 @@ from collections.abc import Collection, Sequence
 from trunkline.semantic.catalog import SAMPLE_ROWS, Catalog
 from trunkline.semantic.query import Namesake, Query
 from trunkline.semantic.sql import table_sql
-from trunkline.semantic.warehouse import Row, Run, quoted
+from trunkline.semantic.warehouse import Run, SqlRow, quoted
 
 _NAMES = {"name", "fullname", "displayname", "lastname", "surname", "nickname", "username"}
 _NAME_ENDING = re.compile(r"(name|title|label)$")
@@ -47,7 +47,7 @@ class Labels:
         return key if (is_own_id and is_own_name) or self._mostly_differ(key) else None
 
     def doubtful_key(self) -> str | None:
-        """For labels that may as well be names as categories, such as a contact or a city."""
+        """Find the key of labels that may be names or categories, such as a contact or a city."""
         if self._expression.kind not in ("text", "formatted text", "unknown"):
             return None
         uses_a_name = self._column not in self._columns and "name" in self._column
@@ -56,7 +56,7 @@ class Labels:
         return self._id_beside()
 
     def _id_beside(self) -> str | None:
-        """As a flat table of sales has customer_id beside customer_name."""
+        """Find an id column, as a flat table of sales has customer_id beside customer_name."""
         key = self._columns.get(f"{self._noun}id")
         return key if key and not self._is_own(self._noun) and self._mostly_differ(key) else None
 
@@ -64,7 +64,7 @@ class Labels:
         return bool(self._table_names & {noun, f"{noun}s", f"{noun}es", f"{noun[:-1]}ies"})
 
     def _is_own(self, noun: str) -> bool:
-        """Whether a column with this before "id" or "name" is of the table's own rows."""
+        """Tell whether a column with this before "id" or "name" is of the table's own rows."""
         return not noun or self._is_table(noun)
 
     def _names_rows(self) -> bool:
@@ -93,7 +93,7 @@ def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def told_apart(catalog: Catalog, query: Query, keyed: Sequence[str], rows: Sequence[Row]) -> list[Row]:
+def told_apart(catalog: Catalog, query: Query, keyed: Sequence[str], rows: Sequence[SqlRow]) -> list[SqlRow]:
     """The rows without their keys, which are added to those labels that several things have."""
     width = len(query.by) + len(query.metrics)
     table = [list(row[:width]) for row in rows]

@@ -6,7 +6,7 @@ from pathlib import Path
 
 from trunkline.config.settings import Location, suggestion
 from trunkline.config.yaml_files import read_yaml
-from trunkline.semantic.joins import Column, Route, Step, fans_out, routes_from
+from trunkline.semantic.joins import Column, Hop, Route, fans_out, routes_from
 from trunkline.semantic.shapes import LayerFile, Metric, RowFilter
 
 GRAINS = ("day", "week", "month", "quarter", "year")
@@ -25,13 +25,13 @@ class Guard:
 
 
 class Layer:
-    """Raises `ConfigError`, naming the line, for every mistake that shows without the database."""
+    """A checked layer. Each mistake that shows without the database raises `ConfigError` with its line."""
 
     def __init__(self, path: Path | str) -> None:
         self.file = read_yaml(path)
         self.spec = spec = self.file.parse(LayerFile)
         self.joins = [
-            Step(self._column(("joins", at, "many"), join.many), self._column(("joins", at, "one"), join.one))
+            Hop(self._column(("joins", at, "many"), join.many), self._column(("joins", at, "one"), join.one))
             for at, join in enumerate(spec.joins)
         ]
         self._check_joins()
@@ -87,18 +87,16 @@ class Layer:
             self._known((*where, "definition"), metric.definition, self.spec.definitions, "definition")
             dated = any(variant.within_days for variant in self.spec.definitions[metric.definition])
             if dated and not self.time_of(metric):
-                raise self.file.error(
-                    where, "its definition has `within_days`, so give it or its table a `time`."
-                )
+                problem = "its definition has `within_days`, so give it or its table a `time`."
+                raise self.file.error(where, problem)
 
     def _guard(self, where: Location, rule: RowFilter) -> Guard:
         columns = [self._column((*where, "columns"), text) for text in rule.columns]
         for table in rule.open_tables:
             self._known((*where, "open_tables"), table, self.spec.tables, "table")
             if any(column.table == table for column in columns):
-                raise self.file.error(
-                    (*where, "open_tables"), f"{table} is filtered by `columns`. Remove one."
-                )
+                problem = f"{table} is filtered by `columns`. Remove one."
+                raise self.file.error((*where, "open_tables"), problem)
         for at, who in enumerate(rule.unless):
             # Nobody has a misspelt attribute, so "has none" of it would exempt everyone.
             if blank := [name for name, values in who.items() if None in values and name != rule.equals]:
@@ -116,7 +114,7 @@ class Layer:
         return Guard(rule, deciding)
 
     def refers_to(self, table: str, other: str) -> bool:
-        """Whether each row of `table` has at most one row of `other`, by one chain of joins."""
+        """Tell whether each row of `table` has at most one row of `other`, by one chain of joins."""
         route = self.routes[table].get(other)
         return route is not None and not fans_out(route)
 
@@ -124,11 +122,10 @@ class Layer:
         return metric.time or self.spec.tables[metric.table or ""].time
 
     def source_of(self, table: str) -> str:
-        """A table's name in the database."""
+        """Return a table's name in the database."""
         return self.spec.tables[table].table or table
 
     def parts_of(self, metrics: Collection[str]) -> list[str]:
-        """The plain metrics that these are made of, each once."""
-        return list(
-            dict.fromkeys(part for name in metrics for part in self.spec.metrics[name].ratio or [name])
-        )
+        """List the plain metrics that these are made of, each once."""
+        parts = (part for name in metrics for part in self.spec.metrics[name].ratio or [name])
+        return list(dict.fromkeys(parts))

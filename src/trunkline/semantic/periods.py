@@ -37,11 +37,11 @@ class Period:
     words: str
     start: datetime | None
     end: datetime | None
-    """Not included."""
+    """The first moment after the period."""
 
 
 def this_moment() -> datetime:
-    """Rounded up, so that a row written this very second counts."""
+    """Return the time, rounded up, so that a row written this very second counts."""
     return datetime.now(UTC).replace(microsecond=0) + timedelta(seconds=1)
 
 
@@ -51,9 +51,10 @@ def number_in(word: str) -> int | None:
 
 
 def find_period(text: str, now: datetime) -> Period | None:
-    """The first period that a text names. None also where that is no real date."""
+    """Find the first period that a text names. Return None also if that is no real date."""
     for found in _PERIOD.finditer(text):
-        only, lead = (found["only"] or "").lower(), (found["lead"] or "").lower()
+        only = (found["only"] or "").lower()
+        lead = (found["lead"] or "").lower()
         # By themselves, these are more often a verb or an amount.
         if re.fullmatch(r"may|march|mar|\d+", only) and lead in ("", "over") and found[0] != text.strip():
             continue
@@ -75,9 +76,8 @@ def find_period(text: str, now: datetime) -> Period | None:
 
 def _span(text: str, now: datetime, latest: datetime) -> tuple[datetime, datetime]:
     """A date with no year is the last such date up to `latest`."""
-    words = re.findall(
-        r"[a-z]+\d?|\d+", re.sub(r"(?<=\d)(?:st|nd|rd|th)", "", text.replace("ytd", "this year"))
-    )
+    plain = re.sub(r"(?<=\d)(?:st|nd|rd|th)", "", text.replace("ytd", "this year"))
+    words = re.findall(r"[a-z]+\d?|\d+", plain)
     if words[0] in ("today", "yesterday"):
         return _whole("day", now, -1 if words[0] == "yesterday" else 0)
     if unit := next((word.rstrip("s") for word in words if re.fullmatch(f"(?:{_UNIT})s?", word)), None):
@@ -90,17 +90,19 @@ def _span(text: str, now: datetime, latest: datetime) -> tuple[datetime, datetim
     year = next((int(word) for word in words if re.fullmatch(_YEAR, word)), None)
     numbers = [int(word) for word in words if word.isdigit() and len(word) <= 2]
     if words[0][0] == "q":
-        unit, month = "quarter", int(words[0][1]) * 3 - 2
+        unit = "quarter"
+        month = int(words[0][1]) * 3 - 2
     else:
         numbers[:0] = [at for at, name in enumerate(_MONTHS.split(), 1) if name[:3] in (w[:3] for w in words)]
-        unit, month = ("year", "month", "day")[len(numbers)], numbers[0] if numbers else 1
+        unit = ("year", "month", "day")[len(numbers)]
+        month = numbers[0] if numbers else 1
     day = numbers[1] if unit == "day" else 1
     year = year or latest.year - ((month, day) > (latest.month, latest.day))
     return _whole(unit, datetime(year, month, day, tzinfo=UTC), 0)
 
 
 def _whole(unit: str, moment: datetime, offset: int) -> tuple[datetime, datetime]:
-    """The calendar unit that holds a moment, or one `offset` units from it."""
+    """Return the calendar unit that holds a moment, or one `offset` units from it."""
     start = moment.replace(hour=moment.hour if unit == "hour" else 0, minute=0, second=0, microsecond=0)
     if unit == "week":
         start -= timedelta(days=start.weekday())

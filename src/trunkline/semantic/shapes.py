@@ -11,7 +11,7 @@ def _listed(given: Any) -> Any:
     return given if isinstance(given, list) else [given]
 
 
-Words = Annotated[list[str], BeforeValidator(_listed)]
+Strings = Annotated[list[str], BeforeValidator(_listed)]
 Who = dict[str, Annotated[list[str | None], BeforeValidator(_listed)]]
 
 
@@ -45,7 +45,7 @@ class Join(Settings):
 class Named(Settings):
     description: str = ""
     """What it means, for the model and the reader."""
-    aliases: Words = Field(default_factory=list)
+    aliases: Strings = Field(default_factory=list)
     """What else people call it."""
 
 
@@ -88,13 +88,13 @@ class Definition(Settings):
 
 
 class RowFilter(Settings):
-    columns: Words = Field(min_length=1)
+    columns: Strings = Field(min_length=1)
     """Columns, as `users.region`. A table is filtered by the nearest of them that it refers to."""
     equals: str
     """The asker's attribute that the column must equal. With a list, any of its values will do."""
     unless: Annotated[list[Who], BeforeValidator(_listed)] = Field(default_factory=list)
     """Who sees every row."""
-    open_tables: Words = Field(default_factory=list)
+    open_tables: Strings = Field(default_factory=list)
     """Tables that everyone may see whole."""
 
 
@@ -110,9 +110,9 @@ class LayerFile(Settings):
     """The agent's name."""
     description: str = ""
     """What its card says. By default, a list of its metrics and dimensions."""
-    examples: Words = Field(default_factory=list)
+    examples: Strings = Field(default_factory=list)
     """Questions that it answers, by which a hub finds it."""
-    roles: Words = Field(default_factory=list)
+    roles: Strings = Field(default_factory=list)
     """Who may use it; by default, everyone."""
     limits: Limits = Field(default_factory=Limits)
     tables: dict[str, Annotated[Table, BeforeValidator(lambda given: given or {})]] = Field(min_length=1)

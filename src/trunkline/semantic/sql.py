@@ -32,7 +32,7 @@ _GRAINS = {
 
 
 class BadSql(ValueError):
-    """The message names the fix."""
+    """An expression that cannot be used. The message names the fix."""
 
 
 def _parse(text: str, dialect: str) -> exp.Expr:
@@ -70,7 +70,7 @@ def tables_in(tree: exp.Expr, table: str) -> tuple[str, ...]:
 
 
 def rendered(tree: exp.Expr, dialect: str) -> str:
-    """As SQL that is safe to put beside any operator."""
+    """Write an expression as SQL that is safe to put beside any operator."""
     sql = tree.sql(_SQLGLOT[dialect], comments=False)
     return sql if isinstance(tree, exp.Column) else f"({sql})"
 

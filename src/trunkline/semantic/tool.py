@@ -21,7 +21,7 @@ from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.periods import FORMS, find_period, this_moment
 from trunkline.semantic.query import NONE, Condition, Operator, Query
 from trunkline.semantic.shapes import Dimension, Metric
-from trunkline.semantic.vocabulary import Reading, as_alternatives
+from trunkline.semantic.vocabulary import ParsedQuestion, as_alternatives
 from trunkline.semantic.wording import as_text
 
 _NEAREST = 3
@@ -62,21 +62,15 @@ def _schema(layer: Layer) -> Json:
         )
 
     def listed(names: Sequence[str], description: str) -> Json:
-        return {
-            "type": "array",
-            "items": {"type": "string", "enum": names},
-            "description": description.strip(),
-        }
+        items = {"type": "string", "enum": names}
+        return {"type": "array", "items": items, "description": description.strip()}
 
     spec = layer.spec
+    any_value = f"Any of these. {NONE} is no value."
     one_filter = {
         "dimension": {"type": "string", "description": "One of the names under `by`."},
         "operator": {"type": "string", "enum": ["is", "is not", ">", ">=", "<", "<="]},
-        "values": {
-            "type": "array",
-            "items": {"type": "string"},
-            "description": f"Any of these. {NONE} is no value.",
-        },
+        "values": {"type": "array", "items": {"type": "string"}, "description": any_value},
     }
     properties = {
         "metrics": listed(list(spec.metrics), f"One or more.\n{described(spec.metrics)}"),
@@ -94,10 +88,12 @@ def _schema(layer: Layer) -> Json:
 
 
 class QueryTool(Tool):
-    """Its context's `state` is an `Analyst`."""
+    """The tool that answers a query. Its context's `state` is an `Analyst`."""
 
     def __init__(self, layer: Layer, description: str) -> None:
-        self._layer, spec, schema = layer, layer.spec, _schema(layer)
+        self._layer = layer
+        spec = layer.spec
+        schema = _schema(layer)
         skills = [
             Skill(spoken(name), metric.description or spoken(name), tuple(metric.aliases))
             for name, metric in spec.metrics.items()
@@ -126,35 +122,34 @@ class QueryTool(Tool):
         shown = f"{report.figures}\n\n{report.basis}"
         return ToolResult(shown, shown, notices=[Notice("definition", report.basis)])
 
-    def _reading(self, context: Context, words: str) -> Reading:
+    def _parse(self, context: Context, words: str) -> ParsedQuestion:
         values = {name: context.state.values_of(name, context.asker) for name in self._layer.spec.dimensions}
-        return Reading(words, self._layer, values, this_moment())
+        return ParsedQuestion(words, self._layer, values, this_moment())
 
     def _options(self, parameter: str, context: Context, words: str) -> list[Option]:
         try:
-            phrases = self._reading(context, words).phrases
+            phrases = self._parse(context, words).phrases
         except ToolError:
             return []  # the database is failing, which running the tool will say
         return [Option(phrase.value, phrase.words) for phrase in phrases if phrase.parameter == parameter]
 
     def _check_all_was_read(self, arguments: Json, context: Context) -> None:
         """`context.unread` would miss a word that an example holds, and here any word may be a filter."""
-        reading = self._reading(context, context.request.text.partition(CONTEXT)[0])
-        unread = reading.unread
-        for phrase in reading.phrases:
+        question = self._parse(context, context.request.text.partition(CONTEXT)[0])
+        unread = question.unread
+        for phrase in question.phrases:
             given = arguments.get(phrase.parameter)
             if phrase.value not in (given if isinstance(given, list) else [given]):
                 unread.append(phrase.words)
         if not unread and arguments.get("metrics"):
             return
-        spec, words = self._layer.spec, " ".join(unread[:8])
+        spec = self._layer.spec
+        words = " ".join(unread[:8])
         problem = f"I did not understand “{as_text(words)}”, so I counted nothing. " if unread else ""
         if not arguments.get("metrics"):
-            offered = (
-                f"The nearest are: {_nearest(words, spec.metrics)}"
-                if unread
-                else f"I have: {', '.join(spec.metrics)}"
-            )
+            offered = f"I have: {', '.join(spec.metrics)}"
+            if unread:
+                offered = f"The nearest are: {_nearest(words, spec.metrics)}"
             raise ToolError(f"{problem}Which figure do you mean? {spoken(offered)}.")
         groups = ", ".join(map(spoken, [*spec.dimensions, "day", "week or month"]))
         raise ToolError(
@@ -175,11 +170,11 @@ class QueryTool(Tool):
         period = find_period(words, this_moment())
         if words and (period is None or period.words != words):
             raise ToolError(f"I cannot read the period “{as_text(words)}”. Write it like {FORMS}.")
+        metrics = [_known(name, spec.metrics, "metric") for name in arguments.metrics]
+        by = [_known(name, [*spec.dimensions, *GRAINS], "dimension") for name in arguments.by]
         return Query(
-            metrics=list(dict.fromkeys(_known(name, spec.metrics, "metric") for name in arguments.metrics)),
-            by=list(
-                dict.fromkeys(_known(name, [*spec.dimensions, *GRAINS], "dimension") for name in arguments.by)
-            ),
+            metrics=list(dict.fromkeys(metrics)),
+            by=list(dict.fromkeys(by)),
             conditions=list(map(self._condition, arguments.filters)),
             start=period.start if period else None,
             end=period.end if period else None,
@@ -208,6 +203,5 @@ def _known(name: str, known: Collection[str], kind: str) -> str:
         return name
     if found := next((other for other in known if _folded(other) == _folded(name)), None):
         return found
-    raise ToolError(
-        f"There is no {kind} “{as_text(name)}”. The nearest are: {_nearest(name, known) or 'none'}."
-    )
+    nearest = _nearest(name, known) or "none"
+    raise ToolError(f"There is no {kind} “{as_text(name)}”. The nearest are: {nearest}.")

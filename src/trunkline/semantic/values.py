@@ -17,7 +17,7 @@ from trunkline.semantic.filters import comparison, is_spelt
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.periods import this_moment
 from trunkline.semantic.query import NONE, Condition, Namesake, Statement
-from trunkline.semantic.warehouse import QueryTimedOut, Row, Warehouse
+from trunkline.semantic.warehouse import QueryTimedOut, SqlRow, Warehouse
 from trunkline.semantic.wording import as_text
 
 LISTED_VALUES = 500
@@ -26,7 +26,7 @@ _LISTS_KEPT = 512
 
 
 class Values:
-    """Every method blocks, and may raise `QueryFailed`."""
+    """The values of a layer's dimensions. Every method blocks, and may raise `QueryFailed`."""
 
     def __init__(self, catalog: Catalog, warehouse: Warehouse) -> None:
         self._catalog = catalog
@@ -34,7 +34,7 @@ class Values:
         self._listed: dict[tuple[Any, ...], tuple[float, list[Any]]] = {}
 
     def of(self, dimension: str, asker: Asker) -> list[Any]:
-        """Those that the asker may see, as of lately. Empty where they are too many or too slow to list."""
+        """List the values that the asker may see, from a cache, unless they are too many or too slow."""
         try:
             check_role(self._catalog.layer, asker)
             statement = self._compiler(asker).values_of(dimension, LISTED_VALUES + 1)
@@ -53,16 +53,15 @@ class Values:
         return values
 
     def resolved(self, condition: Condition, asker: Asker) -> Condition:
-        """With its values as the database spells them, since a misspelt one would count nothing."""
+        """Spell a condition's values as the database does, since a misspelt one would count nothing."""
         name = condition.dimension
         if condition.operator not in ("is", "is not"):
             return comparison(condition, self._catalog.dimension(name).kind)
         known = self._known(name, condition.values, asker)
         found: list[Any] = []
         for given in condition.values:
-            matches = [value for value in known if is_spelt(value, given)] or self._namesake(
-                name, given, asker
-            )
+            matches = [value for value in known if is_spelt(value, given)]
+            matches = matches or self._namesake(name, given, asker)
             if not matches:
                 offered = [*map(as_text, known[:50]), NONE]
                 fix = suggestion(given, dict.fromkeys(offered)) if len(known) > 1 else ""
@@ -72,7 +71,7 @@ class Values:
         return replace(condition, values=list(dict.fromkeys(found)))
 
     def namesakes(self, name: str, values: Sequence[Any], asker: Asker) -> list[Namesake]:
-        """The things behind those of these labels that several things have."""
+        """List the things behind those of these labels that several things have."""
         things = self._things(name, values, asker)
         labels = [thing.label for thing in things]
         return [thing for thing in things if labels.count(thing.label) > 1]
@@ -102,6 +101,6 @@ class Values:
     def _compiler(self, asker: Asker) -> Compiler:
         return Compiler(self._catalog, asker, this_moment())
 
-    def _rows(self, statement: Statement) -> list[Row]:
+    def _rows(self, statement: Statement) -> list[SqlRow]:
         with self._warehouse.connect() as run:
             return run(statement.sql, statement.parameters)

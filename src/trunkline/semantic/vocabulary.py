@@ -68,17 +68,14 @@ def _tokens(text: str) -> Iterator[_Token]:
     shouted = text.isupper() and len(text) > 5
     for found in _TOKEN.finditer(text):
         word = found[0].casefold()
-        kept = (
-            word in _JOINERS | _PARTICLES
-            or NEGATION.fullmatch(word)
-            or (found[0].isupper() and word[1:] and not shouted)
-        )
+        is_acronym = found[0].isupper() and len(word) > 1 and not shouted
+        kept = word in _JOINERS | _PARTICLES or NEGATION.fullmatch(word) or is_acronym
         if key := stem(word) or (word if kept else ""):
             yield _Token(word, key, *found.span())
 
 
 def _key(tokens: Sequence[_Token]) -> tuple[str, ...]:
-    """In any order, so that "delivered orders" is "orders were delivered"."""
+    """Make a key that ignores order, so that "delivered orders" is "orders were delivered"."""
     return tuple(sorted(token.key for token in tokens))
 
 
@@ -93,7 +90,7 @@ def as_alternatives(filters: Sequence[Json]) -> list[Json]:
     ]
 
 
-class Reading:
+class ParsedQuestion:
     def __init__(self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], now: datetime) -> None:
         """`values` holds those of each dimension that can be listed."""
         self._layer = layer
@@ -101,7 +98,8 @@ class Reading:
         if period := find_period(text, now):
             self.phrases.append(Phrase(period.words, "period", period.words))
             text = re.sub(rf"(?<!\w){re.escape(period.words)}(?!\w)", ";", text, count=1)
-        self._text, self._tokens = text, list(_tokens(text))
+        self._text = text
+        self._tokens = list(_tokens(text))
         self._free = set(range(len(self._tokens)))
         found = self._longest_names(self._names(values))
         self._read_metrics(found)
@@ -133,36 +131,35 @@ class Reading:
             tokens = list(_tokens(spoken(text)))
             # An alias such as "best selling" holds a rank, and "worst selling" is the same metric.
             is_alias = parameter == "metrics" and text != name
-            if ranked := is_alias and len(tokens) > 1 and tokens[0].word in ("best", "worst"):
+            ranked = is_alias and len(tokens) > 1 and tokens[0].word in ("best", "worst")
+            if ranked:
                 tokens = tokens[1:]
             spelling = frozenset(token.word for token in tokens)
             names[_key(tokens)].append(_Name(parameter, name, spelling, value, ranked))
         return names
 
     def _longest_names(self, names: Mapping[tuple[str, ...], list[_Name]]) -> dict[range, list[_Name]]:
-        found, free = {}, set(self._free)
+        found = {}
+        free = set(self._free)
         for size in range(_LONGEST_NAME, 0, -1):
             for start in range(len(self._tokens) - size + 1):
-                places, tokens = range(start, start + size), self._tokens[start : start + size]
-                if free.issuperset(places) and (
-                    fitting := self._fitting(places, names.get(_key(tokens), []))
-                ):
+                places = range(start, start + size)
+                candidates = names.get(_key(self._tokens[start : start + size]), [])
+                if free.issuperset(places) and (fitting := self._fitting(places, candidates)):
                     found[places] = fitting
                     free -= set(places)
         return dict(sorted(found.items(), key=lambda item: item[0].start))
 
     def _fitting(self, places: range, names: list[_Name]) -> list[_Name]:
-        """Those of one kind. The exact spelling wins, so that "returned" is not taken for "returns"."""
+        """Keep names of one kind. The exact spelling wins, so that "returned" is not taken for "returns"."""
         tokens = self._tokens[places.start : places.stop]
         if not places.start or self._tokens[places.start - 1].word not in _HIGHEST | _LOWEST:
             names = [name for name in names if not name.ranked]
         if len(tokens) == 1 and self._is_grammar(places.start):
             names = [name for name in names if name.parameter != "filters"]
         # "Orders with status…" does not name the dimension "order status".
-        if len(WORD.findall(self._text, tokens[0].start, tokens[-1].end)) > len(tokens):
-            inexact = [name for name in names if name.parameter == "metrics"]
-        else:
-            inexact = names
+        has_gaps = len(WORD.findall(self._text, tokens[0].start, tokens[-1].end)) > len(tokens)
+        inexact = [name for name in names if name.parameter == "metrics"] if has_gaps else names
         fitting = [name for name in names if name.spelling == {token.word for token in tokens}] or inexact
         grouped = [name for name in fitting if name.parameter == "by" and self._is_grouping(places.start)]
         return grouped or [name for name in fitting if name.parameter == fitting[0].parameter]
@@ -172,21 +169,19 @@ class Reading:
         token = self._tokens[at]
         in_capitals = self._text[token.start : token.end].isupper() and not self._text.isupper()
         leads_on = any(following.word not in _JOINERS for following in self._tokens[at + 1 : at + 2])
-        return (
-            leads_on and not in_capitals and (token.word in _JOINERS or bool(NEGATION.fullmatch(token.word)))
-        )
+        is_function_word = token.word in _JOINERS or bool(NEGATION.fullmatch(token.word))
+        return is_function_word and leads_on and not in_capitals
 
     def _read_metrics(self, found: Mapping[range, list[_Name]]) -> None:
-        """Of metrics that share a word, the first that the question's dimensions describe directly."""
+        """Of metrics that share a word, take the first that the question's dimensions describe directly."""
         spec = self._layer.spec
         describing = [names for names in found.values() if names[0].parameter != "metrics"]
 
         def misfits(metric: _Name) -> int:
             routes = self._layer.routes.get(spec.metrics[metric.name].table or "", {})
             reached = {table for table, route in routes.items() if route is not None and not fans_out(route)}
-            return sum(
-                all(spec.dimensions[n.name].table not in reached for n in names) for names in describing
-            )
+            tables = [{spec.dimensions[each.name].table for each in names} for names in describing]
+            return sum(map(reached.isdisjoint, tables))
 
         for places, names in found.items():
             if names[0].parameter == "metrics":
@@ -196,17 +191,16 @@ class Reading:
         named = {name.name for names in found.values() for name in names if name.parameter == "by"}
         operators: dict[str, str] = {}
         for places, names in found.items():
-            if names[0].parameter == "filters" and (
-                name := self._nearest([n for n in names if n.name in named] or names)
-            ):
+            if names[0].parameter != "filters":
+                continue
+            if name := self._nearest([each for each in names if each.name in named] or names):
                 before = places.start - 1
                 if before in self._free and NEGATION.fullmatch(self._tokens[before].word):
                     self._free.remove(before)
                     operators[name.name] = "is not"
                 operator = operators.setdefault(name.name, "is")
-                self._take(
-                    places, "filters", {"dimension": name.name, "operator": operator, "values": [name.value]}
-                )
+                condition = {"dimension": name.name, "operator": operator, "values": [name.value]}
+                self._take(places, "filters", condition)
         for places, names in found.items():
             if names[0].parameter != "by":
                 continue
@@ -216,8 +210,9 @@ class Reading:
                 self._read_dimension(places, name.name)
 
     def _read_dimension(self, places: range, name: str) -> None:
-        """It groups the answer, except in "with no region" and "region is (none)"."""
-        before, after = places.start - 1, places.stop
+        """Group by a dimension, except in "with no region" and "region is (none)"."""
+        before = places.start - 1
+        after = places.stop
         if before in self._free and self._tokens[before].word in ("no", "without"):
             places = range(before, places.stop)
         elif after in self._free and self._tokens[after].word == "none":
@@ -236,7 +231,7 @@ class Reading:
             self._take(range(cues[0], cues[0] + 1), "by", compared[0])
 
     def _nearest(self, names: Sequence[_Name]) -> _Name | None:
-        """Of dimensions that share a word, the one closest to the metric, unless two are as close."""
+        """Of dimensions that share a word, find the one closest to the metric, unless two are as close."""
         layer = self._layer
         metrics = layer.parts_of([phrase.value for phrase in self.phrases if phrase.parameter == "metrics"])
         routes = layer.routes[layer.spec.metrics[metrics[0]].table or ""] if metrics else {}

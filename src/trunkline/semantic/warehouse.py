@@ -12,7 +12,7 @@ from trunkline.core.errors import ConfigError, TrunklineError
 from trunkline.core.tracing import mark_failed, span
 from trunkline.store.engine.urls import parse_url, shown_url
 
-Row = tuple[Any, ...]
+SqlRow = tuple[Any, ...]
 
 _POSTGRES = {"connect_timeout": 5, "tcp_user_timeout": 10_000, "client_encoding": "utf8"}
 _IS_UNIQUE = {
@@ -41,7 +41,7 @@ class QueryTimedOut(QueryFailed):
 
 
 class Run(Protocol):
-    def __call__(self, sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+    def __call__(self, sql: str, parameters: Sequence[Any] = ()) -> list[SqlRow]:
         """Run one statement, whose parameters are written $1, $2 and so on."""
 
 
@@ -66,10 +66,10 @@ class Warehouse:
 
     @contextmanager
     def connect(self) -> Iterator[Run]:
-        """Blocks, so use it on a worker thread. Raises `QueryFailed`."""
+        """Open a connection, or raise `QueryFailed`. This blocks, so use it on a worker thread."""
         with self._sqlite() if self.dialect == "sqlite" else self._postgresql() as execute:
 
-            def run(sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+            def run(sql: str, parameters: Sequence[Any] = ()) -> list[SqlRow]:
                 attributes = {"db.system.name": self.dialect, "db.query.text": sql}
                 with span("query", attributes, kind="CLIENT") as current:
                     try:
@@ -91,7 +91,7 @@ class Warehouse:
 
     @contextmanager
     def _sqlite(self) -> Iterator[Run]:
-        def execute(sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        def execute(sql: str, parameters: Sequence[Any] = ()) -> list[SqlRow]:
             deadline = time.monotonic() + self.seconds
             connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
             try:
@@ -116,7 +116,7 @@ class Warehouse:
         except ImportError:
             raise missing_extra("postgres", "PostgreSQL") from None
 
-        def execute(sql: str, parameters: Sequence[Any] = ()) -> list[Row]:
+        def execute(sql: str, parameters: Sequence[Any] = ()) -> list[SqlRow]:
             try:
                 # Set for one transaction only, which a connection pooler cannot lose or pass on.
                 with connection.transaction(force_rollback=True):

@@ -9,7 +9,7 @@ from trunkline.models.local.markdown import cell
 from trunkline.semantic.figures import figure
 from trunkline.semantic.layer import Layer, spoken
 from trunkline.semantic.query import Condition, Namesake, Query, Statement, label_of
-from trunkline.semantic.warehouse import Row
+from trunkline.semantic.warehouse import SqlRow
 
 SHOWN_ROWS = 50
 EMPTY_LEFT_OUT = "Groups with no rows are left out, since they would not all fit."
@@ -33,7 +33,7 @@ def _figure(value: Any, unit: str) -> str:
     return "no data" if value is None else as_text(value)
 
 
-def figures(layer: Layer, query: Query, rows: Sequence[Row]) -> str:
+def figures(layer: Layer, query: Query, rows: Sequence[SqlRow]) -> str:
     units = [layer.spec.metrics[name].unit for name in query.metrics]
     groups = len(query.by)
     if not groups:
@@ -90,7 +90,7 @@ def shared_label(dimension: str, things: Sequence[Namesake]) -> str:
     return f"More than one {spoken(dimension)} has that name, and the filter takes them together: {named}."
 
 
-def merged_labels(dimension: str, key: str, counts: Sequence[Row]) -> str:
+def merged_labels(dimension: str, key: str, counts: Sequence[SqlRow]) -> str:
     named = [f"{count:,} for {label}" for label, count in counts[:_NAMED_THINGS]]
     listed = _listed([*named, *(["others"] if len(counts) > _NAMED_THINGS else [])])
     return (

@@ -21,7 +21,7 @@ _MIX = {
 
 
 @dataclass(frozen=True)
-class _Order:
+class _Sale:
     user: sqlite3.Row
     status: str
     age: int
@@ -37,19 +37,19 @@ def add_orders(writer: Writer) -> None:
         return {writer.product(name): 1 for name in names}
 
     orders = [
-        _Order(gold, "delivered", 4, one_of("Rain Jacket"), _EXPRESS),
-        _Order(gold, "confirmed", 5, one_of("Desk Lamp", "Salt Orchard")),
-        _Order(gold, "shipped", 12, one_of("Yoga Mat", "Water Bottle")),
-        _Order(gold, "returned", 21, one_of("Speaker"), return_status="received"),
-        _Order(gold, "returned", 26, one_of("Espresso", "Grinder"), return_status="received"),
-        _Order(gold, "delivered", 58, one_of("Running Shoes")),
-        _Order(gold, "cancelled", 70, one_of("Blender")),
-        _Order(others[0], "confirmed", 14, one_of("Vacuum")),
-        _Order(others[0], "out for delivery", 6, one_of("Earbuds")),
-        _Order(others[1], "delivered", 16, one_of("Jeans"), return_status="shipped back"),
-        _Order(others[2], "delivered", 24, one_of("Helmet"), return_status="denied"),
-        _Order(others[3], "delivered", 8, one_of("Sweater"), return_status="requested"),
-        _Order(others[4], "delivered", 8, one_of("Skillet"), return_status="requested"),
+        _Sale(gold, "delivered", 4, one_of("Rain Jacket"), _EXPRESS),
+        _Sale(gold, "confirmed", 5, one_of("Desk Lamp", "Salt Orchard")),
+        _Sale(gold, "shipped", 12, one_of("Yoga Mat", "Water Bottle")),
+        _Sale(gold, "returned", 21, one_of("Speaker"), return_status="received"),
+        _Sale(gold, "returned", 26, one_of("Espresso", "Grinder"), return_status="received"),
+        _Sale(gold, "delivered", 58, one_of("Running Shoes")),
+        _Sale(gold, "cancelled", 70, one_of("Blender")),
+        _Sale(others[0], "confirmed", 14, one_of("Vacuum")),
+        _Sale(others[0], "out for delivery", 6, one_of("Earbuds")),
+        _Sale(others[1], "delivered", 16, one_of("Jeans"), return_status="shipped back"),
+        _Sale(others[2], "delivered", 24, one_of("Helmet"), return_status="denied"),
+        _Sale(others[3], "delivered", 8, one_of("Sweater"), return_status="requested"),
+        _Sale(others[4], "delivered", 8, one_of("Skillet"), return_status="requested"),
     ]
     products = [row["id"] for row in writer.rows("SELECT id FROM products ORDER BY id")]
     statuses = [status for status, (share, _, _) in _MIX.items() for _ in range(share)]
@@ -61,14 +61,14 @@ def add_orders(writer: Writer) -> None:
         age, returned = random.randint(*_MIX[status][1:]), "refunded" if status == "returned" else None
         # Three customers have lapsed, so that teams which define "active" differently get different counts.
         orders.append(
-            _Order(random.choice(others if age > 35 else others[:-3]), status, age, lines, service, returned)
+            _Sale(random.choice(others if age > 35 else others[:-3]), status, age, lines, service, returned)
         )
     prices = {row["id"]: row["price_cents"] for row in writer.rows("SELECT id, price_cents FROM products")}
     for number, order in enumerate(sorted(orders, key=lambda order: -order.age), 1001):
         _add_order(writer, number, order, prices)
 
 
-def _add_order(writer: Writer, number: int, order: _Order, prices: dict[int, int]) -> None:
+def _add_order(writer: Writer, number: int, order: _Sale, prices: dict[int, int]) -> None:
     user, placed = order.user, -order.age
     tier = rules.tier_for(user["lifetime_spend_cents"])
     subtotal = sum(prices[id] * quantity for id, quantity in order.quantities.items())

@@ -6,9 +6,9 @@ from pydantic import Field
 
 from trunkline import Context, ToolError, tool
 from trunkline.demo import offers
-from trunkline.demo.lookups import Address, CartProduct, CouponCode, Product, Quantity, find_product
+from trunkline.demo.lookups import CartProduct, CouponCode, PostalAddress, Product, Quantity, find_product
 from trunkline.demo.rules import MAX_QUANTITY
-from trunkline.demo.shop import Result, Row, account, once, shop_of
+from trunkline.demo.shop import Output, Row, account, once, shop_of
 from trunkline.demo.tools.shared import availability, units_by_region
 from trunkline.demo.wording import count, money
 
@@ -38,7 +38,7 @@ def _quantity_of(context: Context, product: int) -> int:
     return sum(line.quantity for line in offers.cart_lines(context) if line.product["id"] == product)
 
 
-def _set_quantity(context: Context, product: int, quantity: int) -> Result:
+def _set_quantity(context: Context, product: int, quantity: int) -> Output:
     shop, user, name = shop_of(context), account(context)["id"], find_product(context, product)["name"]
     if quantity == 0:
         shop.run("DELETE FROM cart_lines WHERE user_id = ? AND product_id = ?", user, product)
@@ -55,7 +55,7 @@ def _set_quantity(context: Context, product: int, quantity: int) -> Result:
     return {"summary": f"You now have {quantity} × {name}. {_totals(context)}"}
 
 
-def _change_line(context: Context, product: int, quantity: int) -> Result:
+def _change_line(context: Context, product: int, quantity: int) -> Output:
     if not _quantity_of(context, product):
         raise ToolError(f"{find_product(context, product)['name']} is not in your cart.")
     return _set_quantity(context, product, quantity)
@@ -84,7 +84,7 @@ def _store(context: Context, column: str, value: str | None) -> None:
         "Remind me what I have added",
     ]
 )
-def get_cart(context: Context) -> Result:
+def get_cart(context: Context) -> Output:
     """The user's cart: lines, savings, total and addresses."""
     cart, lines = _cart(context), offers.cart_lines(context)
     return {
@@ -131,7 +131,7 @@ def get_cart(context: Context) -> Result:
     ],
 )
 @once
-def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> Result:
+def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> Output:
     """Add a product to the cart, or bag, on top of any that are there."""
     return _set_quantity(context, product, _quantity_of(context, product) + quantity)
 
@@ -161,7 +161,7 @@ def add_to_cart(context: Context, product: Product, quantity: Quantity = 1) -> R
     ],
 )
 @once
-def remove_from_cart(context: Context, product: CartProduct, quantity: Quantity | None = None) -> Result:
+def remove_from_cart(context: Context, product: CartProduct, quantity: Quantity | None = None) -> Output:
     """Take a product out of the cart: all of it, unless a quantity is given."""
     left = max(0, _quantity_of(context, product) - quantity) if quantity else 0
     return _change_line(context, product, left)
@@ -194,7 +194,7 @@ def remove_from_cart(context: Context, product: CartProduct, quantity: Quantity 
 @once
 def update_cart_quantity(
     context: Context, product: CartProduct, quantity: Annotated[int, Field(ge=0, le=MAX_QUANTITY)]
-) -> Result:
+) -> Output:
     """Set the quantity of a product that is in the cart. Zero removes it."""
     return _change_line(context, product, quantity)
 
@@ -223,7 +223,7 @@ def update_cart_quantity(
     ],
 )
 @once
-def apply_coupon_to_cart(context: Context, code: CouponCode) -> Result:
+def apply_coupon_to_cart(context: Context, code: CouponCode) -> Output:
     """Check a coupon and attach it to the cart, in place of any other."""
     coupon, lines = offers.find_coupon(context, code), offers.basket(context)
     if problem := offers.coupon_problem(coupon, lines):
@@ -253,7 +253,7 @@ def apply_coupon_to_cart(context: Context, code: CouponCode) -> Result:
     ],
 )
 @once
-def set_shipping_address(context: Context, address: Address) -> Result:
+def set_shipping_address(context: Context, address: PostalAddress) -> Output:
     """Set where the cart will be delivered. Orders that are already placed keep their address."""
     _store(context, "shipping_address", address)
     return {"summary": "Your cart has a new shipping address.", "shipping_address": address}
@@ -276,7 +276,7 @@ def set_shipping_address(context: Context, address: Address) -> Result:
     ],
 )
 @once
-def set_billing_address(context: Context, address: Address) -> Result:
+def set_billing_address(context: Context, address: PostalAddress) -> Output:
     """Set the cart's billing address."""
     _store(context, "billing_address", address)
     return {"summary": "Your cart has a new billing address.", "billing_address": address}
@@ -298,7 +298,7 @@ def set_billing_address(context: Context, address: Address) -> Result:
     ],
 )
 @once
-def set_billing_same_as_shipping(context: Context) -> Result:
+def set_billing_same_as_shipping(context: Context) -> Output:
     """Use the cart's shipping address for billing too."""
     _store(context, "billing_address", None)
     return {

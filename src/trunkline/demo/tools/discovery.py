@@ -10,10 +10,10 @@ from pydantic import Field
 from trunkline import Context, tool
 from trunkline.demo.lookups import Product, ProductsToCompare, find_product, synonyms
 from trunkline.demo.rules import RETURN_DAYS, Category
-from trunkline.demo.shop import Result, Row, Shop, shop_of
+from trunkline.demo.shop import Output, Row, Shop, shop_of
 from trunkline.demo.wording import count, money, stars
 
-Words = Annotated[str, Field(max_length=500)]
+SearchText = Annotated[str, Field(max_length=500)]
 Dollars = Annotated[float | None, Field(ge=0)]
 Rating = Annotated[float | None, Field(ge=1, le=5)]
 _ORDERINGS = {
@@ -21,7 +21,7 @@ _ORDERINGS = {
     "cheapest": ["cheap", "lowest price", "least expensive", "affordable"],
     "priciest": ["expensive", "highest price"],
 }
-Ordering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
+ProductOrdering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
 _SHOWN, _SUGGESTED = 10, 4
 _LEAST_SIMILARITY, _SHARE_OF_BEST = 0.2, 0.7
@@ -34,7 +34,7 @@ _FILLER = frozenset(
 )
 
 
-def _row(product: Row) -> Result:
+def _row(product: Row) -> Output:
     return {
         "product": product["name"],
         "price": money(product["price_cents"]),
@@ -113,13 +113,13 @@ def _best_matches(shop: Shop, keywords: set[str]) -> set[int]:
 )
 def search_products(
     context: Context,
-    query: Words = "",
+    query: SearchText = "",
     category: Category | None = None,
     min_price: Dollars = None,
     max_price: Dollars = None,
     min_rating: Rating = None,
-    sort_by: Ordering = "best rated",
-) -> Result:
+    sort_by: ProductOrdering = "best rated",
+) -> Output:
     """Search for electronics, clothing, home goods, sports gear or books by keywords, price or rating."""
     shop = shop_of(context)
     found = _within(shop, category=category, min_price=min_price, max_price=max_price, min_rating=min_rating)
@@ -170,7 +170,7 @@ def search_products(
         "Inspire me, I am moving into a new flat",
     ]
 )
-def semantic_search(context: Context, query: Words, max_price: Dollars = None) -> Result:
+def semantic_search(context: Context, query: SearchText, max_price: Dollars = None) -> Output:
     """Suggest products for a vague wish or need, matched by meaning. Leaves out those just delivered."""
     shop = shop_of(context)
     delivered = shop.run(
@@ -211,7 +211,7 @@ def semantic_search(context: Context, query: Words, max_price: Dollars = None) -
         "What material is this item, and who makes it?",
     ]
 )
-def get_product_details(context: Context, product: Product) -> Result:
+def get_product_details(context: Context, product: Product) -> Output:
     """One product's description, price, rating and specifications."""
     item = find_product(context, product)
     return {
@@ -244,7 +244,7 @@ def get_product_details(context: Context, product: Product) -> Result:
         "Item versus item",
     ]
 )
-def compare_products(context: Context, products: ProductsToCompare) -> Result:
+def compare_products(context: Context, products: ProductsToCompare) -> Output:
     """Two or three products side by side: price, rating and specifications."""
     items = [find_product(context, product) for product in products]
     specs = [json.loads(item["specs"]) for item in items]
@@ -284,7 +284,7 @@ def compare_products(context: Context, products: ProductsToCompare) -> Result:
         "Got anything like this item for less than 60?",
     ]
 )
-def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Result:
+def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Output:
     """The nearest alternatives to a product."""
     shop, item = shop_of(context), find_product(context, product)
     others = _within(shop, category=item["category"], max_price=max_price)
@@ -313,7 +313,7 @@ def find_similar_products(context: Context, product: Product, max_price: Dollars
 )
 def get_trending_products(
     context: Context, category: Category | None = None, days: Annotated[int, Field(ge=1, le=365)] = 30
-) -> Result:
+) -> Output:
     """The products that sold the most units lately."""
     rows = shop_of(context).run(
         "SELECT name, products.price_cents, sum(quantity) AS sold FROM orders"

@@ -14,7 +14,7 @@ from trunkline.demo.lookups import (
     visible_order,
 )
 from trunkline.demo.rules import Region
-from trunkline.demo.shop import Result, Row, account, find_account, once, shop_of
+from trunkline.demo.shop import Output, Row, account, find_account, once, shop_of
 from trunkline.demo.tools.orders import scans_of, whereabouts
 from trunkline.demo.tools.shared import availability, restocks_of, units_by_region
 from trunkline.demo.wording import count, day, days_between, due, money
@@ -30,7 +30,7 @@ def _rates(context: Context, origin: Region, destination: Region) -> list[Row]:
     )
 
 
-def _rate_row(rate: Row) -> Result:
+def _rate_row(rate: Row) -> Output:
     return {
         "carrier": f"{rate['carrier']} ({rate['service']})",
         "price": money(rate["price_cents"]),
@@ -69,7 +69,7 @@ def _free_shipping(context: Context, cents: int) -> str:
         "How long is the wait for new stock of this item?",
     ]
 )
-def get_restock_schedule(context: Context, product: OptionalProduct = None) -> Result:
+def get_restock_schedule(context: Context, product: OptionalProduct = None) -> Output:
     """What arrives at which warehouse and when, for one product or for all."""
     if product is None:
         restocks = shop_of(context).run("SELECT * FROM restocks ORDER BY due_on LIMIT 20")
@@ -119,7 +119,7 @@ def _confirm_backorder(context: Context, product: int, quantity: int) -> str:
     ],
 )
 @once
-def place_backorder(context: Context, product: Product, quantity: Quantity = 1) -> Result:
+def place_backorder(context: Context, product: Product, quantity: Quantity = 1) -> Output:
     """Reserve a product from its next delivery. Only for one that no warehouse has."""
     _confirm_backorder(context, product, quantity)
     (placed,) = shop_of(context).run(
@@ -151,7 +151,7 @@ def place_backorder(context: Context, product: Product, quantity: Quantity = 1) 
 )
 def estimate_shipping(
     context: Context, product: Product, destination: Region | None = None, quantity: Quantity = 1
-) -> Result:
+) -> Output:
     """Each carrier's price and time for a product, and its warehouse. By default, to the user's region."""
     item, units = find_product(context, product), units_by_region(context, product)
     destination = destination or _home_region(context)
@@ -180,7 +180,7 @@ def estimate_shipping(
         "Lowest cost way to move a box from west to east",
     ]
 )
-def compare_carriers(context: Context, origin: Region, destination: Region) -> Result:
+def compare_carriers(context: Context, origin: Region, destination: Region) -> Output:
     """The cheapest and the fastest carrier between two regions."""
     rates = _rates(context, origin, destination)
     cheapest, fastest = rates[0]["carrier"], min(rates, key=lambda rate: rate["max_days"])["carrier"]
@@ -205,7 +205,7 @@ def compare_carriers(context: Context, origin: Region, destination: Region) -> R
 )
 def calculate_fulfillment_plan(
     context: Context, products: OptionalProducts = None, destination: Region | None = None
-) -> Result:
+) -> Output:
     """Split some products, or by default the cart, into one parcel per warehouse."""
     lines, destination = offers.basket(context, products), destination or _home_region(context)
     parcels: dict[Region, list[str]] = defaultdict(list)
@@ -248,7 +248,7 @@ def calculate_fulfillment_plan(
         "Show each stop on its journey, with the carrier's events",
     ]
 )
-def get_tracking_status(context: Context, order: Order) -> Result:
+def get_tracking_status(context: Context, order: Order) -> Output:
     """The carrier's scans of a shipped order."""
     return {
         "summary": whereabouts(context, visible_order(context, order)),

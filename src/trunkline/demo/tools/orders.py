@@ -2,8 +2,16 @@
 
 from trunkline import Context, ToolError, tool
 from trunkline.demo import rules
-from trunkline.demo.lookups import ORDERS, Address, Order, Reason, changeable_order, items_of, visible_order
-from trunkline.demo.shop import Result, Row, account, once, shop_of
+from trunkline.demo.lookups import (
+    ORDERS,
+    Order,
+    PostalAddress,
+    Reason,
+    changeable_order,
+    items_of,
+    visible_order,
+)
+from trunkline.demo.shop import Output, Row, account, once, shop_of
 from trunkline.demo.wording import day, days_between, due, listing, money
 
 _SHOWN = 15
@@ -73,7 +81,7 @@ def pay_refund(context: Context, order: Row, cents: int, method: rules.RefundMet
         "Everything I have on order",
     ]
 )
-def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -> Result:
+def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -> Output:
     """The user's orders, newest first, optionally of one status. Staff get everyone's."""
     staff = context.asker.has_role("staff")
     whose, values = ("", []) if staff else ("AND user_id = ?", [account(context)["id"]])
@@ -123,7 +131,7 @@ def get_user_orders(context: Context, status: rules.OrderStatus | None = None) -
         "How much did I pay for this item?",
     ]
 )
-def get_order_details(context: Context, order: Order) -> Result:
+def get_order_details(context: Context, order: Order) -> Output:
     """One order's lines, amounts, address and history."""
     found = visible_order(context, order)
     lines = shop_of(context).run(
@@ -177,7 +185,7 @@ def get_order_details(context: Context, order: Order) -> Result:
         "Is there news of my package?",
     ]
 )
-def get_order_tracking(context: Context, order: Order) -> Result:
+def get_order_tracking(context: Context, order: Order) -> Output:
     """Where an order is now, and when it is due."""
     found = visible_order(context, order)
     result = {"summary": whereabouts(context, found)}
@@ -223,7 +231,7 @@ def _confirm_cancellation(context: Context, order: int, reason: str) -> str:
     ],
 )
 @once
-def cancel_order(context: Context, order: Order, reason: Reason) -> Result:
+def cancel_order(context: Context, order: Order, reason: Reason) -> Output:
     """Cancel an order that has not shipped, for a full refund.
 
     Args:
@@ -260,7 +268,7 @@ def _confirm_new_address(context: Context, order: int, address: str) -> str:
     ],
 )
 @once
-def modify_order(context: Context, order: Order, address: Address) -> Result:
+def modify_order(context: Context, order: Order, address: PostalAddress) -> Output:
     """Change the delivery address of an order that has not shipped. Nothing else can be changed.
 
     Args:

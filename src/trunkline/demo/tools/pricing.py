@@ -7,7 +7,7 @@ from pydantic import Field
 from trunkline import Context, tool
 from trunkline.demo import offers, rules
 from trunkline.demo.lookups import CouponCode, OptionalProducts, find_product
-from trunkline.demo.shop import Result, account, find_account
+from trunkline.demo.shop import Output, account, find_account
 from trunkline.demo.wording import count, day, listing, money, perks
 
 Total = Annotated[float | None, Field(gt=0, le=1_000_000, description="In dollars. Leave out for the cart.")]
@@ -37,7 +37,7 @@ Total = Annotated[float | None, Field(gt=0, le=1_000_000, description="In dollar
         "When does WINTER30 expire?",
     ]
 )
-def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> Result:
+def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> Output:
     """What a coupon would save on the cart or on a total, or why it is refused. It changes nothing."""
     coupon = offers.find_coupon(context, code)
     lines = offers.cart_lines(context) if total is None and find_account(context) else []
@@ -71,7 +71,7 @@ def validate_coupon(context: Context, code: CouponCode, total: Total = None) -> 
         "Is anything on clearance or marked down?",
     ]
 )
-def get_active_deals(context: Context) -> Result:
+def get_active_deals(context: Context) -> Output:
     """The promotions that are running, and the coupons that the user can use."""
     promotions = offers.live_promotions(context)
     coupons = [coupon for coupon in offers.visible_coupons(context) if not offers.coupon_problem(coupon)]
@@ -113,7 +113,7 @@ def get_active_deals(context: Context) -> Result:
         "Squeeze the most savings out of my cart",
     ]
 )
-def optimize_cart(context: Context) -> Result:
+def optimize_cart(context: Context) -> Output:
     """The cart's lowest total: the best coupon, promotions and loyalty, itemised. It changes nothing."""
     lines = offers.basket(context)
     usable = [coupon for coupon in offers.visible_coupons(context) if offers.coupon_saving(coupon, lines)]
@@ -141,7 +141,7 @@ def optimize_cart(context: Context) -> Result:
         "Do this item and that item count as a set?",
     ]
 )
-def check_bundle_eligibility(context: Context, products: OptionalProducts = None) -> Result:
+def check_bundle_eligibility(context: Context, products: OptionalProducts = None) -> Output:
     """The bundles and offers that some products, or by default the cart, unlock or nearly unlock."""
     lines = offers.basket(context, products)
     have = {line.product["id"] for line in lines}
@@ -176,7 +176,7 @@ def check_bundle_eligibility(context: Context, products: OptionalProducts = None
         "Where do I stand in the rewards scheme?",
     ]
 )
-def get_loyalty_tier(context: Context) -> Result:
+def get_loyalty_tier(context: Context) -> Output:
     """The user's loyalty tier, and the spend that the next one needs."""
     spent = account(context)["lifetime_spend_cents"]
     tier = rules.tier_for(spent)
@@ -204,7 +204,7 @@ def get_loyalty_tier(context: Context) -> Result:
         "On 300, how much comes off for loyalty?",
     ]
 )
-def calculate_loyalty_discount(context: Context, total: Total = None) -> Result:
+def calculate_loyalty_discount(context: Context, total: Total = None) -> Output:
     """What the user's tier saves on a total, or on the cart."""
     tier = rules.tier_for(account(context)["lifetime_spend_cents"])
     cents = offers.subtotal(offers.basket(context)) if total is None else round(total * 100)
@@ -230,7 +230,7 @@ def calculate_loyalty_discount(context: Context, total: Total = None) -> Result:
         "What spend does each tier take?",
     ]
 )
-def get_loyalty_benefits() -> Result:
+def get_loyalty_benefits() -> Output:
     """Every loyalty tier, with its threshold and perks."""
     return {
         "summary": "Your tier follows your lifetime spend.",

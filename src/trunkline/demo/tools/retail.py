@@ -3,7 +3,7 @@
 from trunkline import Context, cite, tool
 from trunkline.demo.lookups import OptionalProduct, Product, find_product
 from trunkline.demo.rules import Category
-from trunkline.demo.shop import Result, shop_of
+from trunkline.demo.shop import Output, shop_of
 from trunkline.demo.wording import count, due, listing
 
 _SHOWN = 50
@@ -34,7 +34,7 @@ _STORE_STOCK = (
         "Do we still list this item as an active line?",
     ]
 )
-def get_product(context: Context, product: Product) -> Result:
+def get_product(context: Context, product: Product) -> Output:
     """Which stores carry a product, with its SKU, its category and whether it is active."""
     item = find_product(context, product)
     stores = [row["store"] for row in shop_of(context).run(_STORE_STOCK, product)]
@@ -61,7 +61,7 @@ def get_product(context: Context, product: Product) -> Result:
         "What do your high street branches sell?",
     ]
 )
-def get_active_catalog(context: Context, category: Category | None = None) -> Result:
+def get_active_catalog(context: Context, category: Category | None = None) -> Output:
     """The products in the stores' current range, optionally of one category."""
     rows = shop_of(context).run(
         "SELECT name AS product, sku AS SKU, category, count(*) AS stores FROM products"
@@ -96,7 +96,7 @@ def get_active_catalog(context: Context, category: Category | None = None) -> Re
         "And what is their stock?",
     ]
 )
-def get_stock(context: Context, product: Product) -> Result:
+def get_stock(context: Context, product: Product) -> Output:
     """A product's units in each physical store."""
     name, rows = find_product(context, product)["name"], shop_of(context).run(_STORE_STOCK, product)
     cite(context, _STORE_STOCK, parameters=[product], dialect="sqlite", rows=rows)
@@ -120,7 +120,7 @@ def get_stock(context: Context, product: Product) -> Result:
         "Incoming store shipments",
     ]
 )
-def get_shipments(context: Context, product: OptionalProduct = None) -> Result:
+def get_shipments(context: Context, product: OptionalProduct = None) -> Output:
     """What is on its way to which store, for one product or for all."""
     what = "" if product is None else f" of {find_product(context, product)['name']}"
     rows = shop_of(context).run(

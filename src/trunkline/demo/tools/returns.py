@@ -5,7 +5,7 @@ from datetime import date
 from trunkline import Confirm, Context, ToolError, tool
 from trunkline.demo import rules
 from trunkline.demo.lookups import Order, Reason, ReturnedOrder, changeable_order, visible_order
-from trunkline.demo.shop import Result, Row, once, shop_of
+from trunkline.demo.shop import Output, Row, once, shop_of
 from trunkline.demo.tools.orders import named, pay_refund, record
 from trunkline.demo.wording import count, day, money
 
@@ -65,7 +65,7 @@ def _refusal(context: Context, order: Row) -> str | None:
         "Can I send the second one back?",
     ]
 )
-def check_return_eligibility(context: Context, order: Order) -> Result:
+def check_return_eligibility(context: Context, order: Order) -> Output:
     """Whether an order can be returned, why not, and how many days are left."""
     found = visible_order(context, order)
     if refusal := _refusal(context, found):
@@ -116,7 +116,7 @@ def initiate_return(
     order: Order,
     reason: Reason | None = None,
     refund_to: rules.RefundMethod = "original payment",
-) -> Result:
+) -> Output:
     """Open a return for a whole delivered order, and issue its label. It checks eligibility itself.
 
     Args:
@@ -173,7 +173,7 @@ def _confirm_refund(context: Context, order: int, refund_to: rules.RefundMethod 
 @once
 def process_refund(
     context: Context, order: ReturnedOrder, refund_to: rules.RefundMethod | None = None
-) -> Result:
+) -> Output:
     """Pay the refund for a return that the shop has received.
 
     Args:
@@ -207,7 +207,7 @@ def process_refund(
         "What stage is my return at?",
     ]
 )
-def get_return_status(context: Context, order: ReturnedOrder) -> Result:
+def get_return_status(context: Context, order: ReturnedOrder) -> Output:
     """How far an order's return has got."""
     found = visible_order(context, order)
     opened = _return_of(context, found)

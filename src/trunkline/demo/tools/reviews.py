@@ -11,7 +11,7 @@ from pydantic import Field
 from trunkline import Context, ToolError, tool
 from trunkline.demo import rules
 from trunkline.demo.lookups import Product, ProductsToCompare, find_product, synonyms
-from trunkline.demo.shop import Result, Row, account, shop_of
+from trunkline.demo.shop import Output, Row, account, shop_of
 from trunkline.demo.wording import count, day, listing, stars
 
 _PAGE = 5
@@ -34,7 +34,7 @@ _ORDERINGS = {
     "best": ["positive", "highest", "5 star", "five star"],
     "worst": ["negative", "bad", "lowest", "critical", "1 star"],
 }
-Ordering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
+ReviewOrdering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
 
 def _reviews(context: Context, product: int, sort_by: str = "newest") -> tuple[str, list[Row]]:
@@ -45,7 +45,7 @@ def _reviews(context: Context, product: int, sort_by: str = "newest") -> tuple[s
     raise ToolError(f"{name} has no reviews yet.")
 
 
-def _row(review: Row) -> Result:
+def _row(review: Row) -> Output:
     return {
         "review": str(review["id"]),
         "stars": review["stars"],
@@ -68,7 +68,7 @@ def _topics(reviews: Sequence[Row]) -> str:
     )
 
 
-def _pros_and_cons(reviews: Sequence[Row]) -> Result:
+def _pros_and_cons(reviews: Sequence[Row]) -> Output:
     return {
         "praised_for": _topics([review for review in reviews if review["stars"] >= 4]),
         "criticised_for": _topics([review for review in reviews if review["stars"] <= 2]),
@@ -94,9 +94,9 @@ def _pros_and_cons(reviews: Sequence[Row]) -> Result:
 def get_product_reviews(
     context: Context,
     product: Product,
-    sort_by: Ordering = "newest",
+    sort_by: ReviewOrdering = "newest",
     page: Annotated[int, Field(ge=1)] = 1,
-) -> Result:
+) -> Output:
     """A page of a product's reviews."""
     name, reviews = _reviews(context, product, sort_by)
     pages = -(-len(reviews) // _PAGE)
@@ -129,7 +129,7 @@ def get_product_reviews(
 )
 def search_reviews(
     context: Context, product: Product, keyword: Annotated[str, Field(min_length=2, max_length=200)]
-) -> Result:
+) -> Output:
     """The reviews of one product that mention a keyword, or complain of it."""
     name, reviews = _reviews(context, product, "most helpful")
     words = re.findall(r"\w+", keyword.lower())
@@ -165,7 +165,7 @@ def search_reviews(
         "What do its users make of it?",
     ]
 )
-def analyze_sentiment(context: Context, product: Product) -> Result:
+def analyze_sentiment(context: Context, product: Product) -> Output:
     """The overall verdict of a product's reviews, the spread of stars, and pros and cons."""
     name, reviews = _reviews(context, product)
     mean, spread = _mean(reviews), Counter(review["stars"] for review in reviews)
@@ -191,7 +191,7 @@ def analyze_sentiment(context: Context, product: Product) -> Result:
         "Sentiment per category for this item",
     ]
 )
-def get_sentiment_by_topic(context: Context, product: Product) -> Result:
+def get_sentiment_by_topic(context: Context, product: Product) -> Output:
     """How reviews that mention quality, value, shipping, design or durability rate a product."""
     name, reviews = _reviews(context, product)
     table = []
@@ -219,7 +219,7 @@ def get_sentiment_by_topic(context: Context, product: Product) -> Result:
 )
 def get_sentiment_trend(
     context: Context, product: Product, months: Annotated[int, Field(ge=1, le=24)] = 6
-) -> Result:
+) -> Output:
     """A product's mean rating in each recent month, and whether it is improving."""
     name = find_product(context, product)["name"]
     rows = shop_of(context).run(
@@ -257,7 +257,7 @@ def get_sentiment_trend(
         "Which do people like more, this item or that item?",
     ]
 )
-def compare_product_reviews(context: Context, products: ProductsToCompare) -> Result:
+def compare_product_reviews(context: Context, products: ProductsToCompare) -> Output:
     """The review figures of two or three products, side by side."""
     compared = dict(_reviews(context, product) for product in products)
     means = {name: _mean(reviews) for name, reviews in compared.items()}
@@ -288,7 +288,7 @@ def compare_product_reviews(context: Context, products: ProductsToCompare) -> Re
         "Scan this item for bogus or planted feedback",
     ]
 )
-def detect_fake_reviews(context: Context, product: Product) -> Result:
+def detect_fake_reviews(context: Context, product: Product) -> Output:
     """A product's suspect reviews, and the risk that its rating misleads."""
     name, reviews = _reviews(context, product)
     suspects = [
@@ -324,7 +324,7 @@ def detect_fake_reviews(context: Context, product: Product) -> Result:
 )
 def draft_seller_response(
     context: Context, product: Product, review: Annotated[int | None, Field(ge=1)] = None
-) -> Result:
+) -> Output:
     """Draft a reply to a review of one of the seller's own products. It posts nothing.
 
     Args:

@@ -5,7 +5,7 @@ from typing import Literal
 from trunkline import Context, ToolError, tool
 from trunkline.demo import rules
 from trunkline.demo.lookups import OptionalProduct, Product, find_product
-from trunkline.demo.shop import Result, Row, account, shop_of
+from trunkline.demo.shop import Output, Row, account, shop_of
 from trunkline.demo.wording import count, day, due, money
 
 
@@ -43,7 +43,7 @@ def availability(context: Context, product: int) -> str:
         "What is my lifetime spend?",
     ]
 )
-def get_user_profile(context: Context) -> Result:
+def get_user_profile(context: Context) -> Output:
     """The user's own account: name, role, loyalty tier, lifetime spend and store credit."""
     user = account(context)
     return {
@@ -69,7 +69,7 @@ def get_user_profile(context: Context) -> Result:
         "My previous buys",
     ]
 )
-def get_purchase_history(context: Context) -> Result:
+def get_purchase_history(context: Context) -> Output:
     """The products that the user bought lately, with their categories."""
     rows = shop_of(context).run(
         "SELECT name, category, order_id, placed_at FROM orders JOIN order_lines ON order_id = orders.id"
@@ -105,7 +105,7 @@ def get_purchase_history(context: Context) -> Result:
         "How many units of this item remain?",
     ]
 )
-def check_stock(context: Context, product: Product) -> Result:
+def check_stock(context: Context, product: Product) -> Output:
     """Whether a product is in stock online, with the units in each warehouse."""
     return {
         "summary": availability(context, product),
@@ -132,7 +132,7 @@ def check_stock(context: Context, product: Product) -> Result:
         "Am I about to run out of any of my lines?",
     ]
 )
-def get_warehouse_availability(context: Context, product: OptionalProduct = None) -> Result:
+def get_warehouse_availability(context: Context, product: OptionalProduct = None) -> Output:
     """A product's units and next delivery per warehouse. With no product, a seller's whole stock."""
     if product is None:
         return _seller_stock(context)
@@ -146,7 +146,7 @@ def get_warehouse_availability(context: Context, product: OptionalProduct = None
     return dict(result)
 
 
-def _seller_stock(context: Context) -> Result:
+def _seller_stock(context: Context) -> Output:
     if not context.asker.has_role("seller"):
         raise ToolError("Name the product that you want me to check.")
     rows = shop_of(context).run(
@@ -179,7 +179,7 @@ def _seller_stock(context: Context) -> Result:
         "Am I overpaying if I get it today?",
     ]
 )
-def get_price_history(context: Context, product: Product, days: Literal[30, 60, 90] = 30) -> Result:
+def get_price_history(context: Context, product: Product, days: Literal[30, 60, 90] = 30) -> Output:
     """A product's lowest, highest and mean price over a period, and whether today's is a good deal."""
     item = find_product(context, product)
     query = "SELECT price_cents FROM prices WHERE product_id = ? ORDER BY priced_on DESC LIMIT ?"

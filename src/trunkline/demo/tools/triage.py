@@ -6,7 +6,7 @@ from trunkline import Context, tool
 from trunkline.demo import rules
 from trunkline.demo.lookups import Order, visible_order
 from trunkline.demo.sample import carrier
-from trunkline.demo.shop import Result, Row, shop_of
+from trunkline.demo.shop import Output, Row, shop_of
 from trunkline.demo.tools.orders import named, scans_of, whereabouts
 from trunkline.demo.tools.shared import availability, units_by_region
 from trunkline.demo.wording import count, day, due
@@ -29,7 +29,7 @@ _SHOWN = 15
         "Is any order stuck or behind schedule?",
     ],
 )
-def find_late_orders(context: Context) -> Result:
+def find_late_orders(context: Context) -> Output:
     """The orders that are past their delivery date, most overdue first."""
     rows = shop_of(context).run(
         "SELECT orders.id, name, status, due_on FROM orders JOIN users ON users.id = user_id"
@@ -58,7 +58,7 @@ def find_late_orders(context: Context) -> Result:
         "Get to the root cause of this late order",
     ],
 )
-def investigate_order(context: Context, order: Order) -> Result:
+def investigate_order(context: Context, order: Order) -> Output:
     """Find out why an order is late, from its scans, the stock and the carrier."""
     found = visible_order(context, order)
     if found["status"] not in rules.OPEN:
