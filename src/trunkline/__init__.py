@@ -30,6 +30,7 @@ _HOMES = {
     "core.requests": ["Decision", "Request", "HistoryMessage"],
     "core.tools": ["Confirm", "Context", "Lookup", "Option", "Tool", "ToolResult"],
     "hub.hub": ["Hub"],
+    "hub.turns.live": ["TurnStream"],
     "loop.run": ["TurnLimits"],
     "matching.matcher": ["Matcher"],
     "middleware.base": [
@@ -44,6 +45,7 @@ _HOMES = {
     "models.scripted": ["ScriptedModel"],
     "semantic.agent": ["semantic_layer"],
     "doors.app": ["create_app"],
+    "doors.common.callers": ["authenticate"],
     "specialist.agent": ["Specialist"],
     "tools.functions": ["tool"],
     "tools.mcp.settings": ["McpServer"],
@@ -87,7 +89,9 @@ if TYPE_CHECKING:
     from trunkline.core.tools import Tool as Tool
     from trunkline.core.tools import ToolResult as ToolResult
     from trunkline.doors.app import create_app as create_app
+    from trunkline.doors.common.callers import authenticate as authenticate
     from trunkline.hub.hub import Hub as Hub
+    from trunkline.hub.turns.live import TurnStream as TurnStream
     from trunkline.loop.run import TurnLimits as TurnLimits
     from trunkline.matching.matcher import Matcher as Matcher
     from trunkline.middleware.base import AgentCall as AgentCall

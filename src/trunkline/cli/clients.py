@@ -38,7 +38,7 @@ class InProcessClient(HubClient):
         self._hub = hub
 
     async def note(self) -> str:
-        return "" if self._hub.services.model.is_language_model else self._hub.mode
+        return "" if self._hub.has_language_model else self._hub.mode
 
     def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]:
         return self._hub.stream(message, thread_id=thread_id, files=files)

@@ -61,7 +61,7 @@ async def evaluation_of(hub: Hub) -> Evaluation:
     if not agents:
         fix = "Give --agents FILE, --agent URL or --config FILE."
         raise ConfigError(f"There are no agents to route to. {fix}")
-    model = ModelRouter(hub, roster, listed) if hub.services.model.is_language_model else None
+    model = ModelRouter(hub, roster, listed) if hub.has_language_model else None
     return Evaluation(agents, hub.services.matcher, model)
 
 

@@ -14,6 +14,8 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
+from trunkline.core.words import folded
+from trunkline.hub.approvals.offers import CODE_LENGTH
 from trunkline.hub.external_threads import ClientMessage, fingerprint, hashes_of
 from trunkline.hub.file_links import without_signatures
 from trunkline.hub.turns.live import TurnStream
@@ -23,6 +25,10 @@ from trunkline.store.doors import Bookmark
 
 MARK = re.compile("[\u2061-\u2064]{20}")
 """The invisible characters that ended a reply of version 0.1, and that stored chats still hold."""
+
+DECISION = (
+    rf"[^\w\n]{{0,4}}(?i:approve|decline|withdraw)\W{{1,4}}([A-Za-z2-7]{{{CODE_LENGTH}}})[^\w\n]{{0,4}}"
+)
 
 TEMPLATE_EDGE = 10
 """So many characters, at an edge of what a client put around a person's words, identify its template."""
@@ -71,8 +77,12 @@ class Bookmarks:
         """Read the message of the turn that left the bookmark, as it came."""
         return await self._database.read(lambda db: doors.message_of_turn(db, bookmark.mark))
 
-    async def thread_of_code(self, code: str) -> str | None:
-        """Find the thread of the approval with this code, provided that the history came from there."""
+    async def thread_to_decide_in(self, words: str) -> str | None:
+        """Find the thread for a command such as `approve CODE`, provided that the history came from there."""
+        command = re.fullmatch(DECISION, folded(words)) if len(words) <= 40 else None
+        if command is None:
+            return None
+        code = command[1].upper()
         shown = [
             at for at, line in enumerate(self.messages) if line.role == "assistant" and code in line.text
         ]

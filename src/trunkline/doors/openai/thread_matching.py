@@ -7,17 +7,11 @@ from typing import Any
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import File
-from trunkline.core.words import folded
 from trunkline.doors.openai.templates import find_in_template, split_template
-from trunkline.hub.approvals.offers import CODE_LENGTH
-from trunkline.hub.bookmarks import Bookmarks
+from trunkline.hub.bookmarks import DECISION, Bookmarks
 from trunkline.hub.external_threads import ClientMessage
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
-
-_DECISION = (
-    rf"[^\w\n]{{0,4}}(?i:approve|decline|withdraw)\W{{1,4}}([A-Za-z2-7]{{{CODE_LENGTH}}})[^\w\n]{{0,4}}"
-)
 
 
 async def submit_to_its_thread(
@@ -35,11 +29,11 @@ async def submit_to_its_thread(
     claimed = await history.claim()
     try:
         typed = words.strip()
-        if claimed and "\n" in words and re.search(_DECISION, words):
+        if claimed and "\n" in words and re.search(DECISION, words):
             # A decision may stand in a template that is not known here.
             sent_before = await history.message_of(claimed) or ""
-            typed = find_in_template(_DECISION, last.text, sent_before, earlier[-2].text.strip()) or typed
-        deciding = await _thread_to_decide_in(history, typed)
+            typed = find_in_template(DECISION, last.text, sent_before, earlier[-2].text.strip()) or typed
+        deciding = await history.thread_to_decide_in(typed)
         if deciding:
             words = typed
             last = ClientMessage("user", typed)
@@ -54,9 +48,3 @@ async def submit_to_its_thread(
     if not deciding or (claimed and claimed.thread_id == stream.thread_id):
         history.follow(stream, words)
     return stream
-
-
-async def _thread_to_decide_in(history: Bookmarks, words: str) -> str | None:
-    """If the words are a command such as `approve CODE`, find the thread in which that approval waits."""
-    command = re.fullmatch(_DECISION, folded(words)) if len(words) <= 40 else None
-    return await history.thread_of_code(command[1].upper()) if command else None

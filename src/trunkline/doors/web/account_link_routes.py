@@ -11,7 +11,6 @@ from trunkline.doors.common.callers import hub_of, identify
 from trunkline.doors.web.pages import notice
 from trunkline.doors.web.session_routes import refusal
 from trunkline.identity.links import CALLBACK_PATH
-from trunkline.store import audit
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
@@ -24,10 +23,8 @@ async def finish_link(request: Request, state: str = "", code: str = "", error: 
     if not (found := await identify(request)):
         here = f"{CALLBACK_PATH}?{urlencode({'state': state, 'code': code})}"
         return RedirectResponse(f"/signin?{urlencode({'next': here})}", 303)
-    services, user = hub_of(request).services, found[0]
     try:
-        agent = await services.links.finish(state, code, user)
+        await hub_of(request).accounts.link_account(found[0], state, code)
     except TrunklineError as failure:
         return notice("Your account is not linked", str(failure), failure.status)
-    await services.database.write(lambda db: audit.record(db, user, "account.linked", agent))
     return notice("Your account is linked", "You can close this page, and ask your question again.")

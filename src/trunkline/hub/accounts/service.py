@@ -22,7 +22,7 @@ from trunkline.hub.accounts.records import Records
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
-from trunkline.store import credentials, limits, records, users
+from trunkline.store import audit, credentials, limits, records, users
 
 SHARE_SECONDS = 1.0
 ERASE_SECONDS = 10
@@ -93,6 +93,11 @@ class Accounts:
     async def invite(self, admin: Asker, user_id: str) -> str:
         self.sessions.check_passwords_allowed()
         return setup_url(self._services.public_url, await self.directory.invite(admin, user_id))
+
+    async def link_account(self, user: Asker, state: str, code: str) -> None:
+        """Take the callback from an agent's provider, and record the link in the audit log."""
+        agent = await self._services.links.finish(state, code, user)
+        await self._services.database.write(lambda db: audit.record(db, user, "account.linked", agent))
 
     async def remove_user(self, admin: Asker, user_id: str) -> None:
         """Remove a user, with their threads, keys and linked accounts."""
