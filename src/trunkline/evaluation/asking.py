@@ -41,7 +41,7 @@ class ModelRouter:
         services = self._hub.services
         assistant = self._hub.turns.assistant
         job = TurnRequest(LOCAL_USER, text)
-        plan = await plan_turn(services, roster, job, [], first_turn=True, has_files=False)
+        plan = await plan_turn(services, roster, job)
         if plan.first or plan.refusal:
             return plan.first
         instructions = await assistant.instructions(roster, job)

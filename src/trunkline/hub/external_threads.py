@@ -4,14 +4,14 @@ import hashlib
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager, suppress
 from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import orjson
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import TrunklineError, Unavailable
+from trunkline.core.errors import Refused, TrunklineError, Unavailable
 from trunkline.core.events import File, Turn
 from trunkline.core.requests import new_id
 from trunkline.core.text import as_data
@@ -19,6 +19,8 @@ from trunkline.hub.erasure import erase_threads
 from trunkline.hub.turns.requests import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, TurnRequest
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.history import shortened
+from trunkline.middleware.base import IncomingMessage
+from trunkline.middleware.chain import Chain
 from trunkline.models.base import Message, ToolCall
 from trunkline.store import doors, threads, turns
 from trunkline.store.database import Database
@@ -83,6 +85,25 @@ class ExternalThreads:
                 await self._database.write(lambda db: threads.delete_thread(db, user, thread_id))
                 await erase_threads(self._database, [thread_id])
             raise
+
+
+async def screened(middleware: Chain, user: Asker, message: ClientMessage) -> ClientMessage:
+    role: Literal["user", "assistant"] = "user" if message.role == "user" else "assistant"
+    result = await middleware.on_message(IncomingMessage(message.text, user, role, message.files))
+    return ClientMessage(message.role, result.text, result.files)
+
+
+async def screened_history(
+    middleware: Chain, user: Asker, history: Sequence[ClientMessage]
+) -> list[ClientMessage]:
+    """A client sends a refused message again with each later one, so it must not stop those too."""
+    kept = []
+    for message in history:
+        try:
+            kept.append(await screened(middleware, user, message))
+        except Refused:
+            kept.append(ClientMessage(message.role, "(This message was refused.)"))
+    return kept
 
 
 def _store_history(connection: Connection, user: Asker, lines: Sequence[ClientMessage]) -> str:

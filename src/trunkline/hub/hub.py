@@ -22,7 +22,7 @@ from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.config import Config, checked, load_config
-from trunkline.hub.external_threads import ClientMessage, ExternalThreads
+from trunkline.hub.external_threads import ClientMessage, ExternalThreads, screened, screened_history
 from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.registry import Registration, Registry
@@ -193,9 +193,9 @@ class Hub:
         if from_person and (decided := await self.decisions.typed(user, message, idempotency_key)):
             return decided
         if self.services.middleware.message_hooks:
-            screened = await self.services.middleware.on_message(IncomingMessage(message, user, files=files))
-            message = screened.text
-            files = screened.files
+            allowed = await self.services.middleware.on_message(IncomingMessage(message, user, files=files))
+            message = allowed.text
+            files = allowed.files
             check_message(message, files)
             instructions = await self.services.middleware.on_instructions(instructions, user)
         job = TurnRequest(
@@ -211,7 +211,9 @@ class Hub:
         text = last.text if last.text.strip() or not last.files else "See the attached file."
         if thread_id is not None or not earlier:
             return await self.submit(text, thread_id=thread_id, user=user, files=last.files, **options)
-        async with self.external_threads.starting_from(_in_tenant(user), earlier) as new_thread:
+        user = _in_tenant(user)
+        earlier = await screened_history(self.services.middleware, user, earlier)
+        async with self.external_threads.starting_from(user, earlier) as new_thread:
             return await self.submit(text, thread_id=new_thread, user=user, files=last.files, **options)
 
     async def attach(self, user: Asker, turn_id: str) -> TurnStream:
@@ -239,7 +241,14 @@ class Hub:
         response_format: Json | None = None,
     ) -> Turn:
         """Call the language model once, with no agents or thread. Its tokens are charged to the user."""
+        messages = await self.screen(user, messages)
         return await ask_model_alone(self.services, user, instructions, messages, response_format)
+
+    async def screen(self, user: Asker, messages: Sequence[ClientMessage]) -> list[ClientMessage]:
+        """Pass a conversation through middleware, for a door that answers its last message by itself."""
+        middleware = self.services.middleware
+        earlier = await screened_history(middleware, user, messages[:-1])
+        return [*earlier, await screened(middleware, user, messages[-1])]
 
     async def check_limits(self, user: Asker) -> None:
         """Raise `RateLimited` if a message from the user would be refused. Nothing is counted."""
@@ -283,6 +292,11 @@ class Hub:
     @property
     def has_language_model(self) -> bool:
         return self.services.model.is_language_model
+
+    @property
+    def screens_messages(self) -> bool:
+        """Whether middleware may change a message, so that a door must keep no copy of its own."""
+        return bool(self.services.middleware.message_hooks)
 
     @property
     def mode(self) -> str:

@@ -26,11 +26,12 @@ async def ask_model_alone(
         if line.text or line is lines[-1]
     ]
     messages = [*trimmed(earlier, services.config.turns.history_tokens), last]
+    instructions = await services.middleware.on_instructions(instructions, user)
     context = Context(Request(last.text, user), lambda _: None)
     request = ModelRequest(instructions, messages, (), context, response_format=response_format)
     async with services.ledger.charging(user, last.text):
         reply = await services.middleware.call_model(services.model, request, lambda _: None)
-    turn = Turn("", new_id(), reply.message.text)
+    turn = Turn("", new_id(), await services.middleware.on_answer(reply.message.text, user, "side_reply"))
     turn.input_tokens = reply.input_tokens
     turn.output_tokens = reply.output_tokens
     return turn

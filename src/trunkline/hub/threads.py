@@ -150,9 +150,9 @@ def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
         job = TurnRequest.load(turn.job, turn.message)
         files = list(map(as_json, job.files))
         asked = {"role": "user", "text": turn.message, "turn_id": turn.id, "at": turn.created, "files": files}
-        if verdict := job.verdict:  # anyone can type words that look like a decision
-            by = None if verdict.by.id == job.user.id else verdict.by.email or verdict.by.role
-            asked["decided"] = {"approve": verdict.approve, "by": by}
+        if decision := job.decision:  # anyone can type words that look like a decision
+            by = None if decision.by.id == job.user.id else decision.by.email or decision.by.role
+            asked["decided"] = {"approve": decision.approve, "by": by}
         messages.append(asked)
     if turn.result:
         result = as_json(load_turn(turn))

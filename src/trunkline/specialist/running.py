@@ -18,7 +18,9 @@ from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Tool
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import dump_messages, load_messages, trimmed
+from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.run import ToolLoop, TurnLimits
+from trunkline.loop.tool_runner import ToolRunner
 from trunkline.models.base import Message
 from trunkline.specialist.host import Host
 from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing
@@ -104,29 +106,30 @@ class RunningSpecialist(Agent):
         memory_key = (self.card.name, request.asker.id, request.context_id or "")
         stored = None if is_first else await database.read(lambda db: actions.recall(db, *memory_key))
         history = load_messages(stored)
-        facts = self.facts if model.is_language_model else ()
-        instructions = await briefing(self.prompts, facts, request.asker)
+        facts: Sequence[FactProvider] = ()
         if model.is_language_model:
+            facts = self.facts
             history += background(request)
+        instructions = await briefing(self.prompts, facts, request.asker)
         for problem in (source.problem for source in self.sources if source.problem and not source.tools):
             missing = f"Some tools are missing, since their server cannot be used: {problem}."
             emit(Progress(missing))
             instructions += f"\n\n{missing} Say so if the request needs them."
+        reply = ReplyWriter(emit)
+        tools = with_mcp_tools(self.tools, self.sources)
         loop = ToolLoop(
             model=model,
+            middleware=self.host.middleware,
             instructions=instructions,
-            tools=with_mcp_tools(self.tools, self.sources),
-            request=request,
-            emit=emit,
+            runner=ToolRunner(tools, request, reply.emit, self._approvals, state=self.state),
+            reply=reply,
             limits=self.limits,
-            approvals=self._approvals,
-            state=self.state,
         )
         try:
             await loop.run(history)
         finally:
             for notice in loop.notices:  # A2A has no place for them but the text.
-                loop.reply.add_paragraph(notice.text)
+                reply.add_paragraph(notice.text)
             # Even a stopped turn is remembered, since its tools may have run.
             if not emit.invited_resend:
                 await asyncio.shield(self._remember(memory_key, loop.transcript()))

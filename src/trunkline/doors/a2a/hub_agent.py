@@ -67,6 +67,7 @@ class HubAgent(Agent):
 
     def __init__(self, hub: Hub, name: str, user: Asker, approver: Asker | None) -> None:
         self.card = public_card(name)
+        self.screens_messages = hub.screens_messages
         self._hub, self._name, self._user, self._approver = hub, name, user, approver
 
     def ask(self, request: Request) -> Events:

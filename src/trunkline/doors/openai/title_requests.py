@@ -116,7 +116,7 @@ async def answer_side_request(
     """Answer with no agents and no thread. It counts against the user's limits."""
     await hub.count_request(user)
     if not hub.has_language_model:
-        return Turn("", new_id(), _without_a_model(instructions, lines))
+        return Turn("", new_id(), _without_a_model(instructions, await hub.screen(user, lines)))
     return await hub.ask_model(user, f"{_NO_AGENTS}\n\n{instructions}".strip(), lines, response_format)
 
 

@@ -18,7 +18,7 @@ from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.services import Services
-from trunkline.hub.turns.running import MAX_SOURCES
+from trunkline.hub.turns.context import MAX_SOURCES
 from trunkline.loop.history import shortened
 from trunkline.net.auth_settings import OAuthSettings
 from trunkline.net.grants import Provider

@@ -18,7 +18,7 @@ from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.live import TurnStream
-from trunkline.hub.turns.requests import TurnRequest, Verdict, check_text
+from trunkline.hub.turns.requests import ApprovalDecision, TurnRequest, check_text
 from trunkline.hub.turns.service import Turns, turn_id_for
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
@@ -113,7 +113,7 @@ class Decisions:
             job = TurnRequest(user, f"{'approve' if approve else 'decline'} {shown.code}")
         else:
             job = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
-        job = replace(job, verdict=Verdict(shown.id, offer.held, approve, user))
+        job = replace(job, decision=ApprovalDecision(shown.id, offer.held, approve, user))
         if offer.state == "pending":
             stream = await self._turns.begin(job, offer.thread_id, key, also=claim)
         elif earlier := await self._turns.repeated(job, offer.thread_id, key):
@@ -124,16 +124,16 @@ class Decisions:
 
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
         job = TurnRequest(user, message)
-        hold = turns.TurnClaim(turn_id_for(job, key), offer.thread_id)
+        claim = turns.TurnClaim(turn_id_for(job, key), offer.thread_id)
         roster = await self._registry.roster(user)
 
         def store(connection: Connection) -> list[Offer]:
-            hold.position, _ = turns.extend_thread(connection, user, hold.thread_id)
-            turns.add_turn(connection, hold, message, job.dump(), "", background=True)
+            claim.position, _ = turns.extend_thread(connection, user, claim.thread_id)
+            turns.add_turn(connection, claim, message, job.dump(), "", background=True)
             if not withdraw(connection, user, offer):
                 raise _too_late(offer)
-            _store_withdrawal(connection, hold, offer)
-            return thread_offers(connection, hold.thread_id)
+            _store_withdrawal(connection, claim, offer)
+            return thread_offers(connection, claim.thread_id)
 
         try:
             others = await self._database.write(store)
@@ -142,7 +142,7 @@ class Decisions:
                 raise
             return await self._turns.winner_of_key(job, offer.thread_id, key)
         cancel_task(self._turns.services, roster, user, offer.held, others)
-        return await self._turns.attach(user, hold.turn_id)
+        return await self._turns.attach(user, claim.turn_id)
 
 
 def _described(offer: Offer, reader: Asker) -> Json:

@@ -88,7 +88,7 @@ class TurnOffers:
         self._request = request
         self._claim = claim
         self._earlier = earlier
-        decided_id = request.verdict and request.verdict.approval_id
+        decided_id = request.decision and request.decision.approval_id
         self.decided = next((offer for offer in earlier if offer.shown.id == decided_id), None)
         """The offer whose decision this turn passes on."""
 
@@ -99,7 +99,7 @@ class TurnOffers:
         listed = [
             each for each in known if (each.held.task, each.held.action_id) == (held.task, held.action_id)
         ]
-        if listed and self._request.verdict:
+        if listed and self._request.decision:
             return next((each.shown for each in listed if each.state == "pending"), None)
         name = encode([self._claim.turn_id, held.task, approval.id, approval.digest])
         digest = hashlib.sha256(name.encode()).digest()

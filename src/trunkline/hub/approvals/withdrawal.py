@@ -65,7 +65,7 @@ class WithdrawTool(Tool):
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         code = str(arguments.get("code")).strip().upper()
-        thread_id = self.journal.hold.thread_id
+        thread_id = self.journal.claim.thread_id
 
         def take_back(connection: Connection) -> tuple[Offer | None, list[Offer]]:
             for offer in thread_offers(connection, thread_id):

@@ -2,21 +2,20 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import CallEnded, Emit, File
 from trunkline.core.tools import ToolResult
 from trunkline.hub.fleet.rosters import NamedAgent, no_such_agent
 from trunkline.hub.turns.call_results import call_result
+from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.store import threads
 
-if TYPE_CHECKING:
-    from trunkline.hub.turns.running import RunningTurn
+MoveToBackground = Callable[[Delegation, "asyncio.Task[None] | None"], Awaitable[CallRecord]]
 
 
 def unavailable(agent: NamedAgent) -> str:
@@ -30,7 +29,7 @@ def _agrees(text: str) -> bool:
 
 
 @dataclass(slots=True)
-class _Line:
+class _CallQueue:
     """One turn's calls to one agent. They share a context, so they take turns."""
 
     lock: asyncio.Lock = field(default_factory=asyncio.Lock)
@@ -38,11 +37,22 @@ class _Line:
 
 
 class AgentCaller:
-    def __init__(self, turn: "RunningTurn", invited: Sequence[NamedAgent], direct: bool) -> None:
+    def __init__(
+        self,
+        turn: TurnContext,
+        move_to_background: MoveToBackground,
+        invited: Sequence[NamedAgent],
+        direct: bool,
+        default_files: Sequence[File],
+    ) -> None:
         """`invited` agents may be called without `auto_route`. With `direct`, the model is left out."""
         self.turn = turn
-        self._invited, self._direct = invited, direct
-        self._lines: defaultdict[str, _Line] = defaultdict(_Line)
+        self.default_files = [file.name for file in default_files]
+        """The files that go with a call which names none."""
+        self._move_to_background = move_to_background
+        self._invited = invited
+        self._direct = direct
+        self._queues: defaultdict[str, _CallQueue] = defaultdict(_CallQueue)
 
     def may_ask(self, agent: NamedAgent) -> bool:
         return agent.member.entry.auto_route or agent in self._invited
@@ -59,24 +69,24 @@ class AgentCaller:
         if agent.card is None:
             raise ToolError(f"{agent.name} was not asked: {unavailable(agent)}.")
         files = [await self._file(name) for name in file_names]
-        line = self._lines[agent.member.key]
+        queue = self._queues[agent.member.key]
         # A call that was made before a question came is no answer to it.
-        may_resume = not line.lock.locked()
-        async with line.lock:
-            failures = [record.answer.failure for record, _ in line.made]
+        may_resume = not queue.lock.locked()
+        async with queue.lock:
+            failures = [record.answer.failure for record, _ in queue.made]
             if may_resume and any(failure and failure.may_have_acted for failure in failures):
                 raise ToolError(
                     f"Not sent: {agent.name} may have acted on the last request. Leave it to the user."
                 )
-            if any(record.answer.question for record, _ in line.made) and _agrees(text):
+            if any(record.answer.question for record, _ in queue.made) and _agrees(text):
                 raise ToolError(f"Not sent: only the user can say yes to {agent.name}. Ask them.")
             record = CallRecord(agent.member.key, agent.name, text)
             result = await self._delegate(agent, record, files, may_resume, relay)
-            for earlier, its_result in line.made:
+            for earlier, its_result in queue.made:
                 if earlier.answer.question and earlier.task_id == record.task_id:
                     earlier.answer.question = None
                     its_result.notices = ()
-            line.made.append((record, result))
+            queue.made.append((record, result))
         return result
 
     async def _delegate(
@@ -88,16 +98,15 @@ class AgentCaller:
         relay: Emit | None,
     ) -> ToolResult:
         turn = self.turn
-        delegation = Delegation(turn, agent.member, record)
-        delegation.relay = relay
-        sending = delegation.send(files, turn.job.verdict if self._direct else None, may_resume)
+        delegation = Delegation(turn, agent.member, record, relay)
+        sending = delegation.send(files, turn.job.decision if self._direct else None, may_resume)
         if not agent.member.entry.slow:
             await sending
         elif left_running := await self._wait_briefly(delegation, asyncio.ensure_future(sending)):
-            record = await turn.hand_over(delegation, left_running)
+            record = await self._move_to_background(delegation, left_running)
             turn.live.emit(CallEnded(record.id, record.agent, "background"))
         if record.outcome == "auth_required" and record.task_id:
-            record = await turn.hand_over(delegation, None)
+            record = await self._move_to_background(delegation, None)
 
         result = call_result(record)
         said_nothing = record.outcome == "empty" or (result.failed and not record.answer.text)
@@ -107,8 +116,8 @@ class AgentCaller:
     async def _wait_briefly(
         self, delegation: Delegation, sending: "asyncio.Task[None]"
     ) -> "asyncio.Task[None] | None":
-        """The call, if it is still going. It moves to the background only once its task has a name."""
-        accepted = asyncio.ensure_future(delegation.accepted.wait())
+        """Return the call if it is still going. It moves to the background only once its task has a name."""
+        accepted = asyncio.ensure_future(delegation.sender.accepted.wait())
         try:
             await asyncio.wait([sending], timeout=self.turn.services.config.delegation.foreground)
             await asyncio.wait([sending, accepted], return_when=asyncio.FIRST_COMPLETED)
@@ -124,7 +133,7 @@ class AgentCaller:
         journal = self.turn.journal
         await journal.flush()
         found = await self.turn.services.database.read(
-            lambda db: threads.named_file(db, journal.hold.thread_id, name)
+            lambda db: threads.named_file(db, journal.claim.thread_id, name)
         )
         if found is None:
             raise ToolError(f"This conversation has no file named {name[:100]!r}.")

@@ -1,5 +1,6 @@
 """Agents as the model sees them: one tool each, and two more for a fleet that does not fit in a prompt."""
 
+from abc import abstractmethod
 from dataclasses import dataclass
 from functools import lru_cache
 
@@ -39,7 +40,7 @@ def _cut(text: str, limit: int) -> str:
 
 @cached_on_subject
 def describe(agent: NamedAgent) -> str:
-    """The card within a budget. Each skill gets a fair share, so that the last is not crowded out."""
+    """Describe the card within a budget. Each skill gets a fair share, so that none is crowded out."""
     assert agent.card
     lines = [_cut(agent.card.description or agent.card.name, 500)]
     skills = agent.card.skills[:40]
@@ -72,29 +73,43 @@ def _parameters(first_turn: bool, has_files: bool, **before: Json) -> Json:
     }
 
 
-async def _ask(agent: NamedAgent, arguments: Json, context: Context) -> ToolResult:
-    delegator: AgentCaller = context.state
-    job = delegator.turn.job
-    text, names = arguments.get("request") or arguments.get("message") or "", arguments.get("files")
-    if names is None and not delegator.turn.services.model.is_language_model:
-        names = [file.name for file in job.files]
+async def _ask(caller: AgentCaller, agent: NamedAgent, arguments: Json, context: Context) -> ToolResult:
+    text = arguments.get("request") or arguments.get("message") or ""
+    names = caller.default_files if arguments.get("files") is None else arguments["files"]
     if not isinstance(text, str) or not isinstance(names or [], list):
         raise ToolError("The call was not made: `request` must be a string, and `files` a list of names.")
     if not text and (strays := arguments.keys() - {"request", "final", "files", "agent_name", "message"}):
         # The model meant to word the request itself, so the user's whole message is no stand-in for it.
         raise ToolError(f"The call was not made: it has no parameter {min(strays)[:50]!r}. Give a `request`.")
     relay = context.emit if context.sole and arguments.get("final") in (True, "true") else None
-    return await delegator.ask(
-        agent, text.replace("\0", "").strip() or job.message, list(map(str, names or ())), relay
+    return await caller.ask(
+        agent, text.replace("\0", "").strip() or caller.turn.job.message, list(map(str, names or ())), relay
     )
 
 
-@dataclass(kw_only=True, eq=False)
-class AgentTool(Tool):
-    agent: NamedAgent
+class FleetTool(Tool):
+    """A tool that reaches agents. Turns share it, so each call is given its own turn's `AgentCaller`."""
+
+    @abstractmethod
+    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult: ...
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
-        return await _ask(self.agent, arguments, context)
+        raise ToolError(f"Only a hub's assistant can call {self.name}.")
+
+
+async def run_tool(caller: AgentCaller, tool: Tool, arguments: Json, context: Context) -> ToolResult:
+    """Run one of the assistant's tools. An operator's tool never gets hold of the caller."""
+    if isinstance(tool, FleetTool):
+        return await tool.call(caller, arguments, context)
+    return await tool.run(arguments, context)
+
+
+@dataclass(kw_only=True, eq=False)
+class AgentTool(FleetTool):
+    agent: NamedAgent
+
+    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+        return await _ask(caller, self.agent, arguments, context)
 
 
 @cached_on_subject
@@ -111,11 +126,10 @@ def agent_tool(agent: NamedAgent, first_turn: bool = False, has_files: bool = Fa
     )
 
 
-class _CallByName(Tool):
-    async def run(self, arguments: Json, context: Context) -> ToolResult:
-        delegator: AgentCaller = context.state
-        agent = delegator.find(str(arguments.get("agent_name", "")))
-        return await _ask(agent, arguments, context)
+class _CallByName(FleetTool):
+    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+        agent = caller.find(str(arguments.get("agent_name", "")))
+        return await _ask(caller, agent, arguments, context)
 
 
 async def search(services: Services, roster: Roster, query: str) -> ToolResult:
@@ -145,9 +159,9 @@ async def nothing_found(index: Index[NamedAgent], query: str) -> str:
     return f"{text}\nIf the words were English, these come nearest:\n{_cards(guesses)}" if guesses else text
 
 
-class _FindAgents(Tool):
-    async def run(self, arguments: Json, context: Context) -> ToolResult:
-        turn = context.state.turn
+class _FindAgents(FleetTool):
+    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+        turn = caller.turn
         return await search(turn.services, turn.roster, str(arguments.get("query") or turn.job.message))
 
 

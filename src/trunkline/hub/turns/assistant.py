@@ -2,30 +2,29 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
-from typing import TYPE_CHECKING
+from functools import partial
 
 import orjson
 
-from trunkline.core.events import Approval, Event, File, Notice, Replace, Text
+from trunkline.core.events import Approval, File, Notice
 from trunkline.core.requests import Decision, Request
 from trunkline.core.tools import Tool
 from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.turns import notices
-from trunkline.hub.turns.agent_caller import AgentCaller
-from trunkline.hub.turns.agent_tools import PREFIX, agent_tool
+from trunkline.hub.turns.agent_caller import AgentCaller, MoveToBackground
+from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, run_tool
+from trunkline.hub.turns.context import TurnContext
+from trunkline.hub.turns.draft import ReplyDraft
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.routing import Plan, plan_turn, straight_to
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import load_messages
 from trunkline.loop.run import ToolLoop
-from trunkline.models.base import Message
+from trunkline.loop.tool_runner import ToolRunner
 from trunkline.specialist.prompts import FactProvider, Prompts, briefing
 from trunkline.store.turns import ThreadState
 from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
-
-if TYPE_CHECKING:
-    from trunkline.hub.turns.running import RunningTurn
 
 MCP_WAIT = 10.0
 RULES = """\
@@ -47,64 +46,51 @@ class Assistant:
     facts: Sequence[FactProvider]
     mcp: Sequence[McpTools]
 
-    async def answer(self, turn: "RunningTurn", setting: ThreadState) -> None:
-        services, job, roster = turn.services, turn.job, turn.roster
-        history = [message for stored in setting.transcripts for message in load_messages(stored)]
-        plan = await self._plan(turn, history, setting)
+    async def answer(
+        self, turn: TurnContext, draft: ReplyDraft, thread: ThreadState, move_to_background: MoveToBackground
+    ) -> None:
+        services = turn.services
+        plan = await _plan(turn, thread)
         if plan.failure:
-            turn.gather(plan.failure, turn.own, "")
+            draft.reply.emit(plan.failure)
         if plan.failure or plan.refusal:
-            turn.reply.write(plan.refusal)
+            draft.reply.write(plan.refusal)
             return
         for server in self.mcp:
             await server.settled(MCP_WAIT)
-        delegator = AgentCaller(turn, plan.invited, plan.direct)
 
-        def unlisted_tool(name: str) -> Tool | None:
-            agent = roster.find(name.removeprefix(PREFIX))
-            return agent_tool(agent) if agent and delegator.may_ask(agent) else None
+        # Local matching cannot choose among files, or tell whether a message replaces an action.
+        is_keyless = not services.model.is_language_model
+        default_files = turn.job.files if is_keyless else ()
+        text = turn.job.message if is_keyless else turn.job.message + _attached(turn.job.files)
+        if thread.approvals and not (is_keyless or plan.direct):
+            waiting = [Approval(**orjson.loads(shown)) for shown in thread.approvals]
+            plan.tools = [*plan.tools, withdraw_tool(services, turn.roster, turn.journal, waiting)]
+            plan.first = ()
 
-        def emit(event: Event) -> None:
-            if isinstance(event, Text | Replace):
-                turn.reply.emit(event)
-            else:
-                turn.gather(event, turn.own, "")
-
-        tools, first = [*self.tools, *plan.tools], plan.first
-        if setting.approvals and services.model.is_language_model and not plan.direct:
-            waiting = [Approval(**orjson.loads(shown)) for shown in setting.approvals]
-            tools.append(withdraw_tool(services, roster, turn.journal, waiting))
-            first = ()  # the message may replace what waits, which only the model can tell
-
-        turn.loop = ToolLoop(
-            model=services.model,
-            instructions="" if plan.direct else await self.instructions(roster, job),
-            tools=with_mcp_tools(tools, self.mcp),
-            request=self._request(turn),
-            emit=emit,
-            limits=services.config.turns,
-            approvals=Approvals(services.database, f"assistant of {job.user.tenant}", services.keyring.vault),
-            state=delegator,
-            find_tool=unlisted_tool,
-            response_format=job.response_format,
-            journal=turn.own_tools,
+        caller = AgentCaller(turn, move_to_background, plan.invited, plan.direct, default_files)
+        runner = ToolRunner(
+            with_mcp_tools([*self.tools, *plan.tools], self.mcp),
+            _request(turn, text),
+            draft.reply.emit,
+            Approvals(services.database, f"assistant of {turn.job.user.tenant}", services.keyring.vault),
+            find_tool=partial(_unlisted_tool, caller),
+            run_tool=partial(run_tool, caller),
+            journal=draft.own_tools,
         )
-        await turn.loop.run(history, first)
-        if not services.model.is_language_model:
-            if roster.missing and not turn.journal.calls and not turn.own.tools:
-                turn.notices.append(Notice("warning", roster.missing))
-            if turn.journal.hold.position == 1 and services.matcher.notice:
-                turn.notices.append(notices.BY_WORDS)
-
-    async def _plan(self, turn: "RunningTurn", history: Sequence[Message], setting: ThreadState) -> Plan:
-        job = turn.job
-        if job.verdict is None or not job.verdict.held.agent_key:
-            first_turn = turn.journal.hold.position == 1
-            plan = await plan_turn(turn.services, turn.roster, job, history, first_turn, setting.has_files)
-            return Plan(plan.tools) if job.verdict else plan
-        if agent := turn.roster.by_key.get(job.verdict.held.agent_key):
-            return straight_to(agent, job, job.message)
-        return Plan(refusal="That agent is no longer available, so nothing was done.")
+        draft.loop = ToolLoop(
+            model=services.model,
+            middleware=services.middleware,
+            instructions="" if plan.direct else await self.instructions(turn.roster, turn.job),
+            runner=runner,
+            reply=draft.reply,
+            limits=services.config.turns,
+            response_format=turn.job.response_format,
+        )
+        history = [message for stored in thread.transcripts for message in load_messages(stored)]
+        await draft.loop.run(history, plan.first)
+        if is_keyless:
+            _add_keyless_notices(turn, draft)
 
     async def instructions(self, roster: Roster, job: TurnRequest) -> str:
         personal = await briefing(self.prompts, self.facts, job.user)
@@ -114,15 +100,37 @@ class Assistant:
         )
         return "\n\n".join(filter(None, (RULES, roster.instructions, personal, roster.missing, added)))
 
-    def _request(self, turn: "RunningTurn") -> Request:
-        job, thread_id, decision = turn.job, turn.journal.hold.thread_id, None
-        if job.verdict and not job.verdict.held.agent_key:
-            held = job.verdict.held
-            decision = Decision(held.action_id, held.digest, job.verdict.approve, job.verdict.by)
-        attached = _attached(job.files) if turn.services.model.is_language_model else ""
-        return Request(
-            job.message + attached, job.user, thread_id, thread_id, files=job.files, decision=decision
-        )
+
+async def _plan(turn: TurnContext, thread: ThreadState) -> Plan:
+    job = turn.job
+    if job.decision is None or not job.decision.held.agent_key:
+        plan = await plan_turn(turn.services, turn.roster, job, turn.journal.claim, thread.has_files)
+        return Plan(plan.tools) if job.decision else plan
+    if agent := turn.roster.by_key.get(job.decision.held.agent_key):
+        return straight_to(agent, job, job.message)
+    return Plan(refusal="That agent is no longer available, so nothing was done.")
+
+
+def _request(turn: TurnContext, text: str) -> Request:
+    job = turn.job
+    thread_id = turn.live.thread_id
+    decision = None
+    if job.decision and not job.decision.held.agent_key:
+        held = job.decision.held
+        decision = Decision(held.action_id, held.digest, job.decision.approve, job.decision.by)
+    return Request(text, job.user, thread_id, thread_id, files=job.files, decision=decision)
+
+
+def _unlisted_tool(caller: AgentCaller, name: str) -> Tool | None:
+    agent = caller.turn.roster.find(name.removeprefix(PREFIX))
+    return agent_tool(agent) if agent and caller.may_ask(agent) else None
+
+
+def _add_keyless_notices(turn: TurnContext, draft: ReplyDraft) -> None:
+    if turn.roster.missing and not turn.journal.calls and not draft.own.tools:
+        draft.notices.append(Notice("warning", turn.roster.missing))
+    if turn.journal.claim.position == 1 and turn.services.matcher.notice:
+        draft.notices.append(notices.BY_WORDS)
 
 
 def _attached(files: Sequence[File]) -> str:

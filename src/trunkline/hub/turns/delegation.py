@@ -1,302 +1,204 @@
-"""One call to one agent: its context, the asker's identity, the deadline, retries and the breaker."""
+"""One call to one agent, from its stored intent to its recorded outcome.
+
+The call passes through the operator's middleware, is stored, and then passes through the hub's own:
+`Deadline`, `Breaker`, `ContextRenewal` and `Retry`. The `Sender` sends it.
+"""
 
 import asyncio
-import logging
-import random
 import time
-from collections.abc import Awaitable, Callable, Sequence
-from contextlib import aclosing, suppress
+from collections.abc import Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
 
-from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
 from trunkline.core.answers import Answer
-from trunkline.core.errors import Failed, Unavailable
-from trunkline.core.events import (
-    Accepted,
-    CallEnded,
-    CallStarted,
-    Effect,
-    Emit,
-    Event,
-    Failure,
-    File,
-    Progress,
-    Question,
-    Replace,
-    Text,
-    load_events,
-)
+from trunkline.core.errors import TrunklineError, Unavailable
+from trunkline.core.events import CallEnded, CallStarted, Effect, Emit, Failure, File, Replace
 from trunkline.core.extensions import APPROVAL, SIGNALS
-from trunkline.core.requests import Decision, HistoryMessage, Request, new_id
+from trunkline.core.requests import Decision, HistoryMessage, Request
 from trunkline.core.tracing import mark_failed, span
-from trunkline.hub.fleet.health import Attempt
 from trunkline.hub.fleet.members import Member, RemoteMember
+from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.late_cancel import with_late_cancel
-from trunkline.hub.turns.requests import Verdict
-from trunkline.loop.history import shortened
+from trunkline.hub.turns.renewal import ContextRenewal
+from trunkline.hub.turns.requests import ApprovalDecision
+from trunkline.hub.turns.resilience import Breaker, Deadline, Retry
+from trunkline.hub.turns.sender import CANCEL_SECONDS, Sender
+from trunkline.middleware.base import AgentCall, CallAgent
+from trunkline.middleware.chain import wrapped
 from trunkline.store import calls, turns
-
-if TYPE_CHECKING:
-    from trunkline.hub.turns.running import RunningTurn
-
-log = logging.getLogger(__name__)
-
-FIRST_RETRY_SECONDS = 0.25
-LONGEST_RETRY_AFTER = 60
-CANCEL_SECONDS = 5
-RECAP_EXCHANGES, RECAP_CHARACTERS = 4, 600
 
 
 class Delegation:
-    def __init__(self, turn: "RunningTurn", member: Member, record: CallRecord) -> None:
-        self.turn = turn
-        """The turn that it reports to, which changes when it goes on in the background."""
+    def __init__(
+        self, turn: TurnContext, member: Member, record: CallRecord, relay: Emit | None = None
+    ) -> None:
         self.record = record
-        self.relay: Emit | None = None
-        """Gets the answer's text as it arrives."""
-        self.accepted = asyncio.Event()
-        """Set once the agent has named its task."""
+        self.sender = Sender(turn, member, record, relay)
+        self._services = turn.services
         self._member = member
-        # A call that was taken over has used some of its time, though never less than none.
-        self._deadline = time.monotonic() + member.timeout - max(0, time.time() - record.started)
-        self._attempt = Attempt()
-        self._resumed_task: str | None = None
-        self._history: Sequence[HistoryMessage] = ()
+        self._is_stored = False
+        self._was_sent = False
 
-    async def send(self, files: Sequence[File], verdict: Verdict | None, may_resume: bool) -> None:
+    async def send(self, files: Sequence[File], decision: ApprovalDecision | None, may_resume: bool) -> None:
         """Store the intent, and only then send. `may_resume` says that this can answer an open question."""
-        record, journal = self.record, self.turn.journal
-        self._history = await journal.write(self._store_intent)
-        journal.calls.append(record)
-        request = replace(self._request(), files=files, task_id=record.waiting_task if may_resume else None)
-        if verdict:
-            held = verdict.held
-            # The agent checks the role of whoever decides, even when it is told nothing else about them.
-            by = self._member.shown(verdict.by)
-            by = by if by.id == request.asker.id else replace(by, role=verdict.by.role)
-            decision = Decision(held.action_id, held.digest, verdict.approve, by)
-            request = replace(request, context_id=held.context_id, task_id=held.task_id, decision=decision)
-        await self._run(lambda: self._send_in_turn(request))
+        sender = self.sender
+        record = self.record
+        deadline = Deadline(self._member.timeout, self._member.timeout)
+        own_middleware = [
+            deadline,
+            Breaker(sender, self._member.health, deadline),
+            ContextRenewal(sender, self._member.entry.context_id),
+            Retry(sender, self._services.config.delegation.retries, deadline),
+        ]
+        send = wrapped(sender.send, [each.call_agent for each in own_middleware])
+        resumed_task = None
+
+        async def store_and_send(call: AgentCall) -> Answer:
+            nonlocal resumed_task
+            await self._store(call.text)
+            sender.request = self._addressed(decision, may_resume)
+            resumed_task = sender.request.task_id
+            return await self._traced(send, call)
+
+        call = AgentCall(record.agent, record.request, sender.turn.job.user, files, await self._history())
+        await self._run(call, store_and_send)
         failure = record.answer.failure
-        if request.task_id == record.waiting_task and not (failure and failure.was_turned_away):
+        if resumed_task == record.waiting_task and not (failure and failure.was_turned_away):
             record.waiting_task = None
         self._note_waiting()
 
     async def follow(self) -> None:
-        """Take up a task that was sent before. Nothing is sent again."""
-        record, agent = self.record, self._member.agent
-        record.outcome, record.answer, record.waiting_task = None, Answer(), None
-        # A task may have ended in time while no process was there to hear of it.
-        self._deadline = max(self._deadline, time.monotonic() + CANCEL_SECONDS)
-
-        async def listen() -> Failure | None:
-            if agent is None or record.task_id is None:
-                return Failure("disconnected", OUTCOME_UNKNOWN)
-            return await self._listen(agent.follow(self._request()))
-
-        await self._run(listen)
+        """Wait for a task that was sent before. Nothing is sent again."""
+        record = self.record
+        self._is_stored = True
+        self._was_sent = True
+        record.outcome = None
+        record.waiting_task = None
+        self.sender.forget_answer()
+        # The call has used some of its time, and may have ended in time while no process was listening.
+        seconds_left = self._member.timeout - max(0, time.time() - record.started)
+        deadline = Deadline(self._member.timeout, max(seconds_left, CANCEL_SECONDS))
+        follow = wrapped(self.sender.follow, [deadline.call_agent])
+        call = AgentCall(record.agent, record.request, self.sender.turn.job.user, was_sent=True)
+        await self._run(call, lambda call: self._traced(follow, call))
         self._note_waiting()
 
-    def _store_intent(self, connection: Connection) -> Sequence[HistoryMessage]:
-        record, journal, sharing = self.record, self.turn.journal, self.turn.services.config.delegation
-        hold = journal.hold
-        is_first = hold.position == 1 and not journal.calls
-        if last := None if is_first else calls.last_call(connection, hold.thread_id, record.agent_key):
-            record.context_id, record.epoch, record.waiting_task = (
-                last.context_id,
-                last.epoch,
-                last.waiting_task,
-            )
-            if last.updated > time.time():  # the clock was set back, and calls are ordered by these times
+    async def _run(self, call: AgentCall, proceed: CallAgent) -> None:
+        """Make the call through the operator's middleware, and record what comes back."""
+        record = self.record
+        try:
+            answer = await wrapped(proceed, self._services.middleware.agent_hooks)(call)
+        except asyncio.CancelledError:
+            if self._is_stored and not self.sender.turn.journal.abandoned:
+                self.sender.cancel()
+                record.outcome = "stopped"
+                record.waiting_task = None
+                self._report_end()
+            raise
+        except Unavailable:
+            raise
+        except TrunklineError as error:
+            answer = self._refusal(error)
+        if not self._is_stored:
+            await self._store("")  # Middleware has answered or refused, so nothing was sent.
+        self._deliver(answer)
+        record.outcome = record.answer.outcome
+        self._report_end()
+
+    async def _traced(self, proceed: CallAgent, call: AgentCall) -> Answer:
+        """Announce and trace the call. Return all that the agent said, even if it then failed."""
+        sender = self.sender
+        record = self.record
+        self._was_sent = True
+        # A model that words a request may quote an answer which is still held back.
+        shown = "" if self._services.middleware.holds_answers else record.request
+        sender.turn.live.emit(CallStarted(record.id, record.agent, shown))
+        attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.agent.name": record.agent,
+            "gen_ai.conversation.id": sender.turn.live.thread_id,
+        }
+        with span(f"invoke_agent {record.agent}", attributes, kind="CLIENT") as current:
+            failure = (await proceed(call)).failure
+            if failure:
+                sender.note_error(failure)
+                mark_failed(current, failure.kind)
+                if failure.was_abandoned:
+                    sender.cancel()
+        sender.received.failure = failure
+        return sender.received
+
+    def _refusal(self, error: TrunklineError) -> Answer:
+        if not self._was_sent:
+            return Answer(failure=Failure("blocked", str(error)))
+        # The agent has run, so the turn must not look as if nothing could have changed.
+        effects = [] if self.sender.received.effects else [Effect("unknown")]
+        return Answer(failure=Failure("failed", str(error)), effects=effects)
+
+    def _deliver(self, answer: Answer) -> None:
+        """Give the turn whatever of the answer it has not had yet."""
+        sender = self.sender
+        record = self.record
+        if answer is not record.answer:
+            if record.answer.text:
+                sender.deliver(Replace(""))
+            record.answer = Answer()
+            for event in replace(answer, failure=None).events():
+                sender.deliver(event)
+        if answer.failure:
+            sender.deliver(replace(answer.failure, agent=record.agent))
+
+    async def _history(self) -> Sequence[HistoryMessage]:
+        claim = self.sender.turn.journal.claim
+        if claim.position == 1 or "history" not in self._member.shares:
+            return ()
+        limits = self._services.config.delegation
+        return await self._services.database.read(
+            lambda db: calls.conversation(db, claim, limits.history_messages, limits.history_characters)
+        )
+
+    async def _store(self, text: str) -> None:
+        journal = self.sender.turn.journal
+        self.record.request = text
+        if self._is_stored:  # Middleware is sending the call once more.
+            await journal.write(lambda db: calls.update_call(db, self.record.id, {"request": text}))
+            await self.sender.start_over()
+        else:
+            await journal.write(self._store_intent)
+            journal.calls.append(self.record)
+            self._is_stored = True
+
+    def _store_intent(self, connection: Connection) -> None:
+        """Add the call's row, which goes on from the thread's last call to this agent."""
+        record = self.record
+        journal = self.sender.turn.journal
+        is_first = journal.claim.position == 1 and not journal.calls
+        last = None if is_first else calls.last_call(connection, journal.claim.thread_id, record.agent_key)
+        if last:
+            record.context_id = last.context_id
+            record.epoch = last.epoch
+            record.waiting_task = last.waiting_task
+            if last.updated > time.time():  # The clock was set back, and calls are ordered by these times.
                 record.started = record.updated = last.updated + 0.001
             if last.waiting_task and last.outcome in (None, "auth_required"):
                 # This message resumes the task, so the turn that watched for the sign-in is not needed.
                 turns.drop_background_turn(connection, last.turn_id)
         journal.add_call(connection, record)
-        if hold.position > 1 and "history" in self._member.shares:
-            return calls.conversation(connection, hold, sharing.history_messages, sharing.history_characters)
-        return ()
 
-    def _request(self) -> Request:
-        turn, record, member = self.turn, self.record, self._member
-        return Request(
-            record.request,
-            member.shown(turn.job.user),
-            record.context_id,
-            record.task_id,
-            self._history,
-            extensions=turn.roster.extensions.uris,
-            route=(*turn.job.route, turn.services.hub_id),
-            message_id=record.id,
-            user=turn.job.user if isinstance(member, RemoteMember) else None,
-        )
-
-    async def _run(self, attempt: Callable[[], Awaitable[Failure | None]]) -> None:
-        record = self.record
-        self.turn.live.emit(CallStarted(record.id, record.agent, record.request))
-        attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": record.agent}
-        attributes["gen_ai.conversation.id"] = self.turn.live.thread_id
-        with span(f"invoke_agent {record.agent}", attributes, kind="CLIENT") as current:
-            try:
-                async with asyncio.timeout(self._deadline - time.monotonic()):
-                    failure = await attempt()
-            except TimeoutError:
-                failure = Failure("timeout", f"it timed out after {self._member.timeout:g} s")
-            except asyncio.CancelledError:
-                if not self.turn.journal.abandoned:
-                    self._cancel()
-                    record.outcome, record.waiting_task = "stopped", None
-                    self._report_end()
-                raise
-            if failure:
-                self._note_error(failure)
-                record.answer.failure = replace(failure, agent=record.agent)
-                self.turn.live.emit(record.answer.failure)
-                mark_failed(current, failure.kind)
-                if failure.was_abandoned:
-                    self._cancel()
-        record.outcome = record.answer.outcome
-        self._report_end()
-
-    async def _send_in_turn(self, request: Request) -> Failure | None:
-        health = self._member.health
-        if refusal := health.refusal():
-            return refusal
-        if health.slots.locked():
-            self._take(Progress("Waiting its turn: the agent is busy."))
-        async with health.slots:
-            with health.watching(self._deadline - time.monotonic(), self._member.timeout) as self._attempt:
-                self._attempt.failure = await self._send_until_settled(request)
-        return self._attempt.failure
-
-    async def _send_until_settled(self, request: Request) -> Failure | None:
-        record, agent = self.record, self._member.agent
-        assert agent
-        retries, renewed = 0, False
-        while True:
-            if request.context_id is None:
-                request = await self._in_new_context(request)
-            failure = await self._listen(self._ask(agent, request))
-            if failure is None:
-                return None
-            answer = record.answer
-            untouched = not (answer.text or answer.files or answer.tools or answer.approvals)
-            if failure.needs_new_context and request.context_id and not renewed:
-                record.context_id, record.waiting_task, record.epoch = None, None, record.epoch + 1
-                if not untouched or request.decision:
-                    return failure
-                request, renewed = replace(request, context_id=None, task_id=None), True
-            elif untouched and (wait := self._retry_wait(failure, retries)) is not None:
-                self._take(Progress(f"Trying again in {wait:.1f} s: {failure.text}."))
-                await asyncio.sleep(wait)
-                retries += 1
-            else:
-                return failure
-            self._note_error(failure)
-            if record.task_id or renewed:
-                # That task is over. What follows is a new message, not a repeat of one that never arrived.
-                request, record.task_id, record.answer = replace(request, message_id=new_id()), None, Answer()
-                self.turn.journal.touch(record)
-                await self.turn.journal.flush()
-
-    def _ask(self, agent: Agent, request: Request) -> Events:
-        """A remote agent works on when its reader leaves, so a stop must reach it however early it comes."""
-        if not isinstance(self._member, RemoteMember):
-            return agent.ask(request)
-        self._resumed_task = request.task_id
-        if request.task_id:
-            return agent.ask(request)
-
-        async def cancel(named: Accepted) -> None:
-            await agent.cancel(replace(request, context_id=named.context_id, task_id=named.task_id))
-
-        def is_needed() -> bool:
-            # Without its credential the message has not left, and it must not leave after the stop.
-            return not (self.turn.journal.abandoned or self._attempt.lacks_credential)
-
-        return with_late_cancel(agent.ask(request), cancel, self.turn.services.spawn, is_needed)
-
-    def _retry_wait(self, failure: Failure, retries: int) -> float | None:
-        if not failure.resendable or retries >= self.turn.services.config.delegation.retries:
-            return None
-        wait = max(failure.retry_after or 0, FIRST_RETRY_SECONDS * 2**retries) * random.uniform(1, 1.2)
-        return wait if wait < min(LONGEST_RETRY_AFTER, self._deadline - time.monotonic()) else None
-
-    async def _in_new_context(self, request: Request) -> Request:
-        record, thread_id, asker = self.record, self.turn.journal.hold.thread_id, request.asker
-        if template := self._member.entry.context_id:
-            parts = {"app": record.agent, "tenant": asker.tenant or "", "user": asker.email or asker.id}
-            for name, value in (parts | {"session": thread_id}).items():
-                template = template.replace(f"{{{name}}}", value.replace("/", "_"))
-            record.context_id = f"{template}-{record.epoch}" if record.epoch else template
-            request = replace(request, context_id=record.context_id)
-        if not record.epoch:
-            return request
-        earlier = await self.turn.services.database.read(
-            lambda db: calls.answered_calls(db, thread_id, record.agent_key, RECAP_EXCHANGES)
-        )
-        lines = [
-            "This continues a conversation with you that had to start afresh. A recap, for context only:"
-        ]
-        for asked, answered in earlier:
-            events = load_events(answered)
-            said = "".join(event.delta for event in events if isinstance(event, Text))
-            said += "".join(f" {event.text}" for event in events if isinstance(event, Question))
-            lines += [f"You were asked: {shortened(asked, RECAP_CHARACTERS)}"]
-            lines += [f"You said: {shortened(said.strip(), RECAP_CHARACTERS)}"]
-        return (
-            replace(request, text="\n".join([*lines, "", f"The new request: {record.request}"]))
-            if earlier
-            else request
-        )
-
-    async def _listen(self, events: Events) -> Failure | None:
-        failure = None
-        try:
-            async with aclosing(events):
-                async for event in events:
-                    if isinstance(event, Failure):
-                        failure = event
-                    else:
-                        self._attempt.heard = True
-                        self._take(event)
-        except Failed as error:
-            return error.failure
-        except Unavailable as error:
-            return Failure("storage", "its database is unavailable", detail=str(error))
-        except Exception as error:
-            log.exception("The agent %r raised an exception", self.record.agent)
-            return Failure("internal", "it hit an internal error", detail=type(error).__name__)
-        return failure
-
-    def _take(self, event: Event) -> None:
-        record, turn = self.record, self.turn
-        match event:
-            case Text() | Replace():
-                record.answer.add(event)
-                if self.relay:
-                    self.relay(event)
-            case Accepted():
-                record.context_id = event.context_id or record.context_id
-                record.task_id = event.task_id or record.task_id
-                turn.journal.touch(record)
-                if record.task_id:
-                    self.accepted.set()
-            case Progress():
-                turn.live.emit(Progress(event.text, record.agent, record.id))
-            case CallStarted():
-                turn.live.emit(Progress(f"Using {event.name}", record.agent, record.id))
-            case _:
-                turn.gather(event, record.answer, record.agent)
-
-    def _note_error(self, failure: Failure) -> None:
-        cause = f"{failure.kind}: {failure.text}" + (f" ({failure.detail[:2000]})" if failure.detail else "")
-        log.warning("A call to %r failed: %r", self.record.agent, cause)
-        self.record.errors.append(cause)
+    def _addressed(self, decision: ApprovalDecision | None, may_resume: bool) -> Request:
+        """Return the request with the context and the task that it continues."""
+        request = self.sender.request
+        if decision is None:
+            task_id = self.record.waiting_task if may_resume else None
+            return replace(request, context_id=self.record.context_id, task_id=task_id)
+        # The agent checks the role of whoever decides, even when it is told nothing else about them.
+        by = self._member.shown(decision.by)
+        if by.id != request.asker.id:
+            by = replace(by, role=decision.by.role)
+        held = decision.held
+        passed_on = Decision(held.action_id, held.digest, decision.approve, by)
+        return replace(request, context_id=held.context_id, task_id=held.task_id, decision=passed_on)
 
     def _note_waiting(self) -> None:
         if self.record.outcome in ("input_required", "auth_required") or self.record.answer.question:
@@ -304,32 +206,22 @@ class Delegation:
 
     def _report_end(self) -> None:
         record = self.record
+        turn = self.sender.turn
+        if not record.answer.effects:
+            # What the agent changed stays known, even if its answer was withheld or replaced.
+            record.answer.effects = [replace(each, reason="") for each in self.sender.received.effects]
         if self._may_have_written_unseen():
             record.answer.add(Effect("unknown"))
-        self.turn.journal.touch(record)
+        turn.journal.touch(record)
         seconds = round(record.updated - record.started, 3)
-        self.turn.live.emit(
-            CallEnded(record.id, record.agent, record.outcome or "unknown", seconds, record.answer.tools)
-        )
+        outcome = record.outcome or "unknown"
+        turn.live.emit(CallEnded(record.id, record.agent, outcome, seconds, record.answer.tools))
 
     def _may_have_written_unseen(self) -> bool:
         """Only a specialist reports its writes, and only if its answer arrives."""
-        record, agent = self.record, self._member.agent
+        agent = self._member.agent
+        outcome = self.record.outcome
         declared = [extension.uri for extension in agent.card.extensions] if agent else []
         if isinstance(self._member, RemoteMember) and SIGNALS not in declared:
-            return record.outcome != "failed" or bool(record.answer.tools)
-        return APPROVAL in declared and record.outcome in ("unknown", "stopped")
-
-    def _cancel(self) -> None:
-        """Pass the stop on, without making the user wait for the agent to agree."""
-        agent, request = self._member.agent, self._request()
-        request = replace(request, task_id=request.task_id or self._resumed_task)
-
-        async def cancel() -> None:
-            with suppress(TimeoutError, Failed):
-                async with asyncio.timeout(CANCEL_SECONDS):
-                    assert agent
-                    await agent.cancel(request)
-
-        if agent and request.task_id:
-            self.turn.services.spawn(cancel())
+            return self._was_sent and (outcome != "failed" or bool(self.record.answer.tools))
+        return APPROVAL in declared and outcome in ("unknown", "stopped")

@@ -1,7 +1,7 @@
 """How a turn ends: its answer and notices are put together, and stored before anyone hears `done`."""
 
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, Literal
+from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -9,86 +9,105 @@ from trunkline.core.answers import Answer
 from trunkline.core.events import Approval, Call, Effect, Notice, Turn, render_reply
 from trunkline.core.masking import has_secrets
 from trunkline.core.text import clipped
+from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, TurnOffers
 from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, outcome_at_assistant
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.call_results import call_result
+from trunkline.hub.turns.context import TurnContext
+from trunkline.hub.turns.draft import ReplyDraft
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.requests import PendingAction, Verdict
+from trunkline.hub.turns.requests import ApprovalDecision, PendingAction
+from trunkline.hub.turns.screening import AnswerScreen
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.secrets import NOT_KEPT, without_requests
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.tokens import shortened_to_tokens
 from trunkline.store import calls, threads, turns
 
-if TYPE_CHECKING:
-    from trunkline.hub.turns.running import RunningTurn
-
 
 class Ending:
     """Builds the finished `turn`. Its answer and notices may still be changed until `write` stores it."""
 
-    def __init__(self, running: "RunningTurn", earlier_offers: Sequence[Offer]) -> None:
-        self.user = running.job.user
-        self.started = running.started
-        self.first_text = running.live.first_text
-        self._running = running
+    def __init__(
+        self,
+        context: TurnContext,
+        draft: ReplyDraft,
+        meter: Meter,
+        stopped: bool,
+        earlier_offers: Sequence[Offer],
+    ) -> None:
+        self._context = context
+        self._draft = draft
+        self._meter = meter
+        self._stopped = stopped
         self._effects: list[Effect] = []
-        self._offers = TurnOffers(running.job, running.journal.hold, earlier_offers)
+        self._offers = TurnOffers(self._context.job, self._context.journal.claim, earlier_offers)
         self.turn = Turn(
-            running.live.thread_id,
-            running.live.turn_id,
-            answer=running.reply.text,
+            self._context.live.thread_id,
+            self._context.live.turn_id,
+            answer=self._draft.reply.text,
             outcome=self._outcome(),
-            input_tokens=running.meter.input_tokens,
-            output_tokens=running.meter.output_tokens,
+            input_tokens=self._meter.input_tokens,
+            output_tokens=self._meter.output_tokens,
         )
         self._add_calls()
         self._add_closing_notices()
         _tidy(self.turn)
-        self._transcript = running.loop.transcript() if running.loop else self._transcript_of_calls()
-        if self._secret_action() and running.journal.calls:
+        self._transcript = self._draft.loop.transcript() if self._draft.loop else self._transcript_of_calls()
+        if self._secret_action() and self._context.journal.calls:
             self._transcript = without_requests(self._transcript)
-        self.unwritten_uses = running.meter.take_unwritten()
-        running.loop = None  # It refers back to the turn, which would keep the answers until a collection.
+        self.unwritten_uses = self._meter.take_unwritten()
+        self._draft.loop = (
+            None  # It refers back to the turn, which would keep the answers until a collection.
+        )
+
+    async def screen(self) -> None:
+        """Let middleware see the answer, and change or refuse it."""
+        screen = AnswerScreen(self._context)
+        await screen.apply(self.turn, self._transcript)
+        if screen.has_failed:
+            self._offers.new.clear()  # Nobody may approve what was never shown.
+            if any(effect.outcome == "done" for effect in self._effects):
+                self.turn.notices.append(notices.CHANGED_BEFORE)
+        _tidy(self.turn)
 
     def write(self, connection: Connection) -> None:
-        running = self._running
-        if not store_turn(connection, running.journal.hold, self.turn, self._transcript, running.meter.uses):
+        if not store_turn(
+            connection, self._context.journal.claim, self.turn, self._transcript, self._meter.uses
+        ):
             return
         for offer in self._offers.new:
             offer.store(connection)
         if action := self._secret_action():
             self._forget_request(connection, action)
-        if running.job.verdict and self.turn.decision:
-            self._offers.conclude(connection, running.job.verdict.by, self.turn.decision)
-        running.meter.write(connection, self.unwritten_uses, ends_turn=True)
+        if self._context.job.decision and self.turn.decision:
+            self._offers.conclude(connection, self._context.job.decision.by, self.turn.decision)
+        self._meter.write(connection, self.unwritten_uses, ends_turn=True)
 
     def _outcome(self) -> Literal["completed", "failed", "stopped"]:
-        running = self._running
-        if running.stopping:
+        if self._stopped:
             return "stopped"
-        failures = [record.answer.failure for record in running.journal.calls]
-        return "failed" if running.own.failure or (failures and all(failures)) else "completed"
+        failures = [record.answer.failure for record in self._context.journal.calls]
+        return "failed" if self._draft.own.failure or (failures and all(failures)) else "completed"
 
     def _add_calls(self) -> None:
         """Add what came of the calls to agents, and of the assistant's own work."""
-        running = self._running
         turn = self.turn
-        for record in running.journal.calls:
+        for record in self._context.journal.calls:
             outcome = record.outcome or "unknown"
             seconds = round(record.updated - record.started, 3)
             turn.calls.append(Call(record.agent, outcome, record.answer.tools, seconds))
             turn.notices += notices.for_call(record.agent, outcome, record.answer)
             self._add_answer(record.answer, record)
-        from_tools = running.loop.notices if running.loop else []
-        for notice in [*from_tools, *running.notices]:
+        from_tools = self._draft.loop.notices if self._draft.loop else []
+        for notice in [*from_tools, *self._draft.notices]:
             if notice not in turn.notices:
                 turn.notices.append(notice)
-        turn.notices += notices.for_call("", "completed", running.own)
-        self._add_answer(running.own, None)
-        for call in running.own_tools.interrupted:
+        turn.notices += notices.for_call("", "completed", self._draft.own)
+        self._add_answer(self._draft.own, None)
+        for call in self._draft.own_tools.interrupted:
             turn.notices.append(notices.interrupted(call.tool))
             self._effects += [Effect("unknown")] if call.writes else []
         turn.wrote = any(effect.outcome != "refused" for effect in self._effects)
@@ -111,8 +130,8 @@ class Ending:
 
     def _add_closing_notices(self) -> None:
         turn = self.turn
-        if verdict := self._running.job.verdict:
-            self._add_decision(verdict)
+        if decision := self._context.job.decision:
+            self._add_decision(decision)
         elif turn.outcome != "completed" and any(effect.outcome == "done" for effect in self._effects):
             turn.notices.append(notices.CHANGED_BEFORE)
         turn.notices += notices.for_sources(turn.sources)
@@ -123,15 +142,15 @@ class Ending:
         if turn.outcome == "stopped":
             turn.notices.append(notices.STOPPED)
 
-    def _add_decision(self, verdict: Verdict) -> None:
+    def _add_decision(self, decision: ApprovalDecision) -> None:
         """Record what came of the decision, and tell the asker whatever the reply leaves out."""
         turn = self.turn
-        turn.decision = {"id": verdict.approval_id, "state": "declined", "outcome": None, "reason": ""}
-        if not verdict.approve:
+        turn.decision = {"id": decision.approval_id, "state": "declined", "outcome": None, "reason": ""}
+        if not decision.approve:
             if turn.outcome != "completed":
                 turn.notices.append(notices.STAYS_DECLINED)
             return
-        outcome = self._outcome_of(verdict.held)
+        outcome = self._outcome_of(decision.held)
         state = "pending" if outcome.name == "failed" else "approved"
         turn.decision |= {"state": state, "outcome": outcome.name, "reason": outcome.reason}
         if state == "pending" and self._offers.decided:
@@ -144,51 +163,51 @@ class Ending:
             "done": turn.outcome != "completed",
             "refused": not has_reason,
             "failed": True,
-            "unknown": not (is_warned or self._running.own_tools.interrupted),
+            "unknown": not (is_warned or self._draft.own_tools.interrupted),
         }
         if is_untold.get(outcome.name):
             turn.notices.append(notices.action_outcome(outcome.name, "" if has_reason else outcome.reason))
 
     def _outcome_of(self, action: PendingAction) -> ApprovalOutcome:
-        running = self._running
         if action.agent_key:
-            outcome = outcome_at_agent(action, running.journal.calls, running.knows_calls)
+            outcome = outcome_at_agent(action, self._context.journal.calls, self._draft.knows_calls)
         else:
-            outcome = outcome_at_assistant(action, running.own, action.action_id in running.own_tools.calls)
-        if outcome.name == "failed" and running.stopping and running.journal.hold.fence:
+            outcome = outcome_at_assistant(
+                action, self._draft.own, action.action_id in self._draft.own_tools.calls
+            )
+        if outcome.name == "failed" and self._stopped and self._context.journal.claim.fence:
             return ApprovalOutcome("unknown")  # The turn may come from a backup, and have run since.
         return outcome
 
     def _transcript_of_calls(self) -> list[Message]:
         """Make up the transcript of a turn that ran no tool loop."""
-        running = self._running
-        messages = [Message("user", running.job.message or "(A task in the background has ended.)")]
-        for record in running.journal.calls:
+        messages = [Message("user", self._context.job.message or "(A task in the background has ended.)")]
+        for record in self._context.journal.calls:
             result = call_result(record)
             call = ToolCall(record.id, PREFIX + record.agent, {"request": record.request})
-            text = shortened_to_tokens(result.later or "", running.services.config.turns.result_tokens)
+            text = shortened_to_tokens(result.later or "", self._context.services.config.turns.result_tokens)
             messages += [
                 Message("assistant", calls=[call]),
                 Message("tool", text, call_id=call.id, extra={"asks": True} if result.asks else None),
             ]
-        if running.own_tools.calls or not running.journal.calls:
+        if self._draft.own_tools.calls or not self._context.journal.calls:
             messages.append(Message("assistant", self.turn.reply))
         return messages
 
     def _secret_action(self) -> Approval | None:
         """Find an action that the user's message asked for, and whose arguments hold a secret."""
-        if self._running.job.verdict:
+        if self._context.job.decision:
             return None
         return next((approval for approval in self.turn.pending if has_secrets(approval.arguments)), None)
 
     def _forget_request(self, connection: Connection, action: Approval) -> None:
         """An agent never says which words were the secret, so the hub's copies of the request go whole."""
-        journal = self._running.journal
+        journal = self._context.journal
         for record in journal.calls:
             calls.update_call(connection, record.id, {"request": NOT_KEPT})
-        if journal.hold.position == 1:
+        if journal.claim.position == 1:
             title = clipped(action.summary, turns.TITLE_LENGTH).replace("\0", "")
-            threads.rename_thread(connection, self.user, journal.hold.thread_id, title)
+            threads.rename_thread(connection, self._context.job.user, journal.claim.thread_id, title)
 
 
 def _tidy(turn: Turn) -> None:

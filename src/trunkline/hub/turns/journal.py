@@ -43,7 +43,7 @@ class CallRecord:
     updated: float = field(default_factory=time.time)
 
     def progress(self) -> Json:
-        """The columns that change after the intent is stored."""
+        """Return the columns that change after the intent is stored."""
         values = {
             name: getattr(self, name)
             for name in ("context_id", "epoch", "task_id", "waiting_task", "outcome")
@@ -62,21 +62,23 @@ class CallRecord:
 
 
 class Journal:
-    def __init__(self, services: Services, user: Asker, hold: turns.TurnClaim) -> None:
-        self.hold = hold
+    def __init__(self, services: Services, user: Asker, claim: turns.TurnClaim) -> None:
+        self.claim = claim
         self.calls: list[CallRecord] = []
         self.abandoned = False
         """This process is leaving the turn to another, so its tasks must be left running."""
-        self._services, self._user = services, user
+        self._services = services
+        self._user = user
         self._changed: set[CallRecord] = set()
         self._files: list[File] = []
         self._timer: asyncio.TimerHandle | None = None
         self._writing = asyncio.Lock()
 
     def add_call(self, connection: Connection, record: CallRecord) -> None:
-        user, hold = self._user, self.hold
+        user = self._user
+        claim = self.claim
         row = {name: getattr(record, name) for name in ("id", "agent_key", "agent", "request", "started")}
-        row |= {"turn_id": hold.turn_id, "thread_id": hold.thread_id}
+        row |= {"turn_id": claim.turn_id, "thread_id": claim.thread_id}
         calls.add_call(
             connection,
             row | {"tenant": user.tenant, "user_id": user.id, "key_id": user.key_id} | record.progress(),
@@ -89,27 +91,31 @@ class Journal:
         self._flush_soon()
 
     def keep(self, file: File) -> File:
-        """The file without its content, under the id that it will be stored with."""
-        self._files.append(kept := replace(file, id=new_id()))
+        """Have the file stored. Return it without its content, under the id that it will have."""
+        kept = replace(file, id=new_id())
+        self._files.append(kept)
         return replace(kept, content=b"")
 
-    async def write(self, work: Callable[[Connection], T], checks_hold: bool = False) -> T:
+    async def write(self, work: Callable[[Connection], T], checks_claim: bool = False) -> T:
         """Write whatever has changed and then `work`, in one transaction."""
         # Changes must land in order. With none, the intents of parallel calls can share a commit.
         in_order = self._changed or self._files or self._writing.locked()
         async with self._writing if in_order else nullcontext():
             if self._timer:
                 self._timer.cancel()
-            changed, files = self._changed, self._files
-            self._changed, self._files, self._timer = set(), [], None
+            changed = self._changed
+            files = self._files
+            self._changed = set()
+            self._files = []
+            self._timer = None
             updates = [(record.id, record.progress()) for record in changed]
 
             def transaction(connection: Connection) -> T:
-                if not checks_hold or files:
-                    turns.check_hold(connection, self.hold)
+                if not checks_claim or files:
+                    turns.check_hold(connection, self.claim)
                 for call_id, values in updates:
                     calls.update_call(connection, call_id, values)
-                threads.add_files(connection, self.hold.thread_id, files)
+                threads.add_files(connection, self.claim.thread_id, files)
                 return work(connection)
 
             began = time.monotonic()
@@ -121,9 +127,9 @@ class Journal:
                 if changed and isinstance(error, Unavailable) and not isinstance(error, turns.Superseded):
                     self._flush_soon()
                 raise
-            if not checks_hold and time.monotonic() - began > STALE_SECONDS:
+            if not checks_claim and time.monotonic() - began > STALE_SECONDS:
                 # This process may have been paused since the commit, and must not act on it after a takeover.
-                await self._services.database.write(lambda db: turns.check_hold(db, self.hold))
+                await self._services.database.write(lambda db: turns.check_hold(db, self.claim))
             return result
 
     async def flush(self) -> None:
@@ -132,8 +138,8 @@ class Journal:
 
     def _flush_soon(self) -> None:
         if self._timer is None:
-            loop, spawn = asyncio.get_running_loop(), self._services.spawn
-            self._timer = loop.call_later(FLUSH_SECONDS, lambda: spawn(self._flush_if_able()))
+            loop = asyncio.get_running_loop()
+            self._timer = loop.call_later(FLUSH_SECONDS, lambda: self._services.spawn(self._flush_if_able()))
 
     async def _flush_if_able(self) -> None:
         self._timer = None

@@ -11,7 +11,7 @@ from trunkline.core.events import dump_events, load_events
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.hub.turns.journal import Journal
 from trunkline.loop.history import shortened
-from trunkline.loop.run import ToolJournal
+from trunkline.loop.tool_runner import ToolJournal
 from trunkline.store.schema import encode
 from trunkline.store.turns import save_tool_calls
 from trunkline.tools.functions import FunctionTool
@@ -61,8 +61,8 @@ class OwnTools(ToolJournal):
                 await self._save()
 
     async def _save(self) -> None:
-        hold = self._journal.hold
+        claim = self._journal.claim
         # It is encoded with the turn locked, so that parallel calls cannot store an older state over a newer.
         await self._journal.write(
-            lambda db: save_tool_calls(db, hold, encode([self.calls, dump_events(self._answer.events())]))
+            lambda db: save_tool_calls(db, claim, encode([self.calls, dump_events(self._answer.events())]))
         )

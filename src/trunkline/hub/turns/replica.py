@@ -103,7 +103,7 @@ class Replica:
             batch = found[start : start + replicas.TAKEN_AT_ONCE]
             for row in await self._database.write(partial(replicas.take_over, found=batch, replica=self._id)):
                 log.info("Picking up the turn %s", row.id)
-                self._turns.take_up(row)
+                self._turns.resume(row)
 
     async def _look_at_own(self) -> None:
         running = dict(self._turns.running)
@@ -112,7 +112,7 @@ class Replica:
         }
         lost, watched = [], []
         for turn_id, turn in running.items():
-            if (row := owned.get(turn_id)) is None or row.fence != turn.journal.hold.fence:
+            if (row := owned.get(turn_id)) is None or row.fence != turn.journal.claim.fence:
                 lost.append(turn)
             elif row.stopping:
                 turn.stop()
@@ -140,6 +140,6 @@ class Replica:
     async def _save_snapshot(self, turn: RunningTurn) -> None:
         live = turn.live
         if self._snapshots.get(live.turn_id) != (length := len(live.log)):
-            snapshot = snapshot_of(live, turn.reply.text)
-            await self._database.write(lambda db: turns.save_snapshot(db, turn.journal.hold, snapshot))
+            snapshot = snapshot_of(live, turn.draft.shown_text)
+            await self._database.write(lambda db: turns.save_snapshot(db, turn.journal.claim, snapshot))
             self._snapshots[live.turn_id] = length

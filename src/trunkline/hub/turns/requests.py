@@ -33,7 +33,7 @@ class PendingAction:
 
 
 @dataclass(frozen=True, slots=True)
-class Verdict:
+class ApprovalDecision:
     approval_id: str
     held: PendingAction
     approve: bool
@@ -48,14 +48,14 @@ class TurnRequest:
     """The one agent to talk to, with no routing."""
     files: Sequence[File] = ()
     route: Sequence[str] = ()
-    verdict: Verdict | None = None
+    decision: ApprovalDecision | None = None
     instructions: str = ""
     """What the user's client adds, such as a system message."""
     response_format: Json | None = None
 
     def dump(self) -> str:
         """All but the message and the files' content, which have their own places, and the user's token."""
-        verdict = self.verdict and (self.verdict.approval_id, self.verdict.held, self.verdict.approve)
+        decision = self.decision and (self.decision.approval_id, self.decision.held, self.decision.approve)
         return encode(
             {
                 "user": dump_asker(self.user),
@@ -64,18 +64,18 @@ class TurnRequest:
                 "route": self.route,
                 "instructions": self.instructions,
                 "response_format": self.response_format,
-                "verdict": verdict,
-                "by": self.verdict and dump_asker(self.verdict.by),
+                "verdict": decision,
+                "by": self.decision and dump_asker(self.decision.by),
             }
         )
 
     @classmethod
     def load(cls, stored: str, message: str) -> "TurnRequest":
         job = orjson.loads(stored)
-        verdict = None
+        decision = None
         if job["verdict"]:
             approval_id, held, approve = job["verdict"]
-            verdict = Verdict(approval_id, PendingAction(**held), approve, Asker(**job["by"]))
+            decision = ApprovalDecision(approval_id, PendingAction(**held), approve, Asker(**job["by"]))
         files = [File(**file) for file in job["files"]]
         return cls(
             Asker(**job["user"]),
@@ -83,7 +83,7 @@ class TurnRequest:
             job["agent"],
             files,
             job["route"],
-            verdict,
+            decision,
             job["instructions"],
             job.get("response_format"),
         )

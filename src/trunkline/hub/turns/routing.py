@@ -1,7 +1,7 @@
 """Which agents the model sees in a turn, and which are called without asking it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
@@ -12,8 +12,10 @@ from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_caller import unavailable
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, fleet_tools
 from trunkline.hub.turns.requests import TurnRequest
-from trunkline.models.base import Message, ToolCall
+from trunkline.models.base import ToolCall
 from trunkline.models.tokens import estimate_tool
+from trunkline.store import calls
+from trunkline.store.turns import TurnClaim
 
 SHORTLIST = 16
 
@@ -31,6 +33,14 @@ class Plan:
     failure: Failure | None = None
 
 
+@dataclass(slots=True)
+class LastTurn:
+    """The agents that the thread's last turn asked, and those among them that wait for the user's reply."""
+
+    asked: list[NamedAgent] = field(default_factory=list)
+    waiting: list[NamedAgent] = field(default_factory=list)
+
+
 def straight_to(agent: NamedAgent, job: TurnRequest, text: str) -> Plan:
     if agent.card is None:
         return Plan(failure=Failure("unreachable", unavailable(agent), retryable=True, agent=agent.name))
@@ -41,10 +51,10 @@ async def plan_turn(
     services: Services,
     roster: Roster,
     job: TurnRequest,
-    history: Sequence[Message],
-    first_turn: bool,
-    has_files: bool,
+    claim: TurnClaim | None = None,
+    has_files: bool = False,
 ) -> Plan:
+    """Plan a turn. Without a `claim`, the message is taken as the first of a thread."""
     message = job.message
     addressed = None if job.agent else opening_mention(message, roster.find)
     if name := job.agent or (addressed and addressed.name):
@@ -54,21 +64,26 @@ async def plan_turn(
         if job.agent or not mentions_any(rest, roster.find):
             return straight_to(agent, job, rest or message)
 
-    recent, waiting = _last_asked(roster, history)
+    first_turn = claim is None or claim.position == 1
+    is_keyless = not services.model.is_language_model
     await services.model.prepare()
     room = _room(services, roster)
-    large = services.model.is_language_model and room < len(roster.automatic)
-    named = roster.names.found_in(message) if large or len(roster.listed) > len(roster.automatic) else []
-    named = named[:SHORTLIST]
-    invited = [agent for agent in dict.fromkeys([*named, *waiting]) if not agent.member.entry.auto_route]
-    if not services.model.is_language_model and (called := [agent for agent in invited if agent in named]):
+    large = not is_keyless and room < len(roster.automatic)
+    shortcut = not is_keyless and services.config.routing.shortcut
+    needs_names = large or len(roster.listed) > len(roster.automatic)
+    named = roster.names.found_in(message)[:SHORTLIST] if needs_names else []
+    last = LastTurn()
+    if claim and not first_turn and (needs_names or shortcut):
+        last = await _last_turn(services, roster, claim)
+    invited = [agent for agent in dict.fromkeys([*named, *last.waiting]) if not agent.member.entry.auto_route]
+    if is_keyless and (called := [agent for agent in invited if agent in named]):
         return straight_to(called[0], job, message)
 
     offered: Sequence[NamedAgent] = roster.automatic
     if large:
         services.matcher.start()
         best = await services.matcher.index(offered).shortlist(message, min(SHORTLIST, room))
-        offered = [agent for agent in (*best, *named, *recent) if agent.member.entry.auto_route]
+        offered = [agent for agent in (*best, *named, *last.asked) if agent.member.entry.auto_route]
     if large or invited:
         offered = sorted(
             {agent for agent in (*offered, *invited) if agent.card}, key=lambda agent: agent.name
@@ -76,8 +91,8 @@ async def plan_turn(
     tools: list[Tool] = [agent_tool(agent, first_turn, has_files) for agent in offered]
     plan = Plan([*fleet_tools(has_files), *tools] if large else tools, invited)
 
-    if services.config.routing.shortcut and services.model.is_language_model and not (invited or job.files):
-        previous = recent[0] if len(recent) == 1 else None
+    if shortcut and not (invited or job.files):
+        previous = last.asked[0] if len(last.asked) == 1 else None
         if certain := await services.matcher.index(roster.automatic).certain(message, previous, first_turn):
             plan.first = [_call(certain, job, message)]
     return plan
@@ -89,8 +104,9 @@ def _call(agent: NamedAgent, job: TurnRequest, text: str) -> ToolCall:
 
 
 def _room(services: Services, roster: Roster) -> int:
-    """How many agents' tools fit well in a prompt."""
-    most, window = services.config.routing.max_agents, services.model.window
+    """Estimate how many agents' tools fit well in a prompt."""
+    most = services.config.routing.max_agents
+    window = services.model.window
     if window is None or not roster.automatic:
         return most
     sample = roster.automatic[:most]
@@ -98,18 +114,14 @@ def _room(services: Services, roster: Roster) -> int:
     return max(1, min(most, int(window / 2 / average)))
 
 
-def _last_asked(roster: Roster, history: Sequence[Message]) -> tuple[list[NamedAgent], list[NamedAgent]]:
-    """The agents of the last turn, and those among them that asked the user something."""
-    asked: list[NamedAgent] = []
-    waiting: list[NamedAgent] = []
-    questions = set()
-    for message in reversed(history):
-        if message.role == "user":
-            break
-        if message.role == "tool" and message.extra:
-            questions.add(message.call_id)
-        for call in message.calls:
-            if agent := roster.find(str(call.arguments.get("agent_name") or call.name.removeprefix(PREFIX))):
-                asked.append(agent)
-                waiting += [agent] if call.id in questions else []
-    return asked, waiting
+async def _last_turn(services: Services, roster: Roster, claim: TurnClaim) -> LastTurn:
+    last = LastTurn()
+    for call in await services.database.read(lambda db: calls.calls_of_last_turn(db, claim)):
+        if agent := roster.by_key.get(call.agent_key):
+            last.asked.append(agent)
+            # A question that comes together with an approval shows only in the task that waits.
+            if call.outcome == "input_required" or (
+                call.outcome == "approval_required" and call.waiting_task
+            ):
+                last.waiting.append(agent)
+    return last

@@ -13,9 +13,10 @@ from typing import TypeVar
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
+from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, Unavailable
-from trunkline.core.events import Failure, File
+from trunkline.core.events import Failure, File, Turn
 from trunkline.core.requests import new_id
 from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
 from trunkline.hub.accounts.ledger import Meter
@@ -23,7 +24,8 @@ from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.metrics import ADDED, Metrics
 from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
-from trunkline.hub.turns.ending import Ending
+from trunkline.hub.turns.context import TurnContext
+from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest
@@ -50,7 +52,8 @@ class Turns:
         """Turns that may be stored as this process's already, and are about to run."""
         self.closing = False
         services.metrics.turns_running.set_function(lambda: len(self.running))
-        self._registry, self.assistant = registry, assistant
+        self.assistant = assistant
+        self._registry = registry
 
     async def begin(
         self,
@@ -66,106 +69,151 @@ class Turns:
         user = job.user
         turn_id = turn_id_for(job, idempotency_key)
         job = replace(job, files=[replace(file, id=new_id()) for file in job.files]) if job.files else job
-        hold = turns.TurnClaim(turn_id, thread_id or new_id())
+        claim = turns.TurnClaim(turn_id, thread_id or new_id())
 
         def store(connection: Connection) -> turns.ThreadState:
             if thread_id is None:
-                turns.new_thread(connection, user, hold.thread_id, job.message, length=1)
-            hold.position, has_files = (
+                turns.new_thread(connection, user, claim.thread_id, job.message, length=1)
+            claim.position, has_files = (
                 turns.extend_thread(connection, user, thread_id) if thread_id else (1, False)
             )
-            turns.add_turn(connection, hold, job.message, job.dump(), self.services.replica, background=False)
-            threads.add_files(connection, hold.thread_id, job.files)
+            turns.add_turn(
+                connection, claim, job.message, job.dump(), self.services.replica, background=False
+            )
+            threads.add_files(connection, claim.thread_id, job.files)
             if also:
                 also(connection)
-            return self._read_setting(connection, user, hold, has_files or bool(job.files))
+            return self._read_thread(connection, user, claim, has_files or bool(job.files))
 
         meter = Meter(self.services.ledger, user, turn_id)
         try:
             await self._admit(job, meter)
             # Should the caller go away just now, the turn is found and run as any orphan is.
-            with self.expecting(turn_id):
-                setting = await self.services.database.write(store)
+            with self._expecting(turn_id):
+                thread = await self.services.database.write(store)
         except BaseException as error:
             meter.release()
             if isinstance(error, IntegrityError) and idempotency_key:
                 return await self.winner_of_key(job, thread_id, idempotency_key)
             raise
-        turn = RunningTurn(self, job, hold, meter=meter)
-        self.launch(turn, lambda: self._answer(turn, setting))
+        turn = RunningTurn(TurnContext(self.services, job, claim), meter=meter)
+        self._launch(turn, lambda: self._answer(turn, thread))
         return turn.live
 
-    def take_up(self, row: AnyRow) -> None:
+    def resume(self, row: AnyRow) -> None:
         """Run a turn that this process has taken over."""
         job = TurnRequest.load(row.job, row.message)
-        hold = turns.TurnClaim(row.id, row.thread_id, row.fence, row.position)
-        turn = RunningTurn(self, job, hold, row.background)
+        claim = turns.TurnClaim(row.id, row.thread_id, row.fence, row.position)
+        turn = RunningTurn(TurnContext(self.services, job, claim), row.background)
         if row.tool_calls:
-            turn.own_tools.load(row.tool_calls)
+            turn.draft.own_tools.load(row.tool_calls)
         if stale := self.running.get(row.id):
             stale.abandon()
         self.services.metrics.takeovers.inc()
 
         def read(connection: Connection) -> tuple[list[CallRecord], turns.ThreadState]:
-            has_files = threads.get_thread(connection, job.user, hold.thread_id).has_files
-            made = calls.calls_of_turn(connection, hold.thread_id, hold.turn_id)
-            return list(map(CallRecord.load, made)), self._read_setting(connection, job.user, hold, has_files)
+            has_files = threads.get_thread(connection, job.user, claim.thread_id).has_files
+            made = calls.calls_of_turn(connection, claim.thread_id, claim.turn_id)
+            return list(map(CallRecord.load, made)), self._read_thread(connection, job.user, claim, has_files)
 
         async def work() -> None:
-            if hold.fence > MOST_TAKEOVERS:  # the turn itself may be what ends its owners
-                turn.gather(_GIVEN_UP, turn.own, "")
+            if claim.fence > MOST_TAKEOVERS:  # the turn itself may be what ends its owners
+                turn.draft.reply.emit(_GIVEN_UP)
                 return
             # Until its calls are known, it cannot be said to have failed: the user would send it again.
-            made, setting = await _patiently(lambda: self.services.database.read(read))
-            turn.journal.calls, turn.knows_calls = made, True
-            if made or turn.own_tools.calls:
+            made, thread = await _patiently(lambda: self.services.database.read(read))
+            turn.journal.calls = made
+            turn.draft.knows_calls = True
+            if made or turn.draft.own_tools.calls:
                 # If it is to stop, the replica's next look says so, and its tasks are canceled.
-                turn.roster = await _patiently(lambda: self._registry.roster(job.user))
-                await turn.take_up()
+                turn.context.roster = await _patiently(lambda: self._registry.roster(job.user))
+                await turn.resume()
             elif row.stopping:
                 turn.stopping = True
             else:  # nothing was sent yet, so it is safe to begin again
-                await self._answer(turn, setting)
+                await self._answer(turn, thread)
 
-        self.launch(turn, work)
+        self._launch(turn, work)
 
     @contextmanager
-    def expecting(self, turn_id: str) -> Iterator[None]:
+    def _expecting(self, turn_id: str) -> Iterator[None]:
         self.expected.add(turn_id)
         try:
             yield
         finally:
             self.expected.discard(turn_id)
 
-    def launch(self, turn: RunningTurn, work: Callable[[], Awaitable[None]]) -> None:
-        turn_id = turn.live.turn_id
+    def _launch(self, turn: RunningTurn, work: Callable[[], Awaitable[None]]) -> None:
+        self.running[turn.live.turn_id] = turn
+        turn.task = self.services.spawn(self._run(turn, work))
 
-        async def run() -> None:
-            current_turn.set(turn_id)
-            self.services.database.current_thread.set(turn.live.thread_id)
-            on_model_use.set(turn.meter.add)
-            attributes = {
-                "gen_ai.operation.name": "invoke_agent",
-                "gen_ai.agent.name": "trunkline",
-                "gen_ai.conversation.id": turn.live.thread_id,
-            }
-            try:
-                with span("invoke_agent trunkline", attributes | {"trunkline.turn.id": turn_id}) as current:
-                    ending = await turn.perform(work)
-                    if turn.own.failure:
-                        mark_failed(current, turn.own.failure.kind)
-                    if ending:
-                        note_exchange(current, turn.job.message, ending.turn.reply)
-            finally:
-                turn.meter.release()
-                if self.running.get(turn_id) is turn:
-                    del self.running[turn_id]
-                turn.live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
-            if ending:
-                _count(self.services.metrics, turn, ending)
+    async def _run(self, turn: RunningTurn, work: Callable[[], Awaitable[None]]) -> None:
+        live = turn.live
+        current_turn.set(live.turn_id)
+        self.services.database.current_thread.set(live.thread_id)
+        on_model_use.set(turn.meter.add)
+        attributes = {
+            "gen_ai.operation.name": "invoke_agent",
+            "gen_ai.agent.name": "trunkline",
+            "gen_ai.conversation.id": live.thread_id,
+            "trunkline.turn.id": live.turn_id,
+        }
+        try:
+            with span("invoke_agent trunkline", attributes) as current:
+                finished = await turn.perform(work)
+                if turn.draft.own.failure:
+                    mark_failed(current, turn.draft.own.failure.kind)
+                if finished:
+                    note_exchange(current, turn.job.message, finished.reply)
+                    _count(self.services.metrics, turn, finished)
+                elif self.closing:
+                    live.end(Unavailable("The hub is restarting. The answer will appear in the thread."))
+                else:
+                    live.end(StoredTurn(self.services.database, turn.job.user, live.thread_id, live.turn_id))
+        finally:
+            turn.meter.release()
+            if self.running.get(live.turn_id) is turn:
+                del self.running[live.turn_id]
+            live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
 
-        self.running[turn_id] = turn
-        turn.task = self.services.spawn(run())
+    async def _move_to_background(
+        self, delegation: Delegation, sending: "asyncio.Task[None] | None"
+    ) -> CallRecord:
+        """Give a task a turn of its own. Return what the turn that began it keeps of the call.
+
+        With no call still `sending`, the new turn watches a task that waits for a sign-in.
+        """
+        parent = delegation.sender.turn
+        record = delegation.record
+        kept = replace(record, outcome="background", answer=Answer()) if sending else replace(record)
+        decision = parent.job.decision if parent.job.decision and parent.job.decision.held.agent_key else None
+        job = TurnRequest(parent.job.user, route=parent.job.route, decision=decision)
+        claim = turns.TurnClaim(new_id(), parent.live.thread_id)
+        delegation.sender.relay = None
+
+        def move(connection: Connection) -> None:
+            claim.position, _ = turns.extend_thread(connection, job.user, claim.thread_id)
+            replica = self.services.replica
+            turns.add_turn(
+                connection, claim, "", job.dump(), replica, background=True, parent_id=parent.live.turn_id
+            )
+            reopened = {} if sending else {"outcome": None}
+            calls.update_call(connection, record.id, {"turn_id": claim.turn_id, **reopened})
+
+        try:
+            with self._expecting(claim.turn_id):
+                await parent.journal.write(move)
+        except BaseException:
+            if sending:
+                sending.cancel()
+            raise
+        parent.journal.calls[parent.journal.calls.index(record)] = kept
+        child = RunningTurn(TurnContext(self.services, job, claim), background=True)
+        child.context.roster = parent.roster
+        child.journal.calls = [record]
+        delegation.sender.turn = child.context
+        self._launch(child, lambda: child.report([sending or delegation.follow()]))
+        return kept
 
     async def attach(self, user: Asker, turn_id: str) -> TurnStream:
         """Read a turn, whether it runs here, runs elsewhere, or is over."""
@@ -202,47 +250,48 @@ class Turns:
 
     async def _admit(self, job: TurnRequest, meter: Meter) -> None:
         """Raise if the turn would pass a limit. Declining calls no model, so no limit stands in its way."""
-        if job.verdict and not job.verdict.approve:
+        if job.decision and not job.decision.approve:
             return
         await meter.reserve(job.message)
-        await self.services.rates.check(job.verdict.by if job.verdict else job.user)
+        await self.services.rates.check(job.decision.by if job.decision else job.user)
         self._check_open()
 
     def _check_open(self) -> None:
         if self.closing:
             raise Unavailable("The hub is shutting down. Try again shortly.")
 
-    async def _answer(self, turn: RunningTurn, setting: turns.ThreadState) -> None:
-        user, hold = turn.job.user, turn.journal.hold
-        while setting.waits_for:
-            read = partial(self._read_setting, user=user, hold=hold, has_files=setting.has_files)
-            setting = await _patiently(partial(self._after, setting.waits_for, read))
-        turn.roster = await self._registry.roster(user, setting.fleet_revision)
-        await self.assistant.answer(turn, setting)
+    async def _answer(self, turn: RunningTurn, thread: turns.ThreadState) -> None:
+        user = turn.job.user
+        claim = turn.journal.claim
+        while thread.waits_for:
+            read = partial(self._read_thread, user=user, claim=claim, has_files=thread.has_files)
+            thread = await _patiently(partial(self._after, thread.waits_for, read))
+        turn.context.roster = await self._registry.roster(user, thread.fleet_revision)
+        await self.assistant.answer(turn.context, turn.draft, thread, self._move_to_background)
 
     async def _after(
         self, turn_id: str, read: Callable[[Connection], turns.ThreadState]
     ) -> turns.ThreadState:
-        """The setting, once that earlier turn has ended or left this process."""
+        """Read the thread's state once that earlier turn has ended or left this process."""
         database = self.services.database
         if earlier := self.running.get(turn_id):
             await asyncio.wait([earlier.task])
             return await database.read(read)
         with database.notices.expecting(turn_id) as changed:
             await database.write(lambda db: turns.ask_for_notice(db, turn_id))
-            while (setting := await database.read(read)).waits_for == turn_id:
+            while (thread := await database.read(read)).waits_for == turn_id:
                 await changed(math.inf)
-        return setting
+        return thread
 
-    def _read_setting(
-        self, connection: Connection, user: Asker, hold: turns.TurnClaim, has_files: bool
+    def _read_thread(
+        self, connection: Connection, user: Asker, claim: turns.TurnClaim, has_files: bool
     ) -> turns.ThreadState:
         # Stored messages are longer than what the model is sent of them.
         characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
-        return turns.read_setting(connection, user, hold, has_files, characters)
+        return turns.read_setting(connection, user, claim, has_files, characters)
 
     async def repeated(self, job: TurnRequest, thread_id: str | None, key: str | None) -> TurnStream | None:
-        """The turn that this idempotency key began, if any. It must have been for the very same request."""
+        """Find the turn that this idempotency key began, which must have been for the very same request."""
         if not key:
             return None
 
@@ -256,7 +305,7 @@ class Turns:
         return self._stream(job.user, row) if row else None
 
     async def winner_of_key(self, job: TurnRequest, thread_id: str | None, key: str) -> TurnStream:
-        """The turn that was stored first under this key. If it is in someone else's thread, it differs."""
+        """Find the turn that was stored first under this key. One in someone else's thread is a conflict."""
         if earlier := await self.repeated(job, thread_id, key):
             return earlier
         raise Conflict("That idempotency key was already used for another request.")
@@ -270,7 +319,7 @@ def turn_id_for(job: TurnRequest, idempotency_key: str | None) -> str:
     """A key belongs to whoever sent it, which for a decision need not be the thread's owner."""
     if not idempotency_key:
         return new_id()
-    sender = job.verdict.by if job.verdict else job.user
+    sender = job.decision.by if job.decision else job.user
     return hashlib.sha256(encode([sender.tenant, sender.id, idempotency_key]).encode()).hexdigest()[:32]
 
 
@@ -290,25 +339,25 @@ def _differing_part(
 
 
 async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    """For as long as the database is away."""
+    """Keep trying for as long as the database is away."""
     while True:
         with suppress(Unavailable):
             return await attempt()
         await asyncio.sleep(RETRY_SECONDS)
 
 
-def _count(metrics: Metrics, running: RunningTurn, ending: Ending) -> None:
-    metrics.turns.labels(ending.turn.outcome).inc()
+def _count(metrics: Metrics, running: RunningTurn, turn: Turn) -> None:
+    metrics.turns.labels(turn.outcome).inc()
     if not running.background:
-        metrics.turn_seconds.observe(time.time() - ending.started)
-        if ending.first_text:
-            metrics.first_text_seconds.observe(ending.first_text - ending.started)
+        metrics.turn_seconds.observe(time.time() - running.started)
+        if running.live.first_text:
+            metrics.first_text_seconds.observe(running.live.first_text - running.started)
     labels = {"": "(assistant)"}
-    roster = getattr(running, "roster", None)  # A turn may be stopped before it has one.
-    for record, call in zip(running.journal.calls, ending.turn.calls, strict=True):
+    roster = getattr(running.context, "roster", None)  # A turn may be stopped before it has one.
+    for record, call in zip(running.journal.calls, turn.calls, strict=True):
         if listed := roster and roster.by_key.get(record.agent_key):
             labels[call.agent] = listed.name if listed.member.by_operator else ADDED
             metrics.breakers[listed.member.health] = labels[call.agent]
         metrics.agent_calls.labels(labels.get(call.agent, ADDED), call.outcome).inc()
-    for agent in running.dropped:
+    for agent in running.context.dropped:
         metrics.dropped_envelopes.labels(labels.get(agent, ADDED)).inc()

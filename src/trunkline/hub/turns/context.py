@@ -1,0 +1,59 @@
+"""What every part of a turn needs: the request, the agents, where to write, and whom to tell."""
+
+from dataclasses import replace
+
+from trunkline.core.answers import Answer
+from trunkline.core.events import (
+    Approval,
+    CallEnded,
+    CallStarted,
+    Effect,
+    Event,
+    File,
+    Question,
+    SignIn,
+    Source,
+)
+from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.services import Services
+from trunkline.hub.turns.journal import Journal
+from trunkline.hub.turns.live import LiveTurn
+from trunkline.hub.turns.requests import TurnRequest
+from trunkline.store.turns import TurnClaim
+
+MAX_SOURCES = 20  # from one call
+
+
+class TurnContext:
+    roster: Roster
+    """The agents that the user may ask. It is set when work on the turn begins."""
+
+    def __init__(self, services: Services, job: TurnRequest, claim: TurnClaim) -> None:
+        self.services = services
+        self.job = job
+        self.live = LiveTurn(claim.thread_id, claim.turn_id)
+        self.journal = Journal(services, job.user, claim)
+        self.dropped: list[str] = []
+        """The agent of each source that was dropped."""
+
+    def gather(self, event: Event, answer: Answer, agent: str) -> None:
+        """Add an event that is not text to an answer, and show it if it need not wait."""
+        if isinstance(event, Source | File | Approval | Question | SignIn):
+            event = replace(event, agent=agent)
+        if isinstance(event, Source):
+            checked = self.roster.extensions.checked(event)
+            if checked is None or len(answer.sources) >= MAX_SOURCES:
+                self.dropped.append(agent)
+                return
+            event = checked
+        elif isinstance(event, File):
+            event = self.journal.keep(event)
+        answer.add(event)
+        if isinstance(event, CallStarted | CallEnded):
+            is_shown = not agent
+        else:  # Files and approvals are announced once they are stored.
+            is_shown = not (
+                isinstance(event, File | Approval | Effect) or self.services.middleware.holds_answers
+            )
+        if is_shown:
+            self.live.emit(event)

@@ -1,0 +1,82 @@
+"""The hub's own middleware for an agent that is slow, sick or busy. Each instance serves one call."""
+
+import asyncio
+import random
+import time
+
+from trunkline.core.answers import Answer
+from trunkline.core.events import Failure
+from trunkline.hub.fleet.health import Health
+from trunkline.hub.turns.sender import Sender
+from trunkline.middleware.base import AgentCall, CallAgent, Middleware
+
+FIRST_RETRY_SECONDS = 0.25
+LONGEST_RETRY_AFTER = 60
+
+
+class Deadline(Middleware):
+    """Ends a call that takes too long, with all of its waiting and its retries."""
+
+    def __init__(self, timeout: float, seconds_left: float) -> None:
+        self.timeout = timeout
+        self._ends = time.monotonic() + seconds_left
+
+    @property
+    def seconds_left(self) -> float:
+        return self._ends - time.monotonic()
+
+    async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
+        try:
+            async with asyncio.timeout(self.seconds_left):
+                return await proceed(call)
+        except TimeoutError:
+            return Answer(failure=Failure("timeout", f"it timed out after {self.timeout:g} s"))
+
+
+class Breaker(Middleware):
+    """Spares an agent that cannot be reached, and keeps to its limit on concurrent calls."""
+
+    def __init__(self, sender: Sender, health: Health, deadline: Deadline) -> None:
+        self._sender = sender
+        self._health = health
+        self._deadline = deadline
+
+    async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
+        health = self._health
+        if refusal := health.refusal():
+            return Answer(failure=refusal)
+        if health.slots.locked():
+            self._sender.progress("Waiting its turn: the agent is busy.")
+        async with health.slots:
+            with health.watching(self._deadline.seconds_left, self._deadline.timeout) as attempt:
+                self._sender.attempt = attempt
+                answer = await proceed(call)
+                attempt.failure = answer.failure
+        return answer
+
+
+class Retry(Middleware):
+    """Sends a request again, after a growing pause, if it surely had no effect."""
+
+    def __init__(self, sender: Sender, retries: int, deadline: Deadline) -> None:
+        self._sender = sender
+        self._retries = retries
+        self._deadline = deadline
+
+    async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
+        sender = self._sender
+        answer = await proceed(call)
+        for retry in range(self._retries):
+            failure = answer.failure
+            if failure is None or not failure.resendable or answer.shows_work:
+                break
+            pause = max(failure.retry_after or 0, FIRST_RETRY_SECONDS * 2**retry) * random.uniform(1, 1.2)
+            if pause >= min(LONGEST_RETRY_AFTER, self._deadline.seconds_left):
+                break
+            sender.progress(f"Trying again in {pause:.1f} s: {failure.text}.")
+            await asyncio.sleep(pause)
+            sender.note_error(failure)
+            if sender.record.task_id:
+                await sender.start_over()
+            answer = await proceed(call)
+        return answer

@@ -1,0 +1,221 @@
+"""Running the calls that a model asks for, and holding those that need approval."""
+
+import logging
+import time
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+from trunkline.core.errors import Failed, ToolError, Unavailable
+from trunkline.core.events import (
+    Approval,
+    CallEnded,
+    CallStarted,
+    Effect,
+    Emit,
+    Failure,
+    Json,
+    Notice,
+    Outcome,
+)
+from trunkline.core.masking import has_secrets
+from trunkline.core.requests import Decision, Request, new_id
+from trunkline.core.text import clipped
+from trunkline.core.tools import Context, Tool, ToolResult
+from trunkline.core.tracing import mark_failed, span
+from trunkline.loop.approvals import Approvals, NoLongerPending
+from trunkline.loop.secrets import CallSecrets
+from trunkline.models.base import ToolCall
+from trunkline.store.actions import Action
+
+log = logging.getLogger(__name__)
+
+_CHANGED = "It has changed since it was shown, so nothing was done. Ask again if you want this:"
+MAX_REASON = 500
+
+RunTool = Callable[[Tool, Json, Context], Awaitable[ToolResult]]
+
+
+class ToolJournal:
+    """Hears of each call to a tool before it can act, and after. This one keeps nothing."""
+
+    async def began(self, key: str, tool: Tool) -> None:
+        pass
+
+    async def ended(self, key: str, result: ToolResult) -> None:
+        pass
+
+
+class ToolRunner:
+    """Runs the tools of one turn. A tool's error becomes a result that the model can read."""
+
+    def __init__(
+        self,
+        tools: Sequence[Tool],
+        request: Request,
+        emit: Emit,
+        approvals: Approvals,
+        *,
+        state: Any = None,
+        find_tool: Callable[[str], Tool | None] = lambda _: None,
+        run_tool: RunTool = lambda tool, arguments, context: tool.run(arguments, context),
+        journal: ToolJournal | None = None,
+    ) -> None:
+        """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
+        self.tools = [tool for tool in tools if tool.allows(request.asker)]
+        self.request = request
+        self.secrets = CallSecrets()
+        self._emit = emit
+        self._approvals = approvals
+        self._state = state
+        self._find_tool = find_tool
+        self._run_tool = run_tool
+        self._journal = journal or ToolJournal()
+        self._in_doubt: set[str] = set()  # These tools may have acted, although they failed.
+
+    def find(self, name: str) -> Tool | None:
+        return next((tool for tool in self.tools if tool.name == name), None) or self._find_tool(name)
+
+    def context(self, key: str = "", sole: bool = False) -> Context:
+        return Context(self.request, self._emit, key, sole, self._state)
+
+    async def call(self, call: ToolCall, sole: bool) -> ToolResult:
+        tool = self.find(call.name)
+        if tool is None:
+            names = ", ".join(tool.name for tool in self.tools)
+            return refusal(f"There is no tool named {call.name!r}. Available: {names or 'none'}.")
+        if call.problem:
+            return refusal(f"The call was not made: {call.problem}. Call it again with valid JSON.")
+        if tool.name in self._in_doubt:
+            return refusal(
+                f"The call was not made: {tool.name} may have acted already. Leave it to the user."
+            )
+        context = self.context(new_id(), sole)
+        if tool.delegates:
+            return await _guarded(tool, self._run_tool(tool, call.arguments, context))
+        return await self._reported(tool, self._run_or_hold(tool, call, context))
+
+    async def settle(self, decision: Decision) -> tuple[Action, Tool | None]:
+        """Store a person's decision. Return the action and, if it was approved, its tool."""
+        try:
+            return await self._settle(decision)
+        except ToolError as error:
+            result = replace(refusal(str(error)), may_have_acted=isinstance(error, NoLongerPending))
+            self._emit(_effect(result, decision.approval_id))
+            await self._journal.ended(decision.approval_id, result)
+            raise Failed(Failure("rejected", str(error))) from None
+
+    async def call_approved(self, tool: Tool, action: Action, call: ToolCall) -> ToolResult:
+        result = await self._reported(tool, self._run_approved(tool, action, call))
+        await self._journal.ended(action.approval.id, result)
+        return result
+
+    async def _run_or_hold(self, tool: Tool, call: ToolCall, context: Context) -> ToolResult:
+        arguments = await tool.prepare(call.arguments, context)
+        self.secrets.note_prepared(call, tool, arguments)
+        if needed := await tool.confirm(arguments, context):
+            return self._held(await self._approvals.hold(self.request, tool, arguments, needed[0].summary))
+        await self._journal.began(context.idempotency_key, tool)
+        result = await self._run(tool, arguments, context)
+        await self._journal.ended(context.idempotency_key, result)
+        return result
+
+    def _held(self, approval: Approval) -> ToolResult:
+        self._emit(approval)
+        text = (
+            f"Not done yet: {approval.role or 'the user'} is being asked to approve it. Do not call it again."
+        )
+        # Nothing tells this conversation of a withdrawal or an expiry, and a repeated call is merged.
+        later = "It was held for approval, which may have lapsed since. If the user asks anew, call it again."
+        return ToolResult(text, final=True, later=later)
+
+    async def _run(self, tool: Tool, arguments: Json, context: Context) -> ToolResult:
+        """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
+        result = ToolResult("It was interrupted.", failed=True, may_have_acted=True)
+        try:
+            result = await _guarded(tool, self._run_tool(tool, arguments, context))
+            return result
+        finally:
+            if tool.writes and result.may_have_acted:
+                self._in_doubt.add(tool.name)
+            if tool.writes or context.approved:
+                self._emit(_effect(result, context.idempotency_key if context.approved else ""))
+
+    async def _settle(self, decision: Decision) -> tuple[Action, Tool | None]:
+        action = await self._approvals.find(self.request, decision)
+        approval = action.approval
+        tool = None
+        if decision.approve:
+            if (tool := self.find(approval.tool)) is None:
+                self._emit(approval)  # it still waits, and the tool's server may come back
+                raise ToolError(f"{approval.tool} is not available, so nothing was done.")
+            await self._journal.began(approval.id, tool)
+        await self._approvals.settle(approval, decision)
+        return action, tool
+
+    async def _run_approved(self, tool: Tool, action: Action, call: ToolCall) -> ToolResult:
+        context = self.context(action.approval.id)
+
+        async def check_again() -> ToolResult:
+            arguments = self._approvals.arguments(action, tool)
+            # The model sees the call as it was made: converted values, if copied, would convert twice.
+            call.arguments.update(
+                {
+                    name: given
+                    for name, given in arguments.items()
+                    if not has_secrets(call.arguments.get(name))
+                }
+            )
+            needed = await tool.confirm(arguments, context)
+            if needed and needed[0].summary != action.approval.summary:
+                raise ToolError(f"{_CHANGED} {needed[0].summary}")
+            if needed and needed[0].role not in (None, action.approval.role):
+                return self._held(await self._approvals.pass_on(self.request, action, needed[0]))
+            return ToolResult("It may run.")
+
+        checked = await _guarded(tool, check_again())
+        if checked.failed:
+            checked.may_have_acted = False
+            self._emit(_effect(checked, action.approval.id))
+        if checked.failed or checked.final:
+            return checked
+        # A copy of its own, since the approval function may have changed or used up the first.
+        return await self._run(tool, self._approvals.arguments(action, tool), context)
+
+    async def _reported(self, tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
+        call_id = new_id()
+        started = time.monotonic()
+        self._emit(CallStarted(call_id, tool.name))
+        attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
+        attributes["gen_ai.tool.call.id"] = call_id
+        with span(f"execute_tool {tool.name}", attributes) as current:
+            result = await _guarded(tool, work)
+            if result.failed:
+                mark_failed(current, "tool_error")
+        outcome: Outcome = "failed" if result.failed else "approval_required" if result.final else "completed"
+        self._emit(CallEnded(call_id, tool.name, outcome, time.monotonic() - started))
+        return result
+
+
+def refusal(text: str) -> ToolResult:
+    return ToolResult(text, value=text, failed=True, later=f"Earlier, this was not done: {text}")
+
+
+def _effect(result: ToolResult, approval_id: str) -> Effect:
+    if not result.failed:
+        return Effect("done", approval_id)
+    reason = clipped(result.for_user, MAX_REASON)
+    return Effect("unknown" if result.may_have_acted else "refused", approval_id, reason)
+
+
+async def _guarded(tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
+    try:
+        return await work
+    except ToolError as error:
+        return refusal(str(error))
+    except Unavailable:
+        raise
+    except Exception:
+        log.exception("The tool %r raised an exception", tool.name)
+        text = f"{tool.name} failed with an internal error."
+        return replace(refusal(text), value="", notices=[Notice("tool_error", text)], may_have_acted=True)
