@@ -172,7 +172,7 @@ async def test_an_interfaces_tenant_is_sent(binding):
 async def test_the_plain_dialect_gets_the_history_and_the_identity_headers():
     card = {"name": "a", "description": "b", "url": "/", "version": "1.0"}
     reply = web.json_response({"response": "Lisbon"})
-    async with scripted(reply, card=card, identity_headers=lambda request: {"x-user-role": "admin"}) as agent:
+    async with scripted(reply, card=card, identify=lambda request: {"x-user-role": "admin"}) as agent:
         assert (await agent.answer(Request("?", history=HISTORY))).text == "Lisbon"
         assert (await agent.answer(Request("?", files=[File("a")]))).failure.kind == "rejected"
     (call,) = agent.calls

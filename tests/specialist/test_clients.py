@@ -156,7 +156,7 @@ async def behind_a_hub(specialist, version="1.0", binding="JSONRPC"):
             replace(report, version=version, binding=binding),
             http,
             access,
-            identity_headers=vouch,
+            identify=vouch,
             pinned=True,
         )
 

@@ -98,22 +98,10 @@ def add_turn(
     background: bool,
     parent_id: str | None = None,
 ) -> None:
-    row = {
-        "id": claim.turn_id,
-        "thread_id": claim.thread_id,
-        "position": claim.position,
-        "fence": claim.fence,
-    }
-    row |= {
-        "message": message,
-        "folded_message": folded_copy(message),
-        "job": job,
-        "owner": replica,
-        "background": background,
-        "parent_id": parent_id,
-        "created": time.time(),
-    }
-    _NEW_TURN(connection, row)
+    place = {"thread_id": claim.thread_id, "position": claim.position, "parent_id": parent_id}
+    content = {"message": message, "folded_message": folded_copy(message), "job": job}
+    running = {"owner": replica, "fence": claim.fence, "background": background, "created": time.time()}
+    _NEW_TURN(connection, {"id": claim.turn_id, **place, **content, **running})
 
 
 def read_setting(

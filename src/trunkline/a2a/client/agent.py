@@ -1,12 +1,11 @@
 """An agent somewhere else, in whichever dialect it speaks."""
 
 import asyncio
-from collections.abc import Callable, Mapping
 from contextlib import aclosing, suppress
 
 from trunkline.a2a.client.cards import CardReport
 from trunkline.a2a.client.exchange import Exchange
-from trunkline.a2a.client.peer import A2aPeer
+from trunkline.a2a.client.peer import A2aPeer, Identify
 from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
@@ -25,11 +24,11 @@ class RemoteAgent(Agent):
         http: Http,
         access: Access,
         *,
-        identity_headers: Callable[[Request], Mapping[str, str]] | None = None,
+        identify: Identify | None = None,
         pinned: bool = False,
     ) -> None:
         self.card = report.card
-        self._peer = A2aPeer(report, http, access, identity_headers, pinned)
+        self._peer = A2aPeer(report, http, access, identify, pinned)
 
     @property
     def dialect(self) -> str:

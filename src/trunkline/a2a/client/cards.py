@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trunkline.a2a.client.addresses import UnusableCard, parse_url
-from trunkline.a2a.client.interfaces import Binding, choose_interface
+from trunkline.a2a.client.interfaces import ProtocolBinding, choose_interface
 from trunkline.a2a.client.other_services import refuse_other_services
 from trunkline.a2a.client.security import read_schemes
 from trunkline.a2a.client.settings import RemoteSettings
@@ -31,7 +31,7 @@ class CardReport:
     endpoint: str = ""
     version: str = ""
     """The version of A2A to speak: 1.0 or 0.3, or empty for the plain dialect."""
-    binding: Binding = "JSONRPC"
+    binding: ProtocolBinding = "JSONRPC"
     tenant: str | None = None
     streaming: bool = False
     guessed: bool = False

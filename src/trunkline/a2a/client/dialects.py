@@ -9,7 +9,7 @@ from urllib.parse import quote
 
 import orjson
 
-from trunkline.a2a.client.interfaces import Binding
+from trunkline.a2a.client.interfaces import ProtocolBinding
 from trunkline.a2a.client.interrupts import DataPart
 from trunkline.core.events import File, Json
 from trunkline.core.extensions import SIGNALS, decision_data
@@ -37,7 +37,7 @@ class OutboundCall:
 @dataclass(frozen=True)
 class Dialect:
     endpoint: str
-    binding: Binding
+    binding: ProtocolBinding
     version: str
     tenant: str | None = None
 

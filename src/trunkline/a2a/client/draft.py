@@ -4,7 +4,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 
 from trunkline.a2a.client.parts import Block, size_of
-from trunkline.a2a.client.values import MAX_ANSWER_CHARS, answer_too_long, clean, over_limit
+from trunkline.a2a.client.values import check_answer_size, clean, over_limit
 from trunkline.core.events import Replace, Text
 
 MAX_ARTIFACTS = 10_000
@@ -164,8 +164,7 @@ class AnswerDraft:
         return piece
 
     def _grow(self, chars: int) -> None:
-        if self._size + chars > MAX_ANSWER_CHARS:
-            raise answer_too_long()
+        check_answer_size(self._size + chars)
         self._size += chars
 
     def _one_artifact_per_token(self) -> bool:
@@ -179,14 +178,8 @@ class AnswerDraft:
     def _chunked_names(self) -> set[str]:
         """Find the names under which one text came as many artifacts, as a cut between two shows."""
         prose = (piece for piece in self._pieces.values() if piece.chunks and not piece.earlier)
-        return {
-            after.name
-            for before, after in pairwise(prose)
-            if after.name
-            and after.name == before.name
-            and not (before.after_block or after.after_block)
-            and _is_cut(before.chunks[-1], after.chunks[0])
-        }
+        namesakes = (pair for pair in pairwise(prose) if _are_namesakes(*pair))
+        return {after.name for before, after in namesakes if _is_cut(before.chunks[-1], after.chunks[0])}
 
     def _layout(self) -> list[str]:
         texts: list[str] = []
@@ -203,8 +196,7 @@ class AnswerDraft:
             if echoes and text.strip() == "".join(texts).strip():
                 self._last_piece = None
                 continue
-            is_chunk = piece.name in chunked and piece.name == before.name
-            is_chunk = is_chunk and not (piece.after_block or before.after_block)
+            is_chunk = piece.name in chunked and _are_namesakes(before, piece)
             runs_on = piece.runs_on or tokens or is_chunk
             if texts and not runs_on and texts[-1][-1] != " " and text[0] != " ":
                 text = f"\n\n{text}"
@@ -213,6 +205,10 @@ class AnswerDraft:
             chunks += len(piece.chunks)
             self._last_piece = before = piece
         return texts
+
+
+def _are_namesakes(before: _Piece, after: _Piece) -> bool:
+    return bool(after.name) and after.name == before.name and not (before.after_block or after.after_block)
 
 
 def _is_cut(before: str, after: str) -> bool:

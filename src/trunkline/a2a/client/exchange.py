@@ -6,15 +6,9 @@ from collections.abc import AsyncGenerator
 from contextlib import aclosing
 from dataclasses import replace
 
+from trunkline.a2a.client import interrupts
 from trunkline.a2a.client.assembly import TaskAssembly
 from trunkline.a2a.client.failures import ErrorReply, lost_context, protocol_error
-from trunkline.a2a.client.interrupts import (
-    DataPart,
-    answer_parts,
-    decision_part,
-    is_for_interrupt,
-    unanswered,
-)
 from trunkline.a2a.client.parts import FilePart
 from trunkline.a2a.client.peer import A2aPeer
 from trunkline.a2a.client.replies import state_of
@@ -45,7 +39,7 @@ class Exchange:
         self._request = request
         self._assembly = TaskAssembly(request)
         self._began = time.monotonic()
-        self._reply: list[DataPart] = []
+        self._reply: list[interrupts.DataPart] = []
         """What the task's interrupts are sent, in place of the request's words."""
 
     async def events(self, *, send: bool) -> Events:
@@ -94,7 +88,7 @@ class Exchange:
     async def _ask(self) -> Steps:
         if self._request.task_id:
             await self._prepare_to_resume(self._request.task_id)
-        if self._request.decision and is_for_interrupt(self._request.decision) and not self._reply:
+        if self._request.decision and interrupts.is_for_interrupt(self._request.decision) and not self._reply:
             raise Failed(Failure("rejected", _NOT_WAITING))
         interruption: Failure | None = None
         try:
@@ -144,24 +138,25 @@ class Exchange:
     async def _prepare_to_resume(self, task_id: str) -> None:
         """A task repeats all that it has ever produced, so learn what is old."""
         decision = self._request.decision
+        is_for_interrupt = decision and interrupts.is_for_interrupt(decision)
         try:
             kind, task = await self._peer.about_task("get", self._request, task_id)
         except Failed as error:
             is_gone = isinstance(error, ErrorReply) and error.stale_task
-            if decision and is_for_interrupt(decision) and not is_gone:
+            if is_for_interrupt and not is_gone:
                 raise Failed(_not_sent(error.failure)) from None
             return
         state = state_of(task.get("status"))
         waits = kind == "task" and state in ("input", "auth")
-        if decision and is_for_interrupt(decision):
+        if decision and is_for_interrupt:
             # ADK ends a task on the first of its decisions, and takes the others in the same context.
-            part = decision_part(task, task_id, decision, waits) if state != "canceled" else None
+            part = interrupts.decision_part(task, task_id, decision, waits) if state != "canceled" else None
             self._reply = [part] if part else []
             resumes = waits
         elif decision:
             resumes = True
-        elif waits and (asked := unanswered(task)):
-            self._reply = answer_parts(asked[-1], self._request.text)
+        elif waits and (asked := interrupts.unanswered(task)):
+            self._reply = interrupts.answer_parts(asked[-1], self._request.text)
             resumes = any(not interrupt.tool for interrupt in asked[-1])
         else:
             resumes = waits or state == "working"

@@ -163,11 +163,8 @@ def error_reply(body: Any, raw: bytes, status: int = 200, retry_after: float | N
             return ErrorReply(_with_known_cause(failure, text), None, code)
         code = next((number for reason, number in _REASONS.items() if reason in text), None)
     if status in (401, 403, 429, 502, 503, 504) or (code is None and status != 200):
-        failure = (
-            _gateway_failure(status)
-            if _CUT_OFF_UPSTREAM.search(text)
-            else failure_of_status(status, retry_after)
-        )
+        was_cut_off = _CUT_OFF_UPSTREAM.search(text)
+        failure = _gateway_failure(status) if was_cut_off else failure_of_status(status, retry_after)
         if failure.kind in ("busy", "gateway", "denied"):
             return ErrorReply(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
     else:

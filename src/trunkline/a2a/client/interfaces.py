@@ -11,10 +11,10 @@ from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.a2a.client.values import as_list, line, loose_dict, normalized
 from trunkline.core.events import Json
 
-Binding = Literal["JSONRPC", "HTTP+JSON", "plain"]
+ProtocolBinding = Literal["JSONRPC", "HTTP+JSON", "plain"]
 
 MAX_INTERFACES = 20
-_BINDINGS: dict[str, Binding] = {
+_BINDINGS: dict[str, ProtocolBinding] = {
     "jsonrpc": "JSONRPC",
     "jsonrpc2": "JSONRPC",
     "jsonrpc20": "JSONRPC",
@@ -28,7 +28,7 @@ _A2A_FIELDS = ("protocolversion", "preferredtransport", "capabilities", "skills"
 @dataclass(frozen=True, slots=True)
 class Interface:
     endpoint: str
-    binding: Binding
+    binding: ProtocolBinding
     version: str
     """Empty for the plain dialect."""
     tenant: str | None = None

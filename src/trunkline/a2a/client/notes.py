@@ -6,7 +6,7 @@ from itertools import takewhile
 from typing import Any
 
 from trunkline.a2a.client.parts import Block, Part, read_parts
-from trunkline.a2a.client.values import MAX_ANSWER_CHARS, answer_too_long, as_dict, line
+from trunkline.a2a.client.values import MAX_ANSWER_CHARS, as_dict, check_answer_size, line
 
 MAX_NOTE_CHARS = 500
 MAX_NOTES = 2000
@@ -72,8 +72,7 @@ class Notes:
     def as_answer(self) -> str:
         if not self._fragments:
             return "" if self._last.endswith(("...", "…")) else self._last
-        if self._size > MAX_ANSWER_CHARS:
-            raise answer_too_long()
+        check_answer_size(self._size)
         return "".join(self._texts)
 
 

@@ -13,15 +13,7 @@ from trunkline.a2a.client.failures import protocol_error
 from trunkline.a2a.client.interrupts import is_strands_interrupt
 from trunkline.a2a.client.marks import Mark, mark_of, tool_name
 from trunkline.a2a.client.rendering import render_data
-from trunkline.a2a.client.values import (
-    MAX_ANSWER_CHARS,
-    answer_too_long,
-    as_dict,
-    as_list,
-    clean,
-    clean_json,
-    line,
-)
+from trunkline.a2a.client.values import as_dict, as_list, check_answer_size, clean, clean_json, line
 from trunkline.core.events import Approval, Json
 from trunkline.core.extensions import read_approval
 
@@ -66,8 +58,7 @@ def read_parts(holder: Json, mark: Mark | None = None) -> list[Part]:
     written = as_list(holder.get("parts") or holder.get("content"))
     mark = mark_of(holder) or mark
     parts = [part for item in written for part in _read(item, mark)]
-    if size_of(parts) > MAX_ANSWER_CHARS:
-        raise answer_too_long()
+    check_answer_size(size_of(parts))
     return parts
 
 

@@ -23,6 +23,9 @@ MAX_ERROR_BYTES = 2**16
 # After its last status a stream should close. Waiting a moment for that keeps the connection for reuse.
 LINGER_SECONDS = 0.1
 
+Identify = Callable[[Request], Mapping[str, str]]
+"""A function that returns the headers that say who is asking."""
+
 
 def _dialects(report: CardReport, pinned: bool) -> list[Dialect]:
     """Return the dialect that the card claims, then those that its server may speak instead."""
@@ -38,12 +41,7 @@ def _dialects(report: CardReport, pinned: bool) -> list[Dialect]:
 
 class A2aPeer:
     def __init__(
-        self,
-        report: CardReport,
-        http: Http,
-        access: Access,
-        identity_headers: Callable[[Request], Mapping[str, str]] | None,
-        pinned: bool,
+        self, report: CardReport, http: Http, access: Access, identify: Identify | None, pinned: bool
     ) -> None:
         declared = [extension.uri for extension in report.card.extensions]
         self.http = http
@@ -55,7 +53,7 @@ class A2aPeer:
         """False once it has failed to find a task that it began: from then on, sends wait for the end."""
         self.reads_signals = SIGNALS in declared
         self._own_extensions = [uri for uri in OWN_EXTENSIONS if uri in declared]
-        self._identity_headers = identity_headers
+        self._identify = identify
 
     def ways_to_send(self) -> list[tuple[Dialect, bool]]:
         """List each dialect, with whether to ask for a stream, in the order in which to try them."""
@@ -78,7 +76,7 @@ class A2aPeer:
             self.access,
             body=body,
             headers=headers,
-            private_headers=self._identity_headers(request) if self._identity_headers else None,
+            private_headers=self._identify(request) if self._identify else None,
             user=request.user,
         )
 

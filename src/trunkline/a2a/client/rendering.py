@@ -5,7 +5,7 @@ from typing import Any
 
 import orjson
 
-from trunkline.a2a.client.values import MAX_ANSWER_CHARS, answer_too_long
+from trunkline.a2a.client.values import check_answer_size
 
 _MAX_COLUMNS = 12
 _MAX_INDENT = 20
@@ -13,8 +13,7 @@ _MAX_INDENT = 20
 
 def render_data(data: Any) -> str:
     lines = list(_lines(data, ""))
-    if sum(map(len, lines)) > MAX_ANSWER_CHARS:
-        raise answer_too_long()
+    check_answer_size(sum(map(len, lines)))
     return "\n".join(lines).strip()
 
 

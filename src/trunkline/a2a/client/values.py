@@ -37,8 +37,9 @@ def over_limit(what: str) -> Failed:
     return Failed(Failure("too_large", what))
 
 
-def answer_too_long() -> Failed:
-    return over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
+def check_answer_size(characters: int) -> None:
+    if characters > MAX_ANSWER_CHARS:
+        raise over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
 
 
 def _has_too_many_values(data: bytes) -> bool:

@@ -22,14 +22,8 @@ from a2a.types import (
     TaskState,
     TaskStatusUpdateEvent,
 )
+from a2a.utils import errors
 from a2a.utils.constants import DEFAULT_LIST_TASKS_PAGE_SIZE
-from a2a.utils.errors import (
-    A2AError,
-    InternalError,
-    InvalidParamsError,
-    PushNotificationNotSupportedError,
-    UnsupportedOperationError,
-)
 from a2a.utils.proto_utils import parse_lenient, validate_proto_required_fields
 from a2a.utils.task import (
     ListTasksCursor,
@@ -70,16 +64,16 @@ def _handling(params: Any, context: ServerCallContext) -> Iterator[InboundCall]:
         if not _is_whole_message(params):
             validate_proto_required_fields(params)
         yield call
-    except A2AError:
+    except errors.A2AError:
         raise
     except BadInput as error:
-        raise InvalidParamsError(str(error)) from None
+        raise errors.InvalidParamsError(str(error)) from None
     except TrunklineError as error:
         call.refusal = error
-        raise InternalError(str(error)) from None
+        raise errors.InternalError(str(error)) from None
     except Exception:
         log.exception("An A2A request failed")
-        raise InternalError from None
+        raise errors.InternalError from None
 
 
 class Handler(RequestHandler):
@@ -162,11 +156,11 @@ class Handler(RequestHandler):
     ) -> AgentCard:
         with _handling(params, context) as call:
             if call.extended_card is None:
-                raise UnsupportedOperationError("This agent has no extended card.")
+                raise errors.UnsupportedOperationError("This agent has no extended card.")
             return parse_lenient(await call.extended_card(), AgentCard())
 
     async def _no_push(self, params: Any, context: ServerCallContext) -> NoReturn:
-        raise PushNotificationNotSupportedError
+        raise errors.PushNotificationNotSupportedError
 
     on_create_task_push_notification_config = on_get_task_push_notification_config = _no_push
     on_list_task_push_notification_configs = on_delete_task_push_notification_config = _no_push
@@ -174,7 +168,7 @@ class Handler(RequestHandler):
     async def _send(self, call: InboundCall, params: SendMessageRequest) -> Feed:
         validate_history_length(params.configuration)
         if params.configuration.task_push_notification_config.url:
-            raise PushNotificationNotSupportedError
+            raise errors.PushNotificationNotSupportedError
         return await self._tasks.send(call, params.message)
 
 
@@ -189,5 +183,5 @@ def _position(token: str) -> tuple[float, str] | None:
         return None
     cursor = decode_list_tasks_cursor(token)
     if cursor is None or not 0 < (cursor.timestamp_ns or 0) < 2**63:
-        raise InvalidParamsError("The pageToken is not one that this agent gave.")
+        raise errors.InvalidParamsError("The pageToken is not one that this agent gave.")
     return (cursor.timestamp_ns or 0) // 1000 / 1e6, checked_id(cursor.task_id)

@@ -46,13 +46,9 @@ class TaskRun:
 
     def inner_request(self) -> Request:
         """Return the request, with the agent's own names for its context and task."""
-        answer = self.writer.answer
-        request = self.request
-        return replace(
-            request,
-            context_id=answer.context_id or request.context_id,
-            task_id=answer.task_id or request.task_id,
-        )
+        context_id = self.writer.answer.context_id or self.request.context_id
+        task_id = self.writer.answer.task_id or self.request.task_id
+        return replace(self.request, context_id=context_id, task_id=task_id)
 
     def columns(self, status: TaskStatus | None = None) -> Json:
         task = self.writer.snapshot()

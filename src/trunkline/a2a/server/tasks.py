@@ -11,13 +11,8 @@ from collections.abc import AsyncGenerator
 from dataclasses import dataclass, replace
 
 from a2a.types import Message, Task, TaskState, TaskStatus
+from a2a.utils import errors
 from a2a.utils.constants import TERMINAL_TASK_STATES
-from a2a.utils.errors import (
-    InvalidParamsError,
-    TaskNotCancelableError,
-    TaskNotFoundError,
-    UnsupportedOperationError,
-)
 from sqlalchemy import Connection
 
 from trunkline.a2a.server.calls import InboundCall
@@ -69,7 +64,7 @@ class Tasks:
             return run
         first = await self.database.read(lambda db: store.task_of_message(db, digest))
         if first is None:
-            raise UnsupportedOperationError("The task takes a message only while it waits for one.")
+            raise errors.UnsupportedOperationError("The task takes a message only while it waits for one.")
         return self._feed(call, await self._row(call, first), through_pause=False)
 
     async def get(self, call: InboundCall, task_id: str) -> Task:
@@ -79,7 +74,7 @@ class Tasks:
     async def subscribe(self, call: InboundCall, task_id: str) -> "Feed":
         row = await self._row(call, task_id)
         if row.state in TERMINAL_TASK_STATES:
-            raise UnsupportedOperationError("The task has ended. Get it instead.")
+            raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
         return self._feed(call, row, through_pause=True)
 
     async def cancel(self, call: InboundCall, task_id: str) -> Task:
@@ -95,7 +90,7 @@ class Tasks:
                     inner_request = Request("", call.caller.asker, row.inner_context_id, row.inner_task_id)
                     await cancel_quietly(call, inner_request)
                 return await self.get(call, task_id)
-        raise TaskNotCancelableError("The task has already ended.")
+        raise errors.TaskNotCancelableError("The task has already ended.")
 
     async def current(self, call: InboundCall, row: TaskRow) -> TaskRow:
         """Return the row, after ending its task if the process that worked on it is gone."""
@@ -127,7 +122,7 @@ class Tasks:
         checked_id(task_id)
         row = await self.database.read(lambda db: store.find_task(db, call.owner, task_id))
         if row is None:
-            raise TaskNotFoundError
+            raise errors.TaskNotFoundError
         return await self.current(call, row)
 
     async def _fail(self, row: TaskRow, failure: Failure) -> bool:
@@ -157,7 +152,7 @@ class Tasks:
     ) -> TaskRun | None:
         row = await self._row(call, message.task_id)
         if message.context_id not in ("", row.context_id):
-            raise InvalidParamsError("The contextId is not that of the task.")
+            raise errors.InvalidParamsError("The contextId is not that of the task.")
         if row.run or row.state in TERMINAL_TASK_STATES:
             return None
         task = stored_task(row)

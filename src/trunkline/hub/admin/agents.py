@@ -193,13 +193,7 @@ class AgentAdmin(AdminService):
         return new
 
     async def _save(
-        self,
-        user: Asker,
-        old: RemoteMember,
-        entry: AgentEntry,
-        card: ReadCard | None,
-        action: str,
-        **more: Any,
+        self, user: Asker, old: RemoteMember, entry: AgentEntry, card: ReadCard | None, verb: str, **more: Any
     ) -> None:
         tenant = tenant_of(user)
         name = str(entry.name)
@@ -211,7 +205,7 @@ class AgentAdmin(AdminService):
             if card:
                 stored.save_card(db, old.key, *card.stored)
             stored.check_size(db, tenant)
-            audit.record(db, user, action, name, id=old.key, **details)
+            audit.record(db, user, verb, name, id=old.key, **details)
 
         await self.services.database.write(save)
 

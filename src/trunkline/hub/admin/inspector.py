@@ -76,10 +76,10 @@ class Inspector(AdminService):
             lambda db: inspection.recent_calls(db, tenant, member.key, wanted, ACTIVITY_CALLS)
         )
         seconds = sorted(row.updated - row.started for row in rows)
-        shows_details = self.is_operator(user)
+        raw = self.is_operator(user)
         errors = [
             {"at": row.started, "turn_id": row.turn_id}
-            | _error(cause, row.user_id == user.id, shows_details or not member.by_operator)
+            | _error(cause, row.user_id == user.id, raw or not member.by_operator)
             for row in rows
             for cause in reversed(orjson.loads(row.errors or "[]"))
         ]
@@ -121,16 +121,14 @@ def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
 
 def _model_step(use: Json, readable: bool, is_operator: bool) -> Json:
     """The model's errors are the operator's, except for the reason why a request was refused."""
-    shows_details = readable and (is_operator or use.get("was_refused"))
+    raw = readable and (is_operator or use.get("was_refused"))
     return {
         "kind": "model",
         "name": use["model"],
         "offset": use["started"],
         "seconds": round(use["seconds"], 3),
         "outcome": "failed" if use["error"] else "completed",
-        "errors": [{"kind": "model", "text": use["error"] if shows_details else None}]
-        if use["error"]
-        else [],
+        "errors": [{"kind": "model", "text": use["error"] if raw else None}] if use["error"] else [],
         "input_tokens": use["input_tokens"],
         "output_tokens": use["output_tokens"],
     }

@@ -7,7 +7,7 @@ import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import nullcontext
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import partial
 
 from trunkline.a2a.client.agent import RemoteAgent
@@ -45,21 +45,22 @@ def without_query(url: str) -> str:
     return url.partition("?")[0]
 
 
+@dataclass(eq=False, repr=False)
 class Member(ABC):
-    by_operator = True
+    services: Services
+    key: str
+    """It stays the same when the agent is renamed or edited. Contexts and pseudonyms hang on it."""
+    entry: AgentEntry
+    on_change: Callable[[], None]
+    by_operator: bool = field(kw_only=True)
 
-    def __init__(self, services: Services, key: str, entry: AgentEntry, changed: Callable[[], None]) -> None:
-        self.key = key
-        """Stays the same when the agent is renamed or edited. Contexts and pseudonyms hang on it."""
-        self.entry = entry
+    def __post_init__(self) -> None:
         self.agent: Agent | None = None
         self.problem: str | None = None
         """Why it cannot be asked, or why its card could not be refreshed."""
-        self.health = Health(entry.concurrency)
+        self.health = Health(self.entry.concurrency)
         self.tried = asyncio.Event()
         """Set once it can be asked, or the first attempt at that has failed."""
-        self._services = services
-        self._changed = changed
 
     @abstractmethod
     async def keep(self) -> None:
@@ -71,35 +72,27 @@ class Member(ABC):
 
     @property
     def timeout(self) -> float:
-        defaults = self._services.config.delegation
+        defaults = self.services.config.delegation
         return self.entry.timeout or (defaults.slow_timeout if self.entry.slow else defaults.timeout)
 
     def shown(self, user: Asker) -> Asker:
-        return self._services.keyring.shown_to(user, self.key, "identity" in self.shares)
+        return self.services.keyring.shown_to(user, self.key, "identity" in self.shares)
 
 
+@dataclass(eq=False, repr=False)
 class LocalMember(Member):
-    def __init__(
-        self,
-        services: Services,
-        key: str,
-        entry: AgentEntry,
-        changed: Callable[[], None],
-        given: Agent | Specialist,
-    ) -> None:
-        super().__init__(services, key, entry, changed)
-        self._given = given
+    given: Agent | Specialist
 
     async def keep(self) -> None:
-        given = self._given
-        services = self._services
+        given = self.given
+        services = self.services
         host = Host(
             services.database, services.http, services.model, services.keyring.vault, services.middleware
         )
         try:
             running = given.running(host) if isinstance(given, Specialist) else nullcontext(given)
             async with running as self.agent:
-                self._changed()
+                self.on_change()
                 self.tried.set()
                 await asyncio.Event().wait()
         except TrunklineError as error:
@@ -133,37 +126,30 @@ class ReadCard:
         return hashlib.sha256(encode([self.report.endpoint, self.report.auth]).encode()).hexdigest()
 
 
+@dataclass(eq=False, repr=False)
 class RemoteMember(Member):
-    def __init__(
-        self,
-        services: Services,
-        key: str,
-        entry: AgentEntry,
-        changed: Callable[[], None],
-        *,
-        by_operator: bool,
-        last_good: stored.StoredCard | None = None,
-        sealed: str = "",
-    ) -> None:
-        """`sealed` is a tenant's entry as it is stored. Without it, this is a draft, and stores nothing."""
-        super().__init__(services, key, entry, changed)
-        self.by_operator = by_operator
-        self.sealed = sealed
+    last_good: stored.StoredCard | None = None
+    sealed: str = ""
+    """A tenant's entry as it is stored. Without it, a tenant's member is a draft, and stores nothing."""
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
         self.card: ReadCard | None = None
         self.proposed: ReadCard | None = None
         """A newer card that moves the endpoint or changes the authentication, and waits for approval."""
         self._etag: str | None = None
-        self._secrets = Secrets(entry)
+        self._secrets = Secrets(self.entry)
         self._refreshing = asyncio.Lock()
-        self._card_access = self._access(origin_of(entry.url), ())
-        if last_good:
+        self._card_access = self._access(origin_of(self.entry.url), ())
+        if self.last_good:
             try:
-                self._adopt(self._read(*last_good))
+                self._adopt(self._read(*self.last_good))
                 self.tried.set()
             except Failed as error:
                 self.problem = str(error)
+            self.last_good = None  # a card may be large, and is not kept once it is replaced
         # The operator approves a card by starting the hub; a tenant's admin approved the stored one.
-        self._approved = bool(sealed)
+        self._approved = bool(self.sealed)
 
     @property
     def shares(self) -> Sequence[str]:
@@ -192,7 +178,7 @@ class RemoteMember(Member):
         """Fetch the card, and return how long it stays fresh. On `Failed`, the last good one stays in use."""
         try:
             async with self._refreshing:
-                fetched = await fetch_card(self._services.http, self.entry.url, self._card_access, self._etag)
+                fetched = await fetch_card(self.services.http, self.entry.url, self._card_access, self._etag)
                 if fetched.raw is not None:
                     await self._review_card(self._read(fetched.raw, fetched.url))
         except Failed as error:
@@ -201,7 +187,7 @@ class RemoteMember(Member):
                 detail = self._secrets.removed_from(error.failure.detail)
                 log.warning("The agent at %r is not usable: %r %r", url, str(error), detail)
                 self.problem = str(error)
-                self._changed()
+                self.on_change()
             raise
         self._etag = fetched.etag
         self.problem = None
@@ -221,7 +207,7 @@ class RemoteMember(Member):
             return
         self.proposed = None
         if old is None or new.stored != old.stored:
-            write = self._services.database.write
+            write = self.services.database.write
             if self.sealed:
                 try:
                     await write(lambda db: stored.renew_card(db, self.key, self.sealed, new.stored))
@@ -253,34 +239,30 @@ class RemoteMember(Member):
         self.card = card
         access = self._access(origin, card.schemes)
         # A call in flight keeps to its endpoint, so its token has to as well.
-        identity_headers = partial(self._identity_headers, report.endpoint)
+        identify = partial(self._identity_headers, report.endpoint)
         remote = RemoteAgent(
-            report,
-            self._services.http,
-            access,
-            identity_headers=identity_headers,
-            pinned=entry.version is not None,
+            report, self.services.http, access, identify=identify, pinned=bool(entry.version)
         )
         self.agent = RedactedAgent(remote, self._secrets)
-        self._changed()
+        self.on_change()
 
     def _access(self, origin: str, schemes: Sequence[Scheme]) -> Access:
         entry = self.entry
         trusted = self.by_operator and origin in map(origin_of, (entry.url, entry.endpoint or entry.url))
         credential = None
         if entry.auth:
-            links = self._services.links.of(self.key)
+            links = self.services.links.of(self.key)
             credential = build_credential(
-                entry.auth, schemes, self._services.http, trusted=self.by_operator, origin=origin, links=links
+                entry.auth, schemes, self.services.http, trusted=self.by_operator, origin=origin, links=links
             )
             credential = NotedCredential(credential, self._secrets)
         return Access(origin, trusted, credential, entry.connect_timeout, entry.idle_timeout)
 
     def _identity_headers(self, endpoint: str, request: Request) -> Mapping[str, str]:
         """Return the headers that say who is asking."""
-        token = self._services.keyring.sign(
+        token = self.services.keyring.sign(
             request.asker,
-            issuer=self._services.public_url,
+            issuer=self.services.public_url,
             audience=endpoint,
             approver=request.decision.by if request.decision else None,
             by_operator=self.by_operator,

@@ -56,7 +56,7 @@ class Registry:
         """The operator's agents as last listed, which all tenants share."""
         self._stale = False
         self._fleets: defaultdict[str, TenantFleet] = defaultdict(TenantFleet)
-        self._background_tasks: dict[Member, asyncio.Task[None]] = {}
+        self._tasks: dict[Member, asyncio.Task[None]] = {}
 
     async def configure(self, registrations: Sequence[Registration]) -> None:
         """Make these the operator's agents, or raise and change nothing. It waits for hooks, not cards."""
@@ -140,15 +140,9 @@ class Registry:
                 members[key] = known
                 continue
             entry = AgentEntry.model_validate_json(self._services.keyring.vault.unseal(sealed))
-            members[key] = member = RemoteMember(
-                self._services,
-                key,
-                entry,
-                fleet.changed,
-                by_operator=False,
-                last_good=loaded.cards.get(key),
-                sealed=sealed,
-            )
+            card = loaded.cards.get(key)
+            member = RemoteMember(self._services, key, entry, fleet.changed, card, sealed, by_operator=False)
+            members[key] = member
             if known and known.card and member.card and known.card.digest == member.card.digest:
                 member.proposed = known.proposed if known.entry.url == entry.url else None
         self._swap(fleet.members, members, spread=len(loaded.cards) / FETCHES_A_SECOND)
@@ -170,9 +164,7 @@ class Registry:
         started = {
             member: self._services.spawn(member.keep())
             for member in members
-            if isinstance(member, LocalMember)
-            and member.entry.enabled
-            and member not in self._background_tasks
+            if isinstance(member, LocalMember) and member.entry.enabled and member not in self._tasks
         }
         try:
             for member in started:
@@ -185,7 +177,7 @@ class Registry:
                 task.cancel()
             await asyncio.wait(started.values(), timeout=HOOK_STOP_SECONDS)
             raise
-        self._background_tasks.update(started.items())
+        self._tasks.update(started.items())
 
     def _new(
         self, key: str, entry: AgentEntry, given: Agent | Specialist | None, card: stored.StoredCard | None
@@ -197,12 +189,12 @@ class Registry:
         if not isinstance(agent, Agent | Specialist):
             kind = type(agent).__name__
             raise ConfigError(f"{entry.import_} is a {kind}, and not a Specialist or an Agent.")
-        return LocalMember(services, key, entry, self._all_changed, agent)
+        return LocalMember(services, key, entry, self._all_changed, agent, by_operator=True)
 
     def _swap(self, old: Mapping[str, Member], new: Mapping[str, Member], spread: float = 0) -> None:
         """The first fetches of the new members' cards are spread over `spread` seconds."""
         for member in set(old.values()) - set(new.values()):
-            if task := self._background_tasks.pop(member, None):
+            if task := self._tasks.pop(member, None):
                 task.cancel()
         for key, member in new.items():
             if known := old.get(key):
@@ -211,10 +203,8 @@ class Registry:
                 member.health.follow_edit(member.entry.concurrency, moved)
             if not member.entry.enabled:
                 member.tried.set()
-            elif member not in self._background_tasks:
-                self._background_tasks[member] = self._services.spawn(
-                    _keep(member, random.uniform(0, spread))
-                )
+            elif member not in self._tasks:
+                self._tasks[member] = self._services.spawn(_keep(member, random.uniform(0, spread)))
 
     def _all_changed(self) -> None:
         self._stale = True
