@@ -12,6 +12,7 @@ from pathlib import Path
 import typer
 import yaml
 
+from trunkline.config.settings import checked
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Failed
 from trunkline.core.events import Json
@@ -20,7 +21,6 @@ from trunkline.demo.sample import NOTICE, prepare_data
 from trunkline.demo.sample.people import DEFAULT_USER, USERS, SampleUser
 from trunkline.demo.sample.questions import QUESTIONS
 from trunkline.doors.serving import serve_hub
-from trunkline.hub.config import checked
 from trunkline.hub.hub import Hub
 from trunkline.matching.matcher import Matcher
 from trunkline.models.settings import ModelSettings, build_model

@@ -2,11 +2,14 @@
 
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from trunkline.core.errors import BadInput, ConfigError
+
+ModelT = TypeVar("ModelT", bound=BaseModel)
 Location = Sequence[str | int]
 
 _PLAINER = {
@@ -68,3 +71,19 @@ def explain(error: ValidationError) -> str:
     """Describe the first mistake, as `agents[0].url: what is wrong`."""
     location, message = first_mistake(error)
     return f"{path_of(location)}: {message}" if location else message
+
+
+def checked(model: type[ModelT], given: Any, origin: str) -> ModelT:
+    """Validate settings that come from an option or an argument, which `origin` names, not from a file."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise ConfigError(f"{origin}: {explain(error)}") from None
+
+
+def parsed(model: type[ModelT], given: Any) -> ModelT:
+    """Validate what a request holds."""
+    try:
+        return model.model_validate(given)
+    except ValidationError as error:
+        raise BadInput(explain(error)) from None

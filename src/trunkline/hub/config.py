@@ -4,12 +4,12 @@ import os
 import re
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
-from pydantic import BaseModel, Field, PrivateAttr, ValidationError, field_validator
+from pydantic import Field, PrivateAttr, field_validator
 
-from trunkline.config.settings import Location, Settings, explain
+from trunkline.config.settings import Location, Settings, checked
 from trunkline.config.yaml_files import YamlFile, read_yaml
 from trunkline.core.errors import ConfigError
 from trunkline.hub.accounts.settings import AccountSettings, LimitSettings, Prices, Retention
@@ -23,8 +23,6 @@ from trunkline.net.policy import AddressPolicy
 from trunkline.net.urls import WebUrl
 from trunkline.store.engine.urls import escaped
 from trunkline.tools.mcp.settings import McpServer
-
-Shape = TypeVar("Shape", bound=BaseModel)
 
 DEFAULT_FILE = Path("trunkline.yaml")
 _VARIABLE = re.compile(r"\$?\$\{(\w+)(?::-([^}]*))?\}")
@@ -169,14 +167,6 @@ def load_config(path: Path | str | None = None, only: Sequence[str] = ()) -> Con
         config = file.parse(Config)
         config._file = file.path.absolute()
     return config if only else config.model_copy(update={"agents": [*config.agents, *_registry_agents()]})
-
-
-def checked(shape: type[Shape], given: Any, origin: str) -> Shape:
-    """Settings that come from an option or an argument, which `origin` names, and not from a file."""
-    try:
-        return shape.model_validate(given)
-    except ValidationError as error:
-        raise ConfigError(f"{origin}: {explain(error)}") from None
 
 
 def _with_variables(file: YamlFile, value: Any, location: Location) -> Any:

@@ -10,6 +10,7 @@ from typing import Any, Self
 
 from trunkline.a2a.server.server import A2aServer
 from trunkline.config.imports import import_object
+from trunkline.config.settings import checked
 from trunkline.core.agents import Agent
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
@@ -21,7 +22,7 @@ from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.bookmarks import Bookmarks
-from trunkline.hub.config import Config, checked, load_config
+from trunkline.hub.config import Config, load_config
 from trunkline.hub.external_threads import ClientMessage, ExternalThreads, screened, screened_history
 from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.entries import AgentEntry

@@ -6,10 +6,7 @@ from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-from pydantic import ValidationError
-
-from trunkline.config.settings import explain
-from trunkline.core.errors import ConfigError
+from trunkline.config.settings import checked
 from trunkline.identity.vault import Vault
 from trunkline.middleware.chain import Chain
 from trunkline.models.base import Model
@@ -39,10 +36,7 @@ class Host:
 def checked_model(choice: ModelChoice | None) -> Model | ModelSettings | None:
     if choice is None or isinstance(choice, Model):
         return choice
-    try:
-        return ModelSettings.model_validate(choice)
-    except ValidationError as error:
-        raise ConfigError(f"model: {explain(error)}") from None
+    return checked(ModelSettings, choice, "model")
 
 
 def built_model(choice: Model | ModelSettings, http: Http) -> Model:

@@ -4,7 +4,6 @@ from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from typing import Any
 
-from pydantic import ValidationError
 from starlette.applications import Starlette
 from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse, Response
@@ -13,7 +12,7 @@ from starlette.types import Receive, Scope, Send
 
 from trunkline.a2a.server.cards import Listing, bearer, header_key
 from trunkline.a2a.server.server import A2aServer, refusal
-from trunkline.config.settings import explain
+from trunkline.config.settings import checked
 from trunkline.core.agents import Agent
 from trunkline.core.errors import ConfigError, NotFound, Unavailable
 from trunkline.core.events import Json
@@ -37,10 +36,7 @@ def standalone_app(
     plain: bool,
 ) -> Starlette:
     """Build the app. `app.state.drain()` lets running tasks end, and the lifespan does that too."""
-    try:
-        trusted = Trust.model_validate({**dict(trust or {}), **({"hub": hub} if hub else {})})
-    except ValidationError as error:
-        raise ConfigError(f"trust: {explain(error)}") from None
+    trusted = checked(Trust, {**dict(trust or {}), **({"hub": hub} if hub else {})}, "trust")
     if url is not None and not is_web_url(url):
         raise ConfigError("url: write it as an http or https URL, such as https://agents.example.com/orders.")
     if trusted.hub and not url:

@@ -104,7 +104,7 @@ def add_turn(
     _NEW_TURN(connection, {"id": claim.turn_id, **place, **content, **running})
 
 
-def read_setting(
+def read_thread_state(
     connection: Connection, user: Asker, claim: TurnClaim, has_files: bool, characters: int
 ) -> ThreadState:
     """Read the thread's state, with about `characters` of history however long it is."""
@@ -140,7 +140,7 @@ def _is_unfinished(connection: Connection, claim: TurnClaim) -> bool:
     return rows[0][0] is not None
 
 
-def check_hold(connection: Connection, claim: TurnClaim) -> None:
+def check_claim(connection: Connection, claim: TurnClaim) -> None:
     """Raise `Superseded` if the turn was taken over, or its own last write has overtaken this one."""
     if not _is_unfinished(connection, claim):
         raise Superseded

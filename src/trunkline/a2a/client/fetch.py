@@ -9,7 +9,6 @@ from yarl import URL
 from trunkline.a2a.client.addresses import base_of, names_a_card
 from trunkline.a2a.client.cards import MAX_CARD_BYTES
 from trunkline.a2a.client.failures import failure_of_status
-from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.net.http import Access, Http, Response, SignInNeeded, origin_of
@@ -30,15 +29,13 @@ class Fetched:
     """For how many seconds the server says that it stays fresh."""
 
 
-async def fetch_card(
-    http: Http, url: str, access: Access, etag: str | None = None, user: Asker | None = None
-) -> Fetched:
+async def fetch_card(http: Http, url: str, access: Access, etag: str | None = None) -> Fetched:
     """Fetch the card at `url`, or under it. Raises `Failed`."""
     origin_of(url)
     headers = {"Accept": "application/json", "A2A-Version": "1.0"} | ({"If-None-Match": etag} if etag else {})
     try:
         async with asyncio.timeout(CARD_SECONDS):
-            return await _search(http, _candidate_urls(URL(url)), access, headers, user)
+            return await _search(http, _candidate_urls(URL(url)), access, headers)
     except TimeoutError:
         text = f"fetching its card timed out after {CARD_SECONDS} s"
         raise Failed(Failure("timeout", text, retryable=True)) from None
@@ -55,13 +52,11 @@ def _candidate_urls(url: URL) -> list[str]:
     return list(dict.fromkeys([str(url), *known])) if url.path.endswith(_WELL_KNOWN) else [str(url)]
 
 
-async def _search(
-    http: Http, urls: list[str], access: Access, headers: dict[str, str], user: Asker | None
-) -> Fetched:
+async def _search(http: Http, urls: list[str], access: Access, headers: dict[str, str]) -> Fetched:
     denied: Failure | None = None
     unreadable: Fetched | None = None
     for url in urls:
-        async with http.request("GET", url, access, headers=headers, user=user) as response:
+        async with http.request("GET", url, access, headers=headers) as response:
             status = response.status
             etag = response.headers.get("ETag")
             if status == 304 and "If-None-Match" in headers:

@@ -4,9 +4,8 @@ from collections.abc import AsyncIterator
 from typing import Any
 
 from ag_ui.core import DataSource, ResumeEntry, RunAgentInput, TextPart, UrlSource
-from pydantic import ValidationError
 
-from trunkline.config.settings import explain
+from trunkline.config.settings import parsed
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import File, Json
@@ -29,10 +28,7 @@ MAX_RESUMED = 50
 def read_run(body: Json) -> RunAgentInput:
     if isinstance(messages := body.get("messages"), list):
         check_length(messages)
-    try:
-        run = RunAgentInput.model_validate(body)
-    except ValidationError as error:
-        raise BadInput(explain(error)) from None
+    run = parsed(RunAgentInput, body)
     if len(run.resume or ()) > MAX_RESUMED:
         raise BadInput(f"resume: a run may answer up to {MAX_RESUMED} interrupts.")
     match run.forwarded_props:

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any
 
 import orjson
-from pydantic import BaseModel, SecretStr, ValidationError
+from pydantic import SecretStr
 
-from trunkline.config.settings import explain
+from trunkline.config.settings import parsed
 from trunkline.core.errors import BadInput, Forbidden, TooLarge
 from trunkline.core.events import Json
 from trunkline.hub.fleet.entries import AgentEntry
@@ -17,8 +17,6 @@ from trunkline.net.http import origin_of
 from trunkline.net.schemes import Scheme
 from trunkline.net.urls import is_web_url
 
-ModelT = TypeVar("ModelT", bound=BaseModel)
-
 MAX_ENTRY_BYTES = 128 * 1024
 MAX_EXAMPLE = 1000
 MAX_SECONDS = 7 * 24 * 3600
@@ -27,13 +25,6 @@ HIDDEN_QUERY = "?…"
 _VARIABLE = re.compile(r"\$\{[A-Za-z_]\w*(:-|\})")
 _OPERATORS_KEYS = {"import", "import_", "tenants"}
 _URL_KEYS = ("url", "endpoint")
-
-
-def parsed(model: type[ModelT], given: Any) -> ModelT:
-    try:
-        return model.model_validate(given)
-    except ValidationError as error:
-        raise BadInput(explain(error)) from None
 
 
 def read_entry(given: Mapping[str, Any]) -> AgentEntry:

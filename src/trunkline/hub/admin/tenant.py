@@ -6,11 +6,11 @@ from typing import Any
 import orjson
 from sqlalchemy import Connection
 
+from trunkline.config.settings import parsed
 from trunkline.core.askers import Asker
 from trunkline.core.blocking import compute
 from trunkline.core.events import Json
 from trunkline.hub.admin.access import AdminService, administered_by
-from trunkline.hub.admin.edits import parsed
 from trunkline.hub.fleet.rosters import FleetSettings
 from trunkline.store import agents as stored
 from trunkline.store import audit

@@ -15,7 +15,7 @@ _TIMER_SLACK = 0.02
 
 
 @dataclass(slots=True)
-class Attempt(CallState):
+class WatchedCall(CallState):
     """What the breaker is told about one call."""
 
     heard: bool = False
@@ -67,9 +67,9 @@ class Health:
         return Failure("unreachable", text, retryable=True, retry_after=wait)
 
     @contextmanager
-    def watching(self, seconds_left: float, timeout: float) -> Iterator[Attempt]:
+    def watching(self, seconds_left: float, timeout: float) -> Iterator[WatchedCall]:
         """Judge a call that will be canceled in `seconds_left`, to an agent that is allowed `timeout`."""
-        attempt = Attempt()
+        attempt = WatchedCall()
         deadline = time.monotonic() + seconds_left
         token = current_call.set(attempt)
         try:
@@ -85,7 +85,7 @@ class Health:
         finally:
             current_call.reset(token)
 
-    def _record(self, attempt: Attempt, got_through: bool) -> None:
+    def _record(self, attempt: WatchedCall, got_through: bool) -> None:
         if attempt.lacks_credential:
             self._next_try = 0.0  # the agent was not tried, so the next caller may find out
         elif got_through:

@@ -112,7 +112,7 @@ class Journal:
 
             def transaction(connection: Connection) -> T:
                 if not checks_claim or files:
-                    turns.check_hold(connection, self.claim)
+                    turns.check_claim(connection, self.claim)
                 for call_id, values in updates:
                     calls.update_call(connection, call_id, values)
                 threads.add_files(connection, self.claim.thread_id, files)
@@ -129,7 +129,7 @@ class Journal:
                 raise
             if not checks_claim and time.monotonic() - began > STALE_SECONDS:
                 # This process may have been paused since the commit, and must not act on it after a takeover.
-                await self._services.database.write(lambda db: turns.check_hold(db, self.claim))
+                await self._services.database.write(lambda db: turns.check_claim(db, self.claim))
             return result
 
     async def flush(self) -> None:

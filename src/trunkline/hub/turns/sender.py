@@ -10,7 +10,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.errors import Failed, Unavailable
 from trunkline.core.events import Accepted, CallStarted, Emit, Event, Failure, Progress, Replace, Text
 from trunkline.core.requests import Request, new_id
-from trunkline.hub.fleet.health import Attempt
+from trunkline.hub.fleet.health import WatchedCall
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.journal import CallRecord
@@ -35,7 +35,7 @@ class Sender:
         """What the agent has said. It is the record's answer itself, unless middleware must see it first."""
         self.accepted = asyncio.Event()
         """Set once the agent has named its task."""
-        self.attempt = Attempt()
+        self.attempt = WatchedCall()
         self.request = Request(
             "",
             member.shown(turn.job.user),

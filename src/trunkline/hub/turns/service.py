@@ -288,7 +288,7 @@ class Turns:
     ) -> turns.ThreadState:
         # Stored messages are longer than what the model is sent of them.
         characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
-        return turns.read_setting(connection, user, claim, has_files, characters)
+        return turns.read_thread_state(connection, user, claim, has_files, characters)
 
     async def repeated(self, job: TurnRequest, thread_id: str | None, key: str | None) -> TurnStream | None:
         """Find the turn that this idempotency key began, which must have been for the very same request."""
