@@ -135,9 +135,10 @@ async def _read_stream(response: Response, builder: ReplyBuilder, on_text: OnTex
         text = _add_events(batch, builder, on_text)
         if builder.is_done:
             # The connection is kept only if the body's end is read, and that may come a moment later.
-            with suppress(Failed, TimeoutError):
-                async with asyncio.timeout(_LINGER_SECONDS):
-                    await response.chunk()
+            if not response.is_whole:
+                with suppress(Failed, TimeoutError):
+                    async with asyncio.timeout(_LINGER_SECONDS):
+                        await response.chunk()
             return
         if text and builder.is_trickling:
             response.rest()

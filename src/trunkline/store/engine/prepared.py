@@ -22,7 +22,7 @@ class Prepared:
             compiled = self._statement.compile(dialect=dialect, column_keys=list(values))
             self._compiled[key] = str(compiled), dict(compiled.params or {})
         sql, literals = self._compiled[key]
-        raw: Any = connection.connection.driver_connection
+        raw: Any = connection.connection.dbapi_connection
         try:
             return raw.execute(sql, literals | values)
         except dialect.loaded_dbapi.Error as error:
