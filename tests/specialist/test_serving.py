@@ -306,7 +306,7 @@ async def test_an_oversized_body_is_refused_while_it_is_read(monkeypatch):
         for _ in range(3):
             yield b" " * 1000
 
-    monkeypatch.setattr("trunkline.a2a.server.calls.MAX_BODY_BYTES", 1500)
+    monkeypatch.setattr("trunkline.a2a.server.server.MAX_BODY_BYTES", 1500)
     async with serving(Playing()) as client:
         large = await client.http.post(client.url, content=pieces(), headers=client.headers)
         broken = await client.http.post(client.url, content=b'{"a": "\\ud800"}', headers=client.headers)

@@ -1,11 +1,24 @@
 """Reading the body of a request that we serve."""
 
+from codecs import BOM_UTF8
+from typing import Any
+
+import orjson
 from starlette.requests import ClientDisconnect, Request
 
 from trunkline.core.errors import BadInput, TooLarge
 
 
-async def read_within(request: Request, limit: int) -> bytes:
+class NotJson(BadInput):
+    """The body cannot be parsed."""
+
+
+class WrongContentType(BadInput):
+    """The body is not declared to be JSON."""
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Read a body of at most `limit` bytes that is declared to be JSON."""
     too_large = TooLarge(f"The request is over the limit of {limit // 2**20} MB.")
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
@@ -18,4 +31,15 @@ async def read_within(request: Request, limit: int) -> bytes:
                 raise too_large
     except ClientDisconnect:
         raise BadInput("The request was cut short.") from None
-    return bytes(body)
+    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
+    # A web page can post any other type to any site, with the user's cookies.
+    if body and not media_type.endswith("json"):
+        raise WrongContentType("Send JSON, with the header Content-Type: application/json.")
+    return bytes(body).removeprefix(BOM_UTF8)
+
+
+def parse_json(body: bytes) -> Any:
+    try:
+        return orjson.loads(body)
+    except orjson.JSONDecodeError as error:
+        raise NotJson(f"The request is not valid JSON in UTF-8: {error}.") from None

@@ -1,13 +1,11 @@
 """One authenticated HTTP request, and the limits on its body."""
 
-from codecs import BOM_UTF8
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
 from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
-import orjson
 from starlette.requests import Request as HttpRequest
 
 from trunkline.core.agents import Agent
@@ -15,7 +13,7 @@ from trunkline.core.errors import BadInput, TooLarge, TrunklineError
 from trunkline.core.events import Json
 from trunkline.core.requests import HistoryMessage
 from trunkline.core.tracing import span
-from trunkline.net.bodies import read_within
+from trunkline.net.bodies import parse_json
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -29,14 +27,6 @@ MAX_VALUES = 50_000
 
 _ROLES = ("user", "assistant")
 _NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
-
-
-class NotJson(BadInput):
-    pass
-
-
-class WrongContentType(BadInput):
-    status = 415
 
 
 @dataclass(slots=True)
@@ -76,15 +66,6 @@ def read_history(items: list[Any], text_key: str) -> list[HistoryMessage]:
     return [HistoryMessage(item["role"], item[text_key]) for item in kept if item.get("role") in _ROLES]
 
 
-async def read_body(request: HttpRequest) -> bytes:
-    body = await read_within(request, MAX_BODY_BYTES)
-    media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
-    # A web page can post any other type to any site, with the user's cookies.
-    if body and not media_type.endswith("json"):
-        raise WrongContentType("Send the request with Content-Type: application/json.")
-    return body.removeprefix(BOM_UTF8)
-
-
 def parse_body(body: bytes) -> Any:
     """Parse the body as JSON. Its shape is measured first, since a few bytes can make many objects."""
     too_many = TooLarge(f"The request holds more than {MAX_VALUES:,} JSON values.")
@@ -97,7 +78,4 @@ def parse_body(body: bytes) -> Any:
         raise too_many
     if max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0) > MAX_DEPTH:
         raise BadInput(f"The request is nested more than {MAX_DEPTH} levels deep.")
-    try:
-        return orjson.loads(body)
-    except orjson.JSONDecodeError as error:
-        raise NotJson(f"The request is not valid JSON in UTF-8: {error}.") from None
+    return parse_json(body)

@@ -17,7 +17,7 @@ from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 from starlette.types import ASGIApp, Receive, Scope, Send
 
-from trunkline.a2a.server.calls import InboundCall, NotJson, WrongContentType, parse_body, read_body
+from trunkline.a2a.server.calls import MAX_BODY_BYTES, InboundCall, parse_body
 from trunkline.a2a.server.cards import Listing, card_json
 from trunkline.a2a.server.plain import answer_plainly, is_plain
 from trunkline.core.agents import Agent
@@ -25,6 +25,7 @@ from trunkline.core.blocking import compute
 from trunkline.core.cards import Card
 from trunkline.core.errors import NotFound, RateLimited, TrunklineError
 from trunkline.core.events import Json
+from trunkline.net.bodies import NotJson, WrongContentType, read_body
 from trunkline.store.database import Database
 
 if TYPE_CHECKING:
@@ -121,7 +122,7 @@ class A2aServer:
             return await self._public_card(request, name)
         caller = await self.authenticate(request)
         agent = await self.agent_for(caller, name)
-        body = await read_body(request)
+        body = await read_body(request, MAX_BODY_BYTES)
         parsed = parse_body(body) if body or (path == "/" and request.method == "POST") else None
         owner = {"agent": f"/{name}" if name else agent.card.name, "asker": caller.asker.id}
         extended = partial(self._card_for, request, caller, name) if self.extended_card else None
@@ -154,7 +155,7 @@ def _opted_in(request: HttpRequest) -> list[str]:
 
 def refusal(error: TrunklineError, *, json_rpc: bool = False, request: Any = None) -> Response:
     """Return the error in the binding's own shape, with its HTTP status."""
-    status = error.status
+    status = 415 if isinstance(error, WrongContentType) else error.status
     headers = {}
     if status == 401:
         headers["WWW-Authenticate"] = "Bearer"

@@ -1,5 +1,6 @@
 """The kinds of route that read their requests within our limits."""
 
+import re
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -10,11 +11,23 @@ from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.callers import authenticate
 from trunkline.doors.common.errors import refusal
-from trunkline.doors.common.reading import MAX_HISTORY_BYTES, MAX_REQUEST_BYTES, parse_json, read_body
+from trunkline.net.bodies import parse_json, read_body
+
+MAX_REQUEST_BYTES = 8 * 2**20
+MAX_HISTORY_BYTES = 64 * 2**20
+"""For a request that holds a whole conversation, since chat clients send each earlier image again."""
+_ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
+
+
+def parse_storable(body: bytes) -> Any:
+    """Parse JSON, and refuse NUL characters, which PostgreSQL cannot store."""
+    if b"\\u0000" in body and _ESCAPED_NUL.search(body):
+        raise BadInput("The request holds a NUL character.")
+    return parse_json(body)
 
 
 class JsonRoute(APIRoute):
-    """Give it to a router as its `route_class`."""
+    """A route that reads a JSON body. Give it to a router as its `route_class`."""
 
     async def body_limit(self, request: Request) -> int:
         return MAX_REQUEST_BYTES
@@ -28,7 +41,7 @@ class JsonRoute(APIRoute):
             if self.body_field:
                 request._body = await read_body(request, await self.body_limit(request))
                 if request._body:
-                    request._json = parse_json(request, request._body)
+                    request._json = parse_storable(request._body)
             return await handle(request)
 
         return checked

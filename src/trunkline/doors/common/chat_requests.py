@@ -11,10 +11,11 @@ from starlette.routing import request_response
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import File
+from trunkline.doors.common.bodies import MAX_REQUEST_BYTES, parse_storable
 from trunkline.doors.common.callers import authenticate, hub_of
 from trunkline.doors.common.errors import invalid_response
-from trunkline.doors.common.reading import parse_json, read_body
 from trunkline.hub.turns.live import TurnStream
+from trunkline.net.bodies import read_body
 
 
 class Attachment(BaseModel):
@@ -64,9 +65,9 @@ class ChatRoute(APIRoute):
 
     async def _respond(self, request: Request) -> Response:
         user = await authenticate(request)
-        raw = await read_body(request)
+        raw = await read_body(request, MAX_REQUEST_BYTES)
         try:
-            body = ChatRequest.model_validate(parse_json(request, raw) if raw else {})
+            body = ChatRequest.model_validate(parse_storable(raw) if raw else {})
         except ValidationError as error:
             return invalid_response(error.errors(include_input=False))
         response: Response = await self.endpoint(request, body, user)

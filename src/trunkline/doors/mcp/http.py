@@ -19,7 +19,7 @@ from starlette.types import Message, Send
 
 from trunkline.core.askers import Asker
 from trunkline.core.requests import new_id
-from trunkline.doors.common.reading import MAX_REQUEST_BYTES
+from trunkline.doors.common.bodies import MAX_REQUEST_BYTES
 from trunkline.doors.mcp.server import DISMISSED, McpDoor, Peer
 from trunkline.hub.hub import Hub
 from trunkline.net.streaming import body_message, frame

@@ -10,10 +10,11 @@ from starlette.types import Receive, Scope, Send
 
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
+from trunkline.doors.common.bodies import MAX_REQUEST_BYTES, parse_storable
 from trunkline.doors.common.callers import authenticate, hub_of
 from trunkline.doors.common.errors import refusal
 from trunkline.doors.common.loading import load
-from trunkline.doors.common.reading import parse_json, read_body
+from trunkline.net.bodies import read_body
 from trunkline.net.origins import check_own_origin
 
 
@@ -28,8 +29,8 @@ class _McpEndpoint:
             user = await authenticate(request)
             if request.method != "POST":  # No session has anything to listen to, or to end.
                 return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
-            body = await read_body(request)
-            message = parse_json(request, body)
+            body = await read_body(request, MAX_REQUEST_BYTES)
+            message = parse_storable(body)
             transport = await load("trunkline.doors.mcp.http")
             state = request.app.state
             state.mcp = state.mcp or transport.McpOverHttp(state.hub)
