@@ -1,7 +1,7 @@
 """A person's decision on an action that waits for approval."""
 
 import re
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from dataclasses import replace
 
 import orjson
@@ -24,6 +24,9 @@ from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
 from trunkline.models.base import Message
 from trunkline.store import approvals, doors, turns
+from trunkline.store.threads import AnyRow
+
+Lookup = Callable[[Connection, Asker, str, str], AnyRow | None]
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
@@ -35,11 +38,12 @@ _NOT_PENDING = {
 
 class Decisions:
     def __init__(self, turns: Turns, registry: Registry) -> None:
-        self._turns, self._database = turns, turns.services.database
+        self._turns = turns
+        self._database = turns.services.database
         self._registry = registry
 
     async def waiting(self, user: Asker) -> list[Json]:
-        """All that waits for this user's decision, each with who asked for it."""
+        """List all that waits for this user's decision, each with who asked for it."""
         rows = await self._database.read(lambda db: approvals.waiting_for(db, user))
         return [_described(Offer.load(row), user) for row in rows]
 
@@ -52,17 +56,11 @@ class Decisions:
         return await self._database.read(lambda db: doors.thread_of_approval(db, approval_id))
 
     async def get(self, user: Asker, approval_id: str) -> Json:
-        """An approval in any state, for whoever asked for it or may decide on it."""
-        check_text(approval_id, "approval id")
-        row = await self._database.read(
-            lambda db: (
-                approvals.find_approval(db, user, "id", approval_id)
-                or approvals.find_own(db, user, "id", approval_id)
-            )
-        )
-        if row is None:
-            raise NotFound("There is no such approval for you to see.")
-        return _described(Offer.load(row), user)
+        """Describe an approval in any state, for whoever asked for it or may decide on it."""
+        for lookup in (approvals.find_approval, approvals.find_own):
+            if offer := await self._find(lookup, user, "id", approval_id):
+                return _described(offer, user)
+        raise NotFound("There is no such approval for you to see.")
 
     async def decide(
         self,
@@ -73,35 +71,41 @@ class Decisions:
         idempotency_key: str | None = None,
     ) -> TurnStream:
         """Record the decision, and pass it to the agent in a new turn of the asker's thread."""
-        check_text(approval_id, "approval id")
-        row = await self._database.read(lambda db: approvals.find_approval(db, user, "id", approval_id))
-        if row is None or digest not in (None, Offer.load(row).held.digest):
+        offer = await self._find(approvals.find_approval, user, "id", approval_id)
+        if offer is None or digest not in (None, offer.held.digest):
             raise NotFound("There is no such approval for you to decide.")
-        return await self._decide(user, Offer.load(row), approve, idempotency_key)
+        return await self._decide(user, offer, approve, idempotency_key)
 
     async def withdraw(self, user: Asker, approval_id: str) -> TurnStream:
         """Take back what the user asked for, whoever it waits for. A turn in their thread says so."""
-        check_text(approval_id, "approval id")
-        row = await self._database.read(lambda db: approvals.find_own(db, user, "id", approval_id))
-        if row is None:
+        offer = await self._find(approvals.find_own, user, "id", approval_id)
+        if offer is None:
             raise NotFound("There is no such approval of yours to withdraw.")
-        return await self._withdraw(user, Offer.load(row), "", None)
+        return await self._withdraw(user, offer, "", None)
 
     async def typed(self, user: Asker, message: str, idempotency_key: str | None) -> TurnStream | None:
         """Act on a message that is only `approve`, `decline` or `withdraw`, and a known code."""
         # An input method for Chinese or Japanese types letters at full width, which folding undoes.
-        if len(message) > 40 or not (found := _TYPED.fullmatch(folded(message))):
+        found = len(message) <= 40 and _TYPED.fullmatch(folded(message))
+        if not found:
             return None
-        verb, code = found[1], found[2].upper()
-        find = approvals.find_own if verb == "withdraw" else approvals.find_approval
-        if (row := await self._database.read(lambda db: find(db, user, "code", code))) is None:
+        verb = found[1]
+        lookup = approvals.find_own if verb == "withdraw" else approvals.find_approval
+        offer = await self._find(lookup, user, "code", found[2].upper())
+        if offer is None:
             return None
         if verb == "withdraw":
-            return await self._withdraw(user, Offer.load(row), message, idempotency_key)
-        return await self._decide(user, Offer.load(row), verb == "approve", idempotency_key)
+            return await self._withdraw(user, offer, message, idempotency_key)
+        return await self._decide(user, offer, verb == "approve", idempotency_key)
+
+    async def _find(self, lookup: Lookup, user: Asker, column: str, value: str) -> Offer | None:
+        check_text(value, f"approval {column}")
+        row = await self._database.read(lambda db: lookup(db, user, column, value))
+        return Offer.load(row) if row else None
 
     async def _decide(self, user: Asker, offer: Offer, approve: bool, key: str | None) -> TurnStream:
-        shown, state = offer.shown, "approved" if approve else "declined"
+        shown = offer.shown
+        state = "approved" if approve else "declined"
 
         def claim(connection: Connection) -> None:
             if not approvals.claim_approval(connection, shown.id, state):
@@ -170,8 +174,10 @@ class _Receipt(TurnStream):
     """Someone who decides by their role learns how it went, but not what the asker's thread says."""
 
     def __init__(self, stream: TurnStream, summary: str) -> None:
-        self.thread_id, self.turn_id = "", stream.turn_id
-        self._stream, self._summary = stream, summary
+        self.thread_id = ""
+        self.turn_id = stream.turn_id
+        self._stream = stream
+        self._summary = summary
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
         yield [Started(self.thread_id, self.turn_id)]
@@ -184,14 +190,13 @@ class _Receipt(TurnStream):
 
     def _receipt(self, turn: Turn) -> Turn:
         assert turn.decision
-        outcome, reason = turn.decision["outcome"], turn.decision["reason"]
+        outcome = turn.decision["outcome"]
+        reason = turn.decision["reason"]
         receipt = Turn("", self.turn_id, calls=turn.calls, wrote=turn.wrote, decision=turn.decision)
         approved = turn.decision["state"] != "declined"
         receipt.notices = [notices.receipt(self._summary, approved, outcome, reason)]
         if outcome in ("refused", "failed", "unknown"):
             receipt.outcome = "failed"
-            own_failure = Failure(
-                "rejected" if outcome == "refused" else "failed", reason or "it was stopped"
-            )
-            receipt.failures = turn.failures or [own_failure]
+            cause = Failure("rejected" if outcome == "refused" else "failed", reason or "it was stopped")
+            receipt.failures = turn.failures or [cause]
         return receipt
