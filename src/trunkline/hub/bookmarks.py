@@ -41,14 +41,14 @@ class Bookmarks:
     """The bookmarks of one request's history, which ends in a new message or a reply to be continued."""
 
     def __init__(
-        self, database: Database, user: Asker, lines: Sequence[ClientMessage], end_user: str, chat_id: str
+        self, database: Database, user: Asker, messages: Sequence[ClientMessage], end_user: str, chat_id: str
     ) -> None:
         self._user = user
         self._database = database
-        self._marks = [found[-1] if (found := MARK.findall(line.text)) else None for line in lines]
+        self._marks = [found[-1] if (found := MARK.findall(message.text)) else None for message in messages]
         self.messages = [
-            replace(line, text=MARK.sub("", line.text).rstrip()) if mark else line
-            for line, mark in zip(lines, self._marks, strict=True)
+            replace(message, text=MARK.sub("", message.text).rstrip()) if mark else message
+            for message, mark in zip(messages, self._marks, strict=True)
         ]
         chat = chat_id or next(filter(None, reversed(self._marks)), "")
         person = (user.tenant, user.id, end_user)
@@ -84,7 +84,9 @@ class Bookmarks:
             return None
         code = command[1].upper()
         shown = [
-            at for at, line in enumerate(self.messages) if line.role == "assistant" and code in line.text
+            at
+            for at, message in enumerate(self.messages)
+            if message.role == "assistant" and code in message.text
         ]
 
         def read(connection: Connection) -> str | None:
@@ -103,7 +105,7 @@ class Bookmarks:
         self._words = words
 
     async def find_last_turn(self) -> str | None:
-        """Find the turn that gave the last line, which is a reply, if only one turn can have."""
+        """Find the turn that gave the last message, which is a reply, if only one turn can have."""
         if bookmark := await self._database.read(lambda db: self._own_bookmark(db, len(self.messages))):
             self._continued = bookmark
             self._thread_id = bookmark.thread_id
@@ -112,11 +114,11 @@ class Bookmarks:
 
     def remember(self, reply: str, interrupted: bool) -> Awaitable[None]:
         """Leave bookmarks after the reply, even if not awaited. If `interrupted`, the client has a part."""
-        lines = self.messages
-        if lines[-1].role == "assistant":
-            reply = lines[-1].text + reply
-            lines = lines[:-1]
-        bookmarks = self._new_bookmarks(lines, MARK.sub("", reply), interrupted)
+        messages = self.messages
+        if messages[-1].role == "assistant":
+            reply = messages[-1].text + reply
+            messages = messages[:-1]
+        bookmarks = self._new_bookmarks(messages, MARK.sub("", reply), interrupted)
 
         def write(connection: Connection) -> None:
             if self._continued and not doors.drop_unclaimed(connection, self._continued):
@@ -126,27 +128,29 @@ class Bookmarks:
 
         return self._database.write(write)
 
-    def _new_bookmarks(self, lines: Sequence[ClientMessage], reply: str, interrupted: bool) -> list[Bookmark]:
+    def _new_bookmarks(
+        self, messages: Sequence[ClientMessage], reply: str, interrupted: bool
+    ) -> list[Bookmark]:
         """Make one for each form in which the client may send this exchange again, the plain one first."""
         if self._thread_id is None:
             return []
         scope = self._scopes[0]
-        earlier = hashes_of(lines[:-1])
-        sent = lines[-1].text
+        earlier = hashes_of(messages[:-1])
+        sent = messages[-1].text
         words = self._words or sent
         answer = hashes_of([ClientMessage("assistant", reply)])
-        trails = {}
+        forms = {}
         for text in dict.fromkeys([words, sent]):
             message = hashes_of([ClientMessage("user", text)])
-            trails[fingerprint(scope, message + answer)] = earlier + message + answer
+            forms[fingerprint(scope, message + answer)] = earlier + message + answer
             if interrupted:
-                trails[fingerprint(scope, "interrupted", message)] = earlier + message
+                forms[fingerprint(scope, "interrupted", message)] = earlier + message
         if "\n" in words:  # It may be a template that is not known here.
-            trails[fingerprint(scope, "wrapped", answer)] = earlier
-        return [Bookmark(key, self._turn_id, trail, self._thread_id) for key, trail in trails.items()]
+            forms[fingerprint(scope, "wrapped", answer)] = earlier
+        return [Bookmark(key, self._turn_id, hashes, self._thread_id) for key, hashes in forms.items()]
 
     def _own_bookmark(self, connection: Connection, length: int) -> Bookmark | None:
-        """Find the one that follows the first `length` lines, unless it might be another conversation's."""
+        """Find the one after the first `length` messages, unless another conversation might own it."""
         found, is_sure = self._bookmarks(connection, length)
         bookmark = _only(found) if is_sure else None
         if bookmark and not self._marks[length - 1] and doors.has_deleted_twin(connection, bookmark):
@@ -154,28 +158,28 @@ class Bookmarks:
         return bookmark
 
     def _bookmarks(self, connection: Connection, length: int) -> tuple[list[Bookmark], bool]:
-        """Find those that end as the first `length` lines do, and say whether the first can be trusted."""
-        lines = self.messages[:length]
-        if [line.role for line in lines[-2:]] != ["user", "assistant"]:
+        """Find those that end as the first `length` messages do, and say whether the first can be trusted."""
+        messages = self.messages[:length]
+        if [each.role for each in messages[-2:]] != ["user", "assistant"]:
             return [], False
-        trail = hashes_of(lines)
-        message = hashes_of(lines[-2:-1])
-        answer = hashes_of(lines[-1:])
-        earlier = trail.removesuffix(message + answer)
-        words = lines[-2].text.strip()
-        shown = without_signatures(lines[-1].text).strip()
+        hashes = hashes_of(messages)
+        message = hashes_of(messages[-2:-1])
+        answer = hashes_of(messages[-1:])
+        earlier = hashes.removesuffix(message + answer)
+        words = messages[-2].text.strip()
+        shown = without_signatures(messages[-1].text).strip()
         for scope in self._scopes:
             key = fingerprint(scope, message + answer)
             if mark := self._marks[length - 1]:
                 if found := [
-                    b for b in doors.find_bookmarks(connection, key, mark) if b.trail.endswith(trail)
+                    b for b in doors.find_bookmarks(connection, key, mark) if b.hashes.endswith(hashes)
                 ]:
                     return found, True
                 continue
             wrapped = fingerprint(scope, "wrapped", answer)
             interrupted = fingerprint(scope, "interrupted", message)
             found = [
-                *doors.fitting_bookmarks(connection, key, trail),
+                *doors.fitting_bookmarks(connection, key, hashes),
                 *doors.bookmarks_by_reply(connection, interrupted, earlier + message, shown),
                 *doors.bookmarks_by_message(connection, wrapped, earlier, words),
             ]
@@ -186,10 +190,10 @@ class Bookmarks:
             first = found[0]
             if first.key == wrapped:
                 sent = doors.message_of_turn(connection, first.mark) or ""
-                return found, first.trail == earlier and _has_same_template(
+                return found, first.hashes == earlier and _has_same_template(
                     self.messages[-1].text, sent, words
                 )
-            return found, first.trail == (trail if first.key == key else earlier + message)
+            return found, first.hashes == (hashes if first.key == key else earlier + message)
         return [], False
 
 
@@ -198,7 +202,7 @@ def _only(bookmarks: Sequence[Bookmark]) -> Bookmark | None:
 
 
 def _add_bookmarks(connection: Connection, bookmarks: Sequence[Bookmark]) -> None:
-    twins = doors.fitting_bookmarks(connection, bookmarks[0].key, bookmarks[0].trail)
+    twins = doors.fitting_bookmarks(connection, bookmarks[0].key, bookmarks[0].hashes)
     for bookmark in bookmarks:
         doors.add_bookmark(connection, bookmark._replace(claimed=bool(twins)))
 

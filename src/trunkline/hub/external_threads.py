@@ -42,10 +42,11 @@ def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(orjson.dumps(parts)).hexdigest()[:32]
 
 
-def hashes_of(lines: Sequence[ClientMessage]) -> str:
+def hashes_of(messages: Sequence[ClientMessage]) -> str:
     """Join a short hash of each message. White space is ignored, since clients change it."""
     return "".join(
-        fingerprint(line.role, "".join(line.text.split()))[:12] for line in lines[-HASHED_MESSAGES:]
+        fingerprint(message.role, "".join(message.text.split()))[:12]
+        for message in messages[-HASHED_MESSAGES:]
     )
 
 
@@ -65,7 +66,7 @@ class ExternalThreads:
         """Find the thread that the conversation is bound to."""
         key = fingerprint(user.tenant, user.id, conversation_id)
         found = await self._database.read(lambda db: doors.find_bookmarks(db, key, ""))
-        return Binding(found[0].thread_id, found[0].trail) if found else None
+        return Binding(found[0].thread_id, found[0].hashes) if found else None
 
     async def bind(self, user: Asker, conversation_id: str, thread_id: str, note: str = "") -> None:
         """Bind the conversation to a thread, in place of any earlier one."""
@@ -106,17 +107,17 @@ async def screened_history(
     return kept
 
 
-def _store_history(connection: Connection, user: Asker, lines: Sequence[ClientMessage]) -> str:
+def _store_history(connection: Connection, user: Asker, messages: Sequence[ClientMessage]) -> str:
     exchanges: list[list[ClientMessage]] = []
-    for line in lines[-2 * turns.RECENT_TURNS :]:
-        if line.role == "user" or not exchanges:
+    for message in messages[-2 * turns.RECENT_TURNS :]:
+        if message.role == "user" or not exchanges:
             exchanges.append([])
-        exchanges[-1].append(line)
+        exchanges[-1].append(message)
     thread_id = new_id()
-    turns.new_thread(connection, user, thread_id, lines[0].text, length=len(exchanges))
+    turns.new_thread(connection, user, thread_id, messages[0].text, length=len(exchanges))
     for position, exchange in enumerate(exchanges, 1):
         _add_exchange(connection, user, turns.TurnClaim(new_id(), thread_id, position=position), exchange)
-    files = [file for line in lines for file in line.files if len(file.content) <= MAX_FILE_BYTES]
+    files = [file for message in messages for file in message.files if len(file.content) <= MAX_FILE_BYTES]
     threads.add_files(connection, thread_id, [replace(file, id=new_id()) for file in files[-MAX_FILES:]])
     return thread_id
 
@@ -125,7 +126,7 @@ def _add_exchange(
     connection: Connection, user: Asker, hold: turns.TurnClaim, exchange: Sequence[ClientMessage]
 ) -> None:
     message, reply = (
-        shortened("\n\n".join(line.text for line in exchange if line.role == role), MAX_MESSAGE_CHARACTERS)
+        shortened("\n\n".join(each.text for each in exchange if each.role == role), MAX_MESSAGE_CHARACTERS)
         for role in ("user", "assistant")
     )
     attached = "".join(f"\n[Attached file: {file.name!r}]" for file in exchange[0].files)

@@ -20,16 +20,15 @@ _SIGNED = re.compile(r"\]\(https?://[^\s\]]{1,300}(/api/files/[0-9a-f]{32})\?sig
 class FileLinks:
     """A signature covers the thread too, so a link that an agent or a model makes up opens nothing else."""
 
-    def __init__(self, services: Services, public_url: str, thread_id: str) -> None:
+    def __init__(self, services: Services, thread_id: str) -> None:
         self._services = services
-        self._public_url = public_url
         self._thread_id = thread_id
         self._expires = str(int(time.time()) + LINK_SECONDS)
         self._held = ""
 
     def url(self, file_id: str) -> str:
         signature = _signature(self._services, self._thread_id, file_id, self._expires)
-        return f"{self._public_url}/api/files/{file_id}?signature={signature}"
+        return f"{self._services.public_url}/api/files/{file_id}?signature={signature}"
 
     def sign(self, text: str) -> str:
         return _LINK.sub(lambda link: f"]({self.url(link[1])})", text)

@@ -1,7 +1,6 @@
 """The hub, as a program uses it. The server and the terminal are built on this."""
 
 import asyncio
-import hashlib
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
@@ -16,9 +15,6 @@ from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
 from trunkline.core.tools import Tool
-from trunkline.hub.accounts.budgets import Budgets
-from trunkline.hub.accounts.ledger import Ledger
-from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.bookmarks import Bookmarks
@@ -28,7 +24,6 @@ from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.registry import Registration, Registry
 from trunkline.hub.fleet.rosters import Roster
-from trunkline.hub.metrics import Metrics
 from trunkline.hub.model_alone import ask_model_alone
 from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
@@ -41,7 +36,6 @@ from trunkline.hub.turns.replica import Replica
 from trunkline.hub.turns.requests import TurnRequest, check_message, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.identity.keyring import Keyring
-from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
 from trunkline.middleware.base import IncomingMessage, Middleware
 from trunkline.middleware.chain import Chain
@@ -52,7 +46,6 @@ from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.agent import Specialist
 from trunkline.specialist.prompts import FactProvider, Prompts
 from trunkline.store.database import IN_MEMORY, Database
-from trunkline.store.schema import encode
 from trunkline.tools.functions import Function, as_tool
 from trunkline.tools.mcp.servers import open_mcp_tools
 
@@ -82,6 +75,8 @@ class Hub:
     external_threads: ExternalThreads
     decisions: Decisions
     prompt_replies: PromptReplies
+    http: Http
+    """This client keeps to the hub's address policy."""
 
     # These are the hub's own workings, which only its admin routes reach into.
     services: Services
@@ -106,11 +101,16 @@ class Hub:
         elif not isinstance(config, Config):
             config = checked(Config, {"database": IN_MEMORY, **(config or {})}, "config")
         if isinstance(model, str):
-            config, model = config.model_copy(update={"model": checked(ModelSettings, model, "model")}), None
+            config = config.model_copy(update={"model": checked(ModelSettings, model, "model")})
+            model = None
         self.config = config
         self.public_url = (config.public_url or "http://127.0.0.1:8000").rstrip("/")
-        self._model, self._instructions, self._takes_over = model, instructions, takes_over
-        self._agents, self._tools, self._facts = list(map(_registration, agents)), list(tools), list(facts)
+        self._model = model
+        self._instructions = instructions
+        self._takes_over = takes_over
+        self._agents = list(map(_registration, agents))
+        self._tools = list(tools)
+        self._facts = list(facts)
         self._middleware = list(middleware)
         self.accounts = Accounts()
         self._life: asyncio.Task[None] | None = None
@@ -139,13 +139,13 @@ class Hub:
     async def ask(
         self, message: str, *, thread_id: str | None = None, user: Asker = LOCAL_USER, **options: Any
     ) -> Turn:
-        """The whole reply. It takes the options of `submit`."""
+        """Ask, and wait for the whole reply. This takes the options of `submit`."""
         return await (await self.submit(message, thread_id=thread_id, user=user, **options)).result()
 
     async def stream(
         self, message: str, *, thread_id: str | None = None, user: Asker = LOCAL_USER, **options: Any
     ) -> AsyncIterator[Event]:
-        """The reply's events as they happen. The last is the `Turn`."""
+        """Ask, and give the reply's events as they happen. The last is the `Turn`."""
         async for event in await self.submit(message, thread_id=thread_id, user=user, **options):
             yield event
 
@@ -241,7 +241,7 @@ class Hub:
         messages: Sequence[ClientMessage],
         response_format: Json | None = None,
     ) -> Turn:
-        """Call the language model once, with no agents or thread. Its tokens are charged to the user."""
+        """Call the language model, if `has_language_model`, with no agents or thread. The user is charged."""
         messages = await self.screen(user, messages)
         return await ask_model_alone(self.services, user, instructions, messages, response_format)
 
@@ -268,7 +268,7 @@ class Hub:
 
     def file_links(self, thread_id: str) -> FileLinks:
         """Make links to the thread's files that open with no sign-in."""
-        return FileLinks(self.services, self.public_url, thread_id)
+        return FileLinks(self.services, thread_id)
 
     async def open_file_link(self, file_id: str, signature: str) -> File:
         return await open_signed_file(self.services, file_id, signature)
@@ -280,11 +280,6 @@ class Hub:
     def spawn(self, work: Coroutine[Any, Any, None]) -> None:
         """Run something in the background, until the hub closes at the latest."""
         self.services.spawn(work)
-
-    @property
-    def http(self) -> Http:
-        """The client that keeps to the hub's address policy."""
-        return self.services.http
 
     @property
     def is_closing(self) -> bool:
@@ -330,27 +325,10 @@ class Hub:
         database = await stack.enter_async_context(Database(config.database_url))
         beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
         keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
-        links = AccountLinks(database, keyring.vault, http, lambda: self.public_url)
-        hub_id = hashlib.sha256(encode(keyring.jwks()).encode()).hexdigest()[:16]
-        metrics = Metrics()
-        ledger = Ledger(database, Budgets(database, config.limits.for_tenant), metrics)
-        rates = RateLimits(database, config.limits.for_tenant)
-        self.services = services = Services(
-            config,
-            self.public_url,
-            database,
-            http,
-            keyring,
-            links,
-            matcher,
-            model,
-            ledger,
-            rates,
-            metrics,
-            middleware,
-            hub_id,
-        )
+        services = Services(config, self.public_url, database, http, keyring, matcher, model, middleware)
 
+        self.services = services
+        self.http = http
         self.registry = Registry(services)
         self.turns = Turns(services, self.registry, await self._assistant(stack))
         self.threads = Threads(self.turns, self.registry)
@@ -375,13 +353,14 @@ class Hub:
             services.spawn(watch_config(config.file, self._apply))
 
     async def _apply(self, config: Config) -> None:
-        """The part of a config that can change while the hub runs."""
+        """Apply the part of a config that can change while the hub runs."""
         policy = AddressPolicy(config.network.allow)
         await self.registry.configure([*((entry, None) for entry in config.agents), *self._agents])
         self.services.http.policy = policy
 
     async def _assistant(self, stack: AsyncExitStack) -> Assistant:
-        settings, folder = self.config.assistant, self.config.folder
+        settings = self.config.assistant
+        folder = self.config.folder
         prompts = Prompts.load(folder / settings.prompts) if settings.prompts else settings.instructions
         tools = [*self._tools, *(import_object(reference, folder) for reference in settings.tools)]
         facts = [*self._facts, *(import_object(reference, folder) for reference in settings.facts)]
@@ -401,9 +380,8 @@ def _in_tenant(user: Asker) -> Asker:
 
 
 def _registration(given: AgentSpec) -> Registration:
-    entry = (
-        dict(given) if isinstance(given, Mapping) else {"url" if isinstance(given, str) else "agent": given}
-    )
+    key = "url" if isinstance(given, str) else "agent"
+    entry = dict(given) if isinstance(given, Mapping) else {key: given}
     if isinstance(agent := entry.pop("agent", None), Agent | Specialist):
         return checked(AgentEntry, entry | {"import": agent.card.name}, agent.card.name), agent
     return checked(AgentEntry, entry, "agent"), None

@@ -17,13 +17,15 @@ async def ask_model_alone(
     services: Services,
     user: Asker,
     instructions: str,
-    lines: Sequence[ClientMessage],
+    history: Sequence[ClientMessage],
     response_format: Json | None,
 ) -> Turn:
     *earlier, last = [
-        Message("user" if line.role == "user" else "assistant", shortened(line.text, MAX_MESSAGE_CHARACTERS))
-        for line in lines
-        if line.text or line is lines[-1]
+        Message(
+            "user" if message.role == "user" else "assistant", shortened(message.text, MAX_MESSAGE_CHARACTERS)
+        )
+        for message in history
+        if message.text or message is history[-1]
     ]
     messages = [*trimmed(earlier, services.config.turns.history_tokens), last]
     instructions = await services.middleware.on_instructions(instructions, user)

@@ -1,12 +1,14 @@
 """What the parts of a running hub share."""
 
 import asyncio
+import hashlib
 import logging
 from collections.abc import Coroutine
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 from trunkline.core.requests import new_id
+from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.config import Config
@@ -18,29 +20,33 @@ from trunkline.middleware.chain import Chain
 from trunkline.models.base import Model
 from trunkline.net.http import Http
 from trunkline.store.database import Database
+from trunkline.store.schema import encode
 
 log = logging.getLogger(__name__)
 
 
-@dataclass(slots=True)
+@dataclass
 class Services:
     config: Config
     public_url: str
     database: Database
     http: Http
     keyring: Keyring
-    links: AccountLinks
     matcher: Matcher
     model: Model
-    ledger: Ledger
-    rates: RateLimits
-    metrics: Metrics
     middleware: Chain
-    hub_id: str
-    """The same for all replicas. It goes out with each request, so that a loop of hubs is noticed."""
-    replica: str = field(default_factory=new_id)
-    """This process's name on the turns that it runs."""
-    _tasks: set["asyncio.Task[None]"] = field(default_factory=set)
+
+    def __post_init__(self) -> None:
+        self.links = AccountLinks(self.database, self.keyring.vault, self.http, lambda: self.public_url)
+        self.metrics = Metrics()
+        budgets = Budgets(self.database, self.config.limits.for_tenant)
+        self.ledger = Ledger(self.database, budgets, self.metrics)
+        self.rates = RateLimits(self.database, self.config.limits.for_tenant)
+        self.hub_id = hashlib.sha256(encode(self.keyring.jwks()).encode()).hexdigest()[:16]
+        """All replicas share it. It goes out with each request, so that a loop of hubs is noticed."""
+        self.replica = new_id()
+        """This process's name on the turns that it runs."""
+        self._tasks: set[asyncio.Task[None]] = set()
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         """Run something for as long as the hub does, at most. If it raises, that is logged."""

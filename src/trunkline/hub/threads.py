@@ -28,13 +28,14 @@ class Threads:
     """Someone else's thread is `NotFound`, just as one that does not exist."""
 
     def __init__(self, turns: Turns, registry: Registry) -> None:
-        self._turns, self._database = turns, turns.services.database
+        self._turns = turns
+        self._database = turns.services.database
         self._registry = registry
 
     async def latest(
         self, user: Asker, words: str = "", before: float | None = None, limit: int = 50
     ) -> list[Json]:
-        """Newest first. `words` are looked for in titles and messages; `before` is an `updated` time."""
+        """List the newest first. `words` are sought in titles and messages; `before` is an `updated` time."""
         check_text(words, "search")
         terms = search_terms(words)
         most = None if terms else limit
@@ -44,7 +45,7 @@ class Threads:
         return list(map(_heading, found))
 
     async def get(self, user: Asker, thread_id: str) -> Json:
-        """The thread with its `messages`, oldest first, and the ids of the turns that are still `running`."""
+        """Read the thread's `messages`, oldest first, and the ids of the turns that are still `running`."""
 
         def read(connection: Connection) -> Json:
             thread, turns = threads.thread_turns(connection, user, thread_id)
@@ -58,7 +59,7 @@ class Threads:
     async def page(
         self, user: Asker, thread_id: str, before: str | None = None, after: str | None = None
     ) -> Json:
-        """Like `get`, with only the turns `after` one, or else the last few of all or of those `before` one.
+        """Read only the turns `after` one, or else the last few of all or of those `before` one.
 
         It also says if there are `earlier` ones, and has the status of all the thread's `approvals`.
         """
@@ -86,7 +87,7 @@ class Threads:
         return await self._database.read(read)
 
     async def sources(self, user: Asker, thread_id: str, turn_id: str) -> tuple[list[Json], float]:
-        """Those of one answer, and when it was given."""
+        """Read the sources of one answer, and when it was given."""
         turn = await self._database.read(lambda db: threads.finished_turn(db, user, thread_id, turn_id))
         return orjson.loads(turn.result)["sources"], turn.ended
 

@@ -9,7 +9,7 @@ from trunkline.core.events import File, Json
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import upsert
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of, prompt_replies
-from trunkline.store.tables.threads import approvals, files, threads, turns
+from trunkline.store.tables.threads import files, threads, turns
 from trunkline.store.threads import HIDDEN
 
 _KEYED = bookmarks.c.key == bindparam("of_key")
@@ -23,7 +23,7 @@ _BY_MESSAGE = Prepared(
 )
 _REPLY_START = func.substr(turns.c.reply, 1, bindparam("characters"))
 _BY_REPLY = Prepared(_FITS_TURN.where(turns.c.reply.is_(None) | (bindparam("text") == _REPLY_START)))
-_DIGEST = digest_of(bindparam("of_key"), bindparam("of_trail"))
+_DIGEST = digest_of(bindparam("of_key"), bindparam("of_hashes"))
 _DELETED = Prepared(select(deleted_bookmarks).where(deleted_bookmarks.c.digest == _DIGEST))
 _NEW = Prepared(insert(bookmarks))
 _OF_TURN = (
@@ -38,42 +38,43 @@ class Bookmark(NamedTuple):
     key: str
     mark: str
     """The id of the turn that left it, or the invisible mark that version 0.1 gave its reply."""
-    trail: str
+    hashes: str
+    """A short hash of each of the latest messages, stored in the column `trail`."""
     thread_id: str
     claimed: bool = False
 
 
 def add_bookmark(connection: Connection, bookmark: Bookmark) -> None:
-    _NEW(connection, bookmark._asdict())
+    _NEW(connection, dict(zip(bookmarks.c.keys(), bookmark, strict=True)))
 
 
 def move_bookmark(connection: Connection, bookmark: Bookmark) -> None:
     fixed = {"key": bookmark.key, "mark": bookmark.mark, "claimed": bookmark.claimed}
-    upsert(connection, bookmarks, fixed, {"trail": bookmark.trail, "thread_id": bookmark.thread_id})
+    upsert(connection, bookmarks, fixed, {"trail": bookmark.hashes, "thread_id": bookmark.thread_id})
 
 
 def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark]:
     return _bookmarks(_MARKED(connection, {"of_key": key, "of_mark": mark}))
 
 
-def fitting_bookmarks(connection: Connection, key: str, trail: str) -> list[Bookmark]:
-    """Find up to two bookmarks whose trails end with this one."""
-    return _bookmarks(_FITTING(connection, {"of_key": key, "ending": f"%{trail}"}))
+def fitting_bookmarks(connection: Connection, key: str, hashes: str) -> list[Bookmark]:
+    """Find up to two bookmarks whose hashes end with these."""
+    return _bookmarks(_FITTING(connection, {"of_key": key, "ending": f"%{hashes}"}))
 
 
-def bookmarks_by_message(connection: Connection, key: str, trail: str, text: str) -> list[Bookmark]:
+def bookmarks_by_message(connection: Connection, key: str, hashes: str, text: str) -> list[Bookmark]:
     """Find up to two fitting bookmarks whose turn's message contains the text."""
-    return _bookmarks(_BY_MESSAGE(connection, {"of_key": key, "ending": f"%{trail}", "text": text}))
+    return _bookmarks(_BY_MESSAGE(connection, {"of_key": key, "ending": f"%{hashes}", "text": text}))
 
 
-def bookmarks_by_reply(connection: Connection, key: str, trail: str, text: str) -> list[Bookmark]:
+def bookmarks_by_reply(connection: Connection, key: str, hashes: str, text: str) -> list[Bookmark]:
     """Find up to two fitting bookmarks whose turn's reply starts with the text, or is unfinished."""
-    wanted = {"of_key": key, "ending": f"%{trail}", "text": text, "characters": len(text)}
+    wanted = {"of_key": key, "ending": f"%{hashes}", "text": text, "characters": len(text)}
     return _bookmarks(_BY_REPLY(connection, wanted))
 
 
 def has_deleted_twin(connection: Connection, bookmark: Bookmark) -> bool:
-    return bool(_DELETED(connection, {"of_key": bookmark.key, "of_trail": bookmark.trail}).fetchall())
+    return bool(_DELETED(connection, {"of_key": bookmark.key, "of_hashes": bookmark.hashes}).fetchall())
 
 
 def _bookmarks(rows: Any) -> list[Bookmark]:
@@ -102,10 +103,6 @@ def file_with_thread(connection: Connection, file_id: str) -> tuple[File, str] |
     """Find a file and its thread, whoever owns them. The caller must check the right to it."""
     row = connection.execute(select(files).join(threads).where(files.c.id == file_id, ~HIDDEN)).first()
     return (File(row.name, row.media_type, row.content, row.id), row.thread_id) if row else None
-
-
-def thread_of_approval(connection: Connection, approval_id: str) -> str | None:
-    return connection.scalars(select(approvals.c.thread_id).where(approvals.c.id == approval_id)).first()
 
 
 def expect_reply(connection: Connection, key: str, expires: float) -> None:

@@ -40,12 +40,12 @@ _PUBLIC = Card(ASSISTANT, ABOUT, (), version("trunkline"), tuple(map(Extension, 
 
 
 def public_card(name: str) -> Card:
-    """It is the same whether or not there is an agent of that name."""
+    """The card is the same whether or not there is an agent of that name."""
     return replace(_PUBLIC, name=name, description="An agent behind a Trunkline hub.") if name else _PUBLIC
 
 
 def fleet_card(roster: Roster) -> Card:
-    """One skill for each agent that the assistant may choose."""
+    """Make a card with a skill for each agent that the assistant may choose."""
     about = describe_assistant(roster)
     return replace(_PUBLIC, description=about, skills=tuple(map(_as_skill, roster.automatic[:MAX_SKILLS])))
 
@@ -68,7 +68,10 @@ class HubAgent(Agent):
     def __init__(self, hub: Hub, name: str, user: Asker, approver: Asker | None) -> None:
         self.card = public_card(name)
         self.screens_messages = hub.screens_messages
-        self._hub, self._name, self._user, self._approver = hub, name, user, approver
+        self._hub = hub
+        self._name = name
+        self._user = user
+        self._approver = approver
 
     def ask(self, request: Request) -> Events:
         async def cancel(named: Accepted) -> None:
@@ -95,10 +98,8 @@ class HubAgent(Agent):
 
     async def cancel(self, request: Request) -> None:
         if request.context_id and request.task_id:
-            for turn_id in (
-                request.task_id,
-                *await self._hub.threads.background_turns(request.context_id, request.task_id),
-            ):
+            background = await self._hub.threads.background_turns(request.context_id, request.task_id)
+            for turn_id in (request.task_id, *background):
                 await self._hub.stop(self._user, request.context_id, turn_id)
             turn = await (await self._hub.attach(self._user, request.task_id)).result()
             for approval in turn.pending:
@@ -106,20 +107,22 @@ class HubAgent(Agent):
                     await self._hub.decisions.withdraw(self._user, approval.id)
 
     async def _begin(self, request: Request) -> TurnStream:
-        hub, user, decision = self._hub, self._user, request.decision
+        decision = request.decision
         if decision is None:
             earlier = [ClientMessage(said.role, said.text.replace("\0", "")) for said in request.history]
-            lines = [*earlier, ClientMessage("user", request.text, request.files)]
+            messages = [*earlier, ClientMessage("user", request.text, request.files)]
             options = {"agent": self._name or None, "from_person": False, "route": request.route}
-            return await hub.submit_conversation(lines, thread_id=request.context_id, user=user, **options)
-        approval_id = decision.approval_id
-        thread_id = await hub.decisions.thread_of(approval_id)
-        if thread_id is None or thread_id != request.context_id:
-            raise NotFound("There is no such approval in this context.")
-        decided = await hub.decisions.decide(
-            self._approver or user, approval_id, decision.approve, decision.digest
+            return await self._hub.submit_conversation(
+                messages, thread_id=request.context_id, user=self._user, **options
+            )
+        decided = await self._hub.decisions.decide(
+            self._approver or self._user,
+            decision.approval_id,
+            decision.approve,
+            decision.digest,
+            thread_id=request.context_id or "",
         )
-        return await hub.attach(user, decided.turn_id)
+        return await self._hub.attach(self._user, decided.turn_id)
 
     async def _relay(self, stream: TurnStream, request: Request) -> Events:
         sent = Answer()

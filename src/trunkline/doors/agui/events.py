@@ -48,7 +48,8 @@ class RunWriter:
         self._messages = list(messages)
         """The conversation as the client holds it, for taking text back."""
         self._turns: list[Turn] = []
-        self._message_id, self._shown = "", [""]
+        self._message_id = ""
+        self._shown = [""]
         self._calls: dict[str, Json] = {}
         self._speaking = self._replaced = False
 
@@ -58,7 +59,9 @@ class RunWriter:
         yield frame({"type": "RUN_STARTED", **self._names})
         try:
             while stream:
-                self._message_id, self._shown, self._replaced = stream.turn_id, [], False
+                self._message_id = stream.turn_id
+                self._shown = []
+                self._replaced = False
                 self._links = self._hub.file_links(stream.thread_id)
                 async for batch in stream.batches(self._hub.config.keep_alive_seconds):
                     yield b"".join(frame(each) for event in batch for each in self._told(event)) or KEEP_ALIVE
@@ -114,7 +117,8 @@ class RunWriter:
             yield {"type": "TEXT_MESSAGE_END", "messageId": self._message_id}
 
     def _call(self, call: CallStarted) -> Iterator[Json]:
-        named, arguments = {"toolCallId": call.call_id}, orjson.dumps({"request": call.request}).decode()
+        named = {"toolCallId": call.call_id}
+        arguments = orjson.dumps({"request": call.request}).decode()
         made = {
             "id": call.call_id,
             "type": "function",
@@ -127,7 +131,8 @@ class RunWriter:
 
     def _finish(self, turn: Turn) -> Iterator[Json]:
         self._turns.append(turn)
-        reply, shown = self._links.sign(turn.reply), "".join(self._shown)
+        reply = self._links.sign(turn.reply)
+        shown = "".join(self._shown)
         self._messages.append({"id": self._message_id, "role": "assistant", "content": reply})
         if stands := turn.reply.startswith(shown):
             yield from self._say(turn.reply[len(shown) :])

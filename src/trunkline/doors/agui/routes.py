@@ -15,7 +15,8 @@ router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))
 @router.post("/agui", responses={200: {"content": {"text/event-stream": {}}}})
 async def run_agent(request: Request, body: Json, user: User) -> Response:
     """Run the assistant. The body is AG-UI's `RunAgentInput`, and the reply is its stream of events."""
-    hub, runs = hub_of(request), await load("trunkline.doors.agui.runs")
+    hub = hub_of(request)
+    runs = await load("trunkline.doors.agui.runs")
     run = runs.read_run(body)
     interrupts = runs.handled_interrupts(run)
     turns = runs.turns_of(hub, user, run)

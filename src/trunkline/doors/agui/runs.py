@@ -55,20 +55,20 @@ def handled_interrupts(run: RunAgentInput) -> list[str]:
 async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[TurnStream]:
     """Begin a turn for each decision, one for the answers to questions, and one for a new message."""
     said = [message for message in run.messages if message.role in ("user", "assistant") and message.content]
-    lines = list(map(_line, said))
-    check_size(lines)
+    messages = list(map(_read_message, said))
+    check_size(messages)
     # The user's messages are told apart by the client's ids, which take the place of the role.
     own = [
-        ClientMessage(sent.id, line.text)
-        for sent, line in zip(said, lines, strict=True)
-        if line.role == "user"
+        ClientMessage(sent.id, each.text)
+        for sent, each in zip(said, messages, strict=True)
+        if each.role == "user"
     ]
     system = [str(message.content) for message in run.messages if message.role in ("system", "developer")]
     instructions = joined_instructions([*system, *(f"{c.description}: {c.value}" for c in run.context or ())])
     asked = [entry for entry in run.resume or () if entry.interrupt_id.startswith(QUESTION)]
     decisions = {entry.interrupt_id: _approves(entry) for entry in run.resume or () if entry not in asked}
     answers = [_answer(entry) for entry in asked if entry.status == "resolved"]
-    is_new = bool(lines) and lines[-1].role == "user"
+    is_new = bool(messages) and messages[-1].role == "user"
     if not (run.resume or is_new):
         raise BadInput("messages: the last one must be the user's, unless the run resumes an interrupt.")
 
@@ -81,23 +81,26 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
         # The message that led to the interrupt may still be the client's last. It must not run again.
         is_new = is_new and hashes_of(own[-1:]) not in bound.note
     for approval_id, approves in decisions.items():
-        if await hub.decisions.thread_of(approval_id) != thread_id:
-            raise NotFound("That thread has no such interrupt.")
         try:
-            yield await hub.decisions.decide(user, approval_id, bool(approves))
+            yield await hub.decisions.decide(user, approval_id, bool(approves), thread_id=thread_id)
         except Conflict:
             if approves is not None:  # one that has expired can still be dismissed
                 raise
-    if answers and not (is_new and answers == [lines[-1].text]):
+    if answers and not (is_new and answers == [messages[-1].text]):
         yield await hub.submit(
             "\n\n".join(answers), thread_id=thread_id, user=user, instructions=instructions
         )
     if is_new:
-        yield await _submit(hub, user, run.thread_id, lines, own, instructions)
+        yield await _submit(hub, user, run.thread_id, messages, own, instructions)
 
 
 async def _submit(
-    hub: Hub, user: Asker, name: str, lines: list[ClientMessage], own: list[ClientMessage], instructions: str
+    hub: Hub,
+    user: Asker,
+    name: str,
+    messages: list[ClientMessage],
+    own: list[ClientMessage],
+    instructions: str,
 ) -> TurnStream:
     """Go on in the thread that the client's name stands for. After an edit, the name moves to a new one."""
     before = hashes_of(own[:-1])
@@ -106,7 +109,9 @@ async def _submit(
     # A client may send the new message alone. One that was sent before is being regenerated.
     goes_on = bound and (bound.note.endswith(before) if before else last not in bound.note)
     thread_id = bound.thread_id if bound and goes_on else None
-    stream = await hub.submit_conversation(lines, thread_id=thread_id, user=user, instructions=instructions)
+    stream = await hub.submit_conversation(
+        messages, thread_id=thread_id, user=user, instructions=instructions
+    )
     await hub.external_threads.bind(user, name, stream.thread_id, before + last)
     return stream
 
@@ -128,7 +133,7 @@ def _answer(entry: ResumeEntry) -> str:
     raise BadInput('resume: the payload for a question is {"answer": TEXT}.')
 
 
-def _line(message: Any) -> ClientMessage:
+def _read_message(message: Any) -> ClientMessage:
     if isinstance(message.content, str):
         return ClientMessage(message.role, message.content)
     parts = [_part(part, number) for number, part in enumerate(message.content, 1)]

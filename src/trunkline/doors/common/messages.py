@@ -20,8 +20,8 @@ def check_length(messages: Sequence[Any]) -> None:
         raise TooLarge(f"There are {len(messages):,} messages. The limit is {MAX_MESSAGES:,}.")
 
 
-def check_size(lines: Sequence[ClientMessage]) -> None:
-    if sum(len(line.text) for line in lines) > MAX_CHARACTERS:
+def check_size(messages: Sequence[ClientMessage]) -> None:
+    if sum(len(message.text) for message in messages) > MAX_CHARACTERS:
         raise TooLarge(f"The messages are over the limit of {MAX_CHARACTERS:,} characters of text.")
 
 

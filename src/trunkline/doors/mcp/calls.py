@@ -29,7 +29,7 @@ MAX_TURNS = 20
 
 
 @dataclass(slots=True)
-class Prompt:
+class FormPrompt:
     key: str
     """An approval's id, or that of a turn which asks a question."""
     form: ElicitRequestFormParams
@@ -54,7 +54,7 @@ class McpToolCall:
             )
         )
 
-    async def next_prompt(self) -> Prompt | None:
+    async def next_prompt(self) -> FormPrompt | None:
         last = self.turns[-1]
         if len(self.turns) >= MAX_TURNS:
             return None
@@ -69,7 +69,8 @@ class McpToolCall:
     async def take(self, key: str, reply: ElicitResult) -> None:
         """Only an accepted form with its box ticked approves. A dismissed one decides nothing."""
         self.prompted.append(key)
-        last, form = self.turns[-1], (reply.content or {}) if reply.action == "accept" else {}
+        last = self.turns[-1]
+        form = (reply.content or {}) if reply.action == "accept" else {}
         if key == last.turn_id:
             if isinstance(answer := form.get("answer"), str) and answer.strip():
                 await self.ask(answer, last.thread_id)
@@ -78,12 +79,12 @@ class McpToolCall:
             if isinstance(approve, bool):
                 await self._follow(await self.hub.decisions.decide(self.user, key, approve))
 
-    def dump(self, prompt: Prompt) -> str:
-        """What the client holds while it prompts. All of it is checked against the user when it returns."""
+    def dump(self, prompt: FormPrompt) -> str:
+        """Write the state that the client holds meanwhile. It is checked against the user on its return."""
         return orjson.dumps([prompt.key, [turn.turn_id for turn in self.turns], self.prompted]).decode()
 
     async def load(self, state: str) -> str:
-        """Returns the key of the prompt."""
+        """Read what `dump` wrote, and return the key of the prompt."""
         with suppress(orjson.JSONDecodeError):
             match orjson.loads(state):
                 case [str(key), list(ids), list(prompted)] if 0 < len(ids) <= MAX_TURNS:
@@ -94,7 +95,9 @@ class McpToolCall:
         raise BadInput("The requestState is not one that this hub gave out.")
 
     async def result(self) -> CallToolResult:
-        last, url, waiting = self.turns[-1], self.hub.public_url, await self._waiting()
+        last = self.turns[-1]
+        url = self.hub.public_url
+        waiting = await self._waiting()
         # The questions of earlier turns have been answered.
         said = [turn.reply_without("approval", "question") for turn in self.turns[:-1]]
         said.append(last.reply_without("approval"))
@@ -149,5 +152,5 @@ def _action(approval: Approval) -> str:
     return f"{approval.summary}\n{approval.tool} {orjson.dumps(approval.arguments).decode()}"
 
 
-def _prompt(key: str, message: str, name: str, kind: str) -> Prompt:
-    return Prompt(key, ElicitRequestFormParams(message=message, requested_schema=form_of(name, kind)))
+def _prompt(key: str, message: str, name: str, kind: str) -> FormPrompt:
+    return FormPrompt(key, ElicitRequestFormParams(message=message, requested_schema=form_of(name, kind)))

@@ -12,7 +12,8 @@ from trunkline.net.headers import is_header_value
 from trunkline.net.http import Access, Http, origin_of
 
 MAX_REPLY_BYTES = 64 * 2**20
-_VERSION, _SESSION = "MCP-Protocol-Version", "Mcp-Session-Id"
+_VERSION = "MCP-Protocol-Version"
+_SESSION = "Mcp-Session-Id"
 
 
 async def relay_stdio(url: str, key: str | None) -> None:
@@ -22,13 +23,14 @@ async def relay_stdio(url: str, key: str | None) -> None:
 
 class _Relay:
     def __init__(self, http: Http, url: str, key: str | None) -> None:
-        self._http, self._url = http, url.rstrip("/").removesuffix("/mcp") + "/mcp"
+        self._http = http
+        self._url = url.rstrip("/").removesuffix("/mcp") + "/mcp"
         self._access = Access(origin_of(url), trusted=True, idle_timeout=120)
         self._key = {"Authorization": f"Bearer {key}"} if key else {}
         self._headers = {"Accept": "application/json, text/event-stream", "Content-Type": "application/json"}
 
     async def run(self) -> None:
-        """Until the client closes standard input."""
+        """Relay until the client closes standard input."""
         calls: dict[str, asyncio.Task[None]] = {}
         async with asyncio.TaskGroup() as group:
             while line := await asyncio.to_thread(sys.stdin.buffer.readline):
@@ -55,7 +57,8 @@ class _Relay:
 
     async def _post(self, message: Any) -> str | None:
         """Pass on all that comes back. Returns what went wrong, if no response did."""
-        headers, body = self._headers | _routing(message), orjson.dumps(message)
+        headers = self._headers | _routing(message)
+        body = orjson.dumps(message)
         try:
             async with self._http.request(
                 "POST", self._url, self._access, body=body, headers=headers, private_headers=self._key
@@ -73,7 +76,7 @@ class _Relay:
         return "it ended its reply early, so the outcome is unknown"
 
     def _pass_on(self, data: bytes, asked: Any) -> bool:
-        """Whether that was the response."""
+        """Write a message out, and say whether it was the response."""
         try:
             message = orjson.loads(data)
         except orjson.JSONDecodeError:

@@ -29,7 +29,7 @@ class ReplyText:
         return self._ended or "stop"
 
     def add(self, delta: str) -> str:
-        """What can be sent, now that more of the reply has come."""
+        """Return what can be sent, now that more of the reply has come."""
         return self._send(self._within_limits(delta, self._overlap))
 
     def restart(self) -> bool:
@@ -40,7 +40,7 @@ class ReplyText:
         return not self._sent
 
     def finish(self, turn: Turn) -> str:
-        """All that is left to send. A limit cuts the answer, but never what the user has to be told."""
+        """Return the rest. A limit cuts the answer, but never what the user has to be told."""
         received = "".join(self._received)
         rest = ""
         if not turn.reply.startswith(received):

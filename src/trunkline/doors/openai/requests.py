@@ -93,25 +93,25 @@ class Completion(BaseModel):
                 raise Unsupported(name, _UNSUPPORTED[name][1])
 
     def conversation(self) -> tuple[str, list[ClientMessage]]:
-        """The system messages as one text, and what the user and the assistant said."""
+        """Return the system messages as one text, and what the user and the assistant said."""
         check_length(self.messages)
-        lines = [_line(message, at) for at, message in enumerate(self.messages)]
-        check_size(lines)
-        if lines[-1].role in ("tool", "function"):
+        messages = [_read_message(message, at) for at, message in enumerate(self.messages)]
+        check_size(messages)
+        if messages[-1].role in ("tool", "function"):
             raise BadInput(
                 "messages: the last one is a tool's result, but the assistant called no tool of yours."
             )
         said: list[ClientMessage] = []
-        for line in lines:
+        for each in messages:
             # A reply that was continued may come back in several messages.
-            if line.role == "assistant" and said and said[-1].role == "assistant":
-                said[-1] = ClientMessage("assistant", f"{said[-1].text}\n{line.text}")
-            elif line.role in ("user", "assistant"):
-                said.append(line)
+            if each.role == "assistant" and said and said[-1].role == "assistant":
+                said[-1] = ClientMessage("assistant", f"{said[-1].text}\n{each.text}")
+            elif each.role in ("user", "assistant"):
+                said.append(each)
         if len(said) > 2 and said[-2].role == "assistant" and _is_only_a_template(said[-1]):
             said.pop()  # With a file in the chat, Open WebUI adds one when it asks to continue a reply.
-        system = joined_instructions([line.text for line in lines if line.role in ("system", "developer")])
-        if not any(line.role == "user" for line in said):
+        system = joined_instructions([each.text for each in messages if each.role in ("system", "developer")])
+        if not any(each.role == "user" for each in said):
             # Some clients ask for a title in a system message alone.
             if said or not is_side_request("", [ClientMessage("user", system)]):
                 raise BadInput("messages: one of them must be the user's.")
@@ -119,12 +119,12 @@ class Completion(BaseModel):
         return system, said
 
 
-def _is_only_a_template(line: ClientMessage) -> bool:
-    words, added = split_template(line.text)
-    return bool(added) and not words and not line.files
+def _is_only_a_template(message: ClientMessage) -> bool:
+    words, added = split_template(message.text)
+    return bool(added) and not words and not message.files
 
 
-def _line(message: ChatMessage, at: int) -> ClientMessage:
+def _read_message(message: ChatMessage, at: int) -> ClientMessage:
     if not isinstance(message.content, list):
         return ClientMessage(message.role, _FILE_LIST.sub("", message.content or ""))
     parts = [

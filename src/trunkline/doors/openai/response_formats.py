@@ -38,7 +38,7 @@ class NoJsonReply(TrunklineError):
 
 class JsonFormat:
     def __init__(self, response_format: Json) -> None:
-        """Raises `BadInput` for a format that cannot be checked."""
+        """Raise `BadInput` for a format that cannot be checked."""
         self.response_format = response_format
         match response_format:
             case {"type": "json_object"}:
@@ -59,7 +59,7 @@ class JsonFormat:
         return f"Write your answer as JSON alone, with no code fence, that fits this JSON Schema: {schema}"
 
     async def convert(self, hub: Hub, user: Asker, request: str, turn: Turn) -> Turn:
-        """The turn with its answer as JSON. It never stands in for a failure, or for unfinished work."""
+        """Put the turn's answer into JSON, which never stands in for a failure or for unfinished work."""
         reply = hub.file_links(turn.thread_id).sign(turn.reply)
         if code := _unfinished(turn):
             raise NoJsonReply(code, reply)
@@ -68,11 +68,11 @@ class JsonFormat:
             text, mistake = self._wrapped(reply)
         elif mistake:
             asked = f"The request:\n{request}\n\n{as_data('answer', 'the assistant', reply)}"
-            lines = [ClientMessage("user", asked)]
+            messages = [ClientMessage("user", asked)]
             for _ in range(ATTEMPTS):
                 try:
                     instructions = f"{_CONVERTING}\n{self.instructions}"
-                    converted = await hub.ask_model(user, instructions, lines, self.response_format)
+                    converted = await hub.ask_model(user, instructions, messages, self.response_format)
                 except TrunklineError as error:
                     mistake = str(error).rstrip(".")
                     break
@@ -84,7 +84,7 @@ class JsonFormat:
                 text, mistake = self._fitted(converted.reply)
                 if not mistake:
                     break
-                lines += [
+                messages += [
                     ClientMessage("assistant", converted.reply),
                     ClientMessage("user", f"That does not fit: {mistake}"),
                 ]
@@ -101,7 +101,7 @@ class JsonFormat:
         return self._fitted(orjson.dumps({fields[0]: prose}).decode())
 
     def _fitted(self, answer: str) -> tuple[str, str | None]:
-        """The answer's JSON, and what is wrong with it, if anything."""
+        """Return the answer's JSON, and what is wrong with it, if anything."""
         from referencing.exceptions import Unresolvable
 
         text = answer.strip()

@@ -11,11 +11,11 @@ from trunkline.doors.common.streams import TURN_HEADER, json_reply
 from trunkline.doors.openai.completions import CompletionStream, NoSuchEndpoint, error_body
 from trunkline.doors.openai.requests import Completion, Unsupported
 from trunkline.doors.openai.response_formats import JsonFormat
-from trunkline.doors.openai.sources import Awaited, Finished, continuation
+from trunkline.doors.openai.sources import DeferredAnswer, continuation
 from trunkline.doors.openai.thread_matching import submit_to_its_thread
 from trunkline.doors.openai.title_requests import answer_side_request, is_side_request
 from trunkline.hub.hub import Hub
-from trunkline.hub.turns.live import TurnStream
+from trunkline.hub.turns.live import LiveTurn, TurnStream
 from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(prefix="/v1", tags=["openai"], route_class=refusing_as(error_body))
@@ -48,22 +48,22 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     """Ask the assistant, which is the model `trunkline`, or the agent that `model` names."""
     hub = hub_of(request)
     body.check_parameters()
-    instructions, lines = body.conversation()
+    instructions, messages = body.conversation()
     agent = None if body.model == ASSISTANT else agent_named(await hub.agents(user), body.model).name
     json_format = JsonFormat(body.response_format) if body.response_format and body.wants_json else None
     response_format = json_format.response_format if json_format else None
     if json_format:
         instructions = f"{instructions}\n\n{json_format.instructions}".strip()
     end_user = body.safety_identifier or body.user or request.headers.get(END_USER_HEADER, "")
-    history = hub.bookmarks(user, lines, end_user, request.headers.get(CHAT_HEADER, ""))
+    history = hub.bookmarks(user, messages, end_user, request.headers.get(CHAT_HEADER, ""))
     headers = {}
     stream: TurnStream
-    is_aside = is_side_request(instructions, lines)
-    if is_aside:
-        stream = Finished(
-            await answer_side_request(hub, user, instructions, history.messages, response_format)
-        )
-    elif lines[-1].role == "assistant":
+    on_the_side = is_side_request(instructions, messages)
+    if on_the_side:
+        answer = await answer_side_request(hub, user, instructions, history.messages, response_format)
+        stream = LiveTurn(answer.thread_id, answer.turn_id)
+        stream.end(answer)
+    elif messages[-1].role == "assistant":
         if json_format:
             raise Unsupported("response_format", "a reply that is being continued cannot be whole JSON")
         stream = await continuation(hub, user, instructions, history)
@@ -73,9 +73,9 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
         )
         headers[TURN_HEADER] = stream.turn_id
     if json_format:
-        stream = _as_json(hub, user, lines[-1].text, stream, json_format)
+        stream = _as_json(hub, user, messages[-1].text, stream, json_format)
     links = hub.file_links(stream.thread_id)
-    reply = CompletionStream(stream, body, None if is_aside else history, links, request.receive)
+    reply = CompletionStream(stream, body, None if on_the_side else history, links, request.receive)
     patience = hub.config.keep_alive_seconds
     if body.stream:
         return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)
@@ -86,7 +86,7 @@ def _as_json(hub: Hub, user: Asker, message: str, stream: TurnStream, json_forma
     async def convert() -> Turn:
         return await json_format.convert(hub, user, message, await stream.result())
 
-    return Awaited(stream.thread_id, stream.turn_id, convert)
+    return DeferredAnswer(stream.thread_id, stream.turn_id, convert)
 
 
 @router.api_route("/{other:path}", methods=["GET", "POST"], include_in_schema=False)

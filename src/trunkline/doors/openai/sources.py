@@ -23,7 +23,7 @@ _GO_ON = (
 )
 
 
-class Awaited(TurnStream):
+class DeferredAnswer(TurnStream):
     """An answer that comes all at once. Until then, its empty batches keep the connection alive."""
 
     def __init__(self, thread_id: str, turn_id: str, work: Callable[[], Awaitable[Turn]]) -> None:
@@ -41,20 +41,8 @@ class Awaited(TurnStream):
         yield [task.result()]
 
 
-class Finished(TurnStream):
-    """An answer that is already there."""
-
-    def __init__(self, turn: Turn) -> None:
-        self.thread_id = turn.thread_id
-        self.turn_id = turn.turn_id
-        self._turn = turn
-
-    async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
-        yield [self._turn]
-
-
 async def continuation(hub: Hub, user: Asker, instructions: str, history: Bookmarks) -> TurnStream:
-    """More of the history's last reply. No agent is asked again, since it might repeat an action."""
+    """Give more of the history's last reply. No agent is asked again, since it might repeat an action."""
     earlier = None
     if turn_id := await history.find_last_turn():
         with suppress(NotFound):
@@ -75,11 +63,11 @@ async def continuation(hub: Hub, user: Asker, instructions: str, history: Bookma
             )
         return Turn("", "", "" if earlier else NOTHING_TO_ADD)
 
-    return Awaited(earlier.thread_id if earlier else "", turn_id or new_id(), go_on)
+    return DeferredAnswer(earlier.thread_id if earlier else "", turn_id or new_id(), go_on)
 
 
 def _rest(reply: str, shown: str) -> str:
-    """What follows `shown` in the reply. White space is ignored, since clients change it."""
+    """Find what follows `shown` in the reply. White space is ignored, since clients change it."""
     at = 0
     for word in shown.split():
         while reply[at : at + 1].isspace():

@@ -84,8 +84,8 @@ _NO_AGENTS = (
 )
 
 
-def is_side_request(instructions: str, lines: Sequence[ClientMessage]) -> bool:
-    text = lines[-1].text.lstrip()
+def is_side_request(instructions: str, messages: Sequence[ClientMessage]) -> bool:
+    text = messages[-1].text.lstrip()
     system = instructions[:_HEAD].lstrip()
     if text.startswith(("@", "\uff20")):
         return False
@@ -95,13 +95,13 @@ def is_side_request(instructions: str, lines: Sequence[ClientMessage]) -> bool:
         return True
     if _ASKS_FOR_A_TITLE.match(text[:_HEAD].removeprefix("### Task:\n")):
         return not _ASKS_FOR_MORE.match(text.rstrip().rpartition("\n")[2].lstrip())
-    if any(line.role == "assistant" for line in lines):
+    if any(message.role == "assistant" for message in messages):
         return False
     return bool(
         any(template in instructions for template in _SYSTEM_TEMPLATES)
         or _TITLE_ROLE.match(system)
         or _ASKS_FOR_A_TITLE.match(_ROLE.sub("", system))
-        or _ASKS_FOR_A_TITLE.fullmatch(lines[0].text[:_HEAD].strip())
+        or _ASKS_FOR_A_TITLE.fullmatch(messages[0].text[:_HEAD].strip())
         or (_SUMMING_UP_IN_CHINESE.search(system) and _SPEAKER.match(text))
     )
 
@@ -110,24 +110,24 @@ async def answer_side_request(
     hub: Hub,
     user: Asker,
     instructions: str,
-    lines: Sequence[ClientMessage],
+    messages: Sequence[ClientMessage],
     response_format: Json | None = None,
 ) -> Turn:
     """Answer with no agents and no thread. It counts against the user's limits."""
     await hub.count_request(user)
     if not hub.has_language_model:
-        return Turn("", new_id(), _without_a_model(instructions, await hub.screen(user, lines)))
-    return await hub.ask_model(user, f"{_NO_AGENTS}\n\n{instructions}".strip(), lines, response_format)
+        return Turn("", new_id(), _without_a_model(instructions, await hub.screen(user, messages)))
+    return await hub.ask_model(user, f"{_NO_AGENTS}\n\n{instructions}".strip(), messages, response_format)
 
 
-def _without_a_model(instructions: str, lines: Sequence[ClientMessage]) -> str:
+def _without_a_model(instructions: str, messages: Sequence[ClientMessage]) -> str:
     """A title is the conversation's first words. For any other task, there is nothing to give."""
-    text = lines[-1].text
+    text = messages[-1].text
     task = text.partition("\n<chat_history>")[0]
     wants_json = text.startswith("### Task:") and "JSON" in task
-    if not _TITLE.search(f"{instructions[:200]}\n{task[:200]}\n{lines[0].text[:100]}"):
+    if not _TITLE.search(f"{instructions[:200]}\n{task[:200]}\n{messages[0].text[:100]}"):
         return "{}" if wants_json else NEEDS_A_MODEL
-    first = text if lines[0].text.endswith(":") else lines[0].text
+    first = text if messages[0].text.endswith(":") else messages[0].text
     said = _SPEAKER.search(first)
     title = " ".join((said[1] if said else first)[:80].split()[:TITLE_WORDS])
     return orjson.dumps({"title": title}).decode() if wants_json else title

@@ -54,12 +54,12 @@ def page(template: str, status: int = 200, **values: Any) -> Response:
 
 
 def notice(title: str, text: str, status: int = 200) -> Response:
-    """A page that says one thing."""
+    """Serve a page that says one thing."""
     return page("notice.html", status, title=title, text=text)
 
 
 async def private_page(request: Request, template: str, admin: bool = False) -> Response:
-    """A page that extends app.html. Whoever is not signed in does that first, and comes back."""
+    """Serve a page that extends app.html. Whoever is not signed in does that first, and comes back."""
     if not (found := await identify(request)):
         here = request.url.path + (f"?{request.url.query}" if request.url.query else "")
         return RedirectResponse("/signin" if here == "/" else f"/signin?{urlencode({'next': here})}", 303)

@@ -23,7 +23,7 @@ from trunkline.hub.turns.service import Turns, turn_id_for
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
 from trunkline.models.base import Message
-from trunkline.store import approvals, doors, turns
+from trunkline.store import approvals, turns
 from trunkline.store.threads import AnyRow
 
 Lookup = Callable[[Connection, Asker, str, str], AnyRow | None]
@@ -52,9 +52,6 @@ class Decisions:
         stored = await self._database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
         return [Approval(**orjson.loads(shown)) for shown in stored]
 
-    async def thread_of(self, approval_id: str) -> str | None:
-        return await self._database.read(lambda db: doors.thread_of_approval(db, approval_id))
-
     async def get(self, user: Asker, approval_id: str) -> Json:
         """Describe an approval in any state, for whoever asked for it or may decide on it."""
         for lookup in (approvals.find_approval, approvals.find_own):
@@ -69,10 +66,18 @@ class Decisions:
         approve: bool,
         digest: str | None = None,
         idempotency_key: str | None = None,
+        thread_id: str | None = None,
     ) -> TurnStream:
-        """Record the decision, and pass it to the agent in a new turn of the asker's thread."""
+        """Record the decision, and pass it to the agent in a new turn of the asker's thread.
+
+        A `digest` or a `thread_id` that is given must be the approval's.
+        """
         offer = await self._find(approvals.find_approval, user, "id", approval_id)
-        if offer is None or digest not in (None, offer.held.digest):
+        if (
+            offer is None
+            or digest not in (None, offer.held.digest)
+            or thread_id not in (None, offer.thread_id)
+        ):
             raise NotFound("There is no such approval for you to decide.")
         return await self._decide(user, offer, approve, idempotency_key)
 

@@ -17,7 +17,7 @@ bookmarks = Table(
 deleted_bookmarks = Table(
     "deleted_bookmarks",
     metadata,
-    Column("digest", Text, primary_key=True),  # the first digits of the bookmark's key and of its trail
+    Column("digest", Text, primary_key=True),  # the first digits of the bookmark's key and of its hashes
 )
 
 # A client's reply to a prompt, on its way to the replica that waits for it.
@@ -30,5 +30,5 @@ prompt_replies = Table(
 )
 
 
-def digest_of(key: ColumnElement[str], trail: ColumnElement[str]) -> ColumnElement[str]:
-    return func.substr(key, 1, 8, type_=Text) + func.substr(trail, 1, 4, type_=Text)
+def digest_of(key: ColumnElement[str], hashes: ColumnElement[str]) -> ColumnElement[str]:
+    return func.substr(key, 1, 8, type_=Text) + func.substr(hashes, 1, 4, type_=Text)
