@@ -115,7 +115,7 @@ CartProduct = Annotated[int, Lookup(cart_products)]
 Order = Annotated[int, Lookup(orders, newest_first=True), _WHICH_ORDER]
 ReturnedOrder = Annotated[int, Lookup(returns_first, newest_first=True), _WHICH_ORDER]
 Quantity = Annotated[int, Field(ge=1, le=MAX_QUANTITY)]
-PostalAddress = Annotated[str, Field(min_length=8, max_length=200), AfterValidator(_full_address)]
+NewAddress = Annotated[str, Field(min_length=8, max_length=200), AfterValidator(_full_address)]
 Reason = Annotated[str, Field(min_length=2, max_length=300)]
 CouponCode = Annotated[str, Field(pattern=r"^[A-Za-z]{2,16}[0-9]{1,4}$")]
 

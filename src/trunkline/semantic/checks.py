@@ -11,14 +11,7 @@ from trunkline.semantic.catalog import NUMBERS, Catalog, Expression
 from trunkline.semantic.joins import Column
 from trunkline.semantic.labels import Labels
 from trunkline.semantic.layer import Layer
-from trunkline.semantic.sql import (
-    BadSql,
-    check_select,
-    instant,
-    parse_expression,
-    table_sql,
-    tables_in,
-)
+from trunkline.semantic.sql import BadSql, check_select, instant, parse_expression, table_sql, tables_in
 from trunkline.semantic.warehouse import QueryFailed, QueryTimedOut, Run, Warehouse, quoted
 
 _USES = {
@@ -30,7 +23,7 @@ _USES = {
 
 
 def check_against_database(layer: Layer, warehouse: Warehouse) -> Catalog:
-    """Returns what was learnt on the way. Raises `ConfigError`."""
+    """Check a layer, and return what was learnt of its columns. A mistake raises `ConfigError`."""
     try:
         with warehouse.connect() as run:
             run("SELECT 1 FROM sqlite_master LIMIT 1" if warehouse.dialect == "sqlite" else "SELECT 1")
@@ -48,9 +41,8 @@ def check_against_database(layer: Layer, warehouse: Warehouse) -> Catalog:
 def repeats_a_value(layer: Layer, run: Run, column: Column) -> bool:
     name = quoted(column.table, column.name)
     table = table_sql(layer, column.table)
-    return bool(
-        run(f"SELECT 1 FROM {table} WHERE {name} IS NOT NULL GROUP BY {name} HAVING COUNT(*) > 1 LIMIT 1")
-    )
+    sql = f"SELECT 1 FROM {table} WHERE {name} IS NOT NULL GROUP BY {name} HAVING COUNT(*) > 1 LIMIT 1"
+    return bool(run(sql))
 
 
 class _Checker:
@@ -112,23 +104,21 @@ class _Checker:
             for part in metric.ratio or ():
                 is_extreme = self._spec.metrics[part].aggregate in ("min", "max")
                 if is_extreme and self.catalog.values[part].kind not in (*NUMBERS, "unknown"):
-                    raise self._layer.file.error(
-                        ("metrics", name, "ratio"), f"{part} is no number to divide."
-                    )
+                    problem = f"{part} is no number to divide."
+                    raise self._layer.file.error(("metrics", name, "ratio"), problem)
 
     def keys(self) -> None:
         keys: dict[Column, Location] = {}
         for at, step in enumerate(self._layer.joins):
             self._column(("joins", at, "many"), step.start)
             keys[step.end] = ("joins", at, "one")
-        keys |= {
-            Column(name, it.key): ("tables", name, "key") for name, it in self._spec.tables.items() if it.key
-        }
+        for name, table in self._spec.tables.items():
+            if table.key:
+                keys[Column(name, table.key)] = ("tables", name, "key")
         for column, where in keys.items():
             self._column(where, column)
-            if not self._warehouse.enforces_unique(
-                self._run, self._layer.source_of(column.table), column.name
-            ):
+            source = self._layer.source_of(column.table)
+            if not self._warehouse.enforces_unique(self._run, source, column.name):
                 self.catalog.unenforced.add(column)
                 if repeats_a_value(self._layer, self._run, column):
                     problem = f"{column.table}.{column.name} holds a value twice, so rows would count double."
@@ -168,10 +158,8 @@ class _Checker:
         return expression
 
     def _select(self, expression: Expression, use: str) -> None:
-        self._run(f"{use.format(expression.sql)} FROM {self._source(expression)} LIMIT 0")
-
-    def _source(self, expression: Expression) -> str:
-        return ", ".join(table_sql(self._layer, name) for name in expression.tables)
+        source = ", ".join(table_sql(self._layer, name) for name in expression.tables)
+        self._run(f"{use.format(expression.sql)} FROM {source} LIMIT 0")
 
     @contextmanager
     def _checking(self, where: Location, text: str, table: str, joined: bool = True) -> Iterator[None]:

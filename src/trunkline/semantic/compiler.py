@@ -31,7 +31,7 @@ _AGGREGATES = {
 
 
 class Compiler:
-    """Builds one statement for one asker. Raises `ToolError` for what has no right answer."""
+    """A builder of one statement for one asker. It raises `ToolError` for what has no right answer."""
 
     def __init__(self, catalog: Catalog, asker: Asker, now: datetime) -> None:
         self._catalog = catalog
@@ -43,7 +43,7 @@ class Compiler:
         self._statement = Statement()
 
     def values_of(self, name: str, limit: int, spelt: Sequence[str] = ()) -> Statement:
-        """The values of a dimension in the rows that the asker may see, or only those `spelt` in any case."""
+        """Select a dimension's values that the asker may see, or only those `spelt` in any case."""
         select = self._select_from(self._spec.dimensions[name].table)
         value = select.dimension(name)
         wanted = ", ".join(f"LOWER({select.bind(text)})" for text in spelt)
@@ -51,27 +51,26 @@ class Compiler:
         return self._finish(f"SELECT DISTINCT {value}\n{select.source([where])}\nLIMIT {limit}")
 
     def things_called(self, name: str, labels: Sequence[object], limit: int) -> Statement:
-        """The label and the key of each thing that has one of these labels, and that the asker may see."""
+        """Select the label and key of each thing that has one of these labels and is visible."""
         select = self._select_from(self._spec.dimensions[name].table)
         columns = f"{select.dimension(name)}, {select.key(name)}"
         source = select.source([select.condition(Condition(name, "is", labels))])
         return self._finish(f"SELECT DISTINCT {columns}\n{source}\nORDER BY 2\nLIMIT {limit}")
 
     def shared_labels(self, name: str, key: str, labels: Sequence[object]) -> Statement:
-        """Those of these labels that go with several values of `key`, and with how many."""
+        """Select those of these labels that go with several values of `key`, and with how many."""
         table = self._spec.dimensions[name].table
         select = self._select_from(table)
         count = f"COUNT(DISTINCT {quoted(table, key)})"
         source = select.source([select.condition(Condition(name, "is", labels))])
-        return self._finish(
-            f"SELECT {select.dimension(name)}, {count}\n{source}\nGROUP BY 1 HAVING {count} > 1"
-        )
+        columns = f"{select.dimension(name)}, {count}"
+        return self._finish(f"SELECT {columns}\n{source}\nGROUP BY 1 HAVING {count} > 1")
 
     def any_row(self, table: str) -> Statement:
         return self._finish(f"SELECT 1\n{self._select_from(table).source()}\nLIMIT 1")
 
     def days_of(self, query: Query) -> Statement:
-        """The first and the last day on which the query has rows."""
+        """Select the first and the last day on which the query has rows."""
         parts = self._parts(replace(query, by=["day"]))
         return self._finish(f'SELECT MIN("day"), MAX("day")\nFROM (\n{parts}\n) AS parts')
 
@@ -94,9 +93,8 @@ class Compiler:
             order = {} if query.top else {query.by.index(grain) + 1: "" for grain in query.grains}
             order[len(groups) + 1] = " ASC" if query.lowest_first else " DESC"
             order |= dict.fromkeys(_places(len(groups), len(query.metrics), len(keys)), "")
-            sql += (
-                f"\nORDER BY {', '.join(f'{at}{way} NULLS LAST' for at, way in order.items())}\nLIMIT {limit}"
-            )
+            terms = ", ".join(f"{at}{way} NULLS LAST" for at, way in order.items())
+            sql += f"\nORDER BY {terms}\nLIMIT {limit}"
         return self._finish(sql)
 
     def _finish(self, sql: str) -> Statement:
@@ -135,7 +133,7 @@ class Compiler:
         return "\nUNION ALL\n".join(self._part(name, parts, query) for name in parts)
 
     def _part(self, name: str, parts: Sequence[str], query: Query) -> str:
-        """One metric by the query's groups, with an empty column for each of the other `parts`."""
+        """Select one metric by the query's groups, with an empty column for each of the other `parts`."""
         metric = self._spec.metrics[name]
         select = self._select_from(metric.table or "")
         time = self._time(name, query, select)
@@ -167,16 +165,13 @@ class Compiler:
             raise ToolError(f"I cannot give {spoken(name)}, since {UNORDERED}.")
         value = select.use(expression)
         sql = _AGGREGATES[metric.aggregate].format(value)
-        if (
-            self._dialect == "sqlite"
-            and expression.kind == "float"
-            and metric.aggregate in ("sum", "average")
-        ):
+        is_inexact = self._dialect == "sqlite" and expression.kind == "float"
+        if is_inexact and metric.aggregate in ("sum", "average"):
             sql = float_sum(value) if metric.aggregate == "sum" else f"{float_sum(value)} / COUNT({value})"
         return self._or_zero(name, sql) if metric.aggregate == "sum" else sql
 
     def _repeats_rows(self, name: str, query: Query) -> bool:
-        """Whether a join repeats the metric's rows. That is refused where it would change the number."""
+        """Tell whether a join repeats the metric's rows. That is refused where it would change the number."""
         metric = self._spec.metrics[name]
         table = metric.table or ""
         repeats = False
@@ -219,7 +214,7 @@ class Compiler:
         return ""
 
     def _window(self, name: str, query: Query, time: str, select: Select) -> list[str]:
-        """The period and the asker's definition, as conditions."""
+        """Write the period and the asker's definition as conditions."""
         metric = self._spec.metrics[name]
         start = query.start
         end = query.end
@@ -247,7 +242,7 @@ class Compiler:
 
 
 def _places(groups: int, metrics: int, keys: int) -> list[int]:
-    """Where the groups and their keys are in a row, which holds groups, then metrics, then keys."""
+    """Find where the groups and their keys are in a row, which holds groups, then metrics, then keys."""
     return [*range(1, groups + 1), *range(groups + metrics + 1, groups + metrics + keys + 1)]
 
 

@@ -19,7 +19,7 @@ def figure(value: float | Decimal, unit: str) -> str:
 
 
 def _digits(size: Decimal, fewest: int, usual: int, whole: int) -> str:
-    """Rounded to the `usual` decimals, or to more where a part would pass for nothing or for the `whole`."""
+    """Round to the `usual` decimals, or to more where a part would pass for nothing or for the `whole`."""
     decimals = usual
     if 0 < size < 1:
         decimals = max(decimals, _SIGNIFICANT - 1 - size.adjusted())

@@ -37,9 +37,8 @@ class Groups:
 
     def _times(self, days: Days) -> str:
         dialect = self._catalog.dialect
-        columns = (
-            f"{truncated_to(grain, 'day', dialect)} AS {quoted(grain)}" for grain in self._query.grains
-        )
+        grains = self._query.grains
+        columns = (f"{truncated_to(grain, 'day', dialect)} AS {quoted(grain)}" for grain in grains)
         return f"SELECT DISTINCT {', '.join(columns)} FROM {days_between(*days, dialect)}"
 
     def _related(self) -> dict[str, list[str]]:
@@ -80,7 +79,7 @@ class Groups:
         return f"SELECT DISTINCT {listed}\n{select.source(where)}"
 
     def _varies(self, table: str, names: Sequence[str], condition: Condition) -> str:
-        """Whether a filter picks rows within groups, as a status does in a region, and not whole groups."""
+        """Test whether a filter picks rows within groups, as a status does in a region, or whole groups."""
         select = self._select(table)
         groups = [sql for _, sql in self._columns(select, names)]
         filtered = select.dimension(condition.dimension)

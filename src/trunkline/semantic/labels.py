@@ -94,7 +94,7 @@ def _folded(name: str) -> str:
 
 
 def told_apart(catalog: Catalog, query: Query, keyed: Sequence[str], rows: Sequence[SqlRow]) -> list[SqlRow]:
-    """The rows without their keys, which are added to those labels that several things have."""
+    """Take the keys out of the rows, and add them to those labels that several things have."""
     width = len(query.by) + len(query.metrics)
     table = [list(row[:width]) for row in rows]
     for key_at, name in enumerate(keyed, width):

@@ -54,9 +54,8 @@ def parse_expression(text: str, table: str, dialect: str) -> exp.Expr:
         return exp.column(text, table, quoted=True)
     tree = _parse(text, dialect)
     if tree.find(exp.Query, exp.Table):
-        raise BadSql(
-            "a query in here would escape the row filters. Make it a view, and list that as a table."
-        )
+        fix = "Make it a view, and list that as a table."
+        raise BadSql(f"a query in here would escape the row filters. {fix}")
     if any(not found.expressions or found.key not in ("min", "max") for found in tree.find_all(exp.AggFunc)):
         raise BadSql("write the value of one row here. A metric's `aggregate` does the rest.")
     for column in tree.find_all(exp.Column):

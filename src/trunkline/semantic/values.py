@@ -84,7 +84,7 @@ class Values:
         return known
 
     def _namesake(self, name: str, given: str, asker: Asker) -> list[Namesake]:
-        """The one thing that an answer called "Ann Lee (id 7)"."""
+        """Find the one thing that an answer called "Ann Lee (id 7)"."""
         key = self._catalog.keys.get(name)
         if not key or not (written := re.fullmatch(rf"(.*) \({re.escape(key)} (.+)\)", given)):
             return []

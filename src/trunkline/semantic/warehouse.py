@@ -33,7 +33,7 @@ _COLUMNS = {
 
 
 class QueryFailed(TrunklineError):
-    """The message is the database's own, and is for the operator."""
+    """A statement failed. The message is the database's own, and is for the operator."""
 
 
 class QueryTimedOut(QueryFailed):
@@ -52,7 +52,8 @@ def quoted(*names: str) -> str:
 class Warehouse:
     def __init__(self, url: str, seconds: float) -> None:
         usage = "Write the semantic layer's database as sqlite:///shop.db or postgresql://USER@HOST/NAME."
-        if not (parsed := parse_url(url)):
+        parsed = parse_url(url)
+        if not parsed:
             raise ConfigError(usage)
         self._url = parsed
         backend = self._url.get_backend_name()
@@ -94,10 +95,9 @@ class Warehouse:
         def execute(sql: str, parameters: Sequence[Any] = ()) -> list[SqlRow]:
             deadline = time.monotonic() + self.seconds
             connection.set_progress_handler(lambda: time.monotonic() > deadline, 10_000)
+            numbered = {str(at): value for at, value in enumerate(parameters, 1)}
             try:
-                return connection.execute(
-                    sql, {str(at): value for at, value in enumerate(parameters, 1)}
-                ).fetchall()
+                return connection.execute(sql, numbered).fetchall()
             except sqlite3.Error as error:
                 raise (QueryTimedOut if time.monotonic() > deadline else QueryFailed)(str(error)) from None
 
@@ -128,9 +128,8 @@ class Warehouse:
                 raise kind(error.diag.message_primary or str(error)) from None
 
         # Given one by one, since libpq and SQLAlchemy escape a URL differently.
-        options: dict[str, Any] = _POSTGRES | self._url.translate_connect_args(
-            username="user", database="dbname"
-        )
+        address = self._url.translate_connect_args(username="user", database="dbname")
+        options: dict[str, Any] = _POSTGRES | address
         options |= {name: ",".join(values) for name, values in self._url.normalized_query.items()}
         try:
             connection = psycopg.connect(prepare_threshold=None, **options)

@@ -19,7 +19,7 @@ _NAMED_THINGS = 5
 
 
 def as_text(value: Any) -> str:
-    """A value from the database, which Markdown and a terminal will show as it is."""
+    """Escape a value from the database, so that Markdown and a terminal show it as it is."""
     return cell("".join(letter if letter.isprintable() else " " for letter in label_of(value)[:200]))
 
 
@@ -64,9 +64,8 @@ def what_was_counted(layer: Layer, query: Query, statement: Statement) -> str:
         clauses.append(f"the {'lowest' if query.lowest_first else 'highest'} {query.top:,} only")
     sentences = [f"Counted: {', '.join(clauses)}."]
     for term, (meaning, scope) in statement.definitions.items():
-        sentences.append(
-            f"{f'For {as_text(scope)}' if scope else 'Here'}, “{term}” means: {meaning.rstrip('.')}."
-        )
+        opening = f"For {as_text(scope)}" if scope else "Here"
+        sentences.append(f"{opening}, “{term}” means: {meaning.rstrip('.')}.")
     if statement.windowed and (query.start or query.end or not windowed):
         names = " and ".join(map(spoken, sorted(statement.windowed)))
         sentences.append(f"That sets the period of {names}, which ends {_ending(statement.window_end)}.")
@@ -93,9 +92,8 @@ def shared_label(dimension: str, things: Sequence[Namesake]) -> str:
 def merged_labels(dimension: str, key: str, counts: Sequence[SqlRow]) -> str:
     named = [f"{count:,} for {label}" for label, count in counts[:_NAMED_THINGS]]
     listed = _listed([*named, *(["others"] if len(counts) > _NAMED_THINGS else [])])
-    return (
-        f"Where one {spoken(dimension)} has more than one {as_text(key)}, they are taken together: {listed}."
-    )
+    problem = f"Where one {spoken(dimension)} has more than one {as_text(key)}"
+    return f"{problem}, they are taken together: {listed}."
 
 
 def unmatched_attribute(attribute: str, values: Sequence[str]) -> str:
@@ -123,7 +121,7 @@ def _period(start: datetime | None, end: datetime | None) -> str:
 
 
 def limitations(query: Query, statement: Statement, count: int, truncated: bool) -> list[str]:
-    """What a reader could take wrongly."""
+    """List what a reader could take wrongly."""
     notes = []
     if truncated:
         notes.append(f"The result was cut at its limit of {count:,} rows; there are more.")

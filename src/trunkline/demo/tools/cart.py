@@ -6,7 +6,7 @@ from pydantic import Field
 
 from trunkline import Context, ToolError, tool
 from trunkline.demo import offers
-from trunkline.demo.lookups import CartProduct, CouponCode, PostalAddress, Product, Quantity, find_product
+from trunkline.demo.lookups import CartProduct, CouponCode, NewAddress, Product, Quantity, find_product
 from trunkline.demo.rules import MAX_QUANTITY
 from trunkline.demo.shop import Output, Row, account, once, shop_of
 from trunkline.demo.tools.shared import availability, units_by_region
@@ -253,7 +253,7 @@ def apply_coupon_to_cart(context: Context, code: CouponCode) -> Output:
     ],
 )
 @once
-def set_shipping_address(context: Context, address: PostalAddress) -> Output:
+def set_shipping_address(context: Context, address: NewAddress) -> Output:
     """Set where the cart will be delivered. Orders that are already placed keep their address."""
     _store(context, "shipping_address", address)
     return {"summary": "Your cart has a new shipping address.", "shipping_address": address}
@@ -276,7 +276,7 @@ def set_shipping_address(context: Context, address: PostalAddress) -> Output:
     ],
 )
 @once
-def set_billing_address(context: Context, address: PostalAddress) -> Output:
+def set_billing_address(context: Context, address: NewAddress) -> Output:
     """Set the cart's billing address."""
     _store(context, "billing_address", address)
     return {"summary": "Your cart has a new billing address.", "billing_address": address}

@@ -4,8 +4,8 @@ from trunkline import Context, ToolError, tool
 from trunkline.demo import rules
 from trunkline.demo.lookups import (
     ORDERS,
+    NewAddress,
     Order,
-    PostalAddress,
     Reason,
     changeable_order,
     items_of,
@@ -268,7 +268,7 @@ def _confirm_new_address(context: Context, order: int, address: str) -> str:
     ],
 )
 @once
-def modify_order(context: Context, order: Order, address: PostalAddress) -> Output:
+def modify_order(context: Context, order: Order, address: NewAddress) -> Output:
     """Change the delivery address of an order that has not shipped. Nothing else can be changed.
 
     Args:
