@@ -38,7 +38,8 @@ class Reply:
 
 
 def openai_client(site, key):
-    return openai.AsyncOpenAI(base_url=f"{site.url}/v1", api_key=key, max_retries=0, http_client=_httpx2())
+    http = site.closing(_httpx2())
+    return openai.AsyncOpenAI(base_url=f"{site.url}/v1", api_key=key, max_retries=0, http_client=http)
 
 
 def _httpx2(**options):

@@ -24,6 +24,10 @@ class Site:
         client = httpx.AsyncClient(
             base_url=self.url, headers=headers, timeout=60, verify=_NO_TLS, trust_env=False
         )
+        return self.closing(client)
+
+    def closing(self, client):
+        """Have an HTTP client closed when the site stops."""
         self._stack.push_async_callback(client.aclose)
         return client
 
