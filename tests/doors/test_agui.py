@@ -1,4 +1,5 @@
 import asyncio
+from unittest.mock import Mock
 
 import pytest
 
@@ -11,6 +12,7 @@ from tests.support.servers import until
 from trunkline import Source
 from trunkline.core.events import Replace
 from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.net import streaming
 
 
 @pytest.fixture
@@ -79,14 +81,15 @@ async def test_copilotkits_request_for_suggestions_reaches_no_agent(site):
     assert (reply.status_code, site.orders.requests) == (400, []) and "toolChoice" in reply.text
 
 
-async def test_withdrawn_text_leaves_the_clients_messages(node):
+async def test_withdrawn_text_leaves_the_clients_messages(node, monkeypatch):
+    sending = Mock(wraps=streaming.body_message)
+    monkeypatch.setattr(streaming, "body_message", sending)
     agent = FakeAgent("orders", ["It is 3.", go_on := asyncio.Event(), Replace("It is 4.")])
     async with served(agents=[agent]) as site:
         running = asyncio.create_task(
             agui_runs(node, site, (await site.user("a@a.example")).key, "@orders ?")
         )
-        await until(lambda: agent.requests)
-        await asyncio.sleep(0.2)
+        await until(lambda: "It is 3." in str(sending.call_args_list))
         go_on.set()
 
         assert (await running)[0]["reply"] == "It is 4."

@@ -3,6 +3,7 @@ import asyncio
 import pytest
 
 from tests.support.hubs import FakeAgent
+from tests.support.servers import until
 from trunkline import Asker, Failure, File, Hub, ScriptedModel, Text
 from trunkline.core.errors import Failed, NotFound
 from trunkline.core.events import Accepted, Replace
@@ -47,8 +48,7 @@ async def test_independent_calls_run_at_once_and_are_merged():
     model = ScriptedModel([[ask("stock", "Stock?", final=True), ask("reviews", "Rating?")], "Both."])
     async with Hub(model=model, agents=[stock, reviews]) as hub:
         stream = await hub.submit("Stock and rating?")
-        while not (stock.requests and reviews.requests):
-            await asyncio.sleep(0.01)
+        await until(lambda: stock.requests and reviews.requests)
         both.set()
         turn = await stream.result()
 

@@ -4,6 +4,7 @@ import sqlite3
 from contextlib import AsyncExitStack, closing
 
 import pytest
+from sqlalchemy import select
 
 from tests.support.hubs import NO_ACCOUNTS, FakeAgent, TaskAgent, hub_process, streamed_chat
 from tests.support.servers import free_port, until
@@ -12,6 +13,7 @@ from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import Conflict, Unavailable
 from trunkline.core.events import Replace
 from trunkline.hub.turns.live import LiveTurn
+from trunkline.store.tables.threads import turns
 
 UNUSED_MODEL = {"base_url": f"http://127.0.0.1:{free_port()}/v1", "name": "unused", "api_key": "none"}
 
@@ -77,7 +79,13 @@ async def test_two_messages_at_once_on_a_thread_are_ordered_across_replicas(shar
             await hub.submit(f"@worker {text}", thread_id=first.thread_id)
             for hub, text in ((two, "b"), (one, "c"))
         ]
-        await asyncio.sleep(0.6)
+        watched = select(turns.c.id).where(turns.c.watched.is_not(None))
+
+        async def both_wait():
+            found = await one.services.database.read(lambda db: db.scalars(watched).all())
+            return worker.received and set(found) == {first.turn_id, later[0].turn_id}
+
+        await until(both_wait)
         assert worker.received == ["a"]
         worker.release.set()
         await later[-1].result()

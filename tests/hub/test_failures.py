@@ -154,8 +154,12 @@ async def test_the_breaker_opens_after_five_failures_in_transport_and_closes_aga
         assert "was not called" in (await hub.ask("@sick go")).reply
         assert (len(sick.requests), len(failing.requests)) == (5, 7)
 
-        await asyncio.sleep(1)
-        assert [(await hub.ask("@sick go")).reply for _ in range(2)] == ["Better."] * 2
+        async def is_let_through():
+            return (await hub.ask("@sick go")).reply == "Better."
+
+        await until(is_let_through)
+        assert await is_let_through()
+        assert len(sick.requests) == 7
 
 
 async def test_calls_past_an_agents_limit_queue_and_slow_nobody_else():

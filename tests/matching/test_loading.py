@@ -1,5 +1,4 @@
 import os
-import socket
 import subprocess
 import sys
 import threading
@@ -41,14 +40,18 @@ def test_without_a_network_matching_is_lexical_and_says_so(tmp_path):
 
 
 def test_a_stalled_download_does_not_keep_the_process_alive(tmp_path):
-    with socket.create_server(("127.0.0.1", 0)) as silent:
-        endpoint = f"http://127.0.0.1:{silent.getsockname()[1]}"
-        code = "import trunkline.matching.encoder as e, time; e.REACH_SECONDS = 999\n"
-        code += "matcher.start(); time.sleep(1)"
-        assert (
-            python(f"{code}; print(matcher.mode)", HF_ENDPOINT=endpoint, HF_HUB_CACHE=str(tmp_path))
-            == "lexical\n"
-        )
+    code = """
+import os, socket, trunkline.matching.encoder as encoder
+encoder.REACH_SECONDS = 999
+silent = socket.create_server(("127.0.0.1", 0))
+os.environ["HF_ENDPOINT"] = f"http://127.0.0.1:{silent.getsockname()[1]}"
+matcher.start()
+download = silent.accept()
+print(matcher.mode)
+"""
+    assert (
+        python(code, HF_HUB_CACHE=str(tmp_path), HF_ENDPOINT=f"http://127.0.0.1:{free_port()}") == "lexical\n"
+    )
 
 
 async def test_a_model_can_come_from_a_folder(matcher, tmp_path):

@@ -96,14 +96,14 @@ async def test_deleting_a_thread_cancels_its_task_on_another_replica(config):
 
 async def test_a_turn_waits_for_one_that_is_behind_many_stopped_ones(database_url):
     agent = FakeAgent("orders", [release := asyncio.Event(), "One."], "Two.")
-    async with Hub({"database": database_url, "model": NO_MODEL}, agents=[agent]) as one:
+    async with Hub({"database": database_url, "model": NO_MODEL}, agents=[agent, FakeAgent("other")]) as one:
         thread_id = (await one.submit("@orders first")).thread_id
         for _ in range(turns.RECENT_TURNS):
             stopped = await one.submit("@orders never", thread_id=thread_id)
             await one.turns.stop(LOCAL_USER, thread_id, stopped.turn_id)
             await stopped.result()
         last = await one.submit("@orders last", thread_id=thread_id)
-        await asyncio.sleep(0.3)
+        await one.ask("@other a later turn, on a thread of its own")
         assert len(agent.requests) == 1
         release.set()
 
@@ -181,7 +181,8 @@ async def test_accounts_agents_approvals_and_keys_are_the_same_on_every_replica(
         await until(refused)
 
 
-async def test_replicas_share_a_rate_limit(config):
+async def test_replicas_share_a_rate_limit(config, monkeypatch):
+    monkeypatch.setattr("trunkline.hub.accounts.service.SHARE_SECONDS", 3600)  # Only the test exchanges.
     config |= {"limits": {"turns_per_minute": {"key": 4}}}
     async with served(config, agents=[FakeAgent("a")]) as one, served(config, agents=[FakeAgent("a")]) as two:
         here = await one.user("user@example.com")
@@ -189,7 +190,6 @@ async def test_replicas_share_a_rate_limit(config):
         for site, client in [(one, here)] * 3 + [(two, two.client(here.key))] * 2:
             statuses.append((await client.post("/api/chat", json={"message": "@a hi"})).status_code)
             await site.hub.accounts.share()
-            await asyncio.sleep(0.1)  # its own once-a-second exchange may have been on its way
 
     assert statuses == [200, 200, 200, 200, 429]
 
