@@ -6,6 +6,7 @@ import orjson
 import pytest
 from aiohttp import web
 from cryptography.hazmat.primitives.asymmetric import ed25519
+from jwt.utils import base64url_encode
 from pydantic import ValidationError
 
 from tests.support.oidc import consent
@@ -14,7 +15,6 @@ from trunkline.core.errors import Unauthenticated, Unavailable
 from trunkline.identity.issuers import IssuerSettings, TokenVerifier
 from trunkline.identity.oidc import OidcSettings, OidcSignIn
 from trunkline.identity.vault import Vault
-from trunkline.net.oauth import base64url
 
 KEY = ed25519.Ed25519PrivateKey.generate()
 CALLBACK = "http://127.0.0.1:8000/signed-in"
@@ -103,9 +103,9 @@ async def test_a_malformed_token_is_only_ever_refused(issuer):
     tokens = ["", "..", "a.b.c", "é.é.é", "\udcff.a.b", f"{header}.{claims}.é", f"{header}.W10.{signature}"]
     for name in ("alg", "kid", "crit", "b64", "typ", "jwk"):
         for value in (None, 1, False, "RS256", [], [[]], [1], {}, orjson.loads("[" * 200 + "]" * 200)):
-            odd = base64url(orjson.dumps({"alg": "EdDSA", "kid": "1", name: value}))
+            odd = base64url_encode(orjson.dumps({"alg": "EdDSA", "kid": "1", name: value})).decode()
             tokens.append(f"{odd}.{claims}.{signature}")
-    deep = base64url(b'{"iss":' + b"[" * 1020 + b"]" * 1020 + b"}")
+    deep = base64url_encode(b'{"iss":' + b"[" * 1020 + b"]" * 1020 + b"}").decode()
     for token in [*tokens, f"{header}.{deep}.{signature}"]:
         with pytest.raises(Unauthenticated):
             await verifier.verify(token)

@@ -59,7 +59,7 @@ class Answer:
         return "completed" if self.files or self.text.strip() else "empty"
 
     def events(self) -> list[Event]:
-        """What lasts of it, as events that fold into the same answer."""
+        """Return what lasts of it, as events that fold into the same answer."""
         used = [CallEnded("", name, "completed") for name in self.tools]
         endings = [ending for ending in (self.question, self.sign_in, self.failure) if ending]
         return [Text(self.text), *used, *self.sources, *self.files, *self.approvals, *self.effects, *endings]
@@ -68,7 +68,7 @@ class Answer:
         match event:
             case Text():
                 self._chunks.append(event.delta)
-                self.sign_in = None  # the task went on by itself
+                self.sign_in = None  # The task went on by itself.
             case Replace():
                 self._chunks = [event.text]
             case Accepted():

@@ -7,7 +7,7 @@ _OUR_TAG = re.compile(r"<(?=\s*/?\s*agent_)", re.IGNORECASE)
 
 
 def plain(text: str) -> str:
-    """One line that Markdown shows as it is."""
+    """Make one line that Markdown shows as it is."""
     return _MARKUP.sub(r"\\\g<0>", " ".join(text.split()))
 
 
@@ -21,5 +21,5 @@ def clipped(text: str, limit: int) -> str:
 
 
 def well_formed(text: str) -> str:
-    """The text without lone surrogates, which UTF-8 cannot encode."""
+    """Return the text without lone surrogates, which UTF-8 cannot encode."""
     return text if text.isascii() else text.encode("utf-16", "surrogatepass").decode("utf-16", "replace")

@@ -6,7 +6,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 
 import orjson
@@ -52,7 +52,7 @@ class AccountLinks:
         self._refreshes: SingleFlight[str | None] = SingleFlight()
 
     def of(self, agent_key: str) -> UserLinks:
-        return _AgentLinks(self, agent_key)
+        return UserLinks(partial(self.token, agent_key), self.refused)
 
     async def finish(self, state: str, code: str, user: Asker) -> str:
         """Take the provider's callback, and return the agent's key. Raise `BadInput` or `Failed`."""
@@ -136,15 +136,3 @@ class AccountLinks:
 
     def _seal(self, binding: str, tokens: TokenSet) -> str:
         return self._vault.seal(encode({"binding": binding, "tokens": replace(tokens, id_token=None)}))
-
-
-@dataclass(frozen=True, slots=True)
-class _AgentLinks:
-    links: AccountLinks
-    agent: str
-
-    async def token(self, user: Asker, client: OAuthClient, origin: str) -> str:
-        return await self.links.token(self.agent, user, client, origin)
-
-    def refused(self, token: str) -> None:
-        self.links.refused(token)

@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 
+from aiohttp import encode_basic_auth
+
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Forbidden
 from trunkline.net.auth_settings import (
@@ -30,7 +32,7 @@ from trunkline.net.grants import (
 from trunkline.net.headers import is_header_name
 from trunkline.net.http import Credential, Http, Proof, origin_of
 from trunkline.net.mtls import MutualTls
-from trunkline.net.oauth import basic, denied
+from trunkline.net.oauth import denied
 from trunkline.net.schemes import Scheme
 
 
@@ -54,7 +56,8 @@ def build_credential(
         case BearerAuth():
             return _Fixed(bearer(auth.token.get_secret_value().removeprefix("Bearer ")))
         case BasicAuth():
-            return _Fixed(Proof({"Authorization": basic(auth.username, auth.password.get_secret_value())}))
+            header = encode_basic_auth(auth.username, auth.password.get_secret_value())
+            return _Fixed(Proof({"Authorization": header}))
         case HeadersAuth():
             return _Fixed(Proof({name: value.get_secret_value() for name, value in auth.headers.items()}))
         case ApiKeyAuth():

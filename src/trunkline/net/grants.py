@@ -1,8 +1,8 @@
 """Credentials whose tokens come from an authorisation server."""
 
 from abc import abstractmethod
-from collections.abc import Sequence
-from typing import Protocol
+from collections.abc import Awaitable, Callable, Sequence
+from dataclasses import dataclass
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
@@ -20,14 +20,14 @@ NO_PROOF = Proof({})
 _ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
 
 
-class UserLinks(Protocol):
+@dataclass(frozen=True, slots=True)
+class UserLinks:
     """The accounts that users have linked to one agent."""
 
-    async def token(self, user: Asker, client: OAuthClient, origin: str) -> str:
-        """Return the user's access token for the agent at `origin`, or raise `SignInNeeded`."""
-
-    def refused(self, token: str) -> None:
-        """Note that the agent refused this token, so that it is not given out again."""
+    token: Callable[[Asker, OAuthClient, str], Awaitable[str]]
+    """Returns the user's access token for the agent at an origin, or raises `SignInNeeded`."""
+    refused: Callable[[str], None]
+    """Notes that the agent refused a token, so that it is not given out again."""
 
 
 def bearer(token: str) -> Proof:

@@ -3,7 +3,7 @@
 import asyncio
 import hashlib
 import time
-from base64 import b64encode, urlsafe_b64encode
+from base64 import urlsafe_b64encode
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -11,6 +11,7 @@ from typing import Any
 from urllib.parse import quote, urlencode
 
 import orjson
+from aiohttp import encode_basic_auth
 from yarl import URL
 
 from trunkline.core.errors import Failed
@@ -36,14 +37,6 @@ class GrantRefused(Failed):
 
 def denied(text: str) -> Failed:
     return Failed(Failure("denied", text))
-
-
-def base64url(data: bytes) -> str:
-    return urlsafe_b64encode(data).rstrip(b"=").decode()
-
-
-def basic(user: str, password: str) -> str:
-    return "Basic " + b64encode(f"{user}:{password}".encode()).decode()
 
 
 async def _exchange(
@@ -129,9 +122,10 @@ class OAuthClient:
         return {name: value for name, value in wanted.items() if value}
 
     def sign_in_url(self, redirect_uri: str, state: str, verifier: str, **more: str) -> str:
+        digest = hashlib.sha256(verifier.encode()).digest()
         query = self.wanted | more
         query |= {"response_type": "code", "client_id": self.id, "redirect_uri": redirect_uri, "state": state}
-        query["code_challenge"] = base64url(hashlib.sha256(verifier.encode()).digest())
+        query["code_challenge"] = urlsafe_b64encode(digest).rstrip(b"=").decode()
         query["code_challenge_method"] = "S256"
         return str(URL(self.authorization_url).update_query(query))
 
@@ -157,7 +151,7 @@ class OAuthClient:
     def _ways_to_authenticate(self) -> list[tuple[dict[str, str], Json]]:
         if self.secret is None:
             return [({}, {"client_id": self.id})]
-        header = basic(quote(self.id, safe=""), quote(self.secret, safe=""))
+        header = encode_basic_auth(quote(self.id, safe=""), quote(self.secret, safe=""))
         return [({"Authorization": header}, {}), ({}, {"client_id": self.id, "client_secret": self.secret})]
 
 
