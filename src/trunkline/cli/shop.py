@@ -20,7 +20,7 @@ from trunkline.demo import agents, services
 from trunkline.demo.sample import NOTICE, prepare_data
 from trunkline.demo.sample.people import DEFAULT_USER, USERS, SampleUser
 from trunkline.demo.sample.questions import QUESTIONS
-from trunkline.doors.serving import serve_hub
+from trunkline.doors.app import serve_hub
 from trunkline.hub.hub import Hub
 from trunkline.matching.matcher import Matcher
 from trunkline.models.settings import ModelSettings, build_model

@@ -9,7 +9,8 @@ from collections.abc import Callable, Hashable
 from concurrent.futures import ThreadPoolExecutor
 from contextvars import copy_context
 from functools import partial
-from typing import ParamSpec, TypeVar
+from importlib import import_module
+from typing import Any, ParamSpec, TypeVar
 from weakref import WeakValueDictionary
 
 P = ParamSpec("P")
@@ -20,6 +21,7 @@ THREADS_PER_OWNER = 32
 # Each starts a thread only when none of its own is idle.
 _for_computing = ThreadPoolExecutor(min(32, (os.cpu_count() or 1) + 4), "trunkline-compute")
 _for_waiting = ThreadPoolExecutor(4096, "trunkline-blocking")
+_loaded: dict[str, Any] = {}
 _free_threads: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
 
 
@@ -27,6 +29,13 @@ async def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
     """Run our own work, which needs only the CPU."""
     call = partial(copy_context().run, function, *args, **kwargs)
     return await asyncio.get_running_loop().run_in_executor(_for_computing, call)
+
+
+async def load_module(name: str) -> Any:
+    """Import a heavy module without holding up the event loop."""
+    if name not in _loaded:
+        _loaded[name] = await compute(import_module, name)
+    return _loaded[name]
 
 
 async def run_blocking(owner: Hashable, function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs) -> T:

@@ -1,11 +1,13 @@
 """The hub as an ASGI app."""
 
-from collections.abc import AsyncIterator
+import socket
+from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
 
+from trunkline.core.errors import ConfigError
 from trunkline.doors.a2a import routes as a2a
 from trunkline.doors.agui import routes as agui
 from trunkline.doors.api import routes as api
@@ -16,6 +18,7 @@ from trunkline.doors.openai import routes as openai
 from trunkline.doors.web import routes as web
 from trunkline.doors.web.sample_users import as_sample_user
 from trunkline.hub.hub import Hub
+from trunkline.net.listening import is_loopback, serve_app, url_of
 from trunkline.net.telemetry import ContinueTraces, start_tracing
 
 
@@ -46,3 +49,17 @@ def create_app(hub: Hub) -> FastAPI:
     if start_tracing("trunkline"):
         app.add_middleware(ContinueTraces)
     return app
+
+
+async def serve_hub(hub: Hub, listener: socket.socket, announce: Callable[[], Awaitable[None]]) -> None:
+    """Serve the hub's app until the process is told to stop."""
+    if hub.config.auth.mode == "none" and not is_loopback(listener.getsockname()[0]):
+        raise ConfigError(
+            "With auth: {mode: none} the hub listens on loopback only. Use accounts, or drop --host."
+        )
+    if not hub.config.public_url:
+        hub.public_url = url_of(listener)
+    app = create_app(hub)
+    async with hub:
+        await announce()
+        await serve_app(app, listener, drain=lambda: hub.turns.drain(hub.config.drain_seconds))

@@ -16,7 +16,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from trunkline.core.errors import ConfigError, TrunklineError
-from trunkline.doors.serving import serve_hub
+from trunkline.doors.app import serve_hub
 from trunkline.hub.hub import Hub
 from trunkline.net.listening import run
 from trunkline.net.telemetry import flush_traces

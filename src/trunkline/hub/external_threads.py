@@ -37,6 +37,10 @@ class ClientMessage:
     text: str
     files: Sequence[File] = ()
 
+    def for_model(self) -> Message:
+        text = shortened(self.text, MAX_MESSAGE_CHARACTERS)
+        return Message("user" if self.role == "user" else "assistant", text)
+
 
 def fingerprint(*parts: Any) -> str:
     return hashlib.sha256(orjson.dumps(parts)).hexdigest()[:32]

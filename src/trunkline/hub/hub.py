@@ -14,7 +14,8 @@ from trunkline.core.agents import Agent
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
-from trunkline.core.tools import Tool
+from trunkline.core.requests import Request, new_id
+from trunkline.core.tools import Context, Tool
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.bookmarks import Bookmarks
@@ -24,22 +25,22 @@ from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.registry import Registration, Registry
 from trunkline.hub.fleet.rosters import Roster
-from trunkline.hub.model_alone import ask_model_alone
 from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
 from trunkline.hub.services import Services
-from trunkline.hub.suggestions import find_agents
 from trunkline.hub.threads import Threads
+from trunkline.hub.turns.agent_tools import find_agents
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.replica import Replica
 from trunkline.hub.turns.requests import TurnRequest, check_message, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.identity.keyring import Keyring
+from trunkline.loop.history import trimmed
 from trunkline.matching.matcher import Matcher
 from trunkline.middleware.base import IncomingMessage, Middleware
 from trunkline.middleware.chain import Chain
-from trunkline.models.base import Model
+from trunkline.models.base import Model, ModelRequest
 from trunkline.models.settings import ModelSettings, build_model
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
@@ -232,7 +233,7 @@ class Hub:
 
     async def find_agents(self, user: Asker, query: str) -> str:
         """Search the user's agents, and describe the best for a model to read."""
-        return await find_agents(self.services.matcher, await self.agents(user), query)
+        return await find_agents(self.services, await self.agents(user), query)
 
     async def ask_model(
         self,
@@ -243,7 +244,16 @@ class Hub:
     ) -> Turn:
         """Call the language model, if `has_language_model`, with no agents or thread. The user is charged."""
         messages = await self.screen(user, messages)
-        return await ask_model_alone(self.services, user, instructions, messages, response_format)
+        *earlier, last = [each.for_model() for each in messages if each.text or each is messages[-1]]
+        history = trimmed(earlier, self.config.turns.history_tokens)
+        middleware = self.services.middleware
+        instructions = await middleware.on_instructions(instructions, user)
+        context = Context(Request(last.text, user), lambda _: None)
+        request = ModelRequest(instructions, [*history, last], (), context, response_format=response_format)
+        async with self.services.ledger.charging(user, last.text):
+            reply = await middleware.call_model(self.services.model, request, lambda _: None)
+        text = await middleware.on_answer(reply.message.text, user, "side_reply")
+        return Turn("", new_id(), text, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
 
     async def screen(self, user: Asker, messages: Sequence[ClientMessage]) -> list[ClientMessage]:
         """Pass a conversation through middleware, for a door that answers its last message by itself."""
@@ -277,7 +287,7 @@ class Hub:
         """Make an A2A server whose tasks are stored, and erased, with this hub's threads."""
         return A2aServer(self.services.database, contexts_are_threads=True, **callbacks)
 
-    def spawn(self, work: Coroutine[Any, Any, None]) -> None:
+    def spawn(self, work: Coroutine[Any, Any, Any]) -> None:
         """Run something in the background, until the hub closes at the latest."""
         self.services.spawn(work)
 

@@ -16,7 +16,7 @@ def mcp(
 
     if Target(url, key, config, agent, model).runs_own_hub:
         from trunkline.cli.hubs import hub_for_terminal
-        from trunkline.doors.mcp.stdio import serve_stdio
+        from trunkline.doors.mcp.server import serve_stdio
 
         asyncio.run(serve_stdio(hub_for_terminal(config, agent, model)))
     else:

@@ -15,8 +15,8 @@ def serve(
     workers: Annotated[int, typer.Option(min=1, max=256, help="How many processes share the port.")] = 1,
 ) -> None:
     """Run the hub."""
+    from trunkline.doors.app import serve_hub
     from trunkline.doors.logs import start_logging
-    from trunkline.doors.serving import serve_hub
     from trunkline.hub.config import load_config
     from trunkline.hub.hub import Hub
     from trunkline.net.listening import listen, run

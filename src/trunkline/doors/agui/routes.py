@@ -2,11 +2,11 @@
 
 from fastapi import APIRouter, Request, Response
 
+from trunkline.core.blocking import load_module
 from trunkline.core.events import Json
 from trunkline.doors.agui.events import RunWriter, run_error
 from trunkline.doors.common.bodies import refusing_as
 from trunkline.doors.common.callers import User, hub_of
-from trunkline.doors.common.loading import load
 from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))
@@ -16,7 +16,7 @@ router = APIRouter(tags=["agui"], route_class=refusing_as(run_error))
 async def run_agent(request: Request, body: Json, user: User) -> Response:
     """Run the assistant. The body is AG-UI's `RunAgentInput`, and the reply is its stream of events."""
     hub = hub_of(request)
-    runs = await load("trunkline.doors.agui.runs")
+    runs = await load_module("trunkline.doors.agui.runs")
     run = runs.read_run(body)
     interrupts = runs.handled_interrupts(run)
     turns = runs.turns_of(hub, user, run)

@@ -21,7 +21,8 @@ JSON_PATIENCES = 5
 
 
 async def turn_response(request: Request, stream: TurnStream) -> Response:
-    headers, patience = {TURN_HEADER: stream.turn_id}, hub_of(request).config.keep_alive_seconds
+    headers = {TURN_HEADER: stream.turn_id}
+    patience = hub_of(request).config.keep_alive_seconds
     if "text/event-stream" in request.headers.get("accept", ""):
         return ChunkedResponse(_frames(stream, patience), "text/event-stream", headers)
     return await json_reply(stream, patience, headers)
@@ -42,7 +43,7 @@ async def json_reply(
     shape: Callable[[Turn], Any] = as_json,
     error_shape: Callable[[TrunklineError], Any] = lambda error: {"error": str(error)},
 ) -> Response:
-    """The finished turn. While a long one runs, white space goes out, so that no gateway cuts the request."""
+    """Send the finished turn. Until then white space goes out, so that no gateway cuts the request."""
     result = asyncio.ensure_future(stream.result())
 
     async def ended(seconds: float) -> bool:

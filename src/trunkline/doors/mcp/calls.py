@@ -141,11 +141,8 @@ class McpToolCall:
                         self.turns.append(event)
         except asyncio.CancelledError:
             if self.stops_when_cancelled and not self.hub.is_closing:
-                self.hub.spawn(self._stop(stream))
+                self.hub.spawn(self.hub.stop(self.user, stream.thread_id, stream.turn_id))
             raise
-
-    async def _stop(self, stream: TurnStream) -> None:
-        await self.hub.stop(self.user, stream.thread_id, stream.turn_id)
 
 
 def _action(approval: Approval) -> str:

@@ -8,12 +8,12 @@ from fastapi import APIRouter, FastAPI, Request, Response
 from starlette.routing import Route
 from starlette.types import Receive, Scope, Send
 
+from trunkline.core.blocking import load_module
 from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import MAX_REQUEST_BYTES, parse_storable
 from trunkline.doors.common.callers import authenticate, hub_of
 from trunkline.doors.common.errors import refusal
-from trunkline.doors.common.loading import load
 from trunkline.net.bodies import read_body
 from trunkline.net.origins import check_own_origin
 
@@ -31,7 +31,7 @@ class _McpEndpoint:
                 return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
             body = await read_body(request, MAX_REQUEST_BYTES)
             message = parse_storable(body)
-            transport = await load("trunkline.doors.mcp.http")
+            transport = await load_module("trunkline.doors.mcp.http")
             state = request.app.state
             state.mcp = state.mcp or transport.McpOverHttp(state.hub)
             await state.mcp.respond(request, user, body, message, send)

@@ -8,6 +8,7 @@ from typing import Any
 
 from mcp.server.context import ServerRequestContext
 from mcp.server.lowlevel import Server
+from mcp.server.stdio import stdio_server
 from mcp.shared.exceptions import MCPError
 from mcp_types import (
     INTERNAL_ERROR,
@@ -23,7 +24,7 @@ from mcp_types import (
 )
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from trunkline.core.askers import Asker
+from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.mcp.calls import McpToolCall
@@ -125,3 +126,10 @@ async def _elicit(context: Context, form: ElicitRequestFormParams) -> ElicitResu
         return await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
     except MCPError:
         return DISMISSED
+
+
+async def serve_stdio(hub: Hub) -> None:
+    server = McpDoor(hub, lambda _: Peer(LOCAL_USER)).server
+    # The transport comes first, so that nothing an agent prints on starting can reach the client.
+    async with stdio_server() as (reading, writing), hub:
+        await server.run(reading, writing, server.create_initialization_options())

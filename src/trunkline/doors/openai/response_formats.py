@@ -16,6 +16,7 @@ from trunkline.core.text import as_data
 from trunkline.hub.external_threads import ClientMessage
 from trunkline.hub.fleet.schemas import CpuAllowance, check_bounded
 from trunkline.hub.hub import Hub
+from trunkline.hub.turns.live import TurnStream
 
 ATTEMPTS = 2
 
@@ -58,8 +59,9 @@ class JsonFormat:
         schema = orjson.dumps(self._schema).decode()
         return f"Write your answer as JSON alone, with no code fence, that fits this JSON Schema: {schema}"
 
-    async def convert(self, hub: Hub, user: Asker, request: str, turn: Turn) -> Turn:
+    async def convert(self, hub: Hub, user: Asker, request: str, stream: TurnStream) -> Turn:
         """Put the turn's answer into JSON, which never stands in for a failure or for unfinished work."""
+        turn = await stream.result()
         reply = hub.file_links(turn.thread_id).sign(turn.reply)
         if code := _unfinished(turn):
             raise NoJsonReply(code, reply)

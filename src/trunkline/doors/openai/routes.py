@@ -1,9 +1,10 @@
 """The OpenAI-compatible door."""
 
+from functools import partial
+
 from fastapi import APIRouter, Request, Response
 
-from trunkline.core.askers import Asker
-from trunkline.core.events import Json, Turn
+from trunkline.core.events import Json
 from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.common.bodies import refusing_as
 from trunkline.doors.common.callers import User, hub_of
@@ -14,7 +15,6 @@ from trunkline.doors.openai.response_formats import JsonFormat
 from trunkline.doors.openai.sources import DeferredAnswer, continuation
 from trunkline.doors.openai.thread_matching import submit_to_its_thread
 from trunkline.doors.openai.title_requests import answer_side_request, is_side_request
-from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import LiveTurn, TurnStream
 from trunkline.net.streaming import ChunkedResponse
 
@@ -73,20 +73,14 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
         )
         headers[TURN_HEADER] = stream.turn_id
     if json_format:
-        stream = _as_json(hub, user, messages[-1].text, stream, json_format)
+        convert = partial(json_format.convert, hub, user, messages[-1].text, stream)
+        stream = DeferredAnswer(stream.thread_id, stream.turn_id, convert)
     links = hub.file_links(stream.thread_id)
     reply = CompletionStream(stream, body, None if on_the_side else history, links, request.receive)
     patience = hub.config.keep_alive_seconds
     if body.stream:
         return ChunkedResponse(reply.chunks(patience), "text/event-stream", headers)
     return await json_reply(reply, patience, headers, reply.whole, error_body)
-
-
-def _as_json(hub: Hub, user: Asker, message: str, stream: TurnStream, json_format: JsonFormat) -> TurnStream:
-    async def convert() -> Turn:
-        return await json_format.convert(hub, user, message, await stream.result())
-
-    return DeferredAnswer(stream.thread_id, stream.turn_id, convert)
 
 
 @router.api_route("/{other:path}", methods=["GET", "POST"], include_in_schema=False)

@@ -1,6 +1,7 @@
 """Signing in and out, and who the caller is."""
 
 import re
+from itertools import chain, zip_longest
 from typing import Annotated
 from urllib.parse import quote, unquote
 
@@ -8,6 +9,7 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
+from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
@@ -18,12 +20,14 @@ from trunkline.doors.web.pages import notice
 from trunkline.hub.accounts.passwords import MAX_LENGTH
 from trunkline.hub.accounts.people import DisplayName, Email, described
 from trunkline.hub.accounts.sessions import Session, Visitor
-from trunkline.hub.suggestions import suggestions
+from trunkline.hub.hub import Hub
 from trunkline.identity.oidc import SIGN_IN_SECONDS
 from trunkline.net.origins import check_same_origin
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
+MAX_SUGGESTIONS = 6
+MAX_SUGGESTION_LENGTH = 120
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")  # browsers read a backslash as a slash, and skip tabs
 
 Secret = Annotated[str, Field(max_length=MAX_LENGTH)]
@@ -70,6 +74,18 @@ def _signed_in(request: Request, session: Session, response: Response | None = N
     return response
 
 
+async def _suggestions(hub: Hub, user: Asker) -> list[str]:
+    """Give the operator's questions for this user's role, or else examples from each agent in turn."""
+    given = hub.config.assistant.suggestions
+    if chosen := [*given.get(user.role or "", ()), *given.get("everyone", ())]:
+        return list(dict.fromkeys(chosen))
+    by_agent = []
+    for agent in (await hub.agents(user)).automatic:
+        examples = [text for skill in agent.skills for text in skill.examples]
+        by_agent.append([text for text in examples if len(text) <= MAX_SUGGESTION_LENGTH][:MAX_SUGGESTIONS])
+    return list(dict.fromkeys(filter(None, chain.from_iterable(zip_longest(*by_agent)))))[:MAX_SUGGESTIONS]
+
+
 @router.get("/api/me")
 async def me(request: Request) -> Response:
     """Who the caller is, if anyone, and the ways to sign in."""
@@ -87,7 +103,7 @@ async def me(request: Request) -> Response:
         "language_model": hub.has_language_model,
         "needs_setup": user is None and await accounts.needs_setup(),
         "sign_in": {"password": auth.mode == "accounts" and auth.passwords, "providers": providers},
-        "suggestions": suggestions(hub.config, await hub.agents(user), user) if user else [],
+        "suggestions": await _suggestions(hub, user) if user else [],
         "samples": [{"id": guest.id, "label": label, "role": guest.role} for guest, label in samples],
     }
     return json_response(about, headers={"Cache-Control": "no-store"})

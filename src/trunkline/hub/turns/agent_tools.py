@@ -141,6 +141,16 @@ async def search(services: Services, roster: Roster, query: str) -> ToolResult:
     return ToolResult(await nothing_found(index, query), later="Found: none.")
 
 
+async def find_agents(services: Services, roster: Roster, query: str) -> str:
+    """Search on behalf of a client's own model, which may also name an agent that routing never picks."""
+    services.matcher.start()
+    named = [agent for agent in roster.names.found_in(query)[:FOUND] if agent.card]
+    index = services.matcher.index(roster.automatic)
+    found = dict.fromkeys([*named, *await index.shortlist(query, FOUND)])
+    listed = "\n\n".join(f"{agent.name}: {describe(agent)[:400]}" for agent in found)
+    return listed or await nothing_found(index, query)
+
+
 def _cards(agents: list[NamedAgent]) -> str:
     return "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in agents)
 

@@ -4,10 +4,9 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Iterable, Sequence
 from contextlib import asynccontextmanager, suppress
-from importlib import import_module
 from typing import TYPE_CHECKING
 
-from trunkline.core.blocking import compute
+from trunkline.core.blocking import load_module
 from trunkline.core.errors import ConfigError
 from trunkline.core.tools import Tool
 from trunkline.net.credentials import build_credential
@@ -42,7 +41,7 @@ class McpTools:
     async def _run(self, server: McpServer, http: Http, access: Access) -> None:
         try:
             # The import takes a second or two, during which the event loop has turns to serve.
-            await compute(import_module, "trunkline.tools.mcp.tool")
+            await load_module("trunkline.tools.mcp.tool")
             from trunkline.tools.mcp.connection import Connection
             from trunkline.tools.mcp.tool import offered_tools
 
