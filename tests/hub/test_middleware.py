@@ -280,13 +280,16 @@ async def test_a_call_can_be_refused_answered_or_sent_again(config):
             call.text = "once more"
             return await proceed(call)
 
-    agent = FakeAgent("vault", [Accepted("c", "t"), "Half", Failure("failed", "it broke")], "Whole")
+    agent = FakeAgent(
+        "vault", [Accepted("c", "t"), Effect("done"), "Half", Failure("failed", "it broke")], "Whole"
+    )
     async with Hub(config, model=ScriptedModel([]), agents=[agent], middleware=[Switchboard]) as hub:
         refused = await hub.ask("@vault refuse")
         assert (refused.reply, refused.wrote) == ("vault failed: Not here.", False)
         assert (await hub.ask("@vault cached")).reply == "From the cache."
         assert agent.requests == []
-        assert (await hub.ask("@vault twice")).reply == "Whole"
+        repeated = await hub.ask("@vault twice")
+        assert (repeated.reply, repeated.wrote) == ("Whole", True)
 
     assert len({request.message_id for request in agent.requests}) == 2
     assert "'vault', 'once more'" in stored(config)

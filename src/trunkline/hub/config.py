@@ -48,7 +48,7 @@ class Routing(Settings):
     """The model for local matching: a Hugging Face name, a folder, or `none` to match by words alone."""
 
 
-class Delegation(Settings):
+class DelegationSettings(Settings):
     timeout: float = Field(900, gt=0)
     """Seconds for one whole task, with its retries."""
     slow_timeout: float = Field(6 * 3600, gt=0)
@@ -63,7 +63,7 @@ class Delegation(Settings):
     """How much of each."""
 
 
-class Assistant(Settings):
+class AssistantSettings(Settings):
     instructions: str = ""
     """What the assistant should know and how it should speak, such as the policies that it answers itself."""
     prompts: Path | None = None
@@ -108,11 +108,11 @@ class Config(Settings):
     """The address policy."""
     agents: list[AgentEntry] = Field(default_factory=list)
     """The operator's agents."""
-    assistant: Assistant = Field(default_factory=Assistant)
+    assistant: AssistantSettings = Field(default_factory=AssistantSettings)
     """The assistant's own instructions and tools."""
     routing: Routing = Field(default_factory=Routing)
     """How agents are chosen."""
-    delegation: Delegation = Field(default_factory=Delegation)
+    delegation: DelegationSettings = Field(default_factory=DelegationSettings)
     """How agents are called."""
     turns: TurnLimits = Field(default_factory=TurnLimits)
     """What one turn may use."""

@@ -1,14 +1,12 @@
 """Taking back an action that waits for approval, for the asker or for the assistant's model."""
 
-import asyncio
 from collections.abc import Sequence
-from contextlib import suppress
 from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import Failed, ToolError
+from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval, Json
 from trunkline.core.requests import Request
 from trunkline.core.text import as_data, clipped
@@ -19,9 +17,9 @@ from trunkline.hub.services import Services
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.journal import Journal
 from trunkline.hub.turns.requests import PendingAction
+from trunkline.hub.turns.sender import cancel_quietly
 from trunkline.store import actions, approvals
 
-CANCEL_SECONDS = 5
 MAX_LISTED = 20
 
 
@@ -46,13 +44,7 @@ def cancel_task(
     if any(other.is_open and other.held.task == held.task for other in others):
         return
     request = Request("", listed.member.shown(user), held.context_id, held.task_id, user=user)
-
-    async def cancel() -> None:
-        with suppress(TimeoutError, Failed):
-            async with asyncio.timeout(CANCEL_SECONDS):
-                await agent.cancel(request)
-
-    services.spawn(cancel())
+    services.spawn(cancel_quietly(agent, request))
 
 
 @dataclass(kw_only=True, eq=False)

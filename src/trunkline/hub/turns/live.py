@@ -21,7 +21,7 @@ class TurnStream(ABC):
 
     @abstractmethod
     def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
-        """All the events that are waiting, each time; an empty batch after `patience` seconds without any.
+        """Yield all the events that are waiting, or an empty batch after `patience` seconds without any.
 
         Raises a `TrunklineError` if the turn's end cannot be confirmed.
         """
@@ -42,7 +42,8 @@ class LiveTurn(TurnStream):
     """One log for all readers, so that a slow one costs no memory. What is outdated gets blanked."""
 
     def __init__(self, thread_id: str, turn_id: str) -> None:
-        self.thread_id, self.turn_id = thread_id, turn_id
+        self.thread_id = thread_id
+        self.turn_id = turn_id
         self.log: list[Event | None] = [Started(thread_id, turn_id)]
         self.first_text: float | None = None
         self._replaced_until = 0
@@ -81,7 +82,8 @@ class LiveTurn(TurnStream):
         while self._ending is None or read < len(self.log):
             if read == len(self.log):
                 await self._changed(patience)
-            events, read = self.log[read:], len(self.log)
+            events = self.log[read:]
+            read = len(self.log)
             if events or self._ending is None:
                 yield joined([event for event in events if event])
         if isinstance(self._ending, TrunklineError):

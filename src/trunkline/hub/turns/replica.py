@@ -28,8 +28,10 @@ class Replica:
     """A lease only says when a takeover may happen. Safety rests on each turn's fencing number."""
 
     def __init__(self, owner: Turns, takes_over: bool) -> None:
-        self._turns, self._takes_over = owner, takes_over
-        self._database, self._id = owner.services.database, owner.services.replica
+        self._turns = owner
+        self._takes_over = takes_over
+        self._database = owner.services.database
+        self._id = owner.services.replica
         self._renewed = time.monotonic()
         self._trust_leases_from = 0.0
         self._strays: set[str] = set()
@@ -110,7 +112,8 @@ class Replica:
         owned = {
             row.id: row for row in await self._database.read(lambda db: replicas.owned_turns(db, self._id))
         }
-        lost, watched = [], []
+        lost = []
+        watched = []
         for turn_id, turn in running.items():
             if (row := owned.get(turn_id)) is None or row.fence != turn.journal.claim.fence:
                 lost.append(turn)
@@ -123,7 +126,8 @@ class Replica:
         await asyncio.gather(*map(self._save_snapshot, watched))
         # Stored as ours but not running: its caller went away, or its commit was never acknowledged.
         strays = owned.keys() - running.keys() - self._turns.running.keys() - self._turns.expected
-        confirmed, self._strays = strays & self._strays, strays
+        confirmed = strays & self._strays
+        self._strays = strays
         await self._take_over([owned[turn_id] for turn_id in confirmed])
 
     async def _let_go(self, lost: list[RunningTurn]) -> None:

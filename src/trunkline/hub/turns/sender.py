@@ -65,7 +65,9 @@ class Sender:
         """Forget a task that is over. What follows is a new message, not a repeat of one."""
         self.request = replace(self.request, message_id=new_id())
         self.record.task_id = None
+        effects = self.received.effects
         self.forget_answer()
+        self.received.effects = effects  # What that task changed stays changed.
         self.turn.journal.touch(self.record)
         await self.turn.journal.flush()
 

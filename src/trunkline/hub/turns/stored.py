@@ -66,7 +66,10 @@ class StoredTurn(TurnStream):
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
         batch: list[Event] = [Started(self.thread_id, self.turn_id)]
-        shown, seen, fence, quiet_since = "", 0, 0, time.monotonic()
+        shown = ""
+        seen = 0
+        fence = 0
+        quiet_since = time.monotonic()
         with self._database.notices.expecting(self.turn_id) as changed:
             while True:
                 row = await self._database.read(lambda db: turns.get_turn(db, self._user, self.turn_id))
@@ -75,14 +78,17 @@ class StoredTurn(TurnStream):
                 if not row.watched:
                     await self._database.write(lambda db: turns.ask_for_snapshots(db, self.turn_id))
                 if row.fence != fence:  # its new owner has a new log
-                    seen, fence = 0, row.fence
+                    seen = 0
+                    fence = row.fence
                 text, others = orjson.loads(row.snapshot) if row.snapshot else (shown, [])
                 batch += [from_json(kind, fields) for at, kind, fields in others if at > seen]
                 batch += text_events(shown, text)
-                shown, seen = text, others[-1][0] if others else seen
+                shown = text
+                seen = others[-1][0] if others else seen
                 if batch or (patience and time.monotonic() - quiet_since >= patience):
                     yield batch
-                    batch, quiet_since = [], time.monotonic()
+                    batch = []
+                    quiet_since = time.monotonic()
                 if row.watched:  # or else it may have ended just before it was asked to tell
                     await changed(quiet_since + patience - time.monotonic() if patience else math.inf)
         turn = load_turn(row)
