@@ -11,7 +11,7 @@ from trunkline import Asker, Decision, Request, ScriptedModel
 from trunkline.core.extensions import decision_data
 from trunkline.core.requests import action_digest
 from trunkline.net.http import Http
-from trunkline.specialist.agent import Host
+from trunkline.specialist.host import Host
 from trunkline.store.database import Database
 from trunkline.store.tables.specialists import actions
 

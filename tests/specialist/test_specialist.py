@@ -23,7 +23,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.extensions import APPROVAL, DATA_CONTEXT
 from trunkline.models.scripted import call
 from trunkline.net.http import Http
-from trunkline.specialist.agent import Host
+from trunkline.specialist.host import Host
 from trunkline.specialist.prompts import Prompts, briefing
 from trunkline.store.database import Database
 from trunkline.store.tables.specialists import memories

@@ -47,8 +47,9 @@ from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.agent import Specialist
 from trunkline.specialist.prompts import FactProvider, Prompts
 from trunkline.store.database import IN_MEMORY, Database
-from trunkline.tools.functions import Function, as_tool
+from trunkline.tools.functions import as_tool
 from trunkline.tools.mcp.servers import open_mcp_tools
+from trunkline.tools.signatures import Function
 
 MAX_HOPS = 8
 MATCHER_WAIT = 10

@@ -17,16 +17,16 @@ from trunkline.loop.run import TurnLimits
 from trunkline.specialist.host import Host, ModelChoice, built_model, checked_model, own_host
 from trunkline.specialist.prompts import FactProvider, Prompts
 from trunkline.specialist.running import RunningSpecialist
-from trunkline.tools.functions import Function, as_tool
+from trunkline.tools.functions import as_tool
 from trunkline.tools.mcp.servers import open_mcp_tools, with_mcp_tools
 from trunkline.tools.mcp.settings import McpServer
+from trunkline.tools.signatures import Function
 
 if TYPE_CHECKING:
     from starlette.applications import Starlette
 
     from trunkline.identity.gate import Trust
 
-__all__ = ["Host", "Specialist"]
 
 MCP_START_SECONDS = 10
 

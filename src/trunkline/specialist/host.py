@@ -28,7 +28,7 @@ class Host:
     http: Http
     model: Model
     vault: Vault | None = None
-    """Seals the secrets of actions that wait for approval. By default, a key is loaded once one is needed."""
+    """It seals the secrets of actions that wait for approval. By default, a key is loaded when needed."""
     middleware: Chain = field(default_factory=Chain)
     """A hub's middleware, which sees the calls that the specialist makes to its model."""
 

@@ -103,8 +103,8 @@ class RunningSpecialist(Agent):
     async def _turn(self, request: Request, emit: _ResendGuard, is_first: bool) -> None:
         database = self.host.database
         model = self.host.model
-        memory_key = (self.card.name, request.asker.id, request.context_id or "")
-        stored = None if is_first else await database.read(lambda db: actions.recall(db, *memory_key))
+        memory_key = {"agent": self.card.name, "asker": request.asker.id, "context_id": request.context_id}
+        stored = None if is_first else await database.read(lambda db: actions.recall(db, memory_key))
         history = load_messages(stored)
         facts: Sequence[FactProvider] = ()
         if model.is_language_model:
@@ -134,14 +134,14 @@ class RunningSpecialist(Agent):
             if not emit.invited_resend:
                 await asyncio.shield(self._remember(memory_key, loop.transcript()))
 
-    def _remember(self, memory_key: tuple[str, str, str], turn: list[Message]) -> "asyncio.Future[None]":
+    def _remember(self, memory_key: dict[str, Any], turn: list[Message]) -> "asyncio.Future[None]":
         thread_id = self.host.database.current_thread.get()
 
         def extended(stored: str | None) -> str:
             return dump_messages(trimmed(load_messages(stored) + turn, self.limits.history_tokens))
 
         def store(connection: Connection) -> None:
-            actions.remember(connection, *memory_key, extended, thread_id)
+            actions.remember(connection, memory_key, extended, thread_id)
             # Each turn deletes a batch until none is left.
             is_due = time.monotonic() >= self._next_sweep
             if is_due and not actions.forget_before(connection, time.time() - KEPT_SECONDS):

@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
+from dataclasses import dataclass, field
 from typing import Any
 
 from starlette.applications import Starlette
@@ -50,30 +51,29 @@ def standalone_app(
     return app
 
 
+@dataclass(eq=False)
 class _StandaloneApp:
-    _agent: Agent
-    _gate: Gate
-
-    def __init__(self, started: AgentLifespan, url: str | None, trust: Trust, plain: bool) -> None:
-        self._started = started
-        self._url = url
-        self._trust = trust
-        self._plain = plain
-        self._server: A2aServer | None = None
-        self._draining = False
+    started: AgentLifespan
+    url: str | None
+    trust: Trust
+    plain: bool
+    _agent: Agent = field(init=False)
+    _gate: Gate = field(init=False)
+    _server: A2aServer | None = None
+    _draining: bool = False
 
     @asynccontextmanager
     async def lifespan(self, _: Starlette) -> AsyncIterator[None]:
-        async with self._started() as (host, self._agent):
+        async with self.started() as (host, self._agent):
             start_tracing(self._agent.card.name)
             self._draining = False
-            self._gate = Gate(self._trust, host.http, [self._url] if self._url else [])
+            self._gate = Gate(self.trust, host.http, [self.url] if self.url else [])
             self._server = A2aServer(
                 host.database,
                 authenticate=self._authenticate,
                 agent_for=self._agent_for,
                 listing=self._listing,
-                plain=self._plain,
+                plain=self.plain,
             )
             try:
                 await self._server.prepare()
@@ -108,7 +108,7 @@ class _StandaloneApp:
 
     async def _listing(self, request: HttpRequest, name: str) -> Listing:
         here = str(request.url.replace(path=request.scope.get("root_path", ""), query=""))
-        return Listing((await self._agent_for(None, name)).card, self._url or here, _security(self._trust))
+        return Listing((await self._agent_for(None, name)).card, self.url or here, _security(self.trust))
 
 
 def _not_running() -> Response:

@@ -8,7 +8,7 @@ import orjson
 from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from trunkline.core.errors import ToolError
-from trunkline.core.events import Approval
+from trunkline.core.events import Approval, Json
 from trunkline.store.erasure import drop_rows
 from trunkline.store.inserts import insert_new
 from trunkline.store.schema import encode
@@ -19,36 +19,33 @@ _APPROVAL_FIELDS = ("id", "tool", "digest", "summary", "role", "fingerprint")
 _THIS_MEMORY = (
     (memories.c.agent == bindparam("of_agent"))
     & (memories.c.asker == bindparam("of_asker"))
-    & (memories.c.context_id == bindparam("of_context"))
+    & (memories.c.context_id == bindparam("of_context_id"))
 )
 _RECALL = select(memories.c.messages).where(_THIS_MEMORY)
 _RECALL_LOCKED = _RECALL.with_for_update()
 _REWRITE = update(memories).where(_THIS_MEMORY)
 
 
-def recall(connection: Connection, agent: str, asker: str, context_id: str) -> str | None:
-    whose = {"of_agent": agent, "of_asker": asker, "of_context": context_id}
-    return connection.scalars(_RECALL, whose).first()
+def recall(connection: Connection, key: Json) -> str | None:
+    """Read the memory whose `agent`, `asker` and `context_id` are in `key`."""
+    return connection.scalars(_RECALL, _parameters(key)).first()
+
+
+def _parameters(key: Json) -> Json:
+    return {f"of_{name}": value for name, value in key.items()}
 
 
 def remember(
-    connection: Connection,
-    agent: str,
-    asker: str,
-    context_id: str,
-    extend: Callable[[str | None], str],
-    thread_id: str | None,
+    connection: Connection, key: Json, extend: Callable[[str | None], str], thread_id: str | None
 ) -> None:
     """Store `extend(what is stored now)`. The row is locked meanwhile, so no turn overwrites another."""
     if thread_id and not keep_thread(connection, thread_id):
         return
     latest = {"thread_id": thread_id, "updated": time.time()}
-    row = {"agent": agent, "asker": asker, "context_id": context_id} | latest
-    if connection.execute(insert_new(connection, memories), row | {"messages": extend(None)}).first():
-        return
-    whose = {"of_agent": agent, "of_asker": asker, "of_context": context_id}
-    messages = extend(connection.scalar(_RECALL_LOCKED, whose))
-    connection.execute(_REWRITE, whose | latest | {"messages": messages})
+    row = key | latest | {"messages": extend(None)}
+    if not connection.execute(insert_new(connection, memories), row).first():
+        messages = extend(connection.scalar(_RECALL_LOCKED, _parameters(key)))
+        connection.execute(_REWRITE, _parameters(key) | latest | {"messages": messages})
 
 
 class Action(NamedTuple):

@@ -23,8 +23,6 @@ from trunkline.tools.effects import sounds_like_a_write
 from trunkline.tools.signatures import Function, read_signature
 from trunkline.tools.validation import ArgumentValidator, Validated
 
-__all__ = ["Function", "FunctionTool", "as_tool", "tool"]
-
 
 class FunctionTool(Tool):
     def __init__(

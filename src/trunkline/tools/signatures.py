@@ -22,7 +22,7 @@ _OMITTED_KEYS = {"title", "$defs", "discriminator"}
 class Signature:
     description: str
     model: type[BaseModel] = BaseModel
-    """Validates arguments. The parameters' names are its aliases, so none can clash with pydantic's own."""
+    """It validates arguments. The parameters' names are its aliases, so none clashes with pydantic's own."""
     schema: Json = field(default_factory=dict)
     lookups: dict[str, Lookup] = field(default_factory=dict)
     context_name: str | None = None

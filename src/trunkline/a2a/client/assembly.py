@@ -40,7 +40,7 @@ class TaskAssembly:
         self.bare_messages = 0
         self.ends_on_message = False
         self.in_sync = True
-        """False while updates may have been missed, so that what is appended cannot be placed."""
+        """This is false while updates may have been missed, so that what is appended cannot be placed."""
         self.stale_status: Any = None
         """The status that a resumed task waited in, until it is seen to have left it."""
         self.extras = Extras(request.extensions, self._emit)
@@ -60,7 +60,7 @@ class TaskAssembly:
         self._history: list[Any] = []
         self._has_prose = False
         self._position = 0
-        """Stands in for the id of an artifact that has none."""
+        """This stands in for the id of an artifact that has none."""
 
     @property
     def settled(self) -> bool:

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trunkline.a2a.client.addresses import UnusableCard, parse_url
-from trunkline.a2a.client.interfaces import ProtocolBinding, choose_interface
+from trunkline.a2a.client.dialects import ProtocolBinding
+from trunkline.a2a.client.interfaces import choose_interface
 from trunkline.a2a.client.other_services import refuse_other_services
 from trunkline.a2a.client.security import read_schemes
 from trunkline.a2a.client.settings import RemoteSettings

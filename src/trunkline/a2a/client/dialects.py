@@ -9,12 +9,12 @@ from urllib.parse import quote
 
 import orjson
 
-from trunkline.a2a.client.interfaces import ProtocolBinding
 from trunkline.a2a.client.interrupts import DataPart
 from trunkline.core.events import File, Json
 from trunkline.core.extensions import SIGNALS, decision_data
 from trunkline.core.requests import Request
 
+ProtocolBinding = Literal["JSONRPC", "HTTP+JSON", "plain"]
 TaskVerb = Literal["get", "subscribe", "cancel"]
 
 _METHODS = {
@@ -30,7 +30,7 @@ _METHODS = {
 class OutboundCall:
     url: str
     body: bytes | None
-    """None for a GET."""
+    """A GET has no body."""
     streams: bool = False
 
 
@@ -39,6 +39,7 @@ class Dialect:
     endpoint: str
     binding: ProtocolBinding
     version: str
+    """The plain dialect has an empty version."""
     tenant: str | None = None
 
     @property

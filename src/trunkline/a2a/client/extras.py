@@ -23,10 +23,7 @@ MAX_PAYLOAD_BYTES = 2 * 2**20
 
 class Extras:
     def __init__(self, uris: Sequence[str], emit: Callable[[Event | FilePart], None]) -> None:
-        self.signals: Json = {}
-        self.files = 0
-        self.file_room = MAX_FILE_BYTES
-        self.tools: set[str] = set()
+        self.begin_turn()
         self._uris = uris
         self._emit = emit
         self._seen: set[tuple[str, bytes]] = set()
@@ -36,10 +33,10 @@ class Extras:
 
     def begin_turn(self) -> None:
         """Count afresh. What an earlier turn of the task passed on is still not passed on again."""
-        self.signals = {}
+        self.signals: Json = {}
         self.files = 0
         self.file_room = MAX_FILE_BYTES
-        self.tools = set()
+        self.tools: set[str] = set()
 
     def parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
         """Read the parts of a message or an artifact, and pass on all in it that is not text."""

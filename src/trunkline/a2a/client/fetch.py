@@ -21,7 +21,7 @@ _LOOKS_LIKE_A_CARD = re.compile(rb'"(name|skills|url|supportedInterfaces)"\s*:')
 @dataclass(frozen=True, slots=True)
 class Fetched:
     raw: bytes | None
-    """None when the card has not changed since `etag`."""
+    """The card, or None if it has not changed since `etag`."""
     url: str
     """Where the card is. Pass it next time."""
     etag: str | None = None

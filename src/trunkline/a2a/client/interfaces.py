@@ -2,16 +2,15 @@
 
 import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any
 
 from yarl import URL
 
 from trunkline.a2a.client.addresses import UnusableCard, reachable
+from trunkline.a2a.client.dialects import Dialect, ProtocolBinding
 from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.a2a.client.values import as_list, line, loose_dict, normalized
 from trunkline.core.events import Json
-
-ProtocolBinding = Literal["JSONRPC", "HTTP+JSON", "plain"]
 
 MAX_INTERFACES = 20
 _BINDINGS: dict[str, ProtocolBinding] = {
@@ -25,13 +24,8 @@ _BINDINGS: dict[str, ProtocolBinding] = {
 _A2A_FIELDS = ("protocolversion", "preferredtransport", "capabilities", "skills", "defaultinputmodes")
 
 
-@dataclass(frozen=True, slots=True)
-class Interface:
-    endpoint: str
-    binding: ProtocolBinding
-    version: str
-    """Empty for the plain dialect."""
-    tenant: str | None = None
+@dataclass(frozen=True)
+class Interface(Dialect):
     guessed: bool = False
     """The card names neither a version nor a binding."""
 

@@ -50,7 +50,7 @@ class A2aPeer:
         self.streaming = report.streaming
         self.streamed = False
         self.keeps_tasks = True
-        """False once it has failed to find a task that it began: from then on, sends wait for the end."""
+        """Once the agent fails to find a task that it began, this is false, and sends wait for the end."""
         self.reads_signals = SIGNALS in declared
         self._own_extensions = [uri for uri in OWN_EXTENSIONS if uri in declared]
         self._identify = identify

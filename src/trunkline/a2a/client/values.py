@@ -21,7 +21,7 @@ MAX_WIDE_BYTES = 2 * 2**20
 MAX_METADATA_BYTES = 2 * 2**20
 MAX_BRACKETS = 1_000_000
 OVERSIZED = {"dropped": "over the size limit"}
-"""Stands in for metadata that was too large or too deep to parse."""
+"""This stands in for metadata that was too large or too deep to parse."""
 
 _QUOTED = rb'"[^"\\]*+(?:\\.[^"\\]*+)*+"?'
 _STRING = re.compile(_QUOTED, re.DOTALL)

@@ -1,4 +1,4 @@
-"""The SDK's JSON-RPC and HTTP+JSON endpoints, and a lean way to send their streams."""
+"""The SDK's JSON-RPC and HTTP+JSON endpoints, with their departures from the specification put right."""
 
 import logging
 from collections.abc import AsyncGenerator

@@ -13,12 +13,11 @@ from trunkline.core.errors import BadInput, TooLarge, TrunklineError
 from trunkline.core.events import Json
 from trunkline.core.requests import HistoryMessage
 from trunkline.core.tracing import span
+from trunkline.identity.gate import Caller
 from trunkline.net.bodies import parse_json
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
-
-    from trunkline.identity.gate import Caller
 
 MAX_BODY_BYTES = 32 * 2**20
 MAX_TEXT_CHARACTERS = 1_000_000
@@ -34,10 +33,10 @@ class InboundCall:
     """An authenticated HTTP request to a served agent."""
 
     http: HttpRequest
-    caller: "Caller"
+    caller: Caller
     agent: Agent
     owner: dict[str, str]
-    """Whose tasks it may see."""
+    """The agent and the asker whose tasks it may see."""
     extensions: list[str]
     """The URIs that its headers opt in to."""
     extended_card: Callable[[], Awaitable[Json]] | None

@@ -21,21 +21,9 @@ from a2a.types import (
 from google.protobuf.json_format import ParseDict
 
 from trunkline.a2a.server.wording import worded_failure, worded_wait
+from trunkline.core import events
 from trunkline.core.answers import Answer
-from trunkline.core.events import (
-    Data,
-    DirectReply,
-    Event,
-    Failure,
-    File,
-    FileLink,
-    Json,
-    Progress,
-    Question,
-    Replace,
-    Text,
-    as_json,
-)
+from trunkline.core.events import Event, Failure, Json, as_json
 from trunkline.core.extensions import SIGNALS, approval_data
 from trunkline.core.requests import new_id
 
@@ -85,24 +73,27 @@ class TaskWriter:
     def add(self, event: Event) -> None:
         self.answer.add(event)
         match event:
-            case Text() if event.delta:
+            case events.Text() if event.delta:
                 if self.status.state != TaskState.TASK_STATE_WORKING:
                     self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING))
-                if type(event) is not Text and not self._for_adk and (part := _part_for(event)):
+                if type(event) is not events.Text and not self._for_adk and (part := _part_for(event)):
                     self._attach(part, event.delta.strip())
                     return
-                is_direct = type(event) is DirectReply and not self._prose
+                is_direct = type(event) is events.DirectReply and not self._prose
                 self._artifact_name = _DIRECT_REPLY if is_direct else _ANSWER
                 self._updates.append(_Chunk(event.delta, append=bool(self._prose)))
                 self._prose.append(event.delta)
-            case Replace():
+            case events.Replace():
                 self._replace(event.text)
-            case Question() if (asked := event.text.strip()) and self.answer.text.rstrip().endswith(asked):
+            case events.Question():
+                question = event.text.strip()
+                text = self.answer.text.rstrip()
                 # The question belongs in the status, so it is taken out of the answer.
-                self.add(Replace(self.answer.text.rstrip().removesuffix(asked).rstrip()))
-            case Progress() if not self.answer.sign_in:
+                if question and text.endswith(question):
+                    self.add(events.Replace(text.removesuffix(question).rstrip()))
+            case events.Progress() if not self.answer.sign_in:
                 self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING, event.text))
-            case File():
+            case events.File():
                 name = _encodable(event.name)
                 self._attach(Part(raw=event.content, filename=name, media_type=event.media_type))
 
@@ -169,10 +160,10 @@ class TaskWriter:
         return Artifact(artifact_id=self._artifact_id, name=self._artifact_name, parts=parts)
 
 
-def _part_for(event: Text) -> Part | None:
-    if isinstance(event, FileLink):
+def _part_for(event: events.Text) -> Part | None:
+    if isinstance(event, events.FileLink):
         return Part(url=event.url, filename=_encodable(event.name), media_type=event.media_type)
-    if isinstance(event, Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
+    if isinstance(event, events.Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
         part = Part(media_type="application/json")
         ParseDict({"data": event.value}, part)
         return part

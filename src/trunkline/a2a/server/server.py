@@ -25,12 +25,12 @@ from trunkline.core.blocking import compute
 from trunkline.core.cards import Card
 from trunkline.core.errors import NotFound, RateLimited, TrunklineError
 from trunkline.core.events import Json
+from trunkline.identity.gate import Caller
 from trunkline.net.bodies import NotJson, WrongContentType, read_body
 from trunkline.store.database import Database
 
 if TYPE_CHECKING:
     from trunkline.a2a.server.bindings import Bindings
-    from trunkline.identity.gate import Caller
 
 log = logging.getLogger(__name__)
 
@@ -68,10 +68,10 @@ class A2aServer:
     """
 
     database: Database
-    authenticate: Callable[[HttpRequest], Awaitable["Caller"]]
-    agent_for: Callable[["Caller", str], Awaitable[Agent]]
+    authenticate: Callable[[HttpRequest], Awaitable[Caller]]
+    agent_for: Callable[[Caller, str], Awaitable[Agent]]
     listing: Callable[[HttpRequest, str], Awaitable[Listing]]
-    extended_card: Callable[["Caller", str], Awaitable[Card]] | None = None
+    extended_card: Callable[[Caller, str], Awaitable[Card]] | None = None
     plain: bool = False
     contexts_are_threads: bool = False
     _bindings: "Bindings | None" = field(default=None, init=False)
@@ -142,7 +142,7 @@ class A2aServer:
             return Response(status_code=304, headers=headers)
         return Response(body, headers=headers, media_type="application/json")
 
-    async def _card_for(self, request: HttpRequest, caller: "Caller", name: str) -> Json:
+    async def _card_for(self, request: HttpRequest, caller: Caller, name: str) -> Json:
         assert self.extended_card
         listing = replace(await self.listing(request, name), card=await self.extended_card(caller, name))
         return card_json(listing, extended=True)

@@ -269,7 +269,7 @@ class StoredFeed:
     call: InboundCall
     row: TaskRow
     through_pause: bool
-    """Go on watching a task that waits for its user now."""
+    """Whether to go on watching a task that waits for its user now."""
 
     def snapshot(self) -> Task:
         return stored_task(self.row)

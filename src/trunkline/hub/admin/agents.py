@@ -53,18 +53,9 @@ class AgentAdmin(AdminService):
     async def add(self, user: Asker, entry: Mapping[str, Any]) -> Json:
         item, _ = await self._draft(user, entry)
         member = item.member
-        assert isinstance(member, RemoteMember) and member.card
-        card = member.card
+        assert isinstance(member, RemoteMember)
         named = member.entry.model_copy(update={"name": item.name})
-        sealed = self._seal(named)
-
-        def add(db: Connection) -> None:
-            stored.add_agent(db, tenant_of(user), member.key, spelled(item.name), sealed, MAX_AGENTS)
-            stored.save_card(db, member.key, *card.stored)
-            stored.check_size(db, tenant_of(user))
-            audit.record(db, user, "agent.added", item.name, id=member.key, **_audit_details(named, card))
-
-        await self.services.database.write(add)
+        await self._save(user, member, named, member.card, "agent.added")
         return await self._fresh_view(user, member.key)
 
     async def edit(self, user: Asker, agent: str, changes: Mapping[str, Any]) -> Json:
@@ -195,22 +186,23 @@ class AgentAdmin(AdminService):
     async def _save(
         self, user: Asker, old: RemoteMember, entry: AgentEntry, card: ReadCard | None, verb: str, **more: Any
     ) -> None:
+        """Store the entry in place of `old`'s, or as a new agent if `old` is only a draft."""
         tenant = tenant_of(user)
         name = str(entry.name)
-        sealed = self._seal(entry)
+        sealed = self.services.keyring.vault.seal(encode(edits.in_the_clear(entry)))
         details = more | _audit_details(entry, card or old.card)
 
         def save(db: Connection) -> None:
-            stored.replace_agent(db, tenant, old.key, old.sealed, spelled(name), sealed)
+            if old.sealed:
+                stored.replace_agent(db, tenant, old.key, old.sealed, spelled(name), sealed)
+            else:
+                stored.add_agent(db, tenant, old.key, spelled(name), sealed, MAX_AGENTS)
             if card:
                 stored.save_card(db, old.key, *card.stored)
             stored.check_size(db, tenant)
             audit.record(db, user, verb, name, id=old.key, **details)
 
         await self.services.database.write(save)
-
-    def _seal(self, entry: AgentEntry) -> str:
-        return self.services.keyring.vault.seal(encode(edits.in_the_clear(entry)))
 
 
 def _may_see(user: Asker, member: Member) -> bool:

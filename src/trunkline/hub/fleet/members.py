@@ -29,7 +29,8 @@ from trunkline.identity.plain import plain_headers
 from trunkline.net.credentials import build_credential
 from trunkline.net.http import Access, origin_of
 from trunkline.net.schemes import Scheme
-from trunkline.specialist.agent import Host, Specialist
+from trunkline.specialist.agent import Specialist
+from trunkline.specialist.host import Host
 from trunkline.store import agents as stored
 from trunkline.store.schema import encode
 
@@ -60,7 +61,7 @@ class Member(ABC):
         """Why it cannot be asked, or why its card could not be refreshed."""
         self.health = Health(self.entry.concurrency)
         self.tried = asyncio.Event()
-        """Set once it can be asked, or the first attempt at that has failed."""
+        """This is set once it can be asked, or the first attempt at that has failed."""
 
     @abstractmethod
     async def keep(self) -> None:
@@ -108,7 +109,7 @@ class LocalMember(Member):
 class ReadCard:
     raw: bytes
     source: str
-    """Without its query, which may hold a key."""
+    """The card's URL without its query, which may hold a key."""
     report: CardReport
 
     @property

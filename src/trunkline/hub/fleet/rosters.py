@@ -33,7 +33,7 @@ class NamedAgent:
     name: str
     member: Member
     card: Card | None
-    """None while the agent cannot be asked."""
+    """There is no card while the agent cannot be asked."""
 
     @cached_property
     def spelling(self) -> str:
