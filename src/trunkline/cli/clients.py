@@ -1,6 +1,5 @@
 """Reaching a hub from the terminal: one that is running somewhere, or one of the command's own."""
 
-from abc import ABC, abstractmethod
 from base64 import b64encode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
@@ -21,23 +20,11 @@ MAX_REPLY_BYTES = 64 * 2**20
 _SAMPLE_HEADER = "Trunkline-Sample-User"
 
 
-class HubClient(ABC):
-    @abstractmethod
-    async def note(self) -> str:
-        """Say what the user should know of the hub's mode, if anything."""
-
-    @abstractmethod
-    def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]: ...
-
-    @abstractmethod
-    async def stop(self, thread_id: str) -> None: ...
-
-
-class InProcessClient(HubClient):
+class InProcessClient:
     def __init__(self, hub: "Hub") -> None:
         self._hub = hub
 
-    async def note(self) -> str:
+    async def mode_notice(self) -> str:
         return "" if self._hub.has_language_model else self._hub.mode
 
     def ask(self, message: str, thread_id: str | None, files: Sequence[File]) -> AsyncIterator[Event]:
@@ -47,7 +34,7 @@ class InProcessClient(HubClient):
         await self._hub.turns.stop(LOCAL_USER, thread_id)
 
 
-class RemoteClient(HubClient):
+class RemoteClient:
     def __init__(self, http: Http, url: str, key: str | None, sample_user: str | None = None) -> None:
         self._http = http
         self._url = url.rstrip("/")
@@ -55,7 +42,7 @@ class RemoteClient(HubClient):
         self._identity = {"Authorization": f"Bearer {key}"} if key else {}
         self._identity |= {_SAMPLE_HEADER: sample_user} if sample_user else {}
 
-    async def note(self) -> str:
+    async def mode_notice(self) -> str:
         local = (await self.call("GET", "/health")).get("mode") == "local matching"
         return "No language model is in use: local matching picks the agents." if local else ""
 
@@ -126,6 +113,9 @@ class RemoteClient(HubClient):
         except orjson.JSONDecodeError:
             problem = f"{self._url} answered HTTP {response.status}, and not as a hub does."
             raise TrunklineError(problem) from None
+
+
+HubClient = InProcessClient | RemoteClient
 
 
 class _ConnectionLost(TrunklineError):

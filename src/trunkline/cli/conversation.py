@@ -5,9 +5,7 @@ import logging
 import mimetypes
 import os
 import sys
-import threading
 from collections.abc import AsyncIterator, Sequence
-from concurrent.futures import Future
 from contextlib import ExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
@@ -19,6 +17,7 @@ from trunkline.cli.clients import HubClient, InProcessClient, RemoteClient
 from trunkline.cli.terminal import stderr, take_turn
 from trunkline.core.errors import BadInput, ConfigError, TrunklineError
 from trunkline.core.events import File, as_json
+from trunkline.matching.background import in_background
 from trunkline.net.http import Http
 
 
@@ -65,7 +64,7 @@ async def ask_once(
         for path in paths
     ]
     async with target.client() as client:
-        if not as_data and (note := await client.note()):
+        if not as_data and (note := await client.mode_notice()):
             stderr.print(note)
         turn = await take_turn(client, message, thread_id, files, show=not as_data)
     if as_data:
@@ -76,7 +75,7 @@ async def ask_once(
 async def converse(target: Target, thread_id: str | None) -> None:
     async with target.client() as client, _line_editing():
         usage = "/new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves."
-        stderr.print(f"{await client.note()}\n{usage}".strip())
+        stderr.print(f"{await client.mode_notice()}\n{usage}".strip())
         while (message := await _read_line()) not in (None, "/quit", "/exit"):
             if message == "/new":
                 thread_id = None
@@ -109,14 +108,8 @@ def _check_utf8(message: str) -> None:
 
 async def _read_line() -> str | None:
     """Read a line on a thread that does not keep the program alive, so that the hub goes on meanwhile."""
-    line: Future[str | None] = Future()
-
-    def read() -> None:
-        try:
-            print()
-            line.set_result(input("> ").strip())
-        except EOFError:
-            line.set_result(None)
-
-    threading.Thread(target=read, daemon=True).start()
-    return await asyncio.wrap_future(line)
+    print()
+    try:
+        return await asyncio.wrap_future(in_background(lambda: input("> ").strip()))
+    except EOFError:
+        return None

@@ -1,10 +1,14 @@
 """What the `keys` and `users` commands share. They work on the database, whether or not a hub is running."""
 
 from collections.abc import Awaitable, Callable, Sequence
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
+import orjson
 import typer
+
+from trunkline.core.errors import BadInput
 
 if TYPE_CHECKING:
     from trunkline.hub.accounts.directory import Directory
@@ -32,7 +36,6 @@ def with_directory(path: Path | None, work: Callable[["Directory", "Config"], Aw
     from pydantic import ValidationError
 
     from trunkline.config.settings import explain
-    from trunkline.core.errors import BadInput
     from trunkline.hub.accounts.directory import Directory
     from trunkline.hub.config import load_config
     from trunkline.store.database import Database
@@ -50,8 +53,6 @@ def with_directory(path: Path | None, work: Callable[["Directory", "Config"], Aw
 
 
 def show(rows: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool) -> None:
-    import orjson
-
     if as_json:
         typer.echo(orjson.dumps(rows))
         return
@@ -62,8 +63,6 @@ def show(rows: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool) 
 
 
 def _cell(value: Any) -> str:
-    from datetime import UTC, datetime
-
     if isinstance(value, float):
         return f"{datetime.fromtimestamp(value, UTC):%Y-%m-%d}"
     if isinstance(value, dict):

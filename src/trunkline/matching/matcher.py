@@ -10,11 +10,9 @@ from weakref import WeakValueDictionary
 
 from trunkline.matching.background import in_background
 from trunkline.matching.encoder import Encoder, load
-from trunkline.matching.index import Choice, Index, Match, Overlap, T
+from trunkline.matching.index import Index, T
 from trunkline.matching.sharing import Candidate, Layout, Layouts
 from trunkline.matching.text import bounded
-
-__all__ = ["DEFAULT_EMBEDDINGS", "Choice", "Index", "Match", "Matcher", "Overlap"]
 
 DEFAULT_EMBEDDINGS = "Xenova/all-MiniLM-L6-v2"
 

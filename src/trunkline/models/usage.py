@@ -26,7 +26,7 @@ class ModelUse:
 
 
 on_model_use: ContextVar[Callable[[ModelUse], None]] = ContextVar("on_model_use", default=lambda _: None)
-"""Hears of each call that the current task makes, and the tasks that it starts, such as a specialist's."""
+"""The callback that hears of each call by the current task or its children, such as a specialist."""
 
 
 def count_lost_attempt(model: Model, request: ModelRequest, failure: Failure, started: float) -> None:

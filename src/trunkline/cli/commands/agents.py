@@ -1,5 +1,6 @@
 """trunkline agents"""
 
+import json
 import os
 import sys
 from collections.abc import Sequence
@@ -210,8 +211,6 @@ def _asks_for(card: dict[str, Any]) -> str:
 
 
 def _print(output: Any) -> None:
-    import json
-
     from trunkline.cli.terminal import sanitize
 
     typer.echo(sanitize(output) if isinstance(output, str) else json.dumps(output, indent=2))

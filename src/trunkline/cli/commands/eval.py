@@ -2,10 +2,11 @@
 
 import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
+import orjson
 import typer
 
 from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, ModelOption, app
@@ -48,8 +49,6 @@ def evaluate(
     """
     import asyncio
 
-    import orjson
-
     least = _share(min_accuracy) if min_accuracy else 0
     if cards and agents:
         raise BadInput("Give either --agents FILE or --agent URL, and not both.")
@@ -78,8 +77,6 @@ async def _run(
     model: str | None,
     use_model: bool,
 ) -> "Report":
-    from contextlib import AsyncExitStack
-
     from trunkline.evaluation.files import read_cards
     from trunkline.evaluation.run import Evaluation
     from trunkline.evaluation.trials import RoutableAgent

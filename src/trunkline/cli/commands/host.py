@@ -1,5 +1,6 @@
 """`trunkline host`: serve a specialist over A2A."""
 
+import os
 from typing import Annotated
 
 import typer
@@ -40,8 +41,6 @@ def host(
 
     Example: trunkline host reviews.py:agent --hub http://127.0.0.1:8000
     """
-    import os
-
     from starlette.applications import Starlette
 
     from trunkline.a2a.server.server import CARD_PATH

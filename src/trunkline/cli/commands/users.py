@@ -28,7 +28,7 @@ def _attributes(given: list[str] | None) -> dict[str, str | list[str]]:
     return {name: listed if len(listed) > 1 else listed[0] for name, listed in values.items()}
 
 
-async def _invitation_link(directory: "Directory", config: "Config", tenant: str, user: str) -> str:
+async def _invite(directory: "Directory", config: "Config", tenant: str, user: str) -> str:
     from trunkline.hub.accounts.directory import operator, setup_url
 
     token = await directory.invite(operator(tenant), (await directory.find(tenant, user)).id)
@@ -50,7 +50,7 @@ def add(
     async def work(directory: "Directory", settings: "Config") -> str:
         new = NewUser(email=user, role=role, attributes=_attributes(attribute))
         await directory.add(operator(tenant), new)
-        return await _invitation_link(directory, settings, tenant, user)
+        return await _invite(directory, settings, tenant, user)
 
     typer.echo(with_directory(config, work))
 
@@ -58,11 +58,7 @@ def add(
 @users.command()
 def invite(user: UserOption, config: ConfigOption = None, tenant: TenantOption = "default") -> None:
     """Print a new one-time link, as for a user who has forgotten their password."""
-    typer.echo(
-        with_directory(
-            config, lambda directory, settings: _invitation_link(directory, settings, tenant, user)
-        )
-    )
+    typer.echo(with_directory(config, lambda directory, loaded: _invite(directory, loaded, tenant, user)))
 
 
 @users.command("set")

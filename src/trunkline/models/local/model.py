@@ -173,9 +173,8 @@ class _Responder:
         if len(chosen) < 2:
             found = await pick_agent(self._index, mended, chosen[0].item if chosen else None, asking or agent)
             if len(found) > 1:
-                return questions.ask_which(
-                    text, {m.item.name: m.skill.description or m.skill.name for m in found}
-                )
+                meanings = {match.item.name: match.skill.description or match.skill.name for match in found}
+                return questions.ask_which(text, meanings)
             return [(match.item, text) for match in found]
         # One call for each agent, so that it takes its requests in one conversation.
         clauses: dict[Tool, list[str]] = {}

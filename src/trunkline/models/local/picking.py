@@ -7,8 +7,7 @@ from functools import lru_cache
 from trunkline.core.cards import Skill
 from trunkline.core.tools import Tool
 from trunkline.matching.clauses import separate_requests
-from trunkline.matching.index import Choice, Match
-from trunkline.matching.matcher import Index
+from trunkline.matching.index import Choice, Index, Match
 from trunkline.matching.text import MAX_CHARACTERS
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import CallDraft, Dialogue
