@@ -95,5 +95,15 @@ def test_the_readme_lists_every_page():
     ] == []
 
 
+def test_the_files_that_the_architecture_names_exist():
+    named = re.findall(
+        r"`([\w/]+/)\{?([\w,]+)\}?\.py`", (ROOT / "docs/architecture.md").read_text(encoding="utf-8")
+    )
+    files = [f"{folder}{name}.py" for folder, names in named for name in names.split(",")]
+
+    assert len(files) > 50
+    assert [file for file in files if not (ROOT / "src/trunkline" / file).exists()] == []
+
+
 def test_every_export_exists():
     assert [name for name in trunkline.__all__ if not hasattr(trunkline, name)] == []
