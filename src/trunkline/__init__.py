@@ -1,58 +1,9 @@
 """One assistant in front of all your agents."""
 
+import ast
 from importlib import import_module
+from pathlib import Path
 from typing import TYPE_CHECKING
-
-# Each name is imported on first use, so that the command line starts quickly.
-_HOMES = {
-    "core.agents": ["Agent"],
-    "core.answers": ["Answer"],
-    "core.askers": ["Asker"],
-    "core.cards": ["Card", "Skill"],
-    "core.errors": ["ConfigError", "Refused", "ToolError", "TrunklineError"],
-    "core.events": [
-        "Accepted",
-        "Approval",
-        "Data",
-        "DirectReply",
-        "Effect",
-        "Event",
-        "Failure",
-        "File",
-        "FileLink",
-        "Progress",
-        "Question",
-        "Replace",
-        "Source",
-        "Text",
-        "Turn",
-    ],
-    "core.requests": ["Decision", "Request", "HistoryMessage"],
-    "core.tools": ["Confirm", "Context", "Lookup", "Option", "Tool", "ToolResult"],
-    "hub.hub": ["Hub"],
-    "hub.turns.live": ["TurnStream"],
-    "loop.run": ["TurnLimits"],
-    "matching.matcher": ["Matcher"],
-    "middleware.base": [
-        "AgentCall",
-        "CallAgent",
-        "CallModel",
-        "IncomingMessage",
-        "Middleware",
-        "OutgoingAnswer",
-    ],
-    "models.base": ["Message", "Model", "ModelReply", "ModelRequest", "ToolCall"],
-    "models.scripted": ["ScriptedModel"],
-    "semantic.agent": ["semantic_layer"],
-    "doors.app": ["create_app"],
-    "doors.common.callers": ["authenticate"],
-    "specialist.agent": ["Specialist"],
-    "tools.functions": ["tool"],
-    "tools.mcp.settings": ["McpServer"],
-    "specialist.prompts": ["Prompts"],
-    "specialist.provenance": ["cite"],
-    "specialist.custom_agents": ["agent_app"],
-}
 
 if TYPE_CHECKING:
     from trunkline.core.agents import Agent as Agent
@@ -114,10 +65,16 @@ if TYPE_CHECKING:
     from trunkline.tools.functions import tool as tool
     from trunkline.tools.mcp.settings import McpServer as McpServer
 else:
-    __all__ = [name for names in _HOMES.values() for name in names]
+    # The imports above are read, not run. Each runs on first use, so that the command line starts quickly.
+    _MODULES = {
+        alias.name: node.module
+        for node in ast.walk(ast.parse(Path(__file__).read_bytes()))
+        if isinstance(node, ast.ImportFrom) and node.module.startswith("trunkline.")
+        for alias in node.names
+    }
+    __all__ = list(_MODULES)
 
     def __getattr__(name):
-        for module, names in _HOMES.items():
-            if name in names:
-                return getattr(import_module(f"trunkline.{module}"), name)
-        raise AttributeError(f"module 'trunkline' has no attribute {name!r}")
+        if name not in _MODULES:
+            raise AttributeError(f"module 'trunkline' has no attribute {name!r}")
+        return getattr(import_module(_MODULES[name]), name)
