@@ -74,7 +74,8 @@ def returns_first(context: Context, words: str) -> list[Option]:
 
 
 def _orders(context: Context, words: str, ordering: str) -> list[Option]:
-    shop, asker = shop_of(context), context.asker
+    shop = shop_of(context)
+    asker = context.asker
     numbers = "SELECT orders.id FROM orders JOIN users ON users.id = user_id"
     own = shop.run(f"{numbers} WHERE email = ? ORDER BY {ordering} LIMIT ?", asker.email, _CANDIDATES)
     named = shop.run(

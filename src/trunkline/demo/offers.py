@@ -66,7 +66,9 @@ def coupon_problem(
     coupon: Row, lines: Sequence[CartLine] | None = None, cents: int | None = None
 ) -> str | None:
     """Why it cannot be used now. Its conditions are checked against the lines or the total, if given."""
-    now, cents = today().isoformat(), cents if lines is None else subtotal(lines)
+    now = today().isoformat()
+    if lines is not None:
+        cents = subtotal(lines)
     if coupon["starts_on"] and now < coupon["starts_on"]:
         return f"it starts on {day(coupon['starts_on'])}"
     if coupon["ends_on"] and now > coupon["ends_on"]:

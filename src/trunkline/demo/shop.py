@@ -68,7 +68,8 @@ def once(write: Callable[..., Output]) -> Callable[..., Output]:
 
     @wraps(write)
     def guarded(context: Context, **arguments: Any) -> Output:
-        shop, key = shop_of(context), context.idempotency_key
+        shop = shop_of(context)
+        key = context.idempotency_key
         with shop.transaction():
             if done := shop.first("SELECT result FROM completed_writes WHERE key = ?", key):
                 return dict(json.loads(done["result"]))

@@ -55,7 +55,9 @@ def add_catalog(writer: Writer) -> None:
     first, second = (row["id"] for row in writer.rows("SELECT id FROM users WHERE role = 'seller'"))
     days = [day(offset) for offset in range(-89, 1)]
     for id, (edition, row) in enumerate(pairs(range(writer.scale), _listed()), 1):
-        name, category, usual = row["name"], row["category"], round(float(row["price"]) * 100)
+        name = row["name"]
+        category = row["category"]
+        usual = round(float(row["price"]) * 100)
         brand = "Inkwell Press" if category == "books" else name.split()[0]
         seller = first if category in ("electronics", "books") or brand in ("Brewick", "Lumora") else second
         weekly = [usual + usual * writer.random.randint(-3, 4) // 10_000 * 100 for _ in range(12)]
@@ -83,7 +85,8 @@ def add_warehouses(writer: Writer) -> None:
         for route in pairs(REGIONS, REGIONS):
             writer.add("shipping_rates", *route, CARRIERS[service.name], *service.rate(*route))
 
-    vacuum, headphones = writer.product("Vacuum"), writer.product("Hush 700")
+    vacuum = writer.product("Vacuum")
+    headphones = writer.product("Hush 700")
     planted = {(vacuum, region): 0 for region in REGIONS}
     planted |= {(headphones, "west"): 2, (writer.product("Tent"), "west"): 0}
     ids = [row["id"] for row in writer.rows("SELECT id FROM products ORDER BY id")]
@@ -99,7 +102,8 @@ def add_stores(writer: Writer) -> None:
     stores = range(1, len(_STORES) + 1)
     for id in stores:
         writer.add("stores", id, _STORES[id - 1], REGIONS[(id - 1) // 3])
-    coat, vacuum = writer.product("Winter Coat"), writer.product("Vacuum")
+    coat = writer.product("Winter Coat")
+    vacuum = writer.product("Vacuum")
     for row in writer.rows("SELECT id FROM products WHERE active"):
         carried = writer.random.sample(stores, writer.random.randint(3, 6))
         units = {store: writer.random.randint(1, 40) for store in carried}

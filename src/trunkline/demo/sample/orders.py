@@ -58,7 +58,8 @@ def add_orders(writer: Writer) -> None:
         status = statuses[at % len(statuses)]
         lines = {id: random.choice((1, 1, 1, 2)) for id in random.sample(products, random.randint(1, 4))}
         service = _STANDARD if status in ("confirmed", "shipped") else random.choice(rules.SERVICES)
-        age, returned = random.randint(*_MIX[status][1:]), "refunded" if status == "returned" else None
+        age = random.randint(*_MIX[status][1:])
+        returned = "refunded" if status == "returned" else None
         # Three customers have lapsed, so that teams which define "active" differently get different counts.
         orders.append(
             _Sale(random.choice(others if age > 35 else others[:-3]), status, age, lines, service, returned)
@@ -69,7 +70,8 @@ def add_orders(writer: Writer) -> None:
 
 
 def _add_order(writer: Writer, number: int, order: _Sale, prices: dict[int, int]) -> None:
-    user, placed = order.user, -order.age
+    user = order.user
+    placed = -order.age
     tier = rules.tier_for(user["lifetime_spend_cents"])
     subtotal = sum(prices[id] * quantity for id, quantity in order.quantities.items())
     discount = rules.percent_of(subtotal, tier.percent_off)

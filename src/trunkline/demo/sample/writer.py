@@ -19,7 +19,8 @@ def moment(offset: int, hour: int) -> str:
 
 class Writer:
     def __init__(self, db: sqlite3.Connection, scale: int) -> None:
-        self.db, self.scale = db, scale
+        self.db = db
+        self.scale = scale
         self.random = random.Random(7)
 
     def add(self, table: str, *values: Any) -> None:

@@ -23,7 +23,8 @@ def _coupon(context: Context) -> Row | None:
 
 
 def _totals(context: Context) -> str:
-    lines, coupon = offers.cart_lines(context), _coupon(context)
+    lines = offers.cart_lines(context)
+    coupon = _coupon(context)
     if not lines:
         return "Your cart is empty."
     total, _ = offers.bill(context, lines, coupon)
@@ -39,7 +40,9 @@ def _quantity_of(context: Context, product: int) -> int:
 
 
 def _set_quantity(context: Context, product: int, quantity: int) -> Output:
-    shop, user, name = shop_of(context), account(context)["id"], find_product(context, product)["name"]
+    shop = shop_of(context)
+    user = account(context)["id"]
+    name = find_product(context, product)["name"]
     if quantity == 0:
         shop.run("DELETE FROM cart_lines WHERE user_id = ? AND product_id = ?", user, product)
         return {"summary": f"I removed {name}. {_totals(context)}"}
@@ -86,7 +89,8 @@ def _store(context: Context, column: str, value: str | None) -> None:
 )
 def get_cart(context: Context) -> Output:
     """The user's cart: lines, savings, total and addresses."""
-    cart, lines = _cart(context), offers.cart_lines(context)
+    cart = _cart(context)
+    lines = offers.cart_lines(context)
     return {
         "summary": _totals(context),
         "subtotal": money(offers.subtotal(lines)),
@@ -225,7 +229,8 @@ def update_cart_quantity(
 @once
 def apply_coupon_to_cart(context: Context, code: CouponCode) -> Output:
     """Check a coupon and attach it to the cart, in place of any other."""
-    coupon, lines = offers.find_coupon(context, code), offers.basket(context)
+    coupon = offers.find_coupon(context, code)
+    lines = offers.basket(context)
     if problem := offers.coupon_problem(coupon, lines):
         raise ToolError(f"{coupon['code']} cannot be used: {problem}.")
     _store(context, "coupon_code", coupon["code"])

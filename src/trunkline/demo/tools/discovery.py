@@ -23,8 +23,10 @@ _ORDERINGS = {
 }
 ProductOrdering = Annotated[str, synonyms(_ORDERINGS), Field(description=f"One of: {', '.join(_ORDERINGS)}.")]
 
-_SHOWN, _SUGGESTED = 10, 4
-_LEAST_SIMILARITY, _SHARE_OF_BEST = 0.2, 0.7
+_SHOWN = 10
+_SUGGESTED = 4
+_LEAST_SIMILARITY = 0.2
+_SHARE_OF_BEST = 0.7
 _FILLER = frozenset(
     re.findall(
         r"\w+",
@@ -286,7 +288,8 @@ def compare_products(context: Context, products: ProductsToCompare) -> Output:
 )
 def find_similar_products(context: Context, product: Product, max_price: Dollars = None) -> Output:
     """The nearest alternatives to a product."""
-    shop, item = shop_of(context), find_product(context, product)
+    shop = shop_of(context)
+    item = find_product(context, product)
     others = _within(shop, category=item["category"], max_price=max_price)
     found = _nearest(shop, _meaning(item), [row for row in others if row["id"] != product])
     summary = f"These are closest to {item['name']}." if found else f"Nothing else is like {item['name']}."

@@ -75,7 +75,8 @@ def get_restock_schedule(context: Context, product: OptionalProduct = None) -> O
         restocks = shop_of(context).run("SELECT * FROM restocks ORDER BY due_on LIMIT 20")
         summary = "These are the next deliveries to our warehouses."
     else:
-        restocks, summary = restocks_of(context, product), availability(context, product)
+        restocks = restocks_of(context, product)
+        summary = availability(context, product)
     return {
         "summary": summary,
         "restocks": [
@@ -153,7 +154,8 @@ def estimate_shipping(
     context: Context, product: Product, destination: Region | None = None, quantity: Quantity = 1
 ) -> Output:
     """Each carrier's price and time for a product, and its warehouse. By default, to the user's region."""
-    item, units = find_product(context, product), units_by_region(context, product)
+    item = find_product(context, product)
+    units = units_by_region(context, product)
     destination = destination or _home_region(context)
     origin = rules.ships_from(units, destination, quantity)
     if units[origin] < quantity:
@@ -183,7 +185,8 @@ def estimate_shipping(
 def compare_carriers(context: Context, origin: Region, destination: Region) -> Output:
     """The cheapest and the fastest carrier between two regions."""
     rates = _rates(context, origin, destination)
-    cheapest, fastest = rates[0]["carrier"], min(rates, key=lambda rate: rate["max_days"])["carrier"]
+    cheapest = rates[0]["carrier"]
+    fastest = min(rates, key=lambda rate: rate["max_days"])["carrier"]
     return {
         "summary": f"From {origin} to {destination}, {cheapest} is cheapest and {fastest} is fastest.",
         "carriers": list(map(_rate_row, rates)),
@@ -207,11 +210,13 @@ def calculate_fulfillment_plan(
     context: Context, products: OptionalProducts = None, destination: Region | None = None
 ) -> Output:
     """Split some products, or by default the cart, into one parcel per warehouse."""
-    lines, destination = offers.basket(context, products), destination or _home_region(context)
+    lines = offers.basket(context, products)
+    destination = destination or _home_region(context)
     parcels: dict[Region, list[str]] = defaultdict(list)
     unavailable = []
     for line in lines:
-        units, needed = units_by_region(context, line.product["id"]), line.quantity
+        units = units_by_region(context, line.product["id"])
+        needed = line.quantity
         while needed and any(units.values()):
             origin = rules.ships_from(units, destination, needed)
             taken = min(needed, units[origin])

@@ -30,7 +30,8 @@ def scans_of(context: Context, order: int) -> list[Row]:
 
 
 def whereabouts(context: Context, order: Row) -> str:
-    status, subject = order["status"], f"Order {named(order)}"
+    status = order["status"]
+    subject = f"Order {named(order)}"
     if status in rules.UNSHIPPED:
         return f"{subject} is {status} and has not shipped yet. Delivery is due on {due(order['due_on'])}."
     if status in rules.IN_TRANSIT:

@@ -145,7 +145,8 @@ def check_bundle_eligibility(context: Context, products: OptionalProducts = None
     """The bundles and offers that some products, or by default the cart, unlock or nearly unlock."""
     lines = offers.basket(context, products)
     have = {line.product["id"] for line in lines}
-    unlocked, near = [], []
+    unlocked = []
+    near = []
     for promotion in offers.live_promotions(context):
         row = {"promotion": promotion["name"], "offer": offers.promotion_terms(context, promotion)}
         needed = offers.bundled(promotion)

@@ -98,7 +98,8 @@ def get_active_catalog(context: Context, category: Category | None = None) -> Ou
 )
 def get_stock(context: Context, product: Product) -> Output:
     """A product's units in each physical store."""
-    name, rows = find_product(context, product)["name"], shop_of(context).run(_STORE_STOCK, product)
+    name = find_product(context, product)["name"]
+    rows = shop_of(context).run(_STORE_STOCK, product)
     cite(context, _STORE_STOCK, parameters=[product], dialect="sqlite", rows=rows)
     return {
         "summary": f"The stores have {count(sum(row['units'] for row in rows), 'unit')} of {name}.",

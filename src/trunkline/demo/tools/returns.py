@@ -122,7 +122,8 @@ def initiate_return(
     Args:
         reason: Why, if the user said.
     """
-    found, label = _returnable(context, order), f"RET-{order}"
+    found = _returnable(context, order)
+    label = f"RET-{order}"
     shop_of(context).run(
         "INSERT INTO returns VALUES (?, 'requested', ?, ?, ?, ?, date('now'))",
         *(order, reason or "None given", refund_to, found["total_cents"], label),
@@ -145,7 +146,8 @@ def _refundable(context: Context, order: int) -> tuple[Row, Row]:
 
 def _confirm_refund(context: Context, order: int, refund_to: rules.RefundMethod | None) -> Confirm:
     found, opened = _refundable(context, order)
-    cents, method = opened["amount_cents"], refund_to or opened["method"]
+    cents = opened["amount_cents"]
+    method = refund_to or opened["method"]
     return Confirm(
         f"Refund {money(cents)} to {found['customer']}'s {method} for order {named(found)}.",
         role="staff" if cents > rules.LARGE_REFUND_CENTS else None,

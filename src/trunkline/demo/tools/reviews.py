@@ -168,7 +168,8 @@ def search_reviews(
 def analyze_sentiment(context: Context, product: Product) -> Output:
     """The overall verdict of a product's reviews, the spread of stars, and pros and cons."""
     name, reviews = _reviews(context, product)
-    mean, spread = _mean(reviews), Counter(review["stars"] for review in reviews)
+    mean = _mean(reviews)
+    spread = Counter(review["stars"] for review in reviews)
     basis = f"{stars(mean)} from {count(len(reviews), 'review')}"
     return {
         "summary": f"Opinion of {name} is {rules.verdict(mean)}: {basis}.",
@@ -229,7 +230,8 @@ def get_sentiment_trend(
         product,
         f"-{months - 1} months",
     )
-    means, half = [row["mean"] for row in rows], len(rows) // 2
+    means = [row["mean"] for row in rows]
+    half = len(rows) // 2
     trend = rules.trend(fmean(means[:half]), fmean(means[-half:])) if half else "too sparse to show a trend"
     return {
         "summary": f"Over the last {count(months, 'month')}, ratings of {name} are {trend}.",
@@ -291,15 +293,11 @@ def compare_product_reviews(context: Context, products: ProductsToCompare) -> Ou
 def detect_fake_reviews(context: Context, product: Product) -> Output:
     """A product's suspect reviews, and the risk that its rating misleads."""
     name, reviews = _reviews(context, product)
-    suspects = [
-        _row(row) | {"why": why}
-        for row in reviews
-        if (
-            why := rules.suspicion(
-                row["stars"], row["text"], verified=row["verified"], flagged=row["flagged"]
-            )
-        )
-    ]
+    suspects = []
+    for row in reviews:
+        why = rules.suspicion(row["stars"], row["text"], verified=row["verified"], flagged=row["flagged"])
+        if why:
+            suspects.append(_row(row) | {"why": why})
     risk = rules.fake_review_risk(len(suspects), len(reviews))
     return {
         "summary": f"The risk for {name} is {risk}: {len(suspects)} of {len(reviews)} reviews look fake.",

@@ -184,7 +184,8 @@ def get_price_history(context: Context, product: Product, days: Literal[30, 60, 
     item = find_product(context, product)
     query = "SELECT price_cents FROM prices WHERE product_id = ? ORDER BY priced_on DESC LIMIT ?"
     prices = [row["price_cents"] for row in shop_of(context).run(query, product, days)]
-    now, mean = item["price_cents"], sum(prices) / len(prices)
+    now = item["price_cents"]
+    mean = sum(prices) / len(prices)
     gap = f"{abs(now - mean) / mean:.1%} {'below' if now <= mean else 'above'} its {days}-day mean"
     advice = "That is a good deal." if rules.is_good_deal(now, mean) else "That is no special deal."
     return {
