@@ -4,10 +4,10 @@ import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { dateTime, duration } from "../js/format.js";
 import { dialog } from "../js/overlays.js";
-import { button, empty, facts, load } from "../js/ui.js";
+import { button, empty, facts } from "../js/ui.js";
 import { select } from "./inputs.js";
-import { refresh, remember, turnPath } from "./navigation.js";
-import { ACTIONS, outcomeOf, paged, pretty, verbatim } from "./parts.js";
+import { refresh, turnPath } from "./navigation.js";
+import { ACTIONS, loadFiltered, outcomeOf, paged, pretty, verbatim } from "./parts.js";
 
 const KINDS = [
   ["all", "Everything"],
@@ -53,13 +53,9 @@ const NOTHING = ['""', "null", "[]", "{}"];
 function gist({ action, details }) {
   if (action === "agent.called") return `${outcomeOf(details.outcome)[0]} · ${duration(details.seconds)}`;
   if (action === "agent.edited") return details.changed.join(", ");
-  const said = Object.entries(details).filter(
-    ([key, value]) => !/(^|_)id$/.test(key) && !NOTHING.includes(JSON.stringify(value)),
-  );
-  return said
-    .map(([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`)
-    .join(" · ")
-    .slice(0, 300);
+  const matters = ([key, value]) => !/(^|_)id$/.test(key) && !NOTHING.includes(JSON.stringify(value));
+  const worded = ([key, value]) => `${key}: ${typeof value === "string" ? value : JSON.stringify(value)}`;
+  return Object.entries(details).filter(matters).map(worded).join(" · ").slice(0, 300);
 }
 
 function showEntry({ at, actor, action, subject, details }) {
@@ -84,22 +80,18 @@ function row(entry) {
   ];
 }
 
+function entryPages(filters) {
+  async function read(cursor) {
+    const { entries, next } = await api.get("/api/audit", { ...filters, cursor });
+    return { rows: entries.map(row), next };
+  }
+  return paged("Audit log", COLUMNS, read, empty("shield", "Nothing is recorded yet"));
+}
+
 export async function auditLog({ query }) {
   const results = h("");
   const kind = select(KINDS, query.get("kind"), { "aria-label": "Show" });
-  function show() {
-    const wanted = kind.value;
-    async function read(cursor) {
-      const { entries, next } = await api.get("/api/audit", { kind: wanted, cursor });
-      return { rows: entries.map(row), next };
-    }
-    return load(results, () => paged("Audit log", COLUMNS, read, empty("shield", "Nothing is recorded yet")));
-  }
-  kind.addEventListener("change", () => {
-    remember({ kind: kind.value });
-    show();
-  });
-  await show();
+  await loadFiltered(results, { kind }, entryPages);
   const about = h("p.muted.lead.grow", "Sign-ins, changes, decisions and calls to agents.");
   return {
     actions: button("Refresh", refresh, { icon: "retry" }),

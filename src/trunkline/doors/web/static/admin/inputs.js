@@ -11,19 +11,15 @@ const parts = (text, separator) =>
     .filter(Boolean);
 
 /** `options` is a list of [value, label]. */
-export const select = (options, chosen, attributes = {}) =>
-  h(
-    "select",
-    attributes,
-    options.map(([value, label]) => h("option", { value, selected: value === chosen }, label)),
-  );
+export function select(options, chosen, attributes = {}) {
+  const option = ([value, label]) => h("option", { value, selected: value === chosen }, label);
+  return h("select", attributes, options.map(option));
+}
 
-export const searchBox = (label, value, oninput) =>
-  h(
-    ".search.grow",
-    icon("search"),
-    h("input", { type: "search", "aria-label": label, placeholder: label, value, oninput }),
-  );
+export function searchBox(label, value, oninput) {
+  const control = h("input", { type: "search", "aria-label": label, placeholder: label, value, oninput });
+  return h(".search.grow", icon("search"), control);
+}
 
 /** Blank reads as null. */
 export function textInput(label, value, hint, attributes = {}) {
@@ -36,14 +32,17 @@ export function longInput(label, value, hint, attributes = {}) {
   return { element: field(label, control, hint), read: () => control.value };
 }
 
+export const codeInput = (label, value, hint, attributes) =>
+  longInput(label, value, hint, { class: "code", spellcheck: "false", ...attributes });
+
 export function secretInput(label, hint, attributes) {
   const control = h("input", { type: "password", autocomplete: "new-password", ...attributes });
   return { element: field(label, control, hint), read: () => control.value || null };
 }
 
-export function choiceInput(label, options, chosen, hint) {
+export function choiceInput(label, options, chosen) {
   const control = select(options, chosen ?? "");
-  return { element: field(label, control, hint), read: () => control.value || null };
+  return { element: field(label, control), read: () => control.value || null };
 }
 
 export const readAs = ({ element, read }, convert) => ({ element, read: () => convert(read()) });
@@ -66,41 +65,44 @@ export function checkInput(label, checked, hint, disabled = false) {
   return { element, read: () => control.checked };
 }
 
+/** A list that can grow and shrink, which reads as an array. `inputFor(item, remove)` gives one item's input. */
+export function listInput(noun, items, blank, inputFor) {
+  const inputs = new Set();
+  function append(item) {
+    const input = inputFor(item, () => {
+      inputs.delete(input);
+      input.element.remove();
+      add.focus();
+    });
+    inputs.add(input);
+    return list.appendChild(input.element);
+  }
+  const list = h(".stack.optional");
+  const add = button(`Add ${noun}`, () => $("input", append(blank)).focus(), { kind: "small", icon: "plus" });
+  items.forEach(append);
+  return { list, footer: h(".row", add), read: () => [...inputs].map((input) => input.read()) };
+}
+
 /** Rows of a name and a value, read as an object. A blank value reads as null. With `lists`, a name may be repeated. */
 export function pairsInput(noun, pairs, valueAttributes = {}, { lists = false } = {}) {
-  function row([name, value]) {
-    const remove = () => {
-      element.remove();
-      add.focus();
-    };
-    const element = h(
-      ".row",
-      h("input", {
-        "aria-label": `Name of the ${noun}`,
-        placeholder: "Name",
-        value: name,
-        required: true,
-        autocapitalize: "off",
-      }),
-      h("input", { "aria-label": `Value of the ${noun}`, placeholder: "Value", value, ...valueAttributes }),
-      button(`Remove the ${noun}`, remove, { kind: "quiet square", icon: "close" }),
-    );
-    return element;
+  function row([name, value], remove) {
+    const nameAttributes = { placeholder: "Name", value: name, required: true, autocapitalize: "off" };
+    const nameBox = h("input", { "aria-label": `Name of the ${noun}`, ...nameAttributes });
+    const valueBox = h("input", { "aria-label": `Value of the ${noun}`, placeholder: "Value", value, ...valueAttributes });
+    const removal = button(`Remove the ${noun}`, remove, { kind: "quiet square", icon: "close" });
+    return { element: h(".row", nameBox, valueBox, removal), read: () => [nameBox.value.trim(), valueBox.value || null] };
   }
   function read() {
-    const given = [...rows.children].map(({ children: [name, value] }) => [name.value.trim(), value.value || null]);
+    const given = rows.read();
     const twice = given.find(([name], at) => given.findIndex(([other]) => other === name) < at);
     if (twice && !lists) throw mistake(`The ${noun} “${twice[0]}” is there twice.`);
     const valuesOf = (name) => given.filter(([other]) => other === name).map(([, value]) => value);
     return Object.fromEntries(given.map(([name, value]) => [name, valuesOf(name).length > 1 ? valuesOf(name) : value]));
   }
-  const rowsOf = ([name, value]) => [value].flat().map((each) => row([name, each]));
-  const rows = h(".stack.tight.optional", Object.entries(pairs).flatMap(rowsOf));
-  const add = button(`Add ${noun}`, () => $("input", rows.appendChild(row([]))).focus(), {
-    kind: "small",
-    icon: "plus",
-  });
-  return { element: h(".stack.tight", rows, h(".row", add)), read };
+  const rowsOf = ([name, value]) => [value].flat().map((each) => [name, each]);
+  const rows = listInput(noun, Object.entries(pairs).flatMap(rowsOf), [], row);
+  rows.list.classList.add("tight");
+  return { element: h(".stack.tight", rows.list, rows.footer), read };
 }
 
 /** An error in what was typed, which a form shows as it does the hub's. */

@@ -10,54 +10,35 @@ import { backLink, chips, muted, outcomeBadge, outcomeOf, pretty, stats, turnNam
 const ICONS = { turn: "turns", model: "chat", agent: "agent" };
 const SPEAKERS = { user: "User", assistant: "Assistant", tool: "Result" };
 const HIDDEN = "What was said is hidden by your organisation’s policy.";
+const WITHHELD = "Its text is withheld. It may quote a message, or be the operator’s.";
 
 const tokens = (step) => step.input_tokens + step.output_tokens;
 const tokensInWords = (step) => `${number(step.input_tokens)} in, ${number(step.output_tokens)} out`;
 
 function policyNote({ content, user }) {
-  if (content === "audited")
+  if (content === "audited") {
     return note("warn", `You are reading the messages of ${user}. This look is recorded in the audit log.`);
-  const link = h("a", { href: "/admin/settings" }, "Settings");
-  return (
-    content === "hidden" &&
-    note("", [
-      "This is another user’s turn, and the content policy hides its messages. An admin can change that in ",
-      link,
-      "; each look is then audited.",
-    ])
-  );
+  }
+  if (content !== "hidden") return null;
+  const why = "This is another user’s turn, and the content policy hides its messages. An admin can change that in ";
+  return note("", [why, h("a", { href: "/admin/settings" }, "Settings"), "; each look is then audited."]);
+}
+
+function message({ role, text, calls }) {
+  const called = calls.map((call) => h("pre", `${call.name} ${pretty(call.arguments)}`));
+  return h("li.stack.tight", h("h4.muted.small", SPEAKERS[role] ?? role), text && h("p.prose", text), called);
 }
 
 function transcript(turn, open) {
-  const message = ({ role, text, calls }) =>
-    h(
-      "li.stack.tight",
-      h("h4.muted.small", SPEAKERS[role] ?? role),
-      text && h("p.prose", text),
-      calls.map((call) => h("pre", `${call.name} ${pretty(call.arguments)}`)),
-    );
-  return (
-    turn.transcript?.length > 0 &&
-    h(
-      "details",
-      { open },
-      h("summary", "The model’s messages in this turn"),
-      h("ol.rows", turn.transcript.map(message)),
-    )
-  );
+  if (!turn.transcript?.length) return null;
+  const messages = h("ol.rows", turn.transcript.map(message));
+  return h("details", { open }, h("summary", "The model’s messages in this turn"), messages);
 }
 
-function errors(step) {
-  const title = (at) => (step.errors.length > 1 ? `Error ${at + 1} of ${step.errors.length}` : "Error");
-  const shown = ({ kind, text }, at) =>
-    h(
-      ".stack.tight",
-      h(".row", h("h3", title(at)), badge(kind, "bad")),
-      text === null
-        ? muted("Its text is withheld. It may quote a message, or be the operator’s.")
-        : h("pre.bad.toned", text),
-    );
-  return step.errors.map(shown);
+function error({ kind, text }, at, all) {
+  const title = all.length > 1 ? `Error ${at + 1} of ${all.length}` : "Error";
+  const shown = text === null ? muted(WITHHELD) : h("pre.bad.toned", text);
+  return h(".stack.tight", h(".row", h("h3", title), badge(kind, "bad")), shown);
 }
 
 const DETAILS = {
@@ -93,7 +74,7 @@ function details(step, turn) {
   return [
     h(".row", icon(ICONS[step.kind]), h("h2.truncate", step.name), outcomeBadge(step.outcome)),
     facts([["Started", start], ["Took", duration(step.seconds)], ...about]),
-    errors(step),
+    step.errors.map(error),
     turn.content === "hidden" ? note("", HIDDEN) : said,
   ];
 }
@@ -153,11 +134,8 @@ function waterfall(turn, first) {
     choose(next);
   }
   show(steps[first] ? first : 0);
-  const axis = h(
-    ".axis.muted",
-    { "aria-hidden": true },
-    ["0", duration(total / 2), duration(total)].map((tick) => h("span", tick)),
-  );
+  const ticks = ["0", duration(total / 2), duration(total)].map((tick) => h("span", tick));
+  const axis = h(".axis.muted", { "aria-hidden": true }, ticks);
   return h(".trace", h(".spans", h("", { role: "group", "aria-label": "Waterfall", onkeydown }, axis, spans)), chosen);
 }
 
@@ -166,30 +144,24 @@ export async function inspector({ name, query }) {
   const count = (kind) => turn.steps.filter((step) => step.kind === kind).length;
   const failed = turn.steps.filter((step) => step.kind === "agent" && step.outcome === "failed").length;
   const title = turnName(turn);
+  const heading = h(
+    ".stack.tight",
+    h(".row", h("h2.title.clamped", turn.message?.slice(0, 300) || title), outcomeBadge(turn.outcome)),
+    muted(`${turn.user} · ${dateTime(turn.started)}`),
+  );
+  const figures = stats([
+    ["Time", duration(turn.seconds)],
+    ["Delegations", number(count("agent")), failed > 0 && `${number(failed)} failed`],
+    ["Model calls", number(count("model"))],
+    ["Tokens", number(tokens(turn)), tokens(turn) > 0 && tokensInWords(turn)],
+  ]);
+  const steps = waterfall(turn, Number(query.get("step")));
   return {
     title,
     actions: [
       turn.outcome === "running" && button("Refresh", refresh, { icon: "retry" }),
       copyButton(() => location.href, "Copy link", ""),
     ],
-    content: [
-      h(
-        ".stack",
-        backLink("/admin/turns", "Turns"),
-        h(
-          ".stack.tight",
-          h(".row", h("h2.title.clamped", turn.message?.slice(0, 300) || title), outcomeBadge(turn.outcome)),
-          muted(`${turn.user} · ${dateTime(turn.started)}`),
-        ),
-        policyNote(turn),
-        stats([
-          ["Time", duration(turn.seconds)],
-          ["Delegations", number(count("agent")), failed > 0 && `${number(failed)} failed`],
-          ["Model calls", number(count("model"))],
-          ["Tokens", number(tokens(turn)), tokens(turn) > 0 && tokensInWords(turn)],
-        ]),
-        waterfall(turn, Number(query.get("step"))),
-      ),
-    ],
+    content: h(".stack", backLink("/admin/turns", "Turns"), heading, policyNote(turn), figures, steps),
   };
 }

@@ -2,26 +2,20 @@
 
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
-import { confirmed, dialog } from "../js/overlays.js";
-import { badge, button, empty, field, form, toast } from "../js/ui.js";
+import { confirmed, formDialog } from "../js/overlays.js";
+import { badge, button, empty, field, toast } from "../js/ui.js";
 import { refresh } from "./navigation.js";
 import { ACTIONS, listing, showOnce, when } from "./parts.js";
 
 function create() {
-  const name = field(
-    "Name",
-    { name: "name", maxlength: 100, autofocus: true, autocomplete: "off" },
-    "What it is for, so that you know it later.",
-  );
-  const element = dialog(
-    "Create a key",
-    form(name, "Create", async (given) => {
-      const { key } = await api.post("/api/keys", given);
-      element.close();
-      showOnce("Your new key", "Copy it now: it is not shown again.", key);
-      await refresh();
-    }),
-  );
+  const hint = "What it is for, so that you know it later.";
+  const name = field("Name", { name: "name", maxlength: 100, autofocus: true, autocomplete: "off" }, hint);
+  formDialog("Create a key", name, "Create", async (given, close) => {
+    const { key } = await api.post("/api/keys", given);
+    close();
+    showOnce("Your new key", "Copy it now: it is not shown again.", key);
+    await refresh();
+  });
 }
 
 async function revoke(key) {

@@ -51,13 +51,9 @@ async function show(moved) {
   }
   await load($("#content"), async () => {
     const me = await whoAmI();
-    const shown = await view({
-      name,
-      tab,
-      query: new URLSearchParams(location.search),
-      me,
-      admin: me.user?.role === "admin",
-    });
+    const query = new URLSearchParams(location.search);
+    const admin = me.user?.role === "admin";
+    const shown = await view({ name, tab, query, me, admin });
     if (latest !== mine) return null;
     if (shown.title) setTitle(shown.title);
     fill($("#actions"), shown.actions);

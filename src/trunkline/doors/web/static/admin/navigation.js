@@ -32,11 +32,8 @@ export function guardEdits(element) {
 addEventListener("beforeunload", (event) => edited?.isConnected && event.preventDefault());
 
 export async function follow(link) {
-  if (
-    edited?.isConnected &&
-    !(await confirmed("Leave without saving?", "Your changes on this page are lost.", "Leave"))
-  )
-    return;
+  const warning = "Your changes on this page are lost.";
+  if (edited?.isConnected && !(await confirmed("Leave without saving?", warning, "Leave"))) return;
   await go(link.href);
 }
 

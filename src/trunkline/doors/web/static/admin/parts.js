@@ -3,7 +3,8 @@
 import { $, fill, h, icon } from "../js/dom.js";
 import { ago, dateTime } from "../js/format.js";
 import { dialog } from "../js/overlays.js";
-import { badge, button, copyButton, table } from "../js/ui.js";
+import { badge, button, copyButton, load, table } from "../js/ui.js";
+import { remember } from "./navigation.js";
 
 const OUTCOMES = {
   completed: ["Completed", "good"],
@@ -21,13 +22,7 @@ const OUTCOMES = {
 export const outcomeOf = (outcome) => OUTCOMES[outcome] ?? [outcome, ""];
 export const outcomeBadge = (outcome) => badge(...outcomeOf(outcome));
 export const muted = (...text) => h("p.muted.small", text);
-export const chips = (texts) =>
-  texts.length
-    ? h(
-        ".row.wrap.chips",
-        texts.map((text) => badge(text)),
-      )
-    : null;
+export const chips = (texts) => (texts.length ? h(".row.wrap.chips", texts.map((text) => badge(text))) : null);
 export const backLink = (href, label) => h("a.back.row.small", { href }, icon("back"), label);
 export const when = (time) => h("span", { title: dateTime(time) }, ago(time));
 
@@ -39,13 +34,10 @@ export const group = (title, about, ...content) =>
   h("section.group", h(".stack.tight", h("h2", title), muted(about)), h(".stack", content));
 
 /** Each is [label, value, more?]. */
-export const stats = (figures) =>
-  h(
-    "dl.stats",
-    figures
-      .filter(Boolean)
-      .map(([label, value, more]) => h("", h("dt", label), h("dd", value), more && h("dd.more", more))),
-  );
+export function stats(figures) {
+  const figure = ([label, value, more]) => h("", h("dt", label), h("dd", value), more && h("dd.more", more));
+  return h("dl.stats", figures.map(figure));
+}
 
 /** A share from 0 to 1, beside its figure. */
 export const meter = (share, tone = "accent") =>
@@ -99,6 +91,19 @@ export async function paged(label, columns, read, nothing) {
   }
   await add();
   return element;
+}
+
+/** Fill an element with `render(values)`, and again when one of the named `selects` changes. The address keeps the values. */
+export function loadFiltered(element, selects, render) {
+  const chosen = () => Object.fromEntries(Object.entries(selects).map(([name, { value }]) => [name, value]));
+  const show = () => load(element, () => render(chosen()));
+  for (const select of Object.values(selects)) {
+    select.addEventListener("change", () => {
+      remember(chosen());
+      show();
+    });
+  }
+  return show();
 }
 
 /** Something that the hub will not show again. */

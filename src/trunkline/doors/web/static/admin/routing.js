@@ -2,12 +2,14 @@
 
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
-import { dialog } from "../js/overlays.js";
+import { formDialog } from "../js/overlays.js";
 import { badge, button, empty, field, form, load, note, toast } from "../js/ui.js";
 import { choiceInput } from "./inputs.js";
 import { agentPath } from "./navigation.js";
 import { ACTIONS, listing, meter, muted, section } from "./parts.js";
 
+const ABOUT_TRYING = "See where it would go, and why. No agent or language model is called.";
+const ABOUT_OVERLAPS = "Questions for one of these may reach the other. Sharpen their descriptions, or add examples.";
 const DECIDERS = {
   matching: "Local matching decides, since no language model is in use.",
   shortcut: "Local matching is nearly certain, so the model’s routing call is skipped.",
@@ -43,34 +45,23 @@ async function addExample(id, example) {
 async function addToAnother(message, again) {
   const agents = (await api.get("/api/agents")).filter((agent) => agent.editable);
   if (!agents.length) return toast("The operator’s agents take their examples from the config file.", "");
-  const agent = choiceInput(
-    "Agent",
-    agents.map(({ id, name }) => [id, `@${name}`]),
-  );
-  const element = dialog(
-    "Add an example",
-    form([h("pre", message), agent.element], "Add example", async () => {
-      await addExample(agent.read(), message);
-      element.close();
-      await again();
-    }),
-  );
+  const options = agents.map(({ id, name }) => [id, `@${name}`]);
+  const agent = choiceInput("Agent", options);
+  formDialog("Add an example", [h("pre", message), agent.element], "Add example", async (_, close) => {
+    await addExample(agent.read(), message);
+    close();
+    await again();
+  });
 }
 
 function ranking({ ranked, chosen }, message, again) {
   function row(match) {
     const isChosen = chosen.some(({ agent }) => agent === match.agent);
     const add = () => addExample(match.id, message).then(again);
+    const badges = [isChosen && badge("Chosen", "good"), !match.auto_route && badge("By name only")];
+    const reason = match.score > 0 ? h("p.muted.small.prose", why(match)) : muted("Nothing on its card is like the question.");
     return [
-      [
-        h(
-          ".row.wrap",
-          agentLink(match.agent),
-          isChosen && badge("Chosen", "good"),
-          !match.auto_route && badge("By name only"),
-        ),
-        match.score > 0 ? h("p.muted.small.prose", why(match)) : muted("Nothing on its card is like the question."),
-      ],
+      [h(".row.wrap", agentLink(match.agent), badges), reason],
       score(match.score, isChosen ? "accent" : ""),
       match.editable && button("Add as example", add, { kind: "small", icon: "plus" }),
     ];
@@ -124,17 +115,8 @@ export function routing() {
   load(alike, overlaps);
   return {
     content: [
-      section(
-        "Try a question",
-        "See where it would go, and why. No agent or language model is called.",
-        question,
-        results,
-      ),
-      section(
-        "Overlapping cards",
-        "Questions for one of these may reach the other. Sharpen their descriptions, or add examples.",
-        alike,
-      ),
+      section("Try a question", ABOUT_TRYING, question, results),
+      section("Overlapping cards", ABOUT_OVERLAPS, alike),
     ],
   };
 }

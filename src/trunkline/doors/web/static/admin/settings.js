@@ -1,10 +1,10 @@
 // What an admin sets for the whole tenant.
 
 import { api } from "../js/api.js";
-import { $, h } from "../js/dom.js";
+import { h } from "../js/dom.js";
 import { confirmed } from "../js/overlays.js";
 import { button, form, toast } from "../js/ui.js";
-import { checkInput, elements, longInput, mistake, readAs, textInput, values, watch } from "./inputs.js";
+import { checkInput, codeInput, elements, listInput, longInput, mistake, readAs, textInput, values, watch } from "./inputs.js";
 import { guardEdits, refresh } from "./navigation.js";
 import { group, pretty } from "./parts.js";
 
@@ -16,38 +16,14 @@ function parsed(text) {
   }
 }
 
-function extensionsInput(extensions) {
-  const inputsOf = new WeakMap();
-  function card({ uri, schema }) {
-    const hint = "Leave it blank if the payload has the shape of DataContext.";
-    const inputs = {
-      uri: textInput("Extension URI", uri, "", { required: true }),
-      schema: readAs(
-        longInput("JSON Schema of its payload", schema && pretty(schema), hint, { class: "code", spellcheck: "false" }),
-        parsed,
-      ),
-    };
-    const remove = () => {
-      element.remove();
-      add.focus();
-    };
-    const element = h(
-      ".card.stack",
-      elements(inputs),
-      h(".row.end", button("Remove extension", remove, { kind: "danger small" })),
-    );
-    inputsOf.set(element, inputs);
-    return element;
-  }
-  const cards = h(".stack.optional", extensions.map(card));
-  const add = button("Add extension", () => $("input", cards.appendChild(card({}))).focus(), {
-    kind: "small",
-    icon: "plus",
-  });
-  return {
-    element: [cards, h(".row", add)],
-    read: () => [...cards.children].map((each) => values(inputsOf.get(each))),
+function extensionInput({ uri, schema }, remove) {
+  const hint = "Leave it blank if the payload has the shape of DataContext.";
+  const inputs = {
+    uri: textInput("Extension URI", uri, "", { required: true }),
+    schema: readAs(codeInput("JSON Schema of its payload", schema && pretty(schema), hint), parsed),
   };
+  const removal = button("Remove extension", remove, { kind: "danger small" });
+  return { element: h(".card.stack", elements(inputs), h(".row.end", removal)), read: () => values(inputs) };
 }
 
 export async function settings() {
@@ -59,7 +35,7 @@ export async function settings() {
       tenant.inspect_content,
       "Each look is recorded in the audit log. Otherwise admins see only timings and outcomes.",
     ),
-    extensions: extensionsInput(tenant.extensions),
+    extensions: listInput("extension", tenant.extensions, {}, extensionInput),
   };
   const changed = watch(inputs);
 
@@ -78,7 +54,8 @@ export async function settings() {
     group(
       "Extensions",
       "A2A extensions whose payloads the hub asks for, checks, and shows as an answer’s sources.",
-      inputs.extensions.element,
+      inputs.extensions.list,
+      inputs.extensions.footer,
     ),
   );
   return { content: guardEdits(h(".closing.pinned", form(groups, "Save settings", save))) };

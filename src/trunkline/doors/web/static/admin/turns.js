@@ -3,10 +3,10 @@
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { duration, number } from "../js/format.js";
-import { badge, button, empty, load, note } from "../js/ui.js";
+import { badge, button, empty, note } from "../js/ui.js";
 import { select } from "./inputs.js";
-import { refresh, remember, turnPath } from "./navigation.js";
-import { outcomeBadge, outcomeOf, paged, turnName, when } from "./parts.js";
+import { refresh, turnPath } from "./navigation.js";
+import { loadFiltered, outcomeBadge, outcomeOf, paged, turnName, when } from "./parts.js";
 
 const COLUMNS = ["Turn", "Agents", "Outcome", { title: "Time", number: true }, { title: "Tokens", number: true }];
 const OUTCOMES = [
@@ -30,33 +30,27 @@ const row = (turn) => [
   number(turn.input_tokens + turn.output_tokens),
 ];
 
+function turnPages(filters) {
+  async function read(cursor) {
+    const { turns, next } = await api.get("/api/inspect/turns", { ...filters, cursor });
+    return { rows: turns.map(row), next };
+  }
+  const nothing =
+    filters.agent || filters.outcome
+      ? empty("search", "No turn matches")
+      : empty("turns", "No turns yet", "Each question that someone asks shows here, with how it was answered.");
+  return paged("Turns", COLUMNS, read, nothing);
+}
+
 export async function turnList({ query }) {
   const [agents, { inspect_content }] = await Promise.all([api.get("/api/agents"), api.get("/api/tenant")]);
   // The address may name an agent that has been removed.
   const names = new Set(["", ...agents.map(({ name }) => name), query.get("agent") ?? ""]);
   const options = [...names].map((name) => [name, name ? `@${name}` : "Any agent"]);
-  const agent = select(options, query.get("agent"), { "aria-label": "Agent", onchange: filter });
-  const outcome = select(OUTCOMES, query.get("outcome"), { "aria-label": "Outcome", onchange: filter });
-  const wanted = () => ({ agent: agent.value, outcome: outcome.value });
+  const agent = select(options, query.get("agent"), { "aria-label": "Agent" });
+  const outcome = select(OUTCOMES, query.get("outcome"), { "aria-label": "Outcome" });
   const results = h("");
-
-  function filter() {
-    remember(wanted());
-    show();
-  }
-  function show() {
-    const filters = wanted();
-    async function read(cursor) {
-      const { turns, next } = await api.get("/api/inspect/turns", { ...filters, cursor });
-      return { rows: turns.map(row), next };
-    }
-    const nothing =
-      filters.agent || filters.outcome
-        ? empty("search", "No turn matches")
-        : empty("turns", "No turns yet", "Each question that someone asks shows here, with how it was answered.");
-    return load(results, () => paged("Turns", COLUMNS, read, nothing));
-  }
-  await show();
+  await loadFiltered(results, { agent, outcome }, turnPages);
   const policy = inspect_content
     ? "Opening another user’s turn shows what was said, and each look is recorded in the audit log."
     : "Of other users’ turns you see the timings and outcomes. Your organisation’s policy hides what was said.";

@@ -4,11 +4,10 @@ import { api } from "../js/api.js";
 import { chart } from "../js/chart.js";
 import { h } from "../js/dom.js";
 import { duration, number } from "../js/format.js";
-import { empty, load, table } from "../js/ui.js";
+import { empty, table } from "../js/ui.js";
 import { budgetCard } from "./budget.js";
 import { select } from "./inputs.js";
-import { remember } from "./navigation.js";
-import { listing, muted, stats } from "./parts.js";
+import { listing, loadFiltered, muted, stats } from "./parts.js";
 
 const DAY = 86_400_000;
 const GROUPINGS = [
@@ -25,41 +24,24 @@ const PERIODS = [
 const days = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", timeZone: "UTC" });
 
 const sum = (key) => (rows) => rows.reduce((total, row) => total + (row[key] ?? 0), 0);
-const count = (title, key) => ({ title, number: true, of: sum(key), worded: number });
 
-/** What is measured, and which of it is drawn. A measure's `of` takes rows of the hub's report. */
+/** A measure, as a column of a table. Its `of` takes rows of the hub's report. */
+const column = (title, of, worded = number) => ({ title, number: true, of, worded });
+const CALLS = column("Calls", sum("calls"));
+const FAILED = column("Failed", sum("failed"));
+const MEAN_TIME = column("Mean time", (rows) => sum("seconds")(rows) / (CALLS.of(rows) || 1), duration);
+const TURNS = column("Turns", sum("turns"));
+const TOKENS = [column("Tokens in", sum("input_tokens")), column("Tokens out", sum("output_tokens"))];
+
+/** What is measured, and which of it is drawn under which title. */
 function measuresOf(by, { rows, currency }) {
   if (by === "agent") {
-    const [calls, failed] = [count("Calls", "calls"), count("Failed", "failed")];
-    const mean = {
-      title: "Mean time",
-      number: true,
-      of: (some) => sum("seconds")(some) / (calls.of(some) || 1),
-      worded: duration,
-    };
-    return {
-      measures: [calls, failed, mean],
-      charts: [
-        ["Calls", [calls]],
-        ["Failed calls", [failed]],
-      ],
-    };
+    return { measures: [CALLS, FAILED, MEAN_TIME], charts: { Calls: [CALLS], "Failed calls": [FAILED] } };
   }
-  const [turns, input, output] = [
-    count("Turns", "turns"),
-    count("Tokens in", "input_tokens"),
-    count("Tokens out", "output_tokens"),
-  ];
   const money = (value) =>
     `${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits: value < 1 ? 4 : 2 })} ${currency}`;
-  const cost = rows.some((row) => row.cost !== null) ? [{ ...count("Cost", "cost"), worded: money }] : [];
-  return {
-    measures: [turns, input, output, ...cost],
-    charts: [
-      ["Turns", [turns]],
-      ["Tokens", [input, output]],
-    ],
-  };
+  const cost = rows.some((row) => row.cost !== null) ? [column("Cost", sum("cost"), money)] : [];
+  return { measures: [TURNS, ...TOKENS, ...cost], charts: { Turns: [TURNS], Tokens: TOKENS } };
 }
 
 async function report(by, period) {
@@ -88,7 +70,7 @@ async function report(by, period) {
   const dayRows = [...byDay].sort(([a], [b]) => b - a).map(([date, some]) => [days.format(date), ...figures(some)]);
   return [
     stats(figures(rows).map((figure, at) => [measures[at].title, figure])),
-    h(".grid.charts", charts.map(drawn)),
+    h(".grid.charts", Object.entries(charts).map(drawn)),
     listing(`Usage by ${by}`, [by[0].toUpperCase() + by.slice(1), ...measures], groups.map(groupRow)),
     h("details", h("summary", "The figures by day"), table("Usage by day", ["Day (UTC)", ...measures], dayRows)),
     by === "model" && muted("A turn that used several models counts for each."),
@@ -97,13 +79,9 @@ async function report(by, period) {
 
 export async function usage({ query, admin }) {
   const results = h(".stack");
-  const show = () => load(results, () => report(by.value, Number(period.value)));
-  function onchange() {
-    remember({ by: by.value, days: period.value });
-    show();
-  }
-  const by = select(GROUPINGS, query.get("by"), { "aria-label": "Grouping", onchange });
-  const period = select(PERIODS, query.get("days") ?? "30", { "aria-label": "Period", onchange });
-  const [budget] = await Promise.all([admin && budgetCard(), show()]);
+  const by = select(GROUPINGS, query.get("by"), { "aria-label": "Grouping" });
+  const period = select(PERIODS, query.get("days") ?? "30", { "aria-label": "Period" });
+  const render = (chosen) => report(chosen.by, Number(chosen.days));
+  const [budget] = await Promise.all([admin && budgetCard(), loadFiltered(results, { by, days: period }, render)]);
   return { content: [budget, h(".stack", h(".row.toolbar", by, period), results)] };
 }

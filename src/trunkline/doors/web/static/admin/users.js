@@ -2,8 +2,8 @@
 
 import { api } from "../js/api.js";
 import { debounced, h } from "../js/dom.js";
-import { confirmed, dialog, menu } from "../js/overlays.js";
-import { badge, button, empty, form, load, toast } from "../js/ui.js";
+import { confirmed, formDialog, menu } from "../js/overlays.js";
+import { badge, button, empty, load, toast } from "../js/ui.js";
 import { elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
 import { refresh, remember } from "./navigation.js";
 import { ACTIONS, chips, muted, paged, showOnce, when } from "./parts.js";
@@ -13,12 +13,11 @@ const COLUMNS = ["User", "Role", "Status", "Added", ACTIONS];
 
 const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
 const nameOf = (user) => user.email || user.id;
-const showLink = (user, link) =>
-  showOnce(
-    "Send them this link",
-    `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`,
-    link,
-  );
+
+function showLink(user, link) {
+  const about = `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`;
+  showOnce("Send them this link", about, link);
+}
 
 function detailInputs(user) {
   const attributes = pairsInput("attribute", user.attributes, { required: true }, { lists: true });
@@ -33,29 +32,23 @@ function detailInputs(user) {
 function invite() {
   const email = textInput("E-mail address", "", "", { inputmode: "email", required: true, autofocus: true });
   const inputs = { email, ...detailInputs({ role: "user", attributes: {} }) };
-  const element = dialog(
-    "Invite a user",
-    form(elements(inputs), "Invite", async () => {
-      const user = await api.post("/api/users", values(inputs));
-      element.close();
-      if (user.link) showLink(user, user.link);
-      else toast(`${user.email} is added.`);
-      await refresh();
-    }),
-  );
+  formDialog("Invite a user", elements(inputs), "Invite", async (_, close) => {
+    const user = await api.post("/api/users", values(inputs));
+    close();
+    if (user.link) showLink(user, user.link);
+    else toast(`${user.email} is added.`);
+    await refresh();
+  });
 }
 
 function edit(user) {
   const inputs = detailInputs(user);
   const changed = watch(inputs);
-  const element = dialog(
-    nameOf(user),
-    form(elements(inputs), "Save", async () => {
-      await api.patch(addressOf(user), changed());
-      element.close();
-      await refresh();
-    }),
-  );
+  formDialog(nameOf(user), elements(inputs), "Save", async (_, close) => {
+    await api.patch(addressOf(user), changed());
+    close();
+    await refresh();
+  });
 }
 
 async function newLink(user) {
@@ -87,10 +80,7 @@ function statusOf(user) {
 
 function row(user, me) {
   const own = user.id === me.user.id;
-  const item = (label, icon, act, danger) => {
-    const action = async () => act(user);
-    return { label, icon, danger, action: () => action().catch((error) => toast(error.message, "bad")) };
-  };
+  const item = (label, icon, act, danger) => ({ label, icon, danger, action: () => act(user) });
   const items = [
     item("Role and attributes", "edit", edit),
     me.sign_in.password && item(user.has_password ? "Reset password" : "New invite link", "key", newLink),
@@ -115,13 +105,8 @@ function row(user, me) {
 
 export async function users({ query, me }) {
   if (me.via === "local") {
-    return {
-      content: empty(
-        "users",
-        "This hub has no accounts",
-        "It has one local user. With auth.mode set to accounts, you can invite others.",
-      ),
-    };
+    const advice = "It has one local user. With auth.mode set to accounts, you can invite others.";
+    return { content: empty("users", "This hub has no accounts", advice) };
   }
   const nobody = empty("users", "No accounts yet", me.via === "sample" && "Sample users have none.");
   const results = h("");
@@ -132,16 +117,13 @@ export async function users({ query, me }) {
     }
     return load(results, () => paged("Users", COLUMNS, read, q ? empty("search", "No user matches") : nobody));
   }
-  const search = searchBox(
-    "Search by e-mail address",
-    query.get("q"),
-    debounced(() => {
-      if (!search.isConnected) return;
-      const q = search.lastChild.value.trim();
-      remember({ q });
-      show(q);
-    }),
-  );
+  function onSearch() {
+    if (!search.isConnected) return;
+    const q = search.lastChild.value.trim();
+    remember({ q });
+    show(q);
+  }
+  const search = searchBox("Search by e-mail address", query.get("q"), debounced(onSearch));
   await show(query.get("q"));
   return {
     actions: button("Invite a user", invite, { kind: "primary", icon: "plus" }),

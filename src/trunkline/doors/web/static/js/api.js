@@ -8,7 +8,7 @@ export class ApiError extends Error {
   }
 }
 
-export const unreachable = () => new ApiError("The hub cannot be reached. Check your connection.", 0);
+const unreachable = () => new ApiError("The hub cannot be reached. Check your connection.", 0);
 
 // Tabs share their cookies, so each request names the user whom this page shows, and the hub refuses it for any other.
 let shownUser;
@@ -60,14 +60,14 @@ export const api = {
 
 let asked;
 /** The reply of GET /api/me, which is asked for once. */
-export const whoAmI = () =>
-  (asked ??= api.get("/api/me").then(
-    (me) => {
-      shownUser = me.user;
-      return me;
-    },
-    (error) => {
-      asked = null;
-      throw error;
-    },
-  ));
+export async function whoAmI() {
+  asked ??= api.get("/api/me");
+  try {
+    const me = await asked;
+    shownUser = me.user;
+    return me;
+  } catch (error) {
+    asked = null;
+    throw error;
+  }
+}

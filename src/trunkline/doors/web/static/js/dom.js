@@ -1,10 +1,14 @@
 // Building elements. A string is always text, never markup.
 
+const SVG = "http://www.w3.org/2000/svg";
+
 export const $ = (selector, root = document) => root.querySelector(selector);
 
 const present = (children) => children.flat(Infinity).filter((child) => child === 0 || child);
 
-function build(element, classes, rest) {
+function build(create, selector, rest) {
+  const [tag, ...classes] = selector.split(".");
+  const element = create(tag || "div");
   const attributes = rest[0]?.constructor === Object ? rest.shift() : {};
   if (classes.length) element.classList.add(...classes);
   for (const [name, value] of Object.entries(attributes)) {
@@ -19,15 +23,9 @@ function build(element, classes, rest) {
 }
 
 /** h("a.button.small", {href, onclick}, "text", [more], maybe && child). The attributes are optional. */
-export function h(selector, ...rest) {
-  const [tag, ...classes] = selector.split(".");
-  return build(document.createElement(tag || "div"), classes, rest);
-}
+export const h = (selector, ...rest) => build((tag) => document.createElement(tag), selector, rest);
 
-export function svg(selector, ...rest) {
-  const [tag, ...classes] = selector.split(".");
-  return build(document.createElementNS("http://www.w3.org/2000/svg", tag), classes, rest);
-}
+export const svg = (selector, ...rest) => build((tag) => document.createElementNS(SVG, tag), selector, rest);
 
 /** Replace an element's children. */
 export function fill(element, ...children) {

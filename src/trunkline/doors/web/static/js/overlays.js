@@ -1,7 +1,7 @@
 // Dialogs and menus.
 
 import { h, icon } from "./dom.js";
-import { button } from "./ui.js";
+import { button, form, toast } from "./ui.js";
 
 /** Opens at once, and is removed on `close()`. `kind` is "wide" or "drawer". */
 export function dialog(title, content, kind = "") {
@@ -14,6 +14,13 @@ export function dialog(title, content, kind = "") {
   );
   element.addEventListener("mousedown", (event) => event.target === element && element.close());
   document.body.appendChild(element).showModal();
+  return element;
+}
+
+/** A dialog that holds one form. `submit` gets the values by name, and a function that closes the dialog. */
+export function formDialog(title, fields, label, submit) {
+  const close = () => element.close();
+  const element = dialog(title, form(fields, label, (values) => submit(values, close)));
   return element;
 }
 
@@ -30,15 +37,19 @@ export function confirmed(title, text, label) {
 
 function menuItem({ label, icon: iconName, href, action, checked, danger }, close) {
   const role = checked === undefined ? "menuitem" : "menuitemradio";
-  const onclick = () => {
+  const onclick = async () => {
     close();
-    action?.();
+    try {
+      await action?.();
+    } catch (error) {
+      toast(error.message, "bad");
+    }
   };
   const attributes = { role, href, onclick, "aria-checked": checked, class: danger && "danger", tabindex: -1 };
   return h(`${href ? "a" : "button"}.nav-link`, attributes, icon(iconName), h("span.grow", label), checked && icon("check"));
 }
 
-/** An item is {label, icon, action or href, checked?, danger?}, or "-" for a rule. */
+/** An item is {label, icon, action or href, checked?, danger?}, or "-" for a rule. Errors of `action` are shown. */
 export function menu(anchor, items) {
   const close = () => element.hidePopover();
   const children = items.filter(Boolean).map((item) => (item === "-" ? h("hr") : menuItem(item, close)));

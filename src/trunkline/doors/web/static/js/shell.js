@@ -3,7 +3,6 @@
 import { api, whoAmI } from "./api.js";
 import { $, fill, h, icon } from "./dom.js";
 import { menu } from "./overlays.js";
-import { toast } from "./ui.js";
 
 const THEMES = [["system", "System theme", "system"], ["light", "Light", "sun"], ["dark", "Dark", "moon"]];
 const sidebar = $("#sidebar");
@@ -27,11 +26,7 @@ function themeItem([theme, label, iconName]) {
 }
 
 async function signOut() {
-  try {
-    await api.delete("/api/session");
-  } catch (error) {
-    return toast(error.message, "bad");
-  }
+  await api.delete("/api/session");
   for (const key of Object.keys(localStorage)) if (key.startsWith("trunkline.draft")) localStorage.removeItem(key);
   location.assign("/signin");
 }

@@ -12,7 +12,7 @@ export const note = (tone, content, ...actions) =>
 
 export const empty = (iconName, title, ...rest) => h(".empty", icon(iconName), h("strong", title), rest);
 
-export const skeleton = () => h(".skeleton", { role: "status", "aria-label": "Loading" });
+const skeleton = () => h(".skeleton", { role: "status", "aria-label": "Loading" });
 
 /** A list of [term, value]. Pairs with no value are left out. */
 export function facts(pairs) {

@@ -33,15 +33,12 @@ function setUp(agent, url, connection) {
     toast(`@${saved.name} is added, and can be asked now.`);
     await go(agentPath(saved.name));
   }
+  const send = (message) => api.post("/api/agents/test", { entry: entry(), message });
   return [
     summary(agent),
     skillsSection(agent),
     settings,
-    group(
-      "Test",
-      ABOUT_TESTS,
-      trial((message) => api.post("/api/agents/test", { entry: entry(), message })),
-    ),
+    group("Test", ABOUT_TESTS, trial(send)),
     h(".closing", form([], "Save the agent", save, h("a.button", { href: "/admin/agents" }, "Cancel"))),
   ];
 }

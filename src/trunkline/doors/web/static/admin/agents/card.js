@@ -58,20 +58,12 @@ export const heading = (agent, ...badges) =>
 
 export const summary = (agent) => h(".card.stack", heading(agent), facts(connection(agent)), warnings(agent));
 
-export const quotes = (texts) =>
-  texts.length > 0 &&
-  h(
-    "ul.quotes",
-    texts.map((text) => h("li", text)),
-  );
+export const quotes = (texts) => texts.length > 0 && h("ul.quotes", texts.map((text) => h("li", text)));
 
-const skill = ({ name, description, examples, tags }) =>
-  h(
-    "li.stack.tight",
-    h(".row.wrap", h("h3", name), chips(tags)),
-    description && h("p.muted", description),
-    quotes(examples),
-  );
+function skill({ name, description, examples, tags }) {
+  const head = h(".row.wrap", h("h3", name), chips(tags));
+  return h("li.stack.tight", head, description && h("p.muted", description), quotes(examples));
+}
 
 export function skillsSection({ skills }) {
   if (!skills.length) return section("Skills", "The card lists none, so questions are matched to its description.");

@@ -3,8 +3,8 @@
 import { fill, h } from "../../js/dom.js";
 import {
   choiceInput,
+  codeInput,
   elements,
-  longInput,
   pairsInput,
   readAs,
   secretInput,
@@ -15,6 +15,7 @@ import {
 
 const KEPT = "Stored. Leave blank to keep it.";
 const FROM_CARD = { placeholder: "As the card says" };
+const SECRET = { type: "password", autocomplete: "new-password" };
 const PLACES = [
   ["", "As the card says"],
   ["header", "Header"],
@@ -23,11 +24,7 @@ const PLACES = [
 ];
 
 const blank = (stored, required = true) => (stored.type ? { placeholder: KEPT } : { required });
-const pem = (label, attributes) =>
-  readAs(
-    longInput(label, "", "As PEM text.", { class: "code", spellcheck: "false", ...attributes }),
-    (text) => text.trim() || null,
-  );
+const pem = (label, attributes) => readAs(codeInput(label, "", "As PEM text.", attributes), (text) => text.trim() || null);
 
 const oauth = (stored) => ({
   client_id: textInput("Client id", stored.client_id, "", { required: true }),
@@ -37,63 +34,53 @@ const oauth = (stored) => ({
   audience: textInput("Audience", stored.audience, "Only for servers that want one."),
 });
 
-const KINDS = {
-  bearer: ["Bearer token", (stored) => ({ token: secretInput("Token", "", blank(stored)) })],
-  api_key: [
-    "API key",
-    (stored) => ({
-      key: secretInput("Key", "", blank(stored)),
-      name: textInput("Sent under the name", stored.name, "", FROM_CARD),
-      location: choiceInput("Sent in", PLACES, stored.location),
-    }),
-  ],
-  basic: [
-    "User name and password",
-    (stored) => ({
-      username: readAs(textInput("User name", stored.username), (name) => name ?? ""),
-      password: secretInput("Password", "", blank(stored)),
-    }),
-  ],
-  headers: [
-    "Fixed headers",
-    (stored) => ({
-      headers: pairsInput("header", stored.headers ?? { "": null }, {
-        type: "password",
-        autocomplete: "new-password",
-        ...blank(stored),
-      }),
-    }),
-  ],
-  oauth2: ["OAuth 2, one client for all users", oauth],
-  authorization_code: [
-    "OAuth 2, each user signs in",
-    (stored) => ({
-      ...oauth(stored),
-      authorization_url: textInput("Authorisation URL", stored.authorization_url, "", { type: "url", ...FROM_CARD }),
-    }),
-  ],
-  mtls: [
-    "Client certificate",
-    (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) }),
-  ],
+const LABELS = {
+  bearer: "Bearer token",
+  api_key: "API key",
+  basic: "User name and password",
+  headers: "Fixed headers",
+  oauth2: "OAuth 2, one client for all users",
+  authorization_code: "OAuth 2, each user signs in",
+  mtls: "Client certificate",
+};
+
+const INPUTS = {
+  bearer: (stored) => ({ token: secretInput("Token", "", blank(stored)) }),
+  api_key: (stored) => ({
+    key: secretInput("Key", "", blank(stored)),
+    name: textInput("Sent under the name", stored.name, "", FROM_CARD),
+    location: choiceInput("Sent in", PLACES, stored.location),
+  }),
+  basic: (stored) => ({
+    username: readAs(textInput("User name", stored.username), (name) => name ?? ""),
+    password: secretInput("Password", "", blank(stored)),
+  }),
+  headers: (stored) => ({
+    headers: pairsInput("header", stored.headers ?? { "": null }, { ...SECRET, ...blank(stored) }),
+  }),
+  oauth2: oauth,
+  authorization_code: (stored) => ({
+    ...oauth(stored),
+    authorization_url: textInput("Authorisation URL", stored.authorization_url, "", { type: "url", ...FROM_CARD }),
+  }),
+  mtls: (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) }),
 };
 
 /** The kind of credentials that suits a scheme on a card. */
 function kindFor({ type, authorization_url, discovery_url }) {
   if (authorization_url || discovery_url) return "authorization_code";
-  return type in KINDS ? type : "";
+  return type in INPUTS ? type : "";
 }
 
 /** An input, which can also `suggest(scheme)` while no kind is chosen. */
 export function credentialsInput(stored) {
-  const options = Object.entries(KINDS).map(([type, [label]]) => [type, label]);
-  const kind = choiceInput("Credentials", [["", "None"], ...options], stored?.type);
+  const kind = choiceInput("Credentials", [["", "None"], ...Object.entries(LABELS)], stored?.type);
   const details = h(".stack.optional");
   let inputs;
 
   function show() {
     const type = kind.read();
-    inputs = type ? KINDS[type][1](stored?.type === type ? stored : {}) : {};
+    inputs = type ? INPUTS[type](stored?.type === type ? stored : {}) : {};
     fill(details, elements(inputs));
   }
   function suggest(scheme) {

@@ -59,10 +59,8 @@ function errors({ activity }, admin) {
     badge(kind, "bad"),
     admin ? h("a", { href: turnPath(turn_id) }, when(at)) : when(at),
   ];
-  return (
-    activity.errors.length > 0 &&
-    section("Latest errors", "", listing("Latest errors", ["Error", "Kind", "When"], activity.errors.map(row)))
-  );
+  if (!activity.errors.length) return null;
+  return section("Latest errors", "", listing("Latest errors", ["Error", "Kind", "When"], activity.errors.map(row)));
 }
 
 function overview(agent, address, admin) {
@@ -89,12 +87,10 @@ function overview(agent, address, admin) {
   ];
 }
 
-const test = (_, address) =>
-  section(
-    "Test",
-    ABOUT_TESTS,
-    trial((message) => api.post(`${address}/test`, { message })),
-  );
+function test(_, address) {
+  const send = (message) => api.post(`${address}/test`, { message });
+  return section("Test", ABOUT_TESTS, trial(send));
+}
 
 const TABS = [
   ["", "Overview", overview],
@@ -109,13 +105,13 @@ export async function agentDetail({ name, tab, admin }) {
   const address = `/api/agents/${encodeURIComponent(agent.id)}`;
   const tabs = agent.editable ? TABS : TABS.slice(0, -1);
   const [current, , render] = tabs.find(([path]) => path === tab) ?? tabs[0];
-  const link = ([path, label]) =>
-    h(
-      "a",
-      { href: agentPath(agent.name) + (path && `/${path}`), "aria-current": path === current ? "page" : null },
-      label,
-    );
+  const link = ([path, label]) => {
+    const href = agentPath(agent.name) + (path && `/${path}`);
+    return h("a", { href, "aria-current": path === current ? "page" : null }, label);
+  };
   const turns = admin && h("a", { href: withQuery("/admin/turns", { agent: agent.name }) }, "Its turns");
+  const nav = h("nav.tabs", { "aria-label": "Agent" }, tabs.map(link), turns);
+  const head = h(".stack", backLink("/admin/agents", "Agents"), heading(agent, badge(...statusOf(agent))), nav);
 
   async function readAgain() {
     const { problem } = await api.post(`${address}/refresh`);
@@ -125,14 +121,6 @@ export async function agentDetail({ name, tab, admin }) {
   return {
     title: agent.title,
     actions: agent.editable && !current && button("Refresh card", readAgain, { icon: "retry" }),
-    content: [
-      h(
-        ".stack",
-        backLink("/admin/agents", "Agents"),
-        heading(agent, badge(...statusOf(agent))),
-        h("nav.tabs", { "aria-label": "Agent" }, tabs.map(link), turns),
-      ),
-      render(agent, address, admin),
-    ],
+    content: [head, render(agent, address, admin)],
   };
 }

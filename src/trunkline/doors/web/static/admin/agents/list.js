@@ -22,33 +22,25 @@ const addLink = () => h("a.button.primary", { href: "/admin/add-agent" }, icon("
 const searchable = ({ name, title, description, skills }) =>
   folded([`@${name}`, title, description, skills.map((skill) => [skill.name, skill.tags])].flat(3).join(" "));
 
-const row = (agent) => [
-  [
-    h(
-      ".row",
-      h("a.whole.truncate", { href: agentPath(agent.name) }, agent.title),
-      h("span.handle.truncate", `@${agent.name}`),
-    ),
-    h(".muted.small.truncate", agent.description.slice(0, 300)),
-  ],
-  h(".row.chips", badge(...statusOf(agent)), !agent.auto_route && badge("By name only")),
-  h("span.muted", agent.dialect),
-  number(agent.skills.length),
-];
+function row(agent) {
+  const link = h("a.whole.truncate", { href: agentPath(agent.name) }, agent.title);
+  const name = h(".row", link, h("span.handle.truncate", `@${agent.name}`));
+  return [
+    [name, h(".muted.small.truncate", agent.description.slice(0, 300))],
+    h(".row.chips", badge(...statusOf(agent)), !agent.auto_route && badge("By name only")),
+    h("span.muted", agent.dialect),
+    number(agent.skills.length),
+  ];
+}
+
+function noAgents(admin) {
+  if (!admin) return empty("agent", "You own no agents", "An admin can make you an owner of one, and then you manage it here.");
+  return empty("agent", "No agents yet", h("p", "Paste the URL of an A2A agent, and the assistant can ask it."), addLink());
+}
 
 export async function agentList({ query, admin }) {
   const agents = (await api.get("/api/agents")).filter((agent) => agent.managed);
-  if (!agents.length) {
-    const nothing = admin
-      ? empty(
-          "agent",
-          "No agents yet",
-          h("p", "Paste the URL of an A2A agent, and the assistant can ask it."),
-          addLink(),
-        )
-      : empty("agent", "You own no agents", "An admin can make you an owner of one, and then you manage it here.");
-    return { content: nothing };
-  }
+  if (!agents.length) return { content: noAgents(admin) };
   const texts = agents.map(searchable);
   const search = searchBox("Search agents", query.get("q"), show);
   const options = [...FILTERS].map(([value, [label]]) => [value, label]);

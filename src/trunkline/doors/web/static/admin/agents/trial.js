@@ -7,20 +7,17 @@ import { chips, outcomeBadge, pretty, verbatim } from "../parts.js";
 
 export const ABOUT_TESTS = "This is a real request, sent as you. It is kept in no thread.";
 
-const result = ({ outcome, seconds, dialect, tools, error, detail, reply, sources }) =>
-  h(
+function result({ outcome, seconds, dialect, tools, error, detail, reply, sources }) {
+  const how = h("span.muted.small", [duration(seconds), dialect].filter(Boolean).join(" · "));
+  return h(
     ".card.stack",
-    h(
-      ".row.wrap",
-      outcomeBadge(outcome),
-      h("span.muted.small", [duration(seconds), dialect].filter(Boolean).join(" · ")),
-      chips(tools),
-    ),
+    h(".row.wrap", outcomeBadge(outcome), how, chips(tools)),
     error && note("bad", `The test failed: ${error}`),
     detail && verbatim("Raw error", detail),
     reply && verbatim("Reply", reply),
     sources.map((source) => h("details", h("summary", source.uri), h("pre", pretty(source.payload)))),
   );
+}
 
 /** `send(message)` gives the hub's report. A card's example is not offered, since it may ask for a change. */
 export function trial(send) {

@@ -2,8 +2,8 @@
 
 import { api } from "../api.js";
 import { $, debounced, fill, h } from "../dom.js";
-import { confirmed, dialog, menu } from "../overlays.js";
-import { button, field, form, load, toast } from "../ui.js";
+import { confirmed, formDialog, menu } from "../overlays.js";
+import { button, field, load } from "../ui.js";
 
 const PAGE = 50;
 const AGES = [["Today", 0], ["Yesterday", 1], ["Past week", 7], ["Past month", 30], ["Earlier", Infinity]];
@@ -31,7 +31,10 @@ export class ThreadList {
   load() {
     return load(this.#element, async () => {
       const [words, found] = await this.#fetch();
-      if (words === this.#search.value) [this.#threads, this.#hasMore] = [found, found.length === PAGE];
+      if (words === this.#search.value) {
+        this.#threads = found;
+        this.#hasMore = found.length === PAGE;
+      }
       return this.#items();
     });
   }
@@ -80,7 +83,8 @@ export class ThreadList {
     const showMore = async () => {
       const [words, found] = await this.#fetch(this.#threads.at(-1).updated);
       if (words !== this.#search.value) return;
-      [this.#threads, this.#hasMore] = [[...this.#threads, ...found], found.length === PAGE];
+      this.#threads.push(...found);
+      this.#hasMore = found.length === PAGE;
       this.#draw();
       if (found.length) $(`[data-thread="${found[0].thread_id}"]`).focus();
     };
@@ -101,19 +105,19 @@ export class ThreadList {
     menu(anchor, [
       { label: "Rename", icon: "edit", action: () => this.#rename(thread) },
       { label: "Export", icon: "download", href: `/api/threads/${thread.thread_id}/export` },
-      { label: "Delete", icon: "trash", danger: true, action: () => this.#delete(thread).catch((error) => toast(error.message, "bad")) },
+      { label: "Delete", icon: "trash", danger: true, action: () => this.#delete(thread) },
     ]);
   }
 
   #rename({ thread_id: id, title }) {
-    const save = async (values) => {
+    const save = async (values, close) => {
       await api.patch(`/api/threads/${id}`, values);
-      element.close();
+      close();
       Object.assign(this.find(id) ?? {}, values);
       this.#draw();
       this.#page.renamed(id);
     };
-    const element = dialog("Rename chat", form(field("Title", { name: "title", value: title, required: true, autocomplete: "off" }), "Save", save));
+    const element = formDialog("Rename chat", field("Title", { name: "title", value: title, required: true, autocomplete: "off" }), "Save", save);
     $("input", element).focus();
     $("input", element).select();
   }
