@@ -12,13 +12,13 @@ from trunkline.core.tracing import current_ids
 FORMAT_VARIABLE = "TRUNKLINE_LOG_FORMAT"
 
 
-class _Text(logging.Formatter):
+class _TextFormatter(logging.Formatter):
     def formatMessage(self, record: logging.LogRecord) -> str:
         ids = "".join(f" {name}={value}" for name, value in current_ids().items() if name != "span_id")
         return f"{self.formatTime(record)} {record.levelname} {record.name}: {record.message}{ids}"
 
 
-class _Json(logging.Formatter):
+class _JsonFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         entry = {
             "time": datetime.fromtimestamp(record.created, UTC).isoformat(timespec="milliseconds"),
@@ -33,7 +33,7 @@ class _Json(logging.Formatter):
 
 
 def start_logging(quiet: bool = False) -> None:
-    formats = {"text": _Text, "json": _Json}
+    formats = {"text": _TextFormatter, "json": _JsonFormatter}
     chosen = os.environ.get(FORMAT_VARIABLE, "").strip().lower() or (
         "text" if sys.stderr.isatty() else "json"
     )

@@ -33,7 +33,7 @@ from trunkline.hub.hub import Hub
 
 log = logging.getLogger(__name__)
 
-Context = ServerRequestContext[Any, Any]
+McpContext = ServerRequestContext[Any, Any]
 Elicit = Callable[[ElicitRequestFormParams], Awaitable[ElicitResult]]
 
 DISMISSED = ElicitResult(action="cancel")
@@ -47,7 +47,7 @@ class Peer:
 
 
 class McpDoor:
-    def __init__(self, hub: Hub, peer_of: Callable[[Context], Peer]) -> None:
+    def __init__(self, hub: Hub, peer_of: Callable[[McpContext], Peer]) -> None:
         self._hub = hub
         self._peer_of = peer_of
         self.server: Server[Any] = Server(
@@ -59,14 +59,14 @@ class McpDoor:
         )
         self.server.middleware.clear()  # its spans would record exceptions' texts
 
-    async def _list_tools(self, context: Context, _: object) -> ListToolsResult:
+    async def _list_tools(self, context: McpContext, _: object) -> ListToolsResult:
         try:
             return ListToolsResult(tools=tools_for(await self._hub.agents(self._peer_of(context).user)))
         except TrunklineError as error:
             raise MCPError(INTERNAL_ERROR, str(error)) from None
 
     async def _call_tool(
-        self, context: Context, params: CallToolRequestParams
+        self, context: McpContext, params: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
         if params.name not in (ASSISTANT, FIND) and not params.name.startswith(PREFIX):
             raise MCPError(INVALID_PARAMS, f"There is no tool named {params.name[:100]!r}.")
@@ -90,7 +90,7 @@ class McpDoor:
         return CallToolResult(content=[TextContent(text=await self._hub.find_agents(user, query))])
 
     async def _ask(
-        self, context: Context, params: CallToolRequestParams
+        self, context: McpContext, params: CallToolRequestParams
     ) -> CallToolResult | InputRequiredResult:
         peer = self._peer_of(context)
         is_modern = context.protocol_version in MODERN_PROTOCOL_VERSIONS
@@ -115,13 +115,13 @@ class McpDoor:
         return await call.result()
 
 
-def _shows_forms(context: Context) -> bool:
+def _shows_forms(context: McpContext) -> bool:
     capabilities = context.session.client_capabilities
     able = capabilities.elicitation if capabilities else None
     return able is not None and (able.form is not None or able.url is None)
 
 
-async def _elicit(context: Context, form: ElicitRequestFormParams) -> ElicitResult:
+async def _elicit(context: McpContext, form: ElicitRequestFormParams) -> ElicitResult:
     try:
         return await context.session.elicit_form(form.message, form.requested_schema, context.request_id)
     except MCPError:
