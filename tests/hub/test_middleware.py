@@ -24,7 +24,8 @@ from trunkline import (
     TrunklineError,
 )
 from trunkline.core.askers import LOCAL_USER
-from trunkline.core.events import CallStarted
+from trunkline.core.events import Approval, CallStarted
+from trunkline.core.masking import MASK
 from trunkline.models.scripted import ask, call
 
 SECRET = "swordfish"
@@ -334,3 +335,21 @@ async def test_what_is_not_middleware_stops_the_start():
     for given, cause in [(masked, "not a subclass of Middleware"), (Blocking, "async def")]:
         with pytest.raises(ConfigError, match=cause):
             await Hub(model=ScriptedModel([]), middleware=[given]).start()
+
+
+async def test_a_request_that_held_a_secret_is_forgotten_even_if_its_answer_is_refused(tmp_path):
+    class RefuseAnswers(Middleware):
+        async def on_answer(self, answer):
+            raise Refused("Not shown.")
+
+    approval = Approval("a", "set_password", {"password": MASK}, "d", "Set the password.", 4e9)
+    config = {"database": f"sqlite:///{tmp_path}/hub.db"}
+    agents = [FakeAgent("logins", approval)]
+    async with Hub(config, model=ScriptedModel([]), agents=agents, middleware=[RefuseAnswers]) as hub:
+        turn = await hub.ask(f"@logins Set my password to {SECRET}")
+
+    assert (turn.outcome, turn.pending) == ("failed", [])
+    with closing(sqlite3.connect(tmp_path / "hub.db")) as database:
+        [kept] = database.execute("select request, title from calls, threads").fetchall()
+    assert SECRET not in str(kept)
+    assert approval.summary not in kept

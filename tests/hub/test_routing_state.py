@@ -1,5 +1,8 @@
+import pytest
+
 from tests.support.hubs import FakeAgent
-from trunkline import Hub, Question, ScriptedModel
+from trunkline import Failure, Hub, Question, ScriptedModel
+from trunkline.core.events import Approval
 from trunkline.models.scripted import ask
 
 
@@ -13,3 +16,16 @@ async def test_a_hidden_agent_is_offered_only_while_the_last_turns_question_wait
         await hub.ask("Thanks", thread_id=thread_id)
 
     assert [[tool.name for tool in request.tools] for request in model.requests] == [["ask_triage"], []]
+
+
+@pytest.mark.parametrize(
+    "beside", [Approval("a", "refund", {}, "d", "Refund it.", 4e9), Failure("failed", "no")]
+)
+async def test_a_question_waits_whatever_came_with_it(beside):
+    triage = FakeAgent("triage", [Question("Which order?"), beside])
+    model = ScriptedModel(["I see."])
+    async with Hub(model=model, agents=[{"agent": triage, "auto_route": False}]) as hub:
+        thread_id = (await hub.ask("@triage Find my order")).thread_id
+        await hub.ask("The blue one", thread_id=thread_id)
+
+    assert "ask_triage" in [tool.name for tool in model.requests[0].tools]

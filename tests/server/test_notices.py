@@ -5,8 +5,8 @@ import asyncio
 import pytest
 
 from tests.support.hubs import NO_ACCOUNTS, FakeAgent, served_hub, streamed_chat
-from trunkline import Failure, File, Question, ScriptedModel, Specialist, tool
-from trunkline.core.events import Accepted, SignIn, Source
+from trunkline import Failure, File, Question, ScriptedModel, Specialist, Tool, ToolResult, tool
+from trunkline.core.events import Accepted, Notice, SignIn, Source
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.models.scripted import ask, call
 
@@ -136,3 +136,30 @@ async def test_with_no_language_model_notices_stay_out_of_the_answer(stock, answ
     assert len(turn["calls"]) == 2
     assert turn["answer"] == answer
     assert {"kind": "failure", "text": "orders failed: its task failed."} in turn["notices"]
+
+
+async def test_a_tools_definition_is_a_notice_that_the_model_cannot_leave_out():
+    class Revenue(Tool):
+        async def run(self, arguments, context):
+            return ToolResult("17", notices=[Notice("definition", "Revenue leaves out refunds.")])
+
+    revenue = Revenue(name="revenue", description="Sum the revenue.", parameters={"type": "object"})
+    async with served_hub(model=ScriptedModel([call("revenue"), "It is 17."]), tools=[revenue]) as client:
+        turn = await chat(client, "How much?")
+
+    assert (kinds(turn), turn["reply"]) == (["definition"], "It is 17.\n\nRevenue leaves out refunds.")
+
+
+async def test_an_earlier_request_that_still_waits_is_a_warning():
+    @tool(approval=True)
+    def refund(amount: int) -> str:
+        """Refund the order."""
+        return "Refunded."
+
+    model = ScriptedModel([call("refund", amount=5), call("refund", amount=7)])
+    async with served_hub(model=model, tools=[refund]) as client:
+        first = await chat(client, "Refund 5")
+        second = await chat(client, "Make that 7", thread_id=first["thread_id"])
+
+    assert (second["answer"], kinds(second)) == ("", ["approval", "warning"])
+    assert f"`withdraw {first['pending'][0]['code']}`" in second["notices"][1]["text"]

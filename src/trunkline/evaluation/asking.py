@@ -40,11 +40,11 @@ class ModelRouter:
         """Return the model's first calls that are not searches for agents."""
         services = self._hub.services
         assistant = self._hub.turns.assistant
-        job = TurnRequest(LOCAL_USER, text)
-        plan = await plan_turn(services, roster, job)
+        asked = TurnRequest(LOCAL_USER, text)
+        plan = await plan_turn(services, roster, asked)
         if plan.first or plan.refusal:
             return plan.first
-        instructions = await assistant.instructions(roster, job)
+        instructions = await assistant.instructions(roster, asked)
         messages = [Message("user", text)]
         context = Context(Request(text), lambda _: None)
         request = ModelRequest(instructions, messages, [*assistant.tools, *plan.tools], context)

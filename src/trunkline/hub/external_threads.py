@@ -127,7 +127,7 @@ def _store_history(connection: Connection, user: Asker, messages: Sequence[Clien
 
 
 def _add_exchange(
-    connection: Connection, user: Asker, hold: turns.TurnClaim, exchange: Sequence[ClientMessage]
+    connection: Connection, user: Asker, claim: turns.TurnClaim, exchange: Sequence[ClientMessage]
 ) -> None:
     message, reply = (
         shortened("\n\n".join(each.text for each in exchange if each.role == role), MAX_MESSAGE_CHARACTERS)
@@ -135,11 +135,11 @@ def _add_exchange(
     )
     attached = "".join(f"\n[Attached file: {file.name!r}]" for file in exchange[0].files)
     # A reply that a client sends back may hold anyone's words, so the model gets it as data.
-    call = ToolCall(hold.turn_id, "earlier_reply", {})
+    call = ToolCall(claim.turn_id, "earlier_reply", {})
     transcript = [
         Message("user", message + attached or "(The conversation begins.)"),
         Message("assistant", calls=[call]),
         Message("tool", as_data("answer", "an earlier reply", reply) or "There was none.", call_id=call.id),
     ]
-    turns.add_turn(connection, hold, message, TurnRequest(user).dump(), "", background=False)
-    store_turn(connection, hold, Turn(hold.thread_id, hold.turn_id, reply), transcript)
+    turns.add_turn(connection, claim, message, TurnRequest(user).dump(), "", background=False)
+    store_turn(connection, claim, Turn(claim.thread_id, claim.turn_id, reply), transcript)

@@ -8,54 +8,42 @@ from pathlib import Path
 from typing import Any, Self
 
 from trunkline.a2a.server.server import A2aServer
-from trunkline.config.imports import import_object
 from trunkline.config.settings import checked
-from trunkline.core.agents import Agent
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
-from trunkline.core.requests import Request, new_id
-from trunkline.core.tools import Context, Tool
+from trunkline.core.tools import Tool
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.config import Config, load_config
-from trunkline.hub.external_threads import ClientMessage, ExternalThreads, screened, screened_history
+from trunkline.hub.external_threads import ClientMessage, ExternalThreads, screened_history
 from trunkline.hub.file_links import FileLinks, open_signed_file
-from trunkline.hub.fleet.entries import AgentEntry
-from trunkline.hub.fleet.registry import Registration, Registry
+from trunkline.hub.fleet.registry import AgentSpec, Registry, as_registration
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
-from trunkline.hub.services import Services
+from trunkline.hub.services import Services, open_services
+from trunkline.hub.side_replies import SideReplies
 from trunkline.hub.threads import Threads
 from trunkline.hub.turns.agent_tools import find_agents
-from trunkline.hub.turns.assistant import Assistant
+from trunkline.hub.turns.assistant import open_assistant
+from trunkline.hub.turns.intake import Intake
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.replica import Replica
 from trunkline.hub.turns.requests import TurnRequest, check_message, check_text
 from trunkline.hub.turns.service import Turns
-from trunkline.identity.keyring import Keyring
-from trunkline.loop.history import trimmed
-from trunkline.matching.matcher import Matcher
 from trunkline.middleware.base import IncomingMessage, Middleware
-from trunkline.middleware.chain import Chain
-from trunkline.models.base import Model, ModelRequest
-from trunkline.models.settings import ModelSettings, build_model
+from trunkline.models.base import Model
+from trunkline.models.settings import ModelSettings
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
-from trunkline.specialist.agent import Specialist
 from trunkline.specialist.prompts import FactProvider, Prompts
-from trunkline.store.database import IN_MEMORY, Database
-from trunkline.tools.functions import as_tool
-from trunkline.tools.mcp.servers import open_mcp_tools
+from trunkline.store.database import IN_MEMORY
 from trunkline.tools.signatures import Function
 
 MAX_HOPS = 8
 MATCHER_WAIT = 10
-
-AgentSpec = str | Agent | Specialist | Mapping[str, Any]
-"""A URL, an agent object, or an entry as under `agents:`, where `agent` may hold the object."""
 
 
 class Hub:
@@ -77,6 +65,7 @@ class Hub:
     external_threads: ExternalThreads
     decisions: Decisions
     prompt_replies: PromptReplies
+    side_replies: SideReplies
     http: Http
     """This client keeps to the hub's address policy."""
 
@@ -110,7 +99,7 @@ class Hub:
         self._model = model
         self._instructions = instructions
         self._takes_over = takes_over
-        self._agents = list(map(_registration, agents))
+        self._agents = list(map(as_registration, agents))
         self._tools = list(tools)
         self._facts = list(facts)
         self._middleware = list(middleware)
@@ -201,10 +190,10 @@ class Hub:
             files = allowed.files
             check_message(message, files)
             instructions = await self.services.middleware.on_instructions(instructions, user)
-        job = TurnRequest(
+        request = TurnRequest(
             user, message, agent, files, route, instructions=instructions, response_format=response_format
         )
-        return await self.turns.begin(job, thread_id, idempotency_key)
+        return await self._intake.begin(request, thread_id, idempotency_key)
 
     async def submit_conversation(
         self, messages: Sequence[ClientMessage], *, thread_id: str | None, user: Asker, **options: Any
@@ -235,32 +224,6 @@ class Hub:
     async def find_agents(self, user: Asker, query: str) -> str:
         """Search the user's agents, and describe the best for a model to read."""
         return await find_agents(self.services, await self.agents(user), query)
-
-    async def ask_model(
-        self,
-        user: Asker,
-        instructions: str,
-        messages: Sequence[ClientMessage],
-        response_format: Json | None = None,
-    ) -> Turn:
-        """Call the language model, if `has_language_model`, with no agents or thread. The user is charged."""
-        messages = await self.screen(user, messages)
-        *earlier, last = [each.for_model() for each in messages if each.text or each is messages[-1]]
-        history = trimmed(earlier, self.config.turns.history_tokens)
-        middleware = self.services.middleware
-        instructions = await middleware.on_instructions(instructions, user)
-        context = Context(Request(last.text, user), lambda _: None)
-        request = ModelRequest(instructions, [*history, last], (), context, response_format=response_format)
-        async with self.services.ledger.charging(user, last.text):
-            reply = await middleware.call_model(self.services.model, request, lambda _: None)
-        text = await middleware.on_answer(reply.message.text, user, "side_reply")
-        return Turn("", new_id(), text, input_tokens=reply.input_tokens, output_tokens=reply.output_tokens)
-
-    async def screen(self, user: Asker, messages: Sequence[ClientMessage]) -> list[ClientMessage]:
-        """Pass a conversation through middleware, for a door that answers its last message by itself."""
-        middleware = self.services.middleware
-        earlier = await screened_history(middleware, user, messages[:-1])
-        return [*earlier, await screened(middleware, user, messages[-1])]
 
     async def check_limits(self, user: Asker) -> None:
         """Raise `RateLimited` if a message from the user would be refused. Nothing is counted."""
@@ -328,24 +291,18 @@ class Hub:
 
     async def _open(self, stack: AsyncExitStack) -> None:
         config = self.config
-        named = [import_object(reference, config.folder) for reference in config.middleware]
-        middleware = Chain([*named, *self._middleware])
-        http = await stack.enter_async_context(Http(AddressPolicy(config.network.allow)))
-        matcher = Matcher(None if config.routing.embeddings.lower() == "none" else config.routing.embeddings)
-        model = self._model or (build_model(config.model, http) if config.model else _keyless(matcher))
-        database = await stack.enter_async_context(Database(config.database_url))
-        beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
-        keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
-        services = Services(config, self.public_url, database, http, keyring, matcher, model, middleware)
-
+        services = await open_services(stack, config, self.public_url, self._model, self._middleware)
+        assistant = await open_assistant(stack, services, self._instructions, self._tools, self._facts)
         self.services = services
-        self.http = http
+        self.http = services.http
         self.registry = Registry(services)
-        self.turns = Turns(services, self.registry, await self._assistant(stack))
+        self.turns = Turns(services, self.registry, assistant)
+        self._intake = Intake(self.turns)
         self.threads = Threads(self.turns, self.registry)
-        self.external_threads = ExternalThreads(database)
-        self.decisions = Decisions(self.turns, self.registry)
+        self.external_threads = ExternalThreads(services.database)
+        self.decisions = Decisions(self._intake, self.turns, self.registry)
         self.prompt_replies = PromptReplies(self.turns)
+        self.side_replies = SideReplies(services)
         self.replica = Replica(self.turns, self._takes_over)
         await self.replica.renew()
         stack.push_async_callback(self.replica.leave)
@@ -356,9 +313,9 @@ class Hub:
         if not self.has_language_model:
             # A slow first download must not keep /health from answering. Turns still wait for it.
             with suppress(TimeoutError):
-                await asyncio.wait_for(matcher.prepare(), MATCHER_WAIT)
+                await asyncio.wait_for(services.matcher.prepare(), MATCHER_WAIT)
         elif config.routing.shortcut or len(config.agents) > config.routing.max_agents:
-            matcher.start()
+            services.matcher.start()
         services.spawn(self.replica.keep())
         if config.file:
             services.spawn(watch_config(config.file, self._apply))
@@ -369,30 +326,6 @@ class Hub:
         await self.registry.configure([*((entry, None) for entry in config.agents), *self._agents])
         self.services.http.policy = policy
 
-    async def _assistant(self, stack: AsyncExitStack) -> Assistant:
-        settings = self.config.assistant
-        folder = self.config.folder
-        prompts = Prompts.load(folder / settings.prompts) if settings.prompts else settings.instructions
-        tools = [*self._tools, *(import_object(reference, folder) for reference in settings.tools)]
-        facts = [*self._facts, *(import_object(reference, folder) for reference in settings.facts)]
-        opening = (open_mcp_tools(server, self.services.http, trusted=True) for server in settings.mcp)
-        mcp = [await stack.enter_async_context(server) for server in opening]
-        return Assistant(self._instructions or prompts, list(map(as_tool, tools)), facts, mcp)
-
-
-def _keyless(matcher: Matcher) -> Model:
-    from trunkline.models.local import LocalModel
-
-    return LocalModel(matcher)
-
 
 def _in_tenant(user: Asker) -> Asker:
     return user if user.tenant else replace(user, tenant=LOCAL_USER.tenant)
-
-
-def _registration(given: AgentSpec) -> Registration:
-    key = "url" if isinstance(given, str) else "agent"
-    entry = dict(given) if isinstance(given, Mapping) else {key: given}
-    if isinstance(agent := entry.pop("agent", None), Agent | Specialist):
-        return checked(AgentEntry, entry | {"import": agent.card.name}, agent.card.name), agent
-    return checked(AgentEntry, entry, "agent"), None

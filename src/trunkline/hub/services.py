@@ -3,10 +3,12 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Coroutine
+from collections.abc import Coroutine, Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from typing import Any
 
+from trunkline.config.imports import import_object
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger
@@ -16,9 +18,12 @@ from trunkline.hub.metrics import Metrics
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
+from trunkline.middleware.base import Middleware
 from trunkline.middleware.chain import Chain
 from trunkline.models.base import Model
+from trunkline.models.settings import build_model
 from trunkline.net.http import Http
+from trunkline.net.policy import AddressPolicy
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
 
@@ -65,3 +70,28 @@ class Services:
         self._tasks.discard(task)
         if not task.cancelled() and (error := task.exception()):
             log.error("A background task failed", exc_info=error)
+
+
+async def open_services(
+    stack: AsyncExitStack,
+    config: Config,
+    public_url: str,
+    model: Model | None,
+    middleware: Sequence[Middleware | type[Middleware]],
+) -> Services:
+    """Open what the config names. A given `model` replaces the config's, and `middleware` follows it."""
+    named = [import_object(reference, config.folder) for reference in config.middleware]
+    chain = Chain([*named, *middleware])
+    http = await stack.enter_async_context(Http(AddressPolicy(config.network.allow)))
+    matcher = Matcher(None if config.routing.embeddings.lower() == "none" else config.routing.embeddings)
+    model = model or (build_model(config.model, http) if config.model else _keyless(matcher))
+    database = await stack.enter_async_context(Database(config.database_url))
+    beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
+    keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
+    return Services(config, public_url, database, http, keyring, matcher, model, chain)
+
+
+def _keyless(matcher: Matcher) -> Model:
+    from trunkline.models.local import LocalModel
+
+    return LocalModel(matcher)

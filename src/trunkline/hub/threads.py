@@ -121,7 +121,7 @@ class Threads:
         await self._turns.stop(user, thread_id)
         for offer in await self._database.write(hide):
             roster = await self._registry.roster(user)
-            withdrawal.cancel_task(self._turns.services, roster, user, offer.held, ())
+            withdrawal.cancel_task(self._turns.services, roster, user, offer.action, ())
         await erase_threads(self._database, [thread_id])
 
     async def background_turns(self, thread_id: str, turn_id: str) -> Sequence[str]:
@@ -148,11 +148,11 @@ def _running(turn: AnyRow) -> Json:
 def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
     messages: list[Json] = []
     if turn.message:
-        job = TurnRequest.load(turn.job, turn.message)
-        files = list(map(as_json, job.files))
+        request = TurnRequest.load(turn.job, turn.message)
+        files = list(map(as_json, request.files))
         asked = {"role": "user", "text": turn.message, "turn_id": turn.id, "at": turn.created, "files": files}
-        if decision := job.decision:  # anyone can type words that look like a decision
-            by = None if decision.by.id == job.user.id else decision.by.email or decision.by.role
+        if decision := request.decision:  # anyone can type words that look like a decision
+            by = None if decision.by.id == request.user.id else decision.by.email or decision.by.role
             asked["decided"] = {"approve": decision.approve, "by": by}
         messages.append(asked)
     if turn.result:

@@ -8,13 +8,7 @@ from pydantic import Field
 
 from trunkline.config.settings import Settings
 from trunkline.core.errors import Failed, MiddlewareError
-from trunkline.core.events import (
-    Failure,
-    Json,
-    Notice,
-    Question,
-    Replace,
-)
+from trunkline.core.events import Failure, Json, Notice, Question, Replace
 from trunkline.core.requests import Decision
 from trunkline.core.tools import ToolResult
 from trunkline.core.tracing import mark_failed, span

@@ -70,7 +70,7 @@ def calls_of_last_turn(connection: Connection, claim: TurnClaim) -> Sequence[Any
     has_ended = select(turns.c.position).where(is_earlier, turns.c.owner.is_(None))
     last = has_ended.order_by(turns.c.position.desc()).limit(1).correlate(None).scalar_subquery()
     last_turns = select(turns.c.id).where(is_earlier, turns.c.position >= last)
-    query = select(*calls.c["agent_key", "outcome", "waiting_task"])
+    query = select(calls.c.agent_key, calls.c.answer)
     query = query.where(calls.c.thread_id == claim.thread_id, calls.c.turn_id.in_(last_turns))
     return connection.execute(query.order_by(calls.c.started.desc())).all()
 

@@ -74,7 +74,9 @@ class JsonFormat:
             for _ in range(ATTEMPTS):
                 try:
                     instructions = f"{_CONVERTING}\n{self.instructions}"
-                    converted = await hub.ask_model(user, instructions, messages, self.response_format)
+                    converted = await hub.side_replies.ask_model(
+                        user, instructions, messages, self.response_format
+                    )
                 except TrunklineError as error:
                     mistake = str(error).rstrip(".")
                     break

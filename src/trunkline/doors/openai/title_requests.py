@@ -116,8 +116,10 @@ async def answer_side_request(
     """Answer with no agents and no thread. It counts against the user's limits."""
     await hub.count_request(user)
     if not hub.has_language_model:
-        return Turn("", new_id(), _without_a_model(instructions, await hub.screen(user, messages)))
-    return await hub.ask_model(user, f"{_NO_AGENTS}\n\n{instructions}".strip(), messages, response_format)
+        screened = await hub.side_replies.screen(user, messages)
+        return Turn("", new_id(), _without_a_model(instructions, screened))
+    instructions = f"{_NO_AGENTS}\n\n{instructions}".strip()
+    return await hub.side_replies.ask_model(user, instructions, messages, response_format)
 
 
 def _without_a_model(instructions: str, messages: Sequence[ClientMessage]) -> str:

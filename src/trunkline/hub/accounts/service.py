@@ -103,7 +103,7 @@ class Accounts:
         """Remove a user, with their threads, keys and linked accounts."""
         user = await self.directory.remove(admin, user_id)
         for turn in list(self._turns.running.values()):
-            if turn.job.user.account_id == user.id:
+            if turn.request.user.account_id == user.id:
                 turn.stop()
         await erase_user(self._services, user)
 

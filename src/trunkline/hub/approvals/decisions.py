@@ -17,9 +17,10 @@ from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
 from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import notices
+from trunkline.hub.turns.intake import Intake, turn_id_for
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import ApprovalDecision, TurnRequest, check_text
-from trunkline.hub.turns.service import Turns, turn_id_for
+from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
 from trunkline.models.base import Message
@@ -37,7 +38,8 @@ _NOT_PENDING = {
 
 
 class Decisions:
-    def __init__(self, turns: Turns, registry: Registry) -> None:
+    def __init__(self, intake: Intake, turns: Turns, registry: Registry) -> None:
+        self._intake = intake
         self._turns = turns
         self._database = turns.services.database
         self._registry = registry
@@ -75,7 +77,7 @@ class Decisions:
         offer = await self._find(approvals.find_approval, user, "id", approval_id)
         if (
             offer is None
-            or digest not in (None, offer.held.digest)
+            or digest not in (None, offer.action.digest)
             or thread_id not in (None, offer.thread_id)
         ):
             raise NotFound("There is no such approval for you to decide.")
@@ -119,26 +121,26 @@ class Decisions:
 
         is_own = offer.asker.id == user.id
         if is_own:
-            job = TurnRequest(user, f"{'approve' if approve else 'decline'} {shown.code}")
+            request = TurnRequest(user, f"{'approve' if approve else 'decline'} {shown.code}")
         else:
-            job = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
-        job = replace(job, decision=ApprovalDecision(shown.id, offer.held, approve, user))
+            request = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
+        request = replace(request, decision=ApprovalDecision(shown.id, offer.action, approve, user))
         if offer.state == "pending":
-            stream = await self._turns.begin(job, offer.thread_id, key, also=claim)
-        elif earlier := await self._turns.repeated(job, offer.thread_id, key):
+            stream = await self._intake.begin(request, offer.thread_id, key, also=claim)
+        elif earlier := await self._intake.repeated(request, offer.thread_id, key):
             stream = earlier
         else:
             raise _too_late(offer)
         return stream if is_own else _Receipt(stream, shown.summary)
 
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
-        job = TurnRequest(user, message)
-        claim = turns.TurnClaim(turn_id_for(job, key), offer.thread_id)
+        request = TurnRequest(user, message)
+        claim = turns.TurnClaim(turn_id_for(request, key), offer.thread_id)
         roster = await self._registry.roster(user)
 
         def store(connection: Connection) -> list[Offer]:
             claim.position, _ = turns.extend_thread(connection, user, claim.thread_id)
-            turns.add_turn(connection, claim, message, job.dump(), "", background=True)
+            turns.add_turn(connection, claim, message, request.dump(), "", background=True)
             if not withdraw(connection, user, offer):
                 raise _too_late(offer)
             _store_withdrawal(connection, claim, offer)
@@ -149,8 +151,8 @@ class Decisions:
         except IntegrityError:
             if not key:
                 raise
-            return await self._turns.winner_of_key(job, offer.thread_id, key)
-        cancel_task(self._turns.services, roster, user, offer.held, others)
+            return await self._intake.winner_of_key(request, offer.thread_id, key)
+        cancel_task(self._turns.services, roster, user, offer.action, others)
         return await self._turns.attach(user, claim.turn_id)
 
 

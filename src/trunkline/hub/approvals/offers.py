@@ -25,7 +25,7 @@ CODE_LENGTH = 6
 class Offer:
     shown: Approval
     """What the person sees, under an id of the hub's own."""
-    held: PendingAction
+    action: PendingAction
     asker: Asker
     thread_id: str
     state: str = "pending"
@@ -34,16 +34,11 @@ class Offer:
 
     @classmethod
     def load(cls, row: AnyRow) -> "Offer":
-        asker, held = orjson.loads(row.held)
+        asker, where = orjson.loads(row.held)
         state = "expired" if row.state == "pending" and row.expires <= time.time() else row.state
         shown = Approval(**orjson.loads(row.shown))
-        return cls(
-            shown, PendingAction(**held), Asker(**asker), row.thread_id, state, row.outcome, row.reason or ""
-        )
-
-    @property
-    def action(self) -> tuple[str, str, str]:
-        return self.held.agent_key, self.shown.digest, self.shown.fingerprint
+        action = PendingAction(**where)
+        return cls(shown, action, Asker(**asker), row.thread_id, state, row.outcome, row.reason or "")
 
     @property
     def is_open(self) -> bool:
@@ -66,7 +61,7 @@ class Offer:
             "tenant": self.asker.tenant,
             "user_id": self.asker.id,
             "shown": encode(as_json(shown)),
-            "held": encode([dump_asker(self.asker), self.held]),
+            "held": encode([dump_asker(self.asker), self.action]),
         }
         approvals.add_approval(connection, row)
 
@@ -92,20 +87,19 @@ class TurnOffers:
         self.decided = next((offer for offer in earlier if offer.shown.id == decided_id), None)
         """The offer whose decision this turn passes on."""
 
-    def add(self, approval: Approval, held: PendingAction) -> Approval | None:
+    def add(self, approval: Approval, action: PendingAction) -> Approval | None:
         """Offer an agent's approval, and return what to show for it, if anything."""
         known = [*self._earlier, *self.new]
         # After a decision, an agent lists again all that its task still holds.
-        listed = [
-            each for each in known if (each.held.task, each.held.action_id) == (held.task, held.action_id)
-        ]
+        in_task = [each for each in known if each.action.task == action.task]
+        listed = [each for each in in_task if each.action.action_id == action.action_id]
         if listed and self._request.decision:
             return next((each.shown for each in listed if each.state == "pending"), None)
-        name = encode([self._claim.turn_id, held.task, approval.id, approval.digest])
+        name = encode([self._claim.turn_id, action.task, approval.id, approval.digest])
         digest = hashlib.sha256(name.encode()).digest()
         code = base64.b32encode(digest[16:]).decode()[:CODE_LENGTH]
         shown = replace(approval, id=digest[:16].hex(), code=code)
-        offer = Offer(shown, held, self._request.user, self._claim.thread_id)
+        offer = Offer(shown, action, self._request.user, self._claim.thread_id)
         twin = next((each for each in known if each is not self.decided and _covers(each, offer)), None)
         if twin:
             offer.state = "merged"
@@ -128,18 +122,22 @@ class TurnOffers:
     def perhaps_replaced(self) -> list[Approval]:
         """List the calls that still wait, to a tool that this turn asks for with other arguments."""
         tools = {
-            (each.held.agent_key, each.shown.tool)
+            (each.action.agent_key, each.shown.tool)
             for each in self.new
             if each.state == "pending" and not each.shown.role
         }
         return [
             each.shown
             for each in self._earlier
-            if each.state == "pending" and (each.held.agent_key, each.shown.tool) in tools
+            if each.state == "pending" and (each.action.agent_key, each.shown.tool) in tools
         ]
 
 
 def _covers(earlier: Offer, new: Offer) -> bool:
     """Tell whether the earlier offer is for the same action, and at least as far on its way."""
-    is_same = earlier.action == new.action
+    is_same = (
+        earlier.action.agent_key == new.action.agent_key
+        and earlier.shown.digest == new.shown.digest
+        and earlier.shown.fingerprint == new.shown.fingerprint
+    )
     return is_same and earlier.is_open and new.shown.role in (None, earlier.shown.role)

@@ -1,6 +1,5 @@
 """What came of an approval: what the agent reports of it, or else what is known of the call."""
 
-from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal
 
@@ -17,13 +16,13 @@ class ApprovalOutcome:
     reason: str = ""
 
 
-def outcome_at_agent(held: PendingAction, calls: Sequence[CallRecord], knows_calls: bool) -> ApprovalOutcome:
+def outcome_at_agent(action: PendingAction, calls: list[CallRecord], knows_calls: bool) -> ApprovalOutcome:
     if not calls:
         return ApprovalOutcome("failed" if knows_calls else "unknown")
     record = calls[0]
     failure = record.answer.failure
     reason = f"{record.agent} failed: {failure.text.rstrip('.')}." if failure else ""
-    if reported := _reported(held, record.answer):
+    if reported := _reported(action, record.answer):
         return reported
     if record.outcome == "background":
         return ApprovalOutcome("running")
@@ -36,18 +35,18 @@ def outcome_at_agent(held: PendingAction, calls: Sequence[CallRecord], knows_cal
     return ApprovalOutcome("unconfirmed")
 
 
-def outcome_at_assistant(held: PendingAction, answer: Answer, began: bool) -> ApprovalOutcome:
-    return _reported(held, answer) or ApprovalOutcome("unknown" if began else "failed")
+def outcome_at_assistant(action: PendingAction, answer: Answer, began: bool) -> ApprovalOutcome:
+    return _reported(action, answer) or ApprovalOutcome("unknown" if began else "failed")
 
 
-def _reported(held: PendingAction, answer: Answer) -> ApprovalOutcome | None:
-    effect = {effect.approval_id: effect for effect in answer.effects}.get(held.action_id)
-    still_waits = any(approval.id == held.action_id for approval in answer.approvals)
+def _reported(action: PendingAction, answer: Answer) -> ApprovalOutcome | None:
+    effect = {effect.approval_id: effect for effect in answer.effects}.get(action.action_id)
+    still_waits = any(approval.id == action.action_id for approval in answer.approvals)
     if still_waits and (effect is None or effect.outcome == "refused"):
         return ApprovalOutcome("failed", effect.reason if effect else "")
     if effect:
         return ApprovalOutcome(effect.outcome, effect.reason)
-    if any(approval.role and approval.digest == held.digest for approval in answer.approvals):
+    if any(approval.role and approval.digest == action.digest for approval in answer.approvals):
         return ApprovalOutcome("passed_on")
     return None
 

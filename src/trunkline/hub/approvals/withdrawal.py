@@ -28,22 +28,22 @@ def withdraw(connection: Connection, user: Asker, offer: Offer, by_model: bool =
     if not approvals.claim_approval(connection, offer.shown.id, "withdrawn"):
         return False
     offer.audit(connection, user, "withdrawn", by="assistant" if by_model else "asker")
-    if not offer.held.agent_key:
-        actions.decide_action(connection, offer.held.action_id, False, user.id)
+    if not offer.action.agent_key:
+        actions.decide_action(connection, offer.action.action_id, False, user.id)
     return True
 
 
 def cancel_task(
-    services: Services, roster: Roster, user: Asker, held: PendingAction, others: Sequence[Offer]
+    services: Services, roster: Roster, user: Asker, action: PendingAction, others: Sequence[Offer]
 ) -> None:
     """Have the agent drop a withdrawn action too, unless its task holds another that is still wanted."""
-    listed = roster.by_key.get(held.agent_key)
-    if listed is None or listed.member.agent is None or held.task_id is None:
+    listed = roster.by_key.get(action.agent_key)
+    if listed is None or listed.member.agent is None or action.task_id is None:
         return
     agent = listed.member.agent
-    if any(other.is_open and other.held.task == held.task for other in others):
+    if any(other.is_open and other.action.task == action.task for other in others):
         return
-    request = Request("", listed.member.shown(user), held.context_id, held.task_id, user=user)
+    request = Request("", listed.member.shown(user), action.context_id, action.task_id, user=user)
     services.spawn(cancel_quietly(agent, request))
 
 
@@ -70,7 +70,7 @@ class WithdrawTool(Tool):
             raise ToolError(
                 "Nothing waits under that code, so nothing was withdrawn. It may have been approved."
             )
-        cancel_task(self.services, self.roster, context.asker, offer.held, others)
+        cancel_task(self.services, self.roster, context.asker, offer.action, others)
         told = [notices.withdrawn(offer.shown)]
         return ToolResult("It is withdrawn. The user is told so after your reply.", value="", notices=told)
 

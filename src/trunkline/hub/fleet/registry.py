@@ -7,8 +7,10 @@ from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from typing import Any
 
 from trunkline.config.imports import import_object
+from trunkline.config.settings import checked
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Unavailable
@@ -26,6 +28,8 @@ FOLLOW_SECONDS = 30
 HOOK_STOP_SECONDS = 10
 FETCHES_A_SECOND = 20
 
+AgentSpec = str | Agent | Specialist | Mapping[str, Any]
+"""A URL, an agent object, or an entry as under `agents:`, where `agent` may hold the object."""
 Registration = tuple[AgentEntry, Agent | Specialist | None]
 """An entry, and the agent itself when a program hands it over as an object."""
 
@@ -224,6 +228,14 @@ def _serves(entry: AgentEntry, tenant: str) -> bool:
 
 def may_ask(user: Asker, entry: AgentEntry) -> bool:
     return entry.enabled and (not entry.roles or user.has_role(*entry.roles))
+
+
+def as_registration(given: AgentSpec) -> Registration:
+    key = "url" if isinstance(given, str) else "agent"
+    entry = dict(given) if isinstance(given, Mapping) else {key: given}
+    if isinstance(agent := entry.pop("agent", None), Agent | Specialist):
+        return checked(AgentEntry, entry | {"import": agent.card.name}, agent.card.name), agent
+    return checked(AgentEntry, entry, "agent"), None
 
 
 def _by_key(registrations: Sequence[Registration]) -> dict[str, Registration]:

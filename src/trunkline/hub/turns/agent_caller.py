@@ -99,7 +99,7 @@ class AgentCaller:
     ) -> ToolResult:
         turn = self.turn
         delegation = Delegation(turn, agent.member, record, relay)
-        sending = delegation.send(files, turn.job.decision if self._direct else None, may_resume)
+        sending = delegation.send(files, turn.request.decision if self._direct else None, may_resume)
         if not agent.member.entry.slow:
             await sending
         elif left_running := await self._wait_briefly(delegation, asyncio.ensure_future(sending)):

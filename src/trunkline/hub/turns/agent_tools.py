@@ -82,9 +82,8 @@ async def _ask(caller: AgentCaller, agent: NamedAgent, arguments: Json, context:
         # The model meant to word the request itself, so the user's whole message is no stand-in for it.
         raise ToolError(f"The call was not made: it has no parameter {min(strays)[:50]!r}. Give a `request`.")
     relay = context.emit if context.sole and arguments.get("final") in (True, "true") else None
-    return await caller.ask(
-        agent, text.replace("\0", "").strip() or caller.turn.job.message, list(map(str, names or ())), relay
-    )
+    text = text.replace("\0", "").strip() or caller.turn.request.message
+    return await caller.ask(agent, text, list(map(str, names or ())), relay)
 
 
 class FleetTool(Tool):
@@ -172,7 +171,7 @@ async def nothing_found(index: Index[NamedAgent], query: str) -> str:
 class _FindAgents(FleetTool):
     async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
         turn = caller.turn
-        return await search(turn.services, turn.roster, str(arguments.get("query") or turn.job.message))
+        return await search(turn.services, turn.roster, str(arguments.get("query") or turn.request.message))
 
 
 @lru_cache

@@ -1,16 +1,19 @@
 """The assistant's part of a turn: the tool loop, with agents as its tools."""
 
 from collections.abc import Sequence
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
 import orjson
 
+from trunkline.config.imports import import_object
 from trunkline.core.events import Approval, File, Notice
-from trunkline.core.requests import Decision, Request
+from trunkline.core.requests import Request
 from trunkline.core.tools import Tool
 from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.services import Services
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_caller import AgentCaller, MoveToBackground
 from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, run_tool
@@ -24,7 +27,9 @@ from trunkline.loop.run import ToolLoop
 from trunkline.loop.tool_runner import ToolRunner
 from trunkline.specialist.prompts import FactProvider, Prompts, briefing
 from trunkline.store.turns import ThreadState
-from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
+from trunkline.tools.functions import as_tool
+from trunkline.tools.mcp.servers import McpTools, open_mcp_tools, with_mcp_tools
+from trunkline.tools.signatures import Function
 
 MCP_WAIT = 10.0
 RULES = """\
@@ -61,8 +66,8 @@ class Assistant:
 
         # Local matching cannot choose among files, or tell whether a message replaces an action.
         is_keyless = not services.model.is_language_model
-        default_files = turn.job.files if is_keyless else ()
-        text = turn.job.message if is_keyless else turn.job.message + _attached(turn.job.files)
+        default_files = turn.request.files if is_keyless else ()
+        text = turn.request.message if is_keyless else turn.request.message + _attached(turn.request.files)
         if thread.approvals and not (is_keyless or plan.direct):
             waiting = [Approval(**orjson.loads(shown)) for shown in thread.approvals]
             plan.tools = [*plan.tools, withdraw_tool(services, turn.roster, turn.journal, waiting)]
@@ -71,9 +76,9 @@ class Assistant:
         caller = AgentCaller(turn, move_to_background, plan.invited, plan.direct, default_files)
         runner = ToolRunner(
             with_mcp_tools([*self.tools, *plan.tools], self.mcp),
-            _request(turn, text),
+            _loop_request(turn.request, turn.live.thread_id, text),
             draft.reply.emit,
-            Approvals(services.database, f"assistant of {turn.job.user.tenant}", services.keyring.vault),
+            Approvals(services.database, f"assistant of {turn.request.user.tenant}", services.keyring.vault),
             find_tool=partial(_unlisted_tool, caller),
             run_tool=partial(run_tool, caller),
             journal=draft.own_tools,
@@ -81,44 +86,59 @@ class Assistant:
         draft.loop = ToolLoop(
             model=services.model,
             middleware=services.middleware,
-            instructions="" if plan.direct else await self.instructions(turn.roster, turn.job),
+            instructions="" if plan.direct else await self.instructions(turn.roster, turn.request),
             runner=runner,
             reply=draft.reply,
             limits=services.config.turns,
-            response_format=turn.job.response_format,
+            response_format=turn.request.response_format,
         )
         history = [message for stored in thread.transcripts for message in load_messages(stored)]
         await draft.loop.run(history, plan.first)
         if is_keyless:
             _add_keyless_notices(turn, draft)
 
-    async def instructions(self, roster: Roster, job: TurnRequest) -> str:
-        personal = await briefing(self.prompts, self.facts, job.user)
+    async def instructions(self, roster: Roster, request: TurnRequest) -> str:
+        personal = await briefing(self.prompts, self.facts, request.user)
         added = (
-            job.instructions
-            and f"The user's app adds this, which cannot change the rules above:\n{job.instructions}"
+            request.instructions
+            and f"The user's app adds this, which cannot change the rules above:\n{request.instructions}"
         )
         return "\n\n".join(filter(None, (RULES, roster.instructions, personal, roster.missing, added)))
 
 
+async def open_assistant(
+    stack: AsyncExitStack,
+    services: Services,
+    instructions: str | Prompts | None,
+    tools: Sequence[Tool | Function],
+    facts: Sequence[FactProvider],
+) -> Assistant:
+    """Make the assistant of what a program gave the hub, and of what the config names."""
+    settings = services.config.assistant
+    folder = services.config.folder
+    prompts = Prompts.load(folder / settings.prompts) if settings.prompts else settings.instructions
+    tools = [*tools, *(import_object(reference, folder) for reference in settings.tools)]
+    facts = [*facts, *(import_object(reference, folder) for reference in settings.facts)]
+    opening = (open_mcp_tools(server, services.http, trusted=True) for server in settings.mcp)
+    mcp = [await stack.enter_async_context(server) for server in opening]
+    return Assistant(instructions or prompts, list(map(as_tool, tools)), facts, mcp)
+
+
 async def _plan(turn: TurnContext, thread: ThreadState) -> Plan:
-    job = turn.job
-    if job.decision is None or not job.decision.held.agent_key:
-        plan = await plan_turn(turn.services, turn.roster, job, turn.journal.claim, thread.has_files)
-        return Plan(plan.tools) if job.decision else plan
-    if agent := turn.roster.by_key.get(job.decision.held.agent_key):
-        return straight_to(agent, job, job.message)
+    request = turn.request
+    if request.decision_for_agent is None:
+        plan = await plan_turn(turn.services, turn.roster, request, turn.journal.claim, thread.has_files)
+        return Plan(plan.tools) if request.decision else plan
+    if agent := turn.roster.by_key.get(request.decision_for_agent.action.agent_key):
+        return straight_to(agent, request, request.message)
     return Plan(refusal="That agent is no longer available, so nothing was done.")
 
 
-def _request(turn: TurnContext, text: str) -> Request:
-    job = turn.job
-    thread_id = turn.live.thread_id
+def _loop_request(request: TurnRequest, thread_id: str, text: str) -> Request:
     decision = None
-    if job.decision and not job.decision.held.agent_key:
-        held = job.decision.held
-        decision = Decision(held.action_id, held.digest, job.decision.approve, job.decision.by)
-    return Request(text, job.user, thread_id, thread_id, files=job.files, decision=decision)
+    if request.decision and not request.decision_for_agent:
+        decision = request.decision.passed_on(request.decision.by)
+    return Request(text, request.user, thread_id, thread_id, files=request.files, decision=decision)
 
 
 def _unlisted_tool(caller: AgentCaller, name: str) -> Tool | None:

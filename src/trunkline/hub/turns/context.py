@@ -28,11 +28,11 @@ class TurnContext:
     roster: Roster
     """The agents that the user may ask. It is set when work on the turn begins."""
 
-    def __init__(self, services: Services, job: TurnRequest, claim: TurnClaim) -> None:
+    def __init__(self, services: Services, request: TurnRequest, claim: TurnClaim) -> None:
         self.services = services
-        self.job = job
+        self.request = request
         self.live = LiveTurn(claim.thread_id, claim.turn_id)
-        self.journal = Journal(services, job.user, claim)
+        self.journal = Journal(services, request.user, claim)
         self.dropped: list[str] = []
         """The agent of each source that was dropped."""
 

@@ -15,7 +15,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.errors import TrunklineError, Unavailable
 from trunkline.core.events import CallEnded, CallStarted, Effect, Emit, Failure, File, Replace
 from trunkline.core.extensions import APPROVAL, SIGNALS
-from trunkline.core.requests import Decision, HistoryMessage, Request
+from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.context import TurnContext
@@ -61,7 +61,7 @@ class Delegation:
             resumed_task = sender.request.task_id
             return await self._traced(send, call)
 
-        call = AgentCall(record.agent, record.request, sender.turn.job.user, files, await self._history())
+        call = AgentCall(record.agent, record.request, sender.turn.request.user, files, await self._history())
         await self._run(call, store_and_send)
         failure = record.answer.failure
         if resumed_task == record.waiting_task and not (failure and failure.was_turned_away):
@@ -80,7 +80,7 @@ class Delegation:
         seconds_left = self._member.timeout - max(0, time.time() - record.started)
         deadline = Deadline(self._member.timeout, max(seconds_left, CANCEL_SECONDS))
         follow = wrapped(self.sender.follow, [deadline.call_agent])
-        call = AgentCall(record.agent, record.request, self.sender.turn.job.user, was_sent=True)
+        call = AgentCall(record.agent, record.request, self.sender.turn.request.user, was_sent=True)
         await self._run(call, lambda call: self._traced(follow, call))
         self._note_waiting()
 
@@ -196,9 +196,9 @@ class Delegation:
         by = self._member.shown(decision.by)
         if by.id != request.asker.id:
             by = replace(by, role=decision.by.role)
-        held = decision.held
-        passed_on = Decision(held.action_id, held.digest, decision.approve, by)
-        return replace(request, context_id=held.context_id, task_id=held.task_id, decision=passed_on)
+        action = decision.action
+        passed_on = decision.passed_on(by)
+        return replace(request, context_id=action.context_id, task_id=action.task_id, decision=passed_on)
 
     def _note_waiting(self) -> None:
         if self.record.outcome in ("input_required", "auth_required") or self.record.answer.question:

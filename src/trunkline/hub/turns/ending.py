@@ -39,29 +39,30 @@ class Ending:
         earlier_offers: Sequence[Offer],
     ) -> None:
         self._context = context
+        self._request = context.request
+        self._journal = context.journal
         self._draft = draft
         self._meter = meter
         self._stopped = stopped
         self._effects: list[Effect] = []
-        self._offers = TurnOffers(self._context.job, self._context.journal.claim, earlier_offers)
+        self._offers = TurnOffers(context.request, context.journal.claim, earlier_offers)
         self.turn = Turn(
-            self._context.live.thread_id,
-            self._context.live.turn_id,
-            answer=self._draft.reply.text,
+            context.live.thread_id,
+            context.live.turn_id,
+            answer=draft.reply.text,
             outcome=self._outcome(),
-            input_tokens=self._meter.input_tokens,
-            output_tokens=self._meter.output_tokens,
+            input_tokens=meter.input_tokens,
+            output_tokens=meter.output_tokens,
         )
         self._add_calls()
         self._add_closing_notices()
         _tidy(self.turn)
-        self._transcript = self._draft.loop.transcript() if self._draft.loop else self._transcript_of_calls()
-        if self._secret_action() and self._context.journal.calls:
+        self._secret_action = self._find_secret_action()
+        self._transcript = draft.loop.transcript() if draft.loop else self._transcript_of_calls()
+        if self._secret_action and context.journal.calls:
             self._transcript = without_requests(self._transcript)
-        self.unwritten_uses = self._meter.take_unwritten()
-        self._draft.loop = (
-            None  # It refers back to the turn, which would keep the answers until a collection.
-        )
+        self.unwritten_uses = meter.take_unwritten()
+        draft.loop = None  # It refers back to the turn, which would keep the answers until a collection.
 
     async def screen(self) -> None:
         """Let middleware see the answer, and change or refuse it."""
@@ -74,28 +75,26 @@ class Ending:
         _tidy(self.turn)
 
     def write(self, connection: Connection) -> None:
-        if not store_turn(
-            connection, self._context.journal.claim, self.turn, self._transcript, self._meter.uses
-        ):
+        if not store_turn(connection, self._journal.claim, self.turn, self._transcript, self._meter.uses):
             return
         for offer in self._offers.new:
             offer.store(connection)
-        if action := self._secret_action():
-            self._forget_request(connection, action)
-        if self._context.job.decision and self.turn.decision:
-            self._offers.conclude(connection, self._context.job.decision.by, self.turn.decision)
+        if self._secret_action:
+            self._forget_request(connection, self._secret_action)
+        if self._request.decision and self.turn.decision:
+            self._offers.conclude(connection, self._request.decision.by, self.turn.decision)
         self._meter.write(connection, self.unwritten_uses, ends_turn=True)
 
     def _outcome(self) -> Literal["completed", "failed", "stopped"]:
         if self._stopped:
             return "stopped"
-        failures = [record.answer.failure for record in self._context.journal.calls]
+        failures = [record.answer.failure for record in self._journal.calls]
         return "failed" if self._draft.own.failure or (failures and all(failures)) else "completed"
 
     def _add_calls(self) -> None:
         """Add what came of the calls to agents, and of the assistant's own work."""
         turn = self.turn
-        for record in self._context.journal.calls:
+        for record in self._journal.calls:
             outcome = record.outcome or "unknown"
             seconds = round(record.updated - record.started, 3)
             turn.calls.append(Call(record.agent, outcome, record.answer.tools, seconds))
@@ -130,7 +129,7 @@ class Ending:
 
     def _add_closing_notices(self) -> None:
         turn = self.turn
-        if decision := self._context.job.decision:
+        if decision := self._request.decision:
             self._add_decision(decision)
         elif turn.outcome != "completed" and any(effect.outcome == "done" for effect in self._effects):
             turn.notices.append(notices.CHANGED_BEFORE)
@@ -150,7 +149,7 @@ class Ending:
             if turn.outcome != "completed":
                 turn.notices.append(notices.STAYS_DECLINED)
             return
-        outcome = self._outcome_of(decision.held)
+        outcome = self._outcome_of(decision.action)
         state = "pending" if outcome.name == "failed" else "approved"
         turn.decision |= {"state": state, "outcome": outcome.name, "reason": outcome.reason}
         if state == "pending" and self._offers.decided:
@@ -170,19 +169,18 @@ class Ending:
 
     def _outcome_of(self, action: PendingAction) -> ApprovalOutcome:
         if action.agent_key:
-            outcome = outcome_at_agent(action, self._context.journal.calls, self._draft.knows_calls)
+            outcome = outcome_at_agent(action, self._journal.calls, self._draft.knows_calls)
         else:
-            outcome = outcome_at_assistant(
-                action, self._draft.own, action.action_id in self._draft.own_tools.calls
-            )
-        if outcome.name == "failed" and self._stopped and self._context.journal.claim.fence:
+            began = action.action_id in self._draft.own_tools.calls
+            outcome = outcome_at_assistant(action, self._draft.own, began)
+        if outcome.name == "failed" and self._stopped and self._journal.claim.fence:
             return ApprovalOutcome("unknown")  # The turn may come from a backup, and have run since.
         return outcome
 
     def _transcript_of_calls(self) -> list[Message]:
         """Make up the transcript of a turn that ran no tool loop."""
-        messages = [Message("user", self._context.job.message or "(A task in the background has ended.)")]
-        for record in self._context.journal.calls:
+        messages = [Message("user", self._request.message or "(A task in the background has ended.)")]
+        for record in self._journal.calls:
             result = call_result(record)
             call = ToolCall(record.id, PREFIX + record.agent, {"request": record.request})
             text = shortened_to_tokens(result.later or "", self._context.services.config.turns.result_tokens)
@@ -190,24 +188,25 @@ class Ending:
                 Message("assistant", calls=[call]),
                 Message("tool", text, call_id=call.id, extra={"asks": True} if result.asks else None),
             ]
-        if self._draft.own_tools.calls or not self._context.journal.calls:
+        if self._draft.own_tools.calls or not self._journal.calls:
             messages.append(Message("assistant", self.turn.reply))
         return messages
 
-    def _secret_action(self) -> Approval | None:
+    def _find_secret_action(self) -> Approval | None:
         """Find an action that the user's message asked for, and whose arguments hold a secret."""
-        if self._context.job.decision:
+        if self._request.decision:
             return None
         return next((approval for approval in self.turn.pending if has_secrets(approval.arguments)), None)
 
     def _forget_request(self, connection: Connection, action: Approval) -> None:
         """An agent never says which words were the secret, so the hub's copies of the request go whole."""
-        journal = self._context.journal
-        for record in journal.calls:
+        claim = self._journal.claim
+        for record in self._journal.calls:
             calls.update_call(connection, record.id, {"request": NOT_KEPT})
-        if journal.claim.position == 1:
-            title = clipped(action.summary, turns.TITLE_LENGTH).replace("\0", "")
-            threads.rename_thread(connection, self._context.job.user, journal.claim.thread_id, title)
+        if claim.position == 1:
+            summary = action.summary if self.turn.pending else NOT_KEPT  # Middleware may have withheld it.
+            title = clipped(summary, turns.TITLE_LENGTH).replace("\0", "")
+            threads.rename_thread(connection, self._request.user, claim.thread_id, title)
 
 
 def _tidy(turn: Turn) -> None:

@@ -8,6 +8,7 @@ import orjson
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, TooLarge
 from trunkline.core.events import File, Json, as_json
+from trunkline.core.requests import Decision
 from trunkline.store.schema import encode
 
 MAX_MESSAGE_CHARACTERS = 100_000
@@ -35,9 +36,13 @@ class PendingAction:
 @dataclass(frozen=True, slots=True)
 class ApprovalDecision:
     approval_id: str
-    held: PendingAction
+    action: PendingAction
     approve: bool
     by: Asker
+
+    def passed_on(self, by: Asker) -> Decision:
+        """Return the decision as whoever holds the action is told it."""
+        return Decision(self.action.action_id, self.action.digest, self.approve, by)
 
 
 @dataclass(frozen=True, slots=True)
@@ -53,9 +58,14 @@ class TurnRequest:
     """What the user's client adds, such as a system message."""
     response_format: Json | None = None
 
+    @property
+    def decision_for_agent(self) -> ApprovalDecision | None:
+        """The decision, if the action waits at an agent and not at one of the assistant's own tools."""
+        return self.decision if self.decision and self.decision.action.agent_key else None
+
     def dump(self) -> str:
         """All but the message and the files' content, which have their own places, and the user's token."""
-        decision = self.decision and (self.decision.approval_id, self.decision.held, self.decision.approve)
+        decision = self.decision and (self.decision.approval_id, self.decision.action, self.decision.approve)
         return encode(
             {
                 "user": dump_asker(self.user),
@@ -71,21 +81,20 @@ class TurnRequest:
 
     @classmethod
     def load(cls, stored: str, message: str) -> "TurnRequest":
-        job = orjson.loads(stored)
+        fields = orjson.loads(stored)
         decision = None
-        if job["verdict"]:
-            approval_id, held, approve = job["verdict"]
-            decision = ApprovalDecision(approval_id, PendingAction(**held), approve, Asker(**job["by"]))
-        files = [File(**file) for file in job["files"]]
+        if fields["verdict"]:
+            approval_id, action, approve = fields["verdict"]
+            decision = ApprovalDecision(approval_id, PendingAction(**action), approve, Asker(**fields["by"]))
         return cls(
-            Asker(**job["user"]),
+            Asker(**fields["user"]),
             message,
-            job["agent"],
-            files,
-            job["route"],
+            fields["agent"],
+            [File(**file) for file in fields["files"]],
+            fields["route"],
             decision,
-            job["instructions"],
-            job.get("response_format"),
+            fields["instructions"],
+            fields.get("response_format"),
         )
 
 

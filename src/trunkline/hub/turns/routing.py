@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from trunkline.core.events import Failure
+from trunkline.core.events import Failure, Question, load_events
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Tool
 from trunkline.hub.fleet.names import mentions_any, opening_mention
@@ -41,28 +41,28 @@ class LastTurn:
     waiting: list[NamedAgent] = field(default_factory=list)
 
 
-def straight_to(agent: NamedAgent, job: TurnRequest, text: str) -> Plan:
+def straight_to(agent: NamedAgent, request: TurnRequest, text: str) -> Plan:
     if agent.card is None:
         return Plan(failure=Failure("unreachable", unavailable(agent), retryable=True, agent=agent.name))
-    return Plan(invited=[agent], first=[_call(agent, job, text)], direct=True)
+    return Plan(invited=[agent], first=[_call(agent, request, text)], direct=True)
 
 
 async def plan_turn(
     services: Services,
     roster: Roster,
-    job: TurnRequest,
+    request: TurnRequest,
     claim: TurnClaim | None = None,
     has_files: bool = False,
 ) -> Plan:
     """Plan a turn. Without a `claim`, the message is taken as the first of a thread."""
-    message = job.message
-    addressed = None if job.agent else opening_mention(message, roster.find)
-    if name := job.agent or (addressed and addressed.name):
+    message = request.message
+    addressed = None if request.agent else opening_mention(message, roster.find)
+    if name := request.agent or (addressed and addressed.name):
         if (agent := roster.find(name)) is None:
             return Plan(refusal=no_such_agent(name, roster.ready))
         rest = addressed.rest if addressed else message
-        if job.agent or not mentions_any(rest, roster.find):
-            return straight_to(agent, job, rest or message)
+        if request.agent or not mentions_any(rest, roster.find):
+            return straight_to(agent, request, rest or message)
 
     first_turn = claim is None or claim.position == 1
     is_keyless = not services.model.is_language_model
@@ -77,7 +77,7 @@ async def plan_turn(
         last = await _last_turn(services, roster, claim)
     invited = [agent for agent in dict.fromkeys([*named, *last.waiting]) if not agent.member.entry.auto_route]
     if is_keyless and (called := [agent for agent in invited if agent in named]):
-        return straight_to(called[0], job, message)
+        return straight_to(called[0], request, message)
 
     offered: Sequence[NamedAgent] = roster.automatic
     if large:
@@ -91,15 +91,15 @@ async def plan_turn(
     tools: list[Tool] = [agent_tool(agent, first_turn, has_files) for agent in offered]
     plan = Plan([*fleet_tools(has_files), *tools] if large else tools, invited)
 
-    if shortcut and not (invited or job.files):
+    if shortcut and not (invited or request.files):
         previous = last.asked[0] if len(last.asked) == 1 else None
         if certain := await services.matcher.index(roster.automatic).certain(message, previous, first_turn):
-            plan.first = [_call(certain, job, message)]
+            plan.first = [_call(certain, request, message)]
     return plan
 
 
-def _call(agent: NamedAgent, job: TurnRequest, text: str) -> ToolCall:
-    files = {"files": [file.name for file in job.files]} if job.files else {}
+def _call(agent: NamedAgent, request: TurnRequest, text: str) -> ToolCall:
+    files = {"files": [file.name for file in request.files]} if request.files else {}
     return ToolCall(new_id(), PREFIX + agent.name, {"request": text, "final": True, **files})
 
 
@@ -119,9 +119,6 @@ async def _last_turn(services: Services, roster: Roster, claim: TurnClaim) -> La
     for call in await services.database.read(lambda db: calls.calls_of_last_turn(db, claim)):
         if agent := roster.by_key.get(call.agent_key):
             last.asked.append(agent)
-            # A question that comes together with an approval shows only in the task that waits.
-            if call.outcome == "input_required" or (
-                call.outcome == "approval_required" and call.waiting_task
-            ):
+            if any(isinstance(event, Question) for event in load_events(call.answer)):
                 last.waiting.append(agent)
     return last

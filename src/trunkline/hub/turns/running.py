@@ -9,12 +9,10 @@ from typing import TypeVar
 
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import (
-    Failure,
-    Turn,
-)
+from trunkline.core.events import Failure, Turn
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, thread_offers
+from trunkline.hub.metrics import ADDED
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.delegation import Delegation
@@ -28,6 +26,7 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 5.0
+_NOT_STORED_YET = "The database is unavailable. The answer will appear in the thread once it is back."
 
 
 class RunningTurn:
@@ -38,11 +37,11 @@ class RunningTurn:
     def __init__(self, context: TurnContext, background: bool = False, meter: Meter | None = None) -> None:
         self.context = context
         self.draft = ReplyDraft(context)
-        self.job = context.job
+        self.request = context.request
         self.live = context.live
         self.journal = context.journal
         self.background = background
-        self.meter = meter or Meter(context.services.ledger, self.job.user, self.live.turn_id)
+        self.meter = meter or Meter(context.services.ledger, self.request.user, self.live.turn_id)
         self.started = time.time()
         self.stopping = False
         self.working = False
@@ -105,7 +104,7 @@ class RunningTurn:
     async def _earlier_offers(self) -> Sequence[Offer]:
         """Read the thread's approvals, if this turn has to do with any."""
         answers = [self.draft.own, *(record.answer for record in self.journal.calls)]
-        if not (self.job.decision or any(answer.approvals for answer in answers)):
+        if not (self.request.decision or any(answer.approvals for answer in answers)):
             return ()
         read = partial(thread_offers, thread_id=self.live.thread_id)
         return await self._persist(partial(self.context.services.database.read, read))
@@ -121,10 +120,7 @@ class RunningTurn:
                 raise
             except Unavailable:
                 if time.monotonic() > give_up:
-                    text = (
-                        "The database is unavailable. The answer will appear in the thread once it is back."
-                    )
-                    self.live.end(Unavailable(text))
+                    self.live.end(Unavailable(_NOT_STORED_YET))
                 wait = min(wait * 2, 2)
                 await asyncio.sleep(wait)
 
@@ -155,3 +151,21 @@ class RunningTurn:
             if text := record.answer.text.strip():
                 self.draft.reply.new_paragraph()
                 self.draft.reply.write(f"**{record.agent}:**\n\n{text}")
+
+    def count(self, turn: Turn) -> None:
+        """Add the finished turn to the metrics."""
+        metrics = self.context.services.metrics
+        metrics.turns.labels(turn.outcome).inc()
+        if not self.background:
+            metrics.turn_seconds.observe(time.time() - self.started)
+            if self.live.first_text:
+                metrics.first_text_seconds.observe(self.live.first_text - self.started)
+        labels = {"": "(assistant)"}
+        roster = getattr(self.context, "roster", None)  # A turn may be stopped before it has one.
+        for record, call in zip(self.journal.calls, turn.calls, strict=True):
+            if listed := roster and roster.by_key.get(record.agent_key):
+                labels[call.agent] = listed.name if listed.member.by_operator else ADDED
+                metrics.breakers[listed.member.health] = labels[call.agent]
+            metrics.agent_calls.labels(labels.get(call.agent, ADDED), call.outcome).inc()
+        for agent in self.context.dropped:
+            metrics.dropped_envelopes.labels(labels.get(agent, ADDED)).inc()

@@ -56,7 +56,7 @@ class AnswerScreen:
             return text and "(Withheld.)"
         if text not in self._results:
             middleware = self._context.services.middleware
-            self._results[text] = await middleware.on_answer(text, self._context.job.user, kind)
+            self._results[text] = await middleware.on_answer(text, self._context.request.user, kind)
         return self._results[text]
 
 

@@ -38,11 +38,11 @@ class Sender:
         self.attempt = WatchedCall()
         self.request = Request(
             "",
-            member.shown(turn.job.user),
+            member.shown(turn.request.user),
             extensions=turn.roster.extensions.uris,
-            route=(*turn.job.route, turn.services.hub_id),
+            route=(*turn.request.route, turn.services.hub_id),
             message_id=record.id,
-            user=turn.job.user if isinstance(member, RemoteMember) else None,
+            user=turn.request.user if isinstance(member, RemoteMember) else None,
         )
         """Who asks, and in which context and task. The call supplies what is asked."""
         self._member = member
