@@ -68,7 +68,7 @@ class Approvals:
         return await self._add(request, Action(approval, action.snapshot))
 
     def arguments(self, action: Action, tool: Tool) -> Json:
-        """A fresh copy of the prepared arguments that were held."""
+        """Return a fresh copy of the prepared arguments that were held."""
         snapshot = action.snapshot
         if snapshot and action.approval.fingerprint:
             try:
@@ -91,8 +91,9 @@ class Approvals:
             )
 
     async def find(self, request: Request, decision: Decision) -> Action:
-        """The action, provided that it waits for this person's decision."""
-        asker, by = request.asker.id, decision.by
+        """Return the action, provided that it waits for this person's decision."""
+        asker = request.asker.id
+        by = decision.by
         action = await self.database.read(
             lambda db: actions.find_action(db, self.agent, asker, decision.approval_id)
         )

@@ -14,7 +14,7 @@ from trunkline.store.schema import encode
 
 
 def shortened(text: str, limit: int) -> str:
-    """The text, or its start and how much was left out."""
+    """Return the text, or its start and how much was left out."""
     return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters left out]"
 
 

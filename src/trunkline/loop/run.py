@@ -93,7 +93,7 @@ class ToolLoop:
         return [notice for result in self._results.values() for notice in result.notices]
 
     def transcript(self) -> list[Message]:
-        """This turn as later turns should see it: every call answered, and no failure shown as current."""
+        """Return this turn as later turns should see it: every call answered, and no failure shown as current."""
         lasting: list[Message] = []
         for message in self._messages:
             if message.role == "tool":
@@ -105,7 +105,7 @@ class ToolLoop:
         return self._runner.secrets.removed_from(lasting)
 
     async def _step(self, history: Sequence[Message]) -> bool:
-        """One model call and the tools that it picks. Returns whether the turn is over."""
+        """Call the model once, and run the tools that it picks. Return whether the turn is over."""
         limits = self._limits
         if self._tokens >= limits.tokens:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.tokens:,} tokens"))
@@ -114,16 +114,10 @@ class ToolLoop:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
         await self._model.prepare()
         messages = trimmed(history, self._history_tokens()) + self._messages
-        reply = await self._ask_model(
-            ModelRequest(
-                self._instructions,
-                messages,
-                self._runner.tools,
-                self._runner.context(),
-                may_call,
-                self._response_format,
-            )
-        )
+        tools = self._runner.tools
+        context = self._runner.context()
+        request = ModelRequest(self._instructions, messages, tools, context, may_call, self._response_format)
+        reply = await self._ask_model(request)
         if reply.message.calls:
             if not may_call:
                 raise Failed(Failure("limit", "the turn reached its limit on model calls or tool calls"))
@@ -145,10 +139,8 @@ class ToolLoop:
         if window is None:
             return self._limits.history_tokens
         fixed = estimate_request(ModelRequest(self._instructions, self._messages, (), self._runner.context()))
-        return min(
-            self._limits.history_tokens,
-            window - fixed - tools_tokens(self._runner.tools, window) - ANSWER_TOKENS,
-        )
+        room = window - fixed - tools_tokens(self._runner.tools, window) - ANSWER_TOKENS
+        return min(self._limits.history_tokens, room)
 
     def _as_message(self, call: ToolCall, result: ToolResult, text: str) -> Message:
         tokens = min(self._limits.result_tokens, (self._model.window or 10**9) // 4)

@@ -27,7 +27,7 @@ from trunkline.models.base import Message
 from trunkline.store import approvals, turns
 from trunkline.store.threads import AnyRow
 
-Lookup = Callable[[Connection, Asker, str, str], AnyRow | None]
+ApprovalQuery = Callable[[Connection, Asker, str, str], AnyRow | None]
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
@@ -56,8 +56,8 @@ class Decisions:
 
     async def get(self, user: Asker, approval_id: str) -> Json:
         """Describe an approval in any state, for whoever asked for it or may decide on it."""
-        for lookup in (approvals.find_approval, approvals.find_own):
-            if offer := await self._find(lookup, user, "id", approval_id):
+        for query in (approvals.find_approval, approvals.find_own):
+            if offer := await self._find(query, user, "id", approval_id):
                 return _described(offer, user)
         raise NotFound("There is no such approval for you to see.")
 
@@ -97,17 +97,17 @@ class Decisions:
         if not found:
             return None
         verb = found[1]
-        lookup = approvals.find_own if verb == "withdraw" else approvals.find_approval
-        offer = await self._find(lookup, user, "code", found[2].upper())
+        query = approvals.find_own if verb == "withdraw" else approvals.find_approval
+        offer = await self._find(query, user, "code", found[2].upper())
         if offer is None:
             return None
         if verb == "withdraw":
             return await self._withdraw(user, offer, message, idempotency_key)
         return await self._decide(user, offer, verb == "approve", idempotency_key)
 
-    async def _find(self, lookup: Lookup, user: Asker, column: str, value: str) -> Offer | None:
+    async def _find(self, query: ApprovalQuery, user: Asker, column: str, value: str) -> Offer | None:
         check_text(value, f"approval {column}")
-        row = await self._database.read(lambda db: lookup(db, user, column, value))
+        row = await self._database.read(lambda db: query(db, user, column, value))
         return Offer.load(row) if row else None
 
     async def _decide(self, user: Asker, offer: Offer, approve: bool, key: str | None) -> TurnStream:
