@@ -93,7 +93,7 @@ class ToolLoop:
         return [notice for result in self._results.values() for notice in result.notices]
 
     def transcript(self) -> list[Message]:
-        """Return this turn as later turns should see it: every call answered, and no failure shown as current."""
+        """Return this turn as later turns see it: every call answered, and no failure shown as current."""
         lasting: list[Message] = []
         for message in self._messages:
             if message.role == "tool":
