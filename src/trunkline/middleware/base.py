@@ -58,6 +58,8 @@ class Middleware:
 
     observes_only = False
     """Set this if no hook changes or refuses an answer. Answers then stream, instead of being held back."""
+    hook_seconds: float = 30
+    """How long `on_message` and `on_answer` may take, since no limit of the turn covers them."""
 
     async def on_message(self, message: IncomingMessage) -> IncomingMessage:
         """Return the message that the hub should store and answer."""

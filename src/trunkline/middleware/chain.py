@@ -1,5 +1,6 @@
 """Running a list of middleware, the first outermost."""
 
+import asyncio
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Sequence
@@ -8,7 +9,7 @@ from typing import Any, TypeVar
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, MiddlewareError, TrunklineError
-from trunkline.middleware.base import IncomingMessage, Middleware, OutgoingAnswer
+from trunkline.middleware.base import CallModel, IncomingMessage, Middleware, OutgoingAnswer
 from trunkline.middleware.usage import UsageCounter
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
 
@@ -66,14 +67,13 @@ class Chain:
         counter = UsageCounter(model)
 
         def pass_on(text: str) -> None:
-            counter.note_text(text)
+            counter.written.append(text)
             if not self._holds_models:
                 on_text(text)
 
-        def send(request: ModelRequest) -> Awaitable[ModelReply]:
-            return model.reply(request, pass_on)
-
-        reply = await wrapped(send, [*self._model_hooks, counter.call_model])(request)
+        hooks = [*self._model_hooks, counter.call_model]
+        send: CallModel = wrapped(lambda given: model.reply(given, pass_on), hooks)
+        reply = await send(request)
         if self._holds_models:
             on_text(reply.message.text)
         return reply
@@ -102,12 +102,14 @@ def _failing_closed(middleware: Middleware, name: str, returns: type[Result]) ->
     """Return the hook, with each of its faults turned into an error that is safe to show."""
     hook = getattr(middleware, name)
     label = f"{type(middleware).__name__}.{name}"
+    seconds = middleware.hook_seconds if name in ("on_message", "on_answer") else None
     if not inspect.iscoroutinefunction(hook):
         raise ConfigError(f"middleware: write {label} with `async def`.")
 
     async def checked(*arguments: Any) -> Result:
         try:
-            result = await hook(*arguments)
+            async with asyncio.timeout(seconds):
+                result = await hook(*arguments)
         except TrunklineError:
             raise
         except Exception as error:

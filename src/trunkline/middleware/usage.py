@@ -15,15 +15,11 @@ class UsageCounter(Middleware):
     """Reports a model's use. Tokens that its server does not count, as of a stopped answer, are estimated."""
 
     def __init__(self, model: Model) -> None:
-        self._name = model.name
-        self._uses_tokens = model.is_language_model
-        self._written: list[str] = []
-
-    def note_text(self, text: str) -> None:
-        self._written.append(text)
+        self._model = model
+        self.written: list[str] = []
 
     async def call_model(self, request: ModelRequest, proceed: CallModel) -> ModelReply:
-        use = ModelUse(self._name, time.time())
+        use = ModelUse(self._model.name, time.time())
         try:
             reply = await proceed(request)
         except BaseException as error:
@@ -31,12 +27,12 @@ class UsageCounter(Middleware):
                 use.error = error.failure.detail or error.failure.text
                 use.was_refused = error.failure.kind in ("rejected", "context_full")
             refused = isinstance(error, Failed) and not error.failure.may_have_run
-            if self._uses_tokens and (self._written or not refused):
+            if self._model.is_language_model and (self.written or not refused):
                 use.input_tokens = estimate_request(request)
-                use.output_tokens = estimate_tokens("".join(self._written))
+                use.output_tokens = estimate_tokens("".join(self.written))
             raise
         else:
-            if self._uses_tokens:
+            if self._model.is_language_model:
                 _fill_in_counts(reply, request)
             use.model = reply.model or use.model
             use.input_tokens = reply.input_tokens

@@ -42,13 +42,12 @@ class Breaker(Middleware):
         self._deadline = deadline
 
     async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
-        health = self._health
-        if refusal := health.refusal():
+        if refusal := self._health.refusal():
             return Answer(failure=refusal)
-        if health.slots.locked():
+        if self._health.slots.locked():
             self._sender.progress("Waiting its turn: the agent is busy.")
-        async with health.slots:
-            with health.watching(self._deadline.seconds_left, self._deadline.timeout) as attempt:
+        async with self._health.slots:
+            with self._health.watching(self._deadline.seconds_left, self._deadline.timeout) as attempt:
                 self._sender.attempt = attempt
                 answer = await proceed(call)
                 attempt.failure = answer.failure
@@ -73,7 +72,8 @@ class Retry(Middleware):
             pause = max(failure.retry_after or 0, FIRST_RETRY_SECONDS * 2**retry) * random.uniform(1, 1.2)
             if pause >= min(LONGEST_RETRY_AFTER, self._deadline.seconds_left):
                 break
-            sender.progress(f"Trying again in {pause:.1f} s: {failure.text}.")
+            is_held = sender.middleware.holds_agents or sender.middleware.holds_answers
+            sender.progress(f"Trying again in {pause:.1f} s: {failure.kind if is_held else failure.text}.")
             await asyncio.sleep(pause)
             sender.note_error(failure)
             if sender.record.task_id:

@@ -45,10 +45,9 @@ class AnswerScreen:
             if message.role != "user":
                 message.text = await self._screened(message.text, "record")
         for record in self._context.journal.calls:
-            answer = record.answer
-            answer.text = await self._screened(answer.text, "record")
-            if answer.question:
-                answer.question.text = await self._screened(answer.question.text, "record")
+            record.answer.text = await self._screened(record.answer.text, "record")
+            if question := record.answer.question:
+                question.text = await self._screened(question.text, "record")
             self._context.journal.touch(record)
 
     async def _screened(self, text: str, kind: str) -> str:

@@ -31,7 +31,8 @@ class Sender:
         self.record = record
         self.relay = relay
         """Gets the answer's text as it arrives."""
-        self.received = Answer() if turn.services.middleware.holds_agents else record.answer
+        self.middleware = turn.services.middleware
+        self.received = Answer() if self.middleware.holds_agents else record.answer
         """What the agent has said. It is the record's answer itself, unless middleware must see it first."""
         self.accepted = asyncio.Event()
         """Set once the agent has named its task."""
@@ -72,9 +73,8 @@ class Sender:
         await self.turn.journal.flush()
 
     def forget_answer(self) -> None:
-        is_held = self.turn.services.middleware.holds_agents
         self.record.answer = Answer()
-        self.received = Answer() if is_held else self.record.answer
+        self.received = Answer() if self.middleware.holds_agents else self.record.answer
 
     def cancel(self) -> None:
         """Pass a stop on, without making the user wait for the agent to agree."""
@@ -88,7 +88,8 @@ class Sender:
     def note_error(self, failure: Failure) -> None:
         cause = f"{failure.kind}: {failure.text}" + (f" ({failure.detail[:2000]})" if failure.detail else "")
         log.warning("A call to %r failed: %r", self.record.agent, cause)
-        self.record.errors.append(cause)
+        # The cause may quote what middleware would hide.
+        self.record.errors.append(f"{failure.kind}: see the log" if self.middleware.holds_agents else cause)
 
     def deliver(self, event: Event) -> None:
         """Add a part of the answer to the record, and show it."""
@@ -156,7 +157,7 @@ class Sender:
             self.received.add(event)  # This drops the agent's progress notes, which may quote its answer.
         elif not isinstance(event, Progress):
             self.deliver(event)
-        elif not self.turn.services.middleware.holds_answers:
+        elif not self.middleware.holds_answers:
             self.progress(event.text)
 
 
