@@ -353,3 +353,17 @@ async def test_a_request_that_held_a_secret_is_forgotten_even_if_its_answer_is_r
         [kept] = database.execute("select request, title from calls, threads").fetchall()
     assert SECRET not in str(kept)
     assert approval.summary not in kept
+
+
+async def test_a_withheld_answer_still_says_that_the_turn_was_stopped():
+    agent = FakeAgent("vault", [WORDS, asyncio.Event()])
+    guard = raising("on_answer", Refused("Not here."))
+    async with Hub(model=ScriptedModel([]), agents=[agent], middleware=[guard]) as hub:
+        stream = await hub.submit("Password?", agent="vault")
+        await until(lambda: agent.requests)
+        await hub.stop(LOCAL_USER, stream.thread_id)
+        turn = await stream.result()
+
+    assert turn.outcome == "stopped"
+    assert {"failure", "stopped"} <= {notice.kind for notice in turn.notices}
+    assert SECRET not in turn.reply

@@ -61,12 +61,12 @@ class AnswerScreen:
 
 def _withhold(turn: Turn, failure: Failure) -> None:
     turn.answer = ""
-    turn.outcome = "failed"
+    turn.outcome = "stopped" if turn.outcome == "stopped" else "failed"
     turn.failures = [failure]
-    turn.notices = notices.for_call("", "failed", Answer(failure=failure))
+    hubs_own = [it for it in turn.notices if it.kind in ("stopped", "interrupted", "background")]
+    turn.notices = [*notices.for_call("", "failed", Answer(failure=failure)), *hubs_own]
     for listed in (turn.questions, turn.sign_ins, turn.sources, turn.files, turn.pending):
         listed.clear()
     if turn.decision:
         turn.decision["reason"] = ""
-        if turn.decision["outcome"]:
-            turn.notices.append(notices.action_outcome(turn.decision["outcome"]))
+        turn.notices += [notices.action_outcome(turn.decision["outcome"])] if turn.decision["outcome"] else []
