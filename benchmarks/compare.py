@@ -29,11 +29,12 @@ from rig.usage import rss_mb
 
 DEFAULT_PEERS = ("adk-tool", "adk-transfer", "maf", "pydantic-ai")
 PACED_TURNS = 2
+PAGES_AND_API = ("/", "/admin", "/api/threads", "/api/agents")
 OPEN_FILES = 8192  # 500 turns at once hold three sockets each, in the hub alone
 
 # For each part, its rows, and how many times Trunkline's figure the best peer's should be.
 AGAINST_PEERS = {
-    "start": {"Start to first reply, s": 1, "Warm memory, MB": 1},
+    "start": {"Start to first reply and pages, s": 1, "Warm memory, MB": 1},
     "one": {"CPU ms a turn, one agent": 5},
     "two": {"CPU ms a turn, two agents": 5},
     "late": {"CPU ms a turn, 20 turns in": 5},
@@ -67,6 +68,9 @@ async def paced(subject: Subject, mocks: Mocks) -> list[float]:
 
 async def start(hub: Hub) -> list[float]:
     await over_api(hub, ONE).turn()
+    for path in PAGES_AND_API:
+        async with hub.http.get(path) as response:  # A peer has none of these, and answers 404.
+            await response.read()
     seconds = time.perf_counter() - hub.launched
     await over_api(hub, ONE).first_turns(0)
     return [seconds, rss_mb(hub.pid)]
