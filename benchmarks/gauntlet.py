@@ -17,7 +17,7 @@ from dataclasses import dataclass, replace
 import uvloop
 from rig import mocks
 from rig.chat import chat
-from rig.hubs import PEERS, TRUNKLINES, Failed, Spec, launch, spec_of
+from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Spec, launch, spec_of
 from rig.measure import fetch_embeddings, settle
 from rig.model import Model
 from rig.report import add_names, print_table
@@ -63,6 +63,8 @@ async def run_together(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
         if "routing" in spec.config:  # the shortcut is taken only once the embedding model has loaded
             await settle(hub.pid)
         verdicts = await asyncio.gather(*(judge(s, Probe(hub, model, casts[s.name])) for s in scenarios))
+        if spec.command == TRUNKLINE and not all(verdict.passed for verdict in verdicts):
+            print(f"The end of the hub's log:\n{hub.log.read_text()[-8000:]}")
         return dict(zip(casts, verdicts, strict=True))
 
 

@@ -66,6 +66,7 @@ class Hub:
     url: str
     http: aiohttp.ClientSession
     launched: float
+    log: Path
 
 
 def spec_of(name: str) -> Spec:
@@ -143,7 +144,7 @@ async def launch(spec: Spec, mocks_url: str, agent_urls: Sequence[str]) -> Async
                     if process.poll() is not None or time.perf_counter() - launched > START_LIMIT:
                         raise Failed(f"did not start: {log_file.read_text()[-300:]}")
                     await asyncio.sleep(0.01)
-                yield Hub(process.pid, url, http, launched)
+                yield Hub(process.pid, url, http, launched, log_file)
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

@@ -112,3 +112,27 @@ def record_tokenized(matcher, monkeypatch, gate=None):
 
     monkeypatch.setattr(matcher.encoder, "_tokenizer", Recording())
     return texts
+
+
+def test_the_model_may_load_while_the_first_message_imports_numpy(matcher):
+    code = """
+import threading, time
+from trunkline.core.cards import Skill
+
+class Shipping:
+    skills = [Skill("Track parcels")]
+
+def load_the_model_meanwhile(event, arguments):
+    if event == "import" and arguments[0] == "numpy.version" and not started.is_set():
+        started.set()
+        matcher.start()
+        while not any(name.startswith("onnxruntime") for name in list(sys.modules)) and next(tries, 0):
+            time.sleep(0.02)
+        time.sleep(0.3)
+
+started, tries, shipping = threading.Event(), iter(range(50, 0, -1)), Shipping()
+import huggingface_hub.file_download
+sys.addaudithook(load_the_model_meanwhile)
+print(asyncio.run(matcher.index([shipping]).shortlist("parcels", 1)) == [shipping], started.is_set())
+"""
+    assert python(code + PREPARE) == "True True\nsemantic None\n"

@@ -21,6 +21,8 @@ THREADS_PER_OWNER = 32
 # Each starts a thread only when none of its own is idle.
 _for_computing = ThreadPoolExecutor(min(32, (os.cpu_count() or 1) + 4), "trunkline-compute")
 _for_waiting = ThreadPoolExecutor(4096, "trunkline-blocking")
+# Two threads that enter one package at different modules can each find it half imported.
+_for_importing = ThreadPoolExecutor(1, "trunkline-import")
 _loaded: dict[str, Any] = {}
 _free_threads: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
 
@@ -34,7 +36,7 @@ async def compute(function: Callable[P, T], /, *args: P.args, **kwargs: P.kwargs
 async def load_module(name: str) -> Any:
     """Import a heavy module without holding up the event loop."""
     if name not in _loaded:
-        _loaded[name] = await compute(import_module, name)
+        _loaded[name] = await asyncio.get_running_loop().run_in_executor(_for_importing, import_module, name)
     return _loaded[name]
 
 

@@ -39,6 +39,8 @@ class Encoder:
     """A sentence-embedding model, which is safe to use from any thread."""
 
     def __init__(self, tokenizer: Path, weights: Path) -> None:
+        # onnxruntime enters numpy by an inner module, which breaks it if another thread is importing it.
+        import numpy  # noqa: F401
         import onnxruntime
         from tokenizers import Tokenizer, Truncation
 

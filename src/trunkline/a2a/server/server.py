@@ -7,7 +7,6 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 import orjson
@@ -21,7 +20,7 @@ from trunkline.a2a.server.calls import MAX_BODY_BYTES, InboundCall, parse_body
 from trunkline.a2a.server.cards import Listing, card_json
 from trunkline.a2a.server.plain import answer_plainly, is_plain
 from trunkline.core.agents import Agent
-from trunkline.core.blocking import compute
+from trunkline.core.blocking import load_module
 from trunkline.core.cards import Card
 from trunkline.core.errors import NotFound, RateLimited, TrunklineError
 from trunkline.core.events import Json
@@ -86,7 +85,7 @@ class A2aServer:
         if self._bindings is None:
             # The SDK reads this once, on import. Its spans would record exceptions' texts.
             os.environ.setdefault("OTEL_INSTRUMENTATION_A2A_SDK_ENABLED", "false")
-            module = await compute(import_module, "trunkline.a2a.server.bindings")
+            module = await load_module("trunkline.a2a.server.bindings")
             self._bindings = self._bindings or module.Bindings(self.database, self.contexts_are_threads)
         return self._bindings
 
