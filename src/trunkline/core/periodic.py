@@ -32,7 +32,7 @@ async def repeat(duty: Duty, seconds: Callable[[], float], woken: asyncio.Event 
         await until_set(woken, to_next(seconds()))
 
 
-async def until_set(event: asyncio.Event, seconds: float) -> None:
+async def until_set(event: asyncio.Event, seconds: float | None) -> None:
     """Wait for the event for at most `seconds`, and then clear it."""
     with suppress(TimeoutError):
         async with asyncio.timeout(seconds):

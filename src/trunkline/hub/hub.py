@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import replace
+from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
@@ -96,13 +97,10 @@ class Hub:
             model = None
         self.config = config
         self.public_url = (config.public_url or "http://127.0.0.1:8000").rstrip("/")
-        self._model = model
-        self._instructions = instructions
         self._takes_over = takes_over
         self._agents = list(map(as_registration, agents))
-        self._tools = list(tools)
-        self._facts = list(facts)
-        self._middleware = list(middleware)
+        self._open_services = partial(open_services, model=model, middleware=list(middleware))
+        self._open_assistant = partial(open_assistant, instructions, list(tools), list(facts))
         self.accounts = Accounts()
         self._life: asyncio.Task[None] | None = None
 
@@ -190,9 +188,7 @@ class Hub:
             files = allowed.files
             check_message(message, files)
             instructions = await self.services.middleware.on_instructions(instructions, user)
-        request = TurnRequest(
-            user, message, agent, files, route, instructions=instructions, response_format=response_format
-        )
+        request = TurnRequest(user, message, agent, files, route, instructions, response_format)
         return await self._intake.begin(request, thread_id, idempotency_key)
 
     async def submit_conversation(
@@ -291,16 +287,16 @@ class Hub:
 
     async def _open(self, stack: AsyncExitStack) -> None:
         config = self.config
-        services = await open_services(stack, config, self.public_url, self._model, self._middleware)
-        assistant = await open_assistant(stack, services, self._instructions, self._tools, self._facts)
+        services = await self._open_services(stack, config, self.public_url)
+        assistant = await self._open_assistant(stack, services)
         self.services = services
         self.http = services.http
         self.registry = Registry(services)
         self.turns = Turns(services, self.registry, assistant)
         self._intake = Intake(self.turns)
-        self.threads = Threads(self.turns, self.registry)
+        self.threads = Threads(self.turns)
         self.external_threads = ExternalThreads(services.database)
-        self.decisions = Decisions(self._intake, self.turns, self.registry)
+        self.decisions = Decisions(self._intake, self.turns)
         self.prompt_replies = PromptReplies(self.turns)
         self.side_replies = SideReplies(services)
         self.replica = Replica(self.turns, self._takes_over)

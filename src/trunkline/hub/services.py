@@ -84,14 +84,12 @@ async def open_services(
     chain = Chain([*named, *middleware])
     http = await stack.enter_async_context(Http(AddressPolicy(config.network.allow)))
     matcher = Matcher(None if config.routing.embeddings.lower() == "none" else config.routing.embeddings)
-    model = model or (build_model(config.model, http) if config.model else _keyless(matcher))
+    model = model or (build_model(config.model, http) if config.model else None)
+    if model is None:
+        from trunkline.models.local import LocalModel
+
+        model = LocalModel(matcher)
     database = await stack.enter_async_context(Database(config.database_url))
     beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
     keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
     return Services(config, public_url, database, http, keyring, matcher, model, chain)
-
-
-def _keyless(matcher: Matcher) -> Model:
-    from trunkline.models.local import LocalModel
-
-    return LocalModel(matcher)

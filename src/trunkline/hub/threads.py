@@ -12,7 +12,6 @@ from trunkline.core.words import search_terms
 from trunkline.hub.approvals import withdrawal
 from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.erasure import erase_threads
-from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns.requests import TurnRequest, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import load_turn
@@ -27,10 +26,9 @@ PAGE_TURNS = 30
 class Threads:
     """Someone else's thread is `NotFound`, just as one that does not exist."""
 
-    def __init__(self, turns: Turns, registry: Registry) -> None:
+    def __init__(self, turns: Turns) -> None:
         self._turns = turns
         self._database = turns.services.database
-        self._registry = registry
 
     async def latest(
         self, user: Asker, words: str = "", before: float | None = None, limit: int = 50
@@ -120,7 +118,7 @@ class Threads:
         await self._database.read(open_offers)  # a refusal must not stop anything
         await self._turns.stop(user, thread_id)
         for offer in await self._database.write(hide):
-            roster = await self._registry.roster(user)
+            roster = await self._turns.registry.roster(user)
             withdrawal.cancel_task(self._turns.services, roster, user, offer.action, ())
         await erase_threads(self._database, [thread_id])
 

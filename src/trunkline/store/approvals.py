@@ -3,10 +3,11 @@
 import time
 from collections.abc import Sequence
 
+import orjson
 from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, update
 
 from trunkline.core.askers import ADMIN, Asker
-from trunkline.core.events import Json
+from trunkline.core.events import Approval, Json
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import approvals
 from trunkline.store.threads import AnyRow
@@ -63,9 +64,9 @@ def of_thread(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
     return connection.execute(query.order_by(approvals.c.expires)).all()
 
 
-def waiting_in_thread(connection: Connection, thread_id: str) -> list[str]:
-    """Return the `approval` events that nobody has decided yet."""
-    return [shown for (shown,) in _PENDING(connection, {"thread": thread_id, "now": time.time()}).fetchall()]
+def waiting_in_thread(connection: Connection, thread_id: str) -> list[Approval]:
+    rows = _PENDING(connection, {"thread": thread_id, "now": time.time()}).fetchall()
+    return [Approval(**orjson.loads(shown)) for (shown,) in rows]
 
 
 def claim_approval(connection: Connection, approval_id: str, state: str) -> bool:

@@ -9,7 +9,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, false, func, inser
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
-from trunkline.core.events import Json
+from trunkline.core.events import Approval, Json
 from trunkline.store.agents import fleet_revision
 from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.engine.notices import notify
@@ -69,8 +69,8 @@ class ThreadState:
     """The transcripts of the latest turns, oldest first."""
     waits_for: str | None = None
     """An earlier turn that has not finished."""
-    approvals: Sequence[str] = ()
-    """The `approval` events that wait in the thread."""
+    approvals: Sequence[Approval] = ()
+    """The actions that wait in the thread."""
 
 
 def new_thread(connection: Connection, user: Asker, thread_id: str, message: str, length: int = 0) -> None:

@@ -1,10 +1,9 @@
 """A person's decision on an action that waits for approval."""
 
 import re
-from collections.abc import AsyncIterator, Callable
+from collections.abc import AsyncIterator
 from dataclasses import replace
 
-import orjson
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
@@ -15,7 +14,6 @@ from trunkline.core.text import as_data
 from trunkline.core.words import folded
 from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
 from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
-from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.intake import Intake, turn_id_for
 from trunkline.hub.turns.live import TurnStream
@@ -25,9 +23,6 @@ from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
 from trunkline.models.base import Message
 from trunkline.store import approvals, turns
-from trunkline.store.threads import AnyRow
-
-ApprovalQuery = Callable[[Connection, Asker, str, str], AnyRow | None]
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
@@ -38,11 +33,10 @@ _NOT_PENDING = {
 
 
 class Decisions:
-    def __init__(self, intake: Intake, turns: Turns, registry: Registry) -> None:
+    def __init__(self, intake: Intake, turns: Turns) -> None:
         self._intake = intake
         self._turns = turns
         self._database = turns.services.database
-        self._registry = registry
 
     async def waiting(self, user: Asker) -> list[Json]:
         """List all that waits for this user's decision, each with who asked for it."""
@@ -51,13 +45,12 @@ class Decisions:
 
     async def waiting_in(self, thread_id: str) -> list[Approval]:
         """List what waits in a thread. The caller must have checked whose thread it is."""
-        stored = await self._database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
-        return [Approval(**orjson.loads(shown)) for shown in stored]
+        return await self._database.read(lambda db: approvals.waiting_in_thread(db, thread_id))
 
     async def get(self, user: Asker, approval_id: str) -> Json:
         """Describe an approval in any state, for whoever asked for it or may decide on it."""
-        for query in (approvals.find_approval, approvals.find_own):
-            if offer := await self._find(query, user, "id", approval_id):
+        for asked in (False, True):
+            if offer := await self._find(user, "id", approval_id, asked):
                 return _described(offer, user)
         raise NotFound("There is no such approval for you to see.")
 
@@ -74,18 +67,14 @@ class Decisions:
 
         A `digest` or a `thread_id` that is given must be the approval's.
         """
-        offer = await self._find(approvals.find_approval, user, "id", approval_id)
-        if (
-            offer is None
-            or digest not in (None, offer.action.digest)
-            or thread_id not in (None, offer.thread_id)
-        ):
+        offer = await self._find(user, "id", approval_id)
+        if not (offer and digest in (None, offer.action.digest) and thread_id in (None, offer.thread_id)):
             raise NotFound("There is no such approval for you to decide.")
         return await self._decide(user, offer, approve, idempotency_key)
 
     async def withdraw(self, user: Asker, approval_id: str) -> TurnStream:
         """Take back what the user asked for, whoever it waits for. A turn in their thread says so."""
-        offer = await self._find(approvals.find_own, user, "id", approval_id)
+        offer = await self._find(user, "id", approval_id, asked=True)
         if offer is None:
             raise NotFound("There is no such approval of yours to withdraw.")
         return await self._withdraw(user, offer, "", None)
@@ -97,16 +86,17 @@ class Decisions:
         if not found:
             return None
         verb = found[1]
-        query = approvals.find_own if verb == "withdraw" else approvals.find_approval
-        offer = await self._find(query, user, "code", found[2].upper())
+        offer = await self._find(user, "code", found[2].upper(), asked=verb == "withdraw")
         if offer is None:
             return None
         if verb == "withdraw":
             return await self._withdraw(user, offer, message, idempotency_key)
         return await self._decide(user, offer, verb == "approve", idempotency_key)
 
-    async def _find(self, query: ApprovalQuery, user: Asker, column: str, value: str) -> Offer | None:
+    async def _find(self, user: Asker, column: str, value: str, asked: bool = False) -> Offer | None:
+        """Find one that the user may decide on, or with `asked`, one that they asked for."""
         check_text(value, f"approval {column}")
+        query = approvals.find_own if asked else approvals.find_approval
         row = await self._database.read(lambda db: query(db, user, column, value))
         return Offer.load(row) if row else None
 
@@ -136,7 +126,7 @@ class Decisions:
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
         request = TurnRequest(user, message)
         claim = turns.TurnClaim(turn_id_for(request, key), offer.thread_id)
-        roster = await self._registry.roster(user)
+        roster = await self._turns.registry.roster(user)
 
         def store(connection: Connection) -> list[Offer]:
             claim.position, _ = turns.extend_thread(connection, user, claim.thread_id)

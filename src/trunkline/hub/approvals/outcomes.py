@@ -22,7 +22,7 @@ def outcome_at_agent(action: PendingAction, calls: list[CallRecord], knows_calls
     record = calls[0]
     failure = record.answer.failure
     reason = f"{record.agent} failed: {failure.text.rstrip('.')}." if failure else ""
-    if reported := _reported(action, record.answer):
+    if reported := reported_outcome(action, record.answer):
         return reported
     if record.outcome == "background":
         return ApprovalOutcome("running")
@@ -35,11 +35,7 @@ def outcome_at_agent(action: PendingAction, calls: list[CallRecord], knows_calls
     return ApprovalOutcome("unconfirmed")
 
 
-def outcome_at_assistant(action: PendingAction, answer: Answer, began: bool) -> ApprovalOutcome:
-    return _reported(action, answer) or ApprovalOutcome("unknown" if began else "failed")
-
-
-def _reported(action: PendingAction, answer: Answer) -> ApprovalOutcome | None:
+def reported_outcome(action: PendingAction, answer: Answer) -> ApprovalOutcome | None:
     effect = {effect.approval_id: effect for effect in answer.effects}.get(action.action_id)
     still_waits = any(approval.id == action.action_id for approval in answer.approvals)
     if still_waits and (effect is None or effect.outcome == "refused"):

@@ -1,7 +1,6 @@
 """Taking back an action that waits for approval, for the asker or for the assistant's model."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 
 from sqlalchemy import Connection
 
@@ -15,7 +14,8 @@ from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns import notices
-from trunkline.hub.turns.journal import Journal
+from trunkline.hub.turns.agent_caller import AgentCaller
+from trunkline.hub.turns.agent_tools import FleetTool
 from trunkline.hub.turns.requests import PendingAction
 from trunkline.hub.turns.sender import cancel_quietly
 from trunkline.store import actions, approvals
@@ -47,49 +47,36 @@ def cancel_task(
     services.spawn(cancel_quietly(agent, request))
 
 
-@dataclass(kw_only=True, eq=False)
-class WithdrawTool(Tool):
-    """This tool is offered only in a thread where something waits. A model can withdraw, never approve."""
+async def _withdraw_for_model(caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+    turn = caller.turn
+    code = str(arguments.get("code")).strip().upper()
 
-    services: Services
-    roster: Roster
-    journal: Journal
+    def take_back(connection: Connection) -> tuple[Offer, list[Offer]]:
+        for offer in thread_offers(connection, turn.live.thread_id):
+            if offer.shown.code == code and withdraw(connection, context.asker, offer, by_model=True):
+                return offer, thread_offers(connection, turn.live.thread_id)
+        raise ToolError("Nothing waits under that code, so nothing was withdrawn. It may have been approved.")
 
-    async def run(self, arguments: Json, context: Context) -> ToolResult:
-        code = str(arguments.get("code")).strip().upper()
-        thread_id = self.journal.claim.thread_id
-
-        def take_back(connection: Connection) -> tuple[Offer | None, list[Offer]]:
-            for offer in thread_offers(connection, thread_id):
-                if offer.shown.code == code and withdraw(connection, context.asker, offer, by_model=True):
-                    return offer, thread_offers(connection, thread_id)
-            return None, []
-
-        offer, others = await self.journal.write(take_back)
-        if offer is None:
-            raise ToolError(
-                "Nothing waits under that code, so nothing was withdrawn. It may have been approved."
-            )
-        cancel_task(self.services, self.roster, context.asker, offer.action, others)
-        told = [notices.withdrawn(offer.shown)]
-        return ToolResult("It is withdrawn. The user is told so after your reply.", value="", notices=told)
+    offer, others = await turn.journal.write(take_back)
+    cancel_task(turn.services, turn.roster, context.asker, offer.action, others)
+    told = [notices.withdrawn(offer.shown)]
+    return ToolResult("It is withdrawn. The user is told so after your reply.", value="", notices=told)
 
 
-def withdraw_tool(services: Services, roster: Roster, journal: Journal, waiting: Sequence[Approval]) -> Tool:
+def withdraw_tool(waiting: Sequence[Approval]) -> Tool:
+    """Make the tool for a thread where something waits. A model can withdraw, but never approve."""
     latest = waiting[-MAX_LISTED:]
     description = (
         "Take back an action that waits for approval, so that it is never done. Do so when the user no "
         "longer wants it, and before you ask for another that replaces it. These wait, each after its code:"
     )
     code = {"type": "string", "enum": [each.code for each in latest]}
-    return WithdrawTool(
+    return FleetTool(
         name="withdraw_approval",
         description="\n".join([description, *map(_for_model, latest)]),
         parameters={"type": "object", "properties": {"code": code}, "required": ["code"]},
         writes=True,
-        services=services,
-        roster=roster,
-        journal=journal,
+        call=_withdraw_for_model,
     )
 
 

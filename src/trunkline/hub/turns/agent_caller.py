@@ -36,26 +36,18 @@ class _CallQueue:
     made: list[tuple[CallRecord, ToolResult]] = field(default_factory=list)
 
 
+@dataclass(slots=True)
 class AgentCaller:
-    def __init__(
-        self,
-        turn: TurnContext,
-        move_to_background: MoveToBackground,
-        invited: Sequence[NamedAgent],
-        direct: bool,
-        default_files: Sequence[File],
-    ) -> None:
-        """`invited` agents may be called without `auto_route`. With `direct`, the model is left out."""
-        self.turn = turn
-        self.default_files = [file.name for file in default_files]
-        """The files that go with a call which names none."""
-        self._move_to_background = move_to_background
-        self._invited = invited
-        self._direct = direct
-        self._queues: defaultdict[str, _CallQueue] = defaultdict(_CallQueue)
+    turn: TurnContext
+    move_to_background: MoveToBackground
+    invited: Sequence[NamedAgent]
+    """Agents that may be called without `auto_route`."""
+    direct: bool
+    """The user chose the agent, and the model is left out."""
+    _queues: dict[str, _CallQueue] = field(default_factory=lambda: defaultdict(_CallQueue))
 
     def may_ask(self, agent: NamedAgent) -> bool:
-        return agent.member.entry.auto_route or agent in self._invited
+        return agent.member.entry.auto_route or agent in self.invited
 
     def find(self, name: str) -> NamedAgent:
         agent = self.turn.roster.find(name)
@@ -81,7 +73,8 @@ class AgentCaller:
             if any(record.answer.question for record, _ in queue.made) and _agrees(text):
                 raise ToolError(f"Not sent: only the user can say yes to {agent.name}. Ask them.")
             record = CallRecord(agent.member.key, agent.name, text)
-            result = await self._delegate(agent, record, files, may_resume, relay)
+            delegation = Delegation(self.turn, agent.member, record, relay)
+            result = await self._delegate(delegation, files, may_resume)
             for earlier, its_result in queue.made:
                 if earlier.answer.question and earlier.task_id == record.task_id:
                     earlier.answer.question = None
@@ -89,28 +82,22 @@ class AgentCaller:
             queue.made.append((record, result))
         return result
 
-    async def _delegate(
-        self,
-        agent: NamedAgent,
-        record: CallRecord,
-        files: Sequence[File],
-        may_resume: bool,
-        relay: Emit | None,
-    ) -> ToolResult:
+    async def _delegate(self, delegation: Delegation, files: Sequence[File], may_resume: bool) -> ToolResult:
         turn = self.turn
-        delegation = Delegation(turn, agent.member, record, relay)
-        sending = delegation.send(files, turn.request.decision if self._direct else None, may_resume)
-        if not agent.member.entry.slow:
+        record = delegation.record
+        is_relayed = delegation.sender.relay is not None
+        sending = delegation.send(files, turn.request.decision if self.direct else None, may_resume)
+        if not delegation.sender.member.entry.slow:
             await sending
         elif left_running := await self._wait_briefly(delegation, asyncio.ensure_future(sending)):
-            record = await self._move_to_background(delegation, left_running)
+            record = await self.move_to_background(delegation, left_running)
             turn.live.emit(CallEnded(record.id, record.agent, "background"))
         if record.outcome == "auth_required" and record.task_id:
-            record = await self._move_to_background(delegation, None)
+            record = await self.move_to_background(delegation, None)
 
         result = call_result(record)
         said_nothing = record.outcome == "empty" or (result.failed and not record.answer.text)
-        result.final = self._direct or (relay is not None and not said_nothing)
+        result.final = self.direct or (is_relayed and not said_nothing)
         return result
 
     async def _wait_briefly(

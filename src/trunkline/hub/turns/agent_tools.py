@@ -1,8 +1,8 @@
 """Agents as the model sees them: one tool each, and two more for a fleet that does not fit in a prompt."""
 
-from abc import abstractmethod
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 
 from trunkline.core.caching import cached_on_subject
 from trunkline.core.errors import ToolError
@@ -73,9 +73,11 @@ def _parameters(first_turn: bool, has_files: bool, **before: Json) -> Json:
     }
 
 
-async def _ask(caller: AgentCaller, agent: NamedAgent, arguments: Json, context: Context) -> ToolResult:
+async def _ask(agent: NamedAgent, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
     text = arguments.get("request") or arguments.get("message") or ""
-    names = caller.default_files if arguments.get("files") is None else arguments["files"]
+    names = arguments.get("files")
+    if names is None and not caller.turn.services.model.is_language_model:  # It cannot choose among files.
+        names = [file.name for file in caller.turn.request.files]
     if not isinstance(text, str) or not isinstance(names or [], list):
         raise ToolError("The call was not made: `request` must be a string, and `files` a list of names.")
     if not text and (strays := arguments.keys() - {"request", "final", "files", "agent_name", "message"}):
@@ -86,11 +88,11 @@ async def _ask(caller: AgentCaller, agent: NamedAgent, arguments: Json, context:
     return await caller.ask(agent, text, list(map(str, names or ())), relay)
 
 
+@dataclass(kw_only=True, eq=False)
 class FleetTool(Tool):
     """A tool that reaches agents. Turns share it, so each call is given its own turn's `AgentCaller`."""
 
-    @abstractmethod
-    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult: ...
+    call: Callable[[AgentCaller, Json, Context], Awaitable[ToolResult]]
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         raise ToolError(f"Only a hub's assistant can call {self.name}.")
@@ -103,32 +105,22 @@ async def run_tool(caller: AgentCaller, tool: Tool, arguments: Json, context: Co
     return await tool.run(arguments, context)
 
 
-@dataclass(kw_only=True, eq=False)
-class AgentTool(FleetTool):
-    agent: NamedAgent
-
-    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
-        return await _ask(caller, self.agent, arguments, context)
-
-
 @cached_on_subject
-def agent_tool(agent: NamedAgent, first_turn: bool = False, has_files: bool = False) -> AgentTool:
+def agent_tool(agent: NamedAgent, first_turn: bool = False, has_files: bool = False) -> Tool:
     card = describe(agent) if agent.card else ""
-    return AgentTool(
+    return FleetTool(
         name=PREFIX + agent.name,
         description=f"Ask the agent {agent.name}. Its card says:\n{card}",
         parameters=_parameters(first_turn, has_files),
         skills=agent.skills,
         delegates=True,
         sees_history="history" in agent.member.shares,
-        agent=agent,
+        call=partial(_ask, agent),
     )
 
 
-class _CallByName(FleetTool):
-    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
-        agent = caller.find(str(arguments.get("agent_name", "")))
-        return await _ask(caller, agent, arguments, context)
+async def _call_by_name(caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+    return await _ask(caller.find(str(arguments.get("agent_name", ""))), caller, arguments, context)
 
 
 async def search(services: Services, roster: Roster, query: str) -> ToolResult:
@@ -168,10 +160,9 @@ async def nothing_found(index: Index[NamedAgent], query: str) -> str:
     return f"{text}\nIf the words were English, these come nearest:\n{_cards(guesses)}" if guesses else text
 
 
-class _FindAgents(FleetTool):
-    async def call(self, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
-        turn = caller.turn
-        return await search(turn.services, turn.roster, str(arguments.get("query") or turn.request.message))
+async def _find(caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+    turn = caller.turn
+    return await search(turn.services, turn.roster, str(arguments.get("query") or turn.request.message))
 
 
 @lru_cache
@@ -181,15 +172,17 @@ def fleet_tools(has_files: bool) -> tuple[Tool, Tool]:
     parameters["properties"]["message"] = parameters["properties"].pop("request")
     query = {"type": "string", "description": QUERY}
     return (
-        _FindAgents(
+        FleetTool(
             name="find_agents",
             description="Search all agents. Use it when none of the ask_ tools fits: there are more agents.",
             parameters={"type": "object", "properties": {"query": query}, "required": ["query"]},
+            call=_find,
         ),
-        _CallByName(
+        FleetTool(
             name="call_specialist_agent",
             description="Ask an agent that has no ask_ tool of its own.",
             parameters=parameters | {"required": ["agent_name", "message"]},
             delegates=True,
+            call=_call_by_name,
         ),
     )

@@ -5,10 +5,8 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from functools import partial
 
-import orjson
-
 from trunkline.config.imports import import_object
-from trunkline.core.events import Approval, File, Notice
+from trunkline.core.events import Notice
 from trunkline.core.requests import Request
 from trunkline.core.tools import Tool
 from trunkline.hub.approvals.withdrawal import withdraw_tool
@@ -64,19 +62,16 @@ class Assistant:
         for server in self.mcp:
             await server.settled(MCP_WAIT)
 
-        # Local matching cannot choose among files, or tell whether a message replaces an action.
         is_keyless = not services.model.is_language_model
-        default_files = turn.request.files if is_keyless else ()
-        text = turn.request.message if is_keyless else turn.request.message + _attached(turn.request.files)
+        # Local matching cannot tell whether a message replaces an action.
         if thread.approvals and not (is_keyless or plan.direct):
-            waiting = [Approval(**orjson.loads(shown)) for shown in thread.approvals]
-            plan.tools = [*plan.tools, withdraw_tool(services, turn.roster, turn.journal, waiting)]
+            plan.tools = [*plan.tools, withdraw_tool(thread.approvals)]
             plan.first = ()
 
-        caller = AgentCaller(turn, move_to_background, plan.invited, plan.direct, default_files)
+        caller = AgentCaller(turn, move_to_background, plan.invited, plan.direct)
         runner = ToolRunner(
             with_mcp_tools([*self.tools, *plan.tools], self.mcp),
-            _loop_request(turn.request, turn.live.thread_id, text),
+            _loop_request(turn),
             draft.reply.emit,
             Approvals(services.database, f"assistant of {turn.request.user.tenant}", services.keyring.vault),
             find_tool=partial(_unlisted_tool, caller),
@@ -107,11 +102,11 @@ class Assistant:
 
 
 async def open_assistant(
-    stack: AsyncExitStack,
-    services: Services,
     instructions: str | Prompts | None,
     tools: Sequence[Tool | Function],
     facts: Sequence[FactProvider],
+    stack: AsyncExitStack,
+    services: Services,
 ) -> Assistant:
     """Make the assistant of what a program gave the hub, and of what the config names."""
     settings = services.config.assistant
@@ -134,7 +129,12 @@ async def _plan(turn: TurnContext, thread: ThreadState) -> Plan:
     return Plan(refusal="That agent is no longer available, so nothing was done.")
 
 
-def _loop_request(request: TurnRequest, thread_id: str, text: str) -> Request:
+def _loop_request(turn: TurnContext) -> Request:
+    request = turn.request
+    thread_id = turn.live.thread_id
+    text = request.message
+    if turn.services.model.is_language_model:
+        text += "".join(f"\n[Attached file: {file.name!r} ({file.media_type})]" for file in request.files)
     decision = None
     if request.decision and not request.decision_for_agent:
         decision = request.decision.passed_on(request.decision.by)
@@ -151,7 +151,3 @@ def _add_keyless_notices(turn: TurnContext, draft: ReplyDraft) -> None:
         draft.notices.append(Notice("warning", turn.roster.missing))
     if turn.journal.claim.position == 1 and turn.services.matcher.notice:
         draft.notices.append(notices.BY_WORDS)
-
-
-def _attached(files: Sequence[File]) -> str:
-    return "".join(f"\n[Attached file: {file.name!r} ({file.media_type})]" for file in files)

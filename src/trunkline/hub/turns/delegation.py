@@ -29,6 +29,11 @@ from trunkline.middleware.chain import wrapped
 from trunkline.store import calls, turns
 
 
+def agent_attributes(agent: str, thread_id: str) -> dict[str, str]:
+    names = {"gen_ai.agent.name": agent, "gen_ai.conversation.id": thread_id}
+    return {"gen_ai.operation.name": "invoke_agent", **names}
+
+
 class Delegation:
     def __init__(
         self, turn: TurnContext, member: Member, record: CallRecord, relay: Emit | None = None
@@ -47,9 +52,9 @@ class Delegation:
         deadline = Deadline(self._member.timeout, self._member.timeout)
         own_middleware = [
             deadline,
-            Breaker(sender, self._member.health, deadline),
-            ContextRenewal(sender, self._member.entry.context_id),
-            Retry(sender, self._services.config.delegation.retries, deadline),
+            Breaker(sender, deadline),
+            ContextRenewal(sender),
+            Retry(sender, deadline),
         ]
         send = wrapped(sender.send, [each.call_agent for each in own_middleware])
         resumed_task = None
@@ -114,11 +119,7 @@ class Delegation:
         # A model that words a request may quote an answer which is still held back.
         shown = "" if self._services.middleware.holds_answers else record.request
         sender.turn.live.emit(CallStarted(record.id, record.agent, shown))
-        attributes = {
-            "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.agent.name": record.agent,
-            "gen_ai.conversation.id": sender.turn.live.thread_id,
-        }
+        attributes = agent_attributes(record.agent, sender.turn.live.thread_id)
         with span(f"invoke_agent {record.agent}", attributes, kind="CLIENT") as current:
             failure = (await proceed(call)).failure
             if failure:

@@ -1,7 +1,6 @@
 """How a turn ends: its answer and notices are put together, and stored before anyone hears `done`."""
 
 from collections.abc import Sequence
-from typing import Literal
 
 from sqlalchemy import Connection
 
@@ -11,7 +10,7 @@ from trunkline.core.masking import has_secrets
 from trunkline.core.text import clipped
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, TurnOffers
-from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, outcome_at_assistant
+from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, reported_outcome
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.call_results import call_result
@@ -43,21 +42,23 @@ class Ending:
         self._journal = context.journal
         self._draft = draft
         self._meter = meter
-        self._stopped = stopped
         self._effects: list[Effect] = []
         self._offers = TurnOffers(context.request, context.journal.claim, earlier_offers)
+        failures = [record.answer.failure for record in context.journal.calls]
+        has_failed = draft.own.failure or (failures and all(failures))
         self.turn = Turn(
             context.live.thread_id,
             context.live.turn_id,
             answer=draft.reply.text,
-            outcome=self._outcome(),
+            outcome="stopped" if stopped else "failed" if has_failed else "completed",
             input_tokens=meter.input_tokens,
             output_tokens=meter.output_tokens,
         )
         self._add_calls()
         self._add_closing_notices()
         _tidy(self.turn)
-        self._secret_action = self._find_secret_action()
+        asked_for = () if self._request.decision else self.turn.pending
+        self._secret_action = next((each for each in asked_for if has_secrets(each.arguments)), None)
         self._transcript = draft.loop.transcript() if draft.loop else self._transcript_of_calls()
         if self._secret_action and context.journal.calls:
             self._transcript = without_requests(self._transcript)
@@ -84,12 +85,6 @@ class Ending:
         if self._request.decision and self.turn.decision:
             self._offers.conclude(connection, self._request.decision.by, self.turn.decision)
         self._meter.write(connection, self.unwritten_uses, ends_turn=True)
-
-    def _outcome(self) -> Literal["completed", "failed", "stopped"]:
-        if self._stopped:
-            return "stopped"
-        failures = [record.answer.failure for record in self._journal.calls]
-        return "failed" if self._draft.own.failure or (failures and all(failures)) else "completed"
 
     def _add_calls(self) -> None:
         """Add what came of the calls to agents, and of the assistant's own work."""
@@ -172,8 +167,9 @@ class Ending:
             outcome = outcome_at_agent(action, self._journal.calls, self._draft.knows_calls)
         else:
             began = action.action_id in self._draft.own_tools.calls
-            outcome = outcome_at_assistant(action, self._draft.own, began)
-        if outcome.name == "failed" and self._stopped and self._journal.claim.fence:
+            reported = reported_outcome(action, self._draft.own)
+            outcome = reported or ApprovalOutcome("unknown" if began else "failed")
+        if outcome.name == "failed" and self.turn.outcome == "stopped" and self._journal.claim.fence:
             return ApprovalOutcome("unknown")  # The turn may come from a backup, and have run since.
         return outcome
 
@@ -191,12 +187,6 @@ class Ending:
         if self._draft.own_tools.calls or not self._journal.calls:
             messages.append(Message("assistant", self.turn.reply))
         return messages
-
-    def _find_secret_action(self) -> Approval | None:
-        """Find an action that the user's message asked for, and whose arguments hold a secret."""
-        if self._request.decision:
-            return None
-        return next((approval for approval in self.turn.pending if has_secrets(approval.arguments)), None)
 
     def _forget_request(self, connection: Connection, action: Approval) -> None:
         """An agent never says which words were the secret, so the hub's copies of the request go whole."""

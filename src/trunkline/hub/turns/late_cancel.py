@@ -7,26 +7,31 @@ from typing import Any
 
 from trunkline.core.agents import Events
 from trunkline.core.errors import TrunklineError
-from trunkline.core.events import Accepted, Event
+from trunkline.core.events import Accepted
 
 NAMING_SECONDS = 120
-
-Cancel = Callable[[Accepted], Awaitable[None]]
 
 
 async def with_late_cancel(
     events: Events,
-    cancel: Cancel,
+    cancel: Callable[[Accepted], Awaitable[None]],
     spawn: Callable[[Coroutine[Any, Any, None]], object],
     is_needed: Callable[[], bool] = lambda: True,
 ) -> Events:
     """The same events. If their reader is stopped before the first, that one is awaited in the background."""
     first = asyncio.ensure_future(anext(events, None))
+
+    async def cancel_once_named() -> None:
+        with suppress(TimeoutError, TrunklineError):
+            async with aclosing(events), asyncio.timeout(NAMING_SECONDS):
+                if isinstance(opening := await first, Accepted) and opening.task_id:
+                    await cancel(opening)
+
     try:
         opening = await asyncio.shield(first)
     except asyncio.CancelledError:
         if is_needed():
-            spawn(_cancel_once_named(first, events, cancel))
+            spawn(cancel_once_named())
         else:
             first.cancel()
         raise
@@ -35,11 +40,3 @@ async def with_late_cancel(
             yield opening
             async for event in events:
                 yield event
-
-
-async def _cancel_once_named(first: "asyncio.Future[Event | None]", events: Events, cancel: Cancel) -> None:
-    with suppress(TimeoutError, TrunklineError):
-        async with aclosing(events), asyncio.timeout(NAMING_SECONDS):
-            opening = await first
-            if isinstance(opening, Accepted) and opening.task_id:
-                await cancel(opening)

@@ -17,10 +17,8 @@ _RECAP = "This continues a conversation with you that had to start afresh. A rec
 class ContextRenewal(Middleware):
     """Moves a call to a new context, with a recap, when the agent's context is full or forgotten."""
 
-    def __init__(self, sender: Sender, id_template: str | None) -> None:
-        """`id_template` is for an agent that wants the hub to name its contexts."""
+    def __init__(self, sender: Sender) -> None:
         self._sender = sender
-        self._id_template = id_template
 
     async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
         sender = self._sender
@@ -40,8 +38,8 @@ class ContextRenewal(Middleware):
 
     async def _in_new_context(self, call: AgentCall) -> AgentCall:
         sender = self._sender
-        if self._id_template:
-            sender.record.context_id = self._context_id(self._id_template)
+        if template := sender.member.entry.context_id:  # The agent wants the hub to name its contexts.
+            sender.record.context_id = self._context_id(template)
             sender.request = replace(sender.request, context_id=sender.record.context_id)
         recap = await self._recap() if sender.record.epoch else ""
         return replace(call, text=f"{_RECAP}\n{recap}\nThe new request: {call.text}") if recap else call

@@ -36,7 +36,7 @@ class Replica:
         self._trust_leases_from = 0.0
         self._strays: set[str] = set()
         self._snapshots: dict[str, int] = {}
-        self._checking: asyncio.Task[Unavailable | None] | None = None
+        self._checking: asyncio.Task[None] | None = None
 
     async def renew(self) -> None:
         await self._database.write(lambda db: replicas.renew_lease(db, self._id, LEASE_SECONDS))
@@ -51,9 +51,8 @@ class Replica:
         if self._turns.closing:
             raise Unavailable("The hub is shutting down.")
         if self._checking is None or self._checking.done():
-            self._checking = asyncio.create_task(self._trouble())
-        if trouble := await asyncio.shield(self._checking):
-            raise Unavailable(str(trouble))
+            self._checking = asyncio.create_task(self._try_write())
+        await asyncio.shield(self._checking)
 
     async def leave(self) -> None:
         with suppress(Unavailable):
@@ -77,16 +76,13 @@ class Replica:
     def _look_seconds(self) -> float:
         return SNAPSHOT_SECONDS if self._snapshots else LOOK_SECONDS
 
-    async def _trouble(self) -> Unavailable | None:
+    async def _try_write(self) -> None:
         try:
             async with asyncio.timeout(READY_SECONDS):
                 await self.renew()
                 await self._database.check_room()
         except TimeoutError:
-            return no_answer()
-        except Unavailable as error:
-            return error
-        return None
+            raise no_answer() from None
 
     async def _take_over_orphans(self) -> None:
         overlong, orphans = await self._database.read(
@@ -112,16 +108,15 @@ class Replica:
         owned = {
             row.id: row for row in await self._database.read(lambda db: replicas.owned_turns(db, self._id))
         }
-        lost = []
         watched = []
         for turn_id, turn in running.items():
             if (row := owned.get(turn_id)) is None or row.fence != turn.journal.claim.fence:
-                lost.append(turn)
+                if turn.working:
+                    await self._let_go(turn)
             elif row.stopping:
                 turn.stop()
             elif row.watched:
                 watched.append(turn)
-        await self._let_go([turn for turn in lost if turn.working])
         self._snapshots = {key: length for key, length in self._snapshots.items() if key in owned}
         await asyncio.gather(*map(self._save_snapshot, watched))
         # Stored as ours but not running: its caller went away, or its commit was never acknowledged.
@@ -130,16 +125,13 @@ class Replica:
         self._strays = strays
         await self._take_over([owned[turn_id] for turn_id in confirmed])
 
-    async def _let_go(self, lost: list[RunningTurn]) -> None:
+    async def _let_go(self, turn: RunningTurn) -> None:
         """A turn that was taken over leaves its tasks running. One whose thread was deleted cancels them."""
-        if lost:
-            thread_ids = [turn.live.thread_id for turn in lost]
-            kept = await self._database.read(lambda db: turns.existing_threads(db, thread_ids))
-            for turn in lost:
-                if turn.live.thread_id not in kept:
-                    turn.stop()
-                elif turn.working:  # if it is being finished, that write will tell
-                    turn.abandon()
+        kept = await self._database.read(lambda db: turns.existing_threads(db, [turn.live.thread_id]))
+        if not kept:
+            turn.stop()
+        elif turn.working:  # if it is being finished, that write will tell
+            turn.abandon()
 
     async def _save_snapshot(self, turn: RunningTurn) -> None:
         live = turn.live

@@ -53,10 +53,10 @@ class TurnRequest:
     """The one agent to talk to, with no routing."""
     files: Sequence[File] = ()
     route: Sequence[str] = ()
-    decision: ApprovalDecision | None = None
     instructions: str = ""
     """What the user's client adds, such as a system message."""
     response_format: Json | None = None
+    decision: ApprovalDecision | None = None
 
     @property
     def decision_for_agent(self) -> ApprovalDecision | None:
@@ -92,9 +92,9 @@ class TurnRequest:
             fields["agent"],
             [File(**file) for file in fields["files"]],
             fields["route"],
-            decision,
             fields["instructions"],
             fields.get("response_format"),
+            decision,
         )
 
 

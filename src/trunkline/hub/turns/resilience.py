@@ -3,10 +3,10 @@
 import asyncio
 import random
 import time
+from dataclasses import dataclass
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import Failure
-from trunkline.hub.fleet.health import Health
 from trunkline.hub.turns.sender import Sender
 from trunkline.middleware.base import AgentCall, CallAgent, Middleware
 
@@ -33,44 +33,43 @@ class Deadline(Middleware):
             return Answer(failure=Failure("timeout", f"it timed out after {self.timeout:g} s"))
 
 
+@dataclass
 class Breaker(Middleware):
     """Spares an agent that cannot be reached, and keeps to its limit on concurrent calls."""
 
-    def __init__(self, sender: Sender, health: Health, deadline: Deadline) -> None:
-        self._sender = sender
-        self._health = health
-        self._deadline = deadline
+    sender: Sender
+    deadline: Deadline
 
     async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
-        if refusal := self._health.refusal():
+        health = self.sender.member.health
+        if refusal := health.refusal():
             return Answer(failure=refusal)
-        if self._health.slots.locked():
-            self._sender.progress("Waiting its turn: the agent is busy.")
-        async with self._health.slots:
-            with self._health.watching(self._deadline.seconds_left, self._deadline.timeout) as attempt:
-                self._sender.attempt = attempt
+        if health.slots.locked():
+            self.sender.progress("Waiting its turn: the agent is busy.")
+        async with health.slots:
+            with health.watching(self.deadline.seconds_left, self.deadline.timeout) as attempt:
+                self.sender.attempt = attempt
                 answer = await proceed(call)
                 attempt.failure = answer.failure
         return answer
 
 
+@dataclass
 class Retry(Middleware):
     """Sends a request again, after a growing pause, if it surely had no effect."""
 
-    def __init__(self, sender: Sender, retries: int, deadline: Deadline) -> None:
-        self._sender = sender
-        self._retries = retries
-        self._deadline = deadline
+    sender: Sender
+    deadline: Deadline
 
     async def call_agent(self, call: AgentCall, proceed: CallAgent) -> Answer:
-        sender = self._sender
+        sender = self.sender
         answer = await proceed(call)
-        for retry in range(self._retries):
+        for retry in range(sender.turn.services.config.delegation.retries):
             failure = answer.failure
             if failure is None or not failure.resendable or answer.shows_work:
                 break
             pause = max(failure.retry_after or 0, FIRST_RETRY_SECONDS * 2**retry) * random.uniform(1, 1.2)
-            if pause >= min(LONGEST_RETRY_AFTER, self._deadline.seconds_left):
+            if pause >= min(LONGEST_RETRY_AFTER, self.deadline.seconds_left):
                 break
             is_held = sender.middleware.holds_agents or sender.middleware.holds_answers
             sender.progress(f"Trying again in {pause:.1f} s: {failure.kind if is_held else failure.text}.")

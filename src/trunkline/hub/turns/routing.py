@@ -1,7 +1,7 @@
 """Which agents the model sees in a turn, and which are called without asking it."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 from trunkline.core.events import Failure, Question, load_events
 from trunkline.core.requests import new_id
@@ -31,14 +31,6 @@ class Plan:
     """The user chose the agent, so its answer or its failure is the whole reply."""
     refusal: str = ""
     failure: Failure | None = None
-
-
-@dataclass(slots=True)
-class LastTurn:
-    """The agents that the thread's last turn asked, and those among them that wait for the user's reply."""
-
-    asked: list[NamedAgent] = field(default_factory=list)
-    waiting: list[NamedAgent] = field(default_factory=list)
 
 
 def straight_to(agent: NamedAgent, request: TurnRequest, text: str) -> Plan:
@@ -72,10 +64,9 @@ async def plan_turn(
     shortcut = not is_keyless and services.config.routing.shortcut
     needs_names = large or len(roster.listed) > len(roster.automatic)
     named = roster.names.found_in(message)[:SHORTLIST] if needs_names else []
-    last = LastTurn()
-    if claim and not first_turn and (needs_names or shortcut):
-        last = await _last_turn(services, roster, claim)
-    invited = [agent for agent in dict.fromkeys([*named, *last.waiting]) if not agent.member.entry.auto_route]
+    reads_last_turn = not first_turn and (needs_names or shortcut)
+    asked, waiting = await _last_turn(services, roster, claim) if claim and reads_last_turn else ([], [])
+    invited = [agent for agent in dict.fromkeys([*named, *waiting]) if not agent.member.entry.auto_route]
     if is_keyless and (called := [agent for agent in invited if agent in named]):
         return straight_to(called[0], request, message)
 
@@ -83,7 +74,7 @@ async def plan_turn(
     if large:
         services.matcher.start()
         best = await services.matcher.index(offered).shortlist(message, min(SHORTLIST, room))
-        offered = [agent for agent in (*best, *named, *last.asked) if agent.member.entry.auto_route]
+        offered = [agent for agent in (*best, *named, *asked) if agent.member.entry.auto_route]
     if large or invited:
         offered = sorted(
             {agent for agent in (*offered, *invited) if agent.card}, key=lambda agent: agent.name
@@ -92,7 +83,7 @@ async def plan_turn(
     plan = Plan([*fleet_tools(has_files), *tools] if large else tools, invited)
 
     if shortcut and not (invited or request.files):
-        previous = last.asked[0] if len(last.asked) == 1 else None
+        previous = asked[0] if len(asked) == 1 else None
         if certain := await services.matcher.index(roster.automatic).certain(message, previous, first_turn):
             plan.first = [_call(certain, request, message)]
     return plan
@@ -114,11 +105,13 @@ def _room(services: Services, roster: Roster) -> int:
     return max(1, min(most, int(window / 2 / average)))
 
 
-async def _last_turn(services: Services, roster: Roster, claim: TurnClaim) -> LastTurn:
-    last = LastTurn()
+async def _last_turn(services: Services, roster: Roster, claim: TurnClaim) -> tuple[list[NamedAgent], ...]:
+    """Return the agents that the thread's last turn asked, and those that wait for the user's reply."""
+    asked = []
+    waiting = []
     for call in await services.database.read(lambda db: calls.calls_of_last_turn(db, claim)):
         if agent := roster.by_key.get(call.agent_key):
-            last.asked.append(agent)
+            asked.append(agent)
             if any(isinstance(event, Question) for event in load_events(call.answer)):
-                last.waiting.append(agent)
-    return last
+                waiting.append(agent)
+    return asked, waiting

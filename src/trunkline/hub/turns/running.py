@@ -26,7 +26,22 @@ log = logging.getLogger(__name__)
 T = TypeVar("T")
 
 PATIENCE_SECONDS = 5.0
+RETRY_SECONDS = 0.5
 _NOT_STORED_YET = "The database is unavailable. The answer will appear in the thread once it is back."
+
+
+async def patiently(attempt: Callable[[], Awaitable[T]], when_slow: Callable[[], None] = lambda: None) -> T:
+    """Keep trying for as long as the database is away."""
+    slow_from = time.monotonic() + PATIENCE_SECONDS
+    while True:
+        try:
+            return await attempt()
+        except turns.Superseded:
+            raise
+        except Unavailable:
+            if time.monotonic() > slow_from:
+                when_slow()
+        await asyncio.sleep(RETRY_SECONDS)
 
 
 class RunningTurn:
@@ -111,18 +126,7 @@ class RunningTurn:
 
     async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Keep trying, so that the answer is not lost, but do not leave readers waiting for long."""
-        give_up = time.monotonic() + PATIENCE_SECONDS
-        wait = 0.1
-        while True:
-            try:
-                return await attempt()
-            except turns.Superseded:
-                raise
-            except Unavailable:
-                if time.monotonic() > give_up:
-                    self.live.end(Unavailable(_NOT_STORED_YET))
-                wait = min(wait * 2, 2)
-                await asyncio.sleep(wait)
+        return await patiently(attempt, lambda: self.live.end(Unavailable(_NOT_STORED_YET)))
 
     async def resume(self) -> None:
         """Finish a turn whose process ended after it had called agents or tools."""

@@ -28,6 +28,7 @@ class Sender:
     def __init__(self, turn: TurnContext, member: Member, record: CallRecord, relay: Emit | None) -> None:
         self.turn = turn
         """The turn that it reports to, which changes when the call goes on in the background."""
+        self.member = member
         self.record = record
         self.relay = relay
         """Gets the answer's text as it arrives."""
@@ -46,18 +47,17 @@ class Sender:
             user=turn.request.user if isinstance(member, RemoteMember) else None,
         )
         """Who asks, and in which context and task. The call supplies what is asked."""
-        self._member = member
         self._resumed_task: str | None = None
 
     async def send(self, call: AgentCall) -> Answer:
-        agent = self._member.agent
+        agent = self.member.agent
         assert agent
         request = replace(self.request, text=call.text, files=call.files, history=call.history)
         return await self._listen(self._ask(agent, request))
 
     async def follow(self, call: AgentCall) -> Answer:
         """Listen to a task that was sent before."""
-        agent = self._member.agent
+        agent = self.member.agent
         if agent is None or self.record.task_id is None:
             return Answer(failure=Failure("disconnected", OUTCOME_UNKNOWN))
         return await self._listen(agent.follow(self._about_task()))
@@ -79,8 +79,8 @@ class Sender:
     def cancel(self) -> None:
         """Pass a stop on, without making the user wait for the agent to agree."""
         request = self._about_task()
-        if self._member.agent and request.task_id:
-            self.turn.services.spawn(cancel_quietly(self._member.agent, request))
+        if self.member.agent and request.task_id:
+            self.turn.services.spawn(cancel_quietly(self.member.agent, request))
 
     def progress(self, text: str) -> None:
         self.turn.live.emit(Progress(text, self.record.agent, self.record.id))
@@ -109,7 +109,7 @@ class Sender:
 
     def _ask(self, agent: Agent, request: Request) -> Events:
         """A remote agent works on when its reader leaves, so a stop must reach it however early it comes."""
-        if not isinstance(self._member, RemoteMember):
+        if not isinstance(self.member, RemoteMember):
             return agent.ask(request)
         self._resumed_task = request.task_id
         if request.task_id:

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import partial
-from typing import TypeVar
 
 from sqlalchemy import Connection
 
@@ -22,21 +21,18 @@ from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.services import Services
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.context import TurnContext
-from trunkline.hub.turns.delegation import Delegation
+from trunkline.hub.turns.delegation import Delegation, agent_attributes
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest
-from trunkline.hub.turns.running import RunningTurn
+from trunkline.hub.turns.running import RunningTurn, patiently
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.models.tokens import CHARACTERS_PER_TOKEN_AT_MOST
 from trunkline.models.usage import on_model_use
 from trunkline.store import calls, threads, turns
 from trunkline.store.threads import AnyRow
 
-T = TypeVar("T")
-
 MOST_TAKEOVERS = 20
-RETRY_SECONDS = 0.5
 _GIVEN_UP = Failure("internal", "it was interrupted again and again, and agents may have acted on it")
 
 
@@ -49,7 +45,7 @@ class Turns:
         self.closing = False
         services.metrics.turns_running.set_function(lambda: len(self.running))
         self.assistant = assistant
-        self._registry = registry
+        self.registry = registry
 
     def start(self, context: TurnContext, thread: turns.ThreadState, meter: Meter) -> TurnStream:
         """Run a turn that this process has just stored."""
@@ -82,11 +78,11 @@ class Turns:
             return list(map(CallRecord.load, made)), self.read_thread(connection, user, claim, has_files)
 
         # Until its calls are known, it cannot be said to have failed: the user would send it again.
-        turn.journal.calls, thread = await _patiently(lambda: self.services.database.read(read))
+        turn.journal.calls, thread = await patiently(lambda: self.services.database.read(read))
         turn.draft.knows_calls = True
         if turn.journal.calls or turn.draft.own_tools.calls:
             # If it is to stop, the replica's next look says so, and its tasks are canceled.
-            turn.context.roster = await _patiently(lambda: self._registry.roster(user))
+            turn.context.roster = await patiently(lambda: self.registry.roster(user))
             await turn.resume()
         elif was_stopping:
             turn.stopping = True
@@ -111,12 +107,7 @@ class Turns:
         current_turn.set(live.turn_id)
         database.current_thread.set(live.thread_id)
         on_model_use.set(turn.meter.add)
-        attributes = {
-            "gen_ai.operation.name": "invoke_agent",
-            "gen_ai.agent.name": "trunkline",
-            "gen_ai.conversation.id": live.thread_id,
-            "trunkline.turn.id": live.turn_id,
-        }
+        attributes = agent_attributes("trunkline", live.thread_id) | {"trunkline.turn.id": live.turn_id}
         try:
             with span("invoke_agent trunkline", attributes) as current:
                 finished = await turn.perform(work)
@@ -212,8 +203,8 @@ class Turns:
         claim = turn.journal.claim
         while thread.waits_for:
             read = partial(self.read_thread, user=user, claim=claim, has_files=thread.has_files)
-            thread = await _patiently(partial(self._after, thread.waits_for, read))
-        turn.context.roster = await self._registry.roster(user, thread.fleet_revision)
+            thread = await patiently(partial(self._after, thread.waits_for, read))
+        turn.context.roster = await self.registry.roster(user, thread.fleet_revision)
         await self.assistant.answer(turn.context, turn.draft, thread, self._move_to_background)
 
     async def _after(
@@ -236,11 +227,3 @@ class Turns:
         # Stored messages are longer than what the model is sent of them.
         characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
         return turns.read_thread_state(connection, user, claim, has_files, characters)
-
-
-async def _patiently(attempt: Callable[[], Awaitable[T]]) -> T:
-    """Keep trying for as long as the database is away."""
-    while True:
-        with suppress(Unavailable):
-            return await attempt()
-        await asyncio.sleep(RETRY_SECONDS)
