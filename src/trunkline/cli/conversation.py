@@ -6,19 +6,23 @@ import mimetypes
 import os
 import sys
 from collections.abc import AsyncIterator, Sequence
-from contextlib import ExitStack, asynccontextmanager, suppress
+from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 import orjson
 
 from trunkline.cli.app import LOCAL_HUB
 from trunkline.cli.clients import HubClient, InProcessClient, RemoteClient
 from trunkline.cli.terminal import stderr, take_turn
-from trunkline.core.errors import BadInput, ConfigError, TrunklineError
+from trunkline.core.errors import ConfigError, TrunklineError
 from trunkline.core.events import File, as_json
 from trunkline.matching.background import in_background
 from trunkline.net.http import Http
+
+if TYPE_CHECKING:
+    from trunkline.hub.hub import Hub
 
 
 @dataclass(frozen=True, slots=True)
@@ -41,13 +45,22 @@ class Target:
         at_hand = Path("trunkline.yaml").exists() or os.environ.get("AGENT_REGISTRY")
         return bool(described or (at_hand and not (self.url or self.key or self.sample_user)))
 
+    def own_hub(self) -> "Hub":
+        """Build a hub that leaves a server's turns alone. With no config file, it leaves no file behind."""
+        from trunkline.hub.config import load_config
+        from trunkline.hub.hub import Hub
+        from trunkline.store.database import IN_MEMORY
+
+        config = load_config(self.config)
+        if config.file is None:
+            config = config.model_copy(update={"database": IN_MEMORY})
+        return Hub(config, agents=self.agents or (), model=self.model, takes_over=False)
+
     @asynccontextmanager
     async def client(self) -> AsyncIterator[HubClient]:
         if self.runs_own_hub:
-            from trunkline.cli.hubs import hub_for_terminal
-
             logging.basicConfig(format="%(message)s")
-            async with hub_for_terminal(self.config, self.agents, self.model) as hub:
+            async with self.own_hub() as hub:
                 yield InProcessClient(hub)
         else:
             async with Http() as http:
@@ -58,7 +71,6 @@ async def ask_once(
     target: Target, message: str, thread_id: str | None, paths: Sequence[Path], as_data: bool
 ) -> bool:
     """Ask one question, print the answer, and return whether the turn completed."""
-    _check_utf8(message)
     files = [
         File(path.name, mimetypes.guess_type(path)[0] or "application/octet-stream", path.read_bytes())
         for path in paths
@@ -73,7 +85,14 @@ async def ask_once(
 
 
 async def converse(target: Target, thread_id: str | None) -> None:
-    async with target.client() as client, _line_editing():
+    async with target.client() as client, AsyncExitStack() as stack:
+        with suppress(ImportError):
+            if sys.stdin.isatty():
+                import readline  # noqa: F401  # It turns on arrow keys and history.
+                import termios
+
+                # Ctrl-C leaves while the reading thread still has the echo off.
+                stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
         usage = "/new starts afresh, Ctrl-C stops an answer, Ctrl-D leaves."
         stderr.print(f"{await client.mode_notice()}\n{usage}".strip())
         while (message := await _read_line()) not in (None, "/quit", "/exit"):
@@ -81,29 +100,9 @@ async def converse(target: Target, thread_id: str | None) -> None:
                 thread_id = None
             elif message:
                 try:
-                    _check_utf8(message)
                     thread_id = (await take_turn(client, message, thread_id, (), show=True)).thread_id
                 except TrunklineError as error:
                     stderr.print(f"Error: {error}")
-
-
-@asynccontextmanager
-async def _line_editing() -> AsyncIterator[None]:
-    """Turn on arrow keys and history, where there is a terminal and Python has readline."""
-    with ExitStack() as stack:
-        with suppress(ImportError):
-            if sys.stdin.isatty():
-                import readline  # noqa: F401
-                import termios
-
-                # Ctrl-C leaves while the reading thread still has the echo off.
-                stack.callback(termios.tcsetattr, 0, termios.TCSADRAIN, termios.tcgetattr(0))
-        yield
-
-
-def _check_utf8(message: str) -> None:
-    if any("\ud800" <= character <= "\udfff" for character in message):
-        raise BadInput("The message is not valid UTF-8.")
 
 
 async def _read_line() -> str | None:

@@ -1,5 +1,6 @@
 """What the `keys` and `users` commands share. They work on the database, whether or not a hub is running."""
 
+import asyncio
 from collections.abc import Awaitable, Callable, Sequence
 from datetime import UTC, datetime
 from pathlib import Path
@@ -8,11 +9,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import orjson
 import typer
 
+from trunkline.cli.app import LOCAL_HUB
 from trunkline.core.errors import BadInput
 
 if TYPE_CHECKING:
     from trunkline.hub.accounts.directory import Directory
-    from trunkline.hub.config import Config
 
 T = TypeVar("T")
 
@@ -30,9 +31,8 @@ AnyTenantOption = Annotated[
 UserOption = Annotated[str, typer.Option("--user", metavar="EMAIL", help="The user.")]
 
 
-def with_directory(path: Path | None, work: Callable[["Directory", "Config"], Awaitable[T]]) -> T:
-    import asyncio
-
+def with_directory(path: Path | None, work: Callable[["Directory", str], Awaitable[T]]) -> T:
+    """Run `work` with the directory and the public URL of the hub."""
     from pydantic import ValidationError
 
     from trunkline.config.settings import explain
@@ -44,7 +44,7 @@ def with_directory(path: Path | None, work: Callable[["Directory", "Config"], Aw
 
     async def run() -> T:
         async with Database(config.database_url) as database:
-            return await work(Directory(database), config)
+            return await work(Directory(database), config.public_url or LOCAL_HUB)
 
     try:
         return asyncio.run(run())

@@ -14,8 +14,11 @@ from rich.spinner import Spinner
 from rich.text import Text as Styled
 
 from trunkline.cli.clients import HubClient
-from trunkline.core.events import CallEnded, CallStarted, Event, File, Progress, Replace, Started, Text, Turn
+from trunkline.core.answers import Answer
+from trunkline.core.errors import BadInput
+from trunkline.core.events import CallEnded, CallStarted, Event, File, Progress, Started, Turn
 from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.text import well_formed
 
 _CONTROL = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
 
@@ -31,17 +34,14 @@ def sanitize(text: str) -> str:
 class _TurnView:
     def __init__(self) -> None:
         self.thread_id: str | None = None
-        self.text = ""
+        self._answer = Answer()
         self._working: dict[str, tuple[str, Spinner]] = {}
 
     def add(self, event: Event) -> None:
+        self._answer.add(event)
         match event:
             case Started():
                 self.thread_id = event.thread_id
-            case Text():
-                self.text += event.delta
-            case Replace():
-                self.text = event.text
             case CallStarted():
                 spinner = Spinner("dots", Styled(sanitize(event.name), "dim"))
                 self._working[event.call_id] = (event.name, spinner)
@@ -54,7 +54,7 @@ class _TurnView:
     def __rich__(self) -> RenderableType:
         # Only what fits is drawn, so that a long answer does not slow down as it grows.
         room = max(stdout.height - len(self._working) - 2, 1)
-        tail = self.text[-room * stdout.width :].splitlines()[-room:]
+        tail = self._answer.text[-room * stdout.width :].splitlines()[-room:]
         spinners = [spinner for _, spinner in list(self._working.values())]
         return Group(Markdown(sanitize("\n".join(tail)), hyperlinks=False), *spinners)
 
@@ -63,6 +63,8 @@ async def take_turn(
     client: HubClient, message: str, thread_id: str | None, files: Sequence[File], show: bool
 ) -> Turn:
     """Run one turn. Ctrl-C stops it, and a second Ctrl-C leaves the program."""
+    if well_formed(message) != message:
+        raise BadInput("The message is not valid UTF-8.")
     view = _TurnView()
     live = show and stdout.is_terminal
     with (

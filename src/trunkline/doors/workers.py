@@ -14,6 +14,7 @@ from multiprocessing.connection import Connection, wait
 from multiprocessing.process import BaseProcess
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from threading import Event
 
 from trunkline.core.errors import ConfigError, TrunklineError
 from trunkline.doors.app import serve_hub
@@ -25,7 +26,6 @@ from trunkline.store.database import Database
 log = logging.getLogger(__name__)
 
 RESTART_SECONDS = 1.0
-_STOPS = (signal.SIGINT, signal.SIGTERM)
 
 
 def serve_with_workers(
@@ -37,31 +37,27 @@ def serve_with_workers(
     if (database := Database(hub.config.database_url)).is_sqlite and not database.path:
         raise ConfigError("--workers needs a database that they can share: PostgreSQL, or a SQLite file.")
     workers: dict[int, BaseProcess] = {}
-    stopping = False
-
-    def stop(*_: object) -> None:
-        nonlocal stopping
-        stopping = True
+    stopping = Event()
 
     def start(number: int, started: Connection | None = None) -> None:
         arguments = (hub, listener, Path(folder, f"{number}.prom"), announce, started, os.getpid())
         workers[number] = multiprocessing.get_context("fork").Process(target=_work, args=arguments)
         workers[number].start()
 
-    for kind in _STOPS:
-        signal.signal(kind, stop)
+    for kind in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(kind, lambda *_: stopping.set())
     with TemporaryDirectory(prefix="trunkline-") as folder:
         try:
             # The first goes alone, so that a mistake or a one-time link is shown once.
             heard, tell = multiprocessing.Pipe(duplex=False)
             start(1, tell)
-            while not (stopping or wait([heard, workers[1].sentinel], timeout=0.2)):
+            while not (stopping.is_set() or wait([heard, workers[1].sentinel], timeout=0.2)):
                 pass
-            if not (stopping or heard.poll()):
+            if not (stopping.is_set() or heard.poll()):
                 raise ConfigError("The hub did not start.")
-            if not stopping and (mistake := heard.recv()):
+            if not stopping.is_set() and (mistake := heard.recv()):
                 raise ConfigError(mistake)
-            while not stopping:
+            while not stopping.is_set():
                 for number in range(1, count + 1):
                     if number not in workers:
                         start(number)

@@ -1,5 +1,4 @@
-"""trunkline agents"""
-
+import asyncio
 import json
 import os
 import sys
@@ -170,8 +169,6 @@ def _prompt_for(path: str) -> str:
 
 
 def _call(url: str | None, key: str | None, method: str, *path: str, body: Any = None) -> Any:
-    import asyncio
-
     from trunkline.cli.clients import RemoteClient
     from trunkline.net.http import Http
 

@@ -1,3 +1,4 @@
+import asyncio
 from pathlib import Path
 from typing import Annotated
 
@@ -31,8 +32,6 @@ def ask(
 
     With a config file or --agent it runs a hub of its own. Otherwise it asks a running one.
     """
-    import asyncio
-
     from trunkline.cli.conversation import Target, ask_once
 
     target = Target(url, key, config, agent, model, sample_user)
@@ -51,8 +50,6 @@ def chat(
     thread: ThreadOption = None,
 ) -> None:
     """Talk to a hub in the terminal. It is found as for `ask`."""
-    import asyncio
-
     from trunkline.cli.conversation import Target, converse
 
     asyncio.run(converse(Target(url, key, config, agent, model, sample_user), thread))

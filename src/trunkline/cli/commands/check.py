@@ -1,5 +1,5 @@
-"""trunkline check"""
-
+import asyncio
+import json
 from typing import Annotated, Any
 
 import typer
@@ -18,9 +18,6 @@ def check(
     ] = False,
 ) -> None:
     """Tell whether an agent can be used, and what is wrong with its card. Exits with 1 if it cannot."""
-    import asyncio
-    import json
-
     from trunkline.a2a.client import checkup
 
     report = asyncio.run(checkup.check(target, probe=probe))

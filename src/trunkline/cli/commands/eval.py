@@ -1,10 +1,9 @@
-"""`trunkline eval`: measure routing."""
-
+import asyncio
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import AsyncExitStack, contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import orjson
 import typer
@@ -12,14 +11,10 @@ import typer
 from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, ModelOption, app
 from trunkline.core.errors import BadInput
 
-if TYPE_CHECKING:
-    from trunkline.evaluation.report import Report
-    from trunkline.evaluation.run import OnProgress
-
 
 @app.command("eval")
 def evaluate(
-    cards: Annotated[
+    cards_file: Annotated[
         Path | None,
         typer.Option(
             "--agents", metavar="FILE", help="A JSON list of agent cards. [default: the hub's agents]"
@@ -47,12 +42,33 @@ def evaluate(
 
     Example: trunkline eval --agents cards.json --cases cases.csv --min-accuracy 90%
     """
-    import asyncio
+    from trunkline.evaluation.files import read_cards
+    from trunkline.evaluation.report import Report
+    from trunkline.evaluation.run import Evaluation
+    from trunkline.evaluation.trials import RoutableAgent
+    from trunkline.matching.matcher import Matcher
 
     least = _share(min_accuracy) if min_accuracy else 0
-    if cards and agents:
+    if cards_file and agents:
         raise BadInput("Give either --agents FILE or --agent URL, and not both.")
-    report = asyncio.run(_run(cards, cases, config, agents or [], model, use_model))
+    cards = read_cards(cards_file) if cards_file else []
+
+    async def run() -> Report:
+        async with AsyncExitStack() as stack:
+            if cards and not (config or model or use_model):
+                evaluation = Evaluation([RoutableAgent(card.name, card) for card in cards], Matcher())
+            else:
+                from trunkline.evaluation.hubs import evaluation_of, hub_to_evaluate
+
+                hub = hub_to_evaluate(config, cards, agents or [], model, use_model)
+                evaluation = await evaluation_of(await stack.enter_async_context(hub))
+            with _progress() as on_progress:
+                report = await evaluation.run(cases, on_progress)
+        if notice := evaluation.matcher.notice:
+            typer.echo(notice, err=True)
+        return report
+
+    report = asyncio.run(run())
     typer.echo(orjson.dumps(report.as_json()) if as_json else "\n".join(report.lines()))
     if report.accuracy < least:
         sys.exit(f"The accuracy of {report.accuracy:.2%} is below the minimum of {least:.2%}.")
@@ -69,37 +85,8 @@ def _share(written: str) -> float:
     return share
 
 
-async def _run(
-    file: Path | None,
-    cases: Path | None,
-    path: Path | None,
-    urls: list[str],
-    model: str | None,
-    use_model: bool,
-) -> "Report":
-    from trunkline.evaluation.files import read_cards
-    from trunkline.evaluation.run import Evaluation
-    from trunkline.evaluation.trials import RoutableAgent
-    from trunkline.matching.matcher import Matcher
-
-    cards = read_cards(file) if file else []
-    async with AsyncExitStack() as stack:
-        if cards and not (path or model or use_model):
-            evaluation = Evaluation([RoutableAgent(card.name, card) for card in cards], Matcher())
-        else:
-            from trunkline.evaluation.hubs import evaluation_of, hub_to_evaluate
-
-            hub = hub_to_evaluate(path, cards, urls, model, use_model)
-            evaluation = await evaluation_of(await stack.enter_async_context(hub))
-        with _progress() as on_progress:
-            report = await evaluation.run(cases, on_progress)
-    if notice := evaluation.matcher.notice:
-        typer.echo(notice, err=True)
-    return report
-
-
 @contextmanager
-def _progress() -> Iterator["OnProgress"]:
+def _progress() -> Iterator[Callable[[int, int], None]]:
     """Show one line that counts up in a terminal, or a line for each tenth in a log."""
     live = sys.stderr.isatty()
 

@@ -1,5 +1,3 @@
-"""`trunkline host`: serve a specialist over A2A."""
-
 import os
 from typing import Annotated
 

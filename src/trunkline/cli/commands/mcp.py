@@ -1,3 +1,5 @@
+import asyncio
+
 from trunkline.cli.app import LOCAL_HUB, AgentsOption, ConfigOption, KeyOption, ModelOption, UrlOption, app
 
 
@@ -10,15 +12,13 @@ def mcp(
     key: KeyOption = None,
 ) -> None:
     """Be an MCP server on standard input and output. The hub is found as for `ask`."""
-    import asyncio
-
     from trunkline.cli.conversation import Target
 
-    if Target(url, key, config, agent, model).runs_own_hub:
-        from trunkline.cli.hubs import hub_for_terminal
+    target = Target(url, key, config, agent, model)
+    if target.runs_own_hub:
         from trunkline.doors.mcp.server import serve_stdio
 
-        asyncio.run(serve_stdio(hub_for_terminal(config, agent, model)))
+        asyncio.run(serve_stdio(target.own_hub()))
     else:
         from trunkline.doors.mcp.relay import relay_stdio
 

@@ -1,13 +1,9 @@
-from typing import TYPE_CHECKING, Annotated
+from typing import Annotated
 
 import typer
 
-from trunkline.cli.app import LOCAL_HUB, ConfigOption, JsonOption, app
+from trunkline.cli.app import ConfigOption, JsonOption, app
 from trunkline.cli.directories import AnyTenantOption, TenantOption, UserOption, show, with_directory
-
-if TYPE_CHECKING:
-    from trunkline.hub.accounts.directory import Directory
-    from trunkline.hub.config import Config
 
 users = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, change and invite users.")
 app.add_typer(users, name="users")
@@ -28,13 +24,6 @@ def _attributes(given: list[str] | None) -> dict[str, str | list[str]]:
     return {name: listed if len(listed) > 1 else listed[0] for name, listed in values.items()}
 
 
-async def _invite(directory: "Directory", config: "Config", tenant: str, user: str) -> str:
-    from trunkline.hub.accounts.directory import operator, setup_url
-
-    token = await directory.invite(operator(tenant), (await directory.find(tenant, user)).id)
-    return setup_url(config.public_url or LOCAL_HUB, token)
-
-
 @users.command()
 def add(
     user: UserOption,
@@ -44,21 +33,28 @@ def add(
     attribute: AttributesOption = None,
 ) -> None:
     """Add a user, and print a one-time link by which they choose a password."""
-    from trunkline.hub.accounts.directory import operator
+    from trunkline.hub.accounts.directory import Directory, operator
     from trunkline.hub.accounts.people import NewUser
 
-    async def work(directory: "Directory", settings: "Config") -> str:
-        new = NewUser(email=user, role=role, attributes=_attributes(attribute))
-        await directory.add(operator(tenant), new)
-        return await _invite(directory, settings, tenant, user)
+    async def work(directory: Directory, _: object) -> None:
+        await directory.add(
+            operator(tenant), NewUser(email=user, role=role, attributes=_attributes(attribute))
+        )
 
-    typer.echo(with_directory(config, work))
+    with_directory(config, work)
+    invite(user, config, tenant)
 
 
 @users.command()
 def invite(user: UserOption, config: ConfigOption = None, tenant: TenantOption = "default") -> None:
     """Print a new one-time link, as for a user who has forgotten their password."""
-    typer.echo(with_directory(config, lambda directory, loaded: _invite(directory, loaded, tenant, user)))
+    from trunkline.hub.accounts.directory import Directory, operator, setup_url
+
+    async def work(directory: Directory, public_url: str) -> str:
+        token = await directory.invite(operator(tenant), (await directory.find(tenant, user)).id)
+        return setup_url(public_url, token)
+
+    typer.echo(with_directory(config, work))
 
 
 @users.command("set")
@@ -73,10 +69,10 @@ def change(
     ] = None,
 ) -> None:
     """Change a user. `--attribute NAME=` removes an attribute."""
-    from trunkline.hub.accounts.directory import operator
+    from trunkline.hub.accounts.directory import Directory, operator
     from trunkline.hub.accounts.people import UserChange
 
-    async def work(directory: "Directory", _: object) -> None:
+    async def work(directory: Directory, _: object) -> None:
         found = await directory.find(tenant, user)
         merged = {**found.attributes, **_attributes(attribute)}
         kept = {name: value for name, value in merged.items() if value}

@@ -138,39 +138,34 @@ class HubAgent(Agent):
                     sent.add(event)
                     yield event
             if isinstance(last, Turn):
-                async for event in self._ending(last, sent.text, request):
+                turns = [last]
+                if any(call.outcome == "background" for call in last.calls):
+                    yield Progress("A slow agent is working on it.")
+                    for turn_id in await self._hub.threads.background_turns(last.thread_id, last.turn_id):
+                        turns.append(await (await self._hub.attach(self._user, turn_id)).result())
+                for event in await self._ending(turns, sent.text, request):
                     yield event
 
-    async def _ending(self, first: Turn, sent: str, request: Request) -> Events:
-        turns = [first]
-        if any(call.outcome == "background" for call in first.calls):
-            yield Progress("A slow agent is working on it.")
-            for turn_id in await self._hub.threads.background_turns(first.thread_id, first.turn_id):
-                turns.append(await (await self._hub.attach(self._user, turn_id)).result())
+    async def _ending(self, turns: list[Turn], sent: str, request: Request) -> list[Event]:
         as_events: list[NoticeKind] = ["approval", "question", "file", "sign_in", "background"]
         if DATA_CONTEXT in request.extensions:  # A caller that reads provenance words its own caveat.
             as_events.append("caveat")
         text = "\n\n".join(filter(None, (turn.reply_without(*as_events) for turn in turns)))
+        events: list[Event] = []
         if text != sent:
-            yield Text(text[len(sent) :]) if text.startswith(sent) else Replace(text)
+            events.append(Text(text[len(sent) :]) if text.startswith(sent) else Replace(text))
         for turn in turns:
-            for tool in (tool for call in turn.calls for tool in call.tools):
-                yield CallEnded("", tool, "completed")
-            for file in turn.files:
-                yield await self._hub.threads.file(self._user, file.id)
-            beside: list[Event] = [*turn.sources, *turn.sign_ins]
-            for event in beside:
-                yield event
-            for effect in _effects(turn):
-                yield effect
+            events += [CallEnded("", tool, "completed") for call in turn.calls for tool in call.tools]
+            events += [await self._hub.threads.file(self._user, file.id) for file in turn.files]
+            events += [*turn.sources, *turn.sign_ins, *_effects(turn)]
         if questions := [question.text for turn in turns for question in turn.questions]:
-            yield Question("\n\n".join(questions))
+            events.append(Question("\n\n".join(questions)))
         pending = [approval for turn in turns for approval in turn.pending]
         # A task that was resumed stays open for as long as any action waits.
-        for approval in await self._hub.decisions.waiting_in(first.thread_id) if request.task_id else pending:
-            yield approval
+        events += await self._hub.decisions.waiting_in(turns[0].thread_id) if request.task_id else pending
         if failure := _failure(turns[-1]):
-            yield failure
+            events.append(failure)
+        return events
 
 
 def _effects(turn: Turn) -> list[Effect]:

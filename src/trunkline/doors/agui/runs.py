@@ -10,14 +10,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import File, Json
 from trunkline.doors.agui.events import QUESTION
-from trunkline.doors.common.messages import (
-    attachment,
-    check_length,
-    check_size,
-    joined_instructions,
-    linked,
-    message_of,
-)
+from trunkline.doors.common.messages import attachment, check_length, check_size, linked, message_of
 from trunkline.hub.external_threads import ClientMessage, hashes_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
@@ -56,7 +49,6 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
     """Begin a turn for each decision, one for the answers to questions, and one for a new message."""
     said = [message for message in run.messages if message.role in ("user", "assistant") and message.content]
     messages = list(map(_read_message, said))
-    check_size(messages)
     # The user's messages are told apart by the client's ids, which take the place of the role.
     own = [
         ClientMessage(sent.id, each.text)
@@ -64,7 +56,8 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
         if each.role == "user"
     ]
     system = [str(message.content) for message in run.messages if message.role in ("system", "developer")]
-    instructions = joined_instructions([*system, *(f"{c.description}: {c.value}" for c in run.context or ())])
+    instructions = "\n\n".join([*system, *(f"{c.description}: {c.value}" for c in run.context or ())])
+    check_size(messages, instructions)
     asked = [entry for entry in run.resume or () if entry.interrupt_id.startswith(QUESTION)]
     decisions = {entry.interrupt_id: _approves(entry) for entry in run.resume or () if entry not in asked}
     answers = [_answer(entry) for entry in asked if entry.status == "resolved"]
@@ -72,14 +65,14 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
     if not (run.resume or is_new):
         raise BadInput("messages: the last one must be the user's, unless the run resumes an interrupt.")
 
-    thread_id = None
-    if run.resume:
-        bound = await hub.external_threads.find(user, run.thread_id)
-        if bound is None:
-            raise NotFound("There is no thread with that id.")
-        thread_id = bound.thread_id
-        # The message that led to the interrupt may still be the client's last. It must not run again.
-        is_new = is_new and hashes_of(own[-1:]) not in bound.note
+    bound = await hub.external_threads.find(user, run.thread_id)
+    if run.resume and bound is None:
+        raise NotFound("There is no thread with that id.")
+    thread_id = bound.thread_id if bound else None
+    before = hashes_of(own[:-1])
+    last = hashes_of(own[-1:])
+    if run.resume and bound and last in bound.note:
+        is_new = False  # The message that led to the interrupt is still the client's last.
     for approval_id, approves in decisions.items():
         try:
             yield await hub.decisions.decide(user, approval_id, bool(approves), thread_id=thread_id)
@@ -91,29 +84,13 @@ async def turns_of(hub: Hub, user: Asker, run: RunAgentInput) -> AsyncIterator[T
             "\n\n".join(answers), thread_id=thread_id, user=user, instructions=instructions
         )
     if is_new:
-        yield await _submit(hub, user, run.thread_id, messages, own, instructions)
-
-
-async def _submit(
-    hub: Hub,
-    user: Asker,
-    name: str,
-    messages: list[ClientMessage],
-    own: list[ClientMessage],
-    instructions: str,
-) -> TurnStream:
-    """Go on in the thread that the client's name stands for. After an edit, the name moves to a new one."""
-    before = hashes_of(own[:-1])
-    last = hashes_of(own[-1:])
-    bound = await hub.external_threads.find(user, name)
-    # A client may send the new message alone. One that was sent before is being regenerated.
-    goes_on = bound and (bound.note.endswith(before) if before else last not in bound.note)
-    thread_id = bound.thread_id if bound and goes_on else None
-    stream = await hub.submit_conversation(
-        messages, thread_id=thread_id, user=user, instructions=instructions
-    )
-    await hub.external_threads.bind(user, name, stream.thread_id, before + last)
-    return stream
+        # A client may send the new message alone. An edit or a regeneration starts a new thread.
+        goes_on = bound and (bound.note.endswith(before) if before else last not in bound.note)
+        stream = await hub.submit_conversation(
+            messages, thread_id=thread_id if goes_on else None, user=user, instructions=instructions
+        )
+        await hub.external_threads.bind(user, run.thread_id, stream.thread_id, before + last)
+        yield stream
 
 
 def _approves(entry: ResumeEntry) -> bool | None:

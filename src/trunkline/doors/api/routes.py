@@ -2,19 +2,8 @@
 
 from fastapi import APIRouter
 
-from trunkline.doors.api import (
-    agents,
-    chat,
-    extensions,
-    health,
-    inspection,
-    metrics,
-    records,
-    tenant,
-    threads,
-    users,
-)
+from trunkline.doors.api import admin, agents, chat, extensions, health, metrics, records, threads, users
 
 router = APIRouter(routes=[*chat.router.routes])
-for part in (health, threads, agents, users, records, inspection, tenant, extensions, metrics):
+for part in (health, threads, agents, users, records, admin, extensions, metrics):
     router.include_router(part.router)

@@ -17,15 +17,11 @@ from trunkline.core.events import Json
 
 log = logging.getLogger(__name__)
 
+UNEXPECTED = "The hub hit an internal error. Its log has the details."
+
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
     return Response(orjson.dumps(content), status, headers, "application/json")
-
-
-def error_headers(error: TrunklineError) -> dict[str, str]:
-    if isinstance(error, RateLimited):
-        return {"Retry-After": str(math.ceil(error.retry_after))}
-    return {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status, {})
 
 
 def refusal(error: Exception, shape: Callable[[TrunklineError], Json]) -> Response:
@@ -35,8 +31,11 @@ def refusal(error: Exception, shape: Callable[[TrunklineError], Json]) -> Respon
         error = BadInput(f"{path_of(first['loc'][1:] or first['loc'])}: {first['msg']}")
     if not isinstance(error, TrunklineError):
         log.error("A request failed", exc_info=error)
-        error = TrunklineError("The hub hit an internal error. Its log has the details.")
-    return json_response(shape(error), error.status, error_headers(error))
+        error = TrunklineError(UNEXPECTED)
+    headers = {401: {"WWW-Authenticate": "Bearer"}, 503: {"Retry-After": "2"}}.get(error.status)
+    if isinstance(error, RateLimited):
+        headers = {"Retry-After": str(math.ceil(error.retry_after))}
+    return json_response(shape(error), error.status, headers)
 
 
 def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
@@ -48,12 +47,12 @@ def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
 
 async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, TrunklineError):
-        return json_response({"error": str(error)}, error.status, error_headers(error))
+        return refusal(error, lambda refused: {"error": str(refused)})
     if isinstance(error, RequestValidationError):
         return invalid_response(error.errors(), skip=1)
     if isinstance(error, HTTPException):
         return json_response({"error": error.detail}, error.status_code, error.headers)
-    return json_response({"error": "The hub hit an internal error. Its log has the details."}, 500)
+    return json_response({"error": UNEXPECTED}, 500)
 
 
 ERROR_HANDLERS: dict[Any, Any] = dict.fromkeys(

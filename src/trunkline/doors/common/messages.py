@@ -1,7 +1,6 @@
 """Reading the messages and attachments of a conversation that a client sends."""
 
 import base64
-import binascii
 import mimetypes
 from collections.abc import Sequence
 from typing import Any
@@ -20,15 +19,11 @@ def check_length(messages: Sequence[Any]) -> None:
         raise TooLarge(f"There are {len(messages):,} messages. The limit is {MAX_MESSAGES:,}.")
 
 
-def check_size(messages: Sequence[ClientMessage]) -> None:
+def check_size(messages: Sequence[ClientMessage], instructions: str) -> None:
     if sum(len(message.text) for message in messages) > MAX_CHARACTERS:
         raise TooLarge(f"The messages are over the limit of {MAX_CHARACTERS:,} characters of text.")
-
-
-def joined_instructions(texts: list[str]) -> str:
-    if len(whole := "\n\n".join(texts)) > MAX_INSTRUCTIONS:
+    if len(instructions) > MAX_INSTRUCTIONS:
         raise TooLarge(f"The system messages are over the limit of {MAX_INSTRUCTIONS:,} characters.")
-    return whole
 
 
 def message_of(role: str, parts: list[str | File]) -> ClientMessage:
@@ -40,7 +35,7 @@ def attachment(encoded: str, media_type: str, name: str | None, number: int) -> 
     """Decode a file from base64. One that has no name is called by its number."""
     try:
         content = base64.b64decode("".join(encoded.split()), validate=True)
-    except (binascii.Error, ValueError):
+    except ValueError:
         raise BadInput(f"Attachment {number} is not valid base64.") from None
     media_type = media_type[:255] or "application/octet-stream"
     name = name or f"attachment-{number}{mimetypes.guess_extension(media_type) or ''}"

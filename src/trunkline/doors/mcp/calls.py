@@ -48,11 +48,10 @@ class McpToolCall:
     _steps: "count[int]" = field(default_factory=lambda: count(1))
 
     async def ask(self, message: str, thread_id: str | None) -> None:
-        await self._follow(
-            await self.hub.submit(
-                message, thread_id=thread_id, user=self.user, agent=self.agent, from_person=False
-            )
+        stream = await self.hub.submit(
+            message, thread_id=thread_id, user=self.user, agent=self.agent, from_person=False
         )
+        await self._follow(stream)
 
     async def next_prompt(self) -> FormPrompt | None:
         last = self.turns[-1]
@@ -106,10 +105,8 @@ class McpToolCall:
             said.append(f"Not done yet: {_action(approval)}\n{who} must approve it at {url}. No tool can.")
         links = self.hub.file_links(last.thread_id)
         reply = links.sign("\n\n".join(filter(None, said)))
-        content: list[ContentBlock] = [
-            TextContent(text=reply),
-            TextContent(text=f"thread_id: {last.thread_id}"),
-        ]
+        content: list[ContentBlock] = [TextContent(text=reply)]
+        content.append(TextContent(text=f"thread_id: {last.thread_id}"))
         for file in (file for turn in self.turns for file in turn.files):
             blob = base64.b64encode((await self.hub.threads.file(self.user, file.id)).content).decode()
             resource = BlobResourceContents(uri=links.url(file.id), mime_type=file.media_type, blob=blob)

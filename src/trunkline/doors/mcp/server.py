@@ -27,6 +27,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.doors.common.agents import ASSISTANT, agent_named
+from trunkline.doors.common.errors import UNEXPECTED
 from trunkline.doors.mcp.calls import McpToolCall
 from trunkline.doors.mcp.tools import FIND, PREFIX, text_arguments, tools_for
 from trunkline.hub.hub import Hub
@@ -72,7 +73,9 @@ class McpDoor:
             raise MCPError(INVALID_PARAMS, f"There is no tool named {params.name[:100]!r}.")
         try:
             if params.name == FIND:
-                return await self._find(self._peer_of(context).user, params)
+                query = text_arguments(params.arguments, "query")["query"][:1000]
+                found = await self._hub.find_agents(self._peer_of(context).user, query)
+                return CallToolResult(content=[TextContent(text=found)])
             return await self._ask(context, params)
         except TrunklineError as error:
             refused = {"error": str(error), "status": error.status}
@@ -81,13 +84,7 @@ class McpDoor:
             )
         except Exception:
             log.exception("An MCP call failed")
-            raise MCPError(
-                INTERNAL_ERROR, "The hub hit an internal error. Its log has the details."
-            ) from None
-
-    async def _find(self, user: Asker, params: CallToolRequestParams) -> CallToolResult:
-        query = text_arguments(params.arguments, "query")["query"][:1000]
-        return CallToolResult(content=[TextContent(text=await self._hub.find_agents(user, query))])
+            raise MCPError(INTERNAL_ERROR, UNEXPECTED) from None
 
     async def _ask(
         self, context: McpContext, params: CallToolRequestParams

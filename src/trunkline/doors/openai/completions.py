@@ -5,10 +5,11 @@ import logging
 import time
 from collections.abc import AsyncGenerator
 from contextlib import aclosing
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 from starlette.types import Receive
 
+from trunkline.core.answers import Answer
 from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Event, Json, Replace, Text, Turn
 from trunkline.doors.openai.reply_text import ReplyText
@@ -48,27 +49,26 @@ def error_body(error: TrunklineError) -> Json:
     return {"error": {"message": str(error), "type": kind, "param": parameter, "code": code}}
 
 
+@dataclass
 class CompletionStream(TurnStream):
     """A turn as a client sees it. Its only error is `NoJsonReply`, since a client would resend on others."""
 
-    def __init__(
-        self,
-        stream: TurnStream,
-        asked: Completion,
-        history: Bookmarks | None,
-        links: FileLinks,
-        receive: Receive,
-    ) -> None:
-        self.thread_id = stream.thread_id
-        self.turn_id = stream.turn_id
-        self._stream = stream
-        self._asked = asked
-        self._history = history
-        self._links = links
-        self._receive = receive
-        self._has_left = False
-        self._text = ReplyText(links, asked.stop_sequences, asked.token_limit)
-        self._head = {"id": f"chatcmpl-{stream.turn_id}", "created": int(time.time()), "model": asked.model}
+    _stream: TurnStream
+    _asked: Completion
+    _history: Bookmarks | None
+    _links: FileLinks
+    _receive: Receive
+    _has_left: bool = False
+
+    def __post_init__(self) -> None:
+        self.thread_id = self._stream.thread_id
+        self.turn_id = self._stream.turn_id
+        self._text = ReplyText(self._links, self._asked.stop_sequences, self._asked.token_limit)
+        self._head = {
+            "id": f"chatcmpl-{self.turn_id}",
+            "created": int(time.time()),
+            "model": self._asked.model,
+        }
 
     async def batches(self, patience: float | None = None) -> AsyncGenerator[list[Event], None]:
         turn = Turn(self.thread_id, self.turn_id, outcome="failed")
@@ -89,9 +89,8 @@ class CompletionStream(TurnStream):
         except TrunklineError as error:
             if self._asked.wants_json:
                 await self._remember(str(error))
-                raise (
-                    error if isinstance(error, NoJsonReply) else NoJsonReply("turn_failed", str(error))
-                ) from None
+                code = error.code if isinstance(error, NoJsonReply) else "turn_failed"
+                raise NoJsonReply(code, str(error)) from None
             rest = self._text.close(f"\n\nThis answer is incomplete. {error}")
         except BaseException:  # The client has left, and may come back with as much as it got.
             if self._history:
@@ -121,11 +120,6 @@ class CompletionStream(TurnStream):
             yield frame(error_body(error))
         finally:
             watching.cancel()
-
-    async def result(self) -> Turn:
-        last = [batch async for batch in self.batches() if batch][-1][-1]
-        assert isinstance(last, Turn)
-        return last
 
     def whole(self, turn: Turn) -> Json:
         message = {"role": "assistant", "content": turn.answer, "refusal": None}
@@ -171,13 +165,10 @@ class CompletionStream(TurnStream):
 
 
 def _text_of(batch: list[Event]) -> str:
-    text = ""
+    answer = Answer()
     for event in batch:
-        if isinstance(event, Text):
-            text += event.delta
-        elif type(event) is Replace:
-            text = event.text
-    return text
+        answer.add(event)
+    return answer.text
 
 
 def _usage(turn: Turn) -> Json:

@@ -30,7 +30,9 @@ class ReplyText:
 
     def add(self, delta: str) -> str:
         """Return what can be sent, now that more of the reply has come."""
-        return self._send(self._within_limits(delta, self._overlap))
+        if text := self._links.feed(self._within_limits(delta, self._overlap)):
+            self._sent.append(text)
+        return text
 
     def restart(self) -> bool:
         """Forget the text so far. Returns False if it is too late for that."""
@@ -87,11 +89,6 @@ class ReplyText:
         self._length += end
         self._held = "" if self._ended else text[end:]
         return text[:end]
-
-    def _send(self, text: str) -> str:
-        if text := self._links.feed(text):
-            self._sent.append(text)
-        return text
 
     def _without_stops(self, text: str) -> str:
         filler = "" if any(" " in stop for stop in self._stops) else " "

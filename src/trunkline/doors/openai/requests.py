@@ -7,14 +7,7 @@ from pydantic import BaseModel, ConfigDict, Field
 
 from trunkline.core.errors import BadInput
 from trunkline.core.events import File, Json
-from trunkline.doors.common.messages import (
-    attachment,
-    check_length,
-    check_size,
-    joined_instructions,
-    linked,
-    message_of,
-)
+from trunkline.doors.common.messages import attachment, check_length, check_size, linked, message_of
 from trunkline.doors.openai.templates import split_template
 from trunkline.doors.openai.title_requests import is_side_request
 from trunkline.hub.external_threads import ClientMessage
@@ -96,7 +89,8 @@ class Completion(BaseModel):
         """Return the system messages as one text, and what the user and the assistant said."""
         check_length(self.messages)
         messages = [_read_message(message, at) for at, message in enumerate(self.messages)]
-        check_size(messages)
+        system = "\n\n".join(each.text for each in messages if each.role in ("system", "developer"))
+        check_size(messages, system)
         if messages[-1].role in ("tool", "function"):
             raise BadInput(
                 "messages: the last one is a tool's result, but the assistant called no tool of yours."
@@ -110,7 +104,6 @@ class Completion(BaseModel):
                 said.append(each)
         if len(said) > 2 and said[-2].role == "assistant" and _is_only_a_template(said[-1]):
             said.pop()  # With a file in the chat, Open WebUI adds one when it asks to continue a reply.
-        system = joined_instructions([each.text for each in messages if each.role in ("system", "developer")])
         if not any(each.role == "user" for each in said):
             # Some clients ask for a title in a system message alone.
             if said or not is_side_request("", [ClientMessage("user", system)]):

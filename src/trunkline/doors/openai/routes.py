@@ -50,8 +50,8 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     body.check_parameters()
     instructions, messages = body.conversation()
     agent = None if body.model == ASSISTANT else agent_named(await hub.agents(user), body.model).name
-    json_format = JsonFormat(body.response_format) if body.response_format and body.wants_json else None
-    response_format = json_format.response_format if json_format else None
+    response_format = body.response_format if body.wants_json else None
+    json_format = JsonFormat(response_format) if response_format else None
     if json_format:
         instructions = f"{instructions}\n\n{json_format.instructions}".strip()
     end_user = body.safety_identifier or body.user or request.headers.get(END_USER_HEADER, "")

@@ -1,16 +1,25 @@
-"""The routing console and the turn inspector."""
+"""The routing console, the turn inspector, and what an admin sets for the whole tenant."""
 
-from typing import Annotated, Literal
+from typing import Annotated, Literal, TypeVar
 
 from fastapi import APIRouter, Body, Query, Request, Response
 
+from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, hub_of
 from trunkline.doors.common.errors import json_response
+from trunkline.hub.admin.access import AdminService
 from trunkline.hub.admin.inspector import Inspector
 from trunkline.hub.admin.routing import RoutingConsole
+from trunkline.hub.admin.tenant import TenantAdmin
 
-router = APIRouter(prefix="/api", tags=["inspection"], route_class=JsonRoute)
+router = APIRouter(prefix="/api", tags=["admin"], route_class=JsonRoute)
+
+Service = TypeVar("Service", bound=AdminService)
+
+
+def _open(kind: type[Service], request: Request) -> Service:
+    return kind(hub_of(request).services, hub_of(request).registry)
 
 
 @router.post("/routing/explain")
@@ -21,15 +30,13 @@ async def explain_routing(
     role: Annotated[str | None, Body(max_length=100, description="Route as for this role.")] = None,
 ) -> Response:
     """The agents that a message matches and why, and those that would get it. None is called."""
-    hub = hub_of(request)
-    return json_response(await RoutingConsole(hub.services, hub.registry).explain(user, message, role))
+    return json_response(await _open(RoutingConsole, request).explain(user, message, role))
 
 
 @router.get("/routing/overlaps")
 async def list_overlaps(request: Request, user: Admin) -> Response:
     """Pairs of agents whose skills are easily confused, closest first."""
-    hub = hub_of(request)
-    return json_response(await RoutingConsole(hub.services, hub.registry).overlaps(user))
+    return json_response(await _open(RoutingConsole, request).overlaps(user))
 
 
 @router.get("/inspect/turns")
@@ -42,14 +49,22 @@ async def list_turns(
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> Response:
     """The tenant's finished turns, newest first. A page may be short while `next` is still set."""
-    hub = hub_of(request)
-    return json_response(
-        await Inspector(hub.services, hub.registry).turns(user, agent, outcome, cursor, limit)
-    )
+    return json_response(await _open(Inspector, request).turns(user, agent, outcome, cursor, limit))
 
 
 @router.get("/inspect/turns/{turn_id}")
 async def inspect_turn(request: Request, turn_id: str, user: Admin) -> Response:
     """Its model calls and delegations. Another user's content needs the tenant's policy, and is audited."""
-    hub = hub_of(request)
-    return json_response(await Inspector(hub.services, hub.registry).turn(user, turn_id))
+    return json_response(await _open(Inspector, request).turn(user, turn_id))
+
+
+@router.get("/tenant")
+async def read_tenant(request: Request, user: Admin) -> Response:
+    """Its `instructions`, its `extensions`, and whether admins may read messages (`inspect_content`)."""
+    return json_response(await _open(TenantAdmin, request).get(user))
+
+
+@router.patch("/tenant")
+async def edit_tenant(request: Request, changes: Json, user: Admin) -> Response:
+    """Change the keys that are given."""
+    return json_response(await _open(TenantAdmin, request).edit(user, changes))
