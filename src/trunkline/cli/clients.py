@@ -39,8 +39,8 @@ class RemoteClient:
         self._http = http
         self._url = url.rstrip("/")
         self._access = Access(origin_of(url), trusted=True, idle_timeout=120)
-        self._identity = {"Authorization": f"Bearer {key}"} if key else {}
-        self._identity |= {_SAMPLE_HEADER: sample_user} if sample_user else {}
+        self._key = {"Authorization": f"Bearer {key}"} if key else {}
+        self._key |= {_SAMPLE_HEADER: sample_user} if sample_user else {}
 
     async def mode_notice(self) -> str:
         local = (await self.call("GET", "/health")).get("mode") == "local matching"
@@ -88,15 +88,10 @@ class RemoteClient:
         data = None if body is None else orjson.dumps(body)
         try:
             async with self._http.request(
-                method,
-                self._url + path,
-                self._access,
-                body=data,
-                headers=headers,
-                private_headers=self._identity,
+                method, self._url + path, self._access, body=data, headers=headers, private_headers=self._key
             ) as response:
                 if response.status >= 300:
-                    keyless = response.status == 401 and _SAMPLE_HEADER not in self._identity
+                    keyless = response.status == 401 and _SAMPLE_HEADER not in self._key
                     hint = " Give a key with --key or TRUNKLINE_KEY." if keyless else ""
                     problem = (await self._json(response)).get("error", response.status)
                     raise TrunklineError(f"{problem}{hint}")

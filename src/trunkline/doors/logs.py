@@ -34,9 +34,8 @@ class _JsonFormatter(logging.Formatter):
 
 def start_logging(quiet: bool = False) -> None:
     formats = {"text": _TextFormatter, "json": _JsonFormatter}
-    chosen = os.environ.get(FORMAT_VARIABLE, "").strip().lower() or (
-        "text" if sys.stderr.isatty() else "json"
-    )
+    default = "text" if sys.stderr.isatty() else "json"
+    chosen = os.environ.get(FORMAT_VARIABLE, "").strip().lower() or default
     if chosen not in formats:
         raise ConfigError(f"{FORMAT_VARIABLE} is {chosen!r}. Use text or json.")
     handler = logging.StreamHandler()

@@ -37,9 +37,8 @@ def add(
     from trunkline.hub.accounts.people import NewUser
 
     async def work(directory: Directory, _: object) -> None:
-        await directory.add(
-            operator(tenant), NewUser(email=user, role=role, attributes=_attributes(attribute))
-        )
+        new = NewUser(email=user, role=role, attributes=_attributes(attribute))
+        await directory.add(operator(tenant), new)
 
     with_directory(config, work)
     invite(user, config, tenant)

@@ -36,8 +36,6 @@ def run_error(error: TrunklineError) -> Json:
 
 
 class RunWriter:
-    _links: FileLinks
-
     def __init__(
         self, hub: Hub, messages: list[Json], thread_id: str, run_id: str, interrupts: Sequence[str]
     ) -> None:
@@ -62,7 +60,7 @@ class RunWriter:
                 self._message_id = stream.turn_id
                 self._shown = []
                 self._replaced = False
-                self._links = self._hub.file_links(stream.thread_id)
+                self._links: FileLinks = self._hub.file_links(stream.thread_id)
                 async for batch in stream.batches(self._hub.config.keep_alive_seconds):
                     yield b"".join(frame(each) for event in batch for each in self._told(event)) or KEEP_ALIVE
                 stream = await anext(later, None)
@@ -81,10 +79,8 @@ class RunWriter:
             case CallEnded() if event.call_id in self._calls:
                 content = orjson.dumps({"outcome": event.outcome, "tools": event.tools}).decode()
                 result = {"toolCallId": event.call_id, "role": "tool", "content": content}
-                self._messages += [
-                    self._calls.pop(event.call_id),
-                    {"id": f"{event.call_id}-result", **result},
-                ]
+                self._messages.append(self._calls.pop(event.call_id))
+                self._messages.append({"id": f"{event.call_id}-result", **result})
                 yield {"type": "TOOL_CALL_RESULT", "messageId": f"{event.call_id}-result", **result}
             case Progress():
                 activity = {"messageId": f"{self._message_id}-progress", "activityType": "progress"}
@@ -119,11 +115,8 @@ class RunWriter:
     def _call(self, call: CallStarted) -> Iterator[Json]:
         named = {"toolCallId": call.call_id}
         arguments = orjson.dumps({"request": call.request}).decode()
-        made = {
-            "id": call.call_id,
-            "type": "function",
-            "function": {"name": call.name, "arguments": arguments},
-        }
+        function = {"name": call.name, "arguments": arguments}
+        made = {"id": call.call_id, "type": "function", "function": function}
         self._calls[call.call_id] = {"id": call.call_id, "role": "assistant", "toolCalls": [made]}
         yield {"type": "TOOL_CALL_START", **named, "toolCallName": call.name}
         yield {"type": "TOOL_CALL_ARGS", **named, "delta": arguments}
@@ -149,12 +142,8 @@ class RunWriter:
         if failed := next((turn for turn in turns if turn.outcome == "failed"), None):
             texts = [notice.text for notice in failed.notices if notice.kind == "failure"]
             message = texts[-1] if texts else failed.reply
-            return {
-                "type": "RUN_ERROR",
-                "message": message,
-                "code": failed.failures[-1].kind,
-                "usage": [used],
-            }
+            code = failed.failures[-1].kind
+            return {"type": "RUN_ERROR", "message": message, "code": code, "usage": [used]}
         pending = [approval for turn in turns for approval in turn.pending if "approval" in self._interrupts]
         interrupts = [_approval(approval) for approval in pending if approval.role is None]
         if turns and turns[-1].questions and "question" in self._interrupts:

@@ -29,13 +29,6 @@ MAX_TURNS = 20
 
 
 @dataclass(slots=True)
-class FormPrompt:
-    key: str
-    """An approval's id, or that of a turn which asks a question."""
-    form: ElicitRequestFormParams
-
-
-@dataclass(slots=True)
 class McpToolCall:
     hub: Hub
     user: Asker
@@ -53,16 +46,17 @@ class McpToolCall:
         )
         await self._follow(stream)
 
-    async def next_prompt(self) -> FormPrompt | None:
+    async def next_prompt(self) -> tuple[str, ElicitRequestFormParams] | None:
+        """Return a form, and its key: the id of an approval, or of a turn that asks a question."""
         last = self.turns[-1]
         if len(self.turns) >= MAX_TURNS:
             return None
         for approval in await self._waiting():
             if approval.role is None and approval.id not in self.prompted:
-                return _prompt(approval.id, f"Approve this? {_action(approval)}", "approve", "boolean")
+                return approval.id, _form(f"Approve this? {_action(approval)}", "approve", "boolean")
         if last.questions and last.turn_id not in self.prompted:
             asked = "\n\n".join(question.text for question in last.questions)
-            return _prompt(last.turn_id, asked, "answer", "string")
+            return last.turn_id, _form(asked, "answer", "string")
         return None
 
     async def take(self, key: str, reply: ElicitResult) -> None:
@@ -78,9 +72,9 @@ class McpToolCall:
             if isinstance(approve, bool):
                 await self._follow(await self.hub.decisions.decide(self.user, key, approve))
 
-    def dump(self, prompt: FormPrompt) -> str:
+    def dump(self, key: str) -> str:
         """Write the state that the client holds meanwhile. It is checked against the user on its return."""
-        return orjson.dumps([prompt.key, [turn.turn_id for turn in self.turns], self.prompted]).decode()
+        return orjson.dumps([key, [turn.turn_id for turn in self.turns], self.prompted]).decode()
 
     async def load(self, state: str) -> str:
         """Read what `dump` wrote, and return the key of the prompt."""
@@ -146,5 +140,5 @@ def _action(approval: Approval) -> str:
     return f"{approval.summary}\n{approval.tool} {orjson.dumps(approval.arguments).decode()}"
 
 
-def _prompt(key: str, message: str, name: str, kind: str) -> FormPrompt:
-    return FormPrompt(key, ElicitRequestFormParams(message=message, requested_schema=form_of(name, kind)))
+def _form(message: str, name: str, kind: str) -> ElicitRequestFormParams:
+    return ElicitRequestFormParams(message=message, requested_schema=form_of(name, kind))

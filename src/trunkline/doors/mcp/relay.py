@@ -99,11 +99,8 @@ def _routing(message: Any) -> dict[str, str]:
     match message:
         case {"method": method, "params": {"_meta": {"io.modelcontextprotocol/protocolVersion": version}}}:
             named = {_VERSION: version, "Mcp-Method": method, "Mcp-Name": message["params"].get("name")}
-            return {
-                name: value
-                for name, value in named.items()
-                if isinstance(value, str) and is_header_value(value)
-            }
+            texts = {name: value for name, value in named.items() if isinstance(value, str)}
+            return {name: text for name, text in texts.items() if is_header_value(text)}
     return {}
 
 

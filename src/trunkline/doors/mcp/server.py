@@ -104,11 +104,11 @@ class McpDoor:
             reply = (params.input_responses or {}).get(key)
             await call.take(key, reply if isinstance(reply, ElicitResult) else DISMISSED)
         while (peer.elicit or _shows_forms(context)) and (prompt := await call.next_prompt()):
+            key, form = prompt
             if is_modern:
-                asked: Any = {prompt.key: ElicitRequest(params=prompt.form)}
-                return InputRequiredResult(input_requests=asked, request_state=call.dump(prompt))
-            reply = await (peer.elicit(prompt.form) if peer.elicit else _elicit(context, prompt.form))
-            await call.take(prompt.key, reply)
+                asked: Any = {key: ElicitRequest(params=form)}
+                return InputRequiredResult(input_requests=asked, request_state=call.dump(key))
+            await call.take(key, await (peer.elicit(form) if peer.elicit else _elicit(context, form)))
         return await call.result()
 
 

@@ -18,6 +18,7 @@ PREFIX = "ask_"
 
 _MESSAGE = {"type": "string", "description": "The request, complete in itself."}
 _THREAD = {"type": "string", "description": "For a follow-up, the thread_id of the earlier result."}
+_QUERY = {"type": "string", "description": "A few words on the job, or an agent's name."}
 _AGENT = {"type": "string", "description": f"To ask one agent alone, its name from {FIND}."}
 
 
@@ -27,6 +28,12 @@ def _schema(**properties: Json) -> Json:
     return {"type": "object", "properties": properties, "required": required, "additionalProperties": False}
 
 
+_FIND_TOOL = Tool(
+    name=FIND,
+    description="Search the agents behind the assistant.",
+    input_schema=_schema(query=_QUERY),
+    annotations=ToolAnnotations(read_only_hint=True),
+)
 # Weak, since a roster holds its agents' credentials.
 _tools: WeakKeyDictionary[Roster, list[Tool]] = WeakKeyDictionary()
 
@@ -45,20 +52,8 @@ def _new_tools(roster: Roster) -> list[Tool]:
             for agent in roster.ready
         ]
         return [Tool(name=ASSISTANT, description=about, input_schema=schema), *own]
-    query = {"type": "string", "description": "A few words on the job, or an agent's name."}
-    return [
-        Tool(
-            name=ASSISTANT,
-            description=about,
-            input_schema=_schema(message=_MESSAGE, thread_id=_THREAD, agent=_AGENT),
-        ),
-        Tool(
-            name=FIND,
-            description="Search the agents behind the assistant.",
-            input_schema=_schema(query=query),
-            annotations=ToolAnnotations(read_only_hint=True),
-        ),
-    ]
+    schema = _schema(message=_MESSAGE, thread_id=_THREAD, agent=_AGENT)
+    return [Tool(name=ASSISTANT, description=about, input_schema=schema), _FIND_TOOL]
 
 
 def text_arguments(given: Mapping[str, Any] | None, required: str, *optional: str) -> dict[str, str]:

@@ -64,11 +64,8 @@ class CompletionStream(TurnStream):
         self.thread_id = self._stream.thread_id
         self.turn_id = self._stream.turn_id
         self._text = ReplyText(self._links, self._asked.stop_sequences, self._asked.token_limit)
-        self._head = {
-            "id": f"chatcmpl-{self.turn_id}",
-            "created": int(time.time()),
-            "model": self._asked.model,
-        }
+        self._head = {"id": f"chatcmpl-{self.turn_id}", "created": int(time.time())}
+        self._head["model"] = self._asked.model
 
     async def batches(self, patience: float | None = None) -> AsyncGenerator[list[Event], None]:
         turn = Turn(self.thread_id, self.turn_id, outcome="failed")
@@ -81,9 +78,12 @@ class CompletionStream(TurnStream):
                 if self._has_left:
                     await self._remember(self._text.sent)
                     return
+                added = Answer()
+                for event in batch:
+                    added.add(event)
                 if in_step and any(type(event) is Replace for event in batch):
                     in_step = self._text.restart()
-                more = self._text.add(_text_of(batch)) if in_step else ""
+                more = self._text.add(added.text) if in_step else ""
                 yield [Text(more)] if more else []
             rest = self._finish(turn)
         except TrunklineError as error:
@@ -162,13 +162,6 @@ class CompletionStream(TurnStream):
             await self._history.remember(reply, self._has_left)
         except Exception as error:  # The answer still goes out, and the next message starts a new thread.
             log.warning("A conversation's place could not be stored: %r", type(error).__name__)
-
-
-def _text_of(batch: list[Event]) -> str:
-    answer = Answer()
-    for event in batch:
-        answer.add(event)
-    return answer.text
 
 
 def _usage(turn: Turn) -> Json:

@@ -102,19 +102,16 @@ class Completion(BaseModel):
                 said[-1] = ClientMessage("assistant", f"{said[-1].text}\n{each.text}")
             elif each.role in ("user", "assistant"):
                 said.append(each)
-        if len(said) > 2 and said[-2].role == "assistant" and _is_only_a_template(said[-1]):
-            said.pop()  # With a file in the chat, Open WebUI adds one when it asks to continue a reply.
+        if len(said) > 2 and said[-2].role == "assistant" and not said[-1].files:
+            words, template = split_template(said[-1].text)
+            if template and not words:
+                said.pop()  # With a file in the chat, Open WebUI adds one when it asks to continue a reply.
         if not any(each.role == "user" for each in said):
             # Some clients ask for a title in a system message alone.
             if said or not is_side_request("", [ClientMessage("user", system)]):
                 raise BadInput("messages: one of them must be the user's.")
             return "", [ClientMessage("user", system)]
         return system, said
-
-
-def _is_only_a_template(message: ClientMessage) -> bool:
-    words, added = split_template(message.text)
-    return bool(added) and not words and not message.files
 
 
 def _read_message(message: ChatMessage, at: int) -> ClientMessage:

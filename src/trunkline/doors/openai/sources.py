@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import suppress
+from dataclasses import dataclass
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
@@ -23,16 +24,16 @@ _GO_ON = (
 )
 
 
+@dataclass
 class DeferredAnswer(TurnStream):
     """An answer that comes all at once. Until then, its empty batches keep the connection alive."""
 
-    def __init__(self, thread_id: str, turn_id: str, work: Callable[[], Awaitable[Turn]]) -> None:
-        self.thread_id = thread_id
-        self.turn_id = turn_id
-        self._work = work
+    thread_id: str
+    turn_id: str
+    work: Callable[[], Awaitable[Turn]]
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
-        task = asyncio.ensure_future(self._work())
+        task = asyncio.ensure_future(self.work())
         try:
             while not (await asyncio.wait([task], timeout=patience))[0]:
                 yield []
