@@ -92,27 +92,25 @@ def add_agent(connection: Connection, tenant: str, key: str, name: str, sealed: 
 
 
 def replace_agent(connection: Connection, tenant: str, key: str, seen: str, name: str, sealed: str) -> None:
-    revise(connection, tenant)
+    _begin_change(connection, tenant, key, seen)
     _check_name(connection, tenant, key, name)
-    unchanged = update(agents).where(agents.c.tenant == tenant, agents.c.id == key, agents.c.entry == seen)
-    if not connection.execute(unchanged.values(name=name, entry=sealed)).rowcount:
-        raise _changed_meanwhile()
+    connection.execute(update(agents).filter_by(id=key).values(name=name, entry=sealed))
 
 
 def remove_agent(connection: Connection, tenant: str, key: str, seen: str) -> None:
-    revise(connection, tenant)
-    unchanged = delete(agents).where(agents.c.tenant == tenant, agents.c.id == key, agents.c.entry == seen)
-    if not connection.execute(unchanged).rowcount:
-        raise _changed_meanwhile()
-    connection.execute(delete(cards).where(cards.c.agent_key == key))
+    _begin_change(connection, tenant, key, seen)
+    connection.execute(delete(agents).filter_by(id=key))
+    connection.execute(delete(cards).filter_by(agent_key=key))
     forget_links(connection, key, None)
+
+
+def _begin_change(connection: Connection, tenant: str, key: str, seen: str) -> None:
+    revise(connection, tenant)
+    if not connection.scalar(select(agents.c.id).filter_by(tenant=tenant, id=key, entry=seen)):
+        raise Conflict("Someone else has just changed this agent. Look at it again, and then retry.")
 
 
 def _check_name(connection: Connection, tenant: str, key: str, name: str) -> None:
     other = select(agents.c.id).where(agents.c.tenant == tenant, agents.c.name == name, agents.c.id != key)
     if connection.scalar(other):
         raise Conflict("Another agent has just been given that name. Choose a different one.")
-
-
-def _changed_meanwhile() -> Conflict:
-    return Conflict("Someone else has just changed this agent. Look at it again, and then retry.")

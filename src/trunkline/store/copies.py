@@ -16,7 +16,7 @@ from trunkline.core.errors import ConfigError
 from trunkline.store.engine.factory import make_engine, unusable
 from trunkline.store.engine.urls import escaped
 from trunkline.store.replicas import any_alive
-from trunkline.store.restores import void_unfinished, voiding_statements
+from trunkline.store.restores import void_unfinished
 from trunkline.store.tables.threads import replicas
 from trunkline.store.upgrade import migrate, revisions, version_table, whole_schema
 
@@ -39,7 +39,7 @@ def back_up(url: str, file: Path) -> None:
             with closing(sqlite3.connect(draft)) as written:
                 with written:
                     written.execute("DELETE FROM replicas")
-                void_unfinished(written)
+                    void_unfinished(written.execute)
                 written.execute("PRAGMA journal_mode=DELETE")  # one file, which can be read where it is kept
                 if (verdict := written.execute("PRAGMA quick_check").fetchone()[0]) != "ok":
                     raise ConfigError(f"The database is damaged: {verdict}")
@@ -88,8 +88,7 @@ def mark_restored(url: str) -> None:
         if any_alive(database):
             raise ConfigError("A hub is running on that database. Stop it first.")
     with make_engine(url).begin() as database:
-        for statement in voiding_statements():
-            database.execute(text(statement))
+        void_unfinished(database.exec_driver_sql)
 
 
 @contextmanager

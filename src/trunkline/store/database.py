@@ -1,7 +1,6 @@
 """SQLite or PostgreSQL behind one small async interface, on worker threads."""
 
 import asyncio
-import os
 from collections.abc import Callable
 from contextvars import ContextVar
 from pathlib import Path
@@ -105,6 +104,6 @@ class Database:
         # Closing a file that SQLite has open would drop its locks, so an existing one is left alone.
         if self.path and not self.path.exists():
             try:
-                os.close(os.open(self.path, os.O_CREAT | os.O_WRONLY, 0o600))
+                self.path.touch(0o600)
             except OSError as error:
                 raise ConfigError(f"Cannot write the database {self.path}: {error.strerror}.") from None

@@ -1,7 +1,7 @@
 """Queries for the front doors."""
 
 import time
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
@@ -54,31 +54,28 @@ def move_bookmark(connection: Connection, bookmark: Bookmark) -> None:
 
 
 def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark]:
-    return _bookmarks(_MARKED(connection, {"of_key": key, "of_mark": mark}))
+    return [Bookmark(*row) for row in _MARKED(connection, {"of_key": key, "of_mark": mark})]
 
 
 def fitting_bookmarks(connection: Connection, key: str, hashes: str) -> list[Bookmark]:
     """Find up to two bookmarks whose hashes end with these."""
-    return _bookmarks(_FITTING(connection, {"of_key": key, "ending": f"%{hashes}"}))
+    return [Bookmark(*row) for row in _FITTING(connection, {"of_key": key, "ending": f"%{hashes}"})]
 
 
 def bookmarks_by_message(connection: Connection, key: str, hashes: str, text: str) -> list[Bookmark]:
     """Find up to two fitting bookmarks whose turn's message contains the text."""
-    return _bookmarks(_BY_MESSAGE(connection, {"of_key": key, "ending": f"%{hashes}", "text": text}))
+    wanted = {"of_key": key, "ending": f"%{hashes}", "text": text}
+    return [Bookmark(*row) for row in _BY_MESSAGE(connection, wanted)]
 
 
 def bookmarks_by_reply(connection: Connection, key: str, hashes: str, text: str) -> list[Bookmark]:
     """Find up to two fitting bookmarks whose turn's reply starts with the text, or is unfinished."""
     wanted = {"of_key": key, "ending": f"%{hashes}", "text": text, "characters": len(text)}
-    return _bookmarks(_BY_REPLY(connection, wanted))
+    return [Bookmark(*row) for row in _BY_REPLY(connection, wanted)]
 
 
 def has_deleted_twin(connection: Connection, bookmark: Bookmark) -> bool:
     return bool(_DELETED(connection, {"of_key": bookmark.key, "of_hashes": bookmark.hashes}).fetchall())
-
-
-def _bookmarks(rows: Any) -> list[Bookmark]:
-    return [Bookmark(*row) for row in rows.fetchall()]
 
 
 def set_claimed(connection: Connection, bookmark: Bookmark, claimed: bool) -> bool:

@@ -33,15 +33,18 @@ def erase_batch(connection: Connection, thread_ids: Sequence[str]) -> bool:
     ids = connection.scalars(locked.with_for_update()).all()
     if not ids:
         return False
-    steps = (_drop_turns, _blank_calls, _drop_files, _drop_kept_by_agents)
-    if any(erase(connection, ids) for erase in steps):
+    # Specialists in the hub's process, the assistant and the A2A door keep records of their own.
+    if (
+        drop_rows(connection, turns, turns.c.thread_id.in_(ids))
+        or _blank_calls(connection, ids)
+        or _drop_files(connection, ids)
+        or drop_rows(connection, memories, memories.c.thread_id.in_(ids))
+        or drop_rows(connection, actions, actions.c.thread_id.in_(ids) | actions.c.task_id.in_(ids))
+        or drop_rows(connection, served_tasks, served_tasks.c.inner_context_id.in_(ids))
+    ):
         return True
     connection.execute(delete(threads).where(threads.c.id.in_(ids)))
     return False
-
-
-def _drop_turns(connection: Connection, ids: Sequence[str]) -> bool:
-    return drop_rows(connection, turns, turns.c.thread_id.in_(ids))
 
 
 def _blank_calls(connection: Connection, ids: Sequence[str]) -> bool:
@@ -67,15 +70,6 @@ def _drop_files(connection: Connection, ids: Sequence[str]) -> bool:
     if batch:
         connection.execute(delete(files).where(files.c.id.in_(batch)))
     return bool(batch)
-
-
-def _drop_kept_by_agents(connection: Connection, ids: Sequence[str]) -> bool:
-    """Specialists in the hub's process, the assistant and the A2A door keep records of their own."""
-    return (
-        drop_rows(connection, memories, memories.c.thread_id.in_(ids))
-        or drop_rows(connection, actions, actions.c.thread_id.in_(ids) | actions.c.task_id.in_(ids))
-        or drop_rows(connection, served_tasks, served_tasks.c.inner_context_id.in_(ids))
-    )
 
 
 def drop_rows(

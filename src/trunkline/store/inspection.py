@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import ColumnElement, Connection, literal, select, tuple_
+from sqlalchemy import Connection, select
 
 from trunkline.core.errors import NotFound
-from trunkline.store.records import Position
+from trunkline.store.records import Position, older_than
 from trunkline.store.tables.threads import calls, threads, turns, usage
 from trunkline.store.threads import AnyRow
 
@@ -16,19 +16,15 @@ _SUMMARY = turns.c["id", "thread_id", "message", "job", "result", "details", "cr
 _NEWEST_FIRST = (usage.c.at.desc(), usage.c.turn_id.desc())
 
 
-def _older_than(position: Position) -> ColumnElement[bool]:
-    return tuple_(usage.c.at, usage.c.turn_id) < tuple_(*map(literal, position))
-
-
 def recent_turns(
-    connection: Connection, tenant: str, after: Position | None, holding: Sequence[str], limit: int
+    connection: Connection, tenant: str, after: Position, holding: Sequence[str], limit: int
 ) -> tuple[Sequence[AnyRow], Position | None]:
     """Return a row for each turn whose result has every text of `holding`, and where to go on."""
-    wanted = [usage.c.tenant == tenant, *([_older_than(after)] if after else [])]
+    wanted = [usage.c.tenant == tenant, older_than(usage.c.at, usage.c.turn_id, after)]
     stretch = select(usage.c.at, usage.c.turn_id, usage.c.model).where(*wanted).order_by(*_NEWEST_FIRST)
     edge = connection.execute(stretch.offset(TURNS_SEARCHED - 1).limit(1)).first()
     if edge:
-        wanted += [usage.c.at >= edge.at, ~_older_than((edge.at, edge.turn_id))]
+        wanted += [usage.c.at >= edge.at, ~older_than(usage.c.at, usage.c.turn_id, (edge.at, edge.turn_id))]
     wanted.append(usage.c.lists_turn)
     wanted += [turns.c.result.contains(text, autoescape=True) for text in holding]
     query = select(usage.c.at, *_SUMMARY).join_from(usage, turns, turns.c.id == usage.c.turn_id)

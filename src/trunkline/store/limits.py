@@ -61,9 +61,7 @@ def spend(connection: Connection, tokens: Mapping[tuple[str, str], int]) -> None
 
 def budget_usage(connection: Connection, tenant: str, month: str) -> tuple[int, int | None, int]:
     """Return the tokens spent, the budget that the tenant set for itself, and how many replicas share it."""
-    [(spent, budget, replicas)] = _BUDGET_USAGE(
-        connection, {"of_tenant": tenant, "of_month": month}
-    ).fetchall()
+    [(spent, budget, replicas)] = _BUDGET_USAGE(connection, {"of_tenant": tenant, "of_month": month})
     return spent or 0, budget, replicas
 
 

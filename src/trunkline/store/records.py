@@ -1,10 +1,15 @@
 """Queries on usage and the audit log, and deleting what is past its retention."""
 
+import math
+import time
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, Literal
 
 from sqlalchemy import ColumnElement, Connection, Select, Table, case, exists, func, literal_column, select
 
+from trunkline.core.errors import BadInput
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.erasure import BATCH_THREADS, drop_rows
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.tables.audit import audit
@@ -19,19 +24,33 @@ Position = tuple[float, str]
 DAY = 86_400
 BATCH_RECORDS = 2000
 
+_ADD_USAGE = Prepared(usage.insert())
+
 
 def as_dict(row: AnyRow) -> dict[str, Any]:
     """Convert a row to a dict with plain strings as keys, which orjson insists on."""
     return dict(zip(map(str, row._fields), row, strict=True))
 
 
-def _day(time: ColumnElement[Any]) -> ColumnElement[Any]:
-    return func.floor(time / literal_column(str(DAY))).label("day")
+def read_cursor(cursor: str) -> Position:
+    at, _, row_id = cursor.partition("_")
+    with suppress(ValueError):
+        if not cursor or math.isfinite(float(at)):
+            return float(at or math.inf), row_id
+    raise BadInput("cursor: give the `next` of the page before.")
+
+
+def _day(at: ColumnElement[Any]) -> ColumnElement[Any]:
+    return func.floor(at / literal_column(str(DAY))).label("day")
 
 
 def _owned_by(table: Table, tenant: str | None, user_id: str | None) -> ColumnElement[bool]:
     in_tenant = table.c.tenant == tenant
     return in_tenant & acts_through(table.c.user_id, user_id) if user_id else in_tenant
+
+
+def add_usage(connection: Connection, row: dict[str, Any], model: str, lists_turn: bool) -> None:
+    _ADD_USAGE(connection, row | {"at": time.time(), "model": model, "lists_turn": lists_turn})
 
 
 def tokens_used(
@@ -70,7 +89,7 @@ def calls_made(
 
 def changes(connection: Connection, tenant: str | None, before: Position, limit: int) -> Sequence[AnyRow]:
     query = select(*audit.c["id", "at", "actor", "action", "subject", "details"])
-    query = query.where(audit.c.tenant == tenant, *_before(audit.c.at, audit.c.id, before))
+    query = query.where(audit.c.tenant == tenant, older_than(audit.c.at, audit.c.id, before))
     return connection.execute(query.order_by(audit.c.at.desc(), audit.c.id.desc()).limit(limit)).all()
 
 
@@ -78,14 +97,12 @@ def delegations(connection: Connection, tenant: str | None, before: Position, li
     """List who called which agent, and how it went, but not what was said."""
     shown = calls.c["id", "started", "updated", "user_id", "key_id", "agent", "outcome", "turn_id"]
     query = select(*shown, users.c.email).outerjoin_from(calls, users, users.c.id == calls.c.user_id)
-    query = query.where(calls.c.tenant == tenant, *_before(calls.c.started, calls.c.id, before))
+    query = query.where(calls.c.tenant == tenant, older_than(calls.c.started, calls.c.id, before))
     return connection.execute(query.order_by(calls.c.started.desc(), calls.c.id.desc()).limit(limit)).all()
 
 
-def _before(
-    at: ColumnElement[Any], row_id: ColumnElement[Any], position: Position
-) -> list[ColumnElement[bool]]:
-    return [at <= position[0], (at < position[0]) | (row_id < position[1])]
+def older_than(at: ColumnElement[Any], row_id: ColumnElement[Any], position: Position) -> ColumnElement[bool]:
+    return (at <= position[0]) & ((at < position[0]) | (row_id < position[1]))
 
 
 def _idle_threads(before: float) -> Select[str]:

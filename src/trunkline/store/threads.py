@@ -107,15 +107,11 @@ def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
     these = update(threads).where(threads.c.id.in_(thread_ids))
     connection.execute(these.values(tenant="", user_id="", title=""))
     connection.execute(fence)  # for turns that were added meanwhile, as none can be from here on
-    _note_deleted_bookmarks(connection, thread_ids)
-    for table in (approvals, bookmarks):
-        connection.execute(delete(table).where(table.c.thread_id.in_(thread_ids)))
-
-
-def _note_deleted_bookmarks(connection: Connection, thread_ids: Sequence[str]) -> None:
     digest = digest_of(bookmarks.c.key, bookmarks.c.trail)
     digests = select(digest).where(bookmarks.c.thread_id.in_(thread_ids)).order_by(bookmarks.c.key)
     connection.execute(insert_new(connection, deleted_bookmarks).from_select(["digest"], digests)).close()
+    for table in (approvals, bookmarks):
+        connection.execute(delete(table).where(table.c.thread_id.in_(thread_ids)))
 
 
 def keep_thread(connection: Connection, thread_id: str) -> bool:

@@ -39,11 +39,6 @@ class _MonthlyUsage:
     reservations: set["Reservation"] = field(default_factory=set)
     recent_costs: deque[int] = field(default_factory=lambda: deque(maxlen=RECENT_TURNS))
 
-    def expected_use(self) -> int:
-        """Return the use once the running turns end, if each replica is as busy as this one."""
-        reserved = sum(max(0, each.tokens - each.spent) for each in self.reservations)
-        return self.used + reserved + (self.replicas - 1) * (reserved + self.spent_since_read)
-
 
 @dataclass(slots=True, eq=False)
 class Reservation:
@@ -96,7 +91,10 @@ class Budgets:
             await self.check(user)
             if (limit := self._limit(tenant, usage)) is None:
                 return None
-            if usage.expected_use() < limit:
+            reserved = sum(max(0, each.tokens - each.spent) for each in usage.reservations)
+            # Each of the other replicas is taken to be as busy as this one.
+            elsewhere = (usage.replicas - 1) * (reserved + usage.spent_since_read)
+            if usage.used + reserved + elsewhere < limit:
                 break
             if time.monotonic() > give_up:
                 raise RateLimited(

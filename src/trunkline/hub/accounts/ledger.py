@@ -1,6 +1,5 @@
 """Charging each call to a model to the user for whom it was made."""
 
-from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -12,8 +11,10 @@ from trunkline.core.requests import new_id
 from trunkline.hub.accounts.budgets import Budgets, Reservation
 from trunkline.hub.metrics import Metrics
 from trunkline.models.usage import ModelUse, on_model_use
-from trunkline.store import usage
+from trunkline.store import records
 from trunkline.store.database import Database
+
+_COUNTS = ("input_tokens", "output_tokens", "cached_tokens")
 
 
 class Meter:
@@ -61,14 +62,14 @@ class Meter:
         self._ledger.unwritten.setdefault(self, []).extend(uses)
 
     def write(self, connection: Connection, uses: Sequence[ModelUse], *, ends_turn: bool) -> None:
-        totals: defaultdict[str, Counter[str]] = defaultdict(Counter)
-        for use in uses:
-            totals[use.model]["input_tokens"] += use.input_tokens
-            totals[use.model]["output_tokens"] += use.output_tokens
-            totals[use.model]["cached_tokens"] += use.cached_tokens
-        if ends_turn and not totals:
-            totals[self.uses[-1].model if self.uses else ""] = Counter()
-        usage.add(connection, self._user, self._turn_id, totals, ends_turn=ends_turn)
+        row = {"tenant": self._user.tenant, "user_id": self._user.id, "key_id": self._user.key_id}
+        row["turn_id"] = self._turn_id
+        last_model = self.uses[-1].model if self.uses else ""
+        for index, model in enumerate(dict.fromkeys(use.model for use in uses) or [last_model]):
+            own = [use for use in uses if use.model == model]
+            counts = {name: sum(getattr(use, name) for use in own) for name in _COUNTS}
+            # The turn inspector lists a turn by one of its rows.
+            records.add_usage(connection, row | counts, model, lists_turn=ends_turn and index == 0)
 
 
 class Ledger:

@@ -31,13 +31,11 @@ def check_new(password: str) -> None:
         raise BadInput(f"A password has {MIN_LENGTH} to {MAX_LENGTH} characters.")
 
 
-def _keyed_digest(keyring: Keyring, purpose: str, text: str) -> str:
-    """Return a digest that cannot be worked out from the database alone."""
-    return keyring.shown_to(Asker(text), f"\0{purpose}", share_identity=False).id
+class Passwords:
+    """One address cannot use up a user's guesses, and a browser that has signed in before has its own."""
 
-
-class Hasher:
-    def __init__(self, keyring: Keyring) -> None:
+    def __init__(self, database: Database, keyring: Keyring) -> None:
+        self._database = database
         self._keyring = keyring
         self._slots = asyncio.Semaphore(MAX_CONCURRENT_HASHES)
         self._waiting = 0
@@ -49,27 +47,11 @@ class Hasher:
         self._waiting += 1
         try:
             async with self._slots:
-                return await compute(_argon2, password, _keyed_digest(self._keyring, "salt", login))
+                return await compute(_argon2, password, self._digest("salt", login))
         finally:
             self._waiting -= 1
 
-
-def _argon2(password: str, salt: str) -> str:
-    from argon2 import PasswordHasher
-
-    # Stored hashes are compared whole, so other parameters would need a migration.
-    hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1, hash_len=32)
-    return hasher.hash(unicodedata.normalize("NFKC", password), salt=bytes.fromhex(salt))
-
-
-class Guesses:
-    """One address cannot use up a user's allowance, and a browser that has signed in before has its own."""
-
-    def __init__(self, database: Database, keyring: Keyring) -> None:
-        self._database = database
-        self._keyring = keyring
-
-    async def take(self, login: str, address: str, known_in: str | None) -> dict[str, float]:
+    async def take_guess(self, login: str, address: str, known_in: str | None) -> dict[str, float]:
         """Count a guess before it is checked, so that parallel ones count too. Returns what to give back."""
         network = _network(address)
         allowances = {
@@ -79,9 +61,7 @@ class Guesses:
         }
         if known_in:
             allowances = {f"known {known_in} {login}": GUESSES_FROM_ONE_NETWORK}
-        cost = {
-            _keyed_digest(self._keyring, "guess", key): GUESS_SECONDS / n for key, n in allowances.items()
-        }
+        cost = {self._digest("guess", key): GUESS_SECONDS / n for key, n in allowances.items()}
 
         def write(connection: Connection) -> float:
             wait = max(limits.draw(connection, cost).values()) - GUESS_SECONDS
@@ -97,6 +77,18 @@ class Guesses:
 
     async def give_back(self, cost: Mapping[str, float]) -> None:
         await self._database.write(lambda db: _give_back(db, cost))
+
+    def _digest(self, purpose: str, text: str) -> str:
+        """Return a digest that cannot be worked out from the database alone."""
+        return self._keyring.shown_to(Asker(text), f"\0{purpose}", share_identity=False).id
+
+
+def _argon2(password: str, salt: str) -> str:
+    from argon2 import PasswordHasher
+
+    # Stored hashes are compared whole, so other parameters would need a migration.
+    hasher = PasswordHasher(time_cost=2, memory_cost=19 * 1024, parallelism=1, hash_len=32)
+    return hasher.hash(unicodedata.normalize("NFKC", password), salt=bytes.fromhex(salt))
 
 
 def _give_back(connection: Connection, cost: Mapping[str, float]) -> None:

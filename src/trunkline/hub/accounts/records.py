@@ -1,6 +1,5 @@
 """Usage reports and the audit log."""
 
-import math
 import time
 from typing import Literal
 
@@ -8,7 +7,6 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import ADMIN, Asker
-from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 from trunkline.hub.services import Services
 from trunkline.store import records
@@ -21,13 +19,12 @@ EntryKind = Literal["all", "changes", "delegations"]
 
 class Records:
     def __init__(self, services: Services) -> None:
-        self._database = services.database
-        self._prices = services.config.prices
-        self._ledger = services.ledger
+        self._services = services
 
     async def usage(self, user: Asker, by: UsageBy, days: int) -> Json:
         """Report usage by day (UTC): the tenant's for an admin, and their own for anyone else."""
         user_id = None if user.role == ADMIN else user.id
+        prices = self._services.config.prices
         since = (time.time() // DAY - days + 1) * DAY
 
         def read(connection: Connection) -> list[Json]:
@@ -41,39 +38,31 @@ class Records:
                     row["input_tokens"] += input_tokens
                     row["cached_tokens"] += cached
                     row["output_tokens"] += output_tokens
-                    if price := self._prices.models.get(model):
-                        row["cost"] = round(
-                            (row["cost"] or 0) + price.of(input_tokens, cached, output_tokens), 9
-                        )
+                    if price := prices.models.get(model):
+                        cost = price.of(input_tokens, cached, output_tokens)
+                        row["cost"] = round((row["cost"] or 0) + cost, 9)
             return list(rows.values())
 
-        await self._ledger.flush()
-        return {"currency": self._prices.currency, "rows": await self._database.read(read)}
+        await self._services.ledger.flush()
+        return {"currency": prices.currency, "rows": await self._services.database.read(read)}
 
     async def audit(self, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:
         """Return a page of the audit log, newest first. `next` is the cursor of the following page."""
-        page = admin.tenant, _position(cursor), limit + 1
+        page = admin.tenant, records.read_cursor(cursor), limit + 1
 
         def read(connection: Connection) -> list[Json]:
             changes = records.changes(connection, *page) if kind != "delegations" else []
             delegations = records.delegations(connection, *page) if kind != "changes" else []
             return [*map(_change, changes), *map(_delegation, delegations)]
 
-        entries = sorted(await self._database.read(read), key=lambda e: (e["at"], e["id"]), reverse=True)
+        entries = await self._services.database.read(read)
+        entries.sort(key=lambda e: (e["at"], e["id"]), reverse=True)
         last = entries[limit - 1] if len(entries) > limit else None
         return {"entries": entries[:limit], "next": last and f"{last['at']!r}_{last['id']}"}
 
 
 def _dated(row: AnyRow) -> Json:
     return records.as_dict(row) | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
-
-
-def _position(cursor: str) -> records.Position:
-    at, _, entry_id = cursor.partition("_")
-    try:
-        return float(at) if cursor else math.inf, entry_id
-    except ValueError:
-        raise BadInput("cursor: give the `next` of the page before.") from None
 
 
 def _change(row: AnyRow) -> Json:

@@ -14,7 +14,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
 from trunkline.core.periodic import Duty, repeat
 from trunkline.hub.accounts.budgets import Budgets
-from trunkline.hub.accounts.directory import Directory, setup_url
+from trunkline.hub.accounts.directory import LINK_SECONDS, Directory, setup_url
 from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker
 from trunkline.hub.accounts.providers import Providers
 from trunkline.hub.accounts.rates import RateLimits
@@ -79,7 +79,9 @@ class Accounts:
         return self.directory.remembered(("session", secret)) or await self._holder("session", secret)
 
     async def needs_setup(self) -> bool:
-        return self._signs_in_by_password() and not await self._services.database.read(users.has_admin)
+        auth = self._services.config.auth
+        by_password = auth.mode == "accounts" and auth.passwords and not self.guests
+        return by_password and not await self._services.database.read(users.has_admin)
 
     async def has_password(self, user: Asker) -> bool:
         row = await self._services.database.read(lambda db: users.find_user(db, id=user.id))
@@ -87,8 +89,11 @@ class Accounts:
 
     async def setup_link(self) -> str | None:
         """Return a one-time link that creates the first admin, if the hub still needs one."""
-        token = await self.sessions.first_link() if self._signs_in_by_password() else None
-        return token and setup_url(self._services.public_url, token)
+        if not await self.needs_setup():
+            return None
+        write = self._services.database.write
+        _, token = await write(lambda db: credentials.add_pass(db, "link", None, LINK_SECONDS))
+        return setup_url(self._services.public_url, token)
 
     async def invite(self, admin: Asker, user_id: str) -> str:
         self.sessions.check_passwords_allowed()
@@ -126,10 +131,6 @@ class Accounts:
             await in_batches(database, partial(records.drop_old_records, before=before))
         await database.write(credentials.drop_expired)
         await database.write(limits.drop_full_buckets)
-
-    def _signs_in_by_password(self) -> bool:
-        auth = self._services.config.auth
-        return auth.mode == "accounts" and auth.passwords and not self.guests
 
     async def _holder(self, kind: Literal["key", "session"], secret: str) -> Asker | None:
         def look_up(connection: Connection) -> Asker | None:

@@ -11,8 +11,8 @@ from sqlalchemy import Connection
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import BadInput, Conflict, Forbidden, NotFound, Unauthenticated
 from trunkline.core.events import Json
-from trunkline.hub.accounts.directory import LINK_SECONDS, Directory, add_user, operator
-from trunkline.hub.accounts.passwords import Guesses, Hasher, check_new
+from trunkline.hub.accounts.directory import Directory, add_user, operator
+from trunkline.hub.accounts.passwords import Passwords, check_new
 from trunkline.hub.accounts.people import DEFAULT_TENANT, NewUser, as_asker, login_for
 from trunkline.hub.services import Services
 from trunkline.identity.vault import CannotUnseal
@@ -20,6 +20,8 @@ from trunkline.store import audit, credentials, users
 from trunkline.store.threads import AnyRow
 
 log = logging.getLogger(__name__)
+
+_NO_SUCH_LINK = "This link has expired or was already used. Ask an admin for a new one."
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,8 +45,7 @@ class Sessions:
         self._directory = directory
         self._database = services.database
         self._vault = services.keyring.vault
-        self._hasher = Hasher(services.keyring)
-        self._guesses = Guesses(services.database, services.keyring)
+        self._passwords = Passwords(services.database, services.keyring)
         self.seconds = services.config.auth.session_hours * 3600
 
     async def with_password(self, email: str, password: str, tenant: str | None, visitor: Visitor) -> Session:
@@ -72,7 +73,7 @@ class Sessions:
             raise Conflict("You have no password here.")
         if not await self._matching_accounts(row.login, current, user.tenant, visitor):
             raise Forbidden("The current password is wrong.")
-        hashed = await self._hasher.hash(row.login, password)
+        hashed = await self._passwords.hash(row.login, password)
         return await self._directory.write(lambda db: self._set_password(db, row, hashed, visitor))
 
     def open(self, connection: Connection, user: Asker, method: str, visitor: Visitor) -> Session:
@@ -91,13 +92,6 @@ class Sessions:
         if await self._database.read(lambda db: credentials.holder(db, "session", secret)):
             await self._directory.write(write)
 
-    async def first_link(self) -> str | None:
-        """Return the token of a link that creates the first admin, unless there is one."""
-        if await self._database.read(users.has_admin):
-            return None
-        _, token = await self._database.write(lambda db: credentials.add_pass(db, "link", None, LINK_SECONDS))
-        return token
-
     async def describe_link(self, token: str) -> Json:
         user = await self._database.read(lambda db: _invited(db, token))
         return {"first": user is None, "email": user and user.email, "tenant": user and user.tenant}
@@ -112,13 +106,13 @@ class Sessions:
         if not login:
             raise BadInput("Give the first admin's e-mail.")
         check_new(password)
-        hashed = await self._hasher.hash(login, password)
+        hashed = await self._passwords.hash(login, password)
 
         def write(connection: Connection) -> Session:
             user = _invited(connection, token)
             used_up = credentials.drop_passes(connection, user.id if user else None, "link")
             if credentials.hashed(token) not in used_up:
-                raise _no_such_link()
+                raise NotFound(_NO_SUCH_LINK)
             actor = operator(tenant or DEFAULT_TENANT)
             user = user or add_user(connection, actor, NewUser(email=login, role=ADMIN))
             if user is None:
@@ -139,14 +133,14 @@ class Sessions:
         """Find the accounts with this password. The work is the same whether or not there are any."""
         self.check_passwords_allowed()
         known_in = self._tenant_of_device(visitor, login)
-        cost = await self._guesses.take(login, visitor.address, known_in)
-        hashed = await self._hasher.hash(login, password)
+        cost = await self._passwords.take_guess(login, visitor.address, known_in)
+        hashed = await self._passwords.hash(login, password)
         found = await self._database.read(lambda db: users.with_login(db, login))
         named = [user for user in found if tenant in (None, user.tenant) and not user.disabled]
         matching = [user for user in named if hmac.compare_digest(user.password_hash or "", hashed)]
         # A password that fits in one tenant was still a wrong guess in the others.
         if matching and len(matching) == sum(bool(user.password_hash) for user in named):
-            await self._guesses.give_back(cost)
+            await self._passwords.give_back(cost)
         elif not matching and named:
             self._services.spawn(self._record_refusal(found, tenant or known_in, visitor))
         return matching
@@ -184,8 +178,4 @@ def _invited(connection: Connection, token: str) -> AnyRow | None:
             return None
         if link.user_id and (user := users.find_user(connection, id=link.user_id)) and not user.disabled:
             return user
-    raise _no_such_link()
-
-
-def _no_such_link() -> NotFound:
-    return NotFound("This link has expired or was already used. Ask an admin for a new one.")
+    raise NotFound(_NO_SUCH_LINK)

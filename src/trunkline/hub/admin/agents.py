@@ -15,9 +15,8 @@ from trunkline.hub.admin.access import AdminService, administered_by, manages, t
 from trunkline.hub.admin.inspector import Inspector
 from trunkline.hub.admin.trials import TEST_MESSAGE, draft, send_test
 from trunkline.hub.fleet.entries import AgentEntry
-from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import Member, ReadCard, RemoteMember, without_query
-from trunkline.hub.fleet.names import distinct, name_for, spelled
+from trunkline.hub.fleet.names import name_for, spelled, suffixed
 from trunkline.hub.fleet.registry import may_ask
 from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.hub.turns.requests import check_message
@@ -35,23 +34,22 @@ class AgentAdmin(AdminService):
     """Each method acts as `user`, and returns what the HTTP API does. `agent` is an id or a name."""
 
     async def all(self, user: Asker) -> list[Json]:
-        listed, extensions = await self._fleet(user)
-        return [self._view(user, item, extensions) for item in listed if _may_see(user, item.member)]
+        listed = await self._listed(user)
+        return [await self._view(user, item) for item in listed if _may_see(user, item.member)]
 
     async def get(self, user: Asker, agent: str) -> Json:
-        item, extensions = await self._find(user, agent)
-        view = self._view(user, item, extensions)
+        item = await self._find(user, agent)
+        view = await self._view(user, item)
         if view["managed"]:
             view["activity"] = await Inspector(self.services, self.registry).activity(user, item.member)
         return view
 
     async def preview(self, user: Asker, entry: Mapping[str, Any]) -> Json:
         """Return the agent as `add` would save it."""
-        item, extensions = await self._draft(user, entry)
-        return self._view(user, item, extensions)
+        return await self._view(user, await self._draft(user, entry))
 
     async def add(self, user: Asker, entry: Mapping[str, Any]) -> Json:
-        item, _ = await self._draft(user, entry)
+        item = await self._draft(user, entry)
         member = item.member
         assert isinstance(member, RemoteMember)
         named = member.entry.model_copy(update={"name": item.name})
@@ -64,9 +62,10 @@ class AgentAdmin(AdminService):
         if user.role != ADMIN:
             edits.check_owners_edit(member, entry)
         edits.check_secrets_stay(kept, edits.origins(member.entry), edits.origins(entry))
-        changed = edits.changed_keys(member.entry, entry)
+        stored_values = edits.in_the_clear(member.entry)
+        changed = [key for key, value in edits.in_the_clear(entry).items() if value != stored_values[key]]
         if "name" in changed:
-            _check_name(str(entry.name), member.key, (await self._fleet(user))[0])
+            _check_name(str(entry.name), member.key, await self._listed(user))
         card = None
         if _CONNECTION.intersection(changed):
             # Only another URL brings another card, so that no edit approves a waiting change unseen.
@@ -116,61 +115,62 @@ class AgentAdmin(AdminService):
         """Send a message to a saved agent, or to the one that an entry describes."""
         message = message or TEST_MESSAGE
         check_message(message, ())
-        lookup = self._find(user, agent) if isinstance(agent, str) else self._draft(user, agent)
-        item, extensions = await lookup
+        item = await (self._find(user, agent) if isinstance(agent, str) else self._draft(user, agent))
         member = item.member
         _check_manages(user, member)
         if member.by_operator and not member.entry.enabled:
             raise Forbidden("The operator has disabled this agent.")
         await self.services.database.write(lambda db: audit.record(db, user, "agent.tested", item.name))
+        extensions = (await self.registry.roster(user)).extensions
         is_remote = isinstance(member, RemoteMember)
         async with nullcontext() if is_remote else self.services.ledger.charging(user, message):
             result = await send_test(self.services, member, user, message, extensions)
         return result | {"detail": None} if member.by_operator and not self.is_operator(user) else result
 
-    async def _fleet(self, user: Asker) -> tuple[list[NamedAgent], Extensions]:
-        extensions = (await self.registry.roster(user)).extensions
+    async def _listed(self, user: Asker) -> list[NamedAgent]:
+        await self.registry.roster(user)  # This waits for cards that are on their way.
         tenant = tenant_of(user)
-        return self.registry.listed(tenant, await self.registry.fleet(tenant, 0)), extensions
+        return self.registry.listed(tenant, await self.registry.fleet(tenant, 0))
 
-    async def _find(self, user: Asker, agent: str) -> tuple[NamedAgent, Extensions]:
-        listed, extensions = await self._fleet(user)
+    async def _find(self, user: Asker, agent: str) -> NamedAgent:
+        listed = await self._listed(user)
         # Ids come first, since a name could be made to look like one.
         found = [item for item in listed if item.member.key == agent]
         found = found or [item for item in listed if spelled(item.name) == spelled(agent)]
         if not (found and _may_see(user, found[0].member)):
             raise NotFound("There is no such agent.")
-        return found[0], extensions
+        return found[0]
 
     async def _editable(self, user: Asker, agent: str) -> RemoteMember:
-        member = (await self._find(user, agent))[0].member
+        member = (await self._find(user, agent)).member
         _check_manages(user, member)
         if member.by_operator or not isinstance(member, RemoteMember):
             raise Forbidden("This agent is the operator's. It is changed in the config file.")
         return member
 
     async def _fresh_view(self, user: Asker, key: str) -> Json:
-        return self._view(user, *await self._find(user, key))
+        return await self._view(user, await self._find(user, key))
 
-    def _view(self, user: Asker, item: NamedAgent, extensions: Extensions) -> Json:
-        if manages(user, item.member):
-            return views.for_managers(item, extensions.uris, self.is_operator(user))
-        return views.for_users(item)
+    async def _view(self, user: Asker, item: NamedAgent) -> Json:
+        if not manages(user, item.member):
+            return views.for_users(item)
+        extensions = (await self.registry.roster(user, revision=0)).extensions
+        return views.for_managers(item, extensions.uris, self.is_operator(user))
 
-    async def _draft(self, user: Asker, given: Mapping[str, Any]) -> tuple[NamedAgent, Extensions]:
+    async def _draft(self, user: Asker, given: Mapping[str, Any]) -> NamedAgent:
         administered_by(user)
         entry = edits.read_entry(given)
         member = await draft(self.services, new_id(), entry, None)
         assert member.card
         card = member.card.report.card
-        listed, extensions = await self._fleet(user)
-        name = entry.name
-        if name:
-            _check_name(name, member.key, listed)
-        else:
-            _check_not_added(entry, listed)
-            name = distinct(name_for(card.name, entry.url), member.key, _claimed(listed, member.key))
-        return NamedAgent(name, member, card), extensions
+        listed = await self._listed(user)
+        if entry.name:
+            _check_name(entry.name, member.key, listed)
+            return NamedAgent(entry.name, member, card)
+        _check_not_added(entry, listed)
+        name = name_for(card.name, entry.url)
+        is_taken = _is_taken(name, member.key, listed)
+        return NamedAgent(suffixed(name, member.key) if is_taken else name, member, card)
 
     async def _checked_card(
         self, user: Asker, member: RemoteMember, entry: AgentEntry, card: ReadCard | None
@@ -214,12 +214,13 @@ def _check_manages(user: Asker, member: Member) -> None:
         raise Forbidden("Only an admin, or an owner of the agent, can do that.")
 
 
-def _claimed(listed: list[NamedAgent], except_key: str) -> set[str]:
-    return {name for item in listed if item.member.key != except_key for name in item.claims}
+def _is_taken(name: str, key: str, listed: list[NamedAgent]) -> bool:
+    spelling = spelled(name)
+    return any(spelling in item.claims for item in listed if item.member.key != key)
 
 
 def _check_name(name: str, key: str, listed: list[NamedAgent]) -> None:
-    if spelled(name) in _claimed(listed, key):
+    if _is_taken(name, key, listed):
         raise Conflict(f"Another agent goes by the name {name!r}. Choose a different one.")
 
 

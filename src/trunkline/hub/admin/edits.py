@@ -58,21 +58,18 @@ def in_the_clear(entry: AgentEntry) -> Json:
 
 
 def without_secrets(entry: AgentEntry) -> Json:
-    shown: Json = _blanked(entry.model_dump(exclude={*_OPERATORS_KEYS, "secret"}))
+    written = entry.model_dump(exclude={*_OPERATORS_KEYS, "secret"})
+    shown: Json = orjson.loads(orjson.dumps(written, default=_unless_secret))
     return shown | {key: shown_url(shown[key]) for key in _URL_KEYS}
+
+
+def _unless_secret(value: object) -> str | None:
+    return None if isinstance(value, SecretStr) else str(value)
 
 
 def shown_url(url: str | None) -> str | None:
     """Hide the query, since some hosts take their key there."""
     return without_query(url) + HIDDEN_QUERY if url and "?" in url else url
-
-
-def _blanked(value: Any) -> Any:
-    if isinstance(value, dict):
-        return {key: _blanked(item) for key, item in value.items()}
-    if isinstance(value, SecretStr):
-        return None
-    return value if value is None or isinstance(value, str | int | float | list | tuple) else str(value)
 
 
 def edited(old: AgentEntry, changes: Mapping[str, Any]) -> tuple[AgentEntry, list[str]]:
@@ -114,12 +111,6 @@ def origins(entry: AgentEntry, schemes: Sequence[Scheme] = ()) -> list[str]:
         offered = [scheme.token_url or scheme.discovery_url or "" for scheme in schemes]
         urls += [entry.auth.token_url] if entry.auth.token_url else filter(is_web_url, offered)
     return list(map(origin_of, urls))
-
-
-def changed_keys(old: AgentEntry, new: AgentEntry) -> list[str]:
-    before = in_the_clear(old)
-    after = in_the_clear(new)
-    return [key for key in after if after[key] != before[key]]
 
 
 def check_owners_edit(member: Member, new: AgentEntry) -> None:

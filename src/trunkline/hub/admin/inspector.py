@@ -4,20 +4,19 @@ import math
 import time
 from collections import Counter
 from collections.abc import Sequence
-from contextlib import suppress
 
 import orjson
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 from trunkline.hub.admin.access import AdminService, administered_by, tenant_of
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.loop.history import load_messages
+from trunkline.models.base import Message
 from trunkline.store import audit, inspection
 from trunkline.store.calls import calls_of_turn
-from trunkline.store.records import Position
+from trunkline.store.records import read_cursor
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -33,10 +32,9 @@ class Inspector(AdminService):
     ) -> Json:
         """List the tenant's finished turns, newest first. A page may be short while `next` is set."""
         tenant = administered_by(user)
-        after = _position(cursor) if cursor else None
         holding = [f'"{key}":{encode(it)}' for key, it in (("agent", agent), ("outcome", outcome)) if it]
         rows, last = await self.services.database.read(
-            lambda db: inspection.recent_turns(db, tenant, after, holding, limit)
+            lambda db: inspection.recent_turns(db, tenant, read_cursor(cursor), holding, limit)
         )
         found = []
         for row in rows:
@@ -64,7 +62,7 @@ class Inspector(AdminService):
         for step in steps:
             step["offset"] = round(step["offset"] - row.created, 3)
         texts = {"message": row.message, "title": row.title, "reply": row.reply}
-        texts["transcript"] = _transcript(row.transcript) if readable else None
+        texts["transcript"] = list(map(_message, load_messages(row.transcript)))
         steps.sort(key=lambda step: step["offset"])
         return turn | (texts if readable else dict.fromkeys(texts)) | {"content": content, "steps": steps}
 
@@ -91,14 +89,6 @@ class Inspector(AdminService):
             "p95_seconds": _percentile(seconds, 0.95),
             "errors": errors[:ACTIVITY_ERRORS],
         }
-
-
-def _position(cursor: str) -> Position:
-    at, _, turn_id = cursor.partition("_")
-    with suppress(ValueError):
-        if math.isfinite(float(at)):
-            return float(at), turn_id
-    raise BadInput("cursor: give the `next` of the page before.")
 
 
 def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
@@ -159,15 +149,9 @@ def _error(cause: str, readable: bool, readers_agent: bool) -> Json:
     return {"kind": kind, "text": text.partition(" (")[0] if readable or readers_agent else None}
 
 
-def _transcript(stored: str | None) -> list[Json]:
-    return [
-        {
-            "role": message.role,
-            "text": message.text,
-            "calls": [{"name": call.name, "arguments": call.arguments} for call in message.calls],
-        }
-        for message in (load_messages(stored) if stored else ())
-    ]
+def _message(message: Message) -> Json:
+    calls = [{"name": call.name, "arguments": call.arguments} for call in message.calls]
+    return {"role": message.role, "text": message.text, "calls": calls}
 
 
 def _percentile(ordered: Sequence[float], share: float) -> float | None:

@@ -39,8 +39,7 @@ class RoutingConsole(AdminService):
             }
             for match in (await index.rank(message))[:RANKED]
         ]
-        request = TurnRequest(user, message)
-        plan = await plan_turn(self.services, roster, request)
+        plan = await plan_turn(self.services, roster, TurnRequest(user, message))
         if plan.first or plan.refusal:
             decided_by = "mention" if plan.direct or plan.refusal else "shortcut"
             chosen = [(call.name.removeprefix(PREFIX), call.arguments["request"]) for call in plan.first]

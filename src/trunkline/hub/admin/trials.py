@@ -8,7 +8,6 @@ from functools import partial
 
 from yarl import URL
 
-from trunkline.core.agents import Events
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, Failed
@@ -17,7 +16,6 @@ from trunkline.core.requests import Request
 from trunkline.hub.admin.views import dialect_of
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
-from trunkline.hub.fleet.health import WatchedCall
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.services import Services
 from trunkline.hub.turns.context import MAX_SOURCES
@@ -67,16 +65,6 @@ async def _check_address(services: Services, what: str, url: str) -> None:
             raise Failed(Failure("blocked", f"its {what}, at {host}:{port}, is a private address. {fix}"))
 
 
-async def _collect(events: Events, answer: Answer, attempt: WatchedCall) -> None:
-    try:
-        async for event in events:
-            attempt.heard |= not isinstance(event, Failure)
-            answer.add(event)
-    except Failed as error:
-        answer.failure = error.failure
-    attempt.failure = answer.failure
-
-
 async def send_test(
     services: Services, member: Member, user: Asker, message: str, extensions: Extensions
 ) -> Json:
@@ -96,7 +84,13 @@ async def send_test(
     try:
         async with asyncio.timeout(seconds), aclosing(agent.ask(request)) as events:
             with member.health.watching(seconds, member.timeout) as attempt:
-                await _collect(events, answer, attempt)
+                try:
+                    async for event in events:
+                        attempt.heard |= not isinstance(event, Failure)
+                        answer.add(event)
+                except Failed as error:
+                    answer.failure = error.failure
+                attempt.failure = answer.failure
     except TimeoutError:
         answer.failure = Failure("timeout", f"the test timed out after {seconds:g} s")
         services.spawn(agent.cancel(replace(request, context_id=answer.context_id, task_id=answer.task_id)))

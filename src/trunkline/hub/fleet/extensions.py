@@ -43,9 +43,6 @@ class ExtensionEntry(Settings):
         except SchemaError as error:
             raise ValueError(f"this is not a valid JSON Schema: {error.message[:300]}") from None
 
-    def first_error(self, payload: Any, allowance: CpuAllowance) -> Any:
-        return next(self.validator.iter_errors(payload), None)
-
     @cached_property
     def validator(self) -> Any:
         from jsonschema.validators import Draft202012Validator, validator_for
@@ -69,9 +66,6 @@ class TenantExtension(ExtensionEntry):
     def _check_schema(self, schema: dict[str, JsonValue]) -> None:
         check_bounded(schema)
         super()._check_schema(schema)
-
-    def first_error(self, payload: Any, allowance: CpuAllowance) -> Any:
-        return allowance.first_error(self.validator, payload)
 
 
 class Extensions:
@@ -99,6 +93,10 @@ class Extensions:
         # Nested as it will be when stored, so that one too deep for that is found here.
         if len(orjson.dumps([[[[source.payload]]]])) > entry.max_payload_bytes:
             raise BadInput(f"it is over {entry.max_payload_bytes // 1024} kB")
-        if error := entry.first_error(source.payload, self._allowance):
+        if isinstance(entry, TenantExtension):
+            error = self._allowance.first_error(entry.validator, source.payload)
+        else:
+            error = next(entry.validator.iter_errors(source.payload), None)
+        if error:
             raise BadInput(f"{error.json_path} breaks the schema's {error.validator!r}")
         return source

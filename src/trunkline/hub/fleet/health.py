@@ -27,9 +27,7 @@ class WatchedCall(CallState):
         """An agent that takes a request and then breaks off was reached. One that falls silent was not."""
         if self.heard or self.failure is None:
             return True
-        if self.failure.is_network_error:
-            return self.was_accepted
-        return self.failure.kind != "timeout"
+        return self.was_accepted if self.failure.is_network_error else self.failure.kind != "timeout"
 
 
 class Health:

@@ -1,7 +1,7 @@
 """Finding known secrets in text, events and streams, without harming the words around them."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import fields, is_dataclass, replace
 from typing import Any
 from urllib.parse import quote, quote_plus
@@ -36,19 +36,16 @@ def _is_the_secret(text: str, at: int, secret: str) -> bool:
     return True
 
 
-def _occurrences(text: str, secrets: Sequence[str], start: int) -> Iterator[tuple[int, int]]:
-    for secret in secrets:
-        at = text.find(secret, start)
-        while at >= 0:
-            if _is_the_secret(text, at, secret):
-                yield at, at + len(secret)
-            at = text.find(secret, at + 1)
-
-
 def _masked(text: str, secrets: Sequence[str], start: int, end: int) -> tuple[str, int]:
     """Mask a part of the text, and return where it ends: after `end`, if a secret reaches across that."""
+    found = []
+    for secret in secrets:
+        at = start - 1
+        while (at := text.find(secret, at + 1)) >= 0:
+            if _is_the_secret(text, at, secret):
+                found.append((at, at + len(secret)))
     pieces = []
-    for first, last in sorted(_occurrences(text, secrets, start)):
+    for first, last in sorted(found):
         if first >= end:
             break
         if first >= start:

@@ -2,7 +2,7 @@
 
 import re
 import unicodedata
-from collections.abc import Callable, Container, Iterable
+from collections.abc import Callable, Iterable
 from itertools import islice
 from typing import Generic, NamedTuple, TypeVar
 from urllib.parse import urlsplit
@@ -31,11 +31,6 @@ def name_for(card_name: str, url: str) -> str:
     address = urlsplit(url.partition("/.well-known/")[0])
     last_segment = address.path.rstrip("/").rpartition("/")[2]
     return slug(card_name) or slug(last_segment) or slug(address.netloc) or "agent"
-
-
-def distinct(name: str, key: str, taken: Container[str]) -> str:
-    """`taken` holds names as `spelled` gives them."""
-    return suffixed(name, key) if spelled(name) in taken else name
 
 
 def suffixed(name: str, key: str) -> str:

@@ -48,7 +48,7 @@ class WorkerConnection:
         self._writes = writes
         self._is_sqlite = engine.dialect.name == "sqlite"
         self._connection: Connection | None = None
-        self._socket: socket.socket | None = None
+        self.socket: socket.socket | None = None
 
     @property
     def is_connected(self) -> bool:
@@ -83,22 +83,17 @@ class WorkerConnection:
             return [(future, None, error) for _, future in jobs]
         return [(future, result, None) for (_, future), result in zip(jobs, results, strict=True)]
 
-    def cut(self) -> None:
-        """End a wait for a server that does not answer. Another thread calls this."""
-        if held := self._socket:
-            postgres.cut(held)
-
     def drop(self) -> None:
-        for opened in (self._connection, self._socket):
+        for opened in (self._connection, self.socket):
             if opened is not None:
                 with suppress(DBAPIError):
                     opened.close()
-        self._connection = self._socket = self.backend = None
+        self._connection = self.socket = self.backend = None
 
     def connect(self) -> Connection:
         connection = self._connection = self._engine.connect()
         if not self._is_sqlite:
-            self._socket = postgres.socket_of(connection.connection.driver_connection)
+            self.socket = postgres.socket_of(connection.connection.driver_connection)
             self._is_pooled = connection.info["pooled"]
         if not (self._is_sqlite or self._is_pooled):
             try:

@@ -21,7 +21,7 @@ _CONNECTION_LIMIT = text("""
     FROM pg_roles, pg_database WHERE rolname = session_user AND datname = current_database()
 """)
 # The driver gives no code for an error that comes while connecting.
-_NO_FREE_CONNECTION = re.compile("too many (connections|clients)|connection slots|no more connections")
+NO_FREE_CONNECTION = re.compile("too many (connections|clients)|connection slots|no more connections")
 
 
 def socket_of(raw: Any) -> socket.socket:
@@ -78,10 +78,6 @@ async def _backend_of(connection: "AsyncConnection[Any]") -> int:
 def connection_limit(connection: Connection) -> int:
     """Return the lowest of the server's, the database's and the role's limits."""
     return int(connection.scalar(_CONNECTION_LIMIT))
-
-
-def is_out_of_connections(error: Exception) -> bool:
-    return _NO_FREE_CONNECTION.search(str(error)) is not None
 
 
 def check_encoding(connection: Connection) -> None:

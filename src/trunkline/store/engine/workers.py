@@ -16,7 +16,7 @@ from trunkline.core.errors import Unavailable
 from trunkline.core.periodic import to_next
 from trunkline.store.engine.connection import Job, JobResult, OutOfRoom, WorkerConnection, no_answer
 from trunkline.store.engine.factory import side_connection
-from trunkline.store.engine.postgres import is_out_of_connections
+from trunkline.store.engine.postgres import NO_FREE_CONNECTION, cut
 
 log = logging.getLogger(__name__)
 
@@ -103,7 +103,8 @@ class Workers:
             if worker.jobs is jobs:
                 log.error("The database does not answer")
                 self._settle([(future, None, no_answer()) for _, future in jobs])
-                worker.cut()
+                if held := worker.socket:
+                    cut(held)
 
     async def _is_working(self, worker: WorkerConnection, ticks: int) -> bool:
         if ticks >= MAX_TICKS:
@@ -116,7 +117,7 @@ class Workers:
             async with asyncio.timeout(PROBE_SECONDS), side_connection(self._engine) as connection:
                 return bool(await (await connection.execute(_IS_WORKING, [worker.backend])).fetchone())
         except (TimeoutError, self._engine.dialect.loaded_dbapi.Error) as error:
-            return is_out_of_connections(error)  # a server that says so is alive
+            return bool(NO_FREE_CONNECTION.search(str(error)))  # a server that says so is alive
 
     def _waiting(self, limit: int | None = None) -> list[Job]:
         jobs: list[Job] = []
