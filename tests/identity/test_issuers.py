@@ -12,7 +12,7 @@ from pydantic import ValidationError
 from tests.support.oidc import consent
 from tests.support.servers import serve_routes
 from trunkline.core.errors import Unauthenticated, Unavailable
-from trunkline.identity.issuers import IssuerSettings, TokenVerifier
+from trunkline.identity.issuers import Issuer, IssuerSettings
 from trunkline.identity.oidc import OidcSettings, OidcSignIn
 from trunkline.identity.vault import Vault
 
@@ -38,7 +38,7 @@ async def issuer(http):
         return jwt.encode(claims, key, algorithm, headers={"kid": "1", "vendor": "x" * 2000})
 
     it.token = token
-    it.verifier = lambda **more: TokenVerifier(IssuerSettings(issuer=it.url, audience="hub", **more), http)
+    it.verifier = lambda **more: Issuer(IssuerSettings(issuer=it.url, audience="hub", **more), "hub", http)
     async with serve_routes(
         web.get("/.well-known/openid-configuration", discovery), web.get("/keys", keys)
     ) as it.url:
@@ -56,7 +56,7 @@ async def test_a_real_providers_claims_become_an_asker(openid, http):
         roles={"it": "admin", "staff": "agent"},
     )
     token = await openid.jwt_for("ada", "hub")
-    asker = await TokenVerifier(settings, http).verify(token)
+    asker = await Issuer(settings, settings.audience, http).verify(token)
     assert (asker.tenant, asker.email, asker.role) == ("acme", "ada@acme.example", "admin")
     assert (asker.attributes, asker.token) == ({"floor": "3"}, token)
 

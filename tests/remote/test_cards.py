@@ -51,7 +51,7 @@ def test_a_path_that_a_gateway_doubled_is_pointed_out():
 
 def test_the_operators_endpoint_and_version_win():
     report = read(RemoteSettings(url=SOURCE, endpoint="http://localhost:9/x", version=1.0))
-    assert (report.endpoint, report.version) == ("http://localhost:9/x", "1.0")
+    assert (report.endpoint, report.dialect.version) == ("http://localhost:9/x", "1.0")
 
 
 @pytest.mark.parametrize(

@@ -153,7 +153,7 @@ async def behind_a_hub(specialist, version="1.0", binding="JSONRPC"):
         report = read_card(fetched.raw, fetched.url)
         assert (report.problems, report.warnings) == ([], [])
         yield RemoteAgent(
-            replace(report, version=version, binding=binding),
+            replace(report, dialect=replace(report.dialect, version=version, binding=binding)),
             http,
             access,
             identify=vouch,

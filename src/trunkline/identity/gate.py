@@ -10,7 +10,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Unauthenticated
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.identity.claims import JWKS_PATH, asker_in
-from trunkline.identity.issuers import IssuerSettings, TokenVerifier
+from trunkline.identity.issuers import Issuer, IssuerSettings
 from trunkline.identity.jwts import JwtChecker
 from trunkline.identity.plain import EMAIL_HEADER, ROLE_HEADER, SECRET_HEADER
 from trunkline.net.headers import HeaderSecret, is_header_value
@@ -49,7 +49,7 @@ class Gate:
     def __init__(self, trust: Trust, http: Http, audiences: Sequence[str]) -> None:
         """Accept the hub's tokens for `audiences`, the URLs by which it may dial this service."""
         self._trust = trust
-        self._users = TokenVerifier(trust.issuer, http) if trust.issuer else None
+        self._users = Issuer(trust.issuer, trust.issuer.audience, http) if trust.issuer else None
         self._hub = None
         if trust.hub:
             keys = partial(fetch_json, http, "fetching its keys", trust.hub.rstrip("/") + JWKS_PATH, True)

@@ -99,6 +99,10 @@ class Issuer:
         url = written or await self.endpoint("jwks_uri")
         return await fetch_json(self._http, "fetching its keys", url, bool(written) or self.exempt(url))
 
+    async def verify(self, token: str) -> Asker:
+        """Return the user, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
+        return self.asker(await self.checker.claims(token), token)
+
     def asker(self, claims: Json, token: str) -> Asker:
         settings = self._settings
         names = self._settings.claims
@@ -150,12 +154,3 @@ def _left_out(claims: Json, name: str, found: Any) -> bool:
     if isinstance(elsewhere, dict) and (name in elsewhere or name.partition(".")[0] in elsewhere):
         return True
     return name == "groups" and claims.get("hasgroups") in (True, "true")
-
-
-class TokenVerifier:
-    def __init__(self, settings: IssuerSettings, http: Http) -> None:
-        self._issuer = Issuer(settings, settings.audience, http)
-
-    async def verify(self, token: str) -> Asker:
-        """Return the user, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
-        return self._issuer.asker(await self._issuer.checker.claims(token), token)

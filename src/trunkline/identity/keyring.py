@@ -33,7 +33,6 @@ class Keyring:
         self._signing_seed = signing_key.encode()
         self._signing_key = _derive_key(self._signing_seed)
         self._pseudonym_key = pseudonym_key.encode()
-        self._pseudonyms: ExpiringCache[str] = ExpiringCache()
         self._tokens: ExpiringCache[str] = ExpiringCache()
 
     @classmethod
@@ -72,10 +71,7 @@ class Keyring:
     def shown_to(self, asker: Asker, agent_key: str, share_identity: bool) -> Asker:
         """Return as much of the user as this agent may know. No two agents see the same id."""
         whose = orjson.dumps([agent_key, asker.tenant, asker.id])
-        pseudonym = self._pseudonyms.get(whose)
-        if pseudonym is None:
-            pseudonym = hmac.digest(self._pseudonym_key, whose, "sha256")[:16].hex()
-            self._pseudonyms.put(whose, pseudonym, time.time() + REUSE_SECONDS)
+        pseudonym = hmac.digest(self._pseudonym_key, whose, "sha256")[:16].hex()
         if share_identity:
             return Asker(pseudonym, asker.tenant, asker.email, asker.role, dict(asker.attributes))
         return Asker(pseudonym)

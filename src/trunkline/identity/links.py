@@ -6,7 +6,7 @@ import math
 import secrets
 import time
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 
 import orjson
@@ -15,8 +15,8 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.identity.vault import Vault
 from trunkline.net.caching import ExpiringCache, SingleFlight
-from trunkline.net.grants import UserLinks
-from trunkline.net.http import Http, SignInNeeded
+from trunkline.net.grants import NO_PROOF, Provider, bearer
+from trunkline.net.http import Credential, Http, Proof, SignInNeeded
 from trunkline.net.oauth import DEADLINE_SECONDS, GrantRefused, OAuthClient, TokenSet
 from trunkline.store import secrets as stored
 from trunkline.store.database import Database
@@ -48,11 +48,11 @@ class AccountLinks:
         self._vault = vault
         self._http = http
         self._public_url = public_url
-        self._refused: ExpiringCache[bool] = ExpiringCache()
+        self.refused: ExpiringCache[bool] = ExpiringCache()
         self._refreshes: SingleFlight[str | None] = SingleFlight()
 
-    def of(self, agent_key: str) -> UserLinks:
-        return UserLinks(partial(self.token, agent_key), self.refused)
+    def of(self, agent_key: str) -> Callable[[Provider], Credential]:
+        return partial(_LinkedAccount, self, agent_key)
 
     async def finish(self, state: str, code: str, user: Asker) -> str:
         """Take the provider's callback, and return the agent's key. Raise `BadInput` or `Failed`."""
@@ -86,7 +86,7 @@ class AccountLinks:
             tokens = TokenSet(**link["tokens"])
             if link["binding"] != binding:
                 break
-            if time.time() < tokens.renew_at and not self._refused.get(tokens.access):
+            if time.time() < tokens.renew_at and not self.refused.get(tokens.access):
                 return tokens.access
             if not tokens.refresh:
                 break
@@ -94,9 +94,6 @@ class AccountLinks:
             if access := await self._refreshes.run(sealed, refresh):
                 return access
         raise SignInNeeded(await self._offer(agent, owner, client, binding))
-
-    def refused(self, token: str) -> None:
-        self._refused.put(token, True, math.inf)
 
     async def _refresh(
         self, agent: str, owner: str, client: OAuthClient, binding: str, seen: str, refresh: str
@@ -112,9 +109,9 @@ class AccountLinks:
             return None
         outcome: str | None = seen
         try:
-            tokens = await client.grant(self._http, "refresh_token", {"refresh_token": refresh})
+            tokens = await client.grant(self._http, {"grant_type": "refresh_token", "refresh_token": refresh})
             outcome = self._seal(binding, replace(tokens, refresh=tokens.refresh or refresh))
-            self._refused.drop(tokens.access)
+            self.refused.drop(tokens.access)
             return tokens.access
         except GrantRefused:
             outcome = None
@@ -136,3 +133,21 @@ class AccountLinks:
 
     def _seal(self, binding: str, tokens: TokenSet) -> str:
         return self._vault.seal(encode({"binding": binding, "tokens": replace(tokens, id_token=None)}))
+
+
+@dataclass(eq=False)
+class _LinkedAccount(Credential):
+    links: AccountLinks
+    agent: str
+    provider: Provider
+
+    async def prove(self, user: Asker | None) -> Proof:
+        if user is None:
+            return NO_PROOF
+        client = await self.provider.client()
+        return bearer(await self.links.token(self.agent, user, client, self.provider.origin))
+
+    def refused(self, proof: Proof, user: Asker | None) -> bool:
+        if header := proof.headers.get("Authorization"):
+            self.links.refused.put(header.removeprefix("Bearer "), True, math.inf)
+        return bool(header)

@@ -12,7 +12,8 @@ from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import Json
 from trunkline.identity.issuers import Issuer, ProviderSettings
 from trunkline.identity.vault import CannotUnseal, Vault
-from trunkline.net.auth_settings import Scopes, TrimmedSecret
+from trunkline.net.auth_settings import Scopes
+from trunkline.net.headers import TrimmedSecret
 from trunkline.net.http import Http
 from trunkline.net.oauth import GrantRefused, OAuthClient, fetch_json
 from trunkline.net.urls import WebUrl

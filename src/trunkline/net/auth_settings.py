@@ -1,24 +1,16 @@
 """The `auth` of an agent's entry."""
 
 from pathlib import Path
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, field_validator, model_validator
+import orjson
+from pydantic import BeforeValidator, Field, SecretStr, field_validator, model_validator
 
 from trunkline.config.settings import Settings
 from trunkline.core.events import Json
-from trunkline.net.headers import HeaderName, HeaderSecret
+from trunkline.net.headers import HeaderName, HeaderSecret, TrimmedSecret
 from trunkline.net.urls import WebUrl
 
-
-def _trimmed(secret: SecretStr) -> SecretStr:
-    value = secret.get_secret_value().strip()
-    if not value:
-        raise ValueError("it is empty")
-    return SecretStr(value)
-
-
-TrimmedSecret = Annotated[SecretStr, AfterValidator(_trimmed)]
 Scopes = Annotated[
     tuple[str, ...], BeforeValidator(lambda given: given.split() if isinstance(given, str) else given)
 ]
@@ -150,19 +142,12 @@ AuthSettings = Annotated[
 
 def reveal(auth: AuthSettings) -> Json:
     """Return the settings with their secrets in the clear, to be sealed and read back later."""
+    fields = auth.model_dump(exclude_none=True)
+    return dict(orjson.loads(orjson.dumps(fields, default=_in_the_clear)))
 
-    def plain(value: Any) -> Any:
-        match value:
-            case dict():
-                return {name: plain(item) for name, item in value.items()}
-            case SecretStr():
-                return value.get_secret_value()
-            case tuple():
-                return list(value)
-        return str(value)
 
-    revealed: Json = plain(auth.model_dump(exclude_none=True))
-    return revealed
+def _in_the_clear(value: SecretStr | Path) -> str:
+    return value.get_secret_value() if isinstance(value, SecretStr) else str(value)
 
 
 def operator_only(auth: AuthSettings) -> str | None:

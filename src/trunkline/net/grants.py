@@ -1,8 +1,6 @@
 """Credentials whose tokens come from an authorisation server."""
 
-from abc import abstractmethod
-from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Sequence
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
@@ -10,24 +8,18 @@ from trunkline.core.events import Failure
 from trunkline.net.auth_settings import AuthorizationCodeAuth, OAuthSettings
 from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.http import Credential, Http, Proof, origin_of
-from trunkline.net.oauth import OAuthClient, TokenSet, denied, discovered, fetch_json
+from trunkline.net.oauth import OAuthClient, denied, discovered, fetch_json
 from trunkline.net.schemes import Scheme
 from trunkline.net.urls import downgrades, host_of, is_web_url
 
 NO_PROOF = Proof({})
 """This goes with a request that is made for no user, such as reading a card, when there is no token."""
 
-_ACCESS_TOKEN = "urn:ietf:params:oauth:token-type:access_token"
-
-
-@dataclass(frozen=True, slots=True)
-class UserLinks:
-    """The accounts that users have linked to one agent."""
-
-    token: Callable[[Asker, OAuthClient, str], Awaitable[str]]
-    """Returns the user's access token for the agent at an origin, or raises `SignInNeeded`."""
-    refused: Callable[[str], None]
-    """Notes that the agent refused a token, so that it is not given out again."""
+_EXCHANGE = {
+    "grant_type": "urn:ietf:params:oauth:grant-type:token-exchange",
+    "subject_token_type": "urn:ietf:params:oauth:token-type:access_token",
+    "requested_token_type": "urn:ietf:params:oauth:token-type:access_token",
+}
 
 
 def bearer(token: str) -> Proof:
@@ -50,9 +42,10 @@ class Provider:
         self.origin = origin
         self._auth = auth
         self._trusted = trusted
-        self._for_users = isinstance(auth, AuthorizationCodeAuth)
         offered = [scheme for scheme in schemes if scheme.type in ("oauth2", "oidc")]
-        offered.sort(key=lambda scheme: bool(scheme.authorization_url) != self._for_users)
+        offered.sort(
+            key=lambda scheme: bool(scheme.authorization_url) != isinstance(auth, AuthorizationCodeAuth)
+        )
         self._scheme = offered[0] if offered else Scheme("oauth2")
         self._client: OAuthClient | None = None
 
@@ -111,71 +104,35 @@ class Provider:
         return self._trusted and origin_of(url) in (self.origin, written)
 
 
-class _Granted(Credential):
-    """Tokens that are kept in memory until they expire or are refused."""
+class Granted(Credential):
+    """Tokens that are kept in memory until they expire or are refused.
 
-    def __init__(self, provider: Provider) -> None:
+    With `exchanges`, each user's own token is exchanged for one. Otherwise all users share the client's.
+    """
+
+    def __init__(self, provider: Provider, *, exchanges: bool = False) -> None:
         self._provider = provider
+        self._exchanges = exchanges
         self._proofs: ExpiringCache[Proof] = ExpiringCache()
         self._fetches: SingleFlight[Proof] = SingleFlight()
 
-    @abstractmethod
-    def _key(self, user: Asker | None) -> str | None:
-        """Return what tells one token from another, or None if there is no token to be had."""
-
-    @abstractmethod
-    async def _grant(self, client: OAuthClient, key: str) -> TokenSet: ...
+    def _subject(self, user: Asker | None) -> str:
+        return own_token(user) if user and self._exchanges else ""
 
     async def prove(self, user: Asker | None) -> Proof:
-        key = self._key(user)
-        if key is None:
+        if user is None and (self._exchanges or not self._provider.is_named):
             return NO_PROOF
-        return self._proofs.get(key) or await self._fetches.run(key, lambda: self._fetch(key))
+        subject = self._subject(user)
+        return self._proofs.get(subject) or await self._fetches.run(subject, lambda: self._fetch(subject))
 
-    async def _fetch(self, key: str) -> Proof:
-        tokens = await self._grant(await self._provider.client(), key)
-        return self._proofs.put(key, bearer(tokens.access), tokens.renew_at)
+    async def _fetch(self, subject: str) -> Proof:
+        client = await self._provider.client()
+        form = client.wanted | (_EXCHANGE | {"subject_token": subject} if subject else {})
+        tokens = await client.grant(self._provider.http, {"grant_type": "client_credentials"} | form)
+        return self._proofs.put(subject, bearer(tokens.access), tokens.renew_at)
 
     def refused(self, proof: Proof, user: Asker | None) -> bool:
-        key = self._key(user)
-        if self._proofs.get(key) is proof:  # Or else another call has renewed it already.
-            self._proofs.drop(key)
+        subject = self._subject(user)
+        if self._proofs.get(subject) is proof:  # Or else another call has renewed it already.
+            self._proofs.drop(subject)
         return proof is not NO_PROOF
-
-
-class ClientCredentials(_Granted):
-    def _key(self, user: Asker | None) -> str | None:
-        return "" if user or self._provider.is_named else None
-
-    async def _grant(self, client: OAuthClient, key: str) -> TokenSet:
-        return await client.grant(self._provider.http, "client_credentials", client.wanted)
-
-
-class TokenExchange(_Granted):
-    def _key(self, user: Asker | None) -> str | None:
-        return own_token(user) if user else None
-
-    async def _grant(self, client: OAuthClient, key: str) -> TokenSet:
-        form = client.wanted | {"subject_token": key, "subject_token_type": _ACCESS_TOKEN}
-        form["requested_token_type"] = _ACCESS_TOKEN
-        grant_type = "urn:ietf:params:oauth:grant-type:token-exchange"
-        return await client.grant(self._provider.http, grant_type, form)
-
-
-class LinkedAccount(Credential):
-    def __init__(self, provider: Provider, links: UserLinks | None) -> None:
-        self._provider = provider
-        self._links = links
-
-    async def prove(self, user: Asker | None) -> Proof:
-        if user is None:
-            return NO_PROOF
-        if self._links is None:
-            raise denied("it needs a linked account, which only a hub can keep")
-        return bearer(await self._links.token(user, await self._provider.client(), self._provider.origin))
-
-    def refused(self, proof: Proof, user: Asker | None) -> bool:
-        if self._links is None or proof is NO_PROOF:
-            return False
-        self._links.refused(proof.headers["Authorization"].removeprefix("Bearer "))
-        return True

@@ -31,16 +31,21 @@ def _checked_name(name: str) -> str:
     return name
 
 
-def _checked_secret(secret: SecretStr) -> SecretStr:
+def _trimmed(secret: SecretStr) -> SecretStr:
     value = secret.get_secret_value().strip()  # One read from a file ends in a newline.
     if not value:
         raise ValueError("it is empty")
-    if not is_header_value(value):
-        raise ValueError(
-            f"it goes into a header, so it must be one line of at most {MAX_VALUE_LENGTH} ASCII characters"
-        )
     return SecretStr(value)
 
 
+def _checked_secret(secret: SecretStr) -> SecretStr:
+    if not is_header_value(secret.get_secret_value()):
+        raise ValueError(
+            f"it goes into a header, so it must be one line of at most {MAX_VALUE_LENGTH} ASCII characters"
+        )
+    return secret
+
+
 HeaderName = Annotated[str, AfterValidator(_checked_name)]
-HeaderSecret = Annotated[SecretStr, AfterValidator(_checked_secret)]
+TrimmedSecret = Annotated[SecretStr, AfterValidator(_trimmed)]
+HeaderSecret = Annotated[TrimmedSecret, AfterValidator(_checked_secret)]

@@ -48,11 +48,7 @@ def _origin_of(url: str) -> str:
 
 
 _cached_url = lru_cache(maxsize=4096)(URL)
-
-
-def _parsed(url: str) -> URL:
-    """Parse a URL. One with a query is not cached, since it may hold a key that outlives its agent."""
-    return URL(url) if "?" in url else _cached_url(url)
+_timeout = lru_cache(maxsize=256)(aiohttp.ClientTimeout)
 
 
 @dataclass(frozen=True, slots=True)
@@ -85,13 +81,6 @@ class CallState:
 
 
 current_call: ContextVar[CallState] = ContextVar("current_call")
-
-
-async def _prove(credential: Credential, user: Asker | None, call: CallState) -> Proof:
-    call.lacks_credential = True
-    proof = await credential.prove(user)
-    call.lacks_credential = False
-    return proof
 
 
 class SignInNeeded(Exception):
@@ -202,26 +191,25 @@ def _broken(error: Exception, idle_timeout: float) -> Failed:
 
 
 def _not_connected(error: aiohttp.ClientError, url: URL, access: Access) -> Failed:
+    place = f"{url.host}:{url.port}"
     if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
         # The error itself would quote the proxy's password.
         what = (
             f"answered HTTP {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else "is down"
         )
         text = f"it could not be reached: the proxy in HTTPS_PROXY {what}"
-        return Failed(
-            Failure("unreachable", text, retryable=True, resendable=True, detail=f"{url.host}:{url.port}")
-        )
+        return Failed(Failure("unreachable", text, retryable=True, resendable=True, detail=place))
     cause = getattr(error, "os_error", error)
     if isinstance(cause, _Blocked) or _Blocked.__name__ in str(cause):
-        text = f"{url.host}:{url.port} is a private address. The operator can list it under network.allow"
+        text = f"{place} is a private address. The operator can list it under network.allow"
         return Failed(Failure("blocked", text))
-    detail = f"{url.host}:{url.port}: {cause!r}"
+    detail = f"{place}: {cause!r}"
     if isinstance(error, aiohttp.ClientSSLError):
         text = "its TLS certificate or handshake was not accepted (for a private CA, set SSL_CERT_FILE)"
         return Failed(Failure("unreachable", text, detail=detail))
     if isinstance(error, TimeoutError):
         text = f"connecting timed out after {access.connect_timeout:g} s"
-        return Failed(Failure("unreachable", text, retryable=True, detail=f"{url.host}:{url.port}"))
+        return Failed(Failure("unreachable", text, retryable=True, detail=place))
     text = "it could not be reached"
     return Failed(Failure("unreachable", text, retryable=True, resendable=True, detail=detail))
 
@@ -277,14 +265,17 @@ class Http:
         for _ in range(MAX_REDIRECTS + 1):
             origin = origin_of(url)
             home = origin == access.origin
-            proof = await _prove(access.credential, user, call) if home and access.credential else None
+            credential = access.credential if home else None
+            call.lacks_credential = True
+            proof = await credential.prove(user) if credential else None
+            call.lacks_credential = False
             sent = {**(headers or {}), **(private_headers or {} if home else {})}
             call.was_accepted = False
-            raw = await self._send(method, _parsed(url), access, home, body, sent, proof)
+            raw = await self._send(method, url, access, home, body, sent, proof)
             call.was_accepted = raw.status < 300
             try:
-                if raw.status == 401 and proof and access.credential and not renewed:
-                    renewed = access.credential.refused(proof, user)
+                if raw.status == 401 and proof and credential and not renewed:
+                    renewed = credential.refused(proof, user)
                     if renewed:
                         continue
                 elif target := _redirect(raw, url, origin, body):
@@ -299,13 +290,15 @@ class Http:
     async def _send(
         self,
         method: str,
-        url: URL,
+        address: str,
         access: Access,
         home: bool,
         body: bytes | None,
         headers: dict[str, str],
         proof: Proof | None,
     ) -> aiohttp.ClientResponse:
+        # A query may hold a key that outlives its agent, so it is not cached.
+        url = URL(address) if "?" in address else _cached_url(address)
         exempt = (home and access.trusted) or self._policy.allows_name(url.raw_host or "", url.port or 0)
         add_trace_headers(headers)
         if proof:
@@ -321,7 +314,7 @@ class Http:
                 # Behind a proxy the address dialled cannot be judged, so only the operator's origins use it.
                 proxy=self._proxy_for(access.origin) if home and access.trusted else None,
                 ssl=(proof and proof.ssl) or True,
-                timeout=_timeout(access.connect_timeout, access.idle_timeout),
+                timeout=_timeout(connect=access.connect_timeout, sock_read=access.idle_timeout),
             )
         except (
             aiohttp.ClientConnectorError,
@@ -364,11 +357,6 @@ def _proxy_for(origin: str) -> URL | None:
     if not proxy or proxy_bypass(f"{url.raw_host}:{url.port}"):
         return None
     return URL(proxy if "://" in proxy else f"http://{proxy}")
-
-
-@lru_cache(maxsize=256)
-def _timeout(connect: float, idle: float) -> aiohttp.ClientTimeout:
-    return aiohttp.ClientTimeout(connect=connect, sock_read=idle)
 
 
 def _redirect(raw: aiohttp.ClientResponse, url: str, origin: str, body: bytes | None) -> str | None:

@@ -22,16 +22,14 @@ class MutualTls(Credential):
     def __init__(self, auth: MutualTlsAuth, origin: str) -> None:
         self._auth = auth
         self._origin = origin
-        self._proof: Proof | None = None
+        self._context: ssl.SSLContext | None = None
         self._loading: SingleFlight[ssl.SSLContext] = SingleFlight()
 
     async def prove(self, user: Asker | None) -> Proof:
         if self._origin.startswith("http://"):
             raise denied("its client certificate can only be shown over https")
-        if self._proof is None:
-            context = await self._loading.run(None, lambda: compute(_context, self._auth))
-            self._proof = Proof({}, ssl=context)
-        return self._proof
+        self._context = self._context or await self._loading.run(None, lambda: compute(_context, self._auth))
+        return Proof({}, ssl=self._context)
 
 
 def _pem(text: SecretStr | None, file: Path | None) -> bytes:

@@ -131,10 +131,9 @@ class OAuthClient:
 
     async def redeem(self, http: Http, code: str, redirect_uri: str, verifier: str) -> TokenSet:
         form = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
-        return await self.grant(http, "authorization_code", form)
+        return await self.grant(http, {"grant_type": "authorization_code"} | form)
 
-    async def grant(self, http: Http, grant_type: str, form: Json) -> TokenSet:
-        form = {"grant_type": grant_type} | form
+    async def grant(self, http: Http, form: Json) -> TokenSet:
         # Every server has to take the secret as HTTP Basic, yet some take it only in the form.
         for headers, fields in self._ways_to_authenticate():
             status, reply = await _exchange(

@@ -39,10 +39,7 @@ def check_local(request: Request, public_url: str = "") -> None:
 
 def check_own_origin(request: Request, public_url: str) -> None:
     """Refuse another site whatever its credentials, even one that has rebound its name to this server."""
-    origin = request.headers.get("origin")
-    if origin is None or _is_origin_of(public_url, origin):
-        return
-    if _has_foreign_origin(request, public_url) or not _has_loopback_host(request):
+    if _has_foreign_origin(request, public_url, trusts_host=_has_loopback_host(request)):
         raise Forbidden(_FOREIGN)
 
 
@@ -51,12 +48,8 @@ def _has_loopback_host(request: Request) -> bool:
     return host is not None and is_loopback(host[1] or host[2] or "")
 
 
-def _has_foreign_origin(request: Request, public_url: str) -> bool:
+def _has_foreign_origin(request: Request, public_url: str, trusts_host: bool = True) -> bool:
     origin = request.headers.get("origin")
-    if origin is None or _is_origin_of(public_url, origin):
+    if origin is None or (origin and f"{public_url}/".startswith(f"{origin}/")):
         return False
-    return origin.partition("://")[2] != request.headers.get("host")
-
-
-def _is_origin_of(url: str, origin: str) -> bool:
-    return bool(origin) and f"{url}/".startswith(f"{origin}/")
+    return not trusts_host or origin.partition("://")[2] != request.headers.get("host")

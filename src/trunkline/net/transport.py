@@ -2,6 +2,7 @@
 
 from collections.abc import AsyncIterator
 from contextlib import AsyncExitStack
+from dataclasses import dataclass
 
 import httpx2
 
@@ -50,25 +51,23 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
         return httpx2.Response(response.status, headers=headers, stream=_Body(response, stack, limit))
 
 
+@dataclass
 class _Body(httpx2.AsyncByteStream):
-    def __init__(self, response: Response, stack: AsyncExitStack, limit: int | None) -> None:
-        self._response = response
-        self._stack = stack
-        self._limit = limit
+    response: Response
+    stack: AsyncExitStack
+    limit: int | None
 
     async def __aiter__(self) -> AsyncIterator[bytes]:
-        size = 0
         try:
-            while chunk := await self._response.chunk():
-                size += len(chunk)
-                if self._limit and size > self._limit:
-                    raise too_large("the reply", self._limit)
+            while chunk := await self.response.chunk():
+                if self.limit and self.response.received > self.limit:
+                    raise too_large("the reply", self.limit)
                 yield chunk
         except Failed as error:
             raise httpx2.ReadError(str(error)) from error
 
     async def aclose(self) -> None:
-        await self._stack.aclose()
+        await self.stack.aclose()
 
 
 def failure_behind(error: BaseException | None) -> Failure | None:

@@ -1,14 +1,13 @@
 """An agent somewhere else, in whichever dialect it speaks."""
 
 import asyncio
-from contextlib import aclosing, suppress
+from contextlib import suppress
 
 from trunkline.a2a.client.cards import CardReport
 from trunkline.a2a.client.exchange import Exchange
 from trunkline.a2a.client.peer import A2aPeer, Identify
-from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
+from trunkline.core.agents import Agent, Events
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
 from trunkline.core.requests import Request
 from trunkline.net.http import Access, Http, SignInNeeded
 
@@ -43,14 +42,11 @@ class RemoteAgent(Agent):
     def ask(self, request: Request) -> Events:
         return Exchange(self._peer, request).events(send=True)
 
-    async def follow(self, request: Request) -> Events:
+    def follow(self, request: Request) -> Events:
         """A task that waits for a sign-in yields its `SignIn`, and is watched until it goes on."""
         if not request.task_id:
-            yield Failure("disconnected", OUTCOME_UNKNOWN)
-            return
-        async with aclosing(Exchange(self._peer, request).events(send=False)) as events:
-            async for event in events:
-                yield event
+            return super().follow(request)
+        return Exchange(self._peer, request).events(send=False)
 
     async def cancel(self, request: Request) -> None:
         if request.task_id:

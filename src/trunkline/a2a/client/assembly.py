@@ -10,7 +10,7 @@ from trunkline.a2a.client.failures import failure_of_task
 from trunkline.a2a.client.interrupts import Interrupt, interrupts_in_artifact, interrupts_in_message
 from trunkline.a2a.client.marks import Mark, mark_of
 from trunkline.a2a.client.notes import Notes, answer_in, is_sign_off, joined_parts
-from trunkline.a2a.client.parts import Block, FilePart, Part, Preview, ToolUse
+from trunkline.a2a.client.parts import Block, FilePart, Part, Preview
 from trunkline.a2a.client.replies import A2aReply, State, id_in, read_reply, state_of
 from trunkline.a2a.client.values import as_dict, as_list, clean, is_from_user, line, over_limit
 from trunkline.core.errors import Failed
@@ -44,14 +44,12 @@ class TaskAssembly:
         self.stale_status: Any = None
         """The status that a resumed task waited in, until it is seen to have left it."""
         self.extras = Extras(request.extensions, self._emit)
-        self.results: dict[str, ToolUse] = {}
-        """What tool calls returned since the message was sent, by their ids."""
-        self._seen_results: set[ToolUse] = set()
+        self.remarks: list[str | Block] = []
+        """What we add to the answer ourselves."""
         self._context_id: str | None = None
         self._draft = AnswerDraft()
         self._notes = Notes()
         self._pending: list[Event | FilePart] = []
-        self._remarks: list[str | Block] = []
         self._closing_parts: list[Part] = []
         """The parts of the status message that the task settled with."""
         self._interrupts: list[Interrupt] = []
@@ -77,7 +75,6 @@ class TaskAssembly:
         self._closing_parts = []
         self._history = []
         self._has_prose = False
-        self.results.clear()
         self._interrupts = []
 
     def feed(self, batch: list[SseEvent]) -> None:
@@ -113,10 +110,6 @@ class TaskAssembly:
     def release(self) -> None:
         """Break the cycle through `extras`. Text does not set off the collector, so it would pile up."""
         del self.extras
-
-    def mention(self, remark: str) -> None:
-        """Add a remark of our own to the answer."""
-        self._remarks.append(Block(remark))
 
     def conclude(self) -> None:
         """Work out the rest of the answer, and `ending`, from how the task settled."""
@@ -269,9 +262,9 @@ class TaskAssembly:
         if is_from_user(message):
             return  # some servers echo the request
         if state == "working":
-            self._note(self._parts_of(message, mark), polled)
+            self._note(self.extras.parts_of(message, mark), polled)
             return
-        self._closing_parts = self._parts_of(message)
+        self._closing_parts = self.extras.parts_of(message)
         if state == "input":
             self._interrupts = interrupts_in_message(message) or self._interrupts
 
@@ -283,7 +276,7 @@ class TaskAssembly:
         if is_from_user(message) and self.state:
             return
         if self.state == "working" and not self.stale_status:
-            self._note(self._parts_of(message))
+            self._note(self.extras.parts_of(message))
             return
         self._identify(message)
         self.bare_messages += 1
@@ -302,17 +295,9 @@ class TaskAssembly:
         return self._content(artifact, mark)
 
     def _content(self, holder: Json, mark: Mark | None = None) -> list[str | Block]:
-        content = [part for part in self._parts_of(holder, mark) if isinstance(part, str | Block)]
+        content = [part for part in self.extras.parts_of(holder, mark) if isinstance(part, str | Block)]
         self._has_prose = self._has_prose or any(isinstance(part, str) for part in content)
         return content
-
-    def _parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
-        parts = self.extras.parts_of(holder, mark)
-        for part in parts:
-            if isinstance(part, ToolUse) and part.call_id and part not in self._seen_results:
-                self._seen_results.add(part)
-                self.results[part.call_id] = part
-        return parts
 
     def _emit(self, event: Event | FilePart) -> None:
         if isinstance(event, FilePart):
@@ -320,9 +305,9 @@ class TaskAssembly:
         self._pending.append(event)
 
     def _flush(self, final: bool = False) -> None:
-        if final and self._remarks:
+        if final and self.remarks:
             with suppress(Failed):
-                self._draft.put("\0remarks", self._remarks)
+                self._draft.put("\0remarks", self.remarks)
         if change := self._draft.flush(final=final):
             self._pending.append(change)
 

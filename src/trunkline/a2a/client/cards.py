@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trunkline.a2a.client.addresses import UnusableCard, parse_url
-from trunkline.a2a.client.dialects import ProtocolBinding
+from trunkline.a2a.client.dialects import Dialect
 from trunkline.a2a.client.interfaces import choose_interface
 from trunkline.a2a.client.other_services import refuse_other_services
 from trunkline.a2a.client.security import read_schemes
@@ -29,18 +29,16 @@ _CARD_FIELDS = ("name", "skills", "url", "supportedinterfaces")
 @dataclass(slots=True)
 class CardReport:
     card: Card = field(default_factory=lambda: Card(""))
-    endpoint: str = ""
-    version: str = ""
-    """The version of A2A to speak: 1.0 or 0.3, or empty for the plain dialect."""
-    binding: ProtocolBinding = "JSONRPC"
-    tenant: str | None = None
+    dialect: Dialect = field(default=Dialect("", "JSONRPC", ""))
     streaming: bool = False
-    guessed: bool = False
-    """The card names neither a version nor a binding, so it may speak A2A or the plain dialect."""
     auth: list[Scheme] = field(default_factory=list)
     problems: list[str] = field(default_factory=list)
     """Why it cannot be used."""
     warnings: list[str] = field(default_factory=list)
+
+    @property
+    def endpoint(self) -> str:
+        return self.dialect.endpoint
 
     @property
     def usable(self) -> bool:
@@ -51,8 +49,8 @@ class CardReport:
             "usable": self.usable,
             "name": self.card.name or None,
             "endpoint": self.endpoint or None,
-            "version": self.version or None,
-            "binding": self.binding if self.endpoint else None,
+            "version": self.dialect.version or None,
+            "binding": self.dialect.binding if self.endpoint else None,
             "streaming": self.streaming,
             "skills": [skill.name for skill in self.card.skills],
             "auth": list(dict.fromkeys(scheme.type for scheme in self.auth)),
@@ -113,12 +111,7 @@ def _fill(report: CardReport, written: Json, source: str | None, settings: Remot
     report.streaming = capabilities.get("streaming") in (True, "true")
     if not (settings and settings.endpoint):
         refuse_other_services(fields)
-    chosen = choose_interface(fields, parse_url(source) if source else None, settings, warnings)
-    report.endpoint = chosen.endpoint
-    report.binding = chosen.binding
-    report.version = chosen.version
-    report.tenant = chosen.tenant
-    report.guessed = chosen.guessed
+    report.dialect = choose_interface(fields, parse_url(source) if source else None, settings, warnings)
     modes = [normalized(mode) for mode in as_list(fields.get("defaultinputmodes"))]
     if modes and not any(mode.startswith("text") or not mode for mode in modes):
         warnings.append("The card does not list text as an input mode, and requests are sent as text.")

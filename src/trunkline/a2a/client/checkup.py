@@ -23,29 +23,26 @@ PROBE_MESSAGE = "Hello. This is a connection test. In one sentence, what can you
 
 async def check(target: str, *, probe: bool = False) -> Json:
     """Report on the agent at a URL, or on a card in a file. With a file, no request is made."""
-    if "://" not in target:
-        report = _read_file(Path(target))
-        if probe:
-            report.warnings.append("No message was sent: --probe needs the agent's URL, not a file.")
-        return _as_json(report)
+    found: Json = {}
     try:
-        settings = RemoteSettings(url=target)
+        if "://" in target:
+            settings = RemoteSettings(url=target)
+            access = Access(origin_of(settings.url), trusted=True, idle_timeout=PROBE_SECONDS)
+            async with Http() as http:
+                fetched = await fetch_card(http, settings.url, access)
+                report = read_card(fetched.raw or b"", fetched.url, settings)
+                if probe and report.usable:
+                    found["probe"] = await _probe(report, http, access)
+        else:
+            report = _read_file(Path(target))
+            if probe:
+                report.warnings.append("No message was sent: --probe needs the agent's URL, not a file.")
     except ValidationError as error:
-        return _as_json(CardReport(problems=[f"{explain(error)}."]))
-    access = Access(origin_of(settings.url), trusted=True, idle_timeout=PROBE_SECONDS)
-    async with Http() as http:
-        try:
-            fetched = await fetch_card(http, settings.url, access)
-        except Failed as error:
-            return _as_json(CardReport(problems=[f"The card could not be fetched: {error}."]))
-        report = read_card(fetched.raw or b"", fetched.url, settings)
-        found = {"probe": await _probe(report, http, access)} if probe and report.usable else {}
-    return _as_json(report) | found
-
-
-def _as_json(report: CardReport) -> Json:
+        report = CardReport(problems=[f"{explain(error)}."])
+    except Failed as error:
+        report = CardReport(problems=[f"The card could not be fetched: {error}."])
     report.warnings += unknown_required(report.card, OWN_EXTENSIONS)
-    return report.as_json()
+    return report.as_json() | found
 
 
 def _read_file(path: Path) -> CardReport:

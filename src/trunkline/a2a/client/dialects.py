@@ -41,6 +41,8 @@ class Dialect:
     version: str
     """The plain dialect has an empty version."""
     tenant: str | None = None
+    guessed: bool = False
+    """The card names neither a version nor a binding, so it may speak A2A or the plain dialect."""
 
     @property
     def name(self) -> str:
@@ -80,7 +82,7 @@ class Dialect:
     def about_task(self, verb: TaskVerb, task_id: str) -> OutboundCall:
         if self.binding == "JSONRPC":
             return self._rpc(verb, {"id": task_id}, verb)
-        path = f"/tasks/{_segment(task_id)}" + ("" if verb == "get" else f":{verb}")
+        path = f"/tasks/{quote(task_id, safe='')}" + ("" if verb == "get" else f":{verb}")
         return OutboundCall(self._url(path), b"{}" if verb == "cancel" else None, verb == "subscribe")
 
     def _rpc(self, verb: str, params: Json, call_id: str) -> OutboundCall:
@@ -95,7 +97,7 @@ class Dialect:
         if self.version == "0.3":
             base += "/v1"
         elif self.tenant:
-            base += f"/{_segment(self.tenant)}"
+            base += f"/{quote(self.tenant, safe='')}"
         return f"{base}{path}{mark}{query}"
 
     @cached_property
@@ -142,7 +144,3 @@ class Dialect:
             return {"raw": content, "filename": file.name, "mediaType": file.media_type}
         key = "bytes" if self._shape == "0.3" else "fileWithBytes"
         return self._part("file", {key: content, "name": file.name, "mimeType": file.media_type})
-
-
-def _segment(name: str) -> str:
-    return quote(name, safe="")

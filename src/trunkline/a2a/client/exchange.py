@@ -9,7 +9,7 @@ from dataclasses import replace
 from trunkline.a2a.client import interrupts
 from trunkline.a2a.client.assembly import TaskAssembly
 from trunkline.a2a.client.failures import ErrorReply, lost_context, protocol_error
-from trunkline.a2a.client.parts import FilePart
+from trunkline.a2a.client.parts import Block, FilePart
 from trunkline.a2a.client.peer import A2aPeer
 from trunkline.a2a.client.replies import state_of
 from trunkline.a2a.client.values import line
@@ -67,9 +67,9 @@ class Exchange:
                 event = await self._fetch(item) if isinstance(item, FilePart) else item
                 if event:
                     yield event
-        self._assembly.release()
         if effect := self._effect():
             yield effect
+        self._assembly.release()
         for last in ending:
             if isinstance(last, Failure) and send:
                 last = lost_context(last, self._request.context_id, refused=False)
@@ -78,7 +78,7 @@ class Exchange:
     def _effect(self) -> Effect | None:
         """Return what came of a confirmed tool, if the agent showed its result."""
         decision = self._request.decision
-        result = self._assembly.results.get(self._reply[0].call_id) if self._reply else None
+        result = self._assembly.extras.results.get(self._reply[0].call_id) if self._reply else None
         if decision is None or result is None:
             return None
         if result.failed:
@@ -294,7 +294,7 @@ class Exchange:
         except SignInNeeded:
             why = "it needs you to sign in"
         name = line(file.name, 200).replace("`", "'")
-        self._assembly.mention(f"The file `{name}` could not be fetched: {why}.")
+        self._assembly.remarks.append(Block(f"The file `{name}` could not be fetched: {why}."))
         return None
 
 

@@ -37,6 +37,8 @@ class Extras:
         self.files = 0
         self.file_room = MAX_FILE_BYTES
         self.tools: set[str] = set()
+        self.results: dict[str, ToolUse] = {}
+        """What tool calls returned since the message was sent, by their ids."""
 
     def parts_of(self, holder: Json, mark: Mark | None = None) -> list[Part]:
         """Read the parts of a message or an artifact, and pass on all in it that is not text."""
@@ -46,6 +48,8 @@ class Extras:
                 self._attach(part)
             elif isinstance(part, ToolUse):
                 self._note_tool(part.name)
+                if part.call_id and self._is_new(part.call_id, part.name.encode() + part.response):
+                    self.results[part.call_id] = part
         self.read_metadata(holder)
         return parts
 

@@ -1,7 +1,7 @@
 """Choosing among the ways to call an agent that its card offers."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from yarl import URL
@@ -24,17 +24,11 @@ _BINDINGS: dict[str, ProtocolBinding] = {
 _A2A_FIELDS = ("protocolversion", "preferredtransport", "capabilities", "skills", "defaultinputmodes")
 
 
-@dataclass(frozen=True)
-class Interface(Dialect):
-    guessed: bool = False
-    """The card names neither a version nor a binding."""
-
-
 def choose_interface(
     card: Json, source: URL | None, settings: RemoteSettings | None, warnings: list[str]
-) -> Interface:
+) -> Dialect:
     """Return the first usable interface, which is the one that the agent prefers. Raises `UnusableCard`."""
-    usable: list[tuple[Interface, list[str]]] = []
+    usable: list[tuple[Dialect, list[str]]] = []
     reasons: list[str] = []
     for offer in _offers(card, warnings):
         repairs: list[str] = []
@@ -88,7 +82,7 @@ def _offers(card: Json, warnings: list[str]) -> list[Json]:
     return [main, *others] if main["url"] or not others else others
 
 
-def _read(offer: Json, source: URL | None, settings: RemoteSettings | None, repairs: list[str]) -> Interface:
+def _read(offer: Json, source: URL | None, settings: RemoteSettings | None, repairs: list[str]) -> Dialect:
     written = line(offer["binding"], 60)
     binding = _BINDINGS.get(normalized(written).removeprefix("transportprotocol") or "jsonrpc")
     if normalized(written) in ("http", "https"):
@@ -101,7 +95,7 @@ def _read(offer: Json, source: URL | None, settings: RemoteSettings | None, repa
     url = offer["url"].strip() if isinstance(offer["url"], str) else ""
     endpoint = (settings and settings.endpoint) or reachable(url, source, repairs)
     tenant = line(offer.get("tenant"), 200) or None
-    return Interface(endpoint, binding, version, tenant, guessed=not written and not offer["version"])
+    return Dialect(endpoint, binding, version, tenant, guessed=not written and not offer["version"])
 
 
 def _version(given: Any, repairs: list[str]) -> str:

@@ -5,6 +5,7 @@ Nothing is remembered between the two: a reply is worked out from the task as th
 
 import time
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from hashlib import sha256
 from typing import Any, Literal
@@ -192,10 +193,9 @@ def _of_mastra(call: Json) -> Interrupt:
     if "suspendPayload" not in call:
         return replace(asked, tool=name, arguments=as_dict(call.get("args")))
     prompt = _prompt_text(call["suspendPayload"], f"{name} waits for your reply.")
-    try:
+    schema: Json = {}
+    with suppress(orjson.JSONDecodeError):
         schema = as_dict(orjson.loads(call.get("resumeSchema", "")))
-    except orjson.JSONDecodeError:
-        schema = {}
     fields = as_dict(schema.get("properties"))
     if [as_dict(field).get("type") for field in fields.values()] == ["string"]:
         return replace(asked, prompt=prompt, field=next(iter(fields)))

@@ -41,7 +41,7 @@ class FilePart:
 class ToolUse:
     name: str
     call_id: str = ""
-    response: bytes | None = None
+    response: bytes = b""
     """A hash of what an ADK tool returned."""
     failed: bool = False
 

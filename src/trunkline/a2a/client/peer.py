@@ -4,6 +4,7 @@ import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Mapping
 from contextlib import AbstractAsyncContextManager, aclosing, suppress
+from dataclasses import replace
 from typing import Literal
 
 from trunkline.a2a.client.assembly import TaskAssembly
@@ -27,15 +28,12 @@ Identify = Callable[[Request], Mapping[str, str]]
 """A function that returns the headers that say who is asking."""
 
 
-def _dialects(report: CardReport, pinned: bool) -> list[Dialect]:
+def _dialects(claimed: Dialect) -> list[Dialect]:
     """Return the dialect that the card claims, then those that its server may speak instead."""
-    claimed = Dialect(report.endpoint, report.binding, report.version, report.tenant)
-    if pinned:
-        return [claimed]
-    binding = "JSONRPC" if report.binding == "plain" else report.binding
-    others = [Dialect(report.endpoint, binding, version, report.tenant) for version in ("0.3", "1.0")]
-    if report.guessed:
-        others.append(Dialect(report.endpoint, "plain", ""))
+    binding = "JSONRPC" if claimed.binding == "plain" else claimed.binding
+    others = [replace(claimed, binding=binding, version=version) for version in ("0.3", "1.0")]
+    if claimed.guessed:
+        others.append(replace(claimed, binding="plain", version="", tenant=None))
     return list(dict.fromkeys([claimed, *others]))
 
 
@@ -46,7 +44,7 @@ class A2aPeer:
         declared = [extension.uri for extension in report.card.extensions]
         self.http = http
         self.access = access
-        self.dialects = _dialects(report, pinned)
+        self.dialects = [report.dialect] if pinned else _dialects(report.dialect)
         self.streaming = report.streaming
         self.streamed = False
         self.keeps_tasks = True

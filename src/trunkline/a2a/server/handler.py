@@ -35,7 +35,7 @@ from a2a.utils.task import (
 )
 
 from trunkline.a2a.server.calls import InboundCall
-from trunkline.a2a.server.inbound import checked_id, is_from_adk, is_from_agent_framework
+from trunkline.a2a.server.inbound import checked_id, is_from_adk
 from trunkline.a2a.server.outbound import Update, bare_message, with_text_in_question
 from trunkline.a2a.server.runs import stored_task
 from trunkline.a2a.server.tasks import Feed, Tasks
@@ -49,19 +49,14 @@ log = logging.getLogger(__name__)
 _WORKING = TaskState.TASK_STATE_WORKING
 
 
-def _is_whole_message(params: Any) -> bool:
-    """The usual request needs no walk through every field of its schema, which is slow."""
-    if not isinstance(params, SendMessageRequest):
-        return False
-    return bool(params.message.message_id and params.message.role and params.message.parts)
-
-
 @contextmanager
 def _handling(params: Any, context: ServerCallContext) -> Iterator[InboundCall]:
     """Check the parameters, and keep any exception's text from the SDK, which would show it to the caller."""
     call: InboundCall = context.state["call"]
     try:
-        if not _is_whole_message(params):
+        message = getattr(params, "message", None)
+        # The usual request needs no walk through every field of its schema, which is slow.
+        if not (message and message.message_id and message.role and message.parts):
             validate_proto_required_fields(params)
         yield call
     except errors.A2AError:
@@ -93,7 +88,8 @@ class Handler(RequestHandler):
             knows_task = params.message.task_id or params.configuration.return_immediately
             if not knows_task and (reply := bare_message(task)):
                 return reply
-            if any(map(is_from_adk, task.history)) or is_from_agent_framework(call):
+            client = call.http.headers.get("user-agent", "")
+            if "agent-framework" in client or any(map(is_from_adk, task.history)):
                 task = with_text_in_question(task)
             return apply_history_length(task, params.configuration)
 

@@ -93,10 +93,6 @@ def is_from_adk(message: Message) -> bool:
     return any("is_user_input" in part.metadata or part.text.startswith("For context:") for part in parts)
 
 
-def is_from_agent_framework(call: InboundCall) -> bool:
-    return "agent-framework" in call.http.headers.get("user-agent", "")
-
-
 def _decision(call: InboundCall, message: Message, data: Any, earlier: Decision | None) -> Decision:
     read = read_decision(data)
     if read is None or earlier or message.role != Role.ROLE_USER:

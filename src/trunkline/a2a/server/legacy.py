@@ -29,17 +29,11 @@ def _recoded(body: bytes, recode: Callable[[str], str]) -> bytes:
     if not any(key.encode() in body for key in _FILE_KEYS):
         return body
 
-    def visit(value: Any) -> None:
+    def visit(value: Any, key: str = "") -> Any:
         if isinstance(value, list):
-            for item in value:
-                visit(item)
-        elif isinstance(value, dict):
-            for key, item in value.items():
-                if key in _FILE_KEYS and isinstance(item, str):
-                    value[key] = recode(item)
-                elif key not in ("data", "metadata"):
-                    visit(item)
+            return list(map(visit, value))
+        if isinstance(value, dict) and key not in ("data", "metadata"):
+            return {name: visit(item, name) for name, item in value.items()}
+        return recode(value) if key in _FILE_KEYS and isinstance(value, str) else value
 
-    parsed = orjson.loads(body)
-    visit(parsed)
-    return orjson.dumps(parsed)
+    return orjson.dumps(visit(orjson.loads(body)))

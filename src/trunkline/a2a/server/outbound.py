@@ -23,9 +23,10 @@ from google.protobuf.json_format import ParseDict
 from trunkline.a2a.server.wording import worded_failure, worded_wait
 from trunkline.core import events
 from trunkline.core.answers import Answer
-from trunkline.core.events import Event, Failure, Json, as_json
+from trunkline.core.events import Event, Json, as_json
 from trunkline.core.extensions import SIGNALS, approval_data
 from trunkline.core.requests import new_id
+from trunkline.core.text import well_formed
 
 Update = Task | TaskStatusUpdateEvent | TaskArtifactUpdateEvent
 
@@ -53,12 +54,11 @@ class TaskWriter:
     answer, data included. Others must not get it, since some join every chunk whatever `append` says.
     """
 
-    def __init__(self, task: Task, extensions: Sequence[str], for_adk: bool = False) -> None:
+    def __init__(self, task: Task, for_adk: bool) -> None:
         self._for_adk = for_adk
         self.answer = Answer()
         self.status = task.status
         self._task = task
-        self._extensions = extensions
         self._artifact_id = new_id()
         self._artifact_name = _ANSWER
         self._prose: list[str] = []
@@ -94,7 +94,7 @@ class TaskWriter:
             case events.Progress() if not self.answer.sign_in:
                 self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING, event.text))
             case events.File():
-                name = _encodable(event.name)
+                name = well_formed(event.name)
                 self._attach(Part(raw=event.content, filename=name, media_type=event.media_type))
 
     def announce(self, status: TaskStatus) -> None:
@@ -111,9 +111,6 @@ class TaskWriter:
         if any(self._prose):
             text = "".join(self._prose) if self._for_adk else ""
             self._updates.append(_Chunk(text, append=not self._for_adk, last=True))
-
-    def ending(self) -> TaskStatus:
-        return final_status(self._task, self.answer, self._extensions)
 
     def snapshot(self) -> Task:
         task = Task()
@@ -156,13 +153,13 @@ class TaskWriter:
         self._updates.append(_Chunk(self._prose[0], append=False))
 
     def _text_artifact(self, text: str) -> Artifact:
-        parts = [Part(text=_encodable(text))]
+        parts = [Part(text=well_formed(text))]
         return Artifact(artifact_id=self._artifact_id, name=self._artifact_name, parts=parts)
 
 
 def _part_for(event: events.Text) -> Part | None:
     if isinstance(event, events.FileLink):
-        return Part(url=event.url, filename=_encodable(event.name), media_type=event.media_type)
+        return Part(url=event.url, filename=well_formed(event.name), media_type=event.media_type)
     if isinstance(event, events.Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
         part = Part(media_type="application/json")
         ParseDict({"data": event.value}, part)
@@ -249,15 +246,11 @@ def new_status(task: Task, state: TaskState, text: str | None = None) -> TaskSta
     status.timestamp.GetCurrentTime()
     if text is not None:
         ids: Json = {"message_id": new_id(), "task_id": task.id, "context_id": task.context_id}
-        status.message.CopyFrom(Message(role=Role.ROLE_AGENT, parts=[Part(text=_encodable(text))], **ids))
+        status.message.CopyFrom(Message(role=Role.ROLE_AGENT, parts=[Part(text=well_formed(text))], **ids))
     return status
 
 
-def failed_status(task: Task, failure: Failure) -> TaskStatus:
-    return final_status(task, Answer(failure=failure), ())
-
-
-def final_status(task: Task, answer: Answer, extensions: Sequence[str]) -> TaskStatus:
+def final_status(task: Task, answer: Answer, extensions: Sequence[str] = ()) -> TaskStatus:
     failure = answer.failure
     lines = [worded_wait(answer)]
     if failure:
@@ -306,8 +299,3 @@ def _metadata(answer: Answer, extensions: Sequence[str]) -> Json:
 
 def _plain(value: Json) -> Any:
     return orjson.loads(orjson.dumps(value, default=str, option=orjson.OPT_NON_STR_KEYS))
-
-
-def _encodable(text: str) -> str:
-    """Protobuf refuses a lone surrogate."""
-    return text if text.isascii() else text.encode(errors="replace").decode()

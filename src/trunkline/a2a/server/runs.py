@@ -12,7 +12,7 @@ from a2a.types import Task, TaskStatus
 
 from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import is_from_adk
-from trunkline.a2a.server.outbound import TaskWriter, Update
+from trunkline.a2a.server.outbound import TaskWriter, Update, final_status
 from trunkline.core.errors import RateLimited, TrunklineError
 from trunkline.core.events import Failure, Json, Text
 from trunkline.core.requests import Request, new_id
@@ -30,19 +30,17 @@ INTERNAL = Failure("internal", "it failed with an internal error")
 class TaskRun:
     def __init__(self, call: InboundCall, request: Request, task: Task, digest: str) -> None:
         self.id = new_id()
-        self.task_id = task.id
+        self.task = task
         self.digest = digest
         self.call = call
         self.request = request
-        self.writer = TaskWriter(task, request.extensions, for_adk=any(map(is_from_adk, task.history)))
+        self.writer = TaskWriter(task, for_adk=any(map(is_from_adk, task.history)))
+        self.snapshot = self.writer.snapshot
         self.ended = asyncio.Event()
         self._stop: asyncio.Future[Failure] = asyncio.get_running_loop().create_future()
         self._changed = asyncio.Event()
         self._timer: asyncio.TimerHandle | None = None
         self._saved: tuple[int, str | None, str | None] = (0, None, None)
-
-    def snapshot(self) -> Task:
-        return self.writer.snapshot()
 
     def inner_request(self) -> Request:
         """Return the request, with the agent's own names for its context and task."""
@@ -87,13 +85,13 @@ class TaskRun:
             self.writer.add(INTERNAL)
         self.writer.close_text()
         try:
-            return self.writer.ending()
+            return final_status(self.task, self.writer.answer, self.request.extensions)
         except (TypeError, ValueError):
             log.exception("The answer of %r is not plain JSON", self.call.agent.card.name)
             self.writer.answer.sources = []
             self.writer.answer.approvals = []
             self.writer.add(INTERNAL)
-            return self.writer.ending()
+            return final_status(self.task, self.writer.answer, self.request.extensions)
 
     def end(self, status: TaskStatus) -> None:
         self.writer.announce(status)

@@ -10,7 +10,6 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import orjson
-from starlette.requests import ClientDisconnect
 from starlette.requests import Request as HttpRequest
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
@@ -104,8 +103,6 @@ class A2aServer:
         path = "/" + path.removeprefix(name).lstrip("/")
         try:
             response = await self._respond(request, name, path)
-        except ClientDisconnect:
-            return
         except TrunklineError as error:
             response = refusal(error, json_rpc=path == "/")
         except Exception:

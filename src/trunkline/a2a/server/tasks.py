@@ -17,9 +17,10 @@ from sqlalchemy import Connection
 
 from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import checked_id, digest_of, for_history, read_message
-from trunkline.a2a.server.outbound import Update, changes, failed_status, new_status
+from trunkline.a2a.server.outbound import Update, changes, final_status, new_status
 from trunkline.a2a.server.runs import TaskRun, cancel_quietly, status_columns, stored_task
 from trunkline.core.agents import OUTCOME_UNKNOWN
+from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
 from trunkline.core.events import Failure, Json
 from trunkline.core.requests import Request, new_id
@@ -65,7 +66,8 @@ class Tasks:
         first = await self.database.read(lambda db: store.task_of_message(db, digest))
         if first is None:
             raise errors.UnsupportedOperationError("The task takes a message only while it waits for one.")
-        return self._feed(call, await self._row(call, first), through_pause=False)
+        row = await self._row(call, first)
+        return self._run_here(call, first) or StoredFeed(self, call, row, through_pause=False)
 
     async def get(self, call: InboundCall, task_id: str) -> Task:
         run = self._run_here(call, task_id)
@@ -75,7 +77,7 @@ class Tasks:
         row = await self._row(call, task_id)
         if row.state in TERMINAL_TASK_STATES:
             raise errors.UnsupportedOperationError("The task has ended. Get it instead.")
-        return self._feed(call, row, through_pause=True)
+        return self._run_here(call, task_id) or StoredFeed(self, call, row, through_pause=True)
 
     async def cancel(self, call: InboundCall, task_id: str) -> Task:
         if run := self._run_here(call, task_id):
@@ -126,7 +128,7 @@ class Tasks:
         return await self.current(call, row)
 
     async def _fail(self, row: TaskRow, failure: Failure) -> bool:
-        values = status_columns(failed_status(stored_task(row), failure)) | _RELEASED
+        values = status_columns(final_status(stored_task(row), Answer(failure=failure))) | _RELEASED
         return await self.database.write(lambda db: store.change_task(db, row, values))
 
     async def _begin(
@@ -172,7 +174,7 @@ class Tasks:
         return run if await self.database.write(resume) else None
 
     def _launch(self, run: TaskRun, may_be_second: bool) -> None:
-        self._runs[run.task_id] = run
+        self._runs[run.task.id] = run
         worker = asyncio.create_task(self._work(run, may_be_second))
         self._workers.add(worker)
         worker.add_done_callback(self._workers.discard)
@@ -187,21 +189,19 @@ class Tasks:
                 status = await self._store_end(run, await run.work())
             except Exception:
                 log.exception("A task of %r could not be stored", run.call.agent.card.name)
-                status = failed_status(run.snapshot(), _NOT_STORED)
+                status = final_status(run.task, Answer(failure=_NOT_STORED))
             if failure := run.writer.answer.failure:
                 mark_failed(current, failure.kind)
-        if self._runs.get(run.task_id) is run:
-            del self._runs[run.task_id]
+        if self._runs.get(run.task.id) is run:
+            del self._runs[run.task.id]
         run.end(status)
 
     async def _context_of_first(self, run: TaskRun) -> str | None:
         """If another message has just begun this context, wait for the agent's name for it to be stored."""
-        owner = run.call.owner
-        context_id = run.snapshot().context_id
 
         def look(db: Connection) -> tuple[bool, str | None]:
-            waiting = store.has_earlier_run(db, owner, context_id, run.task_id)
-            return waiting, store.inner_context(db, owner, context_id)
+            waiting = store.has_earlier_run(db, run.call.owner, run.task.context_id, run.task.id)
+            return waiting, store.inner_context(db, run.call.owner, run.task.context_id)
 
         for _ in range(round(3 * BEAT_SECONDS / POLL_SECONDS)):
             waiting, inner = await self.database.read(look)
@@ -217,7 +217,7 @@ class Tasks:
 
         def end(db: Connection) -> TaskRow | None:
             if not self._save(db, run, values):
-                return store.find_task(db, run.call.owner, run.task_id)
+                return store.find_task(db, run.call.owner, run.task.id)
             if failure and failure.invites_resend:
                 store.release_message(db, run.digest)
             return None
@@ -229,9 +229,9 @@ class Tasks:
         """A thread may have been deleted before its task was stored with its name. The task then goes too."""
         thread_id = values["inner_context_id"] if self._contexts_are_threads else None
         if thread_id and not keep_thread(db, thread_id):
-            store.drop_task(db, run.task_id)
+            store.drop_task(db, run.task.id)
             return False
-        return store.save_run(db, run.task_id, run.id, values)
+        return store.save_run(db, run.task.id, run.id, values)
 
     async def _send_heartbeats(self) -> None:
         while self._runs:
@@ -250,15 +250,12 @@ class Tasks:
                 self._next_sweep = time.monotonic() + SWEEP_SECONDS
             for run, values in changed:
                 self._save(db, run, values)
-            return store.renew_runs(db, {run.task_id: run.id for run in runs}, time.time() + LEASE_SECONDS)
+            return store.renew_runs(db, {run.task.id: run.id for run in runs}, time.time() + LEASE_SECONDS)
 
         held = await self.database.write(renew) if runs or sweep else set()
         for run in runs:
             if run.id not in held:
                 run.stop(_CANCELED)
-
-    def _feed(self, call: InboundCall, row: TaskRow, through_pause: bool) -> "Feed":
-        return self._run_here(call, row.id) or StoredFeed(self, call, row, through_pause)
 
 
 @dataclass(slots=True)

@@ -14,7 +14,7 @@ from trunkline.hub.accounts.directory import Directory
 from trunkline.hub.accounts.people import as_asker, login_for
 from trunkline.hub.accounts.sessions import Session, Sessions, Visitor
 from trunkline.hub.services import Services
-from trunkline.identity.issuers import IncompleteToken, ProviderSettings, TokenVerifier
+from trunkline.identity.issuers import IncompleteToken, Issuer, ProviderSettings
 from trunkline.identity.jwts import unverified
 from trunkline.identity.oidc import OidcSignIn
 from trunkline.net.urls import canonical
@@ -36,7 +36,7 @@ class Providers:
         http = services.http
         vault = services.keyring.vault
         self._oidc = {each.name: (each, OidcSignIn(_verifying(each), http, vault)) for each in auth.oidc}
-        self._issuers = [(each, TokenVerifier(_verifying(each), http)) for each in auth.issuers]
+        self._issuers = [(each, Issuer(_verifying(each), each.audience, http)) for each in auth.issuers]
 
     async def begin(self, name: str) -> tuple[str, str]:
         """Return the provider's URL, and what the browser has to bring back."""

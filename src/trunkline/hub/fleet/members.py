@@ -160,7 +160,7 @@ class RemoteMember(Member):
 
     @property
     def _uses_shared_secret(self) -> bool:
-        return self.entry.secret is not None and self.card is not None and self.card.report.binding == "plain"
+        return bool(self.entry.secret and self.card and self.card.report.dialect.binding == "plain")
 
     async def keep(self) -> None:
         retry = 1.0
@@ -233,7 +233,7 @@ class RemoteMember(Member):
         report = card.report
         entry = self.entry
         origin = origin_of(report.endpoint or "")
-        has_credentials = entry.auth or (entry.secret and report.binding == "plain")
+        has_credentials = entry.auth or (entry.secret and report.dialect.binding == "plain")
         if has_credentials and origin != origin_of(entry.endpoint or entry.url):
             fix = "To send its credentials there, set its `endpoint`"
             raise Failed(Failure("blocked", f"its card names an endpoint at {origin}. {fix}"))
