@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Callable, Iterator, Sequence
+from collections.abc import AsyncGenerator, Callable, Sequence
 
 from trunkline.core.blocking import compute
 from trunkline.core.errors import TrunklineError
@@ -11,7 +11,6 @@ from trunkline.core.events import (
     CallStarted,
     Event,
     Json,
-    NoticeKind,
     Progress,
     Replace,
     Started,
@@ -35,11 +34,11 @@ REST_FACTOR = 10
 def shown_answer(turn: Turn, at: float, render_text: Callable[[str], str] = render) -> Json:
     """Describe a turn for the page, where cards take the place of the notices that have one."""
     shown = as_json(turn)
-    texts = _texts(turn, "question")
+    texts = (notice.text for notice in turn.notices if notice.kind == "question")
     for card in shown["questions"]:
         text = next(texts, "").strip()
         card["html"] = "" if text in turn.answer else render(text)
-    texts = _texts(turn, "failure")
+    texts = (notice.text for notice in turn.notices if notice.kind == "failure")
     for failure, card in zip(turn.failures, shown["failures"], strict=True):
         card["notice"] = next(texts, failure.text)
         if failure.agent and failure.may_have_acted:
@@ -48,10 +47,6 @@ def shown_answer(turn: Turn, at: float, render_text: Callable[[str], str] = rend
     doubted = bool(caveats(envelopes, at))
     html = render_text(turn.reply_without("file", "sign_in", "failure", "approval", "question"))
     return shown | {"html": html, "sources": len(turn.sources), "doubted": doubted, "at": at}
-
-
-def _texts(turn: Turn, kind: NoticeKind) -> Iterator[str]:
-    return (notice.text for notice in turn.notices if notice.kind == kind)
 
 
 def shown_source(source: Json, at: float) -> Json:

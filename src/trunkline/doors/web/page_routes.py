@@ -27,18 +27,10 @@ async def console_page(request: Request) -> Response:
 
 
 @router.get("/signin")
-async def sign_in_page() -> Response:
-    return page("signin.html")
-
-
 @router.get("/setup")
-async def setup_page() -> Response:
-    return page("setup.html")
-
-
 @router.get("/docs")
-async def api_page() -> Response:
-    return page("docs.html")
+async def public_page(request: Request) -> Response:
+    return page(request.scope["route"].path + ".html")
 
 
 @router.get("/static/{path:path}")

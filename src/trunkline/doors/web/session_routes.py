@@ -1,9 +1,9 @@
-"""Signing in and out, and who the caller is."""
+"""Signing in and out, who the caller is, and linking their account at an agent's provider."""
 
 import re
 from itertools import chain, zip_longest
 from typing import Annotated
-from urllib.parse import quote, unquote
+from urllib.parse import quote, unquote, urlencode
 
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
@@ -21,6 +21,7 @@ from trunkline.hub.accounts.passwords import MAX_LENGTH
 from trunkline.hub.accounts.people import DisplayName, Email, described
 from trunkline.hub.accounts.sessions import Session, Visitor
 from trunkline.hub.hub import Hub
+from trunkline.identity.links import CALLBACK_PATH
 from trunkline.identity.oidc import SIGN_IN_SECONDS
 from trunkline.net.origins import check_same_origin
 
@@ -54,7 +55,7 @@ class NewPassword(BaseModel):
     password: Secret
 
 
-def refusal(error: str) -> str:
+def _refusal(error: str) -> str:
     """Word a provider's `?error=`. Anyone can write that parameter, so none of it is shown."""
     if error == "access_denied":
         return "The sign-in was declined."
@@ -176,12 +177,11 @@ async def finish_oidc(
     request: Request, provider: str, state: str = "", code: str = "", error: str = ""
 ) -> Response:
     if error or not code:
-        return notice("You are not signed in", refusal(error), 400)
+        return notice("You are not signed in", _refusal(error), 400)
+    providers = hub_of(request).accounts.providers
     kept = get_cookie(request, "signin")
     try:
-        session = await hub_of(request).accounts.providers.finish(
-            provider, kept, state, code, _visitor(request)
-        )
+        session = await providers.finish(provider, kept, state, code, _visitor(request))
     except TrunklineError as failure:
         return notice("You are not signed in", str(failure), failure.status)
     then = unquote(get_cookie(request, "next"))
@@ -189,3 +189,18 @@ async def finish_oidc(
     set_cookie(request, response, "signin", "", 0)
     set_cookie(request, response, "next", "", 0)
     return _signed_in(request, session, response)
+
+
+@router.get(CALLBACK_PATH)
+async def finish_link(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
+    """Only the user who was offered the link can finish it, or anyone could be lured into linking theirs."""
+    if error or not code:
+        return notice("Your account is not linked", _refusal(error), 400)
+    if not (found := await identify(request)):
+        here = f"{CALLBACK_PATH}?{urlencode({'state': state, 'code': code})}"
+        return RedirectResponse(f"/signin?{urlencode({'next': here})}", 303)
+    try:
+        await hub_of(request).accounts.link_account(found[0], state, code)
+    except TrunklineError as failure:
+        return notice("Your account is not linked", str(failure), failure.status)
+    return notice("Your account is linked", "You can close this page, and ask your question again.")

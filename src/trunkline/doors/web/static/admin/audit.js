@@ -1,13 +1,12 @@
 // Who did what, newest first.
 
-import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { dateTime, duration } from "../js/format.js";
 import { dialog } from "../js/overlays.js";
 import { button, empty, facts } from "../js/ui.js";
 import { select } from "./inputs.js";
 import { refresh, turnPath } from "./navigation.js";
-import { ACTIONS, loadFiltered, outcomeOf, paged, pretty, verbatim } from "./parts.js";
+import { ACTIONS, byCursor, loadFiltered, outcomeOf, paged, pretty, verbatim } from "./parts.js";
 
 const KINDS = [
   ["all", "Everything"],
@@ -80,18 +79,11 @@ function row(entry) {
   ];
 }
 
-function entryPages(filters) {
-  async function read(cursor) {
-    const { entries, next } = await api.get("/api/audit", { ...filters, cursor });
-    return { rows: entries.map(row), next };
-  }
-  return paged("Audit log", COLUMNS, read, empty("shield", "Nothing is recorded yet"));
-}
-
 export async function auditLog({ query }) {
   const results = h("");
   const kind = select(KINDS, query.get("kind"), { "aria-label": "Show" });
-  await loadFiltered(results, { kind }, entryPages);
+  const nothing = empty("shield", "Nothing is recorded yet");
+  await loadFiltered(results, { kind }, (filters) => paged("Audit log", COLUMNS, byCursor("/api/audit", filters, "entries", row), nothing));
   const about = h("p.muted.lead.grow", "Sign-ins, changes, decisions and calls to agents.");
   return {
     actions: button("Refresh", refresh, { icon: "retry" }),

@@ -1,5 +1,3 @@
-// The tenant's monthly budget of tokens.
-
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { dateTime, number } from "../js/format.js";

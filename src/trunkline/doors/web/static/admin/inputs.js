@@ -1,14 +1,8 @@
 // Form controls. An input is {element, read}, so that a form can send just what was changed.
 
-import { ApiError } from "../js/api.js";
+import { apiError } from "../js/api.js";
 import { $, h, icon } from "../js/dom.js";
 import { button, field } from "../js/ui.js";
-
-const parts = (text, separator) =>
-  text
-    .split(separator)
-    .map((part) => part.trim())
-    .filter(Boolean);
 
 /** `options` is a list of [value, label]. */
 export function select(options, chosen, attributes = {}) {
@@ -54,10 +48,10 @@ export const numberInput = (label, value, hint, attributes) =>
   );
 
 export const wordsInput = (label, words, hint, attributes) =>
-  readAs(textInput(label, words.join(", "), hint, attributes), (text) => parts(text ?? "", /[,;\s]/));
+  readAs(textInput(label, words.join(", "), hint, attributes), (text) => text?.match(/[^,;\s]+/g) ?? []);
 
 export const linesInput = (label, lines, hint) =>
-  readAs(longInput(label, lines.join("\n"), hint), (text) => parts(text, "\n"));
+  readAs(longInput(label, lines.join("\n"), hint), (text) => text.match(/\S(?:.*\S)?/g) ?? []);
 
 export function checkInput(label, checked, hint, disabled = false) {
   const control = h("input", { type: "checkbox", checked, disabled });
@@ -106,7 +100,7 @@ export function pairsInput(noun, pairs, valueAttributes = {}, { lists = false } 
 }
 
 /** An error in what was typed, which a form shows as it does the hub's. */
-export const mistake = (text) => new ApiError(text, 400);
+export const mistake = (text) => apiError(text, 400);
 
 export const elements = (inputs) => Object.values(inputs).map((input) => input.element);
 export const values = (inputs) => Object.fromEntries(Object.entries(inputs).map(([key, input]) => [key, input.read()]));

@@ -1,5 +1,6 @@
 // What several views of the console show.
 
+import { api } from "../js/api.js";
 import { $, fill, h, icon } from "../js/dom.js";
 import { ago, dateTime } from "../js/format.js";
 import { dialog } from "../js/overlays.js";
@@ -92,6 +93,10 @@ export async function paged(label, columns, read, nothing) {
   await add();
   return element;
 }
+
+/** The `read` of `paged` for a route that gives {[key]: items, next}. */
+export const byCursor = (path, filters, key, row) => (cursor) =>
+  api.get(path, { ...filters, cursor }).then((page) => ({ rows: page[key].map(row), next: page.next }));
 
 /** Fill an element with `render(values)`, and again when one of the named `selects` changes. The address keeps the values. */
 export function loadFiltered(element, selects, render) {

@@ -1,12 +1,10 @@
-// The tenant's finished turns.
-
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { duration, number } from "../js/format.js";
 import { badge, button, empty, note } from "../js/ui.js";
 import { select } from "./inputs.js";
 import { refresh, turnPath } from "./navigation.js";
-import { loadFiltered, outcomeBadge, outcomeOf, paged, turnName, when } from "./parts.js";
+import { byCursor, loadFiltered, outcomeBadge, outcomeOf, paged, turnName, when } from "./parts.js";
 
 const COLUMNS = ["Turn", "Agents", "Outcome", { title: "Time", number: true }, { title: "Tokens", number: true }];
 const OUTCOMES = [
@@ -31,15 +29,11 @@ const row = (turn) => [
 ];
 
 function turnPages(filters) {
-  async function read(cursor) {
-    const { turns, next } = await api.get("/api/inspect/turns", { ...filters, cursor });
-    return { rows: turns.map(row), next };
-  }
   const nothing =
     filters.agent || filters.outcome
       ? empty("search", "No turn matches")
       : empty("turns", "No turns yet", "Each question that someone asks shows here, with how it was answered.");
-  return paged("Turns", COLUMNS, read, nothing);
+  return paged("Turns", COLUMNS, byCursor("/api/inspect/turns", filters, "turns", row), nothing);
 }
 
 export async function turnList({ query }) {

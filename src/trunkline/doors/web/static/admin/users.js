@@ -1,5 +1,3 @@
-// The tenant's users, with their roles and attributes.
-
 import { api } from "../js/api.js";
 import { debounced, h } from "../js/dom.js";
 import { confirmed, formDialog, menu } from "../js/overlays.js";

@@ -1,10 +1,7 @@
-// The account dialog: a person's own keys, password and data.
-
 import { api, asShownUser } from "./api.js";
 import { fill, h, icon } from "./dom.js";
 import { dialog } from "./overlays.js";
-import { newPasswordField } from "./passwords.js";
-import { facts, field, form, note } from "./ui.js";
+import { facts, field, form, newPasswordField, note } from "./ui.js";
 
 const section = (title, ...content) => h("section.stack.section", h("h3", title), content);
 

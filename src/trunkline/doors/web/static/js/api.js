@@ -1,14 +1,5 @@
-// Talking to the hub.
-
 /** `message` is a sentence to show. `status` is 0 when the hub was not reached. */
-export class ApiError extends Error {
-  constructor(message, status) {
-    super(message);
-    this.status = status;
-  }
-}
-
-const unreachable = () => new ApiError("The hub cannot be reached. Check your connection.", 0);
+export const apiError = (message, status) => Object.assign(new Error(message), { status });
 
 // Tabs share their cookies, so each request names the user whom this page shows, and the hub refuses it for any other.
 let shownUser;
@@ -21,9 +12,9 @@ export async function request(method, path, body, { headers = {}, signal } = {})
   if (body !== undefined) headers = { ...headers, "Content-Type": "application/json" };
   if (shownUser) headers = { ...headers, "Trunkline-Expected-User": encodeURIComponent(shownUser.id) };
   const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch(
-    (error) => Promise.reject(signal?.aborted ? error : unreachable()),
-  );
+  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch((error) => {
+    throw signal?.aborted ? error : apiError("The hub cannot be reached. Check your connection.", 0);
+  });
   if (response.ok) return response;
   if (response.status === 412) location.replace("/auth/changed");
   // A wrong password is a 401 too.
@@ -31,7 +22,7 @@ export async function request(method, path, body, { headers = {}, signal } = {})
     location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);
   }
   const { error } = await response.json().catch(() => ({}));
-  throw new ApiError(error ?? `The hub answered with status ${response.status}.`, response.status);
+  throw apiError(error ?? `The hub answered with status ${response.status}.`, response.status);
 }
 
 /** An integer that a number cannot hold, such as a long id, keeps its digits for JSON.stringify. */
@@ -61,13 +52,10 @@ export const api = {
 let asked;
 /** The reply of GET /api/me, which is asked for once. */
 export async function whoAmI() {
-  asked ??= api.get("/api/me");
-  try {
-    const me = await asked;
-    shownUser = me.user;
-    return me;
-  } catch (error) {
+  const me = await (asked ??= api.get("/api/me")).catch((error) => {
     asked = null;
     throw error;
-  }
+  });
+  shownUser = me.user;
+  return me;
 }

@@ -1,5 +1,3 @@
-// Dialogs and menus.
-
 import { h, icon } from "./dom.js";
 import { button, form, toast } from "./ui.js";
 
@@ -37,13 +35,9 @@ export function confirmed(title, text, label) {
 
 function menuItem({ label, icon: iconName, href, action, checked, danger }, close) {
   const role = checked === undefined ? "menuitem" : "menuitemradio";
-  const onclick = async () => {
+  const onclick = () => {
     close();
-    try {
-      await action?.();
-    } catch (error) {
-      toast(error.message, "bad");
-    }
+    Promise.try(() => action?.()).catch((error) => toast(error.message, "bad"));
   };
   const attributes = { role, href, onclick, "aria-checked": checked, class: danger && "danger", tabindex: -1 };
   return h(`${href ? "a" : "button"}.nav-link`, attributes, icon(iconName), h("span.grow", label), checked && icon("check"));

@@ -2,8 +2,7 @@
 
 import { api } from "./api.js";
 import { $, h } from "./dom.js";
-import { newPasswordField } from "./passwords.js";
-import { field, form, load } from "./ui.js";
+import { field, form, load, newPasswordField } from "./ui.js";
 
 const token = location.hash.slice(1);
 

@@ -12,8 +12,6 @@ export const note = (tone, content, ...actions) =>
 
 export const empty = (iconName, title, ...rest) => h(".empty", icon(iconName), h("strong", title), rest);
 
-const skeleton = () => h(".skeleton", { role: "status", "aria-label": "Loading" });
-
 /** A list of [term, value]. Pairs with no value are left out. */
 export function facts(pairs) {
   const given = pairs.filter((pair) => pair && (pair[1] ?? "") !== "");
@@ -93,6 +91,11 @@ export function field(label, control, hint) {
   return h(".field", h("label", { for: control.id }, label), control, described);
 }
 
+export function newPasswordField(label) {
+  const input = { name: "password", type: "password", required: true, minlength: 12, autocomplete: "new-password" };
+  return field(label, input, "At least 12 characters.");
+}
+
 /** `submit` gets the values by name, and the form. What it throws is shown above the button. */
 export function form(children, label, submit, ...otherButtons) {
   const problem = h("", { role: "alert", hidden: true });
@@ -110,7 +113,7 @@ export function form(children, label, submit, ...otherButtons) {
 /** Fill an element with what `render` gives, with a skeleton before, and a retry after an error. The last call wins. */
 export async function load(element, render) {
   const mine = (element.loading = {});
-  if (!element.firstElementChild) fill(element, skeleton());
+  if (!element.firstElementChild) fill(element, h(".skeleton", { role: "status", "aria-label": "Loading" }));
   let shown;
   try {
     shown = await render();

@@ -34,53 +34,45 @@ const oauth = (stored) => ({
   audience: textInput("Audience", stored.audience, "Only for servers that want one."),
 });
 
-const LABELS = {
-  bearer: "Bearer token",
-  api_key: "API key",
-  basic: "User name and password",
-  headers: "Fixed headers",
-  oauth2: "OAuth 2, one client for all users",
-  authorization_code: "OAuth 2, each user signs in",
-  mtls: "Client certificate",
-};
-
-const INPUTS = {
-  bearer: (stored) => ({ token: secretInput("Token", "", blank(stored)) }),
-  api_key: (stored) => ({
+/** Each kind's label, and its inputs. */
+const KINDS = {
+  bearer: ["Bearer token", (stored) => ({ token: secretInput("Token", "", blank(stored)) })],
+  api_key: ["API key", (stored) => ({
     key: secretInput("Key", "", blank(stored)),
     name: textInput("Sent under the name", stored.name, "", FROM_CARD),
     location: choiceInput("Sent in", PLACES, stored.location),
-  }),
-  basic: (stored) => ({
+  })],
+  basic: ["User name and password", (stored) => ({
     username: readAs(textInput("User name", stored.username), (name) => name ?? ""),
     password: secretInput("Password", "", blank(stored)),
-  }),
-  headers: (stored) => ({
+  })],
+  headers: ["Fixed headers", (stored) => ({
     headers: pairsInput("header", stored.headers ?? { "": null }, { ...SECRET, ...blank(stored) }),
-  }),
-  oauth2: oauth,
-  authorization_code: (stored) => ({
+  })],
+  oauth2: ["OAuth 2, one client for all users", oauth],
+  authorization_code: ["OAuth 2, each user signs in", (stored) => ({
     ...oauth(stored),
     authorization_url: textInput("Authorisation URL", stored.authorization_url, "", { type: "url", ...FROM_CARD }),
-  }),
-  mtls: (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) }),
+  })],
+  mtls: ["Client certificate", (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) })],
 };
 
 /** The kind of credentials that suits a scheme on a card. */
 function kindFor({ type, authorization_url, discovery_url }) {
   if (authorization_url || discovery_url) return "authorization_code";
-  return type in INPUTS ? type : "";
+  return type in KINDS ? type : "";
 }
 
 /** An input, which can also `suggest(scheme)` while no kind is chosen. */
 export function credentialsInput(stored) {
-  const kind = choiceInput("Credentials", [["", "None"], ...Object.entries(LABELS)], stored?.type);
+  const labels = Object.entries(KINDS).map(([type, [label]]) => [type, label]);
+  const kind = choiceInput("Credentials", [["", "None"], ...labels], stored?.type);
   const details = h(".stack.optional");
   let inputs;
 
   function show() {
     const type = kind.read();
-    inputs = type ? INPUTS[type](stored?.type === type ? stored : {}) : {};
+    inputs = type ? KINDS[type][1](stored?.type === type ? stored : {}) : {};
     fill(details, elements(inputs));
   }
   function suggest(scheme) {

@@ -1,14 +1,8 @@
 // The inputs of an agent's entry, by its keys. An owner who is not an admin can narrow access, but not widen it.
 
 import { h } from "../../js/dom.js";
-import { checkInput, choiceInput, elements, mistake, numberInput, secretInput, textInput, wordsInput } from "../inputs.js";
+import { checkInput, elements, mistake, secretInput, textInput, wordsInput } from "../inputs.js";
 import { credentialsInput } from "./credentials.js";
-
-const VERSIONS = [
-  ["", "As the card says"],
-  ["1.0", "Only 1.0"],
-  ["0.3", "Only 0.3"],
-];
 
 export const connectionInputs = (settings, admin) => ({
   auth: credentialsInput(settings.auth),
@@ -51,22 +45,6 @@ export const accessInputs = ({ settings, shares }, admin) => ({
   owners: wordsInput("Owners", settings.owners, "E-mail addresses of users who manage it without being admins.", {
     readonly: !admin,
   }),
-});
-
-export const limitInputs = (settings) => ({
-  timeout: numberInput("Seconds for a whole task", settings.timeout, "", { placeholder: "The hub’s default" }),
-  connect_timeout: numberInput("Seconds to connect", settings.connect_timeout, "", { required: true }),
-  idle_timeout: numberInput("Seconds of silence", settings.idle_timeout, "", { required: true }),
-  concurrency: numberInput("Calls at once", settings.concurrency, "", { required: true, min: 1, step: 1 }),
-});
-
-export const protocolInputs = (settings) => ({
-  version: choiceInput("A2A version", VERSIONS, settings.version),
-  context_id: textInput(
-    "Context id template",
-    settings.context_id,
-    "For an agent that wants its own form, such as ADK/{app}/{user}/{session}.",
-  ),
 });
 
 export const sharedSecretInput = () =>

@@ -1,5 +1,3 @@
-// The agents that this user manages.
-
 import { api } from "../../js/api.js";
 import { h, icon } from "../../js/dom.js";
 import { folded, number, plural } from "../../js/format.js";

@@ -1,13 +1,17 @@
-// Changing or removing an agent.
-
 import { api } from "../../js/api.js";
 import { h } from "../../js/dom.js";
 import { confirmed } from "../../js/overlays.js";
 import { button, form, toast } from "../../js/ui.js";
-import { checkInput, elements, linesInput, textInput, watch } from "../inputs.js";
+import { checkInput, choiceInput, elements, linesInput, numberInput, textInput, watch } from "../inputs.js";
 import { agentPath, go, guardEdits } from "../navigation.js";
 import { group } from "../parts.js";
-import { accessInputs, connectionInputs, limitInputs, protocolInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
+import { accessInputs, connectionInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
+
+const VERSIONS = [
+  ["", "As the card says"],
+  ["1.0", "Only 1.0"],
+  ["0.3", "Only 0.3"],
+];
 
 export function agentSettings(agent, address, admin) {
   const { settings } = agent;
@@ -26,8 +30,17 @@ export function agentSettings(agent, address, admin) {
     settings.slow,
     "They go on in the background, and the answer comes to the thread.",
   );
-  const limits = limitInputs(settings);
-  const protocol = protocolInputs(settings);
+  const limits = {
+    timeout: numberInput("Seconds for a whole task", settings.timeout, "", { placeholder: "The hub’s default" }),
+    connect_timeout: numberInput("Seconds to connect", settings.connect_timeout, "", { required: true }),
+    idle_timeout: numberInput("Seconds of silence", settings.idle_timeout, "", { required: true }),
+    concurrency: numberInput("Calls at once", settings.concurrency, "", { required: true, min: 1, step: 1 }),
+  };
+  const aboutTemplate = "For an agent that wants its own form, such as ADK/{app}/{user}/{session}.";
+  const protocol = {
+    version: choiceInput("A2A version", VERSIONS, settings.version),
+    context_id: textInput("Context id template", settings.context_id, aboutTemplate),
+  };
   const changed = watch({ ...reaching, ...access, examples, slow, ...limits, ...protocol });
 
   async function save() {

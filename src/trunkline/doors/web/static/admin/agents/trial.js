@@ -1,5 +1,3 @@
-// Sending an agent a test message.
-
 import { fill, h } from "../../js/dom.js";
 import { duration } from "../../js/format.js";
 import { field, form, note } from "../../js/ui.js";
@@ -29,12 +27,8 @@ export function trial(send) {
   });
   const element = form(message, "Send a test", async (given) => {
     fill(shown, h(".row.muted.small", h("span.spinner"), "Waiting for the agent…"));
-    try {
-      fill(shown, result(await send(given.message.trim() || undefined)));
-    } catch (error) {
-      fill(shown);
-      throw error;
-    }
+    const report = await Promise.try(send, given.message.trim() || undefined).finally(() => fill(shown));
+    fill(shown, result(report));
   });
   element.classList.add("inline");
   element.querySelector(".primary").classList.remove("primary");

@@ -39,18 +39,14 @@ export class Activity {
   element = h("ul.calls", { "aria-label": "Agents" });
   #calls = new Map();
 
-  #working(id, name, since) {
-    if (!this.#calls.has(id)) {
-      const status = h("span.status.truncate", "Working…");
-      const call = h("li.call", h("span.spinner"), h("strong.truncate", name), clock(since), status);
-      this.#calls.set(id, this.element.appendChild(call));
-    }
-    return this.#calls.get(id);
-  }
-
   /** Take in a "call_started", a "progress" or a "call_ended". */
   hear(name, event, since) {
-    const call = this.#working(event.call_id, event.name ?? (event.agent || "Assistant"), since);
+    if (!this.#calls.has(event.call_id)) {
+      const who = h("strong.truncate", event.name ?? (event.agent || "Assistant"));
+      const started = h("li.call", h("span.spinner"), who, clock(since), h("span.status.truncate", "Working…"));
+      this.#calls.set(event.call_id, this.element.appendChild(started));
+    }
+    const call = this.#calls.get(event.call_id);
     if (name === "progress") call.lastChild.textContent = call.title = event.text;
     if (name === "call_ended") endedCall(event, call);
   }

@@ -1,10 +1,8 @@
-// The box that a message is written in.
-
 import { $, fill } from "../dom.js";
 import { now } from "../format.js";
 import { note } from "../ui.js";
-import { Attachments } from "./attachments.js";
-import { Mentions } from "./mentions.js";
+import { attached, setAttached } from "./attachments.js";
+import { mentionsTake } from "./mentions.js";
 
 const RESEND_SECONDS = 120;
 
@@ -13,7 +11,6 @@ const newKey = () => crypto.getRandomValues(new Uint32Array(4)).join("-");
 
 export class Composer {
   #input = $("#message");
-  #attachments = new Attachments();
   #drafts;
   #onSend;
   #conversation;
@@ -22,12 +19,11 @@ export class Composer {
   /** `onSend` is called as a message goes out, and again if it comes back. */
   constructor(drafts, onSend) {
     [this.#drafts, this.#onSend] = [drafts, onSend];
-    const mentions = new Mentions();
     this.#input.addEventListener("input", () => this.#changed());
     this.#input.addEventListener("keydown", (event) => {
       if (event.isComposing || event.keyCode === 229) return;
       const sends = event.key === "Enter" && !event.shiftKey && (hasKeyboard.matches || event.ctrlKey || event.metaKey);
-      if (mentions.takes(event)) event.preventDefault();
+      if (mentionsTake(event)) event.preventDefault();
       else if (sends) this.#submit(event);
     });
     $("#composer").addEventListener("submit", (event) => this.#submit(event));
@@ -37,7 +33,7 @@ export class Composer {
   open(conversation) {
     const typedEarly = this.#conversation ? "" : this.#input.value;
     this.#conversation = conversation;
-    this.#attachments.set([]);
+    setAttached([]);
     this.#input.value = (this.#drafts.typed.get(conversation.id) ?? "") + typedEarly;
     fill($("#problem"));
     this.#changed();
@@ -99,28 +95,24 @@ export class Composer {
     fill($("#problem"), note("bad", isOpen ? why : `Your message in another chat is kept there as a draft. ${why}`));
     if (!isOpen) return;
     this.#input.value = text;
-    this.#attachments.set([...files, ...this.#attachments.files]);
+    setAttached([...files, ...attached]);
     this.#changed();
   }
 
   #submit(event) {
     event.preventDefault();
-    const message = { text: this.#input.value.trim().toWellFormed(), files: this.#attachments.files };
+    const message = { text: this.#input.value.trim().toWellFormed(), files: attached };
     if (!message.text || this.#sending.has(this.#conversation)) return;
     this.send(message);
     this.#input.value = "";
-    this.#attachments.set([]);
+    setAttached([]);
     this.#changed();
     this.focus();
   }
 
-  async #stop() {
-    const conversation = this.#conversation;
-    try {
-      await Promise.all(conversation.running.filter((view) => view.id).map((view) => conversation.stop(view)));
-    } catch (error) {
-      fill($("#problem"), note("bad", `The turn was not stopped. ${error.message}`));
-    }
+  #stop() {
+    const stopping = this.#conversation.running.filter((view) => view.id).map((view) => this.#conversation.stop(view));
+    Promise.all(stopping).catch((error) => fill($("#problem"), note("bad", `The turn was not stopped. ${error.message}`)));
   }
 
   #changed() {

@@ -8,43 +8,36 @@ import { approvalCard } from "./cards.js";
 
 const POLL_MILLISECONDS = 2000;
 
-export class Inbox {
-  #waiting = [];
+export async function refreshInbox() {
+  const waiting = await api.get("/api/approvals");
+  $("#inbox").hidden = !waiting.length;
+  $("#inbox .badge").textContent = waiting.length;
+  return waiting;
+}
 
-  constructor(onDecision) {
-    $("#inbox").addEventListener("click", () => this.#open(onDecision));
-  }
+function item(approval, onDecision) {
+  const path = `/api/approvals/${approval.id}`;
+  const element = h(".stack.tight", { tabindex: -1 });
+  const show = (status) => {
+    if (status.outcome === "running") setTimeout(() => element.isConnected && api.get(path).then(show, () => show(status)), POLL_MILLISECONDS);
+    return fill(element, approvalCard(approval, status, { decide }));
+  };
+  // The stored status is shown even if the decision was refused, as when a colleague was faster.
+  const decide = async (approve) => {
+    const { error } = await api.post(path, { approve }).catch(({ message }) => ({ error: message }));
+    show(await api.get(path));
+    if (error) element.append(note("bad", error));
+    element.focus();
+    onDecision();
+  };
+  return show(approval);
+}
 
-  async refresh() {
-    this.#waiting = await api.get("/api/approvals");
-    $("#inbox").hidden = !this.#waiting.length;
-    $("#inbox .badge").textContent = this.#waiting.length;
-  }
-
-  #open(onDecision) {
-    const item = (approval) => {
-      const path = `/api/approvals/${approval.id}`;
-      const element = h(".stack.tight", { tabindex: -1 });
-      const show = (status) => {
-        fill(element, approvalCard(approval, status, { decide }));
-        if (status.outcome === "running") setTimeout(() => element.isConnected && api.get(path).then(show, () => show(status)), POLL_MILLISECONDS);
-      };
-      // The stored status is shown even if the decision was refused, as when a colleague was faster.
-      const decide = async (approve) => {
-        const { error } = await api.post(path, { approve }).catch(({ message }) => ({ error: message }));
-        show(await api.get(path));
-        if (error) element.append(note("bad", error));
-        element.focus();
-        onDecision();
-      };
-      show(approval);
-      return element;
-    };
-    const content = h(".stack");
-    dialog("Approvals", content, "wide");
-    load(content, async () => {
-      await this.refresh();
-      return this.#waiting.length ? this.#waiting.map(item) : empty("shield", "Nothing waits for you");
-    });
-  }
+export function openInbox(onDecision) {
+  const content = h(".stack");
+  dialog("Approvals", content, "wide");
+  load(content, async () => {
+    const waiting = await refreshInbox();
+    return waiting.length ? waiting.map((approval) => item(approval, onDecision)) : empty("shield", "Nothing waits for you");
+  });
 }

@@ -7,7 +7,7 @@ import { button, empty, load } from "../ui.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { draftsOf } from "./drafts.js";
-import { Inbox } from "./inbox.js";
+import { openInbox, refreshInbox } from "./inbox.js";
 import { scrollToEnd } from "./scrolling.js";
 import { ThreadList } from "./threads.js";
 import { sampleSwitch, welcome } from "./welcome.js";
@@ -25,7 +25,7 @@ const threads = new ThreadList({
     if (id === conversation.id) go("/");
   },
 });
-const inbox = new Inbox(() => catchUp(true));
+$("#inbox").addEventListener("click", () => openInbox(() => catchUp(true)));
 const showOptions = (control) => threads.showOptions(control, { thread_id: conversation.id, title: conversation.title });
 const options = button("Options for this chat", showOptions, { kind: "quiet square", icon: "more" });
 
@@ -35,7 +35,7 @@ const ask = (text) => composer.send({ text, files: [] });
 /** Learn what has happened elsewhere: in another tab, or by someone's approval. What fails is tried at the next poll. */
 async function catchUp(surely = false) {
   const open = conversation;
-  await Promise.allSettled([threads.refresh(), inbox.refresh()]);
+  await Promise.allSettled([threads.refresh(), refreshInbox()]);
   const changed = surely || open.awaitsApproval || (threads.find(open.id)?.updated ?? open.updated) !== open.updated;
   if (open.id && open.element.isConnected && changed) await open.sync().catch(() => {});
   open.followRunning();

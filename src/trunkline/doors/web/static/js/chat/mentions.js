@@ -7,64 +7,60 @@ import { folded } from "../format.js";
 const SHOWN = 6;
 const FRESH_MILLISECONDS = 30_000;
 
-export class Mentions {
-  #input = $("#message");
-  #list = $("#mentions");
-  #agents = null;
-  #found = [];
-  #active = 0;
+const input = $("#message");
+const list = $("#mentions");
+let asked = null;
+let found = [];
+let active = 0;
 
-  constructor() {
-    for (const name of ["input", "click"]) this.#input.addEventListener(name, () => this.#update());
-    this.#input.addEventListener("blur", () => this.#show([]));
-    this.#list.addEventListener("mousedown", (event) => event.preventDefault());
-  }
-
-  /** Whether the key was for the list. */
-  takes({ key }) {
-    const count = this.#found.length;
-    if (!count || this.#typed() === undefined) return this.#show([]);
-    const step = { ArrowDown: 1, ArrowUp: count - 1 }[key];
-    if (step !== undefined) this.#show(this.#found, (this.#active + step) % count);
-    else if (key === "Enter" || key === "Tab") this.#choose(this.#found[this.#active]);
-    else if (key === "Escape") this.#show([]);
-    else return false;
-    return true;
-  }
-
-  #typed() {
-    const { value, selectionStart: caret } = this.#input;
-    return /(?:^|\s|[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}])[@＠]([\p{L}\p{M}\p{N}_.-]*)$/u.exec(value.slice(Math.max(0, caret - 100), caret))?.[1];
-  }
-
-  async #update() {
-    if (this.#typed() === undefined) return this.#show([]);
-    if (!this.#agents) setTimeout(() => (this.#agents = null), FRESH_MILLISECONDS);
-    const agents = await (this.#agents ??= api.get("/api/agents").catch(() => []));
-    if (this.#typed() === undefined || document.activeElement !== this.#input) return;
-    const typed = folded(this.#typed());
-    const fitting = agents.filter(({ name, title, status }) => status !== "disabled" && folded(`${name} ${title}`).includes(typed));
-    const rank = ({ name }) => folded(name).startsWith(typed) + (folded(name) === typed);
-    this.#show(fitting.sort((one, other) => rank(other) - rank(one)).slice(0, SHOWN));
-  }
-
-  #show(found, active = 0) {
-    [this.#found, this.#active] = [found, active];
-    const option = (agent, at) =>
-      h(
-        ".nav-link",
-        { id: `mention-${at}`, role: "option", "aria-selected": at === active, onclick: () => this.#choose(agent) },
-        h("strong.truncate", `@${agent.name}`),
-        h("span.muted.truncate.grow", agent.status === "ready" ? agent.description : "Unavailable"),
-      );
-    fill(this.#list, found.map(option)).hidden = !found.length;
-    if (found.length) this.#input.setAttribute("aria-activedescendant", `mention-${active}`);
-    else this.#input.removeAttribute("aria-activedescendant");
-  }
-
-  #choose({ name }) {
-    const caret = this.#input.selectionStart;
-    this.#input.setRangeText(`${name} `, caret - this.#typed().length, caret, "end");
-    this.#input.dispatchEvent(new Event("input"));
-  }
+/** Whether the key was for the list. */
+export function mentionsTake({ key }) {
+  const count = found.length;
+  if (!count || typed() === undefined) return show([]);
+  const step = { ArrowDown: 1, ArrowUp: count - 1 }[key];
+  if (step !== undefined) show(found, (active + step) % count);
+  else if (key === "Enter" || key === "Tab") choose(found[active]);
+  else if (key === "Escape") show([]);
+  else return false;
+  return true;
 }
+
+function typed() {
+  const { value, selectionStart: caret } = input;
+  return /(?:^|\s|[\p{scx=Han}\p{scx=Hira}\p{scx=Kana}\p{sc=Thai}])[@＠]([\p{L}\p{M}\p{N}_.-]*)$/u.exec(value.slice(Math.max(0, caret - 100), caret))?.[1];
+}
+
+async function update() {
+  if (typed() === undefined) return show([]);
+  if (!asked) setTimeout(() => (asked = null), FRESH_MILLISECONDS);
+  const agents = await (asked ??= api.get("/api/agents").catch(() => []));
+  if (typed() === undefined || document.activeElement !== input) return;
+  const wanted = folded(typed());
+  const fitting = agents.filter(({ name, title, status }) => status !== "disabled" && folded(`${name} ${title}`).includes(wanted));
+  const rank = ({ name }) => folded(name).startsWith(wanted) + (folded(name) === wanted);
+  show(fitting.sort((one, other) => rank(other) - rank(one)).slice(0, SHOWN));
+}
+
+function show(agents, chosen = 0) {
+  [found, active] = [agents, chosen];
+  const option = (agent, at) =>
+    h(
+      ".nav-link",
+      { id: `mention-${at}`, role: "option", "aria-selected": at === active, onclick: () => choose(agent) },
+      h("strong.truncate", `@${agent.name}`),
+      h("span.muted.truncate.grow", agent.status === "ready" ? agent.description : "Unavailable"),
+    );
+  fill(list, found.map(option)).hidden = !found.length;
+  if (found.length) input.setAttribute("aria-activedescendant", `mention-${active}`);
+  else input.removeAttribute("aria-activedescendant");
+}
+
+function choose({ name }) {
+  const caret = input.selectionStart;
+  input.setRangeText(`${name} `, caret - typed().length, caret, "end");
+  input.dispatchEvent(new Event("input"));
+}
+
+for (const name of ["input", "click"]) input.addEventListener(name, update);
+input.addEventListener("blur", () => show([]));
+list.addEventListener("mousedown", (event) => event.preventDefault());

@@ -1,5 +1,3 @@
-// The list of threads in the sidebar.
-
 import { api } from "../api.js";
 import { $, debounced, fill, h } from "../dom.js";
 import { confirmed, formDialog, menu } from "../overlays.js";
