@@ -39,15 +39,12 @@ class Approvals:
     database: Database
     agent: str
     vault: Vault | None = None
-    lifetime: float = LIFETIME_SECONDS
 
     async def hold(self, request: Request, tool: Tool, arguments: Json, summary: str) -> Approval:
         """Store a call with prepared arguments, for the asker to decide on."""
         shown = tool.shown(arguments)
         snapshot = tool.snapshot(arguments)
-        approval = Approval(
-            new_id(), tool.name, shown, action_digest(tool.name, shown), summary, self._expiry()
-        )
+        approval = Approval(new_id(), tool.name, shown, action_digest(tool.name, shown), summary, _expiry())
         if has_secrets(shown):
             vault = self._loaded_vault()
             snapshot = vault.seal(snapshot)
@@ -58,13 +55,8 @@ class Approvals:
 
     async def pass_on(self, request: Request, action: Action, confirm: Confirm) -> Approval:
         """Hold the very same action again, for someone with the role."""
-        approval = replace(
-            action.approval,
-            id=new_id(),
-            summary=confirm.summary,
-            role=confirm.role,
-            expires_at=self._expiry(),
-        )
+        approval = replace(action.approval, id=new_id(), summary=confirm.summary, role=confirm.role)
+        approval.expires_at = _expiry()
         return await self._add(request, Action(approval, action.snapshot))
 
     def arguments(self, action: Action, tool: Tool) -> Json:
@@ -78,17 +70,12 @@ class Approvals:
         return tool.restore(snapshot, action.approval.arguments)
 
     async def waiting(self, request: Request) -> list[Approval]:
-        task_id = request.task_id or ""
-        return await self.database.read(
-            lambda db: actions.waiting_actions(db, self.agent, request.asker.id, task_id)
-        )
+        return await self.database.read(lambda db: actions.waiting_actions(db, *self._task_of(request)))
 
     async def withdraw(self, request: Request) -> None:
         """Decline whatever the request's task still waits for."""
-        if task_id := request.task_id:
-            await self.database.write(
-                lambda db: actions.withdraw_actions(db, self.agent, request.asker.id, task_id)
-            )
+        if request.task_id:
+            await self.database.write(lambda db: actions.withdraw_actions(db, *self._task_of(request)))
 
     async def find(self, request: Request, decision: Decision) -> Action:
         """Return the action, provided that it waits for this person's decision."""
@@ -116,17 +103,15 @@ class Approvals:
     async def settle(self, approval: Approval, decision: Decision) -> None:
         """Record the decision before anything runs, so that an action runs at most once."""
         by = decision.by.id
-        if not await self.database.write(
-            lambda db: actions.decide_action(db, approval.id, decision.approve, by)
-        ):
+        approve = decision.approve
+        if not await self.database.write(lambda db: actions.decide_action(db, approval.id, approve, by)):
             raise NoLongerPending(ALREADY_DECIDED)
-        verdict = "approved" if decision.approve else "declined"
+        verdict = "approved" if approve else "declined"
         log.info("%r %s %s of %r (approval %s)", by, verdict, approval.tool, self.agent, approval.id)
 
     async def _add(self, request: Request, action: Action) -> Approval:
-        task_id = request.task_id or ""
         thread_id = self.database.current_thread.get()
-        whose = (self.agent, request.asker.id, task_id)
+        whose = self._task_of(request)
 
         def add(connection: Connection) -> Approval:
             """The task holds the same action only once."""
@@ -138,8 +123,8 @@ class Approvals:
 
         return await self.database.write(add)
 
-    def _expiry(self) -> float:
-        return time.time() + self.lifetime
+    def _task_of(self, request: Request) -> tuple[str, str, str]:
+        return self.agent, request.asker.id, request.task_id or ""
 
     def _loaded_vault(self) -> Vault:
         """A specialist that runs by itself keeps its key where a hub would."""
@@ -147,6 +132,10 @@ class Approvals:
             beside = self.database.path or (None if self.database.is_sqlite else Path("trunkline"))
             self.vault = Vault.load(beside and beside.with_suffix(".key"))
         return self.vault
+
+
+def _expiry() -> float:
+    return time.time() + LIFETIME_SECONDS
 
 
 def _identity(approval: Approval) -> tuple[str, str, str | None]:

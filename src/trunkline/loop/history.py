@@ -9,6 +9,7 @@ import orjson
 from trunkline.core.events import Json
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
+from trunkline.models.fitting import turn_starts, without_oldest
 from trunkline.models.tokens import estimate_messages, shortened_to_tokens
 from trunkline.store.schema import encode
 
@@ -20,22 +21,13 @@ def shortened(text: str, limit: int) -> str:
 
 def trimmed(messages: Sequence[Message], tokens: int) -> list[Message]:
     """Return the latest whole turns that fit. If the very last does not, cut its texts so that it does."""
-    starts = [at for at, message in enumerate(messages) if message.role == "user"]
+    starts = turn_starts(messages)
     if not starts or tokens <= 0:
         return []
-    if estimate_messages(messages) <= tokens:
-        return list(messages[starts[0] :])
-    kept = len(messages)
-    room = tokens
-    for start in reversed(starts):
-        room -= estimate_messages(messages[start:kept])
-        if room < 0:
-            break
-        kept = start
-    if kept < len(messages):
-        return list(messages[kept:])
-    last = messages[starts[-1] :]
-    return [replace(message, text=shortened_to_tokens(message.text, tokens // len(last))) for message in last]
+    kept = without_oldest(messages[starts[0] :], estimate_messages(messages[starts[0] :]) - tokens)
+    if estimate_messages(kept) <= tokens or len(turn_starts(kept)) > 1:
+        return list(kept)
+    return [replace(message, text=shortened_to_tokens(message.text, tokens // len(kept))) for message in kept]
 
 
 def _stored(message: Message) -> Json:

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 from pydantic import Field
 
@@ -42,28 +43,20 @@ class TurnLimits(Settings):
     """How much of one answer or result the model sees."""
 
 
+@dataclass(kw_only=True)
 class ToolLoop:
     """Emits the reply's text and the tools' events, and a `Failure` if the turn cannot be finished."""
 
-    def __init__(
-        self,
-        *,
-        model: Model,
-        middleware: Chain,
-        instructions: str,
-        runner: ToolRunner,
-        reply: ReplyWriter,
-        limits: TurnLimits,
-        response_format: Json | None = None,
-    ) -> None:
-        self._model = model
-        self._middleware = middleware
-        self._instructions = instructions
-        self._runner = runner
-        self._reply = reply
-        self._limits = limits
-        self._response_format = response_format
-        self._messages = [Message("user", runner.request.text)]
+    model: Model
+    middleware: Chain
+    instructions: str
+    runner: ToolRunner
+    reply: ReplyWriter
+    limits: TurnLimits
+    response_format: Json | None = None
+
+    def __post_init__(self) -> None:
+        self._messages = [Message("user", self.runner.request.text)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._calls = 0
         self._model_calls = 0
@@ -72,20 +65,20 @@ class ToolLoop:
     async def run(self, history: Sequence[Message], first: Sequence[ToolCall] = ()) -> None:
         """Answer the request. `first` holds calls to make without asking the model."""
         try:
-            async with asyncio.timeout(self._limits.seconds):
+            async with asyncio.timeout(self.limits.seconds):
                 ended = False
-                if self._runner.request.decision and not first:
-                    ended = await self._decide(self._runner.request.decision)
-                elif first:
+                if first:
                     ended = await self._call_all(Message("assistant", calls=first))
+                elif decision := self.runner.request.decision:
+                    ended = await self._decide(decision)
                 while not ended:
                     ended = await self._step(history)
         except TimeoutError:
-            self._fail(Failure("timeout", f"the turn timed out after {self._limits.seconds:g} s"))
+            self._fail(Failure("timeout", f"the turn timed out after {self.limits.seconds:g} s"))
         except Failed as error:
             self._fail(error.failure)
         except MiddlewareError as error:
-            self._reply.emit(Failure("failed", str(error)))
+            self.reply.emit(Failure("failed", str(error)))
 
     @property
     def notices(self) -> list[Notice]:
@@ -102,21 +95,21 @@ class ToolLoop:
             for call in message.calls:
                 result = self._results.get(id(call), ToolResult(INTERRUPTED, failed=True))
                 lasting.append(self._as_message(call, result, result.later or result.text))
-        return self._runner.secrets.removed_from(lasting)
+        return self.runner.secrets.removed_from(lasting)
 
     async def _step(self, history: Sequence[Message]) -> bool:
         """Call the model once, and run the tools that it picks. Return whether the turn is over."""
-        limits = self._limits
+        limits = self.limits
         if self._tokens >= limits.tokens:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.tokens:,} tokens"))
         may_call = self._model_calls < max(1, limits.model_calls - 1) and self._calls < limits.tool_calls
         if self._model_calls >= limits.model_calls:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
-        await self._model.prepare()
+        await self.model.prepare()
         messages = trimmed(history, self._history_tokens()) + self._messages
-        tools = self._runner.tools
-        context = self._runner.context()
-        request = ModelRequest(self._instructions, messages, tools, context, may_call, self._response_format)
+        tools = self.runner.tools
+        context = self.runner.context()
+        request = ModelRequest(self.instructions, messages, tools, context, may_call, self.response_format)
         reply = await self._ask_model(request)
         if reply.message.calls:
             if not may_call:
@@ -127,7 +120,7 @@ class ToolLoop:
         if reply.cut_off:
             raise Failed(Failure("limit", "the model's answer was cut off before its end"))
         if reply.asks:
-            self._reply.emit(Question(reply.message.text))
+            self.reply.emit(Question(reply.message.text))
         elif not reply.message.text.strip():
             if not self.notices:
                 raise Failed(Failure("failed", "the model gave an empty answer", retryable=True))
@@ -135,40 +128,38 @@ class ToolLoop:
         return True
 
     def _history_tokens(self) -> int:
-        window = self._model.window
+        window = self.model.window
         if window is None:
-            return self._limits.history_tokens
-        fixed = estimate_request(ModelRequest(self._instructions, self._messages, (), self._runner.context()))
-        room = window - fixed - tools_tokens(self._runner.tools, window) - ANSWER_TOKENS
-        return min(self._limits.history_tokens, room)
+            return self.limits.history_tokens
+        fixed = estimate_request(ModelRequest(self.instructions, self._messages, (), self.runner.context()))
+        room = window - fixed - tools_tokens(self.runner.tools, window) - ANSWER_TOKENS
+        return min(self.limits.history_tokens, room)
 
     def _as_message(self, call: ToolCall, result: ToolResult, text: str) -> Message:
-        tokens = min(self._limits.result_tokens, (self._model.window or 10**9) // 4)
+        tokens = min(self.limits.result_tokens, (self.model.window or 10**9) // 4)
         text = shortened_to_tokens(text, tokens)
-        extra = {"asks": True} if result.asks else None
-        message = Message(
-            "tool", text, call_id=call.id, value=result.value, failed=result.failed, extra=extra
-        )
+        message = Message("tool", text, call_id=call.id, value=result.value, failed=result.failed)
+        message.extra = {"asks": True} if result.asks else None
         message.has_notices = bool(result.notices)
         return message
 
     async def _ask_model(self, request: ModelRequest) -> ModelReply:
-        name = self._model.name
+        name = self.model.name
         self._model_calls += 1
-        self._reply.new_paragraph()
+        self.reply.new_paragraph()
         attributes = {"gen_ai.operation.name": "chat", "gen_ai.request.model": name}
-        attributes["gen_ai.provider.name"] = self._model.provider
+        attributes["gen_ai.provider.name"] = self.model.provider
         with span(f"chat {name}", attributes, kind="CLIENT") as current:
             try:
-                reply = await self._middleware.call_model(self._model, request, self._reply.write)
+                reply = await self.middleware.call_model(self.model, request, self.reply.write)
             except Failed as error:
                 mark_failed(current, error.failure.kind)
                 raise
             self._tokens += reply.input_tokens + reply.output_tokens
             if reply.replaces_text:
-                self._reply.emit(Replace(reply.message.text))
+                self.reply.emit(Replace(reply.message.text))
             if current:
-                current.set_attribute("gen_ai.provider.name", reply.provider or self._model.provider)
+                current.set_attribute("gen_ai.provider.name", reply.provider or self.model.provider)
                 current.set_attribute("gen_ai.usage.cache_read.input_tokens", reply.cached_tokens)
                 current.set_attribute("gen_ai.response.model", reply.model or name)
                 current.set_attribute("gen_ai.usage.input_tokens", reply.input_tokens)
@@ -180,9 +171,9 @@ class ToolLoop:
         sole = len(calls) == 1 and not self._calls
         self._messages.append(message)
         for call in calls:
-            if tool := self._runner.find(call.name):
-                self._runner.secrets.note_call(call, tool)
-        self._reply.new_paragraph()
+            if tool := self.runner.find(call.name):
+                self.runner.secrets.note_call(call, tool)
+        self.reply.new_paragraph()
         if len(calls) == 1:
             await self._call(calls[0], sole)
         else:
@@ -203,34 +194,34 @@ class ToolLoop:
 
     async def _call(self, call: ToolCall, sole: bool) -> None:
         self._calls += 1
-        if self._calls > self._limits.tool_calls:
-            result = refusal(f"The call was not made: a turn may make {self._limits.tool_calls} calls.")
+        if self._calls > self.limits.tool_calls:
+            result = refusal(f"The call was not made: a turn may make {self.limits.tool_calls} calls.")
         else:
-            result = await self._runner.call(call, sole)
+            result = await self.runner.call(call, sole)
         self._results[id(call)] = result
 
     async def _decide(self, decision: Decision) -> bool:
         """Act on a person's decision. The model has no say in what runs."""
-        action, tool = await self._runner.settle(decision)
+        action, tool = await self.runner.settle(decision)
         approval = action.approval
         if tool is None:
             self._messages.append(Message("assistant", f"Declined, so nothing was done: {approval.summary}"))
-            self._reply.write(self._messages[-1].text)
+            self.reply.write(self._messages[-1].text)
             return True
         call = ToolCall(approval.id, approval.tool, dict(approval.arguments))
         self._calls += 1
         self._messages.append(Message("assistant", calls=[call]))
-        self._results[id(call)] = await self._runner.call_approved(tool, action, call)
+        self._results[id(call)] = await self.runner.call_approved(tool, action, call)
         return self._record([call])
 
     def _show_results(self) -> None:
         """What agents answered, even in part, is not lost with the model that was to word it."""
         for result in self._results.values():
             if isinstance(result.value, str) and (result.notices or not result.failed):
-                self._reply.add_paragraph(result.value)
+                self.reply.add_paragraph(result.value)
 
     def _fail(self, failure: Failure) -> None:
         log.warning("The turn failed (%s): %r", failure.kind, f"{failure.text} {failure.detail}".strip())
-        if not self._reply.text or self._messages[-1].role == "tool":
+        if not self.reply.text or self._messages[-1].role == "tool":
             self._show_results()
-        self._reply.emit(failure)
+        self.reply.emit(failure)

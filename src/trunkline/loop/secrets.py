@@ -49,7 +49,8 @@ class CallSecrets:
         if secret or tool.takes_secrets:
             self._masked[id(call)] = call.arguments | secret
         for name, value in secret.items():
-            self._values |= set(map(str, leaves(call.arguments[name]))) - set(map(str, leaves(value)))
+            hidden = set(map(str, leaves(call.arguments[name]))) - set(map(str, leaves(value)))
+            self._values.update(each for each in hidden if len(each) >= _SHORTEST_IN_TEXT)
 
     def removed_from(self, messages: list[Message]) -> list[Message]:
         return list(map(self._cleaned, messages)) if self._masked else messages
@@ -57,13 +58,11 @@ class CallSecrets:
     def _cleaned(self, message: Message) -> Message:
         text = message.text
         for value in sorted(self._values, key=len, reverse=True):
-            if len(value) >= _SHORTEST_IN_TEXT:
-                text = text.replace(value, MASK)
+            text = text.replace(value, MASK)
         calls = [
             replace(call, arguments=self._masked.get(id(call), call.arguments)) for call in message.calls
         ]
         # What a provider wants back may repeat the calls, or the model's reasoning about them.
-        repeats = any(id(call) in self._masked for call in message.calls) or any(
-            value in str(message.extra) for value in self._values if len(value) >= _SHORTEST_IN_TEXT
-        )
+        repeats = any(id(call) in self._masked for call in message.calls)
+        repeats |= any(value in str(message.extra) for value in self._values)
         return replace(message, text=text, calls=calls, extra=None if repeats else message.extra)

@@ -3,7 +3,7 @@
 import logging
 import time
 from collections.abc import Awaitable, Callable, Sequence
-from dataclasses import replace
+from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trunkline.core.errors import Failed, ToolError, Unavailable
@@ -46,38 +46,30 @@ class ToolJournal:
         pass
 
 
+@dataclass
 class ToolRunner:
     """Runs the tools of one turn. A tool's error becomes a result that the model can read."""
 
-    def __init__(
-        self,
-        tools: Sequence[Tool],
-        request: Request,
-        emit: Emit,
-        approvals: Approvals,
-        *,
-        state: Any = None,
-        find_tool: Callable[[str], Tool | None] = lambda _: None,
-        run_tool: RunTool = lambda tool, arguments, context: tool.run(arguments, context),
-        journal: ToolJournal | None = None,
-    ) -> None:
-        """`find_tool` resolves a name that was not offered, such as one from an earlier turn."""
-        self.tools = [tool for tool in tools if tool.allows(request.asker)]
-        self.request = request
+    tools: Sequence[Tool]
+    request: Request
+    emit: Emit
+    approvals: Approvals
+    state: Any = None
+    find_tool: Callable[[str], Tool | None] = lambda _: None
+    """Resolves a name that was not offered, such as one from an earlier turn."""
+    run_tool: RunTool = lambda tool, arguments, context: tool.run(arguments, context)
+    journal: ToolJournal = field(default_factory=ToolJournal)
+
+    def __post_init__(self) -> None:
+        self.tools = [tool for tool in self.tools if tool.allows(self.request.asker)]
         self.secrets = CallSecrets()
-        self._emit = emit
-        self._approvals = approvals
-        self._state = state
-        self._find_tool = find_tool
-        self._run_tool = run_tool
-        self._journal = journal or ToolJournal()
         self._in_doubt: set[str] = set()  # These tools may have acted, although they failed.
 
     def find(self, name: str) -> Tool | None:
-        return next((tool for tool in self.tools if tool.name == name), None) or self._find_tool(name)
+        return next((tool for tool in self.tools if tool.name == name), None) or self.find_tool(name)
 
     def context(self, key: str = "", sole: bool = False) -> Context:
-        return Context(self.request, self._emit, key, sole, self._state)
+        return Context(self.request, self.emit, key, sole, self.state)
 
     async def call(self, call: ToolCall, sole: bool) -> ToolResult:
         tool = self.find(call.name)
@@ -92,7 +84,7 @@ class ToolRunner:
             )
         context = self.context(new_id(), sole)
         if tool.delegates:
-            return await _guarded(tool, self._run_tool(tool, call.arguments, context))
+            return await _guarded(tool, self.run_tool(tool, call.arguments, context))
         return await self._reported(tool, self._run_or_hold(tool, call, context))
 
     async def settle(self, decision: Decision) -> tuple[Action, Tool | None]:
@@ -101,27 +93,27 @@ class ToolRunner:
             return await self._settle(decision)
         except ToolError as error:
             result = replace(refusal(str(error)), may_have_acted=isinstance(error, NoLongerPending))
-            self._emit(_effect(result, decision.approval_id))
-            await self._journal.ended(decision.approval_id, result)
+            self.emit(_effect(result, decision.approval_id))
+            await self.journal.ended(decision.approval_id, result)
             raise Failed(Failure("rejected", str(error))) from None
 
     async def call_approved(self, tool: Tool, action: Action, call: ToolCall) -> ToolResult:
         result = await self._reported(tool, self._run_approved(tool, action, call))
-        await self._journal.ended(action.approval.id, result)
+        await self.journal.ended(action.approval.id, result)
         return result
 
     async def _run_or_hold(self, tool: Tool, call: ToolCall, context: Context) -> ToolResult:
         arguments = await tool.prepare(call.arguments, context)
         self.secrets.note_prepared(call, tool, arguments)
         if needed := await tool.confirm(arguments, context):
-            return self._held(await self._approvals.hold(self.request, tool, arguments, needed[0].summary))
-        await self._journal.began(context.idempotency_key, tool)
+            return self._held(await self.approvals.hold(self.request, tool, arguments, needed[0].summary))
+        await self.journal.began(context.idempotency_key, tool)
         result = await self._run(tool, arguments, context)
-        await self._journal.ended(context.idempotency_key, result)
+        await self.journal.ended(context.idempotency_key, result)
         return result
 
     def _held(self, approval: Approval) -> ToolResult:
-        self._emit(approval)
+        self.emit(approval)
         text = (
             f"Not done yet: {approval.role or 'the user'} is being asked to approve it. Do not call it again."
         )
@@ -133,59 +125,55 @@ class ToolRunner:
         """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
         result = ToolResult("It was interrupted.", failed=True, may_have_acted=True)
         try:
-            result = await _guarded(tool, self._run_tool(tool, arguments, context))
+            result = await _guarded(tool, self.run_tool(tool, arguments, context))
             return result
         finally:
             if tool.writes and result.may_have_acted:
                 self._in_doubt.add(tool.name)
             if tool.writes or context.approved:
-                self._emit(_effect(result, context.idempotency_key if context.approved else ""))
+                self.emit(_effect(result, context.idempotency_key if context.approved else ""))
 
     async def _settle(self, decision: Decision) -> tuple[Action, Tool | None]:
-        action = await self._approvals.find(self.request, decision)
+        action = await self.approvals.find(self.request, decision)
         approval = action.approval
         tool = None
         if decision.approve:
             if (tool := self.find(approval.tool)) is None:
-                self._emit(approval)  # it still waits, and the tool's server may come back
+                self.emit(approval)  # it still waits, and the tool's server may come back
                 raise ToolError(f"{approval.tool} is not available, so nothing was done.")
-            await self._journal.began(approval.id, tool)
-        await self._approvals.settle(approval, decision)
+            await self.journal.began(approval.id, tool)
+        await self.approvals.settle(approval, decision)
         return action, tool
 
     async def _run_approved(self, tool: Tool, action: Action, call: ToolCall) -> ToolResult:
         context = self.context(action.approval.id)
 
         async def check_again() -> ToolResult:
-            arguments = self._approvals.arguments(action, tool)
+            arguments = self.approvals.arguments(action, tool)
             # The model sees the call as it was made: converted values, if copied, would convert twice.
-            call.arguments.update(
-                {
-                    name: given
-                    for name, given in arguments.items()
-                    if not has_secrets(call.arguments.get(name))
-                }
-            )
+            for name, given in arguments.items():
+                if not has_secrets(call.arguments.get(name)):
+                    call.arguments[name] = given
             needed = await tool.confirm(arguments, context)
             if needed and needed[0].summary != action.approval.summary:
                 raise ToolError(f"{_CHANGED} {needed[0].summary}")
             if needed and needed[0].role not in (None, action.approval.role):
-                return self._held(await self._approvals.pass_on(self.request, action, needed[0]))
+                return self._held(await self.approvals.pass_on(self.request, action, needed[0]))
             return ToolResult("It may run.")
 
         checked = await _guarded(tool, check_again())
         if checked.failed:
             checked.may_have_acted = False
-            self._emit(_effect(checked, action.approval.id))
+            self.emit(_effect(checked, action.approval.id))
         if checked.failed or checked.final:
             return checked
         # A copy of its own, since the approval function may have changed or used up the first.
-        return await self._run(tool, self._approvals.arguments(action, tool), context)
+        return await self._run(tool, self.approvals.arguments(action, tool), context)
 
     async def _reported(self, tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
         call_id = new_id()
         started = time.monotonic()
-        self._emit(CallStarted(call_id, tool.name))
+        self.emit(CallStarted(call_id, tool.name))
         attributes = {"gen_ai.operation.name": "execute_tool", "gen_ai.tool.name": tool.name}
         attributes["gen_ai.tool.call.id"] = call_id
         with span(f"execute_tool {tool.name}", attributes) as current:
@@ -193,7 +181,7 @@ class ToolRunner:
             if result.failed:
                 mark_failed(current, "tool_error")
         outcome: Outcome = "failed" if result.failed else "approval_required" if result.final else "completed"
-        self._emit(CallEnded(call_id, tool.name, outcome, time.monotonic() - started))
+        self.emit(CallEnded(call_id, tool.name, outcome, time.monotonic() - started))
         return result
 
 

@@ -4,13 +4,14 @@ import asyncio
 import inspect
 import logging
 from collections.abc import Awaitable, Callable, Sequence
+from functools import partial
 from typing import Any, TypeVar
 
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, MiddlewareError, TrunklineError
 from trunkline.middleware.base import CallModel, IncomingMessage, Middleware, OutgoingAnswer
-from trunkline.middleware.usage import UsageCounter
+from trunkline.middleware.usage import count_usage
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
 
 log = logging.getLogger(__name__)
@@ -64,14 +65,14 @@ class Chain:
 
     async def call_model(self, model: Model, request: ModelRequest, on_text: OnText) -> ModelReply:
         """Return the model's reply, whose text also goes to `on_text`. Its tokens are counted."""
-        counter = UsageCounter(model)
+        written: list[str] = []
 
         def pass_on(text: str) -> None:
-            counter.written.append(text)
+            written.append(text)
             if not self._holds_models:
                 on_text(text)
 
-        hooks = [*self._model_hooks, counter.call_model]
+        hooks: list[Hook[ModelReply]] = [*self._model_hooks, partial(count_usage, model, written)]
         send: CallModel = wrapped(lambda given: model.reply(given, pass_on), hooks)
         reply = await send(request)
         if self._holds_models:

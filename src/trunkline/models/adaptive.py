@@ -2,7 +2,7 @@
 
 import logging
 from collections.abc import Mapping
-from dataclasses import fields, replace
+from dataclasses import replace
 
 from trunkline.core.errors import Failed
 from trunkline.core.text import well_formed
@@ -12,11 +12,12 @@ from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.conversation import prepare_messages
 from trunkline.models.failures import Refusal
 from trunkline.models.fields import LENGTH_FIELDS, request_fields
-from trunkline.models.fitting import fitted, prompt_tokens
-from trunkline.models.providers import Api, Endpoint
+from trunkline.models.fitting import fitted
+from trunkline.models.providers import Endpoint
 from trunkline.models.quirks import CHAT_ONLY_FIELDS, Quirks, known_quirks, may_start_in_thought
 from trunkline.models.reading import ReplyReader
 from trunkline.models.remedies import ModelAttempt, remedy_for, with_what_helped
+from trunkline.models.tokens import prompt_tokens
 from trunkline.models.toolset import Toolset
 from trunkline.models.windows import Window
 from trunkline.net.http import Http
@@ -32,7 +33,7 @@ _REPLIES_TO_HOLD = 3
 class AdaptiveModel(Model):
     """A model that answers a refusal with the remedy that its reason suggests, and remembers what worked."""
 
-    def __init__(self, endpoint: Endpoint, http: Http, clients: Mapping[Api, ApiClient]) -> None:
+    def __init__(self, endpoint: Endpoint, http: Http, clients: Mapping[str, ApiClient]) -> None:
         self.name = endpoint.label
         self.provider = endpoint.vendor
         self._endpoint = endpoint
@@ -81,7 +82,7 @@ class AdaptiveModel(Model):
             self._learn([*tried, attempt], refusals)
         if attempt.quirks.api == "responses" and self._quirks.responses_api != "works":
             self._quirks = replace(self._quirks, responses_api="works")
-        if reader.started_in_thought:
+        if reader.thoughts.found_unopened:
             self._replies_to_hold = _REPLIES_TO_HOLD
         elif self._replies_to_hold and not reply.message.calls:
             self._replies_to_hold -= 1
@@ -124,8 +125,7 @@ class AdaptiveModel(Model):
     def _learn(self, attempts: list[ModelAttempt], refusals: list[Refusal]) -> None:
         known = self._quirks
         self._quirks = with_what_helped(known, attempts, refusals)
-        names = [field.name for field in fields(known)]
-        changes = [name for name in names if getattr(known, name) != getattr(self._quirks, name)]
+        changes = [name for name, old in vars(known).items() if getattr(self._quirks, name) != old]
         worked = attempts[-1].quirks
         self.window = self._window_under(self._quirks)
         unused = worked.refused_fields | (CHAT_ONLY_FIELDS if worked.api == "responses" else frozenset())

@@ -16,11 +16,7 @@ from trunkline.models.streaming import ReplyBuilder, token_count
 _CALL_FIELDS = frozenset(("id", "index", "type", "function"))
 _CUT_OFF = ("length", "model_length", "content_filter")
 _ABORTED = ("error", "abort", "insufficient_system_resource")
-_CACHED_TOKENS = (
-    ("prompt_tokens_details", "cached_tokens"),
-    ("prompt_cache_hit_tokens",),
-    ("cached_tokens",),
-)
+_CACHED_TOKENS = ("prompt_tokens_details.cached_tokens", "prompt_cache_hit_tokens", "cached_tokens")
 
 
 @dataclass(slots=True)
@@ -38,7 +34,6 @@ class ChatReplyBuilder(ReplyBuilder):
         self._calls: list[_PartialCall] = []
         self._thoughts: dict[str, list[Any]] = {}
         self._opaque: Json = {}
-        self._usage: object = None
 
     def reply(self) -> ModelReply:
         signature = self._endpoint.signature
@@ -64,7 +59,7 @@ class ChatReplyBuilder(ReplyBuilder):
             Message("assistant", "".join(self._taken), calls, extra={signature: opaque} if opaque else None),
             input_tokens=read,
             output_tokens=max(token_count(usage, "completion_tokens"), rest),
-            cached_tokens=max(token_count(usage, *path) for path in _CACHED_TOKENS),
+            cached_tokens=max(token_count(usage, path) for path in _CACHED_TOKENS),
             cut_off=cut_off,
         )
 

@@ -48,9 +48,8 @@ class Declaration:
 
 def declare(tool: Tool, quirks: Quirks) -> Declaration:
     schemaless = tool.name in quirks.schemaless_tools
-    return _declare(
-        tool, quirks.simple_schemas, quirks.plain_property_names, schemaless, quirks.max_description
-    )
+    limit = quirks.max_description
+    return _declare(tool, quirks.simple_schemas, quirks.plain_property_names, schemaless, limit)
 
 
 @cached_on_subject

@@ -4,29 +4,29 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trunkline.models.base import Message, ModelRequest
-from trunkline.models.tokens import estimate_messages, estimate_tokens, shortened_to_tokens
+from trunkline.models.tokens import estimate_messages, estimate_tokens, prompt_tokens, shortened_to_tokens
 
 _SHORTEST_RESULT_TOKENS = 100
 _CUT_NOTICE_TOKENS = 16
 
 
-def prompt_tokens(request: ModelRequest) -> int:
-    """Estimate the size of the request without its tools."""
-    return estimate_tokens(request.instructions) + estimate_messages(request.messages)
-
-
 def fitted(request: ModelRequest, tokens: int) -> ModelRequest:
     """Drop the oldest turns, and then cut this turn's results. The user's message is never cut."""
-    excess = prompt_tokens(request) - tokens
+    if (excess := prompt_tokens(request) - tokens) <= 0:
+        return request
+    request = replace(request, messages=without_oldest(request.messages, excess))
+    return _with_results_cut(request, prompt_tokens(request) - tokens)
+
+
+def without_oldest(messages: Sequence[Message], excess: int) -> Sequence[Message]:
+    """Drop whole turns until that many tokens are saved, but never the last turn."""
     kept = 0
-    for start in turn_starts(request.messages):
+    for start in turn_starts(messages):
         if excess <= 0:
             break
-        excess -= estimate_messages(request.messages[kept:start])
+        excess -= estimate_messages(messages[kept:start])
         kept = start
-    if kept:
-        request = replace(request, messages=request.messages[kept:])
-    return _with_results_cut(request, excess) if excess > 0 else request
+    return messages[kept:]
 
 
 def without_older_turns(request: ModelRequest) -> ModelRequest | None:

@@ -2,14 +2,11 @@
 
 import os
 from dataclasses import dataclass, field
-from typing import Literal
 from urllib.parse import urlsplit
 
 from trunkline.core.errors import ConfigError
 from trunkline.core.events import Json
 from trunkline.net.http import Access, origin_of
-
-Api = Literal["chat", "responses", "anthropic", "bedrock"]
 
 OLLAMA_PORT = 11434
 CHAT_PATH = "/chat/completions"
@@ -42,9 +39,8 @@ _VENDOR_DOMAINS = {
 
 @dataclass(frozen=True, slots=True)
 class Preset:
-    """The API, address and key that a provider's short name stands for."""
+    """The address and key that a provider's short name stands for."""
 
-    api: Api = "chat"
     url: str = ""
     url_variable: str = ""
     key_variables: tuple[str, ...] = ()
@@ -52,25 +48,21 @@ class Preset:
     needs_name: bool = True
 
 
-_OPENAI = ("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",))
+_OPENAI = Preset("https://api.openai.com/v1", "OPENAI_BASE_URL", ("OPENAI_API_KEY",), needs_key=True)
+_GEMINI_URL = "https://generativelanguage.googleapis.com/v1beta/openai"
 
 PROVIDERS = {
-    "openai": Preset("responses", *_OPENAI, needs_key=True),
-    "azure": Preset("responses", "", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
-    "ollama": Preset("chat", f"http://localhost:{OLLAMA_PORT}/v1", "OLLAMA_HOST"),
-    "vllm": Preset("chat", "http://localhost:8000/v1", "", ("VLLM_API_KEY",), needs_name=False),
-    "llamacpp": Preset("chat", "http://localhost:8080/v1", "", ("LLAMA_API_KEY",), needs_name=False),
-    "gemini": Preset(
-        "chat",
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        key_variables=("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-        needs_key=True,
-    ),
-    "openai-responses": Preset("responses", *_OPENAI, needs_key=True),
+    "openai": _OPENAI,
+    "azure": Preset("", "AZURE_OPENAI_ENDPOINT", ("AZURE_OPENAI_API_KEY",), needs_key=True),
+    "ollama": Preset(f"http://localhost:{OLLAMA_PORT}/v1", "OLLAMA_HOST"),
+    "vllm": Preset("http://localhost:8000/v1", "", ("VLLM_API_KEY",), needs_name=False),
+    "llamacpp": Preset("http://localhost:8080/v1", "", ("LLAMA_API_KEY",), needs_name=False),
+    "gemini": Preset(_GEMINI_URL, "", ("GEMINI_API_KEY", "GOOGLE_API_KEY"), needs_key=True),
+    "openai-responses": _OPENAI,
     "anthropic": Preset(
-        "anthropic", "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), needs_key=True
+        "https://api.anthropic.com", "ANTHROPIC_BASE_URL", ("ANTHROPIC_API_KEY",), needs_key=True
     ),
-    "bedrock": Preset("bedrock", key_variables=("AWS_BEARER_TOKEN_BEDROCK",)),
+    "bedrock": Preset(key_variables=("AWS_BEARER_TOKEN_BEDROCK",)),
 }
 
 
@@ -150,7 +142,7 @@ def recognise(url: str) -> str:
     parts = urlsplit(url)
     if parts.port == OLLAMA_PORT:
         return "ollama"
-    return "gemini" if parts.hostname == urlsplit(PROVIDERS["gemini"].url).hostname else ""
+    return "gemini" if parts.hostname == urlsplit(_GEMINI_URL).hostname else ""
 
 
 def find_url(name: str, given: str | None) -> str:

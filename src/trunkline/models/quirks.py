@@ -1,11 +1,13 @@
 """What one model's server needs beyond its protocol, as far as that is known beforehand."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Literal
 from urllib.parse import urlsplit
 
-from trunkline.models.providers import CHAT_PATH, PROVIDERS, Api, Endpoint
+from trunkline.models.providers import CHAT_PATH, Endpoint
+
+Api = Literal["chat", "responses", "anthropic", "bedrock"]
 
 ANY_CALL_ID = re.compile(r".+")
 PLAIN_CALL_ID = re.compile(r"[A-Za-z0-9_-]{1,40}")
@@ -16,7 +18,7 @@ CHAT_ONLY_FIELDS = frozenset(
 )
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True)
 class Quirks:
     api: Api = "chat"
     responses_api: Literal["untried", "works", "failed", "absent"] = "untried"
@@ -42,29 +44,28 @@ class Quirks:
     signed_calls: bool = False
 
 
+_BY_VENDOR = {
+    "deepseek": Quirks(reasoning_content="required"),
+    "moonshot_ai": Quirks(reasoning_content="required"),
+    "mistral_ai": Quirks(call_id=SHORT_CALL_ID, alternating_roles=True),
+}
+_BY_PROVIDER = {
+    "openai-responses": Quirks("responses", responses_api="works", call_id=PLAIN_CALL_ID),
+    "anthropic": Quirks("anthropic", call_id=PLAIN_CALL_ID, plain_property_names=True),
+    "bedrock": Quirks("bedrock", call_id=PLAIN_CALL_ID, plain_property_names=True),
+    "gemini": Quirks(simple_schemas=True, signed_calls=True),
+    "llamacpp": Quirks(simple_schemas=True),
+    # Ollama ignores tool_choice and much of a schema, without saying so.
+    "ollama": Quirks(simple_schemas=True, refused_fields=frozenset({"tool_choice"})),
+}
+
+
 def known_quirks(endpoint: Endpoint) -> Quirks:
-    quirks = Quirks(PROVIDERS[endpoint.provider].api if endpoint.provider else "chat")
-    match endpoint.provider:
-        case "openai" | "azure":
-            asks_for_chat = urlsplit(endpoint.url).path.rstrip("/").endswith(CHAT_PATH)
-            needs_chat = any(endpoint.body.get(name) is not None for name in CHAT_ONLY_FIELDS)
-            return Quirks("chat" if asks_for_chat or needs_chat else "responses", call_id=PLAIN_CALL_ID)
-        case "openai-responses":
-            return replace(quirks, responses_api="works", call_id=PLAIN_CALL_ID)
-        case "anthropic" | "bedrock":
-            return replace(quirks, call_id=PLAIN_CALL_ID, plain_property_names=True)
-        case "gemini":
-            return replace(quirks, simple_schemas=True, signed_calls=True)
-        case "llamacpp":
-            return replace(quirks, simple_schemas=True)
-        case "ollama":  # It ignores tool_choice and much of a schema, without saying so.
-            return replace(quirks, simple_schemas=True, refused_fields=frozenset({"tool_choice"}))
-    match endpoint.vendor:
-        case "deepseek" | "moonshot_ai":
-            return replace(quirks, reasoning_content="required")
-        case "mistral_ai":
-            return replace(quirks, call_id=SHORT_CALL_ID, alternating_roles=True)
-    return quirks
+    if endpoint.provider in ("openai", "azure"):
+        asks_for_chat = urlsplit(endpoint.url).path.rstrip("/").endswith(CHAT_PATH)
+        needs_chat = any(endpoint.body.get(name) is not None for name in CHAT_ONLY_FIELDS)
+        return Quirks("chat" if asks_for_chat or needs_chat else "responses", call_id=PLAIN_CALL_ID)
+    return _BY_PROVIDER.get(endpoint.provider) or _BY_VENDOR.get(endpoint.vendor, Quirks())
 
 
 def may_start_in_thought(endpoint: Endpoint) -> bool:

@@ -15,23 +15,19 @@ class ReplyReader:
         self._request = request
         self._toolset = toolset
         self._on_text = on_text
-        self._thoughts = ThoughtFilter(request, starts_in_thought)
+        self.thoughts = ThoughtFilter(request, starts_in_thought)
         self._takes_text_calls = bool(request.tools) and not request.response_format
         self._answer: list[str] = []
         self.has_shown_text = False
 
-    @property
-    def started_in_thought(self) -> bool:
-        return self._thoughts.found_unopened
-
     def feed(self, text: str) -> None:
-        self._add_to_answer(self._thoughts.feed(text))
+        self._add_to_answer(self.thoughts.feed(text))
 
     def finish(self, reply: ModelReply) -> None:
         """Put the reply right, and pass on the rest of its text."""
         message = reply.message
-        self._add_to_answer(self._thoughts.rest(reply.cut_off))
-        corrected = self._thoughts.correction(message.text)
+        self._add_to_answer(self.thoughts.rest(reply.cut_off))
+        corrected = self.thoughts.correction(message.text)
         message.text = "".join(self._answer) if corrected is None else corrected
         may_hold_calls = self._takes_text_calls and not reply.cut_off and may_be_calls(message.text)
         if may_hold_calls and (calls := read_text_calls(message.text, self._request, self._toolset)):

@@ -6,7 +6,7 @@ the server if it helped. A change to the request holds for that request only.
 
 import re
 from collections.abc import Callable
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any
 
@@ -70,12 +70,11 @@ def with_what_helped(quirks: Quirks, attempts: list[ModelAttempt], refusals: lis
         # A window that the server names is right, even if our estimate then left too much in.
         if reasons[at] in reasons[at + 1 :] and after.window == before.window:
             continue
-        for field in fields(Quirks):
-            old = getattr(before, field.name)
-            new = getattr(after, field.name)
+        for name, old in vars(before).items():
+            new = getattr(after, name)
             if new != old:
-                value = getattr(quirks, field.name) | (new - old) if isinstance(new, frozenset) else new
-                quirks = replace(quirks, **{field.name: value})
+                value = getattr(quirks, name) | (new - old) if isinstance(new, frozenset) else new
+                quirks = replace(quirks, **{name: value})
     return quirks
 
 
@@ -147,8 +146,7 @@ def _simplify_schemas(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusa
     positions = re.findall(r"(?:declarations|tools)(?:\[|\.)(\d{1,5})(?!\d|\]\.function_)", refusal.said)
     names = {prompt.tools[int(at)].name for at in positions if int(at) < len(prompt.tools)}
     names.update(re.findall(r"(?:function|tool) \\?['\"`]([\w-]+)", refusal.said))
-    tools = attempt.request.tools
-    named = {tool.name for tool in tools if declare(tool, attempt.quirks).name in names}
+    named = {tool.name for tool in attempt.request.tools if declare(tool, attempt.quirks).name in names}
     return _without_schemas(attempt, named)
 
 

@@ -53,7 +53,6 @@ class _ResponseBuilder(ReplyBuilder):
         self._items: dict[object, Json] = {}
         self._arguments: dict[object, list[str]] = {}
         self._text_index: object = None
-        self._usage: object = None
 
     def reply(self) -> ModelReply:
         if not self.finish_reason:
@@ -78,7 +77,7 @@ class _ResponseBuilder(ReplyBuilder):
             Message("assistant", "".join(self._taken), calls, extra=extra),
             input_tokens=token_count(self._usage, "input_tokens"),
             output_tokens=token_count(self._usage, "output_tokens"),
-            cached_tokens=token_count(self._usage, "input_tokens_details", "cached_tokens"),
+            cached_tokens=token_count(self._usage, "input_tokens_details.cached_tokens"),
             cut_off=cut_off,
         )
 

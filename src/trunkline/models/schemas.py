@@ -56,11 +56,8 @@ def repaired(schema: Json) -> Json:
 
 def simplified(schema: Json, depth: int = 0) -> Json:
     """Reduce a repaired schema to what every server takes. Other constraints go into descriptions."""
-    options = _options(schema)
-    if len(options) > 1:
-        return {"anyOf": [simplified(option, depth) for option in options]}
-    if options:
-        return simplified(options[0], depth)
+    if options := _options(schema):
+        return _any_of([simplified(option, depth) for option in options])
 
     hints = {key: schema[key] for key in _HINTS if schema.get(key) is not None}
     if "const" in schema:
@@ -134,8 +131,8 @@ class _Repair:
         if isinstance(others, bool | dict) and "patternProperties" not in given:
             children["additionalProperties"] = others if isinstance(others, bool) else child(others)
         items = [*_as_list(given.get("prefixItems")), *_as_list(given.get("items") or None)]
-        if kinds := _distinct([child(item) for item in items]):
-            children["items"] = kinds[0] if len(kinds) == 1 else {"anyOf": kinds}
+        if items:
+            children["items"] = _any_of([child(item) for item in items])
         for keyword in _UNIONS:
             if options := _as_list(given.get(keyword)):
                 children[keyword] = [child(option) for option in options]
@@ -212,10 +209,7 @@ def _with_options_merged(root: Json, options: list[Json]) -> Json:
     for option in (root, *options):
         for name, schema in option.get("properties", {}).items():
             variants.setdefault(name, []).extend([schema] if schema else [])
-    properties = {}
-    for name, schemas in variants.items():
-        distinct = _distinct(schemas) or [{}]
-        properties[name] = distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
+    properties = {name: _any_of(schemas or [{}]) for name, schemas in variants.items()}
     needs = [option.get("required", []) for option in options]
     shared = [name for name in needs[0] if all(name in each for each in needs)]
     required = [name for name in _distinct(root.get("required", []) + shared) if name in properties]
@@ -236,6 +230,11 @@ def _options(schema: Json) -> list[Json]:
     if isinstance(schema.get("type"), list):
         return [schema | {"type": kind} for kind in schema["type"] if kind != "null"]
     return []
+
+
+def _any_of(schemas: list[Json]) -> Json:
+    distinct = _distinct(schemas)
+    return distinct[0] if len(distinct) == 1 else {"anyOf": distinct}
 
 
 def _as_list(value: Any) -> list[Any]:

@@ -93,7 +93,7 @@ def _in_order(settings: ModelSettings) -> list[ModelSettings]:
 
 
 def _build_one(settings: ModelSettings, http: Http) -> Model:
-    api = PROVIDERS[settings.provider].api if settings.provider else "chat"
+    api = settings.provider or ""
     if api not in _ADAPTER_PACKAGES:
         endpoint = _endpoint(settings)
         chat = ChatCompletions(endpoint, http)

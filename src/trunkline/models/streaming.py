@@ -28,6 +28,7 @@ class ReplyBuilder(ABC):
         self._waiting: list[str] = []
         self._size = 0
         self._call_count = 0
+        self._usage: object = None
         self.finish_reason: str | None = None
         self.is_done = False
         """Whether the stream's last event has come."""
@@ -67,9 +68,9 @@ class ReplyBuilder(ABC):
         return failures.refusal(self._endpoint, status, orjson.dumps(error).decode())
 
 
-def token_count(usage: object, *path: str) -> int:
+def token_count(usage: object, path: str) -> int:
     """Read one figure of a server's usage report, or 0 if it is missing or makes no sense."""
-    for key in path:
+    for key in path.split("."):
         usage = usage.get(key) if isinstance(usage, dict) else None
     return usage if type(usage) is int and usage > 0 else 0
 

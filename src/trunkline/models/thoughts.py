@@ -81,14 +81,11 @@ class ThoughtFilter:
         found = _UNOPENED.search(text) if self._may_be_unopened and CLOSING_TAG in text else None
         if not found:
             return None
-        if not self._waits_for_closing_tag and self._prompt_has_closing_tag():
-            return None
         if "<think>" in text[: found.start()]:
+            return None
+        # The model may only be repeating a tag that stood in the prompt.
+        if not self._waits_for_closing_tag and any(CLOSING_TAG in it for it in prompt_texts(self._request)):
             return None
         self._may_be_unopened = False
         self.found_unopened = True
         return text[found.end() :].lstrip()
-
-    def _prompt_has_closing_tag(self) -> bool:
-        """If so, the model may only be repeating it."""
-        return any(CLOSING_TAG in text for text in prompt_texts(self._request))

@@ -47,9 +47,13 @@ def estimate_tool(tool: Tool) -> int:
     return estimate_json([tool.name, tool.description, tool.parameters]) + _FRAMING_TOKENS
 
 
+def prompt_tokens(request: ModelRequest) -> int:
+    """Estimate the size of the request without its tools."""
+    return estimate_tokens(request.instructions) + estimate_messages(request.messages)
+
+
 def estimate_request(request: ModelRequest) -> int:
-    messages = estimate_messages(request.messages)
-    return estimate_tokens(request.instructions) + messages + sum(map(estimate_tool, request.tools))
+    return prompt_tokens(request) + sum(map(estimate_tool, request.tools))
 
 
 def first_tokens(text: str, tokens: float) -> str:

@@ -31,6 +31,7 @@ class Window:
     def __init__(self, endpoint: Endpoint, http: Http) -> None:
         self._endpoint = endpoint
         self._http = http
+        self._root = endpoint.url_of("").partition("?")[0].removesuffix("/v1")
         self._lock = asyncio.Lock()
         self._is_ollama = endpoint.provider == "ollama"
         self._known = endpoint.window
@@ -107,10 +108,6 @@ class Window:
             lengths = (value for key, value in shown["model_info"].items() if key.endswith(".context_length"))
             return next(lengths, None)
         return None
-
-    @property
-    def _root(self) -> str:
-        return self._endpoint.url_of("").partition("?")[0].removesuffix("/v1")
 
     async def _get(self, url: str, query: Json | None = None) -> Any:
         async with self._http.request(
