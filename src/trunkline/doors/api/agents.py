@@ -16,7 +16,7 @@ router = APIRouter(prefix="/api/agents", tags=["agents"], route_class=JsonRoute)
 async def _agents(request: Request, user: User) -> AgentAdmin:
     hub = hub_of(request)
     if request.method in ("POST", "PATCH"):  # each may make the hub dial a URL of the caller's choice
-        await hub.accounts.rates.check(user, "changes and tests of agents")
+        await hub.services.rates.check(user, "changes and tests of agents")
     return AgentAdmin(hub.services, hub.registry)
 
 

@@ -13,7 +13,7 @@ from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, User, hub_of
 from trunkline.hub.accounts.people import described
-from trunkline.hub.accounts.records import EntryKind, UsageBy
+from trunkline.hub.accounts.records import EntryKind, UsageBy, audit_page, usage_report
 from trunkline.net.streaming import ChunkedResponse
 
 router = APIRouter(prefix="/api", tags=["records"], route_class=JsonRoute)
@@ -30,7 +30,7 @@ async def usage(
     request: Request, user: User, by: UsageBy = "user", days: Annotated[int, Query(ge=1, le=366)] = 30
 ) -> Json:
     """By day (UTC): the tenant's for an admin, and their own for anyone else."""
-    return await hub_of(request).accounts.records.usage(user, by, days)
+    return await usage_report(hub_of(request).services, user, by, days)
 
 
 @router.get("/budget")
@@ -55,7 +55,7 @@ async def audit_log(
     limit: Annotated[int, Query(ge=1, le=500)] = 100,
 ) -> Json:
     """Sign-ins, admins' changes, decisions and delegations, newest first."""
-    return await hub_of(request).accounts.records.audit(admin, kind, cursor, limit)
+    return await audit_page(hub_of(request).services, admin, kind, cursor, limit)
 
 
 @router.get("/me/export")

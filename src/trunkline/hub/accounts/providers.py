@@ -54,7 +54,9 @@ class Providers:
         return bool(self._issuers) and token.count(".") == 2
 
     async def verify(self, token: str) -> Asker:
-        issuer = _issuer_of(token)
+        issuer = None
+        with suppress(Unauthenticated, ValueError):  # It is not verified, and only chooses who verifies.
+            issuer = canonical(str(unverified(token)[1].get("iss")))
         refusal = Unauthenticated("The token is not from an issuer that this hub trusts.")
         for settings, verifier in self._issuers:
             if canonical(settings.issuer) == issuer:
@@ -80,14 +82,6 @@ def _verifying(settings: SettingsT) -> SettingsT:
     attributes = settings.claims.attributes | {_VERIFIED: "email_verified"}
     claims = settings.claims.model_copy(update={"attributes": attributes})
     return settings.model_copy(update={"claims": claims})
-
-
-def _issuer_of(token: str) -> str | None:
-    """Read the issuer without verifying it, since it only chooses who verifies."""
-    with suppress(Unauthenticated, ValueError):
-        if isinstance(issuer := unverified(token)[1].get("iss"), str):
-            return canonical(issuer)
-    return None
 
 
 def _addresses(claimed: Asker) -> Json:

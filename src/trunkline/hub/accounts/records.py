@@ -17,48 +17,45 @@ UsageBy = Literal["user", "key", "model", "agent"]
 EntryKind = Literal["all", "changes", "delegations"]
 
 
-class Records:
-    def __init__(self, services: Services) -> None:
-        self._services = services
+async def usage_report(services: Services, user: Asker, by: UsageBy, days: int) -> Json:
+    """Report usage by day (UTC): the tenant's for an admin, and their own for anyone else."""
+    user_id = None if user.role == ADMIN else user.id
+    prices = services.config.prices
+    since = (time.time() // DAY - days + 1) * DAY
 
-    async def usage(self, user: Asker, by: UsageBy, days: int) -> Json:
-        """Report usage by day (UTC): the tenant's for an admin, and their own for anyone else."""
-        user_id = None if user.role == ADMIN else user.id
-        prices = self._services.config.prices
-        since = (time.time() // DAY - days + 1) * DAY
+    def read(connection: Connection) -> list[Json]:
+        if by == "agent":
+            return list(map(_dated, records.calls_made(connection, user.tenant, user_id, since)))
+        counted, summed = records.tokens_used(connection, user.tenant, user_id, since, by)
+        empty = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
+        rows = {(row.day, row.id): _dated(row) | empty for row in counted}
+        for day, row_id, model, input_tokens, cached, output_tokens in summed:
+            if row := rows.get((day, row_id)):
+                row["input_tokens"] += input_tokens
+                row["cached_tokens"] += cached
+                row["output_tokens"] += output_tokens
+                if price := prices.models.get(model):
+                    cost = price.of(input_tokens, cached, output_tokens)
+                    row["cost"] = round((row["cost"] or 0) + cost, 9)
+        return list(rows.values())
 
-        def read(connection: Connection) -> list[Json]:
-            if by == "agent":
-                return list(map(_dated, records.calls_made(connection, user.tenant, user_id, since)))
-            counted, summed = records.tokens_used(connection, user.tenant, user_id, since, by)
-            empty = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
-            rows = {(row.day, row.id): _dated(row) | empty for row in counted}
-            for day, row_id, model, input_tokens, cached, output_tokens in summed:
-                if row := rows.get((day, row_id)):
-                    row["input_tokens"] += input_tokens
-                    row["cached_tokens"] += cached
-                    row["output_tokens"] += output_tokens
-                    if price := prices.models.get(model):
-                        cost = price.of(input_tokens, cached, output_tokens)
-                        row["cost"] = round((row["cost"] or 0) + cost, 9)
-            return list(rows.values())
+    await services.ledger.flush()
+    return {"currency": prices.currency, "rows": await services.database.read(read)}
 
-        await self._services.ledger.flush()
-        return {"currency": prices.currency, "rows": await self._services.database.read(read)}
 
-    async def audit(self, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:
-        """Return a page of the audit log, newest first. `next` is the cursor of the following page."""
-        page = admin.tenant, records.read_cursor(cursor), limit + 1
+async def audit_page(services: Services, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:
+    """Return a page of the audit log, newest first. `next` is the cursor of the following page."""
+    page = admin.tenant, records.read_cursor(cursor), limit + 1
 
-        def read(connection: Connection) -> list[Json]:
-            changes = records.changes(connection, *page) if kind != "delegations" else []
-            delegations = records.delegations(connection, *page) if kind != "changes" else []
-            return [*map(_change, changes), *map(_delegation, delegations)]
+    def read(connection: Connection) -> list[Json]:
+        changes = records.changes(connection, *page) if kind != "delegations" else []
+        delegations = records.delegations(connection, *page) if kind != "changes" else []
+        return [*map(_change, changes), *map(_delegation, delegations)]
 
-        entries = await self._services.database.read(read)
-        entries.sort(key=lambda e: (e["at"], e["id"]), reverse=True)
-        last = entries[limit - 1] if len(entries) > limit else None
-        return {"entries": entries[:limit], "next": last and f"{last['at']!r}_{last['id']}"}
+    entries = await services.database.read(read)
+    entries.sort(key=lambda e: (e["at"], e["id"]), reverse=True)
+    last = entries[limit - 1] if len(entries) > limit else None
+    return {"entries": entries[:limit], "next": last and f"{last['at']!r}_{last['id']}"}
 
 
 def _dated(row: AnyRow) -> Json:

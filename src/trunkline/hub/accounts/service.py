@@ -17,8 +17,6 @@ from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.directory import LINK_SECONDS, Directory, setup_url
 from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker
 from trunkline.hub.accounts.providers import Providers
-from trunkline.hub.accounts.rates import RateLimits
-from trunkline.hub.accounts.records import Records
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
@@ -36,8 +34,6 @@ class Accounts:
     sessions: Sessions
     providers: Providers
     budgets: Budgets
-    rates: RateLimits
-    records: Records
 
     def __init__(self) -> None:
         self.guests: dict[str, tuple[Asker, str]] = {}
@@ -59,8 +55,6 @@ class Accounts:
         self.sessions = Sessions(services, self.directory)
         self.providers = Providers(services, self.directory, self.sessions)
         self.budgets = services.ledger.budgets
-        self.records = Records(services)
-        self.rates = services.rates
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
         services.spawn(_once_started(partial(finish_erasing, services), ERASE_SECONDS))
@@ -114,8 +108,9 @@ class Accounts:
 
     async def share(self) -> None:
         """Exchange counts with the other replicas."""
+        services = self._services
         with suppress(Unavailable):
-            await asyncio.gather(self._services.ledger.flush(), self.budgets.share(), self.rates.share())
+            await asyncio.gather(services.ledger.flush(), self.budgets.share(), services.rates.share())
 
     async def sweep(self) -> None:
         """Delete what has expired, or is past its retention."""
