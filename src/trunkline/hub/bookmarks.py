@@ -83,11 +83,7 @@ class Bookmarks:
         if command is None:
             return None
         code = command[1].upper()
-        shown = [
-            at
-            for at, message in enumerate(self.messages)
-            if message.role == "assistant" and code in message.text
-        ]
+        shown = [at for at, it in enumerate(self.messages) if it.role == "assistant" and code in it.text]
 
         def read(connection: Connection) -> str | None:
             approval = approvals.find_own(connection, self._user, "code", code)
@@ -123,8 +119,9 @@ class Bookmarks:
         def write(connection: Connection) -> None:
             if self._continued and not doors.drop_unclaimed(connection, self._continued):
                 return
-            if bookmarks:
-                _add_bookmarks(connection, bookmarks)
+            twins = bookmarks and doors.fitting_bookmarks(connection, bookmarks[0].key, bookmarks[0].hashes)
+            for bookmark in bookmarks:
+                doors.add_bookmark(connection, bookmark._replace(claimed=bool(twins)))
 
         return self._database.write(write)
 
@@ -199,12 +196,6 @@ class Bookmarks:
 
 def _only(bookmarks: Sequence[Bookmark]) -> Bookmark | None:
     return bookmarks[0] if len({bookmark.mark for bookmark in bookmarks}) == 1 else None
-
-
-def _add_bookmarks(connection: Connection, bookmarks: Sequence[Bookmark]) -> None:
-    twins = doors.fitting_bookmarks(connection, bookmarks[0].key, bookmarks[0].hashes)
-    for bookmark in bookmarks:
-        doors.add_bookmark(connection, bookmark._replace(claimed=bool(twins)))
 
 
 def _has_same_template(message: str, earlier_message: str, earlier_words: str) -> bool:

@@ -5,6 +5,7 @@ import hashlib
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 from typing import Any
 
 import orjson
@@ -44,6 +45,10 @@ class Offer:
     def is_open(self) -> bool:
         """Whether the action is still to come: it waits, or it was approved and has not ended."""
         return self.state == "pending" or (self.outcome == "running" and self.shown.expires_at > time.time())
+
+    @property
+    def tool(self) -> tuple[str, str]:
+        return self.action.agent_key, self.shown.tool
 
     @property
     def status(self) -> Json:
@@ -121,23 +126,12 @@ class TurnOffers:
 
     def perhaps_replaced(self) -> list[Approval]:
         """List the calls that still wait, to a tool that this turn asks for with other arguments."""
-        tools = {
-            (each.action.agent_key, each.shown.tool)
-            for each in self.new
-            if each.state == "pending" and not each.shown.role
-        }
-        return [
-            each.shown
-            for each in self._earlier
-            if each.state == "pending" and (each.action.agent_key, each.shown.tool) in tools
-        ]
+        tools = {each.tool for each in self.new if each.state == "pending" and not each.shown.role}
+        return [each.shown for each in self._earlier if each.state == "pending" and each.tool in tools]
 
 
 def _covers(earlier: Offer, new: Offer) -> bool:
     """Tell whether the earlier offer is for the same action, and at least as far on its way."""
-    is_same = (
-        earlier.action.agent_key == new.action.agent_key
-        and earlier.shown.digest == new.shown.digest
-        and earlier.shown.fingerprint == new.shown.fingerprint
-    )
+    identity = attrgetter("action.agent_key", "shown.digest", "shown.fingerprint")
+    is_same: bool = identity(earlier) == identity(new)
     return is_same and earlier.is_open and new.shown.role in (None, earlier.shown.role)

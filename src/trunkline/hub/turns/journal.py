@@ -24,6 +24,8 @@ T = TypeVar("T")
 
 FLUSH_SECONDS = 0.5
 STALE_SECONDS = 3.0
+_FIXED = ("id", "agent_key", "agent", "request", "started")
+_CHANGING = ("context_id", "epoch", "task_id", "waiting_task", "outcome", "updated")
 
 
 @dataclass(slots=True, eq=False)
@@ -44,17 +46,13 @@ class CallRecord:
 
     def progress(self) -> Json:
         """Return the columns that change after the intent is stored."""
-        values = {
-            name: getattr(self, name)
-            for name in ("context_id", "epoch", "task_id", "waiting_task", "outcome")
-        }
+        values = {name: getattr(self, name) for name in _CHANGING}
         answer = dump_events(self.answer.events()) if self.outcome else None
-        return values | {"answer": answer, "errors": encode(self.errors), "updated": self.updated}
+        return values | {"answer": answer, "errors": encode(self.errors)}
 
     @classmethod
     def load(cls, row: AnyRow) -> "CallRecord":
-        names = ("id", "context_id", "epoch", "task_id", "waiting_task", "outcome", "started", "updated")
-        record = cls(row.agent_key, row.agent, row.request, **{name: getattr(row, name) for name in names})
+        record = cls(**{name: getattr(row, name) for name in (*_FIXED, *_CHANGING)})
         record.errors = orjson.loads(row.errors)
         for event in load_events(row.answer):
             record.answer.add(event)
@@ -75,14 +73,10 @@ class Journal:
         self._writing = asyncio.Lock()
 
     def add_call(self, connection: Connection, record: CallRecord) -> None:
-        user = self._user
-        claim = self.claim
-        row = {name: getattr(record, name) for name in ("id", "agent_key", "agent", "request", "started")}
-        row |= {"turn_id": claim.turn_id, "thread_id": claim.thread_id}
-        calls.add_call(
-            connection,
-            row | {"tenant": user.tenant, "user_id": user.id, "key_id": user.key_id} | record.progress(),
-        )
+        row = {name: getattr(record, name) for name in _FIXED}
+        row |= {"turn_id": self.claim.turn_id, "thread_id": self.claim.thread_id}
+        row |= {"tenant": self._user.tenant, "user_id": self._user.id, "key_id": self._user.key_id}
+        calls.add_call(connection, row | record.progress())
 
     def touch(self, record: CallRecord) -> None:
         """Have the record written soon. Most turns end first, and so save a commit."""
