@@ -59,9 +59,9 @@ if TYPE_CHECKING:
     from trunkline.models.scripted import ScriptedModel as ScriptedModel
     from trunkline.semantic.agent import semantic_layer as semantic_layer
     from trunkline.specialist.agent import Specialist as Specialist
-    from trunkline.specialist.custom_agents import agent_app as agent_app
     from trunkline.specialist.prompts import Prompts as Prompts
     from trunkline.specialist.provenance import cite as cite
+    from trunkline.specialist.standalone import agent_app as agent_app
     from trunkline.tools.functions import tool as tool
     from trunkline.tools.mcp.settings import McpServer as McpServer
 else:

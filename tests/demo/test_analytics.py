@@ -4,7 +4,7 @@ from contextlib import closing
 import pytest
 
 from trunkline import Asker, Hub
-from trunkline.demo.analytics import analytics
+from trunkline.demo.agents import analytics
 from trunkline.demo.sample import prepare_data
 from trunkline.demo.sample.people import USERS
 

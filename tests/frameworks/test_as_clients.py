@@ -9,7 +9,7 @@ from tests.support.servers import free_port, serve_asgi
 from trunkline import Agent, Card, Data, Progress, Question, ScriptedModel, Text
 from trunkline.a2a.server.runs import GATHER_SECONDS
 from trunkline.models.scripted import ask
-from trunkline.specialist.custom_agents import agent_app
+from trunkline.specialist.standalone import agent_app
 
 ANSWER = "Lisbon is sunny.\n\nPorto is not."
 

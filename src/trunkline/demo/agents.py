@@ -6,8 +6,9 @@ from contextlib import asynccontextmanager, closing
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
-from trunkline import Asker, ConfigError, Prompts, Skill, Specialist
+from trunkline import Asker, ConfigError, Prompts, Skill, Specialist, semantic_layer
 from trunkline.demo.rules import today
 from trunkline.demo.sample import database_path
 from trunkline.demo.sample.carrier import SAMPLE_KEY
@@ -160,6 +161,10 @@ def about_user(asker: Asker) -> dict[str, object]:
     """Facts for a language model, which save it a tool call."""
     name = next((user.name for user in USERS if user.email == asker.email), None)
     return {"name": name, "role": asker.role, **asker.attributes, "today": today().isoformat()}
+
+
+def analytics(database: Path) -> Specialist:
+    return semantic_layer(Path(__file__).with_name("analytics.yaml"), f"sqlite:///{quote(str(database))}")
 
 
 def specialist(name: str, folder: Path) -> Specialist:

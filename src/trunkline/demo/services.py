@@ -8,7 +8,7 @@ from pathlib import Path
 
 from trunkline import Specialist
 from trunkline.demo.agents import SPECIALISTS, specialist
-from trunkline.demo.analytics import analytics as analytics_over
+from trunkline.demo.agents import analytics as analytics_over
 from trunkline.demo.sample import prepare_data
 
 DATA_VARIABLE = "SHOP_DATA"

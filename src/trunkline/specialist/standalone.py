@@ -20,10 +20,11 @@ from trunkline.core.events import Json
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.identity.gate import ANONYMOUS, Caller, Gate, Trust
 from trunkline.identity.plain import SECRET_HEADER
+from trunkline.models.scripted import ScriptedModel
 from trunkline.net.origins import check_local
 from trunkline.net.telemetry import start_tracing
 from trunkline.net.urls import is_web_url
-from trunkline.specialist.host import Host
+from trunkline.specialist.host import Host, own_host
 
 AgentLifespan = Callable[[], AbstractAsyncContextManager[tuple[Host, Agent]]]
 
@@ -49,6 +50,25 @@ def standalone_app(
     app = Starlette(routes=routes, lifespan=service.lifespan)
     app.state.drain = service.drain
     return app
+
+
+def agent_app(
+    agent: Agent,
+    *,
+    database: str,
+    url: str | None = None,
+    hub: str | None = None,
+    trust: Mapping[str, Any] | None = None,
+) -> Starlette:
+    """Build an ASGI app that serves the agent over A2A. The options are those of `Specialist.app`."""
+
+    @asynccontextmanager
+    async def started() -> AsyncIterator[tuple[Host, Agent]]:
+        # Such an agent never asks its host's model, so none is loaded.
+        async with own_host(ScriptedModel([]), database) as host:
+            yield host, agent
+
+    return standalone_app(started, url=url, hub=hub, trust=trust, plain=False)
 
 
 @dataclass(eq=False)

@@ -17,6 +17,7 @@ from mcp.shared.exceptions import MCPError
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
+from trunkline.core.periodic import until_set
 from trunkline.net.http import Access, Http
 from trunkline.net.transport import GuardedTransport, failure_behind
 from trunkline.tools.mcp.listing import CONNECTION_LOST, list_tools, valid_page
@@ -83,7 +84,7 @@ class Connection:
                 failures += 1
                 if failures:
                     self._report(_reason(error), error)
-                    await self._sleep(min(2 ** min(failures - 1, 6), RELIST_SECONDS))
+                    await until_set(self._wake, min(2 ** min(failures - 1, 6), RELIST_SECONDS))
 
     async def _new_client(self, stack: AsyncExitStack) -> Client:
         server = self.server
@@ -121,7 +122,7 @@ class Connection:
     async def _watch(self, client: Client) -> None:
         while True:
             self._report(None)
-            await self._sleep(RELIST_SECONDS)
+            await until_set(self._wake, RELIST_SECONDS)
             try:
                 async with asyncio.timeout(self.server.connect_timeout):
                     await self._list(client)
@@ -129,12 +130,6 @@ class Connection:
                 # Some servers do one thing at a time. Hanging up would cut that call short.
                 if not self.calls_under_way or isinstance(error, CONNECTION_LOST):
                     raise
-
-    async def _sleep(self, seconds: float) -> None:
-        with suppress(TimeoutError):
-            async with asyncio.timeout(seconds):
-                await self._wake.wait()
-        self._wake.clear()
 
     async def _on_message(self, message: object) -> None:
         if isinstance(message, types.ToolListChangedNotification):
