@@ -54,8 +54,7 @@ def find_approval(connection: Connection, user: Asker, column: str, value: str) 
 
 def find_own(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
     """Find one as `find_approval` does, but among those that this user asked for."""
-    own = (approvals.c.tenant == user.tenant) & (approvals.c.user_id == user.id)
-    query = select(approvals).where(own, approvals.c[column] == value)
+    query = select(approvals).filter_by(tenant=user.tenant, user_id=user.id, **{column: value})
     return connection.execute(query.order_by(_waiting().desc())).first()
 
 

@@ -146,7 +146,7 @@ def check_claim(connection: Connection, claim: TurnClaim) -> None:
         raise Superseded
 
 
-def _write(connection: Connection, claim: TurnClaim, values: Json) -> bool:
+def write_turn(connection: Connection, claim: TurnClaim, **values: object) -> bool:
     rows = _WRITE(connection, values | {"turn": claim.turn_id, "claimed_fence": claim.fence}).fetchall()
     if rows and rows[0][0] is not None:
         notify(connection, claim.turn_id)
@@ -157,7 +157,7 @@ def finish_turn(connection: Connection, claim: TurnClaim, values: Json) -> bool:
     """Store the turn's end. Return False if this claim already did, in an unacknowledged commit."""
     ended = {"owner": None, "snapshot": None, "ended": time.time()}
     searched = {"folded_reply": folded_copy(values.get("reply"))}
-    return _write(connection, claim, values | ended | searched) or _is_unfinished(connection, claim)
+    return write_turn(connection, claim, **values | ended | searched) or _is_unfinished(connection, claim)
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
@@ -196,14 +196,6 @@ def ask_for_notice(connection: Connection, turn_id: str) -> None:
     # `watched` is null if nobody waits for a turn, and true if they want its snapshots too.
     watch = update(turns).where(turns.c.id == turn_id, _UNFINISHED)
     connection.execute(watch.values(watched=func.coalesce(turns.c.watched, false())))
-
-
-def save_snapshot(connection: Connection, claim: TurnClaim, snapshot: str) -> None:
-    _write(connection, claim, {"snapshot": snapshot})
-
-
-def save_tool_calls(connection: Connection, claim: TurnClaim, tool_calls: str) -> None:
-    _write(connection, claim, {"tool_calls": tool_calls})
 
 
 def existing_threads(connection: Connection, thread_ids: Sequence[str]) -> set[str]:

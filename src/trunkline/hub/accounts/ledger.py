@@ -27,14 +27,6 @@ class Meter:
         self._turn_id = turn_id
         self._reservation: Reservation | None = None
 
-    @property
-    def input_tokens(self) -> int:
-        return sum(use.input_tokens for use in self.uses)
-
-    @property
-    def output_tokens(self) -> int:
-        return sum(use.output_tokens for use in self.uses)
-
     async def reserve(self, message: str) -> None:
         """Set a part of the tenant's budget aside until `release`, or raise `RateLimited`."""
         self._reservation = await self._ledger.budgets.reserve(self._user, message)

@@ -50,10 +50,10 @@ class Providers:
             lambda db: self._sessions.open(db, _sync_account(db, settings, claimed), name, visitor)
         )
 
-    def expects(self, token: str) -> bool:
-        return bool(self._issuers) and token.count(".") == 2
-
-    async def verify(self, token: str) -> Asker:
+    async def verify(self, token: str) -> Asker | None:
+        """Return None if it is no JWT, or if no issuer is trusted."""
+        if not self._issuers or token.count(".") != 2:
+            return None
         issuer = None
         with suppress(Unauthenticated, ValueError):  # It is not verified, and only chooses who verifies.
             issuer = canonical(str(unverified(token)[1].get("iss")))

@@ -55,11 +55,8 @@ class RateLimits:
         if drawn:
             full_at, _, _, kind, limit = max(drawn)
             if (wait := full_at - now - PERIOD) > 0.001:  # less is rounding
-                raise RateLimited(
-                    f"{_WHOSE[kind]} reached the limit of {limit:,} {what} a minute. "
-                    f"Try again in {math.ceil(wait)} s.",
-                    retry_after=wait,
-                )
+                reached = f"{_WHOSE[kind]} reached the limit of {limit:,} {what} a minute."
+                raise RateLimited(f"{reached} Try again in {math.ceil(wait)} s.", retry_after=wait)
         return drawn
 
     async def share(self) -> None:

@@ -65,9 +65,7 @@ class Accounts:
             if user := self.directory.remembered(("key", token)) or await self._holder("key", token):
                 return user
             raise Unauthenticated("This API key is unknown or revoked, or its user is disabled.")
-        if self.providers.expects(token):
-            return self.directory.remembered(("token", token)) or await self.providers.verify(token)
-        return None
+        return self.directory.remembered(("token", token)) or await self.providers.verify(token)
 
     async def by_session(self, secret: str) -> Asker | None:
         return self.directory.remembered(("session", secret)) or await self._holder("session", secret)

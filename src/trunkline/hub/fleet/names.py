@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Callable, Iterable
 from itertools import islice
-from typing import Generic, NamedTuple, TypeVar
+from typing import Generic, TypeVar
 from urllib.parse import urlsplit
 
 from trunkline.core.words import MARKS, UNSPACED, WORD, folded
@@ -51,27 +51,21 @@ def _words(text: str) -> tuple[str, ...]:
     return tuple(WORD.findall(folded(text)))
 
 
-class AgentMention(NamedTuple):
-    name: str
-    rest: str
-    """The message after the name."""
-
-
-def opening_mention(message: str, exists: Callable[[str], object]) -> AgentMention | None:
-    """Find the `@name` that a message starts with. Where no space ends it, the longest name wins."""
+def opening_mention(message: str, exists: Callable[[str], object]) -> tuple[str, str] | None:
+    """Return a message's opening `@name`, and the rest. Where no space ends it, the longest name wins."""
     if not (found := _MENTION.match(message)):
         return None
     run = found[1]
     inner = (end for end in range(min(len(run) - 1, MAX_NAME), 0, -1) if _GLUED.search(run, end - 1, end + 1))
     name = next((run[:end] for end in (len(run), *inner) if exists(run[:end])), run)
     rest = message[found.start(1) + len(name) :]
-    return AgentMention(name, _AFTER_MENTION.sub("", rest, count=1))
+    return name, _AFTER_MENTION.sub("", rest, count=1)
 
 
 def mentions_any(text: str, exists: Callable[[str], object]) -> bool:
     starts = (found.start() for found in islice(re.finditer("[@\uff20]", text), _MAX_MENTIONS))
     named = (opening_mention(text[start : start + 2 * MAX_NAME], exists) for start in starts)
-    return any(mention and exists(mention.name) for mention in named)
+    return any(exists(name) for name, _ in filter(None, named))
 
 
 class NameIndex(Generic[T]):

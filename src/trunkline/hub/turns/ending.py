@@ -51,8 +51,8 @@ class Ending:
             context.live.turn_id,
             answer=draft.reply.text,
             outcome="stopped" if stopped else "failed" if has_failed else "completed",
-            input_tokens=meter.input_tokens,
-            output_tokens=meter.output_tokens,
+            input_tokens=sum(use.input_tokens for use in meter.uses),
+            output_tokens=sum(use.output_tokens for use in meter.uses),
         )
         self._add_calls()
         self._add_closing_notices()

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import orjson
 
@@ -13,7 +14,7 @@ from trunkline.hub.turns.journal import Journal
 from trunkline.loop.history import shortened
 from trunkline.loop.tool_runner import ToolJournal
 from trunkline.store.schema import encode
-from trunkline.store.turns import save_tool_calls
+from trunkline.store.turns import write_turn
 from trunkline.tools.functions import FunctionTool
 
 RESULT_CHARACTERS = 2000
@@ -61,8 +62,8 @@ class OwnTools(ToolJournal):
                 await self._save()
 
     async def _save(self) -> None:
-        claim = self._journal.claim
+        write = partial(write_turn, claim=self._journal.claim)
         # It is encoded with the turn locked, so that parallel calls cannot store an older state over a newer.
         await self._journal.write(
-            lambda db: save_tool_calls(db, claim, encode([self.calls, dump_events(self._answer.events())]))
+            lambda db: write(db, tool_calls=encode([self.calls, dump_events(self._answer.events())]))
         )

@@ -137,5 +137,5 @@ class Replica:
         live = turn.live
         if self._snapshots.get(live.turn_id) != (length := len(live.log)):
             snapshot = snapshot_of(live, turn.draft.shown_text)
-            await self._database.write(lambda db: turns.save_snapshot(db, turn.journal.claim, snapshot))
+            await self._database.write(lambda db: turns.write_turn(db, turn.journal.claim, snapshot=snapshot))
             self._snapshots[live.turn_id] = length

@@ -48,11 +48,11 @@ async def plan_turn(
 ) -> Plan:
     """Plan a turn. Without a `claim`, the message is taken as the first of a thread."""
     message = request.message
-    addressed = None if request.agent else opening_mention(message, roster.find)
-    if name := request.agent or (addressed and addressed.name):
+    mention = None if request.agent else opening_mention(message, roster.find)
+    name, rest = mention or (request.agent, message)
+    if name:
         if (agent := roster.find(name)) is None:
             return Plan(refusal=no_such_agent(name, roster.ready))
-        rest = addressed.rest if addressed else message
         if request.agent or not mentions_any(rest, roster.find):
             return straight_to(agent, request, rest or message)
 

@@ -47,18 +47,14 @@ class WorkerConnection:
         self._engine = engine
         self._writes = writes
         self._is_sqlite = engine.dialect.name == "sqlite"
-        self._connection: Connection | None = None
+        self.connection: Connection | None = None
         self.socket: socket.socket | None = None
-
-    @property
-    def is_connected(self) -> bool:
-        return self._connection is not None
 
     def run(self, jobs: list[Job], again: bool = True) -> list[JobResult]:
         begun = committing = False
         try:
             _check_wanted(jobs)
-            connection = self._connection or self.connect()
+            connection = self.connection or self.connect()
             with connection.begin():
                 if self._is_sqlite and self._writes:
                     _BEGIN_WRITING(connection, {})
@@ -84,14 +80,14 @@ class WorkerConnection:
         return [(future, result, None) for (_, future), result in zip(jobs, results, strict=True)]
 
     def drop(self) -> None:
-        for opened in (self._connection, self.socket):
+        for opened in (self.connection, self.socket):
             if opened is not None:
                 with suppress(DBAPIError):
                     opened.close()
-        self._connection = self.socket = self.backend = None
+        self.connection = self.socket = self.backend = None
 
     def connect(self) -> Connection:
-        connection = self._connection = self._engine.connect()
+        connection = self.connection = self._engine.connect()
         if not self._is_sqlite:
             self.socket = postgres.socket_of(connection.connection.driver_connection)
             self._is_pooled = connection.info["pooled"]

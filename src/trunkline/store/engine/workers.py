@@ -131,7 +131,7 @@ class Workers:
 
     def _work(self, worker: WorkerConnection) -> None:
         while job := self._jobs.get():
-            if not worker.is_connected and self._leave_to_others(job):
+            if not worker.connection and self._leave_to_others(job):
                 self._connect_or_rest(worker)
                 continue
             worker.jobs = [job, *self._waiting(self._group - 1)]
@@ -145,7 +145,7 @@ class Workers:
     def _leave_to_others(self, job: Job) -> bool:
         """Put the job back if another thread is connected, since the server may have no room for one more."""
         with self._queue_order:
-            if self._closing.is_set() or not any(worker.is_connected for worker in self._workers):
+            if self._closing.is_set() or not any(worker.connection for worker in self._workers):
                 return False
             self._jobs.put(job)
             return True
