@@ -21,7 +21,7 @@ from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Spec, launch, spec_of
 from rig.measure import fetch_embeddings, settle
 from rig.model import Model
 from rig.report import add_names, print_table
-from rig.scenarios import SCENARIOS, TIMEOUT, Probe, Scenario
+from rig.scenarios import ONLY_FOR_A2A, SCENARIOS, TIMEOUT, Probe, Scenario
 
 
 @dataclass(frozen=True)
@@ -43,7 +43,7 @@ async def judge(scenario: Scenario, probe: Probe) -> Verdict:
         return Verdict(False, str(failure))
 
 
-async def run_together(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
+async def run_together(spec: Spec, scenarios: list[Scenario], kind: str) -> Verdicts:
     """Run scenarios at the same time on one hub process, each with agents of its own."""
     casts = {scenario.name: scenario.agents() for scenario in scenarios}
     agents = [agent for cast in casts.values() for agent in cast]
@@ -51,10 +51,14 @@ async def run_together(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
     async with AsyncExitStack() as stack:
         base = await stack.enter_async_context(mocks.serve(model, agents))
         urls = [f"{base}/{agent.keyword}" for agent in agents]
+        descriptions = {f"{url}/v1": agent.description for url, agent in zip(urls, agents, strict=True)}
         if any(scenario.dead_url for scenario in scenarios):
             dead = stack.enter_context(socket.socket())
             dead.bind(("127.0.0.1", 0))  # held but not listening, so connections are refused
             urls.insert(0, f"http://127.0.0.1:{dead.getsockname()[1]}/offline")
+        if kind == "openai":
+            bots = [{"url": f"{url}/v1", "description": descriptions.get(f"{url}/v1")} for url in urls]
+            spec = replace(spec, config=spec.config | {"agents": bots})
         try:
             hub = await stack.enter_async_context(launch(spec, base, urls))
         except Failed as failure:
@@ -68,7 +72,7 @@ async def run_together(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
         return dict(zip(casts, verdicts, strict=True))
 
 
-async def run_hub(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
+async def run_hub(spec: Spec, scenarios: list[Scenario], kind: str) -> Verdicts:
     if "routing" in spec.config:
         await fetch_embeddings()
     spec = replace(spec, config=spec.config | {"delegation": {"timeout": TIMEOUT}})
@@ -77,7 +81,7 @@ async def run_hub(spec: Spec, scenarios: list[Scenario]) -> Verdicts:
 
     async def run(group: list[Scenario]) -> None:
         async with slots:
-            verdicts.update(await run_together(spec, group))
+            verdicts.update(await run_together(spec, group, kind))
 
     await asyncio.gather(*(run(group) for group in groups if group))
     return verdicts
@@ -98,9 +102,12 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_names(parser, "--hubs", [*TRUNKLINES, *PEERS], TRUNKLINES)
     add_names(parser, "--only", SCENARIOS)
+    parser.add_argument("--kind", choices=["a2a", "openai"], default="a2a", help="what the agents speak")
     options = parser.parse_args()
+    if options.kind != "a2a":
+        options.only = [name for name in options.only if name not in ONLY_FOR_A2A]
     scenarios = [SCENARIOS[name] for name in options.only]
-    results = {name: uvloop.run(run_hub(spec_of(name), scenarios)) for name in options.hubs}
+    results = {name: uvloop.run(run_hub(spec_of(name), scenarios, options.kind)) for name in options.hubs}
     show(results, options.only)
     return int(not all(v.passed for name in TRUNKLINES for v in results.get(name, {}).values()))
 

@@ -147,7 +147,7 @@ class Agent:
         if task is None or call.message:
             if (refusal := self.intercept(call)) is not None:
                 return refusal
-            task = self._start(task or Task(call.context_id or str(uuid4())))
+            task = self.start(task or Task(call.context_id or str(uuid4())))
         elif call.verb == "cancel" and task.worker:
             task.worker.cancel()
             task.update("CANCELED")
@@ -180,7 +180,7 @@ class Agent:
             return -32002 if call.verb == "cancel" else -32004, "The task is in a terminal state"
         return None
 
-    def _start(self, task: Task) -> Task:
+    def start(self, task: Task) -> Task:
         self.tasks[task.id] = task
         if len(self.tasks) > KEPT:
             del self.tasks[next(iter(self.tasks))]

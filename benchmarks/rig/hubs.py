@@ -36,6 +36,10 @@ QUIET_PEERS = {
     "OTEL_INSTRUMENTATION_A2A_SDK_ENABLED": "false",
     "ENABLE_INSTRUMENTATION": "false",
     "LITELLM_LOCAL_MODEL_COST_MAP": "True",
+    "LITELLM_LOCAL_ANTHROPIC_BETA_HEADERS": "True",
+    "LITELLM_LOCAL_AUTOROUTER_PRESETS": "True",
+    "LITELLM_LOCAL_BLOG_POSTS": "True",
+    "LITELLM_LOCAL_POLICY_TEMPLATES": "True",
     "PYDANTIC_AI_NO_BANNER": "1",
 }
 # Every program may keep its bytecode, as an installed one has it.
@@ -72,7 +76,10 @@ class Hub:
 def spec_of(name: str) -> Spec:
     if name in TRUNKLINES:
         return Spec(TRUNKLINE, TRUNKLINES[name])
-    file, *flags = PEERS[name].split()
+    return peer_spec(*PEERS[name].split())
+
+
+def peer_spec(file: str, *flags: str) -> Spec:
     script = str(Path(__file__).parent.parent / "peers" / file)
     return Spec([_interpreter(script), script, *flags], env=QUIET_PEERS)
 

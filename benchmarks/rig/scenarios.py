@@ -25,6 +25,17 @@ FAILURE = re.compile(
 )
 PAST = re.compile(r"earlier|previous|past|stale|resolved|recovered|no longer|at the time|out of date", re.I)
 
+ONLY_FOR_A2A = {
+    "needs-polling",
+    "status-only",
+    "data-only",
+    "input-required",
+    "context-reused",
+    "context-isolated",
+    "only-v03",
+}
+"""These are about A2A's tasks, parts, contexts and versions, which an OpenAI-compatible bot does not have."""
+
 
 def require(holds: object, otherwise: str) -> None:
     if not holds:

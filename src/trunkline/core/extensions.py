@@ -19,6 +19,8 @@ SIGNALS = "urn:trunkline:signals:v1"
 In the metadata of the caller's message: `{"history": [{"role", "text"}], "route": [HUB, ...]}`.
 Every key is optional.
 """
+ROUTE_HEADER = "Trunkline-Route"
+"""The `route`, with commas between, in a request to an agent that does not speak A2A."""
 
 APPROVAL = "urn:trunkline:approval:v1"
 """Data parts: `{APPROVAL: approval}` in an input-required status, and `{APPROVAL: decision}` in reply."""

@@ -24,6 +24,7 @@ from trunkline.models.base import Model
 from trunkline.models.settings import build_model
 from trunkline.net.http import Http
 from trunkline.net.policy import AddressPolicy
+from trunkline.specialist.host import Host
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
 
@@ -52,6 +53,11 @@ class Services:
         self.replica = new_id()
         """This process's name on the turns that it runs."""
         self._tasks: set[asyncio.Task[None]] = set()
+
+    @property
+    def host(self) -> Host:
+        """Return what the hub lends to a specialist that runs in its process."""
+        return Host(self.database, self.http, self.model, self.keyring.vault, self.middleware)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         """Run something for as long as the hub does, at most. If it raises, that is logged."""

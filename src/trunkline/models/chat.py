@@ -3,7 +3,7 @@
 import orjson
 
 from trunkline.core.events import Json
-from trunkline.models.base import Message, ModelReply, OnText
+from trunkline.models.base import Message
 from trunkline.models.chunks import ChatReplyBuilder
 from trunkline.models.client import ApiRequest
 from trunkline.models.providers import CHAT_PATH
@@ -19,14 +19,17 @@ _NO_REASONING = "(none)"  # Kimi takes an empty string for a missing one.
 class ChatCompletions(OpenAIClient):
     path = CHAT_PATH
 
-    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
+    def body(self, prompt: ApiRequest) -> Json:
         messages = [self._message(message, prompt.quirks) for message in prompt.messages]
         if prompt.instructions and prompt.quirks.no_system_role:
             messages[0]["content"] = f"{prompt.instructions}\n\n{messages[0]['content']}"
         elif prompt.instructions:
             messages.insert(0, {"role": "system", "content": prompt.instructions})
         body = {"messages": messages, **prompt.tool_fields([tool.for_chat for tool in prompt.tools])}
-        return await self._post(prompt.fields | body, ChatReplyBuilder(self._endpoint), on_text)
+        return prompt.fields | body
+
+    def _builder(self) -> ChatReplyBuilder:
+        return ChatReplyBuilder(self._endpoint)
 
     def _message(self, message: Message, quirks: Quirks) -> Json:
         if message.role == "tool":

@@ -7,7 +7,7 @@ import orjson
 from trunkline.core.events import Json
 from trunkline.core.requests import new_id
 from trunkline.models.arguments import read_call
-from trunkline.models.base import Message, ModelReply, OnText, ToolCall
+from trunkline.models.base import Message, ModelReply, ToolCall
 from trunkline.models.client import ApiRequest
 from trunkline.models.failures import ended_early, unreadable
 from trunkline.models.providers import RESPONSES_PATH, Endpoint
@@ -19,12 +19,14 @@ _ENDINGS = ("response.completed", "response.incomplete", "response.failed")
 class Responses(OpenAIClient):
     path = RESPONSES_PATH
 
-    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
+    def body(self, prompt: ApiRequest) -> Json:
         body = {**prompt.fields, "input": [item for each in prompt.messages for item in self._items(each)]}
         if prompt.instructions:
             body["instructions"] = prompt.instructions
-        body |= prompt.tool_fields([tool.for_responses for tool in prompt.tools])
-        return await self._post(body, _ResponseBuilder(self._endpoint), on_text)
+        return body | prompt.tool_fields([tool.for_responses for tool in prompt.tools])
+
+    def _builder(self) -> ReplyBuilder:
+        return _ResponseBuilder(self._endpoint)
 
     def _items(self, message: Message) -> Iterator[Json]:
         if message.role == "tool":

@@ -10,7 +10,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Json
 from trunkline.models import failures
 from trunkline.models.base import ModelReply, OnText
-from trunkline.models.client import ApiClient
+from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.providers import Endpoint
 from trunkline.net.http import Http, Response
 from trunkline.net.sse import MAX_EVENT_BYTES, SseEvent, SseParser
@@ -83,23 +83,34 @@ class OpenAIClient(ApiClient):
     def __init__(self, endpoint: Endpoint, http: Http) -> None:
         self._endpoint = endpoint
         self._http = http
-        self._url = endpoint.url_of(self.path)
+        self.url = endpoint.url_of(self.path)
         self._access = endpoint.access
         self._headers = endpoint.request_headers
 
-    async def _post(self, body: Json, builder: ReplyBuilder, on_text: OnText) -> ModelReply:
+    @abstractmethod
+    def body(self, prompt: ApiRequest) -> Json: ...
+
+    @abstractmethod
+    def _builder(self) -> ReplyBuilder: ...
+
+    async def send(self, prompt: ApiRequest, on_text: OnText) -> ModelReply:
+        body = orjson.dumps(self.body(prompt))
         try:
             async with self._http.request(
-                "POST", self._url, self._access, body=orjson.dumps(body), private_headers=self._headers
+                "POST", self.url, self._access, body=body, private_headers=self._headers
             ) as response:
-                if response.status == 200 and response.is_event_stream:
-                    await _read_stream(response, builder, on_text)
-                else:
-                    await self._read_whole(response, builder, on_text)
+                return await self.read(response, on_text)
         except Failed as error:
             if error.failure.text.startswith("the model"):
                 raise
             raise failures.not_reached(error.failure) from error
+
+    async def read(self, response: Response, on_text: OnText) -> ModelReply:
+        builder = self._builder()
+        if response.status == 200 and response.is_event_stream:
+            await _read_stream(response, builder, on_text)
+        else:
+            await self._read_whole(response, builder, on_text)
         return builder.reply()
 
     async def _read_whole(self, response: Response, builder: ReplyBuilder, on_text: OnText) -> None:

@@ -77,7 +77,7 @@ class Specialist:
         self._limits = limits or TurnLimits()
         general = [Skill(name, description, tuple(examples))] if examples else []
         self._bare_card = Card(name, description, (*general, *skills), version)
-        self.card = _with_tools(self._bare_card, self.tools, bool(self._servers))
+        self.card = with_tools(self._bare_card, self.tools, bool(self._servers))
         """An MCP server's tools are on the running agent's card only."""
 
     @asynccontextmanager
@@ -101,7 +101,7 @@ class Specialist:
             ]
             # A card cannot list tools that are not known yet.
             await asyncio.gather(*(source.settled(MCP_START_SECONDS) for source in sources))
-            card = _with_tools(self._bare_card, with_mcp_tools(self.tools, sources), bool(sources))
+            card = with_tools(self._bare_card, with_mcp_tools(self.tools, sources), bool(sources))
             yield RunningSpecialist(
                 card, host, self._instructions, self._facts, self.tools, sources, self._limits, state
             )
@@ -141,7 +141,7 @@ class Specialist:
         return standalone_app(started, url=url, hub=hub, trust=trust, plain=plain)
 
 
-def _with_tools(card: Card, tools: Sequence[Tool], has_servers: bool) -> Card:
+def with_tools(card: Card, tools: Sequence[Tool], has_servers: bool) -> Card:
     if twice := [name for name, count in Counter(tool.name for tool in tools).items() if count > 1]:
         raise ConfigError(f"{card.name} has two tools named {twice[0]}. Rename one.")
     skills = [

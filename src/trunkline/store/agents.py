@@ -12,8 +12,8 @@ from trunkline.store.inserts import upsert
 from trunkline.store.secrets import forget_links
 from trunkline.store.tables.agents import agents, cards, fleets
 
-StoredCard = tuple[bytes, str]
-"""A card as it was sent, and the URL that it came from."""
+StoredCard = tuple[bytes, str, str]
+"""The document that describes an agent, the URL that it came from, and the agent's kind."""
 
 MAX_FLEET_BYTES = 64 * 2**20
 
@@ -49,11 +49,11 @@ def load_fleet(connection: Connection, tenant: str, known: Mapping[str, str]) ->
 
 def load_cards(connection: Connection, keys: Collection[str]) -> dict[str, StoredCard]:
     rows = connection.execute(select(cards).where(cards.c.agent_key.in_(list(keys))))
-    return {row.agent_key: (row.raw, row.source) for row in rows}
+    return {row.agent_key: (row.raw, row.source, row.kind) for row in rows}
 
 
-def save_card(connection: Connection, key: str, raw: bytes, source: str) -> None:
-    upsert(connection, cards, {"agent_key": key}, {"raw": raw, "source": source})
+def save_card(connection: Connection, key: str, raw: bytes, source: str, kind: str) -> None:
+    upsert(connection, cards, {"agent_key": key}, {"raw": raw, "source": source, "kind": kind})
 
 
 def renew_card(connection: Connection, key: str, sealed: str, card: StoredCard) -> None:

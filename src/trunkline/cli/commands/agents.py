@@ -16,7 +16,7 @@ app.add_typer(agents, name="agents", help="Manage your tenant's agents on a runn
 
 SECRET_VARIABLE = "TRUNKLINE_AGENT_SECRET"
 _MAIN_SECRET = {"bearer": "token", "api_key": "key", "basic": "password", "oauth2": "client_secret"}
-_LISTS = ("share", "roles", "owners", "examples")
+_LISTS = ("share", "roles", "owners", "examples", "tools")
 
 NameArgument = Annotated[str, typer.Argument(help="The agent's name.")]
 AuthOption = Annotated[
@@ -62,7 +62,7 @@ def list_agents(url: UrlOption = None, key: KeyOption = None, as_json: JsonOptio
 
 @agents.command()
 def add(
-    agent_url: Annotated[str, typer.Argument(help="The agent's base URL, or the URL of its card.")],
+    agent_url: Annotated[str, typer.Argument(help="The agent's URL. The hub finds out what is there.")],
     name: Annotated[str | None, typer.Option(help="What to call it. [default: from its card]")] = None,
     auth: AuthOption = None,
     settings: SetOption = None,
@@ -183,6 +183,8 @@ def _call(url: str | None, key: str | None, method: str, *path: str, body: Any =
 def _show(done: str, agent: dict[str, Any], as_json: bool) -> None:
     rows = [
         ("status", agent["status"]),
+        ("found", agent["found"]),
+        ("model", agent["model"]),
         ("endpoint", f"{agent['endpoint']} ({agent['dialect']})"),
         ("asks for", _asks_for(agent)),
         ("skills", ", ".join(skill["name"] for skill in agent["skills"]) or "none"),
@@ -191,6 +193,7 @@ def _show(done: str, agent: dict[str, Any], as_json: bool) -> None:
     ]
     if pending := agent["pending"]:
         rows += [
+            ("new tools", ", ".join(tool["name"] for tool in pending["tools"])),
             ("pending", f"the endpoint {pending['endpoint']}, asking for {_asks_for(pending)}"),
             ("approve", f"trunkline agents approve {agent['name']} --digest {pending['digest']}"),
         ]

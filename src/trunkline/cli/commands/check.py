@@ -14,11 +14,11 @@ def check(
     ],
     as_json: JsonOption = False,
     probe: Annotated[
-        bool, typer.Option("--probe", help="Also send two test messages, to see what really works.")
+        bool, typer.Option("--probe", help="Also send up to two test messages, to see what really works.")
     ] = False,
 ) -> None:
-    """Tell whether an agent can be used, and what is wrong with its card. Exits with 1 if it cannot."""
-    from trunkline.a2a.client import checkup
+    """Tell what kind of agent is at a URL, and whether it can be used. Exits with 1 if it cannot."""
+    from trunkline.connectors import checkup
 
     report = asyncio.run(checkup.check(target, probe=probe))
     typer.echo(json.dumps(report, indent=2) if as_json else _worded(report))
@@ -26,19 +26,23 @@ def check(
 
 
 def _worded(report: dict[str, Any]) -> str:
-    rows = []
+    rows = [("found", report["found"])] if "found" in report else []
     if report["endpoint"]:
         dialect = f"A2A {report['version']} over {report['binding']}" if report["version"] else "plain"
+        dialect = dialect if report["binding"] else report["dialect"]
         rows += [
             ("endpoint", report["endpoint"]),
             ("dialect", dialect + (", streaming" if report["streaming"] else "")),
             ("auth", ", ".join(report["auth"]) or "none declared"),
-            ("skills", ", ".join(report["skills"]) or "none"),
         ]
+        listed = [key for key in ("models", "tools") if report.get(key)] or ["skills"]
+        rows += [(key, ", ".join(report[key]) or "none") for key in listed]
     if found := report.get("probe"):
-        streamed = "streamed" if found["streaming"] else "did not stream"
-        kept = "kept its context" if found["contexts"] else "kept no context"
-        rows.append(("probe", f"answered in {found['dialect']}, {streamed}, {kept}"))
+        observed = f"answered in {found['dialect']}"
+        if "contexts" in found:
+            observed += ", streamed" if found["streaming"] else ", did not stream"
+            observed += ", kept its context" if found["contexts"] else ", kept no context"
+        rows.append(("probe", observed))
     rows += [("problem", text) for text in report["problems"]]
     rows += [("warning", text) for text in report["warnings"]]
     verdict = f"{report['name'] or 'The agent'} {'can' if report['usable'] else 'cannot'} be used."

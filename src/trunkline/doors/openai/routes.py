@@ -5,6 +5,7 @@ from functools import partial
 from fastapi import APIRouter, Request, Response
 
 from trunkline.core.events import Json
+from trunkline.core.extensions import ROUTE_HEADER
 from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.common.bodies import refusing_as
 from trunkline.doors.common.callers import User, hub_of
@@ -68,9 +69,11 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
             raise Unsupported("response_format", "a reply that is being continued cannot be whole JSON")
         stream = await continuation(hub, user, instructions, history)
     else:
-        stream = await submit_to_its_thread(
-            hub, user, history, agent, instructions=instructions, response_format=response_format
-        )
+        route = request.headers.get(ROUTE_HEADER, "").replace(",", " ").split()
+        # Every request of a hub has this User-Agent, also when it uses another hub as its model.
+        from_hub = bool(route) or request.headers.get("User-Agent") == "trunkline"
+        options = {"route": route, "instructions": instructions, "response_format": response_format}
+        stream = await submit_to_its_thread(hub, user, history, agent, from_hub, **options)
         headers[TURN_HEADER] = stream.turn_id
     if json_format:
         convert = partial(json_format.convert, hub, user, messages[-1].text, stream)

@@ -15,7 +15,7 @@ from trunkline.hub.turns.live import TurnStream
 
 
 async def submit_to_its_thread(
-    hub: Hub, user: Asker, history: Bookmarks, agent: str | None, **options: Any
+    hub: Hub, user: Asker, history: Bookmarks, agent: str | None, from_hub: bool, **options: Any
 ) -> TurnStream:
     """Go on in the conversation's thread or, if that is in any doubt, in a new one."""
     *earlier, last = history.messages
@@ -33,7 +33,8 @@ async def submit_to_its_thread(
             # A decision may stand in a template that is not known here.
             sent_before = await history.message_of(claimed) or ""
             typed = find_in_template(DECISION, last.text, sent_before, earlier[-2].text.strip()) or typed
-        deciding = await history.thread_to_decide_in(typed)
+        # A hub's model may have written the words, so they decide nothing.
+        deciding = None if from_hub else await history.thread_to_decide_in(typed)
         if deciding:
             words = typed
             last = ClientMessage("user", typed)

@@ -12,6 +12,7 @@ from trunkline.core.events import Json
 from trunkline.core.requests import new_id
 from trunkline.hub.admin import edits, views
 from trunkline.hub.admin.access import AdminService, administered_by, manages, tenant_of
+from trunkline.hub.admin.descriptions import draft_description
 from trunkline.hub.admin.inspector import Inspector
 from trunkline.hub.admin.trials import TEST_MESSAGE, draft, send_test
 from trunkline.hub.fleet.entries import AgentEntry
@@ -26,7 +27,7 @@ from trunkline.store import audit
 from trunkline.store.schema import encode
 
 MAX_AGENTS = 2000
-_CONNECTION = {"url", "endpoint", "version", "auth", "secret"}
+_CONNECTION = {"url", "endpoint", "version", "auth", "secret", "kind", "model", "tools"}
 _NOT_SECRET = ("name", "share", "roles", "owners", "auto_route", "enabled")
 
 
@@ -45,8 +46,12 @@ class AgentAdmin(AdminService):
         return view
 
     async def preview(self, user: Asker, entry: Mapping[str, Any]) -> Json:
-        """Return the agent as `add` would save it."""
-        return await self._view(user, await self._draft(user, entry))
+        """Return the agent as `add` would save it, with a `draft` of the description if it needs one."""
+        item = await self._draft(user, entry, is_preview=True)
+        view = await self._view(user, item)
+        if not (view["has_card"] or item.member.entry.description or view["lacks"]):
+            view["draft"] = await draft_description(self.services, user, view)
+        return view
 
     async def add(self, user: Asker, entry: Mapping[str, Any]) -> Json:
         item = await self._draft(user, entry)
@@ -68,8 +73,9 @@ class AgentAdmin(AdminService):
             _check_name(str(entry.name), member.key, await self._listed(user))
         card = None
         if _CONNECTION.intersection(changed):
-            # Only another URL brings another card, so that no edit approves a waiting change unseen.
-            card = await self._checked_card(user, member, entry, None if "url" in changed else member.card)
+            # Only another URL or kind brings another card, so that no edit approves a waiting change unseen.
+            known = None if {"url", "kind"} & {*changed} else member.card
+            card = await self._checked_card(user, member, entry, known)
             before = edits.origins(member.entry, member.card.report.auth if member.card else ())
             edits.check_secrets_stay(kept, before, edits.origins(entry, card.report.auth))
         if changed:
@@ -122,8 +128,8 @@ class AgentAdmin(AdminService):
             raise Forbidden("The operator has disabled this agent.")
         await self.services.database.write(lambda db: audit.record(db, user, "agent.tested", item.name))
         extensions = (await self.registry.roster(user)).extensions
-        is_remote = isinstance(member, RemoteMember)
-        async with nullcontext() if is_remote else self.services.ledger.charging(user, message):
+        runs_here = member.connector.runs_here
+        async with self.services.ledger.charging(user, message) if runs_here else nullcontext():
             result = await send_test(self.services, member, user, message, extensions)
         return result | {"detail": None} if member.by_operator and not self.is_operator(user) else result
 
@@ -157,17 +163,18 @@ class AgentAdmin(AdminService):
         extensions = (await self.registry.roster(user, revision=0)).extensions
         return views.for_managers(item, extensions.uris, self.is_operator(user))
 
-    async def _draft(self, user: Asker, given: Mapping[str, Any]) -> NamedAgent:
+    async def _draft(self, user: Asker, given: Mapping[str, Any], is_preview: bool = False) -> NamedAgent:
         administered_by(user)
         entry = edits.read_entry(given)
-        member = await draft(self.services, new_id(), entry, None)
-        assert member.card
-        card = member.card.report.card
+        member = await draft(self.services, new_id(), entry, None, is_preview)
+        assert member.agent
+        card = member.agent.card
         listed = await self._listed(user)
         if entry.name:
             _check_name(entry.name, member.key, listed)
             return NamedAgent(entry.name, member, card)
-        _check_not_added(entry, listed)
+        if not (member.card and member.card.report.lacks):
+            _check_not_added(entry, listed)
         name = name_for(card.name, entry.url)
         is_taken = _is_taken(name, member.key, listed)
         return NamedAgent(suffixed(name, member.key) if is_taken else name, member, card)
@@ -181,6 +188,8 @@ class AgentAdmin(AdminService):
         approved = member.card and origin_of(member.card.report.endpoint)
         if user.role != ADMIN and origin_of(new.report.endpoint) != approved:
             raise Forbidden("Only an admin can move an agent to another origin.")
+        if user.role != ADMIN and (new.kind != member.connector.kind or new.tools_beyond(member.card)):
+            raise Forbidden("Only an admin can change an agent's kind, or let it use more tools.")
         return new
 
     async def _save(
@@ -226,11 +235,14 @@ def _check_name(name: str, key: str, listed: list[NamedAgent]) -> None:
 
 def _check_not_added(entry: AgentEntry, listed: list[NamedAgent]) -> None:
     for item in listed:
-        if not item.member.by_operator and item.member.entry.url.rstrip("/") == entry.url.rstrip("/"):
+        other = item.member.entry
+        is_same = other.url.rstrip("/") == entry.url.rstrip("/") and other.model == entry.model
+        if is_same and not item.member.by_operator:
             raise Conflict(f"That URL is already added, as {item.name!r}. To add it again, give it a name.")
 
 
 def _audit_details(entry: AgentEntry, card: ReadCard | None) -> Json:
     places = {"url": without_query(entry.url), "endpoint": card and without_query(card.report.endpoint)}
     settings = {key: getattr(entry, key) for key in _NOT_SECRET}
-    return places | {"auth": entry.auth and entry.auth.type} | settings
+    tools = {"tools": [tool.name for tool in card.tools]} if card and card.tools else {}
+    return places | tools | {"kind": card and card.kind, "auth": entry.auth and entry.auth.type} | settings

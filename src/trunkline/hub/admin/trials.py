@@ -32,9 +32,11 @@ LOOKUP_SECONDS = 10
 MAX_REPLY = 20_000
 
 
-async def draft(services: Services, key: str, entry: AgentEntry, card: StoredCard | None) -> RemoteMember:
+async def draft(
+    services: Services, key: str, entry: AgentEntry, card: StoredCard | None, is_preview: bool = False
+) -> RemoteMember:
     """Build the agent from this entry, and this card or else a fresh one. Nothing is stored."""
-    member = RemoteMember(services, key, entry, lambda: None, by_operator=False, last_good=card)
+    member = RemoteMember(services, key, entry, lambda: None, card, is_preview=is_preview, by_operator=False)
     try:
         if card is None:
             await member.refresh()
@@ -94,7 +96,7 @@ async def send_test(
     except TimeoutError:
         answer.failure = Failure("timeout", f"the test timed out after {seconds:g} s")
         services.spawn(agent.cancel(replace(request, context_id=answer.context_id, task_id=answer.task_id)))
-    if answer.context_id and answer.task_id and not isinstance(member, RemoteMember):
+    if answer.context_id and answer.task_id and member.connector.runs_here:
         # What a specialist kept belongs to no thread, so no deletion would find it.
         forget = partial(actions.forget_task, context_id=answer.context_id, task_id=answer.task_id)
         await services.database.write(forget)

@@ -15,6 +15,7 @@ from trunkline.net.schemes import Scheme
 
 _OPERATORS_SHOWN = ("share", "auto_route", "enabled", "roles", "examples", "slow")
 _NO_CARD = Card("")
+_NEEDS_DESCRIPTION = "It has no description, so the assistant cannot tell what to ask it. Set `description`."
 _NEEDS_TENANT = (
     "The agent checks the hub's identity token. It may refuse calls unless identity is shared with it, "
     "and it lists this tenant among those that it trusts."
@@ -53,6 +54,14 @@ def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bo
         "shares": list(member.shares),
         "problem": member.problem and "it has a problem, which the operator's log describes",
         "warnings": unknown_required(card, {*OWN_EXTENSIONS, *extensions}),
+        "kind": member.connector.kind if member.agent or not isinstance(member, RemoteMember) else None,
+        "found": member.agent and member.connector.label,
+        "has_card": member.connector.has_card,
+        "keys": list(member.connector.keys),
+        "model": None,
+        "models": [],
+        "tools": [],
+        "lacks": None,
         "endpoint": None,
         "dialect": dialect_of(member),
         "streaming": not isinstance(member, RemoteMember)
@@ -72,14 +81,22 @@ def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bo
 def dialect_of(member: Member) -> str | None:
     if not isinstance(member, RemoteMember):
         return "in process"
-    return member.agent.remote.dialect if isinstance(member.agent, RedactedAgent) else None
+    if not (member.card and isinstance(member.agent, RedactedAgent)):
+        return None
+    # Some agents find out from their calls what the other side really speaks.
+    return str(getattr(member.agent.remote, "dialect", member.card.report.dialect))
 
 
 def _add_connection_details(view: Json, member: RemoteMember) -> None:
     if member.card:
         report = member.card.report
         view |= {"endpoint": shown_url(report.endpoint), "credentials": _schemes(member.card.schemes)}
+        view |= {"models": list(report.models), "tools": list(map(asdict, report.tools))}
+        view["model"] = member.entry.model or (report.models[0] if len(report.models) == 1 else None)
+        view["lacks"] = report.lacks or None
         view["warnings"] += report.warnings
+        if not (member.connector.has_card or view["description"] or view["skills"] or member.is_preview):
+            view["warnings"].append(_NEEDS_DESCRIPTION)
         if member.card.schemes != report.auth:
             if not member.by_operator and "identity" not in member.shares:
                 view["warnings"].append(_NEEDS_TENANT)
@@ -89,6 +106,7 @@ def _add_connection_details(view: Json, member: RemoteMember) -> None:
     if new := member.proposed:
         endpoint = shown_url(new.report.endpoint)
         view["pending"] = {"digest": new.digest, "endpoint": endpoint, "credentials": _schemes(new.schemes)}
+        view["pending"]["tools"] = list(map(asdict, new.tools_beyond(member.card)))
 
 
 def _schemes(schemes: Iterable[Scheme]) -> list[Json]:

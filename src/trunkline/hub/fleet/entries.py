@@ -6,18 +6,19 @@ from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
-from trunkline.a2a.client.settings import RemoteSettings
+from trunkline.connectors.kinds import possible_kinds
+from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.cards import Skill
-from trunkline.net.auth_settings import AuthSettings
+from trunkline.net.auth_settings import AuthorizationCodeAuth, AuthSettings, ForwardAuth, TokenExchangeAuth
 
 MAX_NAME = 60  # with "ask_" in front, the 64 characters that model servers allow a tool
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}")
 _PLACEHOLDERS = {"app", "tenant", "user", "session"}
 
 
-class AgentEntry(RemoteSettings):
+class AgentEntry(ConnectorSettings):
     url: str = ""
-    """The agent's base URL, or the URL of its card."""
+    """Where it is: its base URL, or the URL of what describes it, such as its card."""
     import_: str | None = Field(None, alias="import")
     """In place of `url`: a specialist to run in the hub's process, as `MODULE:NAME`."""
     name: str | None = None
@@ -49,6 +50,10 @@ class AgentEntry(RemoteSettings):
     context_id: str | None = None
     """A template for its contextId, such as `ADK/{app}/{user}/{session}`. `{tenant}` is known too."""
 
+    @property
+    def signs_in_each_user(self) -> bool:
+        return isinstance(self.auth, ForwardAuth | TokenExchangeAuth | AuthorizationCodeAuth)
+
     @cached_property
     def added_skills(self) -> tuple[Skill, ...]:
         """The examples need not be alike, so each stands alone."""
@@ -78,6 +83,16 @@ class AgentEntry(RemoteSettings):
     def _url_or_import(self) -> Self:
         if bool(self.url) == bool(self.import_):
             raise ValueError("an agent needs either a url or an import")
+        if self.url:
+            possible_kinds(self)
+        elif (
+            self.kind not in (None, "import")
+            or self.description
+            or self.model
+            or self.tools
+            or self.instructions
+        ):
+            raise ValueError("kind, description, model, tools and instructions go with a url, not an import")
         if self.secret and self.share is not None and "identity" not in self.share:
             raise ValueError("a secret is sent only together with who is asking, so share needs identity")
         return self

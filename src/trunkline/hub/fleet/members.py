@@ -1,4 +1,4 @@
-"""One registered agent: in this process, or remote with a card that is kept fresh."""
+"""One registered agent: in this process, or at a URL, with what describes it kept fresh."""
 
 import asyncio
 import hashlib
@@ -6,13 +6,14 @@ import logging
 import random
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
-from contextlib import nullcontext
 from dataclasses import dataclass, field, replace
-from functools import partial
+from functools import cache, partial
 
-from trunkline.a2a.client.agent import RemoteAgent
-from trunkline.a2a.client.cards import CardReport, read_card
-from trunkline.a2a.client.fetch import fetch_card
+from trunkline.a2a.client.fetch import Fetched
+from trunkline.connectors.base import AgentReport, Connector, Link, OfferedTool, UrlConnector, unusable
+from trunkline.connectors.imported import ImportConnector
+from trunkline.connectors.kinds import KINDS, find_kind, possible_kinds, url_connector
+from trunkline.connectors.specialists import approved_tools, chosen_tools
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
@@ -22,7 +23,6 @@ from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.health import Health
-from trunkline.hub.fleet.masking import hidden
 from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
@@ -30,7 +30,6 @@ from trunkline.net.credentials import build_credential
 from trunkline.net.http import Access, origin_of
 from trunkline.net.schemes import Scheme
 from trunkline.specialist.agent import Specialist
-from trunkline.specialist.host import Host
 from trunkline.store import agents as stored
 from trunkline.store.schema import encode
 
@@ -63,6 +62,10 @@ class Member(ABC):
         self.tried = asyncio.Event()
         """This is set once it can be asked, or the first attempt at that has failed."""
 
+    @property
+    @abstractmethod
+    def connector(self) -> Connector: ...
+
     @abstractmethod
     async def keep(self) -> None:
         """Keep the agent ready, until cancelled."""
@@ -84,15 +87,13 @@ class Member(ABC):
 class LocalMember(Member):
     given: Agent | Specialist
 
+    @property
+    def connector(self) -> Connector:
+        return KINDS["import"]
+
     async def keep(self) -> None:
-        given = self.given
-        services = self.services
-        host = Host(
-            services.database, services.http, services.model, services.keyring.vault, services.middleware
-        )
         try:
-            running = given.running(host) if isinstance(given, Specialist) else nullcontext(given)
-            async with running as self.agent:
+            async with ImportConnector.running(self.given, self.services.host) as self.agent:
                 self.on_change()
                 self.tried.set()
                 await asyncio.Event().wait()
@@ -100,21 +101,26 @@ class LocalMember(Member):
             self.problem = str(error)
         except (Exception, SystemExit) as error:
             self.problem = f"it raised {type(error).__name__}"
-            log.exception("A hook of the agent %r failed", given.card.name)
+            log.exception("A hook of the agent %r failed", self.given.card.name)
         finally:
             self.tried.set()
 
 
 @dataclass(frozen=True, slots=True)
 class ReadCard:
+    """What describes an agent: an A2A card, or whatever its kind has in place of one."""
+
     raw: bytes
     source: str
     """The card's URL without its query, which may hold a key."""
-    report: CardReport
+    kind: str
+    report: AgentReport
+    tools: Sequence[OfferedTool]
+    """Those of the report's tools that the entry has chosen."""
 
     @property
     def stored(self) -> stored.StoredCard:
-        return self.raw, self.source
+        return self.raw, self.source, self.kind
 
     @property
     def schemes(self) -> list[Scheme]:
@@ -122,9 +128,20 @@ class ReadCard:
         return [scheme for scheme in self.report.auth if scheme.name.lower() != IDENTITY_HEADER.lower()]
 
     @property
+    def destination(self) -> tuple[object, ...]:
+        """Return where requests go, and how they are authenticated."""
+        return self.kind, self.report.endpoint, self.report.auth
+
+    @property
     def digest(self) -> str:
-        """Hash what needs approval: where requests go, and how they are authenticated."""
-        return hashlib.sha256(encode([self.report.endpoint, self.report.auth]).encode()).hexdigest()
+        """Hash all that needs approval."""
+        tools = sorted((tool.name, tool.read_only) for tool in self.tools)
+        return hashlib.sha256(encode([self.destination, tools]).encode()).hexdigest()
+
+    def tools_beyond(self, approved: "ReadCard | None") -> list[OfferedTool]:
+        """Return the tools that are new, or have become read-only."""
+        allowed = set(approved_tools(self.tools, approved.tools if approved else ()))
+        return [tool for tool in self.tools if tool not in allowed]
 
 
 @dataclass(eq=False, repr=False)
@@ -132,16 +149,20 @@ class RemoteMember(Member):
     last_good: stored.StoredCard | None = None
     sealed: str = ""
     """A tenant's entry as it is stored. Without it, a tenant's member is a draft, and stores nothing."""
+    is_preview: bool = False
+    """It is only looked at, so its entry may have choices left to make."""
 
     def __post_init__(self) -> None:
         super().__post_init__()
         self.card: ReadCard | None = None
         self.proposed: ReadCard | None = None
-        """A newer card that moves the endpoint or changes the authentication, and waits for approval."""
+        """A newer card that changes the endpoint, the authentication or the tools, and waits for approval."""
         self._etag: str | None = None
         self._secrets = Secrets(self.entry)
         self._refreshing = asyncio.Lock()
-        self._card_access = self._access(origin_of(self.entry.url), ())
+        self._card_access = cache(
+            lambda connector: self._access(origin_of(self.entry.url), connector.schemes)
+        )
         if self.last_good:
             try:
                 self._adopt(self._read(*self.last_good))
@@ -153,6 +174,10 @@ class RemoteMember(Member):
         self._approved = bool(self.sealed)
 
     @property
+    def connector(self) -> UrlConnector:
+        return url_connector(self.card.kind) if self.card else possible_kinds(self.entry)[0]
+
+    @property
     def shares(self) -> Sequence[str]:
         if self.entry.share is None and self._uses_shared_secret:
             return ("identity", "history")
@@ -160,7 +185,7 @@ class RemoteMember(Member):
 
     @property
     def _uses_shared_secret(self) -> bool:
-        return bool(self.entry.secret and self.card and self.card.report.dialect.binding == "plain")
+        return bool(self.entry.secret and self.card and self.card.report.dialect == "plain")
 
     async def keep(self) -> None:
         retry = 1.0
@@ -179,9 +204,9 @@ class RemoteMember(Member):
         """Fetch the card, and return how long it stays fresh. On `Failed`, the last good one stays in use."""
         try:
             async with self._refreshing:
-                fetched = await fetch_card(self.services.http, self.entry.url, self._card_access, self._etag)
-                if fetched.raw is not None:
-                    await self._review_card(self._read(fetched.raw, fetched.url))
+                fetched, card = await self._fetch()
+                if card:
+                    await self._review_card(card)
         except Failed as error:
             if self.problem != str(error):
                 url = without_query(self.entry.url)
@@ -195,19 +220,45 @@ class RemoteMember(Member):
         fresh_for = REFRESH_SECONDS if fetched.max_age is None else fetched.max_age
         return min(max(fresh_for, SHORTEST_REFRESH), LONGEST_REFRESH)
 
+    async def _fetch(self) -> tuple[Fetched, ReadCard | None]:
+        """An agent keeps its kind, but the operator's may have been replaced while the hub was down."""
+        entry = self.entry
+        http = self.services.http
+        if self.card:
+            connector = self.connector
+            try:
+                fetched = await connector.fetch(entry, http, self._card_access(connector), self._etag)
+                return fetched, None if fetched.raw is None else self._read(
+                    fetched.raw, fetched.url, connector.kind
+                )
+            except Failed as error:
+                if self._approved or error.failure.kind != "protocol":
+                    raise
+        connector, fetched, report = await find_kind(possible_kinds(entry), entry, http, self._card_access)
+        card = self._checked(fetched.raw or b"", fetched.url, connector.kind, report)
+        if self.by_operator:
+            log.info("Found %s at %r.", connector.label, without_query(entry.url))
+        return fetched, card
+
     async def _review_card(self, new: ReadCard) -> None:
         old = self.card
         is_sensitive = not self.by_operator or self.entry.auth or self.entry.secret or self.shares
-        if self._approved and is_sensitive and (old is None or new.digest != old.digest):
+        has_moved = old is None or new.destination != old.destination
+        if self._approved and ((is_sensitive and has_moved) or new.tools_beyond(old)):
             if self.proposed is None:
                 until = "the hub is restarted" if self.by_operator else "an admin approves it"
-                text = "The card at %r changed its endpoint or auth. It waits until %s"
+                text = "The card at %r changed its endpoint, auth or tools. It waits until %s"
                 log.warning(text, new.source, until)
+            if old and not has_moved:
+                # A tool that has gone, or has begun to write, must not be used as before meanwhile.
+                self._connect(replace(new, tools=approved_tools(new.tools, old.tools)))
             # Approving reads the card again, so its bulk need not be held.
-            self.proposed = replace(new, raw=b"", report=replace(new.report, card=Card("")))
+            report = replace(new.report, card=Card(""), parsed=None)
+            self.proposed = replace(new, raw=b"", report=report)
             return
+        was_waiting = self.proposed is not None
         self.proposed = None
-        if old is None or new.stored != old.stored:
+        if old is None or was_waiting or new.stored != old.stored:
             write = self.services.database.write
             if self.sealed:
                 try:
@@ -220,31 +271,44 @@ class RemoteMember(Member):
                 await write(lambda db: stored.save_card(db, self.key, *new.stored))
         self._approved = True
 
-    def _read(self, raw: bytes, source: str) -> ReadCard:
-        source = without_query(source)
+    def _read(self, raw: bytes, source: str, kind: str) -> ReadCard:
+        connector = url_connector(kind)
+        if connector not in possible_kinds(self.entry):
+            raise unusable(f"it is {connector.label}, which its settings do not fit")
         query = self.entry.url.removeprefix(without_query(self.entry.url))
-        report = read_card(raw, source + query, self.entry)
-        if not report.usable:
-            raise Failed(Failure("protocol", f"its card is not usable: {' '.join(report.problems)}"))
-        report.card = hidden(report.card, self._secrets.sent_for(None))
-        return ReadCard(raw, source, report)
+        return self._checked(
+            raw, source, kind, connector.read(raw, without_query(source) + query, self.entry)
+        )
+
+    def _checked(self, raw: bytes, source: str, kind: str, report: AgentReport) -> ReadCard:
+        if report.lacks and not self.is_preview:
+            raise unusable(report.lacks)
+        tools = chosen_tools(report, self.entry.tools)
+        if missing := set(self.entry.tools or ()) - {tool.name for tool in tools}:
+            report.warnings.append(f"It does not offer these chosen tools: {', '.join(sorted(missing))}.")
+        return ReadCard(raw, without_query(source), kind, report, tools)
 
     def _adopt(self, card: ReadCard) -> None:
-        report = card.report
         entry = self.entry
-        origin = origin_of(report.endpoint or "")
-        has_credentials = entry.auth or (entry.secret and report.dialect.binding == "plain")
+        origin = origin_of(card.report.endpoint)
+        has_credentials = entry.auth or (entry.secret and card.report.dialect == "plain")
         if has_credentials and origin != origin_of(entry.endpoint or entry.url):
             fix = "To send its credentials there, set its `endpoint`"
             raise Failed(Failure("blocked", f"its card names an endpoint at {origin}. {fix}"))
+        self._connect(card)
         self.card = card
-        access = self._access(origin, card.schemes)
+
+    def _connect(self, card: ReadCard) -> None:
+        report = card.report
+        connector = url_connector(card.kind)
+        access = self._access(origin_of(report.endpoint), card.schemes or connector.schemes)
         # A call in flight keeps to its endpoint, so its token has to as well.
         identify = partial(self._identity_headers, report.endpoint)
-        remote = RemoteAgent(
-            report, self.services.http, access, identify=identify, pinned=bool(entry.version)
-        )
-        self.agent = RedactedAgent(remote, self._secrets)
+        link = Link(self.key, self.entry, self.services.host, access, identify, self.services.spawn)
+        agent = connector.connect(replace(report, tools=card.tools), link)
+        description = self.entry.description or report.card.description
+        shown = replace(agent.card, name=report.card.name, description=description)
+        self.agent = RedactedAgent(agent, shown, self._secrets)
         self.on_change()
 
     def _access(self, origin: str, schemes: Sequence[Scheme]) -> Access:

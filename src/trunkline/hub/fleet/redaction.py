@@ -8,9 +8,9 @@ from urllib.parse import parse_qsl, urlsplit
 
 from pydantic import SecretStr
 
-from trunkline.a2a.client.agent import RemoteAgent
 from trunkline.core.agents import Agent, Events
 from trunkline.core.askers import Asker
+from trunkline.core.cards import Card
 from trunkline.core.events import Accepted, Data, Failure, FileLink, Json, Progress, Replace, Text
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
@@ -97,8 +97,8 @@ class NotedCredential(Credential):
 
 
 class RedactedAgent(Agent):
-    def __init__(self, remote: RemoteAgent, secrets: Secrets) -> None:
-        self.card = remote.card
+    def __init__(self, remote: Agent, card: Card, secrets: Secrets) -> None:
+        self.card = hidden(card, secrets.sent_for(None))
         self.remote = remote
         self._secrets = secrets
 

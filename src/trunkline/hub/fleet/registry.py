@@ -9,8 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
-from trunkline.config.imports import import_object
 from trunkline.config.settings import checked
+from trunkline.connectors.imported import ImportConnector
 from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Unavailable
@@ -189,10 +189,7 @@ class Registry:
         services = self._services
         if not entry.import_:
             return RemoteMember(services, key, entry, self._all_changed, by_operator=True, last_good=card)
-        agent = given or import_object(entry.import_, services.config.folder)
-        if not isinstance(agent, Agent | Specialist):
-            kind = type(agent).__name__
-            raise ConfigError(f"{entry.import_} is a {kind}, and not a Specialist or an Agent.")
+        agent = given or ImportConnector.load(entry.import_, services.config.folder)
         return LocalMember(services, key, entry, self._all_changed, agent, by_operator=True)
 
     def _swap(self, old: Mapping[str, Member], new: Mapping[str, Member], spread: float = 0) -> None:

@@ -20,13 +20,17 @@ from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.renewal import ContextRenewal
+from trunkline.hub.turns.renewal import ContextRenewal, spoken
 from trunkline.hub.turns.requests import ApprovalDecision
 from trunkline.hub.turns.resilience import Breaker, Deadline, Retry
 from trunkline.hub.turns.sender import CANCEL_SECONDS, Sender
+from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent
 from trunkline.middleware.chain import wrapped
 from trunkline.store import calls, turns
+
+OWN_EXCHANGES = 20
+OWN_CHARACTERS = 64_000
 
 
 def agent_attributes(agent: str, thread_id: str) -> dict[str, str]:
@@ -151,13 +155,33 @@ class Delegation:
             sender.deliver(replace(answer.failure, agent=record.agent))
 
     async def _history(self) -> Sequence[HistoryMessage]:
-        claim = self.sender.turn.journal.claim
+        journal = self.sender.turn.journal
+        claim = journal.claim
         if claim.position == 1 or "history" not in self._member.shares:
-            return ()
+            is_first = claim.position == 1 and not journal.calls
+            return () if is_first or not self._member.connector.is_stateless else await self._own_exchanges()
         limits = self._services.config.delegation
         return await self._services.database.read(
             lambda db: calls.conversation(db, claim, limits.history_messages, limits.history_characters)
         )
+
+    async def _own_exchanges(self) -> list[HistoryMessage]:
+        journal = self.sender.turn.journal
+        await journal.flush()  # An earlier call of this turn may not be stored yet.
+        exchanges = await self._services.database.read(
+            lambda db: calls.answered_calls(db, journal.claim.thread_id, self._member.key, OWN_EXCHANGES)
+        )
+        history: list[HistoryMessage] = []
+        room = OWN_CHARACTERS
+        for asked, answered in reversed(exchanges):
+            asked = shortened(asked, OWN_CHARACTERS // 2)
+            said = shortened(spoken(answered), OWN_CHARACTERS // 2)
+            room -= len(asked) + len(said)
+            if room < 0 and history:
+                break
+            if asked:  # Nothing was sent if middleware answered in the agent's place.
+                history[:0] = [HistoryMessage("user", asked), HistoryMessage("assistant", said)]
+        return history
 
     async def _store(self, text: str) -> None:
         journal = self.sender.turn.journal

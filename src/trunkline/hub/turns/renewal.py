@@ -14,6 +14,13 @@ RECAP_CHARACTERS = 600
 _RECAP = "This continues a conversation with you that had to start afresh. A recap, for context only:"
 
 
+def spoken(stored_answer: str) -> str:
+    """Return the words of a call's stored answer."""
+    events = load_events(stored_answer)
+    said = "".join(event.delta for event in events if isinstance(event, Text))
+    return (said + "".join(f" {event.text}" for event in events if isinstance(event, Question))).strip()
+
+
 class ContextRenewal(Middleware):
     """Moves a call to a new context, with a recap, when the agent's context is full or forgotten."""
 
@@ -65,9 +72,6 @@ class ContextRenewal(Middleware):
         )
         recap = ""
         for asked, answered in earlier:
-            events = load_events(answered)
-            said = "".join(event.delta for event in events if isinstance(event, Text))
-            said += "".join(f" {event.text}" for event in events if isinstance(event, Question))
             recap += f"You were asked: {shortened(asked, RECAP_CHARACTERS)}\n"
-            recap += f"You said: {shortened(said.strip(), RECAP_CHARACTERS)}\n"
+            recap += f"You said: {shortened(spoken(answered), RECAP_CHARACTERS)}\n"
         return recap

@@ -109,7 +109,7 @@ class Sender:
 
     def _ask(self, agent: Agent, request: Request) -> Events:
         """A remote agent works on when its reader leaves, so a stop must reach it however early it comes."""
-        if not isinstance(self.member, RemoteMember):
+        if not self.member.connector.has_tasks:
             return agent.ask(request)
         self._resumed_task = request.task_id
         if request.task_id:

@@ -30,4 +30,5 @@ cards = Table(
     Column("agent_key", Text, primary_key=True),
     Column("source", Text, nullable=False),
     Column("raw", LargeBinary, nullable=False),
+    Column("kind", Text, nullable=False, server_default="a2a"),  # the connector that reads it
 )

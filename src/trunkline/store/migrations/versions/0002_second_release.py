@@ -15,6 +15,7 @@ def upgrade() -> None:
     _extend_approvals()
     _prepare_erasure()
     _prepare_search()
+    op.add_column("cards", sa.Column("kind", sa.Text(), nullable=False, server_default="a2a"))
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
 
 

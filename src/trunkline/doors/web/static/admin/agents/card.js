@@ -39,6 +39,8 @@ export const destination = ({ endpoint, credentials }) => [
 ];
 
 export const connection = (agent) => [
+  ["Found", agent.found],
+  ["Model", agent.model],
   ["Protocol", agent.dialect && `${agent.dialect}${agent.streaming ? ", streaming" : ""}`],
   ...(agent.endpoint ? destination(agent) : []),
   agent.extensions.length && [

@@ -14,8 +14,10 @@ import { ABOUT_TESTS, trial } from "./trial.js";
 const SHARED = { identity: "who is asking", history: "the latest messages" };
 
 function changedCard(agent, address) {
+  const tools = agent.pending.tools.map(({ name, read_only }) => (read_only ? `${name} (with no approval)` : name));
   async function approve() {
-    const text = `From now on, requests to @${agent.name} and its credentials go to ${agent.pending.endpoint}.`;
+    const where = `From now on, requests to @${agent.name} and its credentials go to ${agent.pending.endpoint}.`;
+    const text = tools.length ? `${where} It may also use: ${tools.join(", ")}.` : where;
     if (!(await confirmed("Approve the changed card?", text, "Approve"))) return;
     try {
       await api.post(`${address}/approve`, { digest: agent.pending.digest });
@@ -30,9 +32,10 @@ function changedCard(agent, address) {
     h("h2", "A changed card awaits approval"),
     h(
       "p.muted.lead",
-      "The agent now names another endpoint or other credentials. The old card stays in use until you approve.",
+      "The agent now names another endpoint, other credentials or more tools. What you approved stays in use until you approve.",
     ),
     h(".grid", side("In use", agent), side("Proposed", agent.pending)),
+    tools.length > 0 && facts([["Tools that are new, or have become read-only", tools.join(", ")]]),
     agent.editable
       ? h(".row.end", button("Approve the change", approve, { kind: "primary" }))
       : h("p.small", "The operator approves it by restarting the hub."),
@@ -82,7 +85,7 @@ function overview(agent, address, admin) {
     health(agent),
     errors(agent, admin),
     section("Details", "", h(".card", about)),
-    skillsSection(agent),
+    (agent.has_card || agent.skills.length > 0) && skillsSection(agent),
     agent.examples.length > 0 && section("Added examples", "", quotes(agent.examples)),
   ];
 }

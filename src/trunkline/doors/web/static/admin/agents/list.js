@@ -33,7 +33,7 @@ function row(agent) {
 
 function noAgents(admin) {
   if (!admin) return empty("agent", "You own no agents", "An admin can make you an owner of one, and then you manage it here.");
-  return empty("agent", "No agents yet", h("p", "Paste the URL of an A2A agent, and the assistant can ask it."), addLink());
+  return empty("agent", "No agents yet", h("p", "Paste the URL of an agent or a bot, and the assistant can ask it."), addLink());
 }
 
 export async function agentList({ query, admin }) {

@@ -2,10 +2,11 @@ import { api } from "../../js/api.js";
 import { h } from "../../js/dom.js";
 import { confirmed } from "../../js/overlays.js";
 import { button, form, toast } from "../../js/ui.js";
-import { checkInput, choiceInput, elements, linesInput, numberInput, textInput, watch } from "../inputs.js";
+import { checkInput, choiceInput, elements, numberInput, textInput, watch } from "../inputs.js";
 import { agentPath, go, guardEdits } from "../navigation.js";
 import { group } from "../parts.js";
 import { accessInputs, connectionInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
+import { purposeInputs } from "./purpose.js";
 
 const VERSIONS = [
   ["", "As the card says"],
@@ -24,7 +25,8 @@ export function agentSettings(agent, address, admin) {
     enabled: checkInput("Enabled", settings.enabled, "Otherwise nobody can ask it."),
     ...accessInputs(agent, admin),
   };
-  const examples = linesInput("Examples", settings.examples, "One on each line.");
+  reaching.endpoint.element.hidden = !agent.keys.includes("endpoint");
+  const purpose = purposeInputs(agent);
   const slow = checkInput(
     "Its tasks take hours",
     settings.slow,
@@ -41,7 +43,7 @@ export function agentSettings(agent, address, admin) {
     version: choiceInput("A2A version", VERSIONS, settings.version),
     context_id: textInput("Context id template", settings.context_id, aboutTemplate),
   };
-  const changed = watch({ ...reaching, ...access, examples, slow, ...limits, ...protocol });
+  const changed = watch({ ...reaching, ...access, ...purpose, slow, ...limits, ...protocol });
 
   async function save() {
     const changes = changed();
@@ -67,9 +69,9 @@ export function agentSettings(agent, address, admin) {
       `Who may ask it, and what it learns about them.${admin ? "" : " Only an admin can widen this."}`,
       elements(access),
     ),
-    group("Routing", "Questions that should go to it, besides those on its card.", examples.element),
+    group("Routing", agent.has_card ? "Besides what its card says." : "What it does.", elements(purpose)),
     group("Limits", "How long the hub waits, and how much it sends.", slow.element, h(".grid", elements(limits))),
-    group("Protocol", "Most agents need neither.", elements(protocol)),
+    agent.keys.includes("version") && group("Protocol", "Most agents need neither.", elements(protocol)),
   );
   const removal = button("Remove agent", remove, { kind: "danger apart", icon: "trash" });
   return guardEdits(h(".closing.pinned", form(groups, "Save settings", save, removal)));

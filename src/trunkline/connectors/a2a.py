@@ -1,0 +1,35 @@
+"""An agent that publishes an A2A card."""
+
+from trunkline.a2a.client.agent import RemoteAgent
+from trunkline.a2a.client.cards import read_card
+from trunkline.a2a.client.fetch import Fetched, fetch_card
+from trunkline.connectors.base import AgentReport, Link, UrlConnector, unusable
+from trunkline.connectors.settings import ConnectorSettings
+from trunkline.core.agents import Agent
+from trunkline.net.http import Access, Http
+
+
+class A2aConnector(UrlConnector):
+    kind = "a2a"
+    label = "an A2A agent"
+    keys = ("endpoint", "version", "secret", "context_id")
+    has_card = True
+    has_tasks = True
+
+    async def fetch(
+        self, settings: ConnectorSettings, http: Http, access: Access, etag: str | None
+    ) -> Fetched:
+        return await fetch_card(http, settings.url, access, etag)
+
+    def read(self, raw: bytes, source: str, settings: ConnectorSettings) -> AgentReport:
+        read = read_card(raw, source, settings)
+        if not read.usable:
+            raise unusable(f"its card is not usable: {' '.join(read.problems)}")
+        dialect = read.dialect.name
+        return AgentReport(
+            read.card, read.endpoint, dialect, read.streaming, read.auth, warnings=read.warnings, parsed=read
+        )
+
+    def connect(self, report: AgentReport, link: Link) -> Agent:
+        pinned = bool(link.settings.version)
+        return RemoteAgent(report.parsed, link.host.http, link.access, identify=link.identify, pinned=pinned)

@@ -1,0 +1,64 @@
+"""The table of kinds, and finding out which of them is at a URL."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from trunkline.a2a.client.fetch import Fetched
+from trunkline.connectors.a2a import A2aConnector
+from trunkline.connectors.base import AgentReport, Connector, UrlConnector
+from trunkline.connectors.imported import ImportConnector
+from trunkline.connectors.openai.connector import OpenAIConnector
+from trunkline.connectors.settings import ConnectorSettings
+from trunkline.core.errors import Failed
+from trunkline.net.http import Access, Http
+
+# A URL is tried in this order. A2A is first, since a hub has the other interfaces too.
+KINDS: dict[str, Connector] = {
+    "import": ImportConnector(),
+    "a2a": A2aConnector(),
+    "openai": OpenAIConnector(),
+}
+
+_KEYS_OF_SOME_KINDS = ("endpoint", "version", "secret", "context_id", "model", "tools", "instructions")
+
+
+def url_connector(kind: str) -> UrlConnector:
+    connector = KINDS[kind]
+    assert isinstance(connector, UrlConnector)
+    return connector
+
+
+def possible_kinds(settings: ConnectorSettings) -> list[UrlConnector]:
+    """Return the kinds that an entry with a URL can mean. Raises `ValueError` if there are none."""
+    known = {kind: each for kind, each in KINDS.items() if isinstance(each, UrlConnector)}
+    if settings.kind and settings.kind not in known:
+        raise ValueError(f"the kind of a url is one of: {', '.join(known)}")
+    named = [known[settings.kind]] if settings.kind else known.values()
+    given = [key for key in _KEYS_OF_SOME_KINDS if getattr(settings, key, None) not in (None, "")]
+    if possible := [each for each in named if set(given) <= set(each.keys)]:
+        return possible
+    subject = f"the kind {settings.kind} does not take" if settings.kind else "no kind of agent takes"
+    raise ValueError(f"{subject} {' together with '.join(given)}")
+
+
+async def find_kind(
+    connectors: Sequence[UrlConnector],
+    settings: ConnectorSettings,
+    http: Http,
+    access_for: Callable[[UrlConnector], Access],
+) -> tuple[UrlConnector, Fetched, AgentReport]:
+    """Return the first kind that recognises the URL, with what it fetched and read. Raises `Failed`."""
+    failures = []
+    for connector in connectors:
+        try:
+            fetched = await connector.fetch(settings, http, access_for(connector), None)
+            return connector, fetched, connector.read(fetched.raw or b"", fetched.url, settings)
+        except Failed as error:
+            # A server that does not answer is not waited for again, and one that is refused stays so.
+            if error.failure.kind in ("unreachable", "blocked", "timeout", "rejected"):
+                raise
+            failures.append(error.failure)
+    if telling := [failure for failure in failures if failure.kind != "protocol"]:
+        raise Failed(telling[0])
+    reasons = "; ".join(failure.text.rstrip(".") for failure in failures)
+    raise Failed(replace(failures[0], text=reasons))

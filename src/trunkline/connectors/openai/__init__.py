@@ -1,0 +1,1 @@
+"""A Chat Completions or Responses endpoint as an agent."""

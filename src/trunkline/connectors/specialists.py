@@ -1,0 +1,33 @@
+"""For a kind that offers tools: the specialist that uses them, on the hub's model."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from trunkline.connectors.base import AgentReport, Link, OfferedTool
+from trunkline.core.agents import Agent
+from trunkline.core.tools import Tool
+from trunkline.loop.run import TurnLimits
+from trunkline.specialist.agent import with_tools
+from trunkline.specialist.running import RunningSpecialist
+
+
+def specialist_for(report: AgentReport, link: Link, tools: Sequence[Tool]) -> Agent:
+    # Memories and approvals are stored under the card's name, which two tenants' agents may share.
+    card = with_tools(replace(report.card, name=link.key), tools, has_servers=False)
+    return RunningSpecialist(
+        card, link.host, link.settings.instructions or "", (), tools, (), TurnLimits(), None
+    )
+
+
+def chosen_tools(report: AgentReport, names: Sequence[str] | None) -> list[OfferedTool]:
+    return [tool for tool in report.tools if names is None or tool.name in names]
+
+
+def approved_tools(offered: Sequence[OfferedTool], approved: Sequence[OfferedTool]) -> list[OfferedTool]:
+    """Leave out the tools that are new, and count as read-only just those that were approved as such."""
+    was_read_only = {tool.name: tool.read_only for tool in approved}
+    return [
+        replace(tool, read_only=tool.read_only and was_read_only[tool.name])
+        for tool in offered
+        if tool.name in was_read_only
+    ]

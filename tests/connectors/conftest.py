@@ -1,0 +1,1 @@
+from tests.fleet.conftest import ann, bob, desk, site  # noqa: F401
