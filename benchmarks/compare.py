@@ -14,14 +14,15 @@ import time
 from collections import defaultdict
 from dataclasses import replace
 from functools import partial
+from itertools import count
 from statistics import median
 
 import uvloop
-from rig.cast import INVENTORY, ONE, PAIR, TWO
+from rig.cast import FORTY, INVENTORY, ONE, PAIR, TWO, new_question
 from rig.chat import Turn
 from rig.doors import A2A
 from rig.hubs import PEERS, TRUNKLINE, Failed, Hub, launch, spec_of
-from rig.measure import Subject, checked, fetch_embeddings, over_api
+from rig.measure import Subject, checked, fetch_embeddings, over_api, settle
 from rig.mocks import Mocks, mock_process
 from rig.programs import seconds_to_run
 from rig.report import add_names, attempt, cell, measuring_parser, middle, print_table
@@ -38,6 +39,7 @@ AGAINST_PEERS = {
     "one": {"CPU ms a turn, one agent": 5},
     "two": {"CPU ms a turn, two agents": 5},
     "late": {"CPU ms a turn, 20 turns in": 5},
+    "forty": {"CPU ms a turn, 40 agents and new messages": 5},
     "paced": {"CPU ms a turn, chunks one by one": 4, "First text, s": 1},
     "50": {"CPU ms a turn, 50 at once": 5},
     "500": {"CPU ms a turn, 500 at once": 5},
@@ -91,9 +93,31 @@ async def measure(part: str, hub: Hub, mocks: Mocks, seconds: float) -> list[flo
     return [await subject.cost(subject.at_once(int(part), seconds))]
 
 
+async def among_forty(name: str, mocks: Mocks, seconds: float) -> list[float]:
+    """No message comes twice, so nothing that a hub keeps about one can help it."""
+    async with launch(spec_of(name), mocks.url, mocks.urls(FORTY)) as hub:
+        numbers = count()
+
+        async def new_turns(seconds: float) -> list[Turn]:
+            turns, end = [], time.monotonic() + seconds
+            while len(turns) < len(FORTY) or time.monotonic() < end:
+                turns.append(await over_api(hub, new_question(next(numbers))).turn())
+            return turns
+
+        await new_turns(0)
+        await settle(hub.pid)
+        return [await over_api(hub, ONE).cost(new_turns(seconds))]
+
+
 async def measure_hub(name: str, parts: list[str], mocks: Mocks, seconds: float) -> dict[str, list | None]:
+    figures = {}
+    if "forty" in parts:
+        figures["forty"] = await attempt("  forty", among_forty(name, mocks, seconds))
     async with launch(spec_of(name), mocks.url, mocks.urls(PAIR)) as hub:
-        return {part: await attempt(f"  {part}", measure(part, hub, mocks, seconds)) for part in parts}
+        for part in parts:
+            if part not in figures:
+                figures[part] = await attempt(f"  {part}", measure(part, hub, mocks, seconds))
+    return figures
 
 
 async def shortcut(mocks: Mocks) -> list[float]:

@@ -11,6 +11,7 @@ FIVE = PAIR + [
     for name in ("pricing", "shipping", "warranty")
 ]
 BRANCHES = [Agent(f"branch{number:03}") for number in range(998)]
+FORTY = [Agent(f"depot{at:02}", chunks=words(f"At depot {at}: {INVENTORY.answer}")) for at in range(40)]
 
 
 def _writer(kilobytes: int) -> Agent:
@@ -23,7 +24,7 @@ def _writer(kilobytes: int) -> Agent:
 
 TERSE = Agent("terse", chunks=["Yes, 214 of them."])
 WRITERS = {kilobytes: _writer(kilobytes) for kilobytes in (10, 100, 1000)}
-EVERYONE = [*FIVE, *BRANCHES, TERSE, *WRITERS.values()]
+EVERYONE = [*FIVE, *BRANCHES, *FORTY, TERSE, *WRITERS.values()]
 
 
 @dataclass(frozen=True)
@@ -37,6 +38,12 @@ def question_for(*agents: Agent) -> Question:
     return Question(
         f"Check {' and '.join(agent.keyword for agent in agents)} for the blue kettle.", [*agents]
     )
+
+
+def new_question(number: int) -> Question:
+    """Make a question for one of `FORTY` that differs for each number."""
+    agent = FORTY[number % len(FORTY)]
+    return Question(f"What does {agent.keyword} have on the blue kettles of batch {number}?", [agent])
 
 
 ONE = Question("How many blue kettles are in stock in the inventory?", [INVENTORY])

@@ -215,9 +215,9 @@ async def test_the_model_is_offered_withdrawal_only_where_something_waits_and_on
             return [tool.name for tool in till.model.requests[-1].tools]
 
         mine, elsewhere = [await hub.ask("refund 40", user=SHOPPER) for _ in range(2)]
-        assert offered() == ["ask_till"]
+        assert offered() == ["ask_till", "read_message"]
         await hub.ask(f"forget {elsewhere.pending[0].code}", user=SHOPPER, thread_id=mine.thread_id)
-        assert offered() == ["ask_till", "withdraw_approval"]
+        assert offered() == ["ask_till", "withdraw_approval", "read_message"]
         assert len(await hub.decisions.waiting(SHOPPER)) == 2
 
         replacing = await hub.ask("refund 50", user=SHOPPER, thread_id=mine.thread_id)

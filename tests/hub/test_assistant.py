@@ -36,10 +36,10 @@ async def test_each_card_is_one_tool_in_a_stable_order():
         await hub.ask("Hi")
 
     offered = tool_names(model.requests[0])
-    assert offered == sorted(set(offered)) and len(offered) == 5
+    assert offered == sorted(set(offered)) and len(offered) == 6
     assert {"ask_zebra", "ask_tax-payroll-eu", "ask_store"} < set(offered)
     assert all(name.isascii() for name in offered)
-    assert "Example 0" in model.requests[0].tools[-1].description
+    assert "Example 0" in model.requests[0].tools[-2].description
 
 
 async def test_independent_calls_run_at_once_and_are_merged():
@@ -82,10 +82,6 @@ async def test_a_final_answer_is_relayed_as_it_arrives_and_kept_as_the_agents_da
 
     assert orders.requests[0].text == "Where is order 17?"
     assert [message.role for message in model.requests[1].messages if "Lisbon" in message.text] == ["tool"]
-    assert ["request" in request.tools[0].parameters["required"] for request in model.requests] == [
-        False,
-        True,
-    ]
 
 
 async def test_an_agent_can_replace_what_was_relayed():
@@ -244,7 +240,7 @@ async def test_attachments_go_only_where_a_call_names_them():
         assert (await hub.threads.file(user, turn.files[0].id)).content == b"a,b"
 
 
-async def test_a_large_fleet_is_shortlisted_and_the_rest_stay_reachable():
+async def test_a_large_fleet_is_listed_and_can_be_searched():
     agents = [FakeAgent(f"desk{number:03}") for number in range(150)]
     agents.append({"agent": (hidden := FakeAgent("hidden")), "auto_route": False})
     model = ScriptedModel(
@@ -259,7 +255,7 @@ async def test_a_large_fleet_is_shortlisted_and_the_rest_stay_reachable():
         turn = await hub.ask("What does desk007 say?")
 
     offered, results = tool_names(model.requests[0]), model.requests[-1].tool_results
-    assert len(offered) < 25 and "ask_desk007" in offered
+    assert len(offered) == 3 and "desk007" in model.requests[0].instructions
     assert "desk140" in results[0].text
     assert "available agents are: desk000" in results[1].text and not hidden.requests
     assert outcomes(turn) == [("desk140", "completed")]

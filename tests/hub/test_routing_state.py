@@ -15,7 +15,8 @@ async def test_a_hidden_agent_is_offered_only_while_the_last_turns_question_wait
         assert (await hub.ask("The blue one", thread_id=thread_id)).reply == "It is on the lorry."
         await hub.ask("Thanks", thread_id=thread_id)
 
-    assert [[tool.name for tool in request.tools] for request in model.requests] == [["ask_triage"], []]
+    offered = [[tool.name for tool in request.tools] for request in model.requests]
+    assert offered == [["ask_triage", "read_message"], []]
 
 
 @pytest.mark.parametrize(

@@ -6,6 +6,7 @@ from tests.models.asking import QUESTION, ask, failure_of
 from tests.support.model_server import delta, error, model_server, stream
 from tests.support.servers import free_port
 from trunkline.models.base import Message
+from trunkline.models.tokens import estimate_tokens
 
 EARLIER = [Message(role, f"{role} {n} " * 200) for n in range(4) for role in ("user", "assistant")]
 
@@ -56,12 +57,12 @@ async def test_when_every_model_fails_the_first_ones_trouble_is_told():
         "prompt is too long: 210000 tokens > 200000 maximum",
     ],
 )
-async def test_older_turns_are_dropped_until_the_request_fits(said):
-    with model_server(lambda body: error(400, said) if len(body["messages"]) > 4 else "Three.") as server:
+async def test_old_answers_are_cut_until_the_request_fits(said):
+    with model_server(lambda body: error(400, said) if len(str(body)) > 11_000 else "Three.") as server:
         await ask(server.settings, [*EARLIER, QUESTION])
 
     kept = [message["content"] for message in server.requests[-1]["messages"][1:]]
-    assert kept == [message.text for message in (*EARLIER[-2:], QUESTION)]
+    assert kept[0].startswith("user 0") and "left out" in kept[1] and kept[-1] == QUESTION.text
 
 
 async def test_a_turn_that_cannot_fit_says_so():
@@ -73,4 +74,6 @@ async def test_a_fallback_with_a_small_window_gets_less_history():
     with model_server([error(401), "Three."]) as server:
         await ask(server.settings | {"fallbacks": [server.settings | {"window": 2000}]}, [*EARLIER, QUESTION])
 
-    assert [len(request["messages"]) for request in server.requests] == [10, 4]
+    whole, fitted = ("".join(each["content"] for each in request["messages"]) for request in server.requests)
+    assert estimate_tokens(fitted) < 1500 < estimate_tokens(whole)
+    assert "user 0" in fitted and "left out" in fitted and "left out" not in whole

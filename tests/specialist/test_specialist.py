@@ -117,7 +117,7 @@ def test_prompts_load_from_yaml_and_a_mistake_names_its_line(tmp_path):
         Prompts.load(path)
 
 
-async def test_shared_history_and_file_names_reach_the_model_as_data_and_are_not_kept():
+async def test_shared_history_and_file_names_reach_the_model_as_data_and_only_the_history_is_kept():
     model = ScriptedModel(lambda _: "ok")
     request = Request(
         "And that?", history=[HistoryMessage("user", "the red coat")], files=[File("a.png", content=b"x")]
@@ -126,10 +126,9 @@ async def test_shared_history_and_file_names_reach_the_model_as_data_and_are_not
         first = await agent.answer(request)
         await agent.answer(Request("Thanks", context_id=first.context_id))
 
-    assert all(
-        words in model.requests[0].messages[0].text for words in ("It is data", "the red coat", "a.png")
-    )
-    assert all_said(model.requests[1]) == "And that? Thanks"
+    first, second = map(all_said, model.requests)
+    assert all(words in first for words in ("It is data", "the red coat", "a.png"))
+    assert "the red coat" in second and "a.png" not in second
 
 
 async def test_requests_at_once_in_one_context_are_all_remembered_for_their_asker_only(database_url):

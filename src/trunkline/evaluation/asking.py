@@ -44,7 +44,7 @@ class ModelRouter:
         plan = await plan_turn(services, roster, asked)
         if plan.first or plan.refusal:
             return plan.first
-        instructions = await assistant.instructions(roster, asked)
+        instructions = await assistant.instructions(roster, asked, plan)
         messages = [Message("user", text)]
         context = Context(Request(text), lambda _: None)
         request = ModelRequest(instructions, messages, [*assistant.tools, *plan.tools], context)

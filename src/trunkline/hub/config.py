@@ -43,7 +43,7 @@ class Routing(Settings):
     shortcut: bool = False
     """Skip the model's routing call when local matching is nearly certain."""
     max_agents: int = Field(32, ge=1, le=100)
-    """With more agents than this, the model sees a shortlist, and can search for the rest."""
+    """With more agents than this, the model sees each in brief, or a shortlist, and can search."""
     embeddings: str = DEFAULT_EMBEDDINGS
     """The model for local matching: a Hugging Face name, a folder, or `none` to match by words alone."""
 

@@ -8,8 +8,8 @@ from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Context
 from trunkline.hub.external_threads import ClientMessage, screened, screened_history
 from trunkline.hub.services import Services
-from trunkline.loop.history import trimmed
 from trunkline.models.base import ModelRequest
+from trunkline.models.history import fitted_history
 
 
 class SideReplies:
@@ -26,7 +26,7 @@ class SideReplies:
         """Call the language model, which the hub must have. The user is charged."""
         messages = await self.screen(user, messages)
         *earlier, last = [each.for_model() for each in messages if each.text or each is messages[-1]]
-        history = trimmed(earlier, self._services.config.turns.history_tokens)
+        history = fitted_history(earlier, self._services.config.turns.history_tokens)
         middleware = self._services.middleware
         instructions = await middleware.on_instructions(instructions, user)
         context = Context(Request(last.text, user), lambda _: None)

@@ -1,7 +1,6 @@
 """Storing a conversation's messages, and fitting them to a budget."""
 
 from collections.abc import Iterable, Sequence
-from dataclasses import replace
 from typing import Any
 
 import orjson
@@ -9,8 +8,8 @@ import orjson
 from trunkline.core.events import Json
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
-from trunkline.models.fitting import turn_starts, without_oldest
-from trunkline.models.tokens import estimate_messages, shortened_to_tokens
+from trunkline.models.history import turn_starts
+from trunkline.models.tokens import estimate_messages
 from trunkline.store.schema import encode
 
 
@@ -19,15 +18,15 @@ def shortened(text: str, limit: int) -> str:
     return text if len(text) <= limit else f"{text[:limit]}\n[{len(text) - limit:,} more characters left out]"
 
 
-def trimmed(messages: Sequence[Message], tokens: int) -> list[Message]:
-    """Return the latest whole turns that fit. If the very last does not, cut its texts so that it does."""
-    starts = turn_starts(messages)
-    if not starts or tokens <= 0:
-        return []
-    kept = without_oldest(messages[starts[0] :], estimate_messages(messages[starts[0] :]) - tokens)
-    if estimate_messages(kept) <= tokens or len(turn_starts(kept)) > 1:
-        return list(kept)
-    return [replace(message, text=shortened_to_tokens(message.text, tokens // len(kept))) for message in kept]
+def latest_turns(messages: Sequence[Message], tokens: int) -> list[Message]:
+    """Return the whole turns that hold the last tokens, for local matching, which reads no marks."""
+    kept = len(messages)
+    for start in reversed(turn_starts(messages)):
+        if tokens <= 0:
+            break
+        tokens -= estimate_messages(messages[start:kept])
+        kept = start
+    return list(messages[kept:])
 
 
 def _stored(message: Message) -> Json:

@@ -11,21 +11,24 @@ from trunkline.config.settings import Settings
 from trunkline.core.errors import Failed, MiddlewareError
 from trunkline.core.events import Failure, Json, Notice, Question, Replace
 from trunkline.core.requests import Decision
-from trunkline.core.tools import ToolResult
+from trunkline.core.tools import Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
-from trunkline.loop.history import trimmed
+from trunkline.loop.history import latest_turns
+from trunkline.loop.recall import recall_tool
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.tool_runner import ToolRunner, refusal
 from trunkline.middleware.chain import Chain
 from trunkline.models.adaptive import ANSWER_TOKENS
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, ToolCall
 from trunkline.models.conversation import without_signed_reasoning
-from trunkline.models.tokens import estimate_request, shortened_to_tokens
+from trunkline.models.history import READ_TOOL, fitted_history
+from trunkline.models.tokens import estimate_messages, estimate_request, shortened_to_tokens
 from trunkline.models.toolset import tools_tokens
 
 log = logging.getLogger(__name__)
 
 INTERRUPTED = "In an earlier turn this call was interrupted. Its outcome is unknown."
+MATCHING_HISTORY_TOKENS = 4000
 
 
 class TurnLimits(Settings):
@@ -34,11 +37,14 @@ class TurnLimits(Settings):
     tool_calls: int = Field(32, ge=1)
     """Calls to agents and tools in one turn."""
     tokens: int = Field(200_000, ge=1)
-    """Tokens in and out, over all of a turn's model calls."""
+    """Tokens in and out, over all of a turn's model calls. The earlier conversation counts once."""
     seconds: float = Field(1800, gt=0)
     """Time for the whole turn."""
-    history_tokens: int = Field(4000, ge=0)
-    """How much of the earlier conversation the model sees."""
+    history_tokens: int = Field(50_000, ge=0)
+    """The most of the earlier conversation that the model sees. A small window leaves less."""
+    recent_tokens: int = Field(4000, ge=0)
+    """The most of earlier answers that the model sees whole, besides the last turn's.
+    Older ones are cut short, and it can read them again."""
     result_tokens: int = Field(8000, ge=100)
     """How much of one answer or result the model sees."""
 
@@ -54,6 +60,12 @@ class ToolLoop:
     reply: ReplyWriter
     limits: TurnLimits
     response_format: Json | None = None
+    shared_instructions: str = ""
+    """The start of `instructions`, which is the same for every user."""
+    background: Sequence[Message] = ()
+    """Notes that go between the history and the request."""
+    always_offers_recall: bool = False
+    """Offer `read_message` before anything is cut too, so that the tools never change."""
 
     def __post_init__(self) -> None:
         self._messages = [Message("user", self.runner.request.text)]
@@ -61,6 +73,7 @@ class ToolLoop:
         self._calls = 0
         self._model_calls = 0
         self._tokens = 0
+        self._recall: Tool | None = None
 
     async def run(self, history: Sequence[Message], first: Sequence[ToolCall] = ()) -> None:
         """Answer the request. `first` holds calls to make without asking the model."""
@@ -106,11 +119,15 @@ class ToolLoop:
         if self._model_calls >= limits.model_calls:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
         await self.model.prepare()
-        messages = trimmed(history, self._history_tokens()) + self._messages
+        earlier = self._fitted(history)
+        messages = [*earlier, *self.background, *self._messages]
         tools = self.runner.tools
         context = self.runner.context()
         request = ModelRequest(self.instructions, messages, tools, context, may_call, self.response_format)
+        request.shared_instructions = self.shared_instructions
         reply = await self._ask_model(request)
+        if self._model_calls > 1:
+            self._tokens -= min(estimate_messages(earlier), reply.input_tokens)
         if reply.message.calls:
             if not may_call:
                 raise Failed(Failure("limit", "the turn reached its limit on model calls or tool calls"))
@@ -127,11 +144,28 @@ class ToolLoop:
             self._show_results()
         return True
 
-    def _history_tokens(self) -> int:
+    def _fitted(self, history: Sequence[Message]) -> list[Message]:
+        """Return the history as the model sees it, and offer the tool that reads what is cut from it."""
+        if not self.model.is_language_model:
+            return latest_turns(history, min(self.limits.history_tokens, MATCHING_HISTORY_TOKENS))
+        if not self.limits.history_tokens:
+            return []
+        tools = self.runner.tools
+        # A model that is offered no tools may be unable to call any.
+        if not tools or any(tool.name == READ_TOOL and tool is not self._recall for tool in tools):
+            return fitted_history(history, self._history_room())
+        self._recall = self._recall or recall_tool(history)
+        earlier = fitted_history(history, self._history_room(), self.limits.recent_tokens)
+        if self._recall not in tools and (self.always_offers_recall or earlier != history):
+            self.runner.tools = [*tools, self._recall]
+        return earlier
+
+    def _history_room(self) -> int:
         window = self.model.window
         if window is None:
             return self.limits.history_tokens
-        fixed = estimate_request(ModelRequest(self.instructions, self._messages, (), self.runner.context()))
+        current = [*self.background, *self._messages]
+        fixed = estimate_request(ModelRequest(self.instructions, current, (), self.runner.context()))
         room = window - fixed - tools_tokens(self.runner.tools, window) - ANSWER_TOKENS
         return min(self.limits.history_tokens, room)
 

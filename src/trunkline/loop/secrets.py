@@ -9,6 +9,7 @@ from trunkline.core.tools import Tool
 from trunkline.models.base import Message, ToolCall
 
 NOT_KEPT = "(These words held a secret, so they are not kept.)"
+_WORDS = {"request", "message"}  # the arguments that hold what an agent is asked
 _SHORTEST_IN_TEXT = 4  # anything shorter would also match ordinary words and figures
 
 
@@ -19,9 +20,7 @@ def without_requests(messages: list[Message]) -> list[Message]:
         if message.role == "user":
             return Message("user", NOT_KEPT)
         calls = [
-            replace(call, arguments=call.arguments | {"request": NOT_KEPT})
-            if "request" in call.arguments
-            else call
+            replace(call, arguments=call.arguments | dict.fromkeys(call.arguments.keys() & _WORDS, NOT_KEPT))
             for call in message.calls
         ]
         return Message("assistant", calls=calls) if calls else message

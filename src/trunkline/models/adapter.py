@@ -14,6 +14,7 @@ from trunkline.core.events import Failure
 from trunkline.models import failures
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply, OnText
+from trunkline.models.cache_marks import marked_messages
 from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.providers import Endpoint
 from trunkline.models.sdks import connect, request_settings
@@ -72,13 +73,17 @@ class Adapter(ApiClient):
             )
             for tool in prompt.tools
         ]
+        # The instructions' cache mark goes before the first dynamic part.
+        texts = prompt.split_instructions()
+        instructions = [ai.InstructionPart(text, dynamic=at > 0) for at, text in enumerate(texts)]
+        parameters = models.ModelRequestParameters(function_tools=tools, instruction_parts=instructions)
         pieces: list[str] = []
         size = 0
         async with model_request_stream(
             self._model,
             list(self._history(prompt)),
             model_settings=settings if prompt.may_call or not tools else settings | {"tool_choice": "none"},
-            model_request_parameters=models.ModelRequestParameters(function_tools=tools),
+            model_request_parameters=parameters,
             instrument=False,
         ) as stream:
             async for event in stream:
@@ -96,10 +101,9 @@ class Adapter(ApiClient):
 
     def _history(self, prompt: ApiRequest) -> Iterator[ai.ModelMessage]:
         parts: list[ai.ModelRequestPart] = []
-        if prompt.instructions:
-            parts.append(ai.SystemPromptPart(prompt.instructions))
+        marks = marked_messages(prompt.messages)
         names: dict[str, str] = {}
-        for message in prompt.messages:
+        for at, message in enumerate(prompt.messages):
             if message.role == "user":
                 parts.append(ai.UserPromptPart(message.text))
             elif message.role == "tool":
@@ -110,6 +114,8 @@ class Adapter(ApiClient):
                 parts = []
                 names = {call.id: call.name for call in message.calls}
                 yield self._response(message)
+            if at in marks:
+                parts.append(ai.UserPromptPart([ai.CachePoint()]))
         yield ai.ModelRequest(parts)
 
     def _response(self, message: Message) -> ai.ModelResponse:

@@ -8,6 +8,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.text import well_formed
 from trunkline.models import failures
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
+from trunkline.models.cache_marks import mark_field
 from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.conversation import prepare_messages
 from trunkline.models.failures import Refusal
@@ -38,7 +39,7 @@ class AdaptiveModel(Model):
         self.provider = endpoint.vendor
         self._endpoint = endpoint
         self._clients = clients
-        self._quirks = known_quirks(endpoint)
+        self._quirks = replace(known_quirks(endpoint), cache_mark=mark_field(endpoint))
         self._window = Window(endpoint, http)
         self._warned_of_cuts = False
         # Where a template opens the <think> tag itself, a reply is held until the closing one.
@@ -120,7 +121,9 @@ class AdaptiveModel(Model):
         if not tools:
             sent.pop("parallel_tool_calls", None)
         messages = prepare_messages(request.messages, toolset, quirks)
-        return ApiRequest(well_formed(request.instructions), messages, tools, request.may_call, sent, quirks)
+        instructions = well_formed(request.instructions)
+        shared = request.shared_instructions if instructions.startswith(request.shared_instructions) else ""
+        return ApiRequest(instructions, len(shared), messages, tools, request.may_call, sent, quirks)
 
     def _learn(self, attempts: list[ModelAttempt], refusals: list[Refusal]) -> None:
         known = self._quirks

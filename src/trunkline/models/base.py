@@ -36,6 +36,10 @@ class Message:
     """Whatever the model wants back with this message of its own, in storage too."""
     has_notices: bool = False
     """Whether the user is told of this tool's result beside the answer. It is not stored."""
+    number: int = 0
+    """The number by which the model can read this earlier message again, if it can. It is not stored."""
+    is_transient: bool = False
+    """Whether this is a note for the current turn only, which no later prompt repeats."""
 
 
 @dataclass(slots=True)
@@ -48,6 +52,8 @@ class ModelRequest:
     """False when the turn's budget has room only for an answer."""
     response_format: Json | None = None
     """The caller wants the reply as JSON, and gave this in the form that Chat Completions uses."""
+    shared_instructions: str = ""
+    """The start of `instructions`, which is the same for every user."""
 
     @property
     def tool_results(self) -> list[Message]:

@@ -4,6 +4,7 @@ import orjson
 
 from trunkline.core.events import Json
 from trunkline.models.base import Message
+from trunkline.models.cache_marks import marked, marked_messages
 from trunkline.models.chunks import ChatReplyBuilder
 from trunkline.models.client import ApiRequest
 from trunkline.models.providers import CHAT_PATH
@@ -21,10 +22,16 @@ class ChatCompletions(OpenAIClient):
 
     def body(self, prompt: ApiRequest) -> Json:
         messages = [self._message(message, prompt.quirks) for message in prompt.messages]
-        if prompt.instructions and prompt.quirks.no_system_role:
-            messages[0]["content"] = f"{prompt.instructions}\n\n{messages[0]['content']}"
-        elif prompt.instructions:
-            messages.insert(0, {"role": "system", "content": prompt.instructions})
+        instructions = prompt.instructions
+        if instructions and prompt.quirks.no_system_role:
+            messages[0]["content"] = f"{instructions}\n\n{messages[0]['content']}"
+            instructions = ""
+        if mark := prompt.quirks.cache_mark:
+            for at in marked_messages(prompt.messages):
+                messages[at]["content"] = marked(messages[at]["content"], mark, "text")
+        if instructions:
+            content = prompt.marked_instructions(mark, "text") if mark else instructions
+            messages.insert(0, {"role": "system", "content": content})
         body = {"messages": messages, **prompt.tool_fields([tool.for_chat for tool in prompt.tools])}
         return prompt.fields | body
 

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from trunkline.core.events import Json
 from trunkline.models.base import Message, ModelReply, OnText
+from trunkline.models.cache_marks import marked
 from trunkline.models.declarations import Declaration
 from trunkline.models.quirks import Quirks
 
@@ -15,11 +16,22 @@ class ApiRequest:
     """A request that has been prepared for one server, and needs only to be encoded."""
 
     instructions: str
+    shared_length: int
+    """How much of the instructions is the same for every user."""
     messages: Sequence[Message]
     tools: Sequence[Declaration]
     may_call: bool
     fields: Json
     quirks: Quirks
+
+    def split_instructions(self) -> list[str]:
+        """Return the part that users share and then the rest, or the whole if there is only one part."""
+        parts = (self.instructions[: self.shared_length], self.instructions[self.shared_length :])
+        return [part for part in parts if part.strip()]
+
+    def marked_instructions(self, field: str, text_type: str) -> list[Json]:
+        shared, *personal = self.split_instructions()
+        return marked(shared, field, text_type) + [{"type": text_type, "text": text} for text in personal]
 
     def tool_fields(self, encoded: Sequence[object]) -> Json:
         """Return the fields that offer the encoded tools, which are alike in both of OpenAI's APIs."""

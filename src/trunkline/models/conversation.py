@@ -6,7 +6,7 @@ from dataclasses import replace
 
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
-from trunkline.models.fitting import turn_starts
+from trunkline.models.history import turn_starts
 from trunkline.models.quirks import Quirks
 from trunkline.models.toolset import Toolset
 

@@ -42,6 +42,8 @@ class Quirks:
     no_null_content: bool = False
     reasoning_content: Literal["optional", "required", "refused"] = "optional"
     signed_calls: bool = False
+    cache_mark: str | None = None
+    """The field that marks the end of a part to cache, in either of OpenAI's APIs."""
 
 
 _BY_VENDOR = {

@@ -14,7 +14,7 @@ from trunkline.models.base import ModelRequest
 from trunkline.models.client import ApiRequest
 from trunkline.models.declarations import declare
 from trunkline.models.failures import NAMED_WINDOW, Refusal
-from trunkline.models.fitting import with_results_halved, without_older_turns
+from trunkline.models.fitting import halved, without_older_turns
 from trunkline.models.quirks import SHORT_CALL_ID, Quirks
 from trunkline.models.text_calls import prompt_texts
 
@@ -88,7 +88,7 @@ def _shorten(attempt: ModelAttempt, refusal: Refusal) -> ModelAttempt | None:
     window = int(named[1] or named[2]) if named else 0
     if named and window >= _SMALLEST_WINDOW and window != attempt.quirks.window:
         return attempt.with_limit(named, window=window)
-    shorter = without_older_turns(attempt.request) or with_results_halved(attempt.request)
+    shorter = halved(attempt.request)
     return replace(attempt, request=shorter) if shorter else None
 
 
@@ -206,9 +206,11 @@ def _drop_response_format(attempt: ModelAttempt, prompt: ApiRequest, refusal: Re
 
 
 def _guess(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
-    """With no reason that we know, suspect what others wrote: first the schemas, then the earlier turns."""
+    """With no reason that we know, suspect the cache marks, then the schemas, then the earlier turns."""
     if not refusal.is_bad_request:
         return None
+    if attempt.quirks.cache_mark:
+        return attempt.with_quirks(cache_mark=None)
     if simpler := _with_simple_schemas(attempt):
         return simpler
     if not (shorter := without_older_turns(attempt.request)):
@@ -243,6 +245,7 @@ _REMEDIES: list[Remedy] = [
     _when(r"reasoning_content", reasoning_content="required"),
     _when(r"missing a .?thought.?signature", signed_calls=True),
     _pause_thinking,
+    _when(r"cache_control|prompt_cache_breakpoint", cache_mark=None),
     # Mistral's templates want both of these, so one refusal teaches both.
     _when(
         r"after role|roles must alternate|successive user|length (?:of )?9\b",

@@ -8,6 +8,7 @@ from trunkline.core.events import Json
 from trunkline.core.requests import new_id
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply, ToolCall
+from trunkline.models.cache_marks import marked, marked_messages
 from trunkline.models.client import ApiRequest
 from trunkline.models.failures import ended_early, unreadable
 from trunkline.models.providers import RESPONSES_PATH, Endpoint
@@ -20,9 +21,19 @@ class Responses(OpenAIClient):
     path = RESPONSES_PATH
 
     def body(self, prompt: ApiRequest) -> Json:
-        body = {**prompt.fields, "input": [item for each in prompt.messages for item in self._items(each)]}
-        if prompt.instructions:
+        groups = [list(self._items(message)) for message in prompt.messages]
+        body = dict(prompt.fields)
+        if mark := prompt.quirks.cache_mark:
+            for at in marked_messages(prompt.messages):
+                item = groups[at][-1]
+                key = "output" if "output" in item else "content"
+                item[key] = marked(item[key], mark, "input_text")
+        if prompt.instructions and mark:  # The `instructions` field cannot hold a mark.
+            content = prompt.marked_instructions(mark, "input_text")
+            groups.insert(0, [{"type": "message", "role": "developer", "content": content}])
+        elif prompt.instructions:
             body["instructions"] = prompt.instructions
+        body["input"] = [item for group in groups for item in group]
         return body | prompt.tool_fields([tool.for_responses for tool in prompt.tools])
 
     def _builder(self) -> ReplyBuilder:

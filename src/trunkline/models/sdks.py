@@ -27,6 +27,7 @@ def request_settings(endpoint: Endpoint, fields: Json) -> ModelSettings:
         settings = {name: fields[name] for name in _INFERENCE_FIELDS if name in fields}
         others = {name: value for name, value in fields.items() if name not in _INFERENCE_FIELDS}
         settings["bedrock_additional_model_requests_fields"] = others
+        settings["bedrock_cache_instructions"] = True
         settings["extra_headers"] = {k: v for k, v in endpoint.request_headers.items() if k != "content-type"}
     else:
         settings = {"anthropic_cache_instructions": True, "extra_body": fields}

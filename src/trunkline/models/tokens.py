@@ -1,6 +1,7 @@
 """Estimating sizes in tokens, for text in any script, without a tokenizer."""
 
 import math
+import re
 import string
 from bisect import bisect_right
 from collections.abc import Sequence
@@ -11,11 +12,12 @@ from trunkline.core.caching import cached_on_subject
 from trunkline.core.tools import Tool
 from trunkline.models.base import Message, ModelRequest
 
-CHARACTERS_PER_TOKEN_AT_MOST = 4
+_CHARACTERS_PER_TOKEN_AT_MOST = 4
 _FRAMING_TOKENS = 8  # what a message, a call or a tool costs beyond its content
 # Quotation marks merge with their neighbours. From 0xE0 up, a byte starts a character such as 好 or 😀.
 _COSTLY = {*f"{string.digits}{string.punctuation}\n".replace('"', "").encode(), *range(0xE0, 0x100)}
 _CHEAP_BYTES = bytes(set(range(256)) - _COSTLY)
+_FENCE = re.compile(r"^<(/?)(\w+)(?: |>$)", re.M)
 
 
 def estimate_tokens(text: str) -> int:
@@ -58,15 +60,25 @@ def estimate_request(request: ModelRequest) -> int:
 
 def first_tokens(text: str, tokens: float) -> str:
     """Return as much of the text's start as fits in that many tokens."""
-    start = text[: max(0, int(tokens * CHARACTERS_PER_TOKEN_AT_MOST))]
+    start = text[: max(0, int(tokens * _CHARACTERS_PER_TOKEN_AT_MOST))]
     if fractional_tokens(start) <= tokens:
         return start
     length = bisect_right(range(1, len(start)), tokens, key=lambda length: fractional_tokens(start[:length]))
     return start[:length]
 
 
-def shortened_to_tokens(text: str, tokens: int) -> str:
-    """Return the text, or its start and how much was left out."""
+def shortened_to_tokens(text: str, tokens: int, hint: str = "") -> str:
+    """Return the text, or its start and how much was left out. A fence around data is closed again."""
     start = first_tokens(text, tokens)
-    left_out = len(text) - len(start)
-    return f"{start}\n[{left_out:,} more characters left out]" if left_out else text
+    if not (left_out := len(text) - len(start)):
+        return text
+    fence = None
+    for found in _FENCE.finditer(text):
+        if found.start() >= len(start):
+            break
+        if not found[1] and not fence and f"\n</{found[2]}>" in text:
+            fence = found[2]
+        elif found[1] and found[2] == fence and found.end() <= len(start):
+            fence = None
+    closing = f"\n</{fence}>" if fence else ""
+    return f"{start}{closing}\n[{left_out:,} more characters left out{hint}]"

@@ -12,7 +12,7 @@ from trunkline.core.tools import Tool
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelRequest, ToolCall
 from trunkline.models.declarations import JSON_ARGUMENTS, Declaration, declare, json_parameter, valid_name
-from trunkline.models.fitting import turn_starts
+from trunkline.models.history import turn_starts
 from trunkline.models.quirks import Quirks
 from trunkline.models.tokens import estimate_tokens, estimate_tool, first_tokens, shortened_to_tokens
 

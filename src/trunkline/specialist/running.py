@@ -17,13 +17,14 @@ from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, 
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Tool
 from trunkline.loop.approvals import Approvals
-from trunkline.loop.history import dump_messages, load_messages, trimmed
+from trunkline.loop.history import dump_messages, latest_turns, load_messages
 from trunkline.loop.reply import ReplyWriter
-from trunkline.loop.run import ToolLoop, TurnLimits
+from trunkline.loop.run import MATCHING_HISTORY_TOKENS, ToolLoop, TurnLimits
 from trunkline.loop.tool_runner import ToolRunner
 from trunkline.models.base import Message
+from trunkline.models.history import fitted_history
 from trunkline.specialist.host import Host
-from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing
+from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing, shared_instructions
 from trunkline.store import actions
 from trunkline.store.tables.specialists import KEPT_SECONDS, SWEEP_SECONDS
 from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
@@ -107,9 +108,10 @@ class RunningSpecialist(Agent):
         stored = None if is_first else await database.read(lambda db: actions.recall(db, memory_key))
         history = load_messages(stored)
         facts: Sequence[FactProvider] = ()
+        notes: list[Message] = []
         if model.is_language_model:
             facts = self.facts
-            history += background(request)
+            notes = background(request, history)
         instructions = await briefing(self.prompts, facts, request.asker)
         for problem in (source.problem for source in self.sources if source.problem and not source.tools):
             missing = f"Some tools are missing, since their server cannot be used: {problem}."
@@ -124,6 +126,8 @@ class RunningSpecialist(Agent):
             runner=ToolRunner(tools, request, reply.emit, self._approvals, state=self.state),
             reply=reply,
             limits=self.limits,
+            shared_instructions=shared_instructions(self.prompts),
+            background=notes,
         )
         try:
             await loop.run(history)
@@ -132,13 +136,20 @@ class RunningSpecialist(Agent):
                 reply.add_paragraph(notice.text)
             # Even a stopped turn is remembered, since its tools may have run.
             if not emit.invited_resend:
-                await asyncio.shield(self._remember(memory_key, loop.transcript()))
+                # The caller's copy of the conversation may hold a secret that the transcript has masked.
+                takes_secrets = any(tool.takes_secrets for tool in tools)
+                kept = [note for note in notes if not (note.is_transient or takes_secrets)]
+                await asyncio.shield(self._remember(memory_key, kept + loop.transcript()))
 
     def _remember(self, memory_key: dict[str, Any], turn: list[Message]) -> "asyncio.Future[None]":
         thread_id = self.host.database.current_thread.get()
 
         def extended(stored: str | None) -> str:
-            return dump_messages(trimmed(load_messages(stored) + turn, self.limits.history_tokens))
+            messages = load_messages(stored) + turn
+            room = self.limits.history_tokens
+            if self.host.model.is_language_model:
+                return dump_messages(fitted_history(messages, room))
+            return dump_messages(latest_turns(messages, min(room, MATCHING_HISTORY_TOKENS)))
 
         def store(connection: Connection) -> None:
             actions.remember(connection, memory_key, extended, thread_id)

@@ -20,7 +20,8 @@ from trunkline.store.threads import HIDDEN, OWNED, OWNED_THREAD, AnyRow, get_thr
 from trunkline.store.users import NOT_REMOVED
 
 TITLE_LENGTH = 80
-RECENT_TURNS = 50
+RECENT_TURNS = 400
+_TURNS_IN_A_BLOCK = 100
 
 _THREAD_ROW = select(*(bindparam(column.name, type_=column.type) for column in threads.c))
 _NEW_THREAD = Prepared(insert(threads).from_select(threads.c.keys(), _THREAD_ROW.where(NOT_REMOVED)))
@@ -36,9 +37,8 @@ _UNFINISHED = turns.c.owner.is_not(None)
 _ANY_PENDING = exists().where(approvals.c.thread_id == bindparam("thread"), approvals.c.state == "pending")
 _EARLIER = Prepared(
     select(*turns.c["id", "owner", "background", "stopping", "transcript"], _ANY_PENDING)
-    .where(_IS_EARLIER)
+    .where(_IS_EARLIER, turns.c.position > bindparam("skipped"))
     .order_by(turns.c.position.desc())
-    .limit(RECENT_TURNS)
 )
 _CLAIMED = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("claimed_fence"))
 _CHECK_CLAIM = Prepared(select(turns.c.owner).where(_CLAIMED).with_for_update())
@@ -67,6 +67,8 @@ class ThreadState:
     has_files: bool = False
     transcripts: list[str] = field(default_factory=list)
     """The transcripts of the latest turns, oldest first."""
+    skipped: int = 0
+    """How many turns before those were not read."""
     waits_for: str | None = None
     """An earlier turn that has not finished."""
     approvals: Sequence[Approval] = ()
@@ -104,30 +106,28 @@ def add_turn(
     _NEW_TURN(connection, {"id": claim.turn_id, **place, **content, **running})
 
 
-def read_thread_state(
-    connection: Connection, user: Asker, claim: TurnClaim, has_files: bool, characters: int
-) -> ThreadState:
-    """Read the thread's state, with about `characters` of history however long it is."""
+def read_thread_state(connection: Connection, user: Asker, claim: TurnClaim, has_files: bool) -> ThreadState:
     state = ThreadState(fleet_revision(connection, user.tenant), has_files)
     if claim.position <= 1:
         return state
     place = {"thread": claim.thread_id, "position": claim.position}
+    # The start moves by blocks, so that most turns begin with the same history as the one before.
+    state.skipped = max(0, claim.position - RECENT_TURNS) // _TURNS_IN_A_BLOCK * _TURNS_IN_A_BLOCK
     one_ran = has_pending = False
-    with closing(_EARLIER(connection, place)) as rows:
+    with closing(_EARLIER(connection, place | {"skipped": state.skipped})) as rows:
         for turn_id, running, background, stopping, transcript, any_pending in rows:
             has_pending = any_pending
             if running and not background:
                 state.waits_for = turn_id
                 return state
             one_ran = one_ran or not (background or stopping)
-            if transcript and characters > 0:
+            if transcript:
                 state.transcripts.append(transcript)
-                characters -= len(transcript)
     state.transcripts.reverse()
     if has_pending:
         state.approvals = waiting_in_thread(connection, claim.thread_id)
     # A turn that ran has waited for all before it. One that was stopped, or in the background, has not.
-    if not one_ran and claim.position > RECENT_TURNS:
+    if not one_ran and state.skipped:
         older = select(turns.c.id).where(_IS_EARLIER, _UNFINISHED, ~turns.c.background).limit(1)
         state.waits_for = connection.scalar(older, place)
     return state

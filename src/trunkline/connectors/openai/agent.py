@@ -132,7 +132,7 @@ class OpenAIAgent(Agent):
         fields = {"stream": streams} | ({"model": self._model} if self._model else {})
         if isinstance(client, Responses):
             fields["store"] = False  # The hub sends the history, so the server need keep nothing.
-        body = orjson.dumps(client.body(ApiRequest("", messages, (), False, fields, _NO_QUIRKS)))
+        body = orjson.dumps(client.body(ApiRequest("", 0, messages, (), False, fields, _NO_QUIRKS)))
         private = {**self._identify(request), ROUTE_HEADER: ", ".join(request.route)}
         async with self._http.request(
             "POST",

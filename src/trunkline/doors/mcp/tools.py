@@ -10,7 +10,7 @@ from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 from trunkline.doors.common.agents import ASSISTANT, describe_assistant
 from trunkline.hub.fleet.rosters import Roster
-from trunkline.hub.turns.agent_tools import describe
+from trunkline.hub.turns.agent_cards import describe
 
 MAX_AGENT_TOOLS = 32
 FIND = "find_agents"

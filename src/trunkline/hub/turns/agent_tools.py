@@ -2,75 +2,30 @@
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
-from functools import lru_cache, partial
+from functools import partial
 
 from trunkline.core.caching import cached_on_subject
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
-from trunkline.core.text import as_data, clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_caller import AgentCaller
+from trunkline.hub.turns.agent_cards import CARD_CHARACTERS, describe, fenced_cards
 from trunkline.matching.index import Index
 
 PREFIX = "ask_"
-CARD_CHARACTERS = 1600
 FOUND = 8
+FOUND_WHOLE = 3
 NAMES_LISTED = 200
 QUERY = "A few words on the job, in the language of the agents' cards (usually English), or an agent's name."
 
 # Every tool repeats these, so they are short. The assistant's rules say more.
-_REQUEST = "What it should do, complete in itself."
-_OPTIONAL = " Leave it out only when the whole message is for this agent."
-_FINAL = "Its answer is the whole reply."
-_FILES = "Names of attached files that this agent needs. It gets no others."
-
-
-def _cut(text: str, limit: int) -> str:
-    line = " ".join(text.split())
-    if len(line) <= limit:
-        return line
-    # At the end of a sentence, or else of a word, unless that loses most of it.
-    for gap, ending in ((". ", "."), (" ", "…")):
-        if len(head := line[:limit].rpartition(gap)[0]) > limit // 2:
-            return head + ending
-    return clipped(line, limit)
-
-
-@cached_on_subject
-def describe(agent: NamedAgent) -> str:
-    """Describe the card within a budget. Each skill gets a fair share, so that none is crowded out."""
-    assert agent.card
-    lines = [_cut(agent.card.description or agent.card.name, 500)]
-    skills = agent.card.skills[:40]
-    share = (CARD_CHARACTERS - len(lines[0])) // max(1, len(skills))
-    for skill in skills:
-        repeats = skill.description in ("", skill.name, agent.card.description)
-        line = _cut(f"- {skill.name}" if repeats else f"- {skill.name}: {skill.description}", share)
-        for count, example in enumerate(skill.examples[:3]):
-            quoted = f'{";" if count else " E.g."} "{" ".join(example.split())}"'
-            if len(line) + len(quoted) > share:
-                break
-            line += quoted
-        lines.append(line)
-    if added := agent.member.entry.examples[:5]:
-        lines.append("Also: " + "; ".join(f'"{_cut(example, 100)}"' for example in added))
-    return "\n".join(lines)
-
-
-def _parameters(first_turn: bool, has_files: bool, **before: Json) -> Json:
-    properties = before | {
-        "request": {"type": "string", "description": _REQUEST + _OPTIONAL if first_turn else _REQUEST},
-        "final": {"type": "boolean", "description": _FINAL},
-    }
-    if has_files:
-        properties["files"] = {"type": "array", "items": {"type": "string"}, "description": _FILES}
-    return {
-        "type": "object",
-        "properties": properties,
-        "required": [*before] if first_turn else [*before, "request"],
-    }
+_REQUEST = {"type": "string", "description": "The task, complete in itself."}
+_OPTIONS = {
+    "final": {"type": "boolean", "description": "Its answer is the whole reply."},
+    "files": {"type": "array", "items": {"type": "string"}, "description": "Names of files it needs."},
+}
 
 
 async def _ask(agent: NamedAgent, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
@@ -106,12 +61,12 @@ async def run_tool(caller: AgentCaller, tool: Tool, arguments: Json, context: Co
 
 
 @cached_on_subject
-def agent_tool(agent: NamedAgent, first_turn: bool = False, has_files: bool = False) -> Tool:
+def agent_tool(agent: NamedAgent) -> Tool:
     card = describe(agent) if agent.card else ""
     return FleetTool(
         name=PREFIX + agent.name,
         description=f"Ask the agent {agent.name}. Its card says:\n{card}",
-        parameters=_parameters(first_turn, has_files),
+        parameters={"type": "object", "properties": {"request": _REQUEST, **_OPTIONS}},
         skills=agent.skills,
         delegates=True,
         sees_history="history" in agent.member.shares,
@@ -128,7 +83,10 @@ async def search(services: Services, roster: Roster, query: str) -> ToolResult:
     index = services.matcher.index(roster.automatic)
     best = await index.shortlist(query, FOUND)
     if found := list(dict.fromkeys([*named, *best]))[:FOUND]:
-        return ToolResult(_cards(found), later=f"Found: {', '.join(agent.name for agent in found)}.")
+        cards = [fenced_cards(found[:FOUND_WHOLE], CARD_CHARACTERS), fenced_cards(found[FOUND_WHOLE:])]
+        return ToolResult(
+            "\n".join(cards).strip(), later=f"Found: {', '.join(agent.name for agent in found)}."
+        )
     return ToolResult(await nothing_found(index, query), later="Found: none.")
 
 
@@ -142,10 +100,6 @@ async def find_agents(services: Services, roster: Roster, query: str) -> str:
     return listed or await nothing_found(index, query)
 
 
-def _cards(agents: list[NamedAgent]) -> str:
-    return "\n".join(as_data("card", agent.name, _cut(describe(agent), 400)) for agent in agents)
-
-
 async def nothing_found(index: Index[NamedAgent], query: str) -> str:
     """A search finds nothing only if it cannot read the query, so this gives other ways to an agent."""
     agents = index.items
@@ -157,7 +111,11 @@ async def nothing_found(index: Index[NamedAgent], query: str) -> str:
     )
     # A rare English word cannot be told from a foreign one. What is surely foreign scores nothing.
     guesses = [match.item for match in (await index.rank(query))[:FOUND] if match.score > 0]
-    return f"{text}\nIf the words were English, these come nearest:\n{_cards(guesses)}" if guesses else text
+    return (
+        f"{text}\nIf the words were English, these come nearest:\n{fenced_cards(guesses)}"
+        if guesses
+        else text
+    )
 
 
 async def _find(caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
@@ -165,24 +123,26 @@ async def _find(caller: AgentCaller, arguments: Json, context: Context) -> ToolR
     return await search(turn.services, turn.roster, str(arguments.get("query") or turn.request.message))
 
 
-@lru_cache
-def fleet_tools(has_files: bool) -> tuple[Tool, Tool]:
-    name = {"type": "string", "description": "The agent's name, as it was found."}
-    parameters = _parameters(False, has_files, agent_name=name)
-    parameters["properties"]["message"] = parameters["properties"].pop("request")
-    query = {"type": "string", "description": QUERY}
-    return (
-        FleetTool(
-            name="find_agents",
-            description="Search all agents. Use it when none of the ask_ tools fits: there are more agents.",
-            parameters={"type": "object", "properties": {"query": query}, "required": ["query"]},
-            call=_find,
-        ),
-        FleetTool(
-            name="call_specialist_agent",
-            description="Ask an agent that has no ask_ tool of its own.",
-            parameters=parameters | {"required": ["agent_name", "message"]},
-            delegates=True,
-            call=_call_by_name,
-        ),
-    )
+FLEET_TOOLS = (
+    FleetTool(
+        name="find_agents",
+        description="Search all agents' whole cards. Use it when no agent that you know of clearly fits.",
+        parameters={
+            "type": "object",
+            "properties": {"query": {"type": "string", "description": QUERY}},
+            "required": ["query"],
+        },
+        call=_find,
+    ),
+    FleetTool(
+        name="call_specialist_agent",
+        description="Ask an agent that has no ask_ tool of its own. `message` is the request.",
+        parameters={
+            "type": "object",
+            "properties": {"agent_name": {"type": "string"}, "message": _REQUEST, **_OPTIONS},
+            "required": ["agent_name"],
+        },
+        delegates=True,
+        call=_call_by_name,
+    ),
+)

@@ -27,6 +27,7 @@ from trunkline.hub.turns.sender import CANCEL_SECONDS, Sender
 from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent
 from trunkline.middleware.chain import wrapped
+from trunkline.specialist.running import RunningSpecialist
 from trunkline.store import calls, turns
 
 OWN_EXCHANGES = 20
@@ -36,6 +37,9 @@ OWN_CHARACTERS = 64_000
 def agent_attributes(agent: str, thread_id: str) -> dict[str, str]:
     names = {"gen_ai.agent.name": agent, "gen_ai.conversation.id": thread_id}
     return {"gen_ai.operation.name": "invoke_agent", **names}
+
+
+SPECIALIST_MESSAGES = 200
 
 
 class Delegation:
@@ -161,27 +165,16 @@ class Delegation:
             is_first = claim.position == 1 and not journal.calls
             return () if is_first or not self._member.connector.is_stateless else await self._own_exchanges()
         limits = self._services.config.delegation
-        return await self._services.database.read(
-            lambda db: calls.conversation(db, claim, limits.history_messages, limits.history_characters)
+        count = limits.history_messages
+        # Our own specialist also gets what the user said before that, unless the operator chose the number.
+        is_own = isinstance(self._member.agent, RunningSpecialist) and self._services.model.is_language_model
+        most = SPECIALIST_MESSAGES if is_own and "history_messages" not in limits.model_fields_set else count
+        messages = await self._services.database.read(
+            lambda db: calls.conversation(db, claim, most, limits.history_characters)
         )
-
-    async def _own_exchanges(self) -> list[HistoryMessage]:
-        journal = self.sender.turn.journal
-        await journal.flush()  # An earlier call of this turn may not be stored yet.
-        exchanges = await self._services.database.read(
-            lambda db: calls.answered_calls(db, journal.claim.thread_id, self._member.key, OWN_EXCHANGES)
-        )
-        history: list[HistoryMessage] = []
-        room = OWN_CHARACTERS
-        for asked, answered in reversed(exchanges):
-            asked = shortened(asked, OWN_CHARACTERS // 2)
-            said = shortened(spoken(answered), OWN_CHARACTERS // 2)
-            room -= len(asked) + len(said)
-            if room < 0 and history:
-                break
-            if asked:  # Nothing was sent if middleware answered in the agent's place.
-                history[:0] = [HistoryMessage("user", asked), HistoryMessage("assistant", said)]
-        return history
+        return [
+            each for at, each in enumerate(messages) if each.role == "user" or at >= len(messages) - count
+        ]
 
     async def _store(self, text: str) -> None:
         journal = self.sender.turn.journal

@@ -52,7 +52,7 @@ class Intake:
             threads.add_files(connection, claim.thread_id, request.files)
             if also:
                 also(connection)
-            return self._turns.read_thread(connection, user, claim, had_files or bool(request.files))
+            return turns.read_thread_state(connection, user, claim, had_files or bool(request.files))
 
         meter = Meter(self._services.ledger, user, claim.turn_id)
         try:

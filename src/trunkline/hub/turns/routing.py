@@ -10,7 +10,8 @@ from trunkline.hub.fleet.names import mentions_any, opening_mention
 from trunkline.hub.fleet.rosters import NamedAgent, Roster, no_such_agent
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_caller import unavailable
-from trunkline.hub.turns.agent_tools import PREFIX, agent_tool, fleet_tools
+from trunkline.hub.turns.agent_cards import directory_within, fenced_cards
+from trunkline.hub.turns.agent_tools import FLEET_TOOLS, PREFIX, agent_tool
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.models.base import ToolCall
 from trunkline.models.tokens import estimate_tool
@@ -31,6 +32,10 @@ class Plan:
     """The user chose the agent, so its answer or its failure is the whole reply."""
     refusal: str = ""
     failure: Failure | None = None
+    directory: str = ""
+    """Every agent in brief, for a fleet too large for a tool each. It is the same on every turn."""
+    shortlist: str = ""
+    """The cards that fit this message, for a fleet too large for a directory."""
 
 
 def straight_to(agent: NamedAgent, request: TurnRequest, text: str) -> Plan:
@@ -44,7 +49,6 @@ async def plan_turn(
     roster: Roster,
     request: TurnRequest,
     claim: TurnClaim | None = None,
-    has_files: bool = False,
 ) -> Plan:
     """Plan a turn. Without a `claim`, the message is taken as the first of a thread."""
     message = request.message
@@ -62,7 +66,10 @@ async def plan_turn(
     room = _room(services, roster)
     large = not is_keyless and room < len(roster.automatic)
     shortcut = not is_keyless and services.config.routing.shortcut
-    needs_names = large or len(roster.listed) > len(roster.automatic)
+    is_many = large and len(roster.automatic) > services.config.routing.max_agents
+    directory = directory_within(roster, services.model.window) if is_many else ""
+    needs_shortlist = large and not directory
+    needs_names = needs_shortlist or len(roster.listed) > len(roster.automatic)
     named = roster.names.found_in(message)[:SHORTLIST] if needs_names else []
     reads_last_turn = not first_turn and (needs_names or shortcut)
     asked, waiting = await _last_turn(services, roster, claim) if claim and reads_last_turn else ([], [])
@@ -70,17 +77,23 @@ async def plan_turn(
     if is_keyless and (called := [agent for agent in invited if agent in named]):
         return straight_to(called[0], request, message)
 
-    offered: Sequence[NamedAgent] = roster.automatic
+    plan = Plan(invited=invited, directory=directory)
+    offered: Sequence[NamedAgent] = () if large else roster.automatic
     if large:
         services.matcher.start()
-        best = await services.matcher.index(offered).shortlist(message, min(SHORTLIST, room))
-        offered = [agent for agent in (*best, *named, *asked) if agent.member.entry.auto_route]
-    if large or invited:
-        offered = sorted(
-            {agent for agent in (*offered, *invited) if agent.card}, key=lambda agent: agent.name
-        )
-    tools: list[Tool] = [agent_tool(agent, first_turn, has_files) for agent in offered]
-    plan = Plan([*fleet_tools(has_files), *tools] if large else tools, invited)
+    if needs_shortlist:
+        best = await services.matcher.index(roster.automatic).shortlist(message, min(SHORTLIST, room))
+        likely = [
+            it for it in dict.fromkeys([*best, *named, *asked]) if it.card and it.member.entry.auto_route
+        ]
+        if (
+            room < services.config.routing.max_agents
+        ):  # A model with so small a window does better with tools.
+            offered = sorted(likely, key=lambda agent: agent.name)
+        else:
+            plan.shortlist = fenced_cards(likely)
+    tools = [agent_tool(agent) for agent in (*offered, *invited) if agent.card]
+    plan.tools = [*FLEET_TOOLS, *tools] if large else tools
 
     if shortcut and not (invited or request.files):
         previous = asked[0] if len(asked) == 1 else None

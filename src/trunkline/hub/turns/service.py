@@ -27,7 +27,6 @@ from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.running import RunningTurn, patiently
 from trunkline.hub.turns.stored import StoredTurn
-from trunkline.models.tokens import CHARACTERS_PER_TOKEN_AT_MOST
 from trunkline.models.usage import on_model_use
 from trunkline.store import calls, threads, turns
 from trunkline.store.threads import AnyRow
@@ -75,7 +74,9 @@ class Turns:
         def read(connection: Connection) -> tuple[list[CallRecord], turns.ThreadState]:
             has_files = threads.get_thread(connection, user, claim.thread_id).has_files
             made = calls.calls_of_turn(connection, claim.thread_id, claim.turn_id)
-            return list(map(CallRecord.load, made)), self.read_thread(connection, user, claim, has_files)
+            return list(map(CallRecord.load, made)), turns.read_thread_state(
+                connection, user, claim, has_files
+            )
 
         # Until its calls are known, it cannot be said to have failed: the user would send it again.
         turn.journal.calls, thread = await patiently(lambda: self.services.database.read(read))
@@ -202,7 +203,7 @@ class Turns:
         user = turn.request.user
         claim = turn.journal.claim
         while thread.waits_for:
-            read = partial(self.read_thread, user=user, claim=claim, has_files=thread.has_files)
+            read = partial(turns.read_thread_state, user=user, claim=claim, has_files=thread.has_files)
             thread = await patiently(partial(self._after, thread.waits_for, read))
         turn.context.roster = await self.registry.roster(user, thread.fleet_revision)
         await self.assistant.answer(turn.context, turn.draft, thread, self._move_to_background)
@@ -220,10 +221,3 @@ class Turns:
             while (thread := await database.read(read)).waits_for == turn_id:
                 await changed(math.inf)
         return thread
-
-    def read_thread(
-        self, connection: Connection, user: Asker, claim: turns.TurnClaim, has_files: bool
-    ) -> turns.ThreadState:
-        # Stored messages are longer than what the model is sent of them.
-        characters = self.services.config.turns.history_tokens * CHARACTERS_PER_TOKEN_AT_MOST * 3 // 2
-        return turns.read_thread_state(connection, user, claim, has_files, characters)
