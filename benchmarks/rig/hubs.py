@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import secrets
 import signal
 import socket
 import subprocess
@@ -121,12 +122,19 @@ def _credentials(spec: Spec, config: Path) -> dict[str, str]:
     return {"Authorization": f"Bearer {key.strip()}"}
 
 
+def free_port() -> int:
+    """Pick a port below those that the system hands out, so that no connection takes it before it is used."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
+
+
 @asynccontextmanager
 async def launch(spec: Spec, mocks_url: str, agent_urls: Sequence[str]) -> AsyncIterator[Hub]:
     """Run `<command> serve --config FILE --port N` and yield the hub once /health answers."""
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        port = probe.getsockname()[1]
+    port = free_port()
     with config_file(mocks_url, agent_urls, spec.config) as config:
         url, headers = f"http://127.0.0.1:{port}", _credentials(spec, config)
         log_file, launched = config.with_suffix(".log"), time.perf_counter()

@@ -1,9 +1,10 @@
 """Real servers on loopback."""
 
 import asyncio
+import secrets
 import shutil
 import socket
-from contextlib import asynccontextmanager, nullcontext
+from contextlib import asynccontextmanager, nullcontext, suppress
 
 import pytest
 import uvicorn
@@ -17,9 +18,12 @@ def program(name, *folders):
 
 
 def free_port():
-    with socket.socket() as probe:
-        probe.bind(("127.0.0.1", 0))
-        return probe.getsockname()[1]
+    """Pick a port below those that the system hands out, so that no connection takes it before it is used."""
+    while True:
+        port = 20_000 + secrets.randbelow(12_000)
+        with socket.socket() as probe, suppress(OSError):
+            probe.bind(("127.0.0.1", port))
+            return port
 
 
 async def until(condition, seconds=30):
