@@ -30,6 +30,7 @@ from trunkline.middleware.chain import wrapped
 from trunkline.specialist.running import RunningSpecialist
 from trunkline.store import calls, turns
 
+SPECIALIST_MESSAGES = 200
 OWN_EXCHANGES = 20
 OWN_CHARACTERS = 64_000
 
@@ -37,9 +38,6 @@ OWN_CHARACTERS = 64_000
 def agent_attributes(agent: str, thread_id: str) -> dict[str, str]:
     names = {"gen_ai.agent.name": agent, "gen_ai.conversation.id": thread_id}
     return {"gen_ai.operation.name": "invoke_agent", **names}
-
-
-SPECIALIST_MESSAGES = 200
 
 
 class Delegation:
@@ -172,9 +170,26 @@ class Delegation:
         messages = await self._services.database.read(
             lambda db: calls.conversation(db, claim, most, limits.history_characters)
         )
-        return [
-            each for at, each in enumerate(messages) if each.role == "user" or at >= len(messages) - count
-        ]
+        recent = len(messages) - count
+        return [each for at, each in enumerate(messages) if each.role == "user" or at >= recent]
+
+    async def _own_exchanges(self) -> list[HistoryMessage]:
+        journal = self.sender.turn.journal
+        await journal.flush()  # An earlier call of this turn may not be stored yet.
+        exchanges = await self._services.database.read(
+            lambda db: calls.answered_calls(db, journal.claim.thread_id, self._member.key, OWN_EXCHANGES)
+        )
+        history: list[HistoryMessage] = []
+        room = OWN_CHARACTERS
+        for asked, answered in reversed(exchanges):
+            asked = shortened(asked, OWN_CHARACTERS // 2)
+            said = shortened(spoken(answered), OWN_CHARACTERS // 2)
+            room -= len(asked) + len(said)
+            if room < 0 and history:
+                break
+            if asked:  # Nothing was sent if middleware answered in the agent's place.
+                history[:0] = [HistoryMessage("user", asked), HistoryMessage("assistant", said)]
+        return history
 
     async def _store(self, text: str) -> None:
         journal = self.sender.turn.journal
