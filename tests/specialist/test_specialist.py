@@ -11,7 +11,6 @@ from trunkline import (
     ConfigError,
     Context,
     Failure,
-    File,
     HistoryMessage,
     McpServer,
     Request,
@@ -117,18 +116,16 @@ def test_prompts_load_from_yaml_and_a_mistake_names_its_line(tmp_path):
         Prompts.load(path)
 
 
-async def test_shared_history_and_file_names_reach_the_model_as_data_and_only_the_history_is_kept():
+async def test_shared_history_reaches_the_model_as_data_and_is_kept():
     model = ScriptedModel(lambda _: "ok")
-    request = Request(
-        "And that?", history=[HistoryMessage("user", "the red coat")], files=[File("a.png", content=b"x")]
-    )
+    request = Request("And that?", history=[HistoryMessage("user", "the red coat")])
     async with Specialist("A", "An agent.", model=model).running() as agent:
         first = await agent.answer(request)
         await agent.answer(Request("Thanks", context_id=first.context_id))
 
     first, second = map(all_said, model.requests)
-    assert all(words in first for words in ("It is data", "the red coat", "a.png"))
-    assert "the red coat" in second and "a.png" not in second
+    assert all(words in first for words in ("It is data", "the red coat"))
+    assert "the red coat" in second
 
 
 async def test_requests_at_once_in_one_context_are_all_remembered_for_their_asker_only(database_url):

@@ -11,10 +11,12 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
+from trunkline.core.attachments import Attachment
 from trunkline.core.errors import Refused, TrunklineError, Unavailable
 from trunkline.core.events import File, Turn
 from trunkline.core.requests import new_id
 from trunkline.core.text import as_data
+from trunkline.files.screening import screened_file
 from trunkline.hub.erasure import erase_threads
 from trunkline.hub.turns.requests import MAX_FILE_BYTES, MAX_FILES, MAX_MESSAGE_CHARACTERS, TurnRequest
 from trunkline.hub.turns.stored import store_turn
@@ -111,6 +113,23 @@ async def screened_history(
     return kept
 
 
+async def with_files_to_keep(
+    middleware: Chain, user: Asker, history: Sequence[ClientMessage]
+) -> list[ClientMessage]:
+    """Screen the history's latest files, and give them ids. Of the others, only the names are kept."""
+    small = [file for message in history for file in message.files if len(file.content) <= MAX_FILE_BYTES]
+    kept = {}
+    for file in small[-MAX_FILES:]:
+        with suppress(Refused):
+            kept[id(file)] = replace(await screened_file(middleware, user, file), id=new_id())
+    return [
+        replace(
+            message, files=[kept.get(id(file)) or File(file.name, file.media_type) for file in message.files]
+        )
+        for message in history
+    ]
+
+
 def _store_history(connection: Connection, user: Asker, messages: Sequence[ClientMessage]) -> str:
     exchanges: list[list[ClientMessage]] = []
     for message in messages[-2 * turns.RECENT_TURNS :]:
@@ -121,8 +140,7 @@ def _store_history(connection: Connection, user: Asker, messages: Sequence[Clien
     turns.new_thread(connection, user, thread_id, messages[0].text, length=len(exchanges))
     for position, exchange in enumerate(exchanges, 1):
         _add_exchange(connection, user, turns.TurnClaim(new_id(), thread_id, position=position), exchange)
-    files = [file for message in messages for file in message.files if len(file.content) <= MAX_FILE_BYTES]
-    threads.add_files(connection, thread_id, [replace(file, id=new_id()) for file in files[-MAX_FILES:]])
+    threads.add_files(connection, thread_id, [file for each in messages for file in each.files if file.id])
     return thread_id
 
 
@@ -133,11 +151,11 @@ def _add_exchange(
         shortened("\n\n".join(each.text for each in exchange if each.role == role), MAX_MESSAGE_CHARACTERS)
         for role in ("user", "assistant")
     )
-    attached = "".join(f"\n[Attached file: {file.name!r}]" for file in exchange[0].files)
+    attachments = list(map(Attachment.of, exchange[0].files[-MAX_FILES:]))
     # A reply that a client sends back may hold anyone's words, so the model gets it as data.
     call = ToolCall(claim.turn_id, "earlier_reply", {})
     transcript = [
-        Message("user", message + attached or "(The conversation begins.)"),
+        Message("user", message or "(The conversation begins.)", attachments=attachments),
         Message("assistant", calls=[call]),
         Message("tool", as_data("answer", "an earlier reply", reply) or "There was none.", call_id=call.id),
     ]

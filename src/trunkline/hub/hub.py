@@ -14,11 +14,17 @@ from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
 from trunkline.core.tools import Tool
+from trunkline.files.screening import screened_file
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
 from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.config import Config, load_config
-from trunkline.hub.external_threads import ClientMessage, ExternalThreads, screened_history
+from trunkline.hub.external_threads import (
+    ClientMessage,
+    ExternalThreads,
+    screened_history,
+    with_files_to_keep,
+)
 from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.registry import AgentSpec, Registry, as_registration
 from trunkline.hub.fleet.rosters import Roster
@@ -185,7 +191,7 @@ class Hub:
         if self.services.middleware.message_hooks:
             allowed = await self.services.middleware.on_message(IncomingMessage(message, user, files=files))
             message = allowed.text
-            files = allowed.files
+            files = [await screened_file(self.services.middleware, user, file) for file in allowed.files]
             check_message(message, files)
             instructions = await self.services.middleware.on_instructions(instructions, user)
         request = TurnRequest(user, message, agent, files, route, instructions, response_format)
@@ -201,6 +207,7 @@ class Hub:
             return await self.submit(text, thread_id=thread_id, user=user, files=last.files, **options)
         user = _in_tenant(user)
         earlier = await screened_history(self.services.middleware, user, earlier)
+        earlier = await with_files_to_keep(self.services.middleware, user, earlier)
         async with self.external_threads.starting_from(user, earlier) as new_thread:
             return await self.submit(text, thread_id=new_thread, user=user, files=last.files, **options)
 

@@ -57,7 +57,8 @@ class Services:
     @property
     def host(self) -> Host:
         """Return what the hub lends to a specialist that runs in its process."""
-        return Host(self.database, self.http, self.model, self.keyring.vault, self.middleware)
+        reads_files = self.config.turns.file_tokens > 0
+        return Host(self.database, self.http, self.model, self.keyring.vault, self.middleware, reads_files)
 
     def spawn(self, work: Coroutine[Any, Any, None]) -> "asyncio.Task[None]":
         """Run something for as long as the hub does, at most. If it raises, that is logged."""

@@ -5,6 +5,7 @@ from typing import Any
 
 import orjson
 
+from trunkline.core.attachments import Attachment
 from trunkline.core.events import Json
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
@@ -31,6 +32,7 @@ def latest_turns(messages: Sequence[Message], tokens: int) -> list[Message]:
 
 def _stored(message: Message) -> Json:
     parts = {name: getattr(message, name) for name in ("role", "text", "calls", "call_id", "failed", "extra")}
+    parts["attachments"] = message.attachments
     parts["text"] = well_formed(message.text)
     return {name: value for name, value in parts.items() if value}
 
@@ -44,4 +46,6 @@ def load_messages(stored: str | None) -> list[Message]:
     for item in items:
         if "calls" in item:
             item["calls"] = [ToolCall(**call) for call in item["calls"]]
+        if "attachments" in item:
+            item["attachments"] = list(map(Attachment.load, item["attachments"]))
     return [Message(**item) for item in items]

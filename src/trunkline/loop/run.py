@@ -13,6 +13,7 @@ from trunkline.core.events import Failure, Json, Notice, Question, Replace
 from trunkline.core.requests import Decision
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
+from trunkline.files.showing import TurnFiles
 from trunkline.loop.history import latest_turns
 from trunkline.loop.recall import recall_tool
 from trunkline.loop.reply import ReplyWriter
@@ -47,6 +48,8 @@ class TurnLimits(Settings):
     Older ones are cut short, and it can read them again."""
     result_tokens: int = Field(8000, ge=100)
     """How much of one answer or result the model sees."""
+    file_tokens: int = Field(20_000, ge=0)
+    """How much of the attached files the model sees, in all. With 0, no file reaches a model."""
 
 
 @dataclass(kw_only=True)
@@ -59,6 +62,7 @@ class ToolLoop:
     runner: ToolRunner
     reply: ReplyWriter
     limits: TurnLimits
+    files: TurnFiles
     response_format: Json | None = None
     shared_instructions: str = ""
     """The start of `instructions`, which is the same for every user."""
@@ -68,7 +72,7 @@ class ToolLoop:
     """Offer `read_message` before anything is cut too, so that the tools never change."""
 
     def __post_init__(self) -> None:
-        self._messages = [Message("user", self.runner.request.text)]
+        self._messages = [Message("user", self.runner.request.text, attachments=self.files.attachments)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._calls = 0
         self._model_calls = 0
@@ -119,13 +123,14 @@ class ToolLoop:
         if self._model_calls >= limits.model_calls:
             raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
         await self.model.prepare()
+        await self.files.prepare(history, self.instructions, self.runner.tools)
         earlier = self._fitted(history)
         messages = [*earlier, *self.background, *self._messages]
         tools = self.runner.tools
         context = self.runner.context()
         request = ModelRequest(self.instructions, messages, tools, context, may_call, self.response_format)
         request.shared_instructions = self.shared_instructions
-        reply = await self._ask_model(request)
+        reply = await self.files.call_model(request, self._ask_model)
         if self._model_calls > 1:
             self._tokens -= min(estimate_messages(earlier), reply.input_tokens)
         if reply.message.calls:
@@ -167,7 +172,7 @@ class ToolLoop:
         current = [*self.background, *self._messages]
         fixed = estimate_request(ModelRequest(self.instructions, current, (), self.runner.context()))
         room = window - fixed - tools_tokens(self.runner.tools, window) - ANSWER_TOKENS
-        return min(self.limits.history_tokens, room)
+        return min(self.limits.history_tokens, room - self.files.size)
 
     def _as_message(self, call: ToolCall, result: ToolResult, text: str) -> Message:
         tokens = min(self.limits.result_tokens, (self.model.window or 10**9) // 4)

@@ -64,4 +64,7 @@ class CallSecrets:
         # What a provider wants back may repeat the calls, or the model's reasoning about them.
         repeats = any(id(call) in self._masked for call in message.calls)
         repeats |= any(value in str(message.extra) for value in self._values)
+        for attachment in message.attachments:
+            if attachment.reading and any(value in attachment.reading.text for value in self._values):
+                attachment.reading = None
         return replace(message, text=text, calls=calls, extra=None if repeats else message.extra)

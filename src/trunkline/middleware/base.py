@@ -20,6 +20,8 @@ class IncomingMessage:
     role: Literal["user", "assistant", "system"] = "user"
     """A client's instructions are "system", and the earlier replies that it sends are "assistant"."""
     files: Sequence[File] = ()
+    file_name: str = ""
+    """If the text was read from an attached file, the name of that file."""
 
 
 @dataclass(slots=True)

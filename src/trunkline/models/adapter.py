@@ -105,7 +105,8 @@ class Adapter(ApiClient):
         names: dict[str, str] = {}
         for at, message in enumerate(prompt.messages):
             if message.role == "user":
-                parts.append(ai.UserPromptPart(message.text))
+                images = [ai.BinaryContent(it.content, media_type=it.media_type) for it in message.images]
+                parts.append(ai.UserPromptPart([message.text, *images] if images else message.text))
             elif message.role == "tool":
                 parts.append(ai.ToolReturnPart(names[message.call_id], message.text, message.call_id))
             else:

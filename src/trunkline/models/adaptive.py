@@ -39,7 +39,10 @@ class AdaptiveModel(Model):
         self.provider = endpoint.vendor
         self._endpoint = endpoint
         self._clients = clients
-        self._quirks = replace(known_quirks(endpoint), cache_mark=mark_field(endpoint))
+        self.takes_images = endpoint.vision is not False
+        self._quirks = replace(
+            known_quirks(endpoint), cache_mark=mark_field(endpoint), vision=endpoint.vision
+        )
         self._window = Window(endpoint, http)
         self._warned_of_cuts = False
         # Where a template opens the <think> tag itself, a reply is held until the closing one.
@@ -58,6 +61,8 @@ class AdaptiveModel(Model):
     async def reply(self, request: ModelRequest, on_text: OnText) -> ModelReply:
         await self.prepare()
         attempt = ModelAttempt(request, self._quirks)
+        if self._quirks.vision is False:
+            attempt = attempt.without_images()
         tried: list[ModelAttempt] = []
         refusals: list[Refusal] = []
         while True:
@@ -83,6 +88,9 @@ class AdaptiveModel(Model):
             self._learn([*tried, attempt], refusals)
         if attempt.quirks.api == "responses" and self._quirks.responses_api != "works":
             self._quirks = replace(self._quirks, responses_api="works")
+        if attempt.has_images:
+            self._quirks = replace(self._quirks, vision=True)
+        reply.missed_images = attempt.lacks_images
         if reader.thoughts.found_unopened:
             self._replies_to_hold = _REPLIES_TO_HOLD
         elif self._replies_to_hold and not reply.message.calls:

@@ -5,7 +5,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal
 
-from trunkline.core.events import Json
+from trunkline.core.attachments import Attachment
+from trunkline.core.events import File, Json
 from trunkline.core.tools import Context, Tool
 
 OnText = Callable[[str], None]
@@ -40,6 +41,10 @@ class Message:
     """The number by which the model can read this earlier message again, if it can. It is not stored."""
     is_transient: bool = False
     """Whether this is a note for the current turn only, which no later prompt repeats."""
+    attachments: Sequence[Attachment] = ()
+    """The files that came with a user's message. A model gets what they hold in `text` and `images`."""
+    images: Sequence[File] = ()
+    """PNG and JPEG images for the model to see. They are not stored."""
 
 
 @dataclass(slots=True)
@@ -77,6 +82,8 @@ class ModelReply:
     """The provider of the model that answered."""
     replaces_text: bool = False
     """Text that was passed on turned out to be reasoning, so the message's text takes its place."""
+    missed_images: bool = False
+    """The request's images were left out, since the model would not take them."""
 
 
 class Model(ABC):
@@ -84,6 +91,8 @@ class Model(ABC):
     provider = "trunkline"
     """Its `gen_ai.provider.name`, for traces."""
     is_language_model = True
+    takes_images = False
+    """Whether it may be given messages with `images`."""
     window: int | None = None
     """How many tokens a request may hold, where that is known."""
 

@@ -1,12 +1,14 @@
 """A client of OpenAI's Chat Completions, which most model servers speak."""
 
+from dataclasses import replace
+
 import orjson
 
 from trunkline.core.events import Json
 from trunkline.models.base import Message
 from trunkline.models.cache_marks import marked, marked_messages
 from trunkline.models.chunks import ChatReplyBuilder
-from trunkline.models.client import ApiRequest
+from trunkline.models.client import ApiRequest, data_url
 from trunkline.models.providers import CHAT_PATH
 from trunkline.models.quirks import Quirks
 from trunkline.models.streaming import OpenAIClient
@@ -24,7 +26,8 @@ class ChatCompletions(OpenAIClient):
         messages = [self._message(message, prompt.quirks) for message in prompt.messages]
         instructions = prompt.instructions
         if instructions and prompt.quirks.no_system_role:
-            messages[0]["content"] = f"{instructions}\n\n{messages[0]['content']}"
+            first = replace(prompt.messages[0], text=f"{instructions}\n\n{prompt.messages[0].text}")
+            messages[0] = self._message(first, prompt.quirks)
             instructions = ""
         if mark := prompt.quirks.cache_mark:
             for at in marked_messages(prompt.messages):
@@ -42,6 +45,9 @@ class ChatCompletions(OpenAIClient):
         if message.role == "tool":
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
         sent: Json = {"role": message.role, "content": message.text}
+        if message.images:
+            images = [{"type": "image_url", "image_url": {"url": data_url(each)}} for each in message.images]
+            sent["content"] = [{"type": "text", "text": message.text}, *images]
         if own := self._endpoint.own(message.extra):
             names = () if quirks.reasoning_content == "refused" else _REASONING_FIELDS
             sent |= {name: own[name] for name in (*names, "extra_content") if name in own}

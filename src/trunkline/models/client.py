@@ -1,10 +1,11 @@
 """What a client of one model API is given, and what it must do."""
 
 from abc import ABC, abstractmethod
+from base64 import b64encode
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trunkline.core.events import Json
+from trunkline.core.events import File, Json
 from trunkline.models.base import Message, ModelReply, OnText
 from trunkline.models.cache_marks import marked
 from trunkline.models.declarations import Declaration
@@ -38,6 +39,10 @@ class ApiRequest:
         if not encoded:
             return {}
         return {"tools": encoded} if self.may_call else {"tools": encoded, "tool_choice": "none"}
+
+
+def data_url(image: File) -> str:
+    return f"data:{image.media_type};base64,{b64encode(image.content).decode()}"
 
 
 class ApiClient(ABC):

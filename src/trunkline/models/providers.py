@@ -80,6 +80,7 @@ class Endpoint:
     window: int | None
     connect_timeout: float
     idle_timeout: float
+    vision: bool | None = None
 
     @property
     def label(self) -> str:

@@ -27,6 +27,8 @@ class Quirks:
     refused_fields: frozenset[str] = frozenset()
     reasoning_off: bool = False
     """The model takes tools only with `reasoning_effort: none`."""
+    vision: bool | None = None
+    """Whether the model takes images, once that is known."""
 
     max_tools: int = 128
     max_description: int | None = None

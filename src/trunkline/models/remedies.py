@@ -19,6 +19,7 @@ from trunkline.models.quirks import SHORT_CALL_ID, Quirks
 from trunkline.models.text_calls import prompt_texts
 
 _SMALLEST_WINDOW = 512
+_IMAGES_LEFT_OUT = "The attached images could not be included, so do not guess what they show."
 _HISTORY_LEFT_OUT = "Earlier messages could not be included. If you need them, say so."
 
 
@@ -29,6 +30,20 @@ class ModelAttempt:
     omitted_fields: frozenset[str] = frozenset()
     is_doubtful: bool = False
     """A refusal's words stood in the request, so the server may only have been quoting it."""
+    lacks_images: bool = False
+
+    @property
+    def has_images(self) -> bool:
+        return any(message.images for message in self.request.messages)
+
+    def without_images(self) -> "ModelAttempt":
+        messages = [
+            replace(message, text=f"{message.text}\n{_IMAGES_LEFT_OUT}", images=())
+            if message.images
+            else message
+            for message in self.request.messages
+        ]
+        return replace(self, request=replace(self.request, messages=messages), lacks_images=self.has_images)
 
     def with_quirks(self, **quirks: Any) -> "ModelAttempt":
         return replace(self, quirks=replace(self.quirks, **quirks))
@@ -205,6 +220,22 @@ def _drop_response_format(attempt: ModelAttempt, prompt: ApiRequest, refusal: Re
     return None
 
 
+def _drop_images(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
+    """One image that is refused must not make the model blind for everyone."""
+    if not (attempt.has_images and refusal.search(_ABOUT_IMAGES)):
+        return None
+    is_blind = attempt.quirks.vision is None and not refusal.search(_ABOUT_ONE_IMAGE)
+    return attempt.without_images().with_quirks(vision=False if is_blind else attempt.quirks.vision)
+
+
+def _suspect_images(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
+    """Each later turn sends the same images, so a server that refuses them would fail the whole thread."""
+    may_be_why = refusal.http_status in (400, 415, 422) or (
+        refusal.http_status == 500 and not attempt.quirks.vision
+    )
+    return attempt.without_images() if attempt.has_images and may_be_why else None
+
+
 def _guess(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """With no reason that we know, suspect the cache marks, then the schemas, then the earlier turns."""
     if not refusal.is_bad_request:
@@ -224,6 +255,12 @@ _NOT_SUPPORTED = (
     r"not (?:be )?(?:support|permitted|allowed)|n't support|unsupported|unknown|unrecogni|deprecated"
     r"|\bonly\b|cannot|extra_forbidden|must be verified"
 )
+_ABOUT_IMAGES = r"image|\bvision|multi.?modal|mmproj|content\b.{0,60}\b(?:be a|valid|expected) string"
+_ABOUT_ONE_IMAGE = (
+    r"too (?:many|large|small|big)|at most [1-9]|\b(?:exceeds?|size|dimensions?|pixels|corrupt\w*|decod\w+)\b"
+    r"|(?:not|unable to) process (?:\w+ ){0,2}image|valid image\b|image.parse|an unsupported image"
+    r"|safety|policy|filter|inappropriate|moderation|sensitive"
+)
 _TUNING_FIELDS = [
     *("temperature", "top_p", "top_k", "min_p", "frequency_penalty", "presence_penalty", "logit_bias"),
     *("logprobs", "top_logprobs", "seed", "parallel_tool_calls", "reasoning_effort", "verbosity"),
@@ -234,6 +271,7 @@ _FIELD_PATTERNS = {name: rf"['\"`]({name})[.'\"`\\]" for name in ("include", "re
 
 _REMEDIES: list[Remedy] = [
     _switch_to_responses,
+    _drop_images,
     _offer_fewer_tools,
     _cut_descriptions,
     _when(r"property keys should match", plain_property_names=True),
@@ -265,5 +303,6 @@ _REMEDIES: list[Remedy] = [
     _simplify_schemas,
     _drop_response_format,
     _switch_to_chat,
+    _suspect_images,
     _guess,
 ]

@@ -26,6 +26,7 @@ class Resilient(Model):
         self.name = first.name
         self.provider = first.provider
         self.window = first.window
+        self.takes_images = any(model.takes_images for model, _ in choices)
 
     async def prepare(self) -> None:
         first = self._choices[0][0]

@@ -9,7 +9,7 @@ from trunkline.core.requests import new_id
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply, ToolCall
 from trunkline.models.cache_marks import marked, marked_messages
-from trunkline.models.client import ApiRequest
+from trunkline.models.client import ApiRequest, data_url
 from trunkline.models.failures import ended_early, unreadable
 from trunkline.models.providers import RESPONSES_PATH, Endpoint
 from trunkline.models.streaming import OpenAIClient, ReplyBuilder, token_count
@@ -49,7 +49,13 @@ class Responses(OpenAIClient):
             # Reasoning must go back in its place, with the very items that followed it.
             yield from (item | next(calls) if item["type"] == "function_call" else item for item in output)
             return
-        if message.text:
+        if message.images:
+            images = [
+                {"type": "input_image", "image_url": data_url(it), "detail": "auto"} for it in message.images
+            ]
+            content = [{"type": "input_text", "text": message.text}, *images]
+            yield {"type": "message", "role": message.role, "content": content}
+        elif message.text:
             phase = {"phase": own["phase"]} if "phase" in own else {}
             yield {"type": "message", "role": message.role, "content": message.text, **phase}
         yield from calls

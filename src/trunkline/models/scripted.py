@@ -30,6 +30,7 @@ class ScriptedModel(Model):
     """
 
     name = "scripted"
+    takes_images = True
 
     def __init__(self, script: Iterable[Step] | Callable[[ModelRequest], Step]) -> None:
         self._script = script if callable(script) else iter(script)

@@ -40,6 +40,8 @@ class ModelSettings(Settings):
     window: int | None = Field(None, ge=1024)
     """Tokens that one request may hold. History and results are cut to fit.
     By default, what the server reports."""
+    vision: bool | None = None
+    """Whether it takes images. By default, that is found out with the first one."""
     connect_timeout: float = Field(10, gt=0)
     """Seconds to wait for a connection."""
     idle_timeout: float = Field(120, gt=0)
@@ -130,4 +132,5 @@ def _endpoint(settings: ModelSettings) -> Endpoint:
         settings.window,
         settings.connect_timeout,
         settings.idle_timeout,
+        settings.vision,
     )

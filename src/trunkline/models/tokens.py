@@ -12,6 +12,7 @@ from trunkline.core.caching import cached_on_subject
 from trunkline.core.tools import Tool
 from trunkline.models.base import Message, ModelRequest
 
+IMAGE_TOKENS = 1000
 _CHARACTERS_PER_TOKEN_AT_MOST = 4
 _FRAMING_TOKENS = 8  # what a message, a call or a tool costs beyond its content
 # Quotation marks merge with their neighbours. From 0xE0 up, a byte starts a character such as 好 or 😀.
@@ -41,6 +42,7 @@ def estimate_messages(messages: Sequence[Message]) -> int:
     texts = [message.text for message in messages]
     arguments = [call.arguments for message in messages for call in message.calls]
     framing = _FRAMING_TOKENS * (len(texts) + len(arguments))
+    framing += IMAGE_TOKENS * sum(len(message.images) for message in messages)
     return estimate_tokens("".join(texts)) + (estimate_json(arguments) if arguments else 0) + framing
 
 

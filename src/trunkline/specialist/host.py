@@ -31,6 +31,8 @@ class Host:
     """It seals the secrets of actions that wait for approval. By default, a key is loaded when needed."""
     middleware: Chain = field(default_factory=Chain)
     """A hub's middleware, which sees the calls that the specialist makes to its model."""
+    reads_files: bool = True
+    """False if the hub's operator lets no file reach a model."""
 
 
 def checked_model(choice: ModelChoice | None) -> Model | ModelSettings | None:

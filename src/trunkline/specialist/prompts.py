@@ -57,16 +57,11 @@ async def briefing(prompts: str | Prompts, facts: Sequence[FactProvider], asker:
 
 
 def background(request: Request, memory: Sequence[Message]) -> list[Message]:
-    """Return what came with a request besides its words, and is not in memory, to put before it."""
-    notes = []
-    if unseen := [each for each in request.history if not _has_seen(memory, each.text)]:
-        messages = [{"role": each.role, "text": each.text} for each in unseen]
-        notes += as_background(f"The user's recent conversation with their assistant: {_as_json(messages)}")
-    if request.files:
-        files = [{"name": f.name, "type": f.media_type, "bytes": len(f.content)} for f in request.files]
-        note = f"Files attached to the request, which only your tools can open: {_as_json(files)}"
-        notes += as_background(note, is_transient=True)
-    return notes
+    """Return what is new in the conversation that the caller has shared, to put before the request."""
+    unseen = [{"role": it.role, "text": it.text} for it in request.history if not _has_seen(memory, it.text)]
+    if not unseen:
+        return []
+    return as_background(f"The user's recent conversation with their assistant: {_as_json(unseen)}")
 
 
 def as_background(note: str, is_transient: bool = False) -> list[Message]:

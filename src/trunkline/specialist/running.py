@@ -3,7 +3,7 @@
 import asyncio
 import logging
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property, partial
 from typing import Any
@@ -13,9 +13,10 @@ from sqlalchemy import Connection
 from trunkline.core.agents import Agent, Events, streamed
 from trunkline.core.cards import Card
 from trunkline.core.errors import ToolError, Unavailable
-from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, Progress, Text
+from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, File, Progress, Text
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Tool
+from trunkline.files.showing import TurnFiles, with_few_readings
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import dump_messages, latest_turns, load_messages
 from trunkline.loop.reply import ReplyWriter
@@ -52,6 +53,19 @@ class _ResendGuard:
                 event = replace(event, resendable=True, retryable=True)
             self.invited_resend = event.invites_resend
         self._emit(event)
+
+
+class _WatchedFiles(list[File]):
+    """A request's files, which note whether a tool has opened them. If so, the model need not read them."""
+
+    opened: Sequence[str] = ()
+
+    def __iter__(self) -> Iterator[File]:
+        self.opened = [file.name for file in super().__iter__()]
+        return super().__iter__()
+
+    def __getitem__(self, index: Any) -> Any:
+        return list(iter(self))[index]
 
 
 @dataclass(eq=False)
@@ -119,6 +133,10 @@ class RunningSpecialist(Agent):
             instructions += f"\n\n{missing} Say so if the request needs them."
         reply = ReplyWriter(emit)
         tools = with_mcp_tools(self.tools, self.sources)
+        tokens = self.limits.file_tokens if self.host.reads_files else 0
+        files = TurnFiles(request, model, self.host.middleware, tokens)
+        for_tools = _WatchedFiles(request.files)
+        request = replace(request, files=for_tools) if request.files else request
         loop = ToolLoop(
             model=model,
             middleware=self.host.middleware,
@@ -128,24 +146,27 @@ class RunningSpecialist(Agent):
             limits=self.limits,
             shared_instructions=shared_instructions(self.prompts),
             background=notes,
+            files=files,
         )
         try:
             await loop.run(history)
         finally:
-            for notice in loop.notices:  # A2A has no place for them but the text.
+            # A2A has no place for notices but the text. One would make a failure look like begun work.
+            missed = [] if emit.invited_resend else files.notices(for_tools.opened)
+            for notice in (*loop.notices, *missed):
                 reply.add_paragraph(notice.text)
             # Even a stopped turn is remembered, since its tools may have run.
             if not emit.invited_resend:
                 # The caller's copy of the conversation may hold a secret that the transcript has masked.
                 takes_secrets = any(tool.takes_secrets for tool in tools)
-                kept = [note for note in notes if not (note.is_transient or takes_secrets)]
+                kept = [] if takes_secrets else notes
                 await asyncio.shield(self._remember(memory_key, kept + loop.transcript()))
 
     def _remember(self, memory_key: dict[str, Any], turn: list[Message]) -> "asyncio.Future[None]":
         thread_id = self.host.database.current_thread.get()
 
         def extended(stored: str | None) -> str:
-            messages = load_messages(stored) + turn
+            messages = with_few_readings(load_messages(stored) + turn)
             room = self.limits.history_tokens
             if self.host.model.is_language_model:
                 return dump_messages(fitted_history(messages, room))

@@ -138,8 +138,9 @@ def get_file(connection: Connection, user: Asker, file_id: str) -> File:
     raise NotFound("There is no such file.")
 
 
-def named_file(connection: Connection, thread_id: str, name: str) -> File | None:
-    """Return the thread's latest file of that name."""
-    query = select(files).where(files.c.thread_id == thread_id, files.c.name == name)
+def find_file(connection: Connection, thread_id: str, name_or_id: str) -> File | None:
+    """Return the thread's file with that id, or its latest file of that name."""
+    is_meant = (files.c.id == name_or_id) | (files.c.name == name_or_id)
+    query = select(files).where(files.c.thread_id == thread_id, is_meant)
     row = connection.execute(query.order_by(files.c.id.desc()).limit(1)).first()
     return _file(row) if row else None

@@ -44,6 +44,7 @@ class AgentCaller:
     """Agents that may be called without `auto_route`."""
     direct: bool
     """The user chose the agent, and the model is left out."""
+    files_passed_on: set[str] = field(default_factory=set)
     _queues: dict[str, _CallQueue] = field(default_factory=lambda: defaultdict(_CallQueue))
 
     def may_ask(self, agent: NamedAgent) -> bool:
@@ -72,6 +73,7 @@ class AgentCaller:
                 )
             if any(record.answer.question for record, _ in queue.made) and _agrees(text):
                 raise ToolError(f"Not sent: only the user can say yes to {agent.name}. Ask them.")
+            self.files_passed_on.update(file.name for file in files)
             record = CallRecord(agent.member.key, agent.name, text)
             delegation = Delegation(self.turn, agent.member, record, relay)
             result = await self._delegate(delegation, files, may_resume)
@@ -116,12 +118,19 @@ class AgentCaller:
             accepted.cancel()
         return sending.result() if sending.done() else sending
 
-    async def _file(self, name: str) -> File:
+    async def find_file(self, name_or_id: str) -> File | None:
         journal = self.turn.journal
         await journal.flush()
-        found = await self.turn.services.database.read(
-            lambda db: threads.named_file(db, journal.claim.thread_id, name)
-        )
-        if found is None:
-            raise ToolError(f"This conversation has no file named {name[:100]!r}.")
-        return found
+        read = self.turn.services.database.read
+        return await read(lambda db: threads.find_file(db, journal.claim.thread_id, name_or_id))
+
+    async def _file(self, name: str) -> File:
+        returned = [file for record in self.turn.journal.calls for file in record.answer.files]
+        namesakes = {file.agent: file for file in returned if file.name == name}
+        if len(namesakes) > 1:
+            ids = ", ".join(f"{file.id} from {agent}" for agent, file in namesakes.items())
+            raise ToolError(f"Not sent: several files have that name. Give the id of one instead: {ids}.")
+        # A model may quote the link that the user is shown.
+        if found := await self.find_file(name.removeprefix("/api/files/").replace("\0", "")):
+            return found
+        raise ToolError(f"This conversation has no file named {name[:100]!r}.")

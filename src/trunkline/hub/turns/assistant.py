@@ -9,6 +9,7 @@ from trunkline.config.imports import import_object
 from trunkline.core.events import Notice
 from trunkline.core.requests import Request
 from trunkline.core.tools import Tool
+from trunkline.files.showing import TurnFiles
 from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
@@ -87,6 +88,8 @@ class Assistant:
         if plan.shortlist and thread.transcripts:  # In the instructions, it would keep the history uncached.
             background = as_background(f"{_LIKELY}\n{plan.shortlist}", is_transient=True)
             plan.shortlist = ""
+        tokens = services.config.turns.file_tokens
+        files = TurnFiles(runner.request, services.model, services.middleware, tokens, caller.find_file)
         draft.loop = ToolLoop(
             model=services.model,
             middleware=services.middleware,
@@ -97,12 +100,14 @@ class Assistant:
             runner=runner,
             reply=draft.reply,
             limits=services.config.turns,
+            files=files,
             response_format=turn.request.response_format,
         )
         history = [message for stored in thread.transcripts for message in load_messages(stored)]
         if thread.skipped:
             history.insert(0, Message("user", LEFT_OUT))
         await draft.loop.run(history, plan.first)
+        draft.notices += files.notices(caller.files_passed_on)
         if is_keyless:
             _add_keyless_notices(turn, draft)
 
@@ -154,13 +159,12 @@ async def _plan(turn: TurnContext, thread: ThreadState) -> Plan:
 def _loop_request(turn: TurnContext) -> Request:
     request = turn.request
     thread_id = turn.live.thread_id
-    text = request.message
-    if turn.services.model.is_language_model:
-        text += "".join(f"\n[Attached file: {file.name!r} ({file.media_type})]" for file in request.files)
     decision = None
     if request.decision and not request.decision_for_agent:
         decision = request.decision.passed_on(request.decision.by)
-    return Request(text, request.user, thread_id, thread_id, files=request.files, decision=decision)
+    return Request(
+        request.message, request.user, thread_id, thread_id, files=request.files, decision=decision
+    )
 
 
 def _unlisted_tool(caller: AgentCaller, name: str) -> Tool | None:

@@ -32,6 +32,12 @@ def _for_this_turn(agent: str, answer: Answer, told: Sequence[Notice]) -> str:
     sections = [_not_done(agent, answer)]
     if told:
         sections += ["The user is shown this after your reply:", _fenced("notice", agent, told)]
+    if answer.files:
+        names = orjson.dumps([file.name for file in answer.files]).decode()
+        sections += [
+            "To pass these files to another agent, name them in `files`:",
+            as_data("files", agent, names),
+        ]
     for source in answer.sources[:5]:
         if source.uri == DATA_CONTEXT:
             sections.append(as_data("provenance", agent, orjson.dumps(for_model(source.payload)).decode()))

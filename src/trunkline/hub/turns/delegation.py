@@ -20,11 +20,10 @@ from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.renewal import ContextRenewal, spoken
+from trunkline.hub.turns.renewal import ContextRenewal
 from trunkline.hub.turns.requests import ApprovalDecision
 from trunkline.hub.turns.resilience import Breaker, Deadline, Retry
 from trunkline.hub.turns.sender import CANCEL_SECONDS, Sender
-from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent
 from trunkline.middleware.chain import wrapped
 from trunkline.specialist.running import RunningSpecialist

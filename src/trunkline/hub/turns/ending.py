@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from sqlalchemy import Connection
 
 from trunkline.core.answers import Answer
+from trunkline.core.attachments import Attachment
 from trunkline.core.events import Approval, Call, Effect, Notice, Turn, render_reply
 from trunkline.core.masking import has_secrets
 from trunkline.core.text import clipped
@@ -176,6 +177,7 @@ class Ending:
     def _transcript_of_calls(self) -> list[Message]:
         """Make up the transcript of a turn that ran no tool loop."""
         messages = [Message("user", self._request.message or "(A task in the background has ended.)")]
+        messages[0].attachments = list(map(Attachment.of, self._request.files))
         for record in self._journal.calls:
             result = call_result(record)
             call = ToolCall(record.id, PREFIX + record.agent, {"request": record.request})

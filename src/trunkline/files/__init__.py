@@ -1,0 +1,1 @@
+"""Reading attached files, so that a model can be shown them."""
