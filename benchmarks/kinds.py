@@ -7,7 +7,8 @@
 # ///
 """CPU for relaying one stream: from an OpenAI-compatible bot, from an A2A agent, and by LiteLLM's proxy.
 
-Each gets the same streaming request at /v1/chat/completions, which names the agent, so no model is called.
+Each gets the same streaming request, with an API key, at /v1/chat/completions. It names the agent, so
+no model is called.
 """
 
 import sys
@@ -25,6 +26,7 @@ from rig.mocks import mock_process
 from rig.report import cell, measuring_parser, middle, print_table
 
 LOADS = {"one": "One at a time", "many": "50 at once", "paced": "50 at once, chunks one by one"}
+WITH_KEY = {"auth": None, "limits": {"turns_per_minute": {"key": 0, "user": 0, "tenant": 0}}}
 DOOR = replace(OPENAI, request=lambda text: OPENAI.request(text) | {"model": INVENTORY.keyword})
 
 
@@ -39,7 +41,9 @@ async def measure(loads: list[str], rounds: int, seconds: float) -> dict[tuple[s
             ("a2a", spec_of("trunkline"), url),
             ("litellm", peer_spec("litellm_proxy.py"), f"{url}/v1"),
         ]:
-            hub = await stack.enter_async_context(launch(spec, mocks.url, [address]))
+            hub = await stack.enter_async_context(
+                launch(replace(spec, config=WITH_KEY), mocks.url, [address])
+            )
             # These conversations have one turn each, so the thread that the rig passes is not needed.
             subjects[name] = Subject(
                 hub.pid, partial(lambda http, text, *_: DOOR.ask(http, text), hub.http), ONE
