@@ -10,6 +10,7 @@ import orjson
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import Failed, TrunklineError
 from trunkline.core.events import Event, File, Replace, Started, Turn, from_json
+from trunkline.core.locales import machine_timezone
 from trunkline.net.http import Access, Http, Response, origin_of
 
 if TYPE_CHECKING:
@@ -51,7 +52,7 @@ class RemoteClient:
             {"name": f.name, "media_type": f.media_type, "content": b64encode(f.content).decode()}
             for f in files
         ]
-        body = {"message": message, "thread_id": thread_id, "files": attached}
+        body = {"message": message, "thread_id": thread_id, "files": attached, "timezone": machine_timezone()}
         turn_id = None
         try:
             async for event in self._events("POST", "/api/chat", body):

@@ -1,7 +1,11 @@
 """Who is asking."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
+from datetime import datetime
+from zoneinfo import ZoneInfo
+
+from trunkline.core.locales import checked_locale, checked_timezone, machine_timezone
 
 ADMIN = "admin"
 
@@ -13,7 +17,7 @@ DELEGATED = "/"
 
 @dataclass(frozen=True, slots=True)
 class Asker:
-    """A verified user. For an agent that identity is not shared with, only `id` is set, to a pseudonym."""
+    """A verified user. Where identity is not shared, an agent gets a pseudonym, time zone and locale."""
 
     id: str
     tenant: str | None = None
@@ -25,6 +29,34 @@ class Asker:
     """The user's own bearer token, where they signed in with one and it may be forwarded."""
     key_id: str | None = field(default=None, compare=False)
     """The API key behind this request, for limits and usage."""
+    timezone: str | None = field(default=None, compare=False)
+    """An IANA name. It is the client's own word, as the locale is."""
+    locale: str | None = field(default=None, compare=False)
+    """A BCP 47 language tag."""
+
+    @property
+    def zone(self) -> ZoneInfo:
+        """The user's time zone, or else this machine's."""
+        return ZoneInfo(self.timezone or machine_timezone())
+
+    def now(self) -> datetime:
+        return datetime.now(self.zone)
+
+    def localized(self, timezone: object = None, locale: object = None) -> "Asker":
+        """Return the user with whichever of these is given. Raises `BadInput` for one that is not valid."""
+        if timezone is None and locale is None:
+            return self
+        return replace(
+            self,
+            timezone=self.timezone if timezone is None else checked_timezone(timezone),
+            locale=self.locale if locale is None else checked_locale(locale),
+        )
+
+    def localized_by(self, metadata: object) -> "Asker":
+        """Take the `timezone` and `locale` of a protocol's free-form metadata, if it has them."""
+        if not isinstance(metadata, Mapping):
+            return self
+        return self.localized(metadata.get("timezone"), metadata.get("locale"))
 
     @property
     def account_id(self) -> str:

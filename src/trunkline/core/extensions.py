@@ -16,7 +16,8 @@ SIGNALS = "urn:trunkline:signals:v1"
 """In the metadata of a status message, from the agent:
 `{"transient": true, "retry_after": 5, "context_full": true, "failure": KIND, "tools": [NAME, ...],
 "effects": [{"outcome", "approval_id", "reason"}, ...]}`.
-In the metadata of the caller's message: `{"history": [{"role", "text"}], "route": [HUB, ...]}`.
+In the metadata of the caller's message: `{"history": [{"role", "text"}], "route": [HUB, ...],
+"timezone": NAME, "locale": TAG}`.
 Every key is optional.
 """
 ROUTE_HEADER = "Trunkline-Route"

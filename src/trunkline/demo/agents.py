@@ -9,7 +9,6 @@ from typing import Any
 from urllib.parse import quote
 
 from trunkline import Asker, ConfigError, Prompts, Skill, Specialist, semantic_layer
-from trunkline.demo.rules import today
 from trunkline.demo.sample import database_path
 from trunkline.demo.sample.carrier import SAMPLE_KEY
 from trunkline.demo.sample.catalog import product_words
@@ -160,7 +159,7 @@ SPECIALISTS = tuple(_PLANS)
 def about_user(asker: Asker) -> dict[str, object]:
     """Facts for a language model, which save it a tool call."""
     name = next((user.name for user in USERS if user.email == asker.email), None)
-    return {"name": name, "role": asker.role, **asker.attributes, "today": today().isoformat()}
+    return {"name": name, "role": asker.role, **asker.attributes}
 
 
 def analytics(database: Path) -> Specialist:

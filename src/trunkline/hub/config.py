@@ -11,7 +11,8 @@ from pydantic import Field, PrivateAttr, field_validator
 
 from trunkline.config.settings import Location, Settings, checked
 from trunkline.config.yaml_files import YamlFile, read_yaml
-from trunkline.core.errors import ConfigError
+from trunkline.core.errors import BadInput, ConfigError
+from trunkline.core.locales import checked_timezone
 from trunkline.hub.accounts.settings import AccountSettings, LimitSettings, Prices, Retention
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
@@ -76,6 +77,16 @@ class AssistantSettings(Settings):
     """Functions that add facts about the user, each as `MODULE:NAME`."""
     mcp: list[McpServer] = Field(default_factory=list)
     """MCP servers whose tools the assistant may use."""
+    timezone: str | None = None
+    """The time zone of a request that names none, such as `Europe/Berlin`. By default, the machine's."""
+
+    @field_validator("timezone")
+    @classmethod
+    def _known_timezone(cls, name: str | None) -> str | None:
+        try:
+            return None if name is None else checked_timezone(name)
+        except BadInput as error:
+            raise ValueError(str(error)) from None
 
 
 class ParentHub(Settings):

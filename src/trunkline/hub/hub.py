@@ -167,6 +167,8 @@ class Hub:
         route: Sequence[str] = (),
         instructions: str = "",
         response_format: Json | None = None,
+        timezone: str | None = None,
+        locale: str | None = None,
     ) -> TurnStream:
         """Store a message and start on it. The turn goes on whether or not anyone reads it.
 
@@ -177,6 +179,8 @@ class Hub:
             route: The hubs that the message has already passed through.
             instructions: What the user's client adds, such as a system message.
             response_format: Passed to the model, where a client wants JSON. The reply is not checked here.
+            timezone: The user's, as an IANA name. By default, `assistant.timezone`.
+            locale: The user's, as a BCP 47 tag. By default, the language that they write in.
         """
         await self.start()
         check_message(message, files)
@@ -185,7 +189,7 @@ class Hub:
             raise BadInput("The thread id is empty. Leave it out to start a new thread.")
         if self.services.hub_id in route or len(route) >= MAX_HOPS:
             raise Conflict("This request has gone round a loop of hubs, so it is refused.")
-        user = _in_tenant(user)
+        user = _in_tenant(user).localized(timezone, locale)
         if from_person and (decided := await self.decisions.typed(user, message, idempotency_key)):
             return decided
         if self.services.middleware.message_hooks:

@@ -1,4 +1,4 @@
-"""Whether a text is English, judged by its words. The default embedding model reads nothing else."""
+"""A text's language, judged by its words. The default embedding model reads only English."""
 
 import re
 import unicodedata
@@ -6,7 +6,13 @@ from collections.abc import Callable
 from itertools import pairwise
 
 from trunkline.core.words import UNSPACED, WORD, folded
-from trunkline.matching.word_lists import AMBIGUOUS, ENGLISH_GRAMMAR, ENGLISH_WORDS, FOREIGN_GRAMMAR
+from trunkline.matching.word_lists import (
+    AMBIGUOUS,
+    COMMON_WORDS,
+    ENGLISH_GRAMMAR,
+    ENGLISH_WORDS,
+    FOREIGN_GRAMMAR,
+)
 
 Dictionary = Callable[[str], bool] | None
 """A function that tells whether a lower-case word is English. Only an embedding model provides one."""
@@ -28,6 +34,17 @@ _HANGUL_STEM = re.compile("[\uac00-\ud7a3]{2}")
 _UNSPACED_GRAMMAR = re.compile(
     "[\u3041-\u3096的了吗呢吧我你您是么什怎哪这那个想帮]|ของ|ฉัน|อยู่|ที่|ไหน|อยาก|อะไร|เป็น|ครับ|ค่ะ"
 )
+# Japanese comes first, since it uses Chinese characters too. Few of those alone could be either.
+_SCRIPTS = {
+    "ja": re.compile("[\u3041-\u30fa]"),
+    "ko": re.compile("[\uac00-\ud7a3]"),
+    "zh": re.compile("[的了吗呢吧我你您是么请这们帮]|[\u3400-\u9fff]{7}"),
+    "th": re.compile("[\u0e01-\u0e3a]"),
+    "el": re.compile("[\u0386-\u03ce]{3}"),
+    "he": re.compile("[\u05d0-\u05ea]"),
+}
+_SAMPLE = 400
+_LATIN_WORD = re.compile("[a-z]+")
 
 
 def _prose(text: str) -> list[str]:
@@ -76,6 +93,22 @@ def is_foreign(text: str, dictionary: Dictionary) -> bool:
     """Tell whether a text is surely another language, and not just a name, a typo or jargon."""
     weight = englishness(text, dictionary)
     return weight <= CLEARLY_FOREIGN or (weight < 0 and not any(map(_LATIN.match, _prose(text.lower()))))
+
+
+def language_of(text: str) -> str | None:
+    """Return the code of the language that a message is written in, or None if that is not clear."""
+    sample = text[:_SAMPLE]
+    said = set(_LATIN_WORD.findall(folded(sample)))
+    hits = {language: said & common for language, common in COMMON_WORDS.items()}
+    best, second, *_ = sorted(hits, key=lambda language: -len(hits[language]))
+    # One short word may be part of a name, as in Los Angeles.
+    is_telling = len(hits[best]) > 1 or best == "en" or any(len(word) > 3 for word in hits[best])
+    found = best if is_telling and len(hits[best]) > len(hits[second]) else None
+    if not sample.isascii() and found in (None, "en"):
+        script = next((language for language, letters in _SCRIPTS.items() if letters.search(sample)), None)
+        if script and not is_english(sample, None):
+            return script
+    return None if found not in (None, "en") and is_english(sample, None) else found
 
 
 def keywords(text: str) -> set[str]:

@@ -52,3 +52,51 @@ FOREIGN_GRAMMAR = vocabulary(
     اين كيف متى اريد ماذا هذا هذه على الى
     """
 )
+# What tells languages apart, without accents. The last three are here so as not to pass for a neighbour.
+COMMON_WORDS = {
+    "en": ENGLISH_GRAMMAR | vocabulary("at by i is me of or to we"),
+    "de": vocabulary(
+        """
+        aber alle auch auf aus bei bin bitte brauche danke das dem den der des die diese diesem diesen dieser
+        du ein eine einem einen einer es fur gestern gibt habe haben hallo hast heute ich ihr im ist kann
+        kannst kein keine konnen konnte kostet letzte letzten mein meine meinem meinen meiner mich mir mit
+        mochte morgen nach nein nicht noch oder sich sie sind uber und uns unser unsere viel viele vom von
+        wann warum was welche welcher wer werden wie wir wird wo wurde zeig zeige zu zum zur
+        """
+    ),
+    "fr": vocabulary(
+        """
+        ai annule annulez au aujourd aux avec avez avons bonjour ce ces cette combien dans de demain dernier
+        derniere des donne du elle en est et etait il j je l la le les ma merci mes moi mon montre ne nos
+        notre nous ou par pas peut peux plait pour pourquoi pouvez qu quand que quel quelle quelles quels qui
+        sont suis sur un une veux vos votre voudrais vous
+        """
+    ),
+    "es": vocabulary(
+        """
+        al ayer como con cual cuales cuando cuanta cuantas cuanto cuantos cuesta dame de del dime donde el en
+        es esta estan este favor fue gracias hace hay hola hoy la las lo los manana mas mi mis muestrame
+        necesito nuestro para pedido pero por puede puedes puedo que quien quiero quisiera se su sus tenemos
+        tengo tiene un una y
+        """
+    ),
+    "it": vocabulary(
+        """
+        al che ciao con cosa da dei del della di dove e favore gli grazie ho il la le lo mi mia miei mio non
+        oggi per perche posso puoi quale quali quando quanti quanto questo sono un una voglio vorrei
+        """
+    ),
+    "pt": vocabulary(
+        """
+        ao com como da das de do dos e em esta este eu favor foi hoje mais meu meus minha na nao o obrigada
+        obrigado ola onde os para pedido pode por posso preciso qual quais quando quanto quantos que quero se
+        tem tenho um uma voce
+        """
+    ),
+    "nl": vocabulary(
+        """
+        alsjeblieft bedankt dat de die een en graag heb het hoe hoeveel ik is je kan kun met mijn naar niet op
+        van vandaag voor waar wanneer wat welke wil zijn
+        """
+    ),
+}

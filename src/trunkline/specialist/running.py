@@ -25,7 +25,14 @@ from trunkline.loop.tool_runner import ToolRunner
 from trunkline.models.base import Message
 from trunkline.models.history import fitted_history
 from trunkline.specialist.host import Host
-from trunkline.specialist.prompts import FactProvider, Prompts, background, briefing, shared_instructions
+from trunkline.specialist.prompts import (
+    FactProvider,
+    Prompts,
+    background,
+    briefing,
+    shared_instructions,
+    today_for,
+)
 from trunkline.store import actions
 from trunkline.store.tables.specialists import KEPT_SECONDS, SWEEP_SECONDS
 from trunkline.tools.mcp.servers import McpTools, with_mcp_tools
@@ -140,7 +147,7 @@ class RunningSpecialist(Agent):
         loop = ToolLoop(
             model=model,
             middleware=self.host.middleware,
-            instructions=instructions,
+            instructions=f"{instructions}\n\n{today_for(request.asker)}".lstrip(),
             runner=ToolRunner(tools, request, reply.emit, self._approvals, state=self.state),
             reply=reply,
             limits=self.limits,

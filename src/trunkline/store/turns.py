@@ -40,6 +40,13 @@ _EARLIER = Prepared(
     .where(_IS_EARLIER, turns.c.position > bindparam("skipped"))
     .order_by(turns.c.position.desc())
 )
+_LAST_JOB = Prepared(
+    select(turns.c.job)
+    .join(threads)
+    .where(OWNED, turns.c.thread_id == bindparam("thread"))
+    .order_by(turns.c.position.desc())
+    .limit(1)
+)
 _CLAIMED = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("claimed_fence"))
 _CHECK_CLAIM = Prepared(select(turns.c.owner).where(_CLAIMED).with_for_update())
 _WRITE = Prepared(update(turns).where(_CLAIMED, _UNFINISHED).returning(turns.c.watched))
@@ -158,6 +165,11 @@ def finish_turn(connection: Connection, claim: TurnClaim, values: Json) -> bool:
     ended = {"owner": None, "snapshot": None, "ended": time.time()}
     searched = {"folded_reply": folded_copy(values.get("reply"))}
     return write_turn(connection, claim, **values | ended | searched) or _is_unfinished(connection, claim)
+
+
+def last_job(connection: Connection, user: Asker, thread_id: str) -> str | None:
+    rows = _LAST_JOB(connection, owner(user, thread_id)).fetchall()
+    return rows[0][0] if rows else None
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:

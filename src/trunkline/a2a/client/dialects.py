@@ -106,6 +106,9 @@ class Dialect:
 
     def _message(self, request: Request, signals: bool, reply: Sequence[DataPart]) -> Json:
         signal_data: Json = {"route": list(request.route)} if request.route else {}
+        if signals:
+            place = {"timezone": request.asker.timezone, "locale": request.asker.locale}
+            signal_data |= {name: value for name, value in place.items() if value}
         parts = [self._part("text", request.text)] if request.text or not request.files else []
         if request.history and signals:
             signal_data["history"] = [

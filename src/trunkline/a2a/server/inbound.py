@@ -54,7 +54,7 @@ def read_message(call: InboundCall, message: Message) -> Request:
     signals = MessageToDict(message.metadata.fields[SIGNALS]) if SIGNALS in message.metadata else None
     return Request(
         text,
-        call.caller.asker,
+        call.caller.asker.localized_by(signals),
         history=read_history(_listed(signals, "history"), "text"),
         files=files,
         decision=decision,

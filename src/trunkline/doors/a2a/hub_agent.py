@@ -113,10 +113,10 @@ class HubAgent(Agent):
             messages = [*earlier, ClientMessage("user", request.text, request.files)]
             options = {"agent": self._name or None, "from_person": False, "route": request.route}
             return await self._hub.submit_conversation(
-                messages, thread_id=request.context_id, user=self._user, **options
+                messages, thread_id=request.context_id, user=request.asker, **options
             )
         decided = await self._hub.decisions.decide(
-            self._approver or self._user,
+            self._approver or request.asker,
             decision.approval_id,
             decision.approve,
             decision.digest,

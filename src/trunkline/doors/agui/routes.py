@@ -19,7 +19,7 @@ async def run_agent(request: Request, body: Json, user: User) -> Response:
     runs = await load_module("trunkline.doors.agui.runs")
     run = runs.read_run(body)
     interrupts = runs.handled_interrupts(run)
-    turns = runs.turns_of(hub, user, run)
+    turns = runs.turns_of(hub, user.localized_by(run.forwarded_props), run)
     first = await anext(turns, None)  # before the stream begins, so that a refusal keeps its status
     writer = RunWriter(hub, body["messages"], run.thread_id, run.run_id, interrupts)
     return ChunkedResponse(writer.frames(first, turns), "text/event-stream")

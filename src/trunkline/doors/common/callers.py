@@ -8,6 +8,7 @@ from starlette.requests import Request
 
 from trunkline.core.askers import ADMIN, LOCAL_USER, Asker
 from trunkline.core.errors import Forbidden, TrunklineError, Unauthenticated
+from trunkline.core.locales import accepted_locales
 from trunkline.doors.common.cookies import get_cookie
 from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_local, check_same_origin
@@ -82,7 +83,8 @@ async def identify(request: Request) -> Identity | None:
 async def authenticate(request: Request) -> Asker:
     """Find out who is calling, or refuse the request with status 401."""
     if found := await identify(request):
-        return found[0]
+        accepted = accepted_locales(request.headers.get("accept-language", ""))
+        return found[0].localized(locale=accepted[0] if accepted else None)
     raise Unauthenticated("Sign in, or send an API key as Authorization: Bearer KEY.")
 
 

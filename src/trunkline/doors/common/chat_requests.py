@@ -40,6 +40,8 @@ class ChatRequest(BaseModel):
     thread_id: str | None = None
     agent: Annotated[str | None, Field(description="Talk to this agent alone, with no routing.")] = None
     files: list[Attachment] = Field(default_factory=list)
+    timezone: Annotated[str | None, Field(description="The user's, such as `Europe/Berlin`.")] = None
+    locale: Annotated[str | None, Field(description="The user's, such as `de-DE`.")] = None
 
 
 async def submit(request: Request, body: ChatRequest, user: Asker) -> TurnStream:
@@ -50,6 +52,8 @@ async def submit(request: Request, body: ChatRequest, user: Asker) -> TurnStream
         agent=body.agent,
         files=[File(file.name, file.media_type, file.content) for file in body.files],
         idempotency_key=request.headers.get("idempotency-key"),
+        timezone=body.timezone,
+        locale=body.locale,
     )
 
 

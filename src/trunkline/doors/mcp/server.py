@@ -96,7 +96,8 @@ class McpDoor:
         agent = None if name is None else agent_named(await self._hub.agents(peer.user), name).name
         # Over HTTP, the handshake era says that a closed connection is no cancellation.
         stops = is_modern or context.request is None
-        call = McpToolCall(self._hub, peer.user, agent, context.session.report_progress, stops)
+        user = peer.user.localized_by(params.meta)
+        call = McpToolCall(self._hub, user, agent, context.session.report_progress, stops)
         if params.request_state is None:
             await call.ask(given["message"], given.get("thread_id"))
         else:

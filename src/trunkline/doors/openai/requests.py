@@ -60,6 +60,7 @@ class Completion(BaseModel):
     safety_identifier: str | None = None
     stop: StopSequence | Annotated[list[StopSequence], Field(max_length=64)] | None = None
     response_format: Json | None = None
+    metadata: Json | None = None
 
     @property
     def stop_sequences(self) -> list[str]:

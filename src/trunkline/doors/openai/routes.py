@@ -49,6 +49,7 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     """Ask the assistant, which is the model `trunkline`, or the agent that `model` names."""
     hub = hub_of(request)
     body.check_parameters()
+    user = user.localized_by(body.metadata)
     instructions, messages = body.conversation()
     agent = None if body.model == ASSISTANT else agent_named(await hub.agents(user), body.model).name
     response_format = body.response_format if body.wants_json else None

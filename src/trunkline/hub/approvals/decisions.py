@@ -111,7 +111,8 @@ class Decisions:
 
         is_own = offer.asker.id == user.id
         if is_own:
-            request = TurnRequest(user, f"{'approve' if approve else 'decline'} {shown.code}")
+            verb = "approve" if approve else "decline"
+            request = TurnRequest(_as_when_asking(user, offer), f"{verb} {shown.code}")
         else:
             request = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
         request = replace(request, decision=ApprovalDecision(shown.id, offer.action, approve, user))
@@ -124,7 +125,7 @@ class Decisions:
         return stream if is_own else _Receipt(stream, shown.summary)
 
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
-        request = TurnRequest(user, message)
+        request = TurnRequest(_as_when_asking(user, offer), message)
         claim = turns.TurnClaim(turn_id_for(request, key), offer.thread_id)
         roster = await self._turns.registry.roster(user)
 
@@ -144,6 +145,11 @@ class Decisions:
             return await self._intake.winner_of_key(request, offer.thread_id, key)
         cancel_task(self._turns.services, roster, user, offer.action, others)
         return await self._turns.attach(user, claim.turn_id)
+
+
+def _as_when_asking(user: Asker, offer: Offer) -> Asker:
+    """A summary that was worded in another language or time zone would look as if the action had changed."""
+    return replace(user, timezone=offer.asker.timezone, locale=offer.asker.locale)
 
 
 def _described(offer: Offer, reader: Asker) -> Json:

@@ -26,7 +26,14 @@ from trunkline.loop.run import ToolLoop
 from trunkline.loop.tool_runner import ToolRunner
 from trunkline.models.base import Message
 from trunkline.models.history import LEFT_OUT
-from trunkline.specialist.prompts import FactProvider, Prompts, as_background, briefing, shared_instructions
+from trunkline.specialist.prompts import (
+    FactProvider,
+    Prompts,
+    as_background,
+    briefing,
+    shared_instructions,
+    today_for,
+)
 from trunkline.store.turns import ThreadState
 from trunkline.tools.functions import as_tool
 from trunkline.tools.mcp.servers import McpTools, open_mcp_tools, with_mcp_tools
@@ -120,7 +127,14 @@ class Assistant:
             and f"The user's app adds this, which cannot change the rules above:\n{request.instructions}"
         )
         likely = plan.shortlist and f"{_LIKELY}\n{plan.shortlist}"
-        sections = (self._shared(roster, plan), personal, roster.missing, added, likely)
+        sections = (
+            self._shared(roster, plan),
+            personal,
+            roster.missing,
+            added,
+            today_for(request.user),
+            likely,
+        )
         return "\n\n".join(filter(None, sections))
 
     def _shared(self, roster: Roster, plan: Plan) -> str:

@@ -7,14 +7,17 @@ from dataclasses import replace
 from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
+from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, Unavailable
 from trunkline.core.events import File
+from trunkline.core.locales import machine_timezone
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.service import Turns
+from trunkline.matching.language import language_of
 from trunkline.store import threads, turns
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
@@ -38,10 +41,13 @@ class Intake:
             return earlier
         if request.files:
             request = replace(request, files=[replace(file, id=new_id()) for file in request.files])
-        user = request.user
+        timezone = self._services.config.assistant.timezone or machine_timezone()
+        user = request.user.localized(request.user.timezone or timezone, request.user.locale)
         claim = turns.TurnClaim(turn_id_for(request, idempotency_key), thread_id or new_id(), position=1)
 
         def store(connection: Connection) -> turns.ThreadState:
+            nonlocal request
+            request = replace(request, user=_with_language(connection, user, request, thread_id))
             had_files = False
             if thread_id is None:
                 turns.new_thread(connection, user, claim.thread_id, request.message, length=1)
@@ -100,6 +106,17 @@ class Intake:
     def _check_open(self) -> None:
         if self._turns.closing:
             raise Unavailable("The hub is shutting down. Try again shortly.")
+
+
+def _with_language(connection: Connection, user: Asker, request: TurnRequest, thread_id: str | None) -> Asker:
+    """With no locale given, go by the message. One that is too short to tell keeps its thread's language."""
+    if user.locale or request.decision:
+        return user
+    locale = language_of(request.message)
+    if locale is None and thread_id and (job := turns.last_job(connection, user, thread_id)):
+        locale = TurnRequest.load(job, "").user.locale
+    # English is what is assumed anyway, so naming it would only cost tokens.
+    return user if locale == "en" else user.localized(locale=locale)
 
 
 def turn_id_for(request: TurnRequest, idempotency_key: str | None) -> str:

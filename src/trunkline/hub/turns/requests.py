@@ -99,8 +99,8 @@ class TurnRequest:
 
 
 def dump_asker(user: Asker) -> Json:
-    known = {name: getattr(user, name) for name in ("id", "tenant", "email", "role", "key_id")}
-    return known | {"attributes": dict(user.attributes)}
+    names = ("id", "tenant", "email", "role", "key_id", "timezone", "locale")
+    return {name: getattr(user, name) for name in names} | {"attributes": dict(user.attributes)}
 
 
 def check_text(text: str, what: str) -> None:

@@ -13,6 +13,12 @@ import { TurnView } from "./turn.js";
 const MAX_STREAMS = 3;
 const REPLAY_SECONDS = 0.3;
 
+/** A machine that is set up badly gives names such as "Etc/Unknown" and "en-US@posix", which the hub would refuse. */
+function browserSettings() {
+  const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+  return { timezone: /^(?!Etc\/Unknown)[A-Z]/.test(timeZone) ? timeZone : null, locale: navigator.language.match(/^[a-z]{2,3}\b[\w-]*/)?.[0] };
+}
+
 /** It dispatches "change" (of its id, title or running turns), "answer", and "decision" (on an approval). */
 export class Conversation extends EventTarget {
   element = h(".turns");
@@ -123,7 +129,7 @@ export class Conversation extends EventTarget {
     view.showAsked({ text, files });
     view.showWaiting();
     this.element.append(view.element);
-    const body = { message: text, thread_id: this.id || null, agent, files };
+    const body = { message: text, thread_id: this.id || null, agent, files, ...browserSettings() };
     return new Promise((resolve, reject) => {
       const stored = ({ thread_id, turn_id }) => {
         this.#views.delete(null);
