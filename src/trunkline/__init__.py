@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from trunkline.core.events import Effect as Effect
     from trunkline.core.events import Event as Event
     from trunkline.core.events import Failure as Failure
+    from trunkline.core.events import Figure as Figure
     from trunkline.core.events import File as File
     from trunkline.core.events import FileLink as FileLink
     from trunkline.core.events import Progress as Progress

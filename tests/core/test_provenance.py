@@ -81,18 +81,20 @@ def test_any_json_is_read_as_the_schema_says_and_gives_the_model_no_row(payload)
         assert not SCHEMA.is_valid(payload)
         return
     assert SCHEMA.is_valid(payload)
-    assert ROW_MARK not in orjson.dumps(for_model(envelope)).decode() + caveats([envelope], NOW)
+    assert ROW_MARK not in for_model([envelope], "", NOW) + caveats([envelope], NOW)
     assert (ROW_MARK in as_csv(envelope)) == (ROW_MARK in str(envelope.get("result", {}).get("rows")))
 
 
 def test_the_model_gets_a_bounded_envelope():
     long = "x" * 5000
-    result = {"columns": ["n"], "rows": [[1]] * 40}
-    shown = for_model(
-        read_envelope({"query": {"text": long}, "lineage": [source(long)] * 100, "result": result})
-    )
-    assert len(orjson.dumps(shown)) < 6000
-    assert shown["result"] == {"row_count": 40, "truncated": False}
+    meanings = [{"term": f"term {at}", "definition": long} for at in range(50)]
+    envelope = {"query": {"text": "SELECT 1"}, "lineage": [source(long)] * 100, "semantics": meanings}
+
+    shown = for_model([read_envelope(envelope)], "", NOW)
+
+    assert shown.startswith("“term 0” means: xxx")
+    assert len(shown) < 6000
+    assert "SELECT" not in shown
 
 
 @pytest.mark.parametrize(

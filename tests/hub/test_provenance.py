@@ -110,7 +110,8 @@ async def test_an_agent_on_the_official_sdk_has_its_provenance_shown(version):
 
             assert turn.sources == [Source(URI, executor.payload, "visits")], executor.place
             assert CAVEAT in turn.reply
-    assert "FROM visits" in seen_by(model)
+    assert CAVEAT in seen_by(model)
+    assert "SELECT" not in seen_by(model)
     assert ROW_MARK not in seen_by(model)
 
 

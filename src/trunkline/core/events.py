@@ -52,6 +52,7 @@ NoticeKind = Literal[
     "file",
     "caveat",  # the data is stale, sampled or doubtful
     "definition",  # what a figure counts
+    "unsourced",  # an agent failed, and no agent gave these figures
     "tool_error",  # one of the assistant's own tools gave no result
     "empty",  # an agent finished with no answer
     "background",
@@ -59,6 +60,14 @@ NoticeKind = Literal[
     "stopped",
     "outcome",  # what came of an action, or of a decision on it
     "warning",
+]
+
+FigureOrigin = Literal[
+    "agent",
+    "earlier",  # an agent, in an earlier turn
+    "user",
+    "tool",  # the assistant's own tools, or the hub
+    "assistant",  # nobody: the model worked it out, or made it up
 ]
 
 EffectOutcome = Literal["done", "refused", "unknown"]
@@ -322,6 +331,17 @@ class Notice:
     text: str
 
 
+@dataclass(frozen=True, slots=True)
+class Figure:
+    """A number in a merged answer, and who gave it."""
+
+    text: str
+    agent: str | None
+    origin: FigureOrigin
+    start: int
+    """Where it begins in the answer, in code points."""
+
+
 def render_reply(answer: str, notices: Iterable[Notice]) -> str:
     """Write the answer, and then each notice that it does not hold already as a paragraph."""
     reply = answer
@@ -355,6 +375,8 @@ class Turn:
     """Whether something was changed, or may have been, so that asking again could repeat it."""
     decision: Json | None = None
     """If the turn passed on a decision: the approval's `id`, `state`, `outcome` and `reason`."""
+    figures: list[Figure] = field(default_factory=list)
+    """Those of an answer that a model wrote. A relayed answer is all its agent's, and has none."""
 
     @property
     def reply(self) -> str:
@@ -391,7 +413,7 @@ def _public_fields(kind: type) -> tuple[str, ...]:
     return tuple(item.name for item in fields(kind) if not item.metadata.get("private"))
 
 
-def as_json(event: Event | Call | Notice) -> Json:
+def as_json(event: Event | Call | Notice | Figure) -> Json:
     """Return the fields of an event that a user may see."""
     kind: type = type(event)
     shown = {name: getattr(event, name) for name in _public_fields(kind)}
@@ -411,13 +433,15 @@ _TURN_LISTS = {
     "sign_ins": SignIn,
     "files": File,
     "failures": Failure,
+    "figures": Figure,
 }
 
 
 def from_json(event_type: str, shown: Json) -> Event:
     """Rebuild the event that `as_json` wrote."""
     if event_type == Turn.type:
-        shown = shown | {name: [kind(**item) for item in shown[name]] for name, kind in _TURN_LISTS.items()}
+        shown = {"figures": []} | shown  # The first release kept none.
+        shown |= {name: [kind(**item) for item in shown[name]] for name, kind in _TURN_LISTS.items()}
         shown.pop("reply", None)
     event: Event = _BY_TYPE[event_type](**shown)
     return event

@@ -7,16 +7,17 @@ import csv
 import io
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from datetime import UTC, datetime
 from typing import Any, Literal
 
 import orjson
 
 from trunkline.core.errors import BadInput
-from trunkline.core.events import Json
+from trunkline.core.events import Json, Source
+from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.requests import whole_numbers
-from trunkline.core.text import clipped
+from trunkline.core.text import clipped, plain
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -26,9 +27,8 @@ LOW_CONFIDENCE = 0.7
 _CLOCK_SKEW = 300
 _NEGATIVE_NUMBER = re.compile(r"-[0-9]+(\.[0-9]+)?")
 _NAMED_SOURCES = 3
-_MODEL_ITEMS = 12
-_MODEL_TEXT = 200
-_MODEL_QUERY = 2000
+_ITEMS = 12
+_CHARACTERS = 400
 
 # A dict is an object's known fields, a list holds the shape of its items, and float is any number from 0 up.
 _SHAPE: Json = {
@@ -98,26 +98,43 @@ def _check(value: Any, shape: Any, path: str) -> None:
                 value.pop(name, None)
 
 
-def for_model(envelope: Json) -> Json:
-    """Return the known fields, cut to a bounded size, and of the result only the number of rows."""
-    shown = {
-        name: _bounded(envelope[name], _SHAPE[name])
-        for name in _SHAPE
-        if name in envelope.keys() - {"result"}
-    }
-    if query := envelope.get("query"):
-        shown["query"]["text"] = clipped(query["text"], _MODEL_QUERY)
-    if result := envelope.get("result"):
-        shown["result"] = {"row_count": len(result["rows"]), "truncated": result.get("truncated", False)}
-    return shown
+def envelopes_of(sources: Iterable[Source]) -> list[Json]:
+    return [source.payload for source in sources if source.uri == DATA_CONTEXT]
 
 
-def _bounded(value: Any, shape: Any) -> Any:
-    if isinstance(shape, dict):
-        return {name: _bounded(value[name], inner) for name, inner in shape.items() if name in value}
-    if isinstance(shape, list):
-        return [_bounded(item, shape[0]) for item in value[:_MODEL_ITEMS]]
-    return clipped(value, _MODEL_TEXT) if shape is str else value
+def for_model(envelopes: Sequence[Json], answer: str, now: float) -> str:
+    """Say in words what the answer leaves out of its figures' meaning, doubts and age. No query or row."""
+    lineage = [entry for envelope in envelopes for entry in envelope.get("lineage", []) if "as_of" in entry]
+    age = f"The data is{_origin(lineage, now)}." if lineage else ""
+    return "\n".join(filter(None, [*qualifications(envelopes, answer), caveats(envelopes, now) or age]))
+
+
+def qualifications(envelopes: Iterable[Json], reply: str) -> list[str]:
+    """Word the definitions and the producers' own caveats that the reply lacks, in Markdown."""
+    sentences: dict[str, str] = {}  # Each has the words by which a reply is known to hold it.
+    for envelope in envelopes:
+        for meaning in envelope.get("semantics", [])[:_ITEMS]:
+            term = _line(meaning["term"])
+            definition = _line(meaning["definition"]).rstrip(".")
+            if scope := _line(meaning.get("scope", "")):
+                sentences[f"For {scope}, “{term}” means: {definition}."] = meaning["definition"]
+            else:
+                sentences[f"“{term}” means: {definition}."] = meaning["definition"]
+        for caveat in envelope.get("confidence", {}).get("caveats", [])[:_ITEMS]:
+            sentences[_line(caveat)] = caveat
+        if "row-filtered" in envelope.get("governance", {}).get("flags", []):
+            sentences["The figures cover only the rows that you may see."] = "only the rows"
+    said = _words(reply) if sentences else ""
+    missing = [sentence for sentence, core in sentences.items() if sentence and _words(core) not in said]
+    return missing[: 2 * _ITEMS]
+
+
+def _words(text: str) -> str:
+    return " ".join(re.findall(r"[^\W_]+|[<>=≤≥]", text.casefold()))
+
+
+def _line(text: str) -> str:
+    return plain("".join(letter if letter.isprintable() else " " for letter in clipped(text, _CHARACTERS)))
 
 
 def _age(entry: Json, now: float) -> float | None:

@@ -1,9 +1,9 @@
 """Queries on delegations."""
 
 from collections.abc import Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from sqlalchemy import Connection, bindparam, func, insert, select, update
+from sqlalchemy import Connection, Select, bindparam, func, insert, select, update
 
 from trunkline.core.events import Json
 from trunkline.core.requests import HistoryMessage
@@ -12,6 +12,7 @@ from trunkline.store.tables.threads import calls, turns
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import TurnClaim
 
+_EARLIER_ROWS = 200
 _WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
 _LAST = Prepared(
     select(*calls.c["turn_id", "context_id", "epoch", "waiting_task", "outcome", "updated"])
@@ -62,6 +63,30 @@ def answered_calls(connection: Connection, thread_id: str, agent_key: str, count
 def calls_of_turn(connection: Connection, thread_id: str, turn_id: str) -> Sequence[AnyRow]:
     query = select(calls).where(calls.c.thread_id == thread_id, calls.c.turn_id == turn_id)
     return connection.execute(query.order_by(calls.c.started)).all()
+
+
+def earlier_answers(connection: Connection, claim: TurnClaim, characters: int) -> list[AnyRow]:
+    """Return about that much of what agents answered in the thread's other turns, latest first."""
+    query = select(calls.c.answer, calls.c.agent, calls.c.updated)
+    query = query.where(calls.c.thread_id == claim.thread_id, calls.c.turn_id != claim.turn_id)
+    return _up_to(connection, query.order_by(calls.c.updated.desc()), characters)
+
+
+def earlier_transcripts(connection: Connection, claim: TurnClaim, characters: int) -> list[AnyRow]:
+    query = select(turns.c.transcript).where(turns.c.thread_id == claim.thread_id)
+    return _up_to(connection, query.order_by(turns.c.position.desc()), characters)
+
+
+def _up_to(connection: Connection, query: Select[Any], characters: int) -> list[AnyRow]:
+    """Read rows until their first column has given that many characters."""
+    rows: list[AnyRow] = []
+    with connection.execute(query.limit(_EARLIER_ROWS)) as result:
+        for row in result:
+            rows.append(row)
+            characters -= len(row[0] or "")
+            if characters <= 0:
+                break
+    return rows
 
 
 def calls_of_last_turn(connection: Connection, claim: TurnClaim) -> Sequence[AnyRow]:

@@ -20,7 +20,8 @@ from trunkline.core.events import (
     from_json,
 )
 from trunkline.core.extensions import DATA_CONTEXT
-from trunkline.core.provenance import caveats, freshness, worded_age
+from trunkline.core.provenance import caveats, envelopes_of, freshness, worded_age
+from trunkline.doors.web.figure_marks import render_with_figures
 from trunkline.doors.web.growing import GrowingText
 from trunkline.doors.web.markdown import render
 from trunkline.hub.turns.live import TurnStream
@@ -43,9 +44,9 @@ def shown_answer(turn: Turn, at: float, render_text: Callable[[str], str] = rend
         card["notice"] = next(texts, failure.text)
         if failure.agent and failure.may_have_acted:
             card["retryable"] = False
-    envelopes = [source.payload for source in turn.sources if source.uri == DATA_CONTEXT]
-    doubted = bool(caveats(envelopes, at))
-    html = render_text(turn.reply_without("file", "sign_in", "failure", "approval", "question"))
+    doubted = bool(caveats(envelopes_of(turn.sources), at))
+    text = turn.reply_without("file", "sign_in", "failure", "approval", "question", "unsourced")
+    html = render_with_figures(text, turn.figures) if turn.figures else render_text(text)
     return shown | {"html": html, "sources": len(turn.sources), "doubted": doubted, "at": at}
 
 

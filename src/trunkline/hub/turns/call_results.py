@@ -6,8 +6,7 @@ import orjson
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import Notice, render_reply
-from trunkline.core.extensions import DATA_CONTEXT
-from trunkline.core.provenance import for_model
+from trunkline.core.provenance import envelopes_of, for_model
 from trunkline.core.text import as_data
 from trunkline.core.tools import ToolResult
 from trunkline.hub.turns import notices
@@ -18,17 +17,19 @@ def call_result(record: CallRecord) -> ToolResult:
     answer = record.answer
     told = notices.for_call(record.agent, record.outcome or "unknown", answer)
     return ToolResult(
-        _for_this_turn(record.agent, answer, told),
+        _for_this_turn(record, told),
         value=answer.text.strip(),
         failed=answer.failure is not None,
         notices=told,
-        later=_for_later_turns(record.agent, answer, told),
+        later=_for_later_turns(record, told),
         asks=answer.question is not None,
     )
 
 
-def _for_this_turn(agent: str, answer: Answer, told: Sequence[Notice]) -> str:
+def _for_this_turn(record: CallRecord, told: Sequence[Notice]) -> str:
     """The answer comes last, since that is where a long result gets cut."""
+    agent = record.agent
+    answer = record.answer
     sections = [_not_done(agent, answer)]
     if told:
         sections += ["The user is shown this after your reply:", _fenced("notice", agent, told)]
@@ -38,22 +39,27 @@ def _for_this_turn(agent: str, answer: Answer, told: Sequence[Notice]) -> str:
             "To pass these files to another agent, name them in `files`:",
             as_data("files", agent, names),
         ]
-    for source in answer.sources[:5]:
-        if source.uri == DATA_CONTEXT:
-            sections.append(as_data("provenance", agent, orjson.dumps(for_model(source.payload)).decode()))
+    sections.append(_provenance(record))
     return "\n".join(filter(None, [*sections, as_data("answer", agent, answer.text)]))
 
 
-def _for_later_turns(agent: str, answer: Answer, told: Sequence[Notice]) -> str:
+def _for_later_turns(record: CallRecord, told: Sequence[Notice]) -> str:
+    agent = record.agent
+    answer = record.answer
     if answer.failure:
         acted = " It may have acted all the same." if answer.failure.may_have_acted else ""
         sections = [
             f"In an earlier turn {agent} gave no whole answer.{acted} That is past: it can be asked afresh."
         ]
     else:
-        caveat = _fenced("caveat", agent, notices.for_sources(answer.sources))
-        sections = [_not_done(agent, answer), _fenced("notice", agent, told), caveat]
+        sections = [_not_done(agent, answer), _fenced("notice", agent, told), _provenance(record)]
     return "\n".join(filter(None, [*sections, as_data("answer", agent, answer.text)]))
+
+
+def _provenance(record: CallRecord) -> str:
+    envelopes = envelopes_of(record.answer.sources)
+    words = for_model(envelopes, record.answer.text, record.updated) if envelopes else ""
+    return as_data("provenance", record.agent, words)
 
 
 def _fenced(tag: str, agent: str, told: Sequence[Notice]) -> str:

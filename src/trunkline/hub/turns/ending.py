@@ -63,6 +63,9 @@ class Ending:
         self._transcript = draft.loop.transcript() if draft.loop else self._transcript_of_calls()
         if self._secret_action and context.journal.calls:
             self._transcript = without_requests(self._transcript)
+        self.is_merged = self._is_merged()
+        if self.is_merged:
+            self.turn.notices[:0] = notices.for_merge(self.turn.sources, self.turn.reply)
         self.unwritten_uses = meter.take_unwritten()
         draft.loop = None  # It refers back to the turn, which would keep the answers until a collection.
 
@@ -76,6 +79,18 @@ class Ending:
                 self.turn.notices.append(notices.CHANGED_BEFORE)
         _tidy(self.turn)
 
+    async def trace_figures(self) -> None:
+        """Match the answer's figures once it is screened. If an agent failed, name those with no source."""
+        from trunkline.hub.turns.figures import trace_figures  # Its patterns would slow the hub's start.
+
+        turn = self.turn
+        turn.figures = await trace_figures(self._context, turn, self._transcript)
+        if any(call.outcome in ("failed", "unknown", "empty") for call in turn.calls):
+            after = max(
+                (at for at, it in enumerate(turn.notices, 1) if it.kind in ("failure", "empty")), default=0
+            )
+            turn.notices[after:after] = notices.for_figures(turn.figures)
+
     def write(self, connection: Connection) -> None:
         if not store_turn(connection, self._journal.claim, self.turn, self._transcript, self._meter.uses):
             return
@@ -86,6 +101,13 @@ class Ending:
         if self._request.decision and self.turn.decision:
             self._offers.conclude(connection, self._request.decision.by, self.turn.decision)
         self._meter.write(connection, self.unwritten_uses, ends_turn=True)
+
+    def _is_merged(self) -> bool:
+        """Whether a language model may have worded the answer."""
+        answer = self.turn.answer.strip()
+        texts = (record.answer.text.strip() for record in self._journal.calls)
+        is_relayed = self._transcript[-1].role == "tool" and answer in texts
+        return bool(answer) and not is_relayed and self._context.services.model.is_language_model
 
     def _add_calls(self) -> None:
         """Add what came of the calls to agents, and of the assistant's own work."""

@@ -1,15 +1,16 @@
 """What the user is told beside an answer. Code words these notices, so that no model can leave one out."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 
 import orjson
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Approval, Failure, File, Notice, Outcome, SignIn, Source
-from trunkline.core.extensions import DATA_CONTEXT
-from trunkline.core.provenance import caveats
+from trunkline.core.events import Approval, Failure, Figure, File, Notice, Outcome, SignIn, Source
+from trunkline.core.provenance import caveats, envelopes_of, qualifications
 from trunkline.core.text import plain
+
+NAMED_FIGURES = 40
 
 STOPPED = Notice("stopped", "Stopped.")
 STAYS_DECLINED = Notice("outcome", "It stays declined.")
@@ -54,9 +55,29 @@ def for_call(agent: str, outcome: Outcome, answer: Answer) -> list[Notice]:
 
 def for_sources(sources: Iterable[Source]) -> list[Notice]:
     """Word the caveat on data that is stale, sampled or doubtful, if there is any."""
-    envelopes = [source.payload for source in sources if source.uri == DATA_CONTEXT]
-    text = caveats(envelopes, time.time())
+    text = caveats(envelopes_of(sources), time.time())
     return [Notice("caveat", text)] if text else []
+
+
+def for_merge(sources: Iterable[Source], reply: str) -> list[Notice]:
+    """Word what the figures mean, where the model has left that out."""
+    return [Notice("definition", text) for text in qualifications(envelopes_of(sources), reply)]
+
+
+def for_figures(figures: Sequence[Figure]) -> list[Notice]:
+    """Word which figures may be standing in for the answer of an agent that failed."""
+    sentences = []
+    if own := _figures_from("assistant", figures):
+        sentences.append(f"No agent gave these figures: {own}.")
+    if earlier := _figures_from("earlier", figures):
+        sentences.append(f"These figures are from earlier in this thread: {earlier}.")
+    return [Notice("unsourced", " ".join(sentences))] if sentences else []
+
+
+def _figures_from(origin: str, figures: Sequence[Figure]) -> str:
+    texts = list(dict.fromkeys(figure.text for figure in figures if figure.origin == origin))
+    more = [f"and {len(texts) - NAMED_FIGURES:,} more"] if len(texts) > NAMED_FIGURES else []
+    return "; ".join([*texts[:NAMED_FIGURES], *more])
 
 
 def approval_needed(approval: Approval) -> Notice:

@@ -81,6 +81,8 @@ class RunningTurn:
             ending = Ending(self.context, self.draft, self.meter, self.stopping, await self._earlier_offers())
             if middleware.answer_hooks:
                 await ending.screen()
+            if ending.is_merged:
+                await self._persist(ending.trace_figures)
             await self._persist(partial(self.journal.write, ending.write, checks_claim=True))
         except (turns.Superseded, asyncio.CancelledError):
             if ending:

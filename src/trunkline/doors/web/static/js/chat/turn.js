@@ -6,6 +6,7 @@ import { confirmed } from "../overlays.js";
 import { button, copyButton, note } from "../ui.js";
 import { Activity, clock } from "./activity.js";
 import { approvalCard, failureNote, fileChip, questionCard, signInCard } from "./cards.js";
+import { markFigures } from "./figures.js";
 import { Markdown } from "./markdown.js";
 import { openSources } from "./sources.js";
 
@@ -75,13 +76,14 @@ export class TurnView {
   showAnswer(answer) {
     this.answer = answer;
     this.#activity.settle(answer.calls);
-    this.#text.show(answer.html);
+    markFigures(this.#text.show(answer.html), answer.figures);
     this.#approvals = answer.pending.map((approval) => ({ approval, element: h("") }));
     this.showApprovals();
     fill(
       this.#rest,
       answer.files.length > 0 && h(".row.wrap", answer.files.map((file) => fileChip(file))),
       answer.failures.map((failure) => failureNote(failure, this.#retryAfter(failure))),
+      answer.notices.filter(({ kind }) => kind === "unsourced").map(({ text }) => note("warn", text)),
       this.#approvals.map(({ element }) => element),
       answer.questions.map(questionCard),
       answer.sign_ins.map(signInCard),

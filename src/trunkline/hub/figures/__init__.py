@@ -1,0 +1,1 @@
+"""Matching each figure of a merged reply to whoever gave it, with no model."""

@@ -1,0 +1,69 @@
+"""Digits that are no figure: dates, times, ids, versions, links and the numbers of a list."""
+
+# ruff: noqa: RUF001
+
+import re
+
+from trunkline.hub.figures.words import CURRENCIES, MONTHS, NAMING, NUMBERED, PIECES, UNITS, any_of
+
+LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
+"""Latin letters only, since Japanese and Chinese put no space between a word and a number."""
+
+_DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?"
+_DAYS = rf"{_DAY}(?:\.? ?(?:[-–]|to|and|bis|und|au|et|al|y) ?{_DAY})?"
+_MONTH = rf"(?:{MONTHS})(?![{LETTER}])"
+_NO_AMOUNT = rf"(?!\d|[.,]\d| ?(?:{any_of(UNITS)}|{PIECES})(?![{LETTER}])|[件個个点])"
+_YEAR = rf"(?:19|20)\d\d{_NO_AMOUNT}"
+
+_AT_A_DIGIT = (
+    r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
+    rf"(?:19|20)\d\d[-–/](?:[WQ]?\d\d?|{_YEAR})(?!\d)(?:/\d\d?)?",
+    r"\d\d?/\d\d?/\d{2,4}|24/7|(?:0\d/\d\d|\d\d/0\d)(?!\d)",
+    r"(?!\d{1,3}(?:\.\d{3})+(?!\.?\d))\d{1,4}(?:\.\d{1,4}){2,}",  # Thousands may be set apart by dots too.
+    rf"{_DAYS}(?:\.| of| de)? ?(?!may |mar ){_MONTH}(?:\.?,?(?: de)? {_YEAR})?",
+    rf"{_DAYS} (?-i:May|Mar)\b",
+    r"\d{4} ?年(?!間)|\d\d? ?月(?: ?\d\d? ?[日号](?:[-–~〜至到]\d\d?日)?)?",
+    r"\d\d?(?:時(?!間)(?:\d\d?分)?|点(?:半|\d\d?分))",
+    r"\d\d?:\d\d(?::\d\d)?(?!\d)",
+    r"(?:\d\d? ?(?:[-–]|to|and|bis|und) ?)?\d\d?(?:[.:]\d\d)? ?(?:[ap]\.?m\b|uhr\b|o'clock)|\d\d? ?h ?\d\d\b",
+    r"\d+(?:st|nd|rd|th|er|re|e|ème|º|ª|\.º|\.ª)\b|\d+(?:番|位(?![^\s、。,.)）でにのは]))",
+    r"\d+(?:-\d+){2,}|\d{3}-(?!\d\d00)\d{4}(?!\d)|(?<!\d[ '])0\d[\d ]{0,12}\d(?![.,]?\d)",
+    r"(?!\d+(?:e[+-]?|x)\d+\b)\d+[A-Z]+\d[A-Z\d-]*",
+)
+_AT_A_WORD = (
+    rf"{_MONTH}\.?(?: de)? {_YEAR}",
+    rf"(?<!\b[ie][nm] )(?!(?-i:may|mar) ){_MONTH}\.? {_DAYS}{_NO_AMOUNT}(?:,? {_YEAR})?",
+    r"(?:am|bis|vom|zum|ab|dem) \d\d?\.\d\d?\.(?!\d)",
+    rf"(?:{NAMING})[ *#`]{{0,4}}\d+(?:[.-]\d+)*{_NO_AMOUNT}",
+    rf"(?:{NUMBERED})(?: number|nummer)?[ *#`]{{0,4}}\d{{3,}}{_NO_AMOUNT}",
+    rf"(?!{any_of(CURRENCIES)}\d|x\d)(?<!\d)[A-Z]{{1,30}}(?:_|(?-i:(?<=[A-Z]))-)?\d(?:[A-Z\d_]|[.-](?=\d))*",
+    r"(?:上午|下午|晚上|早上)\d\d?点|第 ?\d+",
+)
+_ANYWHERE = (
+    r"https?://[^\s<>\"]+|\]\([^()\s]{1,500}\)|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+\.[\w.-]+",
+    r"(?:#|№ ?)\d[A-Z\d-]*|\[\^?\d\d?\](?!,)",
+    r"\+(?!\d+(?: \d{3})+(?! ?\d))\d{1,3}(?:[ -]\(?\d{1,8}\)?){2,5}(?!\d)|\(\d{3}\) ?\d{3}-\d{4}",
+    r"^[ \t>#*]{0,20}\(?\d{1,3}(?:[.)](?=[ *])|、)|^[ \t]{0,20}- \d{1,4}:$|^ {0,3}```.*|\(\d\)(?= [a-z])",
+    r"\d\ufe0f?\u20e3",
+)
+_LABEL = re.compile(
+    rf"(?=\d)(?<![\d$€£¥])(?<!\d[.,])(?:{'|'.join(_AT_A_DIGIT)})"
+    rf"|(?<![{LETTER}])(?=[^\W\d])(?=[^\d\n]{{1,31}}\d)(?:{'|'.join(_AT_A_WORD)})|{'|'.join(_ANYWHERE)}",
+    re.IGNORECASE | re.MULTILINE,
+)
+_NUMBERED_TABLE = re.compile(
+    r"^\| ?(?:#|no\.?|nr\.?|n[°º]|id|rank|rang|platz|puesto|順位|排名|序号) ?\|.*\n(?:\|.*\n?)+", re.I | re.M
+)
+_FIRST_CELL = re.compile(r"^\|[ *]*\d+", re.MULTILINE)
+
+BLANK = "\x1a"
+
+
+def without_labels(text: str) -> str:
+    """Blank every label. The text keeps its length, so that positions in it still hold."""
+    text = _NUMBERED_TABLE.sub(lambda table: _FIRST_CELL.sub(blanked, table[0]), text)
+    return _LABEL.sub(blanked, text)
+
+
+def blanked(found: re.Match[str]) -> str:
+    return BLANK * len(found[0])
