@@ -10,9 +10,11 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from tests.semantic.library import FINANCE, Library, querying
 from tests.support.hubs import FakeAgent, served_hub
+from tests.support.servers import free_port
 from tests.test_docs import ROOT
-from trunkline import Data, Failure, Hub, Middleware, ScriptedModel, Source, tool
+from trunkline import Data, Failure, File, Hub, Middleware, ScriptedModel, Source, tool
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.hub.figures.attribution import Attribution
 from trunkline.hub.figures.sources import Given
@@ -54,6 +56,9 @@ def origins(turn):
         ("6%", "百分之六"),
         ("-3.2%", "3.2 percent"),
         ("twelve", "12"),
+        ("250", "two hundred and fifty"),
+        ("500,000", "half a million"),
+        ("45 bps", "0.45%"),
         ("Sales (in thousands): 4,310", "4.31M"),
         ('{"amount_cents":12999}', "$129.99"),
         ('{"p95":[120,340,560]}', "340"),
@@ -73,6 +78,7 @@ def test_a_figure_is_known_in_another_form(answer, reply):
         ("$2.3 billion", "2,3 Billionen Dollar"),
         ("$94.3K", "$94.3M"),
         ("$89", "€89"),
+        ("20 m long", "20 million"),
         ("-2.5%", "+2.5%"),
         ("3 days", "3 weeks"),
         ("15 kettles", "15% off"),
@@ -249,3 +255,39 @@ async def test_the_model_reads_a_definition_in_words_in_this_turn_and_the_next()
         [result] = [message.text for message in request.messages if message.role == "tool"]
         assert "“active customer” means: ordered in the last 90 days." in result
         assert "SELECT" not in result
+
+
+async def test_a_semantic_layers_definition_survives_a_merge(database_url, tmp_path):
+    library = Library(database_url, tmp_path)
+    agent = {"agent": library.agent(model=querying(metrics=["active_members"])), "share": ["identity"]}
+    model = ScriptedModel([ask("library"), "There are a few active members."])
+    async with Hub(model=model, agents=[agent]) as hub:
+        turn = await hub.ask("How many active members?", user=FINANCE)
+
+    assert "For finance, “active member” means: paid a fee within 90 days." in turn.reply
+    assert "SELECT" not in model.requests[-1].messages[-1].text
+
+
+async def test_an_agent_that_was_never_reached_counts_as_failed():
+    agents = [{"name": "prices", "url": f"http://127.0.0.1:{free_port()}"}]
+    async with Hub(model=ScriptedModel([ask("prices"), "It is $19.99."]), agents=agents) as hub:
+        turn = await hub.ask("What does it cost?")
+
+    assert "No agent gave these figures: $19.99." in turn.reply
+
+
+async def test_a_figure_from_an_attached_file_is_the_users():
+    async with Hub(model=ScriptedModel(["Lamps sold 340."])) as hub:
+        turn = await hub.ask("Read it", files=[File("sales.csv", "text/csv", b"item,jan,feb\nLamp,120,340")])
+
+    assert origins(turn) == [("340", None, "user")]
+
+
+async def test_a_guess_that_the_model_reads_again_stays_its_own():
+    model = ScriptedModel(["It is 77.", call("read_message", number=2), "It is 77."])
+    async with Hub(model=model, agents=[FakeAgent("stock")]) as hub:
+        first = await hub.ask("Guess")
+        second = await hub.ask("Again", thread_id=first.thread_id)
+
+    assert "It is 77." in model.requests[-1].messages[-1].text
+    assert origins(second) == [("77", None, "assistant")]

@@ -59,6 +59,11 @@ class TurnFiles:
         """The tokens that the files add to a call."""
         return sum(_size(reading) + _LABEL_TOKENS for reading in self._shown.values())
 
+    @property
+    def texts(self) -> list[str]:
+        """What the model was shown of each file as text."""
+        return [reading.text for reading in self._shown.values() if reading.text]
+
     async def prepare(self, history: Sequence[Message], instructions: str, tools: Sequence[Tool]) -> None:
         """Read the files and share out the room, once in a turn."""
         self._earlier = [message.attachments for message in history if message.attachments]

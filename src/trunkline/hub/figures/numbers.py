@@ -19,7 +19,7 @@ _NARROW = str.maketrans(
 _WIDE_COMMA = re.compile(r"(?<=[０-９])，(?=[０-９]{3})")
 _POWER = f"[{''.join([*words.HAN_POWERS, *words.HAN_MYRIADS])}]"
 _HAN = f"[{''.join([*words.HAN_DIGITS, *words.HAN_POWERS])}]"
-_TENS = any_of(word for word, value in words.NUMBER_WORDS.items() if value >= 20)
+_TENS = any_of(word for word, value in words.NUMBER_WORDS.items() if 20 <= value < 100)
 _WORD_START = f"(?-i:{any_of({case[:3] for word in words.NUMBER_WORDS for case in (word, word.title())})})"
 # This only saves time, by passing over prose.
 _MAY_START = rf"(?=[-+–.\d$€£¥₹]|{_HAN}|(?<![{LETTER}])(?=[{LETTER}])(?:[\w$.]{{1,7}}\s?-?\d|{_WORD_START}))"
@@ -30,7 +30,8 @@ _NUMBER = re.compile(
     (?:(?P<han>\d[\d,.]{{0,12}}{_POWER}{{1,2}}(?:\d[\d,]{{0,4}}{_POWER}{{0,2}}){{1,4}})
       |(?P<digits>\d{{1,3}}(?:[ ']\d{{3}}(?!\d))+(?:[.,]\d+)?|\d+(?:[.,]\d+)*|(?<![\w.])\.\d+)
         (?:e(?P<exponent>[+-]?\d\d?)\b)?
-      |(?<![{LETTER}])(?P<word>(?:{_TENS}-)?{any_of(words.NUMBER_WORDS)})(?![{LETTER}])
+      |(?<![{LETTER}])(?:(?P<hundreds>[a-z]{{1,5}})[ ]hundred[ ](?:and[ ])?)?
+        (?P<word>(?:{_TENS}-)?{any_of(words.NUMBER_WORDS)})(?![{LETTER}])
       |(?P<spelled_han>{_HAN}(?:{_HAN}|{_POWER}){{0,15}}))
     (?:\*{{0,2}}[ ]?(?P<scale>{any_of(words.SCALES)}(?:\.?(?=[ ]?(?:€|eur))|(?![{LETTER}]))))?
     (?:[多余]?\*{{0,2}}[ -]?(?:de[ ]|d')?(?P<unit>{any_of(words.UNITS)})
@@ -109,7 +110,9 @@ def _numbers_in(found: re.Match[str], decimal_marks: str) -> Iterator[Number]:
 
 def _readings(found: re.Match[str], decimal_marks: str) -> list[Reading]:
     if word := found["word"]:
-        return [Reading(sum(words.NUMBER_WORDS.get(part, 0) for part in word.lower().split("-")), 1)]
+        parts = [word.lower()] if word.lower() in words.NUMBER_WORDS else word.lower().split("-")
+        hundreds = words.NUMBER_WORDS.get(found["hundreds"].lower(), 1) if found["hundreds"] else 0
+        return [Reading(100 * hundreds + sum(words.NUMBER_WORDS.get(part, 0) for part in parts), 1)]
     if han := found["han"] or found["spelled_han"]:
         return _parse_han(han.replace(",", ""))
     readings = _parse(found["digits"], decimal_marks)
@@ -157,6 +160,8 @@ def _with_surroundings(found: re.Match[str], readings: list[Reading]) -> Number 
     scale = words.SCALES.get((found["scale"] or "").rstrip(".").lower(), 1)
     if found[0].endswith(("TEUR", "T€")):
         scale = 1e3
+    elif found[0].endswith((" m", " mm", " t")) and not unit:
+        scale = 1
     scaled = [reading.times(scale) for reading in readings] if scale != 1 else readings
     if found["scale"] in words.DOUBTFUL_SCALES and unit not in words.MONEY:
         scaled += readings
@@ -174,7 +179,8 @@ def _with_surroundings(found: re.Match[str], readings: list[Reading]) -> Number 
 
 def _unit(found: re.Match[str]) -> str:
     word = found["currency"] or found["unit"] or ""
-    return "%" if word == "百分之" else words.UNITS.get(word.lower(), "")
+    is_percent = word == "百分之" or found["scale"] in ("bps", "basis points")
+    return "%" if is_percent else words.UNITS.get(word.lower(), "")
 
 
 def _is_incidental(found: re.Match[str], number: Number) -> bool:

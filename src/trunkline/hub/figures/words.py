@@ -24,7 +24,7 @@ def any_of(words: Iterable[str]) -> str:
 
 SCALES: dict[str, float] = _by_word(
     {
-        0.01: "cents centimes céntimos centavos ct ¢",
+        0.01: "cents centimes céntimos centavos ct ¢ bps basis_points",
         1e2: "hundred hundert",
         1e3: "k thousand thousands grand tsd tausend mille millier milliers mil 千",
         1e4: "万 萬",
@@ -82,7 +82,9 @@ NUMBER_WORDS = (
     | _counting("vingt trente quarante cinquante soixante", 20, 10)
     | _counting("dos tres cuatro cinco seis siete ocho nueve diez - doce trece catorce quince", 2)
     | _counting("veinte treinta cuarenta cincuenta sesenta setenta ochenta noventa", 20, 10)
-    | {"a dozen": 12, "two dozen": 24}
+    | _by_word({12: "a_dozen", 24: "two_dozen", 100: "a_hundred", 1000: "a_thousand", 10**9: "a_billion"})
+    | _by_word({500_000: "half_a_million halbe_million demi-million medio_millón"})
+    | _by_word({10**6: "a_million eine_million un_million un_millón"})
 )
 # These may be a manner of speaking, or mean something else in another language.
 DOUBTFUL_WORDS = {"zero", "sept", "elf", "neuf", "acht"}
@@ -119,8 +121,8 @@ MONTHS = (
 # A number after one of these names a thing, and counts nothing.
 NAMING = (
     r"no\.|nr\.?|n[°º]|id\"?:?|sku|isbn|ext\.?|extension|durchwahl|version|versión|step|schritt|étape|paso|"
-    r"option|opción|page|seite|página|room|raum|gate|aisle|section|chapter|kw|zip|plz|http|ending(?: in)?|"
-    r"バージョン|版本|番号|编号|单号|内線|分机"
+    r"option|opción|page|seite|página|room|raum|gate|aisle|section|chapter|message|kw|zip|plz|http|"
+    r"ending(?: in)?|バージョン|版本|番号|编号|单号|内線|分机"
 )
 # After one of these, only a long number does.
 NUMBERED = r"order|ticket|invoice|build|issue|flight|bestellung|auftrag|rechnung|commande|facture|pedido|"

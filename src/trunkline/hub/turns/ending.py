@@ -66,6 +66,7 @@ class Ending:
         self.is_merged = self._is_merged()
         if self.is_merged:
             self.turn.notices[:0] = notices.for_merge(self.turn.sources, self.turn.reply)
+        self._file_texts = draft.loop.files.texts if draft.loop and self.is_merged else []
         self.unwritten_uses = meter.take_unwritten()
         draft.loop = None  # It refers back to the turn, which would keep the answers until a collection.
 
@@ -81,15 +82,9 @@ class Ending:
 
     async def trace_figures(self) -> None:
         """Match the answer's figures once it is screened. If an agent failed, name those with no source."""
-        from trunkline.hub.turns.figures import trace_figures  # Its patterns would slow the hub's start.
+        from trunkline.hub.turns.figures import add_figures  # Its patterns would slow the hub's start.
 
-        turn = self.turn
-        turn.figures = await trace_figures(self._context, turn, self._transcript)
-        if any(call.outcome in ("failed", "unknown", "empty") for call in turn.calls):
-            after = max(
-                (at for at, it in enumerate(turn.notices, 1) if it.kind in ("failure", "empty")), default=0
-            )
-            turn.notices[after:after] = notices.for_figures(turn.figures)
+        await add_figures(self._context, self.turn, self._transcript, self._file_texts)
 
     def write(self, connection: Connection) -> None:
         if not store_turn(connection, self._journal.claim, self.turn, self._transcript, self._meter.uses):

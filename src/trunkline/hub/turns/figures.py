@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Sequence
 from functools import partial
+from itertools import takewhile
 
 from sqlalchemy import Connection
 
@@ -11,6 +12,7 @@ from trunkline.core.events import Figure, FigureOrigin, Turn, load_events
 from trunkline.core.provenance import envelopes_of, for_model
 from trunkline.hub.figures.attribution import Attribution
 from trunkline.hub.figures.sources import Given
+from trunkline.hub.turns import notices
 from trunkline.hub.turns.context import TurnContext
 from trunkline.loop.history import load_messages
 from trunkline.models.base import Message
@@ -23,10 +25,27 @@ INLINE_CHARACTERS = 5_000
 """Less text than this is matched sooner than a thread is woken."""
 
 
-async def trace_figures(context: TurnContext, turn: Turn, transcript: Sequence[Message]) -> list[Figure]:
-    """Find who gave each figure. Earlier turns are read only for those that this one does not explain."""
+async def add_figures(
+    context: TurnContext, turn: Turn, transcript: Sequence[Message], files: Sequence[str]
+) -> None:
+    """Give the turn its figures and, if an agent failed, a notice of those that have no source."""
+    turn.figures = await _trace(context, turn, transcript, files)
+    # An agent that is unavailable leaves no call, but only a refusal that nothing came after.
+    last_results = takewhile(lambda message: not message.calls, reversed(transcript))
+    was_refused = any(message.failed for message in last_results)
+    if was_refused or any(call.outcome in ("failed", "unknown", "empty") for call in turn.calls):
+        failures = (at for at, notice in enumerate(turn.notices, 1) if notice.kind in ("failure", "empty"))
+        after = max(failures, default=0)
+        turn.notices[after:after] = notices.for_figures(turn.figures)
+
+
+async def _trace(
+    context: TurnContext, turn: Turn, transcript: Sequence[Message], files: Sequence[str]
+) -> list[Figure]:
+    """Earlier turns are read only for the figures that this one does not explain."""
     texts = [_of_agent(call.agent, call.answer, call.updated, "agent") for call in context.journal.calls]
     texts += _of_others(transcript)
+    texts += [Given(text, "user") for text in files]
     texts += [Given(failure.text, "tool") for failure in turn.failures]
     texts.append(Given("\n".join(approval.summary for approval in turn.pending), "tool"))
     if len(turn.answer) + sum(len(given.text) for given in texts) < INLINE_CHARACTERS:
@@ -48,7 +67,7 @@ def _of_agent(agent: str, answer: Answer, at: float, origin: FigureOrigin) -> Gi
 
 
 def _of_others(messages: Iterable[Message]) -> Iterator[Given]:
-    """Yield what the user wrote or attached, and what the assistant's own tools returned."""
+    """Yield what the user wrote, and what the assistant's own tools returned."""
     for message in messages:
         if message.role == "user":
             yield Given(message.text, "user")
