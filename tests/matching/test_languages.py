@@ -150,7 +150,11 @@ async def test_a_model_reaches_the_right_agent_of_a_large_fleet_with_no_shortlis
         turn = await hub.ask("Где мой заказ?")
 
     unread, found = (request.messages[-1].text for request in model.requests[1:3])
-    assert [tool.name for tool in model.requests[0].tools] == ["find_agents", "call_specialist_agent", "read_message"]
+    assert [tool.name for tool in model.requests[0].tools] == [
+        "find_agents",
+        "call_specialist_agent",
+        "read_message",
+    ]
     assert "Search again" in unread and "orders" in unread
     assert "Where is my order?" in found and [made.agent for made in turn.calls] == ["orders"]
 

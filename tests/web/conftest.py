@@ -48,9 +48,14 @@ async def visit(browser):
     """
     pages, errors = [], []
 
-    async def open_page(site, path="/", user=None, size="desktop", theme="light"):
+    async def open_page(site, path="/", user=None, size="desktop", theme="light", locale="en-US", **options):
         context = await browser.new_context(
-            base_url=site.url, viewport=SIZES[size], color_scheme=theme, reduced_motion="reduce"
+            base_url=site.url,
+            viewport=SIZES[size],
+            color_scheme=theme,
+            reduced_motion="reduce",
+            locale=locale,
+            **options,
         )
         context.set_default_timeout(PATIENCE)
         await context.add_init_script(KEEP_TOASTS)

@@ -6,6 +6,7 @@ from trunkline.a2a.client.fetch import Fetched, fetch_card
 from trunkline.connectors.base import AgentReport, Link, UrlConnector, unusable
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.agents import Agent
+from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http
 
 
@@ -24,7 +25,7 @@ class A2aConnector(UrlConnector):
     def read(self, raw: bytes, source: str, settings: ConnectorSettings) -> AgentReport:
         read = read_card(raw, source, settings)
         if not read.usable:
-            raise unusable(f"its card is not usable: {' '.join(read.problems)}")
+            raise unusable(lazy("its card is not usable: {problems}", problems=" ".join(read.problems)))
         dialect = read.dialect.name
         return AgentReport(
             read.card, read.endpoint, dialect, read.streaming, read.auth, warnings=read.warnings, parsed=read

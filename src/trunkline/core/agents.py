@@ -8,10 +8,13 @@ from trunkline.core.answers import Answer
 from trunkline.core.cards import Card
 from trunkline.core.events import Emit, Event, Failure, Text
 from trunkline.core.requests import Request
+from trunkline.core.translation import lazy
 
 Events = AsyncGenerator[Event, None]
 
-OUTCOME_UNKNOWN = "the call was interrupted, and its outcome is unknown: it may or may not have been acted on"
+OUTCOME_UNKNOWN = lazy(
+    "the call was interrupted, and its outcome is unknown: it may or may not have been acted on"
+)
 
 
 class Agent(ABC):

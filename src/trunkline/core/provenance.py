@@ -18,6 +18,7 @@ from trunkline.core.events import Json, Source
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.requests import whole_numbers
 from trunkline.core.text import clipped, plain
+from trunkline.core.translation import _, ngettext
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -71,7 +72,7 @@ def read_envelope(payload: Any) -> Json:
 
 def _check_depth(value: Any) -> None:
     level = [value]
-    for _ in range(MAX_DEPTH):
+    for _depth in range(MAX_DEPTH):
         nested = (item for item in level if isinstance(item, dict | list))
         level = [inner for item in nested for inner in (item.values() if isinstance(item, dict) else item)]
     if any(isinstance(item, dict | list) for item in level):
@@ -159,11 +160,14 @@ def worded_age(entry: Json, now: float) -> str:
     """Say how old one entry of `lineage` is: "3 days old", or "age unknown"."""
     age = _age(entry, now)
     if age is None:
-        return "age unknown"
-    for unit, seconds in (("days", 86400), ("hours", 3600), ("minutes", 60)):
-        if age >= 2 * seconds:
-            return f"{int(age // seconds):,} {unit} old"
-    return "under 2 minutes old"
+        return _("age unknown")
+    if age >= 2 * 86400:
+        return ngettext("{count:,} day old", "{count:,} days old", int(age // 86400))
+    if age >= 2 * 3600:
+        return ngettext("{count:,} hour old", "{count:,} hours old", int(age // 3600))
+    if age >= 2 * 60:
+        return ngettext("{count:,} minute old", "{count:,} minutes old", int(age // 60))
+    return _("under 2 minutes old")
 
 
 def caveats(envelopes: Iterable[Json], now: float) -> str:
@@ -185,13 +189,22 @@ def caveats(envelopes: Iterable[Json], now: float) -> str:
     sentences = []
     if overdue:
         sentences.append(
-            f"The data{_origin(overdue, now)} is overdue for a refresh, so it may be out of date."
+            _(
+                "The data{origin} is overdue for a refresh, so it may be out of date.",
+                origin=_origin(overdue, now),
+            )
         )
     if sampled is not None:
-        sentences.append(f"The figures{_origin(sampled, now)} are based on a sample.")
+        sentences.append(_("The figures{origin} are based on a sample.", origin=_origin(sampled, now)))
     if lowest < LOW_CONFIDENCE:
         percent = int(round(lowest * 100, 6))
-        sentences.append(f"Confidence in the figures{_origin(doubted, now)} is low ({percent}%).")
+        sentences.append(
+            _(
+                "Confidence in the figures{origin} is low ({percent}%).",
+                origin=_origin(doubted, now),
+                percent=percent,
+            )
+        )
     return " ".join(sentences)
 
 
@@ -202,10 +215,10 @@ def _origin(entries: list[Json], now: float) -> str:
         oldest.setdefault(entry["source"], entry)
     named = [f"{_code(name)} ({worded_age(oldest[name], now)})" for name in list(oldest)[:_NAMED_SOURCES]]
     if len(oldest) > _NAMED_SOURCES:
-        named.append(f"{len(oldest) - _NAMED_SOURCES:,} more")
+        named.append(_("{count:,} more", count=len(oldest) - _NAMED_SOURCES))
     if len(named) > 1:
-        return f" from {', '.join(named[:-1])} and {named[-1]}"
-    return f" from {named[0]}" if named else ""
+        named = [_("{others} and {last}", others=", ".join(named[:-1]), last=named[-1])]
+    return _(" from {sources}", sources=named[0]) if named else ""
 
 
 def _code(text: str) -> str:

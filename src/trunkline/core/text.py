@@ -5,6 +5,8 @@ import re
 _MARKUP = re.compile(r"[\\`*\[\]<>|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
 _OUR_TAG = re.compile(r"<(?=\s*/?\s*agent_)", re.IGNORECASE)
 
+FULL_STOPS = ".\u3002"
+
 
 def plain(text: str) -> str:
     """Make one line that Markdown shows as it is."""

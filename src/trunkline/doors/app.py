@@ -13,6 +13,7 @@ from trunkline.doors.agui import routes as agui
 from trunkline.doors.api import routes as api
 from trunkline.doors.common.callers import by_bearer_token, by_locality, by_session
 from trunkline.doors.common.errors import ERROR_HANDLERS
+from trunkline.doors.common.languages import SpeakCallersLanguage
 from trunkline.doors.mcp import routes as mcp
 from trunkline.doors.openai import routes as openai
 from trunkline.doors.web import routes as web
@@ -46,6 +47,7 @@ def create_app(hub: Hub) -> FastAPI:
     app.state.authenticators = [by_locality, by_bearer_token, by_session, as_sample_user]
     for door in (web, openai, a2a, mcp, agui):
         app.include_router(door.router)
+    app.add_middleware(SpeakCallersLanguage)
     if start_tracing("trunkline"):
         app.add_middleware(ContinueTraces)
     return app

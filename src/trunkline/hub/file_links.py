@@ -6,6 +6,7 @@ import time
 
 from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import File
+from trunkline.core.translation import _
 from trunkline.hub.services import Services
 from trunkline.store import doors
 
@@ -59,9 +60,9 @@ async def open_signed_file(services: Services, file_id: str, signature: str) -> 
     file, thread_id = found or (None, "")
     expected = _signature(services, thread_id, file_id, expires)
     if file is None or not hmac.compare_digest(signature.encode(), expected.encode()):
-        raise Unauthenticated("This link is not valid, or its file has been deleted.")
+        raise Unauthenticated(_("This link is not valid, or its file has been deleted."))
     if int(expires) < time.time():
-        raise Unauthenticated("This link has expired. Ask for the file again.")
+        raise Unauthenticated(_("This link has expired. Ask for the file again."))
     return file
 
 

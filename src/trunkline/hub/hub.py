@@ -14,6 +14,7 @@ from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
 from trunkline.core.tools import Tool
+from trunkline.core.translation import _
 from trunkline.files.screening import screened_file
 from trunkline.hub.accounts.service import Accounts
 from trunkline.hub.approvals.decisions import Decisions
@@ -114,7 +115,7 @@ class Hub:
         await self.start()
         return self
 
-    async def __aexit__(self, *_: object) -> None:
+    async def __aexit__(self, *_error: object) -> None:
         await self.close()
 
     async def start(self) -> None:
@@ -281,7 +282,8 @@ class Hub:
         if self.has_language_model:
             return f"Using the language model {self.services.model.name}."
         notice = self.services.matcher.notice or ""
-        return f"No language model is in use: local matching picks the agents. {notice}".strip()
+        local = _("No language model is in use: local matching picks the agents.")
+        return f"{local} {notice}".strip()
 
     async def _live(self) -> None:
         """One task opens and closes everything, as hooks that use task groups need."""

@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import File, Json, as_json
+from trunkline.core.translation import _
 from trunkline.core.words import search_terms
 from trunkline.hub.approvals import withdrawal
 from trunkline.hub.approvals.offers import Offer, thread_offers
@@ -92,7 +93,7 @@ class Threads:
     async def rename(self, user: Asker, thread_id: str, title: str) -> None:
         check_text(title := " ".join(title.split()), "title")
         if not 0 < len(title) <= TITLE_LENGTH:
-            raise BadInput(f"A title has 1 to {TITLE_LENGTH} characters.")
+            raise BadInput(_("A title has 1 to {most} characters.", most=TITLE_LENGTH))
         await self._database.write(lambda db: threads.rename_thread(db, user, thread_id, title))
 
     async def delete(self, user: Asker, thread_id: str, *, withdraw: bool = False) -> None:

@@ -10,6 +10,7 @@ from pydantic import Field
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import Json
+from trunkline.core.translation import _
 from trunkline.identity.issuers import Issuer, ProviderSettings
 from trunkline.identity.vault import CannotUnseal, Vault
 from trunkline.net.auth_settings import Scopes
@@ -58,7 +59,7 @@ class OidcSignIn:
         try:
             tokens = await client.redeem(self._http, code, kept["redirect_uri"], kept["verifier"])
         except GrantRefused:
-            raise Unauthenticated("This sign-in has expired or was already used. Sign in again.") from None
+            raise Unauthenticated(_("This sign-in has expired or was already used. Sign in again.")) from None
         if not tokens.id_token:
             raise Unauthenticated("The provider sent no ID token. Allow the hub's client the openid scope.")
         claims = await self._issuer.checker.claims(tokens.id_token)
@@ -71,7 +72,7 @@ class OidcSignIn:
             kept: Json = orjson.loads(self._vault.unseal(cookie))
             if kept["sign_in"] == [self._settings.issuer, state] and time.time() < kept["expires"]:
                 return kept
-        raise Unauthenticated("This sign-in has expired, or was begun in another browser. Sign in again.")
+        raise Unauthenticated(_("This sign-in has expired, or was begun in another browser. Sign in again."))
 
     async def _client(self) -> OAuthClient:
         settings = self._settings

@@ -13,6 +13,7 @@ from trunkline.core.events import Approval, Json
 from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, Request, action_digest, new_id
 from trunkline.core.tools import Confirm, Tool
+from trunkline.core.translation import _, lazy, translated
 from trunkline.identity.vault import CannotUnseal, Vault
 from trunkline.store import actions
 from trunkline.store.actions import Action
@@ -21,10 +22,10 @@ from trunkline.store.database import Database
 log = logging.getLogger(__name__)
 
 LIFETIME_SECONDS = 24 * 3600
-ALREADY_DECIDED = "That approval was already decided, so nothing more was done."
-VOID = (
-    "That approval is void: a backup was restored, and it may have been decided since that was made. "
-    "Check before asking again."
+ALREADY_DECIDED = lazy("That approval was already decided, so nothing more was done.")
+VOID = lazy(
+    "That approval is void: a backup was restored, and it may have been decided since "
+    "that was made. Check before asking again."
 )
 
 
@@ -66,7 +67,9 @@ class Approvals:
             try:
                 snapshot = self._loaded_vault().unseal(snapshot)
             except CannotUnseal:
-                raise ToolError("Its secrets were stored under another key, so nothing was done.") from None
+                raise ToolError(
+                    _("Its secrets were stored under another key, so nothing was done.")
+                ) from None
         return tool.restore(snapshot, action.approval.arguments)
 
     async def waiting(self, request: Request) -> list[Approval]:
@@ -85,19 +88,23 @@ class Approvals:
             lambda db: actions.find_action(db, self.agent, asker, decision.approval_id)
         )
         if action is None or action.approval.digest != decision.digest:
-            raise ToolError("That approval does not match any action that is waiting, so nothing was done.")
+            raise ToolError(
+                _("That approval does not match any action that is waiting, so nothing was done.")
+            )
         approval = action.approval
         if action.state == "declined":
-            raise ToolError(ALREADY_DECIDED)
+            raise ToolError(translated(ALREADY_DECIDED))
         if action.state != "pending":
-            raise NoLongerPending(VOID if action.state == "void" else ALREADY_DECIDED)
+            raise NoLongerPending(translated(VOID if action.state == "void" else ALREADY_DECIDED))
         if approval.expires_at <= time.time():
-            raise ToolError("That approval has expired, so nothing was done. Ask again.")
+            raise ToolError(_("That approval has expired, so nothing was done. Ask again."))
         if approval.role is None and by.id != asker:
-            raise ToolError("Only the person who asked can decide on that.")
+            raise ToolError(_("Only the person who asked can decide on that."))
         colleague = by.id != asker and request.asker.tenant in (None, by.tenant)
         if approval.role is not None and not (colleague and by.has_role(approval.role)):
-            raise ToolError(f"Only someone else with the role {approval.role} can decide on that.")
+            raise ToolError(
+                _("Only someone else with the role {role} can decide on that.", role=approval.role)
+            )
         return action
 
     async def settle(self, approval: Approval, decision: Decision) -> None:
@@ -105,7 +112,7 @@ class Approvals:
         by = decision.by.id
         approve = decision.approve
         if not await self.database.write(lambda db: actions.decide_action(db, approval.id, approve, by)):
-            raise NoLongerPending(ALREADY_DECIDED)
+            raise NoLongerPending(translated(ALREADY_DECIDED))
         verdict = "approved" if approve else "declined"
         log.info("%r %s %s of %r (approval %s)", by, verdict, approval.tool, self.agent, approval.id)
 

@@ -13,6 +13,7 @@ from trunkline.core.events import Failure, Json, Notice, Question, Replace
 from trunkline.core.requests import Decision
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
+from trunkline.core.translation import _, lazy
 from trunkline.files.showing import TurnFiles
 from trunkline.loop.history import latest_turns
 from trunkline.loop.recall import recall_tool
@@ -91,7 +92,11 @@ class ToolLoop:
                 while not ended:
                     ended = await self._step(history)
         except TimeoutError:
-            self._fail(Failure("timeout", f"the turn timed out after {self.limits.seconds:g} s"))
+            self._fail(
+                Failure(
+                    "timeout", lazy("the turn timed out after {seconds:g} s", seconds=self.limits.seconds)
+                )
+            )
         except Failed as error:
             self._fail(error.failure)
         except MiddlewareError as error:
@@ -118,10 +123,22 @@ class ToolLoop:
         """Call the model once, and run the tools that it picks. Return whether the turn is over."""
         limits = self.limits
         if self._tokens >= limits.tokens:
-            raise Failed(Failure("limit", f"the turn reached its limit of {limits.tokens:,} tokens"))
+            raise Failed(
+                Failure(
+                    "limit", lazy("the turn reached its limit of {tokens:,} tokens", tokens=limits.tokens)
+                )
+            )
         may_call = self._model_calls < max(1, limits.model_calls - 1) and self._calls < limits.tool_calls
         if self._model_calls >= limits.model_calls:
-            raise Failed(Failure("limit", f"the turn reached its limit of {limits.model_calls} model calls"))
+            raise Failed(
+                Failure(
+                    "limit",
+                    lazy(
+                        "the turn reached its limit of {model_calls} model calls",
+                        model_calls=limits.model_calls,
+                    ),
+                )
+            )
         await self.model.prepare()
         await self.files.prepare(history, self.instructions, self.runner.tools)
         earlier = self._fitted(history)
@@ -135,17 +152,19 @@ class ToolLoop:
             self._tokens -= min(estimate_messages(earlier), reply.input_tokens)
         if reply.message.calls:
             if not may_call:
-                raise Failed(Failure("limit", "the turn reached its limit on model calls or tool calls"))
+                raise Failed(
+                    Failure("limit", lazy("the turn reached its limit on model calls or tool calls"))
+                )
             return await self._call_all(reply.message)
         if reply.message.text:
             self._messages.append(reply.message)
         if reply.cut_off:
-            raise Failed(Failure("limit", "the model's answer was cut off before its end"))
+            raise Failed(Failure("limit", lazy("the model's answer was cut off before its end")))
         if reply.asks:
             self.reply.emit(Question(reply.message.text))
         elif not reply.message.text.strip():
             if not self.notices:
-                raise Failed(Failure("failed", "the model gave an empty answer", retryable=True))
+                raise Failed(Failure("failed", lazy("the model gave an empty answer"), retryable=True))
             self._show_results()
         return True
 
@@ -244,7 +263,9 @@ class ToolLoop:
         action, tool = await self.runner.settle(decision)
         approval = action.approval
         if tool is None:
-            self._messages.append(Message("assistant", f"Declined, so nothing was done: {approval.summary}"))
+            self._messages.append(
+                Message("assistant", _("Declined, so nothing was done: {summary}", summary=approval.summary))
+            )
             self.reply.write(self._messages[-1].text)
             return True
         call = ToolCall(approval.id, approval.tool, dict(approval.arguments))

@@ -23,6 +23,7 @@ from trunkline.core.requests import Decision, Request, new_id
 from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
+from trunkline.core.translation import _
 from trunkline.loop.approvals import Approvals, NoLongerPending
 from trunkline.loop.secrets import CallSecrets
 from trunkline.models.base import ToolCall
@@ -30,7 +31,6 @@ from trunkline.store.actions import Action
 
 log = logging.getLogger(__name__)
 
-_CHANGED = "It has changed since it was shown, so nothing was done. Ask again if you want this:"
 MAX_REASON = 500
 
 RunTool = Callable[[Tool, Json, Context], Awaitable[ToolResult]]
@@ -123,7 +123,7 @@ class ToolRunner:
 
     async def _run(self, tool: Tool, arguments: Json, context: Context) -> ToolResult:
         """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
-        result = ToolResult("It was interrupted.", failed=True, may_have_acted=True)
+        result = ToolResult(_("It was interrupted."), failed=True, may_have_acted=True)
         try:
             result = await _guarded(tool, self.run_tool(tool, arguments, context))
             return result
@@ -140,7 +140,7 @@ class ToolRunner:
         if decision.approve:
             if (tool := self.find(approval.tool)) is None:
                 self.emit(approval)  # it still waits, and the tool's server may come back
-                raise ToolError(f"{approval.tool} is not available, so nothing was done.")
+                raise ToolError(_("{tool} is not available, so nothing was done.", tool=approval.tool))
             await self.journal.began(approval.id, tool)
         await self.approvals.settle(approval, decision)
         return action, tool
@@ -156,7 +156,13 @@ class ToolRunner:
                     call.arguments[name] = given
             needed = await tool.confirm(arguments, context)
             if needed and needed[0].summary != action.approval.summary:
-                raise ToolError(f"{_CHANGED} {needed[0].summary}")
+                raise ToolError(
+                    _(
+                        "It has changed since it was shown, so nothing was done. Ask again if you want this: "
+                        "{summary}",
+                        summary=needed[0].summary,
+                    )
+                )
             if needed and needed[0].role not in (None, action.approval.role):
                 return self._held(await self.approvals.pass_on(self.request, action, needed[0]))
             return ToolResult("It may run.")
@@ -205,5 +211,5 @@ async def _guarded(tool: Tool, work: Awaitable[ToolResult]) -> ToolResult:
         raise
     except Exception:
         log.exception("The tool %r raised an exception", tool.name)
-        text = f"{tool.name} failed with an internal error."
+        text = _("{tool} failed with an internal error.", tool=tool.name)
         return replace(refusal(text), value="", notices=[Notice("tool_error", text)], may_have_acted=True)

@@ -8,6 +8,7 @@ from functools import partial
 from typing import Any, Literal
 from weakref import WeakValueDictionary
 
+from trunkline.core.translation import _
 from trunkline.matching.background import in_background
 from trunkline.matching.encoder import Encoder, load
 from trunkline.matching.index import Index, T
@@ -67,9 +68,11 @@ class Matcher:
         if not error:
             return None
         cause = str(error).strip().partition("\n")[0].rstrip(".") or type(error).__name__
-        return (
-            f"The embedding model {self.embeddings} could not be loaded ({cause}), "
-            "so messages are matched by their words alone, which is less accurate."
+        return _(
+            "The embedding model {model} could not be loaded ({cause}), so messages are matched "
+            "by their words alone, which is less accurate.",
+            model=self.embeddings,
+            cause=cause,
         )
 
     def index(self, candidates: Sequence[T]) -> Index[T]:

@@ -10,6 +10,7 @@ from typing import Any, TypeVar
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, MiddlewareError, TrunklineError
+from trunkline.core.translation import lazy
 from trunkline.middleware.base import CallModel, IncomingMessage, Middleware, OutgoingAnswer
 from trunkline.middleware.usage import count_usage
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
@@ -116,9 +117,17 @@ def _failing_closed(middleware: Middleware, name: str, returns: type[Result]) ->
         except Exception as error:
             log.exception("The middleware %s raised an exception", label)
             # The exception's own text may quote what the hook was meant to hide.
-            raise MiddlewareError(f"The middleware {label} raised {type(error).__name__}.") from None
+            raise MiddlewareError(
+                lazy("The middleware {label} raised {error}.", label=label, error=type(error).__name__)
+            ) from None
         if not isinstance(result, returns):
-            raise MiddlewareError(f"The middleware {label} did not return the {returns.__name__}.")
+            raise MiddlewareError(
+                lazy(
+                    "The middleware {label} did not return the {expected}.",
+                    label=label,
+                    expected=returns.__name__,
+                )
+            )
         return result
 
     return checked

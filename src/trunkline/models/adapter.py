@@ -11,6 +11,7 @@ from pydantic_ai.tools import ToolDefinition
 from trunkline.core.blocking import compute
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.models import failures
 from trunkline.models.arguments import read_call
 from trunkline.models.base import Message, ModelReply, OnText
@@ -139,10 +140,10 @@ class Adapter(ApiClient):
             return failures.refusal(self._endpoint, error.status_code, str(error.body), error.retry_after)
         detail = self._endpoint.redact(repr(error))[:1000]
         if type(error).__name__ in ("NoCredentialsError", "NoRegionError", "ProfileNotFound"):
-            text = "the model needs AWS credentials and a region (AWS_REGION), and they were not found"
+            text = lazy("the model needs AWS credentials and a region (AWS_REGION), and they were not found")
             return Failed(Failure("denied", text, detail=detail))
         if isinstance(error, errors.ModelTimeoutError):
-            return Failed(Failure("timeout", "the model timed out", detail=detail))
+            return Failed(Failure("timeout", lazy("the model timed out"), detail=detail))
         if isinstance(error, errors.ModelConnectionError | errors.ModelEmptyResponseError):
             return failures.ended_early(detail)
         if isinstance(error, errors.ModelAPIError):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.models.providers import Endpoint
 
 MAX_REPLY_CHARACTERS = 4 * 2**20
@@ -58,33 +59,43 @@ def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: floa
     said = endpoint.redact(said)[:4000]
     if status == 401 or _BAD_KEY.search(said):
         # Providers quote parts of a wrong key, so even the operator's log gets none of this one.
-        return Refusal(Failure("denied", f"the model's server refused the key{code}"), 401, said)
+        return Refusal(
+            Failure("denied", lazy("the model's server refused the key{code}", code=code)), 401, said
+        )
     if status == 403:
-        failure = Failure("denied", f"the model's server refused access{code}")
+        failure = Failure("denied", lazy("the model's server refused access{code}", code=code))
     elif _BOTCHED_CALL.search(said):
-        failure = Failure("failed", "the model wrote a tool call that its server could not read", True)
+        failure = Failure("failed", lazy("the model wrote a tool call that its server could not read"), True)
     elif status == 402 or _NO_CREDIT.search(said):
-        failure = Failure("denied", f"the model's account is out of credit or quota{code}")
+        failure = Failure("denied", lazy("the model's account is out of credit or quota{code}", code=code))
     elif status != 429 and (status == 413 or _CONTEXT_FULL.search(said)):
         failure = too_small(said).failure
     elif _NO_TOOLS.search(said):
-        failure = Failure("rejected", "the model cannot call tools, or its server has them switched off")
+        failure = Failure(
+            "rejected", lazy("the model cannot call tools, or its server has them switched off")
+        )
     elif status in (408, 429, 503, 529) or (status is None and _BUSY.search(said)):
-        failure = Failure("busy", f"the model is busy{code}", retryable=True, retry_after=retry_after)
+        failure = Failure(
+            "busy", lazy("the model is busy{code}", code=code), retryable=True, retry_after=retry_after
+        )
     elif status is None or status >= 500:
-        failure = Failure("failed", f"the model's server failed{code}", True, retry_after)
+        failure = Failure("failed", lazy("the model's server failed{code}", code=code), True, retry_after)
     elif status == 404:
-        text = f"the model {endpoint.label!r} was not found{code}; check its name and base_url"
+        text = lazy(
+            "the model {name} was not found{code}; check its name and base_url",
+            name=repr(endpoint.label),
+            code=code,
+        )
         failure = Failure("rejected", text)
     elif _FILTERED.search(said):
-        failure = Failure("rejected", "the model's content filter refused the request")
+        failure = Failure("rejected", lazy("the model's content filter refused the request"))
     else:
-        failure = Failure("rejected", f"the model's server refused the request{code}")
+        failure = Failure("rejected", lazy("the model's server refused the request{code}", code=code))
     return Refusal(replace(failure, detail=said[:1000]), status, said)
 
 
 def too_small(detail: str) -> Failed:
-    text = "the model's context window is too small for this request"
+    text = lazy("the model's context window is too small for this request")
     return Failed(Failure("context_full", text, detail=detail))
 
 
@@ -92,21 +103,22 @@ def not_reached(failure: Failure) -> Failed:
     """Reword the HTTP layer's failure for a model. Unlike an agent, a model can always be asked again."""
     if failure.kind == "disconnected":
         return ended_early(failure.detail)
-    subject = failure.text.removeprefix("it ")
-    text = f"the model {subject}" if subject != failure.text else f"the model gave no reply: {failure.text}"
+    text = lazy("the model gave no reply: {cause}", cause=failure.text)
+    if failure.text.startswith("it "):
+        text = text.in_english("the model " + failure.text.removeprefix("it "))
     return Failed(replace(failure, text=text))
 
 
 def ended_early(detail: str = "") -> Failed:
-    text = "the model's reply broke off before its end"
+    text = lazy("the model's reply broke off before its end")
     return Failed(Failure("disconnected", text, retryable=True, detail=detail))
 
 
 def unreadable(detail: str) -> Refusal:
-    text = "the model's server sent something that is not a model's reply; check its base_url"
+    text = lazy("the model's server sent something that is not a model's reply; check its base_url")
     return Refusal(Failure("protocol", text, detail=detail))
 
 
 def too_long() -> Failed:
-    text = f"the model's reply was over the limit of {MAX_REPLY_CHARACTERS:,} characters"
+    text = lazy("the model's reply was over the limit of {limit:,} characters", limit=MAX_REPLY_CHARACTERS)
     return Failed(Failure("too_large", text))

@@ -9,6 +9,7 @@ from dataclasses import replace
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
 from trunkline.models.usage import count_lost_attempt
 
@@ -60,7 +61,7 @@ class Resilient(Model):
                 await asyncio.sleep(pause)
             failures.append(failure)
             log.warning("No reply from %r: %s. %r", model.name, failure.text, failure.detail)
-        text = f"{failures[0].text}, and no fallback model answered"
+        text = lazy("{cause}, and no fallback model answered", cause=failures[0].text)
         raise Failed(replace(failures[0], text=text, retryable=any(each.retryable for each in failures)))
 
 

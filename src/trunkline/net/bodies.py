@@ -7,6 +7,7 @@ import orjson
 from starlette.requests import ClientDisconnect, Request
 
 from trunkline.core.errors import BadInput, TooLarge
+from trunkline.core.translation import _
 
 
 class NotJson(BadInput):
@@ -19,7 +20,7 @@ class WrongContentType(BadInput):
 
 async def read_body(request: Request, limit: int) -> bytes:
     """Read a body of at most `limit` bytes that is declared to be JSON."""
-    too_large = TooLarge(f"The request is over the limit of {limit // 2**20} MB.")
+    too_large = TooLarge(_("The request is over the limit of {megabytes} MB.", megabytes=limit // 2**20))
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
         raise too_large

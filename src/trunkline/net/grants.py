@@ -5,6 +5,7 @@ from collections.abc import Sequence
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.net.auth_settings import AuthorizationCodeAuth, OAuthSettings
 from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.http import Credential, Http, Proof, origin_of
@@ -28,7 +29,7 @@ def bearer(token: str) -> Proof:
 
 def own_token(user: Asker) -> str:
     if not user.token:
-        raise denied("it needs your own token: call the hub with one from your organisation's issuer")
+        raise denied(lazy("it needs your own token: call the hub with one from your organisation's issuer"))
     return user.token
 
 

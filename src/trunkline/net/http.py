@@ -22,6 +22,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.core.tracing import add_trace_headers
+from trunkline.core.translation import lazy
 from trunkline.net.policy import AddressPolicy, is_internal
 from trunkline.net.resolver import Resolver
 from trunkline.net.sse import MAX_EVENT_BYTES, SseEvent, SseParser, too_large
@@ -31,6 +32,7 @@ MAX_REDIRECTS = 5
 # would have an unknown outcome.
 KEEP_ALIVE_SECONDS = 4
 REST_SECONDS = 0.08
+_THE_REPLY = lazy("the reply")
 
 
 def origin_of(url: str) -> str:
@@ -44,7 +46,7 @@ def _origin_of(url: str) -> str:
         parsed = URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and parsed.port is not None:
             return f"{parsed.scheme}://{parsed.host_subcomponent}:{parsed.port}"
-    raise Failed(Failure("blocked", "its address is not an http or https URL", detail=url[:200]))
+    raise Failed(Failure("blocked", lazy("its address is not an http or https URL"), detail=url[:200]))
 
 
 _cached_url = lru_cache(maxsize=4096)(URL)
@@ -148,7 +150,7 @@ class Response:
         self.received += len(chunk)
         return chunk
 
-    async def read(self, limit: int, what: str = "the reply") -> bytes:
+    async def read(self, limit: int, what: str = _THE_REPLY) -> bytes:
         body = bytearray()
         while chunk := await self.chunk():
             body += chunk
@@ -184,10 +186,10 @@ class Response:
 
 def _broken(error: Exception, idle_timeout: float) -> Failed:
     if isinstance(error, TimeoutError):
-        text = f"it timed out, having sent nothing for {idle_timeout:g} s"
+        text = lazy("it timed out, having sent nothing for {seconds:g} s", seconds=idle_timeout)
         return Failed(Failure("timeout", text, detail=repr(error)))
     # Some of aiohttp's errors quote the request, with its credentials.
-    return Failed(Failure("disconnected", "the connection broke", detail=type(error).__name__))
+    return Failed(Failure("disconnected", lazy("the connection broke"), detail=type(error).__name__))
 
 
 def _not_connected(error: aiohttp.ClientError, url: URL, access: Access) -> Failed:
@@ -195,22 +197,26 @@ def _not_connected(error: aiohttp.ClientError, url: URL, access: Access) -> Fail
     if isinstance(error, aiohttp.ClientHttpProxyError | aiohttp.ClientProxyConnectionError):
         # The error itself would quote the proxy's password.
         what = (
-            f"answered HTTP {error.status}" if isinstance(error, aiohttp.ClientHttpProxyError) else "is down"
+            lazy("answered HTTP {status}", status=error.status)
+            if isinstance(error, aiohttp.ClientHttpProxyError)
+            else lazy("is down")
         )
-        text = f"it could not be reached: the proxy in HTTPS_PROXY {what}"
+        text = lazy("it could not be reached: the proxy in HTTPS_PROXY {what}", what=what)
         return Failed(Failure("unreachable", text, retryable=True, resendable=True, detail=place))
     cause = getattr(error, "os_error", error)
     if isinstance(cause, _Blocked) or _Blocked.__name__ in str(cause):
-        text = f"{place} is a private address. The operator can list it under network.allow"
+        text = lazy(
+            "{address} is a private address. The operator can list it under network.allow", address=place
+        )
         return Failed(Failure("blocked", text))
     detail = f"{place}: {cause!r}"
     if isinstance(error, aiohttp.ClientSSLError):
-        text = "its TLS certificate or handshake was not accepted (for a private CA, set SSL_CERT_FILE)"
+        text = lazy("its TLS certificate or handshake was not accepted (for a private CA, set SSL_CERT_FILE)")
         return Failed(Failure("unreachable", text, detail=detail))
     if isinstance(error, TimeoutError):
-        text = f"connecting timed out after {access.connect_timeout:g} s"
+        text = lazy("connecting timed out after {seconds:g} s", seconds=access.connect_timeout)
         return Failed(Failure("unreachable", text, retryable=True, detail=place))
-    text = "it could not be reached"
+    text = lazy("it could not be reached")
     return Failed(Failure("unreachable", text, retryable=True, resendable=True, detail=detail))
 
 
@@ -285,7 +291,7 @@ class Http:
                 return
             finally:
                 raw.release()
-        raise Failed(Failure("protocol", f"it redirected more than {MAX_REDIRECTS} times"))
+        raise Failed(Failure("protocol", lazy("it redirected more than {limit} times", limit=MAX_REDIRECTS)))
 
     async def _send(
         self,
@@ -323,7 +329,7 @@ class Http:
         ) as error:
             raise _not_connected(error, url, access) from None
         except ValueError as error:
-            text = "its address, or a header for it, is not valid"
+            text = lazy("its address, or a header for it, is not valid")
             raise Failed(Failure("blocked", text, detail=type(error).__name__)) from None
         except (aiohttp.ClientError, OSError) as error:
             raise _broken(error, access.idle_timeout) from None

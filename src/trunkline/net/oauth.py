@@ -16,6 +16,7 @@ from yarl import URL
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
+from trunkline.core.translation import lazy
 from trunkline.net.headers import is_header_value
 from trunkline.net.http import Access, Http, origin_of
 from trunkline.net.urls import downgrades, is_web_url
@@ -57,13 +58,21 @@ async def _exchange(
             if downgrades(response.url, url):
                 raise Failed(Failure("blocked", "it redirected to plain http"))
             if response.status == 429 or response.status >= 500:
-                text = f"it answered HTTP {response.status}"
+                text = lazy("it answered HTTP {status}", status=response.status)
                 raise Failed(Failure("busy", text, True, response.retry_after, resendable=True))
             content = await response.read(MAX_DOCUMENT_BYTES)
     except TimeoutError:
-        raise Failed(Failure("unreachable", f"{what} timed out after {DEADLINE_SECONDS} s", True)) from None
+        raise Failed(
+            Failure(
+                "unreachable",
+                lazy("{what} timed out after {seconds} s", what=what, seconds=DEADLINE_SECONDS),
+                True,
+            )
+        ) from None
     except Failed as error:
-        failure = replace(error.failure, text=f"{what} failed: {error.failure.text}")
+        failure = replace(
+            error.failure, text=lazy("{what} failed: {cause}", what=what, cause=error.failure.text)
+        )
         if failure.was_cut_off:
             failure = replace(failure, kind="unreachable", retryable=True)
         raise Failed(failure) from None
@@ -137,14 +146,14 @@ class OAuthClient:
         # Every server has to take the secret as HTTP Basic, yet some take it only in the form.
         for headers, fields in self._ways_to_authenticate():
             status, reply = await _exchange(
-                http, "the token request", self.token_url, self.trusted, headers, form | fields
+                http, lazy("the token request"), self.token_url, self.trusted, headers, form | fields
             )
             if status != 401 and reply.get("error") not in ("invalid_client", "invalid_request"):
                 break
         if status == 200 and "error" not in reply:
             return _tokens(reply)
         code = reply["error"] if reply.get("error") in _ERROR_CODES else f"HTTP {status}"
-        failure = Failure("denied", f"the token request was refused ({code})")
+        failure = Failure("denied", lazy("the token request was refused ({code})", code=code))
         raise GrantRefused(failure) if code == "invalid_grant" else Failed(failure)
 
     def _ways_to_authenticate(self) -> list[tuple[dict[str, str], Json]]:
@@ -161,7 +170,7 @@ def _tokens(reply: Json) -> TokenSet:
 
     access = text("access_token")
     if not access:
-        raise Failed(Failure("protocol", "the token request was answered with no usable access token"))
+        raise Failed(Failure("protocol", lazy("the token request was answered with no usable access token")))
     lifetime = _lifetime(reply.get("expires_in"))
     renew_at = time.time() + lifetime - min(30, lifetime / 4)
     return TokenSet(access, renew_at, text("refresh_token"), text("id_token"))

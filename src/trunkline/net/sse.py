@@ -4,6 +4,7 @@ from codecs import BOM_UTF8
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 
 MAX_EVENT_BYTES = 8 * 2**20
 MAX_LINES = 2_000_000
@@ -13,7 +14,12 @@ SseEvent = tuple[bytes, bytes]
 
 
 def too_large(what: str, limit: int) -> Failed:
-    return Failed(Failure("too_large", f"{what} was over the limit of {limit / 2**20:g} MB"))
+    return Failed(
+        Failure(
+            "too_large",
+            lazy("{what} was over the limit of {megabytes:g} MB", what=what, megabytes=limit / 2**20),
+        )
+    )
 
 
 class SseParser:
@@ -44,7 +50,7 @@ class SseParser:
             elif line.startswith(b"event:"):
                 self._name = line[6:].strip()
         if len(data) + len(self._line) > self._limit:
-            raise too_large("one event of the reply", self._limit)
+            raise too_large(lazy("one event of the reply"), self._limit)
         return events
 
     def finish(self) -> list[SseEvent]:

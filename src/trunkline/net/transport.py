@@ -8,6 +8,7 @@ import httpx2
 
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, Response
 from trunkline.net.sse import too_large
 
@@ -61,7 +62,7 @@ class _Body(httpx2.AsyncByteStream):
         try:
             while chunk := await self.response.chunk():
                 if self.limit and self.response.received > self.limit:
-                    raise too_large("the reply", self.limit)
+                    raise too_large(lazy("the reply"), self.limit)
                 yield chunk
         except Failed as error:
             raise httpx2.ReadError(str(error)) from error

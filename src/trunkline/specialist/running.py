@@ -16,6 +16,7 @@ from trunkline.core.errors import ToolError, Unavailable
 from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, File, Progress, Text
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Tool
+from trunkline.core.translation import _, lazy, speaking
 from trunkline.files.showing import TurnFiles, with_few_readings
 from trunkline.loop.approvals import Approvals
 from trunkline.loop.history import dump_messages, latest_turns, load_messages
@@ -100,14 +101,15 @@ class RunningSpecialist(Agent):
     async def _report_errors(self, request: Request, emit: Emit) -> None:
         guard = _ResendGuard(emit, request)
         try:
-            await self._work(request, guard)
+            with speaking(request.asker.locale):
+                await self._work(request, guard)
         except ToolError as error:
             guard(Failure("rejected", str(error)))
         except Unavailable:
-            guard(Failure("storage", "its database is unavailable", retryable=True))
+            guard(Failure("storage", lazy("its database is unavailable"), retryable=True))
         except Exception as error:
             log.exception("The specialist %r raised an exception", self.card.name)
-            guard(Failure("internal", "it failed with an internal error", detail=repr(error)))
+            guard(Failure("internal", lazy("it failed with an internal error"), detail=repr(error)))
 
     async def _work(self, given: Request, emit: _ResendGuard) -> None:
         request = replace(given, context_id=given.context_id or new_id(), task_id=given.task_id or new_id())
@@ -135,7 +137,9 @@ class RunningSpecialist(Agent):
             notes = background(request, history)
         instructions = await briefing(self.prompts, facts, request.asker)
         for problem in (source.problem for source in self.sources if source.problem and not source.tools):
-            missing = f"Some tools are missing, since their server cannot be used: {problem}."
+            missing = _(
+                "Some tools are missing, since their server cannot be used: {problem}.", problem=problem
+            )
             emit(Progress(missing))
             instructions += f"\n\n{missing} Say so if the request needs them."
         reply = ReplyWriter(emit)

@@ -9,6 +9,7 @@ from sqlalchemy import Connection, Row, bindparam, delete, select, update
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import File, Json
+from trunkline.core.translation import lazy
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of
@@ -37,7 +38,7 @@ def owner(user: Asker, thread_id: str | None = None) -> Json:
 
 
 def no_such_thread() -> NotFound:
-    return NotFound("There is no such thread. Leave thread_id out to start a new one.")
+    return NotFound(lazy("There is no such thread. Leave thread_id out to start a new one."))
 
 
 def get_thread(connection: Connection, user: Asker, thread_id: str) -> AnyRow:
@@ -84,7 +85,7 @@ def finished_turn(connection: Connection, user: Asker, thread_id: str, turn_id: 
     query = _SHOWN.where(turns.c.thread_id == thread_id, turns.c.id == turn_id, turns.c.result.is_not(None))
     if turn := connection.execute(query).first():
         return turn
-    raise NotFound("That thread has no such answer.")
+    raise NotFound(lazy("That thread has no such answer."))
 
 
 def rename_thread(connection: Connection, user: Asker, thread_id: str, title: str) -> None:
@@ -135,7 +136,7 @@ def get_file(connection: Connection, user: Asker, file_id: str) -> File:
     query = select(files).join(threads).where(OWNED, files.c.id == file_id)
     if row := connection.execute(query, owner(user)).first():
         return _file(row)
-    raise NotFound("There is no such file.")
+    raise NotFound(lazy("There is no such file."))
 
 
 def find_file(connection: Connection, thread_id: str, name_or_id: str) -> File | None:

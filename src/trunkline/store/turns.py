@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, exists, false, func, inser
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
 from trunkline.core.events import Approval, Json
+from trunkline.core.translation import lazy
 from trunkline.store.agents import fleet_revision
 from trunkline.store.approvals import waiting_in_thread
 from trunkline.store.engine.notices import notify
@@ -182,7 +183,7 @@ def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | Non
 def get_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow:
     if turn := find_turn(connection, user, turn_id):
         return turn
-    raise NotFound("There is no such turn.")
+    raise NotFound(lazy("There is no such turn."))
 
 
 def ask_to_stop(connection: Connection, user: Asker, thread_id: str, turn_id: str | None) -> Sequence[str]:

@@ -11,13 +11,14 @@ from trunkline.core.events import Json
 from trunkline.core.masking import MASK, declares_secrets, has_secrets, masked
 from trunkline.core.requests import action_digest
 from trunkline.core.tools import Resolved
+from trunkline.core.translation import lazy, translated
 from trunkline.tools.display import SECRET_TYPES, displayed
 from trunkline.tools.signatures import FIELD_PREFIX, Signature
 from trunkline.tools.snapshots import Snapshots, classes_in
 
 log = logging.getLogger(__name__)
 
-_CHANGED = "It can no longer be run exactly as it was shown, so nothing was done. Ask again."
+_CHANGED = lazy("It can no longer be run exactly as it was shown, so nothing was done. Ask again.")
 
 
 class ArgumentValidator:
@@ -41,7 +42,7 @@ class ArgumentValidator:
     def restore(self, snapshot: str | None, shown: Json) -> "Validated":
         """Values that could not be stored are validated again, and must come out as they were shown."""
         if snapshot is None and self.takes_secrets and has_secrets(shown):
-            raise ToolError(_CHANGED)  # only the masks were stored
+            raise ToolError(translated(_CHANGED))  # only the masks were stored
         stored: Json = from_json(snapshot) if snapshot else {"given": shown, "keywords": {}}
         model = self.signature.model
         try:
@@ -56,7 +57,7 @@ class ArgumentValidator:
             log.warning("The arguments of %r were not restored: %s", model.__name__, type(error))
             is_same = False
         if not is_same:
-            raise ToolError(_CHANGED)
+            raise ToolError(translated(_CHANGED))
         restored.understood = stored.get("understood")
         return restored
 

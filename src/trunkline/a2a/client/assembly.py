@@ -16,6 +16,7 @@ from trunkline.a2a.client.values import as_dict, as_list, clean, is_from_user, l
 from trunkline.core.errors import Failed
 from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
 from trunkline.core.requests import Request
+from trunkline.core.translation import _, lazy
 from trunkline.net.sse import SseEvent
 
 MAX_APPROVALS = 50
@@ -132,7 +133,7 @@ class TaskAssembly:
         waits: list[Event] = [part for part in self._closing_parts if isinstance(part, Approval)]
         waits += [each.approval(self.task_id or "") for each in self._interrupts if each.tool]
         if len(waits) > MAX_APPROVALS:
-            raise over_limit(f"it asked for more than {MAX_APPROVALS} approvals at once")
+            raise over_limit(lazy("it asked for more than {limit} approvals at once", limit=MAX_APPROVALS))
         questions = [each.prompt for each in self._interrupts if not each.tool]
         asked = "\n\n".join(filter(None, questions))
         # What the model said on the way is the answer so far. Some only list their interrupts there.
@@ -140,13 +141,13 @@ class TaskAssembly:
         if (asked or waits) and has_answer:
             self._close_with(text)
         if questions or not waits:
-            prompt = self._prompt(asked or text, "It needs to know more, but did not say what.")
+            prompt = self._prompt(asked or text, _("It needs to know more, but did not say what."))
             waits.append(Question(prompt))
         return waits
 
     def _sign_in(self) -> SignIn:
         text = self._prompt(
-            joined_parts(self._closing_parts), "It needs you to sign in, but did not say where."
+            joined_parts(self._closing_parts), _("It needs you to sign in, but did not say where.")
         )
         found = _URL.search(text)
         return SignIn(text, found[0].rstrip(".,;") if found else None)

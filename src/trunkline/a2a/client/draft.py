@@ -6,6 +6,7 @@ from itertools import pairwise
 from trunkline.a2a.client.parts import Block, size_of
 from trunkline.a2a.client.values import check_answer_size, clean, over_limit
 from trunkline.core.events import Replace, Text
+from trunkline.core.translation import lazy
 
 MAX_ARTIFACTS = 10_000
 # Shorter text may be the same twice by chance.
@@ -159,7 +160,7 @@ class AnswerDraft:
 
     def _new(self, key: str, runs_on: bool) -> _Piece:
         if len(self._pieces) >= MAX_ARTIFACTS:
-            raise over_limit(f"its answer had more than {MAX_ARTIFACTS:,} artifacts")
+            raise over_limit(lazy("its answer had more than {limit:,} artifacts", limit=MAX_ARTIFACTS))
         piece = self._pieces[key] = _Piece(runs_on)
         return piece
 

@@ -17,12 +17,13 @@ from trunkline.core.agents import Events
 from trunkline.core.errors import Failed
 from trunkline.core.events import Effect, Event, Failure, File, Replace, SignIn, Text
 from trunkline.core.requests import Request
+from trunkline.core.translation import _, lazy
 from trunkline.net.http import Response, SignInNeeded
 
 FILE_SECONDS = 60
 MIN_PATIENCE_SECONDS = 10
 RESUME_SECONDS = 3
-_NOT_WAITING = "it is no longer waiting for that approval"
+_NOT_WAITING = lazy("it is no longer waiting for that approval")
 
 Steps = AsyncGenerator[Response | None, None]
 """Yields whenever the assembly may have news, with the stream that brought it."""
@@ -61,7 +62,7 @@ class Exchange:
         except Failed as error:
             ending = [error.failure]
         except SignInNeeded as needed:
-            ending = [SignIn("Link your account to use this agent.", needed.url)]
+            ending = [SignIn(_("Link your account to use this agent."), needed.url)]
         while items := self._assembly.take(final=True):
             for item in items:
                 event = await self._fetch(item) if isinstance(item, FilePart) else item
@@ -82,7 +83,7 @@ class Exchange:
         if decision is None or result is None:
             return None
         if result.failed:
-            return Effect("refused", decision.approval_id, "the tool reported an error")
+            return Effect("refused", decision.approval_id, lazy("the tool reported an error"))
         return Effect("done", decision.approval_id)
 
     async def _ask(self) -> Steps:
@@ -110,7 +111,7 @@ class Exchange:
             if interruption and interruption.kind == "timeout":
                 raise Failed(interruption)
             raise _outcome_unknown(
-                interruption or Failure("disconnected", "its reply ended before any answer")
+                interruption or Failure("disconnected", lazy("its reply ended before any answer"))
             )
         moved_by = time.monotonic() + RESUME_SECONDS
         async with aclosing(self._follow(assembly.task_id, MIN_PATIENCE_SECONDS)) as steps:
@@ -175,7 +176,9 @@ class Exchange:
             request = self._request
             assembly = self._assembly
             if dialect.binding == "plain" and request.files:
-                raise first or Failed(Failure("rejected", "it takes only text, so no file can be sent to it"))
+                raise first or Failed(
+                    Failure("rejected", lazy("it takes only text, so no file can be sent to it"))
+                )
             wait = bool(request.task_id) or not peer.keeps_tasks
             call = dialect.send(
                 request, stream=stream, wait=wait, signals=peer.reads_signals, reply=self._reply
@@ -202,7 +205,7 @@ class Exchange:
                     del ways[0]
                 else:
                     raise
-        raise first or protocol_error("it speaks no known dialect")
+        raise first or protocol_error(lazy("it speaks no known dialect"))
 
     async def _watch(self) -> Steps:
         task_id = self._assembly.task_id = self._request.task_id or ""
@@ -272,7 +275,7 @@ class Exchange:
         elif failure.kind == "denied":
             limit = 0
         if now - last_heard >= limit:
-            text = f"its task could not be followed to the end: {failure.text}"
+            text = lazy("its task could not be followed to the end: {cause}", cause=failure.text)
             raise _outcome_unknown(replace(failure, text=text))
 
     async def _fetch(self, file: FilePart) -> File | None:
@@ -290,11 +293,13 @@ class Exchange:
         except Failed as error:
             why = error.failure.text
         except TimeoutError:
-            why = "it timed out"
+            why = lazy("it timed out")
         except SignInNeeded:
-            why = "it needs you to sign in"
+            why = lazy("it needs you to sign in")
         name = line(file.name, 200).replace("`", "'")
-        self._assembly.remarks.append(Block(f"The file `{name}` could not be fetched: {why}."))
+        self._assembly.remarks.append(
+            Block(_("The file `{name}` could not be fetched: {why}.", name=name, why=why))
+        )
         return None
 
 
@@ -302,9 +307,16 @@ def _not_sent(cause: Failure) -> Failure:
     """The task could not be read, so the decision on it never left, and can be made again."""
     if cause.was_turned_away:
         return cause
-    return Failure("unreachable", f"its task could not be read: {cause.text}", True, detail=cause.detail)
+    return Failure(
+        "unreachable",
+        lazy("its task could not be read: {cause}", cause=cause.text),
+        True,
+        detail=cause.detail,
+    )
 
 
 def _outcome_unknown(cause: Failure) -> Failed:
-    text = f"{cause.text}, so the outcome is unknown: the request may or may not have been acted on"
+    text = lazy(
+        "{cause}, so the outcome is unknown: the request may or may not have been acted on", cause=cause.text
+    )
     return Failed(Failure("disconnected", text, detail=cause.detail))

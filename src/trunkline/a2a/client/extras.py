@@ -13,6 +13,7 @@ from trunkline.a2a.client.values import OVERSIZED, as_dict, as_list, clean_json,
 from trunkline.core.errors import Failed
 from trunkline.core.events import CallEnded, Effect, EffectOutcome, Event, Json, Source
 from trunkline.core.extensions import SIGNALS
+from trunkline.core.translation import lazy
 
 MAX_FILES = 50
 MAX_FILE_BYTES = 10 * 2**20
@@ -78,7 +79,13 @@ class Extras:
         self.files += 1
         self.file_room -= len(content)
         if self.files > MAX_FILES or self.file_room < 0:
-            raise over_limit(f"it sent more than {MAX_FILES} files, or {MAX_FILE_BYTES >> 20} MB of them")
+            raise over_limit(
+                lazy(
+                    "it sent more than {count} files, or {megabytes} MB of them",
+                    count=MAX_FILES,
+                    megabytes=MAX_FILE_BYTES >> 20,
+                )
+            )
         self._emit(file)
 
     def _note_tool(self, tool: str) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 from trunkline.a2a.client.values import as_dict, line
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, FailureKind, Json
+from trunkline.core.translation import lazy
 
 MAX_DETAIL = 2000
 MAX_RETRY_AFTER = 86_400
@@ -25,27 +26,27 @@ _TRANSIENT = re.compile(
     re.IGNORECASE,
 )
 _TEXTS: dict[FailureKind, str] = {
-    "failed": "it reported that its task failed",
-    "rejected": "it rejected the request",
-    "canceled": "its task was canceled before it finished",
-    "busy": "it is busy or briefly unavailable",
-    "context_full": "its context window is full",
-    "denied": "it refused the credentials, or needs some",
-    "timeout": "it reported that its work timed out",
-    "limit": "it ran out of its budget for one request",
-    "too_large": "it reported that something was too large for it",
-    "disconnected": "it was interrupted, so the outcome is unknown",
+    "failed": lazy("it reported that its task failed"),
+    "rejected": lazy("it rejected the request"),
+    "canceled": lazy("its task was canceled before it finished"),
+    "busy": lazy("it is busy or briefly unavailable"),
+    "context_full": lazy("its context window is full"),
+    "denied": lazy("it refused the credentials, or needs some"),
+    "timeout": lazy("it reported that its work timed out"),
+    "limit": lazy("it ran out of its budget for one request"),
+    "too_large": lazy("it reported that something was too large for it"),
+    "disconnected": lazy("it was interrupted, so the outcome is unknown"),
 }
 _RPC_ERRORS: dict[int, tuple[FailureKind, str]] = {
-    -32700: ("protocol", "it could not read the request"),
-    -32600: ("protocol", "it did not understand the request"),
-    -32601: ("protocol", "it does not know the method that was called"),
-    -32602: ("rejected", "it refused the request as invalid"),
-    -32001: ("failed", "it does not know the task"),
-    -32004: ("rejected", "it does not support this operation"),
-    -32005: ("rejected", "it does not accept this type of content"),
-    -32008: ("rejected", "it requires an extension that is not known here"),
-    -32009: ("protocol", "it does not support this version of A2A"),
+    -32700: ("protocol", lazy("it could not read the request")),
+    -32600: ("protocol", lazy("it did not understand the request")),
+    -32601: ("protocol", lazy("it does not know the method that was called")),
+    -32602: ("rejected", lazy("it refused the request as invalid")),
+    -32001: ("failed", lazy("it does not know the task")),
+    -32004: ("rejected", lazy("it does not support this operation")),
+    -32005: ("rejected", lazy("it does not accept this type of content")),
+    -32008: ("rejected", lazy("it requires an extension that is not known here")),
+    -32009: ("protocol", lazy("it does not support this version of A2A")),
 }
 # HTTP+JSON names the same errors in words.
 _REASONS = {
@@ -119,7 +120,9 @@ def lost_context(failure: Failure, context_id: str | None, *, refused: bool) -> 
     if not context_id or failure.kind not in ("failed", "rejected", "protocol"):
         return failure
     if _LOST_CONTEXT.search(text) and (refused or context_id in text or _NAMES_CONTEXT_ID.search(text)):
-        return Failure("context_lost", "it no longer knows this conversation", retryable=True, detail=text)
+        return Failure(
+            "context_lost", lazy("it no longer knows this conversation"), retryable=True, detail=text
+        )
     return failure
 
 
@@ -128,27 +131,44 @@ def protocol_error(what: str, raw: bytes = b"") -> Failed:
 
 
 def _gateway_failure(status: int) -> Failure:
-    what = "timed out" if status == 504 else "failed"
-    text = f"a gateway in front of it {what} (HTTP {status}), and the request may have arrived"
+    if status == 504:
+        text = lazy(
+            "a gateway in front of it timed out (HTTP {status}), and the request may have arrived",
+            status=status,
+        )
+    else:
+        text = lazy(
+            "a gateway in front of it failed (HTTP {status}), and the request may have arrived", status=status
+        )
     return Failure("gateway", text, retryable=True)
 
 
 def failure_of_status(status: int, retry_after: float | None = None) -> Failure:
     if status in (429, 503):
         wait = retry_after and min(retry_after, MAX_RETRY_AFTER)
-        return Failure("busy", f"{_TEXTS['busy']} (HTTP {status})", True, wait, resendable=True)
+        return Failure(
+            "busy",
+            lazy("{cause} (HTTP {status})", cause=_TEXTS["busy"], status=status),
+            True,
+            wait,
+            resendable=True,
+        )
     if status in (502, 504):
         return _gateway_failure(status)
     if status in (401, 403):
-        return Failure("denied", f"{_TEXTS['denied']} (HTTP {status})")
+        return Failure("denied", lazy("{cause} (HTTP {status})", cause=_TEXTS["denied"], status=status))
     if status == 413:
-        return Failure("too_large", "the request was too large for it (HTTP 413)")
+        return Failure("too_large", lazy("the request was too large for it (HTTP 413)"))
     if 300 <= status < 400:
-        return Failure("protocol", f"it redirected the call (HTTP {status}), which is not followed")
+        return Failure(
+            "protocol", lazy("it redirected the call (HTTP {status}), which is not followed", status=status)
+        )
     if status in (404, 405):
-        return Failure("protocol", f"no agent answers at its endpoint (HTTP {status})")
+        return Failure("protocol", lazy("no agent answers at its endpoint (HTTP {status})", status=status))
     kind: FailureKind = "failed" if status >= 500 else "rejected"
-    return Failure(kind, f"it answered with an error (HTTP {status})", retryable=status >= 500)
+    return Failure(
+        kind, lazy("it answered with an error (HTTP {status})", status=status), retryable=status >= 500
+    )
 
 
 def error_reply(body: Any, raw: bytes, status: int = 200, retry_after: float | None = None) -> ErrorReply:
@@ -168,8 +188,12 @@ def error_reply(body: Any, raw: bytes, status: int = 200, retry_after: float | N
         if failure.kind in ("busy", "gateway", "denied"):
             return ErrorReply(replace(failure, detail=line(text, MAX_DETAIL)), None, status)
     else:
-        kind, words = _RPC_ERRORS.get(code or 0, ("failed", "it failed with an error of its own"))
-        failure = Failure(kind, f"{words} (error {code})" if code else words, retryable=kind == "failed")
+        kind, words = _RPC_ERRORS.get(code or 0, ("failed", lazy("it failed with an error of its own")))
+        failure = Failure(
+            kind,
+            lazy("{cause} (error {code})", cause=words, code=code) if code else words,
+            retryable=kind == "failed",
+        )
     return ErrorReply(_with_known_cause(failure, text), code, status)
 
 
@@ -196,7 +220,9 @@ def failure_of_task(state: FailureKind, text: str, signals: Json, produced: bool
         return Failure("busy", _TEXTS["busy"], True, wait, resendable=not produced, detail=detail)
     if signals.get("failure") == "denied":
         # The request did arrive, and the credentials that were refused are the agent's own.
-        return Failure("failed", "its model, or another service that it needs, refused it", detail=detail)
+        return Failure(
+            "failed", lazy("its model, or another service that it needs, refused it"), detail=detail
+        )
     for kind, wording in _TEXTS.items():
         if signals.get("failure") == kind:
             return Failure(kind, wording, detail=detail)

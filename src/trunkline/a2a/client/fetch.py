@@ -11,6 +11,7 @@ from trunkline.a2a.client.cards import MAX_CARD_BYTES
 from trunkline.a2a.client.failures import failure_of_status
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, Response, SignInNeeded, origin_of
 
 CARD_SECONDS = 20
@@ -37,10 +38,12 @@ async def fetch_card(http: Http, url: str, access: Access, etag: str | None = No
         async with asyncio.timeout(CARD_SECONDS):
             return await _search(http, _candidate_urls(URL(url)), access, headers)
     except TimeoutError:
-        text = f"fetching its card timed out after {CARD_SECONDS} s"
+        text = lazy("fetching its card timed out after {seconds} s", seconds=CARD_SECONDS)
         raise Failed(Failure("timeout", text, retryable=True)) from None
     except SignInNeeded:
-        raise Failed(Failure("denied", "its card can only be read by a user who has signed in")) from None
+        raise Failed(
+            Failure("denied", lazy("its card can only be read by a user who has signed in"))
+        ) from None
 
 
 def _candidate_urls(url: URL) -> list[str]:
@@ -63,7 +66,7 @@ async def _search(http: Http, urls: list[str], access: Access, headers: dict[str
                 return Fetched(None, url, etag or headers["If-None-Match"], _max_age(response))
             named = names_a_card(URL(url))
             if status == 200 and not response.is_event_stream:
-                raw = await response.read(MAX_CARD_BYTES, "its card")
+                raw = await response.read(MAX_CARD_BYTES, lazy("its card"))
                 etag = etag if etag and etag.isascii() and etag.isprintable() else None
                 fetched = Fetched(raw, url, etag, _max_age(response))
                 # Many sites answer every path with their home page.
@@ -71,14 +74,16 @@ async def _search(http: Http, urls: list[str], access: Access, headers: dict[str
                     return fetched
                 unreadable = unreadable or (fetched if named else None)
             elif status in (401, 403):
-                text = f"its card needs credentials, or refused those given (HTTP {status})"
+                text = lazy(
+                    "its card needs credentials, or refused those given (HTTP {status})", status=status
+                )
                 denied = denied or Failure("denied", text)
             elif named and (status >= 500 or status == 429):
                 raise Failed(failure_of_status(status, response.retry_after))
     if unreadable and not denied:
         return unreadable
     tried = " or ".join(URL(url).raw_path for url in urls)
-    raise Failed(denied or Failure("protocol", f"no agent card was found at {tried}"))
+    raise Failed(denied or Failure("protocol", lazy("no agent card was found at {tried}", tried=tried)))
 
 
 def _max_age(response: Response) -> float | None:

@@ -16,6 +16,7 @@ from trunkline.a2a.client.rendering import render_data
 from trunkline.a2a.client.values import as_dict, as_list, clean_json, is_from_user, line
 from trunkline.core.events import Approval, Json
 from trunkline.core.requests import Decision, action_digest
+from trunkline.core.translation import _
 
 APPROVAL_SECONDS = 24 * 3600
 """No framework says for how long it waits."""
@@ -55,9 +56,9 @@ class Interrupt:
 
     def approval(self, task_id: str) -> Approval:
         arguments = self.arguments or {}
-        summary = self.prompt or f"Run {self.tool}."
+        summary = self.prompt or _("Run {tool}.", tool=self.tool)
         if self.payload:
-            summary += f" Approving confirms {orjson.dumps(self.payload).decode()}."
+            summary += " " + _("Approving confirms {values}.", values=orjson.dumps(self.payload).decode())
         digest = action_digest(self.tool, arguments)
         expires_at = time.time() + APPROVAL_SECONDS
         approval_id = self._approval_id(task_id)
@@ -170,7 +171,7 @@ def _of_adk(call: Json, is_kagent: bool) -> Interrupt:
         hint = arguments.get("message")
         payload = proposed.get("confirmation_payload")
     else:
-        return replace(asked, prompt=_prompt_text(arguments, f"{name} waits for your reply."))
+        return replace(asked, prompt=_prompt_text(arguments, _("{tool} waits for your reply.", tool=name)))
     hint = line(hint, 1000)
     return replace(
         asked,
@@ -192,7 +193,7 @@ def _of_mastra(call: Json) -> Interrupt:
     name = line(call.get("toolName"), 200) or "A tool"
     if "suspendPayload" not in call:
         return replace(asked, tool=name, arguments=as_dict(call.get("args")))
-    prompt = _prompt_text(call["suspendPayload"], f"{name} waits for your reply.")
+    prompt = _prompt_text(call["suspendPayload"], _("{tool} waits for your reply.", tool=name))
     schema: Json = {}
     with suppress(orjson.JSONDecodeError):
         schema = as_dict(orjson.loads(call.get("resumeSchema", "")))
@@ -221,11 +222,11 @@ def _prompt_text(asked: Any, otherwise: str = "") -> str:
     key = next((key for key in _PROMPT_KEYS if isinstance(details.get(key), str)), None)
     paragraphs = [details.pop(key) if key else otherwise]
     if options := details.pop("options", None):
-        paragraphs = [paragraphs[0] if key else "Which of these?", render_data(options)]
+        paragraphs = [paragraphs[0] if key else _("Which of these?"), render_data(options)]
     if details:
         paragraphs.append(render_data(details))
     if fields := as_dict(as_dict(asked.get("response_schema")).get("properties")):
-        paragraphs.append(f"Reply with a JSON object that has: {', '.join(fields)}.")
+        paragraphs.append(_("Reply with a JSON object that has: {fields}.", fields=", ".join(fields)))
     return "\n\n".join(filter(None, paragraphs))
 
 

@@ -16,6 +16,7 @@ from trunkline.a2a.client.rendering import render_data
 from trunkline.a2a.client.values import as_dict, as_list, check_answer_size, clean, clean_json, line
 from trunkline.core.events import Approval, Json
 from trunkline.core.extensions import read_approval
+from trunkline.core.translation import lazy
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]+={0,2}")
 _REST_KEYS = {"data", "metadata"}
@@ -144,4 +145,4 @@ def _decoded(encoded: str) -> bytes:
         # Protobuf's JSON allows the URL-safe alphabet, and no padding.
         return b64decode(f"{encoded}==", altchars=b"-_")
     except ValueError:
-        raise protocol_error("it sent a file that is not valid base64") from None
+        raise protocol_error(lazy("it sent a file that is not valid base64")) from None

@@ -16,6 +16,7 @@ from trunkline.a2a.client.values import loads
 from trunkline.core.errors import Failed
 from trunkline.core.extensions import OWN_EXTENSIONS, SIGNALS
 from trunkline.core.requests import Request
+from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, Response
 from trunkline.net.sse import MAX_EVENT_BYTES, SseParser, too_large
 
@@ -94,7 +95,7 @@ class A2aPeer:
             else:
                 self.prefer(dialect)
                 return reply
-        raise refusals[0] if refusals else protocol_error("it keeps no tasks")
+        raise refusals[0] if refusals else protocol_error(lazy("it keeps no tasks"))
 
     async def read(
         self, dialect: Dialect, call: OutboundCall, request: Request, assembly: TaskAssembly
@@ -120,7 +121,7 @@ class A2aPeer:
                     if batch is None or (assembly.settled and not batch and not response.is_whole):
                         return
                     if response.received > MAX_STREAM_BYTES:
-                        raise too_large("its stream", MAX_STREAM_BYTES)
+                        raise too_large(lazy("its stream"), MAX_STREAM_BYTES)
                     before = assembly.replies
                     assembly.feed(batch)
                     if (
@@ -180,5 +181,5 @@ def _sole_reply(body: bytes) -> A2aReply:
     if reply := read_reply(body):
         return reply
     raise protocol_error(
-        "its reply was not a task or a message" if body.strip() else "its reply was empty", body
+        lazy("its reply was not a task or a message") if body.strip() else lazy("its reply was empty"), body
     )

@@ -6,6 +6,7 @@ from typing import Any, Literal
 from trunkline.a2a.client.failures import error_reply, protocol_error
 from trunkline.a2a.client.values import as_dict, loads, normalized
 from trunkline.core.events import Json
+from trunkline.core.translation import lazy
 
 ReplyKind = Literal["task", "message", "status", "artifact"]
 State = Literal["working", "completed", "failed", "rejected", "canceled", "input", "auth"]
@@ -48,7 +49,7 @@ def read_reply(data: bytes, event_name: bytes = b"") -> A2aReply | None:
         if event_name == b"error":
             raise error_reply(None, data) from None
         if data.lstrip()[:1] in (b"{", b"<"):
-            raise protocol_error("its reply was not valid JSON", data) from None
+            raise protocol_error(lazy("its reply was not valid JSON"), data) from None
         return None
     if event_name == b"error" or (type(body) is dict and body.get("error") and not body.get("result")):
         raise error_reply(body, data)
@@ -87,6 +88,8 @@ def id_in(holder: Json, *keys: str) -> str | None:
         if found := holder.get(key):
             name = str(found) if isinstance(found, str | int) else ""
             if not 0 < len(name) <= MAX_ID or not name.isprintable():
-                raise protocol_error(f"it sent an id that is not text of at most {MAX_ID:,} characters")
+                raise protocol_error(
+                    lazy("it sent an id that is not text of at most {limit:,} characters", limit=MAX_ID)
+                )
             return name
     return None

@@ -12,6 +12,7 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 from trunkline.core.requests import whole_numbers
 from trunkline.core.text import clipped, well_formed
+from trunkline.core.translation import lazy
 
 # With one emoji in it, each copy of an answer takes four bytes a character, and a turn makes about ten.
 MAX_ANSWER_CHARS = 1_100_000
@@ -39,7 +40,9 @@ def over_limit(what: str) -> Failed:
 
 def check_answer_size(characters: int) -> None:
     if characters > MAX_ANSWER_CHARS:
-        raise over_limit(f"its answer was over the limit of {MAX_ANSWER_CHARS:,} characters")
+        raise over_limit(
+            lazy("its answer was over the limit of {limit:,} characters", limit=MAX_ANSWER_CHARS)
+        )
 
 
 def _has_too_many_values(data: bytes) -> bool:
@@ -86,9 +89,11 @@ def loads(data: bytes) -> Any:
     if len(data) > MAX_METADATA_BYTES or (len(data) > MAX_VALUES and _has_too_many_values(data)):
         data = _without_large_metadata(data)
         if _has_too_many_values(data):
-            raise over_limit(f"it sent JSON of more than {MAX_VALUES:,} values")
+            raise over_limit(lazy("it sent JSON of more than {limit:,} values", limit=MAX_VALUES))
         if len(data) > MAX_WIDE_BYTES and _wide_bytes(data) > MAX_WIDE_BYTES:
-            raise over_limit(f"it sent over {MAX_WIDE_BYTES >> 20} MB of text at once")
+            raise over_limit(
+                lazy("it sent over {megabytes} MB of text at once", megabytes=MAX_WIDE_BYTES >> 20)
+            )
     try:
         return orjson.loads(data)
     except orjson.JSONDecodeError:
@@ -107,7 +112,7 @@ def _integer(digits: str) -> int | float:
 
 
 def _too_deep() -> Failed:
-    return over_limit(f"it sent JSON nested more than {MAX_DEPTH} deep")
+    return over_limit(lazy("it sent JSON nested more than {limit} deep", limit=MAX_DEPTH))
 
 
 def clean(text: str) -> str:

@@ -4,6 +4,7 @@ import orjson
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import Approval, Failure
+from trunkline.core.translation import _
 
 
 def worded_failure(failure: Failure) -> str:
@@ -22,6 +23,11 @@ def worded_wait(answer: Answer) -> str:
 
 
 def _worded_approval(approval: Approval) -> str:
-    who = f"someone with the role {approval.role}" if approval.role else "you"
-    action = f"{approval.tool} {orjson.dumps(approval.arguments).decode()}"
-    return f"This waits for {who} to approve it: {approval.summary} ({action})"
+    action = f"{approval.summary} ({approval.tool} {orjson.dumps(approval.arguments).decode()})"
+    if approval.role:
+        return _(
+            "This waits for someone with the role {role} to approve it: {action}",
+            role=approval.role,
+            action=action,
+        )
+    return _("This waits for you to approve it: {action}", action=action)

@@ -27,6 +27,7 @@ from trunkline.core.events import (
 )
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
 from trunkline.core.requests import Request
+from trunkline.core.translation import _
 from trunkline.doors.common.agents import ABOUT, ASSISTANT, describe_assistant
 from trunkline.hub.external_threads import ClientMessage
 from trunkline.hub.fleet.rosters import NamedAgent, Roster
@@ -132,7 +133,7 @@ class HubAgent(Agent):
                 if isinstance(event, Progress):
                     yield event
                 elif isinstance(event, CallStarted) and not isinstance(last, Turn):
-                    yield Progress(f"Asking {event.name}")
+                    yield Progress(_("Asking {agent}", agent=event.name))
                 # The last batch holds the notices as text, and A2A has other ways to say most of them.
                 elif isinstance(event, Text | Replace) and not isinstance(last, Turn):
                     sent.add(event)
@@ -140,7 +141,7 @@ class HubAgent(Agent):
             if isinstance(last, Turn):
                 turns = [last]
                 if any(call.outcome == "background" for call in last.calls):
-                    yield Progress("A slow agent is working on it.")
+                    yield Progress(_("A slow agent is working on it."))
                     for turn_id in await self._hub.threads.background_turns(last.thread_id, last.turn_id):
                         turns.append(await (await self._hub.attach(self._user, turn_id)).result())
                 for event in await self._ending(turns, sent.text, request):

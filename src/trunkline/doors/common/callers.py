@@ -9,6 +9,7 @@ from starlette.requests import Request
 from trunkline.core.askers import ADMIN, LOCAL_USER, Asker
 from trunkline.core.errors import Forbidden, TrunklineError, Unauthenticated
 from trunkline.core.locales import accepted_locales
+from trunkline.core.translation import _
 from trunkline.doors.common.cookies import get_cookie
 from trunkline.hub.hub import Hub
 from trunkline.net.origins import check_local, check_same_origin
@@ -65,7 +66,7 @@ def check_expected(request: Request, user: Asker) -> None:
     expected = unquote(request.headers.get(EXPECTED_HEADER, "")) or request.query_params.get("expected_user")
     if expected and expected != user.id:
         raise UserChanged(
-            "This browser is now signed in as someone else, so nothing was done. Reload the page."
+            _("This browser is now signed in as someone else, so nothing was done. Reload the page.")
         )
 
 
@@ -85,7 +86,7 @@ async def authenticate(request: Request) -> Asker:
     if found := await identify(request):
         accepted = accepted_locales(request.headers.get("accept-language", ""))
         return found[0].localized(locale=accepted[0] if accepted else None)
-    raise Unauthenticated("Sign in, or send an API key as Authorization: Bearer KEY.")
+    raise Unauthenticated(_("Sign in, or send an API key as Authorization: Bearer KEY."))
 
 
 User = Annotated[Asker, Depends(authenticate)]
@@ -93,7 +94,7 @@ User = Annotated[Asker, Depends(authenticate)]
 
 async def _admin(user: User) -> Asker:
     if user.role != ADMIN:
-        raise Forbidden("Only an admin can do that.")
+        raise Forbidden(_("Only an admin can do that."))
     return user
 
 

@@ -14,6 +14,7 @@ from trunkline.core.events import File
 from trunkline.doors.common.bodies import MAX_REQUEST_BYTES, parse_storable
 from trunkline.doors.common.callers import authenticate, hub_of
 from trunkline.doors.common.errors import invalid_response
+from trunkline.doors.common.languages import localized
 from trunkline.hub.turns.live import TurnStream
 from trunkline.net.bodies import read_body
 
@@ -48,12 +49,10 @@ async def submit(request: Request, body: ChatRequest, user: Asker) -> TurnStream
     return await hub_of(request).submit(
         body.message,
         thread_id=body.thread_id,
-        user=user,
+        user=localized(user, {"timezone": body.timezone, "locale": body.locale}),
         agent=body.agent,
         files=[File(file.name, file.media_type, file.content) for file in body.files],
         idempotency_key=request.headers.get("idempotency-key"),
-        timezone=body.timezone,
-        locale=body.locale,
     )
 
 

@@ -14,10 +14,11 @@ from starlette.responses import Response
 from trunkline.config.settings import path_of
 from trunkline.core.errors import BadInput, RateLimited, TrunklineError
 from trunkline.core.events import Json
+from trunkline.core.translation import _, translated
 
 log = logging.getLogger(__name__)
 
-UNEXPECTED = "The hub hit an internal error. Its log has the details."
+UNEXPECTED = _("The hub hit an internal error. Its log has the details.")
 
 
 def json_response(content: Any, status: int = 200, headers: Mapping[str, str] | None = None) -> Response:
@@ -47,7 +48,7 @@ def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
 
 async def _on_error(_: Request, error: Exception) -> Response:
     if isinstance(error, TrunklineError):
-        return refusal(error, lambda refused: {"error": str(refused)})
+        return refusal(error, lambda refused: {"error": translated(str(refused))})
     if isinstance(error, RequestValidationError):
         return invalid_response(error.errors(), skip=1)
     if isinstance(error, HTTPException):

@@ -21,6 +21,7 @@ from mcp_types import (
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Approval, CallStarted, Progress, Turn, as_json
+from trunkline.core.translation import _
 from trunkline.doors.common.messages import form_of
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
@@ -53,7 +54,9 @@ class McpToolCall:
             return None
         for approval in await self._waiting():
             if approval.role is None and approval.id not in self.prompted:
-                return approval.id, _form(f"Approve this? {_action(approval)}", "approve", "boolean")
+                return approval.id, _form(
+                    _("Approve this? {action}", action=_action(approval)), "approve", "boolean"
+                )
         if last.questions and last.turn_id not in self.prompted:
             asked = "\n\n".join(question.text for question in last.questions)
             return last.turn_id, _form(asked, "answer", "string")
@@ -124,9 +127,13 @@ class McpToolCall:
     async def _follow(self, stream: TurnStream) -> None:
         try:
             async for batch in stream.batches(self.hub.config.keep_alive_seconds):
-                for event in batch or [Progress("Still working")]:
+                for event in batch or [Progress(_("Still working"))]:
                     if isinstance(event, Progress | CallStarted):
-                        note = event.text if isinstance(event, Progress) else f"Asking {event.name}"
+                        note = (
+                            event.text
+                            if isinstance(event, Progress)
+                            else _("Asking {agent}", agent=event.name)
+                        )
                         await self.report(next(self._steps), None, note)
                     elif isinstance(event, Turn):
                         self.turns.append(event)

@@ -28,6 +28,7 @@ from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.common.errors import UNEXPECTED
+from trunkline.doors.common.languages import localized
 from trunkline.doors.mcp.calls import McpToolCall
 from trunkline.doors.mcp.tools import FIND, PREFIX, text_arguments, tools_for
 from trunkline.hub.hub import Hub
@@ -96,7 +97,7 @@ class McpDoor:
         agent = None if name is None else agent_named(await self._hub.agents(peer.user), name).name
         # Over HTTP, the handshake era says that a closed connection is no cancellation.
         stops = is_modern or context.request is None
-        user = peer.user.localized_by(params.meta)
+        user = localized(peer.user, params.meta)
         call = McpToolCall(self._hub, user, agent, context.session.report_progress, stops)
         if params.request_state is None:
             await call.ask(given["message"], given.get("thread_id"))

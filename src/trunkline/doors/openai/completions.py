@@ -12,6 +12,7 @@ from starlette.types import Receive
 from trunkline.core.answers import Answer
 from trunkline.core.errors import NotFound, TrunklineError
 from trunkline.core.events import Event, Json, Replace, Text, Turn
+from trunkline.core.translation import _
 from trunkline.doors.openai.reply_text import ReplyText
 from trunkline.doors.openai.requests import Completion
 from trunkline.doors.openai.response_formats import NoJsonReply
@@ -91,7 +92,7 @@ class CompletionStream(TurnStream):
                 await self._remember(str(error))
                 code = error.code if isinstance(error, NoJsonReply) else "turn_failed"
                 raise NoJsonReply(code, str(error)) from None
-            rest = self._text.close(f"\n\nThis answer is incomplete. {error}")
+            rest = self._text.close("\n\n" + _("This answer is incomplete. {error}", error=str(error)))
         except BaseException:  # The client has left, and may come back with as much as it got.
             if self._history:
                 self._history.remember(self._text.sent, interrupted=True)

@@ -3,11 +3,13 @@
 from collections.abc import Sequence
 
 from trunkline.core.events import Turn
+from trunkline.core.translation import _
 from trunkline.hub.file_links import FileLinks
 from trunkline.models.tokens import first_tokens, fractional_tokens
 
-CORRECTION = "\n\n---\n\n*The text above was withdrawn. The answer is:*\n\n"
-CUT_OFF = "\n\n*This answer was cut off at max_tokens.*"
+
+def cut_off_note() -> str:
+    return "\n\n*" + _("This answer was cut off at max_tokens.") + "*"
 
 
 class ReplyText:
@@ -46,7 +48,8 @@ class ReplyText:
         received = "".join(self._received)
         rest = ""
         if not turn.reply.startswith(received):
-            rest = "" if self.restart() else self._without_stops(CORRECTION)
+            correction = _("The text above was withdrawn. The answer is:")
+            rest = "" if self.restart() else self._without_stops(f"\n\n---\n\n*{correction}*\n\n")
             received = ""
             self._begin()
         rest += self._within_limits(turn.reply[len(received) :], 0)
@@ -54,7 +57,7 @@ class ReplyText:
             kept = turn.reply[: self._length]
             texts = dict.fromkeys(notice.text for notice in turn.notices if notice.text not in kept)
             ending = "".join(f"\n\n{text}" for text in texts if self._without_stops(text).strip() not in kept)
-            rest += self._without_stops(ending + CUT_OFF if self._ended == "length" else ending)
+            rest += self._without_stops(ending + cut_off_note() if self._ended == "length" else ending)
         return self.close(rest)
 
     def close(self, text: str) -> str:

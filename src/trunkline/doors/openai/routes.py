@@ -9,6 +9,7 @@ from trunkline.core.extensions import ROUTE_HEADER
 from trunkline.doors.common.agents import ASSISTANT, agent_named
 from trunkline.doors.common.bodies import refusing_as
 from trunkline.doors.common.callers import User, hub_of
+from trunkline.doors.common.languages import localized
 from trunkline.doors.common.streams import TURN_HEADER, json_reply
 from trunkline.doors.openai.completions import CompletionStream, NoSuchEndpoint, error_body
 from trunkline.doors.openai.requests import Completion, Unsupported
@@ -49,7 +50,7 @@ async def complete(request: Request, body: Completion, user: User) -> Response:
     """Ask the assistant, which is the model `trunkline`, or the agent that `model` names."""
     hub = hub_of(request)
     body.check_parameters()
-    user = user.localized_by(body.metadata)
+    user = localized(user, body.metadata)
     instructions, messages = body.conversation()
     agent = None if body.model == ASSISTANT else agent_named(await hub.agents(user), body.model).name
     response_format = body.response_format if body.wants_json else None

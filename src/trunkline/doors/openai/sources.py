@@ -9,7 +9,8 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import Event, Turn
 from trunkline.core.requests import new_id
-from trunkline.doors.openai.reply_text import CUT_OFF
+from trunkline.core.translation import _
+from trunkline.doors.openai.reply_text import cut_off_note
 from trunkline.doors.openai.title_requests import answer_side_request
 from trunkline.hub.bookmarks import Bookmarks
 from trunkline.hub.external_threads import ClientMessage
@@ -17,7 +18,6 @@ from trunkline.hub.file_links import without_signatures
 from trunkline.hub.hub import Hub
 from trunkline.hub.turns.live import TurnStream
 
-NOTHING_TO_ADD = "\n\nThere is nothing to add to this answer. Send a new message to go on."
 _GO_ON = (
     "Go on with your last answer from the very place where it stops, repeating none of it. "
     "Add no facts that you would have to look up. If it is complete, write nothing."
@@ -48,7 +48,7 @@ async def continuation(hub: Hub, user: Asker, instructions: str, history: Bookma
     if turn_id := await history.find_last_turn():
         with suppress(NotFound):
             earlier = await hub.attach(user, turn_id)
-    shown = without_signatures(history.messages[-1].text).replace(CUT_OFF, "").strip()
+    shown = without_signatures(history.messages[-1].text).replace(cut_off_note(), "").strip()
 
     async def go_on() -> Turn:
         if earlier:
@@ -56,13 +56,14 @@ async def continuation(hub: Hub, user: Asker, instructions: str, history: Bookma
             rest = _rest(turn.reply.strip(), shown)
             # A model can add nothing true to what agents have said, unless its own answer broke off.
             if rest or (turn.calls and all(failure.agent for failure in turn.failures)):
-                gap = "\n\n" if rest and history.messages[-1].text.rstrip().endswith(CUT_OFF) else ""
+                gap = "\n\n" if rest and history.messages[-1].text.rstrip().endswith(cut_off_note()) else ""
                 return Turn(turn.thread_id, turn.turn_id, gap + rest)
         if hub.has_language_model:
             return await answer_side_request(
                 hub, user, instructions, [*history.messages, ClientMessage("user", _GO_ON)]
             )
-        return Turn("", "", "" if earlier else NOTHING_TO_ADD)
+        nothing = _("There is nothing to add to this answer. Send a new message to go on.")
+        return Turn("", "", "" if earlier else f"\n\n{nothing}")
 
     return DeferredAnswer(earlier.thread_id if earlier else "", turn_id or new_id(), go_on)
 

@@ -12,6 +12,8 @@ from markdown_it.rules_block import StateBlock, paragraph, table
 from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
+from trunkline.core.translation import _
+
 Env = dict[str, Any]
 
 _WEB = re.compile(r"https?://(?:[^/?#@\\]*@)*([^/?#@\\]+)", re.IGNORECASE)
@@ -51,11 +53,12 @@ class _Renderer(RendererHTML):
     def image(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
         """Show an image only as a link, since fetching its URL could carry data away."""
         url = str(tokens[at].attrs["src"])
-        label = escape(tokens[at].content or "Image")
+        label = escape(tokens[at].content or _("Image"))
         if not (tag := _anchor(url, env, ' class="image"')):
             return label
-        host = f" on {escape(found[1])}" if (found := _WEB.match(url)) else ""
-        return f"{tag}{label} (open the image{host})</a>"
+        found = _WEB.match(url)
+        action = _("open the image on {host}", host=found[1]) if found else _("open the image")
+        return f"{tag}{label} ({escape(action)})</a>"
 
     def text(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
         parts = _BARE_URL.split(tokens[at].content)

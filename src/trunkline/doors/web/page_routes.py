@@ -30,7 +30,7 @@ async def console_page(request: Request) -> Response:
 @router.get("/setup")
 @router.get("/docs")
 async def public_page(request: Request) -> Response:
-    return page(request.scope["route"].path + ".html")
+    return page(request.scope["route"].path.lstrip("/") + ".html")
 
 
 @router.get("/static/{path:path}")

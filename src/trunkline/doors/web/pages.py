@@ -9,6 +9,7 @@ from fastapi import Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
 
 from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.translation import _, current_language, read_catalogue, speaking
 from trunkline.doors.common.callers import hub_of, identify
 from trunkline.hub.admin.access import manages
 
@@ -39,6 +40,14 @@ _HEADERS = {
     "X-DNS-Prefetch-Control": "off",  # a host name in a link can carry data away, too
     "X-Frame-Options": "DENY",
 }
+_ENGLISH_ONLY = ("admin/console.html", "docs.html")
+
+
+@cache
+def _browser_catalogue(language: str) -> dict[str, Any]:
+    """Each English sentence's translation. A plural has a list of them, under its singular."""
+    messages = () if language == "en" else read_catalogue(language, "browser")
+    return {each.id[0] if each.pluralizable else str(each.id): each.string for each in messages if each.id}
 
 
 @cache
@@ -50,7 +59,10 @@ def _templates() -> "Environment":
 
 
 def page(template: str, status: int = 200, **values: Any) -> Response:
-    return HTMLResponse(_templates().get_template(template).render(values), status, _HEADERS)
+    language = "en" if template in _ENGLISH_ONLY else current_language.get()
+    values |= {"_": _, "language": language, "catalogue": _browser_catalogue(language)}
+    with speaking(language):
+        return HTMLResponse(_templates().get_template(template).render(values), status, _HEADERS)
 
 
 def notice(title: str, text: str, status: int = 200) -> Response:
@@ -65,7 +77,7 @@ async def private_page(request: Request, template: str, admin: bool = False) -> 
         return RedirectResponse("/signin" if here == "/" else f"/signin?{urlencode({'next': here})}", 303)
     is_admin = found[0].role == ADMIN
     if admin and not is_admin:
-        return notice("This page is for admins", "Your account does not have the admin role.", 403)
+        return notice(_("This page is for admins"), _("Your account does not have the admin role."), 403)
     is_owner = not is_admin and await _owns_an_agent(request, found[0])
     return page(template, is_admin=is_admin, is_owner=is_owner)
 

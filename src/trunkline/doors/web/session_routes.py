@@ -12,6 +12,7 @@ from pydantic import BaseModel, Field
 from trunkline.core.askers import Asker
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Json
+from trunkline.core.translation import _
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import User, hub_of, identify
 from trunkline.doors.common.cookies import YEAR, get_cookie, set_cookie
@@ -58,8 +59,8 @@ class NewPassword(BaseModel):
 def _refusal(error: str) -> str:
     """Word a provider's `?error=`. Anyone can write that parameter, so none of it is shown."""
     if error == "access_denied":
-        return "The sign-in was declined."
-    return "The provider could not finish the sign-in. If that goes on, tell an admin."
+        return _("The sign-in was declined.")
+    return _("The provider could not finish the sign-in. If that goes on, tell an admin.")
 
 
 def _visitor(request: Request) -> Visitor:
@@ -153,8 +154,8 @@ async def use_link(request: Request, body: Setup) -> Response:
 
 @router.get("/auth/changed", include_in_schema=False)
 async def user_changed() -> Response:
-    text = "This browser is now signed in as someone else. This tab did nothing in their name."
-    return notice("The user has changed", text)
+    text = _("This browser is now signed in as someone else. This tab did nothing in their name.")
+    return notice(_("The user has changed"), text)
 
 
 @router.get("/auth/oidc/{provider}", status_code=303)
@@ -165,7 +166,7 @@ async def begin_oidc(
     try:
         url, kept = await hub_of(request).accounts.providers.begin(provider)
     except TrunklineError as error:
-        return notice("You are not signed in", str(error), error.status)
+        return notice(_("You are not signed in"), str(error), error.status)
     response = RedirectResponse(url, 303)
     set_cookie(request, response, "signin", kept, SIGN_IN_SECONDS)
     set_cookie(request, response, "next", quote(then), SIGN_IN_SECONDS)
@@ -177,13 +178,13 @@ async def finish_oidc(
     request: Request, provider: str, state: str = "", code: str = "", error: str = ""
 ) -> Response:
     if error or not code:
-        return notice("You are not signed in", _refusal(error), 400)
+        return notice(_("You are not signed in"), _refusal(error), 400)
     providers = hub_of(request).accounts.providers
     kept = get_cookie(request, "signin")
     try:
         session = await providers.finish(provider, kept, state, code, _visitor(request))
     except TrunklineError as failure:
-        return notice("You are not signed in", str(failure), failure.status)
+        return notice(_("You are not signed in"), str(failure), failure.status)
     then = unquote(get_cookie(request, "next"))
     response = RedirectResponse(then if _LOCAL_PATH.fullmatch(then) else "/", 303)
     set_cookie(request, response, "signin", "", 0)
@@ -195,12 +196,12 @@ async def finish_oidc(
 async def finish_link(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
     """Only the user who was offered the link can finish it, or anyone could be lured into linking theirs."""
     if error or not code:
-        return notice("Your account is not linked", _refusal(error), 400)
+        return notice(_("Your account is not linked"), _refusal(error), 400)
     if not (found := await identify(request)):
         here = f"{CALLBACK_PATH}?{urlencode({'state': state, 'code': code})}"
         return RedirectResponse(f"/signin?{urlencode({'next': here})}", 303)
     try:
         await hub_of(request).accounts.link_account(found[0], state, code)
     except TrunklineError as failure:
-        return notice("Your account is not linked", str(failure), failure.status)
-    return notice("Your account is linked", "You can close this page, and ask your question again.")
+        return notice(_("Your account is not linked"), str(failure), failure.status)
+    return notice(_("Your account is linked"), _("You can close this page, and ask your question again."))

@@ -12,6 +12,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, RateLimited, Unavailable
 from trunkline.core.events import Json
+from trunkline.core.translation import _, lazy
 from trunkline.hub.accounts.directory import TRUST_SECONDS
 from trunkline.hub.accounts.settings import TenantLimits
 from trunkline.models.tokens import estimate_tokens
@@ -73,9 +74,13 @@ class Budgets:
         if limit is not None and usage.used >= limit:
             resets = _next_month()
             raise RateLimited(
-                f"Your organisation has used its budget of {limit:,} tokens for this month. "
-                f"It starts again on {resets:%Y-%m-%d}, or when "
-                f"{'an admin' if limit == usage.own_budget else 'the operator'} raises it.",
+                _(
+                    "Your organisation has used its budget of {limit:,} tokens for this month. It starts "
+                    "again on {resets:%Y-%m-%d}, or when {whom} raises it.",
+                    limit=limit,
+                    resets=resets,
+                    whom=lazy("an admin") if limit == usage.own_budget else lazy("the operator"),
+                ),
                 retry_after=resets.timestamp() - time.time(),
             )
 
@@ -98,8 +103,11 @@ class Budgets:
                 break
             if time.monotonic() > give_up:
                 raise RateLimited(
-                    f"The turns under way may use the rest of your organisation's budget of {limit:,} "
-                    "tokens. Try again once they have ended.",
+                    _(
+                        "The turns under way may use the rest of your organisation's budget of {limit:,} "
+                        "tokens. Try again once they have ended.",
+                        limit=limit,
+                    ),
                     retry_after=WAIT_SECONDS,
                 )
             await asyncio.sleep(POLL_SECONDS)

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.blocking import compute
 from trunkline.core.errors import BadInput, RateLimited
+from trunkline.core.translation import _
 from trunkline.identity.keyring import Keyring
 from trunkline.store import limits
 from trunkline.store.database import Database
@@ -28,7 +29,7 @@ GUESSES_AT_ANYONE = 200
 
 def check_new(password: str) -> None:
     if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
-        raise BadInput(f"A password has {MIN_LENGTH} to {MAX_LENGTH} characters.")
+        raise BadInput(_("A password has {least} to {most} characters.", least=MIN_LENGTH, most=MAX_LENGTH))
 
 
 class Passwords:
@@ -43,7 +44,7 @@ class Passwords:
     async def hash(self, login: str, password: str) -> str:
         """The salt follows from the e-mail, so a sign-in is one hash whether it has no account or ten."""
         if self._waiting >= MAX_WAITING:
-            raise RateLimited("Too many people are signing in. Try again in a few seconds.", retry_after=3)
+            raise RateLimited(_("Too many people are signing in. Try again in a few seconds."), retry_after=3)
         self._waiting += 1
         try:
             async with self._slots:
@@ -71,7 +72,7 @@ class Passwords:
 
         wait = await self._database.write(write)
         if wait > 0:
-            text = f"Too many failed sign-ins. Try again in {math.ceil(wait)} s."
+            text = _("Too many failed sign-ins. Try again in {seconds} s.", seconds=math.ceil(wait))
             raise RateLimited(text, retry_after=wait)
         return cost
 

@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
 from trunkline.core.events import Json
+from trunkline.core.translation import _
 from trunkline.hub.accounts.directory import Directory
 from trunkline.hub.accounts.people import as_asker, login_for
 from trunkline.hub.accounts.sessions import Session, Sessions, Visitor
@@ -73,7 +74,7 @@ class Providers:
 
     def _named(self, name: str) -> tuple[ProviderSettings, OidcSignIn]:
         if name not in self._oidc:
-            raise NotFound("There is no such identity provider.")
+            raise NotFound(_("There is no such identity provider."))
         return self._oidc[name]
 
 
@@ -144,10 +145,10 @@ def _join_or_create(connection: Connection, issuer: Asker, claimed: Asker) -> An
         audit.record(connection, issuer, "user.added", user.email or user.id, role=claimed.role)
     if user := user or users.find_user(connection, subject=claimed.id):
         return user
-    raise Unavailable("Your account is just being made. Try again.")
+    raise Unavailable(_("Your account is just being made. Try again."))
 
 
 def _admitted(user: AnyRow, claimed: Asker) -> Asker:
     if user.disabled:
-        raise Unauthenticated("Your account is disabled. Ask an admin.")
+        raise Unauthenticated(_("Your account is disabled. Ask an admin."))
     return as_asker(user, claimed.token)

@@ -7,12 +7,14 @@ from collections.abc import Callable
 from trunkline.core.askers import LOCAL_USER, Asker
 from trunkline.core.clocks import SteadyClock
 from trunkline.core.errors import RateLimited
+from trunkline.core.translation import _, lazy
 from trunkline.hub.accounts.settings import TenantLimits
 from trunkline.store import limits
 from trunkline.store.database import Database
 
 PERIOD = 60.0
-_WHOSE = {"key": "This API key", "user": "You", "tenant": "Your organisation"}
+_WHOSE = {"key": lazy("This API key"), "user": lazy("You"), "tenant": lazy("Your organisation")}
+_TURNS = lazy("turns")
 
 
 class RateLimits:
@@ -29,13 +31,13 @@ class RateLimits:
         self._clock = SteadyClock()
         self._shared_at = self._clock.now()
 
-    async def check(self, user: Asker, what: str = "turns") -> None:
+    async def check(self, user: Asker, what: str = _TURNS) -> None:
         """Each kind of thing that is counted has an allowance of its own, of the same size."""
-        for full_at, bucket, seconds, _, _ in self.room_for(user, what):
+        for full_at, bucket, seconds, *_whose in self.room_for(user, what):
             self._full_at[bucket] = full_at
             self._unshared[bucket] += seconds
 
-    def room_for(self, user: Asker, what: str = "turns") -> list[tuple[float, str, float, str, int]]:
+    def room_for(self, user: Asker, what: str = _TURNS) -> list[tuple[float, str, float, str, int]]:
         """Return what one more would draw, or `RateLimited`. Nothing is counted."""
         if user.account_id == LOCAL_USER.id:
             return []
@@ -53,10 +55,16 @@ class RateLimits:
                 full_at = max(self._full_at.get(bucket, now), now) + seconds
                 drawn.append((full_at, bucket, seconds, kind, limit))
         if drawn:
-            full_at, _, _, kind, limit = max(drawn)
+            full_at, *_bucket, kind, limit = max(drawn)
             if (wait := full_at - now - PERIOD) > 0.001:  # less is rounding
-                reached = f"{_WHOSE[kind]} reached the limit of {limit:,} {what} a minute."
-                raise RateLimited(f"{reached} Try again in {math.ceil(wait)} s.", retry_after=wait)
+                reached = _(
+                    "{who} reached the limit of {limit:,} {what} a minute.",
+                    who=_WHOSE[kind],
+                    limit=limit,
+                    what=what,
+                )
+                advice = _("Try again in {seconds} s.", seconds=math.ceil(wait))
+                raise RateLimited(f"{reached} {advice}", retry_after=wait)
         return drawn
 
     async def share(self) -> None:

@@ -11,6 +11,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import BadInput, Conflict, Forbidden, NotFound, Unauthenticated
 from trunkline.core.events import Json
+from trunkline.core.translation import _
 from trunkline.hub.accounts.directory import Directory, add_user, operator
 from trunkline.hub.accounts.passwords import Passwords, check_new
 from trunkline.hub.accounts.people import DEFAULT_TENANT, NewUser, as_asker, login_for
@@ -21,7 +22,7 @@ from trunkline.store.threads import AnyRow
 
 log = logging.getLogger(__name__)
 
-_NO_SUCH_LINK = "This link has expired or was already used. Ask an admin for a new one."
+_NO_SUCH_LINK = _("This link has expired or was already used. Ask an admin for a new one.")
 
 
 @dataclass(frozen=True, slots=True)
@@ -51,16 +52,18 @@ class Sessions:
     async def with_password(self, email: str, password: str, tenant: str | None, visitor: Visitor) -> Session:
         matching = await self._matching_accounts(login_for(email), password, tenant, visitor)
         if not matching:
-            raise Unauthenticated("The e-mail or the password is wrong.")
+            raise Unauthenticated(_("The e-mail or the password is wrong."))
         if len(matching) > 1:
             names = ", ".join(user.tenant for user in matching)
-            raise Conflict(f"You have an account in several organisations: {names}. Say which.")
+            raise Conflict(
+                _("You have an account in several organisations: {names}. Say which.", names=names)
+            )
 
         def write(connection: Connection) -> Session:
             # The update locks the row, so a session cannot slip past a reset that is under way.
             user = users.change_user(connection, matching[0], id=matching[0].id)
             if user != matching[0]:
-                raise Unauthenticated("Your account has just changed. Sign in again.")
+                raise Unauthenticated(_("Your account has just changed. Sign in again."))
             return self.open(connection, as_asker(user), "password", visitor)
 
         return await self._database.write(write)
@@ -70,9 +73,9 @@ class Sessions:
         check_new(password)
         row = await self._database.read(lambda db: users.find_user(db, tenant=user.tenant, id=user.id))
         if not (row and row.password_hash):
-            raise Conflict("You have no password here.")
+            raise Conflict(_("You have no password here."))
         if not await self._matching_accounts(row.login, current, user.tenant, visitor):
-            raise Forbidden("The current password is wrong.")
+            raise Forbidden(_("The current password is wrong."))
         hashed = await self._passwords.hash(row.login, password)
         return await self._directory.write(lambda db: self._set_password(db, row, hashed, visitor))
 
@@ -104,7 +107,7 @@ class Sessions:
         invited = await self._database.read(lambda db: _invited(db, token))
         login = invited.login if invited else email
         if not login:
-            raise BadInput("Give the first admin's e-mail.")
+            raise BadInput(_("Give the first admin's e-mail."))
         check_new(password)
         hashed = await self._passwords.hash(login, password)
 
@@ -116,7 +119,7 @@ class Sessions:
             actor = operator(tenant or DEFAULT_TENANT)
             user = user or add_user(connection, actor, NewUser(email=login, role=ADMIN))
             if user is None:
-                raise Conflict(f"There is already a user {login}. Give another e-mail.")
+                raise Conflict(_("There is already a user {login}. Give another e-mail.", login=login))
             return self._set_password(connection, user, hashed, visitor)
 
         return await self._directory.write(write)
@@ -168,7 +171,7 @@ class Sessions:
 
     def check_passwords_allowed(self) -> None:
         if not self._services.config.auth.passwords:
-            raise Forbidden("This hub has no passwords. Sign in through your identity provider.")
+            raise Forbidden(_("This hub has no passwords. Sign in through your identity provider."))
 
 
 def _invited(connection: Connection, token: str) -> AnyRow | None:

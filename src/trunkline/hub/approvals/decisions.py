@@ -11,6 +11,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Approval, Event, Failure, Json, Started, Text, Turn, as_json
 from trunkline.core.text import as_data
+from trunkline.core.translation import lazy, speaking
 from trunkline.core.words import folded
 from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
 from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
@@ -26,8 +27,8 @@ from trunkline.store import approvals, turns
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
-    "expired": "That approval has expired, so nothing was done. Ask again.",
-    "withdrawn": "That approval was withdrawn, so nothing was done.",
+    "expired": lazy("That approval has expired, so nothing was done. Ask again."),
+    "withdrawn": lazy("That approval was withdrawn, so nothing was done."),
     "void": VOID,
 }
 
@@ -52,7 +53,7 @@ class Decisions:
         for asked in (False, True):
             if offer := await self._find(user, "id", approval_id, asked):
                 return _described(offer, user)
-        raise NotFound("There is no such approval for you to see.")
+        raise NotFound(lazy("There is no such approval for you to see."))
 
     async def decide(
         self,
@@ -69,14 +70,14 @@ class Decisions:
         """
         offer = await self._find(user, "id", approval_id)
         if not (offer and digest in (None, offer.action.digest) and thread_id in (None, offer.thread_id)):
-            raise NotFound("There is no such approval for you to decide.")
+            raise NotFound(lazy("There is no such approval for you to decide."))
         return await self._decide(user, offer, approve, idempotency_key)
 
     async def withdraw(self, user: Asker, approval_id: str) -> TurnStream:
         """Take back what the user asked for, whoever it waits for. A turn in their thread says so."""
         offer = await self._find(user, "id", approval_id, asked=True)
         if offer is None:
-            raise NotFound("There is no such approval of yours to withdraw.")
+            raise NotFound(lazy("There is no such approval of yours to withdraw."))
         return await self._withdraw(user, offer, "", None)
 
     async def typed(self, user: Asker, message: str, idempotency_key: str | None) -> TurnStream | None:
@@ -122,7 +123,7 @@ class Decisions:
             stream = earlier
         else:
             raise _too_late(offer)
-        return stream if is_own else _Receipt(stream, shown.summary)
+        return stream if is_own else _Receipt(stream, shown.summary, user.locale)
 
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
         request = TurnRequest(_as_when_asking(user, offer), message)
@@ -158,13 +159,15 @@ def _described(offer: Offer, reader: Asker) -> Json:
 
 
 def _too_late(offer: Offer) -> Conflict:
-    return Conflict(_NOT_PENDING.get(offer.state, "That approval was already decided."))
+    return Conflict(_NOT_PENDING.get(offer.state, lazy("That approval was already decided.")))
 
 
 def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Offer) -> None:
     """Finish the turn that tells the asker and the model of a withdrawal."""
     decision = {"id": offer.shown.id, "state": "withdrawn", "outcome": None, "reason": ""}
-    turn = Turn(claim.thread_id, claim.turn_id, notices=[notices.withdrawn(offer.shown)], decision=decision)
+    with speaking(offer.asker.locale):
+        told = notices.withdrawn(offer.shown)
+    turn = Turn(claim.thread_id, claim.turn_id, notices=[told], decision=decision)
     summary = as_data("approval", offer.shown.agent, offer.shown.summary)
     transcript = [
         Message("user", f"(The user has withdrawn this, so it will not be done.)\n{summary}"),
@@ -176,17 +179,19 @@ def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Off
 class _Receipt(TurnStream):
     """Someone who decides by their role learns how it went, but not what the asker's thread says."""
 
-    def __init__(self, stream: TurnStream, summary: str) -> None:
+    def __init__(self, stream: TurnStream, summary: str, locale: str | None) -> None:
         self.thread_id = ""
         self.turn_id = stream.turn_id
         self._stream = stream
         self._summary = summary
+        self._locale = locale
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
         yield [Started(self.thread_id, self.turn_id)]
         async for batch in self._stream.batches(patience):
             if batch and isinstance(turn := batch[-1], Turn):
-                receipt = self._receipt(turn)
+                with speaking(self._locale):
+                    receipt = self._receipt(turn)
                 yield [Text(receipt.reply), receipt]
             else:
                 yield []
@@ -200,6 +205,8 @@ class _Receipt(TurnStream):
         receipt.notices = [notices.receipt(self._summary, approved, outcome, reason)]
         if outcome in ("refused", "failed", "unknown"):
             receipt.outcome = "failed"
-            cause = Failure("rejected" if outcome == "refused" else "failed", reason or "it was stopped")
+            cause = Failure(
+                "rejected" if outcome == "refused" else "failed", reason or lazy("it was stopped")
+            )
             receipt.failures = turn.failures or [cause]
         return receipt

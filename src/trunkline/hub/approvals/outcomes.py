@@ -5,6 +5,8 @@ from typing import Literal
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import EffectOutcome
+from trunkline.core.text import FULL_STOPS
+from trunkline.core.translation import _, translated
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.requests import PendingAction
 
@@ -21,7 +23,8 @@ def outcome_at_agent(action: PendingAction, calls: list[CallRecord], knows_calls
         return ApprovalOutcome("failed" if knows_calls else "unknown")
     record = calls[0]
     failure = record.answer.failure
-    reason = f"{record.agent} failed: {failure.text.rstrip('.')}." if failure else ""
+    cause = translated(failure.text).rstrip(FULL_STOPS) if failure else ""
+    reason = _("{who} failed: {cause}.", who=record.agent, cause=cause) if failure else ""
     if reported := reported_outcome(action, record.answer):
         return reported
     if record.outcome == "background":

@@ -7,6 +7,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from trunkline.core.events import Failure
+from trunkline.core.translation import lazy
 from trunkline.net.http import CallState, current_call
 
 FAILURES_TO_OPEN = 5
@@ -61,7 +62,10 @@ class Health:
         if (wait := self._next_try - time.monotonic()) <= 0:
             self._next_try = time.monotonic() + OPEN_SECONDS
             return None
-        text = f"it was not called, because its last {self.failures_in_a_row} calls could not get through"
+        text = lazy(
+            "it was not called, because its last {count} calls could not get through",
+            count=self.failures_in_a_row,
+        )
         return Failure("unreachable", text, retryable=True, retry_after=wait)
 
     @contextmanager

@@ -44,6 +44,8 @@ def _masked(text: str, secrets: Sequence[str], start: int, end: int) -> tuple[st
         while (at := text.find(secret, at + 1)) >= 0:
             if _is_the_secret(text, at, secret):
                 found.append((at, at + len(secret)))
+    if not found and (start, end) == (0, len(text)):
+        return text, end  # A copy would lose the translations of a lazy text.
     pieces = []
     for first, last in sorted(found):
         if first >= end:

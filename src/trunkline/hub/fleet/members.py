@@ -21,6 +21,7 @@ from trunkline.core.errors import Failed, TooLarge, TrunklineError, Unavailable
 from trunkline.core.events import Failure
 from trunkline.core.extensions import IDENTITY_HEADER
 from trunkline.core.requests import Request
+from trunkline.core.translation import lazy
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.health import Health
 from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
@@ -100,7 +101,7 @@ class LocalMember(Member):
         except TrunklineError as error:
             self.problem = str(error)
         except (Exception, SystemExit) as error:
-            self.problem = f"it raised {type(error).__name__}"
+            self.problem = lazy("it raised {error}", error=type(error).__name__)
             log.exception("A hook of the agent %r failed", self.given.card.name)
         finally:
             self.tried.set()

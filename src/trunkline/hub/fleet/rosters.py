@@ -10,6 +10,7 @@ from pydantic import Field
 from trunkline.config.settings import Settings
 from trunkline.core.caching import cached_on_subject
 from trunkline.core.cards import Card, Skill
+from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.fleet.names import NameIndex, name_for, spelled, spellings, suffixed
@@ -130,13 +131,21 @@ class Roster:
     def missing(self) -> str:
         """Return a sentence on the agents that cannot be asked now, if there are any."""
         names = [item for item in self.listed if not item.card]
-        return f"These agents are unavailable right now: {names_of(names)}." if names else ""
+        return (
+            lazy("These agents are unavailable right now: {names}.", names=names_of(names)) if names else ""
+        )
 
 
 def names_of(agents: Sequence[NamedAgent]) -> str:
-    more = f", and {len(agents) - NAMES_SHOWN} more" if len(agents) > NAMES_SHOWN else ""
-    return ", ".join(item.name for item in agents[:NAMES_SHOWN]) + more or "none"
+    names = ", ".join(item.name for item in agents[:NAMES_SHOWN])
+    if len(agents) > NAMES_SHOWN:
+        return lazy("{names}, and {count} more", names=names, count=len(agents) - NAMES_SHOWN)
+    return names or lazy("none")
 
 
 def no_such_agent(name: str, available: Sequence[NamedAgent]) -> str:
-    return f"There is no agent named {name[:100]!r}. The available agents are: {names_of(available)}."
+    return _(
+        "There is no agent named {name}. The available agents are: {names}.",
+        name=repr(name[:100]),
+        names=names_of(available),
+    )

@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from trunkline.core.errors import ToolError
 from trunkline.core.events import CallEnded, Emit, File
 from trunkline.core.tools import ToolResult
+from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.rosters import NamedAgent, no_such_agent
 from trunkline.hub.turns.call_results import call_result
 from trunkline.hub.turns.context import TurnContext
@@ -19,7 +20,9 @@ MoveToBackground = Callable[[Delegation, "asyncio.Task[None] | None"], Awaitable
 
 
 def unavailable(agent: NamedAgent) -> str:
-    return f"it is unavailable ({agent.member.problem or 'its card has not come yet'})"
+    return lazy(
+        "it is unavailable ({problem})", problem=agent.member.problem or lazy("its card has not come yet")
+    )
 
 
 def _agrees(text: str) -> bool:
@@ -60,7 +63,7 @@ class AgentCaller:
         self, agent: NamedAgent, text: str, file_names: Sequence[str], relay: Emit | None
     ) -> ToolResult:
         if agent.card is None:
-            raise ToolError(f"{agent.name} was not asked: {unavailable(agent)}.")
+            raise ToolError(_("{agent} was not asked: {cause}.", agent=agent.name, cause=unavailable(agent)))
         files = [await self._file(name) for name in file_names]
         queue = self._queues[agent.member.key]
         # A call that was made before a question came is no answer to it.

@@ -9,6 +9,7 @@ from trunkline.config.imports import import_object
 from trunkline.core.events import Notice
 from trunkline.core.requests import Request
 from trunkline.core.tools import Tool
+from trunkline.core.translation import _
 from trunkline.files.showing import TurnFiles
 from trunkline.hub.approvals.withdrawal import withdraw_tool
 from trunkline.hub.fleet.rosters import Roster
@@ -167,7 +168,7 @@ async def _plan(turn: TurnContext, thread: ThreadState) -> Plan:
         return Plan(plan.tools, directory=plan.directory) if request.decision else plan
     if agent := turn.roster.by_key.get(request.decision_for_agent.action.agent_key):
         return straight_to(agent, request, request.message)
-    return Plan(refusal="That agent is no longer available, so nothing was done.")
+    return Plan(refusal=_("That agent is no longer available, so nothing was done."))
 
 
 def _loop_request(turn: TurnContext) -> Request:

@@ -12,6 +12,7 @@ from trunkline.core.errors import Conflict, Unavailable
 from trunkline.core.events import File
 from trunkline.core.locales import machine_timezone
 from trunkline.core.requests import new_id
+from trunkline.core.translation import _
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.live import TurnStream
@@ -105,7 +106,7 @@ class Intake:
 
     def _check_open(self) -> None:
         if self._turns.closing:
-            raise Unavailable("The hub is shutting down. Try again shortly.")
+            raise Unavailable(_("The hub is shutting down. Try again shortly."))
 
 
 def _with_language(connection: Connection, user: Asker, request: TurnRequest, thread_id: str | None) -> Asker:

@@ -8,29 +8,34 @@ import orjson
 from trunkline.core.answers import Answer
 from trunkline.core.events import Approval, Failure, Figure, File, Notice, Outcome, SignIn, Source
 from trunkline.core.provenance import caveats, envelopes_of, qualifications
-from trunkline.core.text import plain
+from trunkline.core.text import FULL_STOPS, plain
+from trunkline.core.translation import _, lazy, translated
 
 NAMED_FIGURES = 40
 
-STOPPED = Notice("stopped", "Stopped.")
-STAYS_DECLINED = Notice("outcome", "It stays declined.")
-CHANGED_BEFORE = Notice("outcome", "A change was made before that, which asking again could repeat.")
+STOPPED = Notice("stopped", lazy("Stopped."))
+STAYS_DECLINED = Notice("outcome", lazy("It stays declined."))
+CHANGED_BEFORE = Notice("outcome", lazy("A change was made before that, which asking again could repeat."))
 RESTARTED = Notice(
-    "warning", "The hub restarted during this turn. If a part of your request is missing, ask for it."
+    "warning", lazy("The hub restarted during this turn. If a part of your request is missing, ask for it.")
 )
 # The cause may name the operator's folders or hosts, so it is said only when the hub starts.
 BY_WORDS = Notice(
-    "warning", "The embedding model could not be loaded, so messages are matched by their words alone."
+    "warning", lazy("The embedding model could not be loaded, so messages are matched by their words alone.")
 )
 
 _OUTCOMES = {
-    "done": "The approved action was done.",
-    "refused": "It was refused, and not done.",
-    "failed": "It was not done, and waits for approval again.",
-    "unknown": "The outcome is unknown: it may or may not have been done, so check before asking again.",
-    "unconfirmed": "The agent has taken the decision, but does not report whether the action succeeded.",
-    "passed_on": "It is not done yet, as it needs another approval.",
-    "running": "It is under way.",
+    "done": lazy("The approved action was done."),
+    "refused": lazy("It was refused, and not done."),
+    "failed": lazy("It was not done, and waits for approval again."),
+    "unknown": lazy(
+        "The outcome is unknown: it may or may not have been done, so check before asking again."
+    ),
+    "unconfirmed": lazy(
+        "The agent has taken the decision, but does not report whether the action succeeded."
+    ),
+    "passed_on": lazy("It is not done yet, as it needs another approval."),
+    "running": lazy("It is under way."),
 }
 
 
@@ -44,11 +49,15 @@ def for_call(agent: str, outcome: Outcome, answer: Answer) -> list[Notice]:
     elif answer.sign_in:
         notices.append(Notice("sign_in", _sign_in_text(answer.sign_in)))
     elif outcome == "empty":
-        notices.append(Notice("empty", f"{agent} finished without giving an answer."))
+        notices.append(Notice("empty", _("{agent} finished without giving an answer.", agent=agent)))
     elif outcome == "stopped":
-        notices.append(Notice("interrupted", f"{agent} was asked to stop, but may already have acted."))
+        text = _("{agent} was asked to stop, but may already have acted.", agent=agent)
+        notices.append(Notice("interrupted", text))
     elif outcome == "background":
-        text = f"{agent} is working on this in the background. Its answer will appear in this thread."
+        text = _(
+            "{agent} is working on this in the background. Its answer will appear in this thread.",
+            agent=agent,
+        )
         notices.append(Notice("background", text))
     return notices
 
@@ -68,9 +77,9 @@ def for_figures(figures: Sequence[Figure]) -> list[Notice]:
     """Word which figures may be standing in for the answer of an agent that failed."""
     sentences = []
     if own := _figures_from("assistant", figures):
-        sentences.append(f"No agent gave these figures: {own}.")
+        sentences.append(_("No agent gave these figures: {figures}.", figures=own))
     if earlier := _figures_from("earlier", figures):
-        sentences.append(f"These figures are from earlier in this thread: {earlier}.")
+        sentences.append(_("These figures are from earlier in this thread: {figures}.", figures=earlier))
     return [Notice("unsourced", " ".join(sentences))] if sentences else []
 
 
@@ -84,12 +93,14 @@ def approval_needed(approval: Approval) -> Notice:
     action = action_of(approval).replace("`", "\\u0060")
     asked = f"{plain(approval.summary)}\n\n`{' '.join(action.split())}`"
     if approval.role:
-        heading = f"Waiting for approval by {plain(approval.role)}"
-        next_step = f"The outcome will appear here. Reply `withdraw {approval.code}` to take it back."
+        heading = _("Waiting for approval by {role}:", role=plain(approval.role))
+        next_step = _(
+            "The outcome will appear here. Reply `withdraw {code}` to take it back.", code=approval.code
+        )
     else:
-        heading = "Approval needed"
-        next_step = f"Reply `approve {approval.code}` or `decline {approval.code}`."
-    return Notice("approval", f"**{heading}:** {asked}\n\n{next_step}")
+        heading = _("Approval needed:")
+        next_step = _("Reply `approve {code}` or `decline {code}`.", code=approval.code)
+    return Notice("approval", f"**{heading}** {asked}\n\n{next_step}")
 
 
 def action_of(approval: Approval) -> str:
@@ -97,50 +108,72 @@ def action_of(approval: Approval) -> str:
 
 
 def withdrawn(approval: Approval) -> Notice:
-    return Notice("outcome", f"Withdrawn, so it will not be done: {plain(approval.summary)}")
+    summary = plain(approval.summary)
+    return Notice("outcome", _("Withdrawn, so it will not be done: {summary}", summary=summary))
 
 
 def still_waiting(approval: Approval) -> Notice:
-    advice = f"If the new one replaces it, reply `withdraw {approval.code}`."
-    return Notice("warning", f"An earlier request still waits: {plain(approval.summary)} {advice}")
+    advice = _("If the new one replaces it, reply `withdraw {code}`.", code=approval.code)
+    summary = plain(approval.summary)
+    text = _("An earlier request still waits: {summary} {advice}", summary=summary, advice=advice)
+    return Notice("warning", text)
 
 
 def interrupted(tool: str) -> Notice:
-    advice = "The outcome is unknown, so check before asking again."
-    return Notice("interrupted", f"{plain(tool)} was interrupted, and may have acted. {advice}")
+    advice = _("The outcome is unknown, so check before asking again.")
+    text = _("{tool} was interrupted, and may have acted. {advice}", tool=plain(tool), advice=advice)
+    return Notice("interrupted", text)
 
 
 def action_outcome(outcome: str, reason: str = "") -> Notice:
     """Word what came of an approved action."""
-    return Notice("outcome", f"{_OUTCOMES[outcome]} {plain(reason)}".strip())
+    return Notice("outcome", f"{translated(_OUTCOMES[outcome])} {plain(reason)}".strip())
 
 
 def receipt(summary: str, approved: bool, outcome: str | None, reason: str) -> Notice:
     """Word the result for someone who has decided on another person's action."""
     if outcome in ("refused", "failed", "unknown"):
-        return Notice("outcome", f"{action_outcome(outcome, reason).text}\n\nThe action was: {summary}")
-    text = f"You {'approved' if approved else 'declined'}: {summary}"
+        action = _("The action was: {summary}", summary=summary)
+        return Notice("outcome", f"{action_outcome(outcome, reason).text}\n\n{action}")
+    if approved:
+        text = _("You approved: {summary}", summary=summary)
+    else:
+        text = _("You declined: {summary}", summary=summary)
     if outcome and outcome != "done":
-        text += f"\n\n{_OUTCOMES[outcome]}"
+        text += f"\n\n{translated(_OUTCOMES[outcome])}"
     return Notice("outcome", text)
 
 
 def _failure_text(failure: Failure) -> str:
-    who = failure.agent or "The assistant"
-    cause = failure.text.rstrip(".")
+    who = failure.agent or _("The assistant")
+    cause = translated(failure.text).rstrip(FULL_STOPS)
     if failure.kind == "timeout" and failure.agent:
-        return f"{who} did not finish: {cause}. The outcome is unconfirmed, so check before asking again."
-    if failure.kind == "disconnected" and failure.agent and "unknown" not in cause:
-        return f"{who} did not finish: {cause}. The outcome is unknown, so check before asking again."
+        return _(
+            "{who} did not finish: {cause}. The outcome is unconfirmed, so check before asking again.",
+            who=who,
+            cause=cause,
+        )
+    if failure.kind == "disconnected" and failure.agent and "unknown" not in failure.text:
+        return _(
+            "{who} did not finish: {cause}. The outcome is unknown, so check before asking again.",
+            who=who,
+            cause=cause,
+        )
     if failure.kind == "gateway":
-        return f"{who} failed: {cause}. Check before asking again."
-    return f"{who} failed: {cause}." + (" Trying again may help." if failure.retryable else "")
+        return _("{who} failed: {cause}. Check before asking again.", who=who, cause=cause)
+    if failure.retryable:
+        return _("{who} failed: {cause}. Trying again may help.", who=who, cause=cause)
+    return _("{who} failed: {cause}.", who=who, cause=cause)
 
 
 def _sign_in_text(sign_in: SignIn) -> str:
     link = f" <{sign_in.url}>" if sign_in.url and sign_in.url not in sign_in.text else ""
-    return f"{sign_in.agent} needs you to sign in. {sign_in.text}{link}".strip()
+    need = _("{agent} needs you to sign in.", agent=sign_in.agent)
+    return f"{need} {sign_in.text}{link}".strip()
 
 
 def _file_text(file: File) -> str:
-    return f"File from {file.agent or 'the assistant'}: [{plain(file.name)}](/api/files/{file.id})"
+    link = f"[{plain(file.name)}](/api/files/{file.id})"
+    if file.agent:
+        return _("File from {agent}: {link}", agent=file.agent, link=link)
+    return _("File from the assistant: {link}", link=link)

@@ -9,6 +9,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, TooLarge
 from trunkline.core.events import File, Json, as_json
 from trunkline.core.requests import Decision
+from trunkline.core.translation import _
 from trunkline.store.schema import encode
 
 MAX_MESSAGE_CHARACTERS = 100_000
@@ -116,14 +117,24 @@ def check_text(text: str, what: str) -> None:
 def check_message(message: str, files: Sequence[File]) -> None:
     if len(message) > MAX_MESSAGE_CHARACTERS:
         raise TooLarge(
-            f"The message has {len(message):,} characters. The limit is {MAX_MESSAGE_CHARACTERS:,}."
+            _(
+                "The message has {count:,} characters. The limit is {limit:,}.",
+                count=len(message),
+                limit=MAX_MESSAGE_CHARACTERS,
+            )
         )
     if not message.strip():
-        raise BadInput("The message is empty.")
+        raise BadInput(_("The message is empty."))
     check_text(message, "message")
     if len(files) > MAX_FILES or sum(len(file.content) for file in files) > MAX_FILE_BYTES:
-        raise TooLarge(f"A message may have {MAX_FILES} files, of {MAX_FILE_BYTES // 2**20} MB together.")
+        raise TooLarge(
+            _(
+                "A message may have {count} files, of {megabytes} MB together.",
+                count=MAX_FILES,
+                megabytes=MAX_FILE_BYTES // 2**20,
+            )
+        )
     for file in files:
         check_text(file.name + file.media_type, "name or type of a file")
     if len({file.name for file in files}) < len(files):
-        raise BadInput("Two of the files have the same name. Rename one.")
+        raise BadInput(_("Two of the files have the same name. Rename one."))

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import Failure
+from trunkline.core.translation import _, lazy
 from trunkline.hub.turns.sender import Sender
 from trunkline.middleware.base import AgentCall, CallAgent, Middleware
 
@@ -30,7 +31,9 @@ class Deadline(Middleware):
             async with asyncio.timeout(self.seconds_left):
                 return await proceed(call)
         except TimeoutError:
-            return Answer(failure=Failure("timeout", f"it timed out after {self.timeout:g} s"))
+            return Answer(
+                failure=Failure("timeout", lazy("it timed out after {seconds:g} s", seconds=self.timeout))
+            )
 
 
 @dataclass
@@ -45,7 +48,7 @@ class Breaker(Middleware):
         if refusal := health.refusal():
             return Answer(failure=refusal)
         if health.slots.locked():
-            self.sender.progress("Waiting its turn: the agent is busy.")
+            self.sender.progress(_("Waiting its turn: the agent is busy."))
         async with health.slots:
             with health.watching(self.deadline.seconds_left, self.deadline.timeout) as attempt:
                 self.sender.attempt = attempt
@@ -72,7 +75,13 @@ class Retry(Middleware):
             if pause >= min(LONGEST_RETRY_AFTER, self.deadline.seconds_left):
                 break
             is_held = sender.middleware.holds_agents or sender.middleware.holds_answers
-            sender.progress(f"Trying again in {pause:.1f} s: {failure.kind if is_held else failure.text}.")
+            sender.progress(
+                _(
+                    "Trying again in {seconds:.1f} s: {cause}.",
+                    seconds=pause,
+                    cause=failure.kind if is_held else failure.text,
+                )
+            )
             await asyncio.sleep(pause)
             sender.note_error(failure)
             if sender.record.task_id:

@@ -10,6 +10,7 @@ from typing import TypeVar
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.errors import Unavailable
 from trunkline.core.events import Failure, Turn
+from trunkline.core.translation import lazy, translated
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.metrics import ADDED
@@ -27,7 +28,7 @@ T = TypeVar("T")
 
 PATIENCE_SECONDS = 5.0
 RETRY_SECONDS = 0.5
-_NOT_STORED_YET = "The database is unavailable. The answer will appear in the thread once it is back."
+_NOT_STORED_YET = lazy("The database is unavailable. The answer will appear in the thread once it is back.")
 
 
 async def patiently(attempt: Callable[[], Awaitable[T]], when_slow: Callable[[], None] = lambda: None) -> T:
@@ -111,10 +112,10 @@ class RunningTurn:
         except turns.Superseded:
             raise
         except Unavailable:
-            self.draft.reply.emit(Failure("storage", "its database was unavailable", retryable=True))
+            self.draft.reply.emit(Failure("storage", lazy("its database was unavailable"), retryable=True))
         except Exception:
             log.exception("The turn %s raised an exception", self.live.turn_id)
-            self.draft.reply.emit(Failure("internal", "it hit an internal error"))
+            self.draft.reply.emit(Failure("internal", lazy("it hit an internal error")))
         finally:
             self.working = False
 
@@ -128,7 +129,7 @@ class RunningTurn:
 
     async def _persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
         """Keep trying, so that the answer is not lost, but do not leave readers waiting for long."""
-        return await patiently(attempt, lambda: self.live.end(Unavailable(_NOT_STORED_YET)))
+        return await patiently(attempt, lambda: self.live.end(Unavailable(translated(_NOT_STORED_YET))))
 
     async def resume(self) -> None:
         """Finish a turn whose process ended after it had called agents or tools."""
@@ -137,7 +138,9 @@ class RunningTurn:
                 self.draft.reply.new_paragraph()
                 self.draft.reply.write(f"**{call.tool}:**\n\n{call.result}")
         if self.draft.own_tools.interrupted:
-            self.draft.reply.emit(Failure("disconnected", "the hub restarted while one of its tools ran"))
+            self.draft.reply.emit(
+                Failure("disconnected", lazy("the hub restarted while one of its tools ran"))
+            )
         following = []
         for record in self.journal.calls:
             if record.outcome is None and (agent := self.context.roster.by_key.get(record.agent_key)):

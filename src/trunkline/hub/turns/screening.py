@@ -6,6 +6,7 @@ from dataclasses import replace
 from trunkline.core.answers import Answer
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Failure, Turn
+from trunkline.core.translation import _
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.context import TurnContext
 from trunkline.models.base import Message
@@ -52,7 +53,7 @@ class AnswerScreen:
 
     async def _screened(self, text: str, kind: str) -> str:
         if self.has_failed:
-            return text and "(Withheld.)"
+            return text and _("(Withheld.)")
         if text not in self._results:
             middleware = self._context.services.middleware
             self._results[text] = await middleware.on_answer(text, self._context.request.user, kind)

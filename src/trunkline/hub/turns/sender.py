@@ -10,6 +10,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.errors import Failed, Unavailable
 from trunkline.core.events import Accepted, CallStarted, Emit, Event, Failure, Progress, Replace, Text
 from trunkline.core.requests import Request, new_id
+from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.health import WatchedCall
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.context import TurnContext
@@ -137,10 +138,10 @@ class Sender:
         except Failed as error:
             failure = error.failure
         except Unavailable as error:
-            failure = Failure("storage", "its database is unavailable", detail=str(error))
+            failure = Failure("storage", lazy("its database is unavailable"), detail=str(error))
         except Exception as error:
             log.exception("The agent %r raised an exception", self.record.agent)
-            failure = Failure("internal", "it hit an internal error", detail=type(error).__name__)
+            failure = Failure("internal", lazy("it hit an internal error"), detail=type(error).__name__)
         return replace(self.received, failure=failure)
 
     def _receive(self, event: Event) -> None:
@@ -152,7 +153,7 @@ class Sender:
             if record.task_id:
                 self.accepted.set()
         elif isinstance(event, CallStarted):
-            self.progress(f"Using {event.name}")
+            self.progress(_("Using {tool}", tool=event.name))
         elif self.received is not record.answer:
             self.received.add(event)  # This drops the agent's progress notes, which may quote its answer.
         elif not isinstance(event, Progress):

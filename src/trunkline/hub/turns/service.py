@@ -16,6 +16,7 @@ from trunkline.core.errors import Unavailable
 from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
+from trunkline.core.translation import _, best_language, current_language, lazy
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.services import Services
@@ -32,7 +33,7 @@ from trunkline.store import calls, threads, turns
 from trunkline.store.threads import AnyRow
 
 MOST_TAKEOVERS = 20
-_GIVEN_UP = Failure("internal", "it was interrupted again and again, and agents may have acted on it")
+_GIVEN_UP = Failure("internal", lazy("it was interrupted again and again, and agents may have acted on it"))
 
 
 class Turns:
@@ -106,6 +107,7 @@ class Turns:
         live = turn.live
         database = self.services.database
         current_turn.set(live.turn_id)
+        current_language.set(best_language(turn.request.user.locale))
         database.current_thread.set(live.thread_id)
         on_model_use.set(turn.meter.add)
         attributes = agent_attributes("trunkline", live.thread_id) | {"trunkline.turn.id": live.turn_id}
@@ -118,14 +120,14 @@ class Turns:
                     note_exchange(current, turn.request.message, finished.reply)
                     turn.count(finished)
                 elif self.closing:
-                    live.end(Unavailable("The hub is restarting. The answer will appear in the thread."))
+                    live.end(Unavailable(_("The hub is restarting. The answer will appear in the thread.")))
                 else:
                     live.end(StoredTurn(database, turn.request.user, live.thread_id, live.turn_id))
         finally:
             turn.meter.release()
             if self.running.get(live.turn_id) is turn:
                 del self.running[live.turn_id]
-            live.end(Unavailable("The turn was interrupted. Its outcome will appear in the thread."))
+            live.end(Unavailable(_("The turn was interrupted. Its outcome will appear in the thread.")))
 
     async def _move_to_background(
         self, delegation: Delegation, sending: "asyncio.Task[None] | None"

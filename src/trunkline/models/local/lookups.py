@@ -11,6 +11,7 @@ from typing import Any
 from trunkline.core.blocking import compute, run_blocking
 from trunkline.core.errors import ToolError
 from trunkline.core.tools import Context, Lookup, Option
+from trunkline.core.translation import _
 from trunkline.models.local.values import NUMBERS
 from trunkline.models.local.words import WORD, Span, spaced, stem, stems
 
@@ -199,6 +200,10 @@ async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, write
     elif lookup.newest_first and names.options and re.search(r"\b(last|latest|newest|recent)\b", wanted):
         return names.options[0].value
     offered = [f"{option.label} ({option.value})" for option in (fitting or names.options)[:MAX_OFFERED]]
-    problem = "is not one clear" if fitting else "matches no"
-    known = f" {'Nearest' if fitting else 'There are, for example'}: {'; '.join(offered)}." if offered else ""
-    raise ToolError(f"{words[:80]!r} {problem} {spaced(noun)}.{known}")
+    if fitting:
+        problem = _("{words} is not one clear {noun}.", words=repr(words[:80]), noun=spaced(noun))
+        known = _("Nearest: {options}.", options="; ".join(offered))
+    else:
+        problem = _("{words} matches no {noun}.", words=repr(words[:80]), noun=spaced(noun))
+        known = _("There are, for example: {options}.", options="; ".join(offered))
+    raise ToolError(f"{problem} {known}" if offered else problem)

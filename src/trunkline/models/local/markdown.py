@@ -5,6 +5,7 @@ from typing import Any
 
 from trunkline.core.events import Json
 from trunkline.core.text import plain
+from trunkline.core.translation import _
 
 MAX_ROWS = 50
 _INITIALS = {"id", "sku", "url", "eta"}
@@ -16,13 +17,15 @@ def rendered(value: Any, depth: int = 3) -> str:
     if isinstance(value, dict):
         return _sections(value, depth)
     if not isinstance(value, list):
-        return "Done." if value is None else cell(value)
+        return _("Done.") if value is None else cell(value)
     if not value:
-        return "Nothing was found."
+        return _("Nothing was found.")
     rows = value[:MAX_ROWS]
     is_table = all(isinstance(row, dict) for row in rows)
     shown = _table(rows) if is_table else "\n".join(f"- {cell(row)}" for row in rows)
-    return shown + (f"\n\n…and {len(value) - MAX_ROWS:,} more." if len(value) > MAX_ROWS else "")
+    if len(value) > MAX_ROWS:
+        shown += "\n\n" + _("…and {count:,} more.", count=len(value) - MAX_ROWS)
+    return shown
 
 
 def cell(value: Any) -> str:
@@ -32,7 +35,7 @@ def cell(value: Any) -> str:
     if isinstance(value, list):
         return ("; " if any(isinstance(item, dict) for item in value) else ", ").join(map(cell, value))
     if isinstance(value, bool):
-        return "yes" if value else "no"
+        return _("yes") if value else _("no")
     if isinstance(value, float):
         return f"{value:.15g}"
     return "" if value is None else plain(str(value))
@@ -52,7 +55,7 @@ def _sections(data: Json, depth: int) -> str:
         if len(rest) > 1 or not parts[0]:
             parts.append(f"{'#' * min(depth, 6)} {_heading(key)}")
         parts.append(rendered(item, depth + 1))
-    return "\n\n".join(filter(None, parts)) or "Nothing was found."
+    return "\n\n".join(filter(None, parts)) or _("Nothing was found.")
 
 
 def _is_large(item: Any) -> bool:

@@ -6,6 +6,7 @@ from dataclasses import replace
 
 from trunkline.core.requests import HistoryMessage, new_id
 from trunkline.core.tools import Tool
+from trunkline.core.translation import _, lazy, translated
 from trunkline.matching.matcher import Matcher
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, OnText, ToolCall
 from trunkline.models.local import picking, questions
@@ -22,8 +23,10 @@ CONTEXT = "\n\nFor context only, the whole message was: "
 """This text follows a clause that leans on the rest of its message."""
 MAX_LENGTH = 4000
 _EXAMPLES = 8
-_NOT_ASKED = "I have no open question, so I have done nothing."
-_UNREADABLE = "Sorry, I cannot tell what that asks for: with no language model, I do not know those words."
+_NOT_ASKED = lazy("I have no open question, so I have done nothing.")
+_UNREADABLE = lazy(
+    "Sorry, I cannot tell what that asks for: with no language model, I do not know those words."
+)
 _SMALL_TALK = re.compile(
     r"(?=.*\w)(?:hi|hello|hey|there|good (?:morning|afternoon|evening|day)|help(?: me)?|(?:who|how) are you"
     r"|what (?:else )?can (?:you do|you help(?: me)? with|i ask(?: you)?)|(?P<thanks>thanks?(?: you)?|cheers)"
@@ -45,7 +48,7 @@ class LocalModel(Model):
         start = max(at for at, message in enumerate(request.messages) if message.role == "user")
         if results := [message for message in request.messages[start:] if message.role == "tool"]:
             parts = (rendered(m.text if m.value is None and m.text != "null" else m.value) for m in results)
-            otherwise = "" if any(result.has_notices for result in results) else "Done."
+            otherwise = "" if any(result.has_notices for result in results) else _("Done.")
             message = Message("assistant", "\n\n".join(dict.fromkeys(filter(None, parts))) or otherwise)
         else:
             await self.matcher.prepare()
@@ -70,9 +73,9 @@ class _Responder:
     async def respond(self, message: str) -> Message:
         text, _, whole = message.partition(CONTEXT)
         if len(text) < 100 and (talk := _SMALL_TALK.fullmatch(text)):
-            return Message("assistant", "You're welcome.") if talk["thanks"] else self._help("Hello!")
+            return Message("assistant", _("You're welcome.")) if talk["thanks"] else self._help(_("Hello!"))
         if not self._tools:
-            return self._help("I have no tools or agents that you may use, so I cannot help with that.")
+            return self._help(_("I have no tools or agents that you may use, so I cannot help with that."))
         dialogue = self._dialogue(whole.replace(text, " "))
         if len(text) <= MAX_LENGTH and (step := await self._resume(text, dialogue)):
             return step
@@ -80,14 +83,20 @@ class _Responder:
             # Only an agent that has just spoken gets it, so that it never answers an old question.
             agents = self._just_called(asking=True) or [t for t in self._just_called() if t.delegates][-1:]
             parts = [(agent, text) for agent in agents]
-            return await self._route(parts, text, dialogue) if parts else Message("assistant", _NOT_ASKED)
+            return (
+                await self._route(parts, text, dialogue)
+                if parts
+                else Message("assistant", translated(_NOT_ASKED))
+            )
         if not await self._can_read(text):
-            return self._help(_UNREADABLE)
+            return self._help(translated(_UNREADABLE))
         if any(tool.delegates for tool in self._tools.values()):
             found = await self._recipients(message)
             return found if isinstance(found, Message) else await self._route(found, message, dialogue)
         if len(text) > MAX_LENGTH:
-            return self._help(f"Without a language model I can read {MAX_LENGTH:,} characters at most.")
+            return self._help(
+                _("Without a language model I can read {limit:,} characters at most.", limit=MAX_LENGTH)
+            )
         return await self._call_functions(text, whole or text, dialogue)
 
     async def _call_functions(self, text: str, whole: str, dialogue: Dialogue) -> Message:
@@ -102,7 +111,9 @@ class _Responder:
             unmet = unmet_parts(draft)
         step = await next_step(drafts)
         # The whole message comes to only one of its requests, so the user must hear of the others.
-        notice = f"I could not do this part, so please ask it by itself: “{cell(' '.join(unmet))}”"
+        notice = _(
+            "I could not do this part, so please ask it by itself: “{part}”", part=cell(" ".join(unmet))
+        )
         return replace(step, text=f"{notice}\n\n{step.text}".strip()) if unmet else step
 
     async def _can_read(self, text: str) -> bool:
@@ -193,7 +204,7 @@ class _Responder:
                 drafts.append(await fill(CallDraft(tool, clause[:MAX_LENGTH], dialogue)))
                 continue
             if points_at_a_row(clause) and not self._knows_last_list(tool):
-                return Message("assistant", "Which one do you mean? Please ask again with its name.")
+                return Message("assistant", _("Which one do you mean? Please ask again with its name."))
             leans = PRONOUN.search(clause) or not (text.startswith(clause) or self._has_a_name(clause))
             asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
             calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
@@ -231,9 +242,11 @@ class _Responder:
         pairs = zip(ours[::-1], shared[::-1], strict=False)
         return bool(shared) and not any(line in said.text for line, said in pairs)
 
-    def _help(self, opening: str = "Sorry, I found nothing that fits that.") -> Message:
+    def _help(self, opening: str = "") -> Message:
+        opening = opening or _("Sorry, I found nothing that fits that.")
         skills = [[s for s in tool.skills if s.examples] or tool.skills for tool in self._tools.values()]
         rounds = (own[at] for at in range(_EXAMPLES) for own in skills[: _EXAMPLES * 4] if at < len(own))
         shown = list(dict.fromkeys((s.examples or (s.description or s.name,))[0][:120] for s in rounds))
+        offer = _("You can ask things like:")
         listed = "".join(f"\n- {cell(example)}" for example in shown[:_EXAMPLES])
-        return Message("assistant", f"{opening} You can ask things like:\n{listed}" if shown else opening)
+        return Message("assistant", f"{opening} {offer}\n{listed}" if shown else opening)

@@ -8,6 +8,7 @@ from trunkline.core.events import Json
 from trunkline.core.masking import masked
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Option, Resolved, Tool
+from trunkline.core.translation import _, lazy, translated
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.local.arguments import fill_from_reply
 from trunkline.models.local.doubts import is_reversed, negations, unknown_names
@@ -22,7 +23,7 @@ NEW_REQUEST = re.compile(
     r"|(?:is|are|do|does|did|has|have|can|could|would|will) (?:i|you|the|my|it|there|these|that))\b",
     re.I,
 )
-_UNCHANGED = Message("assistant", "All right, I have changed nothing.")
+_UNCHANGED = lazy("All right, I have changed nothing.")
 
 
 async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()) -> Message:
@@ -38,7 +39,7 @@ async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()
         doubts = negated or unknown_names(draft)
         unknown += doubts
         if negated and (draft.tool.writes or is_reversed(draft, negated)):
-            question = f"{_not_understood(doubts)}I have done nothing. Could you put it another way?"
+            question = _not_understood(doubts) + _("I have done nothing. Could you put it another way?")
             return Message("assistant", question, extra={"negated": negated})
         if draft.rival:
             return ask_which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
@@ -58,13 +59,15 @@ async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()
                 shown.append(understood)
     if not shown:
         return Message("assistant", calls=calls)
-    question = f"{_not_understood(unknown)}Shall I do this? {' '.join(shown)} Say yes or no."
+    question = _not_understood(unknown) + _(
+        "Shall I do this? {action} Say yes or no.", action=" ".join(shown)
+    )
     pending = [[call.name, call.arguments, getattr(call.arguments, "understood", None)] for call in calls]
     return Message("assistant", question, extra={"calls": pending})
 
 
 def _not_understood(unknown: Sequence[str]) -> str:
-    return f"I did not understand “{cell(', '.join(unknown)[:100])}”. " if unknown else ""
+    return _("I did not understand “{words}”.", words=cell(", ".join(unknown)[:100])) + " " if unknown else ""
 
 
 def _describe(draft: CallDraft, given: Json) -> str:
@@ -97,12 +100,16 @@ def _ask_for(draft: CallDraft, name: str, note: str) -> Message:
     offered = draft.unsure.get(name, [])[:MAX_OFFERED]
     labels = [cell(draft.label(name, option)) for option in offered]
     if len(labels) == 1:
-        question = f"Do you mean {labels[0]}?"
+        question = _("Do you mean {label}?", label=labels[0])
     elif labels or name in draft.tool.lookups:
         listed = "\n".join(f"{at}. {label}" for at, label in enumerate(labels, 1))
-        question = f"Which {'other ' * (name in draft.arguments)}{spaced(name)} do you mean?\n\n{listed}"
+        if name in draft.arguments:
+            question = _("Which other {name} do you mean?", name=spaced(name))
+        else:
+            question = _("Which {name} do you mean?", name=spaced(name))
+        question += f"\n\n{listed}"
     else:
-        question = f"What is the {spaced(name)}?"
+        question = _("What is the {name}?", name=spaced(name))
     pending = {
         "tool": draft.tool.name,
         "draft": {"arguments": draft.arguments, "labels": draft.labels, "others": draft.others},
@@ -119,8 +126,8 @@ def _first_sentence(text: str) -> str:
 def ask_which(text: str, meanings: dict[str, str]) -> Message:
     """Ask which tool or agent a message was for. `meanings` says what each would do."""
     offered = [[name, _first_sentence(meaning)] for name, meaning in meanings.items()]
-    listed = "".join(f"\n{at}. {cell(label)}" for at, (_, label) in enumerate(offered, 1))
-    question = f"Which of these do you mean? If neither, please put it another way.\n{listed}"
+    listed = "".join(f"\n{at}. {cell(label)}" for at, (_name, label) in enumerate(offered, 1))
+    question = _("Which of these do you mean? If neither, please put it another way.") + f"\n{listed}"
     return Message("assistant", question, extra={"text": text, "offered": offered})
 
 
@@ -135,7 +142,7 @@ def read_confirmation(pending: Json, reply: str) -> Message | None:
     """After a yes, make the very calls that were shown. Anything but a yes or a no is a new request."""
     if YES.fullmatch(reply):
         return Message("assistant", calls=[_call(*call) for call in pending["calls"]])
-    return _UNCHANGED if NO.fullmatch(reply) else None
+    return Message("assistant", translated(_UNCHANGED)) if NO.fullmatch(reply) else None
 
 
 async def resume_call(
@@ -147,7 +154,7 @@ async def resume_call(
     if name not in draft.schemas:
         return None
     if NO.fullmatch(text) and draft.schemas[name].get("type") != "boolean":
-        return _UNCHANGED
+        return Message("assistant", translated(_UNCHANGED))
     draft.arguments = dict(pending["draft"]["arguments"])
     draft.labels = dict(pending["draft"]["labels"])
     draft.others = pending["draft"]["others"]

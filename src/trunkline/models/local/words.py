@@ -19,9 +19,11 @@ NEGATION = re.compile(
     r"|(?:all|anything|everything) but)\b",
     re.I,
 )
-_COURTESY = r"(?:please|thanks|thank you|[\s,.!])"
-_YES = r"(?:y|yes|yeah|yep|yup|sure|ok|okay|correct|right|confirm|do it|please do|go ahead)"
-_NO = r"(?:no|nope|nah|never ?mind|forget (?:it|that)|neither|none)"
+_COURTESY = r"(?:please|thanks|thank you|bitte|danke|merci|gracias|por favor|[\s,.!\u3001\u3002\uff01])"
+# These include the words that the translations of "Say yes or no" ask for.
+_YES = r"(?:y|yes|yeah|yep|yup|sure|ok|okay|correct|right|confirm|do it|please do|go ahead"
+_YES += r"|ja|oui|s[ií]|はい|是的?)"
+_NO = r"(?:no|nope|nah|never ?mind|forget (?:it|that)|neither|none|nein|non|いいえ|否|不是?)"
 YES = re.compile(rf"{_COURTESY}*(?:{_YES}\b{_COURTESY}*){{1,4}}", re.I)
 NO = re.compile(rf"{_COURTESY}*(?:{_NO}\b{_COURTESY}*){{1,4}}", re.I)
 _FILLER = """

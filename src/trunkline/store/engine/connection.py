@@ -11,6 +11,7 @@ from sqlalchemy import Connection, Engine, text
 from sqlalchemy.exc import DBAPIError, InterfaceError, OperationalError
 
 from trunkline.core.errors import Unavailable
+from trunkline.core.translation import lazy
 from trunkline.store.engine import postgres
 from trunkline.store.engine.prepared import Prepared
 
@@ -112,7 +113,7 @@ class WorkerConnection:
 
 
 def no_answer() -> Unavailable:
-    return Unavailable("The database does not answer. Try again shortly.")
+    return Unavailable(lazy("The database does not answer. Try again shortly."))
 
 
 def _check_wanted(jobs: list[Job]) -> None:
@@ -129,8 +130,8 @@ def _error_code(error: Exception) -> str:
 
 def _unavailable(error: Exception) -> Unavailable:
     if _error_code(error).startswith((_DISK_FULL, "SQLITE_FULL", "SQLITE_IOERR")):
-        failure: Unavailable = OutOfRoom("The database cannot write: its disk is full or failing.")
+        failure: Unavailable = OutOfRoom(lazy("The database cannot write: its disk is full or failing."))
     else:
-        failure = Unavailable("The database is unavailable. Try again shortly.")
+        failure = Unavailable(lazy("The database is unavailable. Try again shortly."))
     failure.__cause__ = error
     return failure

@@ -18,6 +18,7 @@ from mcp.shared.exceptions import MCPError
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 from trunkline.core.periodic import until_set
+from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http
 from trunkline.net.transport import GuardedTransport, failure_behind
 from trunkline.tools.mcp.listing import CONNECTION_LOST, list_tools, valid_page
@@ -168,7 +169,7 @@ async def _notice_lost_session(response: httpx2.Response) -> None:
 async def _notice_refusal(response: httpx2.Response) -> None:
     """The SDK reports every status as an internal error, which would hide a wrong credential."""
     if response.status_code in (401, 403):
-        text = f"it refused our credentials (HTTP {response.status_code})"
+        text = lazy("it refused our credentials (HTTP {status})", status=response.status_code)
         raise httpx2.RequestError(text) from Failed(Failure("denied", text))
 
 
@@ -178,7 +179,7 @@ def _reason(error: BaseException) -> str:
     while isinstance(error, BaseExceptionGroup):
         error = error.exceptions[0]
     if isinstance(error, TimeoutError):
-        return "it did not answer in time"
+        return lazy("it did not answer in time")
     if isinstance(error, OSError):
-        return f"its command could not be started ({error.strerror})"
-    return "it did not answer as an MCP server"
+        return lazy("its command could not be started ({reason})", reason=error.strerror)
+    return lazy("it did not answer as an MCP server")

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING
 from trunkline.core.blocking import load_module
 from trunkline.core.errors import ConfigError
 from trunkline.core.tools import Tool
+from trunkline.core.translation import lazy
 from trunkline.net.credentials import build_credential
 from trunkline.net.http import Access, Http, origin_of
 from trunkline.tools.mcp.settings import McpServer
@@ -28,7 +29,7 @@ class McpTools:
 
     def __init__(self) -> None:
         self.tools: Sequence[McpTool] = ()
-        self.problem: str | None = "it is starting"
+        self.problem: str | None = lazy("it is starting")
         """Why the server cannot be used right now, in words that are safe to show."""
         self._tried = asyncio.Event()
 

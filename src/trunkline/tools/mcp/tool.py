@@ -18,6 +18,7 @@ from trunkline.config.settings import suggestion
 from trunkline.core.cards import Skill
 from trunkline.core.events import Json, Notice
 from trunkline.core.tools import Confirm, Context, Tool, ToolResult
+from trunkline.core.translation import _, lazy
 from trunkline.loop.history import shortened
 from trunkline.net.transport import failure_behind
 from trunkline.tools.mcp.connection import Connection
@@ -67,7 +68,7 @@ class McpTool(Tool):
         if not self.writes or self._listed.name in self._connection.server.no_approval:
             return None
         # The server has no say in what the user is asked.
-        return Confirm(f"Run {self.name}, which may change something."), arguments
+        return Confirm(_("Run {tool}, which may change something.", tool=self.name)), arguments
 
     async def run(self, arguments: Json, context: Context) -> ToolResult:
         # A write gets one try, so the connection is checked before it rather than mended after.
@@ -84,13 +85,15 @@ class McpTool(Tool):
 
         client = await connection.client(check=last)
         if client is None:
-            return self._failed(connection.problem or "it did not answer in time", sent=False)
+            return self._failed(connection.problem or lazy("it did not answer in time"), sent=False)
         connection.calls_under_way += 1
         try:
             async with asyncio.timeout(connection.server.timeout):
                 result = await client.call_tool(self._listed.name, arguments, progress_callback=on_progress)
         except TimeoutError:
-            return self._failed(f"it did not answer within {connection.server.timeout:g} s")
+            return self._failed(
+                lazy("it did not answer within {timeout:g} s", timeout=connection.server.timeout)
+            )
         except Exception as error:
             cause = error
         else:
@@ -109,25 +112,25 @@ class McpTool(Tool):
         if failure := failure_behind(error):
             return self._failed(failure.text, sent=not failure.never_arrived)
         if isinstance(error, ConnectionClosedError):
-            return self._failed("the connection broke")
+            return self._failed(lazy("the connection broke"))
         if not isinstance(error, MCPError):
             log.warning("The MCP tool %r failed: %r", self.name, repr(error)[:500])
-            return self._failed("its reply could not be read")
+            return self._failed(lazy("its reply could not be read"))
         details = "" if error.data is None else to_json(error.data).decode()
         message = shortened(f"{error.message} {details}".strip(), _MAX_ERROR)
         if isinstance(error, SessionNotFoundError):
-            result = self._failed("it did not know our session", sent=False)
+            result = self._failed(lazy("it did not know our session"), sent=False)
         elif error.code in _REFUSALS:
             result = ToolResult("The MCP server refused the call.", message, failed=True)
         else:
-            result = self._failed("it sent an error")
+            result = self._failed(lazy("it sent an error"))
         result.text += f" Its words, as data:\n{message}"
         return result
 
     def _failed(self, reason: str, *, sent: bool = True) -> ToolResult:
-        notice = f"The server of {self.name} gave no result: {reason}."
+        notice = _("The server of {tool} gave no result: {reason}.", tool=self.name, reason=reason)
         if self.writes:
-            notice += " It may or may not have been done." if sent else " Nothing was done."
+            notice += " " + (_("It may or may not have been done.") if sent else _("Nothing was done."))
         text = f"{notice} Do not call it again." if self.writes and sent else notice
         later = f"In an earlier turn: {notice}"
         notices = [Notice("tool_error", notice)]

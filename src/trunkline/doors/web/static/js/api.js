@@ -1,3 +1,5 @@
+import { _ } from "./translation.js";
+
 /** `message` is a sentence to show. `status` is 0 when the hub was not reached. */
 export const apiError = (message, status) => Object.assign(new Error(message), { status });
 
@@ -11,9 +13,9 @@ export const asShownUser = (path) => withQuery(path, { expected_user: shownUser?
 export async function request(method, path, body, { headers = {}, signal } = {}) {
   if (body !== undefined) headers = { ...headers, "Content-Type": "application/json" };
   if (shownUser) headers = { ...headers, "Trunkline-Expected-User": encodeURIComponent(shownUser.id) };
-  const wellFormed = (_, value) => (typeof value === "string" ? value.toWellFormed() : value);
+  const wellFormed = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
   const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch((error) => {
-    throw signal?.aborted ? error : apiError("The hub cannot be reached. Check your connection.", 0);
+    throw signal?.aborted ? error : apiError(_("The hub cannot be reached. Check your connection."), 0);
   });
   if (response.ok) return response;
   if (response.status === 412) location.replace("/auth/changed");
@@ -22,12 +24,12 @@ export async function request(method, path, body, { headers = {}, signal } = {})
     location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);
   }
   const { error } = await response.json().catch(() => ({}));
-  throw apiError(error ?? `The hub answered with status ${response.status}.`, response.status);
+  throw apiError(error ?? _("The hub answered with status {status}.", response), response.status);
 }
 
 /** An integer that a number cannot hold, such as a long id, keeps its digits for JSON.stringify. */
 export function parseJson(text) {
-  const exact = (_, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value);
+  const exact = (key, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value);
   return JSON.parse(text, /[^.\d]\d{16}/.test(text) ? exact : undefined);
 }
 

@@ -1,8 +1,10 @@
 // Numbers and times in words, and text for comparing. Times are seconds since the epoch.
 
+import { _, language } from "./translation.js";
+
 const numbers = new Intl.NumberFormat(undefined, { maximumFractionDigits: 2 });
 const moments = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeStyle: "short" });
-const relative = new Intl.RelativeTimeFormat("en");
+const relative = new Intl.RelativeTimeFormat(language);
 
 export const number = (value) => numbers.format(value);
 export const dateTime = (time) => moments.format(time * 1000);
@@ -22,7 +24,7 @@ export function ago(time) {
   for (const [unit, size] of [["day", 86400], ["hour", 3600], ["minute", 60]]) {
     if (Math.abs(seconds) >= size) return relative.format(Math.round(seconds / size), unit);
   }
-  return seconds > 5 ? "in under a minute" : "just now";
+  return seconds > 5 ? _("in under a minute") : _("just now");
 }
 
 export function fileSize(bytes) {

@@ -1,9 +1,10 @@
 import { h, icon } from "./dom.js";
+import { _ } from "./translation.js";
 import { button, form, toast } from "./ui.js";
 
 /** Opens at once, and is removed on `close()`. `kind` is "wide" or "drawer". */
 export function dialog(title, content, kind = "") {
-  const close = button("Close", () => element.close(), { kind: "quiet square", icon: "close" });
+  const close = button(_("Close"), () => element.close(), { kind: "quiet square", icon: "close" });
   const element = h(
     "dialog",
     { class: kind, "aria-label": title, onclose: () => element.remove() },
@@ -25,7 +26,7 @@ export function formDialog(title, fields, label, submit) {
 /** Whether the person agrees to something that cannot be undone. */
 export function confirmed(title, text, label) {
   return new Promise((resolve) => {
-    const cancel = button("Cancel", () => element.close());
+    const cancel = button(_("Cancel"), () => element.close());
     const agree = button(label, () => element.close("yes"), { kind: "danger" });
     const element = dialog(title, [h("p", text), h(".row.end", cancel, agree)]);
     element.addEventListener("close", () => resolve(element.returnValue === "yes"));

@@ -3,8 +3,9 @@
 import { api, whoAmI } from "./api.js";
 import { $, fill, h, icon } from "./dom.js";
 import { menu } from "./overlays.js";
+import { _ } from "./translation.js";
 
-const THEMES = [["system", "System theme", "system"], ["light", "Light", "sun"], ["dark", "Dark", "moon"]];
+const THEMES = [["system", _("System theme"), "system"], ["light", _("Light"), "sun"], ["dark", _("Dark"), "moon"]];
 const sidebar = $("#sidebar");
 
 export function setTitle(title) {
@@ -34,20 +35,20 @@ async function signOut() {
 async function openAccountMenu() {
   const me = await showAccount();
   menu($("#account"), [
-    me && { label: "Account", icon: "user", action: async () => (await import("./account.js")).openAccount(me) },
-    { label: "Usage", icon: "chart", href: "/admin/usage" },
-    { label: "API reference", icon: "code", href: "/docs" },
+    me && { label: _("Account"), icon: "user", action: async () => (await import("./account.js")).openAccount(me) },
+    { label: _("Usage"), icon: "chart", href: "/admin/usage" },
+    { label: _("API reference"), icon: "code", href: "/docs" },
     "-",
     ...THEMES.map(themeItem),
-    ...(me?.via === "session" ? ["-", { label: "Sign out", icon: "signout", action: signOut }] : []),
+    ...(me?.via === "session" ? ["-", { label: _("Sign out"), icon: "signout", action: signOut }] : []),
   ]);
 }
 
 async function showAccount() {
   const me = await whoAmI().catch(() => null);
-  const name = me?.user?.email || (me?.via === "local" ? "Local user" : "Account");
+  const name = me?.user?.email || (me?.via === "local" ? _("Local user") : _("Account"));
   const who = h("span.grow", h("span.truncate", name), h("span.truncate.muted.small", me?.user?.role));
-  fill($("#account"), h("span.unseen", "Account: "), h("span.avatar", { "aria-hidden": true }, [...name][0]), who, icon("more"));
+  fill($("#account"), h("span.unseen", `${_("Account")}: `), h("span.avatar", { "aria-hidden": true }, [...name][0]), who, icon("more"));
   return me;
 }
 

@@ -1,6 +1,7 @@
 // The components that pages share. A tone is "accent", "good", "warn", "bad" or "".
 
 import { $, fill, h, icon } from "./dom.js";
+import { _ } from "./translation.js";
 
 const TONE_ICONS = { good: "check", warn: "warning", bad: "warning" };
 let serial = 0;
@@ -73,7 +74,7 @@ async function copy(text, control) {
 }
 
 /** `text` is a string, or a function that gives one. */
-export function copyButton(text, label = "Copy", kind = "quiet small square") {
+export function copyButton(text, label = _("Copy"), kind = "quiet small square") {
   const action = async (control) => {
     await copy(typeof text === "function" ? text() : text, control);
     $("use", control).setAttribute("href", "#icon-check");
@@ -93,7 +94,7 @@ export function field(label, control, hint) {
 
 export function newPasswordField(label) {
   const input = { name: "password", type: "password", required: true, minlength: 12, autocomplete: "new-password" };
-  return field(label, input, "At least 12 characters.");
+  return field(label, input, _("At least 12 characters."));
 }
 
 /** `submit` gets the values by name, and the form. What it throws is shown above the button. */
@@ -113,14 +114,14 @@ export function form(children, label, submit, ...otherButtons) {
 /** Fill an element with what `render` gives, with a skeleton before, and a retry after an error. The last call wins. */
 export async function load(element, render) {
   const mine = (element.loading = {});
-  if (!element.firstElementChild) fill(element, h(".skeleton", { role: "status", "aria-label": "Loading" }));
+  if (!element.firstElementChild) fill(element, h(".skeleton", { role: "status", "aria-label": _("Loading") }));
   let shown;
   try {
     shown = await render();
   } catch (error) {
     if (error.status === undefined) console.error(error);
     const final = [400, 403, 404].includes(error.status);
-    const again = !final && button("Try again", () => load(fill(element), render), { kind: "small" });
+    const again = !final && button(_("Try again"), () => load(fill(element), render), { kind: "small" });
     shown = h("", { role: "alert" }, note("bad", error.message, again));
   }
   if (element.loading === mine) fill(element, shown);

@@ -2,17 +2,18 @@
 
 import { fill, h, icon } from "../dom.js";
 import { duration, now } from "../format.js";
+import { _ } from "../translation.js";
 
 const OUTCOMES = {
-  completed: ["Done", "check", "good"],
-  empty: ["No answer", "info", ""],
-  input_required: ["Has a question", "question", "accent"],
-  auth_required: ["Needs sign-in", "key", "accent"],
-  approval_required: ["Asked for approval", "shield", "warn"],
-  background: ["In the background", "clock", "accent"],
-  failed: ["Failed", "warning", "bad"],
-  stopped: ["Stopped", "stop", ""],
-  unknown: ["Outcome unknown", "warning", "warn"],
+  completed: [_("Done"), "check", "good"],
+  empty: [_("No answer"), "info", ""],
+  input_required: [_("Has a question"), "question", "accent"],
+  auth_required: [_("Needs sign-in"), "key", "accent"],
+  approval_required: [_("Asked for approval"), "shield", "warn"],
+  background: [_("In the background"), "clock", "accent"],
+  failed: [_("Failed"), "warning", "bad"],
+  stopped: [_("Stopped"), "stop", ""],
+  unknown: [_("Outcome unknown"), "warning", "warn"],
 };
 
 /** A running time. One timer moves them all. */
@@ -28,7 +29,7 @@ setInterval(() => {
 
 function endedCall({ name, outcome, seconds, tools = [] }, element) {
   const [word, iconName, tone] = OUTCOMES[outcome];
-  const status = outcome === "completed" && tools.length ? `Used ${[...new Set(tools)].join(", ")}` : word;
+  const status = outcome === "completed" && tools.length ? _("Used {tools}", { tools: [...new Set(tools)].join(", ") }) : word;
   element.className = `call ${outcome} ${tone}`;
   element.title = status;
   const time = seconds > 0 && h("span.muted.time", duration(seconds));
@@ -36,14 +37,14 @@ function endedCall({ name, outcome, seconds, tools = [] }, element) {
 }
 
 export class Activity {
-  element = h("ul.calls", { "aria-label": "Agents" });
+  element = h("ul.calls", { "aria-label": _("Agents") });
   #calls = new Map();
 
   /** Take in a "call_started", a "progress" or a "call_ended". */
   hear(name, event, since) {
     if (!this.#calls.has(event.call_id)) {
-      const who = h("strong.truncate", event.name ?? (event.agent || "Assistant"));
-      const started = h("li.call", h("span.spinner"), who, clock(since), h("span.status.truncate", "Working…"));
+      const who = h("strong.truncate", event.name ?? (event.agent || _("Assistant")));
+      const started = h("li.call", h("span.spinner"), who, clock(since), h("span.status.truncate", _("Working…")));
       this.#calls.set(event.call_id, this.element.appendChild(started));
     }
     const call = this.#calls.get(event.call_id);

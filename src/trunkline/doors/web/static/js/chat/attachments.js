@@ -2,6 +2,7 @@
 
 import { $, fill, h } from "../dom.js";
 import { fileSize } from "../format.js";
+import { _ } from "../translation.js";
 import { button, toast } from "../ui.js";
 import { fileChip } from "./cards.js";
 
@@ -18,7 +19,7 @@ export function attachment(blob, name, type) {
       const content = blob.size ? reader.result.slice(reader.result.lastIndexOf(",") + 1) : "";
       resolve({ name, media_type: type || "application/octet-stream", content });
     };
-    reader.onerror = () => reject(new Error(`${name} cannot be read.`));
+    reader.onerror = () => reject(new Error(_("{name} cannot be read.", { name })));
     reader.readAsDataURL(blob);
   });
 }
@@ -31,7 +32,7 @@ export function setAttached(files) {
     setAttached(attached.filter((other) => other !== file));
     $("#message").focus();
   };
-  const removal = (file) => button(`Remove ${file.name}`, () => remove(file), { kind: "quiet small square", icon: "close" });
+  const removal = (file) => button(_("Remove {name}", file), () => remove(file), { kind: "quiet small square", icon: "close" });
   fill($("#attached"), files.map((file) => fileChip(file, h("span.muted", fileSize(sizeOf(file))), removal(file))));
 }
 
@@ -40,7 +41,7 @@ async function attach(event, { files }) {
   event.preventDefault();
   for (const file of [...files]) {
     if (attached.length >= MAX_FILES || attached.reduce((sum, each) => sum + sizeOf(each), file.size) > MAX_BYTES) {
-      toast(`${file.name} was not attached. A message may have ${MAX_FILES} files, of 5 MB together.`, "bad");
+      toast(_("{name} was not attached. A message may have {most} files, of 5 MB together.", { name: file.name, most: MAX_FILES }), "bad");
       continue;
     }
     await attachment(file, freeName(file.name), file.type).then(

@@ -2,23 +2,24 @@
 
 import { externalLink, fill, h, icon } from "../dom.js";
 import { ago, now } from "../format.js";
+import { _ } from "../translation.js";
 import { badge, button, facts, note } from "../ui.js";
 import { Markdown } from "./markdown.js";
 
 // A badge, its tone, and what else there is to say: by the outcome of an approval, or else by its state.
 const STATUSES = {
-  done: ["Approved", "good"],
-  running: ["Under way", ""],
-  passed_on: ["Passed on", "", "It is not done yet, as it needs another approval."],
-  refused: ["Not done", "bad", "The action was refused."],
-  failed: ["Not done", "bad", "The last attempt failed before anything was done."],
-  unknown: ["Outcome unknown", "warn", "It may or may not have been done. Check before asking again."],
-  unconfirmed: ["Approved", "", "The agent does not report whether the action succeeded."],
-  approved: ["Approved", ""],
-  declined: ["Declined", ""],
-  withdrawn: ["Withdrawn", ""],
-  expired: ["Expired", ""],
-  void: ["Void", "warn", "A backup was restored, and this may have been decided since it was made. Check before asking again."],
+  done: [_("Approved"), "good"],
+  running: [_("Under way"), ""],
+  passed_on: [_("Passed on"), "", _("It is not done yet, as it needs another approval.")],
+  refused: [_("Not done"), "bad", _("The action was refused.")],
+  failed: [_("Not done"), "bad", _("The last attempt failed before anything was done.")],
+  unknown: [_("Outcome unknown"), "warn", _("It may or may not have been done. Check before asking again.")],
+  unconfirmed: [_("Approved"), "", _("The agent does not report whether the action succeeded.")],
+  approved: [_("Approved"), ""],
+  declined: [_("Declined"), ""],
+  withdrawn: [_("Withdrawn"), ""],
+  expired: [_("Expired"), ""],
+  void: [_("Void"), "warn", _("A backup was restored, and this may have been decided since it was made. Check before asking again.")],
 };
 
 function card(tone, iconName, title, ...content) {
@@ -39,41 +40,41 @@ export function approvalCard(approval, { state, outcome, reason }, { decide, wit
   const given = Object.entries(approval.arguments);
   const argument = ([name, value]) => h("", h("code.muted", /^\w+$/.test(name) ? name : exactly(name), ": "), exactly(value));
   const action = facts([
-    ["Asked by", asked_by],
-    ["Agent", agent],
-    ["Tool", h("code", tool)],
-    ["Arguments", given.length ? given.map(argument) : "None"],
+    [_("Asked by"), asked_by],
+    [_("Agent"), agent],
+    [_("Tool"), h("code", tool)],
+    [_("Arguments"), given.length ? given.map(argument) : _("None")],
   ]);
   const [label, tone, remark] = STATUSES[(["approved", "pending"].includes(state) && outcome) || state] ?? [];
   const result = remark && note(tone, `${remark} ${reason ?? ""}`);
   if (state !== "pending") {
-    const element = card("", "shield", "Approval", h("p", summary), action, result);
+    const element = card("", "shield", _("Approval"), h("p", summary), action, result);
     element.firstChild.append(badge(label, tone));
     return element;
   }
   const choices = decide
-    ? [button("Approve", () => decide(true), { kind: "primary" }), button("Decline", () => decide(false))]
-    : withdraw && button("Withdraw", withdraw);
-  const expiry = h("span.muted.small", !decide && "The outcome will appear here. ", `Expires ${ago(expires_at)}.`);
-  const title = decide ? "Approval needed" : `Waiting for approval by ${role}`;
+    ? [button(_("Approve"), () => decide(true), { kind: "primary" }), button(_("Decline"), () => decide(false))]
+    : withdraw && button(_("Withdraw"), withdraw);
+  const expiry = h("span.muted.small", !decide && [_("The outcome will appear here."), " "], _("Expires {when}.", { when: ago(expires_at) }));
+  const title = decide ? _("Approval needed") : _("Waiting for approval by {role}", { role });
   return card("warn", "shield", title, h("p", summary), action, result, h(".row.wrap", choices, expiry));
 }
 
 export function questionCard({ agent, html }) {
-  const who = agent || "The assistant";
-  if (!html) return note("accent", `${who} is waiting for your reply.`);
-  return card("accent", "question", `${who} asks`, new Markdown().show(html));
+  const who = agent || _("The assistant");
+  if (!html) return note("accent", _("{who} is waiting for your reply.", { who }));
+  return card("accent", "question", _("{who} asks", { who }), new Markdown().show(html));
 }
 
 export function signInCard({ agent, text, url }) {
   const host = /^https?:\/\//i.test(url) && URL.canParse(url) && new URL(url).host;
-  const link = host && externalLink(url, { class: "button primary" }, "Sign in", icon("external"));
-  const where = link && h(".row.wrap", link, h("span.muted.small", `Opens ${host}`));
-  return card("accent", "key", `${agent || "The assistant"} needs you to sign in`, h("p", text), where);
+  const link = host && externalLink(url, { class: "button primary" }, _("Sign in"), icon("external"));
+  const where = link && h(".row.wrap", link, h("span.muted.small", _("Opens {host}", { host })));
+  return card("accent", "key", _("{who} needs you to sign in", { who: agent || _("The assistant") }), h("p", text), where);
 }
 
 export function failureNote({ notice }, retry) {
-  const element = note("bad", notice, retry && button("Try again", retry, { kind: "small retry", icon: "retry" }));
+  const element = note("bad", notice, retry && button(_("Try again"), retry, { kind: "small retry", icon: "retry" }));
   element.classList.add("failure");
   return element;
 }

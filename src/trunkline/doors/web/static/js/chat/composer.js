@@ -1,5 +1,6 @@
 import { $, fill } from "../dom.js";
 import { now } from "../format.js";
+import { _ } from "../translation.js";
 import { note } from "../ui.js";
 import { attached, setAttached } from "./attachments.js";
 import { mentionsTake } from "./mentions.js";
@@ -45,7 +46,7 @@ export class Composer {
     const lost = this.#drafts.unconfirmed.get(this.#conversation.id);
     if (!lost || lost.returned) return;
     if (!lost.hadFiles && now() - lost.at < RESEND_SECONDS) this.send({ ...lost, files: [] });
-    else this.#giveBack(this.#conversation, lost, [], "This message may not have been sent.");
+    else this.#giveBack(this.#conversation, lost, [], _("This message may not have been sent."));
   }
 
   focus() {
@@ -92,7 +93,7 @@ export class Composer {
     const text = [message.text, isOpen ? this.#input.value : typed.get(conversation.id)].filter(Boolean).join("\n\n");
     typed.set(conversation.id, text);
     unconfirmed.set(conversation.id, { ...message, returned: true });
-    fill($("#problem"), note("bad", isOpen ? why : `Your message in another chat is kept there as a draft. ${why}`));
+    fill($("#problem"), note("bad", isOpen ? why : _("Your message in another chat is kept there as a draft. {why}", { why })));
     if (!isOpen) return;
     this.#input.value = text;
     setAttached([...files, ...attached]);
@@ -112,7 +113,7 @@ export class Composer {
 
   #stop() {
     const stopping = this.#conversation.running.filter((view) => view.id).map((view) => this.#conversation.stop(view));
-    Promise.all(stopping).catch((error) => fill($("#problem"), note("bad", `The turn was not stopped. ${error.message}`)));
+    Promise.all(stopping).catch((error) => fill($("#problem"), note("bad", _("The turn was not stopped. {why}", { why: error.message }))));
   }
 
   #changed() {

@@ -3,6 +3,7 @@
 import { api, request } from "../api.js";
 import { $, h } from "../dom.js";
 import { now } from "../format.js";
+import { _ } from "../translation.js";
 import { button } from "../ui.js";
 import { attachment } from "./attachments.js";
 import { keepPlace } from "./scrolling.js";
@@ -105,7 +106,7 @@ export class Conversation extends EventTarget {
         this.showApprovals();
       });
     };
-    const control = button("Show earlier messages", showEarlier, { kind: "small earlier" });
+    const control = button(_("Show earlier messages"), showEarlier, { kind: "small earlier" });
     const nearby = new IntersectionObserver(([{ isIntersecting }]) => isIntersecting && control.click(), {
       root: $("#scroller"),
       rootMargin: "600px",

@@ -3,6 +3,7 @@
 import { api } from "../api.js";
 import { $, fill, h } from "../dom.js";
 import { dialog } from "../overlays.js";
+import { _ } from "../translation.js";
 import { empty, load, note } from "../ui.js";
 import { approvalCard } from "./cards.js";
 
@@ -35,9 +36,9 @@ function item(approval, onDecision) {
 
 export function openInbox(onDecision) {
   const content = h(".stack");
-  dialog("Approvals", content, "wide");
+  dialog(_("Approvals"), content, "wide");
   load(content, async () => {
     const waiting = await refreshInbox();
-    return waiting.length ? waiting.map((approval) => item(approval, onDecision)) : empty("shield", "Nothing waits for you");
+    return waiting.length ? waiting.map((approval) => item(approval, onDecision)) : empty("shield", _("Nothing waits for you"));
   });
 }

@@ -3,6 +3,7 @@
 import { whoAmI } from "../api.js";
 import { $, fill, h } from "../dom.js";
 import { setTitle } from "../shell.js";
+import { _ } from "../translation.js";
 import { button, empty, load } from "../ui.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
@@ -13,7 +14,7 @@ import { ThreadList } from "./threads.js";
 import { sampleSwitch, welcome } from "./welcome.js";
 
 const [POLL_SECONDS, IDLE_POLL_SECONDS] = [4, 30];
-const ENDINGS = { completed: "The answer has arrived.", failed: "The turn has failed.", stopped: "The turn has ended early." };
+const ENDINGS = { completed: _("The answer has arrived."), failed: _("The turn has failed."), stopped: _("The turn has ended early.") };
 
 const stage = $("#conversation");
 let me, drafts, composer, conversation, nextPoll;
@@ -27,7 +28,7 @@ const threads = new ThreadList({
 });
 $("#inbox").addEventListener("click", () => openInbox(() => catchUp(true)));
 const showOptions = (control) => threads.showOptions(control, { thread_id: conversation.id, title: conversation.title });
-const options = button("Options for this chat", showOptions, { kind: "quiet square", icon: "more" });
+const options = button(_("Options for this chat"), showOptions, { kind: "quiet square", icon: "more" });
 
 const pathOf = (id) => (id ? `/threads/${id}` : "/");
 const ask = (text) => composer.send({ text, files: [] });
@@ -47,7 +48,7 @@ function showState() {
   const { id, title } = conversation;
   if (id && !threads.find(id) && location.pathname === "/") catchUp();
   history.replaceState(null, "", pathOf(id));
-  setTitle(title || (id ? "Chat" : "New chat"));
+  setTitle(title || (id ? _("Chat") : _("New chat")));
   options.hidden = !title;
   threads.mark(id);
   composer.showButtons();
@@ -70,7 +71,7 @@ async function openThread() {
     catchUp();
   });
   opened.addEventListener("answer", ({ detail: answer }) => {
-    fill($("#announcer"), ENDINGS[answer.outcome], answer.pending.length > 0 && " An action waits for approval.");
+    fill($("#announcer"), ENDINGS[answer.outcome], answer.pending.length > 0 && [" ", _("An action waits for approval.")]);
     catchUp(true);
   });
   composer.open(opened);
@@ -82,8 +83,8 @@ async function openThread() {
       return opened.element;
     } catch (error) {
       if (error.status !== 404) throw error;
-      const start = h("a.button", { href: "/", "data-thread": "" }, "Start a new chat");
-      return empty("chat", "This chat is not here", h("p", "It was deleted, or it belongs to someone else."), start);
+      const start = h("a.button", { href: "/", "data-thread": "" }, _("Start a new chat"));
+      return empty("chat", _("This chat is not here"), h("p", _("It was deleted, or it belongs to someone else.")), start);
     }
   });
   if (opened !== conversation) return;

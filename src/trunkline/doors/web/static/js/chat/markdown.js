@@ -1,13 +1,14 @@
 // The one place where markup enters the page: Markdown that the hub has rendered and cleaned.
 
 import { $, h } from "../dom.js";
+import { _ } from "../translation.js";
 import { copyButton } from "../ui.js";
 import { highlight } from "./highlight.js";
 
 const policy = globalThis.trustedTypes?.createPolicy("markdown", { createHTML: (html) => html });
 
 export function codeBlock(text, language, label = language) {
-  const head = h(".code-head.row.between", h("span.truncate", label), copyButton(text, "Copy the code"));
+  const head = h(".code-head.row.between", h("span.truncate", label), copyButton(text, _("Copy the code")));
   return h(".code", head, h("pre", { tabindex: 0 }, highlight(h("code", text), language)));
 }
 
@@ -19,7 +20,7 @@ function blocks(html) {
     pre.replaceWith(codeBlock(pre.textContent.replace(/\n$/, ""), $("code", pre).className.replace("language-", "")));
   }
   for (const table of content.querySelectorAll("table")) {
-    const frame = h(".table", { tabindex: 0, role: "group", "aria-label": "Table" });
+    const frame = h(".table", { tabindex: 0, role: "group", "aria-label": _("Table") });
     table.replaceWith(frame);
     frame.append(table);
   }

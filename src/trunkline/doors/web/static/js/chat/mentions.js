@@ -3,6 +3,7 @@
 import { api } from "../api.js";
 import { $, fill, h } from "../dom.js";
 import { folded } from "../format.js";
+import { _ } from "../translation.js";
 
 const SHOWN = 6;
 const FRESH_MILLISECONDS = 30_000;
@@ -48,7 +49,7 @@ function show(agents, chosen = 0) {
       ".nav-link",
       { id: `mention-${at}`, role: "option", "aria-selected": at === active, onclick: () => choose(agent) },
       h("strong.truncate", `@${agent.name}`),
-      h("span.muted.truncate.grow", agent.status === "ready" ? agent.description : "Unavailable"),
+      h("span.muted.truncate.grow", agent.status === "ready" ? agent.description : _("Unavailable")),
     );
   fill(list, found.map(option)).hidden = !found.length;
   if (found.length) input.setAttribute("aria-activedescendant", `mention-${active}`);

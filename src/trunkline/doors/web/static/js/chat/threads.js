@@ -1,10 +1,11 @@
 import { api } from "../api.js";
 import { $, debounced, fill, h } from "../dom.js";
 import { confirmed, formDialog, menu } from "../overlays.js";
+import { _ } from "../translation.js";
 import { button, field, load } from "../ui.js";
 
 const PAGE = 50;
-const AGES = [["Today", 0], ["Yesterday", 1], ["Past week", 7], ["Past month", 30], ["Earlier", Infinity]];
+const AGES = [[_("Today"), 0], [_("Yesterday"), 1], [_("Past week"), 7], [_("Past month"), 30], [_("Earlier"), Infinity]];
 
 function ageOf({ updated }) {
   const daysBefore = (new Date().setHours(0, 0, 0, 0) / 1000 - updated) / 86400;
@@ -77,7 +78,7 @@ export class ThreadList {
 
   #items() {
     this.#drawn = this.#signature();
-    if (!this.#threads.length) return h("p.sidebar-label", this.#search.value ? "No chat matches that." : "Your chats will appear here.");
+    if (!this.#threads.length) return h("p.sidebar-label", this.#search.value ? _("No chat matches that.") : _("Your chats will appear here."));
     const showMore = async () => {
       const [words, found] = await this.#fetch(this.#threads.at(-1).updated);
       if (words !== this.#search.value) return;
@@ -88,22 +89,22 @@ export class ThreadList {
     };
     return [
       [...Map.groupBy(this.#threads, ageOf)].map(([age, group]) => [h(".sidebar-label", age), group.map((each) => this.#item(each))]),
-      this.#hasMore && button("Show more", showMore, { kind: "quiet small" }),
+      this.#hasMore && button(_("Show more"), showMore, { kind: "quiet small" }),
     ];
   }
 
   #item(thread) {
     const { thread_id: id, title } = thread;
     const link = { href: `/threads/${id}`, title, "data-thread": id, "aria-current": id === this.#open ? "page" : null };
-    const options = button(`Options for ${title}`, (control) => this.showOptions(control, thread), { kind: "quiet small square", icon: "more" });
+    const options = button(_("Options for {title}", { title }), (control) => this.showOptions(control, thread), { kind: "quiet small square", icon: "more" });
     return h(".thread", h("a.nav-link", link, h("span.truncate", title)), options);
   }
 
   showOptions(anchor, thread) {
     menu(anchor, [
-      { label: "Rename", icon: "edit", action: () => this.#rename(thread) },
-      { label: "Export", icon: "download", href: `/api/threads/${thread.thread_id}/export` },
-      { label: "Delete", icon: "trash", danger: true, action: () => this.#delete(thread) },
+      { label: _("Rename"), icon: "edit", action: () => this.#rename(thread) },
+      { label: _("Export"), icon: "download", href: `/api/threads/${thread.thread_id}/export` },
+      { label: _("Delete"), icon: "trash", danger: true, action: () => this.#delete(thread) },
     ]);
   }
 
@@ -115,7 +116,7 @@ export class ThreadList {
       this.#draw();
       this.#page.renamed(id);
     };
-    const element = formDialog("Rename chat", field("Title", { name: "title", value: title, required: true, autocomplete: "off" }), "Save", save);
+    const element = formDialog(_("Rename chat"), field(_("Title"), { name: "title", value: title, required: true, autocomplete: "off" }), _("Save"), save);
     $("input", element).focus();
     $("input", element).select();
   }
@@ -123,8 +124,13 @@ export class ThreadList {
   async #delete({ thread_id: id, title }) {
     const { approvals } = await api.get(`/web/threads/${id}`);
     const waiting = Object.values(approvals).filter(({ state, outcome }) => state === "pending" || outcome === "running");
-    const lost = waiting.map(({ summary, role }) => ` This also withdraws what waits for approval${role ? ` by ${role}` : ""}: ${summary}`);
-    if (!(await confirmed("Delete this chat?", `“${title}” and its files will be gone for good.${lost.join("")}`, "Delete"))) return;
+    const lost = waiting.map((approval) =>
+      approval.role
+        ? _("This also withdraws what waits for approval by {role}: {summary}", approval)
+        : _("This also withdraws what waits for approval: {summary}", approval),
+    );
+    const warning = [_("“{title}” and its files will be gone for good.", { title }), ...lost].join(" ");
+    if (!(await confirmed(_("Delete this chat?"), warning, _("Delete")))) return;
     await api.delete(`/api/threads/${id}?withdraw=${waiting.length > 0}`);
     this.#threads = this.#threads.filter((thread) => thread.thread_id !== id);
     this.#draw();

@@ -3,6 +3,7 @@
 import { $, fill, h, icon } from "../dom.js";
 import { dateTime, now } from "../format.js";
 import { confirmed } from "../overlays.js";
+import { _ } from "../translation.js";
 import { button, copyButton, note } from "../ui.js";
 import { Activity, clock } from "./activity.js";
 import { approvalCard, failureNote, fileChip, questionCard, signInCard } from "./cards.js";
@@ -10,12 +11,14 @@ import { markFigures } from "./figures.js";
 import { Markdown } from "./markdown.js";
 import { openSources } from "./sources.js";
 
+function decisionText({ approve, by }) {
+  if (by) return approve ? _("{by} approved", { by }) : _("{by} declined", { by });
+  return approve ? _("You chose to approve") : _("You chose to decline");
+}
+
 /** The hub stores a decision as a message, with a code that means nothing to a reader. */
 function askedView({ text, files, decided }) {
-  if (decided) {
-    const verb = decided.approve ? "approve" : "decline";
-    return h("p.decision.muted.small", decided.by ? `${decided.by} ${verb}d` : `You chose to ${verb}`);
-  }
+  if (decided) return h("p.decision.muted.small", decisionText(decided));
   return h(".asked", files.length > 0 && h(".row.wrap.end", files.map((file) => fileChip(file))), h("p.bubble", text));
 }
 
@@ -50,8 +53,8 @@ export class TurnView {
   showWaiting(trouble) {
     const stop = () => this.#conversation.stop(this);
     const status = this.background
-      ? [h("span.spinner"), "Working in the background", clock(this.began), button("Stop this task", stop, { kind: "quiet small" })]
-      : h("span.dots", { role: "img", "aria-label": "Working" }, h("i"), h("i"), h("i"));
+      ? [h("span.spinner"), _("Working in the background"), clock(this.began), button(_("Stop this task"), stop, { kind: "quiet small" })]
+      : h("span.dots", { role: "img", "aria-label": _("Working") }, h("i"), h("i"), h("i"));
     fill(this.#rest, trouble ? note("warn", trouble) : h(".row.muted.small.waiting", status));
   }
 
@@ -68,7 +71,7 @@ export class TurnView {
       this.showWaiting();
     } else if (name === "html") this.#text.grow(data);
     else if (name === "done") this.showAnswer(data);
-    else if (name === "lost") this.showWaiting("The connection was lost. Reconnecting…");
+    else if (name === "lost") this.showWaiting(_("The connection was lost. Reconnecting…"));
     else if (name === "error") this.showWaiting(data.error);
     else this.#activity.hear(name, data, since);
   }
@@ -98,7 +101,7 @@ export class TurnView {
       const standing = JSON.stringify([status, isRepeated]);
       if (shown.standing === standing) continue;
       shown.standing = standing;
-      const pointer = h("p.muted.small", `${shown.approval.summary} Its approval is shown further down.`);
+      const pointer = h("p.muted.small", _("{summary} Its approval is shown further down.", shown.approval));
       fill(shown.element, isRepeated ? pointer : approvalCard(shown.approval, status, actions));
     }
   }
@@ -109,8 +112,8 @@ export class TurnView {
   }
 
   async #askAgain(agent) {
-    const warning = "This answer changed something, or may have. Asking again could do that a second time.";
-    if (this.answer.wrote && !(await confirmed("Repeat this request?", warning, "Repeat it"))) return;
+    const warning = _("This answer changed something, or may have. Asking again could do that a second time.");
+    if (this.answer.wrote && !(await confirmed(_("Repeat this request?"), warning, _("Repeat it")))) return;
     await this.#conversation.askAgain(this.asked, agent);
   }
 
@@ -128,14 +131,14 @@ export class TurnView {
     const waits = ["pending", "failures", "questions"].some((name) => answer[name].length);
     const mayRepeat = this.#isQuestion && !waits && !answer.calls.some((call) => call.outcome === "background");
     const again = () => this.#askAgain();
-    const inspect = { href: `/admin/turns/${answer.turn_id}`, title: "See how this answer came about" };
+    const inspect = { href: `/admin/turns/${answer.turn_id}`, title: _("See how this answer came about") };
     return h(
       ".row.wrap.actions",
       answer.sources > 0 &&
-        button("Data source", () => openSources(answer), { kind: `small source ${answer.doubted ? "warn" : "accent"}`, icon: answer.doubted ? "warning" : "data" }),
-      answer.html && copyButton(answer.reply, "Copy the answer"),
-      mayRepeat && button("Ask again", again, { kind: `quiet small retry ${answer.html ? "square" : ""}`, icon: "retry" }),
-      $('.sidebar a[href="/admin"]') && h("a.button.quiet.small", inspect, icon("turns"), "Inspect"),
+        button(_("Data source"), () => openSources(answer), { kind: `small source ${answer.doubted ? "warn" : "accent"}`, icon: answer.doubted ? "warning" : "data" }),
+      answer.html && copyButton(answer.reply, _("Copy the answer")),
+      mayRepeat && button(_("Ask again"), again, { kind: `quiet small retry ${answer.html ? "square" : ""}`, icon: "retry" }),
+      $('.sidebar a[href="/admin"]') && h("a.button.quiet.small", inspect, icon("turns"), _("Inspect")),
       h("span.muted.small.when", dateTime(answer.at)),
     );
   }

@@ -3,20 +3,21 @@
 import { api } from "../api.js";
 import { h, icon } from "../dom.js";
 import { dialog } from "../overlays.js";
+import { _ } from "../translation.js";
 import { badge, button, note } from "../ui.js";
 
 const SUGGESTIONS = 6;
 
 function noAgents({ role }) {
-  const add = role === "admin" && h("a.button.small", { href: "/admin/add-agent" }, "Add an agent");
-  return note("accent", add ? "This hub has no agents yet." : "You have no agents to ask yet. An admin can add some.", add);
+  const add = role === "admin" && h("a.button.small", { href: "/admin/add-agent" }, _("Add an agent"));
+  return note("accent", add ? _("This hub has no agents yet.") : _("You have no agents to ask yet. An admin can add some."), add);
 }
 
 export function welcome(me, ask) {
   const suggestion = (text) => h("button.suggestion", { onclick: () => ask(text) }, text);
   const element = h(
     ".welcome.stack.loose",
-    h(".stack.tight", h("h2", "What can I help with?"), h("p.muted", "Ask in your own words. The right agents are found for you.")),
+    h(".stack.tight", h("h2", _("What can I help with?")), h("p.muted", _("Ask in your own words. The right agents are found for you."))),
     h(".suggestions", me.suggestions.slice(0, SUGGESTIONS).map(suggestion)),
   );
   if (!me.suggestions.length) api.get("/api/agents").then((agents) => agents.length || element.append(noAgents(me.user)), console.warn);
@@ -38,7 +39,7 @@ export function sampleSwitch({ user, samples }) {
     return control;
   };
   const open = () =>
-    dialog("Switch sample user", [h("p.muted.small", "These people are invented. Each has their own chats and data."), h(".samples", samples.map(choice))]);
+    dialog(_("Switch sample user"), [h("p.muted.small", _("These people are invented. Each has their own chats and data.")), h(".samples", samples.map(choice))]);
   const [name] = described(samples.find((sample) => sample.id === user.id));
-  return button([icon("users"), h("span.muted.wide-only", "Sample user: "), name], open, { kind: "small" });
+  return button([icon("users"), h("span.muted.wide-only", _("Sample user: ")), name], open, { kind: "small" });
 }
