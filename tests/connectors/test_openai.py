@@ -7,7 +7,8 @@ from aiohttp import web
 
 from tests.connectors.bots import add, bot, say
 from tests.doors.clients import relaying
-from tests.fleet.desks import ok, refusal
+from tests.files.making import CSV, image, pdf
+from tests.fleet.desks import called, edit, ok, refusal
 from tests.specialist.refunds import refunds
 from tests.support.accounts import served
 from tests.support.model_server import Raw, delta, error, stream, whole
@@ -162,15 +163,35 @@ async def test_it_streams_and_a_stop_hangs_up(has_begun):
         await hung_up.wait()
 
 
-async def test_it_is_given_text_files_and_the_user_is_told_of_any_other():
+async def test_it_is_given_what_files_hold_and_the_user_is_told_of_any_that_cannot_be_read():
+    files = [CSV, pdf("Due on Friday"), image(), File("a.zip", "application/zip", bytes(range(256)))]
     with bot() as server:
         async with Hub(BY_WORDS, agents=[server.url]) as hub:
-            await hub.ask("@support Read it", files=[File("a.txt", "text/plain", "Grüße".encode())])
-            turn = await hub.ask("@support Read it", files=[File("a.zip", "application/zip", b"PK\xff")])
-    assert [said(request) for request in server.requests] == [
-        ["Read it\n\nThe attached file 'a.txt':\nGrüße"]
-    ]
-    assert "it takes only text" in turn.reply
+            turn = await hub.ask("@support Read them", files=files)
+    ((text, picture),) = said(server.requests[0])
+    assert "lamp,43" in text["text"] and "Due on Friday" in text["text"]
+    assert picture["image_url"]["url"].startswith("data:image/")
+    assert "zip could not be read" in turn.reply
+
+
+async def test_it_can_go_on_from_an_answer_that_was_cut_off(ann):
+    with bot([error(500), stream(delta("length", content="Half")), "The rest."]) as server:
+        ok(await add(ann, server.url))
+        failed = await say(ann, "@support Lost")
+        await say(ann, "@support Tell", failed)
+        await say(ann, "@support Go on", failed)
+    assert said(server.requests[-1]) == ["Tell", "Half", "Go on"]
+
+
+async def test_with_no_model_a_bot_gets_what_fits_no_other_agent_until_it_is_described(ann, desk):
+    with bot() as server:
+        ok(await add(ann, server.url))
+        ok(await add(ann, desk.url))
+        assert await called(ann) == ["parcel-desk"]
+        for message in ("What is the capital of France?", "フランスの首都はどこですか"):
+            assert await called(ann, message) == ["support"]
+        ok(await edit(ann, "support", description="Explains invoices."))
+        assert await called(ann, "What is the capital of France?") == []
 
 
 @pytest.fixture

@@ -76,6 +76,8 @@ class Connector:
     """It works on when its reader leaves, so a stop has to be sent to it."""
     is_stateless: ClassVar[bool] = False
     """It remembers nothing, so each request's `history` holds its earlier exchanges in the thread."""
+    takes_any_question: ClassVar[bool] = False
+    """Until its entry describes it, local matching gives it what fits no other agent."""
 
 
 class UrlConnector(Connector, ABC):

@@ -83,7 +83,8 @@ async def _probe(agent: Agent, report: CardReport, claimed: str) -> Json | None:
     try:
         async with asyncio.timeout(PROBE_SECONDS):
             first = await agent.answer(PROBE_MESSAGE)
-            if first.failure:
+            # An answer that is cut short is an answer all the same.
+            if first.failure and not (first.failure.kind == "limit" and first.text):
                 report.problems.append(f"A test message failed: {first.failure.text}.")
                 return None
             observed = {"dialect": getattr(agent, "dialect", claimed), "outcome": first.outcome}

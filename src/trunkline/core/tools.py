@@ -128,6 +128,8 @@ class Tool(ABC):
     """It passes a request in words to an agent, and reports its own start and end."""
     sees_history: bool = False
     """The agent that it delegates to is shown the earlier conversation."""
+    is_fallback: bool = False
+    """Local matching gives it a message that fits nothing else."""
 
     def allows(self, asker: Asker) -> bool:
         return not self.roles or asker.has_role(*self.roles)

@@ -52,10 +52,11 @@ def update_call(connection: Connection, call_id: str, values: Json) -> None:
     _UPDATE(connection, values | {"call": call_id})
 
 
-def answered_calls(connection: Connection, thread_id: str, agent_key: str, count: int) -> Sequence[AnyRow]:
-    """Return the latest exchanges with one agent, oldest first."""
-    answered = calls.c.outcome.in_(("completed", "input_required"))
-    query = select(calls.c.request, calls.c.answer).where(_WITH_AGENT, answered)
+def latest_calls(
+    connection: Connection, thread_id: str, agent_key: str, outcomes: Sequence[str], count: int
+) -> Sequence[AnyRow]:
+    """Return the latest exchanges with one agent that ended in one of these ways, oldest first."""
+    query = select(calls.c.request, calls.c.answer).where(_WITH_AGENT, calls.c.outcome.in_(outcomes))
     latest = query.order_by(calls.c.updated.desc()).limit(count)
     return connection.execute(latest, {"thread": thread_id, "key": agent_key}).all()[::-1]
 

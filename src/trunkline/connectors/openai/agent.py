@@ -1,6 +1,7 @@
 """Asking a Chat Completions or Responses endpoint, with the clients that the hub has for its own model."""
 
 import re
+from base64 import b64decode
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,16 +11,20 @@ from itertools import groupby
 import orjson
 
 from trunkline.a2a.client.failures import ErrorReply, error_reply, failure_of_task
-from trunkline.a2a.client.peer import MAX_ERROR_BYTES, Identify
+from trunkline.a2a.client.peer import MAX_ERROR_BYTES
+from trunkline.connectors.base import Link
 from trunkline.core.agents import Agent, Events, streamed
+from trunkline.core.attachments import Attachment, Reading
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
-from trunkline.core.events import Emit, Failure, FailureKind, Replace, SignIn, Text
+from trunkline.core.events import Emit, Failure, FailureKind, File, Replace, SignIn, Text
 from trunkline.core.extensions import ROUTE_HEADER
 from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.text import well_formed
 from trunkline.core.tools import Context
 from trunkline.core.words import folded
+from trunkline.files.formats import read_file
+from trunkline.files.wording import for_model, for_user
 from trunkline.models.base import Message, ModelReply, ModelRequest, OnText
 from trunkline.models.chat import ChatCompletions
 from trunkline.models.client import ApiRequest
@@ -29,7 +34,7 @@ from trunkline.models.quirks import Quirks
 from trunkline.models.responses import Responses
 from trunkline.models.streaming import OpenAIClient
 from trunkline.models.thoughts import ThoughtFilter
-from trunkline.net.http import Access, Http, Response, SignInNeeded
+from trunkline.net.http import Response, SignInNeeded
 
 _NO_QUIRKS = Quirks()
 _CANNOT_STREAM = re.compile(r"\bstream(ing)?\b", re.IGNORECASE)
@@ -43,17 +48,14 @@ _REWORDED: dict[FailureKind, str] = {
 
 
 class OpenAIAgent(Agent):
-    def __init__(
-        self, card: Card, url: str, model: str, http: Http, access: Access, identify: Identify
-    ) -> None:
+    def __init__(self, card: Card, url: str, model: str, link: Link) -> None:
         self.card = card
         self._model = model
-        self._http = http
-        self._access = access
-        self._identify = identify
+        self._link = link
         self._streams = True
-        # The endpoint has no key: the credential is in `access`, which the clients never see.
-        endpoint = Endpoint("", model, url, None, {}, {}, None, access.connect_timeout, access.idle_timeout)
+        # The clients only write requests and read replies. They are sent from here, with the link's access.
+        endpoint = Endpoint("", model, url, None, {}, {}, None, connect_timeout=0, idle_timeout=0)
+        http = link.host.http
         self._clients: list[OpenAIClient] = [Responses(endpoint, http)]
         if not url.partition("?")[0].endswith(RESPONSES_PATH):
             self._clients.insert(0, ChatCompletions(endpoint, http))
@@ -68,19 +70,36 @@ class OpenAIAgent(Agent):
     async def _answer(self, request: Request, emit: Emit) -> None:
         try:
             _refuse_decisions(request)
-            await self._converse(request, _with_files(request), emit)
+            message, caveats = await self._with_files(request)
+            await self._converse(request, message, emit)
+            for caveat in caveats:
+                emit(Text(f"\n\n{caveat}"))
         except SignInNeeded as needed:
             emit(SignIn("Link your account to use this agent.", needed.url))
         except Failed as error:
             emit(error.failure)
 
-    async def _converse(self, request: Request, text: str, emit: Emit) -> None:
+    async def _with_files(self, request: Request) -> tuple[Message, list[str]]:
+        """Return the message to send, and what the user must know of files that it holds only in part."""
+        sections = [well_formed(request.text)]
+        images = []
+        caveats = []
+        for file in request.files:
+            is_allowed = self._link.host.reads_files
+            reading = await read_file(file, request.asker) if is_allowed else Reading(problem="switched_off")
+            attachment = Attachment.of(file)
+            caveats += [notice.text for notice in for_user(attachment, reading)]
+            sections.append(for_model(attachment, reading))
+            if reading.image:
+                images.append(File(file.name, reading.media_type, b64decode(reading.image)))
+        return Message("user", "\n".join(sections), images=images), caveats
+
+    async def _converse(self, request: Request, message: Message, emit: Emit) -> None:
         """Ask, with less and less of the history for as long as the server says that it does not fit."""
         history = request.history
         while True:
-            messages = _alternating([*history, HistoryMessage("user", text)])
             try:
-                return await self._relay(request, messages, emit)
+                return await self._relay(request, [*_alternating(history), message], emit)
             except ErrorReply as error:
                 if not (history and error.failure.kind in ("context_full", "too_large")):
                     raise
@@ -133,11 +152,11 @@ class OpenAIAgent(Agent):
         if isinstance(client, Responses):
             fields["store"] = False  # The hub sends the history, so the server need keep nothing.
         body = orjson.dumps(client.body(ApiRequest("", 0, messages, (), False, fields, _NO_QUIRKS)))
-        private = {**self._identify(request), ROUTE_HEADER: ", ".join(request.route)}
-        async with self._http.request(
+        private = {**self._link.identify(request), ROUTE_HEADER: ", ".join(request.route)}
+        async with self._link.host.http.request(
             "POST",
             client.url,
-            self._access,
+            self._link.access,
             body=body,
             headers={"Content-Type": "application/json"},
             private_headers=private,
@@ -172,17 +191,9 @@ def _alternating(history: Sequence[HistoryMessage]) -> list[Message]:
     """Many chat templates insist that the user begins, and that the two sides take turns."""
     runs = groupby(history, key=lambda message: message.role)
     messages = [Message(role, well_formed("\n\n".join(each.text for each in run))) for role, run in runs]
-    return messages if messages[0].role == "user" else messages[1:]
-
-
-def _with_files(request: Request) -> str:
-    pieces = [request.text]
-    for file in request.files:
-        try:
-            pieces.append(f"The attached file {file.name!r}:\n{file.content.decode()}")
-        except UnicodeDecodeError:
-            raise Failed(Failure("blocked", "it takes only text, and an attached file is not text")) from None
-    return "\n\n".join(pieces)
+    if messages and messages[0].role != "user":
+        del messages[0]
+    return messages[:-1] if messages and messages[-1].role == "user" else messages
 
 
 def _refuse_decisions(request: Request) -> None:

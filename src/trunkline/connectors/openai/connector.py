@@ -27,6 +27,7 @@ MAX_LIST_BYTES = 8 * 2**20
 MAX_MODELS = 1000
 MODELS_NAMED = 10
 
+_DESCRIPTION = "A chat assistant for general questions."
 _API_PATH = re.compile(f"({CHAT_PATH}|{RESPONSES_PATH}|/models)?/*$")
 _NOT_FOR_CHAT = re.compile(r"embed|rerank|whisper|\btts\b|dall-e|moderation", re.IGNORECASE)
 
@@ -36,6 +37,7 @@ class OpenAIConnector(UrlConnector):
     label = "an OpenAI-compatible endpoint"
     keys = ("model",)
     is_stateless = True
+    takes_any_question = True
     schemes = (Scheme("bearer"),)
 
     async def fetch(
@@ -63,7 +65,7 @@ class OpenAIConnector(UrlConnector):
         uses_responses = URL(settings.url).path.rstrip("/").endswith(RESPONSES_PATH)
         endpoint = _under(URL(source), RESPONSES_PATH if uses_responses else CHAT_PATH)
         dialect = "Responses" if uses_responses else "Chat Completions"
-        report = AgentReport(Card(name), str(endpoint), dialect, models=models, parsed=model)
+        report = AgentReport(Card(name, _DESCRIPTION), str(endpoint), dialect, models=models, parsed=model)
         named = ", ".join(models[:MODELS_NAMED]) + (", …" if len(models) > MODELS_NAMED else "")
         if models and not model:
             report.lacks = f"it has {len(models):,} models. Set `model` to the one to ask: {named}"
@@ -74,9 +76,7 @@ class OpenAIConnector(UrlConnector):
         return report
 
     def connect(self, report: AgentReport, link: Link) -> Agent:
-        return OpenAIAgent(
-            report.card, report.endpoint, report.parsed, link.host.http, link.access, link.identify
-        )
+        return OpenAIAgent(report.card, report.endpoint, report.parsed, link)
 
 
 def _under(base: URL, path: str) -> URL:

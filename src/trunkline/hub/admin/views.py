@@ -95,7 +95,7 @@ def _add_connection_details(view: Json, member: RemoteMember) -> None:
         view["model"] = member.entry.model or (report.models[0] if len(report.models) == 1 else None)
         view["lacks"] = report.lacks or None
         view["warnings"] += report.warnings
-        if not (member.connector.has_card or view["description"] or view["skills"] or member.is_preview):
+        if not (member.connector.has_card or member.entry.description or view["skills"] or member.is_preview):
             view["warnings"].append(_NEEDS_DESCRIPTION)
         if member.card.schemes != report.auth:
             if not member.by_operator and "identity" not in member.shares:

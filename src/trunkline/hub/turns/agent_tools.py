@@ -63,6 +63,7 @@ async def run_tool(caller: AgentCaller, tool: Tool, arguments: Json, context: Co
 @cached_on_subject
 def agent_tool(agent: NamedAgent) -> Tool:
     card = describe(agent) if agent.card else ""
+    entry = agent.member.entry
     return FleetTool(
         name=PREFIX + agent.name,
         description=f"Ask the agent {agent.name}. Its card says:\n{card}",
@@ -70,6 +71,7 @@ def agent_tool(agent: NamedAgent) -> Tool:
         skills=agent.skills,
         delegates=True,
         sees_history="history" in agent.member.shares,
+        is_fallback=agent.member.connector.takes_any_question and not (entry.description or entry.examples),
         call=partial(_ask, agent),
     )
 

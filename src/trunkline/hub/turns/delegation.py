@@ -20,10 +20,11 @@ from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.members import Member, RemoteMember
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.journal import CallRecord
-from trunkline.hub.turns.renewal import ContextRenewal
+from trunkline.hub.turns.renewal import ANSWERED, ContextRenewal, spoken
 from trunkline.hub.turns.requests import ApprovalDecision
 from trunkline.hub.turns.resilience import Breaker, Deadline, Retry
 from trunkline.hub.turns.sender import CANCEL_SECONDS, Sender
+from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent
 from trunkline.middleware.chain import wrapped
 from trunkline.specialist.running import RunningSpecialist
@@ -175,19 +176,22 @@ class Delegation:
     async def _own_exchanges(self) -> list[HistoryMessage]:
         journal = self.sender.turn.journal
         await journal.flush()  # An earlier call of this turn may not be stored yet.
+        # The user may ask it to go on from an answer that broke off.
+        ended = (*ANSWERED, "failed", "stopped", "unknown")
         exchanges = await self._services.database.read(
-            lambda db: calls.answered_calls(db, journal.claim.thread_id, self._member.key, OWN_EXCHANGES)
+            lambda db: calls.latest_calls(db, journal.claim.thread_id, self._member.key, ended, OWN_EXCHANGES)
         )
         history: list[HistoryMessage] = []
         room = OWN_CHARACTERS
         for asked, answered in reversed(exchanges):
             asked = shortened(asked, OWN_CHARACTERS // 2)
-            said = shortened(spoken(answered), OWN_CHARACTERS // 2)
+            said = shortened(spoken(answered or "[]"), OWN_CHARACTERS // 2)
+            if not (asked and said):  # Nothing was asked if middleware answered in the agent's place.
+                continue
             room -= len(asked) + len(said)
             if room < 0 and history:
                 break
-            if asked:  # Nothing was sent if middleware answered in the agent's place.
-                history[:0] = [HistoryMessage("user", asked), HistoryMessage("assistant", said)]
+            history[:0] = [HistoryMessage("user", asked), HistoryMessage("assistant", said)]
         return history
 
     async def _store(self, text: str) -> None:

@@ -9,6 +9,7 @@ from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent, Middleware
 from trunkline.store import calls
 
+ANSWERED = ("completed", "input_required")
 RECAP_EXCHANGES = 4
 RECAP_CHARACTERS = 600
 _RECAP = "This continues a conversation with you that had to start afresh. A recap, for context only:"
@@ -68,7 +69,7 @@ class ContextRenewal(Middleware):
         turn = self._sender.turn
         agent_key = self._sender.record.agent_key
         earlier = await turn.services.database.read(
-            lambda db: calls.answered_calls(db, turn.live.thread_id, agent_key, RECAP_EXCHANGES)
+            lambda db: calls.latest_calls(db, turn.live.thread_id, agent_key, ANSWERED, RECAP_EXCHANGES)
         )
         recap = ""
         for asked, answered in earlier:
