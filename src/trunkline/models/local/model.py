@@ -89,7 +89,7 @@ class _Responder:
                 else Message("assistant", translated(_NOT_ASKED))
             )
         if not await self._can_read(text):
-            return self._help(translated(_UNREADABLE))
+            return self._to_fallback(message) or self._help(translated(_UNREADABLE))
         if any(tool.delegates for tool in self._tools.values()):
             found = await self._recipients(message)
             return found if isinstance(found, Message) else await self._route(found, message, dialogue)
@@ -208,7 +208,14 @@ class _Responder:
             leans = PRONOUN.search(clause) or not (text.startswith(clause) or self._has_a_name(clause))
             asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
             calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
-        return await next_step(drafts, calls) if parts else self._help()
+        return await next_step(drafts, calls) if parts else self._to_fallback(text) or self._help()
+
+    def _to_fallback(self, text: str) -> Message | None:
+        agent = next(
+            (tool for tool in (*self._just_called(), *self._tools.values()) if tool.is_fallback), None
+        )
+        arguments = {"request": text, "final": True}
+        return Message("assistant", calls=[ToolCall(new_id(), agent.name, arguments)]) if agent else None
 
     def _knows_last_list(self, agent: Tool) -> bool:
         """An agent that missed the last list would count the rows of an older one of its own."""
