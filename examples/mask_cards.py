@@ -77,6 +77,8 @@ class MaskCards(Middleware):
             effect.reason = masked(effect.reason)
         for source in answer.sources:
             source.payload = masked(source.payload)
+        for data in answer.data:
+            data.value = masked(data.value)
         answer.files = masked_files(answer.files)
         return answer
 

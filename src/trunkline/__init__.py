@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from trunkline.core.errors import ToolError as ToolError
     from trunkline.core.errors import TrunklineError as TrunklineError
     from trunkline.core.events import Accepted as Accepted
+    from trunkline.core.events import AgentData as AgentData
     from trunkline.core.events import Approval as Approval
     from trunkline.core.events import Data as Data
     from trunkline.core.events import DirectReply as DirectReply

@@ -4,8 +4,10 @@ from dataclasses import dataclass, field
 
 from trunkline.core.events import (
     Accepted,
+    AgentData,
     Approval,
     CallEnded,
+    Data,
     Effect,
     Event,
     Failure,
@@ -31,6 +33,7 @@ class Answer:
     question: Question | None = None
     sign_in: SignIn | None = None
     failure: Failure | None = None
+    data: list[AgentData] = field(default_factory=list)
     _chunks: list[str] = field(default_factory=list)
 
     @property
@@ -44,7 +47,7 @@ class Answer:
     @property
     def shows_work(self) -> bool:
         """Whether the agent had begun on the request, so that sending it again could repeat something."""
-        return bool(self.text or self.files or self.tools or self.approvals)
+        return bool(self.text or self.files or self.data or self.tools or self.approvals)
 
     @property
     def outcome(self) -> Outcome:
@@ -56,21 +59,27 @@ class Answer:
             return "input_required"
         if self.sign_in:
             return "auth_required"
-        return "completed" if self.files or self.text.strip() else "empty"
+        return "completed" if self.files or self.data or self.text.strip() else "empty"
 
     def events(self) -> list[Event]:
         """Return what lasts of it, as events that fold into the same answer."""
         used = [CallEnded("", name, "completed") for name in self.tools]
         endings = [ending for ending in (self.question, self.sign_in, self.failure) if ending]
-        return [Text(self.text), *used, *self.sources, *self.files, *self.approvals, *self.effects, *endings]
+        beside: list[Event] = [*self.sources, *self.files, *self.data]
+        return [Text(self.text), *used, *beside, *self.approvals, *self.effects, *endings]
 
     def add(self, event: Event) -> None:
         match event:
             case Text():
                 self._chunks.append(event.delta)
                 self.sign_in = None  # The task went on by itself.
+                if type(event) is Data:
+                    self.data.append(AgentData(event.value))
             case Replace():
                 self._chunks = [event.text]
+                self.data = [each for each in self.data if Data(each.value).delta.strip() in event.text]
+            case AgentData():
+                self.data.append(event)
             case Accepted():
                 self.context_id = event.context_id or self.context_id
                 self.task_id = event.task_id or self.task_id

@@ -236,6 +236,15 @@ class Source:
 
 
 @dataclass(slots=True)
+class AgentData:
+    """A data part of an agent's answer, for programs. People read it in the answer's text."""
+
+    type: ClassVar[str] = "data"
+    value: Any
+    agent: str = ""
+
+
+@dataclass(slots=True)
 class File:
     """A file from a user or an agent. The hub stores it, and sets `id`."""
 
@@ -368,6 +377,7 @@ class Turn:
     questions: list[Question] = field(default_factory=list)
     sign_ins: list[SignIn] = field(default_factory=list)
     files: list[File] = field(default_factory=list)
+    data: list[AgentData] = field(default_factory=list)
     failures: list[Failure] = field(default_factory=list)
     input_tokens: int = 0
     output_tokens: int = 0
@@ -401,6 +411,7 @@ Event = (
     | Approval
     | Effect
     | Source
+    | AgentData
     | File
     | Failure
     | Turn
@@ -432,6 +443,7 @@ _TURN_LISTS = {
     "questions": Question,
     "sign_ins": SignIn,
     "files": File,
+    "data": AgentData,
     "failures": Failure,
     "figures": Figure,
 }
@@ -440,8 +452,8 @@ _TURN_LISTS = {
 def from_json(event_type: str, shown: Json) -> Event:
     """Rebuild the event that `as_json` wrote."""
     if event_type == Turn.type:
-        shown = {"figures": []} | shown  # The first release kept none.
-        shown |= {name: [kind(**item) for item in shown[name]] for name, kind in _TURN_LISTS.items()}
+        lists = {name: [kind(**item) for item in shown.get(name, ())] for name, kind in _TURN_LISTS.items()}
+        shown = shown | lists
         shown.pop("reply", None)
     event: Event = _BY_TYPE[event_type](**shown)
     return event

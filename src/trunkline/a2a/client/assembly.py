@@ -4,13 +4,14 @@ import re
 from contextlib import suppress
 from typing import Any
 
+from trunkline.a2a.client.data import DataParts
 from trunkline.a2a.client.draft import MIN_ECHO, AnswerDraft
 from trunkline.a2a.client.extras import Extras
 from trunkline.a2a.client.failures import failure_of_task
 from trunkline.a2a.client.interrupts import Interrupt, interrupts_in_artifact, interrupts_in_message
 from trunkline.a2a.client.marks import Mark, mark_of
 from trunkline.a2a.client.notes import Notes, answer_in, is_sign_off, joined_parts
-from trunkline.a2a.client.parts import Block, FilePart, Part, Preview
+from trunkline.a2a.client.parts import Block, FilePart, Part, Preview, read_parts
 from trunkline.a2a.client.replies import A2aReply, State, id_in, read_reply, state_of
 from trunkline.a2a.client.values import as_dict, as_list, clean, is_from_user, line, over_limit
 from trunkline.core.errors import Failed
@@ -47,6 +48,8 @@ class TaskAssembly:
         self.extras = Extras(request.extensions, self._emit)
         self.remarks: list[str | Block] = []
         """What we add to the answer ourselves."""
+        self.data = DataParts()
+        self._last_note: list[Part] = []
         self._context_id: str | None = None
         self._draft = AnswerDraft()
         self._notes = Notes()
@@ -69,6 +72,7 @@ class TaskAssembly:
         """Leave out what the task had produced before it asked its question."""
         self._snapshot(task)
         self._draft.forget()
+        self.data.forget()
         self._pending.clear()
         self.extras.begin_turn()
         self.stale_status = task.get("status")
@@ -115,6 +119,8 @@ class TaskAssembly:
     def conclude(self) -> None:
         """Work out the rest of the answer, and `ending`, from how the task settled."""
         text = joined_parts(self._closing_parts)
+        if self.state in ("completed", "input"):
+            self.data.close_with([] if self._interrupts else self._closing_parts)
         if self.state == "completed":
             self._close_with(text)
         elif self.state == "auth":
@@ -162,7 +168,11 @@ class TaskAssembly:
         """Return what the agent said last, for a task with no artifact and no closing message."""
         if self._draft.text:
             return ""
-        return answer_in(self._history) or self._notes.as_answer()
+        words = answer_in(self._history) or self._notes.as_answer()
+        last_said = read_parts(as_dict(self._history[-1])) if self._history else self._last_note
+        if words and not self.data and joined_parts(last_said) in words:
+            self.data.close_with(last_said)
+        return words
 
     def _close_with(self, text: str) -> None:
         if text == _LANGGRAPH_SIGN_OFF and not self._has_prose:
@@ -202,7 +212,8 @@ class TaskAssembly:
         key = _key_of(artifact, self._position)
         if not append:
             self._artifact_marks.pop(key, None)
-        content = self._artifact_content(artifact, mark or self._artifact_marks.get(key))
+        parts = self._artifact_parts(artifact, mark or self._artifact_marks.get(key))
+        content = self._content(parts)
         if not append and (own_mark := mark_of(artifact)) in ("thought", "tool"):
             self._artifact_marks[key] = own_mark
         if previews := [part for part in content if isinstance(part, Preview)]:
@@ -212,10 +223,13 @@ class TaskAssembly:
             self._draft.drop_preview()
         if append:
             self._draft.append(key, content, last)
+            self.data.add(key, parts, append=True)
             return
         if content and artifact.keys().isdisjoint(_ID_KEYS) and self._draft.would_lose(key, content):
             self._position += 1
-        self._draft.put(_key_of(artifact, self._position), content, line(artifact.get("name"), 100))
+        key = _key_of(artifact, self._position)
+        self._draft.put(key, content, line(artifact.get("name"), 100))
+        self.data.add(key, parts)
 
     def _extend_text(self, artifact: Json) -> bool:
         """Append a chunk that is only more text, as most of a stream is. Return False for any other."""
@@ -236,11 +250,15 @@ class TaskAssembly:
         self._history = [] if working else as_list(task.get("history"))
         self.in_sync = True
         for index, artifact in enumerate(map(as_dict, as_list(task.get("artifacts")))):
-            content = [part for part in self._artifact_content(artifact) if not isinstance(part, Preview)]
+            parts = self._artifact_parts(artifact)
+            content = [part for part in self._content(parts) if not isinstance(part, Preview)]
             if content and not working:
                 self._draft.drop_preview()
             name = line(artifact.get("name"), 100)
-            if not self._draft.put(_key_of(artifact, index), content, name, may_lag=working):
+            key = _key_of(artifact, index)
+            if self._draft.put(key, content, name, may_lag=working):
+                self.data.add(key, parts)
+            else:
                 self.in_sync = False
         if stale:
             self.state = "working"  # it has not yet taken up the reply to its question
@@ -270,6 +288,7 @@ class TaskAssembly:
             self._interrupts = interrupts_in_message(message) or self._interrupts
 
     def _note(self, parts: list[Part], polled: bool = False) -> None:
+        self._last_note = parts
         if note := self._notes.add(joined_parts(parts), polled=polled):
             self._emit(Progress(note))
 
@@ -284,19 +303,21 @@ class TaskAssembly:
         self.stale_status = None
         if self.state == "working":
             self.state = None
-        parts = self._content(message)
+        whole = self.extras.parts_of(message)
+        self.data.add("\0message", whole, append=True)
+        parts = self._content(whole)
         if len(parts) > 1:
             parts = [joined_parts(list(parts))]
         self._draft.append("\0message", parts, last=True)
 
-    def _artifact_content(self, artifact: Json, mark: Mark | None = None) -> list[str | Block]:
+    def _artifact_parts(self, artifact: Json, mark: Mark | None = None) -> list[Part]:
         if interrupts := interrupts_in_artifact(artifact):
             self._interrupts = interrupts
             return []
-        return self._content(artifact, mark)
+        return self.extras.parts_of(artifact, mark)
 
-    def _content(self, holder: Json, mark: Mark | None = None) -> list[str | Block]:
-        content = [part for part in self.extras.parts_of(holder, mark) if isinstance(part, str | Block)]
+    def _content(self, parts: list[Part]) -> list[str | Block]:
+        content = [part for part in parts if isinstance(part, str | Block)]
         self._has_prose = self._has_prose or any(isinstance(part, str) for part in content)
         return content
 

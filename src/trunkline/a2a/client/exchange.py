@@ -68,6 +68,9 @@ class Exchange:
                 event = await self._fetch(item) if isinstance(item, FilePart) else item
                 if event:
                     yield event
+        if self._assembly.data:
+            for data in self._assembly.data.events(unwrap=self._peer.dialects[0].name == "0.3 HTTP+JSON"):
+                yield data
         if effect := self._effect():
             yield effect
         self._assembly.release()

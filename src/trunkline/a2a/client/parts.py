@@ -4,18 +4,22 @@ import json
 import re
 from base64 import b64decode
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from hashlib import blake2b
 from typing import Any
 from urllib.parse import unquote, unquote_to_bytes
 
+import orjson
+
 from trunkline.a2a.client.failures import protocol_error
 from trunkline.a2a.client.interrupts import is_strands_interrupt
 from trunkline.a2a.client.marks import Mark, mark_of, tool_name
 from trunkline.a2a.client.rendering import render_data
-from trunkline.a2a.client.values import as_dict, as_list, check_answer_size, clean, clean_json, line
+from trunkline.a2a.client.values import as_dict, as_list, check_answer_size, clean, clean_json, line, loads
 from trunkline.core.events import Approval, Json
-from trunkline.core.extensions import read_approval
+from trunkline.core.extensions import SIGNALS, read_approval
+from trunkline.core.text import well_formed
 from trunkline.core.translation import lazy
 
 _BASE64 = re.compile(rb"[A-Za-z0-9+/]+={0,2}")
@@ -47,11 +51,20 @@ class ToolUse:
     failed: bool = False
 
 
+@dataclass(frozen=True, slots=True)
+class JsonPart:
+    """A data part as it came. A `Block` beside it gives how it reads."""
+
+    encoded: bytes
+    is_wrapped: bool = False
+    """It is an object with the one key "data", in which 0.3's HTTP+JSON wraps every value."""
+
+
 class Preview(str):
     """A chunk of text that the agent will send again as part of the whole."""
 
 
-Part = str | Block | FilePart | Approval | ToolUse
+Part = str | Block | JsonPart | FilePart | Approval | ToolUse
 
 
 def read_parts(holder: Json, mark: Mark | None = None) -> list[Part]:
@@ -76,14 +89,27 @@ def _read(written: Any, outer_mark: Mark | None) -> Sequence[Part]:
     data = part.get("data")
     if "tool" in marks and (text or data is not None):
         return [_tool_use(part)]
+    metadata = as_dict(part.get("metadata"))
+    is_in_text = as_dict(metadata.get(SIGNALS)).get("in_text") is True
+    if is_in_text and type(text) is str:
+        with suppress(ValueError):
+            return [_json_part(loads(text.encode(errors="replace")))]
     if text and type(text) is str:
         return [Preview(text) if "preview" in marks else text]
     if data is None:
         file = _attachment(as_dict(part.get("file")) or part)
         return [file] if file else ()
-    if "kind" not in part and type(data) is dict and data.keys() == {"data"} and part.keys() <= _REST_KEYS:
-        data = data["data"]
-    return _read_data(clean_json(data))
+    if metadata.get("data_part_compat") is True:  # The SDK wraps a value that 0.3 has no place for.
+        data = as_dict(data).get("value")
+    is_wrapped = "kind" not in part and as_dict(data).keys() == {"data"} and part.keys() <= _REST_KEYS
+    shown = _read_data(clean_json(as_dict(data)["data"] if is_wrapped else data))
+    if shown is None or not all(isinstance(each, Block) for each in shown):
+        return shown or ()
+    return [*(() if is_in_text else shown), _json_part(data, is_wrapped)]
+
+
+def _json_part(data: Any, is_wrapped: bool = False) -> JsonPart:
+    return JsonPart(orjson.dumps(clean_json(data, well_formed)), is_wrapped)
 
 
 def _tool_use(part: Json) -> ToolUse:
@@ -95,9 +121,12 @@ def _tool_use(part: Json) -> ToolUse:
     return ToolUse(tool_name(part), line(data.get("id"), 200), blake2b(written).digest(), failed)
 
 
-def _read_data(data: Any) -> Sequence[Part]:
-    if data in ({}, []) or is_strands_interrupt(data):
+def _read_data(data: Any) -> Sequence[Part] | None:
+    """Return None for a framework's own traffic, of which nothing is kept."""
+    if data in ({}, []):
         return ()
+    if is_strands_interrupt(data):
+        return None
     # LangGraph's server gives its tool traffic no mark but this shape.
     results = list(map(as_dict, as_list(as_dict(data).get("tool_results"))))
     if results and len(data) == 1 and all("toolCallId" in result for result in results):
@@ -107,7 +136,7 @@ def _read_data(data: Any) -> Sequence[Part]:
         case {"type": "tool-call" | "tool-result", "tool_name": name}:
             return [ToolUse(line(name, 100))]
         case {"type": "reasoning", "text": str()} if len(data) == 2:
-            return ()
+            return None
     return [read_approval(data) or Block(render_data(data))]
 
 

@@ -3,6 +3,7 @@
 import json
 import math
 import re
+from collections.abc import Callable
 from itertools import islice
 from typing import Any
 
@@ -129,7 +130,7 @@ def line(value: Any, limit: int) -> str:
     return clipped(" ".join(_BIDI_OVERRIDE.sub("", clean(value[: limit * 4])).split()), limit)
 
 
-def clean_json(value: Any, depth: int = MAX_DEPTH) -> Any:
+def clean_json(value: Any, clean: Callable[[str], str] = clean, depth: int = MAX_DEPTH) -> Any:
     """Copy JSON with clean text, finite numbers, and 2.0 as 2. Raises `Failed` if it nests too deep."""
     if isinstance(value, str):
         return clean(value)
@@ -140,8 +141,8 @@ def clean_json(value: Any, depth: int = MAX_DEPTH) -> Any:
     if not depth:
         raise _too_deep()
     if isinstance(value, list):
-        return [clean_json(item, depth - 1) for item in value]
-    return {clean(key): clean_json(item, depth - 1) for key, item in value.items()}
+        return [clean_json(item, clean, depth - 1) for item in value]
+    return {clean(key): clean_json(item, clean, depth - 1) for key, item in value.items()}
 
 
 def as_dict(value: Any) -> Json:

@@ -93,6 +93,8 @@ class TaskWriter:
                     self.add(events.Replace(text.removesuffix(question).rstrip()))
             case events.Progress() if not self.answer.sign_in:
                 self.announce(new_status(self._task, TaskState.TASK_STATE_WORKING, event.text))
+            case events.AgentData() if not self._for_adk:
+                self._attach(_beside_text(event.value))
             case events.File():
                 name = well_formed(event.name)
                 self._attach(Part(raw=event.content, filename=name, media_type=event.media_type))
@@ -160,11 +162,22 @@ class TaskWriter:
 def _part_for(event: events.Text) -> Part | None:
     if isinstance(event, events.FileLink):
         return Part(url=event.url, filename=well_formed(event.name), media_type=event.media_type)
-    if isinstance(event, events.Data) and _fits_protobuf(event.value, MAX_DATA_DEPTH):
-        part = Part(media_type="application/json")
-        ParseDict({"data": event.value}, part)
-        return part
-    return None
+    return _data_part(event.value) if isinstance(event, events.Data) else None
+
+
+def _data_part(value: Any) -> Part | None:
+    if not _fits_protobuf(value, MAX_DATA_DEPTH):
+        return None
+    part = Part(media_type="application/json")
+    ParseDict({"data": value}, part)
+    return part
+
+
+def _beside_text(value: Any) -> Part:
+    """Make a part of data that the answer's text covers. What protobuf would spoil goes as JSON text."""
+    part = _data_part(value) or Part(text=orjson.dumps(value).decode(), media_type="application/json")
+    part.metadata.update({SIGNALS: {"in_text": True}})
+    return part
 
 
 def _fits_protobuf(value: Any, depth: int) -> bool:

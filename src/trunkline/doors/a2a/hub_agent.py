@@ -158,7 +158,7 @@ class HubAgent(Agent):
         for turn in turns:
             events += [CallEnded("", tool, "completed") for call in turn.calls for tool in call.tools]
             events += [await self._hub.threads.file(self._user, file.id) for file in turn.files]
-            events += [*turn.sources, *turn.sign_ins, *_effects(turn)]
+            events += [*turn.data, *turn.sources, *turn.sign_ins, *_effects(turn)]
         if questions := [question.text for turn in turns for question in turn.questions]:
             events.append(Question("\n\n".join(questions)))
         pending = [approval for turn in turns for approval in turn.pending]

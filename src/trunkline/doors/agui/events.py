@@ -132,6 +132,8 @@ class RunWriter:
         yield from self._stop_speaking()
         if not stands:
             yield {"type": "MESSAGES_SNAPSHOT", "messages": self._messages}
+        for each in turn.data:
+            yield {"type": "CUSTOM", "name": each.type, "value": as_json(each)}
 
     def _ending(self) -> Json:
         turns = self._turns

@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from trunkline.core.errors import NotFound, Unauthenticated
 from trunkline.core.events import Json
 from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.images import raster_type
 from trunkline.core.provenance import as_csv
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import User, authenticate, hub_of, identify
@@ -22,7 +23,7 @@ class Title(BaseModel):
 
 
 def download(content: bytes, name: str, media_type: str = "application/octet-stream") -> Response:
-    """A browser saves it, and never renders it."""
+    """A browser that opens its address saves it, and never renders it as a page."""
     headers = {
         "Content-Disposition": f"attachment; filename*=UTF-8''{quote(name, safe='')}",
         "Content-Security-Policy": "sandbox; default-src 'none'",
@@ -90,6 +91,18 @@ async def download_file(request: Request, file_id: str, signature: str = "") -> 
         file = None
     file = file or await hub.threads.file(await authenticate(request), file_id)
     return download(file.content, file.name)
+
+
+@router.get("/files/{file_id}/image")
+async def show_image(request: Request, file_id: str, user: User) -> Response:
+    """The same file for a page to show, if its content is a PNG, JPEG, GIF or WebP image."""
+    file = await hub_of(request).threads.file(user, file_id)
+    if not (media_type := raster_type(file.content)):
+        raise NotFound("That file is not a PNG, JPEG, GIF or WebP image.")
+    response = download(file.content, file.name, media_type)
+    response.headers["Cross-Origin-Resource-Policy"] = "same-origin"
+    response.headers["Cache-Control"] = "no-store"
+    return response
 
 
 @router.get("/turns/{turn_id}/sources/{number}.csv")

@@ -113,6 +113,7 @@ class McpToolCall:
             "thread_id": last.thread_id,
             "calls": [as_json(call) for turn in self.turns for call in turn.calls],
             "sources": [as_json(source) for turn in self.turns for source in turn.sources],
+            "data": [as_json(each) for turn in self.turns for each in turn.data],
             "pending": list(map(as_json, waiting)),
         }
         return CallToolResult(

@@ -66,7 +66,9 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
         case list() | tuple():
             return type(value)(hidden(item, secrets) for item in value)
         case dict():
-            return {key: hidden(item, secrets) for key, item in value.items()}
+            return {hidden(key, _long(secrets)): hidden(item, secrets) for key, item in value.items()}
+        case int() if str(value) in _long(secrets):
+            return MASK
         case Accepted():  # ids, links and an action's arguments work only as they are
             pass
         case Approval():
@@ -74,8 +76,7 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
         case SignIn():
             return replace(value, text=hidden(value.text, secrets))
         case _ if is_dataclass(value) and not isinstance(value, type):
-            # A short secret may be a word of an identifier by chance.
-            long = [secret for secret in secrets if len(secret) >= LONG_SECRET]
+            long = _long(secrets)
             changes = {
                 each.name: hidden(getattr(value, each.name), long if each.name in _IDENTIFIERS else secrets)
                 for each in fields(value)
@@ -83,6 +84,11 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
             }
             return replace(value, **changes)
     return value
+
+
+def _long(secrets: Sequence[str]) -> list[str]:
+    """A short secret may be a word of an identifier or a key by chance."""
+    return [secret for secret in secrets if len(secret) >= LONG_SECRET]
 
 
 def _safe_length(text: str, secrets: Sequence[str], start: int) -> int:

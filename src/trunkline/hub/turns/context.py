@@ -4,6 +4,7 @@ from dataclasses import replace
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import (
+    AgentData,
     Approval,
     CallEnded,
     CallStarted,
@@ -53,7 +54,8 @@ class TurnContext:
             is_shown = not agent
         else:  # Files and approvals are announced once they are stored.
             is_shown = not (
-                isinstance(event, File | Approval | Effect) or self.services.middleware.holds_answers
+                isinstance(event, File | Approval | Effect | AgentData)
+                or self.services.middleware.holds_answers
             )
         if is_shown:
             self.live.emit(event)

@@ -18,6 +18,7 @@ from trunkline.core.extensions import APPROVAL, SIGNALS
 from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.members import Member, RemoteMember
+from trunkline.hub.turns.agent_data import dropping_masked_data
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.renewal import ANSWERED, ContextRenewal, spoken
@@ -98,8 +99,11 @@ class Delegation:
     async def _run(self, call: AgentCall, proceed: CallAgent) -> None:
         """Make the call through the operator's middleware, and record what comes back."""
         record = self.record
+        hooks = self._services.middleware.agent_hooks
+        if self._services.middleware.holds_agents:
+            hooks = list(map(dropping_masked_data, hooks))
         try:
-            answer = await wrapped(proceed, self._services.middleware.agent_hooks)(call)
+            answer = await wrapped(proceed, hooks)(call)
         except asyncio.CancelledError:
             if self._is_stored and not self.sender.turn.journal.abandoned:
                 self.sender.cancel()

@@ -6,7 +6,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.answers import Answer
 from trunkline.core.attachments import Attachment
-from trunkline.core.events import Approval, Call, Effect, Notice, Turn, render_reply
+from trunkline.core.events import AgentData, Approval, Call, Effect, Notice, Turn, render_reply
 from trunkline.core.masking import has_secrets
 from trunkline.core.text import clipped
 from trunkline.hub.accounts.ledger import Meter
@@ -128,6 +128,7 @@ class Ending:
         turn = self.turn
         turn.sources += answer.sources
         turn.files += answer.files
+        turn.data += [AgentData(each.value, record.agent if record else "") for each in answer.data]
         turn.questions += [answer.question] if answer.question else []
         turn.sign_ins += [answer.sign_in] if answer.sign_in else []
         turn.failures += [answer.failure] if answer.failure else []

@@ -14,6 +14,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
 from trunkline.core.events import File, Json, Outcome, dump_events, load_events
+from trunkline.core.images import raster_type
 from trunkline.core.requests import new_id
 from trunkline.hub.services import Services
 from trunkline.store import calls, threads, turns
@@ -86,7 +87,7 @@ class Journal:
 
     def keep(self, file: File) -> File:
         """Have the file stored. Return it without its content, under the id that it will have."""
-        kept = replace(file, id=new_id())
+        kept = replace(file, id=new_id(), media_type=raster_type(file.content) or file.media_type)
         self._files.append(kept)
         return replace(kept, content=b"")
 

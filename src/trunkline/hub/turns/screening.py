@@ -8,6 +8,7 @@ from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Failure, Turn
 from trunkline.core.translation import _
 from trunkline.hub.turns import notices
+from trunkline.hub.turns.agent_data import as_text
 from trunkline.hub.turns.context import TurnContext
 from trunkline.models.base import Message
 
@@ -35,6 +36,8 @@ class AnswerScreen:
         turn.questions = [replace(it, text=await self._screened(it.text, it.type)) for it in turn.questions]
         turn.sign_ins = [replace(it, text=await self._screened(it.text, it.type)) for it in turn.sign_ins]
         turn.failures = [replace(it, text=await self._screened(it.text, it.type)) for it in turn.failures]
+        texts = [(it, as_text(it)) for it in turn.data]
+        turn.data = [it for it, text in texts if text in await self._screened(text, it.type)]
         for approval in turn.pending:
             approval.summary = await self._screened(approval.summary, approval.type)
         if turn.decision:
@@ -47,6 +50,8 @@ class AnswerScreen:
                 message.text = await self._screened(message.text, "record")
         for record in self._context.journal.calls:
             record.answer.text = await self._screened(record.answer.text, "record")
+            texts = [(it, as_text(it)) for it in record.answer.data]
+            record.answer.data = [it for it, text in texts if text in await self._screened(text, "record")]
             if question := record.answer.question:
                 question.text = await self._screened(question.text, "record")
             self._context.journal.touch(record)
@@ -66,7 +71,7 @@ def _withhold(turn: Turn, failure: Failure) -> None:
     turn.failures = [failure]
     hubs_own = [it for it in turn.notices if it.kind in ("stopped", "interrupted", "background")]
     turn.notices = [*notices.for_call("", "failed", Answer(failure=failure)), *hubs_own]
-    for listed in (turn.questions, turn.sign_ins, turn.sources, turn.files, turn.pending):
+    for listed in (turn.questions, turn.sign_ins, turn.sources, turn.files, turn.data, turn.pending):
         listed.clear()
     if turn.decision:
         turn.decision["reason"] = ""

@@ -8,6 +8,7 @@ import { button, copyButton, note } from "../ui.js";
 import { Activity, clock } from "./activity.js";
 import { approvalCard, failureNote, fileChip, questionCard, signInCard } from "./cards.js";
 import { markFigures } from "./figures.js";
+import { pictures } from "./images.js";
 import { Markdown } from "./markdown.js";
 import { openSources } from "./sources.js";
 
@@ -84,6 +85,7 @@ export class TurnView {
     this.showApprovals();
     fill(
       this.#rest,
+      pictures(answer.files),
       answer.files.length > 0 && h(".row.wrap", answer.files.map((file) => fileChip(file))),
       answer.failures.map((failure) => failureNote(failure, this.#retryAfter(failure))),
       answer.notices.filter(({ kind }) => kind === "unsourced").map(({ text }) => note("warn", text)),
