@@ -71,7 +71,7 @@ class _Responder:
         self._previous = self._tools.get(self._calls[-1].name) if self._calls else None
 
     async def respond(self, message: str) -> Message:
-        text, _, whole = message.partition(CONTEXT)
+        text, _marker, whole = message.partition(CONTEXT)
         if len(text) < 100 and (talk := _SMALL_TALK.fullmatch(text)):
             return Message("assistant", _("You're welcome.")) if talk["thanks"] else self._help(_("Hello!"))
         if not self._tools:
