@@ -22,6 +22,7 @@ from trunkline.core.extensions import ROUTE_HEADER
 from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.text import well_formed
 from trunkline.core.tools import Context
+from trunkline.core.translation import _, lazy
 from trunkline.core.words import folded
 from trunkline.files.formats import read_file
 from trunkline.files.wording import for_model, for_user
@@ -41,9 +42,9 @@ _CANNOT_STREAM = re.compile(r"\bstream(ing)?\b", re.IGNORECASE)
 _HUBS_APPROVAL = re.compile(r"Reply `approve (\w+)` or `decline \1`")
 # The clients speak of "the model", and of its settings.
 _REWORDED: dict[FailureKind, str] = {
-    "disconnected": "its reply broke off before its end",
-    "protocol": "its reply was not a chat completion or a response",
-    "too_large": f"its reply was over the limit of {MAX_REPLY_CHARACTERS:,} characters",
+    "disconnected": lazy("its reply broke off before its end"),
+    "protocol": lazy("its reply was not a chat completion or a response"),
+    "too_large": lazy("its reply was over the limit of {limit:,} characters", limit=MAX_REPLY_CHARACTERS),
 }
 
 
@@ -75,7 +76,7 @@ class OpenAIAgent(Agent):
             for caveat in caveats:
                 emit(Text(f"\n\n{caveat}"))
         except SignInNeeded as needed:
-            emit(SignIn("Link your account to use this agent.", needed.url))
+            emit(SignIn(_("Link your account to use this agent."), needed.url))
         except Failed as error:
             emit(error.failure)
 
@@ -118,9 +119,13 @@ class OpenAIAgent(Agent):
         if (corrected := thoughts.correction(reply.message.text)) is not None:
             emit(Replace(corrected))
         if reply.cut_off:
-            emit(Failure("limit", "its answer was cut off by its length limit or its content filter"))
+            emit(Failure("limit", lazy("its answer was cut off by its length limit or its content filter")))
         elif reply.message.calls:
-            emit(Failure("protocol", "it asked its caller to run a tool, which the hub does not do for it"))
+            emit(
+                Failure(
+                    "protocol", lazy("it asked its caller to run a tool, which the hub does not do for it")
+                )
+            )
 
     async def _send_somehow(self, request: Request, messages: list[Message], on_text: OnText) -> ModelReply:
         """Try the other API, or no stream, after a refusal that shows that nothing ran. Keep what worked."""

@@ -8,7 +8,8 @@ from trunkline.core.answers import Answer
 from trunkline.core.attachments import Attachment
 from trunkline.core.events import AgentData, Approval, Call, Effect, Notice, Turn, render_reply
 from trunkline.core.masking import has_secrets
-from trunkline.core.text import clipped
+from trunkline.core.text import FULL_STOPS, clipped
+from trunkline.core.translation import translated
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, TurnOffers
 from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, reported_outcome
@@ -170,7 +171,7 @@ class Ending:
             self._add_pending(self._offers.decided.shown)
 
         # Only the text can show whether an agent's own words give the reason.
-        has_reason = outcome.reason.rstrip(".") in turn.reply
+        has_reason = outcome.reason.rstrip(FULL_STOPS) in turn.reply
         is_warned = any(failure.may_have_acted for failure in turn.failures if failure.agent)
         is_untold = {
             "done": turn.outcome != "completed",
@@ -220,9 +221,9 @@ class Ending:
 
 
 def _tidy(turn: Turn) -> None:
-    """Drop NUL, which PostgreSQL cannot store, and notices that a model or an agent ended its answer with."""
+    """Translate the notices, and drop those that the answer ends with. PostgreSQL cannot store NUL."""
     turn.answer = turn.answer.replace("\0", "")
-    turn.notices = [Notice(notice.kind, notice.text.replace("\0", "")) for notice in turn.notices]
+    turn.notices = [Notice(notice.kind, translated(notice.text).replace("\0", "")) for notice in turn.notices]
     prose = f"\n\n{turn.answer}"
     for notice in reversed(turn.notices):
         prose = prose.removesuffix(f"\n\n{notice.text}")

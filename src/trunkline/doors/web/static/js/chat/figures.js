@@ -1,6 +1,7 @@
 // Who gave each figure of an answer, shown on hover or focus.
 
 import { h } from "../dom.js";
+import { _ } from "../translation.js";
 
 const MARGIN = 8;
 const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
@@ -8,11 +9,11 @@ const STEPS = { ArrowRight: 1, ArrowDown: 1, ArrowLeft: -1, ArrowUp: -1 };
 const tip = h(".figure-tip", { role: "tooltip", id: "figure-tip" });
 
 function sourceOf({ agent, origin }) {
-  if (origin === "agent") return `From ${agent}`;
-  if (origin === "earlier") return `From ${agent}, earlier in this thread`;
-  if (origin === "user") return "From you";
-  if (origin === "tool") return "From the assistant's tools";
-  return "The assistant's own figure. No agent gave it.";
+  if (origin === "agent") return _("From {agent}", { agent });
+  if (origin === "earlier") return _("From {agent}, earlier in this thread", { agent });
+  if (origin === "user") return _("From you");
+  if (origin === "tool") return _("From the assistant's tools");
+  return _("The assistant's own figure. No agent gave it.");
 }
 
 /** The tip lies outside the answer, where no table's frame cuts it off. */
