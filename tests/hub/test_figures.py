@@ -291,3 +291,14 @@ async def test_a_guess_that_the_model_reads_again_stays_its_own():
 
     assert "It is 77." in model.requests[-1].messages[-1].text
     assert origins(second) == [("77", None, "assistant")]
+
+
+async def test_definitions_and_unsourced_figures_are_told_in_the_users_language():
+    answer = ["12.", Source(DATA_CONTEXT, {"semantics": [ACTIVE]})]
+    turn = await merged(
+        "Es sind 12, von 40.", "Wie viele aktive Kunden haben wir jetzt?", crm=answer, web=BROKEN
+    )
+
+    assert "Für finance bedeutet „active customer“" in turn.reply
+    assert turn.notices[-1].text.endswith(": 40.")
+    assert "No agent" not in turn.reply

@@ -18,7 +18,7 @@ from trunkline.core.events import Json, Source
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.requests import whole_numbers
 from trunkline.core.text import clipped, plain
-from trunkline.core.translation import _, ngettext
+from trunkline.core.translation import _, ngettext, speaking
 
 MAX_BYTES = 1_000_000
 MAX_DEPTH = 16
@@ -106,8 +106,9 @@ def envelopes_of(sources: Iterable[Source]) -> list[Json]:
 def for_model(envelopes: Sequence[Json], answer: str, now: float) -> str:
     """Say in words what the answer leaves out of its figures' meaning, doubts and age. No query or row."""
     lineage = [entry for envelope in envelopes for entry in envelope.get("lineage", []) if "as_of" in entry]
-    age = f"The data is{_origin(lineage, now)}." if lineage else ""
-    return "\n".join(filter(None, [*qualifications(envelopes, answer), caveats(envelopes, now) or age]))
+    with speaking("en"):
+        age = f"The data is{_origin(lineage, now)}." if lineage else ""
+        return "\n".join(filter(None, [*qualifications(envelopes, answer), caveats(envelopes, now) or age]))
 
 
 def qualifications(envelopes: Iterable[Json], reply: str) -> list[str]:
@@ -115,19 +116,21 @@ def qualifications(envelopes: Iterable[Json], reply: str) -> list[str]:
     sentences: dict[str, str] = {}  # Each has the words by which a reply is known to hold it.
     for envelope in envelopes:
         for meaning in envelope.get("semantics", [])[:_ITEMS]:
-            term = _line(meaning["term"])
-            definition = _line(meaning["definition"]).rstrip(".")
-            if scope := _line(meaning.get("scope", "")):
-                sentences[f"For {scope}, “{term}” means: {definition}."] = meaning["definition"]
-            else:
-                sentences[f"“{term}” means: {definition}."] = meaning["definition"]
+            sentences[_defined(meaning)] = meaning["definition"]
         for caveat in envelope.get("confidence", {}).get("caveats", [])[:_ITEMS]:
             sentences[_line(caveat)] = caveat
         if "row-filtered" in envelope.get("governance", {}).get("flags", []):
-            sentences["The figures cover only the rows that you may see."] = "only the rows"
+            sentences[_("The figures cover only the rows that you may see.")] = "only the rows"
     said = _words(reply) if sentences else ""
     missing = [sentence for sentence, core in sentences.items() if sentence and _words(core) not in said]
     return missing[: 2 * _ITEMS]
+
+
+def _defined(meaning: Json) -> str:
+    parts = {"term": _line(meaning["term"]), "definition": _line(meaning["definition"]).rstrip(".。")}
+    if scope := _line(meaning.get("scope", "")):
+        return _("For {scope}, “{term}” means: {definition}.", scope=scope, **parts)
+    return _("“{term}” means: {definition}.", **parts)
 
 
 def _words(text: str) -> str:

@@ -85,7 +85,7 @@ def for_figures(figures: Sequence[Figure]) -> list[Notice]:
 
 def _figures_from(origin: str, figures: Sequence[Figure]) -> str:
     texts = list(dict.fromkeys(figure.text for figure in figures if figure.origin == origin))
-    more = [f"and {len(texts) - NAMED_FIGURES:,} more"] if len(texts) > NAMED_FIGURES else []
+    more = [_("{count:,} more", count=len(texts) - NAMED_FIGURES)] if len(texts) > NAMED_FIGURES else []
     return "; ".join([*texts[:NAMED_FIGURES], *more])
 
 
