@@ -45,6 +45,10 @@ class InboundCall:
     asks: bool = False
     """The latest update of its stream was that the task waits for input."""
 
+    @property
+    def is_from_agent_framework(self) -> bool:
+        return "agent-framework" in self.http.headers.get("user-agent", "")
+
     def span(self) -> AbstractContextManager["Span | None"]:
         name = self.agent.card.name
         attributes = {"gen_ai.operation.name": "invoke_agent", "gen_ai.agent.name": name}

@@ -88,8 +88,7 @@ class Handler(RequestHandler):
             knows_task = params.message.task_id or params.configuration.return_immediately
             if not knows_task and (reply := bare_message(task)):
                 return reply
-            client = call.http.headers.get("user-agent", "")
-            if "agent-framework" in client or any(map(is_from_adk, task.history)):
+            if call.is_from_agent_framework or any(map(is_from_adk, task.history)):
                 task = with_text_in_question(task)
             return apply_history_length(task, params.configuration)
 

@@ -14,7 +14,7 @@ from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import is_from_adk
 from trunkline.a2a.server.outbound import TaskWriter, Update, final_status
 from trunkline.core.errors import RateLimited, TrunklineError
-from trunkline.core.events import Failure, Json, Text
+from trunkline.core.events import AgentData, Failure, Json, Text
 from trunkline.core.requests import Request, new_id
 from trunkline.store.served_tasks import TaskRow
 
@@ -116,6 +116,8 @@ class TaskRun:
         try:
             async with aclosing(self.call.agent.ask(self.request)) as events:
                 async for event in events:
+                    if type(event) is AgentData and self.call.is_from_agent_framework:
+                        continue  # It joins all parts into one text, which would give the data twice.
                     before = len(writer)
                     writer.add(event)
                     if len(writer) == before:
