@@ -7,6 +7,7 @@ import orjson
 from trunkline.a2a.client.parts import JsonPart, Part
 from trunkline.a2a.client.values import over_limit
 from trunkline.core.events import AgentData
+from trunkline.core.translation import lazy
 
 MAX_DATA_BYTES = 8 * 2**20
 _PART_BYTES = 100  # about what holding one part costs, however small it is
@@ -28,7 +29,9 @@ class DataParts:
         if found := [part for part in parts if isinstance(part, JsonPart)]:
             self._size += _size_of(found)
             if self._size > MAX_DATA_BYTES:
-                raise over_limit(f"it sent over {MAX_DATA_BYTES >> 20} MB of data parts")
+                raise over_limit(
+                    lazy("it sent over {megabytes} MB of data parts", megabytes=MAX_DATA_BYTES >> 20)
+                )
             self._parts.setdefault(key, []).extend(found)
 
     def close_with(self, parts: Sequence[Part]) -> None:
