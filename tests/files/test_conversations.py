@@ -206,7 +206,7 @@ class MaskPrompts(Middleware):
 
 
 def with_secret():
-    return [File("a.txt", content=f"Card {SECRET}".encode("utf-16")), pdf(f"Paid by {SECRET}")]
+    return [File("a.txt", content=f"Card {SECRET}".encode("utf-8-sig")), pdf(f"Paid by {SECRET}")]
 
 
 @pytest.mark.parametrize("middleware", [MaskMessages, MaskPrompts])

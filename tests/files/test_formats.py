@@ -36,12 +36,7 @@ def spreadsheet():
     [
         ("Café crème;3,50 €\nMüller;12", "utf-8"),
         ("Café crème;3,50 €\nMüller;12", "utf-8-sig"),
-        ("Café crème;3,50 €\nMüller;12", "utf-16"),
-        ("Café crème;3,50 €\nMüller;12", "cp1252"),
-        ("item,price\nlamp,£12", "cp1252"),
-        ("商品,価格\nランプ,1200\nマウス,800", "cp932"),
-        ("商品,价格\n台灯,120\n鼠标,80", "gbk"),
-        ("товар;цена\nлампа;120\nмышь;80", "cp1251"),  # noqa: RUF001
+        ("商品,価格\nランプ,1200\nマウス,800", "utf-8"),
         ("", "utf-8"),
     ],
 )
@@ -50,6 +45,13 @@ async def test_text_is_read_as_spreadsheets_save_it(text, encoding):
     model, turn = await ask_about(File("a.csv", "application/vnd.ms-excel", content))
     assert f"<file_content>\n{text}\n</file_content>" in seen(model)
     assert turn.reply == "Seen."
+
+
+@pytest.mark.parametrize("encoding", ["utf-16", "cp1250", "cp1257"])
+async def test_another_encoding_is_named_and_never_guessed(encoding):
+    model, turn = await ask_about(File("a.csv", "text/csv", "Łódź;3,50 €".encode(encoding)))
+    assert "<file_content>" not in seen(model)
+    assert "CSV UTF-8" in turn.reply
 
 
 @pytest.mark.parametrize(
@@ -77,8 +79,8 @@ async def test_a_pdf_is_read_whatever_it_is_called(name, text):
         (lambda: File("a.png", content=image().content[:45]), "damaged"),
         (lambda: pdf(BOMB), "too much time or memory"),
         (lambda: image(size=(9000, 9000), mode="1"), "too much time or memory"),
-        (spreadsheet, "Only text, CSV, PDF"),
-        (lambda: File("a.heic", "image/heic", b"\0\0\0\x18ftypheic" + bytes(99)), "Only text, CSV, PDF"),
+        (spreadsheet, "Only UTF-8 text, PDF"),
+        (lambda: File("a.heic", "image/heic", b"\0\0\0\x18ftypheic" + bytes(99)), "Only UTF-8 text, PDF"),
     ],
 )
 async def test_a_file_that_cannot_be_read_is_named_and_the_others_are_read(make, cause):

@@ -16,7 +16,7 @@ import orjson
 
 from trunkline.core.askers import Asker
 from trunkline.core.attachments import Reading
-from trunkline.core.blocking import compute, load_module
+from trunkline.core.blocking import compute
 from trunkline.core.events import File, Json
 from trunkline.core.images import raster_type
 
@@ -28,11 +28,6 @@ DECODER_SECONDS = 30
 
 _DECODER = Path(__file__).with_name("decoder.py")
 _INHERITED_VARIABLES = ("LD_LIBRARY_PATH", "SYSTEMROOT")
-# Given more of the one-byte encodings, a detector takes the £ in a short file for a Polish Ł.
-_ENCODINGS = (
-    *("utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be"),
-    *("cp1252", "cp1251", "cp932", "cp949", "gb18030"),
-)
 _CONTROL = re.compile(r"\x1b\[[\d;]{0,20}m|[\x00-\x08\x0e-\x1f]")
 
 _places: WeakValueDictionary[Hashable, asyncio.Semaphore] = WeakValueDictionary()
@@ -53,12 +48,7 @@ async def read_file(file: File, user: Asker) -> Reading:
     """Read a file. One that cannot be read gives a reading with a `problem`."""
     kind = kind_of(file)
     if kind == "text":
-        chardet = await load_module("chardet")
-        size = max(len(file.content), 1)
-        found = await compute(chardet.detect, file.content, max_bytes=size, include_encodings=_ENCODINGS)
-        if not found["encoding"]:
-            return Reading(problem="unsupported")
-        return Reading(await compute(_tidied, file.content.decode(found["encoding"], "replace")))
+        return await compute(_of_text, file.content)
     loop = asyncio.get_running_loop()
     own_place = _places.setdefault((loop, user.tenant, user.id), asyncio.Semaphore())
     async with own_place, _places.setdefault(loop, asyncio.Semaphore(DECODERS)):
@@ -86,6 +76,14 @@ async def _decode(kind: str, content: bytes) -> list[Json]:
         log.warning("The decoder of a file ended with status %s: %r", process.returncode, errors[-500:])
         results.append({"problem": "costly"})
     return results or [{"problem": "damaged"}]
+
+
+def _of_text(content: bytes) -> Reading:
+    try:
+        text = content.decode("utf-8-sig")
+    except UnicodeDecodeError:
+        return Reading(problem="unsupported")
+    return Reading(problem="unsupported") if "\0" in text else Reading(_tidied(text))
 
 
 def _of_pages(results: list[Json]) -> Reading:

@@ -54,7 +54,9 @@ def for_user(attachment: Attachment, reading: Reading) -> list[Notice]:
 
 def _cause(problem: Problem) -> str:
     return {
-        "unsupported": lazy("Only text, CSV, PDF and common image formats can be read."),
+        "unsupported": lazy(
+            "Only UTF-8 text, PDF and common image formats can be read. Save a table as “CSV UTF-8”."
+        ),
         "damaged": lazy("It is damaged, or not in the format that its name gives."),
         "locked": lazy("It is protected by a password."),
         "no_text": lazy("It holds no text, and may be a scan."),
