@@ -153,7 +153,7 @@ async def test_tools_that_a_client_only_offers_are_left_unused(site, choice):
     reply = await OpenAiChat(site, site.key, tools=tools, tool_choice=choice).say("Hello")
 
     assert reply.text == "On its way."
-    assert [tool.name for tool in site.model.requests[0].tools] == ["ask_orders"]
+    assert [tool.name for tool in site.model.requests[0].tools] == ["ask_orders", "read_message"]
 
 
 @pytest.mark.parametrize(
