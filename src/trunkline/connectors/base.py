@@ -9,6 +9,7 @@ from trunkline.a2a.client.fetch import Fetched
 from trunkline.a2a.client.peer import Identify
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.agents import Agent
+from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
@@ -22,6 +23,8 @@ class OfferedTool:
     name: str
     description: str = ""
     read_only: bool = False
+    target: str = ""
+    """What it calls, such as `GET /orders`. A tool whose target has changed counts as new."""
 
 
 @dataclass(slots=True)
@@ -58,6 +61,8 @@ class Link:
     identify: Identify
     spawn: Callable[[Coroutine[Any, Any, None]], object]
     """It runs work that outlasts a call, until the hub stops at the latest."""
+    redact: Callable[[str, Asker | None], str] = lambda text, _: text
+    """It masks the credentials that were sent for a user, in what the hub's model is about to read."""
 
 
 class Connector:
@@ -85,6 +90,10 @@ class UrlConnector(Connector, ABC):
 
     schemes: ClassVar[Sequence[Scheme]] = ()
     """How credentials are sent, unless a report says otherwise."""
+
+    def is_suggested_by(self, url: str) -> bool:
+        """Say whether the URL's spelling points to this kind, which is then tried first."""
+        return False
 
     @abstractmethod
     async def fetch(

@@ -19,7 +19,16 @@ KINDS: dict[str, Connector] = {
     "openai": OpenAIConnector(),
 }
 
-_KEYS_OF_SOME_KINDS = ("endpoint", "version", "secret", "context_id", "model", "tools", "instructions")
+_KEYS_OF_SOME_KINDS = (
+    "endpoint",
+    "version",
+    "secret",
+    "context_id",
+    "model",
+    "tools",
+    "approval",
+    "instructions",
+)
 
 
 def url_connector(kind: str) -> UrlConnector:
@@ -49,7 +58,7 @@ async def find_kind(
 ) -> tuple[UrlConnector, Fetched, AgentReport]:
     """Return the first kind that recognises the URL, with what it fetched and read. Raises `Failed`."""
     failures = []
-    for connector in connectors:
+    for connector in sorted(connectors, key=lambda each: not each.is_suggested_by(settings.url)):
         try:
             fetched = await connector.fetch(settings, http, access_for(connector), None)
             return connector, fetched, connector.read(fetched.raw or b"", fetched.url, settings)

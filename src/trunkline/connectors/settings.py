@@ -1,6 +1,8 @@
 """The keys of an agent's entry that a connector reads."""
 
-from pydantic import Field
+from typing import Self
+
+from pydantic import Field, model_validator
 
 from trunkline.a2a.client.cards import MAX_DESCRIPTION
 from trunkline.a2a.client.settings import RemoteSettings
@@ -15,6 +17,8 @@ class ConnectorSettings(RemoteSettings):
     """For an `openai` agent, the model to ask. It is needed where the server lists several."""
     tools: list[str] | None = None
     """For a kind that offers tools, those that may be used."""
+    approval: list[str] | None = None
+    """Those of `tools` that wait for the user's approval, although they only read."""
     instructions: str | None = Field(None, max_length=20_000)
     """For a kind that offers tools, what the hub's model is told about using them."""
 
@@ -22,3 +26,15 @@ class ConnectorSettings(RemoteSettings):
     def signs_in_each_user(self) -> bool:
         """Whether the credentials are each user's own, so that the hub's own requests carry none."""
         return False
+
+    @property
+    def credential_names(self) -> list[str]:
+        """The headers and parameters that the entry's credentials fill."""
+        return []
+
+    @model_validator(mode="after")
+    def _marks_chosen_tools(self) -> Self:
+        # A misspelt name would leave the tool that was meant to run unasked.
+        if unknown := sorted({*(self.approval or ())} - {*(self.tools or ())}):
+            raise ValueError(f"approval names what is not under tools: {', '.join(unknown)}")
+        return self

@@ -80,6 +80,8 @@ class CallState:
     """The latest request still waits for its credential, or never got it."""
     was_accepted: bool = False
     """The latest request got a status of success, whatever became of the body."""
+    awaits_server: bool = False
+    """An agent that runs in the hub has had no answer from its server, whatever it has said itself."""
 
 
 current_call: ContextVar[CallState] = ContextVar("current_call")
@@ -257,19 +259,25 @@ class Http:
     async def request(
         self,
         method: str,
-        url: str,
+        url: str | URL,
         access: Access = STRANGER,
         *,
         body: bytes | None = None,
         headers: Mapping[str, str] | None = None,
         private_headers: Mapping[str, str] | None = None,
         user: Asker | None = None,
+        once: bool = False,
     ) -> AsyncIterator[Response]:
-        """Send a request. One with a body follows only a 307 or 308, and only within its origin."""
+        """Send a request. A `URL` is sent as it is encoded, and a string is normalized.
+
+        One that is not a plain GET or HEAD follows only a 307 or 308, and only within its origin.
+        With `once`, a GET, PUT or DELETE is not repeated when its connection drops.
+        """
+        only_reads = body is None and method in ("GET", "HEAD")
         call = current_call.get(None) or CallState()
         renewed = False
         for _ in range(MAX_REDIRECTS + 1):
-            origin = origin_of(url)
+            origin = origin_of(str(url))
             home = origin == access.origin
             credential = access.credential if home else None
             call.lacks_credential = True
@@ -277,17 +285,17 @@ class Http:
             call.lacks_credential = False
             sent = {**(headers or {}), **(private_headers or {} if home else {})}
             call.was_accepted = False
-            raw = await self._send(method, url, access, home, body, sent, proof)
+            raw = await self._send(method, url, access, home, body, sent, proof, once)
             call.was_accepted = raw.status < 300
             try:
                 if raw.status == 401 and proof and credential and not renewed:
                     renewed = credential.refused(proof, user)
                     if renewed:
                         continue
-                elif target := _redirect(raw, url, origin, body):
+                elif target := _redirect(raw, url, origin, only_reads):
                     url = target
                     continue
-                yield Response(raw, url, access.idle_timeout)
+                yield Response(raw, str(url), access.idle_timeout)
                 return
             finally:
                 raw.release()
@@ -296,20 +304,22 @@ class Http:
     async def _send(
         self,
         method: str,
-        address: str,
+        address: str | URL,
         access: Access,
         home: bool,
         body: bytes | None,
         headers: dict[str, str],
         proof: Proof | None,
+        once: bool,
     ) -> aiohttp.ClientResponse:
         # A query may hold a key that outlives its agent, so it is not cached.
-        url = URL(address) if "?" in address else _cached_url(address)
+        url = URL(address) if isinstance(address, URL) or "?" in address else _cached_url(address)
         exempt = (home and access.trusted) or self._policy.allows_name(url.raw_host or "", url.port or 0)
         add_trace_headers(headers)
         if proof:
             headers |= proof.headers
-            url = url.update_query(proof.query) if proof.query else url
+            if proof.query:
+                url = url.without_query_params(*proof.query).extend_query(proof.query)
         try:
             return await self._session(guarded=not exempt).request(
                 method,
@@ -321,6 +331,7 @@ class Http:
                 proxy=self._proxy_for(access.origin) if home and access.trusted else None,
                 ssl=(proof and proof.ssl) or True,
                 timeout=_timeout(connect=access.connect_timeout, sock_read=access.idle_timeout),
+                middlewares=(_never_repeated,) if once else None,
             )
         except (
             aiohttp.ClientConnectorError,
@@ -356,6 +367,18 @@ class Http:
         raise _Blocked(errno.EACCES, _Blocked.__name__)
 
 
+async def _never_repeated(
+    request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+) -> aiohttp.ClientResponse:
+    """Hide the errors on which aiohttp sends a request with an idempotent method again."""
+    try:
+        return await send(request)
+    except aiohttp.ClientConnectorError:
+        raise
+    except (aiohttp.ClientOSError, aiohttp.ServerDisconnectedError):
+        raise aiohttp.ClientConnectionError from None
+
+
 def _proxy_for(origin: str) -> URL | None:
     """Find the proxy for an origin. Only TLS is tunnelled, so that the proxy reads no credential."""
     url = URL(origin)
@@ -365,11 +388,11 @@ def _proxy_for(origin: str) -> URL | None:
     return URL(proxy if "://" in proxy else f"http://{proxy}")
 
 
-def _redirect(raw: aiohttp.ClientResponse, url: str, origin: str, body: bytes | None) -> str | None:
+def _redirect(raw: aiohttp.ClientResponse, url: str | URL, origin: str, only_reads: bool) -> str | None:
     if raw.status not in (301, 302, 303, 307, 308) or "Location" not in raw.headers:
         return None
     try:
         target = str(URL(url).join(URL(raw.headers["Location"])))
     except ValueError:
         return None
-    return target if body is None or (raw.status >= 307 and origin_of(target) == origin) else None
+    return target if only_reads or (raw.status >= 307 and origin_of(target) == origin) else None

@@ -16,7 +16,7 @@ app.add_typer(agents, name="agents", help="Manage your tenant's agents on a runn
 
 SECRET_VARIABLE = "TRUNKLINE_AGENT_SECRET"
 _MAIN_SECRET = {"bearer": "token", "api_key": "key", "basic": "password", "oauth2": "client_secret"}
-_LISTS = ("share", "roles", "owners", "examples", "tools")
+_LISTS = ("share", "roles", "owners", "examples", "tools", "approval")
 
 NameArgument = Annotated[str, typer.Argument(help="The agent's name.")]
 AuthOption = Annotated[
@@ -188,6 +188,8 @@ def _show(done: str, agent: dict[str, Any], as_json: bool) -> None:
         ("endpoint", f"{agent['endpoint']} ({agent['dialect']})"),
         ("asks for", _asks_for(agent)),
         ("skills", ", ".join(skill["name"] for skill in agent["skills"]) or "none"),
+        ("tools", ", ".join(agent["settings"].get("tools") or ())),
+        ("approval", ", ".join(agent["settings"].get("approval") or ())),
         *(("warning", text) for text in agent["warnings"]),
         ("problem", agent["problem"]),
     ]

@@ -27,7 +27,7 @@ from trunkline.store import audit
 from trunkline.store.schema import encode
 
 MAX_AGENTS = 2000
-_CONNECTION = {"url", "endpoint", "version", "auth", "secret", "kind", "model", "tools"}
+_CONNECTION = {"url", "endpoint", "version", "auth", "secret", "kind", "model", "tools", "approval"}
 _NOT_SECRET = ("name", "share", "roles", "owners", "auto_route", "enabled")
 
 
@@ -245,4 +245,5 @@ def _audit_details(entry: AgentEntry, card: ReadCard | None) -> Json:
     places = {"url": without_query(entry.url), "endpoint": card and without_query(card.report.endpoint)}
     settings = {key: getattr(entry, key) for key in _NOT_SECRET}
     tools = {"tools": [tool.name for tool in card.tools]} if card and card.tools else {}
+    tools |= {"approval": entry.approval} if entry.approval else {}
     return places | tools | {"kind": card and card.kind, "auth": entry.auth and entry.auth.type} | settings

@@ -9,7 +9,14 @@ from pydantic import Field, SecretStr, field_validator, model_validator
 from trunkline.connectors.kinds import possible_kinds
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.cards import Skill
-from trunkline.net.auth_settings import AuthorizationCodeAuth, AuthSettings, ForwardAuth, TokenExchangeAuth
+from trunkline.net.auth_settings import (
+    ApiKeyAuth,
+    AuthorizationCodeAuth,
+    AuthSettings,
+    ForwardAuth,
+    HeadersAuth,
+    TokenExchangeAuth,
+)
 
 MAX_NAME = 60  # with "ask_" in front, the 64 characters that model servers allow a tool
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}")
@@ -53,6 +60,12 @@ class AgentEntry(ConnectorSettings):
     @property
     def signs_in_each_user(self) -> bool:
         return isinstance(self.auth, ForwardAuth | TokenExchangeAuth | AuthorizationCodeAuth)
+
+    @property
+    def credential_names(self) -> list[str]:
+        if isinstance(self.auth, ApiKeyAuth):
+            return [self.auth.name or "X-API-Key"]
+        return list(self.auth.headers) if isinstance(self.auth, HeadersAuth) else []
 
     @cached_property
     def added_skills(self) -> tuple[Skill, ...]:

@@ -24,9 +24,13 @@ class WatchedCall(CallState):
     failure: Failure | None = None
 
     @property
+    def was_reached(self) -> bool:
+        return self.heard and not self.awaits_server
+
+    @property
     def got_through(self) -> bool:
         """An agent that takes a request and then breaks off was reached. One that falls silent was not."""
-        if self.heard or self.failure is None:
+        if self.was_reached or self.failure is None:
             return True
         return self.was_accepted if self.failure.is_network_error else self.failure.kind != "timeout"
 
@@ -79,8 +83,8 @@ class Health:
         except asyncio.CancelledError:
             # A stop, or a deadline that left the agent little of its time, says nothing about it.
             timed_out = time.monotonic() >= deadline - _TIMER_SLACK and seconds_left >= timeout / 2
-            if timed_out or attempt.heard:
-                self._record(attempt, got_through=attempt.heard)
+            if timed_out or attempt.was_reached:
+                self._record(attempt, got_through=attempt.was_reached)
             raise
         else:
             self._record(attempt, attempt.got_through)

@@ -24,6 +24,7 @@ from trunkline.core.requests import Request
 from trunkline.core.translation import lazy
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.health import Health
+from trunkline.hub.fleet.masking import hidden
 from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
@@ -136,7 +137,7 @@ class ReadCard:
     @property
     def digest(self) -> str:
         """Hash all that needs approval."""
-        tools = sorted((tool.name, tool.read_only) for tool in self.tools)
+        tools = sorted((tool.name, tool.target, tool.read_only) for tool in self.tools)
         return hashlib.sha256(encode([self.destination, tools]).encode()).hexdigest()
 
     def tools_beyond(self, approved: "ReadCard | None") -> list[OfferedTool]:
@@ -284,7 +285,7 @@ class RemoteMember(Member):
     def _checked(self, raw: bytes, source: str, kind: str, report: AgentReport) -> ReadCard:
         if report.lacks and not self.is_preview:
             raise unusable(report.lacks)
-        tools = chosen_tools(report, self.entry.tools)
+        tools = chosen_tools(report, self.entry)
         if missing := set(self.entry.tools or ()) - {tool.name for tool in tools}:
             report.warnings.append(f"It does not offer these chosen tools: {', '.join(sorted(missing))}.")
         return ReadCard(raw, without_query(source), kind, report, tools)
@@ -305,12 +306,16 @@ class RemoteMember(Member):
         access = self._access(origin_of(report.endpoint), card.schemes or connector.schemes)
         # A call in flight keeps to its endpoint, so its token has to as well.
         identify = partial(self._identity_headers, report.endpoint)
-        link = Link(self.key, self.entry, self.services.host, access, identify, self.services.spawn)
+        services = self.services
+        link = Link(self.key, self.entry, services.host, access, identify, services.spawn, self._redact)
         agent = connector.connect(replace(report, tools=card.tools), link)
         description = self.entry.description or report.card.description
         shown = replace(agent.card, name=report.card.name, description=description)
         self.agent = RedactedAgent(agent, shown, self._secrets)
         self.on_change()
+
+    def _redact(self, text: str, user: Asker | None) -> str:
+        return str(hidden(text, self._secrets.sent_for(user)))
 
     def _access(self, origin: str, schemes: Sequence[Scheme]) -> Access:
         entry = self.entry
