@@ -32,6 +32,12 @@ class Stalling(ScriptedModel):
         return await super().reply(request, on_text)
 
 
+def repeating(request):
+    """It makes the call again, and then says what it was told of the first."""
+    *_, told = (message.text for message in request.messages if message.role == "user")
+    return told.splitlines()[-1] if request.messages[-1].role == "tool" else call("ledger")
+
+
 def ledger_tool(keys, returns=False, **options):
     async def ledger(context: Context) -> str:
         """The ledger."""
@@ -53,7 +59,7 @@ async def test_a_tool_that_began_before_a_restart_does_not_run_again(config, opt
             [approval] = (await stream.result()).pending
             await hub.decisions.decide(LOCAL_USER, approval.id, True)
         await until(lambda: model.has_result if returns else keys)
-    async with Hub(config, model=Stalling(), tools=tools) as hub:
+    async with Hub(config, model=ScriptedModel(repeating), tools=tools) as hub:
         reply = (await texts(hub, stream.thread_id, 4 if "approval" in options else 2))[-1]
         if "approval" in options:
             assert (await hub.decisions.get(LOCAL_USER, approval.id))["outcome"] == (

@@ -98,6 +98,7 @@ def _config(urls: Mapping[str, str], model: str | None = None) -> Json:
     tools = agents.ASSISTANT_TOOLS if model else agents.KEYLESS_TOOLS
     assistant = {
         "prompts": str(agents.ASSISTANT_PROMPTS),
+        "reword_answers": False,  # They are about routing, and the specialists have the same tone.
         "tools": [f"{tool.function.__module__}:{tool.name}" for tool in tools],
         "facts": [f"{agents.__name__}:{agents.about_user.__name__}"],
         "suggestions": {role: list(questions) for role, questions in QUESTIONS.items()},

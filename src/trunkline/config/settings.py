@@ -1,6 +1,6 @@
 """The base of every section of a config file, and plain words for its mistakes."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from difflib import get_close_matches
 from typing import Any, TypeVar
 
@@ -56,11 +56,11 @@ class Settings(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
 
-def first_mistake(error: ValidationError) -> tuple[Location, str]:
-    """Return where the mistake is and what is wrong, without the value, which may be a secret."""
-    first = error.errors(include_input=False)[0]
-    location = (*first["loc"], first["ctx"]["key"]) if first["type"] == "unknown_key" else first["loc"]
-    return location, _PLAINER.get(first["type"]) or first["msg"].removeprefix("Value error, ")
+def mistakes(error: ValidationError) -> Iterator[tuple[Location, str]]:
+    """Yield where each mistake is and what is wrong, without the value, which may be a secret."""
+    for each in error.errors(include_input=False):
+        location = (*each["loc"], each["ctx"]["key"]) if each["type"] == "unknown_key" else each["loc"]
+        yield location, _PLAINER.get(each["type"]) or each["msg"].removeprefix("Value error, ")
 
 
 def path_of(location: Location) -> str:
@@ -69,7 +69,7 @@ def path_of(location: Location) -> str:
 
 def explain(error: ValidationError) -> str:
     """Describe the first mistake, as `agents[0].url: what is wrong`."""
-    location, message = first_mistake(error)
+    location, message = next(mistakes(error))
     return f"{path_of(location)}: {message}" if location else message
 
 

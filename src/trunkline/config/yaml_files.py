@@ -8,7 +8,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
-from trunkline.config.settings import Location, first_mistake, path_of
+from trunkline.config.settings import Location, mistakes, path_of
 from trunkline.core.errors import ConfigError
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
@@ -38,7 +38,7 @@ class YamlFile:
         try:
             return shape.model_validate({} if self.data is None else self.data)
         except ValidationError as error:
-            raise self.error(*first_mistake(error)) from None
+            raise self.error(*next(mistakes(error))) from None
 
 
 class _Loader(yaml.SafeLoader):

@@ -68,3 +68,7 @@ def read_decision(data: Any) -> tuple[str, str, bool] | None:
         case {"id": str(id), "digest": str(digest), "approve": bool(approve)}:
             return id, digest, approve
     return None
+
+
+HAND_BACK = "hand_back"
+"""An agent names this among the tools that it used, to say that it leaves a part of the request undone."""

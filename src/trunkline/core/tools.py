@@ -25,7 +25,7 @@ class Context:
     idempotency_key: str = ""
     """Names this call. For an approved action it is the approval's id."""
     sole: bool = False
-    """Whether this is the turn's only call so far, so that its answer could be the whole reply."""
+    """Whether no other call has anything for the reply so far, so that this one could give all of it."""
     state: Any = None
     """What the specialist's `lifespan` yielded, such as a database."""
 
@@ -61,6 +61,8 @@ class ToolResult:
     """What later turns read in place of `text`."""
     final: bool = False
     """The user already has this as the whole reply, so the model is not called again."""
+    interim: bool = False
+    """The reply needs nothing of it, so a later call's answer can still be the whole reply."""
     asks: bool = False
     """The result is a question for the user."""
     may_have_acted: bool = False

@@ -69,6 +69,8 @@ class AssistantSettings(Settings):
     """What the assistant should know and how it should speak, such as the policies that it answers itself."""
     prompts: Path | None = None
     """In place of `instructions`: a YAML file of instructions, which may differ by role."""
+    reword_answers: bool | None = None
+    """Whether they bear on agents' answers, which the model must then reword. By default, it is guessed."""
     suggestions: dict[str, list[str]] = Field(default_factory=dict)
     """Questions that an empty thread offers, by role or for `everyone`. By default, the cards' examples."""
     tools: list[str] = Field(default_factory=list)

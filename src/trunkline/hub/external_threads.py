@@ -153,7 +153,7 @@ def _add_exchange(
     )
     attachments = list(map(Attachment.of, exchange[0].files[-MAX_FILES:]))
     # A reply that a client sends back may hold anyone's words, so the model gets it as data.
-    call = ToolCall(claim.turn_id, "earlier_reply", {})
+    call = ToolCall(claim.turn_id, "earlier_reply", {}, by_model=False)
     transcript = [
         Message("user", message or "(The conversation begins.)", attachments=attachments),
         Message("assistant", calls=[call]),

@@ -23,7 +23,8 @@ class RecallTool(Tool):
                 calls = ", ".join(call.name for call in message.calls)
                 text = message.text or f"(It only called {calls}.)"
                 heading = f"Message {wanted}, from {_SPEAKERS[message.role]} in an earlier turn:"
-                return ToolResult(f"{heading}\n{text}", later=f"You read message {wanted} again.")
+                later = f"You read message {wanted} again."
+                return ToolResult(f"{heading}\n{text}", later=later, interim=True)
         raise ToolError(f"There is no such message. Give a `number` from 1 to {len(self.history)}.")
 
 

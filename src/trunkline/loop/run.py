@@ -3,22 +3,25 @@
 import asyncio
 import logging
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from pydantic import Field
 
 from trunkline.config.settings import Settings
 from trunkline.core.errors import Failed, MiddlewareError
 from trunkline.core.events import Failure, Json, Notice, Question, Replace
-from trunkline.core.requests import Decision
+from trunkline.core.requests import Decision, action_digest
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
 from trunkline.core.translation import _, lazy
 from trunkline.files.showing import TurnFiles
 from trunkline.loop.history import latest_turns
+from trunkline.loop.narration import going_on, request_behind, with_notes_for_calls
 from trunkline.loop.recall import recall_tool
 from trunkline.loop.reply import ReplyWriter
+from trunkline.loop.retelling import RetellingFilter
 from trunkline.loop.tool_runner import ToolRunner, refusal
+from trunkline.matching.parts import parts_of
 from trunkline.middleware.chain import Chain
 from trunkline.models.adaptive import ANSWER_TOKENS
 from trunkline.models.base import Message, Model, ModelReply, ModelRequest, ToolCall
@@ -31,6 +34,7 @@ log = logging.getLogger(__name__)
 
 INTERRUPTED = "In an earlier turn this call was interrupted. Its outcome is unknown."
 MATCHING_HISTORY_TOKENS = 4000
+_REPEAT = "You have just made this very call, so it was not made again. Do not repeat it. Its result was:"
 
 
 class TurnLimits(Settings):
@@ -71,14 +75,24 @@ class ToolLoop:
     """Notes that go between the history and the request."""
     always_offers_recall: bool = False
     """Offer `read_message` before anything is cut too, so that the tools never change."""
+    goes_on_after_decline: bool = True
 
     def __post_init__(self) -> None:
         self._messages = [Message("user", self.runner.request.text, attachments=self.files.attachments)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
+        self._latest: dict[str, ToolResult] = {}  # the results of the last round of calls, by their digests
+        self._shown = self.reply.text
+        self._was_empty = False
         self._calls = 0
         self._model_calls = 0
         self._tokens = 0
         self._recall: Tool | None = None
+
+    def add_result(self, call: ToolCall, result: ToolResult) -> None:
+        """Take over a call that was made before the loop began."""
+        self._messages.append(Message("assistant", calls=[call]))
+        self._results[id(call)] = result
+        self._record([call])
 
     async def run(self, history: Sequence[Message], first: Sequence[ToolCall] = ()) -> None:
         """Answer the request. `first` holds calls to make without asking the model."""
@@ -88,7 +102,7 @@ class ToolLoop:
                 if first:
                     ended = await self._call_all(Message("assistant", calls=first))
                 elif decision := self.runner.request.decision:
-                    ended = await self._decide(decision)
+                    ended = await self._decide(decision, history)
                 while not ended:
                     ended = await self._step(history)
         except TimeoutError:
@@ -143,6 +157,8 @@ class ToolLoop:
         await self.files.prepare(history, self.instructions, self.runner.tools)
         earlier = self._fitted(history)
         messages = [*earlier, *self.background, *self._messages]
+        if self.model.is_language_model:
+            messages = with_notes_for_calls(messages)
         tools = self.runner.tools
         context = self.runner.context()
         request = ModelRequest(self.instructions, messages, tools, context, may_call, self.response_format)
@@ -156,16 +172,29 @@ class ToolLoop:
                     Failure("limit", lazy("the turn reached its limit on model calls or tool calls"))
                 )
             return await self._call_all(reply.message)
-        if reply.message.text:
+        if reply.message.text.strip():
             self._messages.append(reply.message)
         if reply.cut_off:
             raise Failed(Failure("limit", lazy("the model's answer was cut off before its end")))
         if reply.asks:
             self.reply.emit(Question(reply.message.text))
         elif not reply.message.text.strip():
-            if not self.notices:
-                raise Failed(Failure("failed", lazy("the model gave an empty answer"), retryable=True))
-            self._show_results()
+            return self._ends_without_words()
+        return True
+
+    def _ends_without_words(self) -> bool:
+        """Act on an empty reply. Returns False to have the model try once more."""
+        is_told = bool(self.notices or self._shown)
+        has_answers = any(result.value and _is_for_reply(result) for result in self._results.values())
+        may_retry = self.model.is_language_model and self._model_calls < self.limits.model_calls
+        # Beside a failure, silence is a model's way of not telling it twice.
+        is_needed = not is_told or (has_answers and not self._failures())
+        if may_retry and is_needed and not self._was_empty:
+            self._was_empty = True
+            return False
+        if not is_told:
+            raise Failed(Failure("failed", lazy("the model gave an empty answer"), retryable=True))
+        self._show_results()
         return True
 
     def _fitted(self, history: Sequence[Message]) -> list[Message]:
@@ -209,7 +238,7 @@ class ToolLoop:
         attributes["gen_ai.provider.name"] = self.model.provider
         with span(f"chat {name}", attributes, kind="CLIENT") as current:
             try:
-                reply = await self.middleware.call_model(self.model, request, self.reply.write)
+                reply = await self._call_model(request)
             except Failed as error:
                 mark_failed(current, error.failure.kind)
                 raise
@@ -224,24 +253,58 @@ class ToolLoop:
                 current.set_attribute("gen_ai.usage.output_tokens", reply.output_tokens)
         return reply
 
+    async def _call_model(self, request: ModelRequest) -> ModelReply:
+        failures = self._failures()
+        if self.response_format or not (self.model.is_language_model and (failures or self._shown)):
+            return await self.middleware.call_model(self.model, request, self.reply.write)
+        news = RetellingFilter(self.reply.write, self._shown, failures)
+        try:
+            return await self.middleware.call_model(self.model, request, news.write)
+        finally:
+            news.flush()
+
+    def _failures(self) -> list[Notice]:
+        return [notice for notice in self.notices if notice.kind in ("failure", "tool_error")]
+
     async def _call_all(self, message: Message) -> bool:
         calls = message.calls
-        sole = len(calls) == 1 and not self._calls
         self._messages.append(message)
         for call in calls:
             if tool := self.runner.find(call.name):
                 self.runner.secrets.note_call(call, tool)
         self.reply.new_paragraph()
-        if len(calls) == 1:
-            await self._call(calls[0], sole)
-        else:
-            try:
-                async with asyncio.TaskGroup() as group:
-                    for call in calls:
-                        group.create_task(self._call(call, sole))
-            except ExceptionGroup as errors:
-                raise errors.exceptions[0] from None
+        digests = list(map(self._digest, calls))
+        # After any other call, the same one may well give another result.
+        known = self._latest if self._latest.keys() <= set(digests) else {}
+        fresh: dict[str, ToolCall] = {}
+        for digest, call in zip(digests, calls, strict=True):
+            if digest not in known:
+                fresh.setdefault(digest, call)
+        await self._call_at_once(list(fresh.values()))
+        self._latest = known | {digest: self._results[id(call)] for digest, call in fresh.items()}
+        for digest, call in zip(digests, calls, strict=True):
+            if fresh.get(digest) is not call:
+                self._results[id(call)] = _repeated(self._latest[digest])
         return self._record(calls)
+
+    async def _call_at_once(self, calls: Sequence[ToolCall]) -> None:
+        if len(calls) == 1:
+            await self._call(calls[0], sole=not any(map(_is_for_reply, self._results.values())))
+            return
+        try:
+            async with asyncio.TaskGroup() as group:
+                for call in calls:
+                    group.create_task(self._call(call, sole=False))
+        except ExceptionGroup as errors:
+            raise errors.exceptions[0] from None
+
+    def _digest(self, call: ToolCall) -> str:
+        """Local matching repeats a call only where the user did."""
+        if not self.model.is_language_model:
+            return call.id
+        tool = self.runner.find(call.name)
+        arguments = call.arguments | {"final": None} if tool and tool.delegates else call.arguments
+        return action_digest(f"{call.name} {call.problem}", arguments)
 
     def _record(self, calls: Sequence[ToolCall]) -> bool:
         """Add the calls' results to the conversation. Returns whether they end the turn."""
@@ -258,21 +321,33 @@ class ToolLoop:
             result = await self.runner.call(call, sole)
         self._results[id(call)] = result
 
-    async def _decide(self, decision: Decision) -> bool:
-        """Act on a person's decision. The model has no say in what runs."""
+    async def _decide(self, decision: Decision, history: Sequence[Message]) -> bool:
+        """Act on a person's decision. The model has no say in what runs, but then finishes the request."""
         action, tool = await self.runner.settle(decision)
         approval = action.approval
+        asked = request_behind(history, approval.tool) if self.model.is_language_model else ""
         if tool is None:
-            self._messages.append(
-                Message("assistant", _("Declined, so nothing was done: {summary}", summary=approval.summary))
-            )
-            self.reply.write(self._messages[-1].text)
-            return True
+            told = _("Declined, so nothing was done: {summary}", summary=approval.summary)
+            return self._decline(told, asked)
+        if asked:
+            self._messages[0].text = going_on(self._messages[0].text, asked)
         call = ToolCall(approval.id, approval.tool, dict(approval.arguments))
         self._calls += 1
         self._messages.append(Message("assistant", calls=[call]))
         self._results[id(call)] = await self.runner.call_approved(tool, action, call)
+        self._latest = {self._digest(call): self._results[id(call)]}
         return self._record([call])
+
+    def _decline(self, told: str, asked: str) -> bool:
+        """Only a request of several parts is worth a call to the model. Returns whether the turn is over."""
+        self.reply.write(told)
+        if len(parts_of(asked)) < 2 or not self.goes_on_after_decline:
+            self._messages.append(Message("assistant", told))
+            return True
+        self._shown = told
+        event = f"(The user has been told this, so reply with nothing unless there is more: {told})"
+        self._messages[0].text = going_on(event, asked)
+        return False
 
     def _show_results(self) -> None:
         """What agents answered, even in part, is not lost with the model that was to word it."""
@@ -285,3 +360,13 @@ class ToolLoop:
         if not self.reply.text or self._messages[-1].role == "tool":
             self._show_results()
         self.reply.emit(failure)
+
+
+def _is_for_reply(result: ToolResult) -> bool:
+    """A refused call has nothing for the reply. One that failed with a notice may have begun to answer."""
+    return not result.interim and (not result.failed or bool(result.notices and result.value))
+
+
+def _repeated(result: ToolResult) -> ToolResult:
+    later = "It repeated the call before it, and was not made again."
+    return replace(result, text=f"{_REPEAT}\n{result.text}", notices=(), later=later, interim=True)

@@ -2,7 +2,7 @@
 
 import logging
 import time
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -19,7 +19,7 @@ from trunkline.core.events import (
     Outcome,
 )
 from trunkline.core.masking import has_secrets
-from trunkline.core.requests import Decision, Request, new_id
+from trunkline.core.requests import Decision, Request, action_digest, new_id
 from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span
@@ -31,6 +31,7 @@ from trunkline.store.actions import Action
 
 log = logging.getLogger(__name__)
 
+MADE_BEFORE = "The call was not made: this very call was made before for this request. Its result is above."
 MAX_REASON = 500
 
 RunTool = Callable[[Tool, Json, Context], Awaitable[ToolResult]]
@@ -39,7 +40,7 @@ RunTool = Callable[[Tool, Json, Context], Awaitable[ToolResult]]
 class ToolJournal:
     """Hears of each call to a tool before it can act, and after. This one keeps nothing."""
 
-    async def began(self, key: str, tool: Tool) -> None:
+    async def began(self, key: str, tool: Tool, digest: str) -> None:
         pass
 
     async def ended(self, key: str, result: ToolResult) -> None:
@@ -59,6 +60,8 @@ class ToolRunner:
     """Resolves a name that was not offered, such as one from an earlier turn."""
     run_tool: RunTool = lambda tool, arguments, context: tool.run(arguments, context)
     journal: ToolJournal = field(default_factory=ToolJournal)
+    made_before: Collection[str] = ()
+    """The digests of the calls that were made for this request before the loop began."""
 
     def __post_init__(self) -> None:
         self.tools = [tool for tool in self.tools if tool.allows(self.request.asker)]
@@ -82,6 +85,8 @@ class ToolRunner:
             return refusal(
                 f"The call was not made: {tool.name} may have acted already. Leave it to the user."
             )
+        if self.made_before and _stored_digest(tool, call.arguments) in self.made_before:
+            return refusal(MADE_BEFORE)
         context = self.context(new_id(), sole)
         if tool.delegates:
             return await _guarded(tool, self.run_tool(tool, call.arguments, context))
@@ -107,7 +112,7 @@ class ToolRunner:
         self.secrets.note_prepared(call, tool, arguments)
         if needed := await tool.confirm(arguments, context):
             return self._held(await self.approvals.hold(self.request, tool, arguments, needed[0].summary))
-        await self.journal.began(context.idempotency_key, tool)
+        await self.journal.began(context.idempotency_key, tool, _stored_digest(tool, call.arguments))
         result = await self._run(tool, arguments, context)
         await self.journal.ended(context.idempotency_key, result)
         return result
@@ -141,7 +146,7 @@ class ToolRunner:
             if (tool := self.find(approval.tool)) is None:
                 self.emit(approval)  # it still waits, and the tool's server may come back
                 raise ToolError(_("{tool} is not available, so nothing was done.", tool=approval.tool))
-            await self.journal.began(approval.id, tool)
+            await self.journal.began(approval.id, tool, _stored_digest(tool, approval.arguments))
         await self.approvals.settle(approval, decision)
         return action, tool
 
@@ -189,6 +194,11 @@ class ToolRunner:
         outcome: Outcome = "failed" if result.failed else "approval_required" if result.final else "completed"
         self.emit(CallEnded(call_id, tool.name, outcome, time.monotonic() - started))
         return result
+
+
+def _stored_digest(tool: Tool, arguments: Json) -> str:
+    """A hash of a secret would let anyone test guesses, so such a call is known by its tool alone."""
+    return action_digest(tool.name, {} if tool.takes_secrets else arguments)
 
 
 def refusal(text: str) -> ToolResult:

@@ -21,6 +21,8 @@ class ToolCall:
     """Why the model's arguments could not be read. Such a call is not run, and `arguments` is empty."""
     extra: Json | None = None
     """Opaque fields that the provider wants back, such as a thought signature."""
+    by_model: bool = True
+    """False for a call that code made. A language model is told only of its result."""
 
 
 @dataclass(slots=True)
@@ -62,7 +64,8 @@ class ModelRequest:
 
     @property
     def tool_results(self) -> list[Message]:
-        return [message for message in self.messages if message.role == "tool"]
+        """The results of the model's calls, and the notes that tell it of calls made by code."""
+        return [message for message in self.messages if message.role == "tool" or message.call_id]
 
 
 @dataclass(slots=True)

@@ -25,6 +25,7 @@ from trunkline.loop.run import MATCHING_HISTORY_TOKENS, ToolLoop, TurnLimits
 from trunkline.loop.tool_runner import ToolRunner
 from trunkline.models.base import Message
 from trunkline.models.history import fitted_history
+from trunkline.specialist.hand_back import hand_back
 from trunkline.specialist.host import Host
 from trunkline.specialist.prompts import (
     FactProvider,
@@ -144,6 +145,8 @@ class RunningSpecialist(Agent):
             instructions += f"\n\n{missing} Say so if the request needs them."
         reply = ReplyWriter(emit)
         tools = with_mcp_tools(self.tools, self.sources)
+        if request.route and model.is_language_model and all(tool.name != hand_back.name for tool in tools):
+            tools = [*tools, hand_back]  # Only a hub has others to ask.
         tokens = self.limits.file_tokens if self.host.reads_files else 0
         files = TurnFiles(request, model, self.host.middleware, tokens)
         for_tools = _WatchedFiles(request.files)

@@ -75,6 +75,10 @@ def claim_approval(connection: Connection, approval_id: str, state: str) -> bool
     return connection.execute(claim.values(state=state, outcome=outcome, reason=None)).rowcount == 1
 
 
+def update_held(connection: Connection, approval_id: str, held: str) -> None:
+    connection.execute(update(approvals).where(approvals.c.id == approval_id).values(held=held))
+
+
 def conclude_approval(
     connection: Connection, approval_id: str, state: str, outcome: str, reason: str
 ) -> None:

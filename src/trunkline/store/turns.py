@@ -30,7 +30,7 @@ _EXTEND_THREAD = Prepared(
     update(threads)
     .where(OWNED_THREAD)
     .values(length=threads.c.length + 1, updated=bindparam("now"))
-    .returning(threads.c.length, threads.c.has_files)
+    .returning(threads.c.length)
 )
 _NEW_TURN = Prepared(insert(turns))
 _IS_EARLIER = (turns.c.thread_id == bindparam("thread")) & (turns.c.position < bindparam("position"))
@@ -72,7 +72,6 @@ class ThreadState:
     """What a turn needs to know of its thread and its tenant."""
 
     fleet_revision: int
-    has_files: bool = False
     transcripts: list[str] = field(default_factory=list)
     """The transcripts of the latest turns, oldest first."""
     skipped: int = 0
@@ -92,10 +91,10 @@ def new_thread(connection: Connection, user: Asker, thread_id: str, message: str
         raise Unauthenticated("This user was removed.")
 
 
-def extend_thread(connection: Connection, user: Asker, thread_id: str) -> tuple[int, bool]:
-    """Lock the thread, which orders its turns. Return the next position, and whether it has files."""
+def extend_thread(connection: Connection, user: Asker, thread_id: str) -> int:
+    """Lock the thread, which orders its turns. Return the next position."""
     if row := _EXTEND_THREAD(connection, owner(user, thread_id) | {"now": time.time()}).fetchall():
-        return row[0][0], bool(row[0][1])
+        return int(row[0][0])
     raise no_such_thread()
 
 
@@ -114,8 +113,8 @@ def add_turn(
     _NEW_TURN(connection, {"id": claim.turn_id, **place, **content, **running})
 
 
-def read_thread_state(connection: Connection, user: Asker, claim: TurnClaim, has_files: bool) -> ThreadState:
-    state = ThreadState(fleet_revision(connection, user.tenant), has_files)
+def read_thread_state(connection: Connection, user: Asker, claim: TurnClaim) -> ThreadState:
+    state = ThreadState(fleet_revision(connection, user.tenant))
     if claim.position <= 1:
         return state
     place = {"thread": claim.thread_id, "position": claim.position}

@@ -12,7 +12,7 @@ import orjson
 from pydantic import ValidationError
 from pydantic_core import to_jsonable_python
 
-from trunkline.config.settings import explain
+from trunkline.config.settings import mistakes, path_of
 from trunkline.core.blocking import run_blocking
 from trunkline.core.cards import Skill
 from trunkline.core.errors import ConfigError, ToolError
@@ -22,6 +22,8 @@ from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
 from trunkline.tools.effects import sounds_like_a_write
 from trunkline.tools.signatures import Function, read_signature
 from trunkline.tools.validation import ArgumentValidator, Validated
+
+MAX_MISTAKES = 20
 
 
 class FunctionTool(Tool):
@@ -106,21 +108,39 @@ class FunctionTool(Tool):
 
     async def _parse(self, arguments: Json, context: Context) -> Validated:
         given = dict(arguments)
+        unresolved: dict[str, str] = {}
         # What was approved is never looked up again: its name might fit something else by now.
         if not (context.approved or isinstance(arguments, Resolved)):
             # Models send null for what they mean to leave out.
             required = self.parameters.get("required", ())
             given = {key: value for key, value in given.items() if value is not None or key in required}
-            for key in self.lookups.keys() & given.keys():
+            for key in [key for key in self.lookups if given.get(key) is not None]:
                 if given[key] == "" and key not in required:
                     del given[key]
-                elif given[key] is not None:
+                    continue
+                try:
                     given[key] = await self._resolve(key, whole_numbers(given[key]), context)
+                except ToolError as error:
+                    unresolved[key] = str(error)
+                    del given[key]
+        validated = self._validate(given, unresolved)
+        validated.understood = arguments.understood if isinstance(arguments, Resolved) else None
+        return validated
+
+    def _validate(self, given: Json, unresolved: dict[str, str]) -> Validated:
+        """Name all that is wrong at once, with the failed lookups, so that one more call can mend it."""
+        problems = list(unresolved.values())
         try:
             validated = self._validator.validate(given)
         except ValidationError as error:
-            raise ToolError(f"{self.name} cannot take that. {explain(error)}.") from None
-        validated.understood = arguments.understood if isinstance(arguments, Resolved) else None
+            wrong = [
+                f"{path_of(location)}: {message}".removeprefix(": ")
+                for location, message in mistakes(error)
+                if unresolved.keys().isdisjoint(location[:1])
+            ]
+            problems += [f"{self.name} cannot take that. {'; '.join(wrong[:MAX_MISTAKES])}."] if wrong else []
+        if problems:
+            raise ToolError("\n".join(problems))
         return validated
 
     async def _resolve(self, key: str, given: Any, context: Context) -> Any:

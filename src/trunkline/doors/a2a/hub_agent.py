@@ -142,8 +142,9 @@ class HubAgent(Agent):
                 turns = [last]
                 if any(call.outcome == "background" for call in last.calls):
                     yield Progress(_("A slow agent is working on it."))
-                    for turn_id in await self._hub.threads.background_turns(last.thread_id, last.turn_id):
-                        turns.append(await (await self._hub.attach(self._user, turn_id)).result())
+                    for turn in turns:  # A turn that goes on with the job may begin more tasks.
+                        for turn_id in await self._hub.threads.background_turns(turn.thread_id, turn.turn_id):
+                            turns.append(await (await self._hub.attach(self._user, turn_id)).result())
                 for event in await self._ending(turns, sent.text, request):
                     yield event
 

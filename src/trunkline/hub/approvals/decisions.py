@@ -116,14 +116,15 @@ class Decisions:
             request = TurnRequest(_as_when_asking(user, offer), f"{verb} {shown.code}")
         else:
             request = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
-        request = replace(request, decision=ApprovalDecision(shown.id, offer.action, approve, user))
+        decision = ApprovalDecision(shown.id, offer.action, approve, user)
+        request = replace(request, decision=decision, job_id=offer.action.job_id)
         if offer.state == "pending":
             stream = await self._intake.begin(request, offer.thread_id, key, also=claim)
         elif earlier := await self._intake.repeated(request, offer.thread_id, key):
             stream = earlier
         else:
             raise _too_late(offer)
-        return stream if is_own else _Receipt(stream, shown.summary, user.locale)
+        return stream if is_own else _Receipt(stream, offer, user.locale)
 
     async def _withdraw(self, user: Asker, offer: Offer, message: str, key: str | None) -> TurnStream:
         request = TurnRequest(_as_when_asking(user, offer), message)
@@ -131,7 +132,7 @@ class Decisions:
         roster = await self._turns.registry.roster(user)
 
         def store(connection: Connection) -> list[Offer]:
-            claim.position, _ = turns.extend_thread(connection, user, claim.thread_id)
+            claim.position = turns.extend_thread(connection, user, claim.thread_id)
             turns.add_turn(connection, claim, message, request.dump(), "", background=True)
             if not withdraw(connection, user, offer):
                 raise _too_late(offer)
@@ -177,13 +178,13 @@ def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Off
 
 
 class _Receipt(TurnStream):
-    """Someone who decides by their role learns how it went, but not what the asker's thread says."""
+    """Someone who decides by their role learns how that action went, and nothing of the rest of the turn."""
 
-    def __init__(self, stream: TurnStream, summary: str, locale: str | None) -> None:
+    def __init__(self, stream: TurnStream, offer: Offer, locale: str | None) -> None:
         self.thread_id = ""
         self.turn_id = stream.turn_id
         self._stream = stream
-        self._summary = summary
+        self._offer = offer
         self._locale = locale
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
@@ -200,13 +201,20 @@ class _Receipt(TurnStream):
         assert turn.decision
         outcome = turn.decision["outcome"]
         reason = turn.decision["reason"]
-        receipt = Turn("", self.turn_id, calls=turn.calls, wrote=turn.wrote, decision=turn.decision)
+        receipt = Turn("", self.turn_id, decision=turn.decision)
+        receipt.wrote = turn.wrote and outcome in ("done", "unknown", "unconfirmed")
+        has_failed = False
+        if self._offer.action.agent_key and turn.calls:
+            call = turn.calls[0]
+            tools = [name for name in call.tools if name == self._offer.shown.tool]
+            receipt.calls = [replace(call, tools=tools)]
+            has_failed = call.outcome in ("failed", "unknown")
         approved = turn.decision["state"] != "declined"
-        receipt.notices = [notices.receipt(self._summary, approved, outcome, reason)]
+        receipt.notices = [notices.receipt(self._offer.shown.summary, approved, outcome, reason)]
         if outcome in ("refused", "failed", "unknown"):
             receipt.outcome = "failed"
             cause = Failure(
                 "rejected" if outcome == "refused" else "failed", reason or lazy("it was stopped")
             )
-            receipt.failures = turn.failures or [cause]
+            receipt.failures = turn.failures[:1] if has_failed else [cause]
         return receipt

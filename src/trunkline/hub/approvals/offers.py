@@ -54,6 +54,10 @@ class Offer:
     def status(self) -> Json:
         return {"state": self.state, "outcome": self.outcome, "reason": self.reason}
 
+    @property
+    def held(self) -> str:
+        return encode([dump_asker(self.asker), self.action])
+
     def store(self, connection: Connection) -> None:
         shown = self.shown
         row = {
@@ -66,7 +70,7 @@ class Offer:
             "tenant": self.asker.tenant,
             "user_id": self.asker.id,
             "shown": encode(as_json(shown)),
-            "held": encode([dump_asker(self.asker), self.action]),
+            "held": self.held,
         }
         approvals.add_approval(connection, row)
 
@@ -85,6 +89,7 @@ class TurnOffers:
 
     def __init__(self, request: TurnRequest, claim: TurnClaim, earlier: Sequence[Offer]) -> None:
         self.new: list[Offer] = []
+        self._rejoined: list[Offer] = []
         self._request = request
         self._claim = claim
         self._earlier = earlier
@@ -108,9 +113,18 @@ class TurnOffers:
         twin = next((each for each in known if each is not self.decided and _covers(each, offer)), None)
         if twin:
             offer.state = "merged"
+        if twin and action.job_id and not action.is_final:  # The later request is the one to go on with.
+            twin.action = replace(twin.action, job_id=action.job_id, is_final=False)
+            self._rejoined.append(twin)
         if all(each.shown.id != shown.id for each in self.new):
             self.new.append(offer)
         return (twin or offer).shown
+
+    def store(self, connection: Connection) -> None:
+        for offer in self.new:
+            offer.store(connection)
+        for offer in self._rejoined:
+            approvals.update_held(connection, offer.shown.id, offer.held)
 
     def conclude(self, connection: Connection, decider: Asker, decision: Json) -> None:
         """Store what came of the decision that this turn passed on."""

@@ -16,6 +16,7 @@ from trunkline.hub.services import Services
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_caller import AgentCaller
 from trunkline.hub.turns.agent_tools import FleetTool
+from trunkline.hub.turns.call_results import describe_approval
 from trunkline.hub.turns.requests import PendingAction
 from trunkline.hub.turns.sender import cancel_quietly
 from trunkline.store import actions, approvals
@@ -82,4 +83,4 @@ def withdraw_tool(waiting: Sequence[Approval]) -> Tool:
 
 def _for_model(approval: Approval) -> str:
     action = clipped(notices.action_of(approval), 300)
-    return as_data("approval", approval.agent, f"{approval.code}: {clipped(approval.summary, 200)} {action}")
+    return as_data("approval", approval.agent, f"{describe_approval(approval)} {action}")

@@ -6,14 +6,17 @@ from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 
 from trunkline.core.errors import ToolError
-from trunkline.core.events import CallEnded, Emit, File
+from trunkline.core.events import Approval, CallEnded, Emit, File
 from trunkline.core.tools import ToolResult
 from trunkline.core.translation import _, lazy
+from trunkline.hub.approvals.offers import TurnOffers, thread_offers
 from trunkline.hub.fleet.rosters import NamedAgent, no_such_agent
 from trunkline.hub.turns.call_results import call_result
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.journal import CallRecord
+from trunkline.hub.turns.relaying import Relay, is_handed_back, settles_message
+from trunkline.loop.tool_runner import MADE_BEFORE
 from trunkline.store import threads
 
 MoveToBackground = Callable[[Delegation, "asyncio.Task[None] | None"], Awaitable[CallRecord]]
@@ -64,7 +67,10 @@ class AgentCaller:
     ) -> ToolResult:
         if agent.card is None:
             raise ToolError(_("{agent} was not asked: {cause}.", agent=agent.name, cause=unavailable(agent)))
-        files = [await self._file(name) for name in file_names]
+        job = self.turn.job
+        if job and not self.direct and (agent.member.key, text) in job.sent:
+            raise ToolError(f"{MADE_BEFORE} If things have changed since, word the request differently.")
+        files = await self._files(file_names)
         queue = self._queues[agent.member.key]
         # A call that was made before a question came is no answer to it.
         may_resume = not queue.lock.locked()
@@ -78,8 +84,7 @@ class AgentCaller:
                 raise ToolError(f"Not sent: only the user can say yes to {agent.name}. Ask them.")
             self.files_passed_on.update(file.name for file in files)
             record = CallRecord(agent.member.key, agent.name, text)
-            delegation = Delegation(self.turn, agent.member, record, relay)
-            result = await self._delegate(delegation, files, may_resume)
+            result = await self._delegate(agent, record, files, may_resume, relay)
             for earlier, its_result in queue.made:
                 if earlier.answer.question and earlier.task_id == record.task_id:
                     earlier.answer.question = None
@@ -87,12 +92,34 @@ class AgentCaller:
             queue.made.append((record, result))
         return result
 
-    async def _delegate(self, delegation: Delegation, files: Sequence[File], may_resume: bool) -> ToolResult:
+    async def adopt(self, record: CallRecord) -> ToolResult:
+        """Take over a call that ended before the model came back to the job."""
+        result = await self._result(record)
+        self._queues[record.agent_key].made.append((record, result))
+        return result
+
+    async def _delegate(
+        self,
+        agent: NamedAgent,
+        record: CallRecord,
+        files: Sequence[File],
+        may_resume: bool,
+        emit: Emit | None,
+    ) -> ToolResult:
         turn = self.turn
-        record = delegation.record
-        is_relayed = delegation.sender.relay is not None
-        sending = delegation.send(files, turn.request.decision if self.direct else None, may_resume)
-        if not delegation.sender.member.entry.slow:
+        decision = turn.request.decision if self.direct else None
+        relay = None
+        if self.direct and turn.job is None:
+            record.relay = "direct"
+        elif emit and (decision or settles_message(turn, record.request)):
+            record.relay = "final" if decision is None or decision.action.is_final else None
+            emit = relay = Relay(turn, emit)
+        else:
+            emit = None
+
+        delegation = Delegation(turn, agent.member, record, emit)
+        sending = delegation.send(files, decision, may_resume)
+        if not agent.member.entry.slow:
             await sending
         elif left_running := await self._wait_briefly(delegation, asyncio.ensure_future(sending)):
             record = await self.move_to_background(delegation, left_running)
@@ -100,10 +127,27 @@ class AgentCaller:
         if record.outcome == "auth_required" and record.task_id:
             record = await self.move_to_background(delegation, None)
 
-        result = call_result(record)
-        said_nothing = record.outcome == "empty" or (result.failed and not record.answer.text)
-        result.final = self.direct or (is_relayed and not said_nothing)
+        if relay and record.outcome != "background" and not relay.end(record.answer):
+            record.relay = None
+        result = await self._result(record)
+        failure = record.answer.failure
+        said_nothing = record.outcome == "empty" or (failure and not record.answer.text)
+        result.final = self.direct or (record.relay == "final" and not said_nothing)
         return result
+
+    async def _result(self, record: CallRecord) -> ToolResult:
+        offered = await self._offered(record) if record.answer.approvals else ()
+        return call_result(record, offered, not record.relay and is_handed_back(self.turn, record.answer))
+
+    async def _offered(self, record: CallRecord) -> list[Approval]:
+        """Work out the codes that the call's approvals will have once the turn ends."""
+        turn = self.turn
+        earlier = await turn.services.database.read(lambda db: thread_offers(db, turn.live.thread_id))
+        offers = TurnOffers(turn.request, turn.journal.claim, earlier)
+        offered = {}
+        for call in turn.journal.calls:
+            offered[call] = [offers.add(each, call.action_for(each)) for each in call.answer.approvals]
+        return list(filter(None, offered[record]))
 
     async def _wait_briefly(
         self, delegation: Delegation, sending: "asyncio.Task[None]"
@@ -126,6 +170,18 @@ class AgentCaller:
         await journal.flush()
         read = self.turn.services.database.read
         return await read(lambda db: threads.find_file(db, journal.claim.thread_id, name_or_id))
+
+    async def _files(self, names: Sequence[str]) -> list[File]:
+        files = []
+        problems = []
+        for name in names:
+            try:
+                files.append(await self._file(name))
+            except ToolError as error:
+                problems.append(str(error))
+        if problems:
+            raise ToolError(" ".join(problems))
+        return files
 
     async def _file(self, name: str) -> File:
         returned = [file for record in self.turn.journal.calls for file in record.answer.files]

@@ -1,12 +1,13 @@
 """Agents as the model sees them: one tool each, and two more for a fleet that does not fit in a prompt."""
 
 from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from trunkline.core.caching import cached_on_subject
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
+from trunkline.core.text import clipped
 from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.services import Services
@@ -28,18 +29,28 @@ _OPTIONS = {
 }
 
 
+def _problems(arguments: Json) -> list[str]:
+    """List all that is wrong with a call's arguments, so that one more call can mend it."""
+    text = arguments.get("request") or arguments.get("message") or ""
+    problems = [] if isinstance(text, str) else ["`request` must be a string."]
+    if not isinstance(arguments.get("files") or [], list):
+        problems.append("`files` must be a list of names.")
+    if not text and (strays := arguments.keys() - {"request", "final", "files", "agent_name", "message"}):
+        # The model meant to word the request itself, so the user's whole message is no stand-in for it.
+        unknown = clipped(" or ".join(map(repr, sorted(strays))), 200)
+        problems.append(f"It has no parameter {unknown}. Give a `request`.")
+    return problems
+
+
 async def _ask(agent: NamedAgent, caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
+    if problems := _problems(arguments):
+        raise ToolError(" ".join(["The call was not made.", *problems]))
     text = arguments.get("request") or arguments.get("message") or ""
     names = arguments.get("files")
     if names is None and not caller.turn.services.model.is_language_model:  # It cannot choose among files.
         names = [file.name for file in caller.turn.request.files]
-    if not isinstance(text, str) or not isinstance(names or [], list):
-        raise ToolError("The call was not made: `request` must be a string, and `files` a list of names.")
-    if not text and (strays := arguments.keys() - {"request", "final", "files", "agent_name", "message"}):
-        # The model meant to word the request itself, so the user's whole message is no stand-in for it.
-        raise ToolError(f"The call was not made: it has no parameter {min(strays)[:50]!r}. Give a `request`.")
     relay = context.emit if context.sole and arguments.get("final") in (True, "true") else None
-    text = text.replace("\0", "").strip() or caller.turn.request.message
+    text = text.replace("\0", "").strip() or caller.turn.asked
     return await caller.ask(agent, text, list(map(str, names or ())), relay)
 
 
@@ -77,7 +88,11 @@ def agent_tool(agent: NamedAgent) -> Tool:
 
 
 async def _call_by_name(caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
-    return await _ask(caller.find(str(arguments.get("agent_name", ""))), caller, arguments, context)
+    try:
+        agent = caller.find(str(arguments.get("agent_name", "")))
+    except ToolError as error:
+        raise ToolError(" ".join([*_problems(arguments), str(error)])) from None
+    return await _ask(agent, caller, arguments, context)
 
 
 async def search(services: Services, roster: Roster, query: str) -> ToolResult:
@@ -122,7 +137,8 @@ async def nothing_found(index: Index[NamedAgent], query: str) -> str:
 
 async def _find(caller: AgentCaller, arguments: Json, context: Context) -> ToolResult:
     turn = caller.turn
-    return await search(turn.services, turn.roster, str(arguments.get("query") or turn.request.message))
+    found = await search(turn.services, turn.roster, str(arguments.get("query") or turn.asked))
+    return replace(found, interim=True)
 
 
 FLEET_TOOLS = (

@@ -1,26 +1,39 @@
 """What the model is told of a call to an agent, in this turn and in later ones."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import orjson
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Notice, render_reply
+from trunkline.core.events import Approval, Notice, render_reply
 from trunkline.core.provenance import envelopes_of, for_model
-from trunkline.core.text import as_data
+from trunkline.core.text import as_data, clipped
 from trunkline.core.tools import ToolResult
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.journal import CallRecord
 
+_NOT_DONE = (
+    "Not done yet. A person is being asked to approve this, which you cannot do for them. Only its button or "
+    "their typing `approve CODE` does, and no other words. You go on with what depends on it afterwards:"
+)
+_TOLD = "The user is shown this after your reply, so do not say it too:"
+_HANDED_BACK = "The agent could not do all of this. Ask another that can, if there is one, and then reply."
 
-def call_result(record: CallRecord) -> ToolResult:
-    answer = record.answer
+
+def call_result(
+    record: CallRecord, offered: Sequence[Approval] = (), is_handed_back: bool = False
+) -> ToolResult:
+    """`offered` are the answer's approvals as the hub offers them, with their codes."""
+    answer = replace(record.answer, approvals=list(offered))
+    record = replace(record, answer=answer)
     told = notices.for_call(record.agent, record.outcome or "unknown", answer)
+    text = _for_this_turn(record, told)
     return ToolResult(
-        _for_this_turn(record, told),
+        f"{_HANDED_BACK}\n{text}" if is_handed_back else text,
         value=answer.text.strip(),
         failed=answer.failure is not None,
-        notices=told,
+        notices=[*told, *map(notices.approval_needed, offered)],
         later=_for_later_turns(record, told),
         asks=answer.question is not None,
     )
@@ -32,7 +45,7 @@ def _for_this_turn(record: CallRecord, told: Sequence[Notice]) -> str:
     answer = record.answer
     sections = [_not_done(agent, answer)]
     if told:
-        sections += ["The user is shown this after your reply:", _fenced("notice", agent, told)]
+        sections += [_TOLD, _fenced("notice", agent, told)]
     if answer.files:
         names = orjson.dumps([file.name for file in answer.files]).decode()
         sections += [
@@ -69,5 +82,10 @@ def _fenced(tag: str, agent: str, told: Sequence[Notice]) -> str:
 def _not_done(agent: str, answer: Answer) -> str:
     if not answer.approvals:
         return ""
-    actions = as_data("approval", agent, "\n".join(approval.summary for approval in answer.approvals))
-    return f"Not done yet. A person is being asked to approve this, which you cannot do for them:\n{actions}"
+    actions = "\n".join(map(describe_approval, answer.approvals))
+    return f"{_NOT_DONE}\n{as_data('approval', agent, actions)}"
+
+
+def describe_approval(approval: Approval) -> str:
+    decider = f"someone else, with the role {approval.role}" if approval.role else "the user"
+    return f"{approval.code}: {clipped(approval.summary, 500)} (To be decided by {decider}.)"

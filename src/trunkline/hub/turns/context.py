@@ -1,6 +1,7 @@
 """What every part of a turn needs: the request, the agents, where to write, and whom to tell."""
 
-from dataclasses import replace
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from trunkline.core.answers import Answer
 from trunkline.core.events import (
@@ -25,9 +26,23 @@ from trunkline.store.turns import TurnClaim
 MAX_SOURCES = 20  # from one call
 
 
+@dataclass(frozen=True, slots=True)
+class Job:
+    """A request that a turn goes on with, and the calls that were made for it."""
+
+    request: TurnRequest
+    sent: Collection[tuple[str, str]]
+    """Each agent's key, with what it was asked."""
+    own_calls: Collection[str]
+    """The digests of the calls to the assistant's own tools."""
+
+
 class TurnContext:
     roster: Roster
     """The agents that the user may ask. It is set when work on the turn begins."""
+    is_reworded = False
+    """Whether instructions bear on agents' answers, so that only the model may give them to the user."""
+    job: Job | None = None
 
     def __init__(self, services: Services, request: TurnRequest, claim: TurnClaim) -> None:
         self.services = services
@@ -36,6 +51,15 @@ class TurnContext:
         self.journal = Journal(services, request.user, claim)
         self.dropped: list[str] = []
         """The agent of each source that was dropped."""
+
+    @property
+    def job_id(self) -> str:
+        return self.request.job_id or self.live.turn_id
+
+    @property
+    def asked(self) -> str:
+        """The user's message that the turn works on, which may be that of an earlier turn."""
+        return (self.job.request if self.job else self.request).message
 
     def gather(self, event: Event, answer: Answer, agent: str) -> None:
         """Add an event that is not text to an answer, and show it if it need not wait."""

@@ -1,6 +1,7 @@
 """How a turn ends: its answer and notices are put together, and stored before anyone hears `done`."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
@@ -14,16 +15,16 @@ from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, TurnOffers
 from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, reported_outcome
 from trunkline.hub.turns import notices
-from trunkline.hub.turns.agent_tools import PREFIX
 from trunkline.hub.turns.call_results import call_result
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.draft import ReplyDraft
+from trunkline.hub.turns.jobs import TASK_ENDED, as_tool_call, is_whole_job
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.requests import ApprovalDecision, PendingAction
 from trunkline.hub.turns.screening import AnswerScreen
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.secrets import NOT_KEPT, without_requests
-from trunkline.models.base import Message, ToolCall
+from trunkline.models.base import Message
 from trunkline.models.tokens import shortened_to_tokens
 from trunkline.store import calls, threads, turns
 
@@ -59,7 +60,7 @@ class Ending:
         self._add_calls()
         self._add_closing_notices()
         _tidy(self.turn)
-        asked_for = () if self._request.decision else self.turn.pending
+        asked_for = () if self._request.decision and len(context.journal.calls) < 2 else self.turn.pending
         self._secret_action = next((each for each in asked_for if has_secrets(each.arguments)), None)
         self._transcript = draft.loop.transcript() if draft.loop else self._transcript_of_calls()
         if self._secret_action and context.journal.calls:
@@ -90,8 +91,7 @@ class Ending:
     def write(self, connection: Connection) -> None:
         if not store_turn(connection, self._journal.claim, self.turn, self._transcript, self._meter.uses):
             return
-        for offer in self._offers.new:
-            offer.store(connection)
+        self._offers.store(connection)
         if self._secret_action:
             self._forget_request(connection, self._secret_action)
         if self._request.decision and self.turn.decision:
@@ -112,11 +112,12 @@ class Ending:
             outcome = record.outcome or "unknown"
             seconds = round(record.updated - record.started, 3)
             turn.calls.append(Call(record.agent, outcome, record.answer.tools, seconds))
-            turn.notices += notices.for_call(record.agent, outcome, record.answer)
+            told = notices.for_call(record.agent, outcome, record.answer)
+            turn.notices += [notice for notice in told if notice not in turn.notices]
             self._add_answer(record.answer, record)
         from_tools = self._draft.loop.notices if self._draft.loop else []
         for notice in [*from_tools, *self._draft.notices]:
-            if notice not in turn.notices:
+            if notice not in turn.notices and notice.kind != "approval":  # Those come last.
                 turn.notices.append(notice)
         turn.notices += notices.for_call("", "completed", self._draft.own)
         self._add_answer(self._draft.own, None)
@@ -134,9 +135,17 @@ class Ending:
         turn.sign_ins += [answer.sign_in] if answer.sign_in else []
         turn.failures += [answer.failure] if answer.failure else []
         self._effects += answer.effects
-        where = (record.agent_key, record.context_id, record.task_id) if record else ("", None, None)
+        is_direct = record is not None and record.relay == "direct"
+        goes_on = self._context.services.model.is_language_model and not is_direct
         for approval in answer.approvals:
-            self._add_pending(self._offers.add(approval, PendingAction(*where, approval.id, approval.digest)))
+            own_action = PendingAction("", None, None, approval.id, approval.digest)
+            action = record.action_for(approval) if record else own_action
+            is_final = record is not None and is_whole_job(self._context, record)
+            if goes_on and not has_secrets(approval.arguments):
+                action = replace(action, job_id=self._context.job_id, is_final=is_final)
+            elif goes_on and record and not is_final:
+                turn.notices.append(notices.SECRET_DROPPED)
+            self._add_pending(self._offers.add(approval, action))
 
     def _add_pending(self, approval: Approval | None) -> None:
         if approval and approval not in self.turn.pending:
@@ -195,11 +204,11 @@ class Ending:
 
     def _transcript_of_calls(self) -> list[Message]:
         """Make up the transcript of a turn that ran no tool loop."""
-        messages = [Message("user", self._request.message or "(A task in the background has ended.)")]
+        messages = [Message("user", self._request.message or TASK_ENDED)]
         messages[0].attachments = list(map(Attachment.of, self._request.files))
         for record in self._journal.calls:
-            result = call_result(record)
-            call = ToolCall(record.id, PREFIX + record.agent, {"request": record.request})
+            result = call_result(record, [each for each in self.turn.pending if each.agent == record.agent])
+            call = as_tool_call(self._context, record)
             text = shortened_to_tokens(result.later or "", self._context.services.config.turns.result_tokens)
             messages += [
                 Message("assistant", calls=[call]),

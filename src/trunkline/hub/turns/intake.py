@@ -49,17 +49,16 @@ class Intake:
         def store(connection: Connection) -> turns.ThreadState:
             nonlocal request
             request = replace(request, user=_with_language(connection, user, request, thread_id))
-            had_files = False
             if thread_id is None:
                 turns.new_thread(connection, user, claim.thread_id, request.message, length=1)
             else:
-                claim.position, had_files = turns.extend_thread(connection, user, thread_id)
+                claim.position = turns.extend_thread(connection, user, thread_id)
             replica = self._services.replica
             turns.add_turn(connection, claim, request.message, request.dump(), replica, background=False)
             threads.add_files(connection, claim.thread_id, request.files)
             if also:
                 also(connection)
-            return turns.read_thread_state(connection, user, claim, had_files or bool(request.files))
+            return turns.read_thread_state(connection, user, claim)
 
         meter = Meter(self._services.ledger, user, claim.turn_id)
         try:

@@ -5,7 +5,7 @@ import time
 from collections.abc import Callable
 from contextlib import nullcontext, suppress
 from dataclasses import dataclass, field, replace
-from typing import TypeVar
+from typing import Literal, TypeVar
 
 import orjson
 from sqlalchemy import Connection
@@ -13,10 +13,11 @@ from sqlalchemy import Connection
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import File, Json, Outcome, dump_events, load_events
+from trunkline.core.events import Approval, File, Json, Outcome, dump_events, load_events
 from trunkline.core.images import raster_type
 from trunkline.core.requests import new_id
 from trunkline.hub.services import Services
+from trunkline.hub.turns.requests import PendingAction
 from trunkline.store import calls, threads, turns
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
@@ -26,7 +27,7 @@ T = TypeVar("T")
 FLUSH_SECONDS = 0.5
 STALE_SECONDS = 3.0
 _FIXED = ("id", "agent_key", "agent", "request", "started")
-_CHANGING = ("context_id", "epoch", "task_id", "waiting_task", "outcome", "updated")
+_CHANGING = ("context_id", "epoch", "task_id", "waiting_task", "relay", "outcome", "updated")
 
 
 @dataclass(slots=True, eq=False)
@@ -39,6 +40,8 @@ class CallRecord:
     epoch: int = 0
     task_id: str | None = None
     waiting_task: str | None = None
+    relay: Literal["direct", "final"] | None = None
+    """Why its answer is the whole reply: the user chose the agent, or the model said so."""
     outcome: Outcome | None = None
     answer: Answer = field(default_factory=Answer)
     errors: list[str] = field(default_factory=list)
@@ -50,6 +53,9 @@ class CallRecord:
         values = {name: getattr(self, name) for name in _CHANGING}
         answer = dump_events(self.answer.events()) if self.outcome else None
         return values | {"answer": answer, "errors": encode(self.errors)}
+
+    def action_for(self, approval: Approval) -> PendingAction:
+        return PendingAction(self.agent_key, self.context_id, self.task_id, approval.id, approval.digest)
 
     @classmethod
     def load(cls, row: AnyRow) -> "CallRecord":

@@ -19,6 +19,10 @@ CHANGED_BEFORE = Notice("outcome", lazy("A change was made before that, which as
 RESTARTED = Notice(
     "warning", lazy("The hub restarted during this turn. If a part of your request is missing, ask for it.")
 )
+SECRET_DROPPED = Notice(
+    "warning",
+    "That message held a secret, so it is not kept. If a part of it is left after this, ask for it.",
+)
 # The cause may name the operator's folders or hosts, so it is said only when the hub starts.
 BY_WORDS = Notice(
     "warning", lazy("The embedding model could not be loaded, so messages are matched by their words alone.")
@@ -117,6 +121,10 @@ def still_waiting(approval: Approval) -> Notice:
     summary = plain(approval.summary)
     text = _("An earlier request still waits: {summary} {advice}", summary=summary, advice=advice)
     return Notice("warning", text)
+
+
+def not_continued(cause: str) -> Notice:
+    return Notice("warning", f"If a part of your request was left, it has not been done. {cause}")
 
 
 def interrupted(tool: str) -> Notice:

@@ -26,6 +26,7 @@ class OwnCall:
     writes: bool
     result: str | None = None
     """None until it has ended."""
+    digest: str = ""
 
 
 class OwnTools(ToolJournal):
@@ -45,10 +46,10 @@ class OwnTools(ToolJournal):
         for event in load_events(events):
             self._answer.add(event)
 
-    async def began(self, key: str, tool: Tool) -> None:
+    async def began(self, key: str, tool: Tool, digest: str) -> None:
         # A function may act although it does not say so.
         if tool.writes or isinstance(tool, FunctionTool):
-            self.calls[key] = OwnCall(tool.name, tool.writes)
+            self.calls[key] = OwnCall(tool.name, tool.writes, digest=digest)
             try:
                 await self._save()
             except BaseException:

@@ -28,6 +28,10 @@ class PendingAction:
     task_id: str | None
     action_id: str
     digest: str
+    job_id: str = ""
+    """The turn whose request goes on once this is decided, if any does."""
+    is_final: bool = False
+    """The model expects the agent's answer to settle that request."""
 
     @property
     def task(self) -> tuple[str, str | None]:
@@ -58,6 +62,8 @@ class TurnRequest:
     """What the user's client adds, such as a system message."""
     response_format: Json | None = None
     decision: ApprovalDecision | None = None
+    job_id: str = ""
+    """The earlier turn whose request this one goes on with."""
 
     @property
     def decision_for_agent(self) -> ApprovalDecision | None:
@@ -75,6 +81,7 @@ class TurnRequest:
                 "route": self.route,
                 "instructions": self.instructions,
                 "response_format": self.response_format,
+                "job_id": self.job_id,
                 "verdict": decision,
                 "by": self.decision and dump_asker(self.decision.by),
             }
@@ -96,6 +103,7 @@ class TurnRequest:
             fields["instructions"],
             fields.get("response_format"),
             decision,
+            fields.get("job_id", ""),
         )
 
 

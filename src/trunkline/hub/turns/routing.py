@@ -104,7 +104,7 @@ async def plan_turn(
 
 def _call(agent: NamedAgent, request: TurnRequest, text: str) -> ToolCall:
     files = {"files": [file.name for file in request.files]} if request.files else {}
-    return ToolCall(new_id(), PREFIX + agent.name, {"request": text, "final": True, **files})
+    return ToolCall(new_id(), PREFIX + agent.name, {"request": text, "final": True, **files}, by_model=False)
 
 
 def _room(services: Services, roster: Roster) -> int:

@@ -14,7 +14,6 @@ from trunkline.core.translation import lazy, translated
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, thread_offers
 from trunkline.hub.metrics import ADDED
-from trunkline.hub.turns import notices
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.delegation import Delegation
 from trunkline.hub.turns.draft import ReplyDraft
@@ -131,12 +130,8 @@ class RunningTurn:
         """Keep trying, so that the answer is not lost, but do not leave readers waiting for long."""
         return await patiently(attempt, lambda: self.live.end(Unavailable(translated(_NOT_STORED_YET))))
 
-    async def resume(self) -> None:
-        """Finish a turn whose process ended after it had called agents or tools."""
-        for call in self.draft.own_tools.calls.values():
-            if call.result:
-                self.draft.reply.new_paragraph()
-                self.draft.reply.write(f"**{call.tool}:**\n\n{call.result}")
+    async def follow_calls(self) -> None:
+        """Wait for the calls that a process made before it ended. None is sent again."""
         if self.draft.own_tools.interrupted:
             self.draft.reply.emit(
                 Failure("disconnected", lazy("the hub restarted while one of its tools ran"))
@@ -149,17 +144,17 @@ class RunningTurn:
                 record.outcome = "unknown"
                 record.answer.failure = Failure("disconnected", OUTCOME_UNKNOWN, agent=record.agent)
                 self.journal.touch(record)
-        await self.report(following)
-        if not self.background:
-            self.draft.notices.append(notices.RESTARTED)
-
-    async def report(self, following: Sequence[Awaitable[None]]) -> None:
-        """Reply with the agents' own answers, once the calls that are being followed end."""
         await asyncio.gather(*following)
-        for record in self.journal.calls:
-            if text := record.answer.text.strip():
+
+    def report(self) -> None:
+        """Reply with the tools' and the agents' own answers, for want of a model that words them."""
+        answers = [(call.tool, call.result) for call in self.draft.own_tools.calls.values()]
+        answers += [(record.agent, record.answer.text.strip()) for record in self.journal.calls]
+        shown = self.draft.reply.text
+        for name, text in answers:
+            if text and text not in shown:
                 self.draft.reply.new_paragraph()
-                self.draft.reply.write(f"**{record.agent}:**\n\n{text}")
+                self.draft.reply.write(f"**{name}:**\n\n{text}")
 
     def count(self, turn: Turn) -> None:
         """Add the finished turn to the metrics."""

@@ -1,39 +1,35 @@
 """The turns that run in this process: starting, resuming, joining and stopping them."""
 
 import asyncio
-import math
 import time
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import partial
 
 from sqlalchemy import Connection
 
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tracing import current_turn, mark_failed, note_exchange, span
-from trunkline.core.translation import _, best_language, current_language, lazy
+from trunkline.core.translation import _, best_language, current_language
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.services import Services
+from trunkline.hub.turns import jobs
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.context import TurnContext
 from trunkline.hub.turns.delegation import Delegation, agent_attributes
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.requests import TurnRequest
-from trunkline.hub.turns.running import RunningTurn, patiently
+from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.stored import StoredTurn
+from trunkline.hub.turns.work import TurnWork
 from trunkline.models.usage import on_model_use
-from trunkline.store import calls, threads, turns
+from trunkline.store import calls, turns
 from trunkline.store.threads import AnyRow
-
-MOST_TAKEOVERS = 20
-_GIVEN_UP = Failure("internal", lazy("it was interrupted again and again, and agents may have acted on it"))
 
 
 class Turns:
@@ -50,7 +46,7 @@ class Turns:
     def start(self, context: TurnContext, thread: turns.ThreadState, meter: Meter) -> TurnStream:
         """Run a turn that this process has just stored."""
         turn = RunningTurn(context, meter=meter)
-        self._launch(turn, lambda: self._answer(turn, thread))
+        self._launch(turn, lambda: self._work(turn).answer(thread))
         return turn.live
 
     def resume(self, row: AnyRow) -> None:
@@ -63,33 +59,7 @@ class Turns:
         if stale := self.running.get(row.id):
             stale.abandon()
         self.services.metrics.takeovers.inc()
-        self._launch(turn, lambda: self._carry_on(turn, row.stopping))
-
-    async def _carry_on(self, turn: RunningTurn, was_stopping: bool) -> None:
-        user = turn.request.user
-        claim = turn.journal.claim
-        if claim.fence > MOST_TAKEOVERS:  # The turn itself may be what ends its owners.
-            turn.draft.reply.emit(_GIVEN_UP)
-            return
-
-        def read(connection: Connection) -> tuple[list[CallRecord], turns.ThreadState]:
-            has_files = threads.get_thread(connection, user, claim.thread_id).has_files
-            made = calls.calls_of_turn(connection, claim.thread_id, claim.turn_id)
-            return list(map(CallRecord.load, made)), turns.read_thread_state(
-                connection, user, claim, has_files
-            )
-
-        # Until its calls are known, it cannot be said to have failed: the user would send it again.
-        turn.journal.calls, thread = await patiently(lambda: self.services.database.read(read))
-        turn.draft.knows_calls = True
-        if turn.journal.calls or turn.draft.own_tools.calls:
-            # If it is to stop, the replica's next look says so, and its tasks are canceled.
-            turn.context.roster = await patiently(lambda: self.registry.roster(user))
-            await turn.resume()
-        elif was_stopping:
-            turn.stopping = True
-        else:  # Nothing was sent yet, so it is safe to begin again.
-            await self._answer(turn, thread)
+        self._launch(turn, lambda: self._work(turn).carry_on(row.stopping))
 
     @contextmanager
     def expecting(self, turn_id: str) -> Iterator[None]:
@@ -98,6 +68,9 @@ class Turns:
             yield
         finally:
             self.expected.discard(turn_id)
+
+    def _work(self, turn: RunningTurn) -> TurnWork:
+        return TurnWork(turn, self.assistant, self.registry, self.running, self._move_to_background)
 
     def _launch(self, turn: RunningTurn, work: Callable[[], Awaitable[None]]) -> None:
         self.running[turn.live.turn_id] = turn
@@ -140,12 +113,14 @@ class Turns:
         record = delegation.record
         kept = replace(record, outcome="background", answer=Answer()) if sending else replace(record)
         asked = parent.request
-        request = TurnRequest(asked.user, route=asked.route, decision=asked.decision_for_agent)
+        decision = asked.decision_for_agent if jobs.is_inherited(parent, record) else None
+        job_id = "" if record.relay == "direct" else parent.job_id
+        request = TurnRequest(asked.user, route=asked.route, decision=decision, job_id=job_id)
         claim = turns.TurnClaim(new_id(), parent.live.thread_id)
         delegation.sender.relay = None
 
         def move(connection: Connection) -> None:
-            claim.position, _ = turns.extend_thread(connection, request.user, claim.thread_id)
+            claim.position = turns.extend_thread(connection, request.user, claim.thread_id)
             replica = self.services.replica
             turns.add_turn(
                 connection, claim, "", request.dump(), replica, background=True, parent_id=parent.live.turn_id
@@ -165,7 +140,7 @@ class Turns:
         child.context.roster = parent.roster
         child.journal.calls = [record]
         delegation.sender.turn = child.context
-        self._launch(child, lambda: child.report([sending or delegation.follow()]))
+        self._launch(child, lambda: self._work(child).finish(sending or delegation.follow()))
         return kept
 
     async def attach(self, user: Asker, turn_id: str) -> TurnStream:
@@ -200,26 +175,3 @@ class Turns:
                 await turn.journal.flush()
 
         await asyncio.gather(*map(leave, self.running.values()))
-
-    async def _answer(self, turn: RunningTurn, thread: turns.ThreadState) -> None:
-        user = turn.request.user
-        claim = turn.journal.claim
-        while thread.waits_for:
-            read = partial(turns.read_thread_state, user=user, claim=claim, has_files=thread.has_files)
-            thread = await patiently(partial(self._after, thread.waits_for, read))
-        turn.context.roster = await self.registry.roster(user, thread.fleet_revision)
-        await self.assistant.answer(turn.context, turn.draft, thread, self._move_to_background)
-
-    async def _after(
-        self, turn_id: str, read: Callable[[Connection], turns.ThreadState]
-    ) -> turns.ThreadState:
-        """Read the thread's state once that earlier turn has ended or left this process."""
-        database = self.services.database
-        if earlier := self.running.get(turn_id):
-            await asyncio.wait([earlier.task])
-            return await database.read(read)
-        with database.notices.expecting(turn_id) as changed:
-            await database.write(lambda db: turns.ask_for_notice(db, turn_id))
-            while (thread := await database.read(read)).waits_for == turn_id:
-                await changed(math.inf)
-        return thread

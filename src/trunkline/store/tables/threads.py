@@ -68,6 +68,7 @@ calls = Table(
     Column("epoch", Integer, nullable=False),  # how often the context was renewed
     Column("task_id", Text),
     Column("waiting_task", Text),  # the task that the next message to this agent resumes
+    Column("relay", Text),  # why its answer is the whole reply, if it is
     Column("outcome", Text),  # null while in flight
     Column("answer", Text),  # its lasting events
     Column("errors", Text),  # the raw cause of each failed attempt

@@ -12,6 +12,7 @@ down_revision = "0001"
 def upgrade() -> None:
     _extend_usage()
     op.add_column("turns", sa.Column("parent_id", sa.Text()))
+    op.add_column("calls", sa.Column("relay", sa.Text()))
     _extend_approvals()
     _prepare_erasure()
     _prepare_search()

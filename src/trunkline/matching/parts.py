@@ -1,0 +1,44 @@
+"""Comparing what texts are about, by their words: the parts of a request, and sentences that add nothing."""
+
+import re
+
+from trunkline.core.words import WORD, folded
+from trunkline.matching.text import vocabulary
+from trunkline.matching.word_lists import ENGLISH_GRAMMAR, FOREIGN_GRAMMAR
+
+_STEM = 4
+_SAMPLE = 2000
+_COURTESY = vocabulary(
+    "all appreciated cheers dear hello hey lot many possible quick advance danke merci gracias"
+)
+_FILLER = (ENGLISH_GRAMMAR | FOREIGN_GRAMMAR | _COURTESY | {"for", "was", "will"}) - {"not", "nicht", "pas"}
+_BETWEEN_PARTS = re.compile(
+    r"[;?!\n\u3002\uff1f]|\.\s|\b(?:and|then|also|afterwards|und|dann|danach|et|puis|ensuite|y|luego)\b", re.I
+)
+
+
+def subjects(text: str) -> set[str]:
+    """Return the numbers, and the starts of the words that carry meaning."""
+    said = set(WORD.findall(folded(text))) - _FILLER
+    telling = (word for word in said if len(word) > 2 or not (word.isascii() and word.isalpha()))
+    return {word[:_STEM] if word.isalpha() else word for word in telling}
+
+
+def parts_of(message: str) -> list[set[str]]:
+    """Return the subjects of each sentence or clause that may be a request of its own."""
+    return list(filter(None, map(subjects, _BETWEEN_PARTS.split(message[-_SAMPLE:]))))
+
+
+def leaves_out_a_part(request: str, message: str) -> bool:
+    """Tell whether the message goes on beyond the request. What comes before is taken for background."""
+    if request == message or len(parts := parts_of(message)) < 2:
+        return False
+    asked = subjects(request)
+    covered = [2 * len(part & asked) >= len(part) for part in parts]
+    return True in covered and not all(covered[covered.index(True) :])
+
+
+def says_it_all(request: str, message: str) -> bool:
+    """Tell whether the message asks for one thing, all of which is in the request."""
+    parts = parts_of(message)
+    return len(parts) == 1 and parts[0] <= subjects(request)
