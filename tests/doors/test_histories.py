@@ -59,10 +59,8 @@ async def test_a_history_is_continued_only_if_no_other_reads_the_same(shop):
         await chat.say(text)
 
     assert shop.orders.heard == [["Alone", "a"], ["Hi"], ["Hi"], ["2"], ["1"]]
-    assert [message.text for message in shop.model.requests[-1].messages if message.role == "user"] == [
-        "Hi",
-        "1",
-    ]
+    messages = shop.model.requests[-1].messages
+    assert [message.text.splitlines()[0] for message in messages] == ["Hi", "1"]
 
 
 @pytest.mark.parametrize("deleted", [0, 1])

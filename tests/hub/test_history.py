@@ -140,4 +140,4 @@ async def test_a_specialist_sees_each_message_once_and_keeps_the_users(first_cal
         assert shown.count(WOOL) == 1
         assert all(shown.count(f"Report {number}.") <= 1 for number in range(30))
     assert [text_of(own.requests[-1]).count(f"Question {at}?") for at in range(1, 30)] == [1] * 29
-    assert [it.name for it in own.requests[-1].tools] == ["stock", "read_message"]
+    assert [it.name for it in own.requests[-1].tools] == ["stock", "hand_back", "read_message"]

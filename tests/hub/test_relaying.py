@@ -51,6 +51,8 @@ async def test_the_language_and_what_is_left_undone_decide(message, asked, answe
         ("Celsius, never show extensions", False),
         ("Temperatures are in Celsius.", False),
         ("Phone extensions are confidential.", False),
+        ("Units: imperial", False),
+        ("Page: checkout", True),
         ("Antworte immer auf Deutsch.", False),
         ("Returns are accepted within 30 days of delivery. Sign off as Max.", False),
         ("Returns are accepted within 30 days of delivery.", True),

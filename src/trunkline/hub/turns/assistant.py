@@ -139,7 +139,10 @@ class Assistant:
             prompts = self.prompts
             for_role = "" if isinstance(prompts, str) else prompts.roles.get(request.user.role or "", "")
             by_operator = may_change_answers(shared_instructions(prompts)) or may_change_answers(for_role)
-        return by_operator or any(map(may_change_answers, (turn.roster.instructions, request.instructions)))
+        by_client = request.instructions
+        if request.response_format:  # A door that asks for JSON puts a relayed answer into it by itself.
+            by_client = "\n".join(line for line in by_client.splitlines() if "JSON" not in line)
+        return by_operator or may_change_answers(turn.roster.instructions) or may_change_answers(by_client)
 
     async def instructions(self, roster: Roster, request: TurnRequest, plan: Plan) -> str:
         """Put what changes least first, since a provider caches a prompt only up to its first change."""

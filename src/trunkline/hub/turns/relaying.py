@@ -10,17 +10,18 @@ from trunkline.hub.turns.context import TurnContext
 from trunkline.matching.language import is_foreign, language_of
 from trunkline.matching.parts import leaves_out_a_part
 
-_SENTENCE_END = re.compile(r"[.!?;:](?:\s|$)|\n")
+_SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n")
 _STATES_A_FACT = re.compile(
     r"\w.* (?:is|are|has|have|can|takes?|costs?|opens?|closes?|sells?|ships?|works?) |(?:ask|route) "
+    r"|(?!important|note|rule)[\w ]+: (?:[{\[\"]|\S+(?: \S+){0,2}$)"
     r"|be (?:(?:brief|concise|direct|friendly|helpful|kind|polite|warm|and)\W*)+$",
     re.I,
 )
 _DIRECTS = re.compile(
     r"\b(?:always|never|only|not|no|must|should|to be|ensure|make sure|keep|avoid|hide|hidden|omit|show\w*"
     r"|shar\w+|reveal|mention|say|speak\w*|write|repl\w+|respon\w+|answers?|use|give\w*|format\w*|language"
-    r"|units?|convert|round\w*|prefer\w*|confidential|secret|private|internal|sensitive|forbidden"
-    r"|(?-i:in [A-Z]\w+))\b|n't",
+    r"|tone|style|units?|celsius|fahrenheit|metric|imperial|currency|convert|round\w*|prefer\w*"
+    r"|confidential|secret|private|internal|sensitive|forbidden|(?-i:in [A-Z]\w+))\b|n't",
     re.I,
 )
 _CANNOT = re.compile(
