@@ -194,6 +194,14 @@ async def test_with_no_model_a_bot_gets_what_fits_no_other_agent_until_it_is_des
         assert await called(ann, "What is the capital of France?") == []
 
 
+async def test_each_user_can_be_asked_to_link_their_own_account(ann):
+    with bot() as server:
+        urls = {"authorization_url": f"{server.origin}/authorize", "token_url": f"{server.origin}/token"}
+        ok(await add(ann, server.url, auth={"type": "authorization_code", "client_id": "hub", **urls}))
+        (sign_in,) = (await say(ann, "@support Hello"))["sign_ins"]
+    assert sign_in["url"].startswith(urls["authorization_url"]) and server.requests == []
+
+
 @pytest.fixture
 async def lower():
     """Another hub, whose agent pays only after an approval."""
