@@ -124,8 +124,6 @@ def add_files(connection: Connection, thread_id: str, attached: Sequence[File]) 
     for file in attached:
         row = {"name": file.name, "media_type": file.media_type, "content": file.content}
         upsert(connection, files, {"id": file.id}, row | {"thread_id": thread_id})
-    if attached:
-        connection.execute(update(threads).where(threads.c.id == thread_id).values(has_files=True))
 
 
 def _file(row: AnyRow) -> File:

@@ -86,7 +86,7 @@ def new_thread(connection: Connection, user: Asker, thread_id: str, message: str
     now = time.time()
     title = " ".join(message[: TITLE_LENGTH * 2].split())[:TITLE_LENGTH]
     row: Json = {"id": thread_id, "tenant": user.tenant, "user_id": user.id, "title": title, "length": length}
-    row |= {"has_files": False, "created": now, "updated": now, "account": user.account_id}
+    row |= {"created": now, "updated": now, "account": user.account_id}
     if not _NEW_THREAD(connection, row).rowcount:
         raise Unauthenticated("This user was removed.")
 

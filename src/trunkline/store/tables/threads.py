@@ -17,7 +17,6 @@ threads = Table(
     Column("user_id", Text, nullable=False),
     Column("title", Text, nullable=False),
     Column("length", Integer, nullable=False),  # in turns
-    Column("has_files", Boolean, nullable=False),
     Column("created", Double, nullable=False),
     Column("updated", Double, nullable=False),
     Index(None, "tenant", "user_id", "updated"),

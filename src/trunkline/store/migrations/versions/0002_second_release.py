@@ -15,6 +15,7 @@ def upgrade() -> None:
     op.add_column("calls", sa.Column("relay", sa.Text()))
     _extend_approvals()
     _prepare_erasure()
+    op.drop_column("threads", "has_files")
     _prepare_search()
     op.add_column("cards", sa.Column("kind", sa.Text(), nullable=False, server_default="a2a"))
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
