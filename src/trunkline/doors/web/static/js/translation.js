@@ -2,7 +2,7 @@
 
 export const language = document.documentElement.lang;
 
-const catalogue = JSON.parse(document.getElementById("catalogue").textContent);
+const catalogue = JSON.parse(document.getElementById("catalogue").content);
 const plurals = new Intl.PluralRules(language);
 
 const filled = (template, values) => template.replace(/\{(\w+)\}/g, (whole, name) => values[name]);
