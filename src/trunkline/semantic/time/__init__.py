@@ -1,0 +1,1 @@
+"""A company's calendar, and periods in it."""
