@@ -1,4 +1,4 @@
-"""A specialist that answers from a database, by the metrics that a YAML file defines."""
+"""A specialist that answers from a database, by the metrics that a layer defines."""
 
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
@@ -7,8 +7,12 @@ from pathlib import Path
 from trunkline.core.blocking import run_blocking
 from trunkline.semantic.analyst import Analyst
 from trunkline.semantic.layer import Layer, spoken
+from trunkline.core.tools import Tool
+from trunkline.semantic.engines import warehouse_at
+from trunkline.semantic.schema import needs_search
+from trunkline.semantic.search import SearchTool
 from trunkline.semantic.tool import QueryTool
-from trunkline.semantic.warehouse import Warehouse
+from trunkline.semantic.wording import some_of
 from trunkline.specialist.agent import Specialist
 from trunkline.specialist.host import ModelChoice
 
@@ -18,27 +22,29 @@ If no metric, dimension or period fits a part of the question, say so and ask: n
 
 
 def semantic_layer(path: Path | str, database: str, *, model: ModelChoice | None = None) -> Specialist:
-    """An agent that answers questions about a SQLite or PostgreSQL database, which it only reads.
+    """An agent that answers questions about a database, which it only reads.
 
     A mistake in the file raises `ConfigError`: here, or at start-up if only the database can show it.
 
     Args:
-        path: The YAML file of tables, joins, dimensions, metrics and definitions.
-        database: Such as `sqlite:///shop.db` or `postgresql://USER@HOST/NAME`.
+        path: Our YAML file, an Apache Ossie document, or dbt's `semantic_manifest.json`.
+        database: Such as `sqlite:///shop.db`, `duckdb:///shop.duckdb` or `postgresql://USER@HOST/NAME`.
         model: By default, its host's.
     """
-    layer = Layer(path)
+    warehouse = warehouse_at(database)
+    layer = Layer(path, warehouse.dialect.name)
     spec = layer.spec
-    warehouse = Warehouse(database, spec.limits.seconds)
 
     @asynccontextmanager
     async def opened() -> AsyncIterator[Analyst]:
         yield await run_blocking(warehouse, Analyst, layer, warehouse)
 
-    metrics = ", ".join(map(spoken, spec.metrics))
-    groups = ", ".join(map(spoken, [*spec.dimensions, "period"]))
+    metrics = spoken(some_of(layer.metrics))
+    groups = spoken(some_of([*layer.dimensions, "period"]))
     description = spec.description or f"Reports figures from a database: {metrics}; by {groups}."
-    tools = [QueryTool(layer, description)]
+    tools: list[Tool] = [QueryTool(layer, description)]
+    if needs_search(layer):
+        tools.append(SearchTool(layer))
     return Specialist(
         spec.name, description, instructions=_INSTRUCTIONS, tools=tools, model=model, lifespan=opened
     )

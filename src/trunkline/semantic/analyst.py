@@ -1,33 +1,44 @@
-"""Answering a query: checking its values, running it, and citing it."""
+"""Answering a query: checking its values, running it, and saying what was counted."""
 
 import logging
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from datetime import datetime
 from typing import Any
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
-from trunkline.core.tools import Context
-from trunkline.semantic import wording
+from trunkline.core.events import Json
+from trunkline.semantic import caveats, wording
+from trunkline.semantic.access import check_role
+from trunkline.semantic.arguments import calendar_of, read_question
 from trunkline.semantic.checks import check_against_database
-from trunkline.semantic.execution import Execution
+from trunkline.semantic.engines.warehouse import Connection, QueryFailed, QueryTimedOut, Warehouse
+from trunkline.semantic.execution import Execution, QueryResult
 from trunkline.semantic.filters import check_consistent
-from trunkline.semantic.layer import Layer, spoken
-from trunkline.semantic.query import Query, Statement
-from trunkline.semantic.sql import NOT_A_NUMBER
-from trunkline.semantic.values import Values
-from trunkline.semantic.warehouse import QueryFailed, QueryTimedOut, Warehouse
-from trunkline.specialist.provenance import cite
+from trunkline.semantic.layer import Layer
+from trunkline.semantic.query import Namesake, Query
+from trunkline.semantic.values import ValueCache, Values
 
 log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True, slots=True)
 class QueryAnswer:
+    query: Query
+    result: QueryResult
     figures: str
-    basis: str
-    """What was counted, and what not to read into it."""
+    """A sentence, or a table of the first `shown` rows."""
+    shown: int
+    counted: str
+    caveats: list[str]
+
+    @property
+    def basis(self) -> str:
+        """What was counted, and what not to read into it."""
+        return " ".join([self.counted, *self.caveats])
 
 
 class Analyst:
@@ -35,69 +46,63 @@ class Analyst:
 
     def __init__(self, layer: Layer, warehouse: Warehouse) -> None:
         self.layer = layer
-        self._warehouse = warehouse
+        self.warehouse = warehouse
         self._catalog = check_against_database(layer, warehouse)
-        self._values = Values(self._catalog, warehouse)
+        self._cache: ValueCache = {}
 
-    def values_of(self, dimension: str, asker: Asker) -> list[Any]:
-        with self._explaining_failures():
-            return self._values.of(dimension, asker)
+    def values(self, asker: Asker) -> dict[str, list[Any]]:
+        """List the values of each dimension that has few."""
+        with self._connect() as connection:
+            values = Values(self._catalog, connection, asker, self._cache)
+            return {name: values.listed(name) for name in self.layer.dimensions}
 
-    def answer(self, asked: Query, context: Context) -> QueryAnswer:
+    def answer(self, arguments: Json, asker: Asker, now: datetime) -> QueryAnswer:
         """Raises `ToolError` when there is no right answer to give."""
         layer = self.layer
-        asker = context.asker
-        with self._explaining_failures():
-            conditions = [self._values.resolved(each, asker) for each in asked.conditions]
-            query = replace(asked, conditions=conditions)
-            check_consistent(query.conditions)
-            notes = list(self._shared_labels(query, asker))
-            with self._warehouse.connect() as run:
-                result = Execution(self._catalog, run, asker, query).result()
-        statement = result.statement
-        notes += [*result.notes, *wording.limitations(query, statement, len(result.rows), result.truncated)]
-        cite(
-            context,
-            statement.sql,
-            parameters=statement.parameters,
-            dialect=self._warehouse.dialect,
-            columns=[*query.by, *query.metrics],
-            rows=result.rows,
-            units={name: layer.spec.metrics[name].unit for name in query.metrics},
-            definitions=self._definitions(query, statement),
-            freshness=result.freshness,
-            sampled=any(layer.spec.tables[table].sampled for table in statement.tables),
-            truncated=result.truncated,
-            caveats=notes,
-            flags=["row-filtered"] if statement.restrictions else [],
-        )
-        basis = " ".join([wording.what_was_counted(layer, query, statement), *notes])
-        return QueryAnswer(wording.figures(layer, query, result.rows), basis)
+        check_role(layer, asker)
+        question = read_question(arguments, layer, calendar_of(layer, asker.zone), now)
+        catalog = self._catalog.in_calendar(question.calendar)
+        with self._connect() as connection:
+            values = Values(catalog, connection, asker, self._cache)
+            conditions = [values.resolved(each, question.calendar.zone) for each in question.query.conditions]
+            check_consistent(conditions)
+            query = replace(question.query, conditions=conditions)
+            question = replace(question, query=query)
+            notes = list(self._shared_labels(query, values))
+            result = Execution(catalog, connection, asker, question).result()
+        notes += caveats.unseen_values(values.unseen, result.is_blank)
+        notes += [*result.notes, *caveats.unfinished(question, result.rows)]
+        figures, shown = wording.figures(query, result.statement, result.rows)
+        notes += caveats.limitations(query, result.statement, len(result.rows), shown, result.truncated)
+        counted = wording.what_was_counted(layer, query, result.statement, question.calendar, question.period)
+        return QueryAnswer(query, result, figures, shown, counted, notes)
 
-    def _shared_labels(self, query: Query, asker: Asker) -> Iterator[str]:
+    def _shared_labels(self, query: Query, values: Values) -> Iterator[str]:
         for condition in query.conditions:
             name = condition.dimension
             lumps = condition.operator == "is not" or (condition.operator == "is" and name not in query.by)
-            if lumps and (things := self._values.namesakes(name, condition.values, asker)):
-                yield wording.shared_label(name, things)
-
-    def _definitions(self, query: Query, statement: Statement) -> dict[str, str | tuple[str, str]]:
-        names = (*query.metrics, *self.layer.parts_of(query.metrics))
-        described = {spoken(name): self.layer.spec.metrics[name].description for name in names}
-        terms = statement.definitions
-        defined = {term: (means, scope) if scope else means for term, (means, scope) in terms.items()}
-        return defined | {name: text for name, text in described.items() if text and name not in terms}
+            has_labels = any(it is not None and not isinstance(it, Namesake) for it in condition.values)
+            if not (lumps and has_labels and name in self._catalog.keys):
+                continue
+            if things := values.namesakes(name, condition.values):
+                yield caveats.shared_label(name, things)
+            elif self._catalog.dimension(name).sampled:
+                yield caveats.maybe_shared_label(name)
 
     @contextmanager
-    def _explaining_failures(self) -> Iterator[None]:
+    def _connect(self) -> Iterator[Connection]:
+        seconds = self.layer.spec.limits.seconds
+        dialect = self._catalog.dialect
         try:
-            yield
+            with self.warehouse.connect(seconds) as connection:
+                yield connection
         except QueryTimedOut:
-            limit = f"{self._warehouse.seconds:g} s"
+            limit = f"{seconds:g} s"
             raise ToolError(f"The query was stopped at its limit of {limit}. Try a shorter period.") from None
         except QueryFailed as error:
             log.error("A query of the semantic layer failed: %r", str(error))
-            if NOT_A_NUMBER[self._warehouse.dialect] in str(error):
-                problem = "a row holds other text in place of a number"
-                raise ToolError(f"I gave no figure, since {problem}.") from None
+            if re.search(dialect.not_a_number, str(error)):
+                raise ToolError("I gave no figure, since a row holds other text in place of a number.") from None
+            if re.search(dialect.not_a_time, str(error)):
+                raise ToolError("I gave no figure, since a row holds other text in place of a time.") from None
             raise ToolError("The database could not answer that. The cause is in the agent's log.") from None

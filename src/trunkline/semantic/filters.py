@@ -4,42 +4,47 @@ import operator
 from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime, timedelta
-from decimal import Decimal, InvalidOperation
+from datetime import UTC, date, datetime, timedelta, tzinfo
+from decimal import Decimal
 from itertools import product
 from typing import Any
 
 from trunkline.core.errors import ToolError
-from trunkline.semantic.catalog import NUMBERS, ValueKind
+from trunkline.semantic.engines.expressions import NUMBERS, TRUTH, AnyCase, ValueKind, read_number
 from trunkline.semantic.layer import spoken
-from trunkline.semantic.query import NONE, Condition, Namesake, label_of
+from trunkline.semantic.query import BLANK, NONE, Condition, Namesake, label_of
 from trunkline.semantic.wording import UNORDERED, as_text, worded_condition
 
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
-_TRUTH = {"true": 1, "yes": 1, "false": 0, "no": 0}  # SQLite has no other true and false
-
-
-def _number(value: Any) -> Decimal | None:
-    with suppress(InvalidOperation):
-        number = Decimal(str(value))
-        if number.is_finite() and abs(number.adjusted()) < 300:
-            return number
-    return None
 
 
 def is_spelt(known: Any, given: str) -> bool:
-    if isinstance(known, int) and given.casefold() in _TRUTH:
-        return known == _TRUTH[given.casefold()]
+    if isinstance(known, int) and given.casefold() in TRUTH:
+        return known == TRUTH[given.casefold()]
     if isinstance(known, int | float | Decimal):
-        return _number(given) is not None and _number(+known) == _number(given)
+        return read_number(given) is not None and read_number(+known) == read_number(given)
+    if isinstance(known, date):
+        return _moment(known) == _moment(given)
     return _folded(known) == _folded(given)
+
+
+def as_given(given: str, kind: ValueKind) -> list[Any]:
+    """Take a value that was not found on trust, unless the dimension cannot hold it."""
+    if kind in NUMBERS:
+        number = TRUTH.get(given.casefold(), read_number(given))
+        return [] if number is None else [+number]
+    if kind == "boolean":
+        return [given] if given.casefold() in TRUTH else []
+    if kind in ("date", "time"):
+        return [given] if _moment(given) else []
+    return [""] if given == BLANK else [AnyCase(given)]
 
 
 def _folded(value: Any) -> str:
     return spoken(label_of(value)).casefold().strip()
 
 
-def comparison(condition: Condition, kind: ValueKind) -> Condition:
+def comparison(condition: Condition, kind: ValueKind, zone: tzinfo) -> Condition:
     """Convert the value to the dimension's own kind, since SQLite ranks any text above any number."""
     [given] = condition.values
     refusal = f"I cannot compare {spoken(condition.dimension)} with “{as_text(given)}”"
@@ -47,21 +52,21 @@ def comparison(condition: Condition, kind: ValueKind) -> Condition:
         raise ToolError(f"{refusal}, since {UNORDERED}.")
     if kind in ("date", "time"):
         try:
-            return _time_comparison(condition, kind)
+            return _time_comparison(condition, kind, zone)
         except (ValueError, OverflowError):
             raise ToolError(f"{refusal}. Write a date, such as 2026-12-01.") from None
-    number = _number(given)
+    number = read_number(given)
     if number is None:
         if given == NONE or kind in (*NUMBERS, "numeric text"):
             raise ToolError(f"{refusal}. Write a plain number, such as 1200.5.")
         return condition
-    if kind in ("text", "other"):
+    if kind in ("text", "boolean", "other"):
         raise ToolError(f"{refusal}, since it holds no numbers.")
     is_whole = number == number.to_integral_value() and abs(number) < 2**63
     return replace(condition, values=[int(number) if is_whole else float(number)])
 
 
-def _time_comparison(condition: Condition, kind: ValueKind) -> Condition:
+def _time_comparison(condition: Condition, kind: ValueKind, zone: tzinfo) -> Condition:
     [given] = condition.values
     if kind == "date":
         return replace(condition, values=[str(date.fromisoformat(given))])
@@ -69,8 +74,8 @@ def _time_comparison(condition: Condition, kind: ValueKind) -> Condition:
     if _day(given) and condition.operator in (">", "<="):  # a day lasts until the next one begins
         moment += timedelta(days=1)
         condition = replace(condition, operator=">=" if condition.operator == ">" else "<")
-    in_utc = moment.astimezone(UTC).replace(tzinfo=None) if moment.tzinfo else moment
-    return replace(condition, values=[in_utc.isoformat(" ", "seconds")])
+    local = moment.astimezone(zone) if moment.tzinfo else moment.replace(tzinfo=zone)
+    return replace(condition, values=[local.replace(microsecond=0)])
 
 
 def check_consistent(conditions: Sequence[Condition]) -> None:
@@ -101,7 +106,7 @@ def _passes(value: Any, condition: Condition) -> bool:
         return (value in condition.values or label in condition.values) == (condition.operator == "is")
     if label is None:
         return False
-    for read in (_number, _moment):
+    for read in (read_number, _moment):
         left = read(label)
         right = read(condition.values[0])
         if left is not None and right is not None:

@@ -8,14 +8,13 @@ import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from datetime import datetime
 from typing import Any
 
 from trunkline.core.events import Json
 from trunkline.models.local.words import NEGATION, WORD, stem, stems
 from trunkline.semantic.joins import fans_out
 from trunkline.semantic.layer import GRAINS, Layer, spoken
-from trunkline.semantic.periods import find_period, number_in
+from trunkline.semantic.time.periods import Period, number_in
 from trunkline.semantic.query import NONE
 
 _TOKEN = re.compile(rf"{WORD.pattern}|[,;%]")
@@ -32,8 +31,15 @@ _ASKING = set(
 )
 _HIGHEST = {"top", "most", "highest", "best", "biggest", "largest"}
 _LOWEST = {"bottom", "least", "fewest", "lowest", "worst", "smallest"}
-_ADVERBS = dict(zip(("daily", "weekly", "monthly", "quarterly", "yearly"), GRAINS, strict=True))
+_ADVERBS = dict(zip(("daily", "weekly", "monthly", "quarterly", "yearly"), GRAINS, strict=False))
 _LONGEST_NAME = 8
+_AGAINST = r"(?:compared (?:with|to)|versus|vs\.?|against) (?:the )?"
+_PHRASES = [
+    (rf"{_AGAINST}(?:(?:previous|prior|last) year|year before|a year (?:ago|earlier))|year[ -]over[ -]year", "compare", "previous year"),
+    (rf"{_AGAINST}(?:(?:previous|prior) period|period before)", "compare", "previous period"),
+    (r"(?:by|per|each) fiscal quarter", "by", "fiscal_quarter"),
+    (r"(?:by|per|each) fiscal year", "by", "fiscal_year"),
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -91,13 +97,14 @@ def as_alternatives(filters: Sequence[Json]) -> list[Json]:
 
 
 class ParsedQuestion:
-    def __init__(self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], now: datetime) -> None:
-        """`values` holds those of each dimension that can be listed."""
+    def __init__(self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], period: Period | None) -> None:
+        """`values` holds those of each dimension that can be listed, and `period` is the text's first."""
         self._layer = layer
         self.phrases: list[Phrase] = []
-        if period := find_period(text, now):
+        if period:
             self.phrases.append(Phrase(period.words, "period", period.words))
             text = re.sub(rf"(?<!\w){re.escape(period.words)}(?!\w)", ";", text, count=1)
+        text = self._read_phrases(text)
         self._text = text
         self._tokens = list(_tokens(text))
         self._free = set(range(len(self._tokens)))
@@ -113,16 +120,27 @@ class ParsedQuestion:
         left = (self._tokens[at] for at in sorted(self._free))
         return [self._text[token.start : token.end] for token in left if token.key not in harmless]
 
+    def _read_phrases(self, text: str) -> str:
+        """Read the fixed phrases, and return the text without them."""
+        for pattern, parameter, value in _PHRASES:
+            if found := re.search(rf"\b(?:{pattern})\b", text, re.I):
+                self.phrases.append(Phrase(found[0], parameter, value))
+                text = text.replace(found[0], ";", 1)
+        return text
+
     def _names(self, values: Mapping[str, Sequence[Any]]) -> dict[tuple[str, ...], list[_Name]]:
         spec = self._layer.spec
         spelt: list[tuple[str, str, str, Any]] = [
             (parameter, name, text, None)
-            for parameter, named in (("metrics", spec.metrics), ("by", spec.dimensions))
-            for name, item in named.items()
-            for text in (name, *item.aliases)
+            for parameter, offered, named in (
+                ("metrics", self._layer.metrics, spec.metrics),
+                ("by", self._layer.dimensions, spec.dimensions),
+            )
+            for name in offered
+            for text in (name, *named[name].aliases)
         ]
         # In "returns requested last month", the verb names the metric's time column and no status.
-        dated = ((name, self._layer.time_of(it)) for name, it in spec.metrics.items() if it.table)
+        dated = ((name, self._layer.time_of(it)) for name in self._layer.metrics if (it := spec.metrics[name]).table)
         spelt += (("metrics", name, f"{name} {time}", None) for name, time in dated if time)
         for name, known in values.items():
             spelt += (("filters", name, value, value) for value in known if isinstance(value, str))

@@ -35,7 +35,6 @@ _PERIOD = re.compile(
     r"(?![\w-])",
     re.I,
 )
-_IS_TO_DATE = re.compile(r"(to[ -]date|td)$", re.I)
 
 Span = tuple[datetime, datetime]
 
@@ -50,7 +49,11 @@ class Period:
     @property
     def is_to_date(self) -> bool:
         """Tell whether it leaves out the days of its unit that are still to come."""
-        return bool(_IS_TO_DATE.search(self.words))
+        return bool(re.search(r"(to[ -]date|td)$", self.words, re.I))
+
+    @property
+    def is_fiscal(self) -> bool:
+        return bool(re.search(f"{_FISCAL}|fy", self.words, re.I))
 
 
 def this_moment() -> datetime:
