@@ -56,8 +56,8 @@ class Analyst:
             values = Values(self._catalog, connection, asker, self._cache)
             return {name: values.listed(name) for name in self.layer.dimensions}
 
-    def answer(self, arguments: Json, asker: Asker, now: datetime) -> QueryAnswer:
-        """Raises `ToolError` when there is no right answer to give."""
+    def answer(self, arguments: Json, asker: Asker, now: datetime, whole: bool = False) -> QueryAnswer:
+        """Raises `ToolError` when there is no right answer to give. With `whole`, every row is written out."""
         layer = self.layer
         check_role(layer, asker)
         question = read_question(arguments, layer, calendar_of(layer, asker.zone), now)
@@ -72,7 +72,7 @@ class Analyst:
             result = Execution(catalog, connection, asker, question).result()
         notes += caveats.unseen_values(values.unseen, result.is_blank)
         notes += [*result.notes, *caveats.unfinished(question, result.rows)]
-        figures, shown = wording.figures(query, result.statement, result.rows)
+        figures, shown = wording.figures(query, result.statement, result.rows, whole)
         notes += caveats.limitations(query, result.statement, len(result.rows), shown, result.truncated)
         counted = wording.what_was_counted(layer, query, result.statement, question.calendar, question.period)
         return QueryAnswer(query, result, figures, shown, counted, notes)

@@ -45,8 +45,8 @@ def _figure(value: Any, unit: str) -> str:
     return "no data" if value is None else as_text(value)
 
 
-def figures(query: Query, statement: Statement, rows: Sequence[SqlRow]) -> tuple[str, int]:
-    """Write as much of a result as suits a prompt, and count the rows in it."""
+def figures(query: Query, statement: Statement, rows: Sequence[SqlRow], whole: bool) -> tuple[str, int]:
+    """Write a whole result, or as much as suits a prompt, and count the rows in it."""
     groups = len(query.by)
     names = statement.columns[groups:]
     units = [statement.units.get(name, "") for name in names]
@@ -56,9 +56,9 @@ def figures(query: Query, statement: Statement, rows: Sequence[SqlRow]) -> tuple
         named = zip(names, map(_figure, rows[0], units), strict=True)
         return " ".join(f"{_title(name)}: **{figure}**." for name, figure in named), 1
     lines = [_line(list(map(_title, statement.columns))), _line(["---"] * groups + ["---:"] * len(units))]
-    for row in rows[:SHOWN_ROWS]:
+    for row in rows:
         lines.append(_line([*map(as_text, row[:groups]), *map(_figure, row[groups:], units)]))
-        if sum(map(len, lines)) > SHOWN_CHARACTERS:
+        if not whole and (len(lines) - 2 == SHOWN_ROWS or sum(map(len, lines)) > SHOWN_CHARACTERS):
             break
     return "\n".join(lines), len(lines) - 2
 
@@ -101,7 +101,7 @@ def _clauses(layer: Layer, query: Query, statement: Statement, calendar: Calenda
         basis = f" ({calendar.zone}, by {' and '.join(map(as_text, times))})" if is_timed else ""
         yield _period(query.start, query.end) + basis
     if query.earlier:
-        yield f"compared with the same {_period(query.earlier.start, query.earlier.end)}"
+        yield f"compared with the figures {_period(query.earlier.start, query.earlier.end)}"
     if query.having:
         tests = (f"{spoken(each.metric)} {each.operator} {each.value:,}" for each in query.having)
         yield f"only where {' and '.join(tests)}"
