@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
-from urllib.parse import unquote
+from urllib.parse import quote, unquote
 
 from trunkline.core.errors import ConfigError, TrunklineError
 from trunkline.core.tracing import mark_failed, span
@@ -76,6 +76,10 @@ class Warehouse(ABC):
     def _open(self, driver: Any, seconds: float) -> AbstractContextManager[Execute]:
         """Connect, in UTC and so that the database stops a statement after `seconds`."""
 
+    @abstractmethod
+    def public_url(self) -> str | None:
+        """Return a URL that works from any folder, or None if it may hold a secret."""
+
     @contextmanager
     def connect(self, seconds: float) -> Iterator["Connection"]:
         """Open a connection, or raise `QueryFailed`. This blocks, so use it on a worker thread."""
@@ -113,6 +117,10 @@ class FileWarehouse(Warehouse):
     def __str__(self) -> str:
         return self._given.partition("?")[0]
 
+    def public_url(self) -> str:
+        _, mark, options = self._given.partition("?")
+        return f"{self._given.partition('://')[0]}:///{quote(str(self._path))}{mark}{options}"
+
 
 class ServerWarehouse(Warehouse):
     def __init__(self, url: str) -> None:
@@ -128,6 +136,9 @@ class ServerWarehouse(Warehouse):
 
     def __str__(self) -> str:
         return self._shown
+
+    def public_url(self) -> str | None:
+        return None if self._url.password or self._options else self._given
 
 
 class Connection:
