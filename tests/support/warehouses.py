@@ -6,6 +6,7 @@ throwaway MySQL or Trino server.
 
 import csv
 import os
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -65,7 +66,7 @@ class Store:
 
     def table(self, name, columns, rows):
         """`columns` is such as "id integer, at timestamptz"."""
-        pairs = [column.split(maxsplit=1) for column in columns.split(",")]
+        pairs = [column.split(maxsplit=1) for column in re.split(r",(?![ \d]+\))", columns)]
         types = [self._type(kind) for _, kind in pairs]
         self._create(name, ", ".join(f"{column} {kind}" for (column, _), kind in zip(pairs, types, strict=True)))
         for at in range(0, len(rows), 2000):
