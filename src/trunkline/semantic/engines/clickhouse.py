@@ -9,7 +9,7 @@ from urllib.parse import parse_qsl
 from sqlglot import exp
 
 from trunkline.semantic.engines.dialect import FUNCTIONS, Dialect
-from trunkline.semantic.engines.expressions import Expression, call
+from trunkline.semantic.engines.expressions import Expression, call, case
 from trunkline.semantic.engines.warehouse import (
     CONNECT_SECONDS,
     Execute,
@@ -64,8 +64,13 @@ class ClickHouseDialect(Dialect):
     def percentile(self, node: exp.Expr, fraction: float, discrete: bool) -> exp.Expr | None:
         return None if discrete else call(f"quantileExactInclusiveOrNull({fraction})", self.number(node))
 
-    def _parsed_time(self, text: exp.Expr) -> exp.Expr:
-        return call("parseDateTime64BestEffort", text, 6, "UTC")
+    def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
+        """Where text may be NULL, a conversion that fails gives NULL too."""
+        filled = call("ifNull", text.copy(), "0" if type == "numeric" else "2000-01-01")
+        parsed = super()._parsed(filled, type)
+        if type == "timestamptz":
+            parsed = call("parseDateTime64BestEffort", filled, 6, "UTC")
+        return case(call("isNotNull", text), parsed)
 
     def day(self, node: exp.Expr, expression: Expression) -> exp.Expr:
         """A column can have a zone of its own, so even UTC is named."""

@@ -121,10 +121,11 @@ class Dialect:
 
         With `keep_text`, other text stays as it is, on a database where one column can hold both.
         """
-        return self.number(self._unless_blank(node))
+        return self._parsed(call("NULLIF", call("TRIM", node), ""), "numeric")
 
-    def _unless_blank(self, node: exp.Expr) -> exp.Expr:
-        return call("NULLIF", call("TRIM", node), "")
+    def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
+        """Convert text to a `numeric`, a `date` or a `timestamptz`, or else fail."""
+        return self.number(text) if type == "numeric" else self.cast(text, type)
 
     def aggregate(self, kind: str, node: exp.Expr, expression: Expression) -> exp.Expr:
         """Write a sum, average, min or max, which is NULL for no rows."""
@@ -204,13 +205,10 @@ class Dialect:
         """Give a date or a time a form that compares rightly, also if it is stored as text."""
         if expression.type != "text":
             return expression
-        text = self._unless_blank(expression.tree)
+        text = call("NULLIF", call("TRIM", expression.tree), "")
         if expression.kind == "date":
-            return replace(expression, tree=self.cast(text, "date"), type="date")
-        return replace(expression, tree=self._parsed_time(text), kind="time", type="timestamptz")
-
-    def _parsed_time(self, text: exp.Expr) -> exp.Expr:
-        return self.cast(text, "timestamptz")
+            return replace(expression, tree=self._parsed(text, "date"), type="date")
+        return replace(expression, tree=self._parsed(text, "timestamptz"), kind="time", type="timestamptz")
 
     def _moment(self, value: Any, type: str, bind: Bind) -> exp.Expr:
         return self.cast(bind(utc_text(value)), type)

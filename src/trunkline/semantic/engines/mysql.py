@@ -60,8 +60,10 @@ class MySQLDialect(Dialect):
         collated = exp.Collate(this=self.as_text(expression.tree), expression=exp.Var(this=self.collation))
         return replace(expression, tree=collated)
 
-    def _parsed_time(self, text: exp.Expr) -> exp.Expr:
-        return super()._parsed_time(call("REPLACE", call("REPLACE", text, "Z", ""), "+00:00", ""))
+    def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
+        if type == "timestamptz":
+            text = call("REPLACE", call("REPLACE", text, "Z", ""), "+00:00", "")
+        return super()._parsed(text, type)
 
     def _local(self, time: Expression) -> exp.Expr:
         """CONVERT_TZ gives NULL unless the server's tables of zones were loaded."""

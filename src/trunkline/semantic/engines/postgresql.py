@@ -37,8 +37,8 @@ class PostgreSQLDialect(Dialect):
         tree = self.as_text(expression.tree) if expression.type == "real" else expression.tree
         return replace(expression, tree=self.cast(tree, "numeric"), kind="decimal", type="numeric")
 
-    def as_number(self, node: exp.Expr, keep_text: bool = False) -> exp.Expr:
-        return self.cast(self._unless_blank(node), "numeric")
+    def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
+        return self.cast(text, type)
 
     def aggregate(self, kind: str, node: exp.Expr, expression: Expression) -> exp.Expr:
         is_inexact = kind in ("sum", "average") and expression.type == "double"

@@ -29,7 +29,9 @@ class TrinoDialect(Dialect):
         "CROSS JOIN UNNEST(sequence(0, 999)) AS lows(low) WHERE high + low < {count}"
     )
 
-    def _parsed_time(self, text: exp.Expr) -> exp.Expr:
+    def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
+        if type != "timestamptz":
+            return super()._parsed(text, type)
         return call("from_iso8601_timestamp", call("replace", text, " ", "T"))
 
     def day(self, node: exp.Expr, expression: Expression) -> exp.Expr:
