@@ -2,13 +2,14 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime, timedelta, tzinfo
+from datetime import datetime, timedelta
 from typing import Any, Literal
 from zoneinfo import ZoneInfo
 
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from trunkline.config.settings import explain
+from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.semantic.layer import GRAINS, Layer, spoken
@@ -76,9 +77,9 @@ class Question:
     now: datetime
 
 
-def calendar_of(layer: Layer, askers_zone: tzinfo = UTC) -> Calendar:
+def calendar_of(layer: Layer, asker: Asker) -> Calendar:
     spec = layer.spec
-    zone = ZoneInfo(spec.timezone) if spec.timezone else askers_zone
+    zone = ZoneInfo(spec.timezone or asker.timezone or "UTC")
     return Calendar(zone, WEEKDAYS.index(spec.week_starts), MONTHS.index(spec.fiscal_year_starts) + 1)
 
 

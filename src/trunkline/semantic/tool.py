@@ -88,7 +88,7 @@ class QueryTool(Tool):
         return defined | {name: text for name, text in described.items() if text and name not in terms}
 
     def _parse(self, context: Context, words: str) -> ParsedQuestion:
-        period = find_period(words, this_moment(), calendar_of(self._layer, context.asker.zone))
+        period = find_period(words, this_moment(), calendar_of(self._layer, context.asker))
         return ParsedQuestion(words, self._layer, context.state.values(context.asker), period)
 
     def _options(self, parameter: str, context: Context, words: str) -> list[Option]:

@@ -67,7 +67,7 @@ class ClickHouseDialect(Dialect):
     def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
         """Where text may be NULL, a conversion that fails gives NULL too."""
         filled = call("ifNull", text.copy(), "0" if type == "numeric" else "2000-01-01")
-        parsed = super()._parsed(filled, type)
+        parsed = call("toFloat64" if type == "numeric" else "toDate32", filled)
         if type == "timestamptz":
             parsed = call("parseDateTime64BestEffort", filled, 6, "UTC")
         return case(call("isNotNull", text), parsed)
