@@ -11,14 +11,30 @@ class Column:
 
 
 @dataclass(frozen=True, slots=True)
+class Key:
+    """The columns of one table that one side of a join uses, or that tell its rows apart."""
+
+    table: str
+    names: tuple[str, ...]
+
+    @property
+    def columns(self) -> list[Column]:
+        return [Column(self.table, name) for name in self.names]
+
+    def __str__(self) -> str:
+        return " with ".join(f"{self.table}.{name}" for name in self.names)
+
+
+@dataclass(frozen=True, slots=True)
 class Hop:
-    start: Column
-    end: Column
+    start: Key
+    end: Key
+    name: str = ""
     fans_out: bool = False
     """It goes from one row to many, so the rows before it are repeated."""
 
     def reversed(self) -> "Hop":
-        return Hop(self.end, self.start, not self.fans_out)
+        return Hop(self.end, self.start, self.name, not self.fans_out)
 
 
 Route = tuple[Hop, ...]
@@ -42,6 +58,23 @@ def _extend(routes: Routes, steps: Iterable[Hop]) -> None:
             if len(before or ()) == nearest:
                 is_tied = step.end.table in routes
                 routes[step.end.table] = None if before is None or is_tied else (*before, step)
+
+
+def route_via(table: str, names: Sequence[str], target: str, joins: Sequence[Hop]) -> Route | None:
+    """Follow the joins of these names. As in MetricFlow, one join before them may go unnamed."""
+
+    def followed(start: str, rest: Sequence[str | None]) -> list[Route]:
+        if not rest:
+            return [()] if start == target else []
+        steps = [step for step in joins if step.start.table == start and rest[0] in (step.name, None)]
+        return [(step, *onward) for step in steps for onward in followed(step.end.table, rest[1:])]
+
+    found = followed(table, names)
+    is_own_name = any(step.name == names[0] and step.end.table == table for step in joins)
+    if not found and (is_own_name or len(names) == 1):
+        found = followed(table, names[1:])
+    found = found or followed(table, [None, *names])
+    return found[0] if len(found) == 1 else None
 
 
 def fans_out(route: Route) -> bool:

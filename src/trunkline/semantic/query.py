@@ -1,14 +1,18 @@
 """A question about metrics, and the SQL statement that answers it."""
 
+from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import datetime
-from typing import Any, Literal
+from datetime import date, datetime, timedelta
+from typing import Any, Literal, TypeVar
 
-from trunkline.semantic.joins import Column
+from trunkline.semantic.joins import Key
 from trunkline.semantic.layer import GRAINS
 
 Operator = Literal["is", "is not", ">", ">=", "<", "<="]
+Days = tuple[date, date]
+"""The first and the last day of a time series."""
+Moment = TypeVar("Moment", date, datetime)
 
 NONE = "(none)"
 BLANK = "(blank)"
@@ -40,15 +44,54 @@ class Condition:
 
 
 @dataclass(frozen=True, slots=True)
+class Having:
+    metric: str
+    operator: Operator
+    value: float
+
+
+@dataclass(frozen=True, slots=True)
+class Interval:
+    count: int
+    unit: Literal["day", "month"]
+
+    @classmethod
+    def read(cls, text: str) -> "Interval":
+        """Read a length such as "2 weeks"."""
+        count, unit = text.removesuffix("s").split()
+        size = {"day": 1, "week": 7, "month": 1, "quarter": 3, "year": 12}[unit]
+        return cls(int(count) * size, "day" if unit in ("day", "week") else "month")
+
+    def before(self, moment: Moment) -> Moment:
+        if self.unit == "day":
+            return moment - timedelta(days=self.count)
+        year, month = divmod(moment.year * 12 + moment.month - 1 - self.count, 12)
+        return moment.replace(year, month + 1, min(moment.day, monthrange(year, month + 1)[1]))
+
+
+@dataclass(frozen=True, slots=True)
+class Earlier:
+    """The period to compare with. Each of its days is shown beside the day that is `shift` later."""
+
+    start: datetime
+    end: datetime
+    shift: Interval
+
+
+@dataclass(frozen=True, slots=True)
 class Query:
     metrics: Sequence[str]
     by: Sequence[str] = ()
     conditions: Sequence[Condition] = ()
     start: datetime | None = None
     end: datetime | None = None
-    """In UTC, as `start` is, and not included."""
+    """In the layer's time zone, as `start` is, and not included."""
     top: int | None = None
     lowest_first: bool = False
+    having: Sequence[Having] = ()
+    earlier: Earlier | None = None
+    share: bool = False
+    """Add each metric's share of its total."""
 
     @property
     def grains(self) -> list[str]:
@@ -65,10 +108,13 @@ class Statement:
     parameters: list[Any] = field(default_factory=list)
     tables: list[str] = field(default_factory=list)
     """Every table that it reads."""
-    unique: set[Column] = field(default_factory=set)
-    """Its numbers are right only if these columns hold no value twice."""
+    columns: list[str] = field(default_factory=list)
+    """The groups, the metrics, and then any comparisons and shares."""
+    units: dict[str, str] = field(default_factory=dict)
+    checked: list[Key] = field(default_factory=list)
+    """The keys that must be unique. The cell after `columns` is 0, or the place here of one that is not."""
     keyed: list[str] = field(default_factory=list)
-    """The dimensions whose keys follow the metrics in each row."""
+    """The dimensions whose keys end each row."""
     definitions: dict[str, tuple[str, str]] = field(default_factory=dict)
     """Each term's meaning, and whose that is."""
     windowed: set[str] = field(default_factory=set)

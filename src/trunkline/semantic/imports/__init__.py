@@ -1,0 +1,1 @@
+"""Reading the metrics that a company has already defined, into the shape of our own file."""

@@ -1,0 +1,2 @@
+def read_manifest(file, dialect):
+    raise NotImplementedError

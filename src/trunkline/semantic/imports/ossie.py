@@ -1,0 +1,2 @@
+def read_document(file, dialect):
+    raise NotImplementedError

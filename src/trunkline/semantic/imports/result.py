@@ -1,0 +1,54 @@
+"""What reading another format gives, and how its SQL is taken over."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+import sqlglot
+from sqlglot import exp
+from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
+
+from trunkline.core.events import Json
+
+
+class Unsupported(Exception):
+    """A definition that cannot be computed rightly. The message is the reason."""
+
+
+def _empty_layer() -> Json:
+    # As in dbt and in plain SQL, a day is the one that is stored, and a group with no rows is not listed.
+    settings = {"timezone": "UTC", "empty_groups": False}
+    return settings | {"tables": {}, "joins": [], "dimensions": {}, "metrics": {}}
+
+
+@dataclass(slots=True)
+class Imported:
+    data: dict[str, Any] = field(default_factory=_empty_layer)
+    """What our own file would hold."""
+    left_out: dict[str, str] = field(default_factory=dict)
+
+    @contextmanager
+    def leaving_out(self, name: str) -> Iterator[None]:
+        try:
+            yield
+        except Unsupported as error:
+            self.left_out[name] = f"{error}."
+
+
+def parse(text: str, dialect: str) -> exp.Expr:
+    try:
+        return sqlglot.parse_one(text, dialect)
+    except sqlglot.errors.SqlglotError:
+        raise Unsupported(f"its SQL cannot be read: {text.strip()[:200]}") from None
+
+
+def folded(name: str, dialect: str) -> str:
+    """Spell a name that has no quotes as the database reads it, since our own SQL quotes every name."""
+    if dialect not in ("postgres", "snowflake"):
+        return name
+    return normalize_identifiers(exp.to_identifier(name, quoted=False), dialect).name
+
+
+def quoted(name: str, dialect: str) -> str:
+    return exp.to_identifier(name, quoted=True).sql(dialect)
