@@ -4,7 +4,8 @@ from tests.semantic.library import FINANCE, NORTH, OUTREACH, ago, envelope, quer
 from tests.support.accounts import served
 from tests.support.servers import free_port, serve_asgi, until
 from trunkline import Asker
-from trunkline.semantic.warehouse import QueryFailed, Warehouse
+from trunkline.semantic.engines import warehouse_at
+from trunkline.semantic.engines.warehouse import QueryFailed
 
 NORTHERNERS = "(SELECT id FROM members WHERE branch = 'north')"
 
@@ -79,8 +80,8 @@ async def test_an_attribute_is_bound_and_never_read_as_sql(library):
 
 
 def test_the_connection_cannot_write(library):
-    with Warehouse(library.url, 5).connect() as run, pytest.raises(QueryFailed, match=r"read-?only"):
-        run("DELETE FROM loans RETURNING id")
+    with warehouse_at(library.url).connect(5) as connection, pytest.raises(QueryFailed, match=r"read-?only"):
+        connection.rows("DELETE FROM loans RETURNING id")
     assert library.sql("SELECT COUNT(*) FROM loans") == [[90]]
 
 

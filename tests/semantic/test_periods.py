@@ -2,7 +2,8 @@ from datetime import UTC, datetime
 
 import pytest
 
-from trunkline.semantic.periods import find_period
+from trunkline.semantic.time.calendar import Calendar
+from trunkline.semantic.time.periods import find_period
 
 NOW = datetime(2024, 3, 31, 15, 30, tzinfo=UTC)  # a Sunday in a leap year
 
@@ -33,7 +34,7 @@ NOW = datetime(2024, 3, 31, 15, 30, tzinfo=UTC)  # a Sunday in a leap year
     ],
 )
 def test_a_period_is_read_as_people_mean_it(words, start, end):
-    period = find_period(f"Loans {words}?", NOW)
+    period = find_period(f"Loans {words}?", NOW, Calendar())
     expected = [side and datetime.fromisoformat(side).replace(tzinfo=UTC) for side in (start, end)]
     assert [period.words, period.start, period.end] == [words, *expected]
 
@@ -43,4 +44,4 @@ def test_a_period_is_read_as_people_mean_it(words, start, end):
     ["May I see loans?", "fees over 2000", "on 2023-02-30", "2024-02-01 to 2023-01-01", "last 9999 years"],
 )
 def test_what_is_no_period_is_not_taken_for_one(text):
-    assert find_period(text, NOW) is None
+    assert find_period(text, NOW, Calendar()) is None

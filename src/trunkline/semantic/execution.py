@@ -15,12 +15,10 @@ from trunkline.semantic.catalog import Catalog
 from trunkline.semantic.compiler import Compiler
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, SqlRow
 from trunkline.semantic.labels import told_apart
-from trunkline.semantic.query import Statement
+from trunkline.semantic.query import Days, Statement
 from trunkline.semantic.time.calendar import as_date, first_whole_day
 
 log = logging.getLogger(__name__)
-
-Days = tuple[date, date]
 
 # A placeholder such as 9999-12-31 must not stretch a series over millions of empty days.
 _FIRST_DAY = date(1900, 1, 1)

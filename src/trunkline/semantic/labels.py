@@ -4,10 +4,12 @@ import re
 from collections import Counter
 from collections.abc import Collection, Sequence
 
-from trunkline.semantic.catalog import SAMPLE_ROWS, Catalog
-from trunkline.semantic.query import Namesake, Query
-from trunkline.semantic.sql import table_sql
-from trunkline.semantic.warehouse import Run, SqlRow, quoted
+from sqlglot import exp
+
+from trunkline.semantic.catalog import Catalog
+from trunkline.semantic.engines.warehouse import SqlRow
+from trunkline.semantic.query import Namesake, Query, Statement
+from trunkline.semantic.samples import Sampler
 
 _NAMES = {"name", "fullname", "displayname", "lastname", "surname", "nickname", "username"}
 _NAME_ENDING = re.compile(r"(name|title|label)$")
@@ -16,24 +18,25 @@ _NAME_ENDING = re.compile(r"(name|title|label)$")
 class Labels:
     """What a table's columns and first rows tell of whether a dimension names things or sorts them."""
 
-    def __init__(self, catalog: Catalog, run: Run, name: str, columns: Collection[str]) -> None:
+    def __init__(self, catalog: Catalog, sampler: Sampler, name: str, columns: Collection[str]) -> None:
         layer = catalog.layer
         dimension = layer.spec.dimensions[name]
         table = layer.spec.tables[dimension.table]
-        self._run = run
+        self._sampler = sampler
         self._name = _folded(name)
-        self._expression = catalog.dimension(name)
+        self._expression = catalog.expression(dimension.sql or name, dimension.table)
         self._column = _folded((dimension.sql or name).removeprefix(f"{dimension.table}."))
         self._noun = _NAME_ENDING.sub("", self._column)
         self._is_full_name = "firstname" in self._column and "lastname" in self._column
         self._columns = {_folded(column): column for column in columns}
         self._table = dimension.table
-        self._source = table_sql(layer, dimension.table)
         names = (dimension.table, layer.source_of(dimension.table).rpartition(".")[2])
         self._table_names = {_folded(text).removeprefix("dim") for text in names}
-        self._referred_to = [step.end.name for step in layer.joins if step.end.table == dimension.table]
-        self._holds_events = bool(table.time) and not self._referred_to
-        self._key = None if self._holds_events else table.key or next(iter(self._referred_to), None)
+        ends = [step.end.names for step in layer.joins if step.end.table == dimension.table]
+        self._referred_to = [names[0] for names in ends if len(names) == 1]
+        self._holds_events = bool(table.time) and not ends
+        keys = [*(table.key if len(table.key) == 1 else ()), *self._referred_to]
+        self._key = None if self._holds_events else next(iter(keys), None)
 
     def default_key(self) -> str | None:
         is_name = self._noun != self._column
@@ -82,22 +85,20 @@ class Labels:
 
     def _mostly_differ(self, key: str) -> bool:
         """Where most things share their label, it is a category."""
-        columns = f"{self._expression.sql} AS label, {quoted(self._table, key)} AS id"
-        sample = f"SELECT {columns} FROM {self._source} LIMIT {SAMPLE_ROWS}"
-        counts = "COUNT(DISTINCT label), COUNT(DISTINCT id)"
-        [(labels, things)] = self._run(f"SELECT {counts} FROM ({sample}) AS sample WHERE label IS NOT NULL")
-        return bool(2 * labels >= things)
+        columns = [self._expression.tree, exp.column(key, self._table, quoted=True)]
+        rows = [row for row in self._sampler.first_rows(columns, self._table) if row[0] is not None]
+        return 2 * len({str(label) for label, _ in rows}) >= len({str(it) for _, it in rows if it is not None})
 
 
 def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
 
 
-def told_apart(catalog: Catalog, query: Query, keyed: Sequence[str], rows: Sequence[SqlRow]) -> list[SqlRow]:
+def told_apart(catalog: Catalog, query: Query, statement: Statement, rows: Sequence[SqlRow]) -> list[SqlRow]:
     """Take the keys out of the rows, and add them to those labels that several things have."""
-    width = len(query.by) + len(query.metrics)
+    width = len(statement.columns)
     table = [list(row[:width]) for row in rows]
-    for key_at, name in enumerate(keyed, width):
+    for key_at, name in enumerate(statement.keyed, width):
         at = query.by.index(name)
         things = Counter(label for label, _ in {(row[at], row[key_at]) for row in rows})
         for cells, row in zip(table, rows, strict=True):
