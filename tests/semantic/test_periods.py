@@ -1,4 +1,5 @@
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import pytest
 
@@ -45,3 +46,38 @@ def test_a_period_is_read_as_people_mean_it(words, start, end):
 )
 def test_what_is_no_period_is_not_taken_for_one(text):
     assert find_period(text, NOW, Calendar()) is None
+
+
+AUCKLAND = Calendar(ZoneInfo("Pacific/Auckland"), first_weekday=6, first_fiscal_month=4)
+
+
+@pytest.mark.parametrize(
+    ("words", "start", "end"),
+    [
+        ("yesterday", "2024-03-31", "2024-04-01"),
+        ("this week", "2024-03-31", "2024-04-07"),
+        ("last month", "2024-03-01", "2024-04-01"),
+        ("this fiscal year", "2024-04-01", "2025-04-01"),
+        ("FYTD", "2024-04-01", "2025-04-01"),
+        ("last fiscal year", "2023-04-01", "2024-04-01"),
+        ("the previous financial year", "2023-04-01", "2024-04-01"),
+        ("last fiscal quarter", "2024-01-01", "2024-04-01"),
+        ("last two fiscal years", "2022-04-01", "2024-04-01"),
+        ("in FY23", "2022-04-01", "2023-04-01"),
+        ("fiscal year 2023", "2022-04-01", "2023-04-01"),
+        ("FY2024-Q3", "2023-10-01", "2024-01-01"),
+        ("Q1 of fiscal 2024", "2023-04-01", "2023-07-01"),
+        ("fiscal Q2", "2023-07-01", "2023-10-01"),
+        ("2023-Q2", "2023-04-01", "2023-07-01"),
+        ("FY2022 to FY2023", "2021-04-01", "2023-04-01"),
+    ],
+)
+def test_a_period_is_read_in_the_companys_calendar(words, start, end):
+    period = find_period(f"Loans {words}?", NOW, AUCKLAND)
+    expected = [datetime.fromisoformat(side).replace(tzinfo=AUCKLAND.zone) for side in (start, end)]
+    assert [period.words, period.start, period.end] == [words, *expected]
+
+
+def test_hours_are_counted_as_they_pass_when_the_clocks_change():
+    period = find_period("last 24 hours", NOW, Calendar(ZoneInfo("Europe/Berlin")))
+    assert period.end.timestamp() - period.start.timestamp() == 24 * 3600
