@@ -8,7 +8,9 @@ from trunkline.semantic.sql import BadSql, parse_expression
 def parse_formula(text: str, dialect: str) -> exp.Expr:
     tree = parse_expression(text, "_", dialect)
     if tree.find(exp.Window):
-        raise BadSql("a window function would see only the groups of one answer. Use total() or `cumulative`.")
+        raise BadSql(
+            "a window function would see only the groups of one answer. Use total() or `cumulative`."
+        )
     for node in tree.walk():
         if isinstance(node, exp.Column) and node.table != "_":
             raise BadSql(f"write a name from this file in place of {node.table}.{node.name}.")

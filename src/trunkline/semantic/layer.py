@@ -218,8 +218,12 @@ class Layer:
         if metric.inputs:
             raise self.file.error((*where, "inputs"), "only a `formula` has inputs.")
         if (metric.aggregate == "percentile") != ("percentile" in metric.model_fields_set):
-            raise self.file.error(where, "write `aggregate: percentile` together with, say, `percentile: 0.9`.")
-        if metric.once_per and not (metric.once_per != metric.table and self.refers_to(metric.table, metric.once_per)):
+            raise self.file.error(
+                where, "write `aggregate: percentile` together with, say, `percentile: 0.9`."
+            )
+        if metric.once_per and not (
+            metric.once_per != metric.table and self.refers_to(metric.table, metric.once_per)
+        ):
             raise self.file.error((*where, "once_per"), f"name a table that {metric.table} refers to.")
         if metric.definition:
             self._known((*where, "definition"), metric.definition, self.spec.definitions, "definition")
@@ -227,7 +231,10 @@ class Layer:
         if (dated or metric.cumulative) and not self.time_of(metric):
             cause = "its definition has `within_days`" if dated else "it is cumulative"
             raise self.file.error(where, f"{cause}, so give it or its table a `time`.")
-        if metric.cumulative and sum(map(bool, (dated, metric.cumulative.window, metric.cumulative.to_date))) > 1:
+        if (
+            metric.cumulative
+            and sum(map(bool, (dated, metric.cumulative.window, metric.cumulative.to_date))) > 1
+        ):
             problem = "use only one of `window`, `to_date` and a definition's `within_days`."
             raise self.file.error((*where, "cumulative"), problem)
 
@@ -235,7 +242,9 @@ class Layer:
         kind = "ratio" if metric.ratio else "formula"
         where = ("metrics", name, kind)
         if extra := metric.model_fields_set - _OF_ANY_METRIC - {kind, "inputs"}:
-            raise self.file.error(("metrics", name, min(extra)), f"a {kind} takes this from its metrics. Remove it.")
+            raise self.file.error(
+                ("metrics", name, min(extra)), f"a {kind} takes this from its metrics. Remove it."
+            )
         for alias, each in metric.inputs.items():
             self._check_filters(("metrics", name, "inputs", alias, "filters"), each.filters)
         if metric.ratio:

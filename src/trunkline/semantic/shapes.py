@@ -118,7 +118,6 @@ class Cumulative(Settings):
     """What stands for a week or a month: its end, or the first, last or average of the days with a value."""
 
 
-
 class Metric(Named):
     table: str | None = None
     """The table whose rows it aggregates."""

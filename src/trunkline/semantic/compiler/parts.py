@@ -1,0 +1,191 @@
+"""Aggregating terms on their own table, so that two metrics never multiply each other's rows."""
+
+from collections.abc import Callable, Iterable
+from datetime import date, datetime, timedelta
+
+from sqlglot import exp
+
+from trunkline.core.errors import ToolError
+from trunkline.semantic.access import definition_for
+from trunkline.semantic.compiler.aggregates import DAY, VALUE, Aggregation, for_each_group
+from trunkline.semantic.compiler.draft import Columns, Draft, all_of, key_column
+from trunkline.semantic.compiler.refusals import check_time_axis, repeats_rows
+from trunkline.semantic.compiler.scan import Scan
+from trunkline.semantic.compiler.terms import Term
+from trunkline.semantic.compiler.timing import Timing
+from trunkline.semantic.engines.expressions import Expression, binary, call, grouped
+from trunkline.semantic.layer import GRAINS, spoken
+from trunkline.semantic.query import Days, Query
+
+Padding = Callable[[dict[Term, exp.Expr]], Columns]
+"""Names the values of some terms, and adds an empty column for each of the others."""
+
+
+def group_columns(draft: Draft, query: Query) -> list[str]:
+    return [*query.by, *(key_column(name) for name in query.by if name in draft.catalog.keys)]
+
+
+def parts_for(draft: Draft, query: Query, terms: Iterable[Term]) -> list["Part"]:
+    """Put together the terms that one pass over a table can give."""
+    parts: dict[object, Part] = {}
+    for term in terms:
+        metric = draft.layer.spec.metrics[term.metric]
+        aggregation = Aggregation(draft, term.metric, repeats_rows(draft, query, term))
+        rows = (metric.table, metric.time, metric.grain, metric.where, metric.definition, term.filters)
+        is_alone = metric.cumulative or term.offsets or aggregation.needs_rows
+        shared = term if is_alone else (rows, term.earlier)
+        if shared not in parts:
+            parts[shared] = Part(draft, query, term)
+        parts[shared].aggregations[term] = aggregation
+    return list(parts.values())
+
+
+class Part:
+    """One SELECT of the query's groups, and of terms that are of the same rows."""
+
+    def __init__(self, draft: Draft, query: Query, term: Term) -> None:
+        self._draft = draft
+        self._dialect = draft.dialect
+        self._query = query
+        self._term = term
+        self._metric = draft.layer.spec.metrics[term.metric]
+        self._scan = Scan(draft, self._metric.table or "")
+        self._timing = Timing(draft, query, term)
+        self._groups = group_columns(draft, query)
+        self.aggregations: dict[Term, Aggregation] = {}
+        check_time_axis(draft, query, term)
+
+    def select(self, days: Days | None, padded: Padding) -> exp.Select:
+        if self._timing.uses_calendar:
+            return self._over_calendar(days, padded)
+        scan = self._scan
+        groups = self._dimensions()
+        where = self._conditions(self._timing.start, self._timing.end)
+        if self._query.grains:
+            groups |= self._timing.groups(self._day())
+            where += self._timing.has_counterpart(self._day()) if self._term.earlier else ()
+        groups = {name: groups[name] for name in self._groups}
+        aggregation = self.aggregations[self._term]
+        if aggregation.needs_rows:
+            rows = scan.select(groups | aggregation.row(scan), where)
+            source, value = aggregation.of_rows(rows, self._groups)
+            return self._grouped(source, padded({self._term: value}))
+        values = {term: each.of_scan(scan) for term, each in self.aggregations.items()}
+        return scan.select({**groups, **padded(values)}, where, len(groups))
+
+    def days(self) -> exp.Select:
+        """Select the first and the last day that has rows."""
+        columns = {"first_day": call("MIN", self._day()), "last_day": call("MAX", self._day())}
+        return self._scan.select(columns, self._conditions(self._query.start, self._query.end))
+
+    def _grouped(self, source: exp.Expr, values: Columns) -> exp.Select:
+        columns = {**self._draft.names("each_row", self._groups), **values}
+        return self._draft.select(columns, source, groups=len(self._groups))
+
+    def _over_calendar(self, days: Days | None, padded: Padding) -> exp.Select:
+        """Work out each day's value from the rows that count on it, and then one value for each group."""
+        draft = self._draft
+        timing = self._timing
+        aggregation = self.aggregations[self._term]
+        days = timing.calendar_days(days)
+        first, last = days or (draft.now.date(), draft.now.date())
+        where = self._conditions(timing.reach(first), timing.end)
+        where += () if days else [binary(exp.EQ, 1, 0)]
+        dimensions = self._dimensions()
+        dated = {**dimensions, DAY: self._day()}
+        if aggregation.adds_up_by_day:
+            rows = self._scan.select(dated | {VALUE: aggregation.of_scan(self._scan)}, where, len(dated))
+        else:
+            rows = self._scan.select(dated | aggregation.row(self._scan), where)
+
+        day = draft.name("calendar", "day")
+        times = timing.groups(day.copy()) if self._query.grains else {}
+        carried = [*dimensions, VALUE, *aggregation.once]
+        on = all_of(timing.counts_on(draft.name("dated", DAY), day.copy()))
+        joined = draft.select(
+            {**times, DAY: day.copy(), **draft.names("dated", carried)},
+            draft.subquery(self._calendar(first, last), "calendar"),
+            [exp.Join(this=draft.subquery(rows, "dated"), kind="INNER", on=on)],
+            timing.has_counterpart(day),
+        )
+        cumulative = self._metric.cumulative
+        if not cumulative or cumulative.take == "end" or "day" in times or not times:
+            source, value = aggregation.of_rows(joined, self._groups, aggregation.adds_up_by_day)
+            return self._grouped(source, padded({self._term: value}))
+        by_day = [*self._groups, DAY]
+        source, value = aggregation.of_rows(joined, by_day, aggregation.adds_up_by_day)
+        daily = draft.select(draft.names("each_row", by_day) | {VALUE: value}, source, groups=len(by_day))
+        source, value = for_each_group(draft, daily, self._groups, cumulative.take)
+        return self._grouped(source, padded({self._term: value}))
+
+    def _calendar(self, first: date, last: date) -> exp.Select:
+        draft = self._draft
+        days = self._dialect.days(first, last)
+        cumulative = self._metric.cumulative
+        if not cumulative or cumulative.take != "end" or "day" in self._query.by or not self._query.grains:
+            return days
+        day = draft.name("every_day", "day")
+        groups = self._timing.groups(day.copy())
+        ends = draft.select({"day": call("MAX", day)}, draft.subquery(days, "every_day"))
+        ends.set("group", exp.Group(expressions=list(groups.values())))
+        return ends
+
+    def _dimensions(self) -> dict[str, exp.Expr]:
+        names = self._query.dimensions
+        keys = {key_column(name): self._scan.key(name) for name in names if name in self._draft.catalog.keys}
+        return {name: self._scan.dimension(name) for name in names} | keys
+
+    def _time(self) -> Expression:
+        text = self._draft.layer.time_of(self._metric)
+        if not text:
+            raise ToolError(
+                f"I have no dates for {spoken(self._term.metric)}, so I can only give it for all time."
+            )
+        return self._draft.catalog.expression(text, self._metric.table or "")
+
+    def _day(self) -> exp.Expr:
+        time = self._time()
+        return self._dialect.day(self._scan.use(time), time)
+
+    def _conditions(self, start: datetime | None, end: datetime | None) -> list[exp.Expr]:
+        scan = self._scan
+        where = [scan.expression(self._metric.where)] if self._metric.where else []
+        where += map(self._filter, self._term.filters)
+        if self._metric.definition:
+            definition, scope = definition_for(self._draft.layer, self._draft.asker, self._metric.definition)
+            self._draft.statement.definitions[self._metric.definition] = (definition.means, scope)
+            where += [scan.expression(definition.where)] if definition.where else []
+            if definition.within_days:
+                start, end = self._window(definition.within_days, end)
+        for operator, moment in ((">=", start), ("<", end)):
+            if moment:
+                time = self._time()
+                where.append(
+                    self._dialect.time_test(scan.use(time), time, operator, moment, self._draft.bind)
+                )
+        return [*where, *map(scan.condition, self._query.conditions)]
+
+    def _window(self, days: int, end: datetime | None) -> tuple[datetime, datetime]:
+        """A definition's days take the place of the period, and count back from its end."""
+        statement = self._draft.statement
+        if self._query.grains:
+            reason = f"it is counted over {days} days"
+            raise ToolError(
+                f"I cannot split {spoken(self._term.metric)} over time: {reason}. Ask for one date."
+            )
+        end = end if end and end < self._draft.now else None
+        statement.windowed.update(term.metric for term in self.aggregations)
+        if not (self._term.earlier or self._term.offsets):
+            statement.window_end = end
+        end = end or self._draft.now
+        return end - timedelta(days=days), end
+
+    def _filter(self, text: str) -> exp.Expr:
+        condition = exp.Paren(this=self._draft.layer.conditions[text].copy())
+        for column in list(condition.find_all(exp.Column)):
+            name = column.name
+            is_time = name in GRAINS
+            column.replace(
+                grouped(self._dialect.truncate(name, self._day()) if is_time else self._scan.dimension(name))
+            )
+        return condition
