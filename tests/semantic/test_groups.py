@@ -61,7 +61,7 @@ async def test_an_empty_group_is_zero_only_where_zero_is_right(shop):
     )
     assert rows(answer)[:3] == [["opera", 0, 0, None, None], ["polka", 0, 0, None, None], [None, 1, 1, 1, 1]]
     assert "| opera | $0.00 | 0 | no data | no data |" in answer.text
-    assert [row[:-1] for row in shop.sql(envelope(answer)["query"]["text"])] == rows(answer)
+    assert [row[:5] for row in shop.sql(envelope(answer)["query"]["text"])] == rows(answer)
     assert rows(await shop.query(metrics=["mean"], by=["genre"], top=1, lowest_first=True)) == [[None, 1]]
 
 

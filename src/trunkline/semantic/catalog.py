@@ -60,8 +60,8 @@ class Catalog:
         return replace(self, dialect=replace(self.dialect, calendar=calendar, span=(start, end)))
 
     def first_rows(self, count: int = SMALL_ROWS) -> "Catalog":
-        """Return a catalog whose statements read only the first rows of a large table."""
-        cut = {table: self._first_rows(table, count) for table in self.large}
+        """Return a catalog whose statements read only the first rows of a large table, or none of any."""
+        cut = {table: self._first_rows(table, count) for table in (self.large if count else self.sources)}
         return replace(self, sources=self.sources | cut)
 
     def _first_rows(self, table: str, count: int) -> exp.Expr:

@@ -20,6 +20,7 @@ from trunkline.semantic.engines.warehouse import Connection, QueryFailed, Wareho
 from trunkline.semantic.joins import Column, Key
 from trunkline.semantic.labels import Labels
 from trunkline.semantic.layer import Layer
+from trunkline.semantic.query import Query
 from trunkline.semantic.reading import ExpressionReader
 from trunkline.semantic.samples import VALUE, Sampler
 from trunkline.semantic.sources import columns_of, find_source
@@ -170,8 +171,10 @@ class _Checker:
             if is_extreme and self._catalog.values[part].kind not in (*NUMBERS, "unknown"):
                 raise self._mistake(where, f"{part} is no number to calculate with.")
         if metric.formula or metric.filters or metric.inputs:
-            with self._at(where):
-                statement = Compiler(self._catalog.first_rows(0), LOCAL_USER, this_moment()).trial(name)
+            now = this_moment()
+            compiler = Compiler(self._catalog.first_rows(0), LOCAL_USER, now)
+            with self._at(where), suppress(ToolError):  # a refusal depends on the question and the asker
+                statement = compiler.answer(Query([name]), 0, False, (now.date(), now.date()))
                 self._connection.rows(statement.sql, statement.parameters)
 
     def _keys(self) -> None:
@@ -258,7 +261,7 @@ class _Checker:
     def _at(self, where: Location, column: Column | None = None, fix: str = "") -> Iterator[None]:
         try:
             yield
-        except (BadSql, ToolError) as error:
+        except BadSql as error:
             raise self._mistake(where, str(error)) from None
         except QueryFailed as error:
             if column and column.name not in (known := self._columns_of(column.table)):

@@ -57,19 +57,19 @@ metrics: {sales: {table: sales}}
 
 
 def test_a_filter_takes_each_type(store, values):
-    columns = "small real, wide double, price decimal(9, 2), yes boolean, day_of date, at_time timestamptz"
+    columns = "small real, wide double, price decimal(9, 2), paid boolean, day_of date, at_time timestamptz"
     first = (0.15, 0.1 + 0.2, 19.99, True, date(2024, 1, 5), datetime(2024, 1, 5, 23, tzinfo=UTC))
     second = (0.25, 0.5, 20.01, False, date(2024, 1, 6), datetime(2024, 1, 6, 1, tzinfo=UTC))
     store.table("t", columns, [first, second, second])
-    names = ["small", "wide", "price", "yes", "day_of", "at_time"]
+    names = ["small", "wide", "price", "paid", "day_of", "at_time"]
     for name, operator, value, count in [
         ("small", "is", "0.15", 1),
         ("small", ">", "0.15", 2),
         ("wide", "is", "0.30000000000000004", 1),
         ("price", "is", "19.99", 1),
         ("price", ">=", "20.01", 2),
-        ("yes", "is", "true", 1),
-        ("yes", "is not", "true", 2),
+        ("paid", "is", "true", 1),
+        ("paid", "is not", "true", 2),
         ("day_of", "is", "2024-01-06", 2),
         ("day_of", "<=", "2024-01-05", 1),
         ("at_time", ">", "2024-01-05", 2),

@@ -46,8 +46,8 @@ class MySQLDialect(Dialect):
         "timestamp": "DATETIME(6)",
         "timestamptz": "DATETIME(6)",
     }
-    not_a_number = "incorrect (DOUBLE|DECIMAL|INTEGER) value"
-    not_a_time = "(?i)incorrect date(time)? value"
+    not_a_number = "incorrect (DOUBLE|DECIMAL) value"
+    not_a_time = "(?i)incorrect (date|datetime|integer) value"
     series = (
         "WITH RECURSIVE series(day) AS (SELECT DATE '{first}' UNION ALL "
         "SELECT day + INTERVAL 1 DAY FROM series WHERE day < DATE '{last}') SELECT day FROM series"
