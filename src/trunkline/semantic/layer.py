@@ -4,7 +4,6 @@ from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from pathlib import Path
-from typing import get_args
 
 from sqlglot import exp
 
@@ -13,10 +12,9 @@ from trunkline.core.errors import ConfigError
 from trunkline.semantic.formulas import names_in, parse_formula
 from trunkline.semantic.imports.files import read_layer
 from trunkline.semantic.joins import Column, Hop, Key, Route, fans_out, route_via, routes_from
-from trunkline.semantic.shapes import Dimension, Grain, Input, LayerFile, Metric, RowFilter
+from trunkline.semantic.shapes import GRAINS as GRAINS
+from trunkline.semantic.shapes import Dimension, Input, LayerFile, Metric, RowFilter
 from trunkline.semantic.sql import BadSql
-
-GRAINS: tuple[str, ...] = get_args(Grain)
 
 _OF_ANY_METRIC = {"unit", "description", "aliases", "hidden", "filters"}
 

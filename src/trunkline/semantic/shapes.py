@@ -1,6 +1,6 @@
 """What a semantic layer's YAML file may hold."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
 from pydantic import AfterValidator, BeforeValidator, Field
@@ -23,6 +23,7 @@ def _zone(name: str) -> str:
 _LOWER = BeforeValidator(lambda given: given.lower() if isinstance(given, str) else given)
 
 Grain = Literal["day", "week", "month", "quarter", "year", "fiscal_quarter", "fiscal_year"]
+GRAINS: tuple[str, ...] = get_args(Grain)
 Weekday = Literal["monday", "tuesday", "wednesday", "thursday", "friday", "saturday", "sunday"]
 Month = Literal[
     "january",

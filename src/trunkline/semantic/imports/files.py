@@ -8,7 +8,7 @@ import orjson
 from trunkline.config.yaml_files import YamlFile, read_yaml
 from trunkline.core.errors import ConfigError
 from trunkline.semantic.imports.dbt import read_manifest
-from trunkline.semantic.imports.ossie import read_document
+from trunkline.semantic.imports.ossie.document import read_document
 from trunkline.semantic.imports.result import Imported
 
 

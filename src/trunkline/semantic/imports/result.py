@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import sqlglot
+from pydantic import BaseModel, ConfigDict, model_validator
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
@@ -14,6 +15,17 @@ from trunkline.core.events import Json
 
 class Unsupported(Exception):
     """A definition that cannot be computed rightly. The message is the reason."""
+
+
+class Foreign(BaseModel):
+    """A part of another format. Unknown keys are ignored, and null is the same as no value."""
+
+    model_config = ConfigDict(coerce_numbers_to_str=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_nulls(cls, given: Any) -> Any:
+        return {key: it for key, it in given.items() if it is not None} if isinstance(given, dict) else given
 
 
 def _empty_layer() -> Json:

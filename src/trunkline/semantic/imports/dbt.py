@@ -1,2 +1,0 @@
-def read_manifest(file, dialect):
-    raise NotImplementedError

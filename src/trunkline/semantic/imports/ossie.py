@@ -1,2 +1,0 @@
-def read_document(file, dialect):
-    raise NotImplementedError
