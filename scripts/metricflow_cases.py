@@ -2,10 +2,10 @@
 
     python scripts/metricflow_cases.py FOLDER [ENGINE ...]
 
-FOLDER holds dbt's `semantic_manifest.json`, its tables as `seeds/*.csv`, and `cases.jsonl`, each line of which
-has a `name`, the tool's `arguments`, and MetricFlow's `columns`, `rows` and, with `compare`, `earlier` rows.
-An ENGINE is sqlite, postgresql, duckdb, parquet, csv, mariadb, chdb, or the URL of a throwaway MySQL or Trino
-server. It exits 1 if an answer differs or is refused.
+FOLDER holds dbt's `semantic_manifest.json`, its tables as `seeds/*.csv`, and `cases.jsonl`. Each case has a
+`name`, the tool's `arguments`, and MetricFlow's `columns`, `rows` and, with `compare`, `earlier` rows.
+An ENGINE is sqlite, postgresql, duckdb, parquet, csv, mariadb, chdb, or the URL of a throwaway MySQL or
+Trino server. It exits 1 if an answer differs or is refused.
 """
 
 import argparse
@@ -29,7 +29,7 @@ from trunkline.semantic.time.periods import this_moment
 
 ENGINES = ["sqlite", "postgresql", "duckdb", "parquet", "csv", "mariadb"]
 TYPES = {"VARCHAR": "text"}
-SPINE = "SELECT CAST(day AS DATE) AS {} FROM range(DATE '2017-01-01', DATE '2027-01-01', INTERVAL 1 DAY) AS t(day)"
+SPINE = "SELECT DATE '2017-01-01' + CAST(range AS INTEGER) AS {} FROM range(3652)"
 
 
 def tables(folder, manifest):
@@ -122,7 +122,9 @@ def main():
     with Stores() as stores:
         for engine in given.engines:
             warehouse = warehouse_at(loaded(stores, engine, given.folder))
-            analyst = Analyst(Layer(given.folder / "semantic_manifest.json", warehouse.dialect.name), warehouse)
+            analyst = Analyst(
+                Layer(given.folder / "semantic_manifest.json", warehouse.dialect.name), warehouse
+            )
             wrong = {case["name"]: found for case in cases if (found := problems(analyst, case))}
             for name, found in wrong.items():
                 print(f"  {name}: {found[0]}")

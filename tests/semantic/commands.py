@@ -14,4 +14,6 @@ def run(*words):
 
 
 def run_query(layer, url, *options, **arguments):
-    return json.loads(run("query", layer, "--database", url, "--arguments", json.dumps(arguments), "--json", *options))
+    return json.loads(
+        run("query", layer, "--database", url, "--arguments", json.dumps(arguments), "--json", *options)
+    )

@@ -1,6 +1,7 @@
 import pytest
 
 from tests.semantic.library import Database, Library
+from tests.support.warehouses import store, stores  # noqa: F401
 
 
 @pytest.fixture

@@ -9,7 +9,6 @@ import pytest
 import yaml
 
 from tests.semantic.commands import run, run_query
-from tests.support.warehouses import store, stores  # noqa: F401
 from trunkline import ConfigError, ToolError
 from trunkline.core.errors import BadInput
 
@@ -23,7 +22,7 @@ SALES += [("east", 8, date(2024, 3, 25))]
 
 
 @pytest.fixture
-def shop(stores, tmp_path):  # noqa: F811
+def shop(stores, tmp_path):
     made = stores.new("duckdb")
     made.table("sales", "region text, amount integer, sold_on date", SALES)
     (tmp_path / "layer.yaml").write_text(LAYER)
@@ -32,7 +31,9 @@ def shop(stores, tmp_path):  # noqa: F811
 
 @pytest.fixture
 def ask(shop, tmp_path):
-    return lambda *options, **more: run_query(tmp_path / "layer.yaml", shop.url, *options, metrics=["revenue"], **more)
+    return lambda *options, **more: run_query(
+        tmp_path / "layer.yaml", shop.url, *options, metrics=["revenue"], **more
+    )
 
 
 def test_a_query_needs_no_model_and_a_refusal_exits_1(shop, tmp_path):
@@ -101,7 +102,7 @@ def test_part_of_a_period_is_compared_with_as_much_of_the_earlier_one(ask):
         ask(period="2024-03", by=["quarter"], compare="previous period")
 
 
-def test_a_draft_follows_foreign_keys_and_answers_as_it_is(store, tmp_path):  # noqa: F811
+def test_a_draft_follows_foreign_keys_and_answers_as_it_is(store, tmp_path):
     store.sql(
         "CREATE TABLE users (id integer PRIMARY KEY, name varchar(20), password_hash varchar(20))",
         "CREATE TABLE shops (land varchar(2), id integer, city varchar(20), PRIMARY KEY (land, id))",
@@ -117,14 +118,20 @@ def test_a_draft_follows_foreign_keys_and_answers_as_it_is(store, tmp_path):  # 
 
     layer = tmp_path / "layer.yaml"
     assert "password" not in layer.read_text()
-    assert list(yaml.safe_load(layer.read_text())["metrics"]) == ["orders", "shops", "users", "total", "average_tax_rate"]
+    assert list(yaml.safe_load(layer.read_text())["metrics"]) == [
+        "orders",
+        "shops",
+        "users",
+        "total",
+        "average_tax_rate",
+    ]
     answer = run_query(layer, store.url, metrics=["total"], by=["buyer", "seller", "city", "month"], top=1)
     assert answer["rows"] == [["Ann", "Bo", "Bern", "2024-05", 7.5]]
     with pytest.raises(ConfigError, match="would be overwritten"):
         run("init", tmp_path, "--database", store.url)
 
 
-def test_a_draft_guesses_joins_where_none_is_declared_and_takes_odd_names(stores, tmp_path):  # noqa: F811
+def test_a_draft_guesses_joins_where_none_is_declared_and_takes_odd_names(stores, tmp_path):
     files = tmp_path / "data"
     files.mkdir()
     (files / "dim_customers.csv").write_text("customer_id,Sales Region,month\n1,east,May\n2,west,May\n")
@@ -132,11 +139,13 @@ def test_a_draft_guesses_joins_where_none_is_declared_and_takes_odd_names(stores
     run("init", tmp_path, "--database", f"duckdb:///{files}")
 
     assert "# guessed from the names" in (tmp_path / "layer.yaml").read_text()
-    answer = run_query(tmp_path / "layer.yaml", f"duckdb:///{files}", metrics=["net_amount"], by=["sales_region"])
+    answer = run_query(
+        tmp_path / "layer.yaml", f"duckdb:///{files}", metrics=["net_amount"], by=["sales_region"]
+    )
     assert answer["rows"] == [["east", 5], ["west", 4]]
 
 
-def test_a_draft_holds_no_password(stores, tmp_path):  # noqa: F811
+def test_a_draft_holds_no_password(stores, tmp_path):
     made = stores.new("postgresql")
     made.table("sales", "amount integer", [(1,)])
     printed = run("init", tmp_path, "--database", made.url.replace("postgres@", "postgres:plum@"))

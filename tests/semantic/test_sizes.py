@@ -10,8 +10,23 @@ from tests.semantic.library import OUTREACH, Database, envelope, querying, rows
 from trunkline import Request, ScriptedModel
 from trunkline.models.scripted import call
 
-THINGS = ["revenue", "refunds", "margin", "discounts", "visits", "signups", "tickets", "returns", "fees", "tax"]
-KINDS = [f"{one} {other}" for one in ("net", "gross", "online", "retail", "trial") for other in ("daily", "booked", "paid", "planned", "overdue", "foreign")]
+THINGS = [
+    "revenue",
+    "refunds",
+    "margin",
+    "discounts",
+    "visits",
+    "signups",
+    "tickets",
+    "returns",
+    "fees",
+    "tax",
+]
+KINDS = [
+    f"{one} {other}"
+    for one in ("net", "gross", "online", "retail", "trial")
+    for other in ("daily", "booked", "paid", "planned", "overdue", "foreign")
+]
 
 
 @pytest.fixture
@@ -23,14 +38,23 @@ def database(tmp_path):
 def large(database):
     database.table("t (amount INT, label TEXT)", [(2, "a"), (3, "b")])
     metrics = {
-        f"{kind} {thing}".replace(" ", "_"): {"table": "t", "aggregate": "sum", "sql": "amount", "description": f"The {thing} that are {kind}, summed as finance agreed."}
+        f"{kind} {thing}".replace(" ", "_"): {
+            "table": "t",
+            "aggregate": "sum",
+            "sql": "amount",
+            "description": f"The {thing} that are {kind}, summed as finance agreed.",
+        }
         for thing in THINGS
         for kind in KINDS
     }
     metrics["gross_paid_fees"]["aliases"] = ["commission"]
-    dimensions = {f"attribute_{at}": {"table": "t", "sql": "label", "description": "One of many."} for at in range(499)}
+    dimensions = {
+        f"attribute_{at}": {"table": "t", "sql": "label", "description": "One of many."} for at in range(499)
+    }
     dimensions["shipping_country"] = {"table": "t", "sql": "label", "description": "Where the parcel went."}
-    database.layer = json.dumps({"roles": ["staff"], "tables": {"t": {}}, "metrics": metrics, "dimensions": dimensions})
+    database.layer = json.dumps(
+        {"roles": ["staff"], "tables": {"t": {}}, "metrics": metrics, "dimensions": dimensions}
+    )
     return database
 
 
@@ -65,7 +89,9 @@ async def test_a_large_layer_answers_with_no_model_and_keeps_its_refusals_short(
 
 
 async def test_the_model_reads_a_few_rows_and_the_user_gets_them_all(database):
-    database.table("t (label TEXT, amount INT)", [(f"=a long label, number {at}", at + 1) for at in range(20_000)])
+    database.table(
+        "t (label TEXT, amount INT)", [(f"=a long label, number {at}", at + 1) for at in range(20_000)]
+    )
     database.layer = "tables: {t: }\ndimensions: {label: {table: t}}\nmetrics: {n: {table: t, aggregate: sum, sql: amount}}"
     async with database.agent().running(model=querying(metrics=["n"], by=["label"])) as agent:
         answer = await agent.answer(Request("All of them?", OUTREACH))

@@ -68,7 +68,9 @@ class Store:
         """`columns` is such as "id integer, at timestamptz"."""
         pairs = [column.split(maxsplit=1) for column in re.split(r",(?![ \d]+\))", columns)]
         types = [self._type(kind) for _, kind in pairs]
-        self._create(name, ", ".join(f"{column} {kind}" for (column, _), kind in zip(pairs, types, strict=True)))
+        self._create(
+            name, ", ".join(f"{column} {kind}" for (column, _), kind in zip(pairs, types, strict=True))
+        )
         for at in range(0, len(rows), 2000):
             values = (", ".join(map(self._literal, row, types)) for row in rows[at : at + 2000])
             self.sql(f"INSERT INTO {name} VALUES ({'), ('.join(values)})")
@@ -146,7 +148,12 @@ class MySQLStore(Store):
         self._server = urlsplit(server)
         self._database = None
         name = f"test_{uuid4().hex}"
-        types = {"text": "varchar(200)", "real": "float", "timestamp": "datetime", "timestamptz": "timestamp null"}
+        types = {
+            "text": "varchar(200)",
+            "real": "float",
+            "timestamp": "datetime",
+            "timestamptz": "timestamp null",
+        }
         super().__init__("mysql", f"{server}/{name}", types)
         self.sql(f"CREATE DATABASE {name}")
         self._database = name
@@ -175,7 +182,11 @@ class ClickHouseStore(Store):
             *others, last = statements
             for statement in others:
                 client.command(statement)
-            return list(map(list, client.query(last).result_rows)) if last.startswith("SELECT") else client.command(last)
+            return (
+                list(map(list, client.query(last).result_rows))
+                if last.startswith("SELECT")
+                else client.command(last)
+            )
 
     def _create(self, name, columns):
         self.sql(f"CREATE TABLE {name} ({columns}) ENGINE = MergeTree ORDER BY ()")
@@ -201,7 +212,12 @@ class TrinoStore(Store):
 
         server = self._server
         return trino.dbapi.connect(
-            server.hostname, server.port, server.username, catalog=server.path[1:], schema=self._schema, timezone="UTC"
+            server.hostname,
+            server.port,
+            server.username,
+            catalog=server.path[1:],
+            schema=self._schema,
+            timezone="UTC",
         )
 
     def _literal(self, value, kind):

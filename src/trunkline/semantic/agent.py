@@ -5,10 +5,10 @@ from contextlib import asynccontextmanager
 from pathlib import Path
 
 from trunkline.core.blocking import run_blocking
-from trunkline.semantic.analyst import Analyst
-from trunkline.semantic.layer import Layer, spoken
 from trunkline.core.tools import Tool
+from trunkline.semantic.analyst import Analyst
 from trunkline.semantic.engines import warehouse_at
+from trunkline.semantic.layer import Layer, spoken
 from trunkline.semantic.schema import needs_search
 from trunkline.semantic.search import SearchTool
 from trunkline.semantic.tool import QueryTool

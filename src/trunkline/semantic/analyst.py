@@ -57,7 +57,7 @@ class Analyst:
             return {name: values.listed(name) for name in self.layer.dimensions}
 
     def answer(self, arguments: Json, asker: Asker, now: datetime, whole: bool = False) -> QueryAnswer:
-        """Raises `ToolError` when there is no right answer to give. With `whole`, every row is written out."""
+        """Raises `ToolError` when there is no right answer to give. With `whole`, all rows are shown."""
         layer = self.layer
         check_role(layer, asker)
         question = read_question(arguments, layer, calendar_of(layer, asker), now)
@@ -102,7 +102,11 @@ class Analyst:
         except QueryFailed as error:
             log.error("A query of the semantic layer failed: %r", str(error))
             if re.search(dialect.not_a_number, str(error)):
-                raise ToolError("I gave no figure, since a row holds other text in place of a number.") from None
+                raise ToolError(
+                    "I gave no figure, since a row holds other text in place of a number."
+                ) from None
             if re.search(dialect.not_a_time, str(error)):
-                raise ToolError("I gave no figure, since a row holds other text in place of a time.") from None
+                raise ToolError(
+                    "I gave no figure, since a row holds other text in place of a time."
+                ) from None
             raise ToolError("The database could not answer that. The cause is in the agent's log.") from None

@@ -161,4 +161,6 @@ def _known(layer: Layer, name: str, known: Collection[str], kind: str) -> str:
         return found
     if name in layer.left_out:
         raise ToolError(f"I cannot give {name}, which was left out: {layer.left_out[name].rstrip('.')}.")
-    raise ToolError(f"There is no {kind} “{as_text(name)}”. The nearest are: {nearest(name, known) or 'none'}.")
+    raise ToolError(
+        f"There is no {kind} “{as_text(name)}”. The nearest are: {nearest(name, known) or 'none'}."
+    )

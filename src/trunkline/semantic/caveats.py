@@ -42,9 +42,8 @@ def unmatched_attribute(attribute: str, values: Sequence[str], is_sure: bool) ->
     yours = f"your {spoken(attribute)}, {listed(values)}"
     if not is_sure:
         return f"Nothing was counted for {yours}. If that is odd, an admin should check how it is spelt."
-    return (
-        f"No row at all has {yours}, so nothing was counted. An admin should check how your account spells it."
-    )
+    problem = f"No row at all has {yours}, so nothing was counted."
+    return f"{problem} An admin should check how your account spells it."
 
 
 def unseen_values(unseen: Sequence[Unseen], is_blank: bool) -> Iterator[str]:

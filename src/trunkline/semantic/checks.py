@@ -12,8 +12,10 @@ from contextlib import contextmanager, suppress
 from sqlglot import exp
 
 from trunkline.config.settings import Location, suggestion
+from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import ConfigError, ToolError
 from trunkline.semantic.catalog import Catalog
+from trunkline.semantic.compiler import Compiler
 from trunkline.semantic.engines.expressions import NUMBERS, Expression, binary, call, literal
 from trunkline.semantic.engines.schemas import unique_keys
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, Warehouse
@@ -24,11 +26,9 @@ from trunkline.semantic.query import Query
 from trunkline.semantic.reading import ExpressionReader
 from trunkline.semantic.samples import VALUE, Sampler
 from trunkline.semantic.sources import columns_of, find_source
-from trunkline.semantic.compiler import Compiler
-from trunkline.semantic.time.periods import this_moment
-from trunkline.core.askers import LOCAL_USER
 from trunkline.semantic.sql import BadSql, check_select, parse_expression, tables_in
 from trunkline.semantic.time.calendar import as_date
+from trunkline.semantic.time.periods import this_moment
 
 log = logging.getLogger(__name__)
 
@@ -85,7 +85,9 @@ class _Checker:
                 self._layer.leave_out(kind, name, mistake.problem)
 
     def _source(self, name: str) -> None:
-        with self._at(("tables", name), fix="" if self._layer.imported else "Give its name in the database as `table`."):
+        with self._at(
+            ("tables", name), fix="" if self._layer.imported else "Give its name in the database as `table`."
+        ):
             source = find_source(self._connection, name, self._spec.tables[name], self._layer.imported)
         self._catalog.sources[name] = source
         self._sampler.measure(name)
@@ -95,12 +97,16 @@ class _Checker:
         spec = self._spec
         texts = [(it.time, name) for name, it in spec.tables.items()]
         texts += ((it.sql or name, it.table) for name, it in spec.dimensions.items())
-        texts += ((text, it.table or "") for it in spec.metrics.values() for text in (it.sql, it.where, it.time))
+        texts += (
+            (text, it.table or "") for it in spec.metrics.values() for text in (it.sql, it.where, it.time)
+        )
         texts += ((self._sql_of(column), column.table) for _, column in self._joined_columns())
         columns: dict[str, dict[exp.Expr, None]] = defaultdict(dict)
         for text, table in dict.fromkeys(texts):
             with suppress(BadSql):
-                for column in parse_expression(text, table, self._dialect.name).find_all(exp.Column) if text else ():
+                for column in (
+                    parse_expression(text, table, self._dialect.name).find_all(exp.Column) if text else ()
+                ):
                     columns[column.table][column.copy()] = None
         for table in columns.keys() & spec.tables.keys():
             self._sampler.preload(table, list(columns[table]))
@@ -119,7 +125,10 @@ class _Checker:
             self._time(("tables", name, "time"), table.time, name)
         if table.freshness:
             with self._at(("tables", name, "freshness", "query")):
-                columns_of(self._connection, exp.Subquery(this=check_select(table.freshness.query, self._dialect.name)))
+                columns_of(
+                    self._connection,
+                    exp.Subquery(this=check_select(table.freshness.query, self._dialect.name)),
+                )
 
     def _row_filters(self) -> None:
         for at, guard in enumerate(self._layer.guards):
@@ -150,7 +159,9 @@ class _Checker:
         table = metric.table or ""
         if metric.sql:
             with self._checking(("metrics", name, "sql"), metric.sql, table):
-                value = self._catalog.values[name] = self._reader.metric_value(metric.sql, table, metric.aggregate)
+                value = self._catalog.values[name] = self._reader.metric_value(
+                    metric.sql, table, metric.aggregate
+                )
                 if metric.aggregate != "count_distinct" and value.kind not in (*NUMBERS, "unknown"):
                     kind = metric.aggregate if metric.aggregate in ("min", "max") else "average"
                     self._try(self._dialect.aggregate(kind, value.tree.copy(), value), value)
@@ -186,7 +197,11 @@ class _Checker:
             if any(it.table == name and names.issuperset(it.columns) for it in enforced):
                 continue
             self._catalog.unenforced.add(key)
-            if not self._layer.imported and key.table not in self._catalog.large and self._repeats(key, where):
+            if (
+                not self._layer.imported
+                and key.table not in self._catalog.large
+                and self._repeats(key, where)
+            ):
                 problem = f"{key} holds a value twice, so rows would count double."
                 raise self._mistake(where, f"{problem} Name a unique column.")
 
@@ -216,7 +231,9 @@ class _Checker:
 
     def _column(self, where: Location, column: Column) -> None:
         if column not in self._catalog.columns:
-            self._catalog.columns[column] = self._expression(where, self._sql_of(column), column.table, joined=False)
+            self._catalog.columns[column] = self._expression(
+                where, self._sql_of(column), column.table, joined=False
+            )
 
     def _condition(self, where: Location, text: str, table: str) -> None:
         found = self._expression(where, text, table)
@@ -266,7 +283,9 @@ class _Checker:
         except QueryFailed as error:
             if column and column.name not in (known := self._columns_of(column.table)):
                 fix = suggestion(column.name, known)
-            raise self._mistake(where, f"the database says: {str(error).rstrip('.')}. {fix}".strip()) from None
+            raise self._mistake(
+                where, f"the database says: {str(error).rstrip('.')}. {fix}".strip()
+            ) from None
 
     def _mistake(self, where: Location, problem: str) -> "_Mistake":
         return _Mistake(str(self._layer.file.error(where, problem)), where, problem)

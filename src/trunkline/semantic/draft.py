@@ -22,7 +22,7 @@ log = logging.getLogger(__name__)
 _SECONDS = 30
 _LONGEST_LABEL = 80
 _HEADER = """\
-# A draft, made from the database's tables and keys. Check each line: a name says little of what a column means.
+# A draft, made from the database's tables and keys. Check each line, since it was guessed from names.
 # Delete what nobody should ask about, and add descriptions, aliases, units, roles and row filters.
 """
 
@@ -32,11 +32,19 @@ def _words(*words: str) -> re.Pattern[str]:
 
 
 _ID = re.compile(r"(^|_)(id|sk|key|uuid|guid)$")
-_PRIVATE = _words("passw[a-z]*", "pwd", "hash", "salt", "secret", "token", "ssn", "iban", "e_?mail", "phone", "fax")
+_PRIVATE = _words(
+    "passw[a-z]*", "pwd", "hash", "salt", "secret", "token", "ssn", "iban", "e_?mail", "phone", "fax"
+)
 _FLAG = re.compile(r"(is|has)_")
-_NO_AMOUNT = _words("year", "month", "day", "zip", "code", "no", "number$", "version", "lat(itude)?", "lo?ng?(itude)?")
-_NO_TOTAL = _words("rate", "ratio", "pct", "percent(age)?", "score", "rating", "age", "unit_price", "discount$")
-_SIDE_TIME = _words("updated", "modified", "deleted", "birth[a-z]*", "expir[a-z]*", "loaded", "last", "end", "due")
+_NO_AMOUNT = _words(
+    "year", "month", "day", "zip", "code", "no", "number$", "version", "lat(itude)?", "lo?ng?(itude)?"
+)
+_NO_TOTAL = _words(
+    "rate", "ratio", "pct", "percent(age)?", "score", "rating", "age", "unit_price", "discount$"
+)
+_SIDE_TIME = _words(
+    "updated", "modified", "deleted", "birth[a-z]*", "expir[a-z]*", "loaded", "last", "end", "due"
+)
 
 
 @dataclass(slots=True)
@@ -92,7 +100,11 @@ class _Draft:
             "dimensions": [_entry(*it) for it in dimensions.items()],
             "metrics": [_entry(*it) for it in metrics.items()],
         }
-        written = (f"\n{title}:\n" + "".join(f"  {it}\n" for it in lines) for title, lines in sections.items() if lines)
+        written = (
+            f"\n{title}:\n" + "".join(f"  {it}\n" for it in lines)
+            for title, lines in sections.items()
+            if lines
+        )
         return _HEADER + "".join(written)
 
     def _read(self, source: str) -> _Table:
@@ -141,7 +153,9 @@ class _Draft:
                 self._tables[part] = self._tables[one]
                 one = part
             sides = {"many": (many, key.columns), "one": (one, key.target_columns)}
-            join = {side: _one_or_list([f"{name}.{it}" for it in names]) for side, (name, names) in sides.items()}
+            join = {
+                side: _one_or_list([f"{name}.{it}" for it in names]) for side, (name, names) in sides.items()
+            }
             yield f"- {_flow(join)}" + ("" if declared else "  # guessed from the names")
 
     def _guessed_keys(self) -> Iterator[ForeignKey]:
@@ -180,7 +194,9 @@ class _Draft:
             for column, word, kind in self._columns(name):
                 is_label = kind in ("text", "formatted text", "boolean") or _FLAG.match(word)
                 is_code = kind in ("integer", "numeric text") and _NO_AMOUNT.search(word)
-                if (is_label or is_code) and all(len(str(it)) <= _LONGEST_LABEL for it in table.samples[column]):
+                if (is_label or is_code) and all(
+                    len(str(it)) <= _LONGEST_LABEL for it in table.samples[column]
+                ):
                     title = _singular(name) if word in ("name", "title") else word
                     yield title, {"table": name, "sql": self._sql(column)}
 
@@ -220,7 +236,9 @@ def _one_or_list(names: Sequence[str]) -> str | list[str]:
 
 
 def _flow(value: Any) -> str:
-    return yaml.safe_dump(value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6).strip()
+    return yaml.safe_dump(
+        value, default_flow_style=True, sort_keys=False, allow_unicode=True, width=10**6
+    ).strip()
 
 
 def _entry(name: str, value: dict[str, Any]) -> str:

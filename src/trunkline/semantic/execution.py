@@ -112,7 +112,7 @@ class Execution:
             return self._days(self._catalog.spine)
         self._narrow(query.start, query.end)
         days = self._days(None) if query.grains and self._layer.spec.empty_groups else None
-        if days and _FIRST_DAY < days[0] and days[1] < _LAST_DAY:
+        if days and days[0] > _FIRST_DAY and days[1] < _LAST_DAY:
             first, last = map(self._calendar.midnight, days)
             self._narrow(query.start or first, query.end or last + timedelta(days=1))
         return days
@@ -142,7 +142,9 @@ class Execution:
     def _first_day(self, start: datetime) -> date:
         """A period that starts at noon holds none of that day's rows, where rows have only a date."""
         metrics = (self._layer.spec.metrics[name] for name in self._layer.parts_of(self._query.metrics))
-        times = (self._catalog.expressions.get((self._layer.time_of(it) or "", it.table or "")) for it in metrics)
+        times = (
+            self._catalog.expressions.get((self._layer.time_of(it) or "", it.table or "")) for it in metrics
+        )
         return first_whole_day(start) if all(each and each.kind == "date" for each in times) else start.date()
 
     def _unmatched_attributes(self, statement: Statement) -> Iterator[str]:

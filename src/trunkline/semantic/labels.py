@@ -87,7 +87,9 @@ class Labels:
         """Where most things share their label, it is a category."""
         columns = [self._expression.tree, exp.column(key, self._table, quoted=True)]
         rows = [row for row in self._sampler.first_rows(columns, self._table) if row[0] is not None]
-        return 2 * len({str(label) for label, _ in rows}) >= len({str(it) for _, it in rows if it is not None})
+        return 2 * len({str(label) for label, _ in rows}) >= len(
+            {str(it) for _, it in rows if it is not None}
+        )
 
 
 def _folded(name: str) -> str:

@@ -88,7 +88,9 @@ class ExpressionReader:
         if found.kind == "numeric text" and _is_matched_with_number(column):
             return self._dialect.as_number(tree, keep_text=True)
         # The other databases themselves refuse to take other text for a number.
-        is_text = found.kind in (_TEXTS if self._is_sqlite else ("numeric text",)) or self._may_hold_text(found)
+        is_text = found.kind in (_TEXTS if self._is_sqlite else ("numeric text",)) or self._may_hold_text(
+            found
+        )
         return self._dialect.as_number(tree) if is_text and self._is_used_as_number(column) else tree
 
     def _is_used_as_number(self, column: exp.Column) -> bool:

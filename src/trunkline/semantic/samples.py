@@ -63,7 +63,7 @@ class Sampler:
             self._catalog.large.add(table)
 
     def preload(self, table: str, columns: Sequence[exp.Expr]) -> None:
-        """Examine many columns in one statement. If that fails, each shows its own mistake when it is used."""
+        """Examine many columns in one statement. If that fails, each shows its own mistake later."""
         with suppress(QueryFailed):
             result = self.run(self.select(columns, [table], SAMPLE_ROWS))
             for at, column in enumerate(columns):

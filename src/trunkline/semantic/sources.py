@@ -54,5 +54,7 @@ def _existing(connection: Connection, parts: list[str]) -> exp.Expr:
 
 
 def _no_rows(connection: Connection, column: exp.Expr, source: exp.Expr) -> str:
-    select = exp.Select(expressions=[column], from_=exp.From(this=source), limit=exp.Limit(expression=literal(0)))
+    select = exp.Select(
+        expressions=[column], from_=exp.From(this=source), limit=exp.Limit(expression=literal(0))
+    )
     return connection.warehouse.dialect.render(select)[0]

@@ -14,8 +14,8 @@ from trunkline.core.events import Json
 from trunkline.models.local.words import NEGATION, WORD, stem, stems
 from trunkline.semantic.joins import fans_out
 from trunkline.semantic.layer import GRAINS, Layer, spoken
-from trunkline.semantic.time.periods import Period, number_in
 from trunkline.semantic.query import NONE
+from trunkline.semantic.time.periods import Period, number_in
 
 _TOKEN = re.compile(rf"{WORD.pattern}|[,;%]")
 _JOINERS = {"and", "or", "by", "per", ",", ";"}
@@ -35,7 +35,11 @@ _ADVERBS = dict(zip(("daily", "weekly", "monthly", "quarterly", "yearly"), GRAIN
 _LONGEST_NAME = 8
 _AGAINST = r"(?:compared (?:with|to)|versus|vs\.?|against) (?:the )?"
 _PHRASES = [
-    (rf"{_AGAINST}(?:(?:previous|prior|last) year|year before|a year (?:ago|earlier))|year[ -]over[ -]year", "compare", "previous year"),
+    (
+        rf"{_AGAINST}(?:(?:previous|prior) year|year before|a year (?:ago|earlier))|year[ -]over[ -]year",
+        "compare",
+        "previous year",
+    ),
     (rf"{_AGAINST}(?:(?:previous|prior) period|period before)", "compare", "previous period"),
     (r"(?:by|per|each) fiscal quarter", "by", "fiscal_quarter"),
     (r"(?:by|per|each) fiscal year", "by", "fiscal_year"),
@@ -97,7 +101,9 @@ def as_alternatives(filters: Sequence[Json]) -> list[Json]:
 
 
 class ParsedQuestion:
-    def __init__(self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], period: Period | None) -> None:
+    def __init__(
+        self, text: str, layer: Layer, values: Mapping[str, Sequence[Any]], period: Period | None
+    ) -> None:
         """`values` holds those of each dimension that can be listed, and `period` is the text's first."""
         self._layer = layer
         self.phrases: list[Phrase] = []
@@ -140,7 +146,11 @@ class ParsedQuestion:
             for text in (name, *named[name].aliases)
         ]
         # In "returns requested last month", the verb names the metric's time column and no status.
-        dated = ((name, self._layer.time_of(it)) for name in self._layer.metrics if (it := spec.metrics[name]).table)
+        dated = (
+            (name, self._layer.time_of(it))
+            for name in self._layer.metrics
+            if (it := spec.metrics[name]).table
+        )
         spelt += (("metrics", name, f"{name} {time}", None) for name, time in dated if time)
         for name, known in values.items():
             spelt += (("filters", name, value, value) for value in known if isinstance(value, str))

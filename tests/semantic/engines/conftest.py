@@ -1,11 +1,10 @@
 import pytest
 
 from tests.semantic.commands import run_query
-from tests.support.warehouses import store, stores  # noqa: F401
 
 
 @pytest.fixture
-def ask(store, tmp_path):  # noqa: F811
+def ask(store, tmp_path):
     """Run `trunkline query` with a layer's text on the test's database."""
 
     def run(layer, *options, **arguments):

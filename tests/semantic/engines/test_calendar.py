@@ -7,7 +7,11 @@ from zoneinfo import ZoneInfo
 import pytest
 
 # Every half hour around two changes of the clocks and a new year, and one time in each week of two years.
-EDGES = [datetime(2024, 3, 9, tzinfo=UTC), datetime(2024, 10, 5, tzinfo=UTC), datetime(2024, 12, 30, tzinfo=UTC)]
+EDGES = [
+    datetime(2024, 3, 9, tzinfo=UTC),
+    datetime(2024, 10, 5, tzinfo=UTC),
+    datetime(2024, 12, 30, tzinfo=UTC),
+]
 TIMES = [edge + timedelta(minutes=30 * step) for edge in EDGES for step in range(150)]
 TIMES += [datetime(2023, 6, 1, tzinfo=UTC) + timedelta(hours=161 * step) for step in range(110)]
 LAYER = """
@@ -45,7 +49,9 @@ def test_days_begin_at_local_midnight(times, ask, zone):
 
 
 def test_yesterday_is_the_companys(times, ask):
-    answer = ask(f"{LAYER}timezone: Asia/Tokyo", "--as-of", "2024-03-10T16:00Z", metrics=["zoned"], period="yesterday")
+    answer = ask(
+        f"{LAYER}timezone: Asia/Tokyo", "--as-of", "2024-03-10T16:00Z", metrics=["zoned"], period="yesterday"
+    )
     assert answer["rows"] == [[48]]
     assert "on 2024-03-10 (Asia/Tokyo, by zoned)" in answer["text"]
 
@@ -61,7 +67,9 @@ def test_weeks_and_fiscal_years_begin_where_the_layer_says(times, ask):
         "fiscal_quarter": lambda day: f"FY{day.year + (day.month > 1)}-Q{' 411122233344'[day.month]}",
     }
     for grain, label in labels.items():
-        assert filled(ask(layer, metrics=METRICS, by=[grain])) == expected("America/Los_Angeles", label), grain
+        assert filled(ask(layer, metrics=METRICS, by=[grain])) == expected("America/Los_Angeles", label), (
+            grain
+        )
 
 
 def test_a_long_series_has_every_day(store, ask):
@@ -78,6 +86,12 @@ def test_the_end_of_a_month_is_compared_with_the_end_of_a_shorter_one(store, ask
 
 
 def test_times_that_are_stored_as_text(store, ask):
-    store.table("t", "zoned text, plain text, dated text", [("2024-01-05T23:30:00Z", "2024-01-05 23:30:00", "2024-01-05"), ("", "", "")])
-    answer = ask(f"{LAYER}timezone: Europe/Berlin", metrics=METRICS, by=["day"], period="2024-01-05 to 2024-01-06")
+    store.table(
+        "t",
+        "zoned text, plain text, dated text",
+        [("2024-01-05T23:30:00Z", "2024-01-05 23:30:00", "2024-01-05"), ("", "", "")],
+    )
+    answer = ask(
+        f"{LAYER}timezone: Europe/Berlin", metrics=METRICS, by=["day"], period="2024-01-05 to 2024-01-06"
+    )
     assert answer["rows"] == [["2024-01-05", 0, 0, 1], ["2024-01-06", 1, 1, 0]]

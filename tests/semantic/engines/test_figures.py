@@ -20,11 +20,17 @@ def values(ask):
 
 
 def test_divisions_averages_and_medians_keep_their_fractions(store, values, ask):
-    store.table("t", "x integer, price decimal(9, 2)", [(1, 0.01), (2, 0.02)] * 2 + [(None, None), (2, 0.02), (1, 0.02)])
+    store.table(
+        "t",
+        "x integer, price decimal(9, 2)",
+        [(1, 0.01), (2, 0.02)] * 2 + [(None, None), (2, 0.02), (1, 0.02)],
+    )
     metrics = ["aggregate: sum, sql: x / 7", "aggregate: average, sql: price"]
     metrics += ["aggregate: median, sql: x", "aggregate: average, sql: x"]
     assert values(*metrics) == [pytest.approx([9 / 7, 0.1 / 6, 1.5, 1.5], rel=1e-12)]
-    layer = "tables: {t: }\nmetrics: {n: {table: t}, x: {table: t, aggregate: sum, sql: x}, r: {ratio: [x, n]}}"
+    layer = (
+        "tables: {t: }\nmetrics: {n: {table: t}, x: {table: t, aggregate: sum, sql: x}, r: {ratio: [x, n]}}"
+    )
     assert ask(layer, metrics=["r"])["rows"] == [[pytest.approx(9 / 7, rel=1e-12)]]
 
 
@@ -35,7 +41,9 @@ def test_no_rows_have_no_average_minimum_or_median(store, values):
 
 
 def test_groups_differ_by_case_and_no_value_comes_last(store, values):
-    store.table("t", "name text, x integer", [("a", 1), ("A", 2), ("a ", 3), ("á", 4), ("b", None), (None, 5)])
+    store.table(
+        "t", "name text, x integer", [("a", 1), ("A", 2), ("a ", 3), ("á", 4), ("b", None), (None, 5)]
+    )
     ranked = [["a", 1], ["A", 2], ["a ", 3], ["á", 4], [None, 5]]
     largest = {"dimensions": ["name"], "by": ["name"]}
     assert values("aggregate: max, sql: x", **largest, lowest_first=True) == [*ranked, ["b", None]]

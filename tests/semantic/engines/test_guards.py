@@ -19,8 +19,15 @@ ODD = ["x' OR '1'='1", "back\\' OR 1=1 -- ", "50% ? %s $1 {p1:String}", 'tab\t"√
 
 def test_no_statement_writes(store, tmp_path):
     store.table("t", "x integer", [(1,)])
-    writes = ["INSERT INTO t VALUES (2)", "DELETE FROM t WHERE x = 1", "DROP TABLE t", "SELECT 1; DROP TABLE t"]
-    writes += ["CREATE TABLE u AS SELECT * FROM t", f"COPY t TO '{tmp_path}/out.csv'"][: 1 + (store.name == "duckdb")]
+    writes = [
+        "INSERT INTO t VALUES (2)",
+        "DELETE FROM t WHERE x = 1",
+        "DROP TABLE t",
+        "SELECT 1; DROP TABLE t",
+    ]
+    writes += ["CREATE TABLE u AS SELECT * FROM t", f"COPY t TO '{tmp_path}/out.csv'"][
+        : 1 + (store.name == "duckdb")
+    ]
     with warehouse_at(store.url).connect(30) as connection:
         for sql in writes:
             with pytest.raises(QueryFailed):
@@ -53,7 +60,9 @@ def test_values_are_bound_whatever_they_hold(store, ask):
 
 def test_a_row_filter_matches_only_its_own_value(store, ask):
     names = ["jose", "Jos√©", "JOSE", "jose "]
-    store.table("t", "region text, shop integer, amount integer", [(it, at, 2**at) for at, it in enumerate(names)])
+    store.table(
+        "t", "region text, shop integer, amount integer", [(it, at, 2**at) for at, it in enumerate(names)]
+    )
     assert ask(FILTERED, "--attribute", "region=jose", metrics=["total"])["rows"] == [[1]]
     by_number = FILTERED.replace("t.region", "t.shop")
     for attribute, total in [("2", 4), ("north", 0), ("1st", 0)]:

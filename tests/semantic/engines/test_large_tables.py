@@ -21,7 +21,7 @@ SALES = "buyer integer, channel text, amount integer, sold_on date"
 @pytest.fixture
 def shop(store):
     """What is rare comes last, beyond the rows that a check reads."""
-    store.table("buyers", "id integer, city text", [(id, "Oslo") for id in range(ROWS)])
+    store.table("buyers", "id integer, city text", [(1, "Oslo")])
     store.table("sales", SALES, [(id, "web", 1, date(2024, 1, 1)) for id in range(ROWS)])
     store.sql("INSERT INTO sales VALUES (3, 'Phone', 7, NULL)")
     return store
@@ -40,12 +40,18 @@ def test_start_up_ends_on_a_table_that_does_not(store, ask):
 def test_a_value_beyond_the_first_rows_is_found_by_the_query_alone(shop, ask, monkeypatch):
     statements = []
     run = Connection.run
-    monkeypatch.setattr(Connection, "run", lambda self, sql, *rest: statements.append(sql) or run(self, sql, *rest))
+    monkeypatch.setattr(
+        Connection, "run", lambda self, sql, *rest: statements.append(sql) or run(self, sql, *rest)
+    )
 
     answer = ask(LAYER, metrics=["revenue"], filters=only("channel", "phone"))
 
     assert answer["rows"] == [[7]]
-    unbounded = [sql for sql in statements if "sales" in sql and not any(f"LIMIT {it}" in sql for it in (0, 200, 10000, 10001))]
+    unbounded = [
+        sql
+        for sql in statements
+        if "sales" in sql and not any(f"LIMIT {it}" in sql for it in (0, 200, 10000, 10001))
+    ]
     assert unbounded == [answer["sql"]]
 
 
@@ -56,16 +62,25 @@ def test_a_misspelt_value_gives_no_confident_figure(shop, ask):
     assert "too large to check that any row has the channel “webb”" in answer["text"]
 
 
-def test_a_join_that_is_not_unique_is_caught_within_the_query(shop, ask):
-    assert ask(LAYER, metrics=["revenue"], by=["city"])["rows"] == [["Oslo", ROWS + 7]]
-    shop.sql("INSERT INTO buyers VALUES (3, 'Bern')")
+def test_a_join_that_is_not_unique_is_caught_within_the_query(store, ask):
+    store.table("buyers", "id integer, city text", [(id, "Oslo") for id in range(ROWS)])
+    store.table("sales", SALES, [(3, "web", 7, date(2024, 1, 1))])
+    assert ask(LAYER, metrics=["revenue"], by=["city"])["rows"] == [["Oslo", 7]]
+    store.sql("INSERT INTO buyers VALUES (3, 'Bern')")
     with pytest.raises(ToolError, match=r"buyers.id .*holds a value twice"):
         ask(LAYER, metrics=["revenue"], by=["city"])
 
 
 def test_text_beyond_the_first_rows_is_taken_for_neither_zero_nor_no_time(store, ask):
-    store.table("sales", "amount text, sold_on text", [("1", "2024-01-01")] * ROWS + [("n/a", "2024-01-01"), ("1", "soon")])
-    layer = "tables: {sales: {time: sold_on}}\nmetrics: {n: {table: sales}, revenue: {table: sales, aggregate: sum, sql: amount}}"
+    store.table(
+        "sales",
+        "amount text, sold_on text",
+        [("1", "2024-01-01")] * ROWS + [("n/a", "2024-01-01"), ("1", "soon")],
+    )
+    layer = """
+tables: {sales: {time: sold_on}}
+metrics: {n: {table: sales}, revenue: {table: sales, aggregate: sum, sql: amount}}
+"""
     with pytest.raises(ToolError, match="in place of a number"):
         ask(layer, metrics=["revenue"])
     with pytest.raises(ToolError, match="in place of a time"):

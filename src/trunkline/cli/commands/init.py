@@ -65,7 +65,9 @@ def _analytics(database: str) -> tuple[dict[str, str], list[str]]:
         steps = []
     else:
         agent = _AGENT.format(imports="import os\n", url=f'os.environ["{_URL_VARIABLE}"]')
-        steps = [] if os.environ.get(_URL_VARIABLE) else [f"export {_URL_VARIABLE}=...  # no file holds the URL"]
+        steps = (
+            [] if os.environ.get(_URL_VARIABLE) else [f"export {_URL_VARIABLE}=...  # no file holds the URL"]
+        )
     config = _starter("trunkline.yaml").replace(_UNITS, _ANALYTICS)
     counted = next(iter(yaml.safe_load(layer)["metrics"])).replace("_", " ")
     files = {"layer.yaml": layer, "analytics.py": agent, "trunkline.yaml": config}

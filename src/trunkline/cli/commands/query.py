@@ -77,7 +77,9 @@ def _read_time(text: str) -> datetime:
     try:
         return datetime.fromisoformat(text)
     except ValueError:
-        raise BadInput(f"Write --as-of as an ISO 8601 time, such as 2026-12-01T09:00Z, not {text!r}.") from None
+        raise BadInput(
+            f"Write --as-of as an ISO 8601 time, such as 2026-12-01T09:00Z, not {text!r}."
+        ) from None
 
 
 def _as_json(result: object) -> str:

@@ -97,7 +97,9 @@ class _ClickHouse(Warehouse):
             named = {f"p{at}": value for at, value in enumerate(parameters, 1)}
             result = client.query(sql, named or None, settings)
             types = [column.name for column in result.column_types]
-            return Result(list(map(tuple, result.result_rows)), list(zip(result.column_names, types, strict=True)))
+            return Result(
+                list(map(tuple, result.result_rows)), list(zip(result.column_names, types, strict=True))
+            )
 
         settings = _STANDARD_SQL | {"max_execution_time": seconds, "readonly": 2}
         with closing(driver.get_client(**options)) as client:

@@ -35,7 +35,8 @@ BOUNDS = {">=": exp.GTE, "<": exp.LT}
 FUNCTIONS = {"sum": "SUM", "average": "AVG", "min": "MIN", "max": "MAX"}
 
 _PARAMETER = re.compile(r"\0(\d+)\0")
-_ALL_TIME = (datetime(1970, 1, 1, tzinfo=UTC), datetime(2050, 1, 1, tzinfo=UTC))
+_FIRST_TIME = datetime(1970, 1, 1, tzinfo=UTC)
+_LAST_TIME = datetime(2050, 1, 1, tzinfo=UTC)
 
 
 def parameter(place: int) -> exp.Expr:
@@ -131,7 +132,7 @@ class Dialect:
         """Write a sum, average, min or max, which is NULL for no rows."""
         if kind not in ("sum", "average") or expression.kind != "float" or expression.sampled:
             return self._aggregate(kind, node, expression)
-        # Floats that cancel, as 0.1 + 0.2 - 0.3, leave only noise. On a large table, that test costs too much.
+        # Floats that cancel, as 0.1 + 0.2 - 0.3, leave only noise. On a large table the test is slow.
         noise = binary(exp.Mul, 1e-14, call("MAX", call("ABS", node.copy())))
         cancels = binary(exp.LT, call("ABS", call("SUM", node.copy())), noise)
         return case(cancels, literal(0), self._aggregate(kind, node, expression))
@@ -242,7 +243,8 @@ class Dialect:
             is_before = binary(exp.LT, utc_time.copy(), utc_text(changes[half][0]))
             return case(is_before, chosen(changes[:half]), chosen(changes[half:]))
 
-        start, end = ((given or bound).astimezone(UTC) for given, bound in zip(self.span, _ALL_TIME))
+        start = (self.span[0] or _FIRST_TIME).astimezone(UTC)
+        end = (self.span[1] or _LAST_TIME).astimezone(UTC)
         return chosen(offset_changes(self.calendar.zone, start, end))
 
     def truncate(self, grain: str, day: exp.Expr) -> exp.Expr:

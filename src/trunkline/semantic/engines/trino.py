@@ -37,7 +37,11 @@ class TrinoDialect(Dialect):
     def day(self, node: exp.Expr, expression: Expression) -> exp.Expr:
         """Each value can have a zone of its own, so even UTC is named."""
         time = self.as_time(Expression(node, (), expression.kind, expression.type))
-        return self.cast(self._local(time), "date") if time.type == "timestamptz" else super().day(node, expression)
+        return (
+            self.cast(self._local(time), "date")
+            if time.type == "timestamptz"
+            else super().day(node, expression)
+        )
 
     def _local(self, time: Expression) -> exp.Expr:
         return call("at_timezone", self.cast(time.tree, "timestamptz"), str(self.calendar.zone))
