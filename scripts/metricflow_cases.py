@@ -22,7 +22,7 @@ sys.path.insert(0, str(Path(__file__).parents[1]))
 from tests.support.warehouses import DuckDBStore, Stores, TrinoStore
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import ToolError
-from trunkline.semantic.analyst import Analyst
+from trunkline.semantic.answers.analyst import Analyst
 from trunkline.semantic.engines import warehouse_at
 from trunkline.semantic.layer import Layer
 from trunkline.semantic.time.periods import this_moment

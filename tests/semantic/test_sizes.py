@@ -92,7 +92,11 @@ async def test_the_model_reads_a_few_rows_and_the_user_gets_them_all(database):
     database.table(
         "t (label TEXT, amount INT)", [(f"=a long label, number {at}", at + 1) for at in range(20_000)]
     )
-    database.layer = "tables: {t: }\ndimensions: {label: {table: t}}\nmetrics: {n: {table: t, aggregate: sum, sql: amount}}"
+    database.layer = """
+tables: {t: }
+dimensions: {label: {table: t}}
+metrics: {n: {table: t, aggregate: sum, sql: amount}}
+"""
     async with database.agent().running(model=querying(metrics=["n"], by=["label"])) as agent:
         answer = await agent.answer(Request("All of them?", OUTREACH))
 

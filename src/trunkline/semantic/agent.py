@@ -6,13 +6,13 @@ from pathlib import Path
 
 from trunkline.core.blocking import run_blocking
 from trunkline.core.tools import Tool
-from trunkline.semantic.analyst import Analyst
+from trunkline.semantic.answers.analyst import Analyst
+from trunkline.semantic.answers.wording import some_of
 from trunkline.semantic.engines import warehouse_at
 from trunkline.semantic.layer import Layer, spoken
-from trunkline.semantic.schema import needs_search
-from trunkline.semantic.search import SearchTool
-from trunkline.semantic.tool import QueryTool
-from trunkline.semantic.wording import some_of
+from trunkline.semantic.tools.query import QueryTool
+from trunkline.semantic.tools.schema import needs_search
+from trunkline.semantic.tools.search import SearchTool
 from trunkline.specialist.agent import Specialist
 from trunkline.specialist.host import ModelChoice
 

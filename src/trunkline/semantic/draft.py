@@ -15,7 +15,7 @@ from trunkline.semantic.engines.expressions import NUMBERS, ValueKind, common_ty
 from trunkline.semantic.engines.schemas import ForeignKey, foreign_keys, table_names, unique_keys
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, Warehouse
 from trunkline.semantic.layer import GRAINS
-from trunkline.semantic.samples import SAMPLE_ROWS, kind_of
+from trunkline.semantic.startup.samples import SAMPLE_ROWS, kind_of
 
 log = logging.getLogger(__name__)
 

@@ -32,8 +32,8 @@ def query(
     from dataclasses import replace
 
     from trunkline.core.askers import LOCAL_USER
-    from trunkline.semantic.analyst import Analyst
-    from trunkline.semantic.arguments import calendar_of
+    from trunkline.semantic.answers.analyst import Analyst
+    from trunkline.semantic.answers.arguments import calendar_of
     from trunkline.semantic.engines import warehouse_at
     from trunkline.semantic.layer import Layer
     from trunkline.semantic.time.periods import this_moment

@@ -10,7 +10,7 @@ from trunkline.semantic.compiler.scan import Scan
 from trunkline.semantic.engines.expressions import binary, call, case, literal
 from trunkline.semantic.joins import Column, Key
 from trunkline.semantic.layer import spoken
-from trunkline.semantic.wording import UNORDERED
+from trunkline.semantic.answers.wording import UNORDERED
 
 VALUE = "__value"
 DAY = "__day"

@@ -20,13 +20,13 @@ from trunkline.semantic.engines.expressions import NUMBERS, Expression, binary, 
 from trunkline.semantic.engines.schemas import unique_keys
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, Warehouse
 from trunkline.semantic.joins import Column, Key
-from trunkline.semantic.labels import Labels
 from trunkline.semantic.layer import Layer
 from trunkline.semantic.query import Query
-from trunkline.semantic.reading import ExpressionReader
-from trunkline.semantic.samples import VALUE, Sampler
-from trunkline.semantic.sources import columns_of, find_source
 from trunkline.semantic.sql import BadSql, check_select, parse_expression, tables_in
+from trunkline.semantic.startup.labels import Labels
+from trunkline.semantic.startup.reading import ExpressionReader
+from trunkline.semantic.startup.samples import VALUE, Sampler
+from trunkline.semantic.startup.sources import columns_of, find_source
 from trunkline.semantic.time.calendar import as_date
 from trunkline.semantic.time.periods import this_moment
 

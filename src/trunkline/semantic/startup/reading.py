@@ -11,8 +11,8 @@ from sqlglot import exp
 
 from trunkline.semantic.catalog import Catalog
 from trunkline.semantic.engines.expressions import NUMBERS, Expression, binary, call, grouped
-from trunkline.semantic.samples import VALUE, Sampler, kind_of
 from trunkline.semantic.sql import parse_expression, tables_in
+from trunkline.semantic.startup.samples import VALUE, Sampler, kind_of
 
 _TEXTS = ("numeric text", "formatted text", "text", "date", "time")
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)

@@ -15,14 +15,14 @@ from trunkline.config.settings import suggestion
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.semantic.access import check_role, restrictions_on
+from trunkline.semantic.answers.filters import as_given, comparison, is_spelt
+from trunkline.semantic.answers.wording import as_text
 from trunkline.semantic.catalog import SMALL_ROWS, Catalog
 from trunkline.semantic.compiler import Compiler
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, SqlRow
-from trunkline.semantic.filters import as_given, comparison, is_spelt
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import NONE, Condition, Namesake, Statement
 from trunkline.semantic.time.periods import this_moment
-from trunkline.semantic.wording import as_text
 
 log = logging.getLogger(__name__)
 

@@ -4,12 +4,12 @@ from collections.abc import Iterator, Sequence
 from datetime import timedelta
 
 from trunkline.core.errors import ToolError
-from trunkline.semantic.arguments import Question
+from trunkline.semantic.answers.arguments import Question
+from trunkline.semantic.answers.values import Unseen
+from trunkline.semantic.answers.wording import as_text, last_moment, listed, moment_text
 from trunkline.semantic.engines.warehouse import SqlRow
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Namesake, Query, Statement
-from trunkline.semantic.values import Unseen
-from trunkline.semantic.wording import as_text, last_moment, listed, moment_text
 
 EMPTY_LEFT_OUT = "Groups with no rows are left out, since they would not all fit."
 MORE_AT_ZERO = "More groups than those shown are at zero."

@@ -1,6 +1,7 @@
 """Running one query for one asker, with the few other statements that its answer depends on."""
 
 import logging
+from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date, datetime, timedelta
@@ -9,13 +10,12 @@ from typing import Any
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.core.provenance import without_noise
-from trunkline.semantic import caveats
-from trunkline.semantic.arguments import Question
+from trunkline.semantic.answers import caveats
+from trunkline.semantic.answers.arguments import Question
 from trunkline.semantic.catalog import Catalog
 from trunkline.semantic.compiler import Compiler
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, SqlRow
-from trunkline.semantic.labels import told_apart
-from trunkline.semantic.query import Days, Statement
+from trunkline.semantic.query import Days, Namesake, Query, Statement
 from trunkline.semantic.time.calendar import as_date, first_whole_day
 
 log = logging.getLogger(__name__)
@@ -75,7 +75,7 @@ class Execution:
         if is_blank:
             self._notes += self._unmatched_attributes(statement)
         self._notes += self._merged_labels(rows)
-        named = told_apart(self._catalog, query, statement, rows)
+        named = _told_apart(self._catalog, query, statement, rows)
         cleaned = list(map(self._cleaned, named[:limit]))
         return QueryResult(statement, cleaned, len(rows) > limit, is_blank, freshness, self._notes)
 
@@ -190,3 +190,16 @@ class Execution:
 
     def _rows(self, statement: Statement) -> list[SqlRow]:
         return self._connection.rows(statement.sql, statement.parameters)
+
+
+def _told_apart(catalog: Catalog, query: Query, statement: Statement, rows: Sequence[SqlRow]) -> list[SqlRow]:
+    """Take the keys out of the rows, and add them to those labels that several things have."""
+    width = len(statement.columns)
+    table = [list(row[:width]) for row in rows]
+    for key_at, name in enumerate(statement.keyed, width):
+        at = query.by.index(name)
+        things = Counter(label for label, _ in {(row[at], row[key_at]) for row in rows})
+        for cells, row in zip(table, rows, strict=True):
+            if things[row[at]] > 1 and row[key_at] is not None:
+                cells[at] = str(Namesake(row[at], catalog.keys[name], row[key_at]))
+    return list(map(tuple, table))

@@ -11,16 +11,16 @@ from typing import Any
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
-from trunkline.semantic import caveats, wording
 from trunkline.semantic.access import check_role
-from trunkline.semantic.arguments import calendar_of, read_question
-from trunkline.semantic.checks import check_against_database
+from trunkline.semantic.answers import caveats, wording
+from trunkline.semantic.answers.arguments import calendar_of, read_question
+from trunkline.semantic.answers.execution import Execution, QueryResult
+from trunkline.semantic.answers.filters import check_consistent
+from trunkline.semantic.answers.values import ValueCache, Values
 from trunkline.semantic.engines.warehouse import Connection, QueryFailed, QueryTimedOut, Warehouse
-from trunkline.semantic.execution import Execution, QueryResult
-from trunkline.semantic.filters import check_consistent
 from trunkline.semantic.layer import Layer
 from trunkline.semantic.query import Namesake, Query
-from trunkline.semantic.values import ValueCache, Values
+from trunkline.semantic.startup.checks import check_against_database
 
 log = logging.getLogger(__name__)
 

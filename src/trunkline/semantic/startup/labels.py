@@ -1,15 +1,12 @@
 """Telling apart the things that share a label, such as two customers of one name."""
 
 import re
-from collections import Counter
-from collections.abc import Collection, Sequence
+from collections.abc import Collection
 
 from sqlglot import exp
 
 from trunkline.semantic.catalog import Catalog
-from trunkline.semantic.engines.warehouse import SqlRow
-from trunkline.semantic.query import Namesake, Query, Statement
-from trunkline.semantic.samples import Sampler
+from trunkline.semantic.startup.samples import Sampler
 
 _NAMES = {"name", "fullname", "displayname", "lastname", "surname", "nickname", "username"}
 _NAME_ENDING = re.compile(r"(name|title|label)$")
@@ -94,16 +91,3 @@ class Labels:
 
 def _folded(name: str) -> str:
     return re.sub(r"[\W_]", "", name).casefold()
-
-
-def told_apart(catalog: Catalog, query: Query, statement: Statement, rows: Sequence[SqlRow]) -> list[SqlRow]:
-    """Take the keys out of the rows, and add them to those labels that several things have."""
-    width = len(statement.columns)
-    table = [list(row[:width]) for row in rows]
-    for key_at, name in enumerate(statement.keyed, width):
-        at = query.by.index(name)
-        things = Counter(label for label, _ in {(row[at], row[key_at]) for row in rows})
-        for cells, row in zip(table, rows, strict=True):
-            if things[row[at]] > 1 and row[key_at] is not None:
-                cells[at] = str(Namesake(row[at], catalog.keys[name], row[key_at]))
-    return list(map(tuple, table))

@@ -13,8 +13,8 @@ from trunkline.core.tools import Context, Tool, ToolResult
 from trunkline.models.local.words import stems
 from trunkline.semantic.access import check_role
 from trunkline.semantic.layer import Layer, spoken
-from trunkline.semantic.schema import described
 from trunkline.semantic.shapes import Named
+from trunkline.semantic.tools.schema import described
 
 _FOUND = 15
 _LINE_CHARACTERS = 240

@@ -10,10 +10,10 @@ from itertools import product
 from typing import Any
 
 from trunkline.core.errors import ToolError
+from trunkline.semantic.answers.wording import UNORDERED, as_text, worded_condition
 from trunkline.semantic.engines.expressions import NUMBERS, TRUTH, AnyCase, ValueKind, read_number
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import BLANK, NONE, Condition, Namesake, label_of
-from trunkline.semantic.wording import UNORDERED, as_text, worded_condition
 
 _COMPARE = {">": operator.gt, ">=": operator.ge, "<": operator.lt, "<=": operator.le}
 

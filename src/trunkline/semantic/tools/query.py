@@ -12,13 +12,13 @@ from trunkline.core.provenance import as_csv
 from trunkline.core.tools import Context, Lookup, Option, Resolved, Tool, ToolResult
 from trunkline.models.local.model import CONTEXT
 from trunkline.semantic.access import check_role
-from trunkline.semantic.analyst import Analyst, QueryAnswer
-from trunkline.semantic.arguments import calendar_of, nearest
+from trunkline.semantic.answers.analyst import Analyst, QueryAnswer
+from trunkline.semantic.answers.arguments import calendar_of, nearest
+from trunkline.semantic.answers.wording import as_text, some_of
 from trunkline.semantic.layer import Layer, spoken
-from trunkline.semantic.schema import query_schema
 from trunkline.semantic.time.periods import find_period, this_moment
-from trunkline.semantic.vocabulary import ParsedQuestion, as_alternatives
-from trunkline.semantic.wording import as_text, some_of
+from trunkline.semantic.tools.schema import query_schema
+from trunkline.semantic.tools.vocabulary import ParsedQuestion, as_alternatives
 from trunkline.specialist.provenance import cite
 
 _LOOKED_UP = ("metrics", "by", "filters", "period", "compare", "top", "lowest_first")

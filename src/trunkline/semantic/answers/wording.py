@@ -6,8 +6,8 @@ from decimal import Decimal
 from typing import Any
 
 from trunkline.models.local.markdown import cell
+from trunkline.semantic.answers.figures import figure
 from trunkline.semantic.engines.warehouse import SqlRow
-from trunkline.semantic.figures import figure
 from trunkline.semantic.layer import Layer, spoken
 from trunkline.semantic.query import Condition, Query, Statement, label_of
 from trunkline.semantic.time.calendar import MONTHS, WEEKDAYS, Calendar

@@ -12,12 +12,12 @@ from trunkline.config.settings import explain
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
+from trunkline.semantic.answers.wording import as_text, some_of
 from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.query import NONE, Condition, Having, Operator, Query
 from trunkline.semantic.time.calendar import MONTHS, WEEKDAYS, Calendar
 from trunkline.semantic.time.comparison import Compare, earlier_period
 from trunkline.semantic.time.periods import FORMS, Period, find_period
-from trunkline.semantic.wording import as_text, some_of
 
 _NEAREST = 3
 _OPERATORS = {"=": "is", "==": "is", "!=": "is not", "<>": "is not"}
@@ -159,6 +159,9 @@ def _known(layer: Layer, name: str, known: Collection[str], kind: str) -> str:
         return name
     if found := next((other for other in known if _folded(other) == _folded(name)), None):
         return found
+    table, _, field = name.replace("__", ".").rpartition(".")
+    if field in known and field in layer.spec.dimensions and layer.spec.dimensions[field].table == table:
+        return field  # as Ossie writes it, with its dataset
     if name in layer.left_out:
         raise ToolError(f"I cannot give {name}, which was left out: {layer.left_out[name].rstrip('.')}.")
     raise ToolError(

@@ -1,0 +1,1 @@
+"""Answering one query: from its arguments to rows, and what they mean in words."""

@@ -1,0 +1,1 @@
+"""Trying a layer against its database, and learning what its columns hold."""
