@@ -6,6 +6,7 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.errors import Forbidden
+from trunkline.core.translation import _
 from trunkline.hub.accounts.people import as_asker
 from trunkline.hub.approvals.outcomes import outcome_at_agent
 from trunkline.hub.turns.agent_tools import PREFIX
@@ -41,7 +42,7 @@ async def renew_rights(turn: TurnContext) -> None:
         lambda db: users.find_user(db, tenant=user.tenant, id=user.account_id)
     )
     if account and account.disabled:
-        raise Forbidden("The account of the user who asked is disabled.")
+        raise Forbidden(_("The account of the user who asked is disabled."))
     if account and account.id == user.id:
         current = as_asker(account)
         user = replace(user, email=current.email, role=current.role, attributes=current.attributes)

@@ -21,7 +21,7 @@ RESTARTED = Notice(
 )
 SECRET_DROPPED = Notice(
     "warning",
-    "That message held a secret, so it is not kept. If a part of it is left after this, ask for it.",
+    lazy("That message held a secret, so it is not kept. If a part of it is left after this, ask for it."),
 )
 # The cause may name the operator's folders or hosts, so it is said only when the hub starts.
 BY_WORDS = Notice(
@@ -124,7 +124,9 @@ def still_waiting(approval: Approval) -> Notice:
 
 
 def not_continued(cause: str) -> Notice:
-    return Notice("warning", f"If a part of your request was left, it has not been done. {cause}")
+    return Notice(
+        "warning", _("If a part of your request was left, it has not been done. {cause}", cause=cause)
+    )
 
 
 def interrupted(tool: str) -> Notice:

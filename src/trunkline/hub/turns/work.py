@@ -11,7 +11,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.errors import Forbidden, RateLimited
 from trunkline.core.events import Failure
-from trunkline.core.translation import lazy
+from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import jobs, notices
 from trunkline.hub.turns.agent_caller import MoveToBackground
@@ -49,7 +49,9 @@ class TurnWork:
             try:
                 await jobs.renew_rights(context)
             except Forbidden:
-                turn.draft.reply.emit(Failure("denied", "the account of the user who asked is disabled"))
+                turn.draft.reply.emit(
+                    Failure("denied", lazy("the account of the user who asked is disabled"))
+                )
                 return
         context.roster = await self.registry.roster(context.request.user, thread.fleet_revision)
         if request.job_id:
@@ -120,7 +122,7 @@ class TurnWork:
             await self._take_up_job()
             limit = context.services.config.turns.tool_calls
             if context.job and len(context.job.sent) > limit:  # Background tasks could chain for ever.
-                raise Forbidden(f"A request may make {limit} calls.")
+                raise Forbidden(_("A request may make {limit} calls.", limit=limit))
             if context.job:
                 await self.assistant.answer(context, turn.draft, thread, self.move_to_background)
         except (Forbidden, RateLimited) as error:

@@ -5,12 +5,12 @@ from collections.abc import Sequence
 from sqlglot import exp
 
 from trunkline.core.errors import ToolError
+from trunkline.semantic.answers.wording import UNORDERED
 from trunkline.semantic.compiler.draft import Draft, count_distinct, count_rows, distinct, ordered
 from trunkline.semantic.compiler.scan import Scan
 from trunkline.semantic.engines.expressions import binary, call, case, literal
 from trunkline.semantic.joins import Column, Key
 from trunkline.semantic.layer import spoken
-from trunkline.semantic.answers.wording import UNORDERED
 
 VALUE = "__value"
 DAY = "__day"
