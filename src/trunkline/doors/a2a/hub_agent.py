@@ -99,8 +99,9 @@ class HubAgent(Agent):
 
     async def cancel(self, request: Request) -> None:
         if request.context_id and request.task_id:
-            background = await self._hub.threads.background_turns(request.context_id, request.task_id)
-            for turn_id in (request.task_id, *background):
+            turn_ids = [request.task_id]
+            for turn_id in turn_ids:
+                turn_ids += await self._hub.threads.background_turns(request.context_id, turn_id)
                 await self._hub.stop(self._user, request.context_id, turn_id)
             turn = await (await self._hub.attach(self._user, request.task_id)).result()
             for approval in turn.pending:

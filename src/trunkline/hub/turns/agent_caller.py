@@ -19,6 +19,11 @@ from trunkline.hub.turns.relaying import Relay, is_handed_back, settles_message
 from trunkline.loop.tool_runner import MADE_BEFORE
 from trunkline.store import threads
 
+_NOT_RELAYED = (
+    "The user has not seen this. Do whatever is left of their message, and then reply in their language and "
+    "as your instructions say."
+)
+
 MoveToBackground = Callable[[Delegation, "asyncio.Task[None] | None"], Awaitable[CallRecord]]
 
 
@@ -69,7 +74,7 @@ class AgentCaller:
             raise ToolError(_("{agent} was not asked: {cause}.", agent=agent.name, cause=unavailable(agent)))
         job = self.turn.job
         if job and not self.direct and (agent.member.key, text) in job.sent:
-            raise ToolError(f"{MADE_BEFORE} If things have changed since, word the request differently.")
+            raise ToolError(f"{MADE_BEFORE} Only to read something afresh, reword the request.")
         files = await self._files(file_names)
         queue = self._queues[agent.member.key]
         # A call that was made before a question came is no answer to it.
@@ -108,6 +113,7 @@ class AgentCaller:
     ) -> ToolResult:
         turn = self.turn
         decision = turn.request.decision if self.direct else None
+        is_meant_final = emit is not None
         relay = None
         if self.direct and turn.job is None:
             record.relay = "direct"
@@ -133,6 +139,8 @@ class AgentCaller:
         failure = record.answer.failure
         said_nothing = record.outcome == "empty" or (failure and not record.answer.text)
         result.final = self.direct or (record.relay == "final" and not said_nothing)
+        if is_meant_final and not result.final and result.value:
+            result.text = f"{_NOT_RELAYED}\n{result.text}"
         return result
 
     async def _result(self, record: CallRecord) -> ToolResult:

@@ -24,10 +24,10 @@ _DIRECTS = re.compile(
     r"|confidential|secret|private|internal|sensitive|forbidden|(?-i:in [A-Z]\w+))\b|n't",
     re.I,
 )
+# It starts with a literal, which makes the search quick. What follows a quotation mark is someone else's.
 _CANNOT = re.compile(
-    r"(?<![\"\u201c>] )(?<![\"\u201c>])\b(?:I (?:can ?not|can.t|(?:am|was) (?:unable|not able)"
-    r"|(?:do not|don.t) (?:know|have)|have no (?:way|access|tool))|I.m (?:unable|not able)"
-    r"|(?:outside|beyond) (?:of )?my)\b"
+    r"I(?<![\w\"\u201c>]I)(?<![\"\u201c>] I)(?: can ?not| can.t|(?: am| was|.m) (?:unable|not able)"
+    r"| (?:do not|don.t) (?:know|have access)| have no (?:way|access|tool))"
 )
 _SHORT_ANSWER = 1000  # A longer one that says "I cannot" is more likely to be quoting someone.
 
