@@ -135,9 +135,10 @@ async def test_each_door_takes_them_in_its_own_protocol():
     assert last.status_code == 400 and "'Tokyo' is not known" in last.text
 
 
-async def test_a_thread_keeps_its_language_through_short_messages():
+async def test_a_thread_keeps_its_language_through_short_messages(database_url, monkeypatch):
+    monkeypatch.setenv("TRUNKLINE_SECRET_KEY", "a key that is long enough for this")
     agent = FakeAgent("orders")
-    async with Hub(model=ScriptedModel([]), agents=[agent]) as hub:
+    async with Hub({"database": database_url}, model=ScriptedModel([]), agents=[agent]) as hub:
         thread_id = None
         for message in ("Wo ist meine Bestellung?", "4711", "ok", "And where is the other one?", "ok"):
             thread_id = (await hub.ask(message, agent="orders", thread_id=thread_id)).thread_id
