@@ -31,7 +31,8 @@ def test_start_up_ends_on_a_table_that_does_not(store, ask):
     store.table("buyers", "id integer, city text", [(1, "Oslo")])
     store.table("n", SALES, [(1, "web", 1, date(2024, 1, 1))] * 100)
     others = " ".join(f"CROSS JOIN n AS {name}" for name in "bcdefg")
-    store.sql(f"CREATE VIEW sales AS SELECT a.* FROM n AS a {others}")
+    columns = ", ".join(f"a.{name} AS {name}" for name in ("buyer", "channel", "amount", "sold_on"))
+    store.sql(f"CREATE VIEW sales AS SELECT {columns} FROM n AS a {others}")
     freshness = "key: buyer, freshness: {query: SELECT MAX(sold_on) FROM sales, max_age_seconds: 1}, time:"
     layer = LAYER.replace("time:", freshness).replace("metrics: {", "metrics: {buyers: {table: buyers}, ")
     assert ask(layer + "limits: {seconds: 3600}", metrics=["buyers"])["rows"] == [[1]]

@@ -89,6 +89,7 @@ class _ClickHouse(Warehouse):
     extra = "clickhouse"
     dialect = ClickHouseDialect()
     name_parts = range(1, 3)
+    is_read_only = False  # a statement can set `readonly` only for itself
     tables_sql = "SELECT name FROM system.tables WHERE database = currentDatabase()"
 
     @contextmanager
@@ -117,7 +118,6 @@ class ClickHouse(_ClickHouse, ServerWarehouse):
 
 class EmbeddedClickHouse(_ClickHouse, FileWarehouse):
     example = "chdb:///FOLDER?database=NAME"
-    is_read_only = False
 
     def _open(self, driver: Any, seconds: float) -> Any:
         if not self._path.is_dir():

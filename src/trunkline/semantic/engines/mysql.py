@@ -63,7 +63,8 @@ class MySQLDialect(Dialect):
     def _parsed(self, text: exp.Expr, type: str) -> exp.Expr:
         if type == "timestamptz":
             text = call("REPLACE", call("REPLACE", text, "Z", ""), "+00:00", "")
-        return super()._parsed(text, type)
+        # Without the inner cast, MySQL reads a NULLIF as an integer on the way, and warns.
+        return super()._parsed(self.as_text(text), type)
 
     def _local(self, time: Expression) -> exp.Expr:
         """CONVERT_TZ gives NULL unless the server's tables of zones were loaded."""

@@ -125,10 +125,7 @@ class _Checker:
             self._time(("tables", name, "time"), table.time, name)
         if table.freshness:
             with self._at(("tables", name, "freshness", "query")):
-                columns_of(
-                    self._connection,
-                    exp.Subquery(this=check_select(table.freshness.query, self._dialect.name)),
-                )
+                self._sampler.run(check_select(table.freshness.query, self._dialect.name).limit(0))
 
     def _row_filters(self) -> None:
         for at, guard in enumerate(self._layer.guards):
