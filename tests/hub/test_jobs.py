@@ -124,6 +124,15 @@ async def test_a_job_goes_on_although_final_was_set_on_its_first_part(orders, ca
     assert asked.outcome == "completed" and turn.reply.endswith("Added.")
 
 
+async def test_a_job_goes_on_if_the_answer_to_all_of_it_misses_a_step(orders, cart):
+    script = [ask("orders", final=True), ask("cart", "Add mouse"), "Added."]
+    async with Hub(model=ScriptedModel(script), agents=[orders, cart]) as hub:
+        asked = await hub.ask(JOB)
+        turn = await hub.decide(asked.pending[0].id, True)
+
+    assert turn.reply.endswith("Added.")
+
+
 async def test_the_model_may_have_nothing_to_add(orders):
     async with Hub(model=ScriptedModel([ask("orders", "Cancel lamp"), "Wait.", ""]), agents=[orders]) as hub:
         turn = await hub.decide((await hub.ask(JOB)).pending[0].id, True)

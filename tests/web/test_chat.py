@@ -164,6 +164,23 @@ async def test_a_background_task_shows_its_answer_when_it_ends(visit):
             await expect(button(page, "Stop this task")).to_have_count(0)
 
 
+async def test_a_job_that_goes_on_after_a_background_task_is_shown_once(visit):
+    model = scripted.ScriptedModel([scripted.ask("worker", "Count"), "Counting.", "I added the mouse."])
+    async with TaskAgent().serving() as worker:
+        worker.release.clear()
+        slow, config = {"url": worker.url, "slow": True}, {"delegation": {"foreground": 0}}
+        async with chat(visit, slow, FakeAgent("other"), config=config, model=model) as page:
+            await ask(page, "Count the stock, then add a mouse")
+            await expect(button(page, "Stop this task")).to_be_visible()
+            await ask(page, "@other meanwhile")
+            worker.release.set()
+            await expect(page.get_by_text("I added the mouse.").first).to_be_visible()
+            await ask(page, "@other later")
+            await expect(page.locator(".turn")).to_have_count(4)
+            await page.reload()
+            await expect(page.locator(".turn").nth(2)).to_contain_text("I added the mouse.")
+
+
 async def test_the_chat_works_by_keyboard_alone(visit, accessible):
     agents = FakeAgent("orders"), FakeAgent("organics", ["Growing", asyncio.Event()])
     async with chat(visit, *agents) as page:

@@ -7,6 +7,7 @@ from trunkline.matching.text import vocabulary
 from trunkline.matching.word_lists import ENGLISH_GRAMMAR, FOREIGN_GRAMMAR
 
 _STEM = 4
+_ENDING = re.compile(r"(?<=...)(?:s|ed|ing)$")
 _SAMPLE = 2000
 _COURTESY = vocabulary(
     "all appreciated cheers dear hello hey lot many possible quick advance danke merci gracias"
@@ -15,13 +16,14 @@ _FILLER = (ENGLISH_GRAMMAR | FOREIGN_GRAMMAR | _COURTESY | {"for", "was", "will"
 _BETWEEN_PARTS = re.compile(
     r"[;?!\n\u3002\uff1f]|\.\s|\b(?:and|then|also|afterwards|und|dann|danach|et|puis|ensuite|y|luego)\b", re.I
 )
+_NEXT_STEP = re.compile(r"\b(?:then|once|after that|afterwards|dann|danach|puis|ensuite|luego)\b", re.I)
 
 
 def subjects(text: str) -> set[str]:
     """Return the numbers, and the starts of the words that carry meaning."""
     said = set(WORD.findall(folded(text))) - _FILLER
     telling = (word for word in said if len(word) > 2 or not (word.isascii() and word.isalpha()))
-    return {word[:_STEM] if word.isalpha() else word for word in telling}
+    return {_ENDING.sub("", word)[:_STEM] if word.isalpha() else word for word in telling}
 
 
 def parts_of(message: str) -> list[set[str]]:
@@ -42,3 +44,12 @@ def says_it_all(request: str, message: str) -> bool:
     """Tell whether the message asks for one thing, all of which is in the request."""
     parts = parts_of(message)
     return len(parts) == 1 and parts[0] <= subjects(request)
+
+
+def misses_a_step(answer: str, message: str) -> bool:
+    """Tell whether the message lays out steps, and the answer has no word on one of the later ones."""
+    found = _NEXT_STEP.search(message)
+    if found is None:
+        return False
+    said = subjects(answer)
+    return any(said.isdisjoint(part) for part in parts_of(message[found.end() :]))

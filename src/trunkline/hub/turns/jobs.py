@@ -16,7 +16,7 @@ from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.relaying import can_stand
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.stored import load_turn
-from trunkline.matching.parts import says_it_all
+from trunkline.matching.parts import misses_a_step, says_it_all
 from trunkline.models.base import ToolCall
 from trunkline.store import jobs, turns, users
 
@@ -60,6 +60,8 @@ def is_left_to_model(turn: TurnContext, draft: ReplyDraft) -> bool:
     if last.relay == "direct":
         return False
     is_last = last.relay == "final" or (is_inherited(turn, last) and is_whole_job(turn, last))
+    if is_last and not last.answer.failure and misses_a_step(last.answer.text, turn.asked):
+        is_last = False
     return not (is_last or _goes_on_later(turn, last)) or not can_stand(turn, last.answer)
 
 
