@@ -24,6 +24,7 @@ from trunkline.store.schema import encode
 
 CALLBACK_PATH = "/links/callback"
 OFFER_SECONDS = 900
+REGISTRATION_SECONDS = 3600
 _CLAIM_SECONDS = 2 * DEADLINE_SECONDS + 5  # a refresh may take two requests
 
 
@@ -37,7 +38,13 @@ def _hashed(text: str) -> str:
 
 def _binding(agent: str, owner: str, client: OAuthClient, origin: str) -> str:
     """Encode all that the user agreed to. If any of it changes, their tokens are not used."""
-    return encode([agent, owner, origin, client.token_url, client.id, client.audience, sorted(client.scopes)])
+    agreed = [agent, owner, origin, client.token_url, client.id, client.audience, sorted(client.scopes)]
+    return encode([*agreed, client.resource] if client.resource else agreed)
+
+
+def _registration(agent: str, client: OAuthClient) -> str:
+    """Encode all that a client has apart from what registering gives it."""
+    return encode([agent, replace(client, id="", secret=None)])
 
 
 class AccountLinks:
@@ -50,11 +57,13 @@ class AccountLinks:
         self._public_url = public_url
         self.refused: ExpiringCache[bool] = ExpiringCache()
         self._refreshes: SingleFlight[str | None] = SingleFlight()
+        self._registered: ExpiringCache[OAuthClient] = ExpiringCache()
+        self._registrations: SingleFlight[OAuthClient] = SingleFlight()
 
     def of(self, agent_key: str) -> Callable[[Provider], Credential]:
         return partial(_LinkedAccount, self, agent_key)
 
-    async def finish(self, state: str, code: str, user: Asker) -> str:
+    async def finish(self, state: str, code: str, user: Asker, issuer: str | None = None) -> str:
         """Take the provider's callback, and return the agent's key. Raise `BadInput` or `Failed`."""
         owner = _owner(user)
         taken = await self._database.write(lambda db: stored.take_offer(db, _hashed(state), owner))
@@ -66,8 +75,10 @@ class AccountLinks:
         agent, sealed_offer = taken
         offer = orjson.loads(self._vault.unseal(sealed_offer))
         client = OAuthClient(**offer["client"])
+        if not client.accepts_issuer(issuer):
+            raise BadInput("The sign-in was finished by another server than the one that it was begun at.")
         tokens = await client.redeem(self._http, code, offer["redirect_uri"], offer["verifier"])
-        sealed = self._seal(offer["binding"], tokens)
+        sealed = self._seal(offer["binding"], tokens, client)
         await self._database.write(lambda db: stored.save_link(db, agent, owner, sealed))
         return agent
 
@@ -90,7 +101,8 @@ class AccountLinks:
                 return tokens.access
             if not tokens.refresh:
                 break
-            refresh = partial(self._refresh, agent, owner, client, binding, sealed, tokens.refresh)
+            holder = OAuthClient(**link["client"]) if "client" in link else client
+            refresh = partial(self._refresh, agent, owner, holder, binding, sealed, tokens.refresh)
             if access := await self._refreshes.run(sealed, refresh):
                 return access
         raise SignInNeeded(await self._offer(agent, owner, client, binding))
@@ -110,10 +122,11 @@ class AccountLinks:
         outcome: str | None = seen
         try:
             tokens = await client.grant(self._http, {"grant_type": "refresh_token", "refresh_token": refresh})
-            outcome = self._seal(binding, replace(tokens, refresh=tokens.refresh or refresh))
+            outcome = self._seal(binding, replace(tokens, refresh=tokens.refresh or refresh), client)
             self.refused.drop(tokens.access)
             return tokens.access
         except GrantRefused:
+            self._registered.drop(_registration(agent, client))
             outcome = None
             return None
         finally:
@@ -123,6 +136,8 @@ class AccountLinks:
         state = secrets.token_urlsafe(32)
         verifier = secrets.token_urlsafe(48)
         redirect_uri = self._public_url().rstrip("/") + CALLBACK_PATH
+        if client.registration_url:
+            client = await self._register(agent, client, redirect_uri)
         offer = {"client": client, "binding": binding, "redirect_uri": redirect_uri, "verifier": verifier}
         sealed = self._vault.seal(encode(offer))
         expires = time.time() + OFFER_SECONDS
@@ -131,8 +146,20 @@ class AccountLinks:
         )
         return client.sign_in_url(redirect_uri, state, verifier)
 
-    def _seal(self, binding: str, tokens: TokenSet) -> str:
-        return self._vault.seal(encode({"binding": binding, "tokens": replace(tokens, id_token=None)}))
+    async def _register(self, agent: str, client: OAuthClient, redirect_uri: str) -> OAuthClient:
+        """A registration is reused only briefly, since a server that has forgotten it tells only users."""
+        key = _registration(agent, client)
+
+        async def register() -> OAuthClient:
+            registered = await client.registered(self._http, redirect_uri)
+            return self._registered.put(key, registered, time.time() + REGISTRATION_SECONDS)
+
+        return self._registered.get(key) or await self._registrations.run(key, register)
+
+    def _seal(self, binding: str, tokens: TokenSet, client: OAuthClient) -> str:
+        """Tokens are renewed by the registration that got them, which only the link itself remembers."""
+        link = {"binding": binding, "tokens": replace(tokens, id_token=None)}
+        return self._vault.seal(encode(link | {"client": client} if client.registration_url else link))
 
 
 @dataclass(eq=False)

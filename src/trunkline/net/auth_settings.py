@@ -94,6 +94,8 @@ class AuthorizationCodeAuth(OAuthSettings):
     """Each user links their own account, by authorisation code with PKCE."""
 
     type: Literal["authorization_code"] = "authorization_code"
+    client_id: str = ""
+    """The hub's client id. Without one, the hub registers itself, where an MCP server allows that."""
     authorization_url: WebUrl | None = None
     """Default: the card's, if that is on the host of the agent or of the token URL."""
 

@@ -1,6 +1,7 @@
 """Credentials whose tokens come from an authorisation server."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
@@ -10,7 +11,7 @@ from trunkline.net.auth_settings import AuthorizationCodeAuth, OAuthSettings
 from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.http import Credential, Http, Proof, origin_of
 from trunkline.net.oauth import OAuthClient, denied, discovered, fetch_json
-from trunkline.net.schemes import Scheme
+from trunkline.net.schemes import ResourceScheme, Scheme
 from trunkline.net.urls import downgrades, host_of, is_web_url
 
 NO_PROOF = Proof({})
@@ -69,9 +70,17 @@ class Provider:
         secret = auth.client_secret.get_secret_value() if auth.client_secret else None
         scopes = self._scheme.scopes if auth.scopes is None else auth.scopes
         trusted = self._exempt(token_url)
-        return OAuthClient(
+        client = OAuthClient(
             token_url, trusted, auth.client_id, secret, scopes, auth.audience, authorization_url
         )
+        if isinstance(found := self._scheme, ResourceScheme):
+            client = replace(client, resource=found.resource)
+            if token_url == found.token_url:
+                client = replace(client, issuer=found.issuer, names_issuer=found.names_issuer)
+                client = replace(client, registration_url="" if client.id else found.registration_url)
+        if not (client.id or client.registration_url):
+            raise denied("the hub cannot register itself for sign-in there. Its admin can set auth.client_id")
+        return client
 
     async def _from_card(self, setting: str, url: str | None) -> str:
         source = self._scheme.discovery_url
@@ -87,6 +96,9 @@ class Provider:
     def _check(self, setting: str, url: str) -> None:
         """Refuse a far-off URL, by which a card could collect a secret that opens other doors too."""
         approved = [known for known in (self.origin, self._auth.token_url) if known]
+        if isinstance(self._scheme, ResourceScheme) and not self._auth.client_id:
+            approved.append(self._scheme.token_url or "")  # The only secret sent is the one given there.
+            approved.append(self._scheme.authorization_url or "")
         if not is_web_url(url):
             problem = "an address that is not a plain http or https URL"
         elif not (near := [known for known in approved if host_of(known) == host_of(url)]):

@@ -1,4 +1,4 @@
-"""The client's side of OAuth 2: token requests, authorisation URLs with PKCE, and discovery."""
+"""The client's side of OAuth 2: token requests, authorisation URLs with PKCE, and registration."""
 
 import asyncio
 import hashlib
@@ -19,7 +19,7 @@ from trunkline.core.events import Failure, Json
 from trunkline.core.translation import lazy
 from trunkline.net.headers import is_header_value
 from trunkline.net.http import Access, Http, origin_of
-from trunkline.net.urls import downgrades, is_web_url
+from trunkline.net.urls import downgrades, host_of, is_web_url
 
 DEADLINE_SECONDS = 15
 MAX_DOCUMENT_BYTES = 2**20
@@ -29,6 +29,7 @@ ASSUMED_LIFETIME_SECONDS = 86_400
 _ERROR_CODES = (
     *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target"),
     *("unauthorized_client", "unsupported_grant_type", "access_denied"),
+    *("invalid_redirect_uri", "invalid_client_metadata"),
 )
 
 
@@ -41,14 +42,22 @@ def denied(text: str) -> Failed:
 
 
 async def _exchange(
-    http: Http, what: str, url: str, trusted: bool, headers: Mapping[str, str], form: Json | None = None
+    http: Http,
+    what: str,
+    url: str,
+    trusted: bool,
+    headers: Mapping[str, str],
+    form: Json | None = None,
+    *,
+    as_json: bool = False,
 ) -> tuple[int, Json]:
     """Return the status and any JSON object. No agent has been called yet, so no outcome is unknown."""
     method = "GET" if form is None else "POST"
-    body = None if form is None else urlencode(form).encode()
+    body = None
     sent = {"Accept": "application/json"}
-    if body is not None:
-        sent["Content-Type"] = "application/x-www-form-urlencoded"
+    if form is not None:
+        body = orjson.dumps(form) if as_json else urlencode(form).encode()
+        sent["Content-Type"] = "application/json" if as_json else "application/x-www-form-urlencoded"
     try:
         access = Access(origin_of(url), trusted)
         async with (
@@ -123,11 +132,16 @@ class OAuthClient:
     scopes: tuple[str, ...] = ()
     audience: str | None = None
     authorization_url: str = ""
+    resource: str = ""
+    issuer: str = ""
+    names_issuer: bool = False
+    registration_url: str = ""
+    """Set if the client gets its id by registering itself there."""
 
     @property
     def wanted(self) -> dict[str, str]:
         """The scope and audience that tokens are asked for."""
-        wanted = {"scope": " ".join(self.scopes), "audience": self.audience}
+        wanted = {"scope": " ".join(self.scopes), "audience": self.audience, "resource": self.resource}
         return {name: value for name, value in wanted.items() if value}
 
     def sign_in_url(self, redirect_uri: str, state: str, verifier: str, **more: str) -> str:
@@ -136,13 +150,48 @@ class OAuthClient:
         query |= {"response_type": "code", "client_id": self.id, "redirect_uri": redirect_uri, "state": state}
         query["code_challenge"] = urlsafe_b64encode(digest).rstrip(b"=").decode()
         query["code_challenge_method"] = "S256"
+        if self.issuer and "offline_access" in self.scopes:
+            query["prompt"] = "consent"  # An OpenID provider ignores that scope without it.
         return str(URL(self.authorization_url).update_query(query))
+
+    def accepts_issuer(self, named: str | None) -> bool:
+        """Say whether a callback with this `iss` can be from the server that the user was sent to."""
+        return not self.names_issuer if named is None else self.issuer in ("", named)
+
+    async def registered(self, http: Http, redirect_uri: str) -> "OAuthClient":
+        """Register (RFC 7591), and return the client with the id and any secret that it was given."""
+        metadata = {
+            "client_name": "Trunkline",
+            "application_type": "native" if host_of(redirect_uri) == "localhost" else "web",
+            "redirect_uris": [redirect_uri],
+            "grant_types": ["authorization_code", "refresh_token"],
+            "response_types": ["code"],
+        } | ({"scope": self.wanted["scope"]} if self.scopes else {})
+        url = self.registration_url
+        trusted = self.trusted and origin_of(url) == origin_of(self.token_url)
+        # Some servers give every client a secret, and others none.
+        for method in ("client_secret_basic", "client_secret_post", "none"):
+            asked = metadata | {"token_endpoint_auth_method": method}
+            what = lazy("registering for sign-in")
+            status, reply = await _exchange(http, what, url, trusted, {}, asked, as_json=True)
+            if status in (200, 201) and isinstance(reply.get("client_id"), str):
+                secret = reply.get("client_secret")
+                is_public = reply.get("token_endpoint_auth_method") == "none" or not isinstance(secret, str)
+                return replace(self, id=reply["client_id"], secret=None if is_public else secret)
+        raise denied(
+            lazy(
+                "registering for sign-in was refused ({code}). Its admin can set auth.client_id",
+                code=_error_code(status, reply),
+            )
+        )
 
     async def redeem(self, http: Http, code: str, redirect_uri: str, verifier: str) -> TokenSet:
         form = {"code": code, "redirect_uri": redirect_uri, "code_verifier": verifier}
         return await self.grant(http, {"grant_type": "authorization_code"} | form)
 
     async def grant(self, http: Http, form: Json) -> TokenSet:
+        if self.resource:
+            form = form | {"resource": self.resource}
         # Every server has to take the secret as HTTP Basic, yet some take it only in the form.
         for headers, fields in self._ways_to_authenticate():
             status, reply = await _exchange(
@@ -152,15 +201,21 @@ class OAuthClient:
                 break
         if status == 200 and "error" not in reply:
             return _tokens(reply)
-        code = reply["error"] if reply.get("error") in _ERROR_CODES else f"HTTP {status}"
+        code = _error_code(status, reply)
         failure = Failure("denied", lazy("the token request was refused ({code})", code=code))
-        raise GrantRefused(failure) if code == "invalid_grant" else Failed(failure)
+        # Servers forget clients that registered themselves, and with them their grants.
+        is_forgotten = self.registration_url and (status == 401 or code == "invalid_client")
+        raise GrantRefused(failure) if code == "invalid_grant" or is_forgotten else Failed(failure)
 
     def _ways_to_authenticate(self) -> list[tuple[dict[str, str], Json]]:
         if self.secret is None:
             return [({}, {"client_id": self.id})]
         header = encode_basic_auth(quote(self.id, safe=""), quote(self.secret, safe=""))
         return [({"Authorization": header}, {}), ({}, {"client_id": self.id, "client_secret": self.secret})]
+
+
+def _error_code(status: int, reply: Json) -> str:
+    return str(reply["error"]) if reply.get("error") in _ERROR_CODES else f"HTTP {status}"
 
 
 def _tokens(reply: Json) -> TokenSet:

@@ -16,3 +16,15 @@ class Scheme:
     authorization_url: str | None = None
     discovery_url: str | None = None
     scopes: tuple[str, ...] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class ResourceScheme(Scheme):
+    """OAuth as a protected resource's own metadata describes it (RFC 9728)."""
+
+    resource: str = ""
+    """What tokens are asked for, so that they are of no use at another server (RFC 8707)."""
+    issuer: str = ""
+    names_issuer: bool = False
+    """The server says who it is when it sends a user back (RFC 9207)."""
+    registration_url: str = ""

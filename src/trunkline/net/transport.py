@@ -6,10 +6,11 @@ from dataclasses import dataclass
 
 import httpx2
 
+from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure
 from trunkline.core.translation import lazy
-from trunkline.net.http import Access, Http, Response
+from trunkline.net.http import Access, Http, Response, SignInNeeded
 from trunkline.net.sse import too_large
 
 # aiohttp frames and decompresses the bodies, so these would be untrue on its other side.
@@ -24,11 +25,12 @@ _FRAMING = {
 
 
 class GuardedTransport(httpx2.AsyncBaseTransport):
-    def __init__(self, http: Http, access: Access, limit: int) -> None:
+    def __init__(self, http: Http, access: Access, limit: int, user: Asker | None = None) -> None:
         """Allow `limit` bytes in the reply to one request, except in a GET's endless event stream."""
         self._http = http
         self._access = access
         self._limit = limit
+        self._user = user
 
     async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
         stack = AsyncExitStack()
@@ -38,11 +40,14 @@ class GuardedTransport(httpx2.AsyncBaseTransport):
             self._access,
             body=await request.aread() or None,
             private_headers={name: value for name, value in request.headers.items() if name not in _FRAMING},
+            user=self._user,
         )
         try:
             response = await stack.enter_async_context(sending)
         except Failed as error:
             raise httpx2.TransportError(str(error), request=request) from error
+        except SignInNeeded as needed:
+            raise httpx2.TransportError("the user has to sign in", request=request) from needed
         headers = [
             (name.encode(errors="replace"), value.encode(errors="replace"))
             for name, value in response.headers.items()
@@ -73,6 +78,11 @@ class _Body(httpx2.AsyncByteStream):
 
 def failure_behind(error: BaseException | None) -> Failure | None:
     """Find our HTTP layer's failure under whatever a library wrapped around it."""
-    while error and not isinstance(error, Failed):
+    cause = cause_behind(error)
+    return cause.failure if isinstance(cause, Failed) else None
+
+
+def cause_behind(error: BaseException | None) -> Failed | SignInNeeded | None:
+    while error and not isinstance(error, Failed | SignInNeeded):
         error = error.exceptions[0] if isinstance(error, BaseExceptionGroup) else error.__cause__
-    return error.failure if isinstance(error, Failed) else None
+    return error if isinstance(error, Failed | SignInNeeded) else None

@@ -193,15 +193,17 @@ async def finish_oidc(
 
 
 @router.get(CALLBACK_PATH)
-async def finish_link(request: Request, state: str = "", code: str = "", error: str = "") -> Response:
+async def finish_link(
+    request: Request, state: str = "", code: str = "", error: str = "", iss: str | None = None
+) -> Response:
     """Only the user who was offered the link can finish it, or anyone could be lured into linking theirs."""
     if error or not code:
         return notice(_("Your account is not linked"), _refusal(error), 400)
     if not (found := await identify(request)):
-        here = f"{CALLBACK_PATH}?{urlencode({'state': state, 'code': code})}"
+        here = f"{CALLBACK_PATH}?{request.url.query}"
         return RedirectResponse(f"/signin?{urlencode({'next': here})}", 303)
     try:
-        await hub_of(request).accounts.link_account(found[0], state, code)
+        await hub_of(request).accounts.link_account(found[0], state, code, iss)
     except TrunklineError as failure:
         return notice(_("Your account is not linked"), str(failure), failure.status)
     return notice(_("Your account is linked"), _("You can close this page, and ask your question again."))

@@ -91,9 +91,9 @@ class Accounts:
         self.sessions.check_passwords_allowed()
         return setup_url(self._services.public_url, await self.directory.invite(admin, user_id))
 
-    async def link_account(self, user: Asker, state: str, code: str) -> None:
+    async def link_account(self, user: Asker, state: str, code: str, issuer: str | None = None) -> None:
         """Take the callback from an agent's provider, and record the link in the audit log."""
-        agent = await self._services.links.finish(state, code, user)
+        agent = await self._services.links.finish(state, code, user, issuer)
         await self._services.database.write(lambda db: audit.record(db, user, "account.linked", agent))
 
     async def remove_user(self, admin: Asker, user_id: str) -> None:

@@ -52,6 +52,7 @@ const KINDS = {
   oauth2: ["OAuth 2, one client for all users", oauth],
   authorization_code: ["OAuth 2, each user signs in", (stored) => ({
     ...oauth(stored),
+    client_id: readAs(textInput("Client id", stored.client_id, "Leave it blank if the hub can register itself, as with most MCP servers."), (id) => id ?? ""),
     authorization_url: textInput("Authorisation URL", stored.authorization_url, "", { type: "url", ...FROM_CARD }),
   })],
   mtls: ["Client certificate", (stored) => ({ cert: pem("Certificate", blank(stored)), key: pem("Private key", blank(stored, false)) })],
