@@ -41,6 +41,7 @@ async def opened(*, trusted=True, allow=(), **settings):
 async def served(server, port=0, *, sessions=False, seen=None):
     """`sessions` makes it a server from before discovery, which clients greet with `initialize`."""
     inner = server.streamable_http_app()
+    requests = []
 
     async def app(scope, receive, send):
         headers = dict(scope.get("headers", ()))
@@ -50,10 +51,14 @@ async def served(server, port=0, *, sessions=False, seen=None):
             await send({"type": "http.response.start", "status": 400})
             await send({"type": "http.response.body"})
         else:
+            if headers:
+                requests.append(asyncio.current_task())
             await inner(scope, receive, send)
 
     async with serve_asgi(app, port) as url:
         yield f"{url}/mcp"
+        for request in requests:
+            request.cancel()  # An open stream would hold up the server's end.
 
 
 def named(source, name):

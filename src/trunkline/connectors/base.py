@@ -1,7 +1,8 @@
 """What a kind of agent has to do. Credentials, the address policy, health and redaction are done for it."""
 
+import asyncio
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Coroutine, Sequence
+from collections.abc import Awaitable, Callable, Coroutine, Sequence
 from dataclasses import dataclass, field
 from typing import Any, ClassVar
 
@@ -46,6 +47,16 @@ class AgentReport:
     warnings: list[str] = field(default_factory=list)
     parsed: Any = None
     """Whatever else the connector needs in order to connect."""
+    lists_per_user: bool = False
+    """Only users who have signed in are told the tools, so they come through `Link.review`."""
+
+    @property
+    def awaits_tools(self) -> bool:
+        return self.lists_per_user and not self.tools
+
+
+async def _no_tools(raw: bytes) -> Sequence[OfferedTool]:
+    return ()
 
 
 @dataclass(frozen=True, slots=True)
@@ -59,10 +70,12 @@ class Link:
     access: Access
     """Every request has to go through `host.http` with this, and with the request's `user`."""
     identify: Identify
-    spawn: Callable[[Coroutine[Any, Any, None]], object]
+    spawn: Callable[[Coroutine[Any, Any, None]], asyncio.Future[None]]
     """It runs work that outlasts a call, until the hub stops at the latest."""
     redact: Callable[[str, Asker | None], str] = lambda text, _: text
     """It masks the credentials that were sent for a user, in what the hub's model is about to read."""
+    review: Callable[[bytes], Awaitable[Sequence[OfferedTool]]] = _no_tools
+    """It takes the agent's document with the tools that a user was told, and returns the approved ones."""
 
 
 class Connector:

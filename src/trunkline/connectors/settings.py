@@ -28,6 +28,11 @@ class ConnectorSettings(RemoteSettings):
         return False
 
     @property
+    def names_token_source(self) -> bool:
+        """Whether the entry says where users' tokens come from, so that discovery may fail."""
+        return False
+
+    @property
     def credential_names(self) -> list[str]:
         """The headers and parameters that the entry's credentials fill."""
         return []

@@ -5,14 +5,13 @@ from dataclasses import replace
 
 from trunkline.connectors.base import AgentReport, Link, OfferedTool
 from trunkline.connectors.settings import ConnectorSettings
-from trunkline.core.agents import Agent
 from trunkline.core.tools import Tool
 from trunkline.loop.run import TurnLimits
 from trunkline.specialist.agent import with_tools
 from trunkline.specialist.running import RunningSpecialist
 
 
-def specialist_for(report: AgentReport, link: Link, tools: Sequence[Tool]) -> Agent:
+def specialist_for(report: AgentReport, link: Link, tools: Sequence[Tool]) -> RunningSpecialist:
     # Memories and approvals are stored under the card's name, which two tenants' agents may share.
     card = with_tools(replace(report.card, name=link.key), tools, has_servers=False)
     return RunningSpecialist(

@@ -135,7 +135,8 @@ class ToolRunner:
         finally:
             if tool.writes and result.may_have_acted:
                 self._in_doubt.add(tool.name)
-            if tool.writes or context.approved:
+            # A tool that has stopped to ask something is neither done nor refused.
+            if (tool.writes or context.approved) and not result.asks:
                 self.emit(_effect(result, context.idempotency_key if context.approved else ""))
 
     async def _settle(self, decision: Decision) -> tuple[Action, Tool | None]:
@@ -192,6 +193,8 @@ class ToolRunner:
             if result.failed:
                 mark_failed(current, "tool_error")
         outcome: Outcome = "failed" if result.failed else "approval_required" if result.final else "completed"
+        if result.asks:
+            outcome = "input_required"
         self.emit(CallEnded(call_id, tool.name, outcome, time.monotonic() - started))
         return result
 

@@ -23,7 +23,7 @@ from trunkline.loop.history import dump_messages, latest_turns, load_messages
 from trunkline.loop.reply import ReplyWriter
 from trunkline.loop.run import MATCHING_HISTORY_TOKENS, ToolLoop, TurnLimits
 from trunkline.loop.tool_runner import ToolRunner
-from trunkline.models.base import Message
+from trunkline.models.base import Message, ToolCall
 from trunkline.models.history import fitted_history
 from trunkline.specialist.hand_back import hand_back
 from trunkline.specialist.host import Host
@@ -94,16 +94,19 @@ class RunningSpecialist(Agent):
         return Approvals(self.host.database, self.card.name, self.host.vault)
 
     def ask(self, request: Request) -> Events:
-        return streamed(partial(self._report_errors, request))
+        return streamed(partial(self.work, request))
 
     async def cancel(self, request: Request) -> None:
         await self._approvals.withdraw(request)
 
-    async def _report_errors(self, request: Request, emit: Emit) -> None:
+    async def work(
+        self, request: Request, emit: Emit, more_tools: Sequence[Tool] = (), first: Sequence[ToolCall] = ()
+    ) -> None:
+        """`more_tools` are for this request alone, and `first` holds calls to make without the model."""
         guard = _ResendGuard(emit, request)
         try:
             with speaking(request.asker.locale):
-                await self._work(request, guard)
+                await self._work(request, guard, more_tools, first)
         except ToolError as error:
             guard(Failure("rejected", str(error)))
         except Unavailable:
@@ -112,20 +115,29 @@ class RunningSpecialist(Agent):
             log.exception("The specialist %r raised an exception", self.card.name)
             guard(Failure("internal", lazy("it failed with an internal error"), detail=repr(error)))
 
-    async def _work(self, given: Request, emit: _ResendGuard) -> None:
+    async def _work(
+        self, given: Request, emit: _ResendGuard, more_tools: Sequence[Tool], first: Sequence[ToolCall]
+    ) -> None:
         request = replace(given, context_id=given.context_id or new_id(), task_id=given.task_id or new_id())
         emit(Accepted(request.context_id, request.task_id))
         waiting: list[Approval] = []
-        if given.task_id and not request.decision:
+        if given.task_id and not (request.decision or first):
             waiting = await self._approvals.waiting(request)
         # Words never resume a task that waits for approval.
         if not waiting:
-            await self._turn(request, emit, is_first=not given.context_id)
+            await self._turn(request, emit, more_tools, first, is_first=not given.context_id)
             waiting = await self._approvals.waiting(request) if request.decision else []
         for approval in waiting:
             emit(approval)
 
-    async def _turn(self, request: Request, emit: _ResendGuard, is_first: bool) -> None:
+    async def _turn(
+        self,
+        request: Request,
+        emit: _ResendGuard,
+        more_tools: Sequence[Tool],
+        first: Sequence[ToolCall],
+        is_first: bool,
+    ) -> None:
         database = self.host.database
         model = self.host.model
         memory_key = {"agent": self.card.name, "asker": request.asker.id, "context_id": request.context_id}
@@ -144,7 +156,7 @@ class RunningSpecialist(Agent):
             emit(Progress(missing))
             instructions += f"\n\n{missing} Say so if the request needs them."
         reply = ReplyWriter(emit)
-        tools = with_mcp_tools(self.tools, self.sources)
+        tools = with_mcp_tools([*self.tools, *more_tools], self.sources)
         if request.route and model.is_language_model and all(tool.name != hand_back.name for tool in tools):
             tools = [*tools, hand_back]  # Only a hub has others to ask.
         tokens = self.limits.file_tokens if self.host.reads_files else 0
@@ -163,7 +175,7 @@ class RunningSpecialist(Agent):
             files=files,
         )
         try:
-            await loop.run(history)
+            await loop.run(history, first)
         finally:
             # A2A has no place for notices but the text. One would make a failure look like begun work.
             missed = [] if emit.invited_resend else files.notices(for_tools.opened)

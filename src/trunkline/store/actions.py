@@ -26,9 +26,15 @@ _RECALL_LOCKED = _RECALL.with_for_update()
 _REWRITE = update(memories).where(_THIS_MEMORY)
 
 
-def recall(connection: Connection, key: Json) -> str | None:
+def recall(connection: Connection, key: Json, *, locked: bool = False) -> str | None:
     """Read the memory whose `agent`, `asker` and `context_id` are in `key`."""
-    return connection.scalars(_RECALL, _parameters(key)).first()
+    return connection.scalars(_RECALL_LOCKED if locked else _RECALL, _parameters(key)).first()
+
+
+def take_memory(connection: Connection, key: Json) -> str | None:
+    """Delete a memory, and return it."""
+    take = delete(memories).where(_THIS_MEMORY).returning(memories.c.messages)
+    return connection.scalars(take, _parameters(key)).first()
 
 
 def _parameters(key: Json) -> Json:

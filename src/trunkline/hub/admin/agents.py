@@ -94,7 +94,11 @@ class AgentAdmin(AdminService):
         """Accept the waiting card that has this digest, and no other."""
         member = await self._editable(user, agent)
         # Another replica may have shown it, and the agent may have changed its mind since.
-        card = await self._checked_card(user, member, member.entry, None)
+        # A list of tools that only a user is told cannot be fetched again.
+        held = member.proposed if member.proposed and member.proposed.raw else None
+        card = await self._checked_card(user, member, member.entry, held)
+        if card.report.awaits_tools and member.card and card.destination == member.card.destination:
+            card = member.card
         is_new = member.card is None or card.digest != member.card.digest
         if not (is_new and card.digest == digest):
             with suppress(Failed):

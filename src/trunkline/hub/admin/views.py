@@ -100,7 +100,7 @@ def _add_connection_details(view: Json, member: RemoteMember) -> None:
         if member.card.schemes != report.auth:
             if not member.by_operator and "identity" not in member.shares:
                 view["warnings"].append(_NEEDS_TENANT)
-        elif report.auth and not (member.entry.auth or member.entry.secret):
+        elif report.auth and not (member.entry.auth or member.entry.secret or report.lists_per_user):
             kinds = " or ".join(dict.fromkeys(scheme.type for scheme in report.auth))
             view["warnings"].append(f"The card asks for credentials ({kinds}), and none were given.")
     if new := member.proposed:

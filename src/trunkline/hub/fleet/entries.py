@@ -62,6 +62,12 @@ class AgentEntry(ConnectorSettings):
         return isinstance(self.auth, ForwardAuth | TokenExchangeAuth | AuthorizationCodeAuth)
 
     @property
+    def names_token_source(self) -> bool:
+        if isinstance(self.auth, AuthorizationCodeAuth):
+            return self.auth.token_url is not None
+        return self.signs_in_each_user
+
+    @property
     def credential_names(self) -> list[str]:
         if isinstance(self.auth, ApiKeyAuth):
             return [self.auth.name or "X-API-Key"]

@@ -28,9 +28,10 @@ from trunkline.hub.fleet.masking import hidden
 from trunkline.hub.fleet.redaction import NotedCredential, RedactedAgent, Secrets
 from trunkline.hub.services import Services
 from trunkline.identity.plain import plain_headers
+from trunkline.net.auth_settings import AuthorizationCodeAuth
 from trunkline.net.credentials import build_credential
 from trunkline.net.http import Access, origin_of
-from trunkline.net.schemes import Scheme
+from trunkline.net.schemes import ResourceScheme, Scheme
 from trunkline.specialist.agent import Specialist
 from trunkline.store import agents as stored
 from trunkline.store.schema import encode
@@ -142,6 +143,8 @@ class ReadCard:
 
     def tools_beyond(self, approved: "ReadCard | None") -> list[OfferedTool]:
         """Return the tools that are new, or have become read-only."""
+        if approved and approved.report.awaits_tools:
+            return []  # The server was approved unseen, with whatever it lists first.
         allowed = set(approved_tools(self.tools, approved.tools if approved else ()))
         return [tool for tool in self.tools if tool not in allowed]
 
@@ -159,6 +162,7 @@ class RemoteMember(Member):
         self.card: ReadCard | None = None
         self.proposed: ReadCard | None = None
         """A newer card that changes the endpoint, the authentication or the tools, and waits for approval."""
+        self._usable_tools: Sequence[OfferedTool] = ()
         self._etag: str | None = None
         self._secrets = Secrets(self.entry)
         self._refreshing = asyncio.Lock()
@@ -242,10 +246,31 @@ class RemoteMember(Member):
             log.info("Found %s at %r.", connector.label, without_query(entry.url))
         return fetched, card
 
+    async def _review_listing(self, raw: bytes) -> Sequence[OfferedTool]:
+        """Treat the tools that a user was told like those of a fetched card."""
+        assert self.card
+        if raw in (self.card.raw, self.proposed and self.proposed.raw):
+            return self._usable_tools
+        async with self._refreshing:
+            if self.card.report.awaits_tools and self.sealed:
+                # Another replica may have seen the first list.
+                cards = await self.services.database.read(lambda db: stored.load_cards(db, [self.key]))
+                if self.key in cards:
+                    self._adopt(self._read(*cards[self.key]))
+            new = self._read(raw, self.card.source, self.card.kind)
+            if new.destination == (self.proposed or self.card).destination:
+                await self._review_card(new)
+        return self._usable_tools
+
     async def _review_card(self, new: ReadCard) -> None:
         old = self.card
         is_sensitive = not self.by_operator or self.entry.auth or self.entry.secret or self.shares
         has_moved = old is None or new.destination != old.destination
+        if self._approved and new.report.awaits_tools and not has_moved:
+            # It tells the hub itself no tools, so what users were told stands.
+            if self.proposed and self.proposed.destination != new.destination:
+                self.proposed = None
+            return
         if self._approved and ((is_sensitive and has_moved) or new.tools_beyond(old)):
             if self.proposed is None:
                 until = "the hub is restarted" if self.by_operator else "an admin approves it"
@@ -254,9 +279,9 @@ class RemoteMember(Member):
             if old and not has_moved:
                 # A tool that has gone, or has begun to write, must not be used as before meanwhile.
                 self._connect(replace(new, tools=approved_tools(new.tools, old.tools)))
-            # Approving reads the card again, so its bulk need not be held.
+            # Approving reads the card again, so its bulk need not be held, unless only a user can read it.
             report = replace(new.report, card=Card(""), parsed=None)
-            self.proposed = replace(new, raw=b"", report=report)
+            self.proposed = replace(new, raw=new.raw if report.lists_per_user else b"", report=report)
             return
         was_waiting = self.proposed is not None
         self.proposed = None
@@ -286,7 +311,8 @@ class RemoteMember(Member):
         if report.lacks and not self.is_preview:
             raise unusable(report.lacks)
         tools = chosen_tools(report, self.entry)
-        if missing := set(self.entry.tools or ()) - {tool.name for tool in tools}:
+        missing = set(self.entry.tools or ()) - {tool.name for tool in tools}
+        if missing and not report.awaits_tools:
             report.warnings.append(f"It does not offer these chosen tools: {', '.join(sorted(missing))}.")
         return ReadCard(raw, without_query(source), kind, report, tools)
 
@@ -307,10 +333,20 @@ class RemoteMember(Member):
         # A call in flight keeps to its endpoint, so its token has to as well.
         identify = partial(self._identity_headers, report.endpoint)
         services = self.services
-        link = Link(self.key, self.entry, services.host, access, identify, services.spawn, self._redact)
+        link = Link(
+            self.key,
+            self.entry,
+            services.host,
+            access,
+            identify,
+            services.spawn,
+            self._redact,
+            self._review_listing,
+        )
         agent = connector.connect(replace(report, tools=card.tools), link)
         description = self.entry.description or report.card.description
         shown = replace(agent.card, name=report.card.name, description=description)
+        self._usable_tools = card.tools
         self.agent = RedactedAgent(agent, shown, self._secrets)
         self.on_change()
 
@@ -321,10 +357,13 @@ class RemoteMember(Member):
         entry = self.entry
         trusted = self.by_operator and origin in map(origin_of, (entry.url, entry.endpoint or entry.url))
         credential = None
-        if entry.auth:
+        auth = entry.auth
+        if auth is None and any(isinstance(scheme, ResourceScheme) for scheme in schemes):
+            auth = AuthorizationCodeAuth()  # Such a server says all that is needed for users to sign in.
+        if auth:
             links = self.services.links.of(self.key)
             credential = build_credential(
-                entry.auth, schemes, self.services.http, trusted=self.by_operator, origin=origin, links=links
+                auth, schemes, self.services.http, trusted=self.by_operator, origin=origin, links=links
             )
             credential = NotedCredential(credential, self._secrets)
         return Access(origin, trusted, credential, entry.connect_timeout, entry.idle_timeout)

@@ -6,15 +6,17 @@ import re
 import sys
 from collections.abc import Callable
 from contextlib import AsyncExitStack, suppress
+from typing import Any
 
 import httpx2
 import mcp_types as types
 from mcp import Client, ClientSession, StdioServerParameters
-from mcp.client import MCPMessage, SendNext
+from mcp.client import MCPMessage, SendNext, Transport
 from mcp.client.stdio import stdio_client
 from mcp.client.streamable_http import streamable_http_client
 from mcp.shared.exceptions import MCPError
 
+from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 from trunkline.core.periodic import until_set
@@ -29,9 +31,20 @@ log = logging.getLogger(__name__)
 
 MAX_REPLY_BYTES = 16 * 2**20
 RELIST_SECONDS = 60
+_GOODBYE_SECONDS = 3
 _MAX_WARNINGS = 100
 _SESSION_STATUSES = (400, 401, 410, 422)
 _ABOUT_SESSION = re.compile(rb"session|initiali[sz]", re.IGNORECASE)
+
+
+class _HttpTransport(GuardedTransport):
+    async def handle_async_request(self, request: httpx2.Request) -> httpx2.Response:
+        """Ending a session is a courtesy, for which a server that hangs is not waited for."""
+        try:
+            async with asyncio.timeout(_GOODBYE_SECONDS if request.method == "DELETE" else None):
+                return await super().handle_async_request(request)
+        except TimeoutError as error:
+            raise httpx2.ReadTimeout("the session was not ended in time", request=request) from error
 
 
 class Connection:
@@ -44,10 +57,14 @@ class Connection:
         access: Access,
         on_listed: Callable[[list[types.Tool]], None],
         on_tried: Callable[[str | None], None],
+        user: Asker | None = None,
     ) -> None:
         self.server = server
         self.problem: str | None = None
+        self.error: Exception | None = None
+        """What lies behind `problem`."""
         self.calls_under_way = 0
+        self._user = user
         self._http = http
         self._access = access
         self._on_listed = on_listed
@@ -73,8 +90,7 @@ class Connection:
             try:
                 async with AsyncExitStack() as stack:
                     async with asyncio.timeout(self.server.connect_timeout):
-                        client = await stack.enter_async_context(await self._new_client(stack))
-                        await self._list(client)
+                        client = await self.connect(stack)
                     stack.callback(setattr, self, "_client", None)
                     self._client = client
                     failures = -1  # a connection that worked is first made again, at once
@@ -84,27 +100,36 @@ class Connection:
                     raise asyncio.CancelledError from None
                 failures += 1
                 if failures:
-                    self._report(_reason(error), error)
+                    self._report(reason_of(error), error)
                     await until_set(self._wake, min(2 ** min(failures - 1, 6), RELIST_SECONDS))
 
-    async def _new_client(self, stack: AsyncExitStack) -> Client:
+    async def connect(self, stack: AsyncExitStack) -> Client:
+        """Open a client that lasts as long as `stack`, and list the tools."""
+        client = await stack.enter_async_context(self._new_client(await self._transport(stack)))
+        await self._list(client)
+        return client
+
+    def _http_client(self) -> httpx2.AsyncClient:
+        return httpx2.AsyncClient(
+            transport=_HttpTransport(self._http, self._access, MAX_REPLY_BYTES, self._user),
+            event_hooks={"response": [_notice_lost_session, _notice_refusal]},
+            trust_env=False,
+        )
+
+    async def _transport(self, stack: AsyncExitStack) -> Transport:
         server = self.server
         if server.url:
-            http_client = httpx2.AsyncClient(
-                transport=GuardedTransport(self._http, self._access, MAX_REPLY_BYTES),
-                event_hooks={"response": [_notice_lost_session, _notice_refusal]},
-                trust_env=False,
-            )
-            transport = streamable_http_client(
+            return streamable_http_client(
                 server.url,
-                http_client=await stack.enter_async_context(http_client),
+                http_client=await stack.enter_async_context(self._http_client()),
                 max_sse_event_size=MAX_REPLY_BYTES,
                 keep_open_on_network_error=True,
             )
-        else:
-            env = {name: value.get_secret_value() for name, value in server.env.items()}
-            program = StdioServerParameters(command=server.command or "", args=server.args, env=env)
-            transport = stdio_client(program, sys.__stderr__ or sys.stderr)
+        env = {name: value.get_secret_value() for name, value in server.env.items()}
+        program = StdioServerParameters(command=server.command or "", args=server.args, env=env)
+        return stdio_client(program, sys.__stderr__ or sys.stderr)
+
+    def _new_client(self, transport: Transport, **options: Any) -> Client:
         # A result that strays from its schema is still the result of something that was done.
         return Client(
             transport,
@@ -112,6 +137,7 @@ class Connection:
             middleware=[self._repair_reply],
             cache=None,
             validate_tool_results=False,
+            **options,
         )
 
     async def _repair_reply(self, request: MCPMessage[ClientSession], send: SendNext) -> Json:
@@ -154,6 +180,7 @@ class Connection:
             cause = failure.detail if failure else repr(error)[:500]
             log.warning("The MCP server %r cannot be used: %s. %r", self.server.label, problem, cause)
         self.problem = problem
+        self.error = error
         self._checked.set()
         self._checked = asyncio.Event()
         self._on_tried(problem)
@@ -173,7 +200,7 @@ async def _notice_refusal(response: httpx2.Response) -> None:
         raise httpx2.RequestError(text) from Failed(Failure("denied", text))
 
 
-def _reason(error: BaseException) -> str:
+def reason_of(error: BaseException) -> str:
     if failure := failure_behind(error):
         return failure.text
     while isinstance(error, BaseExceptionGroup):

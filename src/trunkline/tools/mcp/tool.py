@@ -5,12 +5,13 @@ import hashlib
 import logging
 import re
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cached_property
 from itertools import count
 
 import mcp_types as types
 import orjson
+from mcp.shared.dispatcher import ProgressFnT
 from mcp.shared.exceptions import ConnectionClosedError, MCPError, SessionNotFoundError
 from pydantic_core import to_json
 
@@ -62,7 +63,7 @@ class McpTool(Tool):
     @cached_property
     def distinct(self) -> "McpTool":
         """Return the same tool, under a name that no other has."""
-        return McpTool(self._connection, self._listed, distinct=True)
+        return type(self)(self._connection, self._listed, distinct=True)
 
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
         if not self.writes or self._listed.name in self._connection.server.no_approval:
@@ -74,8 +75,7 @@ class McpTool(Tool):
         # A write gets one try, so the connection is checked before it rather than mended after.
         return await self._call(arguments, context, last=self.writes)
 
-    async def _call(self, arguments: Json, context: Context, *, last: bool) -> ToolResult:
-        connection = self._connection
+    def _progress_to(self, context: Context) -> ProgressFnT:
         notes = count()
 
         async def on_progress(progress: float, total: float | None, message: str | None) -> None:
@@ -83,6 +83,11 @@ class McpTool(Tool):
                 counted = f"{self.name}: {progress:g}" + (f" of {total:g}" if total else "")
                 context.progress(message[:300] if message else counted)
 
+        return on_progress
+
+    async def _call(self, arguments: Json, context: Context, *, last: bool) -> ToolResult:
+        connection = self._connection
+        on_progress = self._progress_to(context)
         client = await connection.client(check=last)
         if client is None:
             return self._failed(connection.problem or lazy("it did not answer in time"), sent=False)
@@ -137,7 +142,11 @@ class McpTool(Tool):
         return ToolResult(text, "", failed=True, notices=notices, later=later, may_have_acted=sent)
 
 
-def offered_tools(connection: Connection, listed: list[types.Tool]) -> list[McpTool]:
+def offered_tools(
+    connection: Connection,
+    listed: list[types.Tool],
+    build: Callable[[Connection, types.Tool], McpTool] = McpTool,
+) -> list[McpTool]:
     """Return the allowed tools, in a stable order. Whatever is left out is logged."""
     server = connection.server
     by_name = {tool.name: tool for tool in listed}
@@ -150,7 +159,7 @@ def offered_tools(connection: Connection, listed: list[types.Tool]) -> list[McpT
     tools = []
     for name in names[:MAX_TOOLS]:
         if _fits(by_name[name].input_schema):
-            tools.append(McpTool(connection, by_name[name]))
+            tools.append(build(connection, by_name[name]))
         else:
             log.warning("The MCP tool %r is left out: its schema is too large or not plain JSON.", name[:100])
     return named_apart(tools)
