@@ -7,16 +7,19 @@ from trunkline.a2a.client.fetch import Fetched
 from trunkline.connectors.a2a import A2aConnector
 from trunkline.connectors.base import AgentReport, Connector, UrlConnector
 from trunkline.connectors.imported import ImportConnector
+from trunkline.connectors.mcp.connector import McpConnector
 from trunkline.connectors.openai.connector import OpenAIConnector
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.errors import Failed
 from trunkline.net.http import Access, Http
 
 # A URL is tried in this order. A2A is first, since a hub has the other interfaces too.
+# MCP is last, since only a POST shows it for sure.
 KINDS: dict[str, Connector] = {
     "import": ImportConnector(),
     "a2a": A2aConnector(),
     "openai": OpenAIConnector(),
+    "mcp": McpConnector(),
 }
 
 _KEYS_OF_SOME_KINDS = (
