@@ -51,12 +51,18 @@ async def by_openai_history(site, key):
     await chat.say("Read")
 
 
-async def by_a2a(site, key):
+async def by_a2a(site, key, has_names=True):
     client = await ClientFactory(ClientConfig(httpx_client=site.client(key))).create_from_url(site.url)
-    parts = [Part(raw=it.content, filename=it.name, media_type=it.media_type) for it in FILES]
+    parts = [
+        Part(raw=it.content, filename=it.name if has_names else "", media_type=it.media_type) for it in FILES
+    ]
     message = Message(message_id=uuid4().hex, role=Role.ROLE_USER, parts=parts)
     async for _ in client.send_message(SendMessageRequest(message=message)):
         pass
+
+
+async def by_a2a_without_names(site, key):
+    await by_a2a(site, key, has_names=False)
 
 
 async def by_agui(site, key):
@@ -77,7 +83,9 @@ def assert_all_seen(model):
     assert [it.content for each in model.requests[-1].messages for it in each.images] == [image().content]
 
 
-@pytest.mark.parametrize("send", [by_api, by_openai, by_openai_history, by_a2a, by_agui])
+@pytest.mark.parametrize(
+    "send", [by_api, by_openai, by_openai_history, by_a2a, by_a2a_without_names, by_agui]
+)
 async def test_files_reach_the_model_through_each_door(send):
     model = ScriptedModel(["Seen."])
     async with served(model=model) as site:

@@ -12,7 +12,10 @@ from PIL import Image
 from tests.files.making import CSV, image, pdf, sample, seen
 from tests.support.servers import until
 from trunkline import Asker, File, Hub, ScriptedModel
+from trunkline.core.attachments import Attachment, Reading
+from trunkline.core.text import as_data
 from trunkline.files import formats
+from trunkline.files.wording import for_model
 
 BOMB = b"BT /F 9 Tf (aaaa) Tj ET " * 5_000_000
 
@@ -139,6 +142,28 @@ async def test_a_photo_is_turned_upright_scaled_down_and_loses_its_metadata():
     assert Image.open(io.BytesIO(photo.content)).size == (1176, 1568)
     assert b"Ada Sample" not in photo.content
     assert [each.media_type for each in others] == ["image/jpeg"] * 2
+
+
+@pytest.mark.parametrize(("kind", "mode"), [("PNG", "I;16"), ("TIFF", "I;16"), ("TIFF", "I;16B")])
+async def test_a_scan_in_16_bits_keeps_its_greys(kind, mode):
+    written = io.BytesIO()
+    Image.new(mode, (40, 30), 0x8080).save(written, kind)
+    model, _ = await ask_about(File(f"scan.{kind}", content=written.getvalue()))
+    [sent] = model.requests[0].messages[-1].images
+    assert Image.open(io.BytesIO(sent.content)).getpixel((0, 0)) == (128, 128, 128)
+
+
+async def test_the_pages_of_a_fax_after_the_first_are_not_lost_in_silence():
+    fax = image("TIFF", save_all=True, append_images=[Image.new("RGB", (40, 30))] * 3)
+    model, turn = await ask_about(fax)
+    assert "only its first 25%" in seen(model)
+    assert "first 25% of the file photo.tiff" in turn.reply
+
+
+async def test_a_long_run_of_spaces_does_not_hold_up_the_hub():
+    text = "<" + " " * 1_000_000 + "end"  # A search that backtracks would take hours.
+    assert text in as_data("answer", "stock", text)
+    assert text in for_model(Attachment("a.txt", "text/plain"), Reading(text))
 
 
 async def test_a_decoder_that_hangs_holds_up_nobody_else_and_ends_with_its_turn(monkeypatch, tmp_path):

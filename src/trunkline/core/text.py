@@ -3,7 +3,7 @@
 import re
 
 _MARKUP = re.compile(r"[\\`*\[\]<>|~]|(?<![^\W_])_|_(?![^\W_])|&(?=#?\w+;)")
-_OUR_TAG = re.compile(r"<(?=\s*/?\s*agent_)", re.IGNORECASE)
+_OUR_TAG = re.compile(r"<(?=[\s/]*agent_)", re.IGNORECASE)
 
 FULL_STOPS = ".\u3002"
 

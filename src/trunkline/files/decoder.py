@@ -69,16 +69,20 @@ def fitted_image(content: bytes) -> Results:
         raise MemoryError
     image.load()
     is_plain = not (image.getexif() or "xmp" in image.info or getattr(image, "is_animated", False))
-    if is_small and is_plain and image.format in ("PNG", "JPEG"):
+    if is_small and is_plain and image.format in ("PNG", "JPEG") and image.mode not in ("CMYK", "I;16"):
         yield {"media_type": f"image/{image.format.lower()}", "image": b64encode(content).decode()}
         return
-    picture = ImageOps.exif_transpose(image).convert("RGBA")
+    picture = ImageOps.exif_transpose(image)
+    if picture.mode.startswith("I;16"):  # Pillow would clip 16 bits to 8, which leaves a white page.
+        picture = picture.convert("I").point(lambda value: value / 256)
+    picture = picture.convert("RGBA")
     picture.thumbnail((MAX_EDGE, MAX_EDGE))
     paper = Image.new("RGB", picture.size, "white")
     paper.paste(picture, mask=picture)
     written = io.BytesIO()
     paper.save(written, "JPEG", quality=85)
-    yield {"media_type": "image/jpeg", "image": b64encode(written.getvalue()).decode()}
+    share = 1 / getattr(image, "n_frames", 1) if image.format == "TIFF" else 1  # Its frames are pages.
+    yield {"media_type": "image/jpeg", "image": b64encode(written.getvalue()).decode(), "share": share}
 
 
 def _limit_resources() -> None:

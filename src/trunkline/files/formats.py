@@ -41,7 +41,8 @@ def kind_of(file: File) -> Literal["pdf", "image", "text"]:
     media_type = file.media_type.lower()
     if file.content.startswith(b"%PDF-") or media_type == "application/pdf" or name.endswith(".pdf"):
         return "pdf"
-    return "image" if media_type.startswith("image/") and "svg" not in media_type else "text"
+    has_image_type = media_type.startswith("image/") and "svg" not in media_type
+    return "image" if has_image_type or name.endswith((".avif", ".bmp", ".tif", ".tiff")) else "text"
 
 
 async def read_file(file: File, user: Asker) -> Reading:

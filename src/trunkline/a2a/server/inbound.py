@@ -34,9 +34,9 @@ def read_message(call: InboundCall, message: Message) -> Request:
             case "text":
                 texts.append(part.text)
             case "raw":
-                name = checked_text(part.filename)
+                name = checked_text(part.filename) or (f"file-{len(files) + 1}" if files else "file")
                 media_type = checked_text(part.media_type)
-                files.append(File(name or "file", media_type or "application/octet-stream", part.raw))
+                files.append(File(name, media_type or "application/octet-stream", part.raw))
             case "url":
                 # Fetching it would let any caller make this server dial an address.
                 texts.append(f"[A link to a file, which was not opened: {part.url}]")
