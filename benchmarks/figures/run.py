@@ -16,7 +16,7 @@ If the same digits come just before it, as in a date, `start` gives its index in
 `agent` is null if no agent gave it, and a list if any of several is right. Dates, times, ids, versions and
 list numbers are left out. `earlier` may hold the turns before, each with `question`, `answers` and `reply`.
 
-The cases in tuning.jsonl are model-written and model-labelled, and the matching was tuned on them.
+The sets in this folder are model-written and model-labelled. docs/provenance.md gives their untuned results.
 The exit code is 1 if a figure with no source is credited, or under 98% of the others are credited rightly.
 """
 

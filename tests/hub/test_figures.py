@@ -62,6 +62,15 @@ def origins(turn):
         ("Sales (in thousands): 4,310", "4.31M"),
         ('{"amount_cents":12999}', "$129.99"),
         ('{"p95":[120,340,560]}', "340"),
+        ("day,sold,left\n2026-01-04,120,340", "340"),
+        ('"Desk lamp",120,340', "340"),
+        ('item,price,left\nLamp,"1,299.50",3', "$1,299.50"),
+        ("31,9 Cent", "31,9 ct"),
+        ("2,300 ms", "2.3 s"),
+        ("18,640 kg", "18.6 tonnes"),
+        ("0.38 m", "38 cm"),
+        ("90 minutes", "1.5 hours"),
+        ('{"p95_ms":412}', "412 ms"),
     ],
 )
 def test_a_figure_is_known_in_another_form(answer, reply):
@@ -81,6 +90,12 @@ def test_a_figure_is_known_in_another_form(answer, reply):
         ("20 m long", "20 million"),
         ("-2.5%", "+2.5%"),
         ("3 days", "3 weeks"),
+        ("212 GB", "212 TB"),
+        ("500 mg", "500 g"),
+        ("412 ms", "412 seconds"),
+        ("day,sold,left\n2026-01-04,120,340", "120,340"),
+        ("Nichts.", "Es sind 12 am Lager"),
+        ("Nichts.", "Es waren 45 am Abend"),
         ("15 kettles", "15% off"),
         ("Rated 4.6 by buyers", "Rated well, and there in 5 days"),
         ("The return rate is 12.4%.", "The return rate is fine. Members get 12% off."),
@@ -94,11 +109,25 @@ def test_a_changed_figure_is_not_credited(answer, reply):
 
 
 @pytest.mark.parametrize(
+    ("answer", "reply"),
+    [
+        ("Debt is 486 million euros, at 2.7%.", "La deuda suma 486 millones al 2,7%."),
+        ("In 2026: 2,014 orders, up from 1,998.", "In 2026, orders rose from 1998 to 2014."),
+        ("Home: 18,300. Blog: 950.", "Home page 18,300 views, blog page 950 views."),
+        ("2 h 35 min", "2 hours 35 minutes"),
+        ("¥1,299, 12 left", "价格是1,299元,12件有货"),
+    ],
+)
+def test_figures_are_not_taken_for_a_range_a_label_or_a_row(answer, reply):
+    assert [figure.agent for figure in matched(reply, answer)] == ["shop", "shop"]
+
+
+@pytest.mark.parametrize(
     "reply",
     [
         "1. First\n2) Second\n**3.** Third",
         "On 2027-01-14, 14.01.2027, 1/14/27, January 14, 2027, 14. Januar, 14 de enero, or 2027年1月14日",
-        "At 14:30, 3pm, 9 Uhr, 14h30 or 14時, in Q3 2026",
+        "At 14:30, 3pm, 9 Uhr, 14h30 or 14時, in Q3 2026 or the 1990s",
         "Order 10482, #77, INV-20931, 1Z999AA10123456784, ext. 4411, +1 800 555 0199",
         "Version 2.1, v3 and 2.14.3 came 2nd",
         "See https://example.com/42?n=7 and [the list](/files/12), or ask ann42@example.com",
@@ -136,8 +165,10 @@ def test_memory_grows_no_faster_than_a_long_answer():
     assert peak(56_000) < 2 * peak(7_000)
 
 
-def test_the_tuning_set_passes():
-    run = subprocess.run([sys.executable, ROOT / "benchmarks/figures/run.py"], capture_output=True, text=True)
+@pytest.mark.parametrize("cases", ["tuning", "held_out"])
+def test_the_labelled_replies_pass(cases):
+    command = [sys.executable, "run.py", f"{cases}.jsonl"]
+    run = subprocess.run(command, cwd=ROOT / "benchmarks/figures", capture_output=True, text=True)
 
     assert run.returncode == 0, run.stdout + run.stderr
 

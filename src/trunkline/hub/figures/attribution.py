@@ -38,7 +38,7 @@ class Attribution:
 
     def __init__(self, reply: str, texts: Sequence[Given]) -> None:
         self._reply = Passage(reply)
-        self._open = [number for number in self._reply.numbers if _may_be_figure(number)]
+        self._open = [number for number in self._reply.numbers if not _is_article(number)]
         self._found: list[Figure] = []
         self._is_translated: dict[IndexedSource, bool] = {}
         self._quoted: dict[Number, Number] = {}
@@ -83,9 +83,9 @@ class Attribution:
             for reading in figure.readings:
                 same += [it for _, it in source.between(reading.value, reading.value) if it not in same]
             matches += [(source, number) for number in same if _may_be_same(figure, number)]
-            for reading, is_percent in _as_fraction_or_percent(figure):
+            for reading, unit in _in_other_units(figure):
                 others = source.between(reading.value, reading.value)
-                matches += [(source, number) for _, number in others if _converts(number, is_percent)]
+                matches += [(source, number) for _, number in others if _is_in(unit, number)]
         matches = [match for match in matches if self._is_same_subject(figure, match)]
         self._quoted |= {number: figure for _, number in matches}
         return matches
@@ -164,9 +164,8 @@ class Attribution:
         return max(matches, key=likeness)[0]
 
 
-def _may_be_figure(number: Number) -> bool:
-    is_article = not number.digits and number.readings[0].value == 1
-    return not (number.is_year or is_article)
+def _is_article(number: Number) -> bool:
+    return not number.digits and number.readings[0].value == 1
 
 
 def _is_label(number: Number, sources: Sequence[IndexedSource]) -> bool:
@@ -177,7 +176,7 @@ def _is_label(number: Number, sources: Sequence[IndexedSource]) -> bool:
 
 def _may_be_same(figure: Number, given: Number) -> bool:
     """Equal values are one figure unless their signs or their units differ."""
-    if {figure.sign, given.sign} == {"+", "-"}:
+    if {figure.sign, given.sign} == {"+", "-"} or (figure.is_year and given.is_year):
         return False
     if figure.unit and given.unit:
         return figure.unit == given.unit
@@ -185,17 +184,21 @@ def _may_be_same(figure: Number, given: Number) -> bool:
     return not (unit == "%" and other.counts and other.readings[0].is_whole)
 
 
-def _as_fraction_or_percent(figure: Number) -> Iterator[tuple[Reading, bool]]:
-    """Yield the figure in its other form, and whether that form is a percentage."""
+def _in_other_units(figure: Number) -> Iterator[tuple[Reading, str]]:
+    """Yield the figure in each unit that differs from its own only in scale. A fraction has no unit."""
+    group = next((group for group in words.MEASURES if figure.unit in group), {})
     for reading in figure.readings:
         if figure.unit == "%":
-            yield reading.times(0.01), False
+            yield reading.times(0.01), ""
         elif not figure.unit and reading.value < 1:
-            yield reading.times(100), True
+            yield reading.times(100), "%"
+        for unit, worth in group.items():
+            if unit != figure.unit:
+                yield reading.times(group[figure.unit] / worth), unit
 
 
-def _converts(given: Number, is_percent: bool) -> bool:
-    return given.unit == "%" if is_percent else not given.unit and given.readings[0].step < 1
+def _is_in(unit: str, given: Number) -> bool:
+    return given.unit == unit and bool(unit or given.readings[0].step < 1)
 
 
 def _rounding_to(
@@ -207,9 +210,9 @@ def _rounding_to(
             has_lost_unit = number.unit and not figure.unit and figure.counts
             if _may_be_same(figure, number) and not (number.is_year or has_lost_unit):
                 yield reading, value, number
-    for reading, is_percent in _as_fraction_or_percent(figure):
+    for reading, unit in _in_other_units(figure):
         for value, number in source.between(*_bounds(reading, hedge)):
-            if _converts(number, is_percent) and (is_percent or value <= 1):
+            if _is_in(unit, number) and (unit or value <= 1):
                 yield reading, value, number
 
 

@@ -14,6 +14,11 @@ _DAYS = rf"{_DAY}(?:\.? ?(?:[-–]|to|and|bis|und|au|et|al|y) ?{_DAY})?"
 _MONTH = rf"(?:{MONTHS})(?![{LETTER}])"
 _NO_AMOUNT = rf"(?!\d|[.,]\d| ?(?:{any_of(UNITS)}|{PIECES})(?![{LETTER}])|[件個个点])"
 _YEAR = rf"(?:19|20)\d\d{_NO_AMOUNT}"
+# In German, "12 am Montag" and "8 am Lager" are counts.
+_CLOCK = (
+    r"(?:(?:1[0-2]|0?\d)(?:[.:]\d\d)? ?[ap]\.?m\b(?! (?:\w+tag|mittwoch|lager|standort))"
+    r"|\d\d?(?:[.:]\d\d)? ?(?:uhr\b|o'clock))"
+)
 
 _AT_A_DIGIT = (
     r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[+-]\d\d:?\d\d)?)?",
@@ -25,7 +30,7 @@ _AT_A_DIGIT = (
     r"\d{4} ?年(?!間)|\d\d? ?月(?: ?\d\d? ?[日号](?:[-–~〜至到]\d\d?日)?)?",
     r"\d\d?(?:時(?!間)(?:\d\d?分)?|点(?:半|\d\d?分))",
     r"\d\d?:\d\d(?::\d\d)?(?!\d)",
-    r"(?:\d\d? ?(?:[-–]|to|and|bis|und) ?)?\d\d?(?:[.:]\d\d)? ?(?:[ap]\.?m\b|uhr\b|o'clock)|\d\d? ?h ?\d\d\b",
+    rf"(?:\d\d? ?(?:[-–]|to|and|bis|und) ?)?{_CLOCK}|\d\d? ?h ?\d\d\b(?! min)|(?:19|20)\d0s\b",
     r"\d+(?:st|nd|rd|th|er|re|e|ème|º|ª|\.º|\.ª)\b|\d+(?:番|位(?![^\s、。,.)）でにのは]))",
     r"\d+(?:-\d+){2,}|\d{3}-(?!\d\d00)\d{4}(?!\d)|(?<!\d[ '])0\d[\d ]{0,12}\d(?![.,]?\d)",
     r"(?!\d+(?:e[+-]?|x)\d+\b)\d+[A-Z]+\d[A-Z\d-]*",

@@ -77,7 +77,7 @@ class Number:
     """A word follows that may say what it counts."""
     is_year: bool = False
     is_incidental: bool = False
-    """It may be a manner of speaking, as in "two things" and "4.6 out of 5"."""
+    """It may be a year, or a manner of speaking as in "two things" and "4.6 out of 5"."""
 
 
 def read_numbers(text: str) -> Iterator[Number]:
@@ -162,6 +162,7 @@ def _with_surroundings(found: re.Match[str], readings: list[Reading]) -> Number 
         scale = 1e3
     elif found[0].endswith((" m", " mm", " t")) and not unit:
         scale = 1
+        unit = found["scale"]
     scaled = [reading.times(scale) for reading in readings] if scale != 1 else readings
     if found["scale"] in words.DOUBTFUL_SCALES and unit not in words.MONEY:
         scaled += readings
@@ -171,7 +172,7 @@ def _with_surroundings(found: re.Match[str], readings: list[Reading]) -> Number 
         number.counts = bool(_NOUN.match(text, end))
         is_amount = _PIECES.match(text, end) or (number.counts and number.digits == "2000")
         number.is_year = bool(_YEAR.fullmatch(number.digits)) and not is_amount
-    number.is_incidental = _is_incidental(found, number)
+    number.is_incidental = number.is_year or _is_incidental(found, number)
     if (markup := found[0].find("*")) > 0:
         number.end = start + markup
     return number
@@ -199,7 +200,8 @@ def _join_range(low: Number, high: Number) -> None:
         low.readings = [reading.times(high.scale) for reading in low.readings] + low.readings
         low.scale = high.scale
     low.counts = high.counts
-    if high.unit and not low.unit:
+    # A fall is more often two figures side by side, as in "340 and 12%".
+    if high.unit and not low.unit and low.readings[0].value <= high.readings[0].value:
         low.unit = high.unit
     elif low.unit and not high.unit and high.start - low.end == 1:
         high.unit = low.unit

@@ -22,8 +22,14 @@ WHOLE_CHARACTERS = 100_000
 
 _DIGITS = re.compile(r"\d+(?:[.,]\d+)*")
 _JSON = re.compile(r"^```json\n[^`]*|\A\s*[\[{]\s*[\"\d\[{].*", re.MULTILINE | re.DOTALL)
-_JSON_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|,')
-_CSV_ROW = re.compile(r"^(?=[^\n]*?[^\W\d],\d)(?![^\n]*, )[^\n]+", re.MULTILINE)
+_QUOTED_OR_COMMA = re.compile(r'("(?:\\.|[^"\\\n])*+"?)|,')
+# A table is known by its heading, and a row alone by a word that a comma joins to a number.
+# Chinese prose puts no space after a comma either, but its numbers run into words.
+_ROW = r"(?=.*,)(?!.*\d[\u3040-\u9fff]).+"
+_CSV = re.compile(
+    rf'^(?!.*, )(?:(?=.*[^\W\d]"?,"?[^\W\d])(?!.*(?:\d,\d|:)){_ROW}(?:\n{_ROW})+|(?=.*[^\W\d]"?,\d){_ROW})',
+    re.MULTILINE,
+)
 _CODE = re.compile(r"^```(?!json|text|csv|markdown)\w+\n(?:(?!```).*\n?)*", re.MULTILINE)
 _SCALE = words.any_of(words.SCALES)
 _DECLARED_SCALE = re.compile(
@@ -81,8 +87,11 @@ class Passage:
     def _readable(self) -> str:
         """Blank source code, and the commas between the values of JSON and CSV."""
         text = _CODE.sub(blanked, self.text)
-        text = _JSON.sub(lambda data: _JSON_COMMA.sub(lambda it: it[1] or ";", data[0]), text)
-        return _CSV_ROW.sub(lambda row: row[0].replace(",", ";"), text)
+        return _CSV.sub(_with_semicolons, _JSON.sub(_with_semicolons, text))
+
+
+def _with_semicolons(data: re.Match[str]) -> str:
+    return _QUOTED_OR_COMMA.sub(lambda found: found[1] or ";", data[0])
 
 
 @dataclass(frozen=True, slots=True)

@@ -24,7 +24,7 @@ def any_of(words: Iterable[str]) -> str:
 
 SCALES: dict[str, float] = _by_word(
     {
-        0.01: "cents centimes céntimos centavos ct ¢ bps basis_points",
+        0.01: "cent cents centimes céntimos centavos ct ¢ bps basis_points",
         1e2: "hundred hundert",
         1e3: "k thousand thousands grand tsd tausend mille millier milliers mil 千",
         1e4: "万 萬",
@@ -51,10 +51,22 @@ CURRENCIES = _by_word(
     }
 )
 MONEY = set(CURRENCIES.values())
+# A figure may be given in another unit of its group, each of which is worth so many of the first.
+MEASURES = (
+    {"ms": 1, "second": 1e3, "minute": 6e4, "hour": 3.6e6},
+    {"mm": 1, "cm": 10, "m": 1e3, "km": 1e6},
+    {"mg": 1, "g": 1e3, "kg": 1e6, "t": 1e9},
+    {"ml": 1, "litre": 1e3},
+    {"kB": 1, "MB": 1e3, "GB": 1e6, "TB": 1e9},
+    {"kW": 1, "MW": 1e3, "GW": 1e6},
+    {"kWh": 1, "MWh": 1e3, "GWh": 1e6},
+)
 UNITS = CURRENCIES | _by_word(
     {
         "%": "% ٪ percent per_cent pct pp percentage prozent prozentpunkt prozentpunkte prozentpunkten "
         "pour_cent por_ciento puntos_porcentuales パーセント 个百分点",
+        "ms": "ms millisecond milliseconds millisekunden millisecondes milisegundos ミリ秒 毫秒",
+        "second": "s sec secs second seconds sekunden secondes segundos 秒",
         "minute": "min mins minute minutes minuten minuto minutos 分間 分钟",
         "hour": "h hr hrs hour hours std stunde stunden heure heures hora horas 時間 小时 个小时",
         "day": "day days business_days working_days tag tage tagen werktage werktagen jour jours día días "
@@ -62,7 +74,25 @@ UNITS = CURRENCIES | _by_word(
         "week": "week weeks woche wochen semaine semaines semana semanas 週間 周",
         "month": "month months monat monate monaten mois mes meses か月 ヶ月 カ月 个月",
         "year": "year years jahr jahre jahren ans año años 年間",
-        "kg": "kg kilo kilos kilogram kilograms 公斤",
+        "mg": "mg milligrams",
+        "g": "g gram grams gramm grammes gramos",
+        "kg": "kg kilo kilos kilogram kilograms kilogramm kilogrammes kilogramos 公斤",
+        "t": "ton tons tonne tonnes tonnen toneladas トン 吨",
+        "ml": "ml millilitres milliliters",
+        "litre": "litre litres liter liters litros",
+        "kB": "kb kilobytes",
+        "MB": "mb megabytes",
+        "GB": "gb gigabytes",
+        "TB": "tb terabytes",
+        "kW": "kw kilowatts",
+        "MW": "mw megawatts",
+        "GW": "gw gigawatts",
+        "kWh": "kwh kilowatt-hours kilowatt_hours kilowattstunden",
+        "MWh": "mwh megawatt-hours megawatt_hours megawattstunden",
+        "GWh": "gwh gigawatt-hours gigawatt_hours gigawattstunden",
+        "mm": "millimetres millimeters",
+        "cm": "cm centimetres centimeters zentimeter centimètres centímetros",
+        "m": "metre metres meter meters mètres metros",
         "lb": "lb lbs",
         "km": "km kilometer kilometers kilometres kilomètres kilómetros 公里",
         "mile": "mi mile miles meilen millas",
@@ -106,7 +136,10 @@ BELOW_AFTER = r"弱|近く|未満"
 
 # A word after a number may say what it counts, but none of these does.
 LINKING = r"per|an?|and|or|to|for|in|on|at|of|each|with|from|vs|is|plus|total|pro|und|für|par|et|pour|por|y"
-PIECES = r"units|items|pieces|orders|customers|users|people|more|stück|unités|unidades"
+PIECES = (
+    r"units|items|pieces|orders|customers|users|people|views|visits|clicks|tickets|more|"
+PIECES += r"stück|unités|unidades"
+)
 _COMMON = """the and for are was were with that this has have had from its your you our per about around
 roughly nearly over der die das und mit von ist sind les des est pour los las del con por"""
 COMMON_STEMS = {word[:4] for word in _COMMON.split()}
