@@ -138,7 +138,7 @@ BELOW_AFTER = r"弱|近く|未満"
 LINKING = r"per|an?|and|or|to|for|in|on|at|of|each|with|from|vs|is|plus|total|pro|und|für|par|et|pour|por|y"
 PIECES = (
     r"units|items|pieces|orders|customers|users|people|views|visits|clicks|tickets|more|"
-PIECES += r"stück|unités|unidades"
+    r"stück|unités|unidades"
 )
 _COMMON = """the and for are was were with that this has have had from its your you our per about around
 roughly nearly over der die das und mit von ist sind les des est pour los las del con por"""
