@@ -141,7 +141,7 @@ class Metric(Named):
     """A table that its own refers to. Each row of that table counts once in a group."""
     cumulative: Annotated[Cumulative | None, BeforeValidator(lambda it: {} if it is True else it)] = None
     """Each day's value takes in the days before it."""
-    fill: int | None = None
+    fill: int | Literal["no data"] | None = None
     """Its value where there are no rows. By default 0 for a count or a sum."""
     every_period: bool = False
     """A series has all of its periods, even where `empty_groups` is off."""

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 from functools import partial
+from itertools import zip_longest
 
 from sqlglot import exp
 
@@ -12,7 +13,7 @@ from trunkline.semantic.compiler.parts import group_columns, parts_for
 from trunkline.semantic.compiler.scan import COMPARISONS
 from trunkline.semantic.compiler.terms import ADDING_UP, Term, Terms, divided, other_type
 from trunkline.semantic.compiler.uniqueness import repeated_key
-from trunkline.semantic.engines.expressions import binary, call
+from trunkline.semantic.engines.expressions import binary, call, literal
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Days, Query
 
@@ -42,7 +43,8 @@ class Answer:
 
         columns = self._shown()
         where = [self._holds(at) for at in range(len(query.having))]
-        if repeated := repeated_key(draft):
+        counted = draft.name("figures", _REPEATED) if draft.statement.checked else None
+        if repeated := repeated_key(draft, counted):
             columns[_REPEATED] = repeated
             # Rows that count double could fail the test, and leave no row to tell of it.
             where = where and [any_of([all_of(where), binary(exp.GT, repeated.copy(), 0)])]
@@ -117,7 +119,8 @@ class Answer:
         draft = self._draft
         terms = [term for term in self._terms.columns if not term.total]
         padded = partial(self._padded, terms)
-        parts: list[exp.Expr] = [it.select(self._days, padded) for it in parts_for(draft, self._query, terms)]
+        sources = parts_for(draft, self._query, terms)
+        parts = [source.select(self._days, padded) for source in sources]
         if not parts:
             raise ToolError("A total alone has no groups. Ask for the metric that it is the total of.")
         if self._lists_groups(empty_groups, terms):
@@ -129,6 +132,12 @@ class Answer:
             column = draft.name(totals.get(term, "parts"), self._terms.columns[term])
             place.set("this", call("MAX", column) if merges else column)
         columns = {**draft.names("parts", self._groups), **values}
+        if draft.statement.checked:
+            for part, check in zip_longest(parts, (source.repeated for source in sources)):
+                part.append("expressions", exp.Alias(this=check or literal(0), alias=draft.name(_REPEATED)))
+            # Every row tells of it, since `top` may keep any of them.
+            found = draft.name("parts", _REPEATED)
+            columns[_REPEATED] = exp.Window(this=call("MAX", call("MAX", found))) if merges else found
         joins = [self._total(term, alias) for term, alias in totals.items()]
         source = draft.subquery(union(parts), "parts")
         select = draft.select(columns, source, joins, groups=len(self._groups) if merges else 0)

@@ -43,9 +43,12 @@ class Draft:
     def table(self, table: str, alias: str) -> exp.Expr:
         if table not in self.statement.tables:
             self.statement.tables.append(table)
-        source = self.catalog.source(table)
-        source.set("alias", self.name(alias))
-        return source
+        return exp.Alias(this=self.written(self.catalog.sources[table]), alias=self.name(alias))
+
+    def written(self, tree: exp.Expr, aliases: Mapping[str, str] | None = None) -> exp.Expr:
+        """Use a piece of the layer's own SQL, with other names for some of its tables."""
+        renamed = tuple(pair for pair in (aliases or {}).items() if pair[0] != pair[1])
+        return exp.Var(this=_written(_Piece(tree), renamed, self.dialect.name))
 
     def subquery(self, query: exp.Expr, alias: str) -> exp.Expr:
         return exp.Subquery(this=query, alias=self.name(alias))
@@ -74,9 +77,32 @@ class Draft:
         return self.statement
 
 
+class _Piece:
+    """A tree as a key that is quick to look up."""
+
+    def __init__(self, tree: exp.Expr) -> None:
+        self.tree = tree
+
+    def __hash__(self) -> int:
+        return id(self.tree)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Piece) and other.tree is self.tree
+
+
+# Copying and writing the layer's names and expressions would take most of the time spent on a statement.
+@lru_cache(maxsize=8192)
+def _written(piece: _Piece, renamed: tuple[tuple[str, str], ...], dialect: str) -> str:
+    tree = piece.tree.copy()
+    aliases = dict(renamed)
+    for column in tree.find_all(exp.Column):
+        if column.table in aliases:
+            column.set("table", exp.to_identifier(aliases[column.table], quoted=True))
+    return tree.sql(dialect, comments=False)
+
+
 @lru_cache(maxsize=8192)
 def _quoted(parts: tuple[str, ...], dialect: str) -> str:
-    """Writing names takes most of the time that sqlglot spends on a statement, so they are kept."""
     return ".".join(exp.to_identifier(part, quoted=True).sql(dialect) for part in parts)
 
 

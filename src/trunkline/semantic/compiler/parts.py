@@ -13,6 +13,7 @@ from trunkline.semantic.compiler.refusals import check_time_axis, repeats_rows
 from trunkline.semantic.compiler.scan import Scan
 from trunkline.semantic.compiler.terms import Term
 from trunkline.semantic.compiler.timing import Timing
+from trunkline.semantic.compiler.uniqueness import adds_rows
 from trunkline.semantic.engines.expressions import Expression, binary, call, grouped
 from trunkline.semantic.layer import GRAINS, spoken
 from trunkline.semantic.query import Days, Query
@@ -53,14 +54,17 @@ class Part:
         self._timing = Timing(draft, query, term)
         self._groups = group_columns(draft, query)
         self.aggregations: dict[Term, Aggregation] = {}
+        self.repeated: exp.Expr | None = None
+        """A further column for the SELECT, which tells of a key that holds a value twice."""
         check_time_axis(draft, query, term)
 
     def select(self, days: Days | None, padded: Padding) -> exp.Select:
         if self._timing.uses_calendar:
             return self._over_calendar(days, padded)
         scan = self._scan
-        groups = self._dimensions()
         where = self._conditions(self._timing.start, self._timing.end)
+        filtered = scan.copy()
+        groups = self._dimensions()
         if self._query.grains:
             groups |= self._timing.groups(self._day())
             where += self._timing.has_counterpart(self._day()) if self._term.earlier else ()
@@ -71,6 +75,8 @@ class Part:
             source, value = aggregation.of_rows(rows, self._groups)
             return self._grouped(source, padded({self._term: value}))
         values = {term: each.of_scan(scan) for term, each in self.aggregations.items()}
+        if not (self._term.total or self._term.earlier) and (key := scan.watch(filtered)):
+            self.repeated = adds_rows(self._draft, key, filtered, where)
         return scan.select({**groups, **padded(values)}, where, len(groups))
 
     def days(self) -> exp.Select:

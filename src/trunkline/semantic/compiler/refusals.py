@@ -48,6 +48,13 @@ def check_time_axis(draft: Draft, query: Query, term: Term) -> None:
         if not dimension or (dimension.table, dimension.sql or name) == (metric.table, layer.time_of(metric)):
             problem = f"I cannot give {spoken(term.metric)} by {spoken(name)}, since it looks back over time."
             raise ToolError(f"{problem} Ask for a period, or by day or month.")
+    running = metric.cumulative
+    if running and running.take != "end" and query.start and not (query.grains or running.window):
+        # MetricFlow counts only the period's rows here, against its own definition, so either would mislead.
+        problem = (
+            f"{spoken(term.metric)} is a running total, so a period alone does not say which rows count."
+        )
+        raise ToolError(f"{problem} Ask for it by day or month, or as of one date.")
     if metric.cumulative and metric.every_period and query.grains and "day" not in query.by:
         raise ToolError(f"I can give {spoken(term.metric)} only by day.")
 

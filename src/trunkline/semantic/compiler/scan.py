@@ -10,7 +10,7 @@ from trunkline.core.errors import ToolError
 from trunkline.semantic.access import restrictions_on
 from trunkline.semantic.compiler.draft import Columns, Draft, all_of, any_of, is_null
 from trunkline.semantic.engines.expressions import Expression, binary, case, literal
-from trunkline.semantic.joins import Column, Hop, Key, Route
+from trunkline.semantic.joins import Column, Hop, Key, Route, fans_out
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Condition, Namesake
 from trunkline.semantic.time.calendar import as_date
@@ -30,10 +30,29 @@ class Scan:
         self._dialect = draft.dialect
         self._table = table
         self._aliases: dict[Route, str] = {(): table}
+        self._watched: Key | None = None
+
+    def copy(self) -> "Scan":
+        """Return a scan with the joins that this one has so far."""
+        scan = Scan(self._draft, self._table)
+        scan._aliases = dict(self._aliases)
+        return scan
+
+    def watch(self, before: "Scan") -> Key | None:
+        """Choose a large table, joined since `before`, whose key the caller will check by counting rows."""
+        added = [route[-1] for route in self._aliases if route not in before._aliases]
+        catalog = self._catalog
+        keys = (
+            step.end for step in added if step.end.table in catalog.large and step.end in catalog.unenforced
+        )
+        self._watched = None if fans_out(tuple(added)) else next(keys, None)
+        return self._watched
 
     def use(self, expression: Expression) -> exp.Expr:
         """Write an expression on this table, or on the tables that it leads to."""
-        return self._written(expression, {it: self._alias(self._route(it)) for it in expression.tables})
+        return self._draft.written(
+            expression.tree, {it: self._alias(self._route(it)) for it in expression.tables}
+        )
 
     def expression(self, text: str) -> exp.Expr:
         return self.use(self._catalog.expression(text, self._table))
@@ -77,7 +96,7 @@ class Scan:
         joins = []
         for route, alias in list(self._aliases.items())[1:]:
             step = route[-1]
-            if not step.fans_out:
+            if not step.fans_out and step.end != self._watched:
                 draft.unique[step.end] = None
             on = [
                 *self._matching(step, self._aliases[route[:-1]], alias),
@@ -107,14 +126,7 @@ class Scan:
         route = () if self._lists_values else self._layer.route_to(self._table, name)
         if route is None:
             raise ToolError(f"No single chain of joins links {spoken(self._table)} to {spoken(name)}.")
-        return self._written(expression, {table: self._alias(route)})
-
-    def _written(self, expression: Expression, aliases: dict[str, str]) -> exp.Expr:
-        node = expression.tree.copy()
-        if any(table != alias for table, alias in aliases.items()):
-            for column in node.find_all(exp.Column):
-                column.set("table", exp.to_identifier(aliases[column.table], quoted=True))
-        return node
+        return self._draft.written(expression.tree, {table: self._alias(route)})
 
     def _key_of(self, name: str, column: str | None = None) -> Expression:
         table = self._layer.spec.dimensions[name].table
@@ -137,7 +149,10 @@ class Scan:
         return any_of(tests)
 
     def _columns(self, key: Key, alias: str) -> list[exp.Expr]:
-        return [self._written(self._catalog.column(column), {key.table: alias}) for column in key.columns]
+        return [
+            self._draft.written(self._catalog.column(column).tree, {key.table: alias})
+            for column in key.columns
+        ]
 
     def _matching(self, step: Hop, start: str, end: str) -> list[exp.Expr]:
         pairs = zip(self._columns(step.end, end), self._columns(step.start, start), strict=True)
@@ -156,7 +171,7 @@ class Scan:
         draft = self._draft
         if not route:
             expression = self._catalog.column(column)
-            node = self._written(expression, {column.table: alias})
+            node = self._draft.written(expression.tree, {column.table: alias})
             return self._dialect.one_of(node, expression, values, draft.bind)
         step = route[0]
         table = step.end.table

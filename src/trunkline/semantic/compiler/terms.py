@@ -66,8 +66,8 @@ class Terms:
         return divided(self._draft, node.this, node.expression) if isinstance(node, exp.Div) else node
 
     def _filled(self, node: exp.Expr, name: str, metric: Metric) -> exp.Expr:
-        if "fill" in metric.model_fields_set:
-            return node if metric.fill is None else call("COALESCE", node, metric.fill)
+        if metric.fill is not None:
+            return node if metric.fill == "no data" else call("COALESCE", node, metric.fill)
         if metric.aggregate not in ADDING_UP:
             return node
         return call("COALESCE", node, "0" if other_type(self._draft, name) else 0)  # such as an interval

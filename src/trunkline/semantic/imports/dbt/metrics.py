@@ -70,7 +70,9 @@ class MetricReader:
             **self._aggregate(aggregation, sql),
             **self._time(model, aggregation),
             "filters": self._filters([*use.filter, *metric.filter], model),
-            "fill": given.fill_nulls_with if use.fill_nulls_with is None else use.fill_nulls_with,
+            "fill": next(
+                (it for it in (use.fill_nulls_with, given.fill_nulls_with) if it is not None), "no data"
+            ),
             "every_period": use.join_to_timespine or given.join_to_timespine,
         }
 

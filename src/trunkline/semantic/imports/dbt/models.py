@@ -102,10 +102,15 @@ class Models:
         onward = defaultdict(list)
         for join in self._layer["joins"]:
             onward[_table_of(join["many"])].append(join)
+        # MetricFlow matches those partitions with the first model's, which no chain of joins expresses.
+        skipping = set()
         for first in self._layer["joins"]:
-            for second in onward[_table_of(first["one"])]:
-                if first["name"] != second["name"]:
-                    paths.append(([first["name"], second["name"]], self.by_name[_table_of(second["one"])]))
+            middle = self.by_name[_table_of(first["one"])]
+            for second in (it for it in onward[middle.name] if it["name"] != first["name"]):
+                last = self.by_name[_table_of(second["one"])]
+                paths.append(([first["name"], second["name"]], last))
+                if _partitions(last).keys() - _partitions(middle).keys():
+                    skipping.add((first["name"], second["name"]))
         offered = self._layer["dimensions"]
         tables: dict[str, str] = {}
         for links, model in paths:
@@ -115,6 +120,8 @@ class Models:
                     if tables.setdefault(name, model.name) != model.name:
                         offered.pop(name, None)
                         raise Unsupported(f"both {tables[name]} and {model.name} define it")
+                    if tuple(links) in skipping and _partitions(model):
+                        raise Unsupported(f"{model.name} has partitions that the model before it lacks")
                     if name not in self._imported.left_out:
                         offered[name] = self._dimension(model, dimension, links)
         for model in filter(_has_versions, self.by_name.values()):
