@@ -3,8 +3,8 @@
     pip install metricflow==0.213.0
     python scripts/metricflow_compare.py semantic_manifest.json warehouse.duckdb --queries 500
 
-It prints each answer that differs, the refusals, the CPU that each side took to compile, and the time that each
-side's SQL took. It exits 1 if an answer differs.
+It prints each answer that differs, the refusals, the CPU that each side took to compile, and the time that
+each side's SQL took. It exits 1 if an answer differs.
 """
 
 import argparse

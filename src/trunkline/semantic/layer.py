@@ -1,8 +1,8 @@
-"""A semantic layer: its file, checked, with the routes between its tables."""
+"""Loading a semantic layer, and checking all that shows without its database."""
 
 from collections.abc import Collection, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 from sqlglot import exp
@@ -11,146 +11,41 @@ from trunkline.config.settings import Location, suggestion
 from trunkline.core.errors import ConfigError
 from trunkline.semantic.formulas import names_in, parse_formula
 from trunkline.semantic.imports.files import read_layer
-from trunkline.semantic.joins import Column, Hop, Key, Route, fans_out, route_via, routes_from
-from trunkline.semantic.shapes import GRAINS as GRAINS
-from trunkline.semantic.shapes import Dimension, Input, LayerFile, Metric, RowFilter
+from trunkline.semantic.joins import Column, Hop, Key, fans_out, routes_from
+from trunkline.semantic.model import Guard, Model, spoken
+from trunkline.semantic.shapes import GRAINS, Dimension, Metric, RowFilter
 from trunkline.semantic.sql import BadSql
+
+__all__ = ["GRAINS", "Guard", "Layer", "spoken"]
 
 _OF_ANY_METRIC = {"unit", "description", "aliases", "hidden", "filters"}
 
 
-def spoken(name: str) -> str:
-    return name.replace("__", " ").replace("_", " ")
-
-
-@dataclass(frozen=True, slots=True)
-class Guard:
-    """A row filter, with the columns that decide on each table's rows. An open table has none."""
-
-    rule: RowFilter
-    deciding: dict[str, list[tuple[Route, Column]]]
-
-
-class Layer:
+class Layer(Model):
     """A checked layer. Each mistake that shows without the database raises `ConfigError` with its line."""
 
     def __init__(self, path: Path | str, dialect: str = "") -> None:
         """`dialect` is sqlglot's name for the SQL of the database."""
         self._dialect = dialect
-        self.file, imported = read_layer(Path(path), dialect)
-        self.imported = imported is not None
-        self.left_out = imported.left_out if imported else {}
-        """What dbt or Ossie defines and cannot be computed rightly, with the reason."""
-        self.spec = spec = self.file.parse(LayerFile)
-        self.formulas: dict[str, exp.Expr] = {}
-        """The expression of each metric that is made of others."""
-        self.conditions: dict[str, exp.Expr] = {}
-        """Each of the `filters` of metrics, by its text."""
-        self.keys: dict[Key, Location] = {}
-        """The keys that must be unique, and where the file names them."""
-        self.joins: list[Hop] = []
+        super().__init__(*read_layer(Path(path), dialect))
+        spec = self.spec
         self._read_keys()
         self.routes = {table: routes_from(table, self.joins) for table in spec.tables}
-        self._named_routes: dict[tuple[str, str], Route | None] = {}
         self.guards = [self._guard(("row_filters", at), rule) for at, rule in enumerate(spec.row_filters)]
         for name, dimension in spec.dimensions.items():
             self._check_dimension(name, dimension)
-        for name in list(spec.metrics):
-            if name in spec.metrics:
-                with self._checking(name, imported.data["metrics"] if imported else ()):
-                    self._check_metric(name, spec.metrics[name])
-
-    @property
-    def metrics(self) -> dict[str, Metric]:
-        """The metrics that can be asked for."""
-        return {name: it for name, it in self.spec.metrics.items() if not it.hidden}
-
-    @property
-    def dimensions(self) -> dict[str, Dimension]:
-        """The dimensions that can be asked for."""
-        return {name: it for name, it in self.spec.dimensions.items() if not it.hidden}
-
-    def refers_to(self, table: str, other: str) -> bool:
-        """Tell whether each row of `table` has at most one row of `other`, by one chain of joins."""
-        route = self.routes[table].get(other)
-        return route is not None and not fans_out(route)
-
-    def route_to(self, table: str, name: str) -> Route | None:
-        """Find the one chain of joins from a table to a dimension."""
-        dimension = self.spec.dimensions[name]
-        if not dimension.via:
-            return self.routes[table].get(dimension.table)
-        if (table, name) not in self._named_routes:
-            self._named_routes[table, name] = route_via(table, dimension.via, dimension.table, self.joins)
-        route = self._named_routes[table, name]
-        return route if all(step.end.table in self.spec.tables for step in route or ()) else None
-
-    def time_of(self, metric: Metric) -> str | None:
-        return metric.time or self.spec.tables[metric.table or ""].time
-
-    def source_of(self, table: str) -> str:
-        """Return a table's name in the database."""
-        return self.spec.tables[table].table or table
-
-    def inputs_of(self, name: str) -> dict[str, Input]:
-        """Map each name in a metric's formula to what it stands for."""
-        given = self.spec.metrics[name].inputs
-        used = names_in(self.formulas[name]) if name in self.formulas else ()
-        return {each: given.get(each) or Input(metric=each) for each in used}
-
-    def parts_of(self, metrics: Collection[str]) -> list[str]:
-        """List the plain metrics that these are made of, each once."""
-        parts = []
-        for name in metrics:
-            inputs = [each.metric for each in self.inputs_of(name).values()]
-            parts += self.parts_of(inputs) if inputs else [name]
-        return list(dict.fromkeys(parts))
-
-    def leave_out(self, kind: str, name: str, reason: str) -> None:
-        """Remove one of the `tables`, `dimensions` or `metrics`, and all that needs it."""
-        spec = self.spec
-        if name not in getattr(spec, kind):
-            return
-        del getattr(spec, kind)[name]
-        self.left_out[f"table {name}" if kind == "tables" else name] = reason
-        reason = f"it needs {name}, and {reason}"
-        if kind == "tables":
-            self._disconnect(name, reason)
-            for other in [other for other, it in spec.dimensions.items() if it.table == name]:
-                self.leave_out("dimensions", other, reason)
-        for other in [other for other in spec.metrics if name in self._needs(other, kind)]:
-            self.leave_out("metrics", other, reason)
-
-    def _needs(self, name: str, kind: str) -> list[str | None]:
-        metric = self.spec.metrics[name]
-        inputs = self.inputs_of(name).values()
-        if kind == "tables":
-            return [metric.table, metric.once_per]
-        if kind == "metrics":
-            return [each.metric for each in inputs]
-        filters = [*metric.filters, *(text for each in inputs for text in each.filters)]
-        return [used for text in filters for used in names_in(self.conditions[text])]
-
-    def _disconnect(self, table: str, reason: str) -> None:
-        """A route through the table is not replaced, since another one would mean something else."""
-        for at, guard in enumerate(self.guards):
-            guard.deciding.pop(table, None)
-            routes = (route for found in guard.deciding.values() for route, _ in found)
-            if any(step.end.table == table for route in routes for step in route):
-                raise self.file.error(("row_filters", at), reason)
-        self.keys = {key: where for key, where in self.keys.items() if key.table != table}
-        self.joins = [step for step in self.joins if table not in (step.start.table, step.end.table)]
-        for routes_of_one in self.routes.values():
-            for other, route in routes_of_one.items():
-                if any(step.end.table == table for step in route or ()):
-                    routes_of_one[other] = None
+        for check in (self._check_metric, self._check_reach):
+            for name in list(spec.metrics):
+                if name in spec.metrics:  # or else it was left out with something that it needs
+                    with self._checking(name):
+                        check(name, spec.metrics[name])
 
     @contextmanager
-    def _checking(self, name: str, imported: Collection[str]) -> Iterator[None]:
+    def _checking(self, name: str) -> Iterator[None]:
         try:
             yield
         except ConfigError as error:
-            if name not in imported or self.spec.metrics[name].definition:
+            if not self.is_imported("metrics", name) or self.spec.metrics[name].definition:
                 raise
             self.leave_out("metrics", name, str(error).split(": ", 2)[-1])
 
@@ -223,6 +118,9 @@ class Layer:
             metric.once_per != metric.table and self.refers_to(metric.table, metric.once_per)
         ):
             raise self.file.error((*where, "once_per"), f"name a table that {metric.table} refers to.")
+        if metric.snapshot and (metric.cumulative or metric.once_per or not self.time_of(metric)):
+            problem = "a snapshot needs a `time`, and goes with neither `cumulative` nor `once_per`."
+            raise self.file.error((*where, "snapshot"), problem)
         if metric.definition:
             self._known((*where, "definition"), metric.definition, self.spec.definitions, "definition")
         dated = any(variant.within_days for variant in self.spec.definitions.get(metric.definition or "", ()))
@@ -257,6 +155,18 @@ class Layer:
         if self._leads_to(name, name):
             del self.formulas[name]
             raise self.file.error(where, f"{name} is made of itself.")
+
+    def _check_reach(self, name: str, metric: Metric) -> None:
+        """A filter must say one thing of each row that it is applied to."""
+        uses = [(name, metric.filters), *((it.metric, it.filters) for it in self.inputs_of(name).values())]
+        for used, filters in uses:
+            tables = {self.spec.metrics[part].table or "" for part in self.parts_of([used])}
+            dimensions = {each for text in filters for each in names_in(self.conditions[text])} - set(GRAINS)
+            for table, dimension in product(sorted(tables), sorted(dimensions)):
+                route = self.route_to(table, dimension)
+                if route is None or fans_out(route):
+                    problem = f"no single many-to-one chain of joins leads from {table} to {dimension}."
+                    raise self.file.error(("metrics", name, "filters"), problem)
 
     def _leads_to(self, name: str, wanted: str) -> bool:
         inputs = [each.metric for each in self.inputs_of(name).values()]

@@ -119,6 +119,13 @@ class Cumulative(Settings):
     """What stands for a week or a month: its end, or the first, last or average of the days with a value."""
 
 
+class Snapshot(Settings):
+    take: Literal["first", "last"] = "last"
+    """Which day of each group of time counts, among those that have rows."""
+    per: Strings = Field(default_factory=list)
+    """Columns, such as an account's id, for each of which that day is chosen."""
+
+
 class Metric(Named):
     table: str | None = None
     """The table whose rows it aggregates."""
@@ -141,6 +148,8 @@ class Metric(Named):
     """A table that its own refers to. Each row of that table counts once in a group."""
     cumulative: Annotated[Cumulative | None, BeforeValidator(lambda it: {} if it is True else it)] = None
     """Each day's value takes in the days before it."""
+    snapshot: Annotated[Snapshot | None, BeforeValidator(lambda it: {} if it is True else it)] = None
+    """Its rows are balances, which do not add up over time."""
     fill: int | Literal["no data"] | None = None
     """Its value where there are no rows. By default 0 for a count or a sum."""
     every_period: bool = False

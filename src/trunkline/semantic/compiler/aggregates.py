@@ -16,6 +16,7 @@ VALUE = "__value"
 DAY = "__day"
 _RANK = "__rank"
 _COUNT = "__count"
+_CHOSEN = "__chosen_day"
 
 
 class Aggregation:
@@ -32,12 +33,13 @@ class Aggregation:
         self.once = {f"__key_{at}": column for at, column in enumerate(self._identity(repeats))}
         """The columns that tell apart the things to count once each."""
         self._ranks_itself = is_ranked and self._percentile(exp.Null()) is None
-        self.needs_rows = bool(self.once) or self._ranks_itself
+        self.needs_rows = bool(self.once or metric.snapshot) or self._ranks_itself
         """It is taken over a subquery, and not in the scan."""
-        self.adds_up_by_day = self._kind in ("count", "sum", "min", "max") and not self.once
+        self.has_subtotals = self._kind in ("count", "sum", "min", "max") and not self.needs_rows
+        """It can be taken over subgroups first, such as days."""
 
     def of_scan(self, scan: Scan) -> exp.Expr:
-        return self._of(scan.use(self._expression)) if self._expression else count_rows()
+        return self.of_values(scan.use(self._expression)) if self._expression else count_rows()
 
     def row(self, scan: Scan) -> dict[str, exp.Expr]:
         """Write the columns that `of_rows` needs of each row."""
@@ -51,17 +53,16 @@ class Aggregation:
         return {VALUE: value, **keys}
 
     def of_rows(
-        self, rows: exp.Select, groups: Sequence[str], by_day: bool = False
+        self, rows: exp.Select, groups: Sequence[str], subtotals: bool = False
     ) -> tuple[exp.Expr, exp.Expr]:
-        """Return a source `each_row`, and the aggregate over it. With `by_day`, rows are aggregates already."""
+        """Return a source `each_row`, and the aggregate over it. The rows may be `subtotals`."""
         draft = self._draft
         rows = distinct(rows) if self.once else rows
         value = draft.name("each_row", VALUE)
         if self._ranks_itself:
             return _ranked(draft, rows, groups, ordered(draft.name("unranked", VALUE))), self._of_ranks(value)
-        if self._kind == "count":
-            return draft.subquery(rows, "each_row"), call("SUM" if by_day else "COUNT", value)
-        return draft.subquery(rows, "each_row"), self._of(value)
+        is_count = self._kind == "count" and not subtotals
+        return draft.subquery(rows, "each_row"), call("COUNT", value) if is_count else self.of_values(value)
 
     def _identity(self, repeats: bool) -> list[Column]:
         layer = self._draft.layer
@@ -74,7 +75,10 @@ class Aggregation:
         self._draft.unique[key] = None
         return key.columns
 
-    def _of(self, value: exp.Expr) -> exp.Expr:
+    def of_values(self, value: exp.Expr) -> exp.Expr:
+        """Aggregate a column of values, or of subtotals."""
+        if self._kind == "count":
+            return call("SUM", value)
         if self._kind == "count_distinct":
             return count_distinct(value)
         if self._kind in ("median", "percentile"):
@@ -108,6 +112,19 @@ def for_each_group(
         return draft.subquery(daily, "each_row"), call("AVG", draft.dialect.number(value))
     source = _ranked(draft, daily, groups, ordered(draft.name("unranked", DAY), descending=take == "last"))
     return source, call("MAX", case(binary(exp.EQ, draft.name("each_row", _RANK), 1), value))
+
+
+def on_one_day(
+    draft: Draft, rows: exp.Select, columns: Sequence[str], apart: Sequence[str], take: str
+) -> exp.Select:
+    """Select these columns of the rows of the first or the last day, which is chosen `apart` for some."""
+    function = call("MIN" if take == "first" else "MAX", draft.name("every_day", DAY))
+    chosen = exp.Window(this=function, partition_by=list(draft.names("every_day", apart).values()))
+    marked = draft.select(
+        draft.names("every_day", [*columns, DAY]) | {_CHOSEN: chosen}, draft.subquery(rows, "every_day")
+    )
+    is_chosen = binary(exp.EQ, draft.name("marked", DAY), draft.name("marked", _CHOSEN))
+    return draft.select(draft.names("marked", columns), draft.subquery(marked, "marked"), where=[is_chosen])
 
 
 def _ranked(draft: Draft, rows: exp.Select, groups: Sequence[str], order: exp.Expr) -> exp.Expr:

@@ -7,14 +7,15 @@ from sqlglot import exp
 
 from trunkline.core.errors import ToolError
 from trunkline.semantic.access import definition_for
-from trunkline.semantic.compiler.aggregates import DAY, VALUE, Aggregation, for_each_group
-from trunkline.semantic.compiler.draft import Columns, Draft, all_of, key_column
+from trunkline.semantic.compiler.aggregates import DAY, VALUE, Aggregation, for_each_group, on_one_day
+from trunkline.semantic.compiler.draft import Columns, Draft, all_of, has_value, key_column
 from trunkline.semantic.compiler.refusals import check_time_axis, repeats_rows
 from trunkline.semantic.compiler.scan import Scan
 from trunkline.semantic.compiler.terms import Term
 from trunkline.semantic.compiler.timing import Timing
 from trunkline.semantic.compiler.uniqueness import adds_rows
 from trunkline.semantic.engines.expressions import Expression, binary, call, grouped
+from trunkline.semantic.joins import Column
 from trunkline.semantic.layer import GRAINS, spoken
 from trunkline.semantic.query import Days, Query
 
@@ -59,6 +60,10 @@ class Part:
         check_time_axis(draft, query, term)
 
     def select(self, days: Days | None, padded: Padding) -> exp.Select:
+        if self._timing.uses_calendar and self._metric.snapshot:
+            raise ToolError(
+                f"I cannot take {spoken(self._term.metric)} from another month by day. Ask for it by month."
+            )
         if self._timing.uses_calendar:
             return self._over_calendar(days, padded)
         scan = self._scan
@@ -71,10 +76,17 @@ class Part:
         groups = {name: groups[name] for name in self._groups}
         aggregation = self.aggregations[self._term]
         if aggregation.needs_rows:
-            rows = scan.select(groups | aggregation.row(scan), where)
-            source, value = aggregation.of_rows(rows, self._groups)
+            source, value = aggregation.of_rows(
+                self._rows(groups | aggregation.row(scan), where), self._groups
+            )
             return self._grouped(source, padded({self._term: value}))
         values = {term: each.of_scan(scan) for term, each in self.aggregations.items()}
+        if (
+            not filtered.has_joins
+            and scan.joins_small_to_large()
+            and (select := self._joined_last(groups, where, padded))
+        ):
+            return select
         if not (self._term.total or self._term.earlier) and (key := scan.watch(filtered)):
             self.repeated = adds_rows(self._draft, key, filtered, where)
         return scan.select({**groups, **padded(values)}, where, len(groups))
@@ -83,6 +95,45 @@ class Part:
         """Select the first and the last day that has rows."""
         columns = {"first_day": call("MIN", self._day()), "last_day": call("MAX", self._day())}
         return self._scan.select(columns, self._conditions(self._query.start, self._query.end))
+
+    def _rows(self, columns: Columns, where: list[exp.Expr]) -> exp.Select:
+        snapshot = self._metric.snapshot
+        if snapshot is None:
+            return self._scan.select(columns, where)
+        table = self._metric.table or ""
+        things = {f"__per_{at}": self._scan.column(Column(table, it)) for at, it in enumerate(snapshot.per)}
+        day = self._dialect.truncate(self._metric.grain, self._day())
+        known = [has_value(node.copy()) for node in things.values()]
+        rows = self._scan.select({**columns, **things, DAY: day}, [*where, *known])
+        return on_one_day(self._draft, rows, list(columns), [*self._query.grains, *things], snapshot.take)
+
+    def _joined_last(self, groups: Columns, where: list[exp.Expr], padded: Padding) -> exp.Select | None:
+        """Add up a large table by its keys, and join only the subtotals to small tables, which is faster."""
+        draft = self._draft
+        table = self._metric.table or ""
+        own = Scan(draft, table)
+        joined = {name for name in self._query.dimensions if draft.layer.route_to(table, name)}
+        joined |= set(map(key_column, joined))
+        values = {term: each.of_scan(own) for term, each in self.aggregations.items()}
+        if self._query.grains:
+            own.use(self._time())
+        if own.has_joins or not all(each.has_subtotals for each in self.aggregations.values()):
+            return None
+        local = {
+            f"__group_{at}": node for at, (name, node) in enumerate(groups.items()) if name not in joined
+        }
+        keys = self._scan.starts()
+        subtotals = {f"{VALUE}_{at}": node for at, node in enumerate(values.values())}
+        rows = own.select(local | keys | subtotals, where, len(local) + len(keys))
+        columns = {
+            name: node if name in joined else draft.name(table, f"__group_{at}")
+            for at, (name, node) in enumerate(groups.items())
+        }
+        totals = {
+            term: each.of_values(draft.name(table, name))
+            for (term, each), name in zip(self.aggregations.items(), subtotals, strict=True)
+        }
+        return self._scan.select({**columns, **padded(totals)}, groups=len(columns), subtotals=rows)
 
     def _grouped(self, source: exp.Expr, values: Columns) -> exp.Select:
         columns = {**self._draft.names("each_row", self._groups), **values}
@@ -99,7 +150,7 @@ class Part:
         where += () if days else [binary(exp.EQ, 1, 0)]
         dimensions = self._dimensions()
         dated = {**dimensions, DAY: self._day()}
-        if aggregation.adds_up_by_day:
+        if aggregation.has_subtotals:
             rows = self._scan.select(dated | {VALUE: aggregation.of_scan(self._scan)}, where, len(dated))
         else:
             rows = self._scan.select(dated | aggregation.row(self._scan), where)
@@ -116,10 +167,10 @@ class Part:
         )
         cumulative = self._metric.cumulative
         if not cumulative or cumulative.take == "end" or "day" in times or not times:
-            source, value = aggregation.of_rows(joined, self._groups, aggregation.adds_up_by_day)
+            source, value = aggregation.of_rows(joined, self._groups, aggregation.has_subtotals)
             return self._grouped(source, padded({self._term: value}))
         by_day = [*self._groups, DAY]
-        source, value = aggregation.of_rows(joined, by_day, aggregation.adds_up_by_day)
+        source, value = aggregation.of_rows(joined, by_day, aggregation.has_subtotals)
         daily = draft.select(draft.names("each_row", by_day) | {VALUE: value}, source, groups=len(by_day))
         source, value = for_each_group(draft, daily, self._groups, cumulative.take)
         return self._grouped(source, padded({self._term: value}))

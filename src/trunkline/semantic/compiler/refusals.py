@@ -7,6 +7,7 @@ from trunkline.semantic.formulas import names_in
 from trunkline.semantic.joins import fans_out
 from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.query import Query
+from trunkline.semantic.shapes import Metric
 
 _FITTING_NAMED = 20
 
@@ -41,11 +42,12 @@ def check_time_axis(draft: Draft, query: Query, term: Term) -> None:
     """Where a value comes from other days, a condition on its day could mean either the rows' or its own."""
     layer = draft.layer
     metric = layer.spec.metrics[term.metric]
+    if metric.snapshot and any(_is_time_of(layer, metric, name) for name in query.dimensions):
+        raise ToolError(f"{spoken(term.metric)} is a balance. Ask for it by day or month.")
     if not (metric.cumulative or term.offsets):
         return
     for name in (*query.dimensions, *_filtered_by(layer, term), *(it.dimension for it in query.conditions)):
-        dimension = layer.spec.dimensions.get(name)
-        if not dimension or (dimension.table, dimension.sql or name) == (metric.table, layer.time_of(metric)):
+        if name in GRAINS or _is_time_of(layer, metric, name):
             problem = f"I cannot give {spoken(term.metric)} by {spoken(name)}, since it looks back over time."
             raise ToolError(f"{problem} Ask for a period, or by day or month.")
     running = metric.cumulative
@@ -57,6 +59,11 @@ def check_time_axis(draft: Draft, query: Query, term: Term) -> None:
         raise ToolError(f"{problem} Ask for it by day or month, or as of one date.")
     if metric.cumulative and metric.every_period and query.grains and "day" not in query.by:
         raise ToolError(f"I can give {spoken(term.metric)} only by day.")
+
+
+def _is_time_of(layer: Layer, metric: Metric, name: str) -> bool:
+    dimension = layer.spec.dimensions[name]
+    return (dimension.table, dimension.sql or name) == (metric.table, layer.time_of(metric))
 
 
 def _filtered_by(layer: Layer, term: Term) -> list[str]:

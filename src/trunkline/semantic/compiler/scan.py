@@ -10,7 +10,7 @@ from trunkline.core.errors import ToolError
 from trunkline.semantic.access import restrictions_on
 from trunkline.semantic.compiler.draft import Columns, Draft, all_of, any_of, is_null
 from trunkline.semantic.engines.expressions import Expression, binary, case, literal
-from trunkline.semantic.joins import Column, Hop, Key, Route, fans_out
+from trunkline.semantic.joins import Column, Key, Route, fans_out
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Condition, Namesake
 from trunkline.semantic.time.calendar import as_date
@@ -37,6 +37,20 @@ class Scan:
         scan = Scan(self._draft, self._table)
         scan._aliases = dict(self._aliases)
         return scan
+
+    @property
+    def has_joins(self) -> bool:
+        return len(self._aliases) > 1
+
+    def joins_small_to_large(self) -> bool:
+        steps = [route[-1] for route in self._aliases if route]
+        are_small = all(step.end.table not in self._catalog.large and not step.fans_out for step in steps)
+        return bool(steps) and are_small and self._table in self._catalog.large
+
+    def starts(self) -> dict[str, exp.Expr]:
+        """Write this table's columns that its joins start from."""
+        keys = [route[0].start for route in self._aliases if route]
+        return {column.name: self.column(column) for key in keys for column in key.columns}
 
     def watch(self, before: "Scan") -> Key | None:
         """Choose a large table, joined since `before`, whose key the caller will check by counting rows."""
@@ -88,20 +102,32 @@ class Scan:
         sides = self._dialect.comparable(node, expression, value, self._draft.bind)
         return binary(COMPARISONS[condition.operator], *sides)
 
-    def select(self, columns: Columns, where: Iterable[exp.Expr] = (), groups: int = 0) -> exp.Select:
-        """Call this last, once all that needs a join has been asked for."""
+    def select(
+        self,
+        columns: Columns,
+        where: Iterable[exp.Expr] = (),
+        groups: int = 0,
+        subtotals: exp.Select | None = None,
+    ) -> exp.Select:
+        """Call this last, once all that needs a join has been asked for.
+
+        `subtotals` takes the table's place. It has been filtered, and has the columns of `starts`.
+        """
         draft = self._draft
-        conditions = [*where, *self._visible(self._table, self._table)]
-        source = draft.table(self._table, self._table)
+        conditions = [] if subtotals else [*where, *self._visible(self._table, self._table)]
+        source = (
+            draft.subquery(subtotals, self._table) if subtotals else draft.table(self._table, self._table)
+        )
         joins = []
         for route, alias in list(self._aliases.items())[1:]:
             step = route[-1]
             if not step.fans_out and step.end != self._watched:
                 draft.unique[step.end] = None
-            on = [
-                *self._matching(step, self._aliases[route[:-1]], alias),
-                *self._visible(step.end.table, alias),
-            ]
+            starts = self._columns(step.start, self._aliases[route[:-1]])
+            if subtotals and len(route) == 1:
+                starts = [draft.name(self._table, name) for name in step.start.names]
+            pairs = zip(self._columns(step.end, alias), starts, strict=True)
+            on = [*(binary(exp.EQ, *pair) for pair in pairs), *self._visible(step.end.table, alias)]
             joins.append(exp.Join(this=draft.table(step.end.table, alias), side="LEFT", on=all_of(on)))
         return draft.select(columns, source, joins, conditions, groups)
 
@@ -153,10 +179,6 @@ class Scan:
             self._draft.written(self._catalog.column(column).tree, {key.table: alias})
             for column in key.columns
         ]
-
-    def _matching(self, step: Hop, start: str, end: str) -> list[exp.Expr]:
-        pairs = zip(self._columns(step.end, end), self._columns(step.start, start), strict=True)
-        return [binary(exp.EQ, *pair) for pair in pairs]
 
     def _visible(self, table: str, alias: str) -> list[exp.Expr]:
         conditions = []

@@ -41,7 +41,7 @@ class Compiler:
         for name in self._metrics_of(query):
             terms.value(Term(name))
         plain = dict.fromkeys(Term(term.metric, term.filters) for term in terms.columns)
-        parts = [part.days() for part in parts_for(draft, replace(query, by=["day"]), plain)]
+        parts = [part.days() for part in parts_for(draft, replace(query, by=query.grains), plain)]
         first = call("MIN", draft.name("parts", "first_day"))
         last = call("MAX", draft.name("parts", "last_day"))
         return draft.finish(

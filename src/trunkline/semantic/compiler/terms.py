@@ -20,7 +20,7 @@ class Term:
     filters: tuple[str, ...] = ()
     """Those of the metric, and of the formulas that use it."""
     offsets: tuple[Interval | str, ...] = ()
-    """The steps back from a day to the one whose value is taken: a length, or the unit to go to the start of."""
+    """The steps back to the day whose value is taken: a length, or a unit to go to the start of."""
     earlier: bool = False
     """It is of the period to compare with."""
     total: bool = False

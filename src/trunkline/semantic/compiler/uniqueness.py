@@ -21,7 +21,7 @@ def repeated_key(draft: Draft, otherwise: exp.Expr | None) -> exp.Expr | None:
 
 
 def adds_rows(draft: Draft, key: Key, unjoined: Scan, where: Sequence[exp.Expr]) -> exp.Expr:
-    """Compare the rows of all groups with those before a join. That is far cheaper than grouping by its key."""
+    """Compare the rows of all groups with those before a join. Grouping by its key costs far more."""
     before = unjoined.select({"unjoined": count_rows()}, [condition.copy() for condition in where])
     after = exp.Window(this=call("SUM", count_rows()))
     return case(binary(exp.GT, after, exp.Subquery(this=before)), _place(draft, key), literal(0))

@@ -44,7 +44,7 @@ def check_against_database(layer: Layer, warehouse: Warehouse) -> Catalog:
     for name, reason in layer.left_out.items():
         log.warning("The semantic layer leaves out %r: %s", name, reason)
     if not layer.metrics:
-        name, reason = next(iter(layer.left_out.items()))
+        name, reason = next(reversed(layer.left_out.items()))
         raise ConfigError(f"No metric of {layer.file.path} can be computed in {warehouse}. {name}: {reason}")
     return catalog
 
@@ -80,7 +80,7 @@ class _Checker:
                 if name in named:  # or else it was left out with something that it needs
                     check(name)
             except _Mistake as mistake:
-                if not self._layer.imported or mistake.where[0] == "definitions":
+                if not self._layer.is_imported(kind, name) or mistake.where[0] == "definitions":
                     raise
                 self._layer.leave_out(kind, name, mistake.problem)
 
@@ -162,6 +162,8 @@ class _Checker:
                 if metric.aggregate != "count_distinct" and value.kind not in (*NUMBERS, "unknown"):
                     kind = metric.aggregate if metric.aggregate in ("min", "max") else "average"
                     self._try(self._dialect.aggregate(kind, value.tree.copy(), value), value)
+        for column in metric.snapshot.per if metric.snapshot else ():
+            self._column(("metrics", name, "snapshot"), Column(table, column))
         if metric.where:
             self._condition(("metrics", name, "where"), metric.where, table)
         if metric.time:

@@ -69,6 +69,7 @@ class MetricReader:
             "table": model.name,
             **self._aggregate(aggregation, sql),
             **self._time(model, aggregation),
+            "snapshot": self._snapshot(model, aggregation),
             "filters": self._filters([*use.filter, *metric.filter], model),
             "fill": next(
                 (it for it in (use.fill_nulls_with, given.fill_nulls_with) if it is not None), "no data"
@@ -79,8 +80,6 @@ class MetricReader:
     def _aggregate(self, aggregation: Aggregation, sql: str) -> Json:
         kind = aggregation.agg
         operand = quoted(sql, self._models.dialect) if sql.isidentifier() else f"({sql}\n)"
-        if aggregation.non_additive_dimension:
-            raise Unsupported("a measure with a non-additive dimension is not supported")
         if kind == "percentile":
             given = aggregation.agg_params
             return {
@@ -107,6 +106,23 @@ class MetricReader:
             return {}
         grain = time.type_params.time_granularity
         return {"time": self._models.sql_of(time), "grain": grain if grain in UNITS else "day"}
+
+    def _snapshot(self, model: Model, aggregation: Aggregation) -> Json | None:
+        given = aggregation.non_additive_dimension
+        if given is None:
+            return None
+        is_by_days = any(
+            it.name == given.name and it.type_params.time_granularity in UNITS for it in model.dimensions
+        )
+        if not is_by_days or given.name != (
+            aggregation.agg_time_dimension or model.defaults.agg_time_dimension
+        ):
+            raise Unsupported("its non-additive dimension is not the day that it is counted on")
+        entities = {it.name: self._models.sql_of(it) for it in model.entities}
+        if not entities.keys() >= set(given.window_groupings):
+            raise Unsupported(f"its window_groupings are not entities of {model.name}")
+        per = [self._models.column(model, name, entities[name]) for name in given.window_groupings]
+        return {"take": "first" if given.window_choice == "min" else "last", "per": per}
 
     def _cumulative(self, metric: Metric) -> Json:
         given = metric.type_params

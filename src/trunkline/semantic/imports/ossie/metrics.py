@@ -11,7 +11,14 @@ from sqlglot import exp
 from trunkline.core.events import Json
 from trunkline.semantic.imports.result import Unsupported, folded
 
-_AGGREGATES = {exp.Sum: "sum", exp.Avg: "average", exp.Min: "min", exp.Max: "max", exp.Median: "median"}
+_AGGREGATES: dict[type, str] = {
+    exp.Count: "count",
+    exp.Sum: "sum",
+    exp.Avg: "average",
+    exp.Min: "min",
+    exp.Max: "max",
+    exp.Median: "median",
+}
 _WHOLE_CALL = (exp.WithinGroup, exp.Filter)
 
 
@@ -141,7 +148,6 @@ def _kind(call: exp.Expr, written: str) -> tuple[Json, exp.Expr]:
     elif isinstance(call.this, exp.Distinct):
         if isinstance(call, exp.Count) and len(call.this.expressions) == 1:
             return {"aggregate": "count_distinct"}, call.this.expressions[0]
-    elif call.this and not call.expressions:
-        if kind := "count" if isinstance(call, exp.Count) else _AGGREGATES.get(type(call)):
-            return {"aggregate": kind}, call.this
+    elif call.this and not call.expressions and type(call) in _AGGREGATES:
+        return {"aggregate": _AGGREGATES[type(call)]}, call.this
     raise Unsupported(f"the aggregate {written} is not supported")
