@@ -9,7 +9,8 @@ import pytest
 import yaml
 
 from tests.semantic.commands import run, run_query
-from trunkline import ConfigError, ToolError
+from tests.semantic.library import Database, rows
+from trunkline import Asker, ConfigError, Request, ToolError
 from trunkline.core.errors import BadInput
 
 LAYER = """
@@ -151,3 +152,35 @@ def test_a_draft_holds_no_password(stores, tmp_path):
     printed = run("init", tmp_path, "--database", made.url.replace("postgres@", "postgres:plum@"))
     assert "ANALYTICS_DATABASE_URL" in printed
     assert "plum" not in printed + "".join(file.read_text() for file in tmp_path.iterdir())
+
+
+def test_a_late_fraction_in_a_csv_file_is_not_rounded_and_a_broken_file_harms_no_other(tmp_path):
+    (tmp_path / "layer.yaml").write_text(LAYER)
+    lines = ["region,amount,sold_on", *["east,1,2024-01-01"] * 50_000, "east,0.5,2024-01-01"]
+    (tmp_path / "sales.csv").write_text("\n".join(lines))
+    (tmp_path / "broken.parquet").write_text("no Parquet")
+    assert run_query(tmp_path / "layer.yaml", f"duckdb:///{tmp_path}", metrics=["revenue"])["rows"] == [
+        [50_000.5]
+    ]
+
+
+async def test_with_no_zone_in_the_layer_days_are_the_askers(stores, tmp_path):
+    made = stores.new("sqlite")
+    made.table(
+        "sales", "region text, amount integer, sold_on timestamp", [("east", 1, "2024-03-01 20:00:00")]
+    )
+    for setting, day in [("", "2024-03-02"), ("timezone: Europe/London", "2024-03-01")]:
+        answer = await Database(made.url, tmp_path, LAYER + setting).query(
+            Asker("ann", timezone="Asia/Tokyo"), metrics=["revenue"], by=["day"]
+        )
+        assert rows(answer) == [[day, 1]]
+
+
+async def test_with_no_model_a_question_may_compare_and_use_fiscal_units(shop, tmp_path):
+    async with Database(shop.url, tmp_path, LAYER + "fiscal_year_starts: march").agent().running() as agent:
+        for question, expected in {
+            "Revenue by fiscal year": [["FY2024", 3], ["FY2025", 12]],
+            "Revenue in FY2024": [[3]],
+            "Revenue in March 2024 compared with the previous period": [[12, 3, 9, 3]],
+        }.items():
+            assert rows(await agent.answer(Request(question, Asker("ann")))) == expected, question

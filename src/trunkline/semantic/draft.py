@@ -35,6 +35,7 @@ _ID = re.compile(r"(^|_)(id|sk|key|uuid|guid)$")
 _PRIVATE = _words(
     "passw[a-z]*", "pwd", "hash", "salt", "secret", "token", "ssn", "iban", "e_?mail", "phone", "fax"
 )
+_UNIX_TIME = re.compile(r"(^|_)(at|on|date|timestamp|ts)$")
 _FLAG = re.compile(r"(is|has)_")
 _NO_AMOUNT = _words(
     "year", "month", "day", "zip", "code", "no", "number$", "version", "lat(itude)?", "lo?ng?(itude)?"
@@ -184,7 +185,7 @@ class _Draft:
         for name in tables:
             for column, word, kind in self._columns(name):
                 is_amount = kind in NUMBERS and not (_FLAG.match(word) or _NO_AMOUNT.search(word))
-                if is_amount and column not in self._tables[name].key:
+                if is_amount and not _UNIX_TIME.search(word) and column not in self._tables[name].key:
                     aggregate = "average" if _NO_TOTAL.search(word) else "sum"
                     title = f"average_{word}" if aggregate == "average" else word
                     yield title, {"table": name, "aggregate": aggregate, "sql": self._sql(column)}

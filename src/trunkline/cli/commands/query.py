@@ -92,4 +92,6 @@ def _as_json(result: object) -> str:
             return int(value) if value == value.to_integral_value() else float(value)
         return value.isoformat() if isinstance(value, date) else str(value)
 
-    return json.dumps(result, default=plain, ensure_ascii=False)
+    # JSON has no NaN or Infinity, so those become text.
+    readable = json.loads(json.dumps(result, default=plain), parse_constant=str)
+    return json.dumps(readable, ensure_ascii=False)

@@ -13,6 +13,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.semantic.answers.wording import as_text, some_of
+from trunkline.semantic.engines.warehouse import DATABASE_SAYS
 from trunkline.semantic.layer import GRAINS, Layer, spoken
 from trunkline.semantic.query import NONE, Condition, Having, Operator, Query
 from trunkline.semantic.time.calendar import MONTHS, WEEKDAYS, Calendar
@@ -163,7 +164,9 @@ def _known(layer: Layer, name: str, known: Collection[str], kind: str) -> str:
     if field in known and field in layer.spec.dimensions and layer.spec.dimensions[field].table == table:
         return field  # as Ossie writes it, with its dataset
     if name in layer.left_out:
-        raise ToolError(f"I cannot give {name}, which was left out: {layer.left_out[name].rstrip('.')}.")
+        reason, quotes, _ = layer.left_out[name].partition(DATABASE_SAYS)  # its words are for the operator
+        reason += "the database does not accept it, as the agent's log explains" if quotes else ""
+        raise ToolError(f"I cannot give {name}, which was left out: {reason.rstrip('.')}.")
     raise ToolError(
         f"There is no {kind} “{as_text(name)}”. The nearest are: {nearest(name, known) or 'none'}."
     )

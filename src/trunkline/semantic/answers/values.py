@@ -19,7 +19,7 @@ from trunkline.semantic.answers.filters import as_given, comparison, is_spelt
 from trunkline.semantic.answers.wording import as_text
 from trunkline.semantic.catalog import SMALL_ROWS, Catalog
 from trunkline.semantic.compiler import Compiler
-from trunkline.semantic.engines.warehouse import Connection, QueryFailed, SqlRow
+from trunkline.semantic.engines.warehouse import CannotConnect, Connection, QueryFailed, SqlRow
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import NONE, Condition, Namesake, Statement
 from trunkline.semantic.time.periods import this_moment
@@ -114,6 +114,8 @@ class Values:
         statement = Compiler(self._first_rows, self._asker, this_moment()).values_of(name, limit + 1)
         try:
             values = [value for (value,) in self._rows(statement)]
+        except CannotConnect:
+            raise
         except QueryFailed as error:
             log.warning("The values of %r could not be listed: %r", name, str(error))
             return [], False

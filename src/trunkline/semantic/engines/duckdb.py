@@ -2,17 +2,21 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
-from pathlib import Path
 from threading import Timer
 from typing import Any, ClassVar
 
 from sqlglot import exp
 
+from trunkline.semantic.engines.data_files import DataFiles, is_data_file
 from trunkline.semantic.engines.dialect import Dialect
 from trunkline.semantic.engines.expressions import call
 from trunkline.semantic.engines.warehouse import Execute, FileWarehouse, QueryFailed, Result, fetched
 
-_READERS = {".parquet": "read_parquet", ".csv": "read_csv", ".tsv": "read_csv"}
+# Left to itself, DuckDB downloads extensions, and reads Python's variables as tables.
+_SESSION = (
+    "SET autoinstall_known_extensions = false; SET python_enable_replacements = false; "
+    "SET TimeZone = 'UTC'; SET enable_progress_bar = false"
+)
 
 
 class DuckDBDialect(Dialect):
@@ -51,8 +55,10 @@ class DuckDB(FileWarehouse):
 
     def __init__(self, url: str) -> None:
         super().__init__(url)
-        self._is_empty = self._location in ("", ":memory:")
-        self._is_database = not (self._is_empty or self._path.is_dir() or _reader(self._path))
+        is_empty = self._location in ("", ":memory:")
+        has_files = not is_empty and (self._path.is_dir() or is_data_file(self._path))
+        self._files = DataFiles(self._path) if has_files else None
+        self._is_database = not (is_empty or has_files)
         self.name_parts = range(2, 4) if self._is_database else range(1, 2)
 
     @contextmanager
@@ -68,30 +74,9 @@ class DuckDB(FileWarehouse):
             finally:
                 timer.cancel()
 
-        # Left to itself, DuckDB downloads extensions, and reads Python's variables as tables.
-        config = {"autoinstall_known_extensions": False, "python_enable_replacements": False}
         path = str(self._path) if self._is_database else ":memory:"
-        with closing(driver.connect(path, read_only=self._is_database, config=config)) as connection:
-            connection.execute("SET TimeZone = 'UTC'; SET enable_progress_bar = false")
-            if not (self._is_database or self._is_empty):
-                for name, source in self._files():
-                    view = exp.to_identifier(name, quoted=True).sql("duckdb")
-                    connection.execute(f"CREATE VIEW {view} AS FROM {source.sql('duckdb')}")
+        with closing(driver.connect(path, read_only=self._is_database)) as connection:
+            connection.execute(_SESSION)
+            if self._files:
+                self._files.create_views(driver, connection)
             yield execute
-
-    def _files(self) -> Iterator[tuple[str, exp.Expr]]:
-        """Each file is a table, and so is each folder of files."""
-        for path in sorted(self._path.iterdir()) if self._path.is_dir() else [self._path]:
-            name = path.name.partition(".")[0]
-            if not name:
-                continue
-            if not path.is_dir() and (reader := _reader(path)):
-                yield name, call(reader, str(path))
-            elif part := next(filter(_reader, path.rglob("*.*")), None):
-                suffix = "".join(part.suffixes[-2:]) if part.suffix == ".gz" else part.suffix
-                by_name = exp.EQ(this=exp.Var(this="union_by_name"), expression=exp.true())
-                yield name, call(_reader(part), f"{path}/**/*{suffix}", by_name)
-
-
-def _reader(path: Path) -> str:
-    return _READERS.get(Path(path.name.lower().removesuffix(".gz")).suffix, "")

@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractContextManager, ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar
@@ -19,12 +20,17 @@ if TYPE_CHECKING:
     from sqlalchemy import URL
 
 CONNECT_SECONDS = 5
+DATABASE_SAYS = "the database says: "
 
 SqlRow = tuple[Any, ...]
 
 
 class QueryFailed(TrunklineError):
     """A statement failed. The message is the database's own, and is for the operator."""
+
+
+class CannotConnect(QueryFailed):
+    pass
 
 
 class QueryTimedOut(QueryFailed):
@@ -82,19 +88,23 @@ class Warehouse(ABC):
 
     @contextmanager
     def connect(self, seconds: float) -> Iterator["Connection"]:
-        """Open a connection, or raise `QueryFailed`. This blocks, so use it on a worker thread."""
+        """Give a connection that opens with its first statement. It blocks, so use a worker thread."""
         try:
             driver = import_module(self.driver)
         except ImportError:
             from trunkline.config.extras import missing_extra
 
             raise missing_extra(self.extra, type(self).__name__) from None
-        with ExitStack() as stack:
+
+        @cache
+        def opened() -> Execute:
             try:
-                execute = stack.enter_context(self._open(driver, seconds))
+                return stack.enter_context(self._open(driver, seconds))
             except Exception as error:  # drivers share no base class, and let their transport's errors out
-                raise QueryFailed(self.explain(error)) from None
-            yield Connection(self, execute, seconds)
+                raise CannotConnect(self.explain(error)) from None
+
+        with ExitStack() as stack:
+            yield Connection(self, opened, seconds)
 
     def explain(self, error: Exception) -> str:
         return str(error).strip().partition("\n")[0] or type(error).__name__
@@ -142,9 +152,9 @@ class ServerWarehouse(Warehouse):
 
 
 class Connection:
-    def __init__(self, warehouse: Warehouse, execute: Execute, seconds: float) -> None:
+    def __init__(self, warehouse: Warehouse, opened: Callable[[], Execute], seconds: float) -> None:
         self.warehouse = warehouse
-        self._execute = execute
+        self._opened = opened
         self._seconds = seconds
 
     def rows(self, sql: str, parameters: Sequence[Any] = ()) -> list[SqlRow]:
@@ -153,13 +163,14 @@ class Connection:
     def run(self, sql: str, parameters: Sequence[Any] = ()) -> Result:
         """Run one statement, or raise `QueryFailed`."""
         warehouse = self.warehouse
+        execute = self._opened()
         attributes = {"db.system.name": warehouse.name, "db.query.text": sql}
         with span("query", attributes, kind="CLIENT") as current:
             deadline = time.monotonic() + self._seconds
             try:
                 if not warehouse.is_read_only:
                     check_select(sql, warehouse.dialect.name, bound=True)
-                return self._execute(sql, parameters)
+                return execute(sql, parameters)
             except BadSql as error:
                 raise QueryFailed(f"the connection is read-only: {error}") from None
             except Exception as error:

@@ -18,7 +18,7 @@ from trunkline.semantic.catalog import Catalog
 from trunkline.semantic.compiler import Compiler
 from trunkline.semantic.engines.expressions import NUMBERS, Expression, binary, call, literal
 from trunkline.semantic.engines.schemas import unique_keys
-from trunkline.semantic.engines.warehouse import Connection, QueryFailed, Warehouse
+from trunkline.semantic.engines.warehouse import DATABASE_SAYS, Connection, QueryFailed, Warehouse
 from trunkline.semantic.joins import Column, Key
 from trunkline.semantic.layer import Layer
 from trunkline.semantic.query import Query
@@ -282,9 +282,7 @@ class _Checker:
         except QueryFailed as error:
             if column and column.name not in (known := self._columns_of(column.table)):
                 fix = suggestion(column.name, known)
-            raise self._mistake(
-                where, f"the database says: {str(error).rstrip('.')}. {fix}".strip()
-            ) from None
+            raise self._mistake(where, f"{DATABASE_SAYS}{str(error).rstrip('.')}. {fix}".strip()) from None
 
     def _mistake(self, where: Location, problem: str) -> "_Mistake":
         return _Mistake(str(self._layer.file.error(where, problem)), where, problem)
