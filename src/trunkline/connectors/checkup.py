@@ -58,6 +58,7 @@ async def _check_url(settings: ConnectorSettings, http: Http, probe: bool) -> Js
         report = CardReport(found.card, streaming=found.streaming, auth=found.auth, warnings=found.warnings)
         tools = [tool.name for tool in found.tools]
         facts |= {"endpoint": found.endpoint, "models": list(found.models), "tools": tools}
+        facts["targets"] = {tool.name: tool.target for tool in found.tools if tool.target}
     if found.lacks:
         report.warnings.append(f"It is not usable as it is: {found.lacks}.")
     if probe and (found.lacks or connector.runs_here):

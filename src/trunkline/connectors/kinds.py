@@ -9,6 +9,7 @@ from trunkline.connectors.base import AgentReport, Connector, UrlConnector
 from trunkline.connectors.imported import ImportConnector
 from trunkline.connectors.mcp.connector import McpConnector
 from trunkline.connectors.openai.connector import OpenAIConnector
+from trunkline.connectors.openapi.connector import OpenApiConnector
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.errors import Failed
 from trunkline.net.http import Access, Http
@@ -19,6 +20,7 @@ KINDS: dict[str, Connector] = {
     "import": ImportConnector(),
     "a2a": A2aConnector(),
     "openai": OpenAIConnector(),
+    "openapi": OpenApiConnector(),
     "mcp": McpConnector(),
 }
 

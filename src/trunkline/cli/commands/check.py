@@ -36,7 +36,8 @@ def _worded(report: dict[str, Any]) -> str:
             ("auth", ", ".join(report["auth"]) or "none declared"),
         ]
         listed = [key for key in ("models", "tools") if report.get(key)] or ["skills"]
-        rows += [(key, ", ".join(report[key]) or "none") for key in listed]
+        operations = [("tool", f"{name}  {target}") for name, target in report.get("targets", {}).items()]
+        rows += operations or [(key, ", ".join(report[key]) or "none") for key in listed]
     if found := report.get("probe"):
         observed = f"answered in {found['dialect']}"
         if "contexts" in found:

@@ -57,7 +57,7 @@ function setUp(agent, url, connection) {
 }
 
 export function addAgent() {
-  const hint = "The hub finds out what is there, such as an A2A agent or an OpenAI-compatible bot. Nothing is saved yet.";
+  const hint = "The hub finds out what is there: an A2A agent, an OpenAI-compatible bot, an MCP server or a REST API. Nothing is saved yet.";
   const url = textInput("Agent URL", "", hint, {
     type: "url",
     required: true,

@@ -14,7 +14,9 @@ import { ABOUT_TESTS, trial } from "./trial.js";
 const SHARED = { identity: "who is asking", history: "the latest messages" };
 
 function changedCard(agent, address) {
-  const tools = agent.pending.tools.map(({ name, read_only }) => (read_only ? `${name} (with no approval)` : name));
+  const tools = agent.pending.tools.map(({ name, target, read_only }) =>
+    [name, target && `at ${target}`, read_only && "(with no approval)"].filter(Boolean).join(" "),
+  );
   async function approve() {
     const where = `From now on, requests to @${agent.name} and its credentials go to ${agent.pending.endpoint}.`;
     const text = tools.length ? `${where} It may also use: ${tools.join(", ")}.` : where;
@@ -67,10 +69,12 @@ function errors({ activity }, admin) {
 }
 
 function overview(agent, address, admin) {
-  const { url, roles, owners } = agent.settings;
+  const { url, roles, owners, tools, approval } = agent.settings;
   const about = facts([
     ["URL", url && h("code", url)],
     ...connection(agent),
+    ["Tools", tools?.join(", ")],
+    ["Reads that wait for approval", approval?.join(", ")],
     ["Chosen", agent.auto_route ? "By the assistant, or by name" : "Only by name"],
     ["Open to", roles.length ? [...new Set(["admin", ...roles])].join(", ") : "Everyone"],
     ["It is told", ["The request", ...agent.shares.map((key) => SHARED[key])].join(", ")],

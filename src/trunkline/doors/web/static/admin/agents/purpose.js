@@ -1,8 +1,8 @@
 // What an agent is for, where no card says so: its model or tools, a description, and examples.
 
-import { $, h } from "../../js/dom.js";
-import { folded } from "../../js/format.js";
-import { checkInput, choiceInput, linesInput, longInput, readAs, searchBox, textInput } from "../inputs.js";
+import { $ } from "../../js/dom.js";
+import { choiceInput, linesInput, longInput, readAs, textInput } from "../inputs.js";
+import { toolInputs } from "./tools.js";
 
 const orNull = (input) => readAs(input, (text) => text.trim() || null);
 
@@ -15,32 +15,12 @@ function modelInput({ models, settings: { model } }) {
   return input;
 }
 
-/** Reads as null while all tools are on offer, so that one that comes later is brought up for approval. */
-function toolsInput({ tools, lacks, settings }) {
-  const offersAll = settings.tools === null && !lacks;
-  const rows = tools.map(({ name, description, read_only }) => {
-    const hint = `${read_only ? "Only reads." : "Waits for approval."} ${description.slice(0, 200)}`;
-    const input = checkInput(name, offersAll || Boolean(settings.tools?.includes(name)), hint);
-    return { name, text: folded(`${name} ${description}`), ...input };
-  });
-  const search = searchBox("Search tools", "", ({ target }) => {
-    const words = folded(target.value).split(/\s+/);
-    for (const row of rows) row.element.hidden = !words.every((word) => row.text.includes(word));
-  });
-  const list = h(".stack.tight.choices", { role: "group", "aria-label": "Tools" }, rows.map((row) => row.element));
-  function read() {
-    const chosen = rows.filter((row) => row.read()).map((row) => row.name);
-    return offersAll && chosen.length === rows.length ? null : chosen;
-  }
-  return { element: h(".stack.tight", search, list), read };
-}
-
 export function purposeInputs(agent) {
   const { keys, settings } = agent;
   const about = "The assistant chooses agents by their descriptions.";
   return {
     ...(keys.includes("model") && { model: modelInput(agent) }),
-    ...(keys.includes("tools") && { tools: toolsInput(agent) }),
+    ...(keys.includes("tools") && toolInputs(agent)),
     ...(keys.includes("instructions") && {
       instructions: orNull(longInput("Instructions", settings.instructions, "For the hub’s model, which uses the tools.")),
     }),

@@ -73,7 +73,7 @@ function queryOf({ text, dialect, parameters }) {
     ? parameters.map((value, at) => [`$${at + 1}`, value])
     : Object.entries(parameters?.constructor === Object ? parameters : { parameters });
   const values = named.filter(([, value]) => value !== undefined).map(([name, value]) => h("code", `${name} = ${JSON.stringify(value)}`));
-  return section(_("Query"), codeBlock(text, "sql", dialect ?? "query"), values);
+  return section(_("Query"), codeBlock(text, dialect === "http" ? "http" : "sql", dialect ?? "query"), values);
 }
 
 function lineageOf(lineage, ages) {

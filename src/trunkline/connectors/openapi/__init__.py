@@ -1,0 +1,1 @@
+"""A REST API that an OpenAPI document describes."""

@@ -1,0 +1,1 @@
+"""The operations of a REST API as tools."""
