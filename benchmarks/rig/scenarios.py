@@ -35,6 +35,8 @@ ONLY_FOR_A2A = {
     "only-v03",
 }
 """These are about A2A's tasks, parts, contexts and versions, which an OpenAI-compatible bot does not have."""
+NOT_FOR_MCP = {"needs-polling", "status-only", "context-overflow", "only-v03"}
+"""An MCP server has no tasks to poll, no model of its own and no versions of A2A."""
 
 
 def require(holds: object, otherwise: str) -> None:

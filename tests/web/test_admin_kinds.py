@@ -6,11 +6,12 @@ import pytest
 from playwright.async_api import expect
 
 from tests.connectors.bots import bot
+from tests.connectors.mcp_servers import reference_server
 from tests.connectors.toolbox import ToolboxConnector, toolbox
 from tests.support.accounts import served
 from tests.web.administering import LOOPBACK, confirm, press, shows
 from trunkline.connectors.kinds import KINDS
-from trunkline.models.scripted import ScriptedModel, ask
+from trunkline.models.scripted import ScriptedModel, ask, call
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -42,6 +43,28 @@ async def test_an_admin_pastes_a_bot_edits_the_draft_and_asks_it(visit, accessib
             await press(page, "Send")
             await expect(page.locator("#conversation")).to_contain_text("It is the yearly fee.")
     assert "invoices and fees" in model.requests[1].tools[0].description
+
+
+async def test_an_admin_pastes_the_mcp_reference_server_and_asks_it(visit, accessible, node):
+    draft = json.dumps({"description": "Adds numbers.", "examples": ["What is 2 and 3?"]})
+    steps = iter([draft, ask("everything", final=True), call("get-sum", a=19, b=23)])
+    model = ScriptedModel(lambda request: next(steps, request.messages[-1].text))
+    async with reference_server(node) as url, served(LOOPBACK, model=model) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        page = await visit(site, "/admin/add-agent", ann)
+        await page.get_by_label("Agent URL").fill(f"{url}/mcp")
+        await press(page, "Read the card")
+        await shows(page, "an MCP server")
+        await page.get_by_role("textbox", name="Instructions").fill("Show your sums.")
+        await accessible(page)
+        await press(page, "Save the agent")
+        await shows(page, "What is 2 and 3?")
+
+        await press(page, "Back to chat", "link")
+        await page.get_by_label("Message", exact=True).fill("What is 19 and 23?")
+        await press(page, "Send")
+        await expect(page.locator("#conversation")).to_contain_text("The sum of 19 and 23 is 42.")
+    assert "Show your sums." in model.requests[2].instructions
 
 
 async def test_an_admin_chooses_tools_and_approves_a_change(visit, accessible, monkeypatch):

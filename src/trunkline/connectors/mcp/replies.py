@@ -61,7 +61,9 @@ async def read_reply(form: Form, request: Request, host: Host) -> Reply | None:
                 return Reply("decline")
             case "new_request", _:
                 return None
-    if text.endswith("?") or (NEW_REQUEST.match(text) and " " in text):
+    elif NEW_REQUEST.match(text) and " " in text:
+        return None
+    if text.endswith("?"):
         return None
     target = form.next_field
     return _accepted(form, {target.name: text}) if target else Reply("unclear")

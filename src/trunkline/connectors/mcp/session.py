@@ -155,7 +155,8 @@ async def describe(
         try:
             async with AsyncExitStack() as stack:
                 client = await session.connect(stack)
-                name = line(client.server_info and client.server_info.name, 100) or "tools"
+                # A name may be that of a package, such as `@acme/crm`.
+                name = line(client.server_info and client.server_info.name, 100).rpartition("/")[2] or "tools"
                 return ServerDocument(name, client.protocol_version, uses_sse, session.offered)
         except Exception as error:
             if session.challenge is not None:
