@@ -81,7 +81,9 @@ def differences(ours, theirs, is_ranked):
         ours, theirs = ({at: row[:1] for at, row in enumerate(it.values())} for it in (ours, theirs))
     for key in ours.keys() | theirs.keys():
         blank = [0] * len(ours.get(key) or theirs[key])
-        pairs = zip(ours.get(key, blank), theirs.get(key, blank), strict=True)
+        # Where MetricFlow divides by zero, we give no figure.
+        finite = (it if math.isfinite(it or 0) else None for it in theirs.get(key, blank))
+        pairs = zip(ours.get(key, blank), finite, strict=True)
         if not all(math.isclose(a or 0, b or 0, rel_tol=1e-9, abs_tol=1e-9) for a, b in pairs):
             yield f"{key}: {ours.get(key)}, where MetricFlow has {theirs.get(key)}"
 

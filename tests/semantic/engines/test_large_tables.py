@@ -4,6 +4,7 @@ from datetime import date
 
 import pytest
 
+from tests.semantic.commands import run_query
 from tests.semantic.library import only
 from trunkline import ToolError
 from trunkline.semantic.engines.warehouse import Connection
@@ -86,3 +87,16 @@ metrics: {n: {table: sales}, revenue: {table: sales, aggregate: sum, sql: amount
         ask(layer, metrics=["revenue"])
     with pytest.raises(ToolError, match="in place of a time"):
         ask(layer, metrics=["n"], period="2024")
+
+
+def test_sqlite_ranks_no_late_text_above_the_numbers(stores, tmp_path):
+    store = stores.new("sqlite")
+    store.table("t", "x real, late text", [(2, None)] * ROWS + [("", "950"), (4, "1200")])
+    layer = tmp_path / "layer.yaml"
+    layer.write_text("""
+tables: {t: }
+dimensions: {x: {table: t}}
+metrics: {n: {table: t}, high: {table: t, where: late > 1000}, most: {table: t, aggregate: max, sql: x}}
+""")
+    assert run_query(layer, store.url, metrics=["high", "most"])["rows"] == [[1, 4]]
+    assert run_query(layer, store.url, metrics=["n"], filters=only("x", 3, operator=">"))["rows"] == [[1]]

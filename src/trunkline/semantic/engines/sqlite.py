@@ -58,6 +58,13 @@ class SQLiteDialect(Dialect):
         is_whole = number == number.to_integral_value() and abs(number) < 2**63
         return bind(int(number) if is_whole else float(number))
 
+    def comparable(
+        self, node: exp.Expr, expression: Expression, value: Any, bind: Bind
+    ) -> tuple[exp.Expr, exp.Expr]:
+        """Any text, such as the '' of an imported file, would rank above every number."""
+        checked = self.as_number(node) if expression.kind in NUMBERS else node
+        return super().comparable(checked, expression, value, bind)
+
     def as_time(self, expression: Expression) -> Expression:
         function = "date" if expression.kind == "date" else "datetime"
         return replace(expression, tree=self._read(function, expression.tree, expression))

@@ -14,7 +14,7 @@ from trunkline.semantic.engines.expressions import NUMBERS, Expression, binary, 
 from trunkline.semantic.sql import parse_expression, tables_in
 from trunkline.semantic.startup.samples import VALUE, Sampler, kind_of
 
-_TEXTS = ("numeric text", "formatted text", "text", "date", "time")
+_TEXTS = ("numeric text", "formatted text", "text", "date", "time", "unknown")
 _ARITHMETIC = (exp.Add, exp.Sub, exp.Mul, exp.Div, exp.Neg, exp.Abs, exp.Round)
 _ORDERING = (exp.GT, exp.GTE, exp.LT, exp.LTE, exp.Between)
 
@@ -88,9 +88,8 @@ class ExpressionReader:
         if found.kind == "numeric text" and _is_matched_with_number(column):
             return self._dialect.as_number(tree, keep_text=True)
         # The other databases themselves refuse to take other text for a number.
-        is_text = found.kind in (_TEXTS if self._is_sqlite else ("numeric text",)) or self._may_hold_text(
-            found
-        )
+        is_text = found.kind in (_TEXTS if self._is_sqlite else ("numeric text",))
+        is_text = is_text or self._may_hold_text(found)
         return self._dialect.as_number(tree) if is_text and self._is_used_as_number(column) else tree
 
     def _is_used_as_number(self, column: exp.Column) -> bool:
