@@ -19,7 +19,8 @@ VICTIM = f"{PRIVATE}@example.com"
 async def victims_hub(**config):
     rows = {"result": {"columns": ["secret"], "rows": [[PRIVATE]]}}
     reports = FakeAgent(
-        "reports", [PRIVATE, Source(DATA_CONTEXT, rows), File("a.txt", "text/plain", PRIVATE.encode())]
+        "reports",
+        [PRIVATE, Source(DATA_CONTEXT, rows), File("a.gif", "image/gif", b"GIF89a" + PRIVATE.encode())],
     )
     async with (
         TaskAgent(OF_THE_TENANT).serving() as own,
