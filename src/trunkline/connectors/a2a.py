@@ -1,5 +1,10 @@
 """An agent that publishes an A2A card."""
 
+import re
+
+from yarl import URL
+
+from trunkline.a2a.client.addresses import names_a_card
 from trunkline.a2a.client.agent import RemoteAgent
 from trunkline.a2a.client.cards import read_card
 from trunkline.a2a.client.fetch import Fetched, fetch_card
@@ -8,6 +13,8 @@ from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.agents import Agent
 from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http
+
+_ONLY_ON_CARDS = re.compile(rb'"(skills|url|endpoint|supported_?interfaces)"\s*:', re.IGNORECASE)
 
 
 class A2aConnector(UrlConnector):
@@ -27,9 +34,12 @@ class A2aConnector(UrlConnector):
         if not read.usable:
             raise unusable(lazy("its card is not usable: {problems}", problems=" ".join(read.problems)))
         dialect = read.dialect.name
-        return AgentReport(
+        report = AgentReport(
             read.card, read.endpoint, dialect, read.streaming, read.auth, warnings=read.warnings, parsed=read
         )
+        # The root of many an API answers with its name and version.
+        report.is_guess = not names_a_card(URL(source)) and not _ONLY_ON_CARDS.search(raw)
+        return report
 
     def connect(self, report: AgentReport, link: Link) -> Agent:
         pinned = bool(link.settings.version)

@@ -44,6 +44,8 @@ class AgentReport:
     """The values that the entry's `model` can have."""
     lacks: str = ""
     """What the entry has yet to choose. Until it does, the agent can only be previewed."""
+    is_guess: bool = False
+    """Little showed that it is of this kind, so the other kinds are tried too."""
     warnings: list[str] = field(default_factory=list)
     parsed: Any = None
     """Whatever else the connector needs in order to connect."""

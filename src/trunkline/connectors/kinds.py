@@ -63,15 +63,21 @@ async def find_kind(
 ) -> tuple[UrlConnector, Fetched, AgentReport]:
     """Return the first kind that recognises the URL, with what it fetched and read. Raises `Failed`."""
     failures = []
+    guess = None
     for connector in sorted(connectors, key=lambda each: not each.is_suggested_by(settings.url)):
         try:
             fetched = await connector.fetch(settings, http, access_for(connector), None)
-            return connector, fetched, connector.read(fetched.raw or b"", fetched.url, settings)
+            report = connector.read(fetched.raw or b"", fetched.url, settings)
+            if not report.is_guess:
+                return connector, fetched, report
+            guess = connector, fetched, report
         except Failed as error:
             # A server that does not answer is not waited for again, and one that is refused stays so.
             if error.failure.kind in ("unreachable", "blocked", "timeout", "rejected"):
                 raise
             failures.append(error.failure)
+    if guess:
+        return guess
     if telling := [failure for failure in failures if failure.kind != "protocol"]:
         raise Failed(telling[0])
     reasons = "; ".join(failure.text.rstrip(".") for failure in failures)

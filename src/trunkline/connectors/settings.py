@@ -10,7 +10,7 @@ from trunkline.a2a.client.settings import RemoteSettings
 
 class ConnectorSettings(RemoteSettings):
     kind: str | None = None
-    """What is at `url`: `a2a`, `openai` or `mcp`. By default the hub finds out."""
+    """What is at `url`: `a2a`, `openai`, `openapi` or `mcp`. By default the hub finds out."""
     description: str | None = Field(None, max_length=MAX_DESCRIPTION)
     """What it can do, in place of what it says itself. Questions are routed by this and by `examples`."""
     model: str | None = Field(None, max_length=500)

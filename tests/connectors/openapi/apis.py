@@ -45,6 +45,14 @@ def crm_app(seen, **options):
         seen.append("salary")
         return {"salary": 4321}
 
+    @app.get("/customers/{id}/debug", include_in_schema=False)
+    def debug(id: str):
+        seen.append("debug")
+
+    @app.get("/files/{file_path:path}", operation_id="readFile")
+    def read_file(file_path: str):
+        seen.append(file_path)
+
     @app.get("/search", operation_id="search")
     def search(
         q: str,

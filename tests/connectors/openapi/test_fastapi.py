@@ -12,7 +12,8 @@ from tests.connectors.openapi.apis import approve, crm, crm_app, use
 from tests.fleet.desks import audited, edit, ok, refusal
 from tests.support.servers import serve_asgi
 from trunkline import Hub
-from trunkline.cli.commands import agents, check
+from trunkline.cli.app import app as commands
+from trunkline.cli.commands import agents, check  # noqa: F401 (importing them adds the commands)
 
 TOOLS = ["getCustomer", "search", "addNote", "deleteCustomer", "setTags", "logIn", "sendForm", "sendMail"]
 ODD = 'a&b=c #?+%41 é"\r\n--'
@@ -39,6 +40,37 @@ async def test_it_is_found_at_any_of_its_urls_and_no_operation_is_chosen(ann, pa
         assert api.seen == []
 
 
+@pytest.mark.parametrize(
+    ("method", "path", "reply"),
+    [
+        ("GET", "/", {"name": "CRM", "version": "1.0"}),
+        ("GET", "/", {"name": "CRM", "description": "Customers.", "version": "1.0", "docs": "/docs"}),
+        ("GET", "/models", [{"id": "roadster"}]),
+        ("POST", "/responses", {}),
+        ("POST", "/{collection}", {}),
+    ],
+)
+async def test_its_own_routes_do_not_make_it_another_kind(ann, method, path, reply):
+    app = crm_app([])
+    app.add_api_route(path, lambda: reply, methods=[method])
+    async with serve_asgi(app) as url:
+        assert ok(await ann.post("/api/agents/preview", json={"url": url}))["kind"] == "openapi"
+
+
+async def test_a_bare_card_still_counts_where_nothing_else_is_found(ann):
+    app = FastAPI(openapi_url=None)
+    app.add_api_route("/", lambda: {"name": "Desk", "description": "A sample agent."})
+    async with serve_asgi(app) as url:
+        assert ok(await add(ann, url))["kind"] == "a2a"
+
+
+async def test_a_chat_server_that_is_a_fastapi_app_is_a_bot(ann):
+    app = FastAPI()
+    app.add_api_route("/v1/chat/completions", lambda: {"choices": []}, methods=["POST"])
+    async with serve_asgi(app) as url:
+        assert ok(await ann.post("/api/agents/preview", json={"url": url}))["kind"] == "openai"
+
+
 async def test_a_mounted_app_is_found_by_the_link_in_its_page(ann):
     outer = FastAPI()
     outer.mount("/crm", crm_app(seen := [], openapi_url="/meta/schema"))
@@ -63,7 +95,9 @@ async def test_values_stay_values(api, bob):
     assert api.seen == ["a&b=c #?+%41 é;x", given]
 
 
-@pytest.mark.parametrize("id", ["..", ".", "", "/", "../search", "%2e%2e", "..;x", "1/salary", "export"])
+@pytest.mark.parametrize(
+    "id", ["..", ".", "", "/", "../search", "%2e%2e", "..;x", "1/salary", "1/debug", "export"]
+)
 async def test_a_path_value_cannot_lead_to_another_operation(api, bob, id):
     assert "nothing was sent" in (await use(bob, "crm", "getCustomer", id=id))["answer"]
     assert api.seen == []
@@ -105,6 +139,13 @@ async def test_a_write_waits_for_approval_and_is_sent_once(api, bob, tool, argum
     assert api.seen == [arrived]
 
 
+async def test_a_variable_for_a_whole_path_takes_slashes(api, ann):
+    ok(await edit(ann, "crm", tools=["readFile"]))
+    for path in ("a/b.txt", "a/../../search"):
+        await use(ann, "crm", "readFile", file_path=path)
+    assert api.seen == ["a/b.txt"]
+
+
 async def test_a_password_is_sent_and_not_shown(api, bob):
     held = await use(bob, "crm", "logIn", user="ada", password="planted-password")
     done = await approve(bob, held)
@@ -133,9 +174,8 @@ async def test_a_marked_read_waits_and_only_an_admin_unmarks_it(api, ann, bob):
 
 async def test_the_commands_list_choose_and_mark_operations(site, ann):
     async def run(*arguments):
-        return (await asyncio.to_thread(CliRunner().invoke, check.app, arguments)).stdout
+        return (await asyncio.to_thread(CliRunner().invoke, commands, arguments)).stdout
 
-    assert agents.app is check.app
     async with crm() as api:
         assert "getCustomer  GET /customers/{id}" in await run("check", api.url)
         choices = ("--set", "tools=getCustomer,search", "--set", "approval=search")

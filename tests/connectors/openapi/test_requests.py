@@ -99,6 +99,14 @@ async def test_delimiters_in_values_stay_encoded_beside_a_key_that_no_model_can_
     assert "you sent" in reply["answer"] and "planted" not in json.dumps([reply, read])
 
 
+async def test_an_encoded_slash_cannot_lead_to_a_listed_operation(ann):
+    paths = {"/x/{id}": {"get": operation("look")}, "/x/{id}/keys": {"get": operation("keys")}}
+    async with described(document(paths)) as api:
+        ok(await add(ann, api.url, tools=["look"]))
+        assert "another operation" in (await use(ann, "things", "look", id="1/Keys"))["answer"]
+    assert api.calls == []
+
+
 async def test_a_form_follows_its_encoding(ann):
     schema = {"properties": {"items": {"type": "array"}, "address": {"properties": {"city": {}}}}}
     form = {"schema": schema, "encoding": {"items": {"style": "deepObject", "explode": True}}}

@@ -132,7 +132,8 @@ async def _list_models(base: URL, http: Http, access: Access) -> tuple[int, list
 
 async def _takes_only_posts(base: URL, http: Http, access: Access) -> bool:
     """Many bots list no models, but show that they have one of the APIs by refusing a GET for it."""
-    for path in (CHAT_PATH, RESPONSES_PATH):
+    # Any API, such as one for surveys, may have /responses.
+    for path in (CHAT_PATH, RESPONSES_PATH) if base.path.endswith("/v1") else (CHAT_PATH,):
         async with http.request("GET", str(_under(base, path)), access) as response:
             if response.status == 405:
                 return True

@@ -36,6 +36,8 @@ class Operation:
     """Where each argument goes."""
     media_type: str = ""
     needs_body: bool = False
+    decodes_slashes: bool = False
+    """Its server is known to read `%2F` as a slash, which could reach a route that no document lists."""
 
     @property
     def route(self) -> str:

@@ -58,20 +58,24 @@ def build_request(operation: Operation, arguments: Json) -> ApiRequest:
     return ApiRequest(operation.method, _path(operation.route, at("path")), query, headers, body)
 
 
-def check_route(path: str, template: str, others: Iterable[str]) -> None:
-    """Refuse values that would have a server run another operation, whose template is among `others`.
+def check_route(operation: Operation, arguments: Json, routes: Iterable[str]) -> None:
+    """Refuse values that would have a server run another operation, such as one with a path among `routes`.
 
     Many servers decode `%2F` before they route, and `/users/export` wins over `/users/{id}`.
     """
-    segments = _segments(unquote(path))
+    template = operation.route
+    segments = _segments(unquote(build_request(operation, arguments).path))
     has_more_segments = len(segments) != len(_segments(template))
-    for other in others:
+
+    def wins(other: str) -> bool:
         patterns = _segments(other)
-        if len(patterns) != len(segments):
-            continue
-        wins = has_more_segments or _literal_length(other) > _literal_length(template)
-        if wins and all(map(_fits, segments, patterns)):
-            raise ToolError(_("A value in the path would lead to another operation, so nothing was sent."))
+        is_preferred = has_more_segments or _literal_length(other) > _literal_length(template)
+        return is_preferred and len(patterns) == len(segments) and all(map(_fits, segments, patterns))
+
+    # Such a server's documents do not mark a variable that takes a whole path, so its name has to.
+    takes_path = any("path" in name.lower() for name in VARIABLE.findall(template))
+    if (has_more_segments and operation.decodes_slashes and not takes_path) or any(map(wins, routes)):
+        raise ToolError(_("A value in the path would lead to another operation, so nothing was sent."))
 
 
 def _segments(path: str) -> list[str]:

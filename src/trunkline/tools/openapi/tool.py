@@ -40,7 +40,7 @@ class OperationTool(Tool):
 
     async def prepare(self, arguments: Json, context: Context) -> Json:
         checked = checked_arguments(self._operation, arguments)
-        check_route(build_request(self._operation, checked).path, self._operation.route, self._routes)
+        check_route(self._operation, checked, self._routes)
         return checked
 
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
