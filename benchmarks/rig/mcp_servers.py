@@ -83,5 +83,6 @@ async def _call(agent: Agent, replies: Replies, request: web.Request, body: Json
 def _result(task: Task) -> Json:
     text = "".join(part.get("text", "") for part in task.parts)
     result: Json = {"content": [{"type": "text", "text": text}] if text else []}
-    result |= {"structuredContent": part["data"] for part in task.parts if "data" in part}
+    if data := next((part["data"] for part in task.parts if "data" in part), None):
+        result["structuredContent"] = data
     return result | {"isError": task.status["state"] == "TASK_STATE_FAILED"}

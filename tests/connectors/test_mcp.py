@@ -19,6 +19,10 @@ from trunkline.models.scripted import ScriptedModel
 both_eras = pytest.mark.parametrize("sessions", [False, True], ids=["2026-07-28", "2025-11-25"])
 
 
+def which(ctx: Context) -> str:
+    return ctx.request_context.request.headers["mcp-session-id"]
+
+
 @pytest.fixture
 async def site():
     async with served(ON_LOOPBACK, model=ScriptedModel(use_named_tool)) as site:
@@ -108,10 +112,7 @@ async def test_a_tool_that_changes_gains_nothing_until_an_admin_approves(ann, bo
 
 async def test_each_conversation_has_a_session_of_its_own_while_there_is_room(ann, bob, monkeypatch):
     server = kettles([])
-
-    @server.tool(annotations=READS)
-    def which(ctx: Context) -> str:
-        return ctx.request_context.request.headers["mcp-session-id"]
+    server.add_tool(which, annotations=READS)
 
     async def session_of(client, after=None):
         turn = await say(client, "@kettles which", after)
@@ -141,12 +142,23 @@ async def test_a_server_that_is_down_fails_like_any_agent_and_its_approval_waits
     assert orders == ["tea"]
 
 
+async def test_an_idle_session_is_ended(ann, monkeypatch):
+    monkeypatch.setattr(session, "IDLE_SECONDS", 0.1)
+    server = kettles([])
+    server.add_tool(which, annotations=READS)
+    async with mcp_served(server, sessions=True) as url:
+        ok(await add(ann, url))
+        first = await say(ann, "@kettles which")
+        await until(lambda: not server.session_manager._server_instances)
+        assert (await say(ann, "@kettles which", first))["reply"] not in ("", first["reply"])
+
+
 async def test_a_write_that_falls_silent_is_reported_as_unknown_and_sent_once(ann, bob):
     orders = []
     async with mcp_served(shop(orders)) as url:
         ok(await add(ann, url))
         held = await say(bob, '@shop order {"product": "slow"}')
-        ok(await ann.patch("/api/agents/shop", json={"idle_timeout": 0.5}))
+        ok(await ann.patch("/api/agents/shop", json={"idle_timeout": 2}))
         turn = await say(bob, f"approve {held['pending'][0]['code']}", held)
         assert turn["decision"]["outcome"] == "unknown" and "timed out" in turn["reply"]
         assert await until(lambda: orders) == ["slow"]

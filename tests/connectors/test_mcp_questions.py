@@ -16,7 +16,7 @@ from tests.specialist.test_mcp_client import served as mcp_served
 from tests.support.accounts import served
 from tests.support.servers import until
 from trunkline.connectors.mcp import calls
-from trunkline.models.scripted import ScriptedModel, call
+from trunkline.models.scripted import ScriptedModel, ask, call
 
 
 @pytest.fixture(autouse=True)
@@ -78,6 +78,58 @@ async def test_the_model_finds_the_values_in_a_sentence():
         ok(await add(ann, url))
         assert (await say(ann, "@kettles Call me Ada.", await say(ann, "@kettles Hi")))["reply"] == "Done."
     assert model.requests[-1].messages[-1].text.endswith("Hello, Ada.")
+
+
+@both_eras
+async def test_the_assistant_leaves_an_approved_calls_question_to_the_user(sessions):
+    def script(request):
+        last = request.messages[-1]
+        if "ask_kettles" not in {tool.name for tool in request.tools}:
+            return use_named_tool(request)
+        return "Over to you." if last.role == "tool" else ask("kettles", last.text)
+
+    events = []
+    async with (
+        served(ON_LOOPBACK, model=ScriptedModel(script)) as hub,
+        mcp_served(kettles(events), sessions=sessions) as url,
+    ):
+        ann = await hub.user("ann@a.example", "a", "admin")
+        ok(await add(ann, url))
+        held = await say(ann, "order")
+        asked = await say(ann, f"approve {held['pending'][0]['code']}", held)
+        assert [each["outcome"] for each in asked["calls"]] == ["input_required"]
+        for reply in ('{"colour": "red", "count": 1}', "Ada"):
+            await say(ann, reply, asked)
+    assert events == [("red", 1, "Ada")]
+
+
+@both_eras
+async def test_a_reply_that_is_sent_twice_at_once_acts_once(ann, sessions):
+    events = []
+    async with mcp_served(kettles(events), sessions=sessions) as url:
+        ok(await add(ann, url))
+        asked = await say(ann, "@kettles colour: red, count: 1", await approved_order(ann))
+        await asyncio.gather(*(say(ann, "@kettles Ada", asked) for _ in range(2)))
+    assert events == [("red", 1, "Ada")]
+
+
+async def test_a_server_that_stops_waiting_is_reported(ann):
+    gave_up = asyncio.Event()
+    server = kettles([])
+
+    @server.tool()
+    async def hurry(ctx: Context) -> str:
+        asking = asyncio.ensure_future(ctx.elicit("Who?", Name))
+        await gave_up.wait()
+        asking.cancel()
+        return "Nobody said."
+
+    async with mcp_served(server, sessions=True) as url:
+        ok(await add(ann, url))
+        held = await say(ann, "@kettles hurry")
+        asked = await say(ann, f"approve {held['pending'][0]['code']}", held)
+        gave_up.set()
+        assert "Nobody said." in (await say(ann, "@kettles Ada", asked))["reply"]
 
 
 @both_eras

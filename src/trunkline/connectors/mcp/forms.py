@@ -97,7 +97,9 @@ class Field:
         if rules.get("format") == "date":
             hints.append("YYYY-MM-DD")
         if (default := self.schema.get("default")) is not None:
-            hints.append(_("by default {value}", value=line(str(default), 100)))
+            values = default if isinstance(default, list) else [default]
+            labels = [label for value, label in self.choices if value in values] or map(str, values)
+            hints.append(_("by default {value}", value=line(", ".join(labels), 100)))
         elif not self.is_required:
             hints.append(_("optional"))
         details = plain("; ".join(filter(None, hints)))

@@ -42,6 +42,8 @@ class Unauthorized(Exception):
 class Session(Connection):
     """It makes one call at a time, since an elicitation does not say which call it is about."""
 
+    relists_unasked = False
+
     def __init__(
         self,
         url: str,
@@ -73,6 +75,10 @@ class Session(Connection):
             OfferedTool(tool.name, line(tool.description or tool.title, 500), tool.annotations is not None)
             for tool in sorted(self.listed, key=lambda tool: tool.name)[:MAX_LISTED]
         ]
+
+    @property
+    def is_wanted(self) -> bool:
+        return bool(self.users) or (not self.error and time.monotonic() < self.last_used + IDLE_SECONDS)
 
     async def check(self) -> None:
         """Wait for a fresh list of tools. Raises `Failed` or `SignInNeeded`, and no tool has run by then."""
@@ -210,7 +216,7 @@ class Sessions:
     async def _keep(self, key: Hashable, session: Session) -> None:
         async with asyncio.TaskGroup() as group:
             connected = group.create_task(session.stay_connected())
-            while session.users or time.monotonic() < session.last_used + IDLE_SECONDS:
+            while session.is_wanted:
                 await asyncio.sleep(IDLE_SECONDS / 10)
             del self._open[key]
             connected.cancel()

@@ -137,8 +137,9 @@ class _SessionTool(McpTool):
             finally:
                 if answered and not turn.asked:
                     await asyncio.shield(turn.store.drop())
-        result.text = turn.link.redact(result.text, context.request.user)
-        return result
+        text = turn.link.redact(result.text, context.request.user)
+        # The value is remembered too, and would hold the same credential.
+        return result if text == result.text else replace(result, text=text, value=None)
 
     async def _start(
         self, arguments: Json, context: Context, answered: OpenQuestion | None = None

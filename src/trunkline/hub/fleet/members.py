@@ -264,7 +264,8 @@ class RemoteMember(Member):
 
     async def _review_card(self, new: ReadCard) -> None:
         old = self.card
-        is_sensitive = not self.by_operator or self.entry.auth or self.entry.secret or self.shares
+        has_credentials = self.entry.auth or self.entry.secret or new.report.lists_per_user
+        is_sensitive = not self.by_operator or has_credentials or self.shares
         has_moved = old is None or new.destination != old.destination
         if self._approved and new.report.awaits_tools and not has_moved:
             # It tells the hub itself no tools, so what users were told stands.

@@ -21,8 +21,8 @@ from trunkline.core.errors import Failed
 from trunkline.core.events import Failure, Json
 from trunkline.core.periodic import until_set
 from trunkline.core.translation import lazy
-from trunkline.net.http import Access, Http
-from trunkline.net.transport import GuardedTransport, failure_behind
+from trunkline.net.http import Access, Http, SignInNeeded
+from trunkline.net.transport import GuardedTransport, cause_behind, failure_behind
 from trunkline.tools.mcp.listing import CONNECTION_LOST, list_tools, valid_page
 from trunkline.tools.mcp.results import wrapped_result
 from trunkline.tools.mcp.settings import McpServer
@@ -49,6 +49,8 @@ class _HttpTransport(GuardedTransport):
 
 class Connection:
     """One task, `stay_connected`, opens and closes the SDK's client. Calls come from any task."""
+
+    relists_unasked = True
 
     def __init__(
         self,
@@ -149,7 +151,7 @@ class Connection:
     async def _watch(self, client: Client) -> None:
         while True:
             self._report(None)
-            await until_set(self._wake, RELIST_SECONDS)
+            await until_set(self._wake, RELIST_SECONDS if self.relists_unasked else None)
             try:
                 async with asyncio.timeout(self.server.connect_timeout):
                     await self._list(client)
@@ -175,7 +177,7 @@ class Connection:
             log.warning("The MCP server %r %s.", self.server.label, flaw)
 
     def _report(self, problem: str | None, error: Exception | None = None) -> None:
-        if problem and problem != self.problem:
+        if problem and problem != self.problem and not isinstance(cause_behind(error), SignInNeeded):
             failure = failure_behind(error)
             cause = failure.detail if failure else repr(error)[:500]
             log.warning("The MCP server %r cannot be used: %s. %r", self.server.label, problem, cause)
