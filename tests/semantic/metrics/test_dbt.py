@@ -215,6 +215,14 @@ def test_a_balance_is_of_one_day_whichever_groups_share_it(ferries):
     assert found == [["2024-02", "upper", 30, None], ["2024-02", "lower", 20, 20]]
 
 
+def test_a_running_total_starts_on_each_groups_own_first_day(ferries):
+    assert ferries.rows(metrics=["so_far"], by=["month", "trip__ship"], period="2024-01 to 2024-02") == [
+        ["2024-01", "Ada", 10],
+        ["2024-02", "Ada", 30],
+        ["2024-02", "Bo", 30],
+    ]
+
+
 def test_offsets_by_day(ferries):
     found = ferries.rows(metrics=["growth"], by=["day"], period="2024-03-30 to 2024-03-31")
     assert found == [["2024-03-30", 10], ["2024-03-31", -25]]  # both look back to the 29th of February

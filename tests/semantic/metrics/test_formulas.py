@@ -70,6 +70,12 @@ def test_last_years_rows_make_no_months_to_come(market):
     assert market.rows(metrics=["growth"], by=["month"], period="this year")[-1] == ["2024-06", 0]
 
 
+def test_a_line_break_in_a_text_of_the_layer_is_kept(duck, opened):
+    fill(duck)
+    lengths = """  letters: {table: sales, aggregate: max, sql: "LENGTH('a\\nb')"}"""
+    assert opened(duck, LAYER + lengths).rows(metrics=["letters"]) == [[3]]
+
+
 def test_a_row_for_a_month_is_not_split(market):
     assert market.rows(metrics=["planned"], period="Q1 2024") == [[100]]
     for arguments in ({"by": ["week"]}, {"period": "2024-02-01 to 2024-02-09"}):

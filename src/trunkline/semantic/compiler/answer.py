@@ -130,7 +130,7 @@ class Answer:
         totals = {term: f"total_{at}" for at, term in enumerate(self._terms.columns) if term.total}
         for term, place in self._terms.places:
             column = draft.name(totals.get(term, "parts"), self._terms.columns[term])
-            place.set("this", call("MAX", column) if merges else column)
+            place.set("this", f"MAX({column.name})" if merges else column.name)
         columns = {**draft.names("parts", self._groups), **values}
         if draft.statement.checked:
             for part, check in zip_longest(parts, (source.repeated for source in sources)):

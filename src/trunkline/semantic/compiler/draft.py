@@ -5,7 +5,7 @@ from datetime import datetime
 from functools import lru_cache, reduce
 from typing import Any
 
-from sqlglot import exp
+from sqlglot import Generator, exp
 
 from trunkline.core.askers import Asker
 from trunkline.semantic.catalog import Catalog
@@ -73,7 +73,7 @@ class Draft:
     def finish(self, tree: exp.Expr, limit: int | None = None) -> Statement:
         if limit is not None:
             tree.set("limit", exp.Limit(expression=literal(limit)))
-        self.statement.sql, self.statement.parameters = self.dialect.render(tree, self._values)
+        self.statement.sql, self.statement.parameters = self.dialect.render(tree, self._values, pretty=True)
         return self.statement
 
 
@@ -98,7 +98,8 @@ def _written(piece: _Piece, renamed: tuple[tuple[str, str], ...], dialect: str) 
     for column in tree.find_all(exp.Column):
         if column.table in aliases:
             column.set("table", exp.to_identifier(aliases[column.table], quoted=True))
-    return tree.sql(dialect, comments=False)
+    # A line break within a text must not be indented with the statement.
+    return tree.sql(dialect, comments=False).replace("\n", Generator.SENTINEL_LINE_BREAK)
 
 
 @lru_cache(maxsize=8192)

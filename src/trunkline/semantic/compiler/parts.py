@@ -1,16 +1,17 @@
 """Aggregating terms on their own table, so that two metrics never multiply each other's rows."""
 
 from collections.abc import Callable, Iterable
-from datetime import date, datetime, timedelta
+from datetime import datetime, timedelta
 
 from sqlglot import exp
 
 from trunkline.core.errors import ToolError
 from trunkline.semantic.access import definition_for
-from trunkline.semantic.compiler.aggregates import DAY, VALUE, Aggregation, for_each_group, on_one_day
-from trunkline.semantic.compiler.draft import Columns, Draft, all_of, has_value, key_column
+from trunkline.semantic.compiler.aggregates import DAY, VALUE, Aggregation, on_one_day
+from trunkline.semantic.compiler.draft import Columns, Draft, has_value, key_column
 from trunkline.semantic.compiler.refusals import check_time_axis, repeats_rows
 from trunkline.semantic.compiler.scan import Scan
+from trunkline.semantic.compiler.series import Series
 from trunkline.semantic.compiler.terms import Term
 from trunkline.semantic.compiler.timing import Timing
 from trunkline.semantic.compiler.uniqueness import adds_rows
@@ -140,7 +141,7 @@ class Part:
         return self._draft.select(columns, source, groups=len(self._groups))
 
     def _over_calendar(self, days: Days | None, padded: Padding) -> exp.Select:
-        """Work out each day's value from the rows that count on it, and then one value for each group."""
+        """Read the rows by their day, for a term in which one row counts on several days."""
         draft = self._draft
         timing = self._timing
         aggregation = self.aggregations[self._term]
@@ -155,37 +156,9 @@ class Part:
         else:
             rows = self._scan.select(dated | aggregation.row(self._scan), where)
 
-        day = draft.name("calendar", "day")
-        times = timing.groups(day.copy()) if self._query.grains else {}
-        carried = [*dimensions, VALUE, *aggregation.once]
-        on = all_of(timing.counts_on(draft.name("dated", DAY), day.copy()))
-        joined = draft.select(
-            {**times, DAY: day.copy(), **draft.names("dated", carried)},
-            draft.subquery(self._calendar(first, last), "calendar"),
-            [exp.Join(this=draft.subquery(rows, "dated"), kind="INNER", on=on)],
-            timing.has_counterpart(day),
-        )
-        cumulative = self._metric.cumulative
-        if not cumulative or cumulative.take == "end" or "day" in times or not times:
-            source, value = aggregation.of_rows(joined, self._groups, aggregation.has_subtotals)
-            return self._grouped(source, padded({self._term: value}))
-        by_day = [*self._groups, DAY]
-        source, value = aggregation.of_rows(joined, by_day, aggregation.has_subtotals)
-        daily = draft.select(draft.names("each_row", by_day) | {VALUE: value}, source, groups=len(by_day))
-        source, value = for_each_group(draft, daily, self._groups, cumulative.take)
+        series = Series(draft, self._query, timing, self._metric.cumulative, list(dimensions))
+        source, value = series.values(rows, aggregation, (first, last))
         return self._grouped(source, padded({self._term: value}))
-
-    def _calendar(self, first: date, last: date) -> exp.Select:
-        draft = self._draft
-        days = self._dialect.days(first, last)
-        cumulative = self._metric.cumulative
-        if not cumulative or cumulative.take != "end" or "day" in self._query.by or not self._query.grains:
-            return days
-        day = draft.name("every_day", "day")
-        groups = self._timing.groups(day.copy())
-        ends = draft.select({"day": call("MAX", day)}, draft.subquery(days, "every_day"))
-        ends.set("group", exp.Group(expressions=list(groups.values())))
-        return ends
 
     def _dimensions(self) -> dict[str, exp.Expr]:
         names = self._query.dimensions

@@ -35,7 +35,7 @@ class Terms:
         self._layer = draft.layer
         self.columns: dict[Term, str] = {}
         self.places: list[tuple[Term, exp.Expr]] = []
-        """Each use of a term, and the brackets that its value is to be put in."""
+        """Each use of a term, and the node that its column is to be written in."""
 
     def value(self, term: Term) -> exp.Expr:
         """Write a metric as an expression on terms."""
@@ -47,7 +47,7 @@ class Terms:
         if term not in self.columns:
             is_taken = term.metric in self.columns.values()
             self.columns[term] = f"{term.metric}__{len(self.columns)}" if is_taken else term.metric
-        place = exp.Paren()
+        place = exp.Var()
         self.places.append((term, place))
         return self._filled(place, term.metric, metric)
 

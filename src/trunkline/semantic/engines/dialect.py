@@ -67,7 +67,9 @@ class Dialect:
     series: ClassVar[str]
     """A SELECT of `day`, for the {count} days from {first} to {last}."""
 
-    def render(self, tree: exp.Expr, values: Sequence[Any] = ()) -> tuple[str, list[Any]]:
+    def render(
+        self, tree: exp.Expr, values: Sequence[Any] = (), pretty: bool = False
+    ) -> tuple[str, list[Any]]:
         """Write a statement, and list its parameters in order. This may change the tree."""
         parameters: list[Any] = []
         written: dict[str, str] = {}
@@ -78,7 +80,7 @@ class Dialect:
                 written[found[1]] = self._placeholder(len(parameters), parameters[-1])
             return written[found[1]]
 
-        sql = _grammar(self.name).generate(tree, copy=False, comments=False)
+        sql = _grammar(self.name).generate(tree, copy=False, comments=False, pretty=pretty)
         return _PARAMETER.sub(placeholder, sql), parameters
 
     def _placeholder(self, place: int, value: Any) -> str:
