@@ -1,6 +1,6 @@
 """Who is asking."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -33,6 +33,13 @@ class Asker:
     """An IANA name. It is the client's own word, as the locale is."""
     locale: str | None = field(default=None, compare=False)
     """A BCP 47 language tag."""
+    groups: Sequence[str] = ()
+    """Wherever a role is asked for, a group of that name counts too, except `admin`."""
+
+    def __post_init__(self) -> None:
+        if isinstance(self.groups, str):
+            raise TypeError("groups must be a list of names, not one string.")
+        object.__setattr__(self, "groups", tuple(self.groups))
 
     @property
     def zone(self) -> ZoneInfo:
@@ -63,9 +70,17 @@ class Asker:
         """The account that answers for this user: their own, or the one whose key another hub calls with."""
         return self.id.partition(DELEGATED)[0]
 
+    @property
+    def roles(self) -> list[str]:
+        """The user's role, and then the groups that count as one."""
+        groups = [group for group in self.groups if group not in (ADMIN, self.role)]
+        return [self.role, *groups] if self.role else groups
+
     def has_role(self, *roles: str) -> bool:
-        """Whether the user has one of these roles. An admin has them all."""
-        return self.role == ADMIN or self.role in roles
+        """Whether the user has one of these roles, or is in a group of that name. An admin has them all."""
+        if self.role == ADMIN or self.role in roles:
+            return True
+        return any(role != ADMIN and role in self.groups for role in roles)
 
     def values_of(self, attribute: str) -> list[str]:
         """The values of one of the user's attributes. There are none if the user lacks it."""

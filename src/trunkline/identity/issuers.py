@@ -30,6 +30,8 @@ class ClaimNames(Settings):
     """The claim with the e-mail address. It is ignored when the token says `email_verified: false`."""
     role: str | None = None
     """The claim with the role, or with a list of roles or groups."""
+    groups: str | None = None
+    """The claim with the user's groups. Only the values that the provider's `groups` lists count."""
     attributes: dict[str, str] = Field(default_factory=dict)
     """Each attribute's name, and the claim that holds it."""
 
@@ -40,12 +42,14 @@ class ProviderSettings(Settings):
     jwks_url: WebUrl | None = None
     """Where its keys are. Default: found by OpenID discovery."""
     claims: ClaimNames = Field(default_factory=ClaimNames)
-    """Which claims give the tenant, e-mail, role and attributes."""
+    """Which claims give the tenant, e-mail, role, groups and attributes."""
     tenant: str = Field("default", min_length=1)
     """The tenant of all its users, unless `claims.tenant` is set."""
     roles: dict[str, str] = Field(default_factory=dict)
     """Values of the role claim, and the role that each gives. The first that a user has wins.
     If empty, the claim's first value is the role."""
+    groups: dict[str, str] = Field(default_factory=dict)
+    """Values of the groups claim, and the group that each gives. Any other value gives nothing."""
     default_role: str = Field("user", min_length=1)
     """The role of a user whose token gives none."""
 
@@ -55,6 +59,11 @@ class ProviderSettings(Settings):
             raise ValueError("issuer is not a URL, so its keys cannot be discovered: set jwks_url")
         if self.roles and not self.claims.role:
             raise ValueError("roles maps the values of a claim: name that claim as claims.role")
+        if self.groups and not self.claims.groups:
+            raise ValueError("groups maps the values of a claim: name that claim as claims.groups")
+        for name in self.groups.values():
+            if not (name and name == name.strip() and name.isprintable()):
+                raise ValueError(f"groups: write {name!r} as one line of printable text")
         if self.claims.tenant and self.tenant != "default":
             raise ValueError("set tenant or claims.tenant, not both")
         return self
@@ -115,6 +124,8 @@ class Issuer:
         roles = _values(claims, names.role) if names.role else []
         if settings.roles:
             roles = [role for value, role in settings.roles.items() if value in roles]
+        theirs = _values(claims, names.groups) if names.groups else []
+        groups = sorted({settings.groups[value] for value in theirs if value in settings.groups})
         emails = [] if claims.get("email_verified") in (False, "false") else _values(claims, names.email)
         attributes: dict[str, Attribute] = {}
         for name, claim in names.attributes.items():
@@ -127,6 +138,7 @@ class Issuer:
             roles[0] if roles else settings.default_role,
             attributes,
             token,
+            groups=groups,
         )
 
 

@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import time
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -73,11 +72,18 @@ class Keyring:
         """Return as much of the user as this agent may know. No two agents see the same id."""
         whose = orjson.dumps([agent_key, asker.tenant, asker.id])
         pseudonym = hmac.digest(self._pseudonym_key, whose, "sha256")[:16].hex()
-        shown = Asker(pseudonym, timezone=asker.timezone, locale=asker.locale)
         if not share_identity:
-            return shown
-        attributes = dict(asker.attributes)
-        return replace(shown, tenant=asker.tenant, email=asker.email, role=asker.role, attributes=attributes)
+            return Asker(pseudonym, timezone=asker.timezone, locale=asker.locale)
+        return Asker(
+            pseudonym,
+            asker.tenant,
+            asker.email,
+            asker.role,
+            dict(asker.attributes),
+            timezone=asker.timezone,
+            locale=asker.locale,
+            groups=asker.groups,
+        )
 
     def sign_file_link(self, thread_id: str, file_id: str, expires: str) -> str:
         key = hmac.digest(self._signing_seed, b"file links", "sha256")

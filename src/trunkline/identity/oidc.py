@@ -89,7 +89,9 @@ class OidcSignIn:
     async def _completed(self, claims: Json, access_token: str) -> Json:
         """Add the claims that some providers leave out of the ID token, and give only as user info."""
         names = self._settings.claims
-        wanted = filter(None, (names.tenant, names.email, names.role, *names.attributes.values()))
+        wanted = filter(
+            None, (names.tenant, names.email, names.role, names.groups, *names.attributes.values())
+        )
         if all(name in claims or name.partition(".")[0] in claims for name in wanted):
             return claims
         if "userinfo_endpoint" not in await self._issuer.discovery():

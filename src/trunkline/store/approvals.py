@@ -25,9 +25,9 @@ _PENDING = Prepared(
 
 
 def _decided_by(user: Asker) -> ColumnElement[bool]:
-    """Match a user's own actions, and other people's that need the user's role."""
+    """Match a user's own actions, and other people's that need the user's role or one of their groups."""
     own = approvals.c.role.is_(None) & (approvals.c.user_id == user.id)
-    qualified = approvals.c.role.is_not(None) if user.role == ADMIN else approvals.c.role == (user.role or "")
+    qualified = approvals.c.role.is_not(None) if user.role == ADMIN else approvals.c.role.in_(user.roles)
     # Those who ask through this user's key, by way of another hub, do not count as other people.
     another = ~acts_through(approvals.c.user_id, user.id)
     return (approvals.c.tenant == user.tenant) & (own | (qualified & another))

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, bindparam, delete, insert, select, update
 
 from trunkline.core.requests import new_id
 from trunkline.store.engine.prepared import Prepared
+from trunkline.store.groups import GROUP_NAMES
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.threads import AnyRow
 
@@ -21,7 +22,7 @@ KEY_PREFIX = "tl_"
 _VALID = passes.c.expires.is_(None) | ((passes.c.kind != "key") & (passes.c.expires > bindparam("now")))
 _NAMED = (passes.c.hash == bindparam("hashed")) & (passes.c.kind == bindparam("of_kind")) & _VALID
 _HOLDER = Prepared(
-    select(passes.c.id, passes.c.sealed, *users.c["id", "tenant", "email", "role", "attributes"])
+    select(passes.c.id, passes.c.sealed, *users.c["id", "tenant", "email", "role", "attributes"], GROUP_NAMES)
     .join_from(passes, users)
     .where(_NAMED, ~users.c.disabled)
 )
@@ -35,6 +36,7 @@ class Holder(NamedTuple):
     email: str | None
     role: str
     attributes: str
+    groups: str | None
 
 
 def hashed(secret: str) -> str:

@@ -11,10 +11,12 @@ from trunkline.core.askers import ADMIN, DELEGATED
 from trunkline.core.errors import NotFound
 from trunkline.core.requests import new_id
 from trunkline.core.words import folded, search_terms
+from trunkline.store.groups import GROUP_NAMES
 from trunkline.store.inserts import insert_new
 from trunkline.store.tables.accounts import removed_users, users
 from trunkline.store.threads import AnyRow
 
+_USERS = select(users, GROUP_NAMES)
 _ACCOUNT = select(users.c.id).where(users.c.id == bindparam("account"))
 _REMOVAL = select(removed_users.c.id).where(
     removed_users.c.id == bindparam("account"), removed_users.c.tenant == bindparam("tenant")
@@ -39,7 +41,8 @@ def add_user(connection: Connection, **values: Any) -> AnyRow | None:
 
 
 def find_user(connection: Connection, **values: str | None) -> AnyRow | None:
-    return connection.execute(select(users).filter_by(**values).limit(1)).first()
+    wanted = [users.c[name] == value for name, value in values.items()]
+    return connection.execute(_USERS.where(*wanted).limit(1)).first()
 
 
 def get_user(connection: Connection, tenant: str | None, user_id: str) -> AnyRow:
@@ -50,14 +53,14 @@ def get_user(connection: Connection, tenant: str | None, user_id: str) -> AnyRow
 
 def with_login(connection: Connection, login: str) -> Sequence[AnyRow]:
     """List the users with this login, in every tenant."""
-    return connection.execute(select(users).where(users.c.login == login).order_by(users.c.tenant)).all()
+    return connection.execute(_USERS.where(users.c.login == login).order_by(users.c.tenant)).all()
 
 
 def list_users(
     connection: Connection, tenant: str | None, words: str, after: str, limit: int | None
 ) -> Sequence[AnyRow]:
     """List the users of one tenant or, with None, of all."""
-    query = select(users).where(users.c.id > after).order_by(users.c.id)
+    query = _USERS.where(users.c.id > after).order_by(users.c.id)
     if tenant is not None:
         query = query.where(users.c.tenant == tenant)
     if not (terms := search_terms(words)):
@@ -66,6 +69,14 @@ def list_users(
     everyone = connection.execute(query).all()
     found = (user for user in everyone if all(term in folded(user.email or "") for term in terms))
     return list(islice(found, limit))
+
+
+def tenants(connection: Connection) -> Sequence[str]:
+    return connection.scalars(select(users.c.tenant).distinct().order_by(users.c.tenant)).all()
+
+
+def roles_held(connection: Connection, tenant: str | None) -> Sequence[str]:
+    return connection.scalars(select(users.c.role).where(users.c.tenant == tenant).distinct()).all()
 
 
 def has_admin(connection: Connection) -> bool:
@@ -88,4 +99,5 @@ def remove_user(connection: Connection, user: AnyRow) -> None:
 def join_user(connection: Connection, tenant: str | None, login: str, subject: str) -> AnyRow | None:
     """Give the user with this login to an identity provider, unless one has them already."""
     free = update(users).where(users.c.tenant == tenant, users.c.login == login, users.c.subject.is_(None))
-    return connection.execute(free.values(subject=subject).returning(users)).first()
+    user_id = connection.scalar(free.values(subject=subject).returning(users.c.id))
+    return find_user(connection, id=user_id) if user_id else None

@@ -77,9 +77,9 @@ def _signed_in(request: Request, session: Session, response: Response | None = N
 
 
 async def _suggestions(hub: Hub, user: Asker) -> list[str]:
-    """Give the operator's questions for this user's role, or else examples from each agent in turn."""
+    """Give the operator's questions for this user's roles, or else examples from each agent in turn."""
     given = hub.config.assistant.suggestions
-    if chosen := [*given.get(user.role or "", ()), *given.get("everyone", ())]:
+    if chosen := [text for role in (*user.roles, "everyone") for text in given.get(role, ())]:
         return list(dict.fromkeys(chosen))
     by_agent = []
     for agent in (await hub.agents(user)).automatic:

@@ -1,7 +1,7 @@
 """Managing users and API keys. It needs only the database, so the command line uses it without a hub."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from typing import TypeVar
 
 from sqlalchemy import Connection
@@ -11,7 +11,7 @@ from trunkline.core.errors import Conflict, NotFound
 from trunkline.core.events import Json
 from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_asker, listed, login_for
 from trunkline.net.caching import ExpiringCache
-from trunkline.store import audit, credentials, users
+from trunkline.store import audit, credentials, groups, users
 from trunkline.store.database import Database
 from trunkline.store.engine.notices import notify
 from trunkline.store.records import as_dict
@@ -99,10 +99,15 @@ class Directory:
         if user_id == admin.id and (change.disabled or change.role not in (None, ADMIN)):
             raise Conflict("You cannot disable or demote yourself. Ask another admin.")
         given = change.model_dump(exclude_none=True)
-        values = given if change.attributes is None else given | {"attributes": encode(change.attributes)}
+        values = change.model_dump(exclude_none=True, exclude={"groups"})
+        if change.attributes is not None:
+            values["attributes"] = encode(change.attributes)
 
         def write(connection: Connection) -> Json:
-            user = users.change_user(connection, users.get_user(connection, admin.tenant, user_id), **values)
+            user = users.get_user(connection, admin.tenant, user_id)
+            if change.groups is not None:
+                groups.set_groups(connection, user, change.groups)
+            user = users.change_user(connection, user, **values)
             if change.disabled:
                 credentials.drop_passes(connection, user.id, "session", "link")
             audit.record(connection, admin, "user.changed", user.email or user.id, **given)
@@ -153,9 +158,11 @@ class Directory:
 
         return await self.database.write(write)
 
-    async def issue_key(self, tenant: str, email: str, role: str | None = None, name: str = "") -> str:
+    async def issue_key(
+        self, tenant: str, email: str, role: str | None = None, name: str = "", in_groups: Sequence[str] = ()
+    ) -> str:
         """Make a key on the operator's behalf. The user is added if need be, and never changed."""
-        new = NewUser(email=email, role=role or DEFAULT_ROLE)
+        new = NewUser(email=email, role=role or DEFAULT_ROLE, groups=list(in_groups))
         actor = operator(tenant)
 
         def write(connection: Connection) -> str:
@@ -166,6 +173,11 @@ class Directory:
                 raise Conflict(
                     f"{new.email} already has the role {owner.role!r} in {tenant!r}. "
                     "Leave --role out, or change it with: trunkline users set"
+                )
+            if missing := sorted(set(new.groups) - set(as_asker(owner).groups)):
+                raise Conflict(
+                    f"{new.email} is already a user of {tenant!r}, and not in the group {missing[0]!r}. "
+                    "Leave --group out, or add it with: trunkline users set"
                 )
             if owner.disabled:
                 raise Conflict(f"{new.email} is disabled. Enable them with: trunkline users set --enable")
@@ -191,9 +203,12 @@ class Directory:
 def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | None:
     """Return None if the tenant has that user already."""
     details = {"email": new.email, "login": new.email, "role": new.role, "attributes": encode(new.attributes)}
-    if user := users.add_user(connection, tenant=admin.tenant, **details):
-        audit.record(connection, admin, "user.added", new.email, role=new.role, attributes=new.attributes)
-    return user
+    if not (user := users.add_user(connection, tenant=admin.tenant, **details)):
+        return None
+    given = new.model_dump(exclude={"email"} if new.groups else {"email", "groups"})
+    audit.record(connection, admin, "user.added", new.email, **given)
+    groups.set_groups(connection, user, new.groups)
+    return users.get_user(connection, user.tenant, user.id)
 
 
 def _add_key(connection: Connection, actor: Asker, owner: AnyRow, name: str) -> Json:

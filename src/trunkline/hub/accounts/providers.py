@@ -19,7 +19,7 @@ from trunkline.identity.issuers import IncompleteToken, Issuer, ProviderSettings
 from trunkline.identity.jwts import unverified
 from trunkline.identity.oidc import OidcSignIn
 from trunkline.net.urls import canonical
-from trunkline.store import audit, credentials, users
+from trunkline.store import audit, credentials, groups, users
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -105,6 +105,11 @@ def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, c
     changes: Json = {} if attributes == stored else {"attributes": attributes}
     if settings.claims.role and claimed.role != user.role:
         changes["role"] = claimed.role
+    if settings.claims.groups:
+        current = groups.groups_of(connection, user.id)
+        wanted = {*claimed.groups, *(group.name for group in current if not group.claimed)}
+        if wanted != {group.name for group in current}:
+            changes["groups"] = sorted(wanted)
     new = _addresses(claimed)
     # A password goes with the e-mail that it was set for.
     may_change_email = new["email"] != user.email and not user.password_hash
@@ -124,7 +129,11 @@ def _sync_account(connection: Connection, settings: ProviderSettings, claimed: A
     user = users.find_user(connection, subject=claimed.id) or _join_or_create(connection, issuer, claimed)
     if changes := _changes(connection, user, settings, claimed):
         before = {"previous_role": user.role} if "role" in changes else {}
+        if "groups" in changes:
+            before["previous_groups"] = groups.names_in(user.groups)
         audit.record(connection, issuer, "user.changed", user.email or user.id, **changes, **before)
+        if "groups" in changes:
+            groups.set_groups(connection, user, changes.pop("groups"), claimed=True)
         if "attributes" in changes:
             changes["attributes"] = encode(changes["attributes"])
         user = users.change_user(connection, user, **changes)

@@ -20,7 +20,7 @@ from trunkline.hub.accounts.providers import Providers
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
-from trunkline.store import audit, credentials, limits, records, users
+from trunkline.store import audit, credentials, groups, limits, records, users
 
 SHARE_SECONDS = 1.0
 ERASE_SECONDS = 10
@@ -111,8 +111,11 @@ class Accounts:
             await asyncio.gather(services.ledger.flush(), self.budgets.share(), services.rates.share())
 
     async def sweep(self) -> None:
-        """Delete what has expired, or is past its retention."""
+        """Delete what has expired, is past its retention, or rests on a mapping that is gone."""
         database = self._services.database
+        auth = self._services.config.auth
+        mapped = {name for provider in (*auth.oidc, *auth.issuers) for name in provider.groups.values()}
+        await database.write(partial(groups.drop_unmapped, mapped=mapped))
         retention = self._services.config.retention
         if retention.thread_days:
             before = time.time() - retention.thread_days * records.DAY

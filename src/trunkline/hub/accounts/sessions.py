@@ -62,7 +62,7 @@ class Sessions:
         def write(connection: Connection) -> Session:
             # The update locks the row, so a session cannot slip past a reset that is under way.
             user = users.change_user(connection, matching[0], id=matching[0].id)
-            if user != matching[0]:
+            if user.disabled or user.password_hash != matching[0].password_hash:
                 raise Unauthenticated(_("Your account has just changed. Sign in again."))
             return self.open(connection, as_asker(user), "password", visitor)
 

@@ -23,7 +23,7 @@ class RoutingConsole(AdminService):
         roster = await self._roster(user)
         matcher = self.services.matcher
         if role:
-            user = replace(user, role=role)
+            user = replace(user, role=role, groups=())
             allowed = [item for item in roster.listed if may_ask(user, item.member.entry)]
             roster = replace(roster, listed=allowed)
         index = matcher.index(roster.ready)

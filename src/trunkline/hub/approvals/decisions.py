@@ -116,7 +116,7 @@ class Decisions:
             request = TurnRequest(_as_when_asking(user, offer), f"{verb} {shown.code}")
         else:
             request = TurnRequest(offer.asker, f"({user.email or user.role} {state} {shown.code})")
-        decision = ApprovalDecision(shown.id, offer.action, approve, user)
+        decision = ApprovalDecision(shown.id, offer.action, approve, user, shown.role)
         request = replace(request, decision=decision, job_id=offer.action.job_id)
         if offer.state == "pending":
             stream = await self._intake.begin(request, offer.thread_id, key, also=claim)

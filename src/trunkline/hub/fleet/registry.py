@@ -12,7 +12,7 @@ from typing import Any
 from trunkline.config.settings import checked
 from trunkline.connectors.imported import ImportConnector
 from trunkline.core.agents import Agent
-from trunkline.core.askers import Asker
+from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
@@ -23,6 +23,7 @@ from trunkline.hub.services import Services
 from trunkline.specialist.agent import Specialist
 from trunkline.store import agents as stored
 
+MAX_ROSTERS = 1000
 FIRST_FETCH_WAIT = 2.0
 FOLLOW_SECONDS = 30
 HOOK_STOP_SECONDS = 10
@@ -43,7 +44,9 @@ class TenantFleet:
     members: dict[str, RemoteMember] = field(default_factory=dict)
     stored_settings: str = "{}"
     listed: list[NamedAgent] | None = None
-    rosters: dict[str | None, Roster] = field(default_factory=dict)
+    rosters: dict[frozenset[str], Roster] = field(default_factory=dict)
+    """By those of a user's roles and groups that decide anything, so that most users share a few."""
+    deciding_roles: frozenset[str] = frozenset()
     allowance: CpuAllowance = field(default_factory=CpuAllowance)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
@@ -84,16 +87,20 @@ class Registry:
         """Return the agents that this user may ask, after a brief wait for cards that are on their way."""
         tenant = user.tenant or ""
         fleet = await self.fleet(tenant, revision)
-        if (roster := fleet.rosters.get(user.role)) is None:
+        if (roster := fleet.rosters.get(fleet.deciding_roles.intersection(user.roles))) is None:
             serving = [member for member in self._operators.values() if _serves(member.entry, tenant)]
             with suppress(TimeoutError):
                 async with asyncio.timeout(FIRST_FETCH_WAIT):
                     for member in [*serving, *fleet.members.values()]:
                         await member.tried.wait()
-            allowed = [item for item in self.listed(tenant, fleet) if may_ask(user, item.member.entry)]
+            listed = self.listed(tenant, fleet)
+            fleet.deciding_roles = frozenset([ADMIN]).union(*(item.member.entry.roles for item in listed))
+            allowed = [item for item in listed if may_ask(user, item.member.entry)]
             known = [*fleet.settings.extensions, *self._services.config.extensions]
             roster = Roster(allowed, fleet.settings.instructions, Extensions(known, fleet.allowance))
-            fleet.rosters[user.role] = roster
+            if len(fleet.rosters) >= MAX_ROSTERS:
+                del fleet.rosters[next(iter(fleet.rosters))]
+            fleet.rosters[fleet.deciding_roles.intersection(user.roles)] = roster
         return roster
 
     async def fleet(self, tenant: str, revision: int | None = None) -> TenantFleet:

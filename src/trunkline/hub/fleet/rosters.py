@@ -89,7 +89,7 @@ _names: WeakValueDictionary[tuple[NamedAgent, ...], NameIndex[NamedAgent]] = Wea
 
 @dataclass(eq=False)
 class Roster:
-    """The agents that a tenant's users with one role may ask. It is cached until any of them changes."""
+    """The agents that some of a tenant's users may ask. It is cached until any of them changes."""
 
     listed: Sequence[NamedAgent]
     instructions: str

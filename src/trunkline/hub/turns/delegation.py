@@ -235,7 +235,8 @@ class Delegation:
         # The agent checks the role of whoever decides, even when it is told nothing else about them.
         by = self._member.shown(decision.by)
         if by.id != request.asker.id:
-            by = replace(by, role=decision.by.role)
+            needed = [group for group in decision.by.groups if group == decision.role]
+            by = replace(by, role=decision.by.role, groups=by.groups or needed)
         action = decision.action
         passed_on = decision.passed_on(by)
         return replace(request, context_id=action.context_id, task_id=action.task_id, decision=passed_on)

@@ -44,6 +44,8 @@ class ApprovalDecision:
     action: PendingAction
     approve: bool
     by: Asker
+    role: str | None = None
+    """The role that the approval asked for."""
 
     def passed_on(self, by: Asker) -> Decision:
         """Return the decision as whoever holds the action is told it."""
@@ -84,6 +86,7 @@ class TurnRequest:
                 "job_id": self.job_id,
                 "verdict": decision,
                 "by": self.decision and dump_asker(self.decision.by),
+                "by_role": self.decision and self.decision.role,
             }
         )
 
@@ -93,7 +96,10 @@ class TurnRequest:
         decision = None
         if fields["verdict"]:
             approval_id, action, approve = fields["verdict"]
-            decision = ApprovalDecision(approval_id, PendingAction(**action), approve, Asker(**fields["by"]))
+            by = Asker(**fields["by"])
+            decision = ApprovalDecision(
+                approval_id, PendingAction(**action), approve, by, fields.get("by_role")
+            )
         return cls(
             Asker(**fields["user"]),
             message,
@@ -108,7 +114,7 @@ class TurnRequest:
 
 
 def dump_asker(user: Asker) -> Json:
-    names = ("id", "tenant", "email", "role", "key_id", "timezone", "locale")
+    names = ("id", "tenant", "email", "role", "groups", "key_id", "timezone", "locale")
     return {name: getattr(user, name) for name in names} | {"attributes": dict(user.attributes)}
 
 

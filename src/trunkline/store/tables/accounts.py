@@ -21,6 +21,25 @@ users = Table(
     Index(None, "tenant", "email"),
 )
 
+groups = Table(
+    "groups",
+    metadata,
+    Column("id", Text, primary_key=True),
+    Column("tenant", Text, nullable=False),
+    Column("name", Text, nullable=False),  # what counts wherever a role is asked for
+    Column("external_id", Text),  # its id in the directory that provisions it
+    Column("created", Double, nullable=False),
+    Index(None, "tenant", "name", unique=True),
+)
+
+memberships = Table(
+    "memberships",
+    metadata,
+    Column("user_id", Text, ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
+    Column("group_id", Text, ForeignKey("groups.id", ondelete="CASCADE"), primary_key=True, index=True),
+    Column("claimed", Boolean, nullable=False),  # only a token gave it, so a later token may take it away
+)
+
 # A user who was removed. No thread is begun for them, even by a request that was let in just before.
 removed_users = Table(
     "removed_users",
@@ -70,5 +89,15 @@ spending = Table(
     metadata,
     Column("tenant", Text, primary_key=True),
     Column("month", Text, primary_key=True),
+    Column("tokens", BigInteger, nullable=False),
+)
+
+# The same, for each account.
+user_spending = Table(
+    "user_spending",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("month", Text, primary_key=True),
+    Column("user_id", Text, primary_key=True),
     Column("tokens", BigInteger, nullable=False),
 )

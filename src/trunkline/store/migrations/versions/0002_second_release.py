@@ -1,5 +1,8 @@
 """What the second release adds to the schema."""
 
+from collections import Counter
+from datetime import UTC, datetime
+
 import sqlalchemy as sa
 from alembic import op
 
@@ -19,6 +22,50 @@ def upgrade() -> None:
     _prepare_search()
     op.add_column("cards", sa.Column("kind", sa.Text(), nullable=False, server_default="a2a"))
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
+    _add_groups()
+    _add_user_spending()
+
+
+def _add_groups() -> None:
+    op.create_table(
+        "groups",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("name", sa.Text(), nullable=False),
+        sa.Column("external_id", sa.Text()),
+        sa.Column("created", sa.Double(), nullable=False),
+    )
+    op.create_index("ix_groups_tenant_name", "groups", ["tenant", "name"], unique=True)
+    op.create_table(
+        "memberships",
+        sa.Column("user_id", sa.Text(), sa.ForeignKey("users.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("group_id", sa.Text(), sa.ForeignKey("groups.id", ondelete="CASCADE"), primary_key=True),
+        sa.Column("claimed", sa.Boolean(), nullable=False),
+    )
+    op.create_index("ix_memberships_group_id", "memberships", ["group_id"])
+
+
+def _add_user_spending() -> None:
+    table = op.create_table(
+        "user_spending",
+        sa.Column("tenant", sa.Text(), primary_key=True),
+        sa.Column("month", sa.Text(), primary_key=True),
+        sa.Column("user_id", sa.Text(), primary_key=True),
+        sa.Column("tokens", sa.BigInteger(), nullable=False),
+    )
+    start = datetime.now(UTC).replace(day=1, hour=0, minute=0, second=0, microsecond=0)
+    used = sa.text(
+        """SELECT tenant, user_id, sum(input_tokens + output_tokens) FROM usage
+        WHERE at >= :start GROUP BY tenant, user_id"""
+    )
+    totals: Counter[tuple[str, str]] = Counter()
+    for tenant, user_id, tokens in op.get_bind().execute(used, {"start": start.timestamp()}):
+        totals[tenant or "", user_id.partition("/")[0]] += tokens
+    rows = [
+        {"tenant": tenant, "month": f"{start:%Y-%m}", "user_id": account, "tokens": tokens}
+        for (tenant, account), tokens in totals.items()
+    ]
+    op.bulk_insert(table, rows)
 
 
 def _prepare_erasure() -> None:
