@@ -124,13 +124,35 @@ async def test_a_job_goes_on_although_final_was_set_on_its_first_part(orders, ca
     assert asked.outcome == "completed" and turn.reply.endswith("Added.")
 
 
-async def test_a_job_goes_on_if_the_answer_to_all_of_it_misses_a_step(orders, cart):
+@pytest.mark.parametrize("message", [JOB, "Add the mouse and cancel my lamp"])
+async def test_a_job_goes_on_if_the_answer_to_all_of_it_misses_a_part(orders, cart, message):
     script = [ask("orders", final=True), ask("cart", "Add mouse"), "Added."]
     async with Hub(model=ScriptedModel(script), agents=[orders, cart]) as hub:
-        asked = await hub.ask(JOB)
+        asked = await hub.ask(message)
         turn = await hub.decide(asked.pending[0].id, True)
 
     assert turn.reply.endswith("Added.")
+
+
+async def test_a_job_goes_on_although_the_approval_followed_a_question(orders, cart):
+    script = ["Which one?", ask("orders", "Cancel the red lamp"), "Wait.", ask("cart", "Add mouse"), "Added."]
+    async with Hub(model=ScriptedModel(script), agents=[orders, cart]) as hub:
+        first = await hub.ask(JOB)
+        asked = await hub.ask("Red", thread_id=first.thread_id)
+        turn = await hub.decide(asked.pending[0].id, True)
+
+    assert turn.reply == "The lamp order is cancelled.\n\nAdded."
+
+
+async def test_a_job_goes_on_although_the_background_task_followed_a_question(shared, worker, cart):
+    script = ["Which year?", ask("worker", "Count 2020"), "Wait.", ask("cart", "Add mouse"), "Added."]
+    async with Hub(shared, model=ScriptedModel(script), agents=[slow(worker), cart]) as hub:
+        first = await hub.ask("Count a year's sales, then add the mouse")
+        await hub.ask("2020", thread_id=first.thread_id)
+        worker.release.set()
+        await until(lambda: cart.requests)
+
+    assert [request.text for request in cart.requests] == ["Add mouse"]
 
 
 async def test_the_model_may_have_nothing_to_add(orders):

@@ -6,7 +6,7 @@ import pytest
 
 from tests.hub.test_decisions import hosted
 from tests.support.hubs import FakeAgent
-from trunkline import Failure, Hub, ScriptedModel, Specialist, Text
+from trunkline import Failure, Hub, ScriptedModel, Specialist, Text, tool
 from trunkline.core.askers import LOCAL_USER
 from trunkline.hub.admin.tenant import TenantAdmin
 from trunkline.models.scripted import ask, call
@@ -36,6 +36,8 @@ async def reply_to(message, answer, request=None, config=None, instructions=None
         ("Is the lamp in stock, and will it ship by Friday?", "Is the lamp in stock?", "Yes.", False),
         ("I live in Oslo. Will it rain today? Thanks a lot!", "Will it rain in Oslo today?", "Yes.", True),
         ("Will it ship by Friday?", None, ["It is in stock. ", "I can't tell whether it ships."], False),
+        ("See if the lamp is in stock, then mail Tom.", None, "The lamp is in stock.", False),
+        ("See if the lamp is in stock, then mail Tom.", None, "It is, and I mailed Tom.", True),
         ("What do people say?", None, 'One wrote: "I can\'t fault it."', True),
         ("Will it ship by Friday?", None, ["Not mine.", Failure("rejected", "it refused")], False),
     ],
@@ -108,6 +110,29 @@ async def test_a_specialist_hands_back_what_it_cannot_do(is_remote):
 
     assert turn.reply == "In stock, by Friday."
     assert "could not do all" in model.requests[1].messages[-1].text
+
+
+@pytest.mark.parametrize("message", ["Write a poem", "Track my order, and also write a poem about zebras"])
+async def test_so_does_one_with_no_language_model(message):
+    @tool(examples=["Track my order"])
+    def track() -> str:
+        """Tell where an order is."""
+        return "In Lisbon."
+
+    model = ScriptedModel([ask("orders", final=True), "Reworded."])
+    async with (
+        hosted(Specialist("orders", "Tracks orders.", tools=[track])) as url,
+        Hub(model=model, agents=[url, FakeAgent("poems")]) as hub,
+    ):
+        assert (await hub.ask(message)).reply == "Reworded."
+
+
+async def test_a_specialist_with_no_instructions_knows_what_it_is_for():
+    model = ScriptedModel([ask("french", final=True), "Merci."])
+    async with Hub(model=model, agents=[Specialist("french", "Translates text into French.")]) as hub:
+        await hub.ask("Thanks")
+
+    assert "Translates text into French." in model.requests[1].instructions
 
 
 @pytest.mark.parametrize(

@@ -16,6 +16,8 @@ from trunkline.models.scripted import ask, call
         (["aa"], "a"),
         (["ab", "ab"], "ab"),
         (["a", "ab"], "ab"),
+        (["ab", "a", "b"], "ab"),
+        (["a", "ab", "a"], "aba"),
         (["a", "b", "a"], "aba"),
     ],
 )
@@ -28,6 +30,28 @@ async def test_a_repeat_with_no_other_call_between_gets_the_first_result(rounds,
     assert "".join(request.text for request in agent.requests) == sent
     results = model.requests[-1].tool_results
     assert len(results) == len("".join(rounds)) and all("<agent_answer" in it.text for it in results)
+
+
+async def test_a_read_that_ran_beside_a_write_is_made_again_and_the_write_is_not():
+    made = []
+
+    def add_item() -> str:
+        """Add an item."""
+        made.append("write")
+        return "Added."
+
+    def count_items() -> str:
+        """Count the items."""
+        made.append("read")
+        return "Counted."
+
+    both = [call("add_item"), call("count_items")]
+    script = [both, call("count_items"), "Done.", both, call("add_item"), "Done."]
+    async with Hub(model=ScriptedModel(script), tools=[add_item, count_items]) as hub:
+        await hub.ask("Add one")
+        await hub.ask("Add another")
+
+    assert (made.count("write"), made.count("read")) == (2, 3)
 
 
 @pytest.mark.parametrize(("script", "reply"), [(["", "Hello."], "Hello."), ([" ", ""], "an empty answer")])

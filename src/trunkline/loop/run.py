@@ -81,6 +81,7 @@ class ToolLoop:
         self._messages = [Message("user", self.runner.request.text, attachments=self.files.attachments)]
         self._results: dict[int, ToolResult] = {}  # by the id() of their call; models repeat call ids
         self._latest: dict[str, ToolResult] = {}  # the results of the last round of calls, by their digests
+        self._current: dict[str, ToolResult] = {}  # those of them that no other call has outdated
         self._shown = self.reply.text
         self._was_empty = False
         self._calls = 0
@@ -274,14 +275,17 @@ class ToolLoop:
                 self.runner.secrets.note_call(call, tool)
         self.reply.new_paragraph()
         digests = list(map(self._digest, calls))
-        # After any other call, the same one may well give another result.
-        known = self._latest if self._latest.keys() <= set(digests) else {}
+        known = self._latest if self._latest.keys() <= set(digests) else self._current
         fresh: dict[str, ToolCall] = {}
         for digest, call in zip(digests, calls, strict=True):
             if digest not in known:
                 fresh.setdefault(digest, call)
         await self._call_at_once(list(fresh.values()))
-        self._latest = known | {digest: self._results[id(call)] for digest, call in fresh.items()}
+        results = known | {digest: self._results[id(call)] for digest, call in fresh.items()}
+        self._latest = {digest: results[digest] for digest in digests}
+        if fresh:  # A call may give another result after any other, or beside one that writes.
+            writes = [digest for digest, call in fresh.items() if self._writes(call)]
+            self._current = {digest: results[digest] for digest in writes or fresh}
         for digest, call in zip(digests, calls, strict=True):
             if fresh.get(digest) is not call:
                 self._results[id(call)] = _repeated(self._latest[digest])
@@ -297,6 +301,10 @@ class ToolLoop:
                     group.create_task(self._call(call, sole=False))
         except ExceptionGroup as errors:
             raise errors.exceptions[0] from None
+
+    def _writes(self, call: ToolCall) -> bool:
+        tool = self.runner.find(call.name)
+        return tool is not None and tool.writes
 
     def _digest(self, call: ToolCall) -> str:
         """Local matching repeats a call only where the user did."""

@@ -53,3 +53,9 @@ def misses_a_step(answer: str, message: str) -> bool:
         return False
     said = subjects(answer)
     return any(said.isdisjoint(part) for part in parts_of(message[found.end() :]))
+
+
+def misses_a_part(answer: str, message: str) -> bool:
+    """Tell whether the message has several parts or steps, and the answer has no word on one of them."""
+    parts = parts_of(message)
+    return (len(parts) > 1 and any(map(subjects(answer).isdisjoint, parts))) or misses_a_step(answer, message)

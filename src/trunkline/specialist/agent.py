@@ -70,7 +70,7 @@ class Specialist:
         given = list(tools)
         self.tools = [as_tool(each) for each in given if not isinstance(each, McpServer)]
         self._servers = [each for each in given if isinstance(each, McpServer)]
-        self._instructions = instructions
+        self._instructions = instructions or f"You are the agent {name}. {description}"
         self._facts = tuple(facts)
         self._model = checked_model(model)
         self._lifespan = lifespan

@@ -134,7 +134,7 @@ class FunctionTool(Tool):
             validated = self._validator.validate(given)
         except ValidationError as error:
             wrong = [
-                f"{path_of(location)}: {message}".removeprefix(": ")
+                f"{path_of(location)}: {message}".removeprefix(": ").rstrip(".")
                 for location, message in mistakes(error)
                 if unresolved.keys().isdisjoint(location[:1])
             ]

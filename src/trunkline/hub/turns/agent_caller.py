@@ -188,7 +188,7 @@ class AgentCaller:
             except ToolError as error:
                 problems.append(str(error))
         if problems:
-            raise ToolError(" ".join(problems))
+            raise ToolError(" ".join(["The call was not made.", *problems]))
         return files
 
     async def _file(self, name: str) -> File:
@@ -196,7 +196,7 @@ class AgentCaller:
         namesakes = {file.agent: file for file in returned if file.name == name}
         if len(namesakes) > 1:
             ids = ", ".join(f"{file.id} from {agent}" for agent, file in namesakes.items())
-            raise ToolError(f"Not sent: several files have that name. Give the id of one instead: {ids}.")
+            raise ToolError(f"There are several files of that name. Give the id of one instead: {ids}.")
         # A model may quote the link that the user is shown.
         if found := await self.find_file(name.removeprefix("/api/files/").replace("\0", "")):
             return found

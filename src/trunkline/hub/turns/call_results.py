@@ -18,6 +18,7 @@ _NOT_DONE = (
     "their typing `approve CODE` does, and no other words. You go on with what depends on it afterwards:"
 )
 _TOLD = "The user is shown this after your reply, so do not say it too:"
+_WARNED = "The user is shown any warning in this after your reply:"
 _HANDED_BACK = "The agent could not do all of this. Ask another that can, if there is one, and then reply."
 
 
@@ -52,7 +53,8 @@ def _for_this_turn(record: CallRecord, told: Sequence[Notice]) -> str:
             "To pass these files to another agent, name them in `files`:",
             as_data("files", agent, names),
         ]
-    sections.append(_provenance(record))
+    if provenance := _provenance(record):
+        sections += [_WARNED, provenance]
     return "\n".join(filter(None, [*sections, as_data("answer", agent, answer.text)]))
 
 

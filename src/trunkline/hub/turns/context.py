@@ -35,6 +35,8 @@ class Job:
     """Each agent's key, with what it was asked."""
     own_calls: Collection[str]
     """The digests of the calls to the assistant's own tools."""
+    position: int
+    """The place of the request in its thread, from 1."""
 
 
 class TurnContext:

@@ -16,7 +16,7 @@ from trunkline.hub.turns.journal import CallRecord
 from trunkline.hub.turns.relaying import can_stand
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.stored import load_turn
-from trunkline.matching.parts import misses_a_step, says_it_all
+from trunkline.matching.parts import misses_a_part, says_it_all
 from trunkline.models.base import ToolCall
 from trunkline.store import jobs, turns, users
 
@@ -32,7 +32,7 @@ def read_job(connection: Connection, turn: TurnContext) -> Job | None:
     calls, own_calls = jobs.made_for_job(connection, row.thread_id, row.id)
     sent = [(call.agent_key, call.request) for call in calls if call.outcome != "failed"]
     digests = {call.get("digest") for stored in own_calls for call in orjson.loads(stored)[0].values()}
-    return Job(TurnRequest.load(row.job, row.message), sent, digests)
+    return Job(TurnRequest.load(row.job, row.message), sent, digests, row.position)
 
 
 async def renew_rights(turn: TurnContext) -> None:
@@ -60,7 +60,8 @@ def is_left_to_model(turn: TurnContext, draft: ReplyDraft) -> bool:
     if last.relay == "direct":
         return False
     is_last = last.relay == "final" or (is_inherited(turn, last) and is_whole_job(turn, last))
-    if is_last and not last.answer.failure and misses_a_step(last.answer.text, turn.asked):
+    done = " ".join([last.answer.text, *last.answer.tools]).replace("_", " ")
+    if is_last and not last.answer.failure and misses_a_part(done, turn.asked):
         is_last = False
     return not (is_last or _goes_on_later(turn, last)) or not can_stand(turn, last.answer)
 
@@ -68,7 +69,9 @@ def is_left_to_model(turn: TurnContext, draft: ReplyDraft) -> bool:
 def is_whole_job(turn: TurnContext, record: CallRecord) -> bool:
     """Tell whether the model has said that this call settles the request, or it plainly does."""
     is_alone = len(turn.journal.calls) == 1 and (turn.job is None or len(turn.job.sent) <= 1)
-    return record.relay == "final" or (is_alone and says_it_all(record.request, turn.asked))
+    # A later message may only answer a question about a longer request.
+    is_first = (turn.job or turn.journal.claim).position == 1
+    return record.relay == "final" or (is_alone and is_first and says_it_all(record.request, turn.asked))
 
 
 def _goes_on_later(turn: TurnContext, record: CallRecord) -> bool:

@@ -8,7 +8,7 @@ from trunkline.core.events import Emit, Event, Replace, Text
 from trunkline.core.extensions import HAND_BACK
 from trunkline.hub.turns.context import TurnContext
 from trunkline.matching.language import is_foreign, language_of
-from trunkline.matching.parts import leaves_out_a_part
+from trunkline.matching.parts import leaves_out_a_part, misses_a_step
 
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n")
 _STATES_A_FACT = re.compile(
@@ -27,7 +27,8 @@ _DIRECTS = re.compile(
 # It starts with a literal, which makes the search quick. What follows a quotation mark is someone else's.
 _CANNOT = re.compile(
     r"I(?<![\w\"\u201c>]I)(?<![\"\u201c>] I)(?: can ?not| can.t|(?: am| was|.m) (?:unable|not able)"
-    r"| (?:do not|don.t) (?:know|have access)| have no (?:way|access|tool))"
+    r"| (?:do not|don.t) (?:know|have access)| have no (?:way|access|tool)"
+    r"| could not do| found nothing that fits)"
 )
 _SHORT_ANSWER = 1000  # A longer one that says "I cannot" is more likely to be quoting someone.
 
@@ -104,9 +105,16 @@ class Relay:
         is_checked = (
             self._is_open and answer.text == self._opening.text and not (answer.tools or answer.failure)
         )
-        stands = is_checked or can_stand(self._turn, answer)
+        stands = (is_checked or can_stand(self._turn, answer)) and not self._misses_a_step(answer)
         if self._is_open and not stands:
             self._emit(Replace(""))
         elif stands and self._is_open is False:
             self._emit(Text(answer.text))
         return stands
+
+    def _misses_a_step(self, answer: Answer) -> bool:
+        """An answer that waits for the user is not whole yet. A resumed job is checked in `jobs`."""
+        turn = self._turn
+        if answer.approvals or answer.question or turn.job or not turn.services.model.is_language_model:
+            return False
+        return bool(answer.text) and misses_a_step(answer.text, turn.asked)
