@@ -24,7 +24,15 @@ def _tenant(name: str | None) -> str | None:
     return name and name.strip()
 
 
-TenantOption = Annotated[str, typer.Option("--tenant", metavar="T", callback=_tenant, help="The tenant.")]
+TenantOption = Annotated[
+    str | None,
+    typer.Option(
+        "--tenant", metavar="T", callback=_tenant, help="The tenant. [default: the only one, or default]"
+    ),
+]
+GroupsOption = Annotated[
+    list[str] | None, typer.Option("--group", metavar="G", help="A group to put them in. May be repeated.")
+]
 AnyTenantOption = Annotated[
     str | None, typer.Option("--tenant", metavar="T", callback=_tenant, help="Only this tenant's.")
 ]
@@ -50,6 +58,17 @@ def with_directory(path: Path | None, work: Callable[["Directory", str], Awaitab
         return asyncio.run(run())
     except ValidationError as error:
         raise BadInput(explain(error)) from None
+
+
+def in_tenant(
+    path: Path | None, tenant: str | None, work: Callable[["Directory", str, str], Awaitable[T]]
+) -> T:
+    """Run `work` with the directory, the tenant that is meant, and the public URL of the hub."""
+
+    async def run(directory: "Directory", public_url: str) -> T:
+        return await work(directory, tenant or await directory.usual_tenant(), public_url)
+
+    return with_directory(path, run)
 
 
 def show(rows: Sequence[dict[str, Any]], columns: Sequence[str], as_json: bool) -> None:

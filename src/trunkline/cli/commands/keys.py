@@ -3,7 +3,15 @@ from typing import Annotated
 import typer
 
 from trunkline.cli.app import ConfigOption, JsonOption, app
-from trunkline.cli.directories import AnyTenantOption, TenantOption, UserOption, show, with_directory
+from trunkline.cli.directories import (
+    AnyTenantOption,
+    GroupsOption,
+    TenantOption,
+    UserOption,
+    in_tenant,
+    show,
+    with_directory,
+)
 
 keys = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Create, list and revoke API keys.")
 app.add_typer(keys, name="keys")
@@ -13,14 +21,20 @@ app.add_typer(keys, name="keys")
 def create(
     user: UserOption,
     config: ConfigOption = None,
-    tenant: TenantOption = "default",
+    tenant: TenantOption = None,
     role: Annotated[
         str | None, typer.Option(metavar="R", help="admin, or any other word. [default for a new user: user]")
     ] = None,
+    group: GroupsOption = None,
     name: Annotated[str, typer.Option(help="What the key is for.")] = "",
 ) -> None:
     """Print a new key. The tenant and the user are created if they are missing."""
-    typer.echo(with_directory(config, lambda directory, _: directory.issue_key(tenant, user, role, name)))
+    from trunkline.hub.accounts.directory import Directory
+
+    async def work(directory: Directory, tenant: str, _: object) -> str:
+        return await directory.issue_key(tenant, user, role, name, group or ())
+
+    typer.echo(in_tenant(config, tenant, work))
 
 
 @keys.command("list")

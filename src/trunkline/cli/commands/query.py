@@ -21,7 +21,13 @@ def query(
         str | None,
         typer.Option(metavar="TIME", help="Take this ISO 8601 time as now. By default in the layer's zone."),
     ] = None,
-    role: Annotated[str, typer.Option(help="Ask as someone with this role.")] = "admin",
+    role: Annotated[
+        str | None,
+        typer.Option(help="Ask as someone with this role. [default: admin, or with --group, user]"),
+    ] = None,
+    group: Annotated[
+        list[str] | None, typer.Option(metavar="G", help="Ask as someone in this group. May be repeated.")
+    ] = None,
     attribute: Annotated[
         list[str] | None,
         typer.Option(metavar="NAME=VALUE", help="Ask as someone with this attribute. May be repeated."),
@@ -39,7 +45,8 @@ def query(
     from trunkline.semantic.time.periods import this_moment
 
     given = _read_arguments(arguments)
-    asker = replace(LOCAL_USER, role=role, attributes=_read_attributes(attribute or []))
+    role = role or ("user" if group else "admin")
+    asker = replace(LOCAL_USER, role=role, groups=group or (), attributes=_read_attributes(attribute or []))
     warehouse = warehouse_at(database)
     loaded = Layer(layer, warehouse.dialect.name)
     now = _read_time(as_of) if as_of else this_moment()

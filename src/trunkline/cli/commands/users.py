@@ -3,7 +3,15 @@ from typing import Annotated
 import typer
 
 from trunkline.cli.app import ConfigOption, JsonOption, app
-from trunkline.cli.directories import AnyTenantOption, TenantOption, UserOption, show, with_directory
+from trunkline.cli.directories import (
+    AnyTenantOption,
+    GroupsOption,
+    TenantOption,
+    UserOption,
+    in_tenant,
+    show,
+    with_directory,
+)
 
 users = typer.Typer(no_args_is_help=True, rich_markup_mode=None, help="Add, change and invite users.")
 app.add_typer(users, name="users")
@@ -28,40 +36,45 @@ def _attributes(given: list[str] | None) -> dict[str, str | list[str]]:
 def add(
     user: UserOption,
     config: ConfigOption = None,
-    tenant: TenantOption = "default",
+    tenant: TenantOption = None,
     role: Annotated[str, typer.Option(metavar="R", help="admin, or any other word.")] = "user",
+    group: GroupsOption = None,
     attribute: AttributesOption = None,
 ) -> None:
     """Add a user, and print a one-time link by which they choose a password."""
     from trunkline.hub.accounts.directory import Directory, operator
     from trunkline.hub.accounts.people import NewUser
 
-    async def work(directory: Directory, _: object) -> None:
-        new = NewUser(email=user, role=role, attributes=_attributes(attribute))
+    async def work(directory: Directory, tenant: str, _: object) -> None:
+        new = NewUser(email=user, role=role, groups=group or [], attributes=_attributes(attribute))
         await directory.add(operator(tenant), new)
 
-    with_directory(config, work)
+    in_tenant(config, tenant, work)
     invite(user, config, tenant)
 
 
 @users.command()
-def invite(user: UserOption, config: ConfigOption = None, tenant: TenantOption = "default") -> None:
+def invite(user: UserOption, config: ConfigOption = None, tenant: TenantOption = None) -> None:
     """Print a new one-time link, as for a user who has forgotten their password."""
     from trunkline.hub.accounts.directory import Directory, operator, setup_url
 
-    async def work(directory: Directory, public_url: str) -> str:
+    async def work(directory: Directory, tenant: str, public_url: str) -> str:
         token = await directory.invite(operator(tenant), (await directory.find(tenant, user)).id)
         return setup_url(public_url, token)
 
-    typer.echo(with_directory(config, work))
+    typer.echo(in_tenant(config, tenant, work))
 
 
 @users.command("set")
 def change(
     user: UserOption,
     config: ConfigOption = None,
-    tenant: TenantOption = "default",
+    tenant: TenantOption = None,
     role: Annotated[str | None, typer.Option(metavar="R", help="admin, or any other word.")] = None,
+    group: Annotated[
+        list[str] | None,
+        typer.Option(metavar="G", help='Their groups from now on. May be repeated, or be "" for none.'),
+    ] = None,
     attribute: AttributesOption = None,
     disabled: Annotated[
         bool | None, typer.Option("--disable/--enable", help="Shut them out, or not.")
@@ -71,18 +84,21 @@ def change(
     from trunkline.hub.accounts.directory import Directory, operator
     from trunkline.hub.accounts.people import UserChange
 
-    async def work(directory: Directory, _: object) -> None:
+    async def work(directory: Directory, tenant: str, _: object) -> None:
         found = await directory.find(tenant, user)
         merged = {**found.attributes, **_attributes(attribute)}
         kept = {name: value for name, value in merged.items() if value}
-        wanted = UserChange(role=role, attributes=kept if attribute else None, disabled=disabled)
+        groups = list(filter(None, group)) if group else None
+        wanted = UserChange(
+            role=role, groups=groups, attributes=kept if attribute else None, disabled=disabled
+        )
         await directory.change(operator(tenant), found.id, wanted)
 
-    with_directory(config, work)
+    in_tenant(config, tenant, work)
 
 
 @users.command("list")
 def list_users(config: ConfigOption = None, tenant: AnyTenantOption = None, json: JsonOption = False) -> None:
     """List users."""
     found = with_directory(config, lambda directory, _: directory.users(tenant))
-    show(found, ("id", "tenant", "email", "role", "disabled", "attributes"), json)
+    show(found, ("id", "tenant", "email", "role", "groups", "disabled", "attributes"), json)

@@ -27,7 +27,7 @@ async def explain_routing(
     request: Request,
     user: Admin,
     message: Annotated[str, Body()],
-    role: Annotated[str | None, Body(max_length=100, description="Route as for this role.")] = None,
+    role: Annotated[str | None, Body(max_length=256, description="Route as for this role or group.")] = None,
 ) -> Response:
     """The agents that a message matches and why, and those that would get it. None is called."""
     return json_response(await _open(RoutingConsole, request).explain(user, message, role))
@@ -62,6 +62,12 @@ async def inspect_turn(request: Request, turn_id: str, user: Admin) -> Response:
 async def read_tenant(request: Request, user: Admin) -> Response:
     """Its `instructions`, its `extensions`, and whether admins may read messages (`inspect_content`)."""
     return json_response(await _open(TenantAdmin, request).get(user))
+
+
+@router.get("/roles")
+async def list_roles(request: Request, user: Admin) -> Response:
+    """The names in use: `roles`, which users have or something asks for, and the tenant's `groups`."""
+    return json_response(await _open(TenantAdmin, request).roles(user))
 
 
 @router.patch("/tenant")

@@ -7,9 +7,17 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from trunkline.core.askers import ADMIN, Asker
-from trunkline.core.errors import Conflict, NotFound
+from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import Json
-from trunkline.hub.accounts.people import DEFAULT_ROLE, NewUser, UserChange, as_asker, listed, login_for
+from trunkline.hub.accounts.people import (
+    DEFAULT_ROLE,
+    DEFAULT_TENANT,
+    NewUser,
+    UserChange,
+    as_asker,
+    listed,
+    login_for,
+)
 from trunkline.net.caching import ExpiringCache
 from trunkline.store import audit, credentials, groups, users
 from trunkline.store.database import Database
@@ -75,6 +83,15 @@ class Directory:
     ) -> list[Json]:
         found = await self.database.read(lambda db: users.list_users(db, tenant, words, after, limit))
         return list(map(listed, found))
+
+    async def usual_tenant(self) -> str:
+        """Return the tenant that is meant when none is named. It is a new one only if there is no other."""
+        tenants = await self.database.read(users.tenants)
+        if not tenants or DEFAULT_TENANT in tenants:
+            return DEFAULT_TENANT
+        if len(tenants) > 1:
+            raise BadInput(f"There are several tenants. Name one with --tenant: {', '.join(tenants[:20])}")
+        return tenants[0]
 
     async def find(self, tenant: str, name: str) -> Asker:
         """Find a user by e-mail or id."""

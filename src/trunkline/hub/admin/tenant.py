@@ -7,13 +7,14 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.config.settings import parsed
-from trunkline.core.askers import Asker
+from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.blocking import compute
 from trunkline.core.events import Json
+from trunkline.hub.accounts.people import DEFAULT_ROLE
 from trunkline.hub.admin.access import AdminService, administered_by
 from trunkline.hub.fleet.rosters import FleetSettings
 from trunkline.store import agents as stored
-from trunkline.store import audit
+from trunkline.store import audit, groups, users
 from trunkline.store.schema import encode
 
 
@@ -21,6 +22,23 @@ class TenantAdmin(AdminService):
     async def get(self, user: Asker) -> Json:
         tenant = administered_by(user)
         return {"tenant": tenant} | (await self.registry.fleet(tenant)).settings.model_dump(by_alias=True)
+
+    async def roles(self, user: Asker) -> Json:
+        """List the names that mean something in the tenant, for a form to offer."""
+        tenant = administered_by(user)
+        config = self.services.config
+        read = self.services.database.read
+        held = await read(lambda db: users.roles_held(db, tenant))
+        # A role that differs from `admin` only by case gives nothing, so it is not offered.
+        roles = {ADMIN, DEFAULT_ROLE, *(role for role in held if role.casefold() != ADMIN)}
+        names = {group.name for group in await read(lambda db: groups.list_groups(db, tenant))}
+        for agent in self.registry.listed(tenant, await self.registry.fleet(tenant)):
+            roles.update(agent.member.entry.roles)
+        for provider in (*config.auth.oidc, *config.auth.issuers):
+            if provider.claims.tenant or provider.tenant == tenant:
+                roles.update(provider.roles.values())
+                names.update(provider.groups.values())
+        return {"roles": sorted(roles), "groups": sorted(names)}
 
     async def edit(self, user: Asker, changes: Mapping[str, Any]) -> Json:
         """Change only the keys that are given."""

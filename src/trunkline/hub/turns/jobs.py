@@ -36,7 +36,7 @@ def read_job(connection: Connection, turn: TurnContext) -> Job | None:
 
 
 async def renew_rights(turn: TurnContext) -> None:
-    """Give the asker the role and attributes that their account has by now. Raises if it is disabled."""
+    """Give the asker the role, groups and attributes that their account has by now. Raises if disabled."""
     user = turn.request.user
     account = await turn.services.database.read(
         lambda db: users.find_user(db, tenant=user.tenant, id=user.account_id)
@@ -45,7 +45,9 @@ async def renew_rights(turn: TurnContext) -> None:
         raise Forbidden(_("The account of the user who asked is disabled."))
     if account and account.id == user.id:
         current = as_asker(account)
-        user = replace(user, email=current.email, role=current.role, attributes=current.attributes)
+        user = replace(
+            user, email=current.email, role=current.role, attributes=current.attributes, groups=current.groups
+        )
         turn.request = replace(turn.request, user=user)
 
 

@@ -7,6 +7,7 @@ import { badge, button, empty, field, form, load, note, toast } from "../js/ui.j
 import { choiceInput } from "./inputs.js";
 import { agentPath } from "./navigation.js";
 import { ACTIONS, listing, meter, muted, section } from "./parts.js";
+import { roleInput } from "./roles.js";
 
 const ABOUT_TRYING = "See where it would go, and why. No agent or language model is called.";
 const ABOUT_OVERLAPS = "Questions for one of these may reach the other. Sharpen their descriptions, or add examples.";
@@ -106,7 +107,7 @@ export function routing() {
       autocomplete: "off",
       placeholder: "Type it as a user would",
     }),
-    field("As the role", { name: "role", placeholder: "admin", autocapitalize: "off" }),
+    roleInput("As the role", "", "", { name: "role", placeholder: "admin" }).element,
   );
   const question = form(inputs, "Match", ({ message, role }) =>
     explain({ message: message.trim(), role: role.trim() || undefined }),

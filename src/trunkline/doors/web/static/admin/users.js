@@ -5,9 +5,10 @@ import { badge, button, empty, load, toast } from "../js/ui.js";
 import { elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
 import { refresh, remember } from "./navigation.js";
 import { ACTIONS, chips, muted, paged, showOnce, when } from "./parts.js";
+import { roleInput } from "./roles.js";
 
 const PAGE = 100;
-const COLUMNS = ["User", "Role", "Status", "Added", ACTIONS];
+const COLUMNS = ["User", "Role", "Groups", "Status", "Added", ACTIONS];
 
 const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
 const nameOf = (user) => user.email || user.id;
@@ -23,13 +24,14 @@ function detailInputs(user) {
     h("h3", "Attributes"),
     muted("Facts such as a team or a region, for agents that are told who is asking. Repeat a name to give it several values."),
   );
-  const hint = "admin, or any other word. An agent can be kept to certain roles.";
-  return { role: textInput("Role", user.role, hint, { required: true }), attributes };
+  const role = roleInput("Role", user.role, "admin, or any other one word.", { required: true });
+  const hint = "With commas between. A group counts wherever a role of that name is asked for, except admin.";
+  return { role, groups: roleInput("Groups", user.groups, hint, {}, { without: ["admin"] }), attributes };
 }
 
 function invite() {
   const email = textInput("E-mail address", "", "", { inputmode: "email", required: true, autofocus: true });
-  const inputs = { email, ...detailInputs({ role: "user", attributes: {} }) };
+  const inputs = { email, ...detailInputs({ role: "user", groups: [], attributes: {} }) };
   formDialog("Invite a user", elements(inputs), "Invite", async (_, close) => {
     const user = await api.post("/api/users", values(inputs));
     close();
@@ -81,6 +83,7 @@ function row(user, me) {
   const item = (label, icon, act, danger) => ({ label, icon, danger, action: () => act(user) });
   const items = [
     item("Role and attributes", "edit", edit),
+    item("Groups", "users", edit),
     me.sign_in.password && item(user.has_password ? "Reset password" : "New invite link", "key", newLink),
     !own && item(user.disabled ? "Enable" : "Disable", user.disabled ? "check" : "stop", switchOff),
     !own && item("Remove", "trash", remove, true),
@@ -92,6 +95,7 @@ function row(user, me) {
       chips(Object.entries(user.attributes).map(([name, value]) => `${name}: ${[value].flat().join(", ")}`)),
     ),
     user.role,
+    chips(user.groups),
     statusOf(user),
     h("span.muted", when(user.created)),
     button(`Actions for ${nameOf(user)}`, (control) => menu(control, items), {

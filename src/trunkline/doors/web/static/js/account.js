@@ -24,8 +24,9 @@ function password() {
 
 export function openAccount({ user, via, has_password }) {
   const attributes = Object.entries(user.attributes).map(([name, value]) => [name, [value].flat().join(", ")]);
+  const groups = [_("Groups"), user.groups.join(", ")];
   const content = [
-    facts([[_("Email"), user.email], [_("Role"), user.role], [_("Tenant"), user.tenant], ...attributes]),
+    facts([[_("Email"), user.email], [_("Role"), user.role], groups, [_("Tenant"), user.tenant], ...attributes]),
     has_password && password(),
     via === "session" && elsewhere(_("API keys"), _("A key lets a program use the hub as you."), { href: "/admin/keys" }, "key", _("Manage keys")),
     elsewhere(_("Your data"), _("All your chats, as one file."), { href: asShownUser("/api/me/export"), download: true }, "download", _("Export")),

@@ -2,6 +2,7 @@
 
 import { h } from "../../js/dom.js";
 import { checkInput, elements, mistake, secretInput, textInput, wordsInput } from "../inputs.js";
+import { roleInput } from "../roles.js";
 import { credentialsInput } from "./credentials.js";
 
 export const connectionInputs = (settings, admin) => ({
@@ -21,7 +22,7 @@ function shareInput(shared, admin) {
     identity: choice(
       "identity",
       "Share who is asking",
-      "Their e-mail address, role and attributes. Otherwise it gets a pseudonym.",
+      "Their e-mail address, role, groups and attributes. Otherwise it gets a pseudonym.",
     ),
     history: choice("history", "Share the latest messages", "Otherwise it gets only the request that is meant for it."),
   };
@@ -39,9 +40,13 @@ export const accessInputs = ({ settings, shares }, admin) => ({
     !admin && !settings.auto_route,
   ),
   share: shareInput(shares, admin),
-  roles: wordsInput("Roles", settings.roles, "Who may ask it, with commas between. An admin always may.", {
-    placeholder: "Everyone",
-  }),
+  roles: roleInput(
+    "Roles",
+    settings.roles,
+    "The roles and groups that may ask it, with commas between. An admin always may.",
+    { placeholder: "Everyone" },
+    { admin },
+  ),
   owners: wordsInput("Owners", settings.owners, "E-mail addresses of users who manage it without being admins.", {
     readonly: !admin,
   }),
