@@ -46,7 +46,7 @@ class Services:
         self.links = AccountLinks(self.database, self.keyring.vault, self.http, lambda: self.public_url)
         self.metrics = Metrics()
         budgets = Budgets(self.database, self.config.limits.for_tenant)
-        self.ledger = Ledger(self.database, budgets, self.metrics)
+        self.ledger = Ledger(self.database, budgets, self.metrics, self.keyring)
         self.rates = RateLimits(self.database, self.config.limits.for_tenant)
         self.hub_id = hashlib.sha256(encode(self.keyring.jwks()).encode()).hexdigest()[:16]
         """All replicas share it. It goes out with each request, so that a loop of hubs is noticed."""

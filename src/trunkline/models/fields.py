@@ -1,8 +1,11 @@
 """A request's fields besides messages and tools: ours and the `body` setting's, in the API's terms."""
 
+from urllib.parse import urlsplit
+
 from trunkline.core.events import Json
 from trunkline.models.providers import Endpoint
 from trunkline.models.quirks import CHAT_ONLY_FIELDS, Quirks
+from trunkline.models.usage import model_user
 
 LENGTH_FIELDS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 _SHORTEST_RESPONSE_TOKENS = 16
@@ -10,15 +13,25 @@ _SHORTEST_RESPONSE_TOKENS = 16
 
 def request_fields(endpoint: Endpoint, quirks: Quirks, response_format: Json | None) -> Json:
     if quirks.api in ("chat", "responses"):
-        fields: Json = {"model": endpoint.name or None, "stream": True} | endpoint.body
+        fields: Json = {"model": endpoint.name or None, "stream": True}
+        fields |= _user_fields(endpoint) | endpoint.body
         if response_format:
             fields["response_format"] = response_format
         if "stream" in quirks.refused_fields:
             fields["stream"] = False
         fields = _for_chat(fields, quirks) if quirks.api == "chat" else _for_responses(fields)
+    elif quirks.api == "anthropic" and (user := model_user.get()):
+        fields = {"metadata": {"user_id": user}} | endpoint.body
     else:
         fields = endpoint.body
     return {name: it for name, it in fields.items() if it is not None and name not in quirks.refused_fields}
+
+
+def _user_fields(endpoint: Endpoint) -> Json:
+    # OpenAI itself divides its prompt cache by `user`, so users would not share the instructions.
+    is_openai = (urlsplit(endpoint.url).hostname or "").endswith("api.openai.com")
+    name = "safety_identifier" if is_openai and "user" not in endpoint.body else "user"
+    return {name: model_user.get()}
 
 
 def _for_chat(fields: Json, quirks: Quirks) -> Json:

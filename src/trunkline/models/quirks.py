@@ -51,7 +51,7 @@ class Quirks:
 _BY_VENDOR = {
     "deepseek": Quirks(reasoning_content="required"),
     "moonshot_ai": Quirks(reasoning_content="required"),
-    "mistral_ai": Quirks(call_id=SHORT_CALL_ID, alternating_roles=True),
+    "mistral_ai": Quirks(call_id=SHORT_CALL_ID, alternating_roles=True, refused_fields=frozenset({"user"})),
 }
 _BY_PROVIDER = {
     "openai-responses": Quirks("responses", responses_api="works", call_id=PLAIN_CALL_ID),

@@ -213,6 +213,13 @@ def _drop_field(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> 
     return attempt.with_quirks(refused_fields=refused | {found[found.lastindex or 0].lower()})
 
 
+def _drop_user(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
+    """Only a server that does not know the field goes without. A gateway's refusal of one user must stand."""
+    if "user" in prompt.fields and refusal.is_bad_request and refusal.search(_USER_FIELD_UNKNOWN):
+        return attempt.with_quirks(refused_fields=attempt.quirks.refused_fields | {"user"})
+    return None
+
+
 def _drop_response_format(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> ModelAttempt | None:
     """The format is one caller's, and the prompt states it too."""
     if attempt.request.response_format and not attempt.request.tools and refusal.is_bad_request:
@@ -254,6 +261,11 @@ def _guess(attempt: ModelAttempt, prompt: ApiRequest, refusal: Refusal) -> Model
 _NOT_SUPPORTED = (
     r"not (?:be )?(?:support|permitted|allowed)|n't support|unsupported|unknown|unrecogni|deprecated"
     r"|\bonly\b|cannot|extra_forbidden|must be verified"
+)
+_USER_FIELD_UNKNOWN = (
+    r"(?:unknown|unrecogni[sz]ed|unsupported|unexpected|extra|additional|not support)[ _](?:\w+ )?"
+    r"(?:field|param|argument|name|key|propert|forbidden|input).{0,80}?\buser\b"
+    r"|\buser['\"`\\]+ (?:\w+ ){0,2}(?:unsupported|not supported)|\buser\b.{0,20}extra (?:inputs|fields)"
 )
 _ABOUT_IMAGES = r"image|\bvision|multi.?modal|mmproj|content\b.{0,60}\b(?:be a|valid|expected) string"
 _ABOUT_ONE_IMAGE = (
@@ -299,6 +311,7 @@ _REMEDIES: list[Remedy] = [
     ),
     _when(r"content\b.{0,60}\b(?:got null|not be null|valid string|be a string)", no_null_content=True),
     _drop_field,
+    _drop_user,
     _drop_stale_reasoning,
     _simplify_schemas,
     _drop_response_format,

@@ -28,6 +28,9 @@ class ModelUse:
 on_model_use: ContextVar[Callable[[ModelUse], None]] = ContextVar("on_model_use", default=lambda _: None)
 """The callback that hears of each call by the current task or its children, such as a specialist."""
 
+model_user: ContextVar[str | None] = ContextVar("model_user", default=None)
+"""A pseudonym of the user whom those calls are for. A gateway keeps its own records and limits by it."""
+
 
 def count_lost_attempt(model: Model, request: ModelRequest, failure: Failure, started: float) -> None:
     """Count a failed attempt that the model's caller never sees, since another one follows it."""

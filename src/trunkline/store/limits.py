@@ -1,14 +1,16 @@
 """Queries on the counters behind rate limits and budgets."""
 
 import time
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Mapping, Sequence
 
 from sqlalchemy import Connection, Double, bindparam, case, delete, func, select, update
 
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.replicas import ALIVE
-from trunkline.store.tables.accounts import buckets, budgets, spending
+from trunkline.store.tables.accounts import buckets, budgets, removed_users, spending, user_spending, users
+from trunkline.store.threads import AnyRow
 
 CLOCK_SKEW_SECONDS = 10
 
@@ -26,6 +28,15 @@ _DRAW = Prepared(
 )
 _OF_MONTH = (spending.c.tenant == bindparam("of_tenant")) & (spending.c.month == bindparam("of_month"))
 _SPEND = Prepared(update(spending).where(_OF_MONTH).values(tokens=spending.c.tokens + bindparam("more")))
+_OF_USER = (
+    (user_spending.c.tenant == bindparam("of_tenant"))
+    & (user_spending.c.month == bindparam("of_month"))
+    & (user_spending.c.user_id == bindparam("of_user"))
+)
+_USER_SPEND = Prepared(
+    update(user_spending).where(_OF_USER).values(tokens=user_spending.c.tokens + bindparam("more"))
+)
+_USER_USAGE = Prepared(select(user_spending.c.tokens).where(_OF_USER))
 _BUDGET_USAGE = Prepared(
     select(
         select(spending.c.tokens).where(_OF_MONTH).scalar_subquery(),
@@ -51,9 +62,16 @@ def drop_full_buckets(connection: Connection) -> None:
     connection.execute(delete(buckets).where(buckets.c.full_at < time.time() - 3600))
 
 
-def spend(connection: Connection, tokens: Mapping[tuple[str, str], int]) -> None:
-    """Add to the totals, which are by tenant and month."""
-    for (tenant, month), more in sorted(tokens.items()):
+def spend(connection: Connection, tokens: Mapping[tuple[str, str, str], int]) -> None:
+    """Add tokens, which are given by tenant, month and user, to the totals of the users and their tenants."""
+    by_tenant: Counter[tuple[str, str]] = Counter()
+    for (tenant, month, user_id), more in sorted(tokens.items()):
+        by_tenant[tenant, month] += more
+        values = {"of_tenant": tenant, "of_month": month, "of_user": user_id, "more": more}
+        while not _USER_SPEND(connection, values).rowcount:
+            first = {"tenant": tenant, "month": month, "user_id": user_id, "tokens": 0}
+            connection.execute(insert_new(connection, user_spending), first)
+    for (tenant, month), more in by_tenant.items():
         while not _SPEND(connection, {"of_tenant": tenant, "of_month": month, "more": more}).rowcount:
             row = {"tenant": tenant, "month": month, "tokens": 0}
             connection.execute(insert_new(connection, spending), row)
@@ -63,6 +81,27 @@ def budget_usage(connection: Connection, tenant: str, month: str) -> tuple[int, 
     """Return the tokens spent, the budget that the tenant set for itself, and how many replicas share it."""
     [(spent, budget, replicas)] = _BUDGET_USAGE(connection, {"of_tenant": tenant, "of_month": month})
     return spent or 0, budget, replicas
+
+
+def user_usage(connection: Connection, tenant: str, month: str, user_id: str) -> int:
+    rows = _USER_USAGE(connection, {"of_tenant": tenant, "of_month": month, "of_user": user_id}).fetchall()
+    return int(rows[0][0]) if rows else 0
+
+
+def heavy_users(connection: Connection, tenant: str, month: str, least: int) -> Sequence[AnyRow]:
+    """List the users who have `used` at least so many tokens, most first."""
+    used = user_spending.c.tokens
+    query = select(user_spending.c.user_id.label("id"), users.c.email, used.label("used"))
+    query = query.outerjoin_from(user_spending, users, users.c.id == user_spending.c.user_id)
+    query = query.where(user_spending.c.tenant == tenant, user_spending.c.month == month, used >= least)
+    is_removed = user_spending.c.user_id.in_(select(removed_users.c.id))
+    return connection.execute(query.where(~is_removed).order_by(used.desc(), user_spending.c.user_id)).all()
+
+
+def drop_past_spending(connection: Connection) -> None:
+    """Last month's totals stay, for a replica whose clock is behind."""
+    recent = time.strftime("%Y-%m", time.gmtime(time.time() - 32 * 86_400))
+    connection.execute(delete(user_spending).where(user_spending.c.month < recent))
 
 
 def set_budget(connection: Connection, tenant: str, tokens: int | None) -> None:

@@ -35,7 +35,7 @@ async def usage(
 
 @router.get("/budget")
 async def read_budget(request: Request, admin: Admin) -> Json:
-    """The tenant's limits, and the tokens that it has used this month."""
+    """The tenant's limits, the tokens that it has used this month, and the `users` near the end of theirs."""
     return await hub_of(request).accounts.budgets.report(admin)
 
 

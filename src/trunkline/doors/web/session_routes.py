@@ -106,6 +106,8 @@ async def me(request: Request) -> Response:
         "needs_setup": user is None and await accounts.needs_setup(),
         "sign_in": {"password": auth.mode == "accounts" and auth.passwords, "providers": providers},
         "suggestions": await _suggestions(hub, user) if user else [],
+        "budget": user and await accounts.budgets.own_report(user),
+        "warnings": await accounts.budgets.warnings(user) if user else [],
         "samples": [{"id": guest.id, "label": label, "role": guest.role} for guest, label in samples],
     }
     return json_response(about, headers={"Cache-Control": "no-store"})

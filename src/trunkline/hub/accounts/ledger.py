@@ -10,7 +10,8 @@ from trunkline.core.errors import Unavailable
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.budgets import Budgets, Reservation
 from trunkline.hub.metrics import Metrics
-from trunkline.models.usage import ModelUse, on_model_use
+from trunkline.identity.keyring import Keyring
+from trunkline.models.usage import ModelUse, model_user, on_model_use
 from trunkline.store import records
 from trunkline.store.database import Database
 
@@ -25,22 +26,26 @@ class Meter:
         self._ledger = ledger
         self._user = user
         self._turn_id = turn_id
-        self._reservation: Reservation | None = None
+        self._reservations: list[Reservation] = []
 
     async def reserve(self, message: str) -> None:
-        """Set a part of the tenant's budget aside until `release`, or raise `RateLimited`."""
-        self._reservation = await self._ledger.budgets.reserve(self._user, message)
+        """Set a part of the tenant's and the user's budgets aside until `release`, or raise `RateLimited`."""
+        self._reservations = await self._ledger.budgets.reserve(self._user, message)
 
     def release(self) -> None:
-        if self._reservation:
-            self._reservation.release()
-            self._reservation = None
+        while self._reservations:
+            self._reservations.pop().release()
+
+    def attach(self) -> None:
+        """Have this task and its children call models on the user's account."""
+        on_model_use.set(self.add)
+        model_user.set(self._ledger.pseudonym(self._user))
 
     def add(self, use: ModelUse) -> None:
         self.uses.append(use)
         if tokens := use.input_tokens + use.output_tokens:
-            if self._reservation:
-                self._reservation.spent += tokens
+            for reservation in self._reservations:
+                reservation.spent += tokens
             self._ledger.budgets.count(self._user, tokens)
             self._ledger.metrics.input_tokens.inc(use.input_tokens)
             self._ledger.metrics.output_tokens.inc(use.output_tokens)
@@ -67,11 +72,16 @@ class Meter:
 class Ledger:
     """A quick turn stores its usage with its reply. `flush` stores the rest, even of a turn with no end."""
 
-    def __init__(self, database: Database, budgets: Budgets, metrics: Metrics) -> None:
+    def __init__(self, database: Database, budgets: Budgets, metrics: Metrics, keyring: Keyring) -> None:
         self.budgets = budgets
         self.metrics = metrics
         self.unwritten: dict[Meter, list[ModelUse]] = {}
         self._database = database
+        self._keyring = keyring
+
+    def pseudonym(self, user: Asker) -> str:
+        """Return the id by which a model's server knows the account. No agent sees the same one."""
+        return self._keyring.shown_to(Asker(user.account_id, user.tenant), "\0model", share_identity=False).id
 
     @asynccontextmanager
     async def charging(self, user: Asker, message: str) -> AsyncIterator[Meter]:
@@ -79,10 +89,12 @@ class Ledger:
         meter = Meter(self, user, new_id())
         await meter.reserve(message)
         before = on_model_use.set(meter.add)
+        user_before = model_user.set(self.pseudonym(user))
         try:
             yield meter
         finally:
             on_model_use.reset(before)
+            model_user.reset(user_before)
             meter.release()
 
     async def flush(self) -> None:

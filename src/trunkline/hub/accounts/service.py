@@ -127,6 +127,7 @@ class Accounts:
             await in_batches(database, partial(records.drop_old_records, before=before))
         await database.write(credentials.drop_expired)
         await database.write(limits.drop_full_buckets)
+        await database.write(limits.drop_past_spending)
 
     async def _holder(self, kind: Literal["key", "session"], secret: str) -> Asker | None:
         def look_up(connection: Connection) -> Asker | None:

@@ -54,6 +54,8 @@ class TenantLimits(Settings):
     """Rate limits. `auth: {mode: none}` has none."""
     tokens_per_month: int = Field(0, ge=0)
     """The model tokens that a tenant may use in a calendar month (UTC). 0 means no limit."""
+    user_tokens_per_month: int = Field(0, ge=0)
+    """The same for each user, with all of their keys and sessions."""
 
 
 class LimitSettings(TenantLimits):
@@ -70,8 +72,9 @@ class LimitSettings(TenantLimits):
         for name, own in self.tenants.items():
             overrides = own.turns_per_minute.model_dump(exclude_unset=True)
             rates = self.turns_per_minute.model_copy(update=overrides)
-            tokens = (own if "tokens_per_month" in own.model_fields_set else self).tokens_per_month
-            filled[name] = TenantLimits(turns_per_minute=rates, tokens_per_month=tokens)
+            budgets = {"tokens_per_month", "user_tokens_per_month"}
+            tokens = self.model_dump(include=budgets) | own.model_dump(include=budgets, exclude_unset=True)
+            filled[name] = TenantLimits(turns_per_minute=rates, **tokens)
         return filled
 
 

@@ -158,6 +158,8 @@ class Ending:
         elif turn.outcome != "completed" and any(effect.outcome == "done" for effect in self._effects):
             turn.notices.append(notices.CHANGED_BEFORE)
         turn.notices += notices.for_sources(turn.sources)
+        if warning := self._context.services.ledger.budgets.own_warning(self._request.user):
+            turn.notices.append(Notice("warning", warning))
         turn.notices += map(notices.approval_needed, turn.pending)
         for approval in self._offers.perhaps_replaced():
             if approval not in turn.pending:

@@ -27,7 +27,6 @@ from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.running import RunningTurn
 from trunkline.hub.turns.stored import StoredTurn
 from trunkline.hub.turns.work import TurnWork
-from trunkline.models.usage import on_model_use
 from trunkline.store import calls, turns
 from trunkline.store.threads import AnyRow
 
@@ -82,7 +81,7 @@ class Turns:
         current_turn.set(live.turn_id)
         current_language.set(best_language(turn.request.user.locale))
         database.current_thread.set(live.thread_id)
-        on_model_use.set(turn.meter.add)
+        turn.meter.attach()
         attributes = agent_attributes("trunkline", live.thread_id) | {"trunkline.turn.id": live.turn_id}
         try:
             with span("invoke_agent trunkline", attributes) as current:

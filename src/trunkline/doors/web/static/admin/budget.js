@@ -2,7 +2,7 @@ import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { dateTime, number } from "../js/format.js";
 import { confirmed, formDialog } from "../js/overlays.js";
-import { badge, button, toast } from "../js/ui.js";
+import { badge, button, table, toast } from "../js/ui.js";
 import { numberInput } from "./inputs.js";
 import { refresh } from "./navigation.js";
 import { meter, muted } from "./parts.js";
@@ -21,6 +21,31 @@ function change({ own, ceiling, used }) {
   });
 }
 
+const toneOf = (share) => (share >= 1 ? "bad" : share >= 0.8 ? "warn" : "accent");
+
+function userBudgets({ user_limit: limit, users }) {
+  const row = ({ id, email, used }) => [
+    h(".name.truncate", email || id),
+    number(used),
+    badge(used >= limit ? "Used up" : `${Math.floor((100 * used) / limit)}% used`, toneOf(used / limit)),
+  ];
+  const columns = ["User", { title: "Tokens", number: true }, "Budget"];
+  return [
+    h("p", `Each user may use ${number(limit)} tokens.`, !users.length && " Nobody is near that."),
+    users.length > 0 && table("Users near the end of their budget", columns, users.map(row)),
+  ];
+}
+
+export function ownBudgetCard({ used, limit, resets }) {
+  return h(
+    "section.card.stack.tight.budget",
+    h("h2", "Your monthly budget"),
+    h("p", `${number(used)} of ${number(limit)} tokens used.`),
+    meter(used / limit, toneOf(used / limit)),
+    muted(`It starts again on ${dateTime(resets)}.`),
+  );
+}
+
 export async function budgetCard() {
   const budget = await api.get("/api/budget");
   const { used, limit } = budget;
@@ -36,7 +61,8 @@ export async function budgetCard() {
     "section.card.stack.tight.budget",
     h(".row", h("h2.grow", "Monthly budget"), usedUp && badge("Used up", "bad"), edit),
     h("p", `${number(used)} ${spent}`),
-    limit !== null && meter(share, usedUp ? "bad" : share >= 0.8 ? "warn" : "accent"),
+    limit !== null && meter(share, toneOf(share)),
     muted(`It starts again on ${dateTime(budget.resets)}.`, pace),
+    budget.user_limit && userBudgets(budget),
   );
 }

@@ -4,7 +4,7 @@
 import { whoAmI } from "../js/api.js";
 import { $, fill, h } from "../js/dom.js";
 import { setTitle } from "../js/shell.js";
-import { empty, load } from "../js/ui.js";
+import { empty, load, note } from "../js/ui.js";
 import { addAgent } from "./agents/add.js";
 import { agentDetail } from "./agents/detail.js";
 import { agentList } from "./agents/list.js";
@@ -57,7 +57,7 @@ async function show(moved) {
     if (latest !== mine) return null;
     if (shown.title) setTitle(shown.title);
     fill($("#actions"), shown.actions);
-    return shown.content;
+    return [me.warnings.map((text) => note("warn", text)), shown.content];
   });
   if (latest === mine && document.activeElement === document.body) {
     ($("#content [autofocus]") ?? $("#main")).focus({ preventScroll: true });

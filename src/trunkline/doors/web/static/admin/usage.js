@@ -5,7 +5,7 @@ import { chart } from "../js/chart.js";
 import { h } from "../js/dom.js";
 import { duration, number } from "../js/format.js";
 import { empty, table } from "../js/ui.js";
-import { budgetCard } from "./budget.js";
+import { budgetCard, ownBudgetCard } from "./budget.js";
 import { select } from "./inputs.js";
 import { listing, loadFiltered, muted, stats } from "./parts.js";
 
@@ -77,11 +77,11 @@ async function report(by, period) {
   ];
 }
 
-export async function usage({ query, admin }) {
+export async function usage({ query, me, admin }) {
   const results = h(".stack");
   const by = select(GROUPINGS, query.get("by"), { "aria-label": "Grouping" });
   const period = select(PERIODS, query.get("days") ?? "30", { "aria-label": "Period" });
   const render = (chosen) => report(chosen.by, Number(chosen.days));
   const [budget] = await Promise.all([admin && budgetCard(), loadFiltered(results, { by, days: period }, render)]);
-  return { content: [budget, h(".stack", h(".row.toolbar", by, period), results)] };
+  return { content: [budget, me.budget && ownBudgetCard(me.budget), h(".stack", h(".row.toolbar", by, period), results)] };
 }

@@ -18,6 +18,7 @@ export function welcome(me, ask) {
   const element = h(
     ".welcome.stack.loose",
     h(".stack.tight", h("h2", _("What can I help with?")), h("p.muted", _("Ask in your own words. The right agents are found for you."))),
+    me.warnings.map((text) => note("warn", text)),
     h(".suggestions", me.suggestions.slice(0, SUGGESTIONS).map(suggestion)),
   );
   if (!me.suggestions.length) api.get("/api/agents").then((agents) => agents.length || element.append(noAgents(me.user)), console.warn);

@@ -1,0 +1,76 @@
+"""Roles, groups and users' budgets in the console."""
+
+import pytest
+from playwright.async_api import expect
+
+from tests.support.accounts import served
+from tests.support.model_server import model_server
+from tests.web.administering import LOOPBACK, add, confirm, parcels, press, shows
+
+pytestmark = pytest.mark.asyncio(loop_scope="session")
+
+
+def offered(control):
+    return control.evaluate("(input) => [...input.list.options].map((option) => option.value)")
+
+
+async def test_the_forms_offer_known_names_and_refuse_what_would_not_work(visit, accessible):
+    async with parcels() as (url, *_), served(LOOPBACK) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        await add(ann, url, roles=["staff"])
+        await ann.post("/api/users", json={"email": "cat@a.example", "groups": ["Sales, EMEA"]})
+        page = await visit(site, "/admin/users", ann)
+        page.expected_errors += ["400", "422"]
+        await press(page, "Invite a user")
+        dialog = page.get_by_role("dialog")
+        email = dialog.get_by_label("E-mail address")
+        role = dialog.get_by_role("combobox", name="Role")
+        groups = dialog.get_by_role("combobox", name="Groups")
+        assert await offered(role) == ["admin", "staff", "user", "Sales, EMEA"]
+
+        await email.fill("bob@a.example")
+        await role.fill("Admin")
+        await expect(dialog).to_contain_text("Did you mean “admin”?")
+        await confirm(page, "Invite")
+        await expect(dialog.get_by_role("alert")).to_contain_text("would give no rights")
+        await role.fill("user")
+        await email.fill("bob@a.example,")
+        await confirm(page, "Invite")
+        await expect(dialog.get_by_role("alert")).to_contain_text("write it as an e-mail address")
+
+        await email.fill("bob@a.example")
+        await groups.fill("customer support,")
+        assert "customer support, staff" in await offered(groups)
+        await groups.fill("customer support, Sales, EMEA")
+        await accessible(page)
+        await confirm(page, "Invite")
+        await shows(page, "customer support")
+        [bob] = (await ann.get("/api/users?q=bob")).json()
+        assert bob["groups"] == ["Sales, EMEA", "customer support"]
+
+        await page.goto("/admin/agents/parcels/settings")
+        await page.get_by_role("combobox", name="Roles").fill("customer support, staff")
+        await page.keyboard.press("Enter")
+        await expect(page.locator("#toasts")).to_contain_text("saved")
+        settings = (await ann.get("/api/agents/parcels")).json()["settings"]
+        assert settings["roles"] == ["customer support", "staff"]
+
+
+async def test_a_user_and_an_admin_see_a_budget_near_its_end(visit, accessible):
+    with model_server(lambda _: "Hello.") as model:
+        async with served({"model": model.settings, "limits": {"user_tokens_per_month": 1300}}) as site:
+            ann = await site.user("ann@a.example", role="admin")
+            bob = await site.user("bob@a.example")
+            await bob.post("/api/chat", json={"message": "Hello"})
+
+            chat = await visit(site, "/", bob)
+            await expect(chat.locator(".welcome")).to_contain_text("You have used 85% of your budget")
+            await chat.goto("/admin/usage")
+            await shows(chat, "1,107 of 1,300 tokens used.")
+
+            console = await visit(site, "/admin", ann)
+            await shows(console, "1 user has used most or all of their budget")
+            await press(console, "Usage", "link")
+            near = console.get_by_role("group", name="Users near the end of their budget")
+            await expect(near).to_contain_text("bob@a.example1,10785% used")
+            await accessible(console)
