@@ -97,3 +97,8 @@ def test_numeric_text_is_read_as_numbers_and_other_text_is_not_taken_for_zero(st
     store.sql("INSERT INTO t VALUES ('5,100')")
     with pytest.raises(ToolError, match="other text in place of a number"):
         values("aggregate: sum, sql: x")
+
+
+def test_an_empty_table_has_no_groups(store, values):
+    store.table("t", "name text, x integer", [])
+    assert values("aggregate: sum, sql: x", dimensions=["name"], by=["name"]) == []

@@ -18,6 +18,7 @@ DAY = timedelta(days=1)
 PERIOD = (date(2024, 2, 1), date(2024, 3, 31))
 DAYS = [date(2023, 10, 25) + at * DAY for at in range(170)]
 BASE = """
+limits: {seconds: 90}  # Trino plans slowly on a small machine
 tables:
   areas: {key: [country, code]}
   shops:

@@ -98,9 +98,11 @@ class _ClickHouse(Warehouse):
             named = {f"p{at}": value for at, value in enumerate(parameters, 1)}
             result = client.query(sql, named or None, settings)
             types = [column.name for column in result.column_types]
-            return Result(
-                list(map(tuple, result.result_rows)), list(zip(result.column_names, types, strict=True))
-            )
+            columns = list(zip(result.column_names, types, strict=True))
+            if not columns:  # a result with no rows does not name them
+                described = client.query(f"DESCRIBE ({sql})", named or None, settings)
+                columns = [(row[0], row[1]) for row in described.result_rows]
+            return Result(list(map(tuple, result.result_rows)), columns)
 
         settings = _STANDARD_SQL | {"max_execution_time": seconds, "readonly": 2}
         with closing(driver.get_client(**options)) as client:
