@@ -1,11 +1,13 @@
 """What the hub's model and a specialist's still know late in a conversation."""
 
 import re
+from contextlib import AsyncExitStack, asynccontextmanager
 from itertools import pairwise
 
 import pytest
 
 from tests.support.hubs import FakeAgent
+from tests.support.servers import free_port, serve_asgi
 from trunkline import Hub, ScriptedModel, Specialist, tool
 from trunkline.core.text import as_data
 from trunkline.loop.secrets import without_requests
@@ -76,6 +78,15 @@ async def test_a_model_that_may_see_no_history_cannot_read_it_either():
     assert WOOL not in text_of(model.requests[-1])
 
 
+async def test_a_message_that_leaves_no_room_for_history_leaves_a_mark():
+    model = ScriptedModel(["Noted.", "Done."])
+    model.window = 4096
+    async with Hub(model=model, agents=[FakeAgent("desk")]) as hub:
+        await converse(hub, [WOOL, "Sum this up: " + "word " * 2800])
+
+    assert text_of(model.requests[-1]).startswith("[Messages 1 to 2 are left out. read_message gives each.]")
+
+
 async def test_turns_too_old_to_read_leave_a_mark(monkeypatch):
     monkeypatch.setattr(turns, "RECENT_TURNS", 4)
     monkeypatch.setattr(turns, "_TURNS_IN_A_BLOCK", 3)
@@ -124,15 +135,33 @@ def stock(product: str) -> int:
     return 3
 
 
+@pytest.fixture(params=["in process", "remote"])
+def shop_hub(request, tmp_path):
+    """Return a function that opens a hub, which shares its history with a specialist on the given model."""
+
+    @asynccontextmanager
+    async def opened(model):
+        shop = Specialist("shop", "Sells clothes.", tools=[stock], model=model)
+        async with AsyncExitStack() as stack:
+            entry = {"agent": shop}
+            if request.param == "remote":
+                port = free_port()
+                entry = {"url": f"http://127.0.0.1:{port}"}
+                app = shop.app(**entry, database=f"sqlite:///{tmp_path}/shop.db", trust={"open": True})
+                await stack.enter_async_context(serve_asgi(app, port))
+            agents = [entry | {"share": ["history"]}]
+            async with Hub(model=ScriptedModel(lambda _: "Noted, thanks."), agents=agents) as hub:
+                yield hub
+
+    return opened
+
+
 @pytest.mark.parametrize("first_call", [1, 9])
-async def test_a_specialist_sees_each_message_once_and_keeps_the_users(first_call):
+async def test_a_specialist_sees_each_message_once_and_keeps_the_users(shop_hub, first_call):
     answers = iter(map(report, range(40)))
     own = ScriptedModel(lambda _: next(answers))
-    shop = Specialist("shop", "Sells clothes.", tools=[stock], model=own)
     said = [WOOL, *(f"{'@shop ' * (at >= first_call)}Question {at}?" for at in range(1, 30))]
-    async with Hub(
-        model=ScriptedModel(lambda _: "Noted, thanks."), agents=[{"agent": shop, "share": ["history"]}]
-    ) as hub:
+    async with shop_hub(own) as hub:
         await converse(hub, said)
 
     for request in own.requests:
@@ -141,3 +170,27 @@ async def test_a_specialist_sees_each_message_once_and_keeps_the_users(first_cal
         assert all(shown.count(f"Report {number}.") <= 1 for number in range(30))
     assert [text_of(own.requests[-1]).count(f"Question {at}?") for at in range(1, 30)] == [1] * 29
     assert [it.name for it in own.requests[-1].tools] == ["stock", "hand_back", "read_message"]
+
+
+async def test_a_specialist_hears_of_a_return_to_an_earlier_choice(shop_hub):
+    own = ScriptedModel(lambda _: "We have three.")
+    said = [
+        "Ship to my office.",
+        "@shop Any hats?",
+        "Ship to my home.",
+        "Ship to my office.",
+        "@shop Any coats?",
+    ]
+    async with shop_hub(own) as hub:
+        await converse(hub, said)
+
+    assert re.findall(r"Ship to my (\w+)", text_of(own.requests[-1])) == ["office", "home", "office"]
+
+
+async def test_an_old_yes_is_not_told_to_a_specialist_again_but_a_new_one_is(shop_hub):
+    own = ScriptedModel(lambda _: "We have three.")
+    said = ["Yes", "@shop Any hats?", "@shop Any coats?", "@shop Any socks?", "Yes", "@shop Any ties?"]
+    async with shop_hub(own) as hub:
+        await converse(hub, said)
+
+    assert [text_of(request).count('"Yes"') for request in own.requests] == [1, 1, 1, 2]

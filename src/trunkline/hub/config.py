@@ -59,7 +59,7 @@ class DelegationSettings(Settings):
     retries: int = Field(2, ge=0, le=10)
     """How many more times a request that surely did not run is sent."""
     history_messages: int = Field(10, ge=0)
-    """How many messages `share: [history]` forwards."""
+    """How many messages `share: [history]` forwards. If unset, specialists also get the user's last 100."""
     history_characters: int = Field(500, ge=1)
     """How much of each."""
 

@@ -10,7 +10,7 @@ from dataclasses import replace
 from itertools import pairwise
 
 from trunkline.models.base import Message
-from trunkline.models.tokens import estimate_messages, estimate_tokens, shortened_to_tokens
+from trunkline.models.tokens import estimate_messages, estimate_tokens, fractional_tokens, shortened_to_tokens
 
 READ_TOOL = "read_message"
 LEFT_OUT = "[Earlier messages are left out here.]"
@@ -29,9 +29,12 @@ def turn_starts(messages: Sequence[Message]) -> list[int]:
 def fitted_history(messages: Sequence[Message], room: int, recent: float = math.inf) -> list[Message]:
     """Return the messages within `room`. Even with room left, answers older than `recent` tokens are cut."""
     turns = [list(messages[start:end]) for start, end in pairwise([*turn_starts(messages), len(messages)])]
-    if not turns or room <= 0:
+    if not turns:
         return []
-    if estimate_messages(messages) <= min(room, recent):
+    if room <= 0:
+        return [_mark_up_to(messages[-1].number)]
+    size = estimate_messages(messages)
+    if size <= min(room, recent):
         return _joined(turns)
     *older, last = turns
     block = max(1, min(_BLOCK_TOKENS, room // 4))
@@ -40,8 +43,8 @@ def fitted_history(messages: Sequence[Message], room: int, recent: float = math.
         return estimate_messages(_joined([*older, last])) - room
 
     short = list(map(_with_short_answers, older))
-    stale = estimate_messages(_joined(older)) - estimate_messages(_joined(short)) - recent
-    older = _with_oldest_replaced(older, short, max(excess(), stale), block)
+    stale = size - estimate_messages(_joined([*short, last])) - recent
+    older = _with_oldest_replaced(older, short, max(size - room, stale), block)
     steps: list[Callable[[Exchange], Exchange]] = [_without_answers, _with_short_question]
     for step in steps:
         if (over := excess()) <= 0:
@@ -51,8 +54,7 @@ def fitted_history(messages: Sequence[Message], room: int, recent: float = math.
     if not older or (over := excess()) <= 0:
         return _joined([*older, last])
     kept = _joined([*_with_oldest_replaced(older, [[]] * len(older), over + _MARK_TOKENS, block), last])
-    mark = f"[Messages before number {kept[0].number} are left out. {READ_TOOL} gives each.]"
-    return [Message("user", mark if kept[0].number else LEFT_OUT), *kept]
+    return [_mark_up_to(kept[0].number - 1), *kept]
 
 
 def with_long_texts_cut(messages: Sequence[Message], roles: Sequence[str], excess: int) -> list[Message]:
@@ -67,6 +69,11 @@ def with_long_texts_cut(messages: Sequence[Message], roles: Sequence[str], exces
     return [_cut(each, share) if each.role in roles else each for each in messages]
 
 
+def _mark_up_to(number: int) -> Message:
+    mark = f"[Messages 1 to {number} are left out. {READ_TOOL} gives each.]"
+    return Message("user", mark if number > 0 else LEFT_OUT)
+
+
 def _with_oldest_replaced(
     turns: list[Exchange], shorter: list[Exchange], excess: float, block: int
 ) -> list[Exchange]:
@@ -74,9 +81,17 @@ def _with_oldest_replaced(
     to_save = math.ceil(max(excess, 0) / block) * block
     count = 0
     while to_save > 0 and count < len(turns):
-        to_save -= estimate_messages(turns[count]) - estimate_messages(shorter[count])
+        to_save -= _saved(turns[count], shorter[count])
         count += 1
     return shorter[:count] + turns[count:]
+
+
+def _saved(turn: Exchange, shorter: Exchange) -> float:
+    if len(turn) != len(shorter):
+        return estimate_messages(turn) - estimate_messages(shorter)
+    # Only texts differ, so a long thread is spared the measuring of its calls.
+    changed = ((whole, cut) for whole, cut in zip(turn, shorter, strict=True) if whole is not cut)
+    return sum(fractional_tokens(whole.text) - fractional_tokens(cut.text) for whole, cut in changed)
 
 
 def _with_short_answers(turn: Exchange) -> Exchange:

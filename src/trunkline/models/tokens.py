@@ -5,6 +5,7 @@ import re
 import string
 from bisect import bisect_right
 from collections.abc import Sequence
+from itertools import accumulate
 
 import orjson
 
@@ -18,6 +19,7 @@ _FRAMING_TOKENS = 8  # what a message, a call or a tool costs beyond its content
 # Quotation marks merge with their neighbours. From 0xE0 up, a byte starts a character such as 好 or 😀.
 _COSTLY = {*f"{string.digits}{string.punctuation}\n".replace('"', "").encode(), *range(0xE0, 0x100)}
 _CHEAP_BYTES = bytes(set(range(256)) - _COSTLY)
+_QUARTER_TOKENS = bytes(3 if byte in _COSTLY else 1 for byte in range(256))
 _FENCE = re.compile(r"^<(/?)(\w+)(?: |>$)", re.M)
 
 
@@ -65,8 +67,9 @@ def first_tokens(text: str, tokens: float) -> str:
     start = text[: max(0, int(tokens * _CHARACTERS_PER_TOKEN_AT_MOST))]
     if fractional_tokens(start) <= tokens:
         return start
-    length = bisect_right(range(1, len(start)), tokens, key=lambda length: fractional_tokens(start[:length]))
-    return start[:length]
+    encoded = start.encode(errors="replace")
+    size = bisect_right(list(accumulate(encoded.translate(_QUARTER_TOKENS))), 4 * tokens)
+    return start[: len(encoded[:size].decode(errors="ignore"))]
 
 
 def shortened_to_tokens(text: str, tokens: int, hint: str = "") -> str:

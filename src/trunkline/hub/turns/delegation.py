@@ -28,7 +28,6 @@ from trunkline.hub.turns.sender import CANCEL_SECONDS, Sender
 from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent
 from trunkline.middleware.chain import wrapped
-from trunkline.specialist.running import RunningSpecialist
 from trunkline.store import calls, turns
 
 SPECIALIST_MESSAGES = 200
@@ -168,9 +167,9 @@ class Delegation:
             return () if is_first or not self._member.connector.is_stateless else await self._own_exchanges()
         limits = self._services.config.delegation
         count = limits.history_messages
-        # Our own specialist also gets what the user said before that, unless the operator chose the number.
-        is_own = isinstance(self._member.agent, RunningSpecialist) and self._services.model.is_language_model
-        most = SPECIALIST_MESSAGES if is_own and "history_messages" not in limits.model_fields_set else count
+        # A specialist drops what it has seen, so it can also be sent what the user said before that.
+        is_longer = self._declares(SIGNALS) and "history_messages" not in limits.model_fields_set
+        most = SPECIALIST_MESSAGES if is_longer else count
         messages = await self._services.database.read(
             lambda db: calls.conversation(db, claim, most, limits.history_characters)
         )
@@ -260,9 +259,11 @@ class Delegation:
 
     def _may_have_written_unseen(self) -> bool:
         """Only a specialist reports its writes, and only if its answer arrives."""
-        agent = self._member.agent
         outcome = self.record.outcome
-        declared = [extension.uri for extension in agent.card.extensions] if agent else []
-        if isinstance(self._member, RemoteMember) and SIGNALS not in declared:
+        if isinstance(self._member, RemoteMember) and not self._declares(SIGNALS):
             return self._was_sent and (outcome != "failed" or bool(self.record.answer.tools))
-        return APPROVAL in declared and outcome in ("unknown", "stopped")
+        return self._declares(APPROVAL) and outcome in ("unknown", "stopped")
+
+    def _declares(self, uri: str) -> bool:
+        agent = self._member.agent
+        return agent is not None and any(extension.uri == uri for extension in agent.card.extensions)
