@@ -20,6 +20,7 @@ from trunkline import (
     ModelRequest,
     OutgoingAnswer,
     Refused,
+    ToolOutput,
 )
 
 # Any run of 13 or more digits counts. The word boundaries spare the ids in links to files.
@@ -55,7 +56,7 @@ class MaskCards(Middleware):
 
     async def call_model(self, request: ModelRequest, proceed: CallModel) -> ModelReply:
         request.instructions = masked(request.instructions)
-        for message in request.messages:  # These include the results of tools.
+        for message in request.messages:
             message.text = masked(message.text)
         reply = await proceed(request)
         reply.message.text = masked(reply.message.text)
@@ -81,6 +82,10 @@ class MaskCards(Middleware):
             data.value = masked(data.value)
         answer.files = masked_files(answer.files)
         return answer
+
+    async def on_result(self, result: ToolOutput) -> ToolOutput:
+        result.text = masked(result.text)
+        return result
 
     async def on_answer(self, answer: OutgoingAnswer) -> OutgoingAnswer:
         answer.text = masked(answer.text)

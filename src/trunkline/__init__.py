@@ -53,6 +53,7 @@ if TYPE_CHECKING:
     from trunkline.middleware.base import IncomingMessage as IncomingMessage
     from trunkline.middleware.base import Middleware as Middleware
     from trunkline.middleware.base import OutgoingAnswer as OutgoingAnswer
+    from trunkline.middleware.base import ToolOutput as ToolOutput
     from trunkline.models.base import Message as Message
     from trunkline.models.base import Model as Model
     from trunkline.models.base import ModelReply as ModelReply

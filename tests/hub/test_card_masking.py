@@ -15,8 +15,10 @@ from trunkline import (
     Middleware,
     Progress,
     Question,
+    Refused,
     ScriptedModel,
     Specialist,
+    ToolError,
     TrunklineError,
     agent_app,
     tool,
@@ -60,7 +62,8 @@ def seen_by(model):
     ],
 )
 async def test_no_number_passes_through_any_door(config, tmp_path, path, body, headers):
-    model = ScriptedModel([ask("bank", WORDS, final=True)])
+    # A client's instructions send the answer back to the model.
+    model = ScriptedModel([ask("bank", WORDS, final=True), WORDS])
     bank = FakeAgent("bank", [*CHUNKS, File("a.txt", "text/plain", WORDS.encode())])
     port = free_port()
     url = f"http://127.0.0.1:{port}"
@@ -118,18 +121,49 @@ async def test_an_approval_is_masked_and_still_runs(config, tmp_path):
     assert CARD not in asked.text + decided.text
 
 
-async def test_a_tools_result_does_not_reach_the_model():
+class MaskResults(Middleware):
+    on_result = MaskCards.on_result
+
+
+@pytest.mark.parametrize("returned", [WORDS, {"card": CARD}, {"card": int(CARD)}, ToolError(WORDS)])
+@pytest.mark.parametrize("owner", ["specialist", "specialist with no model", "assistant"])
+async def test_a_tools_result_is_masked_before_anything_keeps_it(config, owner, returned):
+    @tool(examples=["Which card is on file?"])
+    def card_on_file() -> object:
+        """Tell the card."""
+        if isinstance(returned, ToolError):
+            raise returned
+        return returned
+
+    model = ScriptedModel(lambda it: it.tool_results[0].text if it.tool_results else call("card_on_file"))
+    till = Specialist("till", "Knows cards.", tools=[card_on_file])
+    parts = {"tools": [card_on_file]} if owner == "assistant" else {"agents": [till]}
+    if "no model" not in owner:
+        parts["model"] = model
+    async with Hub(config, middleware=[MaskResults], **parts) as hub:
+        turn = await hub.ask("Which card is on file?", agent=None if owner == "assistant" else "till")
+
+    assert "card]" in turn.reply.replace("\\", "")
+    assert CARD not in repr(turn) + seen_by(model)
+
+
+async def test_a_refused_result_is_withheld_and_the_model_knows_that_the_call_was_made():
+    class RefuseResults(Middleware):
+        async def on_result(self, result):
+            raise Refused(f"Nobody may see {result.tool}.")
+
     @tool
     def card_on_file() -> str:
         """Tell the card."""
         return WORDS
 
-    model = ScriptedModel([ask("till", final=True), call("card_on_file"), "Found it."])
-    till = Specialist("till", "Knows cards.", tools=[card_on_file])
-    async with Hub(model=model, agents=[till], middleware=[MaskCards]) as hub:
-        await hub.ask("Which card?")
+    model = ScriptedModel([call("card_on_file"), "Sorry."])
+    async with Hub(model=model, tools=[card_on_file], middleware=[RefuseResults]) as hub:
+        turn = await hub.ask("Which card?")
 
-    assert model.requests[-1].messages[-1].text == "Use [card]"
+    assert "Nobody may see card_on_file." in turn.reply
+    assert "The call was made" in seen_by(model)
+    assert CARD not in repr(turn) + seen_by(model)
 
 
 class Stuck(Middleware):

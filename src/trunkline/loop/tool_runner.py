@@ -26,6 +26,8 @@ from trunkline.core.tracing import mark_failed, span
 from trunkline.core.translation import _
 from trunkline.loop.approvals import Approvals, NoLongerPending
 from trunkline.loop.secrets import CallSecrets
+from trunkline.middleware.chain import Chain
+from trunkline.middleware.results import screened_result
 from trunkline.models.base import ToolCall
 from trunkline.store.actions import Action
 
@@ -55,6 +57,7 @@ class ToolRunner:
     request: Request
     emit: Emit
     approvals: Approvals
+    middleware: Chain
     state: Any = None
     find_tool: Callable[[str], Tool | None] = lambda _: None
     """Resolves a name that was not offered, such as one from an earlier turn."""
@@ -130,7 +133,8 @@ class ToolRunner:
         """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
         result = ToolResult(_("It was interrupted."), failed=True, may_have_acted=True)
         try:
-            result = await _guarded(tool, self.run_tool(tool, arguments, context))
+            returned = await _guarded(tool, self.run_tool(tool, arguments, context))
+            result = await screened_result(self.middleware, returned, tool.name, self.request.asker)
             return result
         finally:
             if tool.writes and result.may_have_acted:

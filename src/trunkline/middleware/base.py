@@ -39,6 +39,15 @@ class AgentCall:
 
 
 @dataclass(slots=True)
+class ToolOutput:
+    """What a tool in the hub's process returned, before it is stored or shown to a model."""
+
+    text: str
+    user: Asker
+    tool: str
+
+
+@dataclass(slots=True)
 class OutgoingAnswer:
     """A text that is about to be shown to the user."""
 
@@ -61,7 +70,7 @@ class Middleware:
     observes_only = False
     """Set this if no hook changes or refuses an answer. Answers then stream, instead of being held back."""
     hook_seconds: float = 30
-    """How long `on_message` and `on_answer` may take, since no limit of the turn covers them."""
+    """How long each of `on_message`, `on_result` and `on_answer` may take."""
 
     async def on_message(self, message: IncomingMessage) -> IncomingMessage:
         """Return the message that the hub should store and answer."""
@@ -74,6 +83,10 @@ class Middleware:
     async def call_model(self, request: ModelRequest, proceed: CallModel) -> ModelReply:
         """Return the model's reply. `proceed` sends the request."""
         return await proceed(request)
+
+    async def on_result(self, result: ToolOutput) -> ToolOutput:
+        """Return what the model should read of a tool's result, and the hub should store."""
+        return result
 
     async def on_answer(self, answer: OutgoingAnswer) -> OutgoingAnswer:
         """Return what the user should be shown."""

@@ -11,7 +11,7 @@ from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, MiddlewareError, TrunklineError
 from trunkline.core.translation import lazy
-from trunkline.middleware.base import CallModel, IncomingMessage, Middleware, OutgoingAnswer
+from trunkline.middleware.base import CallModel, IncomingMessage, Middleware, OutgoingAnswer, ToolOutput
 from trunkline.middleware.usage import count_usage
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
 
@@ -40,6 +40,7 @@ class Chain:
         self.message_hooks = _hooks(instances, "on_message", IncomingMessage)
         self.agent_hooks = _hooks(instances, "call_agent", Answer)
         self._model_hooks = _hooks(instances, "call_model", ModelReply)
+        self.result_hooks = _hooks(instances[::-1], "on_result", ToolOutput)
         self.answer_hooks = _hooks(instances[::-1], "on_answer", OutgoingAnswer)
 
         # What a hook may change is held back until the hook has seen all of it.
@@ -55,6 +56,11 @@ class Chain:
 
     async def on_instructions(self, text: str, user: Asker) -> str:
         return text and (await self.on_message(IncomingMessage(text, user, "system"))).text
+
+    async def on_result(self, result: ToolOutput) -> ToolOutput:
+        for hook in self.result_hooks:
+            result = await hook(result)
+        return result
 
     async def on_answer(self, text: str, user: Asker, kind: str) -> str:
         if not text:
@@ -104,7 +110,7 @@ def _failing_closed(middleware: Middleware, name: str, returns: type[Result]) ->
     """Return the hook, with each of its faults turned into an error that is safe to show."""
     hook = getattr(middleware, name)
     label = f"{type(middleware).__name__}.{name}"
-    seconds = middleware.hook_seconds if name in ("on_message", "on_answer") else None
+    seconds = middleware.hook_seconds if name.startswith("on_") else None
     if not inspect.iscoroutinefunction(hook):
         raise ConfigError(f"middleware: write {label} with `async def`.")
 

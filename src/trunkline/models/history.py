@@ -78,7 +78,7 @@ def _with_oldest_replaced(
     turns: list[Exchange], shorter: list[Exchange], excess: float, block: int
 ) -> list[Exchange]:
     """Put shorter turns in place of the oldest, until the excess, rounded up to whole blocks, is saved."""
-    to_save = math.ceil(max(excess, 0) / block) * block
+    to_save: float = math.ceil(max(excess, 0) / block) * block
     count = 0
     while to_save > 0 and count < len(turns):
         to_save -= _saved(turns[count], shorter[count])

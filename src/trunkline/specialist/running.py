@@ -167,7 +167,9 @@ class RunningSpecialist(Agent):
             model=model,
             middleware=self.host.middleware,
             instructions=f"{instructions}\n\n{today_for(request.asker)}".lstrip(),
-            runner=ToolRunner(tools, request, reply.emit, self._approvals, state=self.state),
+            runner=ToolRunner(
+                tools, request, reply.emit, self._approvals, self.host.middleware, state=self.state
+            ),
             reply=reply,
             limits=self.limits,
             shared_instructions=shared_instructions(self.prompts),

@@ -96,6 +96,7 @@ class Assistant:
             _loop_request(turn, is_resumed),
             draft.reply.emit,
             Approvals(services.database, f"assistant of {turn.request.user.tenant}", services.keyring.vault),
+            services.middleware,
             find_tool=partial(_unlisted_tool, caller),
             run_tool=partial(run_tool, caller),
             journal=draft.own_tools,
