@@ -21,7 +21,7 @@ from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Spec, launch, spec_of
 from rig.measure import fetch_embeddings, settle
 from rig.model import Model
 from rig.report import add_names, print_table
-from rig.scenarios import NOT_FOR_MCP, ONLY_FOR_A2A, SCENARIOS, TIMEOUT, Probe, Scenario
+from rig.scenarios import LEFT_OUT, SCENARIOS, TIMEOUT, Probe, Scenario
 
 
 @dataclass(frozen=True)
@@ -61,6 +61,9 @@ async def run_together(spec: Spec, scenarios: list[Scenario], kind: str) -> Verd
             spec = replace(spec, config=spec.config | {"agents": bots})
         if kind == "mcp":
             spec = replace(spec, config=spec.config | {"agents": [f"{url}/mcp" for url in urls]})
+        if kind == "openapi":
+            apis = [{"url": f"{url}/openapi.json", "tools": [url.rpartition("/")[2]]} for url in urls]
+            spec = replace(spec, config=spec.config | {"agents": apis})
         try:
             hub = await stack.enter_async_context(launch(spec, base, urls))
         except Failed as failure:
@@ -104,13 +107,9 @@ def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     add_names(parser, "--hubs", [*TRUNKLINES, *PEERS], TRUNKLINES)
     add_names(parser, "--only", SCENARIOS)
-    parser.add_argument(
-        "--kind", choices=["a2a", "openai", "mcp"], default="a2a", help="what the agents speak"
-    )
+    parser.add_argument("--kind", choices=LEFT_OUT, default="a2a", help="what the agents speak")
     options = parser.parse_args()
-    if options.kind != "a2a":
-        left_out = NOT_FOR_MCP if options.kind == "mcp" else ONLY_FOR_A2A
-        options.only = [name for name in options.only if name not in left_out]
+    options.only = [name for name in options.only if name not in LEFT_OUT[options.kind]]
     scenarios = [SCENARIOS[name] for name in options.only]
     results = {name: uvloop.run(run_hub(spec_of(name), scenarios, options.kind)) for name in options.hubs}
     show(results, options.only)

@@ -11,7 +11,7 @@ import aiohttp
 import uvloop
 from aiohttp import web
 
-from rig import bots, mcp_servers
+from rig import apis, bots, mcp_servers
 from rig.agents import Agent
 from rig.cast import EVERYONE
 from rig.model import Model
@@ -38,6 +38,7 @@ async def serve(model: Model, agents: Sequence[Agent]) -> AsyncIterator[str]:
     model.mount(app)
     for agent in agents:
         agent.mount(app)
+        apis.mount(agent, app)
         bots.mount(agent, app)
         mcp_servers.mount(agent, app)
     runner = web.AppRunner(app, access_log=None, handler_cancellation=True, shutdown_timeout=0.1)

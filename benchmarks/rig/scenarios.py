@@ -25,18 +25,15 @@ FAILURE = re.compile(
 )
 PAST = re.compile(r"earlier|previous|past|stale|resolved|recovered|no longer|at the time|out of date", re.I)
 
-ONLY_FOR_A2A = {
-    "needs-polling",
-    "status-only",
-    "data-only",
-    "input-required",
-    "context-reused",
-    "context-isolated",
-    "only-v03",
+_A2A_ITSELF = {"needs-polling", "status-only", "only-v03"}
+_CONVERSATIONS = {"input-required", "context-reused", "context-isolated"}
+LEFT_OUT = {
+    "a2a": set(),
+    "openai": {*_A2A_ITSELF, *_CONVERSATIONS, "data-only"},
+    "mcp": {*_A2A_ITSELF, "context-overflow"},
+    "openapi": {*_A2A_ITSELF, *_CONVERSATIONS, "context-overflow", "idle-gateway"},
 }
-"""These are about A2A's tasks, parts, contexts and versions, which an OpenAI-compatible bot does not have."""
-NOT_FOR_MCP = {"needs-polling", "status-only", "context-overflow", "only-v03"}
-"""An MCP server has no tasks to poll, no model of its own and no versions of A2A."""
+"""For each kind of agent, the scenarios that are about what it does not have, such as tasks or progress."""
 
 
 def require(holds: object, otherwise: str) -> None:
