@@ -12,7 +12,7 @@ from trunkline.connectors.openai.connector import OpenAIConnector
 from trunkline.connectors.openapi.connector import OpenApiConnector
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.errors import Failed
-from trunkline.net.http import Access, Http
+from trunkline.net.http import Access, Http, origin_of
 
 # A URL is tried in this order. A2A is first, since a hub has the other interfaces too.
 # MCP is last, since only a POST shows it for sure.
@@ -62,6 +62,26 @@ async def find_kind(
     access_for: Callable[[UrlConnector], Access],
 ) -> tuple[UrlConnector, Fetched, AgentReport]:
     """Return the first kind that recognises the URL, with what it fetched and read. Raises `Failed`."""
+    if len(connectors) == 1 or origin_of(settings.endpoint or settings.url) == origin_of(settings.url):
+        return await _first_found(connectors, settings, http, access_for)
+    # The credentials are for the endpoint, and the URL may be any host that keeps an API's document.
+    try:
+        return await _first_found(
+            connectors, settings, http, lambda each: replace(access_for(each), credential=None)
+        )
+    except Failed as error:
+        if error.failure.kind != "denied" or any(each.is_suggested_by(settings.url) for each in connectors):
+            raise
+    # Nothing public is there, and an agent's card may need the same credentials as its endpoint.
+    return await _first_found([each for each in connectors if each.has_card], settings, http, access_for)
+
+
+async def _first_found(
+    connectors: Sequence[UrlConnector],
+    settings: ConnectorSettings,
+    http: Http,
+    access_for: Callable[[UrlConnector], Access],
+) -> tuple[UrlConnector, Fetched, AgentReport]:
     failures = []
     guess = None
     for connector in sorted(connectors, key=lambda each: not each.is_suggested_by(settings.url)):

@@ -9,6 +9,7 @@ from tests.connectors.bots import add
 from tests.connectors.openapi.apis import approve, described, document, obey, operation, use
 from tests.fleet.desks import ok, refusal
 from tests.support.accounts import served
+from tests.support.servers import serve_routes
 from trunkline.models.scripted import ScriptedModel
 
 YAML = """
@@ -138,17 +139,30 @@ async def test_servers_references_and_redirects_obey_the_address_policy():
     assert barred.calls == barred.fetches == []
 
 
-async def test_the_key_goes_to_the_api_and_not_to_the_documents_host(ann):
+async def test_a_protected_card_apart_from_its_endpoint_is_still_read(ann):
+    async def card(request):
+        status = 200 if request.headers.get("Authorization") == "Bearer planted-token" else 401
+        return web.json_response({"name": "Desk", "url": api.origin, "skills": []}, status=status)
+
+    async with described() as api, serve_routes(web.get("/.well-known/agent-card.json", card)) as url:
+        added = await add(ann, url, endpoint=api.origin, auth={"type": "bearer", "token": "planted-token"})
+    assert ok(added)["kind"] == "a2a"
+
+
+@pytest.mark.parametrize("path", ["/openapi.json", "", "/spec"])
+async def test_the_key_goes_to_the_api_and_not_to_the_documents_host(ann, path):
+    async def deny(_):
+        return web.Response(status=403)
+
     auth = {"type": "bearer", "token": "planted-token"}
     async with described() as api, described(document(servers=[{"url": api.origin}])) as host:
-        ok(
-            await ann.post(
-                "/api/agents/preview", json={"url": host.url, "endpoint": api.origin, "auth": auth}
-            )
-        )
-        ok(await add(ann, host.url, tools=["look"], endpoint=api.origin, auth=auth))
+        host.files["spec"] = host.files["openapi.json"]
+        host.reply = deny  # A storage bucket answers so for a file that it does not have.
+        entry = {"url": host.origin + path, "endpoint": api.origin, "auth": auth}
+        ok(await ann.post("/api/agents/preview", json=entry))
+        ok(await add(ann, **entry, tools=["look"]))
         await use(ann, "things", "look")
-    assert {request.headers.get("Authorization") for request in host.fetches} == {None}
+    assert {request.headers.get("Authorization") for request in host.fetches + host.calls} == {None}
     assert api.calls[0].headers["Authorization"] == "Bearer planted-token"
 
 

@@ -77,6 +77,7 @@ async def test_styles(ann, location, style, explode, expected):
 
 async def test_delimiters_in_values_stay_encoded_beside_a_key_that_no_model_can_set_or_read(site, ann):
     parameters = [
+        {"name": "name", "in": "path", "description": "The ID or URL-encoded path of the project"},
         {"name": "ids", "in": "query", "explode": False},
         {"name": "where", "in": "query", "content": {"application/json": {}}},
         {"name": "key", "in": "query", "required": True},
@@ -99,8 +100,18 @@ async def test_delimiters_in_values_stay_encoded_beside_a_key_that_no_model_can_
     assert "you sent" in reply["answer"] and "planted" not in json.dumps([reply, read])
 
 
+async def test_a_slash_is_refused_where_the_document_shows_no_need_for_one(ann):
+    async with described(document({"/x/{id}/{path}": {"get": operation("look")}})) as api:
+        ok(await add(ann, api.url, tools=["look"]))
+        for value in ("1/debug", "1\\debug", "1%2Fdebug", "1/", ["1", "2/debug"]):
+            assert "cannot hold a slash" in (await use(ann, "things", "look", id=value, path="a"))["answer"]
+        await use(ann, "things", "look", id="1", path="a/b")
+    assert [request.raw_path for request in api.calls] == ["/x/1/a%2Fb"]
+
+
 async def test_an_encoded_slash_cannot_lead_to_a_listed_operation(ann):
-    paths = {"/x/{id}": {"get": operation("look")}, "/x/{id}/keys": {"get": operation("keys")}}
+    look = operation("look", {"name": "id", "in": "path", "x-multi-segment": True})
+    paths = {"/x/{id}": {"get": look}, "/x/{id}/keys": {"get": operation("keys")}}
     async with described(document(paths)) as api:
         ok(await add(ann, api.url, tools=["look"]))
         assert "another operation" in (await use(ann, "things", "look", id="1/Keys"))["answer"]

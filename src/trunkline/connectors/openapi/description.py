@@ -63,11 +63,9 @@ def describe(url: str, references: References) -> Description:
     schemes = _schemes(document, url, server or url, references, warnings)
     about = line(info.get("summary") or info.get("description"), 500)
     description = Description(version, line(info.get("title"), 100), about, server, schemes, warnings)
-    is_fastapi = "HTTPValidationError" in as_dict(as_dict(document.get("components")).get("schemas"))
     size = 0
     for operation, item, node in _named_apart(_listed(document, url, references)):
         description.routes.setdefault(operation.method, []).append(operation.route)
-        operation = replace(operation, decodes_slashes=is_fastapi)
         try:
             if servers := node.fields.get("servers") or item.fields.get("servers"):
                 own = _server(servers, node.file)

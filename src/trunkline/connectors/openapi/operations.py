@@ -100,7 +100,20 @@ def _add_parameters(arguments: Arguments, path: str, holders: list[Node]) -> Non
 def _parameter(name: str, location: str, fields: Json) -> Parameter:
     styles = _STYLES[location]
     style = fields["style"] if fields.get("style") in styles else styles[0]
-    return Parameter(name, location, style, fields.get("explode", style == "form") is True)
+    explode = fields.get("explode", style == "form") is True
+    return Parameter(name, location, style, explode, location == "path" and _takes_slashes(name, fields))
+
+
+def _takes_slashes(name: str, fields: Json) -> bool:
+    """OpenAPI has no way to say so, so these are the ways in which documents show it."""
+    schema = as_dict(fields.get("schema"))
+    samples = [fields.get("example"), schema.get("example"), *as_list(schema.get("examples"))]
+    return (
+        "path" in name.lower()
+        or True in (fields.get("allowReserved"), fields.get("x-multi-segment"))
+        or "url-encoded" in line(fields.get("description"), 500).lower()
+        or any(isinstance(each, str) and "/" in each for each in [*samples, *as_list(schema.get("enum"))])
+    )
 
 
 def _add_body(arguments: Arguments, body: Node, is_required: bool) -> str:

@@ -18,6 +18,8 @@ class Parameter:
     style: str = "form"
     """One of OpenAPI's styles, or `json`."""
     explode: bool = True
+    takes_slashes: bool = False
+    """The document shows that this variable of the path may hold slashes."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,8 +38,6 @@ class Operation:
     """Where each argument goes."""
     media_type: str = ""
     needs_body: bool = False
-    decodes_slashes: bool = False
-    """Its server is known to read `%2F` as a slash, which could reach a route that no document lists."""
 
     @property
     def route(self) -> str:

@@ -63,6 +63,12 @@ def check_route(operation: Operation, arguments: Json, routes: Iterable[str]) ->
 
     Many servers decode `%2F` before they route, and `/users/export` wins over `/users/{id}`.
     """
+    for name, value in arguments.items():
+        parameter = operation.parameters[name]
+        # The route that a slash leads to may be one that no document lists.
+        is_one_segment = parameter.location == "path" and not parameter.takes_slashes
+        if is_one_segment and re.search(r"[/\\]", unquote(unquote(expanded(parameter, value)))):
+            raise ToolError(_("{name} cannot hold a slash, so nothing was sent.", name=name))
     template = operation.route
     segments = _segments(unquote(build_request(operation, arguments).path))
     has_more_segments = len(segments) != len(_segments(template))
@@ -72,9 +78,7 @@ def check_route(operation: Operation, arguments: Json, routes: Iterable[str]) ->
         is_preferred = has_more_segments or _literal_length(other) > _literal_length(template)
         return is_preferred and len(patterns) == len(segments) and all(map(_fits, segments, patterns))
 
-    # Such a server's documents do not mark a variable that takes a whole path, so its name has to.
-    takes_path = any("path" in name.lower() for name in VARIABLE.findall(template))
-    if (has_more_segments and operation.decodes_slashes and not takes_path) or any(map(wins, routes)):
+    if any(map(wins, routes)):
         raise ToolError(_("A value in the path would lead to another operation, so nothing was sent."))
 
 
