@@ -75,7 +75,7 @@ async def test_old_exchanges_are_dropped_when_its_window_is_full(ann):
         (stream(delta(content="Half"), done=False), "disconnected", "Half"),
         (stream(delta(content="Half"), {"error": {"code": 503, "message": "overloaded"}}), "busy", "Half"),
         (stream({"error": {"code": 503, "message": "overloaded"}}), "busy", ""),
-        (stream(delta("length", content="Half")), "limit", "Half"),
+        (stream(delta("length", content="<think>Well")), "limit", ""),
         ([("pay", {})], "protocol", ""),
     ],
 )
@@ -178,9 +178,11 @@ async def test_it_can_go_on_from_an_answer_that_was_cut_off(ann):
     with bot([error(500), stream(delta("length", content="Half")), "The rest."]) as server:
         ok(await add(ann, server.url))
         failed = await say(ann, "@support Lost")
-        await say(ann, "@support Tell", failed)
+        cut = await say(ann, "@support Tell", failed)
         await say(ann, "@support Go on", failed)
     assert said(server.requests[-1]) == ["Tell", "Half", "Go on"]
+    assert (cut["outcome"], cut["answer"], cut["failures"]) == ("completed", "Half", [])
+    assert [(each["kind"], "length limit" in each["text"]) for each in cut["notices"]] == [("warning", True)]
 
 
 async def test_with_no_model_a_bot_gets_what_fits_no_other_agent_until_it_is_described(ann, desk):

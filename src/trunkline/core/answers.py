@@ -12,6 +12,7 @@ from trunkline.core.events import (
     Event,
     Failure,
     File,
+    Notice,
     Outcome,
     Question,
     Replace,
@@ -34,6 +35,7 @@ class Answer:
     sign_in: SignIn | None = None
     failure: Failure | None = None
     data: list[AgentData] = field(default_factory=list)
+    notices: list[Notice] = field(default_factory=list)
     _chunks: list[str] = field(default_factory=list)
 
     @property
@@ -65,7 +67,7 @@ class Answer:
         """Return what lasts of it, as events that fold into the same answer."""
         used = [CallEnded("", name, "completed") for name in self.tools]
         endings = [ending for ending in (self.question, self.sign_in, self.failure) if ending]
-        beside: list[Event] = [*self.sources, *self.files, *self.data]
+        beside: list[Event] = [*self.sources, *self.files, *self.data, *self.notices]
         return [Text(self.text), *used, *beside, *self.approvals, *self.effects, *endings]
 
     def add(self, event: Event) -> None:
@@ -93,6 +95,8 @@ class Answer:
                 self.approvals.append(event)
             case Effect() if event not in self.effects:
                 self.effects.append(event)
+            case Notice():
+                self.notices.append(event)
             case Question():
                 self.question = event
             case SignIn():

@@ -336,6 +336,7 @@ class Call:
 class Notice:
     """Something that the user must be told beside the answer, in Markdown."""
 
+    type: ClassVar[str] = "notice"
     kind: NoticeKind
     text: str
 
@@ -410,6 +411,7 @@ Event = (
     | SignIn
     | Approval
     | Effect
+    | Notice
     | Source
     | AgentData
     | File
@@ -424,7 +426,7 @@ def _public_fields(kind: type) -> tuple[str, ...]:
     return tuple(item.name for item in fields(kind) if not item.metadata.get("private"))
 
 
-def as_json(event: Event | Call | Notice | Figure) -> Json:
+def as_json(event: Event | Call | Figure) -> Json:
     """Return the fields of an event that a user may see."""
     kind: type = type(event)
     shown = {name: getattr(event, name) for name in _public_fields(kind)}

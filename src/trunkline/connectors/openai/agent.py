@@ -14,10 +14,11 @@ from trunkline.a2a.client.failures import ErrorReply, error_reply, failure_of_ta
 from trunkline.a2a.client.peer import MAX_ERROR_BYTES
 from trunkline.connectors.base import Link
 from trunkline.core.agents import Agent, Events, streamed
+from trunkline.core.answers import Answer
 from trunkline.core.attachments import Attachment, Reading
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
-from trunkline.core.events import Emit, Failure, FailureKind, File, Replace, SignIn, Text
+from trunkline.core.events import Emit, Failure, FailureKind, File, Notice, Replace, SignIn, Text
 from trunkline.core.extensions import ROUTE_HEADER
 from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.text import well_formed
@@ -40,6 +41,7 @@ from trunkline.net.http import Response, SignInNeeded
 _NO_QUIRKS = Quirks()
 _CANNOT_STREAM = re.compile(r"\bstream(ing)?\b", re.IGNORECASE)
 _HUBS_APPROVAL = re.compile(r"Reply `approve (\w+)` or `decline \1`")
+_CUT_OFF = lazy("The answer stops early, at the agent's length limit or content filter.")
 # The clients speak of "the model", and of its settings.
 _REWORDED: dict[FailureKind, str] = {
     "disconnected": lazy("its reply broke off before its end"),
@@ -74,13 +76,13 @@ class OpenAIAgent(Agent):
             message, caveats = await self._with_files(request)
             await self._converse(request, message, emit)
             for caveat in caveats:
-                emit(Text(f"\n\n{caveat}"))
+                emit(caveat)
         except SignInNeeded as needed:
             emit(SignIn(_("Link your account to use this agent."), needed.url))
         except Failed as error:
             emit(error.failure)
 
-    async def _with_files(self, request: Request) -> tuple[Message, list[str]]:
+    async def _with_files(self, request: Request) -> tuple[Message, list[Notice]]:
         """Return the message to send, and what the user must know of files that it holds only in part."""
         sections = [well_formed(request.text)]
         images = []
@@ -89,7 +91,7 @@ class OpenAIAgent(Agent):
             is_allowed = self._link.host.reads_files
             reading = await read_file(file, request.asker) if is_allowed else Reading(problem="switched_off")
             attachment = Attachment.of(file)
-            caveats += [notice.text for notice in for_user(attachment, reading)]
+            caveats += for_user(attachment, reading)
             sections.append(for_model(attachment, reading))
             if reading.image:
                 images.append(File(file.name, reading.media_type, b64decode(reading.image)))
@@ -109,16 +111,24 @@ class OpenAIAgent(Agent):
     async def _relay(self, request: Request, messages: list[Message], emit: Emit) -> None:
         thoughts = ThoughtFilter(ModelRequest("", messages, (), Context(request, emit)), False)
 
+        said = Answer()
+
+        def say(event: Text | Replace) -> None:
+            said.add(event)
+            emit(event)
+
         def on_text(text: str) -> None:
             if answer := thoughts.feed(text):
-                emit(Text(answer))
+                say(Text(answer))
 
         reply = await self._send_somehow(request, messages, on_text)
         if rest := thoughts.rest(reply.cut_off):
-            emit(Text(rest))
+            say(Text(rest))
         if (corrected := thoughts.correction(reply.message.text)) is not None:
-            emit(Replace(corrected))
-        if reply.cut_off:
+            say(Replace(corrected))
+        if reply.cut_off and said.text.strip():
+            emit(Notice("warning", _CUT_OFF))
+        elif reply.cut_off:
             emit(Failure("limit", lazy("its answer was cut off by its length limit or its content filter")))
         elif reply.message.calls:
             emit(

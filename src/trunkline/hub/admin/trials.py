@@ -11,7 +11,7 @@ from yarl import URL
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, Failed
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Failure, Json, render_reply
 from trunkline.core.requests import Request
 from trunkline.hub.admin.views import dialect_of
 from trunkline.hub.fleet.entries import AgentEntry
@@ -100,10 +100,11 @@ async def send_test(
         # What a specialist kept belongs to no thread, so no deletion would find it.
         forget = partial(actions.forget_task, context_id=answer.context_id, task_id=answer.task_id)
         await services.database.write(forget)
+    said = answer.text or (answer.question.text if answer.question else "")
     sources = map(extensions.checked, answer.sources[:MAX_SOURCES])
     return {
         "outcome": answer.outcome,
-        "reply": shortened(answer.text or (answer.question.text if answer.question else ""), MAX_REPLY),
+        "reply": shortened(render_reply(said, answer.notices), MAX_REPLY),
         "seconds": round(time.monotonic() - started, 3),
         "dialect": dialect_of(member),
         "tools": answer.tools,

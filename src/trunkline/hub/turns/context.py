@@ -12,6 +12,7 @@ from trunkline.core.events import (
     Effect,
     Event,
     File,
+    Notice,
     Question,
     SignIn,
     Source,
@@ -80,7 +81,7 @@ class TurnContext:
             is_shown = not agent
         else:  # Files and approvals are announced once they are stored.
             is_shown = not (
-                isinstance(event, File | Approval | Effect | AgentData)
+                isinstance(event, File | Approval | Effect | AgentData | Notice)
                 or self.services.middleware.holds_answers
             )
         if is_shown:

@@ -45,7 +45,7 @@ _OUTCOMES = {
 
 def for_call(agent: str, outcome: Outcome, answer: Answer) -> list[Notice]:
     """Word a call's files and how it ended. The assistant's own work has no `agent`."""
-    notices = [Notice("file", _file_text(file)) for file in answer.files]
+    notices = [Notice("file", _file_text(file)) for file in answer.files] + answer.notices
     if answer.failure:
         notices.append(Notice("failure", _failure_text(answer.failure)))
     elif answer.question:
