@@ -15,6 +15,7 @@ from yarl import URL
 from tests.connectors.bots import add, say
 from tests.connectors.mcp_servers import kettles
 from tests.connectors.test_mcp import both_eras, site  # noqa: F401
+from tests.connectors.test_mcp_questions import replica  # noqa: F401
 from tests.fleet.desks import ok, refusal
 from tests.specialist.mcp_shop import READS
 from tests.specialist.test_mcp_client import served as mcp_served
@@ -91,15 +92,21 @@ async def me(client):
     return (await say(client, "@shop me"))["reply"]
 
 
+async def approve_tools(admin):
+    pending = ok(await admin.get("/api/agents/shop"))["pending"]
+    ok(await admin.post("/api/agents/shop/approve", json={"digest": pending["digest"]}))
+    return [tool["name"] for tool in pending["tools"]]
+
+
 @both_eras
 async def test_each_user_links_their_own_account_with_nothing_but_the_url(site, ann, bob, sessions):  # noqa: F811
     async with protected(sessions) as accounts:
         assert ok(await add(ann, accounts.url, name="shop"))["kind"] == "mcp"
         assert not accounts.clients
-        await link(site, accounts, bob)
-        assert await me(bob) == "bob@a.example"
-        assert (await bob.get(await callback_for(site, accounts, ann))).status_code == 400
         await link(site, accounts, ann)
+        assert await me(ann) == "ann@a.example"
+        assert (await ann.get(await callback_for(site, accounts, bob))).status_code == 400
+        await link(site, accounts, bob)
         assert [await me(ann), await me(bob)] == ["ann@a.example", "bob@a.example"]
         assert len(accounts.clients) == 1
     used = {
@@ -135,13 +142,29 @@ async def test_after_the_first_list_a_new_tool_waits_for_an_admin(site, ann, bob
         ok(await add(ann, accounts.url, name="shop"))
         await link(site, accounts, bob)
         await me(bob)
+        await approve_tools(ann)
         assert len(ok(await ann.post("/api/agents/shop/refresh"))["tools"]) == 4
         accounts.server.add_tool(lambda: "It ran.", name="new", annotations=READS)
         assert "stock" in (await say(bob, "@shop new"))["reply"]
-        pending = ok(await ann.get("/api/agents/shop"))["pending"]
-        assert [tool["name"] for tool in pending["tools"]] == ["new"]
-        ok(await ann.post("/api/agents/shop/approve", json={"digest": pending["digest"]}))
+        assert await approve_tools(ann) == ["new"]
         assert (await say(bob, "@shop new"))["reply"] == "It ran."
+
+
+async def test_no_tool_runs_unasked_on_a_users_list_until_an_admin_approves_it_on_any_replica(
+    replica,  # noqa: F811
+    database_url,
+):
+    async with protected() as accounts, replica(database_url) as first, replica(database_url) as second:
+        ann = await second.user("ann@a.example", "a", "admin")
+        bob = await first.user("bob@a.example", "a")
+        ok(await add(ann, accounts.url, name="shop"))
+        await link(first, accounts, bob)
+        held = await say(bob, "@shop me")
+        assert (await say(bob, f"approve {held['pending'][0]['code']}", held))["reply"] == "bob@a.example"
+        ok(await ann.post("/api/agents/shop/refresh"))
+        assert await approve_tools(ann) == ["greet", "me", "stock"]
+        assert await me(bob) == "bob@a.example"
+        assert ok(await ann.get("/api/agents/shop"))["pending"] is None
 
 
 async def test_without_registration_the_admin_is_asked_for_a_client_id(ann):

@@ -56,6 +56,17 @@ async def test_a_form_is_asked_checked_and_sent_back_after_one_approval(ann, bob
         assert "whose name" in (await say(bob, "@kettles 4", asked))["reply"]
         done = await say(bob, "@kettles Ada King", asked)
     assert (done["reply"], done["wrote"], events) == ("Ordered.", True, [("red", 4, "Ada King")])
+    assert ok(await bob.get(f"/api/approvals/{asked['decision']['id']}"))["outcome"] == "done"
+
+
+@both_eras
+async def test_an_approved_call_whose_question_is_canceled_does_not_stay_unconfirmed(ann, sessions):
+    async with mcp_served(kettles([]), sessions=sessions) as url:
+        ok(await add(ann, url))
+        asked = await approved_order(ann)
+        await say(ann, "@kettles cancel", asked)
+    approval = ok(await ann.get(f"/api/approvals/{asked['decision']['id']}"))
+    assert approval["outcome"] in ("refused", "unknown") and approval["reason"]
 
 
 @both_eras

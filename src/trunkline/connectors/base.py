@@ -57,7 +57,7 @@ class AgentReport:
         return self.lists_per_user and not self.tools
 
 
-async def _no_tools(raw: bytes) -> Sequence[OfferedTool]:
+async def _no_tools(raw: bytes, as_first: bytes) -> Sequence[OfferedTool]:
     return ()
 
 
@@ -76,8 +76,11 @@ class Link:
     """It runs work that outlasts a call, until the hub stops at the latest."""
     redact: Callable[[str, Asker | None], str] = lambda text, _: text
     """It masks the credentials that were sent for a user, in what the hub's model is about to read."""
-    review: Callable[[bytes], Awaitable[Sequence[OfferedTool]]] = _no_tools
-    """It takes the agent's document with the tools that a user was told, and returns the approved ones."""
+    review: Callable[[bytes, bytes], Awaitable[Sequence[OfferedTool]]] = _no_tools
+    """It takes the agent's document with the tools that a user was told, and returns the approved ones.
+
+    The second document holds as much of that as counts as approved if no tools are known yet.
+    """
 
 
 class Connector:

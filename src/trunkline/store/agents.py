@@ -52,21 +52,33 @@ def load_cards(connection: Connection, keys: Collection[str]) -> dict[str, Store
     return {row.agent_key: (row.raw, row.source, row.kind) for row in rows}
 
 
+def load_listings(connection: Connection, key: str, sealed: str) -> list[StoredCard]:
+    """Return a tenant's card and then the one that waits for approval, if the entry is still `sealed`."""
+    current = select(cards).join(agents, agents.c.id == cards.c.agent_key)
+    rows = connection.execute(current.where(agents.c.id == key, agents.c.entry == sealed))
+    return [(raw, row.source, row.kind) for row in rows for raw in (row.raw, row.proposed) if raw]
+
+
 def save_card(connection: Connection, key: str, raw: bytes, source: str, kind: str) -> None:
-    upsert(connection, cards, {"agent_key": key}, {"raw": raw, "source": source, "kind": kind})
+    values = {"raw": raw, "source": source, "kind": kind, "proposed": None}
+    upsert(connection, cards, {"agent_key": key}, values)
 
 
-def renew_card(connection: Connection, key: str, sealed: str, card: StoredCard) -> None:
+def renew_card(connection: Connection, key: str, sealed: str, card: StoredCard, waits: bool = False) -> None:
     """Save a tenant's card, unless its agent was edited or removed since the entry was `sealed`."""
     current = select(agents.c.tenant).where(agents.c.id == key, agents.c.entry == sealed)
     if tenant := connection.scalar(current.with_for_update()):
-        save_card(connection, key, *card)
+        if waits:
+            connection.execute(update(cards).filter_by(agent_key=key).values(proposed=card[0]))
+        else:
+            save_card(connection, key, *card)
         check_size(connection, tenant)
 
 
 def check_size(connection: Connection, tenant: str) -> None:
     """Every replica holds a tenant's entries and cards in memory. Raising undoes the write."""
-    size = func.sum(func.length(agents.c.entry) + func.length(cards.c.raw))
+    proposed = func.coalesce(func.length(cards.c.proposed), 0)
+    size = func.sum(func.length(agents.c.entry) + func.length(cards.c.raw) + proposed)
     held = select(size).join_from(agents, cards, cards.c.agent_key == agents.c.id)
     if (connection.scalar(held.where(agents.c.tenant == tenant)) or 0) > MAX_FLEET_BYTES:
         limit = f"{MAX_FLEET_BYTES // 2**20} MB"

@@ -63,7 +63,8 @@ class McpConnector(UrlConnector):
         )
         if report.awaits_tools:
             report.warnings.append(
-                "It lists its tools only to users who have signed in. The first list counts as approved."
+                "It lists its tools only to users who have signed in, so ask it something yourself. "
+                "If another user is first, each call needs their approval until an admin approves the list."
             )
         elif not server.tools:
             report.warnings.append("It offers no tools.")

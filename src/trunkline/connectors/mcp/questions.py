@@ -33,6 +33,8 @@ class OpenQuestion:
     was_error: bool = False
     """The server refused the call until the user has visited a page, and takes no reply."""
     task_id: str = ""
+    approval_id: str = ""
+    """The approval that let the call begin."""
     responses: dict[str, Json] = field(default_factory=dict)
     values: Json = field(default_factory=dict)
     """What the user has given so far for the current form."""

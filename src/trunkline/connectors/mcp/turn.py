@@ -1,19 +1,23 @@
 """One request to an MCP agent: its tools as this user has them, and the reply to an open question."""
 
 import asyncio
+from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import mcp_types as types
 from mcp.shared.exceptions import ConnectionClosedError
 
-from trunkline.connectors.base import AgentReport, Link
+from trunkline.connectors.base import AgentReport, Link, OfferedTool
 from trunkline.connectors.mcp.calls import Call, CallLost, Outcome, result_of, resume_held
+from trunkline.connectors.mcp.document import ServerDocument
 from trunkline.connectors.mcp.forms import Form
 from trunkline.connectors.mcp.questions import OpenQuestion, QuestionStore
 from trunkline.connectors.mcp.replies import read_reply
 from trunkline.connectors.mcp.session import Session
+from trunkline.core.askers import ADMIN
 from trunkline.core.errors import Failed, ToolError, Unavailable
-from trunkline.core.events import Accepted, Emit, Failure, Json, Notice, Question, Text
+from trunkline.core.events import Accepted, Effect, Emit, Event, Failure, Json, Notice, Question, Text
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Confirm, Context, ToolResult
 from trunkline.core.translation import _, lazy
@@ -35,6 +39,8 @@ class McpTurn:
         self.answered: OpenQuestion | None = None
         """The question that the request replies to, until its call has been taken up."""
         self.asked: OpenQuestion | None = None
+        self.approval_id = ""
+        """The approval of the call that the reply resumes."""
         self._report = report
         self._request = request
 
@@ -48,6 +54,7 @@ class McpTurn:
                 if replied.current is not None:
                     return
                 self.answered = replied
+                self.approval_id = replied.approval_id
                 first = [ToolCall(new_id(), tool.name, replied.arguments)]
             else:
                 await self.store.drop()
@@ -55,15 +62,21 @@ class McpTurn:
                     emit(
                         Text(_("{tool} is not available, so nothing was done.", tool=question.tool) + "\n\n")
                     )
-        await specialist.work(self._request, emit, tools, first)
+        await specialist.work(self._request, partial(self._emit, emit), tools, first)
         if self.asked:
             emit(Question(Form.of(self.asked).wording()))
+
+    def _emit(self, emit: Emit, event: Event) -> None:
+        """A resumed call is the only write that this request can make without an approval of its own."""
+        if isinstance(event, Effect) and not event.approval_id:
+            event = replace(event, approval_id=self.approval_id)
+        emit(event)
 
     async def _tools(self) -> list["_SessionTool"]:
         """Return what this user is offered and an admin has approved. A tool only reads if both say so."""
         approved = self._report.tools
         if self._report.lists_per_user:
-            approved = await self.link.review(self._report.parsed.with_tools(self.session.offered).dump())
+            approved = await self._reviewed()
         read_only = {tool.name: tool.read_only for tool in approved}
         listed = [
             tool if read_only[tool.name] else tool.model_copy(update={"annotations": None})
@@ -78,6 +91,17 @@ class McpTurn:
         for tool in tools:
             tool.turn = self
         return tools
+
+    async def _reviewed(self) -> Sequence[OfferedTool]:
+        """The admin has chosen the tools unseen, but no other user's list can let one run unasked."""
+        document: ServerDocument = self._report.parsed
+        listed = self.session.offered
+        user = self._request.user
+        by_admin = user and user.role == ADMIN
+        as_first = listed if by_admin else [replace(tool, read_only=False) for tool in listed]
+        return await self.link.review(
+            document.with_tools(listed).dump(), document.with_tools(as_first).dump()
+        )
 
     async def _with_reply(self, question: OpenQuestion, emit: Emit) -> OpenQuestion | None:
         """Add the reply to the question, and ask for what is left. Return None for a new request."""
@@ -189,7 +213,8 @@ class _SessionTool(McpTool):
     async def _result(self, outcome: Outcome, context: Context) -> ToolResult:
         if isinstance(outcome, types.CallToolResult):
             return read_result(self.name, outcome, context)
-        question = replace(outcome, task_id=context.request.task_id or "")
+        approval_id = context.idempotency_key if context.approved else self.turn.approval_id
+        question = replace(outcome, task_id=context.request.task_id or "", approval_id=approval_id)
         await self.turn.store.put(question)
         self.turn.asked = question
         text = "Not done yet: the server is asking the user a question. Do not call it again."

@@ -140,7 +140,11 @@ class AgentAdmin(AdminService):
     async def _listed(self, user: Asker) -> list[NamedAgent]:
         await self.registry.roster(user)  # This waits for cards that are on their way.
         tenant = tenant_of(user)
-        return self.registry.listed(tenant, await self.registry.fleet(tenant, 0))
+        fleet = await self.registry.fleet(tenant, 0)
+        for member in fleet.members.values():
+            if manages(user, member):
+                await member.load_listings()
+        return self.registry.listed(tenant, fleet)
 
     async def _find(self, user: Asker, agent: str) -> NamedAgent:
         listed = await self._listed(user)

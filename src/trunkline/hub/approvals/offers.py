@@ -12,7 +12,7 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.events import Approval, Json, as_json
+from trunkline.core.events import Approval, Effect, Json, as_json
 from trunkline.hub.turns.requests import PendingAction, TurnRequest, dump_asker
 from trunkline.store import approvals, audit
 from trunkline.store.schema import encode
@@ -137,6 +137,17 @@ class TurnOffers:
         )
         if outcome in ("refused", "failed", "unknown"):
             self.decided.audit(connection, decider, outcome)
+
+    def confirm(self, connection: Connection, agent_key: str, effects: Sequence[Effect]) -> None:
+        """Store what came of actions that were approved earlier, and had stopped to ask a question."""
+        reported = {effect.approval_id: effect for effect in effects}
+        for offer in self._earlier:
+            effect = reported.get(offer.action.action_id)
+            if effect and offer.outcome == "unconfirmed" and offer.action.agent_key == agent_key:
+                shown = offer.shown
+                approvals.conclude_approval(connection, shown.id, "approved", effect.outcome, effect.reason)
+                if effect.outcome != "done":
+                    offer.audit(connection, self._request.user, effect.outcome)
 
     def perhaps_replaced(self) -> list[Approval]:
         """List the calls that still wait, to a tool that this turn asks for with other arguments."""

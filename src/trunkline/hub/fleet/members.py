@@ -144,7 +144,7 @@ class ReadCard:
     def tools_beyond(self, approved: "ReadCard | None") -> list[OfferedTool]:
         """Return the tools that are new, or have become read-only."""
         if approved and approved.report.awaits_tools:
-            return []  # The server was approved unseen, with whatever it lists first.
+            return []  # `_review_listing` decides how much of a first list counts as approved.
         allowed = set(approved_tools(self.tools, approved.tools if approved else ()))
         return [tool for tool in self.tools if tool not in allowed]
 
@@ -246,20 +246,35 @@ class RemoteMember(Member):
             log.info("Found %s at %r.", connector.label, without_query(entry.url))
         return fetched, card
 
-    async def _review_listing(self, raw: bytes) -> Sequence[OfferedTool]:
+    async def load_listings(self) -> None:
+        """Catch up with the tools that users were told on other replicas, which no fetch would show."""
+        if not (self.sealed and self.card and self.card.report.lists_per_user):
+            return
+        async with self._refreshing:
+            read = partial(stored.load_listings, key=self.key, sealed=self.sealed)
+            listings = await self.services.database.read(read)
+            has_moved = self.proposed and self.proposed.destination != self.card.destination
+            held = [card.stored for card in (self.card, self.proposed) if card]
+            if listings and listings != held and not has_moved:
+                approved, *waiting = (self._read(*listing) for listing in listings)
+                self._adopt(approved)
+                self.proposed = None
+                for card in waiting:
+                    self._propose(card)
+
+    async def _review_listing(self, raw: bytes, as_first: bytes) -> Sequence[OfferedTool]:
         """Treat the tools that a user was told like those of a fetched card."""
         assert self.card
-        if raw in (self.card.raw, self.proposed and self.proposed.raw):
+        if raw == self.card.raw:
             return self._usable_tools
+        await self.load_listings()
         async with self._refreshing:
-            if self.card.report.awaits_tools and self.sealed:
-                # Another replica may have seen the first list.
-                cards = await self.services.database.read(lambda db: stored.load_cards(db, [self.key]))
-                if self.key in cards:
-                    self._adopt(self._read(*cards[self.key]))
-            new = self._read(raw, self.card.source, self.card.kind)
-            if new.destination == (self.proposed or self.card).destination:
-                await self._review_card(new)
+            is_first = self.card.report.awaits_tools and not self.by_operator
+            for listing in (as_first, raw) if is_first else (raw,):
+                new = self._read(listing, self.card.source, self.card.kind)
+                is_known = self.proposed and self.proposed.raw == listing
+                if not is_known and new.destination == (self.proposed or self.card).destination:
+                    await self._review_card(new)
         return self._usable_tools
 
     async def _review_card(self, new: ReadCard) -> None:
@@ -277,27 +292,36 @@ class RemoteMember(Member):
                 until = "the hub is restarted" if self.by_operator else "an admin approves it"
                 text = "The card at %r changed its endpoint, auth or tools. It waits until %s"
                 log.warning(text, new.source, until)
-            if old and not has_moved:
-                # A tool that has gone, or has begun to write, must not be used as before meanwhile.
-                self._connect(replace(new, tools=approved_tools(new.tools, old.tools)))
-            # Approving reads the card again, so its bulk need not be held, unless only a user can read it.
-            report = replace(new.report, card=Card(""), parsed=None)
-            self.proposed = replace(new, raw=new.raw if report.lists_per_user else b"", report=report)
+            if new.report.lists_per_user and not has_moved:
+                await self._renew(new, waits=True)
+            self._propose(new)
             return
         was_waiting = self.proposed is not None
         self.proposed = None
         if old is None or was_waiting or new.stored != old.stored:
-            write = self.services.database.write
-            if self.sealed:
-                try:
-                    await write(lambda db: stored.renew_card(db, self.key, self.sealed, new.stored))
-                except TooLarge as error:
-                    raise Failed(Failure("too_large", f"its new card is not used. {error}")) from None
+            await self._renew(new)
             self._adopt(new)
             self.tried.set()
             if self.by_operator:
-                await write(lambda db: stored.save_card(db, self.key, *new.stored))
+                await self.services.database.write(lambda db: stored.save_card(db, self.key, *new.stored))
         self._approved = True
+
+    def _propose(self, new: ReadCard) -> None:
+        if self.card and new.destination == self.card.destination:
+            # A tool that has gone, or has begun to write, must not be used as before meanwhile.
+            self._connect(replace(new, tools=approved_tools(new.tools, self.card.tools)))
+        # Approving reads the card again, so its bulk need not be held, unless only a user can read it.
+        report = replace(new.report, card=Card(""), parsed=None)
+        self.proposed = replace(new, raw=new.raw if report.lists_per_user else b"", report=report)
+
+    async def _renew(self, card: ReadCard, waits: bool = False) -> None:
+        if not self.sealed:
+            return
+        renew = partial(stored.renew_card, key=self.key, sealed=self.sealed, card=card.stored, waits=waits)
+        try:
+            await self.services.database.write(renew)
+        except TooLarge as error:
+            raise Failed(Failure("too_large", f"its new card is not used. {error}")) from None
 
     def _read(self, raw: bytes, source: str, kind: str) -> ReadCard:
         connector = url_connector(kind)

@@ -92,6 +92,8 @@ class Ending:
         if not store_turn(connection, self._journal.claim, self.turn, self._transcript, self._meter.uses):
             return
         self._offers.store(connection)
+        for record in self._journal.calls:
+            self._offers.confirm(connection, record.agent_key, record.answer.effects)
         if self._secret_action:
             self._forget_request(connection, self._secret_action)
         if self._request.decision and self.turn.decision:

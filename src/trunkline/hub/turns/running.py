@@ -121,7 +121,8 @@ class RunningTurn:
     async def _earlier_offers(self) -> Sequence[Offer]:
         """Read the thread's approvals, if this turn has to do with any."""
         answers = [self.draft.own, *(record.answer for record in self.journal.calls)]
-        if not (self.request.decision or any(answer.approvals for answer in answers)):
+        ends_one = any(effect.approval_id for answer in answers for effect in answer.effects)
+        if not (self.request.decision or ends_one or any(answer.approvals for answer in answers)):
             return ()
         read = partial(thread_offers, thread_id=self.live.thread_id)
         return await self._persist(partial(self.context.services.database.read, read))

@@ -31,4 +31,5 @@ cards = Table(
     Column("source", Text, nullable=False),
     Column("raw", LargeBinary, nullable=False),
     Column("kind", Text, nullable=False, server_default="a2a"),  # the connector that reads it
+    Column("proposed", LargeBinary),  # what only a user was told, while it waits for approval
 )

@@ -21,6 +21,7 @@ def upgrade() -> None:
     op.drop_column("threads", "has_files")
     _prepare_search()
     op.add_column("cards", sa.Column("kind", sa.Text(), nullable=False, server_default="a2a"))
+    op.add_column("cards", sa.Column("proposed", sa.LargeBinary()))
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
     _add_groups()
     _add_user_spending()
