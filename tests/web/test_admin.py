@@ -25,7 +25,7 @@ async def test_an_admin_signs_in_adds_an_agent_by_url_and_asks_it(visit, accessi
         await press(page, "Sign in")
 
         await page.get_by_label("Agent URL").fill(url)
-        await press(page, "Read the card")
+        await press(page, "Look it up")
         await shows(page, "Where is my parcel?")
         await page.get_by_label("Token", exact=True).fill("wrong")
         await press(page, "Send a test")

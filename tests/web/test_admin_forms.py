@@ -108,7 +108,7 @@ async def test_a_plain_agent_gets_its_shared_secret_and_an_example_from_routing(
     async with serve_routes(*routes) as url, served(LOOPBACK) as site:
         page = await visit(site, "/admin/add-agent", ann := await site.user("ann@a.example", role="admin"))
         await page.get_by_label("Agent URL").fill(url)
-        await press(page, "Read the card")
+        await press(page, "Look it up")
         await page.get_by_label("Shared secret").fill("planted")
         await press(page, "Save the agent")
         await shows(page, "Turn on “Share who is asking”")

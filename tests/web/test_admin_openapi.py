@@ -27,7 +27,7 @@ async def paste(site, visit, url):
     ann = await site.user("ann@a.example", role="admin")
     page = await visit(site, "/admin/add-agent", ann)
     await page.get_by_label("Agent URL").fill(url)
-    await press(page, "Read the card")
+    await press(page, "Look it up")
     await shows(page, "a REST API with an OpenAPI document")
     return ann, page
 

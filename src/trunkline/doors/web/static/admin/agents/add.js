@@ -84,7 +84,7 @@ export function addAgent() {
   }
   url.element.addEventListener("input", () => options.hidden && start());
   start();
-  const address = form([url.element, options], "Read the card", read);
+  const address = form([url.element, options], "Look it up", read);
   address.classList.add("inline");
   return { content: [h(".stack", backLink("/admin/agents", "Agents"), address), found] };
 }
