@@ -7,6 +7,7 @@ from itertools import pairwise
 
 from trunkline.core.words import UNSPACED, WORD, folded
 from trunkline.matching.word_lists import (
+    ALSO_ENGLISH,
     AMBIGUOUS,
     COMMON_WORDS,
     ENGLISH_GRAMMAR,
@@ -38,7 +39,7 @@ _UNSPACED_GRAMMAR = re.compile(
 _SCRIPTS = {
     "ja": re.compile("[\u3041-\u30fa]"),
     "ko": re.compile("[\uac00-\ud7a3]"),
-    "zh": re.compile("[的了吗呢吧我你您是么请这们帮]|[\u3400-\u9fff]{7}"),
+    "zh": re.compile("[的了吗呢吧我你您是么请这们帮哪怎]|[\u3400-\u9fff]{7}"),
     "th": re.compile("[\u0e01-\u0e3a]"),
     "el": re.compile("[\u0386-\u03ce]{3}"),
     "he": re.compile("[\u05d0-\u05ea]"),
@@ -102,7 +103,8 @@ def language_of(text: str) -> str | None:
     hits = {language: said & common for language, common in COMMON_WORDS.items()}
     best, second, *_ = sorted(hits, key=lambda language: -len(hits[language]))
     # One short word may be part of a name, as in Los Angeles.
-    is_telling = len(hits[best]) > 1 or best == "en" or any(len(word) > 3 for word in hits[best])
+    has_long_word = any(len(word) > 3 for word in hits[best] - ALSO_ENGLISH)
+    is_telling = len(hits[best]) > 1 or best == "en" or has_long_word
     found = best if is_telling and len(hits[best]) > len(hits[second]) else None
     if not sample.isascii() and found in (None, "en"):
         script = next((language for language, letters in _SCRIPTS.items() if letters.search(sample)), None)

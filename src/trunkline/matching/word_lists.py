@@ -53,6 +53,9 @@ FOREIGN_GRAMMAR = vocabulary(
     """
 )
 # What tells languages apart, without accents. The last three are here so as not to pass for a neighbour.
+ALSO_ENGLISH = vocabulary("dame dime dove favor para pour")
+"""Common words of other languages that say nothing by themselves."""
+
 COMMON_WORDS = {
     "en": ENGLISH_GRAMMAR | vocabulary("at by i is me of or to we"),
     "de": vocabulary(
