@@ -52,10 +52,9 @@ FOREIGN_GRAMMAR = vocabulary(
     اين كيف متى اريد ماذا هذا هذه على الى
     """
 )
-# What tells languages apart, without accents. The last three are here so as not to pass for a neighbour.
+# These are common in other languages, but one of them alone says nothing.
 ALSO_ENGLISH = vocabulary("dame dime dove favor para pour")
-"""Common words of other languages that say nothing by themselves."""
-
+# What tells languages apart, without accents. The last three are here so as not to pass for a neighbour.
 COMMON_WORDS = {
     "en": ENGLISH_GRAMMAR | vocabulary("at by i is me of or to we"),
     "de": vocabulary(
