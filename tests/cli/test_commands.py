@@ -79,3 +79,19 @@ async def test_a_port_in_use_and_a_missing_hub_are_said_plainly(run):
 
     assert served.stderr == f"Error: Port {port} is already in use. Choose another with --port.\n"
     assert "No hub answers at" in asked.stderr and asked.stderr.count("\n") == 1
+
+
+async def test_users_join_the_only_tenant_and_are_put_in_groups(run, tmp_path):
+    (tmp_path / "trunkline.yaml").write_text("database: sqlite:///hub.db")
+    await run("keys", "create", "--tenant", "acme", "--user", "ann@example.com", "--group", "it")
+    await run("users", "add", "--user", "bob@example.com", "--group", "it", "--group", "customer support")
+    await run("users", "set", "--user", "ann@example.com", "--group", "")
+    listed = json.loads((await run("users", "list", "--json")).stdout)
+    assert {user["email"]: (user["tenant"], user["groups"]) for user in listed} == {
+        "ann@example.com": ("acme", []),
+        "bob@example.com": ("acme", ["customer support", "it"]),
+    }
+
+    await run("users", "add", "--tenant", "other", "--user", "cat@example.com")
+    refused = await run("users", "add", "--user", "dan@example.com")
+    assert refused.returncode and "--tenant: acme, other" in refused.stderr

@@ -132,3 +132,19 @@ async def test_a_tokens_list_claim_reaches_the_row_filter_of_a_served_agent(libr
             return turn["outcome"] == "completed" and turn["reply"]
 
         assert "Members: **12**" in await until(answered)
+
+
+async def test_groups_count_for_the_layer_its_definitions_and_its_row_filters(library):
+    layer = library.layer.replace("{team: finance}", "{role: finance}").replace(
+        "equals: branch", "equals: groups"
+    )
+    layer = layer.replace("{team: [outreach, finance, audit], branch: null}", "{role: [finance, admin]}")
+
+    def member(*groups):
+        return Asker("ann", role="user", groups=groups)
+
+    active = await library.query(member("staff", "finance"), layer, metrics=["active_members", "members"])
+    assert envelope(active)["semantics"][0]["scope"] == "finance"
+    assert [rows(active)[0][1:]] == library.sql("SELECT COUNT(*) FROM members")
+    assert rows(await library.query(member("staff", "north", "admin"), layer, metrics=["members"])) == [[6]]
+    assert "only for the role" in (await library.query(member("admin"), layer, metrics=["members"])).text

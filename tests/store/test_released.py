@@ -9,7 +9,7 @@ from types import SimpleNamespace
 
 import jwt
 import pytest
-from sqlalchemy import select
+from sqlalchemy import select, text
 
 from tests.fleet.desks import ON_LOOPBACK, ok
 from tests.store.released.record import hub_parts, serving_desk
@@ -22,6 +22,9 @@ from trunkline.doors.web.answers import shown_answer
 from trunkline.doors.web.markdown import render
 from trunkline.hub.turns.stored import load_turn
 from trunkline.store.copies import copy_database, restore_backup
+from trunkline.store.database import Database
+from trunkline.store.engine.factory import make_engine
+from trunkline.store.tables.accounts import user_spending
 from trunkline.store.tables.specialists import actions, memories
 from trunkline.store.tables.threads import calls, threads
 
@@ -194,3 +197,22 @@ async def test_its_backup_restores_with_pending_approvals_void(database_url, tmp
         admin = site.client(KNOWN["api_key"])
         assert len(ok(await admin.get("/api/threads"))) == len(KNOWN["answers"]["threads"])
         assert ok(await admin.get("/api/approvals")) == []
+
+
+async def test_its_users_have_no_groups_until_they_are_given_some(released_url):
+    async with served(ON_LOOPBACK | {"database": released_url}, **hub_parts([])) as site:
+        admin = site.client(KNOWN["api_key"])
+        for user in ok(await admin.get("/api/users")):
+            changed = ok(await admin.patch(f"/api/users/{user['id']}", json={"groups": ["finance"]}))
+            assert (user["groups"], changed) == ([], user | {"groups": ["finance"]})
+
+
+async def test_what_its_users_spent_this_month_counts_towards_their_budgets(released_url):
+    with make_engine(released_url).begin() as connection:
+        # The sample has no tokens, and no month can begin after this time.
+        rows = connection.execute(
+            text("UPDATE usage SET input_tokens = 5, output_tokens = 2, at = 1e11")
+        ).rowcount
+    async with Database(released_url) as database:
+        totals = await database.read(lambda db: db.scalars(select(user_spending.c.tokens)).all())
+    assert sum(totals) == 7 * rows > 0

@@ -2,7 +2,7 @@
 
 import hmac
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from trunkline.config.settings import Settings
@@ -82,7 +82,10 @@ class Gate:
                 "config file, or list that tenant among the agent's trusted tenants and share identity."
             )
         self._check_tenant(asker)
-        return Caller(asker, asker_in(claims["approver"]) if "approver" in claims else None)
+        approver = asker_in(claims["approver"]) if "approver" in claims else None
+        if approver and approver.id == asker.id:
+            approver = replace(approver, groups=asker.groups)
+        return Caller(asker, approver)
 
     def _check_tenant(self, asker: Asker) -> None:
         if self._trust.tenants and asker.tenant not in self._trust.tenants:

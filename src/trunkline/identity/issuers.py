@@ -10,11 +10,13 @@ from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker, Attribute
 from trunkline.core.errors import Failed, Unauthenticated
 from trunkline.core.events import Failure, Json
-from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker
+from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker, check_length
 from trunkline.net.caching import ExpiringCache
 from trunkline.net.http import Http, origin_of
 from trunkline.net.oauth import discovered, fetch_json
 from trunkline.net.urls import WebUrl, canonical, is_web_url
+
+MAX_USER_TOKEN_LENGTH = 16_384
 
 
 class IncompleteToken(Unauthenticated):
@@ -110,6 +112,7 @@ class Issuer:
 
     async def verify(self, token: str) -> Asker:
         """Return the user, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
+        check_length(token, MAX_USER_TOKEN_LENGTH)
         return self.asker(await self.checker.claims(token), token)
 
     def asker(self, claims: Json, token: str) -> Asker:

@@ -21,7 +21,7 @@ from trunkline.net.urls import canonical
 
 log = logging.getLogger(__name__)
 
-MAX_TOKEN_LENGTH = 16_384
+MAX_TOKEN_LENGTH = 60_000  # room for a thousand groups, within the 64 KiB of headers that uvicorn takes
 MAX_KEYS = 100
 CLOCK_SKEW_SECONDS = 30
 KEYS_FRESH_SECONDS = 300
@@ -131,10 +131,14 @@ class JwtChecker:
             )
 
 
+def check_length(token: str, limit: int) -> None:
+    if len(token) > limit:
+        raise Unauthenticated(f"The token is longer than the limit of {limit} characters.")
+
+
 def unverified(token: str) -> tuple[Json, Json]:
     """Return the header and claims, before anyone has checked them."""
-    if len(token) > MAX_TOKEN_LENGTH:
-        raise Unauthenticated(f"The token is longer than the limit of {MAX_TOKEN_LENGTH} characters.")
+    check_length(token, MAX_TOKEN_LENGTH)
     if token.count(".") == 2:
         with suppress(ValueError):
             header, claims = (orjson.loads(urlsafe_b64decode(part + "==")) for part in token.split(".")[:2])

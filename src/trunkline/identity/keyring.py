@@ -106,6 +106,8 @@ class Keyring:
         claims["registered_by"] = "operator" if by_operator else "tenant"
         if approver:
             claims["approver"] = claims_of(approver)
+            if approver.id == asker.id:  # A long list of groups would not fit twice.
+                claims["approver"].pop("groups", None)
         key = orjson.dumps(claims)
         if token := self._tokens.get(key):
             return token

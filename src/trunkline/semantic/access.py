@@ -11,7 +11,11 @@ from trunkline.semantic.shapes import Definition, Who
 
 def _facts(asker: Asker, name: str) -> list[str]:
     """An attribute never stands in for the verified field of the same name."""
-    own = {"role": asker.role, "email": asker.email, "tenant": asker.tenant, "id": asker.id}
+    if name == "role":
+        return asker.roles
+    if name == "groups":  # An operator may keep groups of their own in an attribute.
+        return [*asker.groups, *asker.values_of(name)]
+    own = {"email": asker.email, "tenant": asker.tenant, "id": asker.id}
     return list(filter(None, [own[name]])) if name in own else asker.values_of(name)
 
 
@@ -22,7 +26,7 @@ def _matching(asker: Asker, name: str, wanted: Sequence[str | None]) -> list[str
 
 
 def _identified(asker: Asker) -> bool:
-    return bool(asker.role or asker.email or asker.attributes)
+    return bool(asker.role or asker.groups or asker.email or asker.attributes)
 
 
 def _is(asker: Asker, who: Who) -> bool:

@@ -138,7 +138,7 @@ class Assistant:
         by_operator = turn.services.config.assistant.reword_answers
         if by_operator is None:
             prompts = self.prompts
-            for_role = "" if isinstance(prompts, str) else prompts.roles.get(request.user.role or "", "")
+            for_role = "" if isinstance(prompts, str) else prompts.for_roles_of(request.user)
             by_operator = may_change_answers(shared_instructions(prompts)) or may_change_answers(for_role)
         by_client = request.instructions
         if request.response_format:  # A door that asks for JSON puts a relayed answer into it by itself.

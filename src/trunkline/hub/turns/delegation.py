@@ -235,7 +235,7 @@ class Delegation:
         by = self._member.shown(decision.by)
         if by.id != request.asker.id:
             needed = [group for group in decision.by.groups if group == decision.role]
-            by = replace(by, role=decision.by.role, groups=by.groups or needed)
+            by = replace(by, role=decision.by.role, groups=needed)
         action = decision.action
         passed_on = decision.passed_on(by)
         return replace(request, context_id=action.context_id, task_id=action.task_id, decision=passed_on)
