@@ -25,3 +25,17 @@ def names_in(formula: exp.Expr) -> list[str]:
 
 def is_total(node: exp.Expr) -> bool:
     return isinstance(node, exp.Anonymous) and node.name.lower() == "total"
+
+
+def is_linear(node: exp.Expr) -> bool:
+    """Tell whether a formula only adds, subtracts and scales, so that its groups add up as its metrics do."""
+    node = node.unnest()
+    if isinstance(node, exp.Add | exp.Sub):
+        return is_linear(node.left) and is_linear(node.right)
+    if isinstance(node, exp.Mul) and node.left.is_number:
+        return is_linear(node.right)
+    if isinstance(node, exp.Mul | exp.Div):
+        return is_linear(node.left) and node.right.is_number
+    if isinstance(node, exp.Coalesce):
+        return is_linear(node.this) and [it.sql() for it in node.expressions] == ["0"]
+    return is_linear(node.this) if isinstance(node, exp.Neg) else isinstance(node, exp.Column)

@@ -1,13 +1,13 @@
 """A question about metrics, and the SQL statement that answers it."""
 
-from calendar import monthrange
 from collections.abc import Sequence
 from dataclasses import dataclass, field
-from datetime import date, datetime, timedelta
+from datetime import date, datetime, time, timedelta
 from typing import Any, Literal, TypeVar
 
 from trunkline.semantic.joins import Key
 from trunkline.semantic.layer import GRAINS
+from trunkline.semantic.time.calendar import moved
 
 Operator = Literal["is", "is not", ">", ">=", "<", "<="]
 Days = tuple[date, date]
@@ -63,10 +63,15 @@ class Interval:
         return cls(int(count) * size, "day" if unit in ("day", "week") else "month")
 
     def before(self, moment: Moment) -> Moment:
-        if self.unit == "day":
-            return moment - timedelta(days=self.count)
-        year, month = divmod(moment.year * 12 + moment.month - 1 - self.count, 12)
-        return moment.replace(year, month + 1, min(moment.day, monthrange(year, month + 1)[1]))
+        return moved(moment, self.unit, -self.count)
+
+    def end_before(self, end: Moment) -> Moment:
+        """Move the first moment after a period back. Of a month that is too short, all days count."""
+        earlier = self.before(end)
+        if self.unit == "day" or earlier.day == end.day:
+            return earlier
+        following = earlier + timedelta(days=1)
+        return datetime.combine(following, time(), end.tzinfo) if isinstance(end, datetime) else following
 
 
 @dataclass(frozen=True, slots=True)

@@ -124,3 +124,63 @@ def test_a_mistake_names_its_line_and_the_fix(duck, opened, right, wrong, fix):
     with pytest.raises(ConfigError, match=f"line {line}: ") as caught:
         opened(duck, LAYER.replace(right, wrong, 1))
     assert fix in str(caught.value)
+
+
+def test_an_offset_in_months_takes_any_period(market):
+    assert market.rows(metrics=["growth"], period="year to date") == [[100]]
+    assert market.rows(metrics=["growth"], period="2024-11-01 to 2024-11-05") == [[-7]]
+
+
+@pytest.mark.parametrize("by", [[], ["month"]])
+def test_an_offset_reaches_the_last_day_of_a_shorter_month(duck, opened, by):
+    duck.table("sales", "price integer, sold_on date", [(5, date(2024, 2, 29)), (9, date(2024, 3, 2))])
+    layer = """\
+tables: {sales: {time: sold_on}}
+metrics:
+  revenue: {table: sales, aggregate: sum, sql: price}
+  so_far: {table: sales, aggregate: sum, sql: price, cumulative: true}
+  before: {formula: it, inputs: {it: {metric: revenue, offset: 1 month}}}
+  so_far_before: {formula: it, inputs: {it: {metric: so_far, offset: 1 month}}}
+"""
+    query = {"metrics": ["before", "so_far_before"], "by": by, "period": "2024-03-01 to 2024-03-30"}
+    assert [row[-2:] for row in opened(duck, layer).rows(**query)] == [[5, 5]]
+
+
+def test_an_added_column_does_not_take_the_place_of_a_metric(duck, opened):
+    fill(duck)
+    market = opened(duck, LAYER + "  revenue_change: {formula: revenue * 2}")
+    with pytest.raises(ToolError, match="revenue_change is the name of"):
+        market.rows(metrics=["revenue", "revenue_change"], period="2024-02", compare="previous period")
+
+
+@pytest.mark.parametrize(
+    "metric",
+    [
+        "{formula: revenue * buyers}",
+        "{formula: revenue + 100}",
+        "{formula: ABS(profit)}",
+        "{table: sales, aggregate: sum, sql: price, snapshot: true}",
+    ],
+)
+def test_what_does_not_add_up_has_no_share(duck, opened, metric):
+    fill(duck)
+    market = opened(duck, f"{LAYER}  other: {metric}\n  net: {{formula: '-(2 * cost - revenue / 2) * 3'}}")
+    with pytest.raises(ToolError, match="cannot give a share"):
+        market.rows(metrics=["other"], by=["month"], share=True)
+    assert (
+        market.answer(metrics=["net"], by=["month"], share=True).result.statement.columns[-1] == "net_share"
+    )
+
+
+@pytest.mark.parametrize(
+    ("cumulative", "by", "said"),
+    [
+        ("{take: first}", ["month"], "For each month, so far is taken on the first day that has a value."),
+        ("{take: average}", ["year", "week"], "For each week, so far is averaged over the days."),
+        ("{window: 7 days}", [], "So far is taken on the period's last day, or today if that is sooner."),
+    ],
+)
+def test_a_running_total_says_which_day_it_is_of(duck, opened, cumulative, by, said):
+    fill(duck)
+    market = opened(duck, f"{LAYER}  so_far: {{table: sales, cumulative: {cumulative}}}")
+    assert said in market.answer(metrics=["so_far"], by=by, period="Q1 2024").caveats

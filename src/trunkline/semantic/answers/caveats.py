@@ -8,12 +8,19 @@ from trunkline.semantic.answers.arguments import Question
 from trunkline.semantic.answers.values import Unseen
 from trunkline.semantic.answers.wording import as_text, last_moment, listed, moment_text
 from trunkline.semantic.engines.warehouse import SqlRow
-from trunkline.semantic.layer import spoken
+from trunkline.semantic.layer import Layer, spoken
 from trunkline.semantic.query import Namesake, Query, Statement
+from trunkline.semantic.time.calendar import MONTHS_IN
 
 EMPTY_LEFT_OUT = "Groups with no rows are left out, since they would not all fit."
 MORE_AT_ZERO = "More groups than those shown are at zero."
 _NAMED_THINGS = 5
+_TAKEN = {
+    "end": "taken on the last day",
+    "first": "taken on the first day that has a value",
+    "last": "taken on the last day that has a value",
+    "average": "averaged over the days",
+}
 
 
 def _first_few(things: Sequence[object]) -> str:
@@ -76,6 +83,20 @@ def unfinished(question: Question, rows: Sequence[SqlRow]) -> Iterator[str]:
             if any(row[query.by.index(grain)] == label for row in rows):
                 yield f"The {spoken(grain)} {label} is not over yet."
                 return
+
+
+def running_totals(layer: Layer, query: Query) -> Iterator[str]:
+    """Say which day a running total is of, where a figure stands beside several days."""
+    if "day" in query.by:
+        return
+    for name in layer.parts_of(query.metrics):
+        running = layer.spec.metrics[name].cumulative
+        if running and query.grains:
+            unit = min(query.grains, key=lambda grain: MONTHS_IN.get(grain, 0))
+            yield f"For each {spoken(unit)}, {spoken(name)} is {_TAKEN[running.take]}."
+        elif running and (query.start or running.window or running.to_date):
+            day = "on the period's last day, or today if that is sooner" if query.end else "today"
+            yield f"{spoken(name).capitalize()} is taken {day}."
 
 
 def limitations(query: Query, statement: Statement, count: int, shown: int, truncated: bool) -> Iterator[str]:

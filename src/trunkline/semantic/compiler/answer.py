@@ -14,6 +14,7 @@ from trunkline.semantic.compiler.scan import COMPARISONS
 from trunkline.semantic.compiler.terms import ADDING_UP, Term, Terms, divided, other_type
 from trunkline.semantic.compiler.uniqueness import repeated_key
 from trunkline.semantic.engines.expressions import binary, call, literal
+from trunkline.semantic.formulas import is_linear
 from trunkline.semantic.layer import spoken
 from trunkline.semantic.query import Days, Query
 
@@ -33,6 +34,7 @@ class Answer:
         draft = self._draft
         query = self._query
         names = dict.fromkeys([*query.metrics, *(test.metric for test in query.having)])
+        self._check_added_names({*names, *query.by})
         values = {name: self._terms.value(Term(name)) for name in names}
         for name in query.metrics if query.earlier else ():
             values[f"{name}_previous"] = self._terms.value(Term(name, earlier=True))
@@ -53,6 +55,15 @@ class Answer:
         if query.by:
             select.set("order", exp.Order(expressions=self._order()))
         return select
+
+    def _check_added_names(self, taken: set[str]) -> None:
+        endings = ("previous", "change", "change_percent") if self._query.earlier else ()
+        added = [f"{name}_{ending}" for name in self._query.metrics for ending in endings]
+        added += (f"{name}_share" for name in self._shared())
+        if clash := next((name for name in added if name in taken), None):
+            raise ToolError(
+                f"{clash} is the name of a column that `compare` or `share` adds. Ask for it by itself."
+            )
 
     def _shown(self) -> dict[str, exp.Expr]:
         """Write the columns of the result, and tell the statement their names and units."""
@@ -92,13 +103,14 @@ class Answer:
         return names
 
     def _has_a_total(self, name: str) -> bool:
-        if name not in self._layer.formulas:
-            metric = self._layer.spec.metrics[name]
-            return metric.aggregate in ADDING_UP and not (metric.cumulative and not self._query.dimensions)
-        divides = any(not each.expression.is_number for each in self._layer.formulas[name].find_all(exp.Div))
-        return not divides and all(
-            self._has_a_total(it.metric) for it in self._layer.inputs_of(name).values()
-        )
+        if name in self._layer.formulas:
+            inputs = self._layer.inputs_of(name).values()
+            return is_linear(self._layer.formulas[name]) and all(
+                self._has_a_total(it.metric) for it in inputs
+            )
+        metric = self._layer.spec.metrics[name]
+        is_of_one_day = metric.cumulative or metric.snapshot
+        return metric.aggregate in ADDING_UP and not (is_of_one_day and not self._query.dimensions)
 
     def _holds(self, at: int) -> exp.Expr:
         test = self._query.having[at]

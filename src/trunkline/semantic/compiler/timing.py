@@ -73,7 +73,7 @@ class Timing:
         if self._earlier:
             days = (self._earlier.start.date(), (self._earlier.end - _SECOND).date())
         for step in self._forward:
-            days = days and (step.before(days[0]), step.before(days[1] + _DAY) - _DAY)
+            days = days and (step.before(days[0]), step.end_before(days[1] + _DAY) - _DAY)
         return days
 
     def reach(self, first: date) -> datetime | None:
@@ -135,15 +135,15 @@ class Timing:
             )
         self._forward.append(step)
         self.start = self.start and step.before(self.start)
-        self.end = self.end and step.before(self.end)
+        self.end = self.end and step.end_before(self.end)
 
     def _fits(self, step: Interval) -> bool:
         """Tell whether an offset leads from each group to one that can be set beside it."""
         lengths = list(map(length_of, self._query.grains))
-        if step.unit == "day":
-            return bool(lengths or (self.start and self.end))
         if not lengths:
-            return bool(self.start and self.end and self.start.day == self.end.day == 1)
+            return bool(self.start and self.end)
+        if step.unit == "day":
+            return True
         by_months = all(each.unit == "month" for each in lengths)
         return by_months and any(step.count % each.count == 0 for each in lengths)
 

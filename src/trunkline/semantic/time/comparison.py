@@ -5,7 +5,7 @@ from typing import Literal
 
 from trunkline.core.errors import ToolError
 from trunkline.semantic.query import Earlier, Interval, Query
-from trunkline.semantic.time.calendar import MONTHS_IN, moved
+from trunkline.semantic.time.calendar import MONTHS_IN
 
 Compare = Literal["previous period", "previous year"]
 
@@ -20,10 +20,8 @@ def earlier_period(query: Query, whole_end: datetime, compare: Compare) -> Earli
     months = 12 if compare == "previous year" else _months_between(start, whole_end)
     if months and "week" not in query.by:
         _check_groups_match(query, months)
-        earlier_end = moved(end, "month", -months)
-        if earlier_end.day < end.day:  # the earlier month is shorter, so all of its last day counts
-            earlier_end = datetime.combine(earlier_end + timedelta(days=1), time(), end.tzinfo)
-        return Earlier(moved(start, "month", -months), earlier_end, Interval(months, "month"))
+        shift = Interval(months, "month")
+        return Earlier(shift.before(start), shift.end_before(end), shift)
     length = _WEEKS_OF_A_YEAR if compare == "previous year" else whole_end - start
     if "week" in query.by:
         length = timedelta(weeks=-(-length // timedelta(weeks=1)))  # so that weekdays match
