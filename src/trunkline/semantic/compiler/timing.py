@@ -62,6 +62,8 @@ class Timing:
         shift = self._earlier and self._earlier.shift
         if not shift or shift.unit == "day" or "day" not in self._query.by:
             return []
+        for step in reversed(self._forward):  # it is the day that a row is shown on that needs one
+            day = self._dialect.add(day, step.count, step.unit)
         later = self._dialect.add(day.copy(), shift.count, "month")
         return [binary(exp.EQ, self._dialect.add(later, -shift.count, "month"), day)]
 
