@@ -95,3 +95,15 @@ def test_times_that_are_stored_as_text(store, ask):
         f"{LAYER}timezone: Europe/Berlin", metrics=METRICS, by=["day"], period="2024-01-05 to 2024-01-06"
     )
     assert answer["rows"] == [["2024-01-05", 0, 0, 1], ["2024-01-06", 1, 1, 0]]
+
+
+def test_an_offset_in_the_earlier_period_may_read_a_day_that_the_later_month_lacks(store, ask):
+    store.table("t", "sold_on date", [(date(2023, 12, 30),)])
+    layer = """
+tables: {t: {time: sold_on}}
+metrics: {n: {table: t}, week_ago: {formula: a, inputs: {a: {metric: n, offset: 1 week}}}}
+"""
+    answer = ask(
+        layer, metrics=["week_ago"], by=["day"], period="2024-02 to 2024-03", compare="previous period"
+    )
+    assert [row[0] for row in answer["rows"] if row[2]] == ["2024-03-06"]
