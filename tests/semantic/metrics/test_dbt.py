@@ -280,6 +280,18 @@ def test_our_file_on_top_binds_every_kind_of_metric(ferries, duck, opened):
         layer.rows(staff(team="deck"), metrics=["so_far"])
 
 
+def test_a_running_total_takes_the_definition_of_the_metric_that_it_adds_up(duck, opened):
+    fill(duck)
+    metrics = [
+        simple("fare", "fare"),
+        running("of_measure"),
+        metric("of_metric", "cumulative", cumulative_type_params={"metric": {"name": "fares"}}),
+    ]
+    opened(duck, json.dumps(MANIFEST | {"metrics": MANIFEST["metrics"] + metrics}), "semantic_manifest.json")
+    layer = opened(duck, OVERLAY.replace("  rebooked:", "  fare: {definition: fare}\n  rebooked:"))
+    assert layer.rows(staff(team="catering"), metrics=["of_measure", "of_metric"]) == [[40, 40]]
+
+
 @pytest.mark.parametrize(
     ("right", "wrong", "line"),
     [

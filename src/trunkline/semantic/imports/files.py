@@ -34,7 +34,16 @@ def read_layer(path: Path, dialect: str) -> tuple[YamlFile, Imported | None]:
                 del additions[name]
             else:
                 del imported.left_out[name]
+    _pass_on_definitions(imported, file.data.get("metrics"))
     return YamlFile(path, _merged(imported.data, file.data), file.root), imported
+
+
+def _pass_on_definitions(imported: Imported, additions: Any) -> None:
+    """A running total of revenue must count what revenue means to the asker."""
+    for name, base in imported.accumulated.items():
+        match isinstance(additions, dict) and additions.get(base):
+            case {"definition": term} if name not in imported.left_out:
+                imported.data["metrics"][name]["definition"] = term
 
 
 def _read(path: Path) -> YamlFile:

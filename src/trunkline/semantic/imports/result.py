@@ -39,6 +39,8 @@ class Imported:
     data: dict[str, Any] = field(default_factory=_empty_layer)
     """What our own file would hold."""
     left_out: dict[str, str] = field(default_factory=dict)
+    accumulated: dict[str, str] = field(default_factory=dict)
+    """For each running total, the metric that it adds up."""
 
     @contextmanager
     def leaving_out(self, name: str) -> Iterator[None]:

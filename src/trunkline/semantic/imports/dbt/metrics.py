@@ -137,6 +137,8 @@ class MetricReader:
             raise Unsupported("it accumulates what is not a simple metric")
         if simple.get("grain") != "day":
             raise Unsupported("it accumulates rows that have no day")
+        if used := given.measure or own.metric:
+            self._imported.accumulated[metric.name] = used.name
         window = _length(own.window or given.window)
         to_date = _unit(own.grain_to_date or given.grain_to_date)
         return simple | {"cumulative": {"window": window, "to_date": to_date, "take": own.period_agg}}
