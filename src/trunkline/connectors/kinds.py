@@ -62,15 +62,28 @@ async def find_kind(
     access_for: Callable[[UrlConnector], Access],
 ) -> tuple[UrlConnector, Fetched, AgentReport]:
     """Return the first kind that recognises the URL, with what it fetched and read. Raises `Failed`."""
-    if len(connectors) == 1 or origin_of(settings.endpoint or settings.url) == origin_of(settings.url):
+    home = origin_of(settings.url)
+
+    def anonymous(connector: UrlConnector) -> Access:
+        # The URL may be that of any host that keeps an API's document, which must not get the API's key.
+        return replace(access_for(connector), credential=None)
+
+    suggested = [each for each in connectors if each.is_suggested_by(settings.url)]
+    documents = [each for each in suggested if "endpoint" in each.keys and access_for(each).credential]
+    if documents and not settings.endpoint:
+        try:
+            connector, fetched, report = await _first_found(documents, settings, http, anonymous)
+            if origin_of(report.endpoint) != home:
+                return connector, fetched, report
+        except Failed as error:
+            if error.failure.kind not in ("denied", "protocol"):
+                raise
+    if len(connectors) == 1 or origin_of(settings.endpoint or settings.url) == home:
         return await _first_found(connectors, settings, http, access_for)
-    # The credentials are for the endpoint, and the URL may be any host that keeps an API's document.
     try:
-        return await _first_found(
-            connectors, settings, http, lambda each: replace(access_for(each), credential=None)
-        )
+        return await _first_found(connectors, settings, http, anonymous)
     except Failed as error:
-        if error.failure.kind != "denied" or any(each.is_suggested_by(settings.url) for each in connectors):
+        if error.failure.kind != "denied" or suggested:
             raise
     # Nothing public is there, and an agent's card may need the same credentials as its endpoint.
     return await _first_found([each for each in connectors if each.has_card], settings, http, access_for)

@@ -139,6 +139,18 @@ async def test_servers_references_and_redirects_obey_the_address_policy():
     assert barred.calls == barred.fetches == []
 
 
+async def test_a_document_of_an_api_elsewhere_is_not_sent_the_key_when_endpoint_is_forgotten(ann):
+    auth = {"type": "bearer", "token": "planted-token"}
+    async with described() as api, described(document(servers=[{"url": api.origin}])) as host:
+        assert "set its `endpoint`" in refusal(await add(ann, host.url, tools=["look"], auth=auth), 400)
+    assert {request.headers.get("Authorization") for request in host.fetches + host.calls} == {None}
+
+
+async def test_a_misspelt_operation_is_named(ann):
+    async with described() as api:
+        assert "no operation named lok" in refusal(await add(ann, api.url, tools=["lok"]), 400)
+
+
 async def test_a_protected_card_apart_from_its_endpoint_is_still_read(ann):
     async def card(request):
         status = 200 if request.headers.get("Authorization") == "Bearer planted-token" else 401

@@ -9,7 +9,8 @@ from typer.testing import CliRunner
 
 from tests.connectors.bots import add, say
 from tests.connectors.openapi.apis import approve, crm, crm_app, use
-from tests.fleet.desks import audited, edit, ok, refusal
+from tests.fleet.desks import ON_LOOPBACK, audited, edit, ok, refusal
+from tests.support.accounts import served
 from tests.support.servers import serve_asgi
 from trunkline import Hub
 from trunkline.cli.app import app as commands
@@ -190,3 +191,13 @@ async def test_the_operators_api_is_used_with_no_language_model():
         async with Hub({"routing": {"embeddings": "none"}}, agents=[agent]) as hub:
             assert "Ada Sample" in (await hub.ask("Look up customer 4711")).reply
     assert api.seen == ["4711"]
+
+
+async def test_with_no_model_a_file_or_an_empty_response_is_worded_for_a_person():
+    async with crm() as api, served(ON_LOOPBACK) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        ok(await add(ann, api.url, tools=["exportCustomers", "deleteCustomer"]))
+        exported = await say(ann, "@crm Export")
+        deleted = await approve(ann, await say(ann, "@crm Delete customer 7"))
+    assert (exported["answer"], len(exported["files"]), exported["outcome"]) == ("Done.", 1, "completed")
+    assert deleted["reply"] == "Done."

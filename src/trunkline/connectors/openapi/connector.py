@@ -78,7 +78,10 @@ class OpenApiConnector(UrlConnector):
         report.parsed = operations, api.routes
         if not operations:
             names = _some([operation.name for operation in usable])
-            report.lacks = f"no operation is chosen. List some of its {len(usable):,} under `tools`: {names}"
+            cause = (
+                f"it has no operation named {_some(sorted(chosen))}" if chosen else "no operation is chosen"
+            )
+            report.lacks = f"{cause}. List some of its {len(usable):,} under `tools`: {names}"
         return report
 
     def connect(self, report: AgentReport, link: Link) -> Agent:

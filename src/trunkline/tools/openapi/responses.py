@@ -44,7 +44,7 @@ def read_response(tool: str, response: ApiResponse, context: Context) -> ToolRes
         shown = "" if response.media_type == "text/html" else plain(clipped(said, MAX_REASON))
         later = f"In an earlier turn, the API refused {tool} with HTTP {status}."
         return ToolResult(text, f"{reason} {shown}".strip(), failed=True, later=later)
-    value: Any = None
+    value: Any = ""  # With no language model, None would show the user the model's text.
     if isinstance(body, bytes):
         name = re.sub(r"[^\w-]", "_", tool) + (mimetypes.guess_extension(response.media_type) or "")
         context.attach(name, body, response.media_type)

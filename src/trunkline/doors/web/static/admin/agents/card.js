@@ -35,7 +35,7 @@ function scheme({ type, name, location, token_url, authorization_url, discovery_
 /** The facts whose change needs approval. */
 export const destination = ({ endpoint, credentials }) => [
   ["Endpoint", endpoint && h("code", endpoint)],
-  ["Credentials it needs", credentials.length ? credentials.map(scheme) : "None"],
+  ["Credentials it needs", credentials.length ? credentials.map(scheme) : "None declared"],
 ];
 
 export const connection = (agent) => [
@@ -43,7 +43,7 @@ export const connection = (agent) => [
   ["Model", agent.model],
   ["Protocol", agent.dialect && `${agent.dialect}${agent.streaming ? ", streaming" : ""}`],
   ...(agent.endpoint ? destination(agent) : []),
-  agent.extensions.length && [
+  agent.has_card && agent.extensions.length && [
     "Extensions",
     agent.extensions.map((each) => h("", h("code", each.uri), each.required && " (required)")),
   ],
