@@ -5,6 +5,7 @@ from abc import ABC, abstractmethod
 from collections.abc import AsyncGenerator, Awaitable, Callable
 
 from trunkline.core.answers import Answer
+from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
 from trunkline.core.events import Emit, Event, Failure, Text
 from trunkline.core.requests import Request
@@ -37,6 +38,10 @@ class Agent(ABC):
 
     async def cancel(self, request: Request) -> None:  # noqa: B027 (most agents end with their stream)
         """Ask the agent to stop the task `request.task_id`. It may carry on all the same."""
+
+    async def erase_user(self, asker: Asker) -> bool:
+        """Have a remote agent erase what it holds for a removed user. Returns False if it has no way to."""
+        return False
 
     async def answer(self, request: Request | str) -> Answer:
         """Ask, and wait for all of it."""

@@ -11,6 +11,8 @@ DATA_CONTEXT = "urn:trunkline:data-context:v1"
 IDENTITY = "urn:trunkline:identity:v1"
 """Who is asking, as a JWT in the `IDENTITY_HEADER`."""
 IDENTITY_HEADER = "Trunkline-Identity"
+ERASE_METHOD = "EraseUser"
+"""The JSON-RPC method by which a hub asks an agent to erase the user whom its token names."""
 
 SIGNALS = "urn:trunkline:signals:v1"
 """In the metadata of a status message, from the agent:

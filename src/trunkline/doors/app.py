@@ -16,6 +16,7 @@ from trunkline.doors.common.errors import ERROR_HANDLERS
 from trunkline.doors.common.languages import SpeakCallersLanguage
 from trunkline.doors.mcp import routes as mcp
 from trunkline.doors.openai import routes as openai
+from trunkline.doors.scim import routes as scim
 from trunkline.doors.web import routes as web
 from trunkline.doors.web.sample_users import as_sample_user
 from trunkline.hub.hub import Hub
@@ -45,7 +46,7 @@ def create_app(hub: Hub) -> FastAPI:
     )
     app.state.hub = hub
     app.state.authenticators = [by_locality, by_bearer_token, by_session, as_sample_user]
-    for door in (web, openai, a2a, mcp, agui):
+    for door in (web, openai, a2a, mcp, agui, scim):
         app.include_router(door.router)
     app.add_middleware(SpeakCallersLanguage)
     if start_tracing("trunkline"):

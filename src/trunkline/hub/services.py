@@ -15,6 +15,7 @@ from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.config import Config
 from trunkline.hub.metrics import Metrics
+from trunkline.hub.outbox import Outbox
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
@@ -48,6 +49,7 @@ class Services:
         budgets = Budgets(self.database, self.config.limits.for_tenant)
         self.ledger = Ledger(self.database, budgets, self.metrics, self.keyring)
         self.rates = RateLimits(self.database, self.config.limits.for_tenant)
+        self.outbox = Outbox(self.database, self.keyring.vault, self.spawn)
         self.hub_id = hashlib.sha256(encode(self.keyring.jwks()).encode()).hexdigest()[:16]
         """All replicas share it. It goes out with each request, so that a loop of hubs is noticed."""
         self.replica = new_id()

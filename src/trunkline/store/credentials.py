@@ -19,7 +19,8 @@ PassKind = Literal["key", "session", "link"]
 KEY_PREFIX = "tl_"
 
 # A revoked key is dead whatever a replica's clock says.
-_VALID = passes.c.expires.is_(None) | ((passes.c.kind != "key") & (passes.c.expires > bindparam("now")))
+_LIVE = passes.c.expires.is_(None) | ((passes.c.kind != "key") & (passes.c.expires > bindparam("now")))
+_VALID = _LIVE & (passes.c.valid_until.is_(None) | (passes.c.valid_until > bindparam("now")))
 _NAMED = (passes.c.hash == bindparam("hashed")) & (passes.c.kind == bindparam("of_kind")) & _VALID
 _HOLDER = Prepared(
     select(passes.c.id, passes.c.sealed, *users.c["id", "tenant", "email", "role", "attributes"], GROUP_NAMES)
@@ -92,7 +93,9 @@ def list_keys(
 ) -> Sequence[AnyRow]:
     """List the keys that match all that is given, oldest first."""
     shown = *passes.c["id", "name", "hint", "user_id", "created"], passes.c.expires.label("revoked")
-    query = select(*shown, users.c.email, users.c.tenant).join_from(passes, users)
+    query = select(*shown, passes.c.valid_until.label("expires"), users.c.email, users.c.tenant).join_from(
+        passes, users
+    )
     for column, value in ((users.c.tenant, tenant), (users.c.id, user_id), (passes.c.id, key_id)):
         if value is not None:
             query = query.where(column == value)
@@ -101,3 +104,8 @@ def list_keys(
 
 def revoke_key(connection: Connection, key_id: str) -> None:
     connection.execute(update(passes).where(passes.c.id == key_id).values(expires=time.time()))
+
+
+def revoke_keys_of(connection: Connection, user_id: str) -> None:
+    theirs = update(passes).filter_by(user_id=user_id, kind="key", expires=None)
+    connection.execute(theirs.values(expires=time.time()))

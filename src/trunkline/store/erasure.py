@@ -85,6 +85,21 @@ def drop_served_tasks(connection: Connection, user_id: str) -> bool:
     return drop_rows(connection, served_tasks, acts_through(served_tasks.c.asker, user_id))
 
 
+def drop_askers_rows(connection: Connection, asker: str) -> bool:
+    """Delete a batch of what a served agent holds for one asker. Returns whether more may be left."""
+    tables = (served_tasks, actions, memories)
+    return any(drop_rows(connection, table, table.c.asker == asker) for table in tables)
+
+
+def agents_called(connection: Connection, tenant: str | None, user_id: str) -> Sequence[AnyRow]:
+    """List each agent that the user has called, once for each id under which they did."""
+    pairs = calls.c["agent_key", "user_id"]
+    query = select(*pairs, func.max(calls.c.agent).label("agent")).group_by(*pairs)
+    return connection.execute(
+        query.where(calls.c.tenant == tenant, acts_through(calls.c.user_id, user_id))
+    ).all()
+
+
 def unerased_users(connection: Connection) -> Sequence[AnyRow]:
     return connection.execute(select(removed_users).where(~removed_users.c.erased)).all()
 

@@ -6,16 +6,27 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, Literal
 
-from sqlalchemy import ColumnElement, Connection, Select, Table, case, exists, func, literal_column, select
+from sqlalchemy import (
+    ColumnElement,
+    Connection,
+    Select,
+    Table,
+    case,
+    exists,
+    func,
+    literal_column,
+    select,
+    update,
+)
 
 from trunkline.core.errors import BadInput
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.erasure import BATCH_THREADS, drop_rows
-from trunkline.store.tables.accounts import passes, users
+from trunkline.store.tables.accounts import passes, removed_users
 from trunkline.store.tables.audit import audit
 from trunkline.store.tables.threads import calls, threads, turns, usage
 from trunkline.store.threads import HIDDEN, AnyRow, hide_threads
-from trunkline.store.users import acts_through
+from trunkline.store.users import acts_through, address_of
 
 UsageGroup = Literal["user", "key", "model"]
 Position = tuple[float, str]
@@ -59,7 +70,7 @@ def tokens_used(
     """Count turns by day and `by`, and sum tokens by those and model, as a turn may use several."""
     column = {"user": usage.c.user_id, "key": usage.c.key_id, "model": usage.c.model}[by]
     name = {
-        "user": select(users.c.email).where(users.c.id == column).scalar_subquery(),
+        "user": address_of(column),
         "key": select(passes.c.name).where(passes.c.id == column).scalar_subquery(),
         "model": column,
     }[by]
@@ -96,7 +107,7 @@ def changes(connection: Connection, tenant: str | None, before: Position, limit:
 def delegations(connection: Connection, tenant: str | None, before: Position, limit: int) -> Sequence[AnyRow]:
     """List who called which agent, and how it went, but not what was said."""
     shown = calls.c["id", "started", "updated", "user_id", "key_id", "agent", "outcome", "turn_id"]
-    query = select(*shown, users.c.email).outerjoin_from(calls, users, users.c.id == calls.c.user_id)
+    query = select(*shown, address_of(calls.c.user_id).label("email"))
     query = query.where(calls.c.tenant == tenant, older_than(calls.c.started, calls.c.id, before))
     return connection.execute(query.order_by(calls.c.started.desc(), calls.c.id.desc()).limit(limit)).all()
 
@@ -123,6 +134,8 @@ def hide_old_threads(connection: Connection, thread_ids: Sequence[str], before: 
 
 def drop_old_records(connection: Connection, before: float) -> bool:
     """Delete a batch of usage and the audit log. A call stays as long as its thread, which needs it."""
+    named = update(removed_users).where(removed_users.c.removed < before, removed_users.c.email.is_not(None))
+    connection.execute(named.values(email=None))
     unneeded = ~exists().where(threads.c.id == calls.c.thread_id)
     return (
         drop_rows(connection, audit, audit.c.at < before, BATCH_RECORDS)

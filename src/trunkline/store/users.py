@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any
 
-from sqlalchemy import ColumnElement, Connection, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
 from trunkline.core.askers import ADMIN, DELEGATED
 from trunkline.core.errors import NotFound
@@ -30,6 +30,13 @@ NOT_REMOVED = _ACCOUNT.with_for_update(read=True, key_share=True).exists() | ~(
 def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool]:
     """Match the user, and the users of another hub that calls with one of their keys."""
     return (column == user_id) | column.startswith(user_id + DELEGATED, autoescape=True)
+
+
+def address_of(user_id: ColumnElement[str]) -> ColumnElement[str]:
+    """Return a column for the e-mail of the user in a record, even if they were removed since."""
+    present = select(func.coalesce(users.c.email, users.c.user_name)).where(users.c.id == user_id)
+    removed = select(removed_users.c.email).where(removed_users.c.id == user_id)
+    return func.coalesce(present.scalar_subquery(), removed.scalar_subquery())
 
 
 def add_user(connection: Connection, **values: Any) -> AnyRow | None:
@@ -93,7 +100,7 @@ def remove_user(connection: Connection, user: AnyRow) -> None:
     """Remove the user with their keys and sessions, and note that their threads are to be erased."""
     if connection.execute(delete(users).where(users.c.id == user.id)).rowcount:
         row = {"id": user.id, "tenant": user.tenant, "removed": time.time(), "erased": False}
-        connection.execute(insert(removed_users), row)
+        connection.execute(insert(removed_users), row | {"email": user.email or user.user_name})
 
 
 def join_user(connection: Connection, tenant: str | None, login: str, subject: str) -> AnyRow | None:

@@ -7,6 +7,7 @@ from trunkline.a2a.client.cards import CardReport
 from trunkline.a2a.client.exchange import Exchange
 from trunkline.a2a.client.peer import A2aPeer, Identify
 from trunkline.core.agents import Agent, Events
+from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
 from trunkline.core.requests import Request
 from trunkline.net.http import Access, Http, SignInNeeded
@@ -53,3 +54,8 @@ class RemoteAgent(Agent):
             with suppress(Failed, SignInNeeded, TimeoutError):
                 async with asyncio.timeout(CANCEL_SECONDS):
                     await self._peer.about_task("cancel", request, request.task_id)
+
+    async def erase_user(self, asker: Asker) -> bool:
+        with suppress(SignInNeeded):  # It takes only the user's own credentials, which went with them.
+            return await self._peer.erase_user(Request("", asker))
+        return False

@@ -7,6 +7,8 @@ from contextlib import AbstractAsyncContextManager, aclosing, suppress
 from dataclasses import replace
 from typing import Literal
 
+import orjson
+
 from trunkline.a2a.client.assembly import TaskAssembly
 from trunkline.a2a.client.cards import CardReport
 from trunkline.a2a.client.dialects import Dialect, OutboundCall
@@ -14,7 +16,7 @@ from trunkline.a2a.client.failures import ErrorReply, error_reply, protocol_erro
 from trunkline.a2a.client.replies import A2aReply, read_reply, state_of
 from trunkline.a2a.client.values import loads
 from trunkline.core.errors import Failed
-from trunkline.core.extensions import OWN_EXTENSIONS, SIGNALS
+from trunkline.core.extensions import ERASE_METHOD, IDENTITY, OWN_EXTENSIONS, SIGNALS
 from trunkline.core.requests import Request
 from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, Response
@@ -24,6 +26,7 @@ MAX_STREAM_BYTES = 64 * 2**20
 MAX_ERROR_BYTES = 2**16
 # After its last status a stream should close. Waiting a moment for that keeps the connection for reuse.
 LINGER_SECONDS = 0.1
+_NO_SUCH_METHOD = -32601
 
 Identify = Callable[[Request], Mapping[str, str]]
 """A function that returns the headers that say who is asking."""
@@ -96,6 +99,25 @@ class A2aPeer:
                 self.prefer(dialect)
                 return reply
         raise refusals[0] if refusals else protocol_error(lazy("it keeps no tasks"))
+
+    async def erase_user(self, request: Request) -> bool:
+        """Only an agent that lists the extension is asked, since another might take this for a message."""
+        dialect = self.dialects[0]
+        if IDENTITY not in self._own_extensions or dialect.binding != "JSONRPC":
+            return False
+        body = orjson.dumps({"jsonrpc": "2.0", "id": "erase", "method": ERASE_METHOD, "params": {}})
+        try:
+            async with self._call(dialect, OutboundCall(dialect.endpoint, body), request) as response:
+                await _raise_for_status(response)
+                raw = await response.read(MAX_ERROR_BYTES)
+            with suppress(ValueError):
+                if isinstance(reply := loads(raw), dict) and "error" in reply:
+                    raise error_reply(reply, raw, response.status, response.retry_after)
+                return isinstance(reply, dict) and reply.get("result") == {"erased": True}
+        except ErrorReply as refusal:
+            if refusal.code != _NO_SUCH_METHOD:
+                raise
+        return False
 
     async def read(
         self, dialect: Dialect, call: OutboundCall, request: Request, assembly: TaskAssembly

@@ -7,7 +7,7 @@ import os
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field, replace
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 
 import orjson
 from starlette.requests import Request as HttpRequest
@@ -21,11 +21,13 @@ from trunkline.a2a.server.plain import answer_plainly, is_plain
 from trunkline.core.agents import Agent
 from trunkline.core.blocking import load_module
 from trunkline.core.cards import Card
-from trunkline.core.errors import NotFound, RateLimited, TrunklineError
+from trunkline.core.errors import Forbidden, NotFound, RateLimited, TrunklineError
 from trunkline.core.events import Json
+from trunkline.core.extensions import ERASE_METHOD
 from trunkline.identity.gate import Caller
 from trunkline.net.bodies import NotJson, WrongContentType, read_body
 from trunkline.store.database import Database
+from trunkline.store.erasure import drop_askers_rows
 
 if TYPE_CHECKING:
     from trunkline.a2a.server.bindings import Bindings
@@ -125,10 +127,22 @@ class A2aServer:
         call = InboundCall(request, caller, agent, owner, _opted_in(request), extended)
         if self.plain and path == "/message:send" and is_plain(parsed):
             return await answer_plainly(call, parsed)
+        is_erasure = path == "/" and isinstance(parsed, dict) and parsed.get("method") == ERASE_METHOD
+        if is_erasure and not self.contexts_are_threads:
+            await self._erase(caller)
+            return JSONResponse(
+                {"jsonrpc": "2.0", "id": cast(Json, parsed).get("id"), "result": {"erased": True}}
+            )
         try:
             return await (await self.prepare()).respond(call, path, body)
         except TrunklineError as error:
             return refusal(error, json_rpc=path == "/", request=parsed)
+
+    async def _erase(self, caller: Caller) -> None:
+        if not caller.asker.id.startswith("hub:"):
+            raise Forbidden("Only a trusted hub can have a user erased.")
+        while await self.database.write(partial(drop_askers_rows, asker=caller.asker.id)):
+            pass
 
     async def _public_card(self, request: HttpRequest, name: str) -> Response:
         listing = await self.listing(request, name)

@@ -27,12 +27,15 @@ def create(
     ] = None,
     group: GroupsOption = None,
     name: Annotated[str, typer.Option(help="What the key is for.")] = "",
+    expires_in_days: Annotated[
+        float | None, typer.Option(metavar="N", help="By default, a key lasts until it is revoked.")
+    ] = None,
 ) -> None:
     """Print a new key. The tenant and the user are created if they are missing."""
     from trunkline.hub.accounts.directory import Directory
 
     async def work(directory: Directory, tenant: str, _: object) -> str:
-        return await directory.issue_key(tenant, user, role, name, group or ())
+        return await directory.issue_key(tenant, user, role, name, group or (), expires_in_days)
 
     typer.echo(in_tenant(config, tenant, work))
 
@@ -41,7 +44,7 @@ def create(
 def list_keys(config: ConfigOption = None, tenant: AnyTenantOption = None, json: JsonOption = False) -> None:
     """List keys. `hint` is a key's last characters."""
     found = with_directory(config, lambda directory, _: directory.keys(tenant))
-    show(found, ("id", "tenant", "email", "name", "hint", "created", "revoked"), json)
+    show(found, ("id", "tenant", "email", "name", "hint", "created", "expires", "revoked"), json)
 
 
 @keys.command()

@@ -2,7 +2,7 @@
 
 from typing import Annotated
 
-from fastapi import APIRouter, Query, Request
+from fastapi import APIRouter, Query, Request, Response
 from pydantic import BaseModel, Field
 
 from trunkline.core.askers import ADMIN
@@ -10,6 +10,8 @@ from trunkline.core.errors import Forbidden
 from trunkline.core.events import Json
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, User, hub_of, identify
+from trunkline.doors.common.errors import json_response
+from trunkline.hub.accounts.directory import MAX_KEY_DAYS
 from trunkline.hub.accounts.people import NewUser, UserChange
 
 router = APIRouter(prefix="/api", tags=["users"], route_class=JsonRoute)
@@ -17,6 +19,8 @@ router = APIRouter(prefix="/api", tags=["users"], route_class=JsonRoute)
 
 class NewKey(BaseModel):
     name: str = Field("", max_length=100)
+    expires_in_days: float | None = Field(None, gt=0, le=MAX_KEY_DAYS)
+    """Without it, the key lasts as long as the key that makes it, or else until it is revoked."""
 
 
 @router.get("/users")
@@ -45,10 +49,13 @@ async def change_user(request: Request, user_id: str, body: UserChange, admin: A
     return await hub_of(request).accounts.directory.change(admin, user_id, body)
 
 
-@router.delete("/users/{user_id}", status_code=204)
-async def remove_user(request: Request, user_id: str, admin: Admin) -> None:
-    """With their threads, keys and linked accounts."""
-    await hub_of(request).accounts.remove_user(admin, user_id)
+@router.delete(
+    "/users/{user_id}", status_code=204, responses={200: {"description": "Some agents were not told."}}
+)
+async def remove_user(request: Request, user_id: str, admin: Admin) -> Response:
+    """With their threads, keys and linked accounts. `not_told` lists the agents that may still hold data."""
+    untold = await hub_of(request).accounts.remove_user(admin, user_id)
+    return json_response({"not_told": untold}) if untold else Response(status_code=204)
 
 
 @router.post("/users/{user_id}/link")
@@ -73,7 +80,9 @@ async def create_key(request: Request, body: NewKey, user: User) -> Json:
     """A key that acts as the caller. This reply is the only place where the `key` is shown."""
     if await identify(request) == (user, "token"):
         raise Forbidden("A token that expires cannot make a key that does not. Sign in to make one.")
-    return await hub_of(request).accounts.directory.create_key(user, " ".join(body.name.split()))
+    return await hub_of(request).accounts.directory.create_key(
+        user, " ".join(body.name.split()), body.expires_in_days
+    )
 
 
 @router.delete("/keys/{key_id}", status_code=204)

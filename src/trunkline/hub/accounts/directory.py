@@ -1,5 +1,6 @@
 """Managing users and API keys. It needs only the database, so the command line uses it without a hub."""
 
+import math
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -22,7 +23,7 @@ from trunkline.net.caching import ExpiringCache
 from trunkline.store import audit, credentials, groups, users
 from trunkline.store.database import Database
 from trunkline.store.engine.notices import notify
-from trunkline.store.records import as_dict
+from trunkline.store.records import DAY, as_dict
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -31,6 +32,7 @@ T = TypeVar("T")
 TRUST_SECONDS = 1.0
 LINK_SECONDS = 3 * 24 * 3600
 MAX_KEYS = 100
+MAX_KEY_DAYS = 3650
 _CHANGED = "credentials"
 
 
@@ -132,14 +134,17 @@ class Directory:
 
         return await self.write(write)
 
-    async def remove(self, admin: Asker, user_id: str) -> Asker:
+    async def remove(self, admin: Asker, user_id: str, first: Callable[[Connection, AnyRow], None]) -> Asker:
+        """`first` runs in the same transaction, and may refuse."""
         if user_id == admin.id:
             raise Conflict("You cannot remove yourself. Ask another admin.")
 
         def write(connection: Connection) -> Asker:
             user = users.get_user(connection, admin.tenant, user_id)
+            first(connection, user)
             users.remove_user(connection, user)
-            audit.record(connection, admin, "user.removed", user.email or user.id, user_id=user.id)
+            name = user.email or user.user_name or user.id
+            audit.record(connection, admin, "user.removed", name, user_id=user.id)
             return as_asker(user)
 
         return await self.write(write)
@@ -163,20 +168,30 @@ class Directory:
         rows = await self.database.read(lambda db: credentials.list_keys(db, tenant, user_id))
         return list(map(as_dict, rows))
 
-    async def create_key(self, user: Asker, name: str) -> Json:
+    async def create_key(self, user: Asker, name: str, days: float | None = None) -> Json:
         """Make a key for the user's own programs. This is the only time that `key` can be seen."""
 
         def write(connection: Connection) -> Json:
             if not (owner := users.find_user(connection, tenant=user.tenant, id=user.id)):
                 raise Conflict("Only a user with an account can have keys, and this one needs none.")
-            if sum(not key.revoked for key in credentials.list_keys(connection, user_id=user.id)) >= MAX_KEYS:
+            now = time.time()
+            keys = credentials.list_keys(connection, user_id=user.id)
+            if sum(not key.revoked and (key.expires or math.inf) > now for key in keys) >= MAX_KEYS:
                 raise Conflict(f"A user can have {MAX_KEYS} keys. Revoke one first.")
-            return _add_key(connection, user, owner, name)
+            # A key that expires must not be a way to one that lasts longer.
+            ends = [_end_of(days), *(key.expires for key in keys if key.id == user.key_id)]
+            return _add_key(connection, user, owner, name, min(filter(None, ends), default=None))
 
         return await self.database.write(write)
 
     async def issue_key(
-        self, tenant: str, email: str, role: str | None = None, name: str = "", in_groups: Sequence[str] = ()
+        self,
+        tenant: str,
+        email: str,
+        role: str | None = None,
+        name: str = "",
+        in_groups: Sequence[str] = (),
+        days: float | None = None,
     ) -> str:
         """Make a key on the operator's behalf. The user is added if need be, and never changed."""
         new = NewUser(email=email, role=role or DEFAULT_ROLE, groups=list(in_groups))
@@ -198,7 +213,7 @@ class Directory:
                 )
             if owner.disabled:
                 raise Conflict(f"{new.email} is disabled. Enable them with: trunkline users set --enable")
-            return str(_add_key(connection, actor, owner, name)["key"])
+            return str(_add_key(connection, actor, owner, name, _end_of(days))["key"])
 
         return await self.database.write(write)
 
@@ -228,7 +243,14 @@ def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | Non
     return users.get_user(connection, user.tenant, user.id)
 
 
-def _add_key(connection: Connection, actor: Asker, owner: AnyRow, name: str) -> Json:
-    key_id, secret = credentials.add_pass(connection, "key", owner.id, name=name)
-    audit.record(connection, actor, "key.created", key_id, name=name, user=owner.email)
+def _end_of(days: float | None) -> float | None:
+    if days is not None and not 0 < days <= MAX_KEY_DAYS:
+        raise BadInput(f"A key that expires lasts for more than 0 and at most {MAX_KEY_DAYS} days.")
+    return days and time.time() + days * DAY
+
+
+def _add_key(connection: Connection, actor: Asker, owner: AnyRow, name: str, expires: float | None) -> Json:
+    key_id, secret = credentials.add_pass(connection, "key", owner.id, name=name, valid_until=expires)
+    details = {"expires": expires} if expires else {}
+    audit.record(connection, actor, "key.created", key_id, name=name, user=owner.email, **details)
     return as_dict(credentials.list_keys(connection, key_id=key_id)[0]) | {"key": secret}

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -12,15 +12,18 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
+from trunkline.core.events import Json
 from trunkline.core.periodic import Duty, repeat
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.directory import LINK_SECONDS, Directory, setup_url
 from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker
 from trunkline.hub.accounts.providers import Providers
+from trunkline.hub.accounts.remote_erasure import RemoteErasure
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
 from trunkline.store import audit, credentials, groups, limits, records, users
+from trunkline.store.threads import AnyRow
 
 SHARE_SECONDS = 1.0
 ERASE_SECONDS = 10
@@ -55,6 +58,9 @@ class Accounts:
         self.sessions = Sessions(services, self.directory)
         self.providers = Providers(services, self.directory, self.sessions)
         self.budgets = services.ledger.budgets
+        self._erasure = RemoteErasure(services, turns.registry)
+        services.outbox.register(self._erasure)
+        services.spawn(_once_started(services.outbox.run, SHARE_SECONDS))
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
         services.spawn(_once_started(partial(finish_erasing, services), ERASE_SECONDS))
@@ -64,7 +70,7 @@ class Accounts:
         if token.startswith(credentials.KEY_PREFIX):
             if user := self.directory.remembered(("key", token)) or await self._holder("key", token):
                 return user
-            raise Unauthenticated("This API key is unknown or revoked, or its user is disabled.")
+            raise Unauthenticated("This API key is unknown, expired or revoked, or its user is disabled.")
         return self.directory.remembered(("token", token)) or await self.providers.verify(token)
 
     async def by_session(self, secret: str) -> Asker | None:
@@ -96,13 +102,25 @@ class Accounts:
         agent = await self._services.links.finish(state, code, user, issuer)
         await self._services.database.write(lambda db: audit.record(db, user, "account.linked", agent))
 
-    async def remove_user(self, admin: Asker, user_id: str) -> None:
-        """Remove a user, with their threads, keys and linked accounts."""
-        user = await self.directory.remove(admin, user_id)
+    async def remove_user(
+        self, admin: Asker, user_id: str, check: Callable[[Connection, AnyRow], None] | None = None
+    ) -> list[Json]:
+        """Remove a user and their data, unless `check` raises. Returns the agents that were not told."""
+        members = await self._erasure.members(admin.tenant)
+        queued: dict[str, str] = {}
+
+        def first(connection: Connection, row: AnyRow) -> None:
+            nonlocal queued
+            if check:
+                check(connection, row)
+            queued = self._erasure.queue(connection, admin, as_asker(row), members)
+
+        user = await self.directory.remove(admin, user_id, first)
         for turn in list(self._turns.running.values()):
             if turn.request.user.account_id == user.id:
                 turn.stop()
-        await erase_user(self._services, user)
+        untold, _ = await asyncio.gather(self._erasure.tell(queued), erase_user(self._services, user))
+        return untold
 
     async def share(self) -> None:
         """Exchange counts with the other replicas."""

@@ -111,6 +111,9 @@ class RedactedAgent(Agent):
     async def cancel(self, request: Request) -> None:
         await self.remote.cancel(request)
 
+    async def erase_user(self, asker: Asker) -> bool:
+        return await self.remote.erase_user(asker)
+
     async def _redacted(self, events: Events, user: Asker | None) -> Events:
         stream = MaskedStream()
         async with aclosing(events):

@@ -16,6 +16,9 @@ users = Table(
     Column("password_hash", Text),
     Column("disabled", Boolean, nullable=False),
     Column("created", Double, nullable=False),
+    Column("user_name", Text),  # their name in the directory that provisions them, in lower case
+    Column("profile", Text),  # all that this directory says of them
+    Index(None, "tenant", "user_name", unique=True),
     Index(None, "login", "tenant", unique=True),
     Index(None, "subject", unique=True),
     Index(None, "tenant", "email"),
@@ -48,6 +51,7 @@ removed_users = Table(
     Column("tenant", Text, nullable=False),
     Column("removed", Double, nullable=False),
     Column("erased", Boolean, nullable=False, index=True),  # nothing of theirs is left
+    Column("email", Text),  # by which records name them, for as long as those are kept
 )
 
 # A random secret that stands for a user: an API key, a session or a one-time link.
@@ -63,6 +67,7 @@ passes = Table(
     Column("sealed", Text),  # a session's access token from the provider
     Column("created", Double, nullable=False),
     Column("expires", Double),  # for a key, when it was revoked
+    Column("valid_until", Double),  # when a key expires by itself
     Index(None, "hash", unique=True),
 )
 

@@ -25,6 +25,26 @@ def upgrade() -> None:
     op.add_column("buckets", sa.Column("drawn_at", sa.Double()))
     _add_groups()
     _add_user_spending()
+    _prepare_offboarding()
+
+
+def _prepare_offboarding() -> None:
+    op.add_column("users", sa.Column("user_name", sa.Text()))
+    op.add_column("users", sa.Column("profile", sa.Text()))
+    op.create_index("ix_users_tenant_user_name", "users", ["tenant", "user_name"], unique=True)
+    op.add_column("removed_users", sa.Column("email", sa.Text()))
+    op.add_column("passes", sa.Column("valid_until", sa.Double()))
+    op.create_table(
+        "outbox",
+        sa.Column("id", sa.Text(), primary_key=True),
+        sa.Column("kind", sa.Text(), nullable=False),
+        sa.Column("tenant", sa.Text(), nullable=False),
+        sa.Column("sealed", sa.Text(), nullable=False),
+        sa.Column("attempts", sa.Integer(), nullable=False),
+        sa.Column("due", sa.Double(), nullable=False),
+        sa.Column("created", sa.Double(), nullable=False),
+    )
+    op.create_index("ix_outbox_due", "outbox", ["due"])
 
 
 def _add_groups() -> None:

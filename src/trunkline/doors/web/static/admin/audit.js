@@ -30,6 +30,9 @@ const DEEDS = {
   "approval.unknown": "Approved, with an unknown outcome, the request",
   "approval.withdrawn": "Withdrew the request",
   "budget.set": "Set the budget of the tenant",
+  "group.added": "Added the group",
+  "group.changed": "Changed the group",
+  "group.removed": "Removed the group",
   "key.created": "Created the key",
   "key.revoked": "Revoked the key",
   "password.set": "Set the password of",
@@ -42,8 +45,10 @@ const DEEDS = {
   "turn.read": "Read the messages of the turn",
   "user.added": "Added the user",
   "user.changed": "Changed the user",
+  "user.erased": "Had an agent erase the data of",
   "user.invited": "Made a password link for",
   "user.joined": "Joined as",
+  "user.not_erased": "Could not have an agent erase the data of",
   "user.removed": "Removed the user",
 };
 

@@ -2,6 +2,7 @@
 
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
+import { dateTime } from "../js/format.js";
 import { confirmed, formDialog } from "../js/overlays.js";
 import { badge, button, empty, field, toast } from "../js/ui.js";
 import { refresh } from "./navigation.js";
@@ -10,8 +11,9 @@ import { ACTIONS, listing, showOnce, when } from "./parts.js";
 function create() {
   const hint = "What it is for, so that you know it later.";
   const name = field("Name", { name: "name", maxlength: 100, autofocus: true, autocomplete: "off" }, hint);
-  formDialog("Create a key", name, "Create", async (given, close) => {
-    const { key } = await api.post("/api/keys", given);
+  const days = field("Days until it expires", { name: "days", type: "number", min: 1, max: 3650 }, "Leave it empty for no end.");
+  formDialog("Create a key", h(".stack", name, days), "Create", async (given, close) => {
+    const { key } = await api.post("/api/keys", { name: given.name, expires_in_days: given.days ? Number(given.days) : null });
     close();
     showOnce("Your new key", "Copy it now: it is not shown again.", key);
     await refresh();
@@ -26,11 +28,18 @@ async function revoke(key) {
   await refresh();
 }
 
+function stateOf(key) {
+  if (key.revoked) return badge("Revoked");
+  if (key.expires && key.expires * 1000 <= Date.now()) return badge("Expired");
+  return button("Revoke", () => revoke(key), { kind: "danger small" });
+}
+
 const row = (key) => [
   [h(".name.truncate", key.name || "Unnamed key"), h(".muted.small.truncate", key.email)],
   h("code", `…${key.hint}`),
   h("span.muted", when(key.created)),
-  key.revoked ? badge("Revoked") : button("Revoke", () => revoke(key), { kind: "danger small" }),
+  h("span.muted", key.expires ? dateTime(key.expires) : "Never"),
+  stateOf(key),
 ];
 
 export async function keys({ me, admin }) {
@@ -45,7 +54,7 @@ export async function keys({ me, admin }) {
   return {
     actions: hasAccount && button("Create a key", create, { kind: "primary", icon: "plus" }),
     content: all.length
-      ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Name", "Key", "Created", ACTIONS], all.map(row)))
+      ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Name", "Key", "Created", "Expires", ACTIONS], all.map(row)))
       : nothing,
   };
 }

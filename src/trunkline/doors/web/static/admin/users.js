@@ -1,6 +1,6 @@
 import { api } from "../js/api.js";
 import { debounced, h } from "../js/dom.js";
-import { confirmed, formDialog, menu } from "../js/overlays.js";
+import { confirmed, dialog, formDialog, menu } from "../js/overlays.js";
 import { badge, button, empty, load, toast } from "../js/ui.js";
 import { elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
 import { refresh, remember } from "./navigation.js";
@@ -67,9 +67,12 @@ async function switchOff(user) {
 async function remove(user) {
   const text = "Their threads, keys and linked accounts are deleted. This cannot be undone.";
   if (!(await confirmed(`Remove ${nameOf(user)}?`, text, "Remove"))) return;
-  await api.delete(addressOf(user));
-  toast(`${nameOf(user)} is removed.`);
+  const untold = (await api.delete(addressOf(user)))?.not_told;
   await refresh();
+  if (!untold) return toast(`${nameOf(user)} is removed.`);
+  const item = (each) => h("li", h("strong", each.agent), `: ${each.reason}. `, each.retrying && "The hub keeps trying.");
+  const about = h("p", "These agents were not told, and may still hold their data:");
+  dialog(`${nameOf(user)} is removed`, h(".stack", about, h("ul", untold.map(item))));
 }
 
 function statusOf(user) {

@@ -1,0 +1,275 @@
+"""Users and groups as a company's directory keeps them. Each is a document of SCIM's attributes."""
+
+from collections import defaultdict
+from collections.abc import Callable, Collection, Sequence
+from contextlib import suppress
+from typing import Any
+
+import orjson
+from pydantic import TypeAdapter, ValidationError
+from sqlalchemy import Connection
+from sqlalchemy.exc import IntegrityError
+
+from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.errors import BadInput, Conflict, TooLarge
+from trunkline.core.events import Json
+from trunkline.hub.accounts.directory import Directory
+from trunkline.hub.accounts.people import DEFAULT_ROLE, Email, GroupName, login_for
+from trunkline.store import audit, credentials, groups, provisioning, users
+from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
+
+MAX_PROFILE_CHARACTERS = 2**16
+BATCH_MEMBERS = 1000
+
+_EMAIL: TypeAdapter[str] = TypeAdapter(Email)
+_NAME: TypeAdapter[str] = TypeAdapter(GroupName)
+
+
+class Taken(Conflict):
+    """Another user or group has that name or address."""
+
+
+class Provisioning:
+    """What one admin's key may do, all within that admin's tenant. It never gives or takes a role."""
+
+    def __init__(self, directory: Directory, admin: Asker) -> None:
+        self._directory = directory
+        self._read = directory.database.read
+        self._admin = admin
+        self._tenant = admin.tenant
+
+    async def count_users(self) -> int:
+        return await self._read(lambda db: provisioning.count_users(db, self._tenant))
+
+    async def users(
+        self, user_name: str | None = None, start: int = 0, limit: int | None = None
+    ) -> list[Json]:
+        name = user_name and login_for(user_name)
+        return await self._read(
+            lambda db: self._documents(db, provisioning.find_users(db, self._tenant, name, start, limit))
+        )
+
+    async def user(self, user_id: str) -> Json:
+        return await self._read(lambda db: self._document(db, users.get_user(db, self._tenant, user_id)))
+
+    async def add_user(self, profile: Json) -> Json:
+        """Someone who already has an account under their address keeps it, so that leaving closes it."""
+
+        def write(connection: Connection) -> Json:
+            self._check_name(connection, profile, None)
+            for address in _addresses(profile):
+                known = users.find_user(connection, tenant=self._tenant, login=address)
+                if known and known.profile is None:
+                    self._lock(connection, known.id)
+                    return self._save(connection, known, {"active": not known.disabled} | profile)
+            user = users.add_user(connection, tenant=self._tenant, role=DEFAULT_ROLE, attributes="{}")
+            assert user
+            return self._save(connection, user, {"active": True} | profile, "user.added")
+
+        return await self._write(write)
+
+    async def change_user(self, user_id: str, edit: Callable[[Json], Json]) -> Json:
+        """`edit` makes the new profile from the present document, while no other change can come between."""
+
+        def write(connection: Connection) -> Json:
+            self._lock(connection, user_id)
+            user = users.get_user(connection, self._tenant, user_id)
+            return self._save(connection, user, edit(self._document(connection, user)))
+
+        return await self._write(write)
+
+    def check_may_leave(self, connection: Connection, user: AnyRow) -> None:
+        """Nobody watches a directory's sync, so it must not shut out itself or the last admin."""
+        who = user.email or user.id
+        if user.id == self._admin.id:
+            raise Conflict(
+                f"{who} owns the key that makes this request. Give the directory another admin's key."
+            )
+        admins = [row for row in self._lock(connection, user.id) if row.role == ADMIN and not row.disabled]
+        signing_in = [row.id for row in admins if row.password_hash or row.subject]
+        if [user.id] in (signing_in, [row.id for row in admins]):
+            raise Conflict(f"{who} is the last admin who can sign in. Make someone else an admin first.")
+
+    async def groups(self) -> list[Json]:
+        found = await self._read(lambda db: groups.list_groups(db, self._tenant))
+        return [_group(group) for group in sorted(found, key=lambda group: group.id)]
+
+    async def group(self, group_id: str) -> Json:
+        return _group(await self._read(lambda db: groups.get_group(db, self._tenant, group_id)))
+
+    async def members(self, group_ids: Collection[str]) -> dict[str, list[str]]:
+        """Return the ids of each group's members."""
+        found = await self._read(
+            lambda db: provisioning.lasting_memberships(db, self._tenant, "group_id", group_ids)
+        )
+        members = defaultdict(list)
+        for row in found:
+            members[row.group_id].append(row.user_id)
+        return members
+
+    async def add_group(self, name: str, external_id: str | None, members: Collection[str]) -> Json:
+        name = _checked_name("displayName", name)
+
+        def write(connection: Connection) -> Json:
+            if not (group := groups.add_group(connection, self._tenant, name, external_id)):
+                raise Taken(f"There is already a group {name!r}.")
+            changes = self._move_members(connection, group, members, ())
+            audit.record(connection, self._admin, "group.added", name, **changes)
+            return _group(group)
+
+        return await self._write(write)
+
+    async def change_group(
+        self, group_id: str, values: Json, added: Collection[str], removed: Collection[str]
+    ) -> Json:
+        """Only differences are given, so that two changes at once both hold."""
+        if "name" in values:
+            values = values | {"name": _checked_name("displayName", values["name"])}
+
+        def write(connection: Connection) -> Json:
+            before = groups.get_group(connection, self._tenant, group_id)
+            try:
+                group = groups.change_group(connection, before, **values)
+            except Conflict as error:
+                raise Taken(str(error)) from None
+            if changes := values | self._move_members(connection, group, added, removed):
+                audit.record(connection, self._admin, "group.changed", before.name, **changes)
+            return _group(group)
+
+        return await self._write(write)
+
+    async def remove_group(self, group_id: str) -> None:
+        def write(connection: Connection) -> None:
+            group = groups.get_group(connection, self._tenant, group_id)
+            groups.remove_group(connection, group)
+            audit.record(connection, self._admin, "group.removed", group.name)
+
+        await self._write(write)
+
+    async def _write(self, change: Callable[[Connection], Any]) -> Json:
+        # A request that loses a race breaks a constraint. The second try then finds the cause.
+        with suppress(IntegrityError):
+            return dict(await self._directory.write(change) or {})
+        return dict(await self._directory.write(change) or {})
+
+    def _lock(self, connection: Connection, user_id: str) -> Sequence[AnyRow]:
+        return provisioning.lock_users(connection, self._tenant, user_id)
+
+    def _document(self, connection: Connection, user: AnyRow) -> Json:
+        return self._documents(connection, [user])[0]
+
+    def _documents(self, connection: Connection, rows: Sequence[AnyRow]) -> list[Json]:
+        theirs = defaultdict(list)
+        for row in provisioning.lasting_memberships(
+            connection, self._tenant, "user_id", [r.id for r in rows]
+        ):
+            theirs[row.user_id].append({"value": row.group_id, "display": row.name})
+        return [
+            _profile(row) | {"id": row.id, "created": row.created, "groups": theirs[row.id]} for row in rows
+        ]
+
+    def _check_name(self, connection: Connection, profile: Json, user_id: str | None) -> str:
+        name = login_for(_checked_name("userName", profile.get("userName")))
+        if any(other.id != user_id for other in provisioning.find_users(connection, self._tenant, name)):
+            raise Taken(f"There is already a user {profile['userName']}.")
+        return name
+
+    def _free_address(self, connection: Connection, user: AnyRow, profile: Json) -> str | None:
+        """Nobody is given another user's address, since agents and the audit log would mix the two up."""
+        addresses = _addresses(profile)
+        for address in addresses:
+            holders = [
+                users.find_user(connection, tenant=self._tenant, **{column: address})
+                for column in ("email", "login")
+            ]
+            if all(holder is None or holder.id == user.id for holder in holders):
+                return address
+        if addresses:
+            raise Taken(f"Another user has the address {addresses[0]}.")
+        return None
+
+    def _save(
+        self, connection: Connection, user: AnyRow, profile: Json, action: str = "user.changed"
+    ) -> Json:
+        before = _profile(user)
+        values: Json = {"profile": encode(profile), "disabled": not profile.get("active", not user.disabled)}
+        if len(values["profile"]) > MAX_PROFILE_CHARACTERS:
+            raise TooLarge(f"A user's attributes have at most {MAX_PROFILE_CHARACTERS:,} characters in all.")
+        # What has not changed is not checked again, so nothing about it can hold up a deactivation.
+        if action == "user.added" or profile.get("userName") != before["userName"]:
+            values["user_name"] = self._check_name(connection, profile, user.id)
+        elif user.user_name is None:
+            values["user_name"] = login_for(profile["userName"])
+        if _addresses(profile) != _addresses(before):
+            values["email"] = self._free_address(connection, user, profile)
+            if not user.password_hash:  # A password works only with the address that it was set for.
+                values["login"] = values["email"]
+        if values["disabled"] and not user.disabled:
+            self.check_may_leave(connection, user)
+        if values["disabled"]:
+            credentials.drop_passes(connection, user.id, "session", "link")
+            credentials.revoke_keys_of(connection, user.id)
+        saved = users.change_user(connection, user, **values)
+        if changed := sorted(name for name in {*before, *profile} if before.get(name) != profile.get(name)):
+            details = {"disabled": saved.disabled} if saved.disabled != user.disabled else {}
+            subject = saved.email or saved.user_name
+            audit.record(connection, self._admin, action, subject, provisioned=changed, **details)
+        return self._document(connection, saved)
+
+    def _move_members(
+        self, connection: Connection, group: AnyRow, added: Collection[str], removed: Collection[str]
+    ) -> Json:
+        """Return what the audit log is told. One id that is unknown must not hold up the others."""
+        changes: dict[str, list[str]] = defaultdict(list)
+        for word, move, given in (
+            ("added", groups.add_members, sorted(added)),
+            ("removed", groups.remove_members, sorted(removed)),
+        ):
+            for start in range(0, len(given), BATCH_MEMBERS):
+                batch = given[start : start + BATCH_MEMBERS]
+                move(connection, group, batch)
+                names = provisioning.names_of(connection, self._tenant, batch)
+                for user_id in batch:
+                    changes[word if user_id in names else "unknown"].append(names.get(user_id, user_id))
+        return dict(changes)
+
+
+def _checked_name(attribute: str, name: object) -> str:
+    try:
+        return _NAME.validate_python(name)
+    except ValidationError:
+        raise BadInput(f"{attribute}: write one line of printable text, of at most 256 characters.") from None
+
+
+def _addresses(profile: Json) -> list[str]:
+    """Return the main one of the user's `emails`, and then their `userName`, where those are addresses."""
+    emails = sorted(
+        profile.get("emails", ()), key=lambda it: (not it.get("primary"), it.get("type") != "work")
+    )
+    addresses = []
+    for text in (*(email.get("value") for email in emails[:1]), profile.get("userName")):
+        with suppress(ValidationError):
+            addresses.append(_EMAIL.validate_python(text))
+    return list(dict.fromkeys(addresses))
+
+
+def _profile(user: AnyRow) -> Json:
+    if user.profile is None:
+        profile: Json = {"userName": user.email or user.id, "active": True}
+        if user.email:
+            profile["emails"] = [{"value": user.email, "type": "work", "primary": True}]
+    else:
+        profile = orjson.loads(user.profile)
+    if "active" in profile:
+        profile["active"] = not user.disabled
+    return profile
+
+
+def _group(group: AnyRow) -> Json:
+    return {
+        "id": group.id,
+        "created": group.created,
+        "displayName": group.name,
+        "externalId": group.external_id,
+    }

@@ -1,0 +1,160 @@
+"""What must reach someone later. It is stored with the commit that causes it, and any replica delivers it.
+
+A message is delivered at least once, in no fixed order. A receiver can tell a repeat by its id.
+"""
+
+import asyncio
+import logging
+import time
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Coroutine
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.errors import Failed, RateLimited, TrunklineError, Unavailable
+from trunkline.core.events import Json
+from trunkline.core.periodic import repeat
+from trunkline.identity.vault import Vault
+from trunkline.store import outbox
+from trunkline.store.database import Database
+from trunkline.store.schema import encode
+
+log = logging.getLogger(__name__)
+
+POLL_SECONDS = 2.0
+ATTEMPT_SECONDS = 20.0
+CLAIM_SECONDS = 30.0
+FIRST_RETRY_SECONDS = 1.0
+LONGEST_RETRY_SECONDS = 3600.0
+MAX_AT_ONCE = 32
+
+
+class Undeliverable(TrunklineError):
+    """Trying again would not help."""
+
+
+@dataclass(frozen=True, slots=True)
+class Message:
+    id: str
+    tenant: str
+    payload: Json
+    attempt: int
+    """The first is 1."""
+
+
+@dataclass(frozen=True, slots=True)
+class Outcome:
+    problem: str | None = None
+    """Why the message was not delivered, in words that are safe to show."""
+    retry_in: float | None = None
+
+
+class Sender(ABC):
+    """Delivers one kind of message."""
+
+    kind: str
+    give_up_seconds: float = 3 * 24 * 3600
+
+    @abstractmethod
+    async def send(self, message: Message) -> None:
+        """Raise `Undeliverable` to give up. After any other error, the message is tried again."""
+
+    def record(self, connection: Connection, message: Message, outcome: Outcome) -> None:  # noqa: B027
+        """Write what follows from an attempt, in the commit that ends it."""
+
+
+class Outbox:
+    def __init__(
+        self,
+        database: Database,
+        vault: Vault,
+        spawn: Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"],
+    ) -> None:
+        self._database = database
+        self._vault = vault
+        self._spawn = spawn
+        self._senders: dict[str, Sender] = {}
+        self._under_way: dict[str, asyncio.Task[None]] = {}
+        self._woken = asyncio.Event()
+
+    def register(self, sender: Sender) -> None:
+        """A replica leaves the kinds that it has no sender for to the others."""
+        self._senders[sender.kind] = sender
+
+    def add(
+        self, connection: Connection, kind: str, tenant: str | None, payload: Json, delay: float = 0
+    ) -> str:
+        """Store a message in the caller's transaction, and return its id."""
+        return outbox.add(connection, kind, tenant, self._vault.seal(encode(payload)), delay)
+
+    def wake(self) -> None:
+        """Call this after a commit that added messages, so that they need not wait for the next poll."""
+        self._woken.set()
+
+    async def run(self) -> None:
+        await repeat(self._start_due, lambda: POLL_SECONDS, self._woken)
+
+    async def attempt(self, message_id: str, earlier_attempts: int = 0) -> Outcome | None:
+        """Try a message at once, even before it is due. Returns None if another replica has it."""
+        write = self._database.write
+        row = await write(lambda db: outbox.claim(db, message_id, earlier_attempts, CLAIM_SECONDS))
+        if row is None:
+            return None
+        sender = self._senders[row.kind]
+        message = Message(row.id, row.tenant, orjson.loads(self._vault.unseal(row.sealed)), row.attempts)
+        outcome = await _send(sender, message)
+        if time.time() - row.created > sender.give_up_seconds:
+            outcome = Outcome(outcome.problem)
+        if outcome.problem and (outcome.retry_in is None or message.attempt == 1):
+            then = "It is given up" if outcome.retry_in is None else "It will be tried again"
+            log.warning(
+                "A message of the kind %s was not delivered: %r. %s.", row.kind, outcome.problem, then
+            )
+
+        def settle(connection: Connection) -> None:
+            if outbox.settle(connection, row, outcome.retry_in):
+                sender.record(connection, message, outcome)
+
+        await write(settle)
+        return outcome
+
+    async def _start_due(self) -> None:
+        """Each attempt is a task of its own, so that a slow receiver holds up no other."""
+        kinds = list(self._senders)
+        for row in await self._database.read(lambda db: outbox.due(db, kinds, MAX_AT_ONCE)):
+            if row.id not in self._under_way and len(self._under_way) < MAX_AT_ONCE:
+                self._under_way[row.id] = self._spawn(self._attempt_due(row.id, row.attempts))
+
+    async def _attempt_due(self, message_id: str, earlier_attempts: int) -> None:
+        try:
+            with suppress(Unavailable):
+                await self.attempt(message_id, earlier_attempts)
+                self.wake()  # More may be waiting for room.
+        finally:
+            del self._under_way[message_id]
+
+
+async def _send(sender: Sender, message: Message) -> Outcome:
+    wait = FIRST_RETRY_SECONDS * 2 ** min(message.attempt - 1, 20)
+    try:
+        async with asyncio.timeout(ATTEMPT_SECONDS):
+            await sender.send(message)
+        return Outcome()
+    except Undeliverable as error:
+        return Outcome(str(error))
+    except TimeoutError:
+        problem = "it did not answer in time"
+    except TrunklineError as error:
+        problem = str(error)
+        if isinstance(error, Failed):
+            wait = max(wait, error.failure.retry_after or 0)
+        elif isinstance(error, RateLimited):
+            wait = max(wait, error.retry_after)
+    except Exception:
+        log.exception("Sending a message of the kind %s failed", sender.kind)
+        problem = "the hub hit an internal error"
+    return Outcome(problem, min(wait, LONGEST_RETRY_SECONDS))

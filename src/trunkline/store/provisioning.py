@@ -1,0 +1,58 @@
+"""Queries for a company's directory, which reads and writes a tenant's users and groups."""
+
+from collections.abc import Collection, Sequence
+
+from sqlalchemy import ColumnElement, Connection, func, select
+
+from trunkline.core.askers import ADMIN
+from trunkline.store.tables.accounts import groups, memberships, users
+from trunkline.store.threads import AnyRow
+
+MAX_LISTED_IDS = 1000
+
+
+def _named(user_name: str) -> ColumnElement[bool]:
+    """A user whom no directory has written goes by their e-mail, or else by their id."""
+    unwritten = users.c.user_name.is_(None)
+    by_id = (users.c.id == user_name) & users.c.email.is_(None)
+    return (users.c.user_name == user_name) | (unwritten & (users.c.email == user_name)) | (unwritten & by_id)
+
+
+def find_users(
+    connection: Connection,
+    tenant: str | None,
+    user_name: str | None = None,
+    start: int = 0,
+    limit: int | None = None,
+) -> Sequence[AnyRow]:
+    query = select(users).where(users.c.tenant == tenant)
+    if user_name is not None:
+        query = query.where(_named(user_name))
+    return connection.execute(query.order_by(users.c.id).offset(start).limit(limit)).all()
+
+
+def count_users(connection: Connection, tenant: str | None) -> int:
+    return connection.scalar(select(func.count()).where(users.c.tenant == tenant)) or 0
+
+
+def lock_users(connection: Connection, tenant: str | None, user_id: str) -> Sequence[AnyRow]:
+    """Lock the user and the tenant's admins, so that two changes cannot each count on the other's admin."""
+    query = select(users).where(users.c.tenant == tenant, (users.c.role == ADMIN) | (users.c.id == user_id))
+    return connection.execute(query.order_by(users.c.id).with_for_update(key_share=True)).all()
+
+
+def lasting_memberships(
+    connection: Connection, tenant: str | None, column: str, ids: Collection[str]
+) -> Sequence[AnyRow]:
+    """List at least the memberships whose `column` is among `ids`, without those that only a token gave."""
+    query = select(*memberships.c["user_id", "group_id"], groups.c.name).join_from(memberships, groups)
+    query = query.where(groups.c.tenant == tenant, ~memberships.c.claimed)
+    if len(ids) <= MAX_LISTED_IDS:
+        query = query.where(memberships.c[column].in_(ids))
+    return connection.execute(query.order_by(*memberships.primary_key)).all()
+
+
+def names_of(connection: Connection, tenant: str | None, user_ids: Collection[str]) -> dict[str, str]:
+    name = func.coalesce(users.c.email, users.c.user_name, users.c.id)
+    query = select(users.c.id, name).where(users.c.tenant == tenant, users.c.id.in_(user_ids))
+    return {row[0]: row[1] for row in connection.execute(query)}
