@@ -23,6 +23,8 @@ METRICS = {
     "per_head": "SUM(sales.amount) / NULLIF(SUM(cafes.staff), 0)",
     "heads": "SUM(cafes.staff)",
     "per_cafe": "SUM(Sales.AMOUNT) / COUNT(DISTINCT cafes.id)",
+    "surplus": "SUM(sales.amount) - 2 * SUM(cafes.staff)",
+    "heads_a_sale": "SUM(cafes.staff) / COUNT(sales.amount)",
     "priced": "COUNT(sales.amount) / COUNT(*)",
     "large": "SUM(amount) FILTER (WHERE amount > 15)",
     "middle": "PERCENTILE_CONT(0.5) WITHIN GROUP (ORDER BY sales.amount)",
@@ -88,3 +90,9 @@ def test_each_cafe_counts_once_however_many_sales_it_has(cafes):
     assert cafes.rows(metrics=["priced", "large", "middle"]) == [[0.8, 80, 15.25]]
     assert cafes.layer.left_out.keys() == {"spread", "distinct_sum", "running", "bare", "cube"}
     assert {"sales__id", "cafes__id", "dates__day"} < cafes.layer.dimensions.keys()
+
+
+def test_only_a_divisor_leaves_out_the_cafe_that_sold_nothing_and_says_so(cafes):
+    assert cafes.rows(metrics=["surplus", "heads_a_sale"]) == [[70, 3.75]]
+    said = "A row of cafes counts once in a group, and only if a counted row of sales refers to it."
+    assert said in cafes.answer(metrics=["per_head"]).caveats

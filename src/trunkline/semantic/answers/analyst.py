@@ -72,7 +72,7 @@ class Analyst:
             result = Execution(catalog, connection, asker, question).result()
         notes += caveats.unseen_values(values.unseen, result.is_blank)
         notes += [*result.notes, *caveats.unfinished(question, result.rows)]
-        notes += caveats.running_totals(layer, query)
+        notes += [*caveats.running_totals(layer, query), *caveats.counted_once(layer, query)]
         figures, shown = wording.figures(query, result.statement, result.rows, whole)
         notes += caveats.limitations(query, result.statement, len(result.rows), shown, result.truncated)
         counted = wording.what_was_counted(layer, query, result.statement, question.calendar, question.period)

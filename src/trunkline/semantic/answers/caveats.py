@@ -99,6 +99,13 @@ def running_totals(layer: Layer, query: Query) -> Iterator[str]:
             yield f"{spoken(name).capitalize()} is taken {day}."
 
 
+def counted_once(layer: Layer, query: Query) -> Iterator[str]:
+    metrics = (layer.spec.metrics[name] for name in layer.parts_of(query.metrics))
+    for one, many in dict.fromkeys((it.once_per, it.table or "") for it in metrics if it.once_per):
+        condition = f"only if a counted row of {spoken(many)} refers to it"
+        yield f"A row of {spoken(one)} counts once in a group, and {condition}."
+
+
 def limitations(query: Query, statement: Statement, count: int, shown: int, truncated: bool) -> Iterator[str]:
     if truncated:
         yield f"The result was cut at its limit of {count:,} rows; there are more."

@@ -94,8 +94,10 @@ def split_metric(name: str, tree: exp.Expr, datasets: Datasets) -> dict[str, Jso
             home = root or next(iter(datasets.fields))
         if home is None:
             raise Unsupported(f"no one dataset has the rows that {call.sql()} is taken over")
-        metric["table"] = root or home
-        if home != metric["table"] and metric["aggregate"] not in ("count_distinct", "min", "max"):
+        ignores_repeats = metric["aggregate"] in ("count_distinct", "min", "max")
+        # Sales per head are over the stores that sold, but a sum of two tables must lose no row of either.
+        metric["table"] = root if root and (ignores_repeats or _is_in_divisor(call)) else home
+        if home != metric["table"] and not ignores_repeats:
             metric["once_per"] = home
         if call is tree:
             return {name: metric}
@@ -104,6 +106,12 @@ def split_metric(name: str, tree: exp.Expr, datasets: Datasets) -> dict[str, Jso
     if any(column.table for column in formula.find_all(exp.Column)):
         raise Unsupported("it uses a field outside of any aggregate")
     return metrics | {name: {"formula": formula.this.sql(datasets.dialect)}}
+
+
+def _is_in_divisor(node: exp.Expr) -> bool:
+    if node.parent is None:
+        return False
+    return (isinstance(node.parent, exp.Div) and node.arg_key == "expression") or _is_in_divisor(node.parent)
 
 
 def _whole_call(call: exp.Expr) -> exp.Expr:
