@@ -206,3 +206,24 @@ async def test_a_providers_change_of_role_is_audited_with_the_previous_one(openi
         (openid.url, ANN, {"role": "user", "previous_role": "clerk"}),
         (openid.url, ANN, {"role": "clerk", "previous_role": "admin"}),
     ]
+
+
+async def test_a_provisioned_user_is_known_by_entras_object_id(openid, database_url):
+    async with served({"database": database_url, "auth": {"oidc": [provider(openid)]}}) as site:
+        directory = await site.user("directory@example.com", role="admin")
+        object_id = str(uuid4())
+        new = {
+            "schemas": ["urn:ietf:params:scim:schemas:core:2.0:User"],
+            "userName": ANN,
+            "externalId": object_id,
+        }
+        provisioned = (await directory.post("/scim/v2/Users", json=new)).json()
+        _, namesake, _ = await sign_in(site, await person(openid, email=ANN, oid=object_id[:8]))
+        assert namesake["id"] != provisioned["id"]
+
+        subject = await person(openid, email=ANN, oid=object_id)
+        browser, ann, _ = await sign_in(site, subject)
+        assert (ann["id"], ann["email"], ann["attributes"]) == (provisioned["id"], ANN, {})
+        await directory.put(f"/scim/v2/Users/{ann['id']}", json=new | {"active": False})
+        assert (await browser.get("/api/threads")).status_code == 401
+        assert (await sign_in(site, subject))[1] is None

@@ -74,3 +74,25 @@ async def test_a_user_and_an_admin_see_a_budget_near_its_end(visit, accessible):
             near = console.get_by_role("group", name="Users near the end of their budget")
             await expect(near).to_contain_text("bob@a.example1,10785% used")
             await accessible(console)
+
+
+async def test_a_key_can_expire_and_a_removal_names_the_agents_that_were_not_told(visit, accessible):
+    async with parcels() as (url, *_), served(LOOPBACK) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        bob = await site.user("bob@a.example")
+        await add(ann, url, name="parcels")
+        await bob.post("/api/chat", json={"message": "@parcels Where is mine?"})
+        page = await visit(site, "/admin/keys", ann)
+        await press(page, "Create a key")
+        await page.get_by_label("Days until it expires").fill("30")
+        await confirm(page, "Create")
+        await confirm(page, "Done")
+        key = (await ann.get("/api/keys")).json()[-1]
+        assert round((key["expires"] - key["created"]) / 86_400) == 30
+
+        await press(page, "Users", "link")
+        await page.get_by_role("row", name="bob@a.example").get_by_role("button").last.click()
+        await page.get_by_role("menuitem", name="Remove").click()
+        await confirm(page, "Remove")
+        await expect(page.get_by_role("dialog").get_by_role("listitem")).to_contain_text("parcels: it")
+        await accessible(page)

@@ -2,11 +2,13 @@
 
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import ColumnElement, Connection, func, select
+import orjson
+from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from trunkline.core.askers import ADMIN
 from trunkline.store.tables.accounts import groups, memberships, users
 from trunkline.store.threads import AnyRow
+from trunkline.store.users import find_user
 
 MAX_LISTED_IDS = 1000
 
@@ -33,6 +35,17 @@ def find_users(
 
 def count_users(connection: Connection, tenant: str | None) -> int:
     return connection.scalar(select(func.count()).where(users.c.tenant == tenant)) or 0
+
+
+def join_user(connection: Connection, tenant: str | None, external_id: str, subject: str) -> AnyRow | None:
+    """Give the one user with this `externalId` to an identity provider, unless one has them already."""
+    mentioning = users.c.profile.contains(external_id, autoescape=True)
+    rows = connection.execute(select(*users.c["id", "profile"]).where(users.c.tenant == tenant, mentioning))
+    ids = [row.id for row in rows if orjson.loads(row.profile).get("externalId") == external_id]
+    if len(ids) != 1:
+        return None
+    connection.execute(update(users).filter_by(id=ids[0], subject=None).values(subject=subject))
+    return find_user(connection, id=ids[0], subject=subject)
 
 
 def lock_users(connection: Connection, tenant: str | None, user_id: str) -> Sequence[AnyRow]:

@@ -19,13 +19,14 @@ from trunkline.identity.issuers import IncompleteToken, Issuer, ProviderSettings
 from trunkline.identity.jwts import unverified
 from trunkline.identity.oidc import OidcSignIn
 from trunkline.net.urls import canonical
-from trunkline.store import audit, credentials, groups, users
+from trunkline.store import audit, credentials, groups, provisioning, users
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
 SettingsT = TypeVar("SettingsT", bound=ProviderSettings)
 
 _VERIFIED = "\0verified"
+_OBJECT_ID = "\0oid"
 
 
 class Providers:
@@ -79,8 +80,8 @@ class Providers:
 
 
 def _verifying(settings: SettingsT) -> SettingsT:
-    """Have `email_verified` reported among the attributes."""
-    attributes = settings.claims.attributes | {_VERIFIED: "email_verified"}
+    """Have `email_verified` and Entra's `oid` reported among the attributes."""
+    attributes = settings.claims.attributes | {_VERIFIED: "email_verified", _OBJECT_ID: "oid"}
     claims = settings.claims.model_copy(update={"attributes": attributes})
     return settings.model_copy(update={"claims": claims})
 
@@ -141,11 +142,17 @@ def _sync_account(connection: Connection, settings: ProviderSettings, claimed: A
 
 
 def _join_or_create(connection: Connection, issuer: Asker, claimed: Asker) -> AnyRow:
-    """An existing account is joined only on a verified e-mail, and only if no provider has it yet."""
+    """An existing account is joined only on a verified e-mail or a provisioned id, by its first provider."""
     new = _addresses(claimed)
-    if new["login"] and (user := users.join_user(connection, claimed.tenant, new["login"], claimed.id)):
+    user = None
+    # Entra verifies no address, but its directory can provision a user with the id that their token has.
+    if isinstance(object_id := claimed.attributes.get(_OBJECT_ID), str):
+        user = provisioning.join_user(connection, claimed.tenant, object_id, claimed.id)
+    if new["login"] and not user:
+        user = users.join_user(connection, claimed.tenant, new["login"], claimed.id)
+    if user:
         credentials.drop_passes(connection, user.id, "link")
-        audit.record(connection, issuer, "user.joined", user.login)
+        audit.record(connection, issuer, "user.joined", user.login or user.user_name)
         return user
     details = {"tenant": claimed.tenant, "subject": claimed.id, "role": claimed.role, "attributes": "{}"}
     if _is_free(connection, claimed.tenant, new["email"]):
