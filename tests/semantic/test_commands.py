@@ -146,6 +146,13 @@ def test_a_draft_guesses_joins_where_none_is_declared_and_takes_odd_names(stores
     assert answer["rows"] == [["east", 5], ["west", 4]]
 
 
+def test_a_draft_does_not_repeat_a_singular_table_name(stores, tmp_path):
+    made = stores.new("sqlite")
+    made.table("customer", "id integer, name text", [(1, "Ann")])
+    run("init", tmp_path, "--database", made.url)
+    assert list(yaml.safe_load((tmp_path / "layer.yaml").read_text())["dimensions"]) == ["customer_name"]
+
+
 def test_a_draft_holds_no_password(stores, tmp_path):
     made = stores.new("postgresql")
     made.table("sales", "amount integer", [(1,)])

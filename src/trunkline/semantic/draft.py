@@ -207,7 +207,9 @@ class _Draft:
         """Put the table's name before a name that several would have."""
         counts = Counter([*taken, *(name for name, _ in items)])
         for name, item in items:
-            own = _unused(name if counts[name] == 1 else f"{_singular(item['table'])}_{name}", taken)
+            table = _singular(item["table"])
+            ending = _snake(item["sql"]) if name == table else name  # as in customer_name
+            own = _unused(name if counts[name] == 1 else f"{table}_{ending}", taken)
             taken.append(own)
             yield own, item
 
