@@ -4,6 +4,7 @@ import hashlib
 import hmac
 import time
 from contextlib import suppress
+from dataclasses import replace
 from pathlib import Path
 
 import orjson
@@ -105,9 +106,10 @@ class Keyring:
         claims = claims_of(asker) | {"iss": issuer.rstrip("/"), "aud": audience}
         claims["registered_by"] = "operator" if by_operator else "tenant"
         if approver:
-            claims["approver"] = claims_of(approver)
-            if approver.id == asker.id:  # A long list of groups would not fit twice.
-                claims["approver"].pop("groups", None)
+            # A long list of groups would not fit twice.
+            claims["approver"] = claims_of(
+                replace(approver, groups=()) if approver.id == asker.id else approver
+            )
         key = orjson.dumps(claims)
         if token := self._tokens.get(key):
             return token

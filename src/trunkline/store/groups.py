@@ -96,14 +96,18 @@ def set_groups(connection: Connection, user: AnyRow, names: Collection[str], cla
     """Make these the user's groups, adding those that the tenant lacks. `claimed` marks the new ones."""
     # Two changes of one user wait for each other, or the user would end up with the groups of both.
     connection.execute(select(users.c.id).where(users.c.id == user.id).with_for_update(key_share=True))
-    current = {group.name: group for group in groups_of(connection, user.id)}
-    for name in current.keys() - set(names):
-        remove_members(connection, current[name], [user.id])
-    for name in sorted(set(names) - current.keys()):
-        add_group(connection, user.tenant, name)
-        if group := find_group(connection, tenant=user.tenant, name=name):
-            row = {"user_id": user.id, "group_id": group.id, "claimed": claimed}
-            connection.execute(insert_new(connection, memberships), row)
+    named = select(groups.c.name, groups.c.id).where(groups.c.tenant == user.tenant, groups.c.name.in_(names))
+    ids = {group.name: group.id for group in connection.execute(named)}
+    if missing := sorted(set(names) - ids.keys()):
+        new = [
+            {"id": new_id(), "tenant": user.tenant, "name": name, "created": time.time()} for name in missing
+        ]
+        connection.execute(insert_new(connection, groups), new)
+        ids = {group.name: group.id for group in connection.execute(named)}
+    others = memberships.c.group_id.not_in(ids.values())
+    connection.execute(delete(memberships).where(memberships.c.user_id == user.id, others))
+    if rows := [{"user_id": user.id, "group_id": group_id, "claimed": claimed} for group_id in ids.values()]:
+        connection.execute(insert_new(connection, memberships), rows)
 
 
 def drop_unmapped(connection: Connection, mapped: Collection[str]) -> None:

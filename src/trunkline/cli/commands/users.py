@@ -101,4 +101,7 @@ def change(
 def list_users(config: ConfigOption = None, tenant: AnyTenantOption = None, json: JsonOption = False) -> None:
     """List users."""
     found = with_directory(config, lambda directory, _: directory.users(tenant))
-    show(found, ("id", "tenant", "email", "role", "groups", "disabled", "attributes"), json)
+    columns = ["id", "tenant", "email", "role", "disabled", "attributes"]
+    if any(user["groups"] for user in found):
+        columns.append("groups")
+    show(found, columns, json)
