@@ -262,3 +262,11 @@ async def test_bad_requests_get_errors_in_scims_shape(scim):
     await scim.call("GET", "/Users", status=400, count="many")
     await scim.add("User", 413, userName="big", title="x" * 100_000)
     assert (await scim.call("GET", "/Users"))["totalResults"] == 2
+
+
+async def test_a_user_with_no_address_goes_by_their_user_name(site, scim):
+    user = await scim.add("User", userName="AB1234")
+    listed = {each["id"]: each for each in (await scim.admin.get("/api/users")).json()}[user["id"]]
+    assert (listed["email"], listed["user_name"]) == (None, "ab1234")
+    assert (await site.hub.accounts.directory.find("default", "AB1234")).id == user["id"]
+    assert (await scim.admin.post(f"/api/users/{user['id']}/link")).status_code == 409

@@ -150,15 +150,12 @@ class Groups(Resources):
     async def patch(self, resource_id: str, patch: Patch) -> None:
         document = await self._document(resource_id)
         operations = patch.operations or []
-        for operation in operations:
-            if operation.op == "remove" and isinstance(operation.value, list):
-                operation.value = list(map(_by_id_alone, operation.value))
         if all(map(_spares_other_members, operations)):
             # Adding one person to a group of thousands need not make a model of each.
             named = set(re.findall(r"[\w-]+", " ".join(f"{it.path} {it.value}" for it in operations)))
             document["members"] = [member for member in document["members"] if member["value"] in named]
         group = await compute(self._resource, document)
-        await compute(patch.patch, group, POLICY)
+        await compute(_patch_group, group, patch)
         await self._change(document, group)
 
     async def delete(self, resource_id: str) -> None:
@@ -197,19 +194,29 @@ def _member_ids(group: scim.Group) -> set[str]:
     return {str(member.value) for member in members}
 
 
-def _by_id_alone(member: Any) -> Any:
-    """Entra adds `"$ref": null` and others a `display`, which would keep the member from being matched."""
-    return {"value": member["value"]} if isinstance(member, dict) and "value" in member else member
+def _ids_to_remove(operation: scim.PatchOperation[Resource]) -> set[str] | None:
+    """Read Entra's way of removing members, which lists them as the operation's value."""
+    match operation.op, str(operation.path).lower(), operation.value:
+        case "remove", "members", list(members) if all(
+            isinstance(it, dict) and "value" in it for it in members
+        ):
+            return {str(member["value"]) for member in members}
+    return None
+
+
+def _patch_group(group: scim.Group, patch: Patch) -> None:
+    for operation in patch.operations or ():
+        # The library would compare each member with each id, and by `$ref` too, which Entra sends as null.
+        if (leaving := _ids_to_remove(operation)) is not None:
+            group.members = [member for member in group.members or () if member.value not in leaving]
+        else:
+            patch.model_copy(update={"operations": [operation]}).patch(group, POLICY)
 
 
 def _spares_other_members(operation: scim.PatchOperation[Resource]) -> bool:
     path = str(operation.path or "").lower()
-    if path == "members" and operation.op == "remove":
-        return isinstance(operation.value, list) and all(
-            isinstance(member, dict) and "value" in member for member in operation.value
-        )
     if path == "members":
-        return operation.op == "add"
+        return operation.op == "add" or _ids_to_remove(operation) is not None
     return path in ("displayname", "externalid") or bool(_ONE_MEMBER.fullmatch(path))
 
 

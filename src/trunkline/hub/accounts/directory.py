@@ -96,10 +96,11 @@ class Directory:
         return tenants[0]
 
     async def find(self, tenant: str, name: str) -> Asker:
-        """Find a user by e-mail or id."""
+        """Find a user by e-mail, by the name that their directory gave, or by id."""
 
         def read(connection: Connection) -> Asker:
-            for column, value in (("login", login_for(name)), ("email", login_for(name)), ("id", name)):
+            names = dict.fromkeys(("login", "email", "user_name"), login_for(name))
+            for column, value in (names | {"id": name}).items():
                 if user := users.find_user(connection, tenant=tenant, **{column: value}):
                     return as_asker(user)
             raise NotFound(f"The tenant {tenant!r} has no user {name!r}.")
@@ -156,6 +157,8 @@ class Directory:
             user = users.get_user(connection, admin.tenant, user_id)
             if user.subject and not user.password_hash:
                 raise Conflict("That user signs in through an identity provider, and has no password here.")
+            if not user.login:
+                raise Conflict("That user has no e-mail address, which signing in by password needs.")
             if user.disabled:
                 raise Conflict("That user is disabled. Enable them first.")
             credentials.drop_passes(connection, user.id, "link")

@@ -113,6 +113,7 @@ def described(user: Asker) -> Json:
 
 def listed(user: Any) -> Json:
     return described(as_asker(user)) | {
+        "user_name": user.user_name,
         "disabled": user.disabled,
         "created": user.created,
         "has_password": user.password_hash is not None,

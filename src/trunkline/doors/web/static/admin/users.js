@@ -11,7 +11,7 @@ const PAGE = 100;
 const COLUMNS = ["User", "Role", "Groups", "Status", "Added", ACTIONS];
 
 const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
-const nameOf = (user) => user.email || user.id;
+const nameOf = (user) => user.email || user.user_name || user.id;
 
 function showLink(user, link) {
   const about = `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`;
