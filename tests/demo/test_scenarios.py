@@ -4,6 +4,7 @@ import os
 import re
 import signal
 import subprocess
+import time
 
 import pytest
 
@@ -152,7 +153,19 @@ def test_a_large_refund_outlasts_a_restart_and_is_paid_once_staff_approve(demo):
     assert demo.value(paid) == 1
 
 
-def test_with_one_service_stopped_the_others_answer_and_the_reply_says_what_is_missing(demo):
-    os.kill(demo.services["supply-chain"], signal.SIGKILL)  # it stays down, so this test comes last
+def test_a_killed_service_is_said_to_be_missing_and_is_started_again(demo):
+    # A service starts in the data folder, so it cannot come back while this hides the package.
+    obstacle = demo.folder / "trunkline.py"
+    obstacle.write_text("raise SystemExit(1)")
+    os.kill(demo.services["supply-chain"], signal.SIGKILL)
     reply = demo.reply(WINTER_COAT, "assortment.get_product")
     assert "is carried by" in reply and "supply-chain failed" in reply
+
+    obstacle.unlink()
+    deadline = time.monotonic() + 240
+    while "supply-chain failed" in (
+        reply := demo.call("/api/chat", {"message": WINTER_COAT}).json()["reply"]
+    ):
+        assert time.monotonic() < deadline, reply
+        time.sleep(1)
+    assert "is carried by" in reply

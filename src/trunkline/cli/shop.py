@@ -1,20 +1,19 @@
 """Launching the demo: its data, the agents that run as services, and a hub on an ordinary config file."""
 
-import asyncio
 import os
 import socket
-import subprocess
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import ExitStack, contextmanager, suppress
+from collections.abc import Mapping
+from contextlib import ExitStack, suppress
 from pathlib import Path
 
 import typer
 import yaml
 
+from trunkline.cli.agent_process import AgentProcess
 from trunkline.config.settings import checked
 from trunkline.core.askers import Asker
-from trunkline.core.errors import ConfigError, Failed
+from trunkline.core.errors import ConfigError
 from trunkline.core.events import Json
 from trunkline.demo import agents, services
 from trunkline.demo.sample import NOTICE, prepare_data
@@ -24,7 +23,7 @@ from trunkline.doors.app import serve_hub
 from trunkline.hub.hub import Hub
 from trunkline.matching.matcher import Matcher
 from trunkline.models.settings import ModelSettings, build_model
-from trunkline.net.http import Access, Http, origin_of
+from trunkline.net.http import Http
 from trunkline.net.listening import url_of
 
 OVER_A2A = ("assortment", "supply-chain", "order-management", "triage")
@@ -51,19 +50,26 @@ async def run_shop(
 
     typer.echo(f"Starting the agents that run as services: {', '.join(urls)}")
     with ExitStack() as stack:
-        processes = {
-            name: stack.enter_context(_service(name, url, url_of(listener), folder, model))
+        processes = [
+            stack.enter_context(AgentProcess(name, url, url_of(listener), folder, model))
             for name, url in urls.items()
-        }
+        ]
         hub = Hub(folder / CONFIG, model=model)
         hub.accounts.allow_guests(
             [(_asker(user), f"{user.name}: {user.about}") for user in USERS[:SAMPLE_USERS]],
             _asker(DEFAULT_USER),
         )
-        for name, process in processes.items():
-            await _until_healthy(name, urls[name], process, folder)
-            typer.echo(f"  {name:22}{urls[name]}  (process {process.pid})")
-        await serve_hub(hub, listener, lambda: _welcome(hub))
+        for process in processes:
+            if not await process.becomes_healthy():
+                raise ConfigError(f"{process.name} did not start. See {process.log}.")
+            typer.echo(f"  {process.name:22}{process.url}  (process {process.pid})")
+
+        async def announce() -> None:
+            for process in processes:
+                hub.spawn(process.keep_running(until=lambda: hub.is_closing))
+            _welcome(hub)
+
+        await serve_hub(hub, listener, announce)
 
 
 def _prepare(folder: Path, reset: bool) -> None:
@@ -111,40 +117,11 @@ def _config(urls: Mapping[str, str], model: str | None = None) -> Json:
     }
 
 
-@contextmanager
-def _service(
-    name: str, url: str, hub_url: str, folder: Path, model: str | None
-) -> Iterator["subprocess.Popen[bytes]"]:
-    command = [sys.executable, "-m", "trunkline", "host", f"{services.__name__}:{name}", "--hub", hub_url]
-    command += ["--port", url.rpartition(":")[2], *(["--model", model] if model else [])]
-    environment = os.environ | (agents.TRIAGE_ENVIRONMENT if name == "triage" else {})
-    with (
-        (folder / f"{name}.log").open("w") as log,
-        subprocess.Popen(
-            command, cwd=folder, env=environment, stdin=subprocess.DEVNULL, stdout=log, stderr=log
-        ) as process,
-    ):
-        try:
-            yield process
-        finally:
-            process.terminate()
-
-
-async def _until_healthy(name: str, url: str, process: "subprocess.Popen[bytes]", folder: Path) -> None:
-    async with Http() as http:
-        while process.poll() is None:
-            with suppress(Failed):
-                async with http.request("GET", f"{url}/health", Access(origin_of(url), trusted=True)):
-                    return
-            await asyncio.sleep(0.1)
-    raise ConfigError(f"{name} did not start. See {folder / name}.log.")
-
-
 def _asker(user: SampleUser) -> Asker:
     return Asker(user.email, TENANT, user.email, user.role, user.attributes)
 
 
-async def _welcome(hub: Hub) -> None:
+def _welcome(hub: Hub) -> None:
     questions = QUESTIONS[DEFAULT_USER.role][:4]
     typer.echo(f"\nTrunkline is at {hub.public_url}\n{hub.mode}\n{NOTICE}\n")
     typer.echo(f"Open that address to chat as {DEFAULT_USER.name}, or as another sample user. Try:")
