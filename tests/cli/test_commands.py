@@ -4,9 +4,11 @@ import os
 import socket
 import subprocess
 import sys
+from importlib.metadata import version
 
 import pytest
 
+from tests.support.accounts import served
 from tests.support.hubs import FakeAgent, TaskAgent, served_hub
 from tests.support.model_server import model_server
 from tests.support.servers import free_port
@@ -30,6 +32,24 @@ async def test_init_gives_a_hub_that_answers_with_no_model(run, matcher):
     assert asked.stdout == "12 miles is 19.3 km.\n"
     assert "No language model" in asked.stderr and "units" in asked.stderr
     assert "would be overwritten" in (await run("init")).stderr
+
+
+async def test_the_version_is_printed(run):
+    printed = await run("--version")
+    assert (printed.returncode, printed.stdout) == (0, f"trunkline {version('trunkline')}\n")
+
+
+async def test_a_key_in_the_environment_is_for_a_named_hub_and_does_not_hide_the_folders_config(
+    run, tmp_path
+):
+    async with TaskAgent().serving() as worker, served(agents=[FakeAgent("worker", "Remote.")]) as site:
+        config = {"agents": [worker.url], "routing": {"embeddings": "none"}}
+        (tmp_path / "trunkline.yaml").write_text(json.dumps(config))
+        env = {"TRUNKLINE_KEY": (await site.user("ann@example.com")).key}
+        own = await run("ask", "@worker go", env=env)
+        named = await run("ask", "@worker go", "--url", site.url, env=env)
+
+    assert (own.stdout, named.stdout) == ("Done: go\n", "Remote.\n")
 
 
 async def test_an_agents_url_is_all_that_ask_needs(run, tmp_path):
@@ -67,17 +87,17 @@ async def test_chat_keeps_one_thread_with_a_running_hub_and_shows_only_text(run)
 )
 async def test_what_stops_the_start_is_one_plain_line(run, tmp_path, config, options, said):
     (tmp_path / "trunkline.yaml").write_text(config)
-    served = await run("serve", "--port", 0, *options, env={"OPENAI_API_KEY": ""})
+    started = await run("serve", "--port", 0, *options, env={"OPENAI_API_KEY": ""})
 
-    assert served.returncode == 1 and said in served.stderr and served.stderr.count("\n") == 1
+    assert started.returncode == 1 and said in started.stderr and started.stderr.count("\n") == 1
 
 
 async def test_a_port_in_use_and_a_missing_hub_are_said_plainly(run):
     with socket.create_server(("127.0.0.1", 0)) as taken:
-        served = await run("serve", "--port", port := taken.getsockname()[1])
+        started = await run("serve", "--port", port := taken.getsockname()[1])
     asked = await run("ask", "Hi", "--url", f"http://127.0.0.1:{free_port()}")
 
-    assert served.stderr == f"Error: Port {port} is already in use. Choose another with --port.\n"
+    assert started.stderr == f"Error: Port {port} is already in use. Choose another with --port.\n"
     assert "No hub answers at" in asked.stderr and asked.stderr.count("\n") == 1
 
 

@@ -26,9 +26,26 @@ UrlOption = Annotated[
 KeyOption = Annotated[
     str | None, typer.Option("--key", metavar="KEY", envvar="TRUNKLINE_KEY", help="An API key for that hub.")
 ]
+# `Target` reads the variable itself, since only a key that is typed chooses a running hub over the config.
+TargetKeyOption = Annotated[
+    str | None,
+    typer.Option("--key", metavar="KEY", help="An API key for that hub. [default: $TRUNKLINE_KEY]"),
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        from importlib.metadata import version
+
+        typer.echo(f"trunkline {version('trunkline')}")
+        raise typer.Exit
+
+
 @app.callback()
-def root() -> None:
+def root(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Print the version.")
+    ] = False,
+) -> None:
     """One assistant in front of all your agents."""

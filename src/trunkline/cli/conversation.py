@@ -37,6 +37,10 @@ class Target:
     sample_user: str | None = None
 
     @property
+    def api_key(self) -> str | None:
+        return self.key or os.environ.get("TRUNKLINE_KEY") or None
+
+    @property
     def runs_own_hub(self) -> bool:
         described = self.config or self.agents or self.model
         if described and (self.url or self.sample_user):
@@ -64,7 +68,7 @@ class Target:
                 yield InProcessClient(hub)
         else:
             async with Http() as http:
-                yield RemoteClient(http, self.url or LOCAL_HUB, self.key, self.sample_user)
+                yield RemoteClient(http, self.url or LOCAL_HUB, self.api_key, self.sample_user)
 
 
 async def ask_once(

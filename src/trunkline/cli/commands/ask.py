@@ -4,7 +4,15 @@ from typing import Annotated
 
 import typer
 
-from trunkline.cli.app import AgentsOption, ConfigOption, JsonOption, KeyOption, ModelOption, UrlOption, app
+from trunkline.cli.app import (
+    AgentsOption,
+    ConfigOption,
+    JsonOption,
+    ModelOption,
+    TargetKeyOption,
+    UrlOption,
+    app,
+)
 
 ThreadOption = Annotated[str | None, typer.Option("--thread", metavar="ID", help="A thread to continue.")]
 SampleUserOption = Annotated[
@@ -22,7 +30,7 @@ def ask(
     agent: AgentsOption = None,
     model: ModelOption = None,
     url: UrlOption = None,
-    key: KeyOption = None,
+    key: TargetKeyOption = None,
     sample_user: SampleUserOption = None,
     thread: ThreadOption = None,
     file: FilesOption = None,
@@ -45,7 +53,7 @@ def chat(
     agent: AgentsOption = None,
     model: ModelOption = None,
     url: UrlOption = None,
-    key: KeyOption = None,
+    key: TargetKeyOption = None,
     sample_user: SampleUserOption = None,
     thread: ThreadOption = None,
 ) -> None:

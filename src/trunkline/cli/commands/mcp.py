@@ -1,6 +1,14 @@
 import asyncio
 
-from trunkline.cli.app import LOCAL_HUB, AgentsOption, ConfigOption, KeyOption, ModelOption, UrlOption, app
+from trunkline.cli.app import (
+    LOCAL_HUB,
+    AgentsOption,
+    ConfigOption,
+    ModelOption,
+    TargetKeyOption,
+    UrlOption,
+    app,
+)
 
 
 @app.command()
@@ -9,7 +17,7 @@ def mcp(
     agent: AgentsOption = None,
     model: ModelOption = None,
     url: UrlOption = None,
-    key: KeyOption = None,
+    key: TargetKeyOption = None,
 ) -> None:
     """Be an MCP server on standard input and output. The hub is found as for `ask`."""
     from trunkline.cli.conversation import Target
@@ -22,4 +30,4 @@ def mcp(
     else:
         from trunkline.doors.mcp.relay import relay_stdio
 
-        asyncio.run(relay_stdio(url or LOCAL_HUB, key))
+        asyncio.run(relay_stdio(url or LOCAL_HUB, target.api_key))
