@@ -6,6 +6,7 @@ import logging
 from collections.abc import Coroutine, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Any
 
 from trunkline.config.imports import import_object
@@ -81,6 +82,11 @@ class Services:
             log.error("A background task failed", exc_info=error)
 
 
+def key_file_of(config: Config, database: Database) -> Path | None:
+    beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
+    return beside and beside.with_suffix(".key")
+
+
 async def open_services(
     stack: AsyncExitStack,
     config: Config,
@@ -99,6 +105,5 @@ async def open_services(
 
         model = LocalModel(matcher)
     database = await stack.enter_async_context(Database(config.database_url))
-    beside = database.path or (None if database.is_sqlite else config.folder / "trunkline")
-    keyring = await Keyring.open(database, beside and beside.with_suffix(".key"))
+    keyring = await Keyring.open(database, key_file_of(config, database))
     return Services(config, public_url, database, http, keyring, matcher, model, chain)

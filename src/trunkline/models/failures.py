@@ -28,7 +28,7 @@ _BOTCHED_CALL = re.compile(
 _BAD_KEY = re.compile(r"API key not valid|pass a valid API key")  # Gemini says so with a 400
 _NO_CREDIT = re.compile(r"insufficient_quota|credit balance is too low")
 _FILTERED = re.compile(r"content_filter|content_policy_violation")
-_NO_TOOLS = re.compile(r"does not support tools|enable-auto-tool-choice|requires --jinja")
+NO_TOOLS = re.compile(r"does not support tools|enable-auto-tool-choice|requires --jinja")
 _BUSY = re.compile(r"overloaded|rate.?limit|throttling|unavailable|server.?error|api_error|exhausted", re.I)
 
 
@@ -43,7 +43,7 @@ class Refusal(Failed):
     @property
     def is_bad_request(self) -> bool:
         is_rejected = self.http_status in (400, 422) and self.failure.kind == "rejected"
-        return is_rejected and not _NO_TOOLS.search(self.said)
+        return is_rejected and not NO_TOOLS.search(self.said)
 
     @property
     def is_botched_call(self) -> bool:
@@ -70,7 +70,7 @@ def refusal(endpoint: Endpoint, status: int | None, said: str, retry_after: floa
         failure = Failure("denied", lazy("the model's account is out of credit or quota{code}", code=code))
     elif status != 429 and (status == 413 or _CONTEXT_FULL.search(said)):
         failure = too_small(said).failure
-    elif _NO_TOOLS.search(said):
+    elif NO_TOOLS.search(said):
         failure = Failure(
             "rejected", lazy("the model cannot call tools, or its server has them switched off")
         )

@@ -87,11 +87,11 @@ class ModelSettings(Settings):
 
 def build_model(settings: ModelSettings, http: Http) -> Model:
     """Build the model with its retries and fallbacks. This makes no request."""
-    return Resilient([(_build_one(each, http), each.retries) for each in _in_order(settings)])
+    return Resilient([(_build_one(each, http), each.retries) for each in with_fallbacks(settings)])
 
 
-def _in_order(settings: ModelSettings) -> list[ModelSettings]:
-    return [settings, *(each for fallback in settings.fallbacks for each in _in_order(fallback))]
+def with_fallbacks(settings: ModelSettings) -> list[ModelSettings]:
+    return [settings, *(each for fallback in settings.fallbacks for each in with_fallbacks(fallback))]
 
 
 def _build_one(settings: ModelSettings, http: Http) -> Model:

@@ -35,23 +35,32 @@ def upgrade(connection: Connection) -> None:
         connection.execute(text("SET LOCAL lock_timeout = 0"))
         connection.execute(text("SET LOCAL idle_in_transaction_session_timeout = '120s'"))
         connection.execute(text(f"SELECT pg_advisory_xact_lock({_UPGRADE_LOCK})"))
-    known = revisions()
+    latest = revisions()[-1]
+    current = stored_revision(connection)
+    if current is None:
+        # Quicker than loading Alembic; a test holds the two ways to the same schema.
+        whole_schema().create_all(connection, checkfirst=False)
+        version_table.create(connection)
+        connection.execute(insert(version_table).values(version_num=latest))
+    elif current != latest:
+        migrate(connection)
+
+
+def stored_revision(connection: Connection) -> str | None:
+    """Return None for a new database. Raises `ConfigError` for one that this release cannot use."""
     if not inspect(connection).has_table(version_table.name):
         if connection.dialect.name == "sqlite" and inspect(connection).get_table_names():
             raise ConfigError(
                 f"The database {connection.engine.url.database} belongs to another program. Name a new file."
             )
-        # Quicker than loading Alembic; a test holds the two ways to the same schema.
-        whole_schema().create_all(connection, checkfirst=False)
-        version_table.create(connection)
-        connection.execute(insert(version_table).values(version_num=known[-1]))
-    elif (current := connection.scalar(select(version_table))) not in known:
+        return None
+    current: str | None = connection.scalar(select(version_table))
+    if current not in revisions():
         raise ConfigError(
-            f"The database has schema {current}, which is newer than this release's {known[-1]}. "
+            f"The database has schema {current}, which is newer than this release's {revisions()[-1]}. "
             "Upgrade Trunkline, or restore a backup."
         )
-    elif current != known[-1]:
-        migrate(connection)
+    return current
 
 
 def migrate(connection: Connection, revision: str = "head") -> None:

@@ -1,0 +1,1 @@
+"""What `trunkline doctor` checks. Nothing here writes to what a hub keeps."""
