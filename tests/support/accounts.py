@@ -55,9 +55,9 @@ class Site:
 
 
 @asynccontextmanager
-async def served(config=None, **options):
+async def served(config=None, port=None, **options):
     """`config` is a file, or its content. `options` go to `Hub`."""
-    port = free_port()
+    port = port or free_port()
     if config is None or isinstance(config, dict):
         config = {"routing": {"embeddings": "none"}, **(config or {})}
     hub = Hub(config, **options)

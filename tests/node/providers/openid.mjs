@@ -9,6 +9,13 @@ const provider = new Provider(`http://127.0.0.1:${PORT}`, {
   clients: [client],
   claims: { email: ["email", "email_verified"], profile: ["groups"] },
   findAccount: (_, name) => ({ accountId: name, claims: () => claimsOf(name) }),
+  // A client may register itself, and gets a JWT for the resource that it names.
+  scopes: ["openid", "offline_access", "mcp"],
+  extraTokenClaims: (_, token) => claimsOf(token.accountId),
+  features: {
+    registration: { enabled: true },
+    resourceIndicators: { getResourceServerInfo: (_, audience) => ({ audience, scope: "mcp", accessTokenFormat: "jwt" }) },
+  },
 });
 // Its sample pages would load a font from the internet.
 provider.use(async (context, next) => {

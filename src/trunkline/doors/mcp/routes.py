@@ -14,6 +14,7 @@ from trunkline.core.events import Json
 from trunkline.doors.common.bodies import MAX_REQUEST_BYTES, parse_storable
 from trunkline.doors.common.callers import authenticate, hub_of
 from trunkline.doors.common.errors import refusal
+from trunkline.doors.mcp.oauth import challenge, metadata_route
 from trunkline.net.bodies import read_body
 from trunkline.net.origins import check_own_origin
 
@@ -37,7 +38,10 @@ class _McpEndpoint:
             await state.mcp.respond(request, user, body, message, send)
         except TrunklineError as error:
             request_id = message.get("id") if isinstance(message, dict) else None
-            await refusal(error, partial(_error_body, request_id))(scope, receive, send)
+            response = refusal(error, partial(_error_body, request_id))
+            if response.status_code == 401:
+                response.headers["WWW-Authenticate"] = challenge(request)
+            await response(scope, receive, send)
 
 
 @asynccontextmanager
@@ -51,4 +55,6 @@ def _error_body(request_id: object, error: TrunklineError) -> Json:
     return {"jsonrpc": "2.0", "id": request_id, "error": {"code": code, "message": str(error)}}
 
 
-router = APIRouter(routes=[Route("/mcp", _McpEndpoint(), include_in_schema=False)], lifespan=_lifespan)
+router = APIRouter(
+    routes=[Route("/mcp", _McpEndpoint(), include_in_schema=False), metadata_route], lifespan=_lifespan
+)

@@ -1,7 +1,7 @@
 """The `auth`, `limits`, `prices` and `retention` sections of a config file."""
 
 from functools import cached_property
-from typing import Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -19,6 +19,13 @@ class SignInProvider(OidcSettings):
     """What its button says."""
 
 
+class TokenIssuer(IssuerSettings):
+    """An issuer whose JWTs are accepted as bearer tokens."""
+
+    scopes: list[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]] = Field(default_factory=list)
+    """The scopes that an MCP client is told to ask it for. A token's scopes are not checked."""
+
+
 class AccountSettings(Settings):
     mode: Literal["accounts", "none"] = "accounts"
     """`none` has one local user and no sign-in, and listens on loopback only."""
@@ -26,7 +33,7 @@ class AccountSettings(Settings):
     """Whether people can sign in with a password."""
     oidc: list[SignInProvider] = Field(default_factory=list)
     """OpenID providers that people sign in with."""
-    issuers: list[IssuerSettings] = Field(default_factory=list)
+    issuers: list[TokenIssuer] = Field(default_factory=list)
     """Issuers whose JWTs are accepted as bearer tokens."""
     session_hours: float = Field(7 * 24, gt=0, le=366 * 24)
     """How long a sign-in lasts."""
