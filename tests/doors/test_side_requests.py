@@ -98,14 +98,18 @@ async def test_a_clients_side_request_goes_to_the_model_alone(shop):
 @pytest.mark.parametrize("model", ["trunkline", "orders"])
 async def test_what_a_person_pastes_or_asks_reaches_the_agent(shop, model, stream):
     system = [("system", "You help with tickets. Each needs a title for the chat that it came from.")]
-    for text in REAL_REQUESTS:
-        assert (await chat_before(shop, system, model=model).say(text, stream)).text == "On its way.", text
+    for count, text in enumerate(REAL_REQUESTS, 1):
+        await chat_before(shop, system, model=model).say(text, stream)
+
+        assert len(shop.orders.requests) == count, text
 
 
 async def test_a_role_that_has_to_do_with_titles_still_reaches_the_agent(shop):
     system = [("system", "You are a title generator for our catalogue. Look each product up first.")]
 
-    assert (await chat_before(shop, system).say("SKU 1234")).text == "On its way."
+    await chat_before(shop, system).say("SKU 1234")
+
+    assert [request.text for request in shop.orders.requests] == ["SKU 1234"]
 
 
 async def test_without_a_model_a_title_is_the_first_words_and_other_tasks_get_nothing():

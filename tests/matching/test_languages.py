@@ -127,7 +127,7 @@ async def test_with_no_language_model_the_hub_and_a_specialist_say_that_they_can
         replies = [
             await hub.ask("Waar is mijn order?"),
             await hub.ask("Какая завтра погода?", thread_id=english.thread_id),
-            await hub.ask("@orders Wo ist meine Order?"),
+            await hub.ask("@orders Wo ist meine Order?", locale="en"),
         ]
 
     assert english.reply == "On its way."
@@ -170,7 +170,7 @@ async def test_a_foreign_word_is_not_taken_for_a_misspelt_english_one(matcher):
     async with Hub(agents=[accounts, FakeAgent("weather")]) as hub:
         turn = await hub.ask("Mein Account ist gesperrt")
 
-    assert "cannot tell" in turn.reply and not accounts.requests
+    assert "verstehe ich das nicht" in turn.reply and not accounts.requests
 
 
 async def test_a_search_for_a_rare_english_word_gives_the_nearest_cards_as_a_guess(matcher):

@@ -117,4 +117,4 @@ async def test_the_turn_of_a_replica_that_died_before_is_taken_over(database_url
         await database.write(as_the_database_sees_it)
     async with Hub(config, agents=[agent]) as heir, asyncio.timeout(30):
         turn = await (await heir.turns.attach(LOCAL_USER, stream.turn_id)).result()
-        assert "The hub restarted" in turn.reply
+        assert "its outcome is unknown" in turn.reply and len(agent.requests) == 1

@@ -38,7 +38,11 @@ async def until(condition, seconds=30):
 
 @asynccontextmanager
 async def serve_asgi(app, port=0):
-    server = uvicorn.Server(uvicorn.Config(app, port=port, log_config=None, timeout_graceful_shutdown=2))
+    # By default the server drops an idle connection after 5 s, just when httpx may be using it again.
+    config = uvicorn.Config(
+        app, port=port, log_config=None, timeout_graceful_shutdown=2, timeout_keep_alive=600
+    )
+    server = uvicorn.Server(config)
     server.capture_signals = nullcontext
     running = asyncio.create_task(server.serve())
     await until(lambda: server.started or running.done())
