@@ -29,6 +29,7 @@ _HEDGE_AFTER = re.compile(
 _ASIDE = re.compile(r"\W*(?:\w+\W*)?(?:[(（]|\bor ).{0,16}")
 # For each kind of hedge, how many steps below and above the written value the true one may lie.
 _SPREAD = {None: (0.5, 0.5), "about": (0.5, 0.5), "above": (0.0, 1.0), "below": (1.0, 0.0)}
+_MEASURE_OF = {unit: group for group in words.MEASURES for unit in group}
 
 Match = tuple[IndexedSource, Number]
 
@@ -40,7 +41,7 @@ class Attribution:
         self._reply = Passage(reply)
         self._open = [number for number in self._reply.numbers if not _is_article(number)]
         self._found: list[Figure] = []
-        self._is_translated: dict[IndexedSource, bool] = {}
+        self._translated: dict[IndexedSource, bool] = {}
         self._quoted: dict[Number, Number] = {}
         """For a source's number, a figure that repeats it exactly."""
         if self._open:
@@ -60,13 +61,11 @@ class Attribution:
         """Match the figures that have no source yet. Between equal matches, the earlier text wins."""
         wanted = {number.digits for number in self._open}
         sources = [IndexedSource(given, wanted) for given in texts]
-        for source in sources:
-            shared = source.stems & self._reply.stems
-            self._is_translated[source] = len(shared) < SAME_WORDING * len(source.stems) or not source.stems
+        with_numbers = [source for source in sources if source.numbers]
         for find_matches in (self._exact, self._rounded):
             still_open = []
             for figure in self._open:
-                if matches := find_matches(figure, sources):
+                if matches := find_matches(figure, with_numbers):
                     self._found.append(self._figure(figure, self._best(figure, matches).given))
                 elif not _is_label(figure, sources):
                     still_open.append(figure)
@@ -77,15 +76,16 @@ class Attribution:
 
     def _exact(self, figure: Number, sources: Sequence[IndexedSource]) -> list[Match]:
         matches = []
+        converted = list(_in_other_units(figure))
         for source in sources:
             # A model may copy an agent's separators into a reply in another language.
             same = [number for number in source.written_as(figure.digits) if number.scale == figure.scale]
             for reading in figure.readings:
-                same += [it for _, it in source.between(reading.value, reading.value) if it not in same]
+                same += [number for number in source.equal_to(reading.value) if number not in same]
             matches += [(source, number) for number in same if _may_be_same(figure, number)]
-            for reading, unit in _in_other_units(figure):
-                others = source.between(reading.value, reading.value)
-                matches += [(source, number) for _, number in others if _is_in(unit, number)]
+            for reading, unit in converted:
+                others = source.equal_to(reading.value)
+                matches += [(source, number) for number in others if _is_in(unit, number)]
         matches = [match for match in matches if self._is_same_subject(figure, match)]
         self._quoted |= {number: figure for _, number in matches}
         return matches
@@ -97,7 +97,7 @@ class Attribution:
         bare = number if figure.unit else figure
         is_price_or_count = bare.counts and not words.MONEY.isdisjoint((figure.unit, number.unit))
         if figure.is_incidental or gains_percent or (is_price_or_count and bare.readings[0].value < 100):
-            return self._is_translated[source] or self._shares_words(figure, match)
+            return self._shares_words(figure, match) or self._is_translated(source)
         return True
 
     def _rounded(self, figure: Number, sources: Sequence[IndexedSource]) -> list[Match]:
@@ -127,7 +127,7 @@ class Attribution:
             if len(gap) < MAX_GAP and not SENTENCE_END.search(gap):
                 return bool(_ASIDE.fullmatch(gap))
             return shares_words
-        if not (shares_words or self._is_translated[match[0]]):
+        if not (shares_words or self._is_translated(match[0])):
             return False
         if significant > 1 or (hedge and shares_words):
             return True
@@ -135,6 +135,12 @@ class Attribution:
             return abs(value - reading.value) <= 2 * MAX_ROUNDING * value
         has_unit = bool(figure.unit) or reading.value >= 1000 or not reading.is_whole
         return has_unit and abs(value - reading.value) <= MAX_ROUNDING * value
+
+    def _is_translated(self, source: IndexedSource) -> bool:
+        if source not in self._translated:
+            shared = source.stems & self._reply.stems
+            self._translated[source] = len(shared) < SAME_WORDING * len(source.stems) or not source.stems
+        return self._translated[source]
 
     def _shares_words(self, figure: Number, match: Match) -> bool:
         source, number = match
@@ -186,7 +192,7 @@ def _may_be_same(figure: Number, given: Number) -> bool:
 
 def _in_other_units(figure: Number) -> Iterator[tuple[Reading, str]]:
     """Yield the figure in each unit that differs from its own only in scale. A fraction has no unit."""
-    group = next((group for group in words.MEASURES if figure.unit in group), {})
+    group = _MEASURE_OF.get(figure.unit, {})
     for reading in figure.readings:
         if figure.unit == "%":
             yield reading.times(0.01), ""

@@ -45,15 +45,17 @@ _AT_A_WORD = (
     r"(?:上午|下午|晚上|早上)\d\d?点|第 ?\d+",
 )
 _ANYWHERE = (
-    r"https?://[^\s<>\"]+|\]\([^()\s]{1,500}\)|(?<![\w.+-])[\w.+-]{1,64}@[\w-]+\.[\w.-]+",
+    r"https?://[^\s<>\"]+|\]\([^()\s]{1,500}\)|(?<![\w.+-])[\w.+-]{1,64}+@[\w-]+\.[\w.-]+",
     r"(?:#|№ ?)\d[A-Z\d-]*|\[\^?\d\d?\](?!,)",
     r"\+(?!\d+(?: \d{3})+(?! ?\d))\d{1,3}(?:[ -]\(?\d{1,8}\)?){2,5}(?!\d)|\(\d{3}\) ?\d{3}-\d{4}",
     r"^[ \t>#*]{0,20}\(?\d{1,3}(?:[.)](?=[ *])|、)|^[ \t]{0,20}- \d{1,4}:$|^ {0,3}```.*|\(\d\)(?= [a-z])",
     r"\d\ufe0f?\u20e3",
 )
+# This only saves time. No label but a link starts inside a word, and none at a space inside a line.
+_MAY_START = r"(?-i:(?!(?<=[a-zA-Z])[a-gi-z]|(?<=.)[ ]))"
 _LABEL = re.compile(
-    rf"(?=\d)(?<![\d$€£¥])(?<!\d[.,])(?:{'|'.join(_AT_A_DIGIT)})"
-    rf"|(?<![{LETTER}])(?=[^\W\d])(?=[^\d\n]{{1,31}}\d)(?:{'|'.join(_AT_A_WORD)})|{'|'.join(_ANYWHERE)}",
+    rf"{_MAY_START}(?:(?=\d)(?<![\d$€£¥])(?<!\d[.,])(?:{'|'.join(_AT_A_DIGIT)})"
+    rf"|(?<![{LETTER}])(?=[^\W\d])(?=[^\d\n]{{1,31}}+\d)(?:{'|'.join(_AT_A_WORD)})|{'|'.join(_ANYWHERE)})",
     re.IGNORECASE | re.MULTILINE,
 )
 _NUMBERED_TABLE = re.compile(

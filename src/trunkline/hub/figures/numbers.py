@@ -22,7 +22,10 @@ _HAN = f"[{''.join([*words.HAN_DIGITS, *words.HAN_POWERS])}]"
 _TENS = any_of(word for word, value in words.NUMBER_WORDS.items() if 20 <= value < 100)
 _WORD_START = f"(?-i:{any_of({case[:3] for word in words.NUMBER_WORDS for case in (word, word.title())})})"
 # This only saves time, by passing over prose.
-_MAY_START = rf"(?=[-+–.\d$€£¥₹]|{_HAN}|(?<![{LETTER}])(?=[{LETTER}])(?:[\w$.]{{1,7}}\s?-?\d|{_WORD_START}))"
+_MAY_START = (
+    r"(?-i:(?![ ]|(?<=[a-zA-Z])[a-z]))"
+    rf"(?=[-+–.\d$€£¥₹]|{_HAN}|(?<![{LETTER}])(?=[{LETTER}])(?:[\w$.]{{1,7}}\s?-?\d|{_WORD_START}))"
+)
 _NUMBER = re.compile(
     rf"""{_MAY_START}
     (?:(?<![\d{LETTER}%])(?<![\d%][ ])(?P<sign>[-+–])(?![ ]))?
@@ -123,15 +126,16 @@ def _parse(digits: str, decimal_marks: str) -> list[Reading]:
     """Read digits with either decimal mark. If both make sense, the rest of the text decides."""
     if len(digits) > MAX_DIGITS:
         return []
-    readings = {}
-    for mark, other in (".,", ",."):
+    is_decided = len(decimal_marks) == 1 or "." not in digits
+    readings = []
+    for mark, other in (",.", ".,") if decimal_marks == "," else (".,", ",."):
         whole, _, fraction = digits.partition(mark)
         whole = whole.replace(other, "_").replace(" ", "_").replace("'", "_")
         if _GROUPED.fullmatch(whole) and (fraction.isdecimal() or not fraction):
-            readings[mark] = Reading(float(f"{whole}.{fraction}"), 10.0 ** -len(fraction), not fraction)
-    if len(readings) > 1 and (len(decimal_marks) == 1 or "." not in digits):
-        return [readings[decimal_marks[0]]]
-    return list(readings.values())
+            readings.append(Reading(float(f"{whole}.{fraction}"), 10.0 ** -len(fraction), not fraction))
+            if is_decided:
+                break
+    return readings
 
 
 def _parse_han(text: str) -> list[Reading]:

@@ -33,9 +33,10 @@ _CSV = re.compile(
 _CODE = re.compile(r"^```(?!json|text|csv|markdown)\w+\n(?:(?!```).*\n?)*", re.MULTILINE)
 _SCALE = words.any_of(words.SCALES)
 _DECLARED_SCALE = re.compile(
-    rf"(?:[(（] ?(?:in |en )?(?:[$€£]|usd|eur)? ?|"
+    r"(?-i:(?=[(（_单単A-Z]|(?<![a-z])[iet]))"  # This only saves time, by passing over prose.
+    rf"(?:(?:[(（] ?(?:in |en )?(?:[$€£]|usd|eur)? ?|"
     rf"\b(?:in|en) (?=\w{{3}})|_|(?-i:(?<=[a-z])(?=[A-Z][a-z]{4}))|[单単]位[:：] ?)({_SCALE})"
-    rf"(?:usd|eur)?(?![{LETTER}])|\b(?:T(?:EUR|€)|en miles)",
+    rf"(?:usd|eur)?(?![{LETTER}])|\b(?:T(?:EUR|€)|en miles))",
     re.IGNORECASE,
 )
 _STEM = re.compile(rf"((?:[A-Z]{{2,}}|[{LETTER}][a-zß-ÿ]{{2,}}))|([\u30a1-\u30fc\u4e00-\u9fff]{{2}})")
@@ -122,6 +123,9 @@ class IndexedSource(Passage):
 
     def written_as(self, digits: str) -> list[Number]:
         return self._by_key.get(digits, []) if digits else []
+
+    def equal_to(self, value: float) -> list[Number]:
+        return self._by_key.get(value, [])
 
     def between(self, low: float, high: float) -> list[tuple[float, Number]]:
         first = bisect_left(self._values, low)

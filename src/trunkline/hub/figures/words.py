@@ -4,6 +4,7 @@
 
 import re
 from collections.abc import Iterable
+from itertools import groupby
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -18,8 +19,12 @@ def _counting(words: str, first: int, step: int = 1) -> dict[str, int]:
 
 
 def any_of(words: Iterable[str]) -> str:
-    """Make a pattern that prefers the longest word."""
-    return f"(?:{'|'.join(map(re.escape, sorted(words, key=len, reverse=True)))})"
+    """Make a pattern that prefers the longest word. Words that start alike share a branch, for speed."""
+    branches = []
+    for first, alike in groupby(sorted(set(words), reverse=True), key=lambda word: word[:1]):
+        rests = [word[1:] for word in alike]
+        branches.append(re.escape(first) + (any_of(rests) if len(rests) > 1 else re.escape(rests[0])))
+    return f"(?:{'|'.join(branches)})"
 
 
 SCALES: dict[str, float] = _by_word(
