@@ -1,12 +1,15 @@
 """A cache that keeps nothing alive."""
 
 from collections.abc import Callable
+from copy import copy
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
 S = TypeVar("S")
 P = ParamSpec("P")
 R = TypeVar("R")
+
+_RESULTS = "_cached_results"
 
 
 def cached_on_subject(function: Callable[Concatenate[S, P], R]) -> Callable[Concatenate[S, P], R]:
@@ -17,10 +20,16 @@ def cached_on_subject(function: Callable[Concatenate[S, P], R]) -> Callable[Conc
 
     @wraps(function)
     def cached(subject: S, /, *args: P.args, **kwargs: P.kwargs) -> R:
-        results: dict[object, R] = vars(subject).setdefault("_cached_results", {})
+        results: dict[object, R] = vars(subject).setdefault(_RESULTS, {})
         key = (function, *args, *kwargs.items())
         if key not in results:
             results[key] = function(subject, *args, **kwargs)
         return results[key]
 
     return cached
+
+
+def copy_sharing_cache(subject: S) -> S:
+    """Make a shallow copy that shares the subject's results. Change nothing in it that those depend on."""
+    vars(subject).setdefault(_RESULTS, {})
+    return copy(subject)

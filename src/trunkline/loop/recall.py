@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from trunkline.core.caching import copy_sharing_cache
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.core.tools import Context, Tool, ToolResult
@@ -28,13 +29,18 @@ class RecallTool(Tool):
         raise ToolError(f"There is no such message. Give a `number` from 1 to {len(self.history)}.")
 
 
+_RECALL = RecallTool(
+    name=READ_TOOL,
+    description="Read the whole of an earlier message that was cut short.",
+    parameters={"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
+    history=(),
+)
+
+
 def recall_tool(history: Sequence[Message]) -> Tool:
     """Number the messages, and make the tool that gives one by its number."""
     for number, message in enumerate(history, 1):
         message.number = number
-    return RecallTool(
-        name=READ_TOOL,
-        description="Read the whole of an earlier message that was cut short.",
-        parameters={"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
-        history=history,
-    )
+    tool = copy_sharing_cache(_RECALL)  # Every turn offers it, so it is declared only once.
+    tool.history = history
+    return tool
