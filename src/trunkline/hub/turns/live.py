@@ -9,7 +9,6 @@ from collections.abc import AsyncIterator
 from trunkline.core.agents import joined
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Event, Progress, Replace, Started, Text, Turn
-from trunkline.core.periodic import until_set
 
 PROGRESS_KEPT = 50
 
@@ -49,7 +48,7 @@ class LiveTurn(TurnStream):
         self.first_text: float | None = None
         self._replaced_until = 0
         self._progress: deque[int] = deque()
-        self._changed = asyncio.Event()
+        self._waiters: list[asyncio.Future[None]] = []
         self._ending: Turn | TrunklineError | TurnStream | None = None
 
     def emit(self, event: Event) -> None:
@@ -68,7 +67,7 @@ class LiveTurn(TurnStream):
             if len(self._progress) > PROGRESS_KEPT:
                 log[self._progress.popleft()] = None
         log.append(event)
-        self._changed.set()
+        self._wake()
 
     def end(self, ending: Turn | TrunklineError | TurnStream) -> None:
         """End with the stored turn, with an error, or by sending readers on to the turn's new owner."""
@@ -76,14 +75,13 @@ class LiveTurn(TurnStream):
             if isinstance(ending, Turn):
                 self.log.append(ending)
             self._ending = ending
-            self._changed.set()
+            self._wake()
 
     async def batches(self, patience: float | None = None) -> AsyncIterator[list[Event]]:
         read = 0
         while self._ending is None or read < len(self.log):
             if read == len(self.log):
-                self._changed.clear()
-                await until_set(self._changed, patience or None)
+                await self._changed(patience)
             events = self.log[read:]
             read = len(self.log)
             if events or self._ending is None:
@@ -96,6 +94,24 @@ class LiveTurn(TurnStream):
 
     async def result(self) -> Turn:
         while self._ending is None:
-            self._changed.clear()
-            await self._changed.wait()
+            await self._changed(None)
         return self._ending if isinstance(self._ending, Turn) else await super().result()
+
+    async def _changed(self, patience: float | None) -> None:
+        loop = asyncio.get_running_loop()
+        self._waiters.append(waiter := loop.create_future())
+        timer = loop.call_later(patience, _settle, waiter) if patience else None
+        try:
+            await waiter
+        finally:
+            if timer:
+                timer.cancel()
+
+    def _wake(self) -> None:
+        while self._waiters:
+            _settle(self._waiters.pop())
+
+
+def _settle(waiter: "asyncio.Future[None]") -> None:
+    if not waiter.done():
+        waiter.set_result(None)
