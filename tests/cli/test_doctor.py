@@ -1,5 +1,6 @@
 import asyncio
 import json
+import os
 import sqlite3
 from contextlib import closing
 
@@ -123,11 +124,12 @@ async def test_agents_are_read_with_their_credentials_and_their_endpoints_are_tr
             {"name": "right", "url": url, "auth": right},
             {"name": "wrong", "url": url, "auth": {"type": "bearer", "token": SECRET + "x"}},
             {"name": "down", "url": url, "endpoint": down, "auth": right},
+            {"name": "lost", "url": f"{url}/{SECRET}/mcp"},
             {"name": "off", "url": down, "enabled": False},
         ]
         checks = {check["name"]: check for check in (await doctor(agents=agents)).checks["agent"]}
 
-    assert [name for name in checks if checks[name]["status"] == "problem"] == ["wrong", "down"]
+    assert [name for name in checks if checks[name]["status"] == "problem"] == ["wrong", "down", "lost"]
     assert "`auth`" in said(checks["wrong"]) and down in said(checks["down"])
 
 
@@ -184,3 +186,10 @@ async def test_another_releases_database_is_not_touched(doctor, file, revision, 
 async def test_a_file_that_cannot_be_the_database_is_a_problem(doctor, name, expected):
     result = await doctor(database=f"sqlite:///{name}")
     assert result.exit_code == 1 and expected in said(result.checks["database"][0])
+
+
+async def test_a_folder_that_could_not_take_the_key_is_a_problem(doctor, file, postgres, monkeypatch):
+    access = os.access  # Root may write anywhere, so a folder's mode would not do.
+    monkeypatch.setattr(os, "access", lambda path, mode: path != file.parent and access(path, mode))
+    result = await doctor(database=postgres.new_database())
+    assert "Set TRUNKLINE_SECRET_KEY" in said(result.checks["database"][0])

@@ -1,11 +1,14 @@
 """Checking an agent as the hub finds it, with its credentials. It is sent no message."""
 
 import asyncio
+from functools import partial
+from urllib.parse import urlsplit
 
 from trunkline.cli.doctor.findings import Finding, sentence
 from trunkline.connectors.imported import ImportConnector
 from trunkline.core.errors import ConfigError, Failed
 from trunkline.hub.fleet.entries import AgentEntry
+from trunkline.hub.fleet.masking import hidden, spellings
 from trunkline.hub.fleet.members import ReadCard, RemoteMember
 from trunkline.hub.fleet.redaction import Secrets
 from trunkline.hub.services import Services
@@ -13,6 +16,7 @@ from trunkline.net.http import Access, origin_of
 from trunkline.net.schemes import ResourceScheme
 
 AGENT_SECONDS = 60
+SHORTEST_KEY_IN_PATH = 20
 
 _FIXES = {
     "unreachable": "Start the agent, or correct its `url`.",
@@ -29,7 +33,7 @@ async def check_agent(services: Services, entry: AgentEntry, tenant: str | None 
     name = f"{name} (tenant {tenant})" if tenant else name
     if not entry.enabled:
         return Finding("agent", name, "ok", "It is disabled, so it was not checked.")
-    redact = Secrets(entry).removed_from
+    redact = partial(_without_secrets, entry)
     try:
         if entry.import_:
             agent = ImportConnector.load(entry.import_, services.config.folder)
@@ -57,6 +61,13 @@ async def check_agent(services: Services, entry: AgentEntry, tenant: str | None 
     if report.warnings:
         return Finding("agent", name, "warning", f"{found} {redact(' '.join(report.warnings))}")
     return Finding("agent", name, "ok", found)
+
+
+def _without_secrets(entry: AgentEntry, text: str) -> str:
+    """Some hosted servers put the key in the URL's path, which errors repeat."""
+    segments = [part for url in (entry.url, entry.endpoint or "") for part in urlsplit(url).path.split("/")]
+    keys = spellings(segment for segment in segments if len(segment) >= SHORTEST_KEY_IN_PATH)
+    return str(hidden(Secrets(entry).removed_from(text), keys))
 
 
 async def _endpoint_problem(member: RemoteMember, card: ReadCard) -> str | None:

@@ -54,6 +54,8 @@ def _open_vault(key_file: Path | None, sealed_data_key: str | None) -> Vault:
     is_there = key_file is not None and os.access(key_file, os.F_OK)
     outside = Vault.load(key_file if is_there else None)
     if sealed_data_key is None:
+        if key_file and not (is_there or given_key() or os.access(key_file.parent, os.W_OK)):
+            raise ConfigError(f"The hub could not create its key file {key_file}. Set {KEY_VARIABLE}.")
         return outside
     # A hub whose key file is missing tries those beside it, as after a restore under another name.
     others = sorted(key_file.parent.glob("*.key")) if key_file and not (is_there or given_key()) else []
