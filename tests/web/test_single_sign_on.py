@@ -67,12 +67,14 @@ async def test_someone_in_three_groups_signs_in_and_has_the_agents_of_each(visit
         await expect(page.locator("#conversation")).to_contain_text("All is well at managers.")
 
 
-@pytest.mark.parametrize("audience", ["/mcp", ""])
-async def test_the_official_mcp_client_signs_in_and_has_the_agents_of_three_groups(browser, node, audience):
+@pytest.mark.parametrize(("audience", "more"), [("/mcp", {}), ("", {"scopes": ["mcp"]})])
+async def test_the_official_mcp_client_signs_in_and_has_the_agents_of_three_groups(
+    browser, node, audience, more
+):
     hub_port = free_port()
     port = free_port()
     issuer = {"issuer": f"http://127.0.0.1:{port}", "audience": f"http://127.0.0.1:{hub_port}{audience}"}
-    issuer |= {"scopes": ["mcp"], "claims": {"groups": "groups"}}
+    issuer |= {"claims": {"groups": "groups"}, **more}
     issuer["groups"] = {"g-1": "finance", "g-2": "it", "g-3": "managers"}
     agents = [{"agent": FakeAgent(name), "roles": [name]} for name in ("finance", "it", "managers", "legal")]
     new_http = partial(httpx2.AsyncClient, verify=False, trust_env=False, timeout=60)

@@ -22,7 +22,7 @@ class SignInProvider(OidcSettings):
 class TokenIssuer(IssuerSettings):
     """An issuer whose JWTs are accepted as bearer tokens."""
 
-    scopes: list[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]] = Field(default_factory=list)
+    scopes: list[Annotated[str, Field(pattern=r"^[!#-\[\]-~]+$")]] = Field(["openid"])
     """The scopes that an MCP client is told to ask it for. A token's scopes are not checked."""
 
 
