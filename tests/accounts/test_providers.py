@@ -227,3 +227,28 @@ async def test_a_provisioned_user_is_known_by_entras_object_id(openid, database_
         await directory.put(f"/scim/v2/Users/{ann['id']}", json=new | {"active": False})
         assert (await browser.get("/api/threads")).status_code == 401
         assert (await sign_in(site, subject))[1] is None
+
+
+async def provision(directory, kind, **attributes):
+    body = {"schemas": [f"urn:ietf:params:scim:schemas:core:2.0:{kind}"], **attributes}
+    path = f"/scim/v2/{kind}s"
+    if "id" in attributes:
+        return await directory.put(f"{path}/{attributes['id']}", json=body)
+    return await directory.post(path, json=body)
+
+
+async def test_a_token_does_not_change_the_address_that_a_directory_gave(openid):
+    async with served({"auth": {"oidc": [provider(openid)]}}) as site:
+        directory = await site.user("directory@example.com", role="admin")
+        await provision(directory, "User", userName=ANN, externalId="1")
+        _, ann, _ = await sign_in(site, await person(openid, email="boss@example.com", oid="1"))
+        assert ann["email"] == ANN
+
+
+async def test_renaming_a_group_gives_nobody_a_name_that_their_token_is_not_mapped_to(openid):
+    async with served(with_groups(openid, {"groups": "groups"}, groups={"g1": "interns"})) as site:
+        directory = await site.user("directory@example.com", role="admin")
+        browser, _, _ = await sign_in(site, await person(openid, email=ANN, groups=["g1"]))
+        [group] = (await directory.get("/scim/v2/Groups")).json()["Resources"]
+        assert (await provision(directory, "Group", id=group["id"], displayName="finance")).is_success
+        assert (await browser.get("/api/me")).json()["user"]["groups"] == []

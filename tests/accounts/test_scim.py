@@ -7,7 +7,9 @@ import pytest
 from scim2_client.engines.httpx2 import SyncSCIMClient
 from scim2_tester import Status, check_server
 
-from tests.support.accounts import PASSWORD
+from tests.support.accounts import PASSWORD, served
+from tests.support.hubs import FakeAgent
+from tests.support.servers import until
 
 CORE = "urn:ietf:params:scim:schemas:core:2.0:"
 ENTERPRISE = "urn:ietf:params:scim:schemas:extension:enterprise:2.0:User"
@@ -270,3 +272,18 @@ async def test_a_user_with_no_address_goes_by_their_user_name(site, scim):
     assert (listed["email"], listed["user_name"]) == (None, "ab1234")
     assert (await site.hub.accounts.directory.find("default", "AB1234")).id == user["id"]
     assert (await scim.admin.post(f"/api/users/{user['id']}/link")).status_code == 409
+
+
+async def test_deactivating_a_user_stops_their_running_turn_and_no_other(database_url):
+    release = asyncio.Event()
+    agent = FakeAgent("Orders", [release, "Shipped."])
+    async with served({"database": database_url}, agents=[agent]) as site:
+        scim = Directory(await site.user("sync@example.com", role="admin"))
+        ann = await site.user("ann@example.com")
+        question = {"message": "@Orders hello"}
+        hers, other = (asyncio.create_task(it.post("/api/chat", json=question)) for it in (ann, scim.admin))
+        await until(lambda: len(agent.requests) == 2)
+        await scim.activate(ann.asker.id, False)
+        assert (await asyncio.wait_for(hers, 20)).json()["outcome"] == "stopped"
+        release.set()
+        assert "Shipped." in (await other).json()["reply"]

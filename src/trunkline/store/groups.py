@@ -56,10 +56,12 @@ def list_groups(connection: Connection, tenant: str | None) -> Sequence[AnyRow]:
 
 
 def change_group(connection: Connection, group: AnyRow, **values: Any) -> AnyRow:
-    """Set its `name` or `external_id`. Its members keep it under the new name."""
+    """Set its `name` or `external_id`. Its members keep it, except those whom a token gave the old name."""
     namesake = find_group(connection, tenant=group.tenant, name=values.get("name", group.name))
     if namesake and namesake.id != group.id:
         raise Conflict(f"There is already a group {namesake.name!r}.")
+    if values.get("name", group.name) != group.name:
+        connection.execute(delete(memberships).filter_by(group_id=group.id, claimed=True))
     if values:
         connection.execute(update(groups).where(groups.c.id == group.id).values(values))
     return get_group(connection, group.tenant, group.id)

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import dataclass, field
 
-from sqlalchemy import Connection, bindparam, delete, exists, false, func, insert, select, update
+from sqlalchemy import Connection, Update, bindparam, delete, exists, false, func, insert, select, update
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound, Unauthenticated, Unavailable
@@ -18,7 +18,7 @@ from trunkline.store.engine.prepared import Prepared
 from trunkline.store.search import folded_copy
 from trunkline.store.tables.threads import approvals, threads, turns
 from trunkline.store.threads import HIDDEN, OWNED, OWNED_THREAD, AnyRow, get_thread, no_such_thread, owner
-from trunkline.store.users import NOT_REMOVED
+from trunkline.store.users import NOT_REMOVED, acts_through
 
 TITLE_LENGTH = 80
 RECENT_TURNS = 400
@@ -191,6 +191,16 @@ def ask_to_stop(connection: Connection, user: Asker, thread_id: str, turn_id: st
     which = update(turns).where(turns.c.thread_id == thread_id, _UNFINISHED)
     if turn_id:
         which = which.where(turns.c.id == turn_id)
+    return _mark_stopping(connection, which)
+
+
+def ask_to_stop_all(connection: Connection, tenant: str | None, user_id: str) -> None:
+    """Mark all of a user's unfinished turns for their owners to stop."""
+    theirs = select(threads.c.id).where(threads.c.tenant == tenant, acts_through(threads.c.user_id, user_id))
+    _mark_stopping(connection, update(turns).where(_UNFINISHED, turns.c.thread_id.in_(theirs)))
+
+
+def _mark_stopping(connection: Connection, which: Update) -> Sequence[str]:
     marked = connection.execute(which.values(stopping=True).returning(turns.c.id, turns.c.owner)).all()
     for replica in {row.owner for row in marked}:
         notify(connection, replica)

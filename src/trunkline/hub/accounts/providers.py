@@ -112,8 +112,9 @@ def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, c
         if wanted != {group.name for group in current}:
             changes["groups"] = sorted(wanted)
     new = _addresses(claimed)
-    # A password goes with the e-mail that it was set for.
-    may_change_email = new["email"] != user.email and not user.password_hash
+    # A password goes with the e-mail that it was set for, and a directory rules over the one that it gave.
+    is_fixed = user.password_hash or (user.profile and user.email)
+    may_change_email = new["email"] != user.email and not is_fixed
     if may_change_email and _is_free(connection, user.tenant, new["email"]):
         changes |= new
     return changes

@@ -15,7 +15,7 @@ from trunkline.core.errors import BadInput, Conflict, TooLarge
 from trunkline.core.events import Json
 from trunkline.hub.accounts.directory import Directory
 from trunkline.hub.accounts.people import DEFAULT_ROLE, Email, GroupName, login_for
-from trunkline.store import audit, credentials, groups, provisioning, users
+from trunkline.store import audit, credentials, groups, provisioning, turns, users
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -207,6 +207,7 @@ class Provisioning:
                 values["login"] = values["email"]
         if values["disabled"] and not user.disabled:
             self.check_may_leave(connection, user)
+            turns.ask_to_stop_all(connection, user.tenant, user.id)
         if values["disabled"]:
             credentials.drop_passes(connection, user.id, "session", "link")
             credentials.revoke_keys_of(connection, user.id)
