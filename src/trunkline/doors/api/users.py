@@ -44,6 +44,11 @@ async def add_user(request: Request, body: NewUser, admin: Admin) -> Json:
     }
 
 
+@router.get("/users/{user_id}")
+async def read_user(request: Request, user_id: str, admin: Admin) -> Json:
+    return await hub_of(request).accounts.directory.get(admin, user_id)
+
+
 @router.patch("/users/{user_id}")
 async def change_user(request: Request, user_id: str, body: UserChange, admin: Admin) -> Json:
     return await hub_of(request).accounts.directory.change(admin, user_id, body)

@@ -86,6 +86,9 @@ class Directory:
         found = await self.database.read(lambda db: users.list_users(db, tenant, words, after, limit))
         return list(map(listed, found))
 
+    async def get(self, admin: Asker, user_id: str) -> Json:
+        return listed(await self.database.read(lambda db: users.get_user(db, admin.tenant, user_id)))
+
     async def usual_tenant(self) -> str:
         """Return the tenant that is meant when none is named. It is a new one only if there is no other."""
         tenants = await self.database.read(users.tenants)

@@ -3,7 +3,7 @@ import { h } from "../js/dom.js";
 import { dateTime, number } from "../js/format.js";
 import { confirmed, formDialog } from "../js/overlays.js";
 import { badge, button, table, toast } from "../js/ui.js";
-import { numberInput } from "./inputs.js";
+import { checkNotStale, numberInput } from "./inputs.js";
 import { refresh } from "./navigation.js";
 import { meter, muted } from "./parts.js";
 
@@ -14,6 +14,7 @@ function change({ own, ceiling, used }) {
     const tokens = input.read();
     const text = `${number(used)} tokens are used already, so nobody could ask anything more this month.`;
     if (tokens !== null && tokens <= used && !(await confirmed("Stop new questions?", text, "Set the budget"))) return;
+    checkNotStale({ budget: tokens }, { budget: own }, { budget: (await api.get("/api/budget")).own });
     await api.put("/api/budget", { tokens });
     close();
     toast("The budget is saved.");

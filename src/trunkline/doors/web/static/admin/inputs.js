@@ -66,6 +66,7 @@ export function listInput(noun, items, blank, inputFor) {
     const input = inputFor(item, () => {
       inputs.delete(input);
       input.element.remove();
+      list.dispatchEvent(new Event("input", { bubbles: true }));
       add.focus();
     });
     inputs.add(input);
@@ -104,6 +105,14 @@ export const mistake = (text) => apiError(text, 400);
 
 export const elements = (inputs) => Object.values(inputs).map((input) => input.element);
 export const values = (inputs) => Object.fromEntries(Object.entries(inputs).map(([key, input]) => [key, input.read()]));
+
+/** Refuse `changes` that would overwrite what was saved after the form was drawn from `opened`. */
+export function checkNotStale(changes, opened, current, advice = "Copy your changes, reload the page and make them again.") {
+  const stale = Object.keys(changes).filter((key) => JSON.stringify(opened[key]) !== JSON.stringify(current[key]));
+  if (!stale.length) return;
+  const names = stale.join(", ").replaceAll("_", " ");
+  throw mistake(`Nothing was saved, because this was changed elsewhere in the meantime: ${names}. ${advice}`);
+}
 
 /** A function that gives the values that differ from those of now. */
 export function watch(inputs) {

@@ -7,16 +7,35 @@ const here = () => location.pathname + location.search;
 let show;
 let shown = here();
 let edited;
+let asking = false;
 
 function arrive(moved) {
   shown = here();
   return show(moved);
 }
 
+async function mayLeave() {
+  if (!edited?.isConnected) return true;
+  if (asking) return false;
+  asking = true;
+  const agreed = await confirmed("Leave without saving?", "Your changes on this page are lost.", "Leave");
+  asking = false;
+  if (agreed) edited = null;
+  return agreed;
+}
+
+async function onHistoryMove() {
+  // The skip link changes only the fragment.
+  if (shown === here()) return;
+  if (!edited?.isConnected) return arrive(true);
+  // Back and Forward cannot be cancelled, so the form's address is put on top of where they led.
+  history.pushState(null, "", shown);
+  if (await mayLeave()) history.back();
+}
+
 export function onNavigation(listener) {
   show = listener;
-  // The skip link changes only the fragment.
-  addEventListener("popstate", () => shown !== here() && arrive(true));
+  addEventListener("popstate", onHistoryMove);
 }
 
 export function go(address) {
@@ -24,7 +43,7 @@ export function go(address) {
   return arrive(true);
 }
 
-/** Once something is typed in this element, following a link or closing the page asks first. */
+/** Once something is typed in this element, following a link, going back or closing the page asks first. */
 export function guardEdits(element) {
   element.addEventListener("input", () => (edited = element));
   return element;
@@ -32,9 +51,7 @@ export function guardEdits(element) {
 addEventListener("beforeunload", (event) => edited?.isConnected && event.preventDefault());
 
 export async function follow(link) {
-  const warning = "Your changes on this page are lost.";
-  if (edited?.isConnected && !(await confirmed("Leave without saving?", warning, "Leave"))) return;
-  await go(link.href);
+  if (await mayLeave()) await go(link.href);
 }
 
 export const refresh = () => arrive(false);

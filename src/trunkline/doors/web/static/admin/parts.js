@@ -114,9 +114,10 @@ export function loadFiltered(element, selects, render) {
 /** Something that the hub will not show again. */
 export function showOnce(title, about, secret) {
   const done = button("Done", () => element.close(), { kind: "primary" });
-  const element = dialog(title, [
-    h("p", about),
-    h("pre.secret", secret),
-    h(".row.end", copyButton(secret, "Copy", ""), done),
-  ]);
+  // The focus starts on the secret, where a second Enter does nothing.
+  const shown = h("pre.secret", { tabindex: 0, autofocus: true }, secret);
+  const buttons = h(".row.end", copyButton(secret, "Copy", ""), done);
+  // The second half of a double click may land on Done.
+  buttons.addEventListener("click", (event) => event.detail > 1 && event.stopPropagation(), { capture: true });
+  const element = dialog(title, [h("p", about), shown, buttons], "", { dismissible: false });
 }

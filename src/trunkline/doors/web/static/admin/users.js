@@ -2,7 +2,7 @@ import { api } from "../js/api.js";
 import { debounced, h } from "../js/dom.js";
 import { confirmed, dialog, formDialog, menu } from "../js/overlays.js";
 import { badge, button, empty, load, toast } from "../js/ui.js";
-import { elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
+import { checkNotStale, elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
 import { refresh, remember } from "./navigation.js";
 import { ACTIONS, chips, muted, paged, showOnce, when } from "./parts.js";
 import { roleInput } from "./roles.js";
@@ -41,11 +41,14 @@ function invite() {
   });
 }
 
-function edit(user) {
+async function edit(listed) {
+  const user = await api.get(addressOf(listed));
   const inputs = detailInputs(user);
   const changed = watch(inputs);
   formDialog(nameOf(user), elements(inputs), "Save", async (_, close) => {
-    await api.patch(addressOf(user), changed());
+    const changes = changed();
+    checkNotStale(changes, user, await api.get(addressOf(user)), "Close this form and open it again.");
+    await api.patch(addressOf(user), changes);
     close();
     await refresh();
   });

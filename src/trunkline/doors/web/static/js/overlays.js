@@ -2,16 +2,27 @@ import { h, icon } from "./dom.js";
 import { _ } from "./translation.js";
 import { button, form, toast } from "./ui.js";
 
-/** Opens at once, and is removed on `close()`. `kind` is "wide" or "drawer". */
-export function dialog(title, content, kind = "") {
-  const close = button(_("Close"), () => element.close(), { kind: "quiet square", icon: "close" });
+/** Opens at once, and is removed on `close()`. `kind` is "wide" or "drawer". Only its own content closes one that is not `dismissible`. */
+export function dialog(title, content, kind = "", { dismissible = true } = {}) {
+  const close = dismissible && button(_("Close"), () => element.close(), { kind: "quiet square", icon: "close" });
   const element = h(
     "dialog",
     { class: kind, "aria-label": title, onclose: () => element.remove() },
     h(".dialog-head.row.between", h("h2.truncate", title), close),
     h(".dialog-body.stack", { tabindex: kind === "drawer" ? 0 : null }, content),
   );
-  element.addEventListener("mousedown", (event) => event.target === element && element.close());
+  let typedIn = false;
+  element.addEventListener("input", () => (typedIn = true));
+  element.addEventListener("mousedown", (event) => {
+    if (event.target !== element) return;
+    event.preventDefault();
+    // The second half of the double click that opened it may land outside.
+    if (dismissible && !typedIn && event.detail < 2) element.close();
+  });
+  if (!dismissible) {
+    element.setAttribute("closedby", "none");
+    element.addEventListener("cancel", (event) => event.preventDefault());
+  }
   document.body.appendChild(element).showModal();
   return element;
 }

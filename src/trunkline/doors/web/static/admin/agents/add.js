@@ -4,7 +4,7 @@ import { api } from "../../js/api.js";
 import { $, fill, h } from "../../js/dom.js";
 import { button, form, toast } from "../../js/ui.js";
 import { elements, mistake, textInput, values } from "../inputs.js";
-import { agentPath, go } from "../navigation.js";
+import { agentPath, go, guardEdits } from "../navigation.js";
 import { backLink, group } from "../parts.js";
 import { skillsSection, summary } from "./card.js";
 import { accessInputs, connectionInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
@@ -50,7 +50,7 @@ function setUp(agent, url, connection) {
   return [
     summary(agent),
     agent.has_card && skillsSection(agent),
-    settings,
+    guardEdits(settings),
     group("Test", ABOUT_TESTS, trial(send)),
     h(".closing", form([], "Save the agent", save, h("a.button", { href: "/admin/agents" }, "Cancel"))),
   ];
