@@ -10,7 +10,7 @@ from trunkline.core.errors import Conflict, TooLarge
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import upsert
 from trunkline.store.secrets import forget_links
-from trunkline.store.tables.agents import agents, cards, fleets
+from trunkline.store.tables.agents import agent_tests, agents, cards, fleets
 
 StoredCard = tuple[bytes, str, str]
 """The document that describes an agent, the URL that it came from, and the agent's kind."""
@@ -64,6 +64,10 @@ def save_card(connection: Connection, key: str, raw: bytes, source: str, kind: s
     upsert(connection, cards, {"agent_key": key}, values)
 
 
+def save_test(connection: Connection, tenant: str, key: str, cause: str | None) -> None:
+    upsert(connection, agent_tests, {"tenant": tenant, "agent_key": key}, {"at": time.time(), "cause": cause})
+
+
 def renew_card(connection: Connection, key: str, sealed: str, card: StoredCard, waits: bool = False) -> None:
     """Save a tenant's card, unless its agent was edited or removed since the entry was `sealed`."""
     current = select(agents.c.tenant).where(agents.c.id == key, agents.c.entry == sealed)
@@ -113,6 +117,7 @@ def remove_agent(connection: Connection, tenant: str, key: str, seen: str) -> No
     _begin_change(connection, tenant, key, seen)
     connection.execute(delete(agents).filter_by(id=key))
     connection.execute(delete(cards).filter_by(agent_key=key))
+    connection.execute(delete(agent_tests).filter_by(tenant=tenant, agent_key=key))
     forget_links(connection, key, None)
 
 

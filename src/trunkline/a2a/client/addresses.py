@@ -75,6 +75,17 @@ def reachable(written: str, source: URL | None, warnings: list[str]) -> str:
     return str(_repaired_origin(source, url, warnings))
 
 
+def override_warnings(written: str, override: str) -> list[str]:
+    """Report that `endpoint` is set to another place than the agent names. A query may hold a key."""
+    named, used = (
+        url and str(url.with_user(None).with_query(None).with_fragment(None)).rstrip("/")
+        for url in map(parse_url, (written, override))
+    )
+    if not named or named == used:
+        return []
+    return [f"The agent names the endpoint {named}, but requests go to {used}, which `endpoint` sets."]
+
+
 def _repaired_origin(source: URL, url: URL, warnings: list[str]) -> URL:
     prefix = base_of(source).raw_path.rstrip("/")
     if prefix and f"{url.raw_path}/".startswith(f"{prefix}{prefix}/"):

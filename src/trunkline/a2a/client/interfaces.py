@@ -6,7 +6,7 @@ from typing import Any
 
 from yarl import URL
 
-from trunkline.a2a.client.addresses import UnusableCard, reachable
+from trunkline.a2a.client.addresses import UnusableCard, override_warnings, reachable
 from trunkline.a2a.client.dialects import Dialect, ProtocolBinding
 from trunkline.a2a.client.settings import RemoteSettings
 from trunkline.a2a.client.values import as_list, line, loose_dict, normalized
@@ -94,6 +94,8 @@ def _read(offer: Json, source: URL | None, settings: RemoteSettings | None, repa
     version = _version(offer["version"], repairs)
     url = offer["url"].strip() if isinstance(offer["url"], str) else ""
     endpoint = (settings and settings.endpoint) or reachable(url, source, repairs)
+    if settings and settings.endpoint:
+        repairs += override_warnings(url, settings.endpoint)
     tenant = line(offer.get("tenant"), 200) or None
     return Dialect(endpoint, binding, version, tenant, guessed=not written and not offer["version"])
 

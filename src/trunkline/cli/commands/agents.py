@@ -182,7 +182,7 @@ def _call(url: str | None, key: str | None, method: str, *path: str, body: Any =
 
 def _show(done: str, agent: dict[str, Any], as_json: bool) -> None:
     rows = [
-        ("status", agent["status"]),
+        ("status", "failing" if agent.get("failing") and agent["status"] == "ready" else agent["status"]),
         ("found", agent["found"]),
         ("model", agent["model"]),
         ("endpoint", f"{agent['endpoint']} ({agent['dialect']})"),

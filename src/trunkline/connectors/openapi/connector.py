@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from yarl import URL
 
+from trunkline.a2a.client.addresses import override_warnings
 from trunkline.a2a.client.fetch import Fetched
 from trunkline.connectors.base import AgentReport, Link, OfferedTool, UrlConnector, unusable
 from trunkline.connectors.openapi.client import ApiClient
@@ -124,7 +125,7 @@ def _without(operation: Operation, filled: Collection[str]) -> Operation:
 
 
 def _warnings(api: Description, source: str, settings: ConnectorSettings) -> list[str]:
-    warnings = []
+    warnings = override_warnings(api.server or "", settings.endpoint) if settings.endpoint else []
     if not settings.endpoint and origin_of(api.server) != origin_of(source):
         warnings.append(
             f"Requests go to {api.server}, and not where the document came from. "

@@ -36,11 +36,11 @@ class AgentAdmin(AdminService):
 
     async def all(self, user: Asker) -> list[Json]:
         listed = await self._listed(user)
-        return [await self._view(user, item) for item in listed if _may_see(user, item.member)]
+        return await self._views(user, [item for item in listed if _may_see(user, item.member)])
 
     async def get(self, user: Asker, agent: str) -> Json:
         item = await self._find(user, agent)
-        view = await self._view(user, item)
+        [view] = await self._views(user, [item])
         if view["managed"]:
             view["activity"] = await Inspector(self.services, self.registry).activity(user, item.member)
         return view
@@ -135,6 +135,11 @@ class AgentAdmin(AdminService):
         runs_here = member.connector.runs_here
         async with self.services.ledger.charging(user, message) if runs_here else nullcontext():
             result = await send_test(self.services, member, user, message, extensions)
+        if isinstance(agent, str):
+            cause = result["error"] and f"{result['error_kind']}: {result['error']}"
+            await self.services.database.write(
+                lambda db: stored.save_test(db, tenant_of(user), member.key, cause)
+            )
         return result | {"detail": None} if member.by_operator and not self.is_operator(user) else result
 
     async def _listed(self, user: Asker) -> list[NamedAgent]:
@@ -163,13 +168,21 @@ class AgentAdmin(AdminService):
         return member
 
     async def _fresh_view(self, user: Asker, key: str) -> Json:
-        return await self._view(user, await self._find(user, key))
+        [view] = await self._views(user, [await self._find(user, key)])
+        return view
+
+    async def _views(self, user: Asker, items: list[NamedAgent]) -> list[Json]:
+        """Describe saved agents. Their managers also learn which of them are failing."""
+        managed = [item.member for item in items if manages(user, item.member)]
+        failures = await Inspector(self.services, self.registry).failures(user, managed)
+        shown = [await self._view(user, item) for item in items]
+        return [view | {"failing": failures.get(view["id"])} if view["managed"] else view for view in shown]
 
     async def _view(self, user: Asker, item: NamedAgent) -> Json:
         if not manages(user, item.member):
             return views.for_users(item)
         extensions = (await self.registry.roster(user, revision=0)).extensions
-        return views.for_managers(item, extensions.uris, self.is_operator(user))
+        return views.for_managers(item, extensions.uris, self.is_operator(user), tenant_of(user))
 
     async def _draft(self, user: Asker, given: Mapping[str, Any], is_preview: bool = False) -> NamedAgent:
         administered_by(user)

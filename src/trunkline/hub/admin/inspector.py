@@ -1,6 +1,7 @@
 """The turn inspector, and an agent's recent record. Timings are for any admin, and content is not."""
 
 import math
+import re
 import time
 from collections import Counter
 from collections.abc import Sequence
@@ -24,6 +25,8 @@ PREVIEW_CHARACTERS = 200
 ACTIVITY_SECONDS = 24 * 3600
 ACTIVITY_CALLS = 1000
 ACTIVITY_ERRORS = 20
+
+_DETAIL = re.compile(r" \((?!HTTP \d{3}\))")
 
 
 class Inspector(AdminService):
@@ -90,6 +93,20 @@ class Inspector(AdminService):
             "errors": errors[:ACTIVITY_ERRORS],
         }
 
+    async def failures(self, user: Asker, members: Sequence[Member]) -> dict[str, Json]:
+        """Say, by key, why the latest call or test failed, for those of `members` where it did."""
+        if not members:
+            return {}
+        tenant = tenant_of(user)
+        failing = await self.services.database.read(lambda db: inspection.failing_agents(db, tenant))
+        found = {}
+        for member in members:
+            if last := failing.get(member.key):
+                is_readers = self.is_operator(user) or not member.by_operator
+                error = _error(last.cause, False, is_readers) if last.cause else {"kind": None, "text": None}
+                found[member.key] = {"at": last.at, "was_test": last.was_test} | error
+        return found
+
 
 def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
     """Return a summary that holds no content, and whether the turn is the reader's own."""
@@ -146,7 +163,7 @@ def _error(cause: str, readable: bool, readers_agent: bool) -> Json:
     kind, _, text = cause.partition(": ")
     if readable and readers_agent:
         return {"kind": kind, "text": text}
-    return {"kind": kind, "text": text.partition(" (")[0] if readable or readers_agent else None}
+    return {"kind": kind, "text": _DETAIL.split(text)[0] if readable or readers_agent else None}
 
 
 def _message(message: Message) -> Json:

@@ -1,6 +1,7 @@
 """Trying an agent out: reading its card before it is saved, and sending it a test message."""
 
 import asyncio
+import re
 import time
 from contextlib import aclosing, suppress
 from dataclasses import replace
@@ -13,7 +14,8 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, Failed
 from trunkline.core.events import Failure, Json, render_reply
 from trunkline.core.requests import Request
-from trunkline.hub.admin.views import dialect_of
+from trunkline.hub.admin.access import tenant_of
+from trunkline.hub.admin.views import dialect_of, steps_to_be_trusted
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import Member, RemoteMember
@@ -30,6 +32,9 @@ TEST_MESSAGE = "Hello. What can you help with?"
 TEST_SECONDS = 60
 LOOKUP_SECONDS = 10
 MAX_REPLY = 20_000
+
+# A specialist's gate words its refusals of a tenant in these ways.
+_TENANT_REFUSED = re.compile(r"trusted tenants|serves only some tenants")
 
 
 async def draft(
@@ -110,5 +115,13 @@ async def send_test(
         "tools": answer.tools,
         "sources": [{"uri": source.uri, "payload": source.payload} for source in sources if source],
         "error": answer.failure and answer.failure.text,
+        "error_kind": answer.failure and answer.failure.kind,
         "detail": (answer.failure and answer.failure.detail) or None,
+        "fix": answer.failure and _fix_for(answer.failure, member, user),
     }
+
+
+def _fix_for(failure: Failure, member: Member, user: Asker) -> str | None:
+    if member.by_operator or failure.kind != "denied" or not _TENANT_REFUSED.search(failure.detail):
+        return None
+    return f"The agent does not know this tenant. {steps_to_be_trusted(member, tenant_of(user))}"

@@ -1,5 +1,6 @@
 """An agent as JSON, with as much as the reader may know."""
 
+import shlex
 from collections.abc import Collection, Iterable
 from dataclasses import asdict
 
@@ -14,12 +15,18 @@ from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.net.schemes import Scheme
 
 _OPERATORS_SHOWN = ("share", "auto_route", "enabled", "roles", "examples", "slow")
+_NEEDS_TENANT = "The agent checks the hub's identity token, and may refuse calls unless identity is shared."
 _NO_CARD = Card("")
 _NEEDS_DESCRIPTION = "It has no description, so the assistant cannot tell what to ask it. Set `description`."
-_NEEDS_TENANT = (
-    "The agent checks the hub's identity token. It may refuse calls unless identity is shared with it, "
-    "and it lists this tenant among those that it trusts."
-)
+
+
+def steps_to_be_trusted(member: Member, tenant: str) -> str:
+    """Say how a tenant's admin gets a hosted specialist to accept their calls."""
+    option = f"--tenant {shlex.quote(tenant)}"
+    steps = f"Start the agent again, with this added to its `trunkline host` command: {option}"
+    if "identity" in member.shares:
+        return steps
+    return f"Turn on “Share who is asking” (`share: [identity]`). {steps}"
 
 
 def for_users(agent: NamedAgent) -> Json:
@@ -41,7 +48,7 @@ def for_users(agent: NamedAgent) -> Json:
     }
 
 
-def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bool) -> Json:
+def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bool, tenant: str) -> Json:
     """Where the operator's agents are, and why they fail, is for the operator alone."""
     member = agent.member
     card = agent.card or _NO_CARD
@@ -74,7 +81,7 @@ def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bo
     if is_operator or not member.by_operator:
         view |= {"settings": settings, "problem": member.problem}
         if isinstance(member, RemoteMember):
-            _add_connection_details(view, member)
+            _add_connection_details(view, member, tenant)
     return view
 
 
@@ -87,7 +94,7 @@ def dialect_of(member: Member) -> str | None:
     return str(getattr(member.agent.remote, "dialect", member.card.report.dialect))
 
 
-def _add_connection_details(view: Json, member: RemoteMember) -> None:
+def _add_connection_details(view: Json, member: RemoteMember, tenant: str) -> None:
     if member.card:
         report = member.card.report
         view |= {"endpoint": shown_url(report.endpoint), "credentials": _schemes(member.card.schemes)}
@@ -99,7 +106,8 @@ def _add_connection_details(view: Json, member: RemoteMember) -> None:
             view["warnings"].append(_NEEDS_DESCRIPTION)
         if member.card.schemes != report.auth:
             if not member.by_operator and "identity" not in member.shares:
-                view["warnings"].append(_NEEDS_TENANT)
+                steps = steps_to_be_trusted(member, tenant)
+                view["warnings"].append(f"{_NEEDS_TENANT} {steps}")
         elif report.auth and not (member.entry.auth or member.entry.secret or report.lists_per_user):
             kinds = " or ".join(dict.fromkeys(scheme.type for scheme in report.auth))
             view["warnings"].append(f"The card asks for credentials ({kinds}), and none were given.")

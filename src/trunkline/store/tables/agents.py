@@ -33,3 +33,13 @@ cards = Table(
     Column("kind", Text, nullable=False, server_default="a2a"),  # the connector that reads it
     Column("proposed", LargeBinary),  # what only a user was told, while it waits for approval
 )
+
+# The latest test of each agent in each tenant. With the tenant's calls, it decides the agent's status.
+agent_tests = Table(
+    "agent_tests",
+    metadata,
+    Column("tenant", Text, primary_key=True),
+    Column("agent_key", Text, primary_key=True),
+    Column("at", Double, nullable=False),
+    Column("cause", Text),  # null if it passed; never in the agent's own words
+)

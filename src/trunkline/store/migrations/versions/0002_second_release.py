@@ -26,6 +26,7 @@ def upgrade() -> None:
     _add_groups()
     _add_user_spending()
     _prepare_offboarding()
+    _add_agent_tests()
 
 
 def _prepare_offboarding() -> None:
@@ -45,6 +46,16 @@ def _prepare_offboarding() -> None:
         sa.Column("created", sa.Double(), nullable=False),
     )
     op.create_index("ix_outbox_due", "outbox", ["due"])
+
+
+def _add_agent_tests() -> None:
+    op.create_table(
+        "agent_tests",
+        sa.Column("tenant", sa.Text(), primary_key=True),
+        sa.Column("agent_key", sa.Text(), primary_key=True),
+        sa.Column("at", sa.Double(), nullable=False),
+        sa.Column("cause", sa.Text()),
+    )
 
 
 def _add_groups() -> None:

@@ -21,6 +21,7 @@ export function statusOf(agent) {
   if (agent.pending) return ["Awaits approval", "warn"];
   if (agent.status === "unavailable") return ["Unavailable", "bad"];
   if (agent.breaker.open) return ["Breaker open", "bad"];
+  if (agent.failing) return ["Failing", "bad"];
   if (agent.problem) return ["Card not refreshed", "warn"];
   return ["Ready", "good"];
 }

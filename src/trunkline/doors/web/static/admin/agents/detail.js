@@ -13,6 +13,12 @@ import { ABOUT_TESTS, trial } from "./trial.js";
 
 const SHARED = { identity: "who is asking", history: "the latest messages" };
 
+function statusBadge(agent) {
+  const element = badge(...statusOf(agent));
+  element.dataset.statusOf = agent.id;
+  return element;
+}
+
 function changedCard(agent, address) {
   const tools = agent.pending.tools.map(({ name, target, read_only }) =>
     [name, target && `at ${target}`, read_only && "(with no approval)"].filter(Boolean).join(" "),
@@ -44,18 +50,24 @@ function changedCard(agent, address) {
   );
 }
 
-function health({ activity, breaker }) {
+function health({ activity, breaker, failing }) {
   const time = (seconds) => (seconds === null ? "–" : duration(seconds));
   const outcomes = Object.entries(activity.outcomes).map(
     ([outcome, count]) => `${number(count)} ${outcomeOf(outcome)[0].toLowerCase()}`,
   );
-  const failures = breaker.failures ? `${plural(breaker.failures, "failure")} in a row` : "Calls go through";
+  const closed = failing ? "Calls are still sent" : "Calls go through";
+  const failures = breaker.failures ? `${plural(breaker.failures, "failure")} in a row` : closed;
   return stats([
     ["Latest calls", number(activity.calls), outcomes.join(", ") || "None within a day"],
     ["Median time", time(activity.median_seconds)],
     ["95th percentile", time(activity.p95_seconds)],
     ["Breaker", breaker.open ? "Open" : "Closed", failures],
   ]);
+}
+
+function lastFailure({ at, was_test, text }) {
+  const what = [`Its latest ${was_test ? "test" : "call"} failed, `, when(at), text ? `: ${text}.` : "."];
+  return note("bad", [...what, " A call or a test that succeeds clears this."]);
 }
 
 function errors({ activity }, admin) {
@@ -86,6 +98,7 @@ function overview(agent, address, admin) {
   return [
     agent.pending && changedCard(agent, address),
     h(".stack.tight.optional", agent.problem && note(trouble[0], `${trouble[1]}: ${agent.problem}`), warnings(agent)),
+    agent.failing && lastFailure(agent.failing),
     health(agent),
     errors(agent, admin),
     section("Details", "", h(".card", about)),
@@ -95,7 +108,12 @@ function overview(agent, address, admin) {
 }
 
 function test(_, address) {
-  const send = (message) => api.post(`${address}/test`, { message });
+  async function send(message) {
+    const report = await api.post(`${address}/test`, { message });
+    const status = statusBadge(await api.get(address));
+    document.querySelector(`[data-status-of="${CSS.escape(status.dataset.statusOf)}"]`)?.replaceWith(status);
+    return report;
+  }
   return section("Test", ABOUT_TESTS, trial(send));
 }
 
@@ -118,7 +136,7 @@ export async function agentDetail({ name, tab, admin }) {
   };
   const turns = admin && h("a", { href: withQuery("/admin/turns", { agent: agent.name }) }, "Its turns");
   const nav = h("nav.tabs", { "aria-label": "Agent" }, tabs.map(link), turns);
-  const head = h(".stack", backLink("/admin/agents", "Agents"), heading(agent, badge(...statusOf(agent))), nav);
+  const head = h(".stack", backLink("/admin/agents", "Agents"), heading(agent, statusBadge(agent)), nav);
 
   async function readAgain() {
     const { problem } = await api.post(`${address}/refresh`);

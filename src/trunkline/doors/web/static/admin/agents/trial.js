@@ -5,13 +5,14 @@ import { chips, outcomeBadge, pretty, verbatim } from "../parts.js";
 
 export const ABOUT_TESTS = "This is a real request, sent as you. It is kept in no thread.";
 
-function result({ outcome, seconds, dialect, tools, error, detail, reply, sources }) {
+function result({ outcome, seconds, dialect, tools, error, detail, fix, reply, sources }) {
   const how = h("span.muted.small", [duration(seconds), dialect].filter(Boolean).join(" · "));
   return h(
     ".card.stack",
     h(".row.wrap", outcomeBadge(outcome), how, chips(tools)),
     error && note("bad", `The test failed: ${error}`),
-    detail && verbatim("Raw error", detail),
+    fix && note("warn", fix),
+    detail && (fix ? h("details", h("summary", "Raw error"), h("pre", detail)) : verbatim("Raw error", detail)),
     reply && verbatim("Reply", reply),
     sources.map((source) => h("details", h("summary", source.uri), h("pre", pretty(source.payload)))),
   );
