@@ -1,7 +1,6 @@
 """A cache that keeps nothing alive."""
 
 from collections.abc import Callable
-from copy import copy
 from functools import wraps
 from typing import Concatenate, ParamSpec, TypeVar
 
@@ -29,7 +28,6 @@ def cached_on_subject(function: Callable[Concatenate[S, P], R]) -> Callable[Conc
     return cached
 
 
-def copy_sharing_cache(subject: S) -> S:
-    """Make a shallow copy that shares the subject's results. Change nothing in it that those depend on."""
-    vars(subject).setdefault(_RESULTS, {})
-    return copy(subject)
+def share_results(subject: object, results: dict[object, object]) -> None:
+    """Keep the subject's results in a cache that others use too. They must be alike in all that is cached."""
+    vars(subject)[_RESULTS] = results

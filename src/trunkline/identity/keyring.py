@@ -5,6 +5,7 @@ import hmac
 import time
 from contextlib import suppress
 from dataclasses import replace
+from functools import lru_cache, partial
 from pathlib import Path
 
 import orjson
@@ -24,6 +25,7 @@ from trunkline.store.secrets import any_sealed_key, reseal_key, settle_key
 
 TOKEN_SECONDS = 300
 REUSE_SECONDS = 120
+PSEUDONYMS_KEPT = 4096
 
 
 class Keyring:
@@ -33,7 +35,7 @@ class Keyring:
         self.vault = Vault(data_key)
         self._signing_seed = signing_key.encode()
         self._signing_key = _derive_key(self._signing_seed)
-        self._pseudonym_key = pseudonym_key.encode()
+        self._pseudonym = lru_cache(PSEUDONYMS_KEPT)(partial(_derive_pseudonym, pseudonym_key.encode()))
         self._tokens: ExpiringCache[str] = ExpiringCache()
 
     @classmethod
@@ -71,8 +73,7 @@ class Keyring:
 
     def shown_to(self, asker: Asker, agent_key: str, share_identity: bool) -> Asker:
         """Return as much of the user as this agent may know. No two agents see the same id."""
-        whose = orjson.dumps([agent_key, asker.tenant, asker.id])
-        pseudonym = hmac.digest(self._pseudonym_key, whose, "sha256")[:16].hex()
+        pseudonym = self._pseudonym(agent_key, asker.tenant, asker.id)
         if not share_identity:
             return Asker(pseudonym, timezone=asker.timezone, locale=asker.locale)
         return Asker(
@@ -118,6 +119,10 @@ class Keyring:
         payload = orjson.dumps(claims | {"iat": now, "exp": now + TOKEN_SECONDS})
         token = jws.serialize_compact(header, payload, self._signing_key)
         return self._tokens.put(key, token, now + REUSE_SECONDS)
+
+
+def _derive_pseudonym(key: bytes, agent_key: str, tenant: str | None, user_id: str) -> str:
+    return hmac.digest(key, orjson.dumps([agent_key, tenant, user_id]), "sha256")[:16].hex()
 
 
 def _derive_key(seed: bytes) -> ECKey:

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trunkline.core.caching import copy_sharing_cache
+from trunkline.core.caching import share_results
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.core.tools import Context, Tool, ToolResult
@@ -11,6 +11,8 @@ from trunkline.models.base import Message
 from trunkline.models.history import READ_TOOL
 
 _SPEAKERS = {"user": "the user", "assistant": "you", "tool": "a call"}
+_DECLARATIONS: dict[object, object] = {}
+"""Every turn has a tool of its own, but all are declared alike."""
 
 
 @dataclass(kw_only=True, eq=False)
@@ -29,18 +31,15 @@ class RecallTool(Tool):
         raise ToolError(f"There is no such message. Give a `number` from 1 to {len(self.history)}.")
 
 
-_RECALL = RecallTool(
-    name=READ_TOOL,
-    description="Read the whole of an earlier message that was cut short.",
-    parameters={"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
-    history=(),
-)
-
-
 def recall_tool(history: Sequence[Message]) -> Tool:
     """Number the messages, and make the tool that gives one by its number."""
     for number, message in enumerate(history, 1):
         message.number = number
-    tool = copy_sharing_cache(_RECALL)  # Every turn offers it, so it is declared only once.
-    tool.history = history
+    tool = RecallTool(
+        name=READ_TOOL,
+        description="Read the whole of an earlier message that was cut short.",
+        parameters={"type": "object", "properties": {"number": {"type": "integer"}}, "required": ["number"]},
+        history=history,
+    )
+    share_results(tool, _DECLARATIONS)
     return tool

@@ -45,6 +45,7 @@ _SCRIPTS = {
     "he": re.compile("[\u05d0-\u05ea]"),
 }
 _SAMPLE = 400
+_ALL_COMMON_WORDS = frozenset[str]().union(*COMMON_WORDS.values())
 _LATIN_WORD = re.compile("[a-z]+")
 
 
@@ -99,7 +100,7 @@ def is_foreign(text: str, dictionary: Dictionary) -> bool:
 def language_of(text: str) -> str | None:
     """Return the code of the language that a message is written in, or None if that is not clear."""
     sample = text[:_SAMPLE]
-    said = set(_LATIN_WORD.findall(folded(sample)))
+    said = _ALL_COMMON_WORDS.intersection(_LATIN_WORD.findall(folded(sample)))
     hits = {language: said & common for language, common in COMMON_WORDS.items()}
     best, second, *_ = sorted(hits, key=lambda language: -len(hits[language]))
     # One short word may be part of a name, as in Los Angeles.

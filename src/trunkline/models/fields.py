@@ -1,5 +1,6 @@
 """A request's fields besides messages and tools: ours and the `body` setting's, in the API's terms."""
 
+from functools import lru_cache
 from urllib.parse import urlsplit
 
 from trunkline.core.events import Json
@@ -29,9 +30,13 @@ def request_fields(endpoint: Endpoint, quirks: Quirks, response_format: Json | N
 
 def _user_fields(endpoint: Endpoint) -> Json:
     # OpenAI itself divides its prompt cache by `user`, so users would not share the instructions.
-    is_openai = (urlsplit(endpoint.url).hostname or "").endswith("api.openai.com")
-    name = "safety_identifier" if is_openai and "user" not in endpoint.body else "user"
+    name = "safety_identifier" if _is_openai(endpoint.url) and "user" not in endpoint.body else "user"
     return {name: model_user.get()}
+
+
+@lru_cache(64)
+def _is_openai(url: str) -> bool:
+    return (urlsplit(url).hostname or "").endswith("api.openai.com")
 
 
 def _for_chat(fields: Json, quirks: Quirks) -> Json:

@@ -26,8 +26,9 @@ def call_result(
     record: CallRecord, offered: Sequence[Approval] = (), is_handed_back: bool = False
 ) -> ToolResult:
     """`offered` are the answer's approvals as the hub offers them, with their codes."""
-    answer = replace(record.answer, approvals=list(offered))
-    record = replace(record, answer=answer)
+    if offered or record.answer.approvals:
+        record = replace(record, answer=replace(record.answer, approvals=list(offered)))
+    answer = record.answer
     told = notices.for_call(record.agent, record.outcome or "unknown", answer)
     text = _for_this_turn(record, told)
     return ToolResult(
