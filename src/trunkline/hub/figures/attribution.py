@@ -60,7 +60,7 @@ class Attribution:
     def search(self, texts: Sequence[Given]) -> None:
         """Match the figures that have no source yet. Between equal matches, the earlier text wins."""
         wanted = {number.digits for number in self._open}
-        sources = [IndexedSource(given, wanted) for given in texts]
+        sources = [IndexedSource(given, wanted) for given in texts if given.text]
         with_numbers = [source for source in sources if source.numbers]
         for find_matches in (self._exact, self._rounded):
             still_open = []
