@@ -1,12 +1,18 @@
+import time
+from contextlib import asynccontextmanager
 from uuid import uuid4
 
 import pytest
+from aiohttp import web
+from joserfc import jwt
+from joserfc.jwk import RSAKey
 from sqlalchemy import select
 from yarl import URL
 
 from tests.support.accounts import served
 from tests.support.hubs import TaskAgent
 from tests.support.oidc import consent
+from tests.support.servers import serve_routes
 from trunkline.store.tables.secrets import account_links
 
 ANN = "ann@example.com"
@@ -252,3 +258,47 @@ async def test_renaming_a_group_gives_nobody_a_name_that_their_token_is_not_mapp
         [group] = (await directory.get("/scim/v2/Groups")).json()["Resources"]
         assert (await provision(directory, "Group", id=group["id"], displayName="finance")).is_success
         assert (await browser.get("/api/me")).json()["user"]["groups"] == []
+
+
+DIRECTORY_ID = "9188040d-6c67-4c5b-b112-36a304b66dad"
+
+
+@asynccontextmanager
+async def trusting(*issuers):
+    """Serve a hub, with a function that makes a client from an issuer's claims."""
+    key = RSAKey.generate_key(auto_kid=True)
+
+    async def keys(request):
+        return web.json_response({"keys": [key.as_dict(private=False)]})
+
+    async with serve_routes(web.get("/keys", keys)) as url:
+        listed = [{"issuer": f"{url}/{it}", "audience": "api", "jwks_url": f"{url}/keys"} for it in issuers]
+        async with served({"auth": {"issuers": listed}}) as site:
+
+            def client(issuer, **claims):
+                claims |= {"iss": f"{url}/{issuer}", "aud": "api", "exp": int(time.time()) + 600}
+                return site.client(jwt.encode({"alg": "RS256", "kid": key.kid}, claims, key))
+
+            yield site, client
+
+
+@pytest.mark.parametrize("user_name", [ANN, "ab1234@corp.example"])
+async def test_deactivating_closes_every_app_of_someone_who_signed_in_before_they_were_provisioned(user_name):
+    async def id_of(program):
+        return (await program.get("/api/me")).json()["user"]["id"]
+
+    issuers = (f"{DIRECTORY_ID}/v2.0", f"{DIRECTORY_ID}/", "other")
+    claims = {"tid": DIRECTORY_ID, "oid": str(uuid4()), "email": ANN}
+    async with trusting(*issuers) as (site, client):
+        directory = await site.user("directory@example.com", role="admin")
+        first, second, stranger = (client(it, sub=uuid4().hex, **claims) for it in issuers)
+        ann = await id_of(first)
+        assert await id_of(second) == ann
+        assert await id_of(stranger) != ann
+
+        profile = {"userName": user_name, "externalId": claims["oid"], "emails": [{"value": ANN}]}
+        assert (await provision(directory, "User", **profile)).json()["id"] == ann
+        assert (await provision(directory, "User", **profile)).status_code == 409
+        await provision(directory, "User", id=ann, active=False, **profile)
+        for program in (first, second, client(issuers[0], sub="a third app", **claims)):
+            assert (await program.get("/api/threads")).status_code == 401

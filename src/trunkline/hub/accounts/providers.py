@@ -1,5 +1,6 @@
 """People whom an identity provider vouches for, by OpenID Connect or by a bearer JWT."""
 
+import re
 from contextlib import suppress
 from functools import partial
 from typing import TypeVar
@@ -27,6 +28,8 @@ SettingsT = TypeVar("SettingsT", bound=ProviderSettings)
 
 _VERIFIED = "\0verified"
 _OBJECT_ID = "\0oid"
+_DIRECTORY_ID = "\0tid"
+_GUID = re.compile(r"[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}")
 
 
 class Providers:
@@ -80,8 +83,9 @@ class Providers:
 
 
 def _verifying(settings: SettingsT) -> SettingsT:
-    """Have `email_verified` and Entra's `oid` reported among the attributes."""
-    attributes = settings.claims.attributes | {_VERIFIED: "email_verified", _OBJECT_ID: "oid"}
+    """Have `email_verified` and Entra's ids reported among the attributes."""
+    reported = {_VERIFIED: "email_verified", _OBJECT_ID: "oid", _DIRECTORY_ID: "tid"}
+    attributes = settings.claims.attributes | reported
     claims = settings.claims.model_copy(update={"attributes": attributes})
     return settings.model_copy(update={"claims": claims})
 
@@ -90,6 +94,23 @@ def _addresses(claimed: Asker) -> Json:
     email = login_for(claimed.email or "") or None
     verified = str(claimed.attributes.get(_VERIFIED)).lower() == "true"
     return {"email": email, "login": email if verified else None}
+
+
+def _entra_ids(settings: ProviderSettings, claimed: Asker) -> Json:
+    """Only an issuer whose URL names the directory speaks for it. Elsewhere `oid` may mean anything."""
+    directory_id = str(claimed.attributes.get(_DIRECTORY_ID))
+    object_id = claimed.attributes.get(_OBJECT_ID)
+    is_entra = _GUID.fullmatch(directory_id) and directory_id in settings.issuer.split("/")
+    if is_entra and isinstance(object_id, str):
+        return {"directory_id": directory_id, "object_id": object_id}
+    return {}
+
+
+def _known_user(connection: Connection, settings: ProviderSettings, claimed: Asker) -> AnyRow | None:
+    user = users.find_user(connection, subject=claimed.id)
+    if user is None and (ids := _entra_ids(settings, claimed)):
+        return users.find_user(connection, tenant=claimed.tenant, **ids)
+    return user
 
 
 def _is_free(connection: Connection, tenant: str | None, email: str | None) -> bool:
@@ -121,14 +142,18 @@ def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, c
 
 
 def _up_to_date_user(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker | None:
-    user = users.find_user(connection, subject=claimed.id)
-    return _admitted(user, claimed) if user and not _changes(connection, user, settings, claimed) else None
+    user = _known_user(connection, settings, claimed)
+    if not user or (user.object_id is None and _entra_ids(settings, claimed)):
+        return None
+    return None if _changes(connection, user, settings, claimed) else _admitted(user, claimed)
 
 
 def _sync_account(connection: Connection, settings: ProviderSettings, claimed: Asker) -> Asker:
     """Find or make the account, and bring it up to date."""
     issuer = Asker(settings.issuer, claimed.tenant)
-    user = users.find_user(connection, subject=claimed.id) or _join_or_create(connection, issuer, claimed)
+    user = _known_user(connection, settings, claimed) or _join_or_create(connection, issuer, claimed)
+    if user.object_id is None:
+        user = users.change_user(connection, user, **_entra_ids(settings, claimed))
     if changes := _changes(connection, user, settings, claimed):
         before = {"previous_role": user.role} if "role" in changes else {}
         if "groups" in changes:

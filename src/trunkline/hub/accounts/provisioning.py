@@ -54,12 +54,16 @@ class Provisioning:
         return await self._read(lambda db: self._document(db, users.get_user(db, self._tenant, user_id)))
 
     async def add_user(self, profile: Json) -> Json:
-        """Someone who already has an account under their address keeps it, so that leaving closes it."""
+        """Someone who already has an account keeps it, so that leaving closes it."""
+        marks = [{"login": address} for address in _addresses(profile)]
+        if external_id := profile.get("externalId"):
+            marks.insert(0, {"object_id": external_id})
 
         def write(connection: Connection) -> Json:
-            self._check_name(connection, profile, None)
-            for address in _addresses(profile):
-                known = users.find_user(connection, tenant=self._tenant, login=address)
+            # The user's own account may be listed under that name, by an address that nobody has verified.
+            self._check_name(connection, profile, self._signed_in_as(connection, external_id))
+            for mark in marks:
+                known = users.find_user(connection, tenant=self._tenant, **mark)
                 if known and known.profile is None:
                     self._lock(connection, known.id)
                     return self._save(connection, known, {"active": not known.disabled} | profile)
@@ -152,6 +156,12 @@ class Provisioning:
         with suppress(IntegrityError):
             return dict(await self._directory.write(change) or {})
         return dict(await self._directory.write(change) or {})
+
+    def _signed_in_as(self, connection: Connection, object_id: str | None) -> str | None:
+        user = object_id and users.find_user(
+            connection, tenant=self._tenant, object_id=object_id, profile=None
+        )
+        return user.id if user else None
 
     def _lock(self, connection: Connection, user_id: str) -> Sequence[AnyRow]:
         return provisioning.lock_users(connection, self._tenant, user_id)

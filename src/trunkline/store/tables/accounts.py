@@ -18,6 +18,9 @@ users = Table(
     Column("created", Double, nullable=False),
     Column("user_name", Text),  # their name in the directory that provisions them, in lower case
     Column("profile", Text),  # all that this directory says of them
+    Column("directory_id", Text),  # Entra's `tid`
+    Column("object_id", Text),  # Entra's `oid`, which unlike its `sub` is the same for every app
+    Index(None, "tenant", "object_id"),
     Index(None, "tenant", "user_name", unique=True),
     Index(None, "login", "tenant", unique=True),
     Index(None, "subject", unique=True),

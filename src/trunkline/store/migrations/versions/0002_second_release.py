@@ -33,6 +33,9 @@ def _prepare_offboarding() -> None:
     op.add_column("users", sa.Column("user_name", sa.Text()))
     op.add_column("users", sa.Column("profile", sa.Text()))
     op.create_index("ix_users_tenant_user_name", "users", ["tenant", "user_name"], unique=True)
+    op.add_column("users", sa.Column("directory_id", sa.Text()))
+    op.add_column("users", sa.Column("object_id", sa.Text()))
+    op.create_index("ix_users_tenant_object_id", "users", ["tenant", "object_id"])
     op.add_column("removed_users", sa.Column("email", sa.Text()))
     op.add_column("passes", sa.Column("valid_until", sa.Double()))
     op.create_table(
