@@ -51,6 +51,11 @@ async def test_paging_finds_each_turn_once_with_or_without_filters(database_url,
         assert await every_page(ann, agent="well", limit=2) == asked[1:4]
         assert await every_page(ann, outcome="failed") == [asked[0], asked[4]]
         assert await every_page(ann, agent="well", outcome="failed") == await every_page(eve) == []
+        assert await every_page(ann, user="ANN@", limit=2) == await every_page(ann, until=9e10) == asked
+        assert await every_page(ann, id=asked[4]) == await every_page(ann, id=asked[4][-8:]) == [asked[4]]
+        for nothing in ({"user": "%"}, {"since": 9e10}, {"until": 9}, {"min_seconds": 9e5}, {"id": "%"}):
+            assert await every_page(ann, **nothing) == []
+        assert await every_page(eve, id=asked[0]) == await every_page(ann, outcome="running") == []
         refusal(await eve.get(f"/api/inspect/turns/{asked[0]}"), 404)
         refusal(await ann.get("/api/inspect/turns?cursor=nan"), 400)
         activity = ok(await ann.get("/api/agents/sick"))["activity"]

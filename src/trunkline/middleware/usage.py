@@ -21,6 +21,7 @@ async def count_usage(
     except BaseException as error:
         if isinstance(error, Failed):
             use.error = error.failure.detail or error.failure.text
+            use.cause = error.failure.text
             use.was_refused = error.failure.kind in ("rejected", "context_full")
         refused = isinstance(error, Failed) and not error.failure.may_have_run
         if model.is_language_model and (written or not refused):

@@ -21,6 +21,8 @@ class ModelUse:
     output_tokens: int = 0
     cached_tokens: int = 0
     error: str = ""
+    cause: str = ""
+    """The error as a user is told it, without the server's own words."""
     was_refused: bool = False
     """The error is about the request, and not about the operator's key, account or network."""
 
@@ -36,7 +38,8 @@ def count_lost_attempt(model: Model, request: ModelRequest, failure: Failure, st
     """Count a failed attempt that the model's caller never sees, since another one follows it."""
     if failure.may_have_run:
         error = failure.detail or failure.text
-        report_use(ModelUse(model.name, started, input_tokens=estimate_request(request), error=error))
+        tokens = estimate_request(request)
+        report_use(ModelUse(model.name, started, input_tokens=tokens, error=error, cause=failure.text))
 
 
 def report_use(use: ModelUse) -> None:

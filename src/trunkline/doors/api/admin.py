@@ -9,7 +9,7 @@ from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, hub_of
 from trunkline.doors.common.errors import json_response
 from trunkline.hub.admin.access import AdminService
-from trunkline.hub.admin.inspector import Inspector
+from trunkline.hub.admin.inspector import Inspector, TurnFilter
 from trunkline.hub.admin.routing import RoutingConsole
 from trunkline.hub.admin.tenant import TenantAdmin
 
@@ -43,13 +43,23 @@ async def list_overlaps(request: Request, user: Admin) -> Response:
 async def list_turns(
     request: Request,
     user: Admin,
-    agent: Annotated[str, Query(max_length=100, description="The name of an agent that was called.")] = "",
-    outcome: Literal["", "completed", "failed", "stopped"] = "",
+    agent: Annotated[
+        str, Query(max_length=100, description="An agent that was called: its name or id.")
+    ] = "",
+    outcome: Literal["", "completed", "failed", "partly_failed", "stopped", "running"] = "",
+    asker: Annotated[
+        str, Query(alias="user", max_length=320, description="The start of an address, or a user's id.")
+    ] = "",
+    id: Annotated[str, Query(max_length=200, description="A thread's id, or a turn's id or its end.")] = "",
+    since: Annotated[float, Query(ge=0, le=1e11, description="Ended at or after this Unix time.")] = 0,
+    until: Annotated[float, Query(ge=0, le=1e11, description="Ended before this Unix time.")] = 0,
+    min_seconds: Annotated[float, Query(ge=0, le=1e11, description="Took at least this long.")] = 0,
     cursor: Annotated[str, Query(max_length=100, description="The `next` of the page before.")] = "",
     limit: Annotated[int, Query(ge=1, le=200)] = 50,
 ) -> Response:
-    """The tenant's finished turns, newest first. A page may be short while `next` is still set."""
-    return json_response(await _open(Inspector, request).turns(user, agent, outcome, cursor, limit))
+    """The tenant's turns: running ones, then the newest. A page may be short while `next` is still set."""
+    sought = TurnFilter(agent, outcome, asker.strip(), id.strip(), since, until, min_seconds)
+    return json_response(await _open(Inspector, request).turns(user, sought, cursor, limit))
 
 
 @router.get("/inspect/turns/{turn_id}")

@@ -17,9 +17,11 @@ from trunkline.loop.history import load_messages
 from trunkline.models.base import Message
 from trunkline.store import audit, inspection
 from trunkline.store.calls import calls_of_turn
+from trunkline.store.inspection import FAILED_OUTCOMES, TurnFilter
 from trunkline.store.records import read_cursor
-from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
+
+__all__ = ["Inspector", "TurnFilter"]
 
 PREVIEW_CHARACTERS = 200
 ACTIVITY_SECONDS = 24 * 3600
@@ -30,19 +32,19 @@ _DETAIL = re.compile(r" \((?!HTTP \d{3}\))")
 
 
 class Inspector(AdminService):
-    async def turns(
-        self, user: Asker, agent: str = "", outcome: str = "", cursor: str = "", limit: int = 50
-    ) -> Json:
-        """List the tenant's finished turns, newest first. A page may be short while `next` is set."""
+    async def turns(self, user: Asker, sought: TurnFilter, cursor: str = "", limit: int = 50) -> Json:
+        """List the tenant's turns, running ones first. A page may be short while `next` is set."""
         tenant = administered_by(user)
-        holding = [f'"{key}":{encode(it)}' for key, it in (("agent", agent), ("outcome", outcome)) if it]
+        listed = self.registry.listed(tenant, await self.registry.fleet(tenant, 0)) if sought.agent else []
+        # An agent's key outlasts a renaming. A removed agent is found by the name that it had.
+        key = next((item.member.key for item in listed if sought.agent in (item.name, item.member.key)), None)
         rows, last = await self.services.database.read(
-            lambda db: inspection.recent_turns(db, tenant, read_cursor(cursor), holding, limit)
+            lambda db: inspection.find_turns(db, tenant, sought, key, read_cursor(cursor), limit)
         )
         found = []
         for row in rows:
             turn, own = _summary(row, user)
-            if outcome in ("", turn["outcome"]) and agent in ("", *(c["agent"] for c in turn["calls"])):
+            if _fits(turn, sought):
                 found.append(turn | {"message": row.message[:PREVIEW_CHARACTERS] if own else None})
         return {"turns": found, "next": last and f"{last[0]!r}_{last[1]}"}
 
@@ -108,17 +110,27 @@ class Inspector(AdminService):
         return found
 
 
+def _fits(turn: Json, sought: TurnFilter) -> bool:
+    outcomes = ("failed", "partly_failed") if turn["outcome"] == "partly_failed" else (turn["outcome"],)
+    is_users = turn["user"].lower().startswith(sought.user.lower()) or turn["user_id"] == sought.user
+    return is_users and sought.outcome in ("", *outcomes)
+
+
 def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
     """Return a summary that holds no content, and whether the turn is the reader's own."""
     asker = orjson.loads(row.job)["user"]
     result = orjson.loads(row.result or "{}")
+    outcome = result.get("outcome", "running")
+    if outcome == "completed" and any(call["outcome"] in FAILED_OUTCOMES for call in result.get("calls", ())):
+        outcome = "partly_failed"
     summary = {
         "id": row.id,
         "thread_id": row.thread_id,
         "user": asker["email"] or asker["id"],
+        "user_id": asker["id"],
         "started": row.created,
         "seconds": round((row.ended or time.time()) - row.created, 3),
-        "outcome": result.get("outcome", "running"),
+        "outcome": outcome,
         "input_tokens": result.get("input_tokens", 0),
         "output_tokens": result.get("output_tokens", 0),
         "calls": [{key: c[key] for key in ("agent", "outcome", "seconds")} for c in result.get("calls", ())],
@@ -127,15 +139,18 @@ def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
 
 
 def _model_step(use: Json, readable: bool, is_operator: bool) -> Json:
-    """The model's errors are the operator's, except for the reason why a request was refused."""
+    """Any admin sees the cause. The server's words are the operator's, unless it refused the request."""
     raw = readable and (is_operator or use.get("was_refused"))
+    text = use.get("cause") or None
+    if raw and use["error"] != text:
+        text = f"{text} ({use['error']})" if text else use["error"]
     return {
         "kind": "model",
         "name": use["model"],
         "offset": use["started"],
         "seconds": round(use["seconds"], 3),
         "outcome": "failed" if use["error"] else "completed",
-        "errors": [{"kind": "model", "text": use["error"] if raw else None}] if use["error"] else [],
+        "errors": [{"kind": "model", "text": text}] if use["error"] else [],
         "input_tokens": use["input_tokens"],
         "output_tokens": use["output_tokens"],
     }
@@ -147,6 +162,7 @@ def _agent_step(row: AnyRow, readable: bool, readers_agent: bool) -> Json:
     return {
         "kind": "agent",
         "name": call.agent,
+        "agent_id": call.agent_key,
         "offset": call.started,
         "seconds": round((call.updated if call.outcome else time.time()) - call.started, 3),
         "outcome": call.outcome or "running",

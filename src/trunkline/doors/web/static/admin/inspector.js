@@ -57,7 +57,7 @@ const DETAILS = {
   model: (step, turn) => ({ about: [["Tokens", tokensInWords(step)]], said: transcript(turn, true) }),
   agent: (step) => ({
     about: [
-      ["Agent", h("a", { href: agentPath(step.name) }, `@${step.name}`)],
+      ["Agent", h("a", { href: agentPath(step.agent_id) }, `@${step.name}`)],
       ["Retries", number(step.retries)],
       ["Tools it used", chips(step.tools)],
     ],
@@ -142,7 +142,7 @@ function waterfall(turn, first) {
 export async function inspector({ name, query }) {
   const turn = await api.get(`/api/inspect/turns/${name}`);
   const count = (kind) => turn.steps.filter((step) => step.kind === kind).length;
-  const failed = turn.steps.filter((step) => step.kind === "agent" && step.outcome === "failed").length;
+  const failed = turn.steps.filter((step) => step.kind === "agent" && ["failed", "unknown"].includes(step.outcome)).length;
   const title = turnName(turn);
   const heading = h(
     ".stack.tight",

@@ -16,6 +16,7 @@ const OUTCOMES = {
   background: ["In the background", "accent"],
   running: ["Running", "accent"],
   failed: ["Failed", "bad"],
+  partly_failed: ["Partly failed", "warn"],
   stopped: ["Stopped", ""],
   unknown: ["End not seen", "warn"],
 };
