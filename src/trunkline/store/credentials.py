@@ -6,7 +6,7 @@ import time
 from collections.abc import Sequence
 from typing import Any, Literal, NamedTuple
 
-from sqlalchemy import Connection, bindparam, delete, insert, select, update
+from sqlalchemy import ColumnElement, Connection, Text, bindparam, delete, func, insert, select, update
 
 from trunkline.core.requests import new_id
 from trunkline.store.engine.prepared import Prepared
@@ -88,6 +88,16 @@ def drop_expired(connection: Connection) -> None:
     connection.execute(delete(passes).where(passes.c.kind != "key", passes.c.expires < time.time()))
 
 
+def key_label(key_id: ColumnElement[str]) -> ColumnElement[str]:
+    """Return a column for what a key is called everywhere. It is null once the key's owner is removed."""
+    key = passes.alias()
+    owner = users.alias()
+    name = func.coalesce(func.nullif(key.c.name, ""), "Unnamed key", type_=Text)
+    address = func.coalesce(owner.c.email, owner.c.user_name, owner.c.id)
+    label = name + " …" + key.c.hint + " (" + address + ")"
+    return select(label).where(key.c.id == key_id, owner.c.id == key.c.user_id).scalar_subquery()
+
+
 def list_keys(
     connection: Connection, tenant: str | None = None, user_id: str | None = None, key_id: str | None = None
 ) -> Sequence[AnyRow]:
@@ -96,6 +106,7 @@ def list_keys(
     query = select(*shown, passes.c.valid_until.label("expires"), users.c.email, users.c.tenant).join_from(
         passes, users
     )
+    query = query.add_columns(key_label(passes.c.id).label("label"))
     for column, value in ((users.c.tenant, tenant), (users.c.id, user_id), (passes.c.id, key_id)):
         if value is not None:
             query = query.where(column == value)

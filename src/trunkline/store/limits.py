@@ -104,5 +104,10 @@ def drop_past_spending(connection: Connection) -> None:
     connection.execute(delete(user_spending).where(user_spending.c.month < recent))
 
 
+def own_budget(connection: Connection, tenant: str) -> int | None:
+    tokens: int | None = connection.scalar(select(budgets.c.tokens).where(budgets.c.tenant == tenant))
+    return tokens
+
+
 def set_budget(connection: Connection, tenant: str, tokens: int | None) -> None:
     upsert(connection, budgets, {"tenant": tenant}, {"tokens": tokens})

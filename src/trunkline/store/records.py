@@ -4,6 +4,7 @@ import math
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from dataclasses import dataclass
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -14,12 +15,14 @@ from sqlalchemy import (
     case,
     exists,
     func,
+    literal,
     literal_column,
     select,
     update,
 )
 
 from trunkline.core.errors import BadInput
+from trunkline.store.credentials import key_label
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.erasure import BATCH_THREADS, drop_rows
 from trunkline.store.tables.accounts import passes, removed_users
@@ -34,8 +37,41 @@ Position = tuple[float, str]
 
 DAY = 86_400
 BATCH_RECORDS = 2000
+CALLED = "agent.called"
 
 _ADD_USAGE = Prepared(usage.insert())
+
+
+@dataclass(frozen=True)
+class AuditSearch:
+    """What entries of the audit log must match. What is left empty matches all."""
+
+    person: str = ""
+    """Part of the actor or of the subject."""
+    action: str = ""
+    """An action, or its part before the dot."""
+    since: float | None = None
+    until: float | None = None
+
+    def conditions(
+        self,
+        at: ColumnElement[float],
+        actor: ColumnElement[str],
+        action: ColumnElement[str],
+        subject: ColumnElement[str],
+    ) -> list[ColumnElement[bool]]:
+        wanted: list[ColumnElement[bool]] = []
+        if person := self.person.strip().lower():
+            wanted.append(
+                actor.icontains(person, autoescape=True) | subject.icontains(person, autoescape=True)
+            )
+        if self.action:
+            wanted.append((action == self.action) | action.startswith(f"{self.action}.", autoescape=True))
+        if self.since is not None:
+            wanted.append(at >= self.since)
+        if self.until is not None:
+            wanted.append(at < self.until)
+        return wanted
 
 
 def as_dict(row: AnyRow) -> dict[str, Any]:
@@ -78,6 +114,8 @@ def tokens_used(
     wanted = _owned_by(usage, tenant, user_id) & (usage.c.at >= since)
     grouped = select(day, column.label("id")).where(wanted).group_by(day, column)
     counted = grouped.add_columns(name.label("name"), func.count(usage.c.turn_id.distinct()).label("turns"))
+    if by == "key":
+        counted = counted.add_columns(key_label(column).label("label"))
     sums = map(func.sum, usage.c["input_tokens", "cached_tokens", "output_tokens"])
     summed = grouped.group_by(usage.c.model).add_columns(usage.c.model, *sums)
     return connection.execute(counted.order_by(day, column)).all(), connection.execute(summed).all()
@@ -98,16 +136,26 @@ def calls_made(
     return connection.execute(query.group_by(day, calls.c.agent_key).order_by(day, calls.c.agent_key)).all()
 
 
-def changes(connection: Connection, tenant: str | None, before: Position, limit: int) -> Sequence[AnyRow]:
-    query = select(*audit.c["id", "at", "actor", "action", "subject", "details"])
+def changes(
+    connection: Connection, tenant: str | None, search: AuditSearch, before: Position, limit: int
+) -> Sequence[AnyRow]:
+    key = case((audit.c.action.startswith("key."), key_label(audit.c.subject)))
+    query = select(*audit.c["id", "at", "actor", "action", "subject", "details"], key.label("key"))
+    # An entry about a key is found by the key's owner.
+    subject = func.coalesce(key, audit.c.subject)
+    query = query.where(*search.conditions(audit.c.at, audit.c.actor, audit.c.action, subject))
     query = query.where(audit.c.tenant == tenant, older_than(audit.c.at, audit.c.id, before))
     return connection.execute(query.order_by(audit.c.at.desc(), audit.c.id.desc()).limit(limit)).all()
 
 
-def delegations(connection: Connection, tenant: str | None, before: Position, limit: int) -> Sequence[AnyRow]:
+def delegations(
+    connection: Connection, tenant: str | None, search: AuditSearch, before: Position, limit: int
+) -> Sequence[AnyRow]:
     """List who called which agent, and how it went, but not what was said."""
     shown = calls.c["id", "started", "updated", "user_id", "key_id", "agent", "outcome", "turn_id"]
-    query = select(*shown, address_of(calls.c.user_id).label("email"))
+    actor = func.coalesce(address_of(calls.c.user_id), calls.c.user_id)
+    query = select(*shown, actor.label("actor"), key_label(calls.c.key_id).label("key"))
+    query = query.where(*search.conditions(calls.c.started, actor, literal(CALLED), calls.c.agent))
     query = query.where(calls.c.tenant == tenant, older_than(calls.c.started, calls.c.id, before))
     return connection.execute(query.order_by(calls.c.started.desc(), calls.c.id.desc()).limit(limit)).all()
 

@@ -172,8 +172,9 @@ class Budgets:
             raise BadInput(f"The operator allows {ceiling:,} tokens a month. Choose that or fewer.")
 
         def write(connection: Connection) -> None:
+            previous = limits.own_budget(connection, tenant)
             limits.set_budget(connection, tenant, tokens)
-            audit.record(connection, admin, "budget.set", tenant, tokens=tokens)
+            audit.record(connection, admin, "budget.set", tenant, tokens=tokens, previous_tokens=previous)
 
         await self._database.write(write)
         await self._read(self._of(tenant))

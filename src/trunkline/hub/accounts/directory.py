@@ -128,12 +128,14 @@ class Directory:
 
         def write(connection: Connection) -> Json:
             user = users.get_user(connection, admin.tenant, user_id)
+            before = listed(user)
+            previous = {f"previous_{key}": before[key] for key in given}
             if change.groups is not None:
                 groups.set_groups(connection, user, change.groups)
             user = users.change_user(connection, user, **values)
             if change.disabled:
                 credentials.drop_passes(connection, user.id, "session", "link")
-            audit.record(connection, admin, "user.changed", user.email or user.id, **given)
+            audit.record(connection, admin, "user.changed", user.email or user.id, **given, **previous)
             return listed(user)
 
         return await self.write(write)

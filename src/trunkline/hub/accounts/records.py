@@ -10,7 +10,8 @@ from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.events import Json
 from trunkline.hub.services import Services
 from trunkline.store import records
-from trunkline.store.records import DAY
+from trunkline.store.records import CALLED, DAY
+from trunkline.store.records import AuditSearch as AuditSearch
 from trunkline.store.threads import AnyRow
 
 UsageBy = Literal["user", "key", "model", "agent"]
@@ -43,9 +44,11 @@ async def usage_report(services: Services, user: Asker, by: UsageBy, days: int) 
     return {"currency": prices.currency, "rows": await services.database.read(read)}
 
 
-async def audit_page(services: Services, admin: Asker, kind: EntryKind, cursor: str, limit: int) -> Json:
+async def audit_page(
+    services: Services, admin: Asker, kind: EntryKind, search: AuditSearch, cursor: str, limit: int
+) -> Json:
     """Return a page of the audit log, newest first. `next` is the cursor of the following page."""
-    page = admin.tenant, records.read_cursor(cursor), limit + 1
+    page = admin.tenant, search, records.read_cursor(cursor), limit + 1
 
     def read(connection: Connection) -> list[Json]:
         changes = records.changes(connection, *page) if kind != "delegations" else []
@@ -70,9 +73,10 @@ def _delegation(call: AnyRow) -> Json:
     return {
         "id": call.id,
         "at": call.started,
-        "actor": call.email or call.user_id,
-        "action": "agent.called",
+        "actor": call.actor,
+        "action": CALLED,
         "subject": call.agent,
+        "key": call.key,
         "details": {
             "outcome": call.outcome or "running",
             "seconds": round(call.updated - call.started, 3),

@@ -47,14 +47,19 @@ class TenantAdmin(AdminService):
         # Checking schemas takes a while.
         settings = await compute(parsed, FleetSettings, changes)
         wanted = settings.model_dump(by_alias=True, include=set(changes))
-        uris = [extension.uri for extension in settings.extensions]
 
         def save(db: Connection) -> None:
             before = FleetSettings().model_dump() | orjson.loads(stored.revise(db, tenant))
             stored.save_settings(db, tenant, encode(before | wanted))
             for key, value in wanted.items():
                 if value != before[key]:
-                    audit.record(db, user, f"tenant.{key}", tenant, to=uris if key == "extensions" else value)
+                    details = {"from": _audited(key, before[key]), "to": _audited(key, value)}
+                    audit.record(db, user, f"tenant.{key}", tenant, **details)
 
         await self.services.database.write(save)
         return await self.get(user)
+
+
+def _audited(key: str, value: Any) -> Any:
+    """Leave out the schemas of extensions, which can be long."""
+    return [extension["uri"] for extension in value] if key == "extensions" else value

@@ -21,7 +21,7 @@ function create() {
 }
 
 async function revoke(key) {
-  const text = `Programs that use the key ${key.name || `that ends in ${key.hint}`} stop working. This cannot be undone.`;
+  const text = `Programs that use the key ${key.label} stop working. This cannot be undone.`;
   if (!(await confirmed("Revoke this key?", text, "Revoke"))) return;
   await api.delete(`/api/keys/${encodeURIComponent(key.id)}`);
   toast("The key is revoked.");
@@ -35,8 +35,7 @@ function stateOf(key) {
 }
 
 const row = (key) => [
-  [h(".name.truncate", key.name || "Unnamed key"), h(".muted.small.truncate", key.email)],
-  h("code", `…${key.hint}`),
+  h(".name.key-label", key.label),
   h("span.muted", when(key.created)),
   h("span.muted", key.expires ? dateTime(key.expires) : "Never"),
   stateOf(key),
@@ -54,7 +53,7 @@ export async function keys({ me, admin }) {
   return {
     actions: hasAccount && button("Create a key", create, { kind: "primary", icon: "plus" }),
     content: all.length
-      ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Name", "Key", "Created", "Expires", ACTIONS], all.map(row)))
+      ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Key", "Created", "Expires", ACTIONS], all.map(row)))
       : nothing,
   };
 }

@@ -44,6 +44,11 @@ function measuresOf(by, { rows, currency }) {
   return { measures: [TURNS, ...TOKENS, ...cost], charts: { Turns: [TURNS], Tokens: TOKENS } };
 }
 
+function nameCell(by, { id, name, label }) {
+  if (by === "key" && id) return h(".name.key-label", label ?? "A key of a removed user");
+  return h(".name.truncate", name || id || `No ${by}`);
+}
+
 async function report(by, period) {
   const found = await api.get("/api/usage", { by, days: period });
   const { rows } = found;
@@ -66,7 +71,7 @@ async function report(by, period) {
     return h("section.card.stack.tight", h("h2", `${title} by day`), picture);
   }
   const groups = [...Map.groupBy(rows, (row) => row.id).values()].sort((a, b) => measures[0].of(b) - measures[0].of(a));
-  const groupRow = (some) => [h(".name.truncate", some[0].name || some[0].id || `No ${by}`), ...figures(some)];
+  const groupRow = (some) => [nameCell(by, some[0]), ...figures(some)];
   const dayRows = [...byDay].sort(([a], [b]) => b - a).map(([date, some]) => [days.format(date), ...figures(some)]);
   return [
     stats(figures(rows).map((figure, at) => [measures[at].title, figure])),
