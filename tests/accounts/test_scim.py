@@ -274,7 +274,8 @@ async def test_a_user_with_no_address_goes_by_their_user_name(site, scim):
     assert (await scim.admin.post(f"/api/users/{user['id']}/link")).status_code == 409
 
 
-async def test_deactivating_a_user_stops_their_running_turn_and_no_other(database_url):
+@pytest.mark.parametrize("by_scim", [True, False])
+async def test_deactivating_a_user_stops_their_running_turn_and_no_other(database_url, by_scim):
     release = asyncio.Event()
     agent = FakeAgent("Orders", [release, "Shipped."])
     async with served({"database": database_url}, agents=[agent]) as site:
@@ -283,7 +284,10 @@ async def test_deactivating_a_user_stops_their_running_turn_and_no_other(databas
         question = {"message": "@Orders hello"}
         hers, other = (asyncio.create_task(it.post("/api/chat", json=question)) for it in (ann, scim.admin))
         await until(lambda: len(agent.requests) == 2)
-        await scim.activate(ann.asker.id, False)
+        if by_scim:
+            await scim.activate(ann.asker.id, False)
+        else:
+            await scim.admin.patch(f"/api/users/{ann.asker.id}", json={"disabled": True})
         assert (await asyncio.wait_for(hers, 20)).json()["outcome"] == "stopped"
         release.set()
         assert "Shipped." in (await other).json()["reply"]

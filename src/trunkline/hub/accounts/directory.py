@@ -20,7 +20,7 @@ from trunkline.hub.accounts.people import (
     login_for,
 )
 from trunkline.net.caching import ExpiringCache
-from trunkline.store import audit, credentials, groups, users
+from trunkline.store import audit, credentials, groups, turns, users
 from trunkline.store.database import Database
 from trunkline.store.engine.notices import notify
 from trunkline.store.records import DAY, as_dict
@@ -135,6 +135,7 @@ class Directory:
             user = users.change_user(connection, user, **values)
             if change.disabled:
                 credentials.drop_passes(connection, user.id, "session", "link")
+                turns.ask_to_stop_all(connection, user.tenant, user.id)
             audit.record(connection, admin, "user.changed", user.email or user.id, **given, **previous)
             return listed(user)
 
