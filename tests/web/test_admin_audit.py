@@ -8,7 +8,7 @@ from playwright.async_api import expect
 
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
-from tests.web.administering import press, shows
+from tests.web.administering import LOOPBACK, add, parcels, press, shows
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -50,6 +50,17 @@ async def test_the_log_is_searched_and_exported_with_old_and_new_values(visit, a
         await page.get_by_label("From", exact=True).fill(day)
         await page.get_by_label("To", exact=True).fill(day)
         await shows(page, "role: user → clerk")
+
+
+async def test_an_agents_change_shows_old_and_new_values_but_no_secret(visit):
+    async with parcels() as (url, *_), served(LOOPBACK) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        await add(ann, f"{url}?code=planted", examples=["Old"])
+        auth = {"type": "bearer", "token": "planted-again"}
+        await ann.patch("/api/agents/parcels", json={"examples": ["New"], "url": url, "auth": auth})
+        page = await visit(site, "/admin/audit", ann)
+        await shows(page, 'examples: ["Old"] → ["New"]')
+        assert "planted" not in (await ann.get("/api/audit/export")).text
 
 
 async def test_a_key_has_one_label_with_its_owner(visit):

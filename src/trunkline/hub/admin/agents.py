@@ -79,7 +79,10 @@ class AgentAdmin(AdminService):
             before = edits.origins(member.entry, member.card.report.auth if member.card else ())
             edits.check_secrets_stay(kept, before, edits.origins(entry, card.report.auth))
         if changed:
-            await self._save(user, member, entry, card, "agent.edited", changed=changed)
+            previous = _audited_values(member.entry, member.card, changed)
+            details = {f"previous_{key}": value for key, value in previous.items()}
+            details |= _audited_values(entry, card or member.card, changed)
+            await self._save(user, member, entry, card, "agent.edited", changed=changed, **details)
         return await self._fresh_view(user, member.key)
 
     async def refresh(self, user: Asker, agent: str) -> Json:
@@ -260,6 +263,11 @@ def _check_not_added(entry: AgentEntry, listed: list[NamedAgent]) -> None:
         is_same = other.url.rstrip("/") == entry.url.rstrip("/") and other.model == entry.model
         if is_same and not item.member.by_operator:
             raise Conflict(f"That URL is already added, as {item.name!r}. To add it again, give it a name.")
+
+
+def _audited_values(entry: AgentEntry, card: ReadCard | None, keys: list[str]) -> Json:
+    shown = edits.without_secrets(entry) | _audit_details(entry, card)
+    return {key: shown[key] for key in keys if key in shown}
 
 
 def _audit_details(entry: AgentEntry, card: ReadCard | None) -> Json:
