@@ -243,6 +243,17 @@ async def provision(directory, kind, **attributes):
     return await directory.post(path, json=body)
 
 
+async def test_a_directory_does_not_find_an_account_by_an_address_that_nobody_has_verified():
+    async with trusting("other") as (site, client):
+        directory = await site.user("directory@example.com", role="admin")
+        assert (await client("other", sub="eve", email=ANN).get("/api/me")).is_success
+
+        found = await directory.get("/scim/v2/Users", params={"filter": f'userName eq "{ANN}"'})
+        assert found.json()["totalResults"] == 0
+        assert ANN not in (await directory.get("/scim/v2/Users")).text
+        assert (await provision(directory, "User", userName=ANN)).status_code == 409
+
+
 async def test_a_token_does_not_change_the_address_that_a_directory_gave(openid):
     async with served({"auth": {"oidc": [provider(openid)]}}) as site:
         directory = await site.user("directory@example.com", role="admin")

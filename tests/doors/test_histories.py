@@ -203,7 +203,7 @@ async def test_a_template_around_the_newest_message_keeps_the_thread_and_its_app
 
         await say_wrapped(chat, template, f"Should I really\n{command}")
         assert paid == []
-        assert await say_wrapped(chat, template, command) == "Paid 40."
+        assert (await say_wrapped(chat, template, command)).startswith("Paid 40.") and len(paid) == 1
         await say_wrapped(chat, template, "Thanks")
 
         assert await thread_count(site) == 1

@@ -14,10 +14,10 @@ MAX_LISTED_IDS = 1000
 
 
 def _named(user_name: str) -> ColumnElement[bool]:
-    """A user whom no directory has written goes by their e-mail, or else by their id."""
+    """A user whom no directory has written goes by their verified address, or else by their id."""
     unwritten = users.c.user_name.is_(None)
-    by_id = (users.c.id == user_name) & users.c.email.is_(None)
-    return (users.c.user_name == user_name) | (unwritten & (users.c.email == user_name)) | (unwritten & by_id)
+    by_id = (users.c.id == user_name) & users.c.login.is_(None)
+    return (users.c.user_name == user_name) | (unwritten & (users.c.login == user_name)) | (unwritten & by_id)
 
 
 def find_users(

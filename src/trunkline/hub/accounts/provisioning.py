@@ -60,7 +60,6 @@ class Provisioning:
             marks.insert(0, {"object_id": external_id})
 
         def write(connection: Connection) -> Json:
-            # The user's own account may be listed under that name, by an address that nobody has verified.
             self._check_name(connection, profile, self._signed_in_as(connection, external_id))
             for mark in marks:
                 known = users.find_user(connection, tenant=self._tenant, **mark)
@@ -267,9 +266,10 @@ def _addresses(profile: Json) -> list[str]:
 
 def _profile(user: AnyRow) -> Json:
     if user.profile is None:
-        profile: Json = {"userName": user.email or user.id, "active": True}
-        if user.email:
-            profile["emails"] = [{"value": user.email, "type": "work", "primary": True}]
+        # By an address that nobody has verified, a directory would give this account a colleague's groups.
+        profile: Json = {"userName": user.login or user.id, "active": True}
+        if user.login:
+            profile["emails"] = [{"value": user.login, "type": "work", "primary": True}]
     else:
         profile = orjson.loads(user.profile)
     if "active" in profile:
