@@ -22,7 +22,6 @@ if TYPE_CHECKING:
     from trunkline.core.events import DirectReply as DirectReply
     from trunkline.core.events import Effect as Effect
     from trunkline.core.events import Event as Event
-    from trunkline.core.events import Failure as Failure
     from trunkline.core.events import Figure as Figure
     from trunkline.core.events import File as File
     from trunkline.core.events import FileLink as FileLink
@@ -32,6 +31,7 @@ if TYPE_CHECKING:
     from trunkline.core.events import Source as Source
     from trunkline.core.events import Text as Text
     from trunkline.core.events import Turn as Turn
+    from trunkline.core.failures import Failure as Failure
     from trunkline.core.requests import Decision as Decision
     from trunkline.core.requests import HistoryMessage as HistoryMessage
     from trunkline.core.requests import Request as Request

@@ -15,7 +15,7 @@ from trunkline import Hub
 from trunkline.cli.commands.check import app
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import ConfigError, Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.models.scripted import ScriptedModel
 
 BY_WORDS = {"routing": {"embeddings": "none"}}

@@ -9,7 +9,8 @@ from tests.remote.wire import DONE, chunk, scripted, stream
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
 from trunkline import Asker, Failure, Hub, Question, ScriptedModel
-from trunkline.core.events import Accepted, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Accepted
 from trunkline.hub.fleet import health
 from trunkline.models.scripted import ask, call
 

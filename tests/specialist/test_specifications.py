@@ -9,8 +9,9 @@ from jsonschema import validate
 
 from tests.specialist.services import Playing, serving
 from trunkline import Approval, Failure
-from trunkline.core.events import CallEnded, FailureKind
+from trunkline.core.events import CallEnded
 from trunkline.core.extensions import APPROVAL, SIGNALS, read_approval, read_decision
+from trunkline.core.failures import FailureKind
 from trunkline.core.requests import action_digest
 
 

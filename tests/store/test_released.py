@@ -16,7 +16,8 @@ from tests.store.released.record import hub_parts, serving_desk
 from tests.support.accounts import PASSWORD, served
 from tests.support.servers import until
 from trunkline import Asker
-from trunkline.core.events import Approval, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Approval
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.doors.web.answers import shown_answer
 from trunkline.doors.web.markdown import render

@@ -8,7 +8,7 @@ from playwright.async_api import expect
 from tests.support.accounts import PASSWORD, served
 from tests.support.hubs import FakeAgent
 from tests.web.administering import LOOPBACK, TOKEN, add, confirm, parcels, press, shows
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.models.scripted import ScriptedModel, ask
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

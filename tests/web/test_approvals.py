@@ -5,7 +5,7 @@ from tests.hub.test_approval_outcomes import Till
 from tests.support.hubs import FakeAgent
 from tests.web.chatting import ask, button, chat, last_turn
 from trunkline import ScriptedModel, Specialist, ToolError, tool
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.models.scripted import call
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

@@ -8,7 +8,8 @@ from playwright.async_api import expect
 from tests.support.hubs import FakeAgent, TaskAgent
 from tests.support.servers import serve_routes, until
 from tests.web.chatting import ask, box, button, chat, last_turn, send
-from trunkline.core.events import Failure, File, Progress, Replace
+from trunkline.core.events import File, Progress, Replace
+from trunkline.core.failures import Failure
 from trunkline.models import scripted
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")

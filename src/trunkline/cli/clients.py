@@ -9,7 +9,8 @@ import orjson
 
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.errors import Failed, TrunklineError
-from trunkline.core.events import Event, File, Replace, Started, Turn, from_json
+from trunkline.core.event_json import from_json
+from trunkline.core.events import Event, File, Replace, Started, Turn
 from trunkline.core.locales import machine_timezone
 from trunkline.net.http import Access, Http, Response, origin_of
 

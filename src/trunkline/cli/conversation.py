@@ -17,7 +17,8 @@ from trunkline.cli.app import LOCAL_HUB
 from trunkline.cli.clients import HubClient, InProcessClient, RemoteClient
 from trunkline.cli.terminal import stderr, take_turn
 from trunkline.core.errors import ConfigError, TrunklineError
-from trunkline.core.events import File, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import File
 from trunkline.matching.background import in_background
 from trunkline.net.http import Http
 

@@ -13,7 +13,7 @@ from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.net.http import Access, Http
 from trunkline.net.schemes import Scheme
 from trunkline.specialist.host import Host

@@ -7,7 +7,8 @@ from collections.abc import AsyncGenerator, Awaitable, Callable
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
-from trunkline.core.events import Emit, Event, Failure, Text
+from trunkline.core.events import Emit, Event, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.core.translation import lazy
 

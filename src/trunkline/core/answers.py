@@ -10,7 +10,6 @@ from trunkline.core.events import (
     Data,
     Effect,
     Event,
-    Failure,
     File,
     Notice,
     Outcome,
@@ -20,6 +19,7 @@ from trunkline.core.events import (
     Source,
     Text,
 )
+from trunkline.core.failures import Failure
 
 
 @dataclass(slots=True)

@@ -1,6 +1,6 @@
 """Errors that name their cause and are safe to show. `status` is what a front door answers with."""
 
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 
 
 class TrunklineError(Exception):

@@ -1,13 +1,13 @@
 """The one union of events. Agents yield them, doors translate them, and the store keeps what lasts."""
 
 from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field, fields
-from functools import cache
-from typing import Any, ClassVar, Literal, get_args
+from dataclasses import dataclass, field
+from typing import Any, ClassVar, Literal
 from urllib.parse import quote
 
 import orjson
 
+from trunkline.core.failures import Failure
 from trunkline.core.text import plain
 
 Json = dict[str, Any]
@@ -22,26 +22,6 @@ Outcome = Literal[
     "failed",
     "stopped",
     "unknown",  # the request may have been acted on, but its end was never seen
-]
-
-FailureKind = Literal[
-    "unreachable",  # no connection was made
-    "busy",  # 429, 503, or the agent's own signal that the failure is transient
-    "gateway",  # 502 or 504: the request may have arrived
-    "disconnected",  # the connection broke after the request was sent
-    "timeout",
-    "denied",  # credentials were missing or refused
-    "blocked",  # by the address policy
-    "rejected",
-    "canceled",
-    "failed",
-    "protocol",  # the reply made no sense
-    "too_large",
-    "context_full",
-    "context_lost",  # the agent has forgotten the conversation
-    "limit",  # a budget of the turn ran out
-    "storage",
-    "internal",
 ]
 
 NoticeKind = Literal[
@@ -257,72 +237,6 @@ class File:
 
 
 @dataclass(slots=True)
-class Failure:
-    type: ClassVar[str] = "failure"
-    kind: FailureKind
-    text: str
-    """Short and safe to show: a clause, such as "it sent nothing for 60 s"."""
-    retryable: bool = False
-    """Whether asking again may help."""
-    retry_after: float | None = None
-    agent: str = ""
-    resendable: bool = field(default=False, metadata=_PRIVATE)
-    """The request surely had no effect, so it may be sent again without asking anyone."""
-    detail: str = field(default="", metadata=_PRIVATE)
-    """The raw cause, for the operator only."""
-
-    @property
-    def never_arrived(self) -> bool:
-        """The request did not get as far as the other side's own code."""
-        return self.kind in ("unreachable", "denied", "blocked")
-
-    @property
-    def was_turned_away(self) -> bool:
-        """The request never arrived, or the other side was too busy to take it."""
-        return self.never_arrived or self.kind == "busy"
-
-    @property
-    def was_cut_off(self) -> bool:
-        """The request was sent and its end was never seen, so it may have been acted on."""
-        return self.kind in ("disconnected", "timeout")
-
-    @property
-    def may_have_acted(self) -> bool:
-        """The request may have changed something, so only a person may decide to send it again."""
-        return self.was_cut_off or self.kind == "gateway"
-
-    @property
-    def was_abandoned(self) -> bool:
-        """This side gave up on the reply, so the other side may still be working."""
-        return self.kind in ("timeout", "too_large")
-
-    @property
-    def may_have_run(self) -> bool:
-        """The other side may have done the work, and charged for it, though no usable reply came."""
-        return self.was_cut_off or self.kind in ("protocol", "too_large")
-
-    @property
-    def is_network_error(self) -> bool:
-        """The connection failed, or a gateway on the way did."""
-        return self.kind in ("unreachable", "gateway", "disconnected")
-
-    @property
-    def is_transient(self) -> bool:
-        """The cause lies in the network or in load, and says nothing about the request."""
-        return self.is_network_error or self.kind in ("timeout", "busy")
-
-    @property
-    def needs_new_context(self) -> bool:
-        """The conversation cannot go on in the context that the request named."""
-        return self.kind in ("context_full", "context_lost")
-
-    @property
-    def invites_resend(self) -> bool:
-        """A caller may send the request again by itself, in the same context or in a new one."""
-        return self.resendable or self.kind == "context_full"
-
-
-@dataclass(slots=True)
 class Call:
     """One delegation, as a turn reports it."""
 
@@ -419,51 +333,3 @@ Event = (
     | Turn
 )
 Emit = Callable[[Event], None]
-
-
-@cache
-def _public_fields(kind: type) -> tuple[str, ...]:
-    return tuple(item.name for item in fields(kind) if not item.metadata.get("private"))
-
-
-def as_json(event: Event | Call | Figure) -> Json:
-    """Return the fields of an event that a user may see."""
-    kind: type = type(event)
-    shown = {name: getattr(event, name) for name in _public_fields(kind)}
-    if isinstance(event, Turn):
-        shown |= {name: list(map(as_json, shown[name])) for name in _TURN_LISTS}
-        shown["reply"] = event.reply
-    return shown
-
-
-_BY_TYPE = {kind.type: kind for kind in get_args(Event)}
-_TURN_LISTS = {
-    "notices": Notice,
-    "calls": Call,
-    "sources": Source,
-    "pending": Approval,
-    "questions": Question,
-    "sign_ins": SignIn,
-    "files": File,
-    "data": AgentData,
-    "failures": Failure,
-    "figures": Figure,
-}
-
-
-def from_json(event_type: str, shown: Json) -> Event:
-    """Rebuild the event that `as_json` wrote."""
-    if event_type == Turn.type:
-        lists = {name: [kind(**item) for item in shown.get(name, ())] for name, kind in _TURN_LISTS.items()}
-        shown = shown | lists
-        shown.pop("reply", None)
-    event: Event = _BY_TYPE[event_type](**shown)
-    return event
-
-
-def dump_events(events: Iterable[Event]) -> str:
-    return orjson.dumps([(event.type, as_json(event)) for event in events]).decode()
-
-
-def load_events(stored: str | None) -> list[Event]:
-    return [from_json(event_type, shown) for event_type, shown in orjson.loads(stored or "[]")]

@@ -7,7 +7,7 @@ from trunkline.core.agents import Agent, Events
 from trunkline.core.askers import LOCAL_USER
 from trunkline.core.cards import Card
 from trunkline.core.errors import ConfigError
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.evaluation.asking import ModelRouter
 from trunkline.evaluation.run import Evaluation

@@ -7,7 +7,8 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict
-from trunkline.core.events import File, Json, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import File, Json
 from trunkline.core.translation import _
 from trunkline.core.words import search_terms
 from trunkline.hub.approvals import withdrawal

@@ -9,7 +9,8 @@ from pydantic import Field, model_validator
 from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker, Attribute
 from trunkline.core.errors import Failed, Unauthenticated
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker, check_length
 from trunkline.net.caching import ExpiringCache
 from trunkline.net.http import Http, origin_of

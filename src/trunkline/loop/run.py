@@ -9,7 +9,8 @@ from pydantic import Field
 
 from trunkline.config.settings import Settings
 from trunkline.core.errors import Failed, MiddlewareError
-from trunkline.core.events import Failure, Json, Notice, Question, Replace
+from trunkline.core.events import Json, Notice, Question, Replace
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Decision, action_digest
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.core.tracing import mark_failed, span

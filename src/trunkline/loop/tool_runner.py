@@ -7,17 +7,8 @@ from dataclasses import dataclass, field, replace
 from typing import Any
 
 from trunkline.core.errors import Failed, ToolError, Unavailable
-from trunkline.core.events import (
-    Approval,
-    CallEnded,
-    CallStarted,
-    Effect,
-    Emit,
-    Failure,
-    Json,
-    Notice,
-    Outcome,
-)
+from trunkline.core.events import Approval, CallEnded, CallStarted, Effect, Emit, Json, Notice, Outcome
+from trunkline.core.failures import Failure
 from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, Request, action_digest, new_id
 from trunkline.core.text import clipped

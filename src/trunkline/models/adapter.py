@@ -10,7 +10,7 @@ from pydantic_ai.tools import ToolDefinition
 
 from trunkline.core.blocking import compute
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.models import failures
 from trunkline.models.arguments import read_call

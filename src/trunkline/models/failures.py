@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.models.providers import Endpoint
 

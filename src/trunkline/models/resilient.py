@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.models.base import Model, ModelReply, ModelRequest, OnText
 from trunkline.models.usage import count_lost_attempt

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from dataclasses import dataclass
 
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.models.base import Model, ModelRequest
 from trunkline.models.tokens import estimate_request
 

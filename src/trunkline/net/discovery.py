@@ -7,7 +7,8 @@ from typing import Any
 from yarl import URL
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.net.http import Access, Http, origin_of
 from trunkline.net.oauth import discovered, fetch_json
 from trunkline.net.schemes import ResourceScheme

@@ -5,7 +5,7 @@ from dataclasses import replace
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.net.auth_settings import AuthorizationCodeAuth, OAuthSettings
 from trunkline.net.caching import ExpiringCache, SingleFlight

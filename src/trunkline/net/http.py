@@ -20,7 +20,7 @@ from yarl import URL
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.tracing import add_trace_headers
 from trunkline.core.translation import lazy
 from trunkline.net.policy import AddressPolicy, is_internal

@@ -15,7 +15,8 @@ from aiohttp import encode_basic_auth
 from yarl import URL
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.net.headers import is_header_value
 from trunkline.net.http import Access, Http, origin_of

@@ -3,7 +3,7 @@
 from codecs import BOM_UTF8
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 
 MAX_EVENT_BYTES = 8 * 2**20

@@ -8,7 +8,7 @@ import httpx2
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, Response, SignInNeeded
 from trunkline.net.sse import too_large

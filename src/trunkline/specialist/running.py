@@ -13,7 +13,8 @@ from sqlalchemy import Connection
 from trunkline.core.agents import Agent, Events, streamed
 from trunkline.core.cards import Card
 from trunkline.core.errors import ToolError, Unavailable
-from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, Failure, File, Progress, Text
+from trunkline.core.events import Accepted, Approval, CallStarted, Emit, Event, File, Progress, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Tool
 from trunkline.core.translation import _, lazy, speaking

@@ -15,7 +15,8 @@ from trunkline.a2a.client.replies import state_of
 from trunkline.a2a.client.values import line
 from trunkline.core.agents import Events
 from trunkline.core.errors import Failed
-from trunkline.core.events import Effect, Event, Failure, File, Replace, SignIn, Text
+from trunkline.core.events import Effect, Event, File, Replace, SignIn, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.core.translation import _, lazy
 from trunkline.net.http import Response, SignInNeeded

@@ -6,7 +6,8 @@ from typing import Any
 
 from trunkline.a2a.client.values import as_dict, line
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, FailureKind, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure, FailureKind
 from trunkline.core.translation import lazy
 
 MAX_DETAIL = 2000

@@ -10,7 +10,7 @@ from trunkline.a2a.client.addresses import base_of, names_a_card
 from trunkline.a2a.client.cards import MAX_CARD_BYTES
 from trunkline.a2a.client.failures import failure_of_status
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, Response, SignInNeeded, origin_of
 

@@ -10,7 +10,8 @@ from typing import Any
 import orjson
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.core.requests import whole_numbers
 from trunkline.core.text import clipped, well_formed
 from trunkline.core.translation import lazy

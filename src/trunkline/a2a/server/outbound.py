@@ -23,7 +23,8 @@ from google.protobuf.json_format import ParseDict
 from trunkline.a2a.server.wording import worded_failure, worded_wait
 from trunkline.core import events
 from trunkline.core.answers import Answer
-from trunkline.core.events import Event, Json, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Event, Json
 from trunkline.core.extensions import SIGNALS, approval_data
 from trunkline.core.requests import new_id
 from trunkline.core.text import well_formed

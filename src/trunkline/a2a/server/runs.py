@@ -14,7 +14,8 @@ from trunkline.a2a.server.calls import InboundCall
 from trunkline.a2a.server.inbound import is_from_adk
 from trunkline.a2a.server.outbound import TaskWriter, Update, final_status
 from trunkline.core.errors import RateLimited, TrunklineError
-from trunkline.core.events import AgentData, Failure, Json, Text
+from trunkline.core.events import AgentData, Json, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request, new_id
 from trunkline.store.served_tasks import TaskRow
 

@@ -22,7 +22,8 @@ from trunkline.a2a.server.runs import TaskRun, cancel_quietly, status_columns, s
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tracing import mark_failed
 from trunkline.store import served_tasks as store

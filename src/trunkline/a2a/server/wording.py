@@ -3,7 +3,8 @@
 import orjson
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Approval, Failure
+from trunkline.core.events import Approval
+from trunkline.core.failures import Failure
 from trunkline.core.translation import _
 
 

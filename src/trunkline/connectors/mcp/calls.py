@@ -17,7 +17,8 @@ from trunkline.connectors.base import Link
 from trunkline.connectors.mcp.questions import OpenQuestion, QuestionStore
 from trunkline.connectors.mcp.session import HOLD_SECONDS, Session, as_sent
 from trunkline.core.errors import Failed, Unavailable
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.net.transport import failure_behind
 

@@ -15,7 +15,7 @@ from trunkline.core.agents import Agent
 from trunkline.core.blocking import load_module
 from trunkline.core.cards import Card, Skill
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.text import clipped
 from trunkline.net.discovery import discover_sign_in
 from trunkline.net.http import Access, Http

@@ -20,7 +20,8 @@ from trunkline.connectors.mcp.document import ServerDocument
 from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, FailureKind, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure, FailureKind
 from trunkline.core.requests import Request
 from trunkline.net.http import Access, Http, SignInNeeded
 from trunkline.net.transport import cause_behind

@@ -17,7 +17,8 @@ from trunkline.connectors.mcp.replies import read_reply
 from trunkline.connectors.mcp.session import Session
 from trunkline.core.askers import ADMIN
 from trunkline.core.errors import Failed, ToolError, Unavailable
-from trunkline.core.events import Accepted, Effect, Emit, Event, Failure, Json, Notice, Question, Text
+from trunkline.core.events import Accepted, Effect, Emit, Event, Json, Notice, Question, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request, new_id
 from trunkline.core.tools import Confirm, Context, ToolResult
 from trunkline.core.translation import _, lazy

@@ -18,8 +18,9 @@ from trunkline.core.answers import Answer
 from trunkline.core.attachments import Attachment, Reading
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
-from trunkline.core.events import Emit, Failure, FailureKind, File, Notice, Replace, SignIn, Text
+from trunkline.core.events import Emit, File, Notice, Replace, SignIn, Text
 from trunkline.core.extensions import ROUTE_HEADER
+from trunkline.core.failures import Failure, FailureKind
 from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.text import well_formed
 from trunkline.core.tools import Context

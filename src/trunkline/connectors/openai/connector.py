@@ -17,7 +17,7 @@ from trunkline.connectors.settings import ConnectorSettings
 from trunkline.core.agents import Agent
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.models.providers import CHAT_PATH, RESPONSES_PATH
 from trunkline.net.http import Access, Http
 from trunkline.net.schemes import Scheme

@@ -11,8 +11,8 @@ from trunkline.a2a.client.failures import failure_of_status
 from trunkline.a2a.client.values import line
 from trunkline.connectors.base import Link
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
 from trunkline.core.extensions import ROUTE_HEADER
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.core.tools import Context
 from trunkline.core.translation import _, lazy, translated

@@ -19,7 +19,7 @@ from trunkline.connectors.specialists import specialist_for
 from trunkline.core.agents import Agent
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.text import clipped
 from trunkline.net.http import Access, Http, origin_of
 from trunkline.tools.openapi.operations import READING_METHODS, Operation

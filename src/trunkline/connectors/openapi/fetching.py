@@ -17,7 +17,7 @@ from trunkline.connectors.openapi.parsing import parse, refusal
 from trunkline.connectors.openapi.references import References
 from trunkline.core.blocking import compute
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.net.http import Access, Http, Response
 
 MAX_BYTES = 32 * 2**20

@@ -9,7 +9,7 @@ import orjson
 import yaml
 
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 
 MAX_VALUES = 2_000_000
 MAX_YAML_DEPTH = 100

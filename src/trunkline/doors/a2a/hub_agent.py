@@ -17,7 +17,6 @@ from trunkline.core.events import (
     Effect,
     EffectOutcome,
     Event,
-    Failure,
     NoticeKind,
     Progress,
     Question,
@@ -26,6 +25,7 @@ from trunkline.core.events import (
     Turn,
 )
 from trunkline.core.extensions import DATA_CONTEXT, OWN_EXTENSIONS
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.core.translation import _
 from trunkline.doors.common.agents import ABOUT, ASSISTANT, describe_assistant

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 import orjson
 
 from trunkline.core.errors import TrunklineError
+from trunkline.core.event_json import as_json
 from trunkline.core.events import (
     Approval,
     CallEnded,
@@ -19,7 +20,6 @@ from trunkline.core.events import (
     Source,
     Text,
     Turn,
-    as_json,
 )
 from trunkline.doors.common.messages import form_of
 from trunkline.hub.file_links import FileLinks

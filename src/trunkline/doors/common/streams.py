@@ -9,7 +9,8 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trunkline.core.errors import TrunklineError
-from trunkline.core.events import Turn, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Turn
 from trunkline.doors.common.callers import hub_of
 from trunkline.doors.common.errors import json_response
 from trunkline.hub.turns.live import TurnStream

@@ -20,7 +20,8 @@ from mcp_types import (
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
-from trunkline.core.events import Approval, CallStarted, Progress, Turn, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Approval, CallStarted, Progress, Turn
 from trunkline.core.translation import _
 from trunkline.doors.common.messages import form_of
 from trunkline.hub.hub import Hub

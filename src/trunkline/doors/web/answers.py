@@ -6,19 +6,8 @@ from collections.abc import AsyncGenerator, Callable, Sequence
 
 from trunkline.core.blocking import compute
 from trunkline.core.errors import TrunklineError
-from trunkline.core.events import (
-    CallEnded,
-    CallStarted,
-    Event,
-    Json,
-    Progress,
-    Replace,
-    Started,
-    Text,
-    Turn,
-    as_json,
-    from_json,
-)
+from trunkline.core.event_json import as_json, from_json
+from trunkline.core.events import CallEnded, CallStarted, Event, Json, Progress, Replace, Started, Text, Turn
 from trunkline.core.extensions import DATA_CONTEXT
 from trunkline.core.provenance import caveats, envelopes_of, freshness, worded_age
 from trunkline.doors.web.figure_marks import render_with_figures

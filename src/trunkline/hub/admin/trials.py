@@ -12,7 +12,8 @@ from yarl import URL
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, Conflict, Failed
-from trunkline.core.events import Failure, Json, render_reply
+from trunkline.core.events import Json, render_reply
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.hub.admin.access import tenant_of
 from trunkline.hub.admin.views import dialect_of, steps_to_be_trusted

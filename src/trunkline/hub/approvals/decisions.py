@@ -9,7 +9,9 @@ from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
-from trunkline.core.events import Approval, Event, Failure, Json, Started, Text, Turn, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Approval, Event, Json, Started, Text, Turn
+from trunkline.core.failures import Failure
 from trunkline.core.text import as_data
 from trunkline.core.translation import lazy, speaking
 from trunkline.core.words import folded

@@ -12,7 +12,8 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.events import Approval, Effect, Json, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import Approval, Effect, Json
 from trunkline.hub.turns.requests import PendingAction, TurnRequest, dump_asker
 from trunkline.store import approvals, audit
 from trunkline.store.schema import encode

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy
 from trunkline.net.http import CallState, current_call
 

@@ -18,8 +18,8 @@ from trunkline.core.agents import Agent
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
 from trunkline.core.errors import Failed, TooLarge, TrunklineError, Unavailable
-from trunkline.core.events import Failure
 from trunkline.core.extensions import IDENTITY_HEADER
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.core.translation import lazy
 from trunkline.hub.fleet.entries import AgentEntry

@@ -11,7 +11,8 @@ from pydantic import SecretStr
 from trunkline.core.agents import Agent, Events
 from trunkline.core.askers import Asker
 from trunkline.core.cards import Card
-from trunkline.core.events import Accepted, Data, Failure, FileLink, Json, Progress, Replace, Text
+from trunkline.core.events import Accepted, Data, FileLink, Json, Progress, Replace, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.masking import LONG_SECRET, MASK, MaskedStream, hidden, spellings

@@ -13,8 +13,9 @@ from sqlalchemy import Connection
 
 from trunkline.core.answers import Answer
 from trunkline.core.errors import TrunklineError, Unavailable
-from trunkline.core.events import CallEnded, CallStarted, Effect, Emit, Failure, File, Replace
+from trunkline.core.events import CallEnded, CallStarted, Effect, Emit, File, Replace
 from trunkline.core.extensions import APPROVAL, SIGNALS
+from trunkline.core.failures import Failure
 from trunkline.core.requests import HistoryMessage, Request
 from trunkline.core.tracing import mark_failed, span
 from trunkline.hub.fleet.members import Member, RemoteMember

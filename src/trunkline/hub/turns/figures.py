@@ -8,7 +8,8 @@ from sqlalchemy import Connection
 
 from trunkline.core.answers import Answer
 from trunkline.core.blocking import compute
-from trunkline.core.events import Figure, FigureOrigin, Turn, load_events
+from trunkline.core.event_json import load_events
+from trunkline.core.events import Figure, FigureOrigin, Turn
 from trunkline.core.provenance import envelopes_of, for_model
 from trunkline.hub.figures.attribution import Attribution
 from trunkline.hub.figures.sources import Given

@@ -13,7 +13,8 @@ from sqlalchemy import Connection
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import Approval, File, Json, Outcome, dump_events, load_events
+from trunkline.core.event_json import dump_events, load_events
+from trunkline.core.events import Approval, File, Json, Outcome
 from trunkline.core.images import raster_type
 from trunkline.core.requests import new_id
 from trunkline.hub.services import Services

@@ -6,7 +6,8 @@ from collections.abc import Iterable, Sequence
 import orjson
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Approval, Failure, Figure, File, Notice, Outcome, SignIn, Source
+from trunkline.core.events import Approval, Figure, File, Notice, Outcome, SignIn, Source
+from trunkline.core.failures import Failure
 from trunkline.core.provenance import caveats, envelopes_of, qualifications
 from trunkline.core.text import FULL_STOPS, plain
 from trunkline.core.translation import _, lazy, translated

@@ -8,7 +8,7 @@ import orjson
 
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import dump_events, load_events
+from trunkline.core.event_json import dump_events, load_events
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.hub.turns.journal import Journal
 from trunkline.loop.history import shortened

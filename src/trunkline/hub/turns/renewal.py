@@ -3,7 +3,8 @@
 from dataclasses import replace
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Question, Text, load_events
+from trunkline.core.event_json import load_events
+from trunkline.core.events import Question, Text
 from trunkline.hub.turns.sender import Sender
 from trunkline.loop.history import shortened
 from trunkline.middleware.base import AgentCall, CallAgent, Middleware

@@ -7,7 +7,8 @@ import orjson
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, TooLarge
-from trunkline.core.events import File, Json, as_json
+from trunkline.core.event_json import as_json
+from trunkline.core.events import File, Json
 from trunkline.core.requests import Decision
 from trunkline.core.translation import _
 from trunkline.store.schema import encode

@@ -6,7 +6,7 @@ import time
 from dataclasses import dataclass
 
 from trunkline.core.answers import Answer
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import _, lazy
 from trunkline.hub.turns.sender import Sender
 from trunkline.middleware.base import AgentCall, CallAgent, Middleware

@@ -3,7 +3,9 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from trunkline.core.events import Failure, Question, load_events
+from trunkline.core.event_json import load_events
+from trunkline.core.events import Question
+from trunkline.core.failures import Failure
 from trunkline.core.requests import new_id
 from trunkline.core.tools import Tool
 from trunkline.hub.fleet.names import mentions_any, opening_mention

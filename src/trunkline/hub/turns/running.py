@@ -9,7 +9,8 @@ from typing import TypeVar
 
 from trunkline.core.agents import OUTCOME_UNKNOWN
 from trunkline.core.errors import Unavailable
-from trunkline.core.events import Failure, Turn
+from trunkline.core.events import Turn
+from trunkline.core.failures import Failure
 from trunkline.core.translation import lazy, translated
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, thread_offers

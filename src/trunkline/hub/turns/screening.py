@@ -5,7 +5,8 @@ from dataclasses import replace
 
 from trunkline.core.answers import Answer
 from trunkline.core.errors import TrunklineError
-from trunkline.core.events import Failure, Turn
+from trunkline.core.events import Turn
+from trunkline.core.failures import Failure
 from trunkline.core.translation import _
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.agent_data import as_text

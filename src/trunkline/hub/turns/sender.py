@@ -8,7 +8,8 @@ from dataclasses import replace
 from trunkline.core.agents import OUTCOME_UNKNOWN, Agent, Events
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Failed, Unavailable
-from trunkline.core.events import Accepted, CallStarted, Emit, Event, Failure, Progress, Replace, Text
+from trunkline.core.events import Accepted, CallStarted, Emit, Event, Progress, Replace, Text
+from trunkline.core.failures import Failure
 from trunkline.core.requests import Request, new_id
 from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.health import WatchedCall

@@ -8,7 +8,8 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.events import Event, Replace, Started, Text, Turn, as_json, from_json
+from trunkline.core.event_json import as_json, from_json
+from trunkline.core.events import Event, Replace, Started, Text, Turn
 from trunkline.hub.turns.live import LiveTurn, TurnStream
 from trunkline.loop.history import dump_messages
 from trunkline.models.base import Message

@@ -10,7 +10,7 @@ from typing import TypeVar
 from sqlalchemy import Connection
 
 from trunkline.core.errors import Forbidden, RateLimited
-from trunkline.core.events import Failure
+from trunkline.core.failures import Failure
 from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.registry import Registry
 from trunkline.hub.turns import jobs, notices

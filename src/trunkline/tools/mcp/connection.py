@@ -18,7 +18,8 @@ from mcp.shared.exceptions import MCPError
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, Json
+from trunkline.core.events import Json
+from trunkline.core.failures import Failure
 from trunkline.core.periodic import until_set
 from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, SignInNeeded

@@ -6,8 +6,9 @@ import orjson
 
 from trunkline.core.cards import Skill
 from trunkline.core.errors import Failed
-from trunkline.core.events import Failure, Json, Source
+from trunkline.core.events import Json, Source
 from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.failures import Failure
 from trunkline.core.text import clipped
 from trunkline.core.tools import Confirm, Context, Tool, ToolResult
 from trunkline.core.translation import _, translated
