@@ -70,6 +70,18 @@ async def test_history_is_cut_in_blocks_so_that_most_turns_keep_their_prefix():
     assert 0 < sum(changes) <= 6
 
 
+@pytest.mark.parametrize(
+    ("arguments", "problem"), [({"id": 1}, "lacks `number`"), ({"number": 99}, "no such")]
+)
+async def test_a_wrong_call_to_read_a_message_is_told_where_the_number_is(arguments, problem):
+    model = ScriptedModel(["Noted.", call("read_message", **arguments), "I do not know."])
+    async with Hub(model=model, agents=[FakeAgent("desk")]) as hub:
+        await converse(hub, [WOOL, "What did I say?"])
+
+    refusal = model.requests[-1].messages[-1].text
+    assert problem in refusal and "`read_message N`" in refusal
+
+
 async def test_a_model_that_may_see_no_history_cannot_read_it_either():
     model = ScriptedModel(["Noted.", call("read_message", number=1), "I do not know."])
     async with Hub({"turns": {"history_tokens": 0}}, model=model, agents=[FakeAgent("desk")]) as hub:

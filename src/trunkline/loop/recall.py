@@ -28,7 +28,10 @@ class RecallTool(Tool):
                 heading = f"Message {wanted}, from {_SPEAKERS[message.role]} in an earlier turn:"
                 later = f"You read message {wanted} again."
                 return ToolResult(f"{heading}\n{text}", later=later, interim=True)
-        raise ToolError(f"There is no such message. Give a `number` from 1 to {len(self.history)}.")
+        problem = "There is no such message." if "number" in arguments else "The call lacks `number`."
+        raise ToolError(
+            f"{problem} Give as `number` the N of the mark `{READ_TOOL} N` that ends the cut text."
+        )
 
 
 def recall_tool(history: Sequence[Message]) -> Tool:
