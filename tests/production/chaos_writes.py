@@ -27,6 +27,9 @@ def choose(message):
     text = message["content"]
     if message["role"] == "tool":
         return text
+    # After a takeover, the result of a call comes as a note below the user's message.
+    if result := text.partition("It came to the hub directly.)\n")[2]:
+        return result
     if PAYER not in text:
         return to_worker(message)
     reference, _, tool = text.rpartition(" ")
