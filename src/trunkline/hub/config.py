@@ -14,6 +14,7 @@ from trunkline.config.yaml_files import YamlFile, read_yaml
 from trunkline.core.errors import BadInput, ConfigError
 from trunkline.core.locales import checked_timezone
 from trunkline.hub.accounts.settings import AccountSettings, LimitSettings, Prices, Retention
+from trunkline.hub.door_settings import DoorSettings
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
@@ -111,6 +112,8 @@ class Config(Settings):
     """How people and programs sign in."""
     upper_hub: ParentHub | None = None
     """A hub that may use this one as an agent, on behalf of its own users."""
+    doors: DoorSettings = Field(default_factory=DoorSettings)
+    """More places where people can reach the assistant."""
     limits: LimitSettings = Field(default_factory=LimitSettings)
     """Rate limits and token budgets, for each tenant."""
     prices: Prices = Field(default_factory=Prices)

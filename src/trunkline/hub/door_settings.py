@@ -1,0 +1,34 @@
+"""The `doors` section of trunkline.yaml: the doors that stay shut until they are set up."""
+
+import re
+from typing import Annotated
+
+from pydantic import AfterValidator, Field
+from yarl import URL
+
+from trunkline.config.settings import Settings
+
+_HOST = re.compile(r"[a-z0-9._:-]+")
+
+
+def _as_origin(text: str) -> str:
+    """Write an origin as a browser sends it: in lower case and ASCII, without a default port."""
+    if "*" in text:
+        raise ValueError("an origin cannot hold `*`. List each site, such as https://intranet.example.com")
+    url = URL(text)
+    if url.scheme not in ("http", "https") or not _HOST.fullmatch(url.raw_host or ""):
+        raise ValueError("write an origin as SCHEME://HOST, such as https://intranet.example.com")
+    origin = str(url.origin())
+    if url.raw_path != "/" or text.endswith("/") or any(mark in text for mark in "?#@"):
+        raise ValueError(f"an origin has no path, trailing slash or user name. Write {origin}")
+    return origin
+
+
+class EmbedSettings(Settings):
+    origins: list[Annotated[str, AfterValidator(_as_origin)]] = Field(default_factory=list)
+    """The sites that may embed the chat, and call the hub from a browser, such as `https://app.example.com`."""
+
+
+class DoorSettings(Settings):
+    embed: EmbedSettings = Field(default_factory=EmbedSettings)
+    """The chat in your own web pages."""
