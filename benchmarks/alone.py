@@ -21,7 +21,7 @@ from rig import doors
 from rig.agents import Agent
 from rig.cast import BRANCHES, FIVE, ONE, PAIR, TERSE, WRITERS, Question, question_for
 from rig.chat import Turn, chat
-from rig.hubs import TRUNKLINE, Spec, config_file, launch
+from rig.hubs import TRUNKLINE, Launch, Spec, config_file, launch
 from rig.measure import Subject, fetch_embeddings, over_api
 from rig.mocks import Mocks, mock_process
 from rig.programs import conversing, cost_of_asking
@@ -42,7 +42,8 @@ async def steady_cost(subject: Subject, seconds: float) -> float:
 class Served:
     """A hub of its own, that differs from the baseline in these ways."""
 
-    send: Callable[[aiohttp.ClientSession, str], Awaitable[Turn]] = chat
+    send: Callable[[aiohttp.ClientSession, str], Awaitable[Turn]] | None = None
+    launch: Launch = launch
     config: Json = field(default_factory=dict)
     env: dict[str, str] = field(default_factory=dict)
     agents: Sequence[Agent] = tuple(PAIR)
@@ -54,8 +55,9 @@ class Served:
     async def __call__(self, mocks: Mocks, seconds: float) -> float:
         if self.embeds:
             await fetch_embeddings()
-        async with launch(Spec(TRUNKLINE, self.config, self.env), mocks.url, mocks.urls(self.agents)) as hub:
-            subject = Subject(hub.pid, partial(self.send, hub.http), self.question)
+        spec = Spec(TRUNKLINE, self.config, self.env)
+        async with self.launch(spec, mocks.url, mocks.urls(self.agents)) as hub:
+            subject = Subject(hub.pid, partial(self.send, hub.http) if self.send else hub.ask, self.question)
             return await (subject.cost_after(self.history) if self.history else steady_cost(subject, seconds))
 
 

@@ -16,12 +16,15 @@ from dataclasses import dataclass, replace
 
 import uvloop
 from rig import mocks
-from rig.chat import chat
-from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Spec, launch, spec_of
+from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Launch, Spec, launch, spec_of
 from rig.measure import fetch_embeddings, settle
 from rig.model import Model
 from rig.report import add_names, print_table
 from rig.scenarios import LEFT_OUT, SCENARIOS, TIMEOUT, Probe, Scenario
+
+DOORS: dict[str, Launch] = {
+    "api": launch,
+}
 
 
 @dataclass(frozen=True)
@@ -43,7 +46,7 @@ async def judge(scenario: Scenario, probe: Probe) -> Verdict:
         return Verdict(False, str(failure))
 
 
-async def run_together(spec: Spec, scenarios: list[Scenario], kind: str) -> Verdicts:
+async def run_together(spec: Spec, scenarios: list[Scenario], kind: str, door: str) -> Verdicts:
     """Run scenarios at the same time on one hub process, each with agents of its own."""
     casts = {scenario.name: scenario.agents() for scenario in scenarios}
     agents = [agent for cast in casts.values() for agent in cast]
@@ -65,10 +68,10 @@ async def run_together(spec: Spec, scenarios: list[Scenario], kind: str) -> Verd
             apis = [{"url": f"{url}/openapi.json", "tools": [url.rpartition("/")[2]]} for url in urls]
             spec = replace(spec, config=spec.config | {"agents": apis})
         try:
-            hub = await stack.enter_async_context(launch(spec, base, urls))
+            hub = await stack.enter_async_context(DOORS[door](spec, base, urls))
         except Failed as failure:
             return dict.fromkeys(casts, Verdict(False, str(failure)))
-        await chat(hub.http, "Hello.")  # keeps lazy imports out of the timed scenarios
+        await hub.ask("Hello.")  # keeps lazy imports out of the timed scenarios
         if "routing" in spec.config:  # the shortcut is taken only once the embedding model has loaded
             await settle(hub.pid)
         verdicts = await asyncio.gather(*(judge(s, Probe(hub, model, casts[s.name])) for s in scenarios))
@@ -77,7 +80,7 @@ async def run_together(spec: Spec, scenarios: list[Scenario], kind: str) -> Verd
         return dict(zip(casts, verdicts, strict=True))
 
 
-async def run_hub(spec: Spec, scenarios: list[Scenario], kind: str) -> Verdicts:
+async def run_hub(spec: Spec, scenarios: list[Scenario], kind: str, door: str) -> Verdicts:
     if "routing" in spec.config:
         await fetch_embeddings()
     spec = replace(spec, config=spec.config | {"delegation": {"timeout": TIMEOUT}})
@@ -86,7 +89,7 @@ async def run_hub(spec: Spec, scenarios: list[Scenario], kind: str) -> Verdicts:
 
     async def run(group: list[Scenario]) -> None:
         async with slots:
-            verdicts.update(await run_together(spec, group, kind))
+            verdicts.update(await run_together(spec, group, kind, door))
 
     await asyncio.gather(*(run(group) for group in groups if group))
     return verdicts
@@ -108,10 +111,14 @@ def main() -> int:
     add_names(parser, "--hubs", [*TRUNKLINES, *PEERS], TRUNKLINES)
     add_names(parser, "--only", SCENARIOS)
     parser.add_argument("--kind", choices=LEFT_OUT, default="a2a", help="what the agents speak")
+    parser.add_argument("--door", choices=DOORS, default="api", help="where the user asks")
     options = parser.parse_args()
     options.only = [name for name in options.only if name not in LEFT_OUT[options.kind]]
     scenarios = [SCENARIOS[name] for name in options.only]
-    results = {name: uvloop.run(run_hub(spec_of(name), scenarios, options.kind)) for name in options.hubs}
+    results = {
+        name: uvloop.run(run_hub(spec_of(name), scenarios, options.kind, options.door))
+        for name in options.hubs
+    }
     show(results, options.only)
     return int(not all(v.passed for name in TRUNKLINES for v in results.get(name, {}).values()))
 

@@ -9,15 +9,16 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import AsyncIterator, Iterator, Sequence
-from contextlib import asynccontextmanager, contextmanager, suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Iterator, Sequence
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass, field
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 
 import aiohttp
 import yaml
 
+from rig.chat import Turn, chat
 from rig.wire import Json
 
 PEERS = {
@@ -72,6 +73,12 @@ class Hub:
     http: aiohttp.ClientSession
     launched: float
     log: Path
+    ask: Callable[..., Awaitable[Turn]]
+    """One exchange through the door under test. It takes the arguments of `chat` that follow the session."""
+
+
+Launch = Callable[[Spec, str, Sequence[str]], AbstractAsyncContextManager[Hub]]
+"""Starts a hub as `launch` does, with whatever else its door needs."""
 
 
 def spec_of(name: str) -> Spec:
@@ -159,7 +166,7 @@ async def launch(spec: Spec, mocks_url: str, agent_urls: Sequence[str]) -> Async
                     if process.poll() is not None or time.perf_counter() - launched > START_LIMIT:
                         raise Failed(f"did not start: {log_file.read_text()[-300:]}")
                     await asyncio.sleep(0.01)
-                yield Hub(process.pid, url, http, launched, log_file)
+                yield Hub(process.pid, url, http, launched, log_file, partial(chat, http))
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)

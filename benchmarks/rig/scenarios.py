@@ -11,7 +11,7 @@ from dataclasses import dataclass
 
 from rig import faults
 from rig.agents import Agent, inventory
-from rig.chat import Turn, chat
+from rig.chat import Turn
 from rig.hubs import Failed, Hub
 from rig.model import Model, split_turn, text_of
 
@@ -54,7 +54,7 @@ class Probe:
         return self.agents[0]
 
     async def ask(self, text: str = "", after: Turn | None = None, limit: float = 20) -> Turn:
-        turn = await chat(self.hub.http, text or self.agent.question, after and after.thread_id, limit=limit)
+        turn = await self.hub.ask(text or self.agent.question, after and after.thread_id, limit=limit)
         require(not turn.error, f"turn did not finish: {turn.error}")
         return turn
 
@@ -176,7 +176,7 @@ async def data_only(probe: Probe) -> str:
 @scenario(lambda: [Agent("manuals", chunks=re.findall(".{1,6}", inventory().answer))])
 async def chunk_joining(probe: Probe) -> str:
     """Chunks split mid-word arrive exactly once and unchanged: streamed, in `done` and as plain JSON."""
-    turn, plain = await probe.ask(), await chat(probe.hub.http, probe.agent.question, stream=False, limit=20)
+    turn, plain = await probe.ask(), await probe.hub.ask(probe.agent.question, stream=False, limit=20)
     require(not plain.error, f"plain turn did not finish: {plain.error}")
     answer = probe.agent.answer
     for text in (turn.reply, "".join(delta for _, delta in turn.deltas), plain.reply):
