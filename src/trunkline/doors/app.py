@@ -2,7 +2,7 @@
 
 import socket
 from collections.abc import AsyncIterator, Awaitable, Callable
-from contextlib import asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from importlib.metadata import version
 
 from fastapi import FastAPI
@@ -15,6 +15,7 @@ from trunkline.doors.common.callers import by_bearer_token, by_locality, by_sess
 from trunkline.doors.common.errors import ERROR_HANDLERS
 from trunkline.doors.common.languages import SpeakCallersLanguage
 from trunkline.doors.mcp import routes as mcp
+from trunkline.doors.messaging.door import open_door
 from trunkline.doors.openai import routes as openai
 from trunkline.doors.scim import routes as scim
 from trunkline.doors.web import routes as web
@@ -26,10 +27,13 @@ from trunkline.net.telemetry import ContinueTraces, start_tracing
 
 def create_app(hub: Hub) -> FastAPI:
     """Make an app with every door of the hub. The app starts and closes the hub with its own lifespan."""
+    messaging_doors = [open_door(hub, name) for name in hub.config.doors.messaging]
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:
-        async with hub:
+        async with hub, AsyncExitStack() as stack:
+            for door in messaging_doors:
+                await stack.enter_async_context(door.running())
             yield
 
     app = FastAPI(
@@ -48,6 +52,8 @@ def create_app(hub: Hub) -> FastAPI:
     app.state.authenticators = [by_locality, by_bearer_token, by_session, as_sample_user]
     for door in (web, openai, a2a, mcp, agui, scim):
         app.include_router(door.router)
+    for messaging_door in messaging_doors:
+        app.include_router(messaging_door.platform.router)
     app.add_middleware(SpeakCallersLanguage)
     if start_tracing("trunkline"):
         app.add_middleware(ContinueTraces)

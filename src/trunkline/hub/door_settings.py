@@ -7,6 +7,8 @@ from pydantic import AfterValidator, Field
 from yarl import URL
 
 from trunkline.config.settings import Settings
+from trunkline.net.headers import HeaderSecret, TrimmedSecret
+from trunkline.net.urls import WebUrl
 
 _HOST = re.compile(r"[a-z0-9._:-]+")
 
@@ -29,6 +31,39 @@ class EmbedSettings(Settings):
     """The sites that may embed the chat, and call the hub from a browser, such as `https://app.example.com`."""
 
 
+class SlackSettings(Settings):
+    bot_token: HeaderSecret
+    """The app's bot token, which begins with `xoxb-`."""
+    signing_secret: TrimmedSecret | None = None
+    """Verifies what Slack sends to `/slack/events`."""
+    app_token: HeaderSecret | None = None
+    """For Socket Mode, which needs no public address. It begins with `xapp-`."""
+    tenant: str = "default"
+    """The tenant whose users may ask."""
+    api_url: WebUrl = "https://slack.com/api/"
+    """Where Slack's Web API is."""
+
+
+class TeamsSettings(Settings):
+    client_id: str
+    """The bot's application id in Entra."""
+    client_secret: TrimmedSecret
+    """Its secret."""
+    directory_id: str
+    """The Entra directory whose members may ask."""
+    tenant: str = "default"
+    """The tenant whose users may ask."""
+
+
 class DoorSettings(Settings):
+    slack: SlackSettings | None = None
+    """The assistant in Slack."""
+    teams: TeamsSettings | None = None
+    """The assistant in Microsoft Teams."""
     embed: EmbedSettings = Field(default_factory=EmbedSettings)
     """The chat in your own web pages."""
+
+    @property
+    def messaging(self) -> list[str]:
+        """The names of the messaging doors that are set up."""
+        return [name for name in ("slack", "teams") if getattr(self, name)]

@@ -1,0 +1,1 @@
+"""What Slack and Teams share: who is asking, threads, audience, approvals and durable delivery."""
