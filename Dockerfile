@@ -1,8 +1,8 @@
 FROM python:3.13-slim AS build
 WORKDIR /source
 COPY . .
-# Build with --build-arg EXTRAS=postgres,providers for Anthropic or Bedrock.
-ARG EXTRAS=postgres
+# Add others, such as duckdb, with --build-arg EXTRAS=...
+ARG EXTRAS=postgres,providers,slack,teams
 RUN python -m venv --without-pip /opt/trunkline \
     && pip --python /opt/trunkline/bin/python install --no-cache-dir --constraint constraints.txt ".[$EXTRAS]"
 

@@ -164,15 +164,21 @@ async def test_a_running_hubs_keys_stay_as_they_are_and_its_tenants_agents_are_c
 
 
 @pytest.mark.parametrize(
-    ("revision", "expected"), [("0001", "warning: It has schema 0001"), ("9999", "newer")]
+    ("revision", "oldest", "expected"),
+    [
+        ("0001", "0001", "warning: It has schema 0001"),
+        ("9999", "9999", "newer"),
+        ("9999", "0002", "warning: A later release has upgraded it"),
+    ],
 )
-async def test_another_releases_database_is_not_touched(doctor, file, revision, expected):
+async def test_another_releases_database_is_not_touched(doctor, file, revision, oldest, expected):
     file.write_text("routing: {embeddings: none}")
     async with served(file):
         pass
     path = file.with_name("trunkline.db")
     with closing(sqlite3.connect(path, isolation_level=None)) as database:
         database.execute("UPDATE trunkline_version SET version_num = ?", [revision])
+        database.execute("UPDATE compatibility SET oldest_revision = ?", [oldest])
         database.execute("PRAGMA journal_mode=DELETE")
     before = path.read_bytes()
 

@@ -26,6 +26,7 @@ async def test_one_failed_write_does_not_fail_the_others(database_url):
 async def test_a_newer_schema_is_refused(database_url):
     async with Database(database_url) as database:
         await database.write(run("UPDATE trunkline_version SET version_num = '9999'"))
+        await database.write(run("UPDATE compatibility SET oldest_revision = '9999'"))
 
     with pytest.raises(ConfigError, match="newer than this release"):
         await Database(database_url).__aenter__()

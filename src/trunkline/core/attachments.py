@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from trunkline.core.events import File, Json
+from trunkline.core.records import load_record
 
 Problem = Literal[
     "unsupported",
@@ -50,5 +51,5 @@ class Attachment:
 
     @classmethod
     def load(cls, stored: Json) -> "Attachment":
-        reading = stored["reading"] and Reading(**stored["reading"])
+        reading = stored["reading"] and load_record(Reading, stored["reading"])
         return cls(stored["name"], stored["media_type"], stored["id"], reading)

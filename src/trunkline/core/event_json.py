@@ -22,6 +22,7 @@ from trunkline.core.events import (
     Turn,
 )
 from trunkline.core.failures import Failure
+from trunkline.core.records import load_record
 
 
 @cache
@@ -57,10 +58,13 @@ _TURN_LISTS = {
 def from_json(event_type: str, shown: Json) -> Event:
     """Rebuild the event that `as_json` wrote."""
     if event_type == Turn.type:
-        lists = {name: [kind(**item) for item in shown.get(name, ())] for name, kind in _TURN_LISTS.items()}
+        lists = {
+            name: [load_record(kind, item) for item in shown.get(name, ())]
+            for name, kind in _TURN_LISTS.items()
+        }
         shown = shown | lists
         shown.pop("reply", None)
-    event: Event = _BY_TYPE[event_type](**shown)
+    event: Event = load_record(_BY_TYPE[event_type], shown)
     return event
 
 

@@ -13,6 +13,7 @@ import orjson
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
+from trunkline.core.records import load_record
 from trunkline.identity.vault import Vault
 from trunkline.net.caching import ExpiringCache, SingleFlight
 from trunkline.net.grants import NO_PROOF, Provider, bearer
@@ -74,7 +75,7 @@ class AccountLinks:
             )
         agent, sealed_offer = taken
         offer = orjson.loads(self._vault.unseal(sealed_offer))
-        client = OAuthClient(**offer["client"])
+        client = load_record(OAuthClient, offer["client"])
         if not client.accepts_issuer(issuer):
             raise BadInput("The sign-in was finished by another server than the one that it was begun at.")
         tokens = await client.redeem(self._http, code, offer["redirect_uri"], offer["verifier"])
@@ -94,14 +95,14 @@ class AccountLinks:
         binding = _binding(agent, owner, client, origin)
         while sealed := await self._database.read(lambda db: stored.find_link(db, agent, owner)):
             link = orjson.loads(self._vault.unseal(sealed))
-            tokens = TokenSet(**link["tokens"])
+            tokens = load_record(TokenSet, link["tokens"])
             if link["binding"] != binding:
                 break
             if time.time() < tokens.renew_at and not self.refused.get(tokens.access):
                 return tokens.access
             if not tokens.refresh:
                 break
-            holder = OAuthClient(**link["client"]) if "client" in link else client
+            holder = load_record(OAuthClient, link["client"]) if "client" in link else client
             refresh = partial(self._refresh, agent, owner, holder, binding, sealed, tokens.refresh)
             if access := await self._refreshes.run(sealed, refresh):
                 return access

@@ -7,6 +7,7 @@ import orjson
 
 from trunkline.core.attachments import Attachment
 from trunkline.core.events import Json
+from trunkline.core.records import load_record
 from trunkline.core.text import well_formed
 from trunkline.models.base import Message, ToolCall
 from trunkline.models.history import turn_starts
@@ -45,7 +46,7 @@ def load_messages(stored: str | None) -> list[Message]:
     items: list[dict[str, Any]] = orjson.loads(stored or "[]")
     for item in items:
         if "calls" in item:
-            item["calls"] = [ToolCall(**call) for call in item["calls"]]
+            item["calls"] = [load_record(ToolCall, call) for call in item["calls"]]
         if "attachments" in item:
             item["attachments"] = list(map(Attachment.load, item["attachments"]))
-    return [Message(**item) for item in items]
+    return [load_record(Message, item) for item in items]

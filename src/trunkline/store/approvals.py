@@ -8,6 +8,7 @@ from sqlalchemy import ColumnElement, Connection, bindparam, insert, select, upd
 
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.events import Approval, Json
+from trunkline.core.records import load_record
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import approvals
 from trunkline.store.threads import AnyRow
@@ -65,7 +66,7 @@ def of_thread(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
 
 def waiting_in_thread(connection: Connection, thread_id: str) -> list[Approval]:
     rows = _PENDING(connection, {"thread": thread_id, "now": time.time()}).fetchall()
-    return [Approval(**orjson.loads(shown)) for (shown,) in rows]
+    return [load_record(Approval, orjson.loads(shown)) for (shown,) in rows]
 
 
 def claim_approval(connection: Connection, approval_id: str, state: str) -> bool:

@@ -15,7 +15,7 @@ from sqlalchemy.exc import DBAPIError
 from trunkline.core.errors import ConfigError
 from trunkline.store.engine.factory import make_engine, unusable
 from trunkline.store.engine.urls import escaped
-from trunkline.store.replicas import any_alive
+from trunkline.store.replicas import live_leases
 from trunkline.store.restores import void_unfinished
 from trunkline.store.tables.threads import replicas
 from trunkline.store.upgrade import migrate, revisions, version_table, whole_schema
@@ -60,7 +60,7 @@ def copy_database(source_url: str, target_url: str) -> dict[str, int]:
             "Copy into postgresql://USER@HOST/NAME. For a SQLite file, use: trunkline db backup"
         )
     with _snapshot(source_url) as source:
-        if any_alive(source):
+        if live_leases(source):
             raise ConfigError(
                 "A hub is running on that database, and its next turns would be lost. Stop it first."
             )
@@ -85,7 +85,7 @@ def restore_backup(file: Path, target_url: str) -> dict[str, int]:
 def mark_restored(url: str) -> None:
     """Void the approvals and stop the turns that were under way, since they may have run already."""
     with _snapshot(url) as database:
-        if any_alive(database):
+        if live_leases(database):
             raise ConfigError("A hub is running on that database. Stop it first.")
     with make_engine(url).begin() as database:
         void_unfinished(database.exec_driver_sql)

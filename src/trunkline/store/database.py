@@ -16,7 +16,7 @@ from trunkline.store.engine.postgres import connection_limit
 from trunkline.store.engine.workers import Workers
 from trunkline.store.replicas import try_out_room
 from trunkline.store.restores import void_first_schemas_backup
-from trunkline.store.upgrade import upgrade
+from trunkline.store.upgrade import incompatible_leases, upgrade
 
 T = TypeVar("T")
 
@@ -24,6 +24,7 @@ IN_MEMORY = "sqlite://"
 GROUP_SIZE = 64
 MAX_WRITERS = 4
 MAX_READERS = 2
+RENEWAL_WAIT_SECONDS = 5
 
 
 class Database:
@@ -53,6 +54,7 @@ class Database:
         in_memory = self.is_sqlite and not self.path
         self._readers = self._writers if in_memory else Workers(self.engine, writes=False)
         try:
+            await self._check_for_earlier_release()
             await self._writers.submit(upgrade)
             if not self.is_sqlite:
                 self._share_connections(await self.read(connection_limit))
@@ -91,6 +93,16 @@ class Database:
         if self._writers.out_of_room:
             await self.write(try_out_room)
             self._writers.out_of_room = False
+
+    async def _check_for_earlier_release(self) -> None:
+        """A killed replica leaves a lease too, so only a lease that is renewed shows a running one."""
+        if leases := await self.write(incompatible_leases):
+            await asyncio.sleep(RENEWAL_WAIT_SECONDS)
+            if await self.write(incompatible_leases) - leases:
+                raise ConfigError(
+                    "An earlier release is running on this database, and the upgrade would break it. "
+                    "Stop every hub that uses the database, and start again. Nothing was changed."
+                )
 
     def _share_connections(self, limit: int) -> None:
         """Take about half of a low limit, which leaves some for a command or another replica."""

@@ -65,8 +65,9 @@ def end_lease(connection: Connection, replica: str) -> None:
     notify(connection, LEFT)
 
 
-def any_alive(connection: Connection) -> bool:
-    return connection.scalar(ALIVE) is not None
+def live_leases(connection: Connection) -> set[tuple[str, float]]:
+    """Return each replica's id with the end of its lease."""
+    return {(row.id, row.expires) for row in connection.execute(ALIVE.add_columns(replicas.c.expires))}
 
 
 def try_out_room(connection: Connection) -> None:

@@ -4,14 +4,18 @@ import pkgutil
 from importlib import import_module
 from pathlib import Path
 
-from sqlalchemy import Column, Connection, MetaData, String, Table, insert, inspect, select, text
+from sqlalchemy import Column, Connection, MetaData, String, Table, delete, insert, inspect, select, text
 
 from trunkline.core.errors import ConfigError
 from trunkline.store import tables
 from trunkline.store.engine.postgres import check_encoding
+from trunkline.store.replicas import live_leases
 from trunkline.store.schema import metadata
+from trunkline.store.tables.compatibility import compatibility
 
 MIGRATIONS = Path(__file__).with_name("migrations")
+OLDEST_COMPATIBLE = "0002"
+"""The oldest schema whose release can run on this one. A migration that does more than add raises it."""
 _UPGRADE_LOCK = 0x7472756E6B
 
 version_table = Table("trunkline_version", MetaData(), Column("version_num", String(32), primary_key=True))
@@ -42,8 +46,18 @@ def upgrade(connection: Connection) -> None:
         whole_schema().create_all(connection, checkfirst=False)
         version_table.create(connection)
         connection.execute(insert(version_table).values(version_num=latest))
-    elif current != latest:
+    elif current in revisions()[:-1]:
         migrate(connection)
+    else:
+        return
+    connection.execute(delete(compatibility))
+    connection.execute(insert(compatibility).values(oldest_revision=OLDEST_COMPATIBLE))
+
+
+def incompatible_leases(connection: Connection) -> set[tuple[str, float]]:
+    """Return the live leases of replicas that could not go on after `upgrade`."""
+    current = stored_revision(connection)
+    return live_leases(connection) if current and current < OLDEST_COMPATIBLE else set()
 
 
 def stored_revision(connection: Connection) -> str | None:
@@ -55,12 +69,20 @@ def stored_revision(connection: Connection) -> str | None:
             )
         return None
     current: str | None = connection.scalar(select(version_table))
-    if current not in revisions():
+    if current not in revisions() and _oldest_compatible(connection) not in revisions():
         raise ConfigError(
             f"The database has schema {current}, which is newer than this release's {revisions()[-1]}. "
             "Upgrade Trunkline, or restore a backup."
         )
     return current
+
+
+def _oldest_compatible(connection: Connection) -> str | None:
+    return (
+        connection.scalar(select(compatibility))
+        if inspect(connection).has_table(compatibility.name)
+        else None
+    )
 
 
 def migrate(connection: Connection, revision: str = "head") -> None:

@@ -31,7 +31,7 @@ async def check_database(config: Config) -> tuple[Finding, TenantAgents]:
     try:
         vault = _open_vault(key_file_of(config, database), contents.sealed_data_key)
         added = [
-            (tenant, AgentEntry.model_validate_json(vault.unseal(entry)))
+            (tenant, AgentEntry.model_validate_json(vault.unseal(entry), extra="ignore"))
             for tenant, entry in contents.sealed_agents
         ]
     except ConfigError as error:
@@ -43,6 +43,9 @@ async def check_database(config: Config) -> tuple[Finding, TenantAgents]:
         return Finding(
             "database", name, "ok", "It is new, and the hub will set it up at its first start."
         ), []
+    if contents.revision not in revisions():
+        text = f"A later release has upgraded it to schema {contents.revision}. This one can still use it."
+        return Finding("database", name, "warning", text, "Upgrade Trunkline here too."), added
     if contents.revision != revisions()[-1]:
         text = f"It has schema {contents.revision}, and the next start upgrades it to {revisions()[-1]}."
         return Finding("database", name, "warning", text, "First run `trunkline db backup FILE`."), added

@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, replace
 import orjson
 
 from trunkline.connectors.base import OfferedTool
+from trunkline.core.records import load_record
 from trunkline.net.schemes import ResourceScheme
 
 
@@ -27,10 +28,10 @@ class ServerDocument:
     @classmethod
     def load(cls, raw: bytes) -> "ServerDocument":
         stored = orjson.loads(raw)
-        stored["tools"] = [OfferedTool(**tool) for tool in stored["tools"]]
+        stored["tools"] = [load_record(OfferedTool, tool) for tool in stored["tools"]]
         if scheme := stored["sign_in"]:
-            stored["sign_in"] = ResourceScheme(**scheme | {"scopes": tuple(scheme["scopes"])})
-        return cls(**stored)
+            stored["sign_in"] = load_record(ResourceScheme, scheme | {"scopes": tuple(scheme["scopes"])})
+        return load_record(cls, stored)
 
     def with_tools(self, listed: Iterable[OfferedTool]) -> "ServerDocument":
         """Add one user's list. The tools that it lacks stay, since other users may have them."""

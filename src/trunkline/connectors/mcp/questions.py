@@ -8,6 +8,7 @@ from sqlalchemy import Connection
 
 from trunkline.connectors.base import Link
 from trunkline.core.events import Json
+from trunkline.core.records import load_record
 from trunkline.core.requests import Request, new_id
 from trunkline.store import actions
 
@@ -95,4 +96,4 @@ class QuestionStore:
         return self._vault.seal(orjson.dumps(question).decode())
 
     def _load(self, sealed: str | None) -> OpenQuestion | None:
-        return OpenQuestion(**orjson.loads(self._vault.unseal(sealed))) if sealed else None
+        return load_record(OpenQuestion, orjson.loads(self._vault.unseal(sealed))) if sealed else None

@@ -17,6 +17,7 @@ from trunkline.connectors.openapi.operations import with_arguments
 from trunkline.connectors.openapi.parsing import refusal
 from trunkline.connectors.openapi.references import Node, References, Unsupported
 from trunkline.core.events import Json
+from trunkline.core.records import load_record
 from trunkline.net.schemes import Scheme
 from trunkline.tools.openapi.operations import Operation
 from trunkline.tools.openapi.requests import VARIABLE
@@ -48,9 +49,11 @@ class Description:
     @classmethod
     def from_json(cls, raw: bytes) -> "Description":
         stored = orjson.loads(raw)
-        stored["schemes"] = [Scheme(**each | {"scopes": tuple(each["scopes"])}) for each in stored["schemes"]]
+        stored["schemes"] = [
+            load_record(Scheme, each | {"scopes": tuple(each["scopes"])}) for each in stored["schemes"]
+        ]
         stored["operations"] = list(map(Operation.from_json, stored["operations"]))
-        return cls(**stored)
+        return load_record(cls, stored)
 
 
 def describe(url: str, references: References) -> Description:

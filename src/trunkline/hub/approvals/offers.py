@@ -14,6 +14,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import Asker
 from trunkline.core.event_json import as_json
 from trunkline.core.events import Approval, Effect, Json
+from trunkline.core.records import load_record
 from trunkline.hub.turns.requests import PendingAction, TurnRequest, dump_asker
 from trunkline.store import approvals, audit
 from trunkline.store.schema import encode
@@ -38,9 +39,10 @@ class Offer:
     def load(cls, row: AnyRow) -> "Offer":
         asker, where = orjson.loads(row.held)
         state = "expired" if row.state == "pending" and row.expires <= time.time() else row.state
-        shown = Approval(**orjson.loads(row.shown))
-        action = PendingAction(**where)
-        return cls(shown, action, Asker(**asker), row.thread_id, state, row.outcome, row.reason or "")
+        shown = load_record(Approval, orjson.loads(row.shown))
+        action = load_record(PendingAction, where)
+        user = load_record(Asker, asker)
+        return cls(shown, action, user, row.thread_id, state, row.outcome, row.reason or "")
 
     @property
     def is_open(self) -> bool:

@@ -150,7 +150,9 @@ class Registry:
             if (known := fleet.members.get(key)) and known.sealed == sealed:
                 members[key] = known
                 continue
-            entry = AgentEntry.model_validate_json(self._services.keyring.vault.unseal(sealed))
+            entry = AgentEntry.model_validate_json(
+                self._services.keyring.vault.unseal(sealed), extra="ignore"
+            )
             card = loaded.cards.get(key)
             member = RemoteMember(self._services, key, entry, fleet.changed, card, sealed, by_operator=False)
             members[key] = member
@@ -158,7 +160,7 @@ class Registry:
                 member.proposed = known.proposed if known.entry.url == entry.url else None
         self._swap(fleet.members, members, spread=len(loaded.cards) / FETCHES_A_SECOND)
         if loaded.settings != fleet.stored_settings:
-            fleet.settings = FleetSettings.model_validate_json(loaded.settings)
+            fleet.settings = FleetSettings.model_validate_json(loaded.settings, extra="ignore")
         fleet.revision = loaded.revision
         fleet.members = members
         fleet.stored_settings = loaded.settings

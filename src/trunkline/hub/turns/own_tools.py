@@ -9,6 +9,7 @@ import orjson
 from trunkline.core.answers import Answer
 from trunkline.core.errors import Unavailable
 from trunkline.core.event_json import dump_events, load_events
+from trunkline.core.records import load_record
 from trunkline.core.tools import Tool, ToolResult
 from trunkline.hub.turns.journal import Journal
 from trunkline.loop.history import shortened
@@ -42,7 +43,7 @@ class OwnTools(ToolJournal):
 
     def load(self, stored: str) -> None:
         calls, events = orjson.loads(stored)
-        self.calls = {key: OwnCall(**call) for key, call in calls.items()}
+        self.calls = {key: load_record(OwnCall, call) for key, call in calls.items()}
         for event in load_events(events):
             self._answer.add(event)
 

@@ -9,6 +9,7 @@ from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput, TooLarge
 from trunkline.core.event_json import as_json
 from trunkline.core.events import File, Json
+from trunkline.core.records import load_record
 from trunkline.core.requests import Decision
 from trunkline.core.translation import _
 from trunkline.store.schema import encode
@@ -97,15 +98,15 @@ class TurnRequest:
         decision = None
         if fields["verdict"]:
             approval_id, action, approve = fields["verdict"]
-            by = Asker(**fields["by"])
+            by = load_record(Asker, fields["by"])
             decision = ApprovalDecision(
-                approval_id, PendingAction(**action), approve, by, fields.get("by_role")
+                approval_id, load_record(PendingAction, action), approve, by, fields.get("by_role")
             )
         return cls(
-            Asker(**fields["user"]),
+            load_record(Asker, fields["user"]),
             message,
             fields["agent"],
-            [File(**file) for file in fields["files"]],
+            [load_record(File, file) for file in fields["files"]],
             fields["route"],
             fields["instructions"],
             fields.get("response_format"),

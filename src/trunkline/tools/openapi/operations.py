@@ -4,6 +4,7 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from trunkline.core.events import Json
+from trunkline.core.records import load_record
 
 FORM = "application/x-www-form-urlencoded"
 MULTIPART = "multipart/form-data"
@@ -46,9 +47,9 @@ class Operation:
     @classmethod
     def from_json(cls, stored: dict[str, Any]) -> "Operation":
         stored["parameters"] = {
-            argument: Parameter(**each) for argument, each in stored["parameters"].items()
+            argument: load_record(Parameter, each) for argument, each in stored["parameters"].items()
         }
-        return cls(**stored)
+        return load_record(cls, stored)
 
 
 def is_json(media_type: str) -> bool:

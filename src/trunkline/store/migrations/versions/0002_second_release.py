@@ -13,6 +13,7 @@ down_revision = "0001"
 
 
 def upgrade() -> None:
+    op.create_table("compatibility", sa.Column("oldest_revision", sa.Text(), primary_key=True))
     _extend_usage()
     op.add_column("turns", sa.Column("parent_id", sa.Text()))
     op.add_column("calls", sa.Column("relay", sa.Text()))
