@@ -1,7 +1,8 @@
 """The `doors` section of trunkline.yaml: the doors that stay shut until they are set up."""
 
 import re
-from typing import Annotated
+from typing import Annotated, Literal
+from uuid import UUID
 
 from pydantic import AfterValidator, Field
 from yarl import URL
@@ -44,15 +45,42 @@ class SlackSettings(Settings):
     """Where Slack's Web API is."""
 
 
+def _as_guid(text: str) -> str:
+    try:
+        return str(UUID(text.strip()))
+    except ValueError:
+        raise ValueError(
+            "copy the id from Entra. It looks like 00000000-0000-0000-0000-000000000000"
+        ) from None
+
+
+Guid = Annotated[str, AfterValidator(_as_guid)]
+
+
+class TeamsAddresses(Settings):
+    """Addresses in place of those of the cloud."""
+
+    login_url: WebUrl | None = None
+    """Entra, which gives the bot its token."""
+    openid_url: WebUrl | None = None
+    """The OpenID document that names the keys of the Bot Framework."""
+    service_url: WebUrl | None = None
+    """The Bot Connector, for a notice to someone who has never written to the bot."""
+
+
 class TeamsSettings(Settings):
-    client_id: str
+    client_id: Guid
     """The bot's application id in Entra."""
     client_secret: TrimmedSecret
-    """Its secret."""
-    directory_id: str
-    """The Entra directory whose members may ask."""
+    """The value of one of its secrets."""
+    directory_id: Guid
+    """The Entra directory that the bot is registered in, and whose members may ask."""
     tenant: str = "default"
     """The tenant whose users may ask."""
+    cloud: Literal["public", "gcc", "gcc_high", "dod", "china"] = "public"
+    """Which of Microsoft's clouds the directory is in."""
+    addresses: TeamsAddresses = Field(default_factory=TeamsAddresses)
+    """Addresses in place of the cloud's own, as for a test."""
 
 
 class DoorSettings(Settings):

@@ -42,9 +42,10 @@ def _quoted(value: Any) -> str:
 
 
 class _PublishedKeys:
-    def __init__(self, issuer: str, fetch: Callable[[], Awaitable[Json]]) -> None:
+    def __init__(self, issuer: str, fetch: Callable[[], Awaitable[Json]], max_keys: int) -> None:
         self._issuer = issuer
         self._fetch = fetch
+        self._max_keys = max_keys
         self._keys: list[Json] = []
         self._fetched = -math.inf
         self._next_try = -math.inf
@@ -80,7 +81,7 @@ class _PublishedKeys:
         if self._problem or self._fetched > 0:
             self._next_try = self._clock.now() + (REFETCH_SECONDS if self._keys else 1)
         if isinstance(keys, list):
-            self._keys = [key for key in keys[:MAX_KEYS] if isinstance(key, dict)]
+            self._keys = [key for key in keys[: self._max_keys] if isinstance(key, dict)]
             self._fetched = self._clock.now()
         else:
             log.warning("Cannot fetch the keys of %r: %r", self._issuer, self._problem)
@@ -90,12 +91,20 @@ class JwtChecker:
     """Checks signature, issuer, audience and time. `setting` is what a refusal calls the issuer."""
 
     def __init__(
-        self, issuer: str, audiences: Sequence[str], fetch_keys: Callable[[], Awaitable[Json]], setting: str
+        self,
+        issuer: str,
+        audiences: Sequence[str],
+        fetch_keys: Callable[[], Awaitable[Json]],
+        setting: str,
+        *,
+        needs_subject: bool = True,
+        max_keys: int = MAX_KEYS,
     ) -> None:
         self._issuer = issuer
         self._audiences = audiences
         self._setting = setting
-        self._keys = _PublishedKeys(issuer, fetch_keys)
+        self._needs_subject = needs_subject
+        self._keys = _PublishedKeys(issuer, fetch_keys, max_keys)
         self._verified: ExpiringCache[Json] = ExpiringCache()
 
     async def claims(self, token: str) -> Json:
@@ -117,7 +126,8 @@ class JwtChecker:
             raise Unauthenticated(f"The token is not signed by a key that {self._issuer} publishes.")
         self._check_audience(claims.get("aud"))
         _check_times(claims)
-        if not isinstance(claims.get("sub"), str) or not claims["sub"] or not claims["sub"].isprintable():
+        subject = claims.get("sub")
+        if self._needs_subject and not (isinstance(subject, str) and subject and subject.isprintable()):
             raise Unauthenticated("The token names no subject (sub).")
         # Not for longer than the keys, so that withdrawing a key ends its tokens.
         return self._verified.put(token, claims, min(claims["exp"], time.time() + KEYS_FRESH_SECONDS))

@@ -51,6 +51,7 @@ async def _exchange(
     form: Json | None = None,
     *,
     as_json: bool = False,
+    limit: int = MAX_DOCUMENT_BYTES,
 ) -> tuple[int, Json]:
     """Return the status and any JSON object. No agent has been called yet, so no outcome is unknown."""
     method = "GET" if form is None else "POST"
@@ -70,7 +71,7 @@ async def _exchange(
             if response.status == 429 or response.status >= 500:
                 text = lazy("it answered HTTP {status}", status=response.status)
                 raise Failed(Failure("busy", text, True, response.retry_after, resendable=True))
-            content = await response.read(MAX_DOCUMENT_BYTES)
+            content = await response.read(limit)
     except TimeoutError:
         raise Failed(
             Failure(
@@ -93,9 +94,15 @@ async def _exchange(
 
 
 async def fetch_json(
-    http: Http, what: str, url: str, trusted: bool, headers: Mapping[str, str] | None = None
+    http: Http,
+    what: str,
+    url: str,
+    trusted: bool,
+    headers: Mapping[str, str] | None = None,
+    *,
+    limit: int = MAX_DOCUMENT_BYTES,
 ) -> Json:
-    status, document = await _exchange(http, what, url, trusted, headers or {})
+    status, document = await _exchange(http, what, url, trusted, headers or {}, limit=limit)
     if status != 200 or not document:
         reason = "no JSON object" if status == 200 else f"HTTP {status}"
         raise Failed(Failure("protocol", f"{what} failed: it answered with {reason}"))

@@ -6,22 +6,16 @@ from html import escape
 from typing import Any
 
 import nh3
-from markdown_it import MarkdownIt
 from markdown_it.renderer import RendererHTML
-from markdown_it.rules_block import StateBlock, paragraph, table
-from markdown_it.rules_inline import StateInline
 from markdown_it.token import Token
 
 from trunkline.core.translation import _
+from trunkline.doors.common.markdown import new_parser, split_at_urls
 
 Env = dict[str, Any]
 
 _WEB = re.compile(r"https?://(?:[^/?#@\\]*@)*([^/?#@\\]+)", re.IGNORECASE)
 _OUR_FILE = re.compile(r"/api/files/[0-9a-f]{32}")
-_BARE_URL = re.compile(r"(https?://[^\s<>\"]+)")
-_BREAK = re.compile(r"<br ?/?>", re.IGNORECASE)
-_TOKENS_PER_CHARACTER = 6
-_MAX_LEVEL = 18
 
 _CLEANER = nh3.Cleaner(
     tags={"p", "br", "hr", "em", "strong", "s", "code", "pre", "blockquote", "ul", "ol", "li", "a"}
@@ -61,7 +55,7 @@ class _Renderer(RendererHTML):
         return f"{tag}{label} ({escape(action)})</a>"
 
     def text(self, tokens: Sequence[Token], at: int, options: Any, env: Any) -> str:
-        parts = _BARE_URL.split(tokens[at].content)
+        parts = split_at_urls(tokens[at].content)
         return "".join(_linked(part, env) if odd % 2 else escape(part) for odd, part in enumerate(parts))
 
     def th_open(self, tokens: Sequence[Token], at: int, options: Any, env: Env) -> str:
@@ -77,48 +71,12 @@ class _Renderer(RendererHTML):
     heading_close = heading_open
 
 
-def _linked(text: str, env: Env) -> str:
-    url = text.rstrip(".,;:!?'" if "(" in text else ".,;:!?')")
+def _linked(url: str, env: Env) -> str:
     tag = _anchor(url, env)
-    return f"{tag}{escape(url)}</a>{escape(text[len(url) :])}" if tag else escape(text)
+    return f"{tag}{escape(url)}</a>" if tag else escape(url)
 
 
-def _line_break(state: StateInline, silent: bool) -> bool:
-    """Honour <br>, alone among tags, since a table's cell has no other way to break a line."""
-    if not (found := _BREAK.match(state.src, state.pos, state.posMax)):
-        return False
-    if not silent:
-        state.push("hardbreak", "br", 0)
-    state.pos = found.end()
-    return True
-
-
-def _dense_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Short rows are padded, so a wide header could make a few kB into millions of cells."""
-    before = len(state.tokens)
-    if state.env.get("no_tables") or not table(state, start, end, silent):
-        return False
-    if silent:
-        return True
-    characters = state.eMarks[state.line - 1] - state.bMarks[start]
-    if len(state.tokens) - before > characters * _TOKENS_PER_CHARACTER:
-        del state.tokens[before:]
-        state.env["no_tables"] = True
-        state.line = start
-        return False
-    return True
-
-
-def _too_deep(state: StateBlock, start: int, end: int, silent: bool) -> bool:
-    """Read deep nesting as a paragraph, since at level 20 the parser would drop the rest of the text."""
-    return state.level >= _MAX_LEVEL and paragraph(state, start, end, silent)
-
-
-_PARSER = MarkdownIt("commonmark", {"html": False, "breaks": True}, renderer_cls=_Renderer)
-_PARSER.block.ruler.at("table", _dense_table, {"alt": ["paragraph", "reference"]})
-_PARSER.block.ruler.before("table", "too_deep", _too_deep)
-_PARSER.inline.ruler.push("line_break", _line_break)
-_PARSER.enable(["table", "strikethrough"])
+_PARSER = new_parser(_Renderer)
 
 
 def parse(text: str) -> list[Token]:
