@@ -18,6 +18,7 @@ from trunkline.hub.door_settings import DoorSettings
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import ExtensionEntry
 from trunkline.hub.fleet.names import name_for
+from trunkline.hub.notifications.settings import NotifySettings
 from trunkline.loop.run import TurnLimits
 from trunkline.matching.matcher import DEFAULT_EMBEDDINGS
 from trunkline.models.settings import ModelSettings
@@ -120,6 +121,8 @@ class Config(Settings):
     """What models cost, so that usage can be given in money."""
     retention: Retention = Field(default_factory=Retention)
     """How long threads and records are kept."""
+    notify: NotifySettings = Field(default_factory=NotifySettings)
+    """Where notifications, invitations and password resets are sent."""
     network: Network = Field(default_factory=Network)
     """The address policy."""
     agents: list[AgentEntry] = Field(default_factory=list)

@@ -44,6 +44,7 @@ async def erase_user(services: Services, user: Asker) -> None:
         hidden += found
     await services.links.forget(user=user)
     await erase_threads(database, hidden)
+    await in_batches(database, partial(erasure.drop_deliveries, user_id=user.id))
     await in_batches(database, partial(erasure.drop_served_tasks, user_id=user.id))
 
 

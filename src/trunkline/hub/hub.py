@@ -29,6 +29,7 @@ from trunkline.hub.external_threads import (
 from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.registry import AgentSpec, Registry, as_registration
 from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.notifications.service import Notifications
 from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
 from trunkline.hub.services import Services, open_services
@@ -74,6 +75,7 @@ class Hub:
     decisions: Decisions
     prompt_replies: PromptReplies
     side_replies: SideReplies
+    notifications: Notifications
     http: Http
     """This client keeps to the hub's address policy."""
 
@@ -304,6 +306,7 @@ class Hub:
         assistant = await self._open_assistant(stack, services)
         self.services = services
         self.http = services.http
+        self.notifications = services.notifications
         self.registry = Registry(services)
         self.turns = Turns(services, self.registry, assistant)
         self._intake = Intake(self.turns)

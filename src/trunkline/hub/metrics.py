@@ -39,6 +39,9 @@ class Metrics:
             "dropped_envelopes", "Extension payloads that were invalid or too many, by agent.", "agent"
         )
         self.takeovers = self._counter("takeovers", "Turns that this process picked up.")
+        self.deliveries = self._counter(
+            "deliveries", "Attempts at e-mails, webhooks and other messages, by result.", "kind", "result"
+        )
         tokens = self._counter("tokens", "Tokens of this process's calls to models.", "type")
         self.input_tokens = tokens.labels("input")
         self.output_tokens = tokens.labels("output")

@@ -7,6 +7,7 @@ import asyncio
 import logging
 import time
 from abc import ABC, abstractmethod
+from collections import Counter
 from collections.abc import Callable, Coroutine
 from contextlib import suppress
 from dataclasses import dataclass
@@ -18,10 +19,12 @@ from sqlalchemy import Connection
 from trunkline.core.errors import Failed, RateLimited, TrunklineError, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.periodic import repeat
+from trunkline.hub.metrics import Metrics
 from trunkline.identity.vault import Vault
 from trunkline.store import outbox
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
+from trunkline.store.threads import AnyRow
 
 log = logging.getLogger(__name__)
 
@@ -57,11 +60,19 @@ class Sender(ABC):
     """Delivers one kind of message."""
 
     kind: str
+    label: str = ""
+    """What the console calls its deliveries."""
+    at_once: int = MAX_AT_ONCE
+    """How many of them one process attempts together."""
     give_up_seconds: float = 3 * 24 * 3600
 
     @abstractmethod
     async def send(self, message: Message) -> None:
         """Raise `Undeliverable` to give up. After any other error, the message is tried again."""
+
+    def describe(self, payload: Json) -> str:
+        """Say in a few words, which are no conversation, what a message is. Admins see this if it fails."""
+        return ""
 
     def record(self, connection: Connection, message: Message, outcome: Outcome) -> None:  # noqa: B027
         """Write what follows from an attempt, in the commit that ends it."""
@@ -72,13 +83,16 @@ class Outbox:
         self,
         database: Database,
         vault: Vault,
+        metrics: Metrics,
         spawn: Callable[[Coroutine[Any, Any, None]], "asyncio.Task[None]"],
     ) -> None:
         self._database = database
         self._vault = vault
+        self._metrics = metrics
         self._spawn = spawn
         self._senders: dict[str, Sender] = {}
-        self._under_way: dict[str, asyncio.Task[None]] = {}
+        self._under_way: dict[str, str] = {}
+        """The kind of each message that is being attempted here, by its id."""
         self._woken = asyncio.Event()
 
     def register(self, sender: Sender) -> None:
@@ -86,10 +100,30 @@ class Outbox:
         self._senders[sender.kind] = sender
 
     def add(
-        self, connection: Connection, kind: str, tenant: str | None, payload: Json, delay: float = 0
+        self,
+        connection: Connection,
+        kind: str,
+        tenant: str | None,
+        payload: Json,
+        delay: float = 0,
+        *,
+        user_id: str | None = None,
+        thread_id: str | None = None,
     ) -> str:
-        """Store a message in the caller's transaction, and return its id."""
-        return outbox.add(connection, kind, tenant, self._vault.seal(encode(payload)), delay)
+        """Store a message in the caller's transaction, and return its id.
+
+        It is erased with the user whom it is for, and with the thread that it is about.
+        """
+        sealed = self._vault.seal(encode(payload))
+        return outbox.add(
+            connection, delay, kind=kind, tenant=tenant, sealed=sealed, user_id=user_id, thread_id=thread_id
+        )
+
+    def describe(self, row: AnyRow) -> tuple[str, str]:
+        """Return what a stored message's kind is called, and what the message is."""
+        if sender := self._senders.get(row.kind):
+            return sender.label or row.kind, sender.describe(orjson.loads(self._vault.unseal(row.sealed)))
+        return row.kind, ""
 
     def wake(self) -> None:
         """Call this after a commit that added messages, so that they need not wait for the next poll."""
@@ -114,9 +148,11 @@ class Outbox:
             log.warning(
                 "A message of the kind %s was not delivered: %r. %s.", row.kind, outcome.problem, then
             )
+        result = "delivered" if not outcome.problem else "given_up" if outcome.retry_in is None else "failed"
+        self._metrics.deliveries.labels(row.kind, result).inc()
 
         def settle(connection: Connection) -> None:
-            if outbox.settle(connection, row, outcome.retry_in):
+            if outbox.settle(connection, row, outcome.problem, outcome.retry_in):
                 sender.record(connection, message, outcome)
 
         await write(settle)
@@ -124,10 +160,17 @@ class Outbox:
 
     async def _start_due(self) -> None:
         """Each attempt is a task of its own, so that a slow receiver holds up no other."""
-        kinds = list(self._senders)
+        kinds = self._kinds_with_room()
         for row in await self._database.read(lambda db: outbox.due(db, kinds, MAX_AT_ONCE)):
-            if row.id not in self._under_way and len(self._under_way) < MAX_AT_ONCE:
-                self._under_way[row.id] = self._spawn(self._attempt_due(row.id, row.attempts))
+            if row.kind not in self._kinds_with_room():
+                self.wake()  # Messages of other kinds may be waiting behind these.
+            elif row.id not in self._under_way:
+                self._under_way[row.id] = row.kind
+                self._spawn(self._attempt_due(row.id, row.attempts))
+
+    def _kinds_with_room(self) -> list[str]:
+        busy = Counter(self._under_way.values())
+        return [kind for kind, sender in self._senders.items() if busy[kind] < sender.at_once]
 
     async def _attempt_due(self, message_id: str, earlier_attempts: int) -> None:
         try:

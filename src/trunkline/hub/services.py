@@ -16,6 +16,7 @@ from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.config import Config
 from trunkline.hub.metrics import Metrics
+from trunkline.hub.notifications.service import Notifications
 from trunkline.hub.outbox import Outbox
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
@@ -50,7 +51,8 @@ class Services:
         budgets = Budgets(self.database, self.config.limits.for_tenant)
         self.ledger = Ledger(self.database, budgets, self.metrics, self.keyring)
         self.rates = RateLimits(self.database, self.config.limits.for_tenant)
-        self.outbox = Outbox(self.database, self.keyring.vault, self.spawn)
+        self.outbox = Outbox(self.database, self.keyring.vault, self.metrics, self.spawn)
+        self.notifications = Notifications(self.database, self.outbox, lambda: self.public_url)
         self.hub_id = hashlib.sha256(encode(self.keyring.jwks()).encode()).hexdigest()[:16]
         """All replicas share it. It goes out with each request, so that a loop of hubs is noticed."""
         self.replica = new_id()

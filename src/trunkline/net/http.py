@@ -267,6 +267,7 @@ class Http:
         private_headers: Mapping[str, str] | None = None,
         user: Asker | None = None,
         once: bool = False,
+        redirects: bool = True,
     ) -> AsyncIterator[Response]:
         """Send a request. A `URL` is sent as it is encoded, and a string is normalized.
 
@@ -292,7 +293,7 @@ class Http:
                     renewed = credential.refused(proof, user)
                     if renewed:
                         continue
-                elif target := _redirect(raw, url, origin, only_reads):
+                elif redirects and (target := _redirect(raw, url, origin, only_reads)):
                     url = target
                     continue
                 yield Response(raw, str(url), access.idle_timeout)

@@ -7,6 +7,7 @@ from itertools import accumulate
 from sqlalchemy import ColumnElement, Connection, Table, delete, func, select, tuple_, update
 
 from trunkline.store.tables.accounts import removed_users
+from trunkline.store.tables.outbox import outbox
 from trunkline.store.tables.specialists import actions, memories, served_tasks
 from trunkline.store.tables.threads import calls, files, threads, turns
 from trunkline.store.threads import HIDDEN, AnyRow
@@ -35,7 +36,8 @@ def erase_batch(connection: Connection, thread_ids: Sequence[str]) -> bool:
         return False
     # Specialists in the hub's process, the assistant and the A2A door keep records of their own.
     if (
-        drop_rows(connection, turns, turns.c.thread_id.in_(ids))
+        drop_rows(connection, outbox, outbox.c.thread_id.in_(ids))
+        or drop_rows(connection, turns, turns.c.thread_id.in_(ids))
         or _blank_calls(connection, ids)
         or _drop_files(connection, ids)
         or drop_rows(connection, memories, memories.c.thread_id.in_(ids))
@@ -83,6 +85,10 @@ def drop_rows(
 def drop_served_tasks(connection: Connection, user_id: str) -> bool:
     """Delete a batch of a user's tasks at the A2A door, where a refused message has no thread."""
     return drop_rows(connection, served_tasks, acts_through(served_tasks.c.asker, user_id))
+
+
+def drop_deliveries(connection: Connection, user_id: str) -> bool:
+    return drop_rows(connection, outbox, outbox.c.user_id == user_id)
 
 
 def drop_askers_rows(connection: Connection, asker: str) -> bool:

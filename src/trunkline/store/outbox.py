@@ -3,23 +3,30 @@
 import time
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, delete, insert, select, update
+from sqlalchemy import Connection, delete, func, insert, select, update
 
 from trunkline.core.requests import new_id
 from trunkline.store.tables.outbox import outbox
 from trunkline.store.threads import AnyRow
+from trunkline.store.users import address_of
+
+KEPT_DAYS = 14
+"""How long a message is kept after it was given up."""
+
+_FAILED = outbox.c.problem.is_not(None)
 
 
-def add(connection: Connection, kind: str, tenant: str | None, sealed: str, delay: float) -> str:
+def add(connection: Connection, delay: float, **values: str | None) -> str:
     now = time.time()
     message_id = new_id()
-    row = {"id": message_id, "kind": kind, "tenant": tenant, "sealed": sealed, "attempts": 0}
-    connection.execute(insert(outbox), row | {"due": now + delay, "created": now})
+    row = {"id": message_id, "attempts": 0, "due": now + delay, "created": now}
+    connection.execute(insert(outbox), values | row)
     return message_id
 
 
 def due(connection: Connection, kinds: Collection[str], limit: int) -> Sequence[AnyRow]:
-    query = select(*outbox.c["id", "attempts"]).where(outbox.c.due <= time.time(), outbox.c.kind.in_(kinds))
+    query = select(*outbox.c["id", "kind", "attempts"])
+    query = query.where(outbox.c.due <= time.time(), outbox.c.kind.in_(kinds))
     return connection.execute(query.order_by(outbox.c.due).limit(limit)).all()
 
 
@@ -30,7 +37,38 @@ def claim(connection: Connection, message_id: str, attempts: int, seconds: float
     return connection.execute(taken.returning(outbox)).first()
 
 
-def settle(connection: Connection, claimed: AnyRow, retry_in: float | None) -> bool:
-    """Delete the message, or set its next attempt. Returns False if another replica has taken it over."""
-    change = delete(outbox) if retry_in is None else update(outbox).values(due=time.time() + retry_in)
+def settle(connection: Connection, claimed: AnyRow, problem: str | None, retry_in: float | None) -> bool:
+    """Delete the message, or note its failure. Returns False if another replica has taken it over."""
+    now = time.time()
+    due = None if retry_in is None else now + retry_in
+    failure = update(outbox).values(due=due, problem=problem, failed=problem and now)
+    change = delete(outbox) if problem is None and due is None else failure
     return connection.execute(change.filter_by(id=claimed.id, attempts=claimed.attempts)).rowcount == 1
+
+
+def failures(connection: Connection, tenant: str | None, limit: int) -> Sequence[AnyRow]:
+    """List the messages whose last attempt failed, newest first, each with its `recipient`."""
+    query = select(outbox, address_of(outbox.c.user_id).label("recipient"))
+    query = query.where(_FAILED, outbox.c.tenant == tenant).order_by(outbox.c.created.desc(), outbox.c.id)
+    return connection.execute(query.limit(limit)).all()
+
+
+def count_failures(connection: Connection, tenant: str | None) -> int:
+    return connection.scalar(select(func.count()).where(_FAILED, outbox.c.tenant == tenant)) or 0
+
+
+def retry(connection: Connection, tenant: str | None, message_id: str | None) -> int:
+    """Make one failed message due, or with None all of the tenant's. Returns how many there were."""
+    change = update(outbox).where(_FAILED).filter_by(tenant=tenant).values(due=time.time())
+    return connection.execute(change if message_id is None else change.filter_by(id=message_id)).rowcount
+
+
+def discard(connection: Connection, tenant: str | None, message_id: str) -> bool:
+    failed = delete(outbox).where(_FAILED).filter_by(tenant=tenant, id=message_id)
+    return connection.execute(failed).rowcount == 1
+
+
+def drop_old_failures(connection: Connection) -> None:
+    """One that is still due goes too, if no replica has tried it for that long: its sender is gone."""
+    connection.execute(delete(outbox).where(outbox.c.failed < time.time() - KEPT_DAYS * 24 * 3600))
+    connection.execute(delete(outbox).where(outbox.c.due < time.time() - KEPT_DAYS * 24 * 3600))

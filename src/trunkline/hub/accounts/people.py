@@ -27,6 +27,10 @@ def login_for(email: str) -> str:
     return unicodedata.normalize("NFC", email.strip()).lower()
 
 
+def is_address(text: str) -> bool:
+    return text.isprintable() and bool(_ADDRESS.fullmatch(text))
+
+
 def _line(text: str) -> str:
     text = text.strip()
     if not text or not text.isprintable():
@@ -48,7 +52,7 @@ def _role(word: str) -> str:
 
 def _email(text: str) -> str:
     login = login_for(text)
-    if not (login.isprintable() and _ADDRESS.fullmatch(login)):
+    if not is_address(login):
         raise ValueError("write it as an e-mail address, such as ann@example.com")
     return login
 

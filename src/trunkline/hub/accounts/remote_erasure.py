@@ -22,6 +22,7 @@ _UNANSWERED = Outcome("it has not answered yet", retry_in=0)
 
 class RemoteErasure(Sender):
     kind = "erasure"
+    label = "Erasure at an agent"
     give_up_seconds = KEPT_SECONDS  # By then a specialist has dropped the data by itself.
 
     def __init__(self, services: Services, registry: Registry) -> None:
@@ -70,6 +71,9 @@ class RemoteErasure(Sender):
             raise Unavailable(member.problem or "it is disabled")
         if not await member.agent.erase_user(member.shown(Asker(message.payload["user_id"], message.tenant))):
             raise Undeliverable("it offers no way to erase a user's data")
+
+    def describe(self, payload: Json) -> str:
+        return str(payload["agent"])
 
     def record(self, connection: Connection, message: Message, outcome: Outcome) -> None:
         payload = message.payload

@@ -22,7 +22,7 @@ from trunkline.hub.accounts.remote_erasure import RemoteErasure
 from trunkline.hub.accounts.sessions import Sessions
 from trunkline.hub.erasure import erase_threads, erase_user, finish_erasing, in_batches
 from trunkline.hub.turns.service import Turns
-from trunkline.store import audit, credentials, groups, limits, records, users
+from trunkline.store import audit, credentials, groups, limits, notifications, outbox, records, users
 from trunkline.store.threads import AnyRow
 
 SHARE_SECONDS = 1.0
@@ -146,6 +146,8 @@ class Accounts:
         await database.write(credentials.drop_expired)
         await database.write(limits.drop_full_buckets)
         await database.write(limits.drop_past_spending)
+        await database.write(outbox.drop_old_failures)
+        await database.write(notifications.drop_old_alerts)
 
     async def _holder(self, kind: Literal["key", "session"], secret: str) -> Asker | None:
         def look_up(connection: Connection) -> Asker | None:

@@ -28,6 +28,7 @@ def upgrade() -> None:
     _add_user_spending()
     _prepare_offboarding()
     _add_agent_tests()
+    _add_alerts()
 
 
 def _prepare_offboarding() -> None:
@@ -46,10 +47,24 @@ def _prepare_offboarding() -> None:
         sa.Column("tenant", sa.Text(), nullable=False),
         sa.Column("sealed", sa.Text(), nullable=False),
         sa.Column("attempts", sa.Integer(), nullable=False),
-        sa.Column("due", sa.Double(), nullable=False),
+        sa.Column("due", sa.Double()),
         sa.Column("created", sa.Double(), nullable=False),
+        sa.Column("user_id", sa.Text()),
+        sa.Column("thread_id", sa.Text()),
+        sa.Column("problem", sa.Text()),
+        sa.Column("failed", sa.Double()),
     )
-    op.create_index("ix_outbox_due", "outbox", ["due"])
+    for column in ("due", "user_id", "thread_id"):
+        op.create_index(f"ix_outbox_{column}", "outbox", [column])
+
+
+def _add_alerts() -> None:
+    op.create_table(
+        "alerts",
+        sa.Column("tenant", sa.Text(), primary_key=True),
+        sa.Column("name", sa.Text(), primary_key=True),
+        sa.Column("seen", sa.Double(), nullable=False),
+    )
 
 
 def _add_agent_tests() -> None:

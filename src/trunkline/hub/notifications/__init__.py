@@ -1,0 +1,1 @@
+"""Telling people, and the operator's webhook, what happened while nobody was looking."""
