@@ -56,6 +56,8 @@ class Attachment:
     media_type: str
     url: str
     size: int | None = None
+    details: Json = field(default_factory=dict)
+    """Whatever else the door needs to fetch it."""
 
 
 @dataclass(frozen=True, slots=True)

@@ -14,6 +14,10 @@ from trunkline.hub.hub import Hub
 Receive = Callable[[PlatformEvent], Awaitable[None]]
 
 
+class StoppedByUser(Exception):
+    """Raised by `show_draft` if the user has pressed the platform's own Stop button."""
+
+
 class Platform(ABC):
     """Speaks one platform's protocol, and keeps nothing that must last.
 
@@ -81,13 +85,13 @@ class Platform(ABC):
         """
 
     @abstractmethod
-    async def upload(self, place: Place, file: File) -> None:
-        """Send a file. If this raises `Undeliverable`, the user gets a link to it instead."""
+    async def upload(self, place: Place, file: File, link: str) -> None:
+        """Send a file. If this raises `Undeliverable`, the user gets the signed link to it instead."""
 
     async def show_draft(self, place: Place, message: Json | None, draft: Draft) -> Json | None:
         """Show an answer that is being written. `update` ends it. Return None where no draft can be shown.
 
-        `message` is None at first, and then what the last call returned. Only the first is stored, so after
-        a restart this method and `update` get that one. An error only skips this draft.
+        `message` is None at first, and then what the last call returned. `update` gets the last one,
+        or after a kill an earlier one. The first draft has no text. An error only skips this draft.
         """
         return None
