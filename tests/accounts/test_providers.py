@@ -2,17 +2,20 @@ import time
 from contextlib import asynccontextmanager
 from uuid import uuid4
 
+import httpx2
 import pytest
 from aiohttp import web
 from joserfc import jwt
 from joserfc.jwk import RSAKey
+from mcp import Client
+from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import select
 from yarl import URL
 
 from tests.support.accounts import served
 from tests.support.hubs import TaskAgent
-from tests.support.oidc import consent
-from tests.support.servers import serve_routes
+from tests.support.oidc import CLIENT_ID, CLIENT_SECRET, consent
+from tests.support.servers import free_port, serve_routes
 from trunkline.store.tables.secrets import account_links
 
 ANN = "ann@example.com"
@@ -128,6 +131,33 @@ async def test_a_signed_in_users_token_can_be_forwarded(openid):
             browser, _, _ = await sign_in(site, ANN)
             await browser.post("/api/chat", json={"message": "Hello", "agent": "worker"})
             assert await subject_at(site, openid, agent.headers[0]) == ANN
+
+
+@pytest.mark.parametrize("is_for_mcp", [False, True])
+async def test_an_mcp_clients_token_is_exchanged_and_never_passed_on(openid, oauth, is_for_mcp):
+    port = free_port()
+    audience = f"http://127.0.0.1:{port}/mcp" if is_for_mcp else "api"
+    exchange = {"type": "token_exchange", "token_url": f"{oauth.url}/token"}
+    exchange |= {"client_id": CLIENT_ID, "client_secret": CLIENT_SECRET}
+    async with TaskAgent("lent").serving() as lent, TaskAgent("safe").serving() as safe:
+        agents = [{"url": lent.url, "auth": {"type": "forward"}}, {"url": safe.url, "auth": exchange}]
+        auth = {"issuers": [{"issuer": openid.url, "audience": audience}]}
+        async with served({"auth": auth, "agents": agents}, port=port) as site:
+            token = await openid.jwt_for(ANN, audience)
+            headers = {"Authorization": f"Bearer {token}"}
+            async with (
+                httpx2.AsyncClient(headers=headers, trust_env=False, timeout=60) as http,
+                Client(streamable_http_client(f"{site.url}/mcp", http_client=http)) as client,
+            ):
+                refused = await client.call_tool("ask_lent", {"message": "Hello"})
+                answered = await client.call_tool("ask_safe", {"message": "Hello"})
+            assert "may not be passed on" in refused.content[0].text
+            assert (lent.headers, answered.content[0].text) == ([], "Done: Hello")
+            assert oauth.requests[0]["subject_token"] == token
+            assert token not in str(safe.headers)
+
+            await site.client(token).post("/api/chat", json={"message": "Hello", "agent": "lent"})
+            assert (token in str(lent.headers)) != is_for_mcp
 
 
 async def subject_at(site, openid, headers):

@@ -7,9 +7,11 @@ import pytest
 from scim2_client.engines.httpx2 import SyncSCIMClient
 from scim2_tester import Status, check_server
 
+from tests.specialist.refunds import refunds
 from tests.support.accounts import PASSWORD, served
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
+from trunkline.store.users import change_user
 
 CORE = "urn:ietf:params:scim:schemas:core:2.0:"
 ENTERPRISE = "urn:ietf:params:scim:schemas:extension:enterprise:2.0:User"
@@ -215,6 +217,55 @@ async def test_deactivating_ends_sessions_and_keys_for_good(site, scim):
     assert (await scim.patch(f"/Users/{user['id']}", {"op": "add", "path": "title", "value": "x"}))[
         "active"
     ] is False
+
+
+async def test_only_an_admin_enables_a_user_whom_an_admin_disabled(site, scim):
+    ann = await site.user("ann@example.com")
+    path = f"/Users/{ann.asker.id}"
+    await scim.admin.patch(f"/api/users/{ann.asker.id}", json={"disabled": True})
+
+    taken_over = await scim.add("User", userName="ab12", emails=[{"value": "ann@example.com"}], active=True)
+    assert (taken_over["id"], taken_over["active"]) == (ann.asker.id, False)
+    assert (await scim.activate(ann.asker.id, True))["active"] is False
+    assert (await scim.call("PUT", path, taken_over | {"active": True}))["active"] is False
+    assert (await scim.patch(path, {"op": "add", "path": "title", "value": "x"}))["active"] is False
+    assert (await ann.get("/api/threads")).status_code == 401
+
+    await scim.admin.patch(f"/api/users/{ann.asker.id}", json={"disabled": False})
+    assert (await ann.get("/api/threads")).status_code == 200  # No sync has revoked her key.
+
+    await scim.activate(ann.asker.id, False)
+    await scim.admin.patch(f"/api/users/{ann.asker.id}", json={"disabled": True})
+    assert (await scim.activate(ann.asker.id, True))["active"] is False
+
+
+@pytest.mark.parametrize("how", ["disabled", "deactivated", "removed", "disabled as the turn ended"])
+async def test_nobody_approves_what_someone_asked_for_who_has_left(how, database_url):
+    specialist, paid = refunds()
+    async with served({"database": database_url}, agents=[specialist]) as site:
+        scim = Directory(boss := await site.user("boss@example.com", role="admin"))
+        ann = await site.user("ann@example.com")
+        turn = (await ann.post("/api/chat", json={"message": "500", "agent": "refunds"})).json()
+        await site.hub.decide(turn["pending"][0]["id"], True, user=ann.asker)
+        [waiting] = (await boss.get("/api/approvals")).json()
+
+        path = f"/api/users/{ann.asker.id}"
+        if how == "disabled":
+            await boss.patch(path, json={"disabled": True})
+            await boss.patch(path, json={"disabled": False})
+        elif how == "deactivated":
+            await scim.activate(ann.asker.id, False)
+        elif how == "removed":
+            await boss.delete(path)
+        else:
+            await site.hub.services.database.write(lambda db: change_user(db, ann.asker, disabled=True))
+
+        reply = await boss.post(f"/api/approvals/{waiting['id']}", json={"approve": True})
+        assert reply.status_code == (404 if how == "removed" else 409), reply.text
+        assert paid == []
+        if how != "disabled as the turn ended":
+            assert (await boss.get("/api/approvals")).json() == []
+            assert "approval.withdrawn" in (await boss.get("/api/audit")).text
 
 
 async def test_a_key_reaches_only_its_tenant(site, scim):

@@ -35,6 +35,8 @@ class Asker:
     """A BCP 47 language tag."""
     groups: Sequence[str] = ()
     """Wherever a role is asked for, a group of that name counts too, except `admin`."""
+    exchange_only_token: str | None = field(default=None, repr=False, compare=False)
+    """In place of `token`, one that may be exchanged at its issuer but that no agent may be given."""
 
     def __post_init__(self) -> None:
         if isinstance(self.groups, str):
@@ -64,6 +66,10 @@ class Asker:
         if not isinstance(metadata, Mapping):
             return self
         return self.localized(metadata.get("timezone"), metadata.get("locale"))
+
+    def without_forwarding(self) -> "Asker":
+        """Return the user as an MCP client's, whose token the specification forbids passing on."""
+        return replace(self, token=None, exchange_only_token=self.token) if self.token else self
 
     @property
     def account_id(self) -> str:

@@ -29,6 +29,8 @@ def bearer(token: str) -> Proof:
 
 
 def own_token(user: Asker) -> str:
+    if user.exchange_only_token:
+        raise denied(lazy("an MCP client's token may not be passed on. Its operator can use token_exchange"))
     if not user.token:
         raise denied(lazy("it needs your own token: call the hub with one from your organisation's issuer"))
     return user.token
@@ -130,7 +132,9 @@ class Granted(Credential):
         self._fetches: SingleFlight[Proof] = SingleFlight()
 
     def _subject(self, user: Asker | None) -> str:
-        return own_token(user) if user and self._exchanges else ""
+        if user is None or not self._exchanges:
+            return ""
+        return user.exchange_only_token or own_token(user)
 
     async def prove(self, user: Asker | None) -> Proof:
         if user is None and (self._exchanges or not self._provider.is_named):

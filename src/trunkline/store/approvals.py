@@ -76,6 +76,13 @@ def claim_approval(connection: Connection, approval_id: str, state: str) -> bool
     return connection.execute(claim.values(state=state, outcome=outcome, reason=None)).rowcount == 1
 
 
+def withdraw_all(connection: Connection, tenant: str | None, user_id: str) -> Sequence[str]:
+    """Withdraw all that a user has asked for and that still waits. Returns the ids."""
+    theirs = (approvals.c.tenant == tenant) & acts_through(approvals.c.user_id, user_id)
+    withdrawal = update(approvals).where(theirs, _waiting()).values(state="withdrawn")
+    return connection.scalars(withdrawal.returning(approvals.c.id)).all()
+
+
 def update_held(connection: Connection, approval_id: str, held: str) -> None:
     connection.execute(update(approvals).where(approvals.c.id == approval_id).values(held=held))
 

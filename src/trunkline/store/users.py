@@ -7,7 +7,7 @@ from typing import Any
 
 from sqlalchemy import ColumnElement, Connection, bindparam, delete, func, insert, select, update
 
-from trunkline.core.askers import ADMIN, DELEGATED
+from trunkline.core.askers import ADMIN, DELEGATED, Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.requests import new_id
 from trunkline.core.words import folded, search_terms
@@ -50,6 +50,13 @@ def add_user(connection: Connection, **values: Any) -> AnyRow | None:
 def find_user(connection: Connection, **values: str | None) -> AnyRow | None:
     wanted = [users.c[name] == value for name, value in values.items()]
     return connection.execute(_USERS.where(*wanted).limit(1)).first()
+
+
+def is_shut_out(connection: Connection, user: Asker) -> bool:
+    """Say whether the account that answers for a user is disabled or removed."""
+    if account := find_user(connection, tenant=user.tenant, id=user.account_id):
+        return bool(account.disabled)
+    return connection.scalar(_REMOVAL, {"account": user.account_id, "tenant": user.tenant}) is not None
 
 
 def get_user(connection: Connection, tenant: str | None, user_id: str) -> AnyRow:

@@ -191,7 +191,8 @@ class Sessions:
     @asynccontextmanager
     async def of(self, request: Request) -> AsyncIterator[Session]:
         # A forwarded token is the session's credential, so a new token needs a new session.
-        key = request.asker.id, request.context_id, request.user and request.user.token
+        token = request.user and (request.user.token or request.user.exchange_only_token)
+        key = request.asker.id, request.context_id, token
         if key not in self._open:
             self._start(key, request.user)
         session = self._open[key][0]

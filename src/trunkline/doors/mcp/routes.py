@@ -27,7 +27,7 @@ class _McpEndpoint:
         message = None
         try:
             check_own_origin(request, hub_of(request).public_url)
-            user = await authenticate(request)
+            user = (await authenticate(request)).without_forwarding()
             if request.method != "POST":  # No session has anything to listen to, or to end.
                 return await Response(status_code=405, headers={"Allow": "POST"})(scope, receive, send)
             body = await read_body(request, MAX_REQUEST_BYTES)

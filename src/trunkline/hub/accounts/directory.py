@@ -20,7 +20,7 @@ from trunkline.hub.accounts.people import (
     login_for,
 )
 from trunkline.net.caching import ExpiringCache
-from trunkline.store import audit, credentials, groups, turns, users
+from trunkline.store import approvals, audit, credentials, groups, turns, users
 from trunkline.store.database import Database
 from trunkline.store.engine.notices import notify
 from trunkline.store.records import DAY, as_dict
@@ -125,6 +125,8 @@ class Directory:
         values = change.model_dump(exclude_none=True, exclude={"groups"})
         if change.attributes is not None:
             values["attributes"] = encode(change.attributes)
+        if change.disabled is not None:
+            values["disabled_by_admin"] = change.disabled
 
         def write(connection: Connection) -> Json:
             user = users.get_user(connection, admin.tenant, user_id)
@@ -134,8 +136,7 @@ class Directory:
                 groups.set_groups(connection, user, change.groups)
             user = users.change_user(connection, user, **values)
             if change.disabled:
-                credentials.drop_passes(connection, user.id, "session", "link")
-                turns.ask_to_stop_all(connection, user.tenant, user.id)
+                shut_out(connection, admin, user)
             audit.record(connection, admin, "user.changed", user.email or user.id, **given, **previous)
             return listed(user)
 
@@ -149,6 +150,7 @@ class Directory:
         def write(connection: Connection) -> Asker:
             user = users.get_user(connection, admin.tenant, user_id)
             first(connection, user)
+            _withdraw_approvals(connection, admin, user)
             users.remove_user(connection, user)
             name = user.email or user.user_name or user.id
             audit.record(connection, admin, "user.removed", name, user_id=user.id)
@@ -250,6 +252,18 @@ def add_user(connection: Connection, admin: Asker, new: NewUser) -> AnyRow | Non
     audit.record(connection, admin, "user.added", new.email, **given)
     groups.set_groups(connection, user, new.groups)
     return users.get_user(connection, user.tenant, user.id)
+
+
+def shut_out(connection: Connection, admin: Asker, user: AnyRow) -> None:
+    """End all that a user who is being disabled has under way."""
+    credentials.drop_passes(connection, user.id, "session", "link")
+    turns.ask_to_stop_all(connection, user.tenant, user.id)
+    _withdraw_approvals(connection, admin, user)
+
+
+def _withdraw_approvals(connection: Connection, admin: Asker, user: AnyRow) -> None:
+    for approval_id in approvals.withdraw_all(connection, user.tenant, user.id):
+        audit.record(connection, admin, "approval.withdrawn", approval_id, by="admin", asked_by=user.email)
 
 
 def _end_of(days: float | None) -> float | None:

@@ -2,6 +2,7 @@
 
 import re
 from contextlib import suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -70,6 +71,8 @@ class Providers:
                 except Unauthenticated as error:  # the issuer may be listed again, with another audience
                     refusal = refusal if isinstance(refusal, IncompleteToken) else error
                     continue
+                if canonical(settings.audience) == canonical(f"{self._services.public_url}/mcp"):
+                    claimed = claimed.without_forwarding()
                 known = partial(_up_to_date_user, settings=settings, claimed=claimed)
                 sync = partial(_sync_account, settings=settings, claimed=claimed)
                 user = await self._directory.recognise(("token", token), known)
@@ -193,4 +196,4 @@ def _join_or_create(connection: Connection, issuer: Asker, claimed: Asker) -> An
 def _admitted(user: AnyRow, claimed: Asker) -> Asker:
     if user.disabled:
         raise Unauthenticated(_("Your account is disabled. Ask an admin."))
-    return as_asker(user, claimed.token)
+    return replace(as_asker(user, claimed.token), exchange_only_token=claimed.exchange_only_token)

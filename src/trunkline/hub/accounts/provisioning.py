@@ -13,9 +13,9 @@ from sqlalchemy.exc import IntegrityError
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import BadInput, Conflict, TooLarge
 from trunkline.core.events import Json
-from trunkline.hub.accounts.directory import Directory
+from trunkline.hub.accounts.directory import Directory, shut_out
 from trunkline.hub.accounts.people import DEFAULT_ROLE, Email, GroupName, login_for
-from trunkline.store import audit, credentials, groups, provisioning, turns, users
+from trunkline.store import audit, credentials, groups, provisioning, users
 from trunkline.store.schema import encode
 from trunkline.store.threads import AnyRow
 
@@ -65,7 +65,7 @@ class Provisioning:
                 known = users.find_user(connection, tenant=self._tenant, **mark)
                 if known and known.profile is None:
                     self._lock(connection, known.id)
-                    return self._save(connection, known, {"active": not known.disabled} | profile)
+                    return self._save(connection, known, {"active": True} | profile)
             user = users.add_user(connection, tenant=self._tenant, role=DEFAULT_ROLE, attributes="{}")
             assert user
             return self._save(connection, user, {"active": True} | profile, "user.added")
@@ -78,7 +78,7 @@ class Provisioning:
         def write(connection: Connection) -> Json:
             self._lock(connection, user_id)
             user = users.get_user(connection, self._tenant, user_id)
-            return self._save(connection, user, edit(self._document(connection, user)))
+            return self._save(connection, user, edit(self._document(connection, user) | _profile(user)))
 
         return await self._write(write)
 
@@ -175,7 +175,7 @@ class Provisioning:
         ):
             theirs[row.user_id].append({"value": row.group_id, "display": row.name})
         return [
-            _profile(row) | {"id": row.id, "created": row.created, "groups": theirs[row.id]} for row in rows
+            _shown(row) | {"id": row.id, "created": row.created, "groups": theirs[row.id]} for row in rows
         ]
 
     def _check_name(self, connection: Connection, profile: Json, user_id: str | None) -> str:
@@ -202,7 +202,8 @@ class Provisioning:
         self, connection: Connection, user: AnyRow, profile: Json, action: str = "user.changed"
     ) -> Json:
         before = _profile(user)
-        values: Json = {"profile": encode(profile), "disabled": not profile.get("active", not user.disabled)}
+        is_active = profile.get("active", user.disabled_by_admin or not user.disabled)
+        values: Json = {"profile": encode(profile), "disabled": bool(user.disabled_by_admin) or not is_active}
         if len(values["profile"]) > MAX_PROFILE_CHARACTERS:
             raise TooLarge(f"A user's attributes have at most {MAX_PROFILE_CHARACTERS:,} characters in all.")
         # What has not changed is not checked again, so nothing about it can hold up a deactivation.
@@ -216,9 +217,8 @@ class Provisioning:
                 values["login"] = values["email"]
         if values["disabled"] and not user.disabled:
             self.check_may_leave(connection, user)
-            turns.ask_to_stop_all(connection, user.tenant, user.id)
-        if values["disabled"]:
-            credentials.drop_passes(connection, user.id, "session", "link")
+        if not is_active:
+            shut_out(connection, self._admin, user)
             credentials.revoke_keys_of(connection, user.id)
         saved = users.change_user(connection, user, **values)
         if changed := sorted(name for name in {*before, *profile} if before.get(name) != profile.get(name)):
@@ -264,7 +264,12 @@ def _addresses(profile: Json) -> list[str]:
     return list(dict.fromkeys(addresses))
 
 
+def _shown(user: AnyRow) -> Json:
+    return _profile(user) | ({"active": False} if user.disabled_by_admin else {})
+
+
 def _profile(user: AnyRow) -> Json:
+    """Return what the directory has said of a user. An admin's disabling them is no part of that."""
     if user.profile is None:
         # By an address that nobody has verified, a directory would give this account a colleague's groups.
         profile: Json = {"userName": user.login or user.id, "active": True}
@@ -272,7 +277,7 @@ def _profile(user: AnyRow) -> Json:
             profile["emails"] = [{"value": user.login, "type": "work", "primary": True}]
     else:
         profile = orjson.loads(user.profile)
-    if "active" in profile:
+    if "active" in profile and not user.disabled_by_admin:
         profile["active"] = not user.disabled
     return profile
 

@@ -25,7 +25,7 @@ from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import store_turn
 from trunkline.loop.approvals import VOID
 from trunkline.models.base import Message
-from trunkline.store import approvals, turns
+from trunkline.store import approvals, turns, users
 
 _TYPED = re.compile(rf"\W*(approve|decline|withdraw)\W+([A-Z2-7]{{{CODE_LENGTH}}})\W*", re.IGNORECASE)
 _NOT_PENDING = {
@@ -108,6 +108,9 @@ class Decisions:
         state = "approved" if approve else "declined"
 
         def claim(connection: Connection) -> None:
+            # A turn that was ending as its user was disabled may have left an approval behind.
+            if approve and users.is_shut_out(connection, offer.asker):
+                raise Conflict(lazy("The account of the user who asked is disabled."))
             if not approvals.claim_approval(connection, shown.id, state):
                 raise _too_late(offer)
             offer.audit(connection, user, state)

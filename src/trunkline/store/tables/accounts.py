@@ -15,6 +15,7 @@ users = Table(
     Column("attributes", Text, nullable=False),
     Column("password_hash", Text),
     Column("disabled", Boolean, nullable=False),
+    Column("disabled_by_admin", Boolean),  # and so not for a directory to enable
     Column("created", Double, nullable=False),
     Column("user_name", Text),  # their name in the directory that provisions them, in lower case
     Column("profile", Text),  # all that this directory says of them

@@ -38,6 +38,8 @@ def _prepare_offboarding() -> None:
     op.add_column("users", sa.Column("directory_id", sa.Text()))
     op.add_column("users", sa.Column("object_id", sa.Text()))
     op.create_index("ix_users_tenant_object_id", "users", ["tenant", "object_id"])
+    op.add_column("users", sa.Column("disabled_by_admin", sa.Boolean()))
+    op.execute("UPDATE users SET disabled_by_admin = disabled")
     op.add_column("removed_users", sa.Column("email", sa.Text()))
     op.add_column("passes", sa.Column("valid_until", sa.Double()))
     op.create_table(
