@@ -124,6 +124,7 @@ async def test_a_plain_agent_gets_its_shared_secret_and_an_example_from_routing(
         await press(page, "Add as an example of another agent")
         await expect(page.get_by_role("dialog")).to_contain_text("@desk")
         await accessible(page)
+        await confirm(page, "Continue")
         await confirm(page, "Add example")
         await shows(page, "Goes to @desk")
 

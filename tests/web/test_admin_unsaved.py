@@ -54,6 +54,7 @@ async def test_a_stale_form_does_not_overwrite_newer_values(visit):
         await page.get_by_label("Example").fill("Mine")
         await ann.patch("/api/agents/parcels", json={"examples": ["Theirs"]})
         await press(page, "Save settings")
+        await confirm(page, "Save")
         await shows(page, "in the meantime: examples")
         await page.get_by_label("Example").fill("")
         await page.get_by_label("Calls at once").fill("3")

@@ -1,5 +1,6 @@
 """What an agent says about itself, whatever dialect it said it in."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
 
 
@@ -9,6 +10,17 @@ class Skill:
     description: str = ""
     examples: tuple[str, ...] = ()
     tags: tuple[str, ...] = ()
+
+
+class AddedExample(Skill):
+    """A message that should go to an agent, although its card does not say so."""
+
+    __slots__ = ()
+
+
+def as_skills(examples: Iterable[str]) -> tuple[Skill, ...]:
+    """Added examples need not be alike, so each stands alone."""
+    return tuple(AddedExample(example, examples=(example,)) for example in examples)
 
 
 @dataclass(frozen=True, slots=True)

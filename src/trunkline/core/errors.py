@@ -31,6 +31,12 @@ class Conflict(TrunklineError):
     status = 409
 
 
+class Stale(Conflict):
+    """A write was based on a version that has been changed since."""
+
+    status = 412
+
+
 class TooLarge(BadInput):
     status = 413
 

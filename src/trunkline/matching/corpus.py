@@ -9,8 +9,9 @@ from functools import cached_property
 from typing import TypeVar
 
 import numpy as np
+from numpy.typing import NDArray
 
-from trunkline.core.cards import Skill
+from trunkline.core.cards import AddedExample, Skill
 from trunkline.matching.background import in_background, step
 from trunkline.matching.encoder import Encoder
 from trunkline.matching.language import Dictionary, is_english, is_foreign, keywords
@@ -46,6 +47,10 @@ class Corpus:
     @cached_property
     def name_postings(self) -> Postings:
         return Postings(self.names)
+
+    @cached_property
+    def is_added(self) -> NDArray[np.bool_]:
+        return np.array([isinstance(skill, AddedExample) for skill in self.skills])
 
     @cached_property
     def verbs(self) -> dict[str, list[int]]:

@@ -18,9 +18,9 @@ from trunkline.matching.language import (
     is_foreign,
     keywords,
 )
-from trunkline.matching.lexical import LexicalScorer
+from trunkline.matching.lexical import LexicalScorer, nearness
 from trunkline.matching.selection import Selection
-from trunkline.matching.semantic import SemanticScorer
+from trunkline.matching.semantic import FINALISTS, SemanticScorer
 from trunkline.matching.text import texts_of, words
 
 CODE_BONUS = 0.2
@@ -81,6 +81,32 @@ class Fleet(Selection):
             scores[sharing] = self.lexical.scores(text)[sharing]
         return scores
 
+    @cached_property
+    def _added(self) -> NDArray[np.intp]:
+        return np.flatnonzero(np.concatenate([corpus.is_added for corpus in self.corpora])[self.chosen])
+
+    def _defer_to_cards(
+        self, semantic: SemanticScorer | None, text: str, scores: NDArray[np.float32]
+    ) -> None:
+        """Put an added example behind the skill of another agent that has a text nearer to this one.
+
+        A skill scores by the mean of its texts, so a lone example would beat it even on one of those.
+        """
+        margin = (SEMANTIC if semantic else LEXICAL).margin
+        order = np.argsort(-scores, kind="stable")
+        on_cards = order[~np.isin(order, self._added)][:FINALISTS].tolist()
+        least = max(scores[on_cards].max(initial=0) - margin, 0)
+        contenders = self._added[scores[self._added] > least].tolist()
+        if not contenders:
+            return
+        skills = [*on_cards, *contenders]
+        found = semantic.nearness(text, skills) if semantic else nearness(text, [*map(self.skill, skills)])
+        near = dict(zip(skills, found, strict=True))
+        for added in contenders:
+            nearer = [skill for skill in on_cards if near[skill] > near[added]]
+            if nearer and self.owner(max(nearer, key=near.__getitem__)) != self.owner(added):
+                scores[added] = least
+
     def judge(self, semantic: SemanticScorer | None, message: str, familiar: bool) -> Judge:
         """`familiar` is what `is_familiar` says of the message."""
 
@@ -92,6 +118,8 @@ class Fleet(Selection):
                 found = self._by_keywords(semantic, text)
             for holders in self._coded(text):
                 found[holders] += CODE_BONUS / len(set(map(self.owner, holders)))
+            if self._added.size:
+                self._defer_to_cards(semantic if familiar and not is_foreign_part else None, text, found)
             return found
 
         return Judge(self, scores, SEMANTIC if semantic and familiar else LEXICAL, self.verbs(message))

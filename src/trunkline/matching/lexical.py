@@ -4,7 +4,7 @@ from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from weakref import WeakKeyDictionary
 from zlib import crc32
 
@@ -152,3 +152,11 @@ def _scorer_of(texts: tuple[str, ...]) -> LexicalScorer:
 
 def similarities(query: str, texts: Sequence[str]) -> list[float]:
     return [float(score) for score in _scorer_of(tuple(texts)).scores(query)]
+
+
+def nearness(query: str, skills: Sequence[Skill]) -> NDArray[np.float32]:
+    """Return the cosine between the query and the nearest text of each skill."""
+    groups = [texts_of(skill) for skill in skills]
+    starts = list(accumulate(map(len, groups[:-1]), initial=0))
+    scores = _scorer_of(tuple(text for group in groups for text in group)).scores(query)
+    return np.maximum.reduceat(scores, starts)

@@ -119,6 +119,11 @@ class SemanticScorer:
                 close[skill] = max(close[skill], _aligned(asked.vector[None], [profile.texts])[0])
         return (1 - TOKEN_SHARE) * close + TOKEN_SHARE * support
 
+    def nearness(self, text: str, skills: Sequence[int]) -> NDArray[np.float32]:
+        """Return the cosine between the text and the nearest text of each of these skills."""
+        asked = self.meanings.recent(text).vector[None]
+        return _aligned(asked, [self._profile(skill).texts for skill in skills])
+
     def likeness(self, skill: int) -> NDArray[np.float32]:
         """Return the cosine between one skill and each."""
         direction = unit(self._profile(skill).centre)

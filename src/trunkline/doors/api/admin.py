@@ -5,10 +5,12 @@ from typing import Annotated, Literal, TypeVar
 from fastapi import APIRouter, Body, Query, Request, Response
 
 from trunkline.core.events import Json
+from trunkline.doors.api.versions import IfMatch, tagged
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, hub_of
 from trunkline.doors.common.errors import json_response
 from trunkline.hub.admin.access import AdminService
+from trunkline.hub.admin.examples import ExampleAdmin, ExampleChange
 from trunkline.hub.admin.inspector import Inspector, TurnFilter
 from trunkline.hub.admin.routing import RoutingConsole
 from trunkline.hub.admin.tenant import TenantAdmin
@@ -31,6 +33,19 @@ async def explain_routing(
 ) -> Response:
     """The agents that a message matches and why, and those that would get it. None is called."""
     return json_response(await _open(RoutingConsole, request).explain(user, message, role))
+
+
+@router.patch("/agents/{agent_id}/examples")
+async def change_examples(request: Request, agent_id: str, change: ExampleChange, user: Admin) -> Response:
+    """Those of an operator's agent hold for this tenant only."""
+    return json_response(await _open(ExampleAdmin, request).change(user, agent_id, change))
+
+
+@router.post("/agents/{agent_id}/examples/preview")
+async def preview_examples(request: Request, agent_id: str, change: ExampleChange, user: Admin) -> Response:
+    """What the change would reroute, of other agents' examples and of recent questions. It is not saved."""
+    await hub_of(request).services.rates.check(user, "changes and tests of agents")
+    return json_response(await _open(ExampleAdmin, request).preview(user, agent_id, change))
 
 
 @router.get("/routing/overlaps")
@@ -71,7 +86,7 @@ async def inspect_turn(request: Request, turn_id: str, user: Admin) -> Response:
 @router.get("/tenant")
 async def read_tenant(request: Request, user: Admin) -> Response:
     """Its `instructions`, its `extensions`, and whether admins may read messages (`inspect_content`)."""
-    return json_response(await _open(TenantAdmin, request).get(user))
+    return tagged(await _open(TenantAdmin, request).get(user))
 
 
 @router.get("/roles")
@@ -81,6 +96,6 @@ async def list_roles(request: Request, user: Admin) -> Response:
 
 
 @router.patch("/tenant")
-async def edit_tenant(request: Request, changes: Json, user: Admin) -> Response:
+async def edit_tenant(request: Request, changes: Json, user: Admin, if_match: IfMatch = None) -> Response:
     """Change the keys that are given."""
-    return json_response(await _open(TenantAdmin, request).edit(user, changes))
+    return tagged(await _open(TenantAdmin, request).edit(user, changes, if_match))

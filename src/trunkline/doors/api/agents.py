@@ -5,6 +5,7 @@ from typing import Annotated
 from fastapi import APIRouter, Body, Depends, Request, Response
 
 from trunkline.core.events import Json
+from trunkline.doors.api.versions import IfMatch, tagged
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, User, hub_of
 from trunkline.doors.common.errors import json_response
@@ -53,13 +54,17 @@ async def try_entry(
 @router.get("/{agent_id}")
 async def read_agent(agent_id: str, user: User, agents: Agents) -> Response:
     """For admins and owners, with the latency and errors of its latest calls."""
-    return json_response(await agents.get(user, agent_id))
+    view = await agents.get(user, agent_id)
+    return tagged(view, view.get("settings"))
 
 
 @router.patch("/{agent_id}")
-async def edit_agent(agent_id: str, changes: Json, user: User, agents: Agents) -> Response:
+async def edit_agent(
+    agent_id: str, changes: Json, user: User, agents: Agents, if_match: IfMatch = None
+) -> Response:
     """Change the keys that are given. Secrets that are left out are kept, unless an origin changes."""
-    return json_response(await agents.edit(user, agent_id, changes))
+    view = await agents.edit(user, agent_id, changes, if_match)
+    return tagged(view, view.get("settings"))
 
 
 @router.delete("/{agent_id}", status_code=204)

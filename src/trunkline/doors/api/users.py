@@ -8,6 +8,7 @@ from pydantic import BaseModel, Field
 from trunkline.core.askers import ADMIN
 from trunkline.core.errors import Forbidden
 from trunkline.core.events import Json
+from trunkline.doors.api.versions import IfMatch, tagged
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, User, hub_of, identify
 from trunkline.doors.common.errors import json_response
@@ -45,13 +46,15 @@ async def add_user(request: Request, body: NewUser, admin: Admin) -> Json:
 
 
 @router.get("/users/{user_id}")
-async def read_user(request: Request, user_id: str, admin: Admin) -> Json:
-    return await hub_of(request).accounts.directory.get(admin, user_id)
+async def read_user(request: Request, user_id: str, admin: Admin) -> Response:
+    return tagged(await hub_of(request).accounts.directory.get(admin, user_id))
 
 
 @router.patch("/users/{user_id}")
-async def change_user(request: Request, user_id: str, body: UserChange, admin: Admin) -> Json:
-    return await hub_of(request).accounts.directory.change(admin, user_id, body)
+async def change_user(
+    request: Request, user_id: str, body: UserChange, admin: Admin, if_match: IfMatch = None
+) -> Response:
+    return tagged(await hub_of(request).accounts.directory.change(admin, user_id, body, if_match))
 
 
 @router.delete(

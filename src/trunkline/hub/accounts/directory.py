@@ -10,6 +10,7 @@ from sqlalchemy import Connection
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import BadInput, Conflict, NotFound
 from trunkline.core.events import Json
+from trunkline.core.versions import check_current
 from trunkline.hub.accounts.people import (
     DEFAULT_ROLE,
     DEFAULT_TENANT,
@@ -118,7 +119,9 @@ class Directory:
 
         return await self.database.write(add)
 
-    async def change(self, admin: Asker, user_id: str, change: UserChange) -> Json:
+    async def change(
+        self, admin: Asker, user_id: str, change: UserChange, if_match: str | None = None
+    ) -> Json:
         if user_id == admin.id and (change.disabled or change.role not in (None, ADMIN)):
             raise Conflict("You cannot disable or demote yourself. Ask another admin.")
         given = change.model_dump(exclude_none=True)
@@ -130,7 +133,10 @@ class Directory:
 
         def write(connection: Connection) -> Json:
             user = users.get_user(connection, admin.tenant, user_id)
+            # The update locks the row, so that no other change comes between the check and this one.
+            user = users.change_user(connection, user, id=user.id)
             before = listed(user)
+            check_current(if_match, before)
             previous = {f"previous_{key}": before[key] for key in given}
             if change.groups is not None:
                 groups.set_groups(connection, user, change.groups)

@@ -10,6 +10,7 @@ from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import Conflict, Failed, Forbidden, NotFound
 from trunkline.core.events import Json
 from trunkline.core.requests import new_id
+from trunkline.core.versions import check_current
 from trunkline.hub.admin import edits, views
 from trunkline.hub.admin.access import AdminService, administered_by, manages, tenant_of
 from trunkline.hub.admin.descriptions import draft_description
@@ -39,7 +40,7 @@ class AgentAdmin(AdminService):
         return await self._views(user, [item for item in listed if _may_see(user, item.member)])
 
     async def get(self, user: Asker, agent: str) -> Json:
-        item = await self._find(user, agent)
+        item = await self.find(user, agent)
         [view] = await self._views(user, [item])
         if view["managed"]:
             view["activity"] = await Inspector(self.services, self.registry).activity(user, item.member)
@@ -61,8 +62,11 @@ class AgentAdmin(AdminService):
         await self._save(user, member, named, member.card, "agent.added")
         return await self._fresh_view(user, member.key)
 
-    async def edit(self, user: Asker, agent: str, changes: Mapping[str, Any]) -> Json:
+    async def edit(
+        self, user: Asker, agent: str, changes: Mapping[str, Any], if_match: str | None = None
+    ) -> Json:
         member = await self._editable(user, agent)
+        check_current(if_match, edits.without_secrets(member.entry))
         entry, kept = edits.edited(member.entry, changes)
         if user.role != ADMIN:
             edits.check_owners_edit(member, entry)
@@ -128,7 +132,7 @@ class AgentAdmin(AdminService):
         """Send a message to a saved agent, or to the one that an entry describes."""
         message = message or TEST_MESSAGE
         check_message(message, ())
-        item = await (self._find(user, agent) if isinstance(agent, str) else self._draft(user, agent))
+        item = await (self.find(user, agent) if isinstance(agent, str) else self._draft(user, agent))
         member = item.member
         _check_manages(user, member)
         if member.by_operator and not member.entry.enabled:
@@ -154,7 +158,7 @@ class AgentAdmin(AdminService):
                 await member.load_listings()
         return self.registry.listed(tenant, fleet)
 
-    async def _find(self, user: Asker, agent: str) -> NamedAgent:
+    async def find(self, user: Asker, agent: str) -> NamedAgent:
         listed = await self._listed(user)
         # Ids come first, since a name could be made to look like one.
         found = [item for item in listed if item.member.key == agent]
@@ -164,14 +168,14 @@ class AgentAdmin(AdminService):
         return found[0]
 
     async def _editable(self, user: Asker, agent: str) -> RemoteMember:
-        member = (await self._find(user, agent)).member
+        member = (await self.find(user, agent)).member
         _check_manages(user, member)
         if member.by_operator or not isinstance(member, RemoteMember):
             raise Forbidden("This agent is the operator's. It is changed in the config file.")
         return member
 
     async def _fresh_view(self, user: Asker, key: str) -> Json:
-        [view] = await self._views(user, [await self._find(user, key)])
+        [view] = await self._views(user, [await self.find(user, key)])
         return view
 
     async def _views(self, user: Asker, items: list[NamedAgent]) -> list[Json]:

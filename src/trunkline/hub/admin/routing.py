@@ -36,6 +36,7 @@ class RoutingConsole(AdminService):
                 "example": await index.nearest_example(message, match.skill),
                 "auto_route": match.item.member.entry.auto_route,
                 "editable": not match.item.member.by_operator,
+                "removable": match.skill.name if match.skill.name in match.item.editable_examples else None,
             }
             for match in (await index.rank(message))[:RANKED]
         ]

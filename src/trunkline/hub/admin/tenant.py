@@ -10,6 +10,7 @@ from trunkline.config.settings import parsed
 from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.blocking import compute
 from trunkline.core.events import Json
+from trunkline.core.versions import check_current
 from trunkline.hub.accounts.people import DEFAULT_ROLE
 from trunkline.hub.admin.access import AdminService, administered_by
 from trunkline.hub.fleet.rosters import FleetSettings
@@ -21,7 +22,7 @@ from trunkline.store.schema import encode
 class TenantAdmin(AdminService):
     async def get(self, user: Asker) -> Json:
         tenant = administered_by(user)
-        return {"tenant": tenant} | (await self.registry.fleet(tenant)).settings.model_dump(by_alias=True)
+        return _view(tenant, (await self.registry.fleet(tenant)).settings)
 
     async def roles(self, user: Asker) -> Json:
         """List the names that mean something in the tenant, for a form to offer."""
@@ -40,16 +41,21 @@ class TenantAdmin(AdminService):
                 names.update(provider.groups.values())
         return {"roles": sorted(roles), "groups": sorted(names)}
 
-    async def edit(self, user: Asker, changes: Mapping[str, Any]) -> Json:
+    async def edit(self, user: Asker, changes: Mapping[str, Any], if_match: str | None = None) -> Json:
         """Change only the keys that are given."""
         tenant = administered_by(user)
         changes = {key: value for key, value in changes.items() if (key, value) != ("tenant", tenant)}
         # Checking schemas takes a while.
         settings = await compute(parsed, FleetSettings, changes)
         wanted = settings.model_dump(by_alias=True, include=set(changes))
+        fleet = await self.registry.fleet(tenant)
+        seen = fleet.stored_settings
+        view = _view(tenant, fleet.settings)
 
         def save(db: Connection) -> None:
-            before = FleetSettings().model_dump() | orjson.loads(stored.revise(db, tenant))
+            current = stored.revise(db, tenant)
+            check_current(if_match, view if current == seen else None)
+            before = FleetSettings().model_dump() | orjson.loads(current)
             stored.save_settings(db, tenant, encode(before | wanted))
             for key, value in wanted.items():
                 if value != before[key]:
@@ -58,6 +64,10 @@ class TenantAdmin(AdminService):
 
         await self.services.database.write(save)
         return await self.get(user)
+
+
+def _view(tenant: str, settings: FleetSettings) -> Json:
+    return {"tenant": tenant} | settings.model_dump(by_alias=True)
 
 
 def _audited(key: str, value: Any) -> Any:

@@ -41,7 +41,7 @@ def for_users(agent: NamedAgent) -> Json:
             {"name": s.name, "description": s.description, "examples": [*s.examples], "tags": [*s.tags]}
             for s in card.skills
         ],
-        "examples": entry.examples,
+        "examples": agent.examples,
         "auto_route": entry.auto_route,
         "status": "disabled" if not entry.enabled else "ready" if agent.card else "unavailable",
         "managed": False,
@@ -58,6 +58,7 @@ def for_managers(agent: NamedAgent, extensions: Collection[str], is_operator: bo
         "source": "operator" if member.by_operator else "tenant",
         "editable": not member.by_operator,
         "settings": {key: settings[key] for key in _OPERATORS_SHOWN},
+        "editable_examples": list(agent.editable_examples),
         "shares": list(member.shares),
         "problem": member.problem and "it has a problem, which the operator's log describes",
         "warnings": unknown_required(card, {*OWN_EXTENSIONS, *extensions}),

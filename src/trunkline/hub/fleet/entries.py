@@ -1,14 +1,12 @@
 """What is said about an agent, under `agents:` in a config file or by a tenant's admin."""
 
 import re
-from functools import cached_property
 from typing import Any, Literal, Self
 
 from pydantic import Field, SecretStr, field_validator, model_validator
 
 from trunkline.connectors.kinds import possible_kinds
 from trunkline.connectors.settings import ConnectorSettings
-from trunkline.core.cards import Skill
 from trunkline.net.auth_settings import (
     ApiKeyAuth,
     AuthorizationCodeAuth,
@@ -18,6 +16,7 @@ from trunkline.net.auth_settings import (
     TokenExchangeAuth,
 )
 
+MAX_EXAMPLES = 200
 MAX_NAME = 60  # with "ask_" in front, the 64 characters that model servers allow a tool
 _NAME = re.compile(rf"[A-Za-z0-9][A-Za-z0-9_-]{{0,{MAX_NAME - 1}}}")
 _PLACEHOLDERS = {"app", "tenant", "user", "session"}
@@ -46,7 +45,7 @@ class AgentEntry(ConnectorSettings):
     """In the config file, the tenants that it serves; empty for all."""
     owners: list[str] = Field(default_factory=list)
     """For a tenant's agent, the e-mail addresses of users who manage it without being admins."""
-    examples: list[str] = Field(default_factory=list, max_length=200)
+    examples: list[str] = Field(default_factory=list, max_length=MAX_EXAMPLES)
     """More messages that should be routed to it."""
     slow: bool = False
     """Its tasks take hours, and go on in the background."""
@@ -72,11 +71,6 @@ class AgentEntry(ConnectorSettings):
         if isinstance(self.auth, ApiKeyAuth):
             return [self.auth.name or "X-API-Key"]
         return list(self.auth.headers) if isinstance(self.auth, HeadersAuth) else []
-
-    @cached_property
-    def added_skills(self) -> tuple[Skill, ...]:
-        """The examples need not be alike, so each stands alone."""
-        return tuple(Skill(example, examples=(example,)) for example in self.examples)
 
     @model_validator(mode="before")
     @classmethod

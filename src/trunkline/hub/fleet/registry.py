@@ -9,6 +9,8 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 
+import orjson
+
 from trunkline.config.settings import checked
 from trunkline.connectors.imported import ImportConnector
 from trunkline.core.agents import Agent
@@ -17,7 +19,14 @@ from trunkline.core.errors import ConfigError, Unavailable
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.extensions import Extensions
 from trunkline.hub.fleet.members import LocalMember, Member, RemoteMember
-from trunkline.hub.fleet.rosters import FleetSettings, NamedAgent, Roster, as_listed, listing
+from trunkline.hub.fleet.rosters import (
+    FleetSettings,
+    NamedAgent,
+    Roster,
+    as_listed,
+    listing,
+    with_tenant_examples,
+)
 from trunkline.hub.fleet.schemas import CpuAllowance
 from trunkline.hub.services import Services
 from trunkline.specialist.agent import Specialist
@@ -42,6 +51,8 @@ class TenantFleet:
     revision: int = 0
     settings: FleetSettings = field(default_factory=FleetSettings)
     members: dict[str, RemoteMember] = field(default_factory=dict)
+    examples: dict[str, list[str]] = field(default_factory=dict)
+    """What its admins have added to the operator's agents, by key."""
     stored_settings: str = "{}"
     listed: list[NamedAgent] | None = None
     rosters: dict[frozenset[str], Roster] = field(default_factory=dict)
@@ -124,7 +135,8 @@ class Registry:
         """Return all of a tenant's agents, whoever may ask them."""
         if fleet.listed is None:
             serving = (item for item in self._operators_listed() if _serves(item.member.entry, tenant))
-            fleet.listed = listing([*serving, *map(as_listed, fleet.members.values())])
+            operators = (with_tenant_examples(item, fleet.examples) for item in serving)
+            fleet.listed = listing([*operators, *map(as_listed, fleet.members.values())])
         return fleet.listed
 
     def _operators_listed(self) -> Iterable[NamedAgent]:
@@ -160,7 +172,9 @@ class Registry:
                 member.proposed = known.proposed if known.entry.url == entry.url else None
         self._swap(fleet.members, members, spread=len(loaded.cards) / FETCHES_A_SECOND)
         if loaded.settings != fleet.stored_settings:
-            fleet.settings = FleetSettings.model_validate_json(loaded.settings, extra="ignore")
+            settings = orjson.loads(loaded.settings)
+            fleet.examples = settings.pop("examples", {})
+            fleet.settings = FleetSettings.model_validate(settings, extra="ignore")
         fleet.revision = loaded.revision
         fleet.members = members
         fleet.stored_settings = loaded.settings

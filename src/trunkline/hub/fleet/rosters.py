@@ -1,7 +1,7 @@
 """The agents that one user may ask, under the names that they go by."""
 
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from weakref import WeakValueDictionary
 
@@ -9,7 +9,7 @@ from pydantic import Field
 
 from trunkline.config.settings import Settings
 from trunkline.core.caching import cached_on_subject
-from trunkline.core.cards import Card, Skill
+from trunkline.core.cards import Card, Skill, as_skills
 from trunkline.core.translation import _, lazy
 from trunkline.hub.fleet.extensions import Extensions, TenantExtension
 from trunkline.hub.fleet.members import Member
@@ -35,6 +35,17 @@ class NamedAgent:
     member: Member
     card: Card | None
     """There is no card while the agent cannot be asked."""
+    tenant_examples: Sequence[str] = ()
+    """What one tenant's admins have added to an agent of the operator's."""
+
+    @cached_property
+    def examples(self) -> list[str]:
+        """Return all the examples that were added to its card."""
+        return [*self.member.entry.examples, *self.tenant_examples]
+
+    @property
+    def editable_examples(self) -> Sequence[str]:
+        return self.tenant_examples if self.member.by_operator else self.member.entry.examples
 
     @cached_property
     def spelling(self) -> str:
@@ -50,7 +61,7 @@ class NamedAgent:
     @cached_property
     def skills(self) -> Sequence[Skill]:
         """Return what a message is matched against."""
-        return (*(self.card.topics if self.card else ()), *self.member.entry.added_skills)
+        return (*(self.card.topics if self.card else ()), *as_skills(self.examples))
 
 
 def as_listed(member: Member, known: NamedAgent | None = None) -> NamedAgent:
@@ -60,6 +71,12 @@ def as_listed(member: Member, known: NamedAgent | None = None) -> NamedAgent:
         return known
     name = member.entry.name or name_for(card.name if card else "", member.entry.url)
     return NamedAgent(name, member, card)
+
+
+def with_tenant_examples(agent: NamedAgent, by_key: Mapping[str, Sequence[str]]) -> NamedAgent:
+    """Tenants share the operator's agents, so one that adds examples gets a copy."""
+    examples = by_key.get(agent.member.key)
+    return replace(agent, tenant_examples=examples) if examples else agent
 
 
 def listing(agents: Iterable[NamedAgent]) -> list[NamedAgent]:
@@ -78,7 +95,7 @@ def listing(agents: Iterable[NamedAgent]) -> list[NamedAgent]:
 
 @cached_on_subject
 def _renamed(agent: NamedAgent) -> NamedAgent:
-    renamed = NamedAgent(suffixed(agent.name, agent.member.key), agent.member, agent.card)
+    renamed = replace(agent, name=suffixed(agent.name, agent.member.key))
     renamed.skills = agent.skills  # The matcher knows shared skills by their identity.
     return renamed
 
@@ -114,6 +131,10 @@ class Roster:
         titles = [(item.card.name, item) for item in own if item.card]
         titles = [(title, item) for title, item in titles if spelled(title) not in claimed]
         return NameIndex([(item.name, item) for item in own] + titles, shared) if own else shared
+
+    @cached_property
+    def most_examples(self) -> int:
+        return max((len(item.examples) for item in self.automatic), default=0)
 
     @cached_property
     def by_key(self) -> dict[str, NamedAgent]:

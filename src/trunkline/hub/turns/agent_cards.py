@@ -12,6 +12,9 @@ from trunkline.models.tokens import estimate_tokens
 
 CARD_CHARACTERS = 1600
 BRIEF_CHARACTERS = 400
+CARD_EXAMPLES = 20
+BRIEF_EXAMPLES = 5
+"""How many added examples a whole card lists, and a brief one. Others are shown when a message fits them."""
 _DIRECTORY_CHARACTERS = 16_000
 _DIRECTORY_TOKENS = 14_000  # A longer one costs more from a cache than a shortlist does uncached.
 _SHORTEST_ENTRY = 160
@@ -27,6 +30,10 @@ def describe(agent: NamedAgent, characters: int = CARD_CHARACTERS) -> str:
 
 def fenced_cards(agents: Iterable[NamedAgent], characters: int = BRIEF_CHARACTERS) -> str:
     return "\n".join(as_data("card", agent.name, describe(agent, characters)) for agent in agents)
+
+
+def fenced_example(agent: NamedAgent, example: str) -> str:
+    return as_data("card", agent.name, f'Also: "{_cut(example, BRIEF_CHARACTERS)}"')
 
 
 @cached_on_subject
@@ -67,7 +74,7 @@ def _card_parts(agent: NamedAgent, characters: int) -> tuple[str, tuple[str, ...
     skills = card.skills[:40]
     share = (characters - len(description)) // max(1, len(skills))
     lines = [_describe_skill(skill, card, share) for skill in skills]
-    if added := agent.member.entry.examples[:5]:
+    if added := agent.examples[: CARD_EXAMPLES if characters >= CARD_CHARACTERS else BRIEF_EXAMPLES]:
         lines.append("Also: " + "; ".join(f'"{_cut(example, 100)}"' for example in added))
     return description, tuple(lines)
 

@@ -82,7 +82,7 @@ def agent_tool(agent: NamedAgent) -> Tool:
         skills=agent.skills,
         delegates=True,
         sees_history="history" in agent.member.shares,
-        is_fallback=agent.member.connector.takes_any_question and not (entry.description or entry.examples),
+        is_fallback=agent.member.connector.takes_any_question and not (entry.description or agent.examples),
         call=partial(_ask, agent),
     )
 

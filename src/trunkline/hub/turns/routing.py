@@ -12,7 +12,13 @@ from trunkline.hub.fleet.names import mentions_any, opening_mention
 from trunkline.hub.fleet.rosters import NamedAgent, Roster, no_such_agent
 from trunkline.hub.services import Services
 from trunkline.hub.turns.agent_caller import unavailable
-from trunkline.hub.turns.agent_cards import directory_within, fenced_cards
+from trunkline.hub.turns.agent_cards import (
+    BRIEF_EXAMPLES,
+    CARD_EXAMPLES,
+    directory_within,
+    fenced_cards,
+    fenced_example,
+)
 from trunkline.hub.turns.agent_tools import FLEET_TOOLS, PREFIX, agent_tool
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.models.base import ToolCall
@@ -21,6 +27,9 @@ from trunkline.store import calls
 from trunkline.store.turns import TurnClaim
 
 SHORTLIST = 16
+FITTING_EXAMPLES = 3
+_LIKELY = "Of many agents, these may fit the user's next message. Ask them with call_specialist_agent."
+_ALSO = "These agents' cards have further examples, which are like the user's next message."
 
 
 @dataclass(slots=True)
@@ -37,7 +46,7 @@ class Plan:
     directory: str = ""
     """Every agent in brief, for a fleet too large for a tool each. It is the same on every turn."""
     shortlist: str = ""
-    """The cards that fit this message, for a fleet too large for a directory."""
+    """What fits this message, of the cards and examples that the tools and the directory have no room for."""
 
 
 def straight_to(agent: NamedAgent, request: TurnRequest, text: str) -> Plan:
@@ -92,8 +101,12 @@ async def plan_turn(
             room < services.config.routing.max_agents
         ):  # A model with so small a window does better with tools.
             offered = sorted(likely, key=lambda agent: agent.name)
-        else:
-            plan.shortlist = fenced_cards(likely)
+        elif likely:
+            plan.shortlist = f"{_LIKELY}\n{fenced_cards(likely)}"
+    listed = BRIEF_EXAMPLES if large else CARD_EXAMPLES
+    has_unlisted = not is_keyless and roster.most_examples > listed
+    if has_unlisted and (examples := await _fitting_examples(services, roster, message, listed)):
+        plan.shortlist = "\n".join([plan.shortlist, _ALSO, *examples]).strip()
     tools = [agent_tool(agent) for agent in (*offered, *invited) if agent.card]
     plan.tools = [*FLEET_TOOLS, *tools] if large else tools
 
@@ -102,6 +115,17 @@ async def plan_turn(
         if certain := await services.matcher.index(roster.automatic).certain(message, previous, first_turn):
             plan.first = [_call(certain, request, message)]
     return plan
+
+
+async def _fitting_examples(services: Services, roster: Roster, message: str, listed: int) -> list[str]:
+    """Find the added examples that the message is most like, of those after each agent's first `listed`."""
+    services.matcher.start()
+    best = (await services.matcher.index(roster.automatic).rank(message))[:FITTING_EXAMPLES]
+    return [
+        fenced_example(match.item, match.skill.name)
+        for match in best
+        if match.score > best[0].score / 2 and match.skill.name in match.item.examples[listed:]
+    ]
 
 
 def _call(agent: NamedAgent, request: TurnRequest, text: str) -> ToolCall:

@@ -1,6 +1,6 @@
 // Form controls. An input is {element, read}, so that a form can send just what was changed.
 
-import { apiError } from "../js/api.js";
+import { apiError, parseJson, request } from "../js/api.js";
 import { $, h, icon } from "../js/dom.js";
 import { button, field } from "../js/ui.js";
 
@@ -112,6 +112,15 @@ export function checkNotStale(changes, opened, current, advice = "Copy your chan
   if (!stale.length) return;
   const names = stale.join(", ").replaceAll("_", " ");
   throw mistake(`Nothing was saved, because this was changed elsewhere in the meantime: ${names}. ${advice}`);
+}
+
+/** Save `changes` unless they are stale. The hub refuses them if another change comes after that check. */
+export async function saveChanges(address, changes, opened, advice) {
+  const response = await request("GET", address);
+  const current = parseJson(await response.text());
+  checkNotStale(changes, opened.settings ?? opened, current.settings ?? current, advice);
+  const headers = { "If-Match": response.headers.get("ETag") ?? "*" };
+  return (await request("PATCH", address, changes, { headers })).json();
 }
 
 /** A function that gives the values that differ from those of now. */

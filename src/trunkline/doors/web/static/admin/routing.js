@@ -3,7 +3,8 @@
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { formDialog } from "../js/overlays.js";
-import { badge, button, empty, field, form, load, note, toast } from "../js/ui.js";
+import { badge, button, empty, field, form, load, note } from "../js/ui.js";
+import { changeExamples } from "./examples.js";
 import { choiceInput } from "./inputs.js";
 import { agentPath } from "./navigation.js";
 import { ACTIONS, listing, meter, muted, section } from "./parts.js";
@@ -21,8 +22,11 @@ const DECIDERS = {
 const agentLink = (name) => h("a.name", { href: agentPath(name) }, `@${name}`);
 const score = (value, tone) => h(".row", meter(value, tone), value.toFixed(2));
 
-/** For a skill with no examples, the hub gives its name and description. */
-const why = ({ skill, example }) => (example.startsWith(`${skill}: `) ? example : `${skill}: “${example}”`);
+/** For a skill with no examples, the hub gives its name and description. An added example is its own skill. */
+function why({ skill, example }) {
+  if (example === skill) return `Added: “${example}”`;
+  return example.startsWith(`${skill}: `) ? example : `${skill}: “${example}”`;
+}
 
 function decision({ chosen, decided_by, mode }) {
   const sent = chosen.map(({ agent, text }) =>
@@ -35,40 +39,32 @@ function decision({ chosen, decided_by, mode }) {
   ]);
 }
 
-async function addExample(id, example) {
-  const address = `/api/agents/${encodeURIComponent(id)}`;
-  const { name, examples } = await api.get(address);
-  if (!examples.includes(example)) await api.patch(address, { examples: [...examples, example] });
-  toast(`It is now an example of @${name}.`);
-}
-
 /** For an agent that is not among the best matches. */
-async function addToAnother(message, again) {
-  const agents = (await api.get("/api/agents")).filter((agent) => agent.editable);
-  if (!agents.length) return toast("The operator’s agents take their examples from the config file.", "");
-  const options = agents.map(({ id, name }) => [id, `@${name}`]);
-  const agent = choiceInput("Agent", options);
-  formDialog("Add an example", [h("pre", message), agent.element], "Add example", async (_, close) => {
-    await addExample(agent.read(), message);
+async function addToAnother(message, change) {
+  const agents = await api.get("/api/agents");
+  const choice = choiceInput("Agent", agents.map(({ id, name }) => [id, `@${name}`]));
+  formDialog("Add an example", [h("pre", message), choice.element], "Continue", async (_, close) => {
+    await change(agents.find(({ id }) => id === choice.read()), { add: [message] });
     close();
-    await again();
   });
 }
 
-function ranking({ ranked, chosen }, message, again) {
+function ranking({ ranked, chosen }, message, change) {
   function row(match) {
     const isChosen = chosen.some(({ agent }) => agent === match.agent);
-    const add = () => addExample(match.id, message).then(again);
+    const agent = { id: match.id, name: match.agent };
+    const add = button("Add as example", () => change(agent, { add: [message] }), { kind: "small", icon: "plus" });
+    const remove = button("Remove example", () => change(agent, { remove: [match.removable] }), { kind: "small" });
     const badges = [isChosen && badge("Chosen", "good"), !match.auto_route && badge("By name only")];
     const reason = match.score > 0 ? h("p.muted.small.prose", why(match)) : muted("Nothing on its card is like the question.");
     return [
       [h(".row.wrap", agentLink(match.agent), badges), reason],
       score(match.score, isChosen ? "accent" : ""),
-      match.editable && button("Add as example", add, { kind: "small", icon: "plus" }),
+      h(".row.end", match.score > 0 && match.removable && remove, match.example !== message && add),
     ];
   }
   if (!ranked.length) return empty("agent", "No agent can be asked", "Add one, or try another role.");
-  const another = button("Add as an example of another agent", () => addToAnother(message, again), {
+  const another = button("Add as an example of another agent", () => addToAnother(message, change), {
     kind: "quiet small",
   });
   return [
@@ -93,11 +89,18 @@ async function overlaps() {
 export function routing() {
   const results = h(".stack.optional", { "aria-live": "polite" });
   const alike = h("");
-  const explain = (asked) =>
-    load(results, async () => {
+  function explain(asked, lastChange) {
+    async function change(agent, examples) {
+      const undo = await changeExamples(agent, examples);
+      if (!undo) return;
+      const text = examples.add ? `It is now an example of @${agent.name}.` : `The example is removed from @${agent.name}.`;
+      await explain(asked, note("accent", text, button("Undo", () => undo().then(() => explain(asked)), { kind: "small" })));
+    }
+    return load(results, async () => {
       const found = await api.post("/api/routing/explain", asked);
-      return [decision(found), ranking(found, asked.message, () => explain(asked))];
+      return [lastChange, decision(found), ranking(found, asked.message, change)];
     });
+  }
   const inputs = h(
     ".question",
     field("Question", {

@@ -4,7 +4,7 @@ import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { confirmed } from "../js/overlays.js";
 import { button, form, toast } from "../js/ui.js";
-import { checkInput, checkNotStale, codeInput, elements, listInput, longInput, mistake, readAs, textInput, values, watch } from "./inputs.js";
+import { checkInput, codeInput, elements, listInput, longInput, mistake, readAs, saveChanges, textInput, values, watch } from "./inputs.js";
 import { guardEdits, refresh } from "./navigation.js";
 import { group, pretty } from "./parts.js";
 
@@ -43,8 +43,7 @@ export async function settings() {
     const changes = changed();
     const text = "Every admin will be able to read what any user asked and was answered, in past turns too.";
     if (changes.inspect_content && !(await confirmed("Let admins read messages?", text, "Allow"))) return;
-    checkNotStale(changes, tenant, await api.get("/api/tenant"));
-    await api.patch("/api/tenant", changes);
+    await saveChanges("/api/tenant", changes, tenant);
     toast("The settings are saved.");
     await refresh();
   }

@@ -2,7 +2,7 @@ import { api } from "../js/api.js";
 import { debounced, h } from "../js/dom.js";
 import { confirmed, dialog, formDialog, menu } from "../js/overlays.js";
 import { badge, button, empty, load, toast } from "../js/ui.js";
-import { checkNotStale, elements, pairsInput, searchBox, textInput, values, watch } from "./inputs.js";
+import { elements, pairsInput, saveChanges, searchBox, textInput, values, watch } from "./inputs.js";
 import { refresh, remember } from "./navigation.js";
 import { ACTIONS, chips, muted, paged, showOnce, when } from "./parts.js";
 import { roleInput } from "./roles.js";
@@ -46,9 +46,7 @@ async function edit(listed) {
   const inputs = detailInputs(user);
   const changed = watch(inputs);
   formDialog(nameOf(user), elements(inputs), "Save", async (_, close) => {
-    const changes = changed();
-    checkNotStale(changes, user, await api.get(addressOf(user)), "Close this form and open it again.");
-    await api.patch(addressOf(user), changes);
+    await saveChanges(addressOf(user), changed(), user, "Close this form and open it again.");
     close();
     await refresh();
   });

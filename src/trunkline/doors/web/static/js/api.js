@@ -18,7 +18,7 @@ export async function request(method, path, body, { headers = {}, signal } = {})
     throw signal?.aborted ? error : apiError(_("The hub cannot be reached. Check your connection."), 0);
   });
   if (response.ok) return response;
-  if (response.status === 412) location.replace("/auth/changed");
+  if (response.status === 412 && !headers["If-Match"]) location.replace("/auth/changed");
   // A wrong password is a 401 too.
   if (response.status === 401 && !/^\/api\/(session|setup|me)\b/.test(path)) {
     location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);

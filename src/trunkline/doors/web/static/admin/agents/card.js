@@ -61,7 +61,7 @@ export const heading = (agent, ...badges) =>
 
 export const summary = (agent) => h(".card.stack", heading(agent), facts(connection(agent)), warnings(agent));
 
-export const quotes = (texts) => texts.length > 0 && h("ul.quotes", texts.map((text) => h("li", text)));
+const quotes = (texts) => texts.length > 0 && h("ul.quotes", texts.map((text) => h("li", text)));
 
 function skill({ name, description, examples, tags }) {
   const head = h(".row.wrap", h("h3", name), chips(tags));

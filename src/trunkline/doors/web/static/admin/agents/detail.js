@@ -5,9 +5,10 @@ import { h } from "../../js/dom.js";
 import { duration, number, plural } from "../../js/format.js";
 import { confirmed } from "../../js/overlays.js";
 import { badge, button, empty, facts, note, toast } from "../../js/ui.js";
+import { changeExamples } from "../examples.js";
 import { agentPath, refresh, turnPath } from "../navigation.js";
-import { backLink, listing, outcomeOf, section, stats, when } from "../parts.js";
-import { connection, destination, heading, quotes, skillsSection, statusOf, warnings } from "./card.js";
+import { ACTIONS, backLink, listing, outcomeOf, section, stats, when } from "../parts.js";
+import { connection, destination, heading, skillsSection, statusOf, warnings } from "./card.js";
 import { agentSettings } from "./settings.js";
 import { ABOUT_TESTS, trial } from "./trial.js";
 
@@ -80,6 +81,15 @@ function errors({ activity }, admin) {
   return section("Latest errors", "", listing("Latest errors", ["Error", "Kind", "When"], activity.errors.map(row)));
 }
 
+function addedExamples(agent, admin) {
+  function row(example) {
+    const remove = async () => (await changeExamples(agent, { remove: [example] })) && refresh();
+    const isRemovable = admin && agent.editable_examples.includes(example);
+    return [h(".prose", example), isRemovable && button("Remove", remove, { kind: "small" })];
+  }
+  return section("Added examples", "", listing("Added examples", ["Question", ACTIONS], agent.examples.map(row)));
+}
+
 function overview(agent, address, admin) {
   const { url, roles, owners, tools, approval } = agent.settings;
   const about = facts([
@@ -103,7 +113,7 @@ function overview(agent, address, admin) {
     errors(agent, admin),
     section("Details", "", h(".card", about)),
     (agent.has_card || agent.skills.length > 0) && skillsSection(agent),
-    agent.examples.length > 0 && section("Added examples", "", quotes(agent.examples)),
+    agent.examples.length > 0 && addedExamples(agent, admin),
   ];
 }
 

@@ -2,7 +2,8 @@ import { api } from "../../js/api.js";
 import { h } from "../../js/dom.js";
 import { confirmed } from "../../js/overlays.js";
 import { button, form, toast } from "../../js/ui.js";
-import { checkInput, checkNotStale, choiceInput, elements, numberInput, textInput, watch } from "../inputs.js";
+import { reviewed } from "../examples.js";
+import { checkInput, choiceInput, elements, numberInput, saveChanges, textInput, watch } from "../inputs.js";
 import { agentPath, go, guardEdits } from "../navigation.js";
 import { group } from "../parts.js";
 import { accessInputs, connectionInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
@@ -49,8 +50,12 @@ export function agentSettings(agent, address, admin) {
     const changes = changed();
     // With a secret and no `share`, a plain agent would be told everything.
     if (changes.secret) changes.share = access.share.read();
-    checkNotStale(changes, settings, (await api.get(address)).settings);
-    const saved = await api.patch(address, withUsableSecret(changes));
+    if (admin && changes.examples) {
+      const add = changes.examples.filter((example) => !settings.examples.includes(example));
+      const remove = settings.examples.filter((example) => !changes.examples.includes(example));
+      if (add.length + remove.length && !(await reviewed(agent, { add, remove }, "Save"))) return;
+    }
+    const saved = await saveChanges(address, withUsableSecret(changes), agent);
     toast("The settings are saved.");
     await go(agentPath(saved.name));
   }
