@@ -1,6 +1,6 @@
 """YAML files that people write, whose mistakes name the file, the line and the key."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeVar
@@ -41,7 +41,7 @@ class YamlFile:
             raise self.error(*next(mistakes(error))) from None
 
 
-class _Loader(yaml.SafeLoader):
+class UniqueKeys(yaml.constructor.SafeConstructor):
     def construct_mapping(self, node: yaml.MappingNode, deep: bool = False) -> Any:
         """Refuse two equal keys, of which PyYAML would silently keep the last."""
         seen = set()
@@ -53,10 +53,14 @@ class _Loader(yaml.SafeLoader):
         return super().construct_mapping(node, deep)
 
 
-def read_yaml(path: Path | str) -> YamlFile:
+class _Loader(UniqueKeys, yaml.SafeLoader):
+    pass
+
+
+def read_yaml(path: Path | str, make_loader: Callable[[bytes], Any] = _Loader) -> YamlFile:
     path = Path(path)
     try:
-        loader = _Loader(path.read_bytes())
+        loader = make_loader(path.read_bytes())
         root = loader.get_single_node()
         return YamlFile(path, root and loader.construct_document(root), root)
     except OSError as error:

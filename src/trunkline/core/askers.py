@@ -1,6 +1,7 @@
 """Who is asking."""
 
 from collections.abc import Mapping, Sequence
+from contextvars import ContextVar
 from dataclasses import dataclass, field, replace
 from datetime import datetime
 from zoneinfo import ZoneInfo
@@ -13,6 +14,9 @@ Attribute = str | list[str]
 
 DELEGATED = "/"
 """Joins two ids into that of another hub's user: the owner of the key it calls with, and a pseudonym."""
+
+replayed_time: ContextVar[datetime | None] = ContextVar("replayed_time", default=None)
+"""When the turn that this task replays was first asked. With no time zone, it is in the user's."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +53,8 @@ class Asker:
         return ZoneInfo(self.timezone or machine_timezone())
 
     def now(self) -> datetime:
+        if then := replayed_time.get():
+            return then.astimezone(self.zone) if then.tzinfo else then.replace(tzinfo=self.zone)
         return datetime.now(self.zone)
 
     def localized(self, timezone: object = None, locale: object = None) -> "Asker":

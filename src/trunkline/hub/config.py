@@ -185,7 +185,9 @@ def load_config(path: Path | str | None = None, only: Sequence[str] = ()) -> Con
         file.data = _with_variables(file, file.data, ())
         config = file.parse(Config)
         config._file = file.path.absolute()
-    return config if only else config.model_copy(update={"agents": [*config.agents, *_registry_agents()]})
+    if only and "agents" not in only:
+        return config
+    return config.model_copy(update={"agents": [*config.agents, *_registry_agents()]})
 
 
 def _with_variables(file: YamlFile, value: Any, location: Location) -> Any:

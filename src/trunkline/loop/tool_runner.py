@@ -25,6 +25,9 @@ from trunkline.store.actions import Action
 log = logging.getLogger(__name__)
 
 MADE_BEFORE = "The call was not made: this very call was made before for this request. Its result is above."
+NOT_DONE = "Earlier, this was not done: "
+# Nothing tells a conversation of a withdrawal or an expiry, and a repeated call is merged.
+WAS_HELD = "It was held for approval, which may have lapsed since. If the user asks anew, call it again."
 MAX_REASON = 500
 
 RunTool = Callable[[Tool, Json, Context], Awaitable[ToolResult]]
@@ -116,9 +119,7 @@ class ToolRunner:
         text = (
             f"Not done yet: {approval.role or 'the user'} is being asked to approve it. Do not call it again."
         )
-        # Nothing tells this conversation of a withdrawal or an expiry, and a repeated call is merged.
-        later = "It was held for approval, which may have lapsed since. If the user asks anew, call it again."
-        return ToolResult(text, final=True, later=later)
+        return ToolResult(text, final=True, later=WAS_HELD)
 
     async def _run(self, tool: Tool, arguments: Json, context: Context) -> ToolResult:
         """Run the tool. For a write, the caller is told what came of it, whatever the model makes of that."""
@@ -200,7 +201,7 @@ def _stored_digest(tool: Tool, arguments: Json) -> str:
 
 
 def refusal(text: str) -> ToolResult:
-    return ToolResult(text, value=text, failed=True, later=f"Earlier, this was not done: {text}")
+    return ToolResult(text, value=text, failed=True, later=NOT_DONE + text)
 
 
 def _effect(result: ToolResult, approval_id: str) -> Effect:

@@ -1,0 +1,1 @@
+"""Test cases for `trunkline eval --answers`: their format, and making them of stored turns."""
