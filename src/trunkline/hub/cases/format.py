@@ -1,5 +1,7 @@
 """What a case holds. docs/evaluation.md describes it for users."""
 
+# ruff: noqa: RUF012 (pydantic copies a default for each instance)
+
 import re
 from collections.abc import Sequence
 from datetime import datetime
