@@ -68,7 +68,7 @@ async def test_refusals_have_openais_shape():
 
 async def test_another_endpoint_is_refused_with_the_ones_to_use(site):
     with pytest.raises(openai.NotFoundError, match="/v1/chat/completions") as refused:
-        await openai_client(site, site.key).responses.create(model="trunkline", input="Hello")
+        await openai_client(site, site.key).embeddings.create(model="trunkline", input="Hello")
     assert refused.value.code == "unknown_url"
 
 

@@ -1,4 +1,4 @@
-"""The A2A clients of Google ADK and Microsoft Agent Framework, behind one route: python clients.py PORT
+"""The clients of Google ADK and Microsoft Agent Framework, behind one route: python clients.py PORT
 
 POST /CLIENT with {"url", "messages", "streaming"} gives what that client made of each reply.
 """
@@ -8,7 +8,9 @@ import sys
 import httpx
 import uvicorn
 from a2a.client import A2ACardResolver, ClientConfig, ClientFactory
+from agent_framework import Agent
 from agent_framework.a2a import A2AAgent
+from agent_framework.openai import OpenAIChatClient
 from google.adk.agents import LlmAgent, LoopAgent
 from google.adk.agents.remote_a2a_agent import RemoteA2aAgent
 from google.adk.models import BaseLlm, LlmResponse
@@ -89,6 +91,20 @@ async def call(request):
         return JSONResponse([reply async for reply in replies])
 
 
+async def call_openai(request):
+    """Agent Framework's default client, which speaks the Responses API."""
+    given = await request.json()
+    client = OpenAIChatClient(model="trunkline", base_url=given["url"], api_key=given["key"])
+    agent = Agent(client=client, instructions="Be brief.", default_options=given["options"])
+    session = agent.create_session()
+    replies = []
+    for message in given["messages"]:
+        run = agent.run(message, session=session, stream=given["streaming"])
+        replies.append((await (run.get_final_response() if given["streaming"] else run)).text)
+    return JSONResponse(replies)
+
+
 if __name__ == "__main__":
-    app = Starlette(routes=[Route("/{client}", call, methods=["POST"])])
+    routes = {"/openai": call_openai, "/{client}": call}
+    app = Starlette(routes=[Route(path, endpoint, methods=["POST"]) for path, endpoint in routes.items()])
     uvicorn.run(app, port=int(sys.argv[1]), log_level="warning")

@@ -4,6 +4,9 @@ import asyncio
 
 import pytest
 
+from tests.doors.agents import Orders
+from tests.doors.clients import relaying
+from tests.support.accounts import served
 from tests.support.hubs import FakeAgent, http_client, served_hub
 from tests.support.servers import free_port, serve_asgi
 from trunkline import Agent, Card, Data, Progress, Question, ScriptedModel, Text
@@ -72,3 +75,18 @@ async def test_a_client_gets_a_question_with_what_led_to_it_and_can_reply(replie
 
     assert asked.count("Two cities match.") == asked.count("Which one?") == 1
     assert answered.endswith(ANSWER)
+
+
+@pytest.mark.parametrize("streaming", [True, False])
+@pytest.mark.parametrize("options", [{}, {"store": False}], ids=["by id", "by history"])
+async def test_agent_frameworks_openai_client_holds_a_conversation(framework_clients, streaming, options):
+    orders = Orders()
+    messages = ["Where is it?", "Cancel it", "17", "Fail"]
+    async with served(model=relaying(), agents=[orders]) as site, http_client(framework_clients) as http:
+        hub = {"url": f"{site.url}/v1", "key": (await site.user("ann@a.example")).key}
+        body = hub | {"messages": messages, "streaming": streaming, "options": options}
+        *answers, failure = (await http.post("/openai", json=body)).raise_for_status().json()
+
+    assert answers == ["On its way.", "Which order?", "Cancelled 17."]
+    assert "warehouse is closed" in failure
+    assert orders.heard == [messages]

@@ -79,10 +79,9 @@ class Bookmarks:
 
     async def thread_to_decide_in(self, words: str) -> str | None:
         """Find the thread for a command such as `approve CODE`, provided that the history came from there."""
-        command = re.fullmatch(DECISION, folded(words)) if len(words) <= 40 else None
-        if command is None:
+        code = code_to_decide(words)
+        if code is None:
             return None
-        code = command[1].upper()
         shown = [at for at, it in enumerate(self.messages) if it.role == "assistant" and code in it.text]
 
         def read(connection: Connection) -> str | None:
@@ -192,6 +191,12 @@ class Bookmarks:
                 )
             return found, first.hashes == (hashes if first.key == key else earlier + message)
         return [], False
+
+
+def code_to_decide(words: str) -> str | None:
+    """Return the code of a message that is only a command such as `approve CODE`."""
+    command = re.fullmatch(DECISION, folded(words)) if len(words) <= 40 else None
+    return command[1].upper() if command else None
 
 
 def _only(bookmarks: Sequence[Bookmark]) -> Bookmark | None:

@@ -32,6 +32,7 @@ from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.notifications.service import Notifications
 from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
+from trunkline.hub.saved_responses import SavedResponses
 from trunkline.hub.services import Services, open_services
 from trunkline.hub.side_replies import SideReplies
 from trunkline.hub.threads import Threads
@@ -249,6 +250,10 @@ class Hub:
     ) -> Bookmarks:
         """Find threads for a client that has no conversation id, and sends its whole history each time."""
         return Bookmarks(self.services.database, user, messages, end_user, chat_id)
+
+    def saved_responses(self, user: Asker) -> SavedResponses:
+        """Keep turns for a client that names the one which its next message follows."""
+        return SavedResponses(self.services.database, user)
 
     def file_links(self, thread_id: str) -> FileLinks:
         """Make links to the thread's files that open with no sign-in."""

@@ -53,6 +53,16 @@ def move_bookmark(connection: Connection, bookmark: Bookmark) -> None:
     upsert(connection, bookmarks, fixed, {"trail": bookmark.hashes, "thread_id": bookmark.thread_id})
 
 
+def update_bookmark(connection: Connection, bookmark: Bookmark) -> None:
+    this = (bookmarks.c.key == bookmark.key) & (bookmarks.c.mark == bookmark.mark)
+    connection.execute(update(bookmarks).where(this).values(trail=bookmark.hashes))
+
+
+def delete_bookmark(connection: Connection, bookmark: Bookmark) -> None:
+    this = (bookmarks.c.key == bookmark.key) & (bookmarks.c.mark == bookmark.mark)
+    connection.execute(delete(bookmarks).where(this))
+
+
 def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark]:
     return [Bookmark(*row) for row in _MARKED(connection, {"of_key": key, "of_mark": mark})]
 
