@@ -9,6 +9,7 @@ pytest_plugins = [
     "tests.support.matching",
     "tests.support.node",
     "tests.support.oidc",
+    "tests.support.slack",
 ]
 
 settings.register_profile("quick", derandomize=True, deadline=None, max_examples=100, database=None)

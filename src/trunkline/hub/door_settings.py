@@ -4,7 +4,7 @@ import re
 from typing import Annotated, Literal
 from uuid import UUID
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, Field, model_validator
 from yarl import URL
 
 from trunkline.config.settings import Settings
@@ -43,6 +43,12 @@ class SlackSettings(Settings):
     """The tenant whose users may ask."""
     api_url: WebUrl = "https://slack.com/api/"
     """Where Slack's Web API is."""
+
+    @model_validator(mode="after")
+    def _can_hear_slack(self) -> "SlackSettings":
+        if not (self.signing_secret or self.app_token):
+            raise ValueError("set app_token for Socket Mode, or signing_secret for the Events API")
+        return self
 
 
 def _as_guid(text: str) -> str:

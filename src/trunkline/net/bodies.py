@@ -18,8 +18,8 @@ class WrongContentType(BadInput):
     """The body is not declared to be JSON."""
 
 
-async def read_body(request: Request, limit: int) -> bytes:
-    """Read a body of at most `limit` bytes that is declared to be JSON."""
+async def read_raw_body(request: Request, limit: int) -> bytes:
+    """Read a body of at most `limit` bytes, exactly as it was sent."""
     too_large = TooLarge(_("The request is over the limit of {megabytes} MB.", megabytes=limit // 2**20))
     declared = request.headers.get("content-length", "")
     if declared.isdecimal() and int(declared) > limit:
@@ -32,11 +32,17 @@ async def read_body(request: Request, limit: int) -> bytes:
                 raise too_large
     except ClientDisconnect:
         raise BadInput("The request was cut short.") from None
+    return bytes(body)
+
+
+async def read_body(request: Request, limit: int) -> bytes:
+    """Read a body of at most `limit` bytes that is declared to be JSON."""
+    body = await read_raw_body(request, limit)
     media_type = request.headers.get("content-type", "").partition(";")[0].strip().lower()
     # A web page can post any other type to any site, with the user's cookies.
     if body and not media_type.endswith("json"):
         raise WrongContentType("Send JSON, with the header Content-Type: application/json.")
-    return bytes(body).removeprefix(BOM_UTF8)
+    return body.removeprefix(BOM_UTF8)
 
 
 def parse_json(body: bytes) -> Any:

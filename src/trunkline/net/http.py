@@ -230,7 +230,7 @@ class Http:
         self.resolver = Resolver()
         self._sessions: dict[bool, aiohttp.ClientSession] = {}
         self._retired: list[aiohttp.ClientSession] = []
-        self._proxy_for = lru_cache(maxsize=1024)(_proxy_for)
+        self._proxy_for = lru_cache(maxsize=1024)(proxy_for)
 
     @property
     def policy(self) -> AddressPolicy:
@@ -380,7 +380,7 @@ async def _never_repeated(
         raise aiohttp.ClientConnectionError from None
 
 
-def _proxy_for(origin: str) -> URL | None:
+def proxy_for(origin: str) -> URL | None:
     """Find the proxy for an origin. Only TLS is tunnelled, so that the proxy reads no credential."""
     url = URL(origin)
     proxy = url.scheme == "https" and not is_internal(url.host or "") and getproxies().get("https")

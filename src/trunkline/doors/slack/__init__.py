@@ -1,0 +1,1 @@
+"""The assistant in Slack, by Socket Mode or the Events API."""
