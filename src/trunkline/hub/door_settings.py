@@ -101,3 +101,6 @@ class DoorSettings(Settings):
     def messaging(self) -> list[str]:
         """The names of the messaging doors that are set up."""
         return [name for name in ("slack", "teams") if getattr(self, name)]
+
+    def messaging_for(self, tenant: str | None) -> list[str]:
+        return [name for name in self.messaging if getattr(self, name).tenant == tenant]

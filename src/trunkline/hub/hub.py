@@ -29,6 +29,7 @@ from trunkline.hub.external_threads import (
 from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.registry import AgentSpec, Registry, as_registration
 from trunkline.hub.fleet.rosters import Roster
+from trunkline.hub.messaging.service import Messaging
 from trunkline.hub.notifications.service import Notifications
 from trunkline.hub.prompt_replies import PromptReplies
 from trunkline.hub.reloading import watch_config
@@ -77,6 +78,7 @@ class Hub:
     prompt_replies: PromptReplies
     side_replies: SideReplies
     notifications: Notifications
+    messaging: Messaging
     http: Http
     """This client keeps to the hub's address policy."""
 
@@ -318,6 +320,7 @@ class Hub:
         self.threads = Threads(self.turns)
         self.external_threads = ExternalThreads(services.database)
         self.decisions = Decisions(self._intake, self.turns)
+        self.messaging = Messaging(self.turns)
         self.prompt_replies = PromptReplies(self.turns)
         self.side_replies = SideReplies(services)
         self.replica = Replica(self.turns, self._takes_over)

@@ -40,6 +40,13 @@ class Undeliverable(TrunklineError):
     """Trying again would not help."""
 
 
+class Postponed(Exception):
+    """Nothing has failed, but the message is to be taken up again after some seconds."""
+
+    def __init__(self, seconds: float) -> None:
+        self.seconds = seconds
+
+
 @dataclass(frozen=True, slots=True)
 class Message:
     id: str
@@ -65,6 +72,8 @@ class Sender(ABC):
     at_once: int = MAX_AT_ONCE
     """How many of them one process attempts together."""
     give_up_seconds: float = 3 * 24 * 3600
+    longest_retry_seconds: float = LONGEST_RETRY_SECONDS
+    """The longest pause between attempts, unless the receiver asks for more."""
 
     @abstractmethod
     async def send(self, message: Message) -> None:
@@ -140,16 +149,17 @@ class Outbox:
             return None
         sender = self._senders[row.kind]
         message = Message(row.id, row.tenant, orjson.loads(self._vault.unseal(row.sealed)), row.attempts)
-        outcome = await _send(sender, message)
+        outcome = await _send(sender, message, has_failed=row.problem is not None)
         if time.time() - row.created > sender.give_up_seconds:
             outcome = Outcome(outcome.problem)
-        if outcome.problem and (outcome.retry_in is None or message.attempt == 1):
+        if outcome.problem and (outcome.retry_in is None or row.problem is None):
             then = "It is given up" if outcome.retry_in is None else "It will be tried again"
             log.warning(
                 "A message of the kind %s was not delivered: %r. %s.", row.kind, outcome.problem, then
             )
         result = "delivered" if not outcome.problem else "given_up" if outcome.retry_in is None else "failed"
-        self._metrics.deliveries.labels(row.kind, result).inc()
+        if outcome.problem or outcome.retry_in is None:
+            self._metrics.deliveries.labels(row.kind, result).inc()
 
         def settle(connection: Connection) -> None:
             if outbox.settle(connection, row, outcome.problem, outcome.retry_in):
@@ -181,12 +191,15 @@ class Outbox:
             del self._under_way[message_id]
 
 
-async def _send(sender: Sender, message: Message) -> Outcome:
-    wait = FIRST_RETRY_SECONDS * 2 ** min(message.attempt - 1, 20)
+async def _send(sender: Sender, message: Message, has_failed: bool) -> Outcome:
+    doublings = min(message.attempt - 1, 20) if has_failed else 0
+    wait = min(FIRST_RETRY_SECONDS * 2**doublings, sender.longest_retry_seconds)
     try:
         async with asyncio.timeout(ATTEMPT_SECONDS):
             await sender.send(message)
         return Outcome()
+    except Postponed as postponed:
+        return Outcome(None, postponed.seconds)
     except Undeliverable as error:
         return Outcome(str(error))
     except TimeoutError:

@@ -3,13 +3,16 @@
 import asyncio
 import hashlib
 import logging
-from collections.abc import Coroutine, Sequence
+from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+from sqlalchemy import Connection
+
 from trunkline.config.imports import import_object
+from trunkline.core.events import Turn
 from trunkline.core.requests import new_id
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger
@@ -18,6 +21,7 @@ from trunkline.hub.config import Config
 from trunkline.hub.metrics import Metrics
 from trunkline.hub.notifications.service import Notifications
 from trunkline.hub.outbox import Outbox
+from trunkline.hub.turns.requests import TurnRequest
 from trunkline.identity.keyring import Keyring
 from trunkline.identity.links import AccountLinks
 from trunkline.matching.matcher import Matcher
@@ -57,6 +61,8 @@ class Services:
         """All replicas share it. It goes out with each request, so that a loop of hubs is noticed."""
         self.replica = new_id()
         """This process's name on the turns that it runs."""
+        self.turn_end_hooks: list[Callable[[Connection, TurnRequest, Turn], None]] = []
+        """Each is called in the commit that stores a turn's end."""
         self._tasks: set[asyncio.Task[None]] = set()
 
     @property

@@ -14,7 +14,7 @@ from trunkline.store.groups import GROUP_NAMES
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.threads import AnyRow
 
-PassKind = Literal["key", "session", "link"]
+PassKind = Literal["key", "session", "link", "messaging", "messaging_code"]
 
 KEY_PREFIX = "tl_"
 
@@ -52,8 +52,8 @@ def _named(kind: PassKind, secret: str) -> dict[str, Any]:
 def add_pass(
     connection: Connection, kind: PassKind, user_id: str | None, seconds: float | None = None, **values: Any
 ) -> tuple[str, str]:
-    """Store a new pass, and return its id and its secret."""
-    secret = secrets.token_hex(32)
+    """Store a new pass, and return its id and its secret, which is random unless it is given."""
+    secret = values.pop("secret", None) or secrets.token_hex(32)
     if kind == "key":
         values["hint"] = secret[-4:]
         secret = KEY_PREFIX + secret
@@ -73,8 +73,9 @@ def find_pass(connection: Connection, kind: PassKind, secret: str) -> AnyRow | N
     return connection.execute(select(passes).where(_NAMED), _named(kind, secret)).first()
 
 
-def drop_pass(connection: Connection, kind: PassKind, secret: str) -> None:
-    connection.execute(delete(passes).where(_NAMED), _named(kind, secret))
+def drop_pass(connection: Connection, kind: PassKind, secret: str) -> bool:
+    """Return whether this transaction was the one to delete it."""
+    return connection.execute(delete(passes).where(_NAMED), _named(kind, secret)).rowcount == 1
 
 
 def drop_passes(connection: Connection, user_id: str | None, *kinds: PassKind) -> Sequence[str]:

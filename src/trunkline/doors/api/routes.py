@@ -2,8 +2,19 @@
 
 from fastapi import APIRouter
 
-from trunkline.doors.api import admin, agents, chat, extensions, health, metrics, records, threads, users
+from trunkline.doors.api import (
+    admin,
+    agents,
+    chat,
+    extensions,
+    health,
+    messaging,
+    metrics,
+    records,
+    threads,
+    users,
+)
 
 router = APIRouter(routes=[*chat.router.routes])
-for part in (health, threads, agents, users, records, admin, extensions, metrics):
+for part in (health, threads, agents, users, records, admin, extensions, messaging, metrics):
     router.include_router(part.router)

@@ -5,9 +5,17 @@ from contextlib import asynccontextmanager
 from importlib import import_module
 
 from trunkline.config.extras import missing_extra
+from trunkline.core.periodic import repeat
+from trunkline.doors.messaging.answers import AnswerSender, ShareSender
+from trunkline.doors.messaging.context import DoorContext
 from trunkline.doors.messaging.events import PlatformEvent
+from trunkline.doors.messaging.inbox import Inbox
+from trunkline.doors.messaging.notifications import DirectMessages
 from trunkline.doors.messaging.platform import Platform
+from trunkline.doors.messaging.prompts import PromptSender
 from trunkline.hub.hub import Hub
+
+SWEEP_SECONDS = 3600
 
 
 class MessagingDoor:
@@ -16,11 +24,18 @@ class MessagingDoor:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
+        """Enter this once the hub has started."""
+        door = DoorContext(self.platform)
+        self._inbox = Inbox(door)
+        door.hub.notifications.register(DirectMessages(door))
         async with self.platform.running():
+            for sender in (self._inbox, AnswerSender(door), ShareSender(door), PromptSender(door)):
+                door.messaging.jobs.register(sender)
+            door.hub.spawn(repeat(door.messaging.jobs.drop_old, lambda: SWEEP_SECONDS))
             yield
 
     async def _receive(self, event: PlatformEvent) -> None:
-        raise NotImplementedError
+        await self._inbox.receive(event)
 
 
 def open_door(hub: Hub, name: str) -> MessagingDoor:

@@ -2,8 +2,8 @@
 
 from fastapi import APIRouter
 
-from trunkline.doors.web import chat_routes, page_routes, sample_users, session_routes
+from trunkline.doors.web import chat_routes, messaging_routes, page_routes, sample_users, session_routes
 
 router = APIRouter()
-for part in (chat_routes, page_routes, sample_users, session_routes):
+for part in (chat_routes, messaging_routes, page_routes, sample_users, session_routes):
     router.include_router(part.router)

@@ -141,7 +141,9 @@ class Decisions:
             turns.add_turn(connection, claim, message, request.dump(), "", background=True)
             if not withdraw(connection, user, offer):
                 raise _too_late(offer)
-            _store_withdrawal(connection, claim, offer)
+            turn = _store_withdrawal(connection, claim, offer)
+            for hook in self._turns.services.turn_end_hooks:
+                hook(connection, request, turn)
             return thread_offers(connection, claim.thread_id)
 
         try:
@@ -168,7 +170,7 @@ def _too_late(offer: Offer) -> Conflict:
     return Conflict(_NOT_PENDING.get(offer.state, lazy("That approval was already decided.")))
 
 
-def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Offer) -> None:
+def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Offer) -> Turn:
     """Finish the turn that tells the asker and the model of a withdrawal."""
     decision = {"id": offer.shown.id, "state": "withdrawn", "outcome": None, "reason": ""}
     with speaking(offer.asker.locale):
@@ -180,6 +182,7 @@ def _store_withdrawal(connection: Connection, claim: turns.TurnClaim, offer: Off
         Message("assistant", "It is withdrawn."),
     ]
     store_turn(connection, claim, turn, transcript)
+    return turn
 
 
 class _Receipt(TurnStream):

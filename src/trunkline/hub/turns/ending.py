@@ -99,6 +99,8 @@ class Ending:
         if self._request.decision and self.turn.decision:
             self._offers.conclude(connection, self._request.decision.by, self.turn.decision)
         self._meter.write(connection, self.unwritten_uses, ends_turn=True)
+        for hook in self._context.services.turn_end_hooks:
+            hook(connection, self._request, self.turn)
 
     def _is_merged(self) -> bool:
         """Whether a language model may have worded the answer."""

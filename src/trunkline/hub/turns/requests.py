@@ -130,6 +130,14 @@ def check_text(text: str, what: str) -> None:
         raise BadInput(f"The {what} holds a lone surrogate, which is not valid Unicode.") from None
 
 
+def too_many_files() -> str:
+    return _(
+        "A message may have {count} files, of {megabytes} MB together.",
+        count=MAX_FILES,
+        megabytes=MAX_FILE_BYTES // 2**20,
+    )
+
+
 def check_message(message: str, files: Sequence[File]) -> None:
     if len(message) > MAX_MESSAGE_CHARACTERS:
         raise TooLarge(
@@ -143,13 +151,7 @@ def check_message(message: str, files: Sequence[File]) -> None:
         raise BadInput(_("The message is empty."))
     check_text(message, "message")
     if len(files) > MAX_FILES or sum(len(file.content) for file in files) > MAX_FILE_BYTES:
-        raise TooLarge(
-            _(
-                "A message may have {count} files, of {megabytes} MB together.",
-                count=MAX_FILES,
-                megabytes=MAX_FILE_BYTES // 2**20,
-            )
-        )
+        raise TooLarge(too_many_files())
     for file in files:
         check_text(file.name + file.media_type, "name or type of a file")
     if len({file.name for file in files}) < len(files):

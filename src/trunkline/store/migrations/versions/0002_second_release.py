@@ -29,6 +29,7 @@ def upgrade() -> None:
     _prepare_offboarding()
     _add_agent_tests()
     _add_alerts()
+    _add_messaging()
 
 
 def _prepare_offboarding() -> None:
@@ -58,6 +59,52 @@ def _prepare_offboarding() -> None:
     )
     for column in ("due", "user_id", "thread_id"):
         op.create_index(f"ix_outbox_{column}", "outbox", [column])
+
+
+def _add_messaging() -> None:
+    def key(name: str, *foreign: sa.ForeignKey) -> sa.Column[str]:
+        return sa.Column(name, sa.Text(), *foreign, primary_key=True)
+
+    def text(name: str, *foreign: sa.ForeignKey) -> sa.Column[str]:
+        return sa.Column(name, sa.Text(), *foreign, nullable=False)
+
+    op.create_table(
+        "messaging_links",
+        *map(key, ("door", "person")),
+        text("user_id", sa.ForeignKey("users.id", ondelete="CASCADE")),
+        *map(text, ("method", "name", "address")),
+        sa.Column("created", sa.Double(), nullable=False),
+    )
+    op.create_table(
+        "messaging_conversations",
+        key("thread_id", sa.ForeignKey("threads.id", ondelete="CASCADE")),
+        sa.Column("key", sa.Text()),
+        *map(text, ("door", "person", "address")),
+        sa.Column("is_open", sa.Boolean(), nullable=False),
+    )
+    op.create_table(
+        "messaging_channels",
+        *map(key, ("tenant", "door", "channel")),
+        text("name"),
+        sa.Column("opened", sa.Double(), nullable=False),
+    )
+    op.create_table(
+        "messaging_prompts",
+        key("approval_id", sa.ForeignKey("approvals.id", ondelete="CASCADE")),
+        *map(key, ("door", "user_id")),
+        text("sealed"),
+    )
+    op.create_table(
+        "messaging_jobs",
+        key("id"),
+        *(sa.Column(name, sa.Text()) for name in ("message_id", "queue", "sealed")),
+        sa.Column("created", sa.Double(), nullable=False),
+    )
+    op.create_index("ix_messaging_links_user_id", "messaging_links", ["user_id"])
+    op.create_index("ix_messaging_conversations_key", "messaging_conversations", ["key"], unique=True)
+    op.create_index("ix_messaging_conversations_person", "messaging_conversations", ["person"])
+    op.create_index("ix_messaging_jobs_queue", "messaging_jobs", ["queue"])
+    op.create_index("ix_messaging_jobs_created", "messaging_jobs", ["created"])
 
 
 def _add_alerts() -> None:

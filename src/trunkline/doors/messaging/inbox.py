@@ -1,0 +1,93 @@
+"""Storing a platform's events, and then finding out whose each is."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from trunkline.core.askers import Asker
+from trunkline.core.events import Json
+from trunkline.core.records import load_record
+from trunkline.core.text import plain
+from trunkline.core.translation import _, speaking
+from trunkline.doors.messaging.clicks import handle_click
+from trunkline.doors.messaging.context import DoorSender, id_of, load_address, localized
+from trunkline.doors.messaging.events import Attachment, Click, IncomingMessage, PlatformEvent, Profile
+from trunkline.doors.messaging.exchange import Exchange, Refusal, tell
+from trunkline.doors.messaging.messages import handle_message, refusals_in_words
+from trunkline.doors.messaging.replies import Button
+from trunkline.hub.external_threads import fingerprint
+from trunkline.hub.messaging.jobs import Job
+from trunkline.hub.messaging.links import Person
+from trunkline.hub.messaging.sign_ins import CODE_DIGITS
+from trunkline.hub.outbox import Message, Undeliverable
+
+
+class Inbox(DoorSender):
+    job = "event"
+    give_up_seconds = 3600  # Later, what someone asked for might take them by surprise.
+
+    async def receive(self, event: PlatformEvent) -> None:
+        door = self.door
+        tenant = door.platform.tenant
+        is_click = isinstance(event, Click)
+        queue = fingerprint(door.name, id_of(event.user), event.place.channel)
+        user_id = await door.messaging.links.linked_user_id(door.name, tenant, id_of(event.user))
+        payload = {"click" if is_click else "message": asdict(event)}
+        job = Job(self.kind, fingerprint(queue, is_click, event.id), tenant, payload, queue, user_id=user_id)
+        await door.messaging.jobs.add(job)
+
+    async def send(self, message: Message) -> None:
+        door = self.door
+        event = _load_event(message.payload)
+        key = message.payload["job"]
+        await door.messaging.jobs.wait_in_queue(key)
+        try:
+            profile = await door.platform.profile(event.user, event.place)
+        except Undeliverable:
+            with speaking(event.locale), suppress(Undeliverable):
+                await tell(door, event, key, _("I could not find out who you are. Tell an admin."))
+            raise
+        with speaking(event.locale or profile.locale or "en"):
+            try:
+                await self._handle(event, profile, key, message.attempt)
+            except Refusal as refusal:
+                await tell(door, event, key, str(refusal))
+
+    async def _handle(self, event: PlatformEvent, profile: Profile, key: str, attempt: int) -> None:
+        door = self.door
+        person = door.person(event.user, event.place, profile)
+        with refusals_in_words():
+            account = await door.messaging.links.identify(person)
+        if account is None:
+            await self._offer_sign_in(event, person, key)
+            return
+        user = localized(account, event.timezone or profile.timezone, event.locale or profile.locale)
+        if isinstance(event, Click):
+            await handle_click(Exchange(door, event, key, attempt, person, user))
+        else:
+            await handle_message(Exchange(door, event, key, attempt, person, user))
+
+    async def _offer_sign_in(self, event: PlatformEvent, person: Person, key: str) -> None:
+        door = self.door
+        if user := await self._signed_in_by_code(event, person):
+            name = plain(user.email or user.id)
+            await tell(door, event, key, _("You are linked to {name}. Ask your question again.", name=name))
+            return
+        button = Button(_("Sign in"), url=await door.messaging.sign_ins.begin(person), style="primary")
+        await tell(
+            door, event, key, _("I do not know your account yet. Sign in, and then ask again."), button
+        )
+
+    async def _signed_in_by_code(self, event: PlatformEvent, person: Person) -> Asker | None:
+        code = event.text.strip()
+        is_code = len(code) == CODE_DIGITS and code.isdecimal()
+        return await self.door.messaging.sign_ins.finish(person, code) if is_code else None
+
+
+def _load_event(payload: Json) -> PlatformEvent:
+    fields = payload.get("click") or payload["message"]
+    user, place = load_address(fields)
+    fields |= {"user": user, "place": place}
+    if "click" in payload:
+        return load_record(Click, fields)
+    attachments = [load_record(Attachment, each) for each in fields["attachments"]]
+    return load_record(IncomingMessage, fields | {"attachments": attachments})

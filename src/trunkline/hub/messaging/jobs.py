@@ -1,0 +1,90 @@
+"""Work in the outbox that is added only once, keeps its order, and remembers how far it has come."""
+
+import asyncio
+import time
+from dataclasses import dataclass, field
+
+import orjson
+from sqlalchemy import Connection
+
+from trunkline.core.events import Json
+from trunkline.hub.outbox import Sender
+from trunkline.hub.services import Services
+from trunkline.store.messaging import jobs
+from trunkline.store.schema import encode
+
+QUEUE_SECONDS = 5.0
+_LOOK_SECONDS = 0.05
+
+
+@dataclass(frozen=True, slots=True)
+class Job:
+    kind: str
+    id: str
+    """A second job with this id is dropped. Its sender finds the id in the payload, as `job`."""
+    tenant: str | None
+    payload: Json = field(default_factory=dict)
+    queue: str | None = None
+    delay: float = 0
+    user_id: str | None = None
+    """The account with which it is erased."""
+
+
+class Jobs:
+    def __init__(self, services: Services) -> None:
+        self._database = services.database
+        self._outbox = services.outbox
+        self._vault = services.keyring.vault
+
+    def register(self, sender: Sender) -> None:
+        self._outbox.register(sender)
+
+    def store(self, connection: Connection, job: Job) -> bool:
+        """Add a job in the caller's transaction. Returns False for a repeat."""
+        if not jobs.add(connection, job.id, job.queue):
+            return False
+        payload = job.payload | {"job": job.id}
+        message_id = self._outbox.add(
+            connection, job.kind, job.tenant, payload, job.delay, user_id=job.user_id
+        )
+        jobs.change(connection, job.id, message_id=message_id)
+        return True
+
+    async def add(self, job: Job) -> bool:
+        """Add a job. Returns False for a repeat."""
+        is_new = await self._database.write(lambda db: self.store(db, job))
+        if is_new and not job.delay:
+            self.wake()
+        return is_new
+
+    def wake(self) -> None:
+        self._outbox.wake()
+
+    async def drop_old(self) -> None:
+        await self._database.write(jobs.drop_old)
+
+    async def is_known(self, job_id: str) -> bool:
+        return await self._database.read(lambda db: jobs.is_known(db, job_id))
+
+    async def wait_in_queue(self, job_id: str) -> None:
+        """Wait for the earlier jobs of its queue, but not for long: their process may have been killed."""
+        deadline = time.monotonic() + QUEUE_SECONDS
+        while await self._database.read(lambda db: jobs.has_earlier(db, job_id)):
+            if time.monotonic() > deadline:
+                return
+            await asyncio.sleep(_LOOK_SECONDS)
+
+    async def set_due(self, job_id: str, seconds: float) -> bool:
+        """Move a job's first attempt. Returns False if it has been made already."""
+        is_moved = await self._database.write(lambda db: jobs.set_due(db, job_id, seconds))
+        if not seconds:
+            self.wake()
+        return is_moved
+
+    async def progress(self, job_id: str) -> Json:
+        sealed = await self._database.read(lambda db: jobs.progress(db, job_id))
+        return orjson.loads(self._vault.unseal(sealed)) if sealed else {}
+
+    async def save_progress(self, job_id: str, progress: Json) -> None:
+        sealed = self._vault.seal(encode(progress))
+        await self._database.write(lambda db: jobs.change(db, job_id, sealed=sealed))

@@ -1,0 +1,1 @@
+"""Queries for the doors to Slack and Teams."""
