@@ -7,18 +7,11 @@ from typing import Any, TypeVar
 from pydantic import BaseModel, ConfigDict, ValidationError, model_validator
 from pydantic_core import PydanticCustomError
 
+from trunkline.config.wording import in_plain_words
 from trunkline.core.errors import BadInput, ConfigError
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 Location = Sequence[str | int]
-
-_PLAINER = {
-    "missing": "this is required.",
-    "model_type": "this should be a set of `key: value` lines.",
-    "dict_type": "this should be a set of `key: value` lines.",
-    "list_type": "this should be a list, such as [a, b].",
-    "tuple_type": "this should be a list, such as [a, b].",
-}
 
 
 def suggestion(word: str, known: Iterable[str]) -> str:
@@ -56,20 +49,20 @@ class Settings(BaseModel):
         return {key: value for key, value in given.items() if value is not None}
 
 
-def mistakes(error: ValidationError) -> Iterator[tuple[Location, str]]:
+def mistakes(error: ValidationError, *, with_patterns: bool = True) -> Iterator[tuple[Location, str]]:
     """Yield where each mistake is and what is wrong, without the value, which may be a secret."""
     for each in error.errors(include_input=False):
         location = (*each["loc"], each["ctx"]["key"]) if each["type"] == "unknown_key" else each["loc"]
-        yield location, _PLAINER.get(each["type"]) or each["msg"].removeprefix("Value error, ")
+        yield location, in_plain_words(each, with_pattern=with_patterns)
 
 
 def path_of(location: Location) -> str:
     return "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in location).lstrip(".")
 
 
-def explain(error: ValidationError) -> str:
+def explain(error: ValidationError, *, with_patterns: bool = True) -> str:
     """Describe the first mistake, as `agents[0].url: what is wrong`."""
-    location, message = next(mistakes(error))
+    location, message = next(mistakes(error, with_patterns=with_patterns))
     return f"{path_of(location)}: {message}" if location else message
 
 
@@ -86,4 +79,4 @@ def parsed(model: type[ModelT], given: Any) -> ModelT:
     try:
         return model.model_validate(given)
     except ValidationError as error:
-        raise BadInput(explain(error)) from None
+        raise BadInput(explain(error, with_patterns=False)) from None

@@ -191,6 +191,8 @@ class Approval:
     """What the user of a text-only client types after `approve`. The hub sets it."""
     fingerprint: str = ""
     """A keyed hash that tells apart actions which differ only in their masked secrets."""
+    labels: dict[str, str] = field(default_factory=dict)
+    """What people call the things that some arguments name. They are shown beside the values."""
 
 
 @dataclass(slots=True)

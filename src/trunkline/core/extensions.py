@@ -1,9 +1,12 @@
 """Trunkline's own A2A extensions, as both ends of a hop read and write them."""
 
+from collections.abc import Mapping
 from typing import Any
 
 from trunkline.core.events import Approval, Json
+from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, action_digest, long_integers_as_text
+from trunkline.core.text import clipped
 
 DATA_CONTEXT = "urn:trunkline:data-context:v1"
 """Provenance, in the metadata of a message, a status message or an artifact."""
@@ -28,6 +31,8 @@ ROUTE_HEADER = "Trunkline-Route"
 APPROVAL = "urn:trunkline:approval:v1"
 """Data parts: `{APPROVAL: approval}` in an input-required status, and `{APPROVAL: decision}` in reply."""
 
+MAX_LABEL = 200
+
 OWN_EXTENSIONS = (DATA_CONTEXT, IDENTITY, SIGNALS, APPROVAL)
 
 
@@ -38,6 +43,8 @@ def approval_data(approval: Approval) -> Json:
     data["arguments"] = long_integers_as_text(approval.arguments)
     if approval.fingerprint:
         data["fingerprint"] = approval.fingerprint
+    if approval.labels:
+        data["labels"] = approval.labels
     return {APPROVAL: data}
 
 
@@ -55,8 +62,24 @@ def read_approval(data: Any) -> Approval | None:
             role = data[APPROVAL].get("role")
             role = role if isinstance(role, str) else None
             fingerprint = str(data[APPROVAL].get("fingerprint") or "")
-            return Approval(id, tool, arguments, digest, summary, expires_at, role, fingerprint=fingerprint)
+            approval = Approval(
+                id, tool, arguments, digest, summary, expires_at, role, fingerprint=fingerprint
+            )
+            approval.labels = labels_for(arguments, data[APPROVAL].get("labels"))
+            return approval
     return None
+
+
+def labels_for(arguments: Json, given: Any) -> dict[str, str]:
+    """Keep the labels that add something to an argument, and would not give a masked secret away."""
+    labels = given if isinstance(given, Mapping) else {}
+    return {
+        name: clipped(" ".join(label.split()), MAX_LABEL)
+        for name, value in arguments.items()
+        if isinstance(label := labels.get(name), str)
+        and label not in ("", str(value))
+        and not has_secrets(value)
+    }
 
 
 def decision_data(decision: Decision) -> Json:

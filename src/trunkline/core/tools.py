@@ -1,9 +1,10 @@
 """The one interface of whatever a model can call: an agent, a Python function or an MCP tool."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Awaitable, Callable, Iterable, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from types import MappingProxyType
 from typing import Any
 
 import orjson
@@ -109,6 +110,8 @@ class Resolved(dict[str, Any]):
 
     understood: str | None = None
     """For a write that the user has not yet seen: the call in their words, which its approval must show."""
+    labels: Mapping[str, str] = MappingProxyType({})
+    """The labels of those options, by argument."""
 
 
 @dataclass(kw_only=True, eq=False)

@@ -10,9 +10,10 @@ from sqlalchemy import Connection
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Approval, Json
+from trunkline.core.extensions import labels_for
 from trunkline.core.masking import has_secrets
 from trunkline.core.requests import Decision, Request, action_digest, new_id
-from trunkline.core.tools import Confirm, Tool
+from trunkline.core.tools import Confirm, Resolved, Tool
 from trunkline.core.translation import _, lazy, translated
 from trunkline.identity.vault import CannotUnseal, Vault
 from trunkline.store import actions
@@ -46,6 +47,8 @@ class Approvals:
         shown = tool.shown(arguments)
         snapshot = tool.snapshot(arguments)
         approval = Approval(new_id(), tool.name, shown, action_digest(tool.name, shown), summary, _expiry())
+        if isinstance(arguments, Resolved):
+            approval.labels = labels_for(shown, arguments.labels)
         if has_secrets(shown):
             vault = self._loaded_vault()
             snapshot = vault.seal(snapshot)

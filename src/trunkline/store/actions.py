@@ -67,14 +67,18 @@ def add_action(
         raise ToolError("The conversation was deleted, so nothing waits for approval.")
     approval = action.approval
     row = {name: getattr(approval, name) for name in _APPROVAL_FIELDS}
-    row |= {"arguments": encode(approval.arguments), "expires": approval.expires_at}
+    row |= {
+        "arguments": encode(approval.arguments),
+        "labels": encode(approval.labels),
+        "expires": approval.expires_at,
+    }
     row |= {"agent": agent, "asker": asker, "task_id": task_id, "thread_id": thread_id}
     connection.execute(insert(actions).values(state=action.state, snapshot=action.snapshot, **row))
 
 
 def _approval(row: AnyRow) -> Approval:
     shown = (row.id, row.tool, orjson.loads(row.arguments), row.digest, row.summary, row.expires, row.role)
-    return Approval(*shown, fingerprint=row.fingerprint or "")
+    return Approval(*shown, fingerprint=row.fingerprint or "", labels=orjson.loads(row.labels or "{}"))
 
 
 def find_action(connection: Connection, agent: str, asker: str, action_id: str) -> Action | None:

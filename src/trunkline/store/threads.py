@@ -38,7 +38,7 @@ def owner(user: Asker, thread_id: str | None = None) -> Json:
 
 
 def no_such_thread() -> NotFound:
-    return NotFound(lazy("There is no such thread. Leave thread_id out to start a new one."))
+    return NotFound(lazy("There is no such thread. It may have been deleted, so start a new chat."))
 
 
 def get_thread(connection: Connection, user: Asker, thread_id: str) -> AnyRow:

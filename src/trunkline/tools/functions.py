@@ -19,6 +19,7 @@ from trunkline.core.errors import ConfigError, ToolError
 from trunkline.core.events import Json
 from trunkline.core.requests import whole_numbers
 from trunkline.core.tools import Confirm, Context, Resolved, Tool, ToolResult
+from trunkline.core.translation import _
 from trunkline.tools.effects import sounds_like_a_write
 from trunkline.tools.signatures import Function, read_signature
 from trunkline.tools.validation import ArgumentValidator, Validated
@@ -109,6 +110,7 @@ class FunctionTool(Tool):
     async def _parse(self, arguments: Json, context: Context) -> Validated:
         given = dict(arguments)
         unresolved: dict[str, str] = {}
+        labels: dict[str, str] = {}
         # What was approved is never looked up again: its name might fit something else by now.
         if not (context.approved or isinstance(arguments, Resolved)):
             # Models send null for what they mean to leave out.
@@ -119,38 +121,47 @@ class FunctionTool(Tool):
                     del given[key]
                     continue
                 try:
-                    given[key] = await self._resolve(key, whole_numbers(given[key]), context)
+                    given[key], labels[key] = await self._resolve(key, whole_numbers(given[key]), context)
                 except ToolError as error:
                     unresolved[key] = str(error)
                     del given[key]
-        validated = self._validate(given, unresolved)
-        validated.understood = arguments.understood if isinstance(arguments, Resolved) else None
+        validated = self._validate(given, unresolved, for_model=not isinstance(arguments, Resolved))
+        validated.labels = labels
+        if isinstance(arguments, Resolved):
+            validated.understood = arguments.understood
+            validated.labels = arguments.labels
         return validated
 
-    def _validate(self, given: Json, unresolved: dict[str, str]) -> Validated:
+    def _validate(self, given: Json, unresolved: dict[str, str], for_model: bool) -> Validated:
         """Name all that is wrong at once, with the failed lookups, so that one more call can mend it."""
         problems = list(unresolved.values())
         try:
             validated = self._validator.validate(given)
         except ValidationError as error:
+            # With no language model, it is the user who reads this.
+            spelt = str if for_model else partial(re.sub, "_", " ")
+            opening = f"{self.name} cannot take that." if for_model else _("I cannot do that.")
             wrong = [
-                f"{path_of(location)}: {message}".removeprefix(": ").rstrip(".")
-                for location, message in mistakes(error)
+                f"{spelt(path_of(location))}: {message}".removeprefix(": ").rstrip(".")
+                for location, message in mistakes(error, with_patterns=for_model)
                 if unresolved.keys().isdisjoint(location[:1])
             ]
-            problems += [f"{self.name} cannot take that. {'; '.join(wrong[:MAX_MISTAKES])}."] if wrong else []
+            problems += [f"{opening} {'; '.join(wrong[:MAX_MISTAKES])}."] if wrong else []
         if problems:
             raise ToolError("\n".join(problems))
         return validated
 
-    async def _resolve(self, key: str, given: Any, context: Context) -> Any:
+    async def _resolve(self, key: str, given: Any, context: Context) -> tuple[Any, str]:
+        """Return the value that an argument names, and its label."""
         from trunkline.models.local.lookups import resolve  # kept off the start of every hub
 
         lookup = self.lookups[key]
         if self.parameters["properties"][key]["type"] != "array":
-            return await resolve(lookup, key, given, context, self.writes)
+            option = await resolve(lookup, key, given, context, self.writes)
+            return option.value, option.label
         names = given if isinstance(given, list) else [given]
-        return [await resolve(lookup, key, name, context, self.writes) for name in names]
+        options = [await resolve(lookup, key, name, context, self.writes) for name in names]
+        return [option.value for option in options], ", ".join(option.label for option in options)
 
     async def _call(self, function: Function, validated: Validated, context: Context) -> Any:
         keywords = dict(validated.keywords)

@@ -14,4 +14,4 @@ def describe_assistant(roster: Roster) -> str:
 def agent_named(roster: Roster, name: str) -> NamedAgent:
     if agent := roster.find(name):
         return agent
-    raise NotFound(no_such_agent(name, roster.ready))
+    raise NotFound(no_such_agent(name, roster, roster.ready))

@@ -12,6 +12,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from trunkline.config.settings import path_of
+from trunkline.config.wording import in_plain_words
 from trunkline.core.errors import BadInput, RateLimited, TrunklineError
 from trunkline.core.events import Json
 from trunkline.core.translation import _, translated
@@ -29,7 +30,7 @@ def refusal(error: Exception, shape: Callable[[TrunklineError], Json]) -> Respon
     """Give the error in a protocol's own shape."""
     if isinstance(error, RequestValidationError):
         first = error.errors()[0]
-        error = BadInput(f"{path_of(first['loc'][1:] or first['loc'])}: {first['msg']}")
+        error = BadInput(f"{path_of(first['loc'][1:] or first['loc'])}: {in_plain_words(first)}")
     if not isinstance(error, TrunklineError):
         log.error("A request failed", exc_info=error)
         error = TrunklineError(UNEXPECTED)
@@ -43,7 +44,7 @@ def invalid_response(mistakes: Sequence[Any], skip: int = 0) -> Response:
     """Word the first of pydantic's errors, whose locations may begin with `skip` steps that say nothing."""
     first = mistakes[0]
     where = path_of(first["loc"][skip:] or first["loc"]) or "body"
-    return json_response({"error": f"{where}: {first['msg'].removeprefix('Value error, ')}"}, 422)
+    return json_response({"error": f"{where}: {in_plain_words(first)}"}, 422)
 
 
 async def _on_error(_: Request, error: Exception) -> Response:

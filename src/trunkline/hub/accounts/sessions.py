@@ -53,6 +53,9 @@ class Sessions:
         matching = await self._matching_accounts(login_for(email), password, tenant, visitor)
         if not matching:
             raise Unauthenticated(_("The e-mail or the password is wrong."))
+        matching = [user for user in matching if not user.disabled]
+        if not matching:
+            raise Unauthenticated(_("Your account is disabled. Ask an admin."))
         if len(matching) > 1:
             names = ", ".join(user.tenant for user in matching)
             raise Conflict(
@@ -139,7 +142,7 @@ class Sessions:
         cost = await self._passwords.take_guess(login, visitor.address, known_in)
         hashed = await self._passwords.hash(login, password)
         found = await self._database.read(lambda db: users.with_login(db, login))
-        named = [user for user in found if tenant in (None, user.tenant) and not user.disabled]
+        named = [user for user in found if tenant in (None, user.tenant)]
         matching = [user for user in named if hmac.compare_digest(user.password_hash or "", hashed)]
         # A password that fits in one tenant was still a wrong guess in the others.
         if matching and len(matching) == sum(bool(user.password_hash) for user in named):

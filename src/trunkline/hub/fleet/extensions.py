@@ -1,13 +1,14 @@
 """Which extensions' payloads the hub asks for, and checking those that come."""
 
 import logging
+import re
 from collections.abc import Iterable
 from dataclasses import replace
 from functools import cached_property
 from typing import Any, ClassVar, Self
 
 import orjson
-from pydantic import Field, JsonValue, model_validator
+from pydantic import Field, JsonValue, field_validator, model_validator
 
 from trunkline.config.settings import Settings
 from trunkline.core.errors import BadInput
@@ -22,10 +23,17 @@ log = logging.getLogger(__name__)
 class ExtensionEntry(Settings):
     max_payload_bytes: ClassVar[int] = 256 * 1024
 
-    uri: str = Field(min_length=1, max_length=500, pattern=r"^[!-+\--~]+$")
+    uri: str = Field(min_length=1, max_length=500)
     """The extension's URI, as cards declare it."""
     schema_: dict[str, JsonValue] | None = Field(None, alias="schema")
     """The JSON Schema of its payload. Leave it out if it carries the shape of DataContext."""
+
+    @field_validator("uri")
+    @classmethod
+    def _fits_a_header(cls, uri: str) -> str:
+        if not re.fullmatch(r"[!-+\--~]+", uri):
+            raise ValueError("write it with no spaces, commas or accented letters")
+        return uri
 
     @model_validator(mode="after")
     def _valid_schema(self) -> Self:

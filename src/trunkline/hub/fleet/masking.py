@@ -72,7 +72,9 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
         case Accepted():  # ids, links and an action's arguments work only as they are
             pass
         case Approval():
-            return replace(value, summary=hidden(value.summary, secrets))
+            return replace(
+                value, summary=hidden(value.summary, secrets), labels=hidden(value.labels, secrets)
+            )
         case SignIn():
             return replace(value, text=hidden(value.text, secrets))
         case _ if is_dataclass(value) and not isinstance(value, type):

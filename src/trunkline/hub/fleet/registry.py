@@ -107,8 +107,12 @@ class Registry:
             listed = self.listed(tenant, fleet)
             fleet.deciding_roles = frozenset([ADMIN]).union(*(item.member.entry.roles for item in listed))
             allowed = [item for item in listed if may_ask(user, item.member.entry)]
+            entries = ((item.name, item.member.entry) for item in listed)
+            disabled = [name for name, entry in entries if not entry.enabled and _has_role_for(user, entry)]
             known = [*fleet.settings.extensions, *self._services.config.extensions]
-            roster = Roster(allowed, fleet.settings.instructions, Extensions(known, fleet.allowance))
+            roster = Roster(
+                allowed, fleet.settings.instructions, Extensions(known, fleet.allowance), disabled
+            )
             if len(fleet.rosters) >= MAX_ROSTERS:
                 del fleet.rosters[next(iter(fleet.rosters))]
             fleet.rosters[fleet.deciding_roles.intersection(user.roles)] = roster
@@ -247,7 +251,11 @@ def _serves(entry: AgentEntry, tenant: str) -> bool:
 
 
 def may_ask(user: Asker, entry: AgentEntry) -> bool:
-    return entry.enabled and (not entry.roles or user.has_role(*entry.roles))
+    return entry.enabled and _has_role_for(user, entry)
+
+
+def _has_role_for(user: Asker, entry: AgentEntry) -> bool:
+    return not entry.roles or user.has_role(*entry.roles)
 
 
 def as_registration(given: AgentSpec) -> Registration:

@@ -111,6 +111,8 @@ class Roster:
     listed: Sequence[NamedAgent]
     instructions: str
     extensions: Extensions
+    disabled: Sequence[str] = ()
+    """The names of those that these users could ask if they were enabled."""
     ready: Sequence[NamedAgent] = field(init=False)
     automatic: Sequence[NamedAgent] = field(init=False)
     """Those that the assistant may choose unasked."""
@@ -164,7 +166,13 @@ def names_of(agents: Sequence[NamedAgent]) -> str:
     return names or lazy("none")
 
 
-def no_such_agent(name: str, available: Sequence[NamedAgent]) -> str:
+def no_such_agent(name: str, roster: Roster, available: Sequence[NamedAgent]) -> str:
+    if disabled := NameIndex((each, each) for each in roster.disabled).get(name):
+        return _(
+            "The agent {name} is disabled. The available agents are: {names}.",
+            name=disabled,
+            names=names_of(available),
+        )
     return _(
         "There is no agent named {name}. The available agents are: {names}.",
         name=repr(name[:100]),

@@ -64,7 +64,7 @@ class AgentCaller:
     def find(self, name: str) -> NamedAgent:
         agent = self.turn.roster.find(name)
         if agent is None or not self.may_ask(agent):
-            raise ToolError(no_such_agent(name, self.turn.roster.automatic))
+            raise ToolError(no_such_agent(name, self.turn.roster, self.turn.roster.automatic))
         return agent
 
     async def ask(

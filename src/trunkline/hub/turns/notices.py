@@ -96,7 +96,9 @@ def _figures_from(origin: str, figures: Sequence[Figure]) -> str:
 
 def approval_needed(approval: Approval) -> Notice:
     action = action_of(approval).replace("`", "\\u0060")
-    asked = f"{plain(approval.summary)}\n\n`{' '.join(action.split())}`"
+    unsaid = [f"{name}: {label}" for name, label in approval.labels.items() if label not in approval.summary]
+    summary = f"{approval.summary} ({'; '.join(unsaid)})" if unsaid else approval.summary
+    asked = f"{plain(summary)}\n\n`{' '.join(action.split())}`"
     if approval.role:
         heading = _("Waiting for approval by {role}:", role=plain(approval.role))
         next_step = _(

@@ -67,7 +67,7 @@ async def plan_turn(
     name, rest = mention or (request.agent, message)
     if name:
         if (agent := roster.find(name)) is None:
-            return Plan(refusal=no_such_agent(name, roster.ready))
+            return Plan(refusal=no_such_agent(name, roster, roster.ready))
         if request.agent or not mentions_any(rest, roster.find):
             return straight_to(agent, request, rest or message)
 

@@ -177,8 +177,8 @@ async def fetch_options(lookup: Lookup, noun: str, context: Context, words: str)
     return OptionIndex(options, noun) if len(options) < 200 else await compute(OptionIndex, options, noun)
 
 
-async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, writes: bool) -> Any:
-    """Return the value of the one option that a language model means by a name or an id."""
+async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, writes: bool) -> Option:
+    """Return the one option that a language model means by a name or an id."""
     words = str(given).strip()
     names = await fetch_options(lookup, noun, context, words)
     wanted = words.casefold().removeprefix("#")
@@ -188,7 +188,7 @@ async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, write
         if wanted in (name.casefold().removeprefix("#") for name in (option.label, *option.aliases))
     ]
     if len(fitting) == 1:
-        return fitting[0].value
+        return fitting[0]
     mentions = names.mentions(words)
     if not fitting and mentions:
         best = mentions[0]
@@ -196,9 +196,9 @@ async def resolve(lookup: Lookup, noun: str, given: Any, context: Context, write
         unexplained = [m for m in WORD.finditer(words) if m.span() not in best.spans and stem(m[0])]
         doubt = [m for m in unexplained if stem(m[0]) not in stems(noun) and (writes or not m[0].isalpha())]
         if len(fitting) == 1 and len(mentions) == 1 and not doubt:
-            return fitting[0].value
+            return fitting[0]
     elif lookup.newest_first and names.options and re.search(r"\b(last|latest|newest|recent)\b", wanted):
-        return names.options[0].value
+        return names.options[0]
     offered = [f"{option.label} ({option.value})" for option in (fitting or names.options)[:MAX_OFFERED]]
     if fitting:
         problem = _("{words} is not one clear {noun}.", words=repr(words[:80]), noun=spaced(noun))

@@ -54,7 +54,12 @@ async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()
             labels = {name: draft.labels.get(f"{name}={value}", value) for name, value in values.items()}
             understood = _describe(draft, arguments | draft.labels | labels)
             to_approval = draft.tool.writes and await _goes_to_approval(draft, arguments)
-            calls.append(_call(draft.tool.name, arguments, understood if to_approval else None))
+            known = {
+                name: str(label)
+                for name, label in (draft.labels | labels).items()
+                if name in draft.tool.lookups
+            }
+            calls.append(_call(draft.tool.name, arguments, understood if to_approval else None, known))
             if doubts or (draft.tool.writes and not to_approval):
                 shown.append(understood)
     if not shown:
@@ -62,8 +67,7 @@ async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()
     question = _not_understood(unknown) + _(
         "Shall I do this? {action} Say yes or no.", action=" ".join(shown)
     )
-    pending = [[call.name, call.arguments, getattr(call.arguments, "understood", None)] for call in calls]
-    return Message("assistant", question, extra={"calls": pending})
+    return Message("assistant", question, extra={"calls": list(map(_stored, calls))})
 
 
 def _not_understood(unknown: Sequence[str]) -> str:
@@ -80,10 +84,17 @@ def _describe(draft: CallDraft, given: Json) -> str:
     return f"{action} ({details})." if details else f"{action}."
 
 
-def _call(tool: str, arguments: Json, understood: str | None) -> ToolCall:
+def _call(tool: str, arguments: Json, understood: str | None, labels: Json | None = None) -> ToolCall:
     resolved = Resolved(arguments)
     resolved.understood = understood
+    resolved.labels = labels or {}
     return ToolCall(new_id(), tool, resolved)
+
+
+def _stored(call: ToolCall) -> list[object]:
+    """Return what `_call` needs to make the call again."""
+    given = call.arguments if isinstance(call.arguments, Resolved) else Resolved(call.arguments)
+    return [call.name, given, given.understood, dict(given.labels)]
 
 
 async def _goes_to_approval(draft: CallDraft, arguments: Json) -> bool:

@@ -36,6 +36,7 @@ actions = Table(
     Column("expires", Double, nullable=False, index=True),
     Column("snapshot", Text),  # while it waits, the values that it will run with
     Column("fingerprint", Text),  # set if those hold secrets, and the snapshot is then sealed
+    Column("labels", Text),  # what people call the things that the arguments name
     Column("thread_id", Text, index=True),  # as for a memory
     Index(None, "task_id"),
 )

@@ -209,6 +209,7 @@ def _prepare_search() -> None:
 def _extend_approvals() -> None:
     op.add_column("actions", sa.Column("snapshot", sa.Text()))
     op.add_column("actions", sa.Column("fingerprint", sa.Text()))
+    op.add_column("actions", sa.Column("labels", sa.Text()))
     op.add_column("approvals", sa.Column("outcome", sa.Text()))
     op.add_column("approvals", sa.Column("reason", sa.Text()))
     op.add_column("turns", sa.Column("tool_calls", sa.Text()))

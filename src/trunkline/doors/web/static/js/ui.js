@@ -97,6 +97,15 @@ export function newPasswordField(label) {
   return field(label, input, _("At least 12 characters."));
 }
 
+/** The hub names a field by its path: "extensions[0].uri: …" becomes "Extensions 1, uri: …". */
+function withFieldInWords(message) {
+  return message.replace(/^[a-z][\w.[\]]*(?=: )/, (path) => {
+    const numbered = path.replace(/\[(\d+)\]/g, (_, index) => ` ${Number(index) + 1}`);
+    const words = numbered.replaceAll(".", ", ").replaceAll("_", " ");
+    return words[0].toUpperCase() + words.slice(1);
+  });
+}
+
 /** `submit` gets the values by name, and the form. What it throws is shown above the button. */
 export function form(children, label, submit, ...otherButtons) {
   const problem = h("", { role: "alert", hidden: true });
@@ -105,7 +114,7 @@ export function form(children, label, submit, ...otherButtons) {
     event.preventDefault();
     problem.hidden = true;
     const action = () => submit(Object.fromEntries(new FormData(element)), element);
-    busy(control, action, (error) => (fill(problem, note("bad", error.message)).hidden = false));
+    busy(control, action, (error) => (fill(problem, note("bad", withFieldInWords(error.message))).hidden = false));
   };
   const element = h("form.stack", { onsubmit }, children, problem, h(".row.end.form-buttons", otherButtons, control));
   return element;

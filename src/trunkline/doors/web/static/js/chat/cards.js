@@ -38,7 +38,10 @@ export function approvalCard(approval, { state, outcome, reason }, { decide, wit
   const { agent, tool, summary, role, expires_at, asked_by } = approval;
   if (state === "pending" && expires_at < now()) state = "expired";
   const given = Object.entries(approval.arguments);
-  const argument = ([name, value]) => h("", h("code.muted", /^\w+$/.test(name) ? name : exactly(name), ": "), exactly(value));
+  const labels = new Map(Object.entries(approval.labels ?? {}));
+  // A label is isolated, so that it cannot reorder the value beside it.
+  const shown = (name, value) => (labels.has(name) ? [h("bdi", labels.get(name)), " (", exactly(value), ")"] : exactly(value));
+  const argument = ([name, value]) => h("", h("code.muted", /^\w+$/.test(name) ? name : exactly(name), ": "), shown(name, value));
   const action = facts([
     [_("Asked by"), asked_by],
     [_("Agent"), agent],
