@@ -20,7 +20,7 @@ def published(name):
 
 
 async def test_what_is_sent_fits_the_schemas():
-    held = Approval("a", "pay", {"n": 1}, action_digest("pay", {"n": 1}), "Pay.", 1.5)
+    held = Approval("a", "pay", {"n": 1}, action_digest("pay", {"n": 1}), "Pay.", 1.5, labels={"n": "Rent"})
     steps = [CallEnded("", "pay", "completed"), held, Failure("busy", "busy", retry_after=2, resendable=True)]
     async with serving(Playing(*steps)) as client:
         client.headers["A2A-Extensions"] = SIGNALS
@@ -29,6 +29,7 @@ async def test_what_is_sent_fits_the_schemas():
     signals = orjson.loads(published("signals.json"))
     validate(said["metadata"][SIGNALS], signals | {"additionalProperties": False})
     validate(said["parts"][1]["data"][APPROVAL], orjson.loads(published("approval.json")))
+    assert read_approval(said["parts"][1]["data"]) == held
 
 
 def test_the_examples_of_an_approval_and_a_decision_are_read_as_such():
