@@ -140,6 +140,7 @@ async def test_every_page_is_accessible_and_keeps_hostile_text_as_text(visit, ac
         await page.get_by_label("Question").fill("Did my parcel ship?")
         await press(page, "Match")
         await press(page, "Add as example")
+        await confirm(page, "Add example")
         await shows(page, "“Did my parcel ship?”")
         await accessible(page)
         await press(page, "Turns", "link")
