@@ -42,7 +42,8 @@ async def run_shop(
     try:
         _prepare(folder, reset)
         urls = _addresses(folder, services.NAMES if all_services else OVER_A2A)
-        config = yaml.safe_dump(_config(urls, model), sort_keys=False)
+        # The services know the hub by its address, which `eval --live` reads from here.
+        config = yaml.safe_dump({"public_url": url_of(listener), **_config(urls, model)}, sort_keys=False)
         (folder / CONFIG).write_text(f"# Written anew at each start of the demo.\n{config}", "utf-8")
     except OSError as error:
         raise ConfigError(f"Cannot keep the demo's data in {folder}: {error.strerror}.") from None

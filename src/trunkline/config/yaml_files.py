@@ -77,7 +77,8 @@ def read_yaml(path: Path | str, make_loader: Callable[[bytes], Any] = _Loader) -
 
 
 def _mistake(path: Path, mark: yaml.Mark | None, message: str) -> ConfigError:
-    if mark and "\xa0" in (mark.get_snippet(max_length=400) or ""):
+    # The marks of the parser in C are of another class, and hold no text.
+    if isinstance(mark, yaml.Mark) and "\xa0" in (mark.get_snippet(max_length=400) or ""):
         message += " (This line holds a no-break space, as pasted from a web page: type a plain one.)"
     return ConfigError(f"{path}, line {mark.line + 1 if mark else 1}: {message}")
 

@@ -1,1 +1,1 @@
-"""Measuring routing, on a user's own cases or on the cards' examples."""
+"""Measuring routing and answers, on a user's own cases."""

@@ -20,7 +20,8 @@ from trunkline.hub.fleet.names import NameIndex
 MAX_BYTES = 50 * 2**20
 _MESSAGE = re.compile(r"(user)?(message|question|query|text|utterance|prompt|request|input)s?")
 _AGENTS = re.compile(r"(expected)?agent(s|name|\d+)?|expected|labels?")
-_NOBODY = ("", "none", "null", "-", "n/a", "na")
+NOBODY = ("", "none", "null", "-", "n/a", "na")
+SEPARATORS = re.compile(r"[,;|+\n]")
 _TITLE_ROWS = 20
 
 _WrittenCase = tuple[str, Any, list[Any]]
@@ -37,7 +38,7 @@ class Case:
 def read_cards(path: Path) -> list[Card]:
     """Read a JSON list of cards, or one card after another. They need no usable address."""
     cards = []
-    for place, written in _json_values(path, _text(path)):
+    for place, written in json_values(path, read_text(path)):
         report = read_card(json.dumps(written).encode(), None)
         if not report.card.name:
             raise BadInput(f"{place}: {' '.join(report.problems)}")
@@ -52,7 +53,7 @@ def read_cards(path: Path) -> list[Card]:
 
 def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
     """Read JSON Lines or CSV. `agents` pairs each name that a case may use with the one to report."""
-    text = _text(path)
+    text = read_text(path)
     exact = dict(reversed(agents))
     loose = NameIndex(agents)
 
@@ -60,12 +61,12 @@ def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
         if not isinstance(written, str):
             raise BadInput(f"{place}: an agent is given by its name, and not as {written!r:.40}.")
         name = written.strip()
-        parts = re.split(r"[,;|+\n]", name)
+        parts = SEPARATORS.split(name)
         if len(parts) > 1 and name not in exact:
             return [found for part in parts for found in named(place, part)]
         if found := exact.get(name) or loose.get(name):
             return [found]
-        if name.lower() in _NOBODY:
+        if name.lower() in NOBODY:
             return []
         nearest = get_close_matches(name, exact, 1)
         examples = ", ".join(map(repr, list(exact)[-5:]))
@@ -73,8 +74,7 @@ def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
         raise BadInput(f"{place}: there is no agent named {name!r:.80}. {hint}")
 
     cases = []
-    is_json = re.match(r"\s*(\{|\[\s*[{\]])", text) or path.suffix.lower() in (".json", ".jsonl", ".ndjson")
-    for place, message, expected in _json_rows(path, text) if is_json else _csv_rows(path, text):
+    for place, message, expected in _json_rows(path, text) if is_json(path, text) else csv_rows(path, text):
         if not isinstance(message, str) or not message.strip():
             raise BadInput(f"{place}: the message is empty, or is not text.")
         names = dict.fromkeys(name for written in expected for name in named(place, written))
@@ -84,7 +84,15 @@ def read_cases(path: Path, agents: Sequence[tuple[str, str]]) -> list[Case]:
     return cases
 
 
-def _text(path: Path) -> str:
+def is_json(path: Path, text: str) -> bool:
+    return bool(re.match(r"\s*(\{|\[\s*[{\]])", text)) or path.suffix.lower() in (
+        ".json",
+        ".jsonl",
+        ".ndjson",
+    )
+
+
+def read_text(path: Path) -> str:
     try:
         with path.open(encoding="utf-8-sig") as file:
             text = file.read(MAX_BYTES + 1)
@@ -98,7 +106,7 @@ def _text(path: Path) -> str:
     return text
 
 
-def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
+def json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
     """Yield each value in a file with its place. A list is replaced by its items."""
     decoder = json.JSONDecoder()
     content = re.compile(r"\S")
@@ -120,7 +128,7 @@ def _json_values(path: Path, text: str) -> Iterator[tuple[str, Any]]:
             yield f"{path}, line {line}", value
 
 
-def _columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
+def find_columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
     """Find the position of the message's column, and the positions of the agents' columns."""
     keys = [normalized(name) for name in names]
     messages = [at for at, key in enumerate(keys) if _MESSAGE.fullmatch(key)]
@@ -133,15 +141,15 @@ def _columns(names: Sequence[str]) -> tuple[int, list[int]] | None:
 
 
 def _json_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
-    for place, case in _json_values(path, text):
-        columns = _columns(list(case)) if isinstance(case, dict) else None
+    for place, case in json_values(path, text):
+        columns = find_columns(list(case)) if isinstance(case, dict) else None
         if not columns:
             raise BadInput(f'{place}: a case looks like {{"message": "Where is it?", "agents": ["orders"]}}.')
         values = list(case.values())
         yield place, values[columns[0]], [name for at in columns[1] for name in as_list(values[at])]
 
 
-def _csv_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
+def csv_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
     lines = io.StringIO(text).readlines()
     start, delimiter, width, (message, agents) = _header(path, lines)
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
@@ -166,6 +174,6 @@ def _header(path: Path, lines: Sequence[str]) -> tuple[int, str, int, tuple[int,
     for number, line in enumerate(lines[:_TITLE_ROWS], 1):
         for delimiter in ",;\t|":
             names = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
-            if columns := _columns(names):
+            if columns := find_columns(names):
                 return number, delimiter, len(names), columns
     raise BadInput(f"{path} needs a header row with the columns `message` and `agents`, or JSON Lines.")

@@ -1,10 +1,13 @@
 """Looking at a database that a hub may be using, without creating, upgrading or writing it."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
-from sqlalchemy import Connection, create_engine, inspect, select, text
+from sqlalchemy import Connection, Table, create_engine, inspect, select, text
 from sqlalchemy.exc import DBAPIError
 from sqlalchemy.pool import NullPool
 
@@ -12,7 +15,7 @@ from trunkline.core.errors import ConfigError
 from trunkline.store.database import Database
 from trunkline.store.engine.factory import unusable
 from trunkline.store.engine.postgres import check_encoding
-from trunkline.store.tables.agents import agents
+from trunkline.store.tables.agents import agents, cards, fleets
 from trunkline.store.tables.secrets import hub_keys
 from trunkline.store.upgrade import stored_revision
 
@@ -28,18 +31,41 @@ class Contents:
 
 def examine(database: Database) -> Contents:
     """Read a database that has not been opened. Raises `ConfigError` if a hub could not use it."""
-    engine = database.engine
     if path := database.path:
         _check_writable(path.parent, path)
         if not path.exists():
             return Contents()
         _check_writable(path, path)
+    with _connected(database) as connection:
+        if not database.is_sqlite:
+            _check_postgres(connection)
+        return _contents(connection)
+
+
+def read_fleets(database: Database) -> tuple[dict[str, str], dict[Table, list[dict[str, Any]]]]:
+    """Read the hub's sealed keys, and the rows that describe its tenants' agents and settings."""
+    if database.is_sqlite and not (database.path and database.path.exists()):
+        return {}, {}
+    with _connected(database) as connection:
+        if stored_revision(connection) is None:
+            return {}, {}
+        keys = {row.name: row.sealed for row in connection.execute(select(hub_keys))}
+        # An older schema lacks some columns.
+        rows = {
+            table: list(map(dict, connection.execute(select(text("*")).select_from(table)).mappings()))
+            for table in (fleets, agents, cards)
+        }
+        return keys, rows
+
+
+@contextmanager
+def _connected(database: Database) -> Iterator[Connection]:
+    engine = database.engine
+    if database.path:
         engine = create_engine(engine.url, poolclass=NullPool)  # The hub's would set the journal mode.
     try:
         with engine.connect() as connection:
-            if not database.is_sqlite:
-                _check_postgres(connection)
-            return _contents(connection)
+            yield connection
     except DBAPIError as error:
         raise unusable(engine, error) from None
 

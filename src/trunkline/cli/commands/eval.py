@@ -24,7 +24,7 @@ def evaluate(
         Path | None,
         typer.Option(
             metavar="FILE",
-            help="JSON Lines or CSV with message and agents. [default: each card example, left out in turn]",
+            help="The cases. --answers also takes a folder. [default: each card example, left out in turn]",
         ),
     ] = None,
     config: ConfigOption = None,
@@ -37,18 +37,73 @@ def evaluate(
         str | None, typer.Option(metavar="SHARE", help="Fail below this accuracy, such as 0.9 or 90%.")
     ] = None,
     as_json: JsonOption = False,
+    answers: Annotated[
+        bool, typer.Option("--answers", help="Run whole turns on recorded calls, and check their replies.")
+    ] = False,
+    live: Annotated[bool, typer.Option("--live", help="Call the real agents and tools.")] = False,
+    record: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="With --live, write the cases with their calls.")
+    ] = None,
+    compare: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Another config, to run as the baseline.")
+    ] = None,
+    judge: Annotated[
+        str | None,
+        typer.Option(
+            metavar="M", help="The model, or a config, that judges rubrics. [default: the config's]"
+        ),
+    ] = None,
+    repeats: Annotated[int, typer.Option(min=1, max=100, help="How often to run each case.")] = 1,
+    concurrency: Annotated[int, typer.Option(min=1, max=256, help="How many cases run at once.")] = 4,
+    junit: Annotated[Path | None, typer.Option(metavar="FILE", help="Also write JUnit XML.")] = None,
 ) -> None:
-    """Measure how well messages are routed. No agent is called.
+    """Measure how well messages are routed or, with --answers, answered. Only --live calls an agent.
 
-    Example: trunkline eval --agents cards.json --cases cases.csv --min-accuracy 90%
+    Example: trunkline eval --cases cases/ --answers --compare old.yaml --repeats 5
     """
+    least = _share(min_accuracy) if min_accuracy else None
+    if not answers:
+        if live or record or compare or judge or junit or repeats > 1:
+            raise BadInput("--live, --record, --compare, --judge, --repeats and --junit need --answers.")
+        _evaluate_routing(cards_file, cases, config, agents, model, use_model, least or 0, as_json)
+        return
+    if cases is None or cards_file:
+        raise BadInput("--answers needs --cases FILE. It takes the agents from there, or from a config.")
+    from trunkline.cli.answer_evaluation import AnswersCommand
+
+    AnswersCommand(
+        cases=cases,
+        config=config,
+        urls=agents or (),
+        model=model,
+        live=live,
+        compare=compare,
+        judge=judge,
+        repeats=repeats,
+        concurrency=concurrency,
+        junit=junit,
+        record=record,
+        least_accuracy=1 if least is None else least,
+        as_json=as_json,
+    ).run()
+
+
+def _evaluate_routing(
+    cards_file: Path | None,
+    cases: Path | None,
+    config: Path | None,
+    agents: list[str] | None,
+    model: str | None,
+    use_model: bool,
+    least: float,
+    as_json: bool,
+) -> None:
     from trunkline.evaluation.files import read_cards
     from trunkline.evaluation.report import Report
     from trunkline.evaluation.run import Evaluation
     from trunkline.evaluation.trials import RoutableAgent
     from trunkline.matching.matcher import Matcher
 
-    least = _share(min_accuracy) if min_accuracy else 0
     if cards_file and agents:
         raise BadInput("Give either --agents FILE or --agent URL, and not both.")
     cards = read_cards(cards_file) if cards_file else []

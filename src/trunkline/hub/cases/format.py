@@ -5,8 +5,10 @@
 import re
 from collections.abc import Sequence
 from datetime import datetime
+from statistics import mode
 from typing import Annotated, Any, Literal, Self
 
+import orjson
 import yaml
 from pydantic import AfterValidator, BeforeValidator, Field, FiniteFloat, JsonValue, model_validator
 
@@ -162,7 +164,7 @@ class RecordedCard(Settings):
     title: str = ""
     """The name on its card, if that is another."""
     id: str = ""
-    """The hub's key for it, by which an entry of the config that has no `name` is found."""
+    """A hash of its address, by which an entry of the config that has no `name` is found."""
     description: str = ""
     skills: tuple[RecordedSkill, ...] = ()
     examples: tuple[str, ...] = ()
@@ -240,18 +242,21 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 
 def dump_cases(cases: Sequence[Case]) -> str:
-    """Write cases as a YAML file. If they all have the same `hub`, that is written once, at the end."""
-    shared = cases[0].hub if cases and all(case.hub == cases[0].hub for case in cases) else None
-    document: Json = {"cases": [_written(case, with_hub=shared is None) for case in cases]}
-    if shared:
-        document["hub"] = shared.model_dump(mode="json", exclude_defaults=True)
+    """Write cases as a YAML file. Each `hub` is long, so it is written once, and the commonest at the end."""
+    keys = [case.hub and case.hub.model_dump_json(exclude_defaults=True) for case in cases]
+    hubs = {key: orjson.loads(key) for key in set(keys) if key}  # YAML refers back to an object met again.
+    shared = mode(keys) if keys and all(keys) else None
+    written = [
+        _written(case) | ({"hub": hubs[key]} if key and key != shared else {})
+        for case, key in zip(cases, keys, strict=True)
+    ]
+    document = {"cases": written} | ({"hub": hubs[shared]} if shared else {})
     return yaml.dump(document, Dumper=_Dumper, sort_keys=False, allow_unicode=True, width=110)
 
 
-def _written(case: Case, with_hub: bool) -> Json:
+def _written(case: Case) -> Json:
     """A lone turn's keys stand in the case itself."""
     written: Json = {}
-    left_out = set() if with_hub else {"hub"}
-    for key, value in case.model_dump(mode="json", exclude_defaults=True, exclude=left_out).items():
+    for key, value in case.model_dump(mode="json", exclude_defaults=True, exclude={"hub"}).items():
         written |= value[0] if key == "turns" and len(value) == 1 else {key: value}
     return written

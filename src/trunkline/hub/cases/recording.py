@@ -1,5 +1,6 @@
 """Filling a case from what a hub has stored of a turn, and from what it knows now."""
 
+import hashlib
 from collections.abc import Iterator, Sequence
 from dataclasses import asdict
 
@@ -22,6 +23,7 @@ from trunkline.hub.cases.format import (
     RecordedTool,
     Surroundings,
 )
+from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.rosters import NamedAgent, Roster
 from trunkline.hub.turns.agent_tools import FLEET_TOOLS, PREFIX
 from trunkline.hub.turns.assistant import Assistant
@@ -59,6 +61,11 @@ def recorded_calls(connection: Connection, thread_id: str, turn_id: str) -> list
     return [*calls, *_tool_calls(row.transcript, pending)]
 
 
+def entry_id(entry: AgentEntry) -> str:
+    """Name an entry by where its agent is. The address itself may hold a key."""
+    return hashlib.sha256((entry.import_ or entry.url.rstrip("/")).encode()).hexdigest()[:12]
+
+
 def _card(agent: NamedAgent) -> RecordedCard:
     card = agent.card
     assert card
@@ -66,7 +73,7 @@ def _card(agent: NamedAgent) -> RecordedCard:
     return RecordedCard(
         name=agent.name,
         title="" if card.name == agent.name else card.name,
-        id="" if member.entry.name else member.key,
+        id="" if member.entry.name else entry_id(member.entry),
         description=card.description,
         skills=tuple(RecordedSkill(**asdict(skill)) for skill in card.skills),
         examples=tuple(member.entry.examples),

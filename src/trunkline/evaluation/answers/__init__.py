@@ -1,0 +1,1 @@
+"""`trunkline eval --answers`: running cases through a hub, and checking its replies."""
