@@ -243,7 +243,7 @@ _Dumper.add_representer(str, _Dumper.represent_str)
 
 def dump_cases(cases: Sequence[Case]) -> str:
     """Write cases as a YAML file. Each `hub` is long, so it is written once, and the commonest at the end."""
-    keys = [case.hub and case.hub.model_dump_json(exclude_defaults=True) for case in cases]
+    keys = [case.hub.model_dump_json(exclude_defaults=True) if case.hub else "" for case in cases]
     hubs = {key: orjson.loads(key) for key in set(keys) if key}  # YAML refers back to an object met again.
     shared = mode(keys) if keys and all(keys) else None
     written = [

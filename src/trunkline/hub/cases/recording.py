@@ -29,8 +29,8 @@ from trunkline.hub.turns.agent_tools import FLEET_TOOLS, PREFIX
 from trunkline.hub.turns.assistant import Assistant
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.loop.history import load_messages
-from trunkline.loop.recall import READ_TOOL
 from trunkline.loop.tool_runner import NOT_DONE, WAS_HELD
+from trunkline.models.history import READ_TOOL
 from trunkline.store.calls import calls_of_turn
 from trunkline.store.tables.threads import turns
 from trunkline.tools.mcp.servers import with_mcp_tools
