@@ -129,6 +129,10 @@ def text_of(value: Any) -> str:
     return value.get("url", "")
 
 
+def links(value: Any) -> list[str]:
+    return re.findall(r"https?://[\w./-]+", str(value))
+
+
 def pings(parsed_text: str, blocks: list[Json]) -> list[str]:
     """Find whom a message would notify. Where Slack's parser is not documented, assume the worst."""
     found = [node["type"] for node in nodes(blocks) if node.get("type") in ("user", "usergroup", "broadcast")]

@@ -147,6 +147,8 @@ class WebApi:
         message = self._lasting_message(args)
         require(not message.stream_mode, "streaming_state_conflict")
         require(len(args.get("text", "").encode()) <= MAX_UPDATED_TEXT, "msg_too_long")
+        # This method has no argument that keeps a new link from being unfurled.
+        message.loads += set(block_kit.links(args)) - set(block_kit.links(message.blocks))
         return self.write(message, args)
 
     def _delete(self, args: Json) -> Json:

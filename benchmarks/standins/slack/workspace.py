@@ -74,7 +74,7 @@ class Message:
             elif node.get("type") == "markdown":
                 self.loads += re.findall(r"!\[[^\]]*\]\((\S+)\)", node["text"])
         if self.may_unfurl:
-            self.loads += re.findall(r"https?://[^\s'\"]+", f"{self.fallback} {self.blocks}")
+            self.loads += block_kit.links([self.fallback, self.blocks])
 
 
 class Workspace:

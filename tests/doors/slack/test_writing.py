@@ -66,14 +66,14 @@ async def test_an_agents_text_cannot_act_wherever_it_stands(slack, platform, men
             draft = await platform.show_draft(
                 place, draft, Draft(HOSTILE[:end], [Step("1", HOSTILE, HOSTILE)])
             )
-    await platform.update(mention.place, draft, reply)
+    await platform.post(mention.place, reply, "key")
     await platform.upload(mention.place, File("<!channel>.txt", content=b"x"), "")
 
-    streamed, edited, upload = slack.seen_by(ann)
+    streamed, edited, posted, upload = slack.seen_by(ann)
     assert streamed.streamed.replace("\u2060", "") == HOSTILE[:end]
-    assert "Approve (evil.example)" in edited.text
+    assert "Approve (evil.example)" in posted.text
     assert "<!channel>" not in upload.files[0].name
-    assert [message.pings + message.loads for message in (streamed, edited)] == [[], []]
+    assert not any(message.pings + message.loads for message in (streamed, edited, posted))
 
 
 @given(MARKDOWN)
@@ -120,8 +120,9 @@ async def test_a_draft_becomes_the_one_answer(slack, platform, open_platform, me
     assert [(it.text, it.stream_mode) for it in slack.seen_by(ann)] == [("語" * 3800, None)]
 
 
-async def test_a_stream_gives_way_to_an_answer_with_a_link(slack, platform, mention, ann):
-    draft = await platform.show_draft(mention.place, None, Draft("See"))
+@pytest.mark.parametrize("thread", ["", "1.000001"])
+async def test_a_draft_gives_way_to_an_answer_with_a_link(slack, platform, mention, ann, thread):
+    draft = await platform.show_draft(replace(mention.place, thread=thread), None, Draft("See"))
 
     with pytest.raises(Undeliverable):
         await platform.update(mention.place, draft, Reply("See https://a.example/report"))

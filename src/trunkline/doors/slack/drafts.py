@@ -5,6 +5,7 @@ from collections import deque
 from contextlib import suppress
 from dataclasses import dataclass, field
 
+from trunkline.core.errors import RateLimited
 from trunkline.core.events import Json
 from trunkline.doors.messaging.events import Place
 from trunkline.doors.messaging.platform import StoppedByUser
@@ -60,7 +61,8 @@ class Drafts:
 
     async def show(self, place: Place, message: Json | None, draft: Draft) -> Json | None:
         if message is None:
-            return await self._begin(place, draft)
+            begun = await self._begin(place, draft)
+            return begun and begun | {"is_draft": True}
         if message.get("is_streaming"):
             if await self._append(message, draft):
                 return message
@@ -101,7 +103,7 @@ class Drafts:
             recipient_team_id=(await self._api.installation()).team_id,
             chunks=content.chunks_after(_Streamed()) or None,
         )
-        message = {"channel": place.channel, "ts": started["ts"], "is_streaming": True, "was_streamed": True}
+        message = {"channel": place.channel, "ts": started["ts"], "is_streaming": True}
         self._streams[_key(message)] = content
         if len(self._streams) > MAX_STREAMS:  # Another replica has ended the oldest.
             del self._streams[next(iter(self._streams))]
@@ -121,6 +123,8 @@ class Drafts:
             await self._api.call(
                 "chat.appendStream", channel=message["channel"], ts=message["ts"], chunks=chunks
             )
+        except RateLimited:
+            content = earlier
         except SlackRefusal as refusal:
             if refusal.code == "stopped_by_user":
                 raise StoppedByUser from None

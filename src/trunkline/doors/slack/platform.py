@@ -86,8 +86,8 @@ class SlackPlatform(Platform):
             raise Undeliverable("An ephemeral message cannot be changed")
         if message.get("is_streaming"):
             await self._drafts.end_stream(message)
-        if message.get("was_streamed"):
-            await self._replace_stream(place, message, reply)
+        if message.get("is_draft"):
+            await self._replace_draft(place, message, reply)
         else:
             await _send(partial(self._poster.edit, message), place, reply)
 
@@ -113,15 +113,15 @@ class SlackPlatform(Platform):
         if event := await self._reader.read(payload):
             await self.receive(event)
 
-    async def _replace_stream(self, place: Place, message: Json, reply: Reply) -> None:
-        """Write the answer over its stream, or else delete the stream so that the answer is posted anew."""
+    async def _replace_draft(self, place: Place, message: Json, reply: Reply) -> None:
+        """Write the answer over its draft, or else delete the draft so that the answer is posted anew."""
         # Unfurling can be switched off only when a message is posted.
         if "://" not in str(reply_message(reply, place.thread)):
             with suppress(SlackRefusal):
                 await _send(partial(self._poster.edit, message), place, reply)
                 return
         await self._api.call("chat.delete", channel=message["channel"], ts=message["ts"])
-        raise Undeliverable("The streamed message could not take the answer")
+        raise Undeliverable("The draft could not take the answer")
 
 
 async def _send(deliver: Callable[[Json], Awaitable[T]], place: Place, reply: Reply) -> T:
