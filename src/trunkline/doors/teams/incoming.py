@@ -1,0 +1,92 @@
+"""Teams' activities as the events of a messaging door."""
+
+import mimetypes
+import re
+from typing import Any
+
+from microsoft_teams.api import AdaptiveCardInvokeActivity, ClientInfoEntity, MessageActivity
+from microsoft_teams.api import Attachment as TeamsAttachment
+from microsoft_teams.api.models import ActivityBase
+
+from trunkline.core.errors import BadInput
+from trunkline.doors.messaging.events import Attachment, Click, IncomingMessage, Place, PlatformUser
+from trunkline.doors.teams.connector import Conversation
+from trunkline.doors.teams.markup import written_text
+from trunkline.doors.teams.places import THREAD_MARK, message_ref
+
+_FILE_TYPE = "application/vnd.microsoft.teams.file.download.info"
+_IMAGE_PATH = r"(/[\w-]+)*/v3/attachments/[\w-]+/views/\w+"
+
+
+def incoming_message(activity: MessageActivity, service_url: str) -> IncomingMessage | None:
+    """Return None for talk in a group that is not meant for the bot."""
+    place = place_of(activity, service_url)
+    if not (place.is_direct or activity.is_recipient_mentioned()):
+        return None
+    attachments = filter(None, (_attachment(item, service_url) for item in activity.attachments or []))
+    text = written_text(activity)
+    return IncomingMessage(
+        activity.id, user_of(activity), place, text, list(attachments), **client_of(activity)
+    )
+
+
+def click(activity: AdaptiveCardInvokeActivity, service_url: str) -> Click:
+    data = activity.value.action.data
+    value = data.get("value")
+    text = data.get("text", "")
+    if not (isinstance(value, str) and isinstance(text, str)):
+        raise BadInput("The action does not come from one of the hub's cards.")
+    conversation = Conversation(service_url, activity.conversation.id)
+    message = message_ref(conversation, activity.reply_to_id or "", bool(data.get("targeted")))
+    place = place_of(activity, service_url)
+    return Click(activity.id, user_of(activity), place, value, message, text, **client_of(activity))
+
+
+def user_of(activity: ActivityBase) -> PlatformUser:
+    """An anonymous user has no directory, and is known only by the id that Teams gives them."""
+    sender = activity.from_
+    if not sender.aad_object_id:
+        return PlatformUser("", sender.id)
+    tenant = activity.channel_data and activity.channel_data.tenant
+    directory_id = sender.tenant_id or activity.conversation.tenant_id or (tenant.id if tenant else "")
+    return PlatformUser(directory_id.lower(), sender.aad_object_id.lower())
+
+
+def place_of(activity: ActivityBase, service_url: str) -> Place:
+    channel_id, _, thread = activity.conversation.id.partition(THREAD_MARK)
+    data = activity.channel_data
+    channel = data.channel if data else None
+    return Place(
+        channel_id,
+        is_direct=activity.conversation.conversation_type == "personal",
+        thread=thread,
+        name=(channel.name if channel else None) or activity.conversation.name or "",
+        has_outsiders=bool((channel and channel.type == "shared") or (data and data.meeting)),
+        details={"service_url": service_url, "members": {user_of(activity).id: activity.from_.id}},
+    )
+
+
+def client_of(activity: ActivityBase) -> dict[str, Any]:
+    """Return the user's locale and time zone."""
+    clients = (entity for entity in activity.entities or [] if isinstance(entity, ClientInfoEntity))
+    client = next(clients, ClientInfoEntity())
+    timezone = (activity.model_extra or {}).get("localTimezone") or client.timezone
+    return {"locale": activity.locale or client.locale, "timezone": timezone}
+
+
+def _attachment(item: TeamsAttachment, service_url: str) -> Attachment | None:
+    media_type = item.content_type or ""
+    if media_type == _FILE_TYPE:
+        name = item.name or "file"
+        url = item.content.get("downloadUrl") if isinstance(item.content, dict) else None
+        return Attachment(name, mimetypes.guess_type(name)[0] or "application/octet-stream", str(url or ""))
+    if media_type.startswith("image/") and item.content_url:
+        details = {"needs_token": _is_pasted_image(item.content_url, service_url)}
+        return Attachment(item.name or "image", media_type, item.content_url, details=details)
+    return None
+
+
+def _is_pasted_image(url: str, service_url: str) -> bool:
+    """The path counts too, since at any other the bot's token could fetch what the user may not see."""
+    host = service_url.split("/", 3)[:3]
+    return bool(re.fullmatch(re.escape("/".join(host)) + _IMAGE_PATH, url, re.ASCII))

@@ -1,0 +1,72 @@
+"""Paragraphs as the text of a message. Teams reads HTML and Markdown there, so all of it is written anew."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby, takewhile
+from urllib.parse import quote
+
+from trunkline.doors.teams.blocks import Block, Paragraph, Span, blocks_of
+
+_SPECIAL = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|!$")
+_ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
+_OPENS_BLOCK = re.compile(r"^(\d*)((?<!\d)[#+=-]|(?<=\d)[.)](?=\s|$))")
+_UNSAFE_IN_CODE = re.compile(r"[<&`]")
+# Whole words of a line that is no heading, up to the first that has markup in it.
+_SETTLED = re.compile(r"(?![\W\d]*$|#)[^*_`\[<~\\]*[^\W_][.,:;!?]?(?= )")
+_URL_MARKS = "%/:?#@!$&+,;="
+_MARKS = {"bold": "**", "italic": "*", "struck": "~~"}
+
+
+def leading_paragraphs(blocks: Sequence[Block]) -> list[Paragraph]:
+    """Return what comes before the first table or code, which need a card."""
+    leading = takewhile(lambda block: isinstance(block, Paragraph), blocks)
+    return [block for block in leading if isinstance(block, Paragraph)]
+
+
+def as_text(paragraphs: Sequence[Paragraph]) -> str:
+    text = ""
+    indents = [""]  # Where the text begins in each open list.
+    for paragraph in paragraphs:
+        text += "\n" if paragraph.marker and len(indents) > 1 else "\n\n"
+        del indents[paragraph.depth + (0 if paragraph.marker else 1) :]
+        start = indents[-1]
+        if paragraph.marker:
+            start += f"{paragraph.marker} "
+            indents.append(" " * len(start))
+        text += ("> " if paragraph.is_quoted else "") + start + _inline(paragraph.spans)
+    return text.strip()
+
+
+def settled_text(markdown: str) -> str:
+    """Write the part of an unfinished answer that more text is unlikely to change, as a stream only grows."""
+    *lines, last = markdown.split("\n")
+    if words := _SETTLED.match(last):
+        lines.append(words[0])
+    while lines and "|" in lines[-1]:  # It may turn out to be a table.
+        lines.pop()
+    return as_text(leading_paragraphs(blocks_of("\n".join(lines))))
+
+
+def escaped(text: str) -> str:
+    return _SPECIAL.sub(r"\\\g<0>", text).translate(_ENTITIES)
+
+
+def _inline(spans: Sequence[Span]) -> str:
+    runs = groupby(spans, lambda span: span.styles - {"code"})
+    text = "".join(_styled("".join(map(_span, run)), styles) for styles, run in runs)
+    return _OPENS_BLOCK.sub(r"\1\\\2", text.strip()).replace("\n", "<br>")
+
+
+def _span(span: Span) -> str:
+    if span.url:
+        return f"[{escaped(span.text)}]({quote(span.url, safe=_URL_MARKS)})"
+    if "code" in span.styles and not _UNSAFE_IN_CODE.search(span.text):
+        return f"`{span.text}`"
+    return escaped(span.text)
+
+
+def _styled(text: str, styles: frozenset[str]) -> str:
+    """Marks count only where they touch a word."""
+    words = text.strip()
+    marks = [mark for style, mark in _MARKS.items() if style in styles]
+    return text.replace(words, "".join([*marks, words, *reversed(marks)]), 1) if words else text
