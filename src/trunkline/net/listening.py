@@ -10,9 +10,11 @@ from collections.abc import Awaitable, Callable, Coroutine, Iterator
 from contextlib import contextmanager, suppress
 from functools import lru_cache
 from ipaddress import ip_address
+from types import FrameType
 from typing import Any, TypeVar
 
 from trunkline.core.errors import ConfigError
+from trunkline.core.periodic import to_next, until_set
 
 T = TypeVar("T")
 
@@ -69,7 +71,19 @@ async def serve_app(
     """Serve an ASGI app until SIGTERM or Ctrl-C. `drain` runs before connections are closed."""
     import uvicorn
 
+    loop = asyncio.get_running_loop()
+    signaled = asyncio.Event()
+
     class Server(uvicorn.Server):
+        async def main_loop(self) -> None:
+            """Tick once a second, for the Date header. Uvicorn's ten would be most of an idle hub's CPU."""
+            while not await self.on_tick(0):
+                await until_set(signaled, to_next(1))
+
+        def handle_exit(self, sig: int, frame: FrameType | None) -> None:
+            super().handle_exit(sig, frame)
+            loop.call_soon_threadsafe(signaled.set)
+
         @contextmanager
         def capture_signals(self) -> Iterator[None]:
             """Catch signals without raising them again, which would skip the caller's clean-up."""

@@ -33,6 +33,11 @@ class SseParser:
 
     def feed(self, chunk: bytes) -> list[SseEvent]:
         """Return the events that `chunk` completes. Comments and events without data are dropped."""
+        is_between_events = not (self._line or self._data or self._name)
+        if is_between_events and len(chunk) <= self._limit and (plain := _plain_events(chunk)):
+            self._after_cr = False
+            self._count_lines(2 * len(plain))
+            return plain
         events: list[SseEvent] = []
         data = self._data
         for line in self._complete_lines(chunk):
@@ -72,7 +77,20 @@ class SseParser:
             if not self._line_count:
                 lines[0] = lines[0].removeprefix(BOM_UTF8)
         self._line += rest
-        self._line_count += len(lines)
+        self._count_lines(len(lines))
+        return lines
+
+    def _count_lines(self, count: int) -> None:
+        self._line_count += count
         if self._line_count > MAX_LINES:
             raise Failed(Failure("too_large", f"its stream had more than {MAX_LINES:,} lines"))
-        return lines
+
+
+def _plain_events(chunk: bytes) -> list[SseEvent]:
+    """Split a chunk at once if it holds only whole, unnamed, one-line events, as most do."""
+    end = b"\r\n\r\n" if chunk.endswith(b"\r\n") else b"\n\n"
+    if not (chunk.startswith(b"data: ") and chunk.endswith(end)):
+        return []
+    found = chunk[len(b"data: ") : -len(end)].split(end + b"data: ")
+    has_other_lines = chunk.count(b"\n") + chunk.count(b"\r") != len(end) * len(found)
+    return [] if has_other_lines else [(b"", data) for data in found if data and not data.isspace()]

@@ -9,6 +9,8 @@ from trunkline.hub.figures.words import CURRENCIES, MONTHS, NAMING, NUMBERED, PI
 LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
 """Latin letters only, since Japanese and Chinese put no space between a word and a number."""
 
+PLAIN_WORD = "[A-Za-z]++[,.]?[ ]"
+
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?"
 _DAYS = rf"{_DAY}(?:\.? ?(?:[-–]|to|and|bis|und|au|et|al|y) ?{_DAY})?"
 _MONTH = rf"(?:{MONTHS})(?![{LETTER}])"
@@ -53,9 +55,12 @@ _ANYWHERE = (
 )
 # This only saves time. No label but a link starts inside a word, and none at a space inside a line.
 _MAY_START = r"(?-i:(?!(?<=[a-zA-Z])[a-gi-z]|(?<=.)[ ]))"
+# These save time too. A label has digits in its first word or right after it, or after a linking word.
+_PROSE = rf"(?-i:{PLAIN_WORD}(?=[A-Za-z])(?!(?i:de|in|number)[ *#`]{{0,4}}\d))++"
+_NEAR_A_DIGIT = r"(?=[^\s\d]{1,31}+(?: de| in| number)?[ *#`]{0,4}\d)"
 _LABEL = re.compile(
-    rf"{_MAY_START}(?:(?=\d)(?<![\d$€£¥])(?<!\d[.,])(?:{'|'.join(_AT_A_DIGIT)})"
-    rf"|(?<![{LETTER}])(?=[^\W\d])(?=[^\d\n]{{1,31}}+\d)(?:{'|'.join(_AT_A_WORD)})|{'|'.join(_ANYWHERE)})",
+    rf"(?P<prose>{_PROSE})|{_MAY_START}(?:(?=\d)(?<![\d$€£¥])(?<!\d[.,])(?:{'|'.join(_AT_A_DIGIT)})"
+    rf"|(?<![{LETTER}])(?=[^\W\d]){_NEAR_A_DIGIT}(?:{'|'.join(_AT_A_WORD)})|{'|'.join(_ANYWHERE)})",
     re.IGNORECASE | re.MULTILINE,
 )
 _NUMBERED_TABLE = re.compile(
@@ -69,7 +74,7 @@ BLANK = "\x1a"
 def without_labels(text: str) -> str:
     """Blank every label. The text keeps its length, so that positions in it still hold."""
     text = _NUMBERED_TABLE.sub(lambda table: _FIRST_CELL.sub(blanked, table[0]), text)
-    return _LABEL.sub(blanked, text)
+    return _LABEL.sub(lambda found: found["prose"] or blanked(found), text)
 
 
 def blanked(found: re.Match[str]) -> str:

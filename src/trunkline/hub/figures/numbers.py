@@ -8,10 +8,12 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from trunkline.hub.figures import words
-from trunkline.hub.figures.labels import LETTER, without_labels
+from trunkline.hub.figures.labels import LETTER, PLAIN_WORD, without_labels
 from trunkline.hub.figures.words import any_of
 
 MAX_DIGITS = 30
+FLOAT_DIGITS = 15
+"""Later digits are a float's noise, as in 15966.899999999998."""
 
 _NARROW = str.maketrans(
     "０１２３４５６７８９％．￥＄＋－−～٫٬’\u00a0\u202f\u2009", "0123456789%.¥$+--~.,'   "
@@ -21,13 +23,14 @@ _POWER = f"[{''.join([*words.HAN_POWERS, *words.HAN_MYRIADS])}]"
 _HAN = f"[{''.join([*words.HAN_DIGITS, *words.HAN_POWERS])}]"
 _TENS = any_of(word for word, value in words.NUMBER_WORDS.items() if 20 <= value < 100)
 _WORD_START = f"(?-i:{any_of({case[:3] for word in words.NUMBER_WORDS for case in (word, word.title())})})"
-# This only saves time, by passing over prose.
+# These only save time, by passing over prose.
+_PROSE = rf"(?-i:(?!{_WORD_START}){PLAIN_WORD}(?=[A-Za-z]))++"
 _MAY_START = (
     r"(?-i:(?![ ]|(?<=[a-zA-Z])[a-z]))"
     rf"(?=[-+–.\d$€£¥₹]|{_HAN}|(?<![{LETTER}])(?=[{LETTER}])(?:[\w$.]{{1,7}}\s?-?\d|{_WORD_START}))"
 )
 _NUMBER = re.compile(
-    rf"""{_MAY_START}
+    rf"""(?P<prose>{_PROSE})|{_MAY_START}
     (?:(?<![\d{LETTER}%])(?<![\d%][ ])(?P<sign>[-+–])(?![ ]))?
     (?:(?<![{LETTER}])(?P<currency>{any_of(words.CURRENCIES)}|百分之)[ ]?(?P<inner_sign>-)?)?
     (?:(?P<han>\d[\d,.]{{0,12}}{_POWER}{{1,2}}(?:\d[\d,]{{0,4}}{_POWER}{{0,2}}){{1,4}})
@@ -62,7 +65,7 @@ class Reading(NamedTuple):
     """It has no decimals, so zeros at its end may be mere padding."""
 
     def times(self, factor: float) -> "Reading":
-        return Reading(float(f"{self.value * factor:.15g}"), self.step * factor, self.is_whole)
+        return Reading(float(f"{self.value * factor:.{FLOAT_DIGITS}g}"), self.step * factor, self.is_whole)
 
 
 @dataclass(slots=True, eq=False)
@@ -85,13 +88,13 @@ class Number:
 
 def read_numbers(text: str) -> Iterator[Number]:
     """Find the numbers that are no labels. Each end of a range is one."""
-    text = without_labels(_WIDE_COMMA.sub(",", text).translate(_NARROW))
+    text = without_labels(text if text.isascii() else _WIDE_COMMA.sub(",", text).translate(_NARROW))
     points = len(_DECIMAL_POINT.findall(text))
     commas = len(_DECIMAL_COMMA.findall(text))
     decimal_marks = "." if points and not commas else "," if commas and not points else ".,"
     last = None
     for found in _NUMBER.finditer(text):
-        for number in _numbers_in(found, decimal_marks):
+        for number in () if found["prose"] else _numbers_in(found, decimal_marks):
             if last:
                 if _RANGE.fullmatch(text, last.end, number.start):
                     _join_range(last, number)
@@ -119,13 +122,17 @@ def _readings(found: re.Match[str], decimal_marks: str) -> list[Reading]:
     if han := found["han"] or found["spelled_han"]:
         return _parse_han(han.replace(",", ""))
     readings = _parse(found["digits"], decimal_marks)
-    return [reading.times(10.0 ** int(found["exponent"] or 0)) for reading in readings]
+    if found["exponent"] or len(found["digits"]) > FLOAT_DIGITS:
+        return [reading.times(10.0 ** int(found["exponent"] or 0)) for reading in readings]
+    return readings
 
 
 def _parse(digits: str, decimal_marks: str) -> list[Reading]:
     """Read digits with either decimal mark. If both make sense, the rest of the text decides."""
     if len(digits) > MAX_DIGITS:
         return []
+    if digits.isdecimal():
+        return [Reading(float(digits), 1.0)]
     is_decided = len(decimal_marks) == 1 or "." not in digits
     readings = []
     for mark, other in (",.", ".,") if decimal_marks == "," else (".,", ",."):
