@@ -18,7 +18,19 @@ def test_comments_empty_events_and_several_data_lines_are_read(newline):
 
 
 pieces = st.sampled_from(
-    [b"data:", b"data: {}\n\n", b"event:", b":", b" ", b"x", b"\n", b"\r", b"\r\n", "\ufeff".encode()]
+    [
+        b"data:",
+        b"data: {}\n\n",
+        b"data: 1\r\n\r\n",
+        b"event:",
+        b":",
+        b" ",
+        b"x",
+        b"\n",
+        b"\r",
+        b"\r\n",
+        "\ufeff".encode(),
+    ]
 )
 
 

@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -89,6 +90,7 @@ class ToolLoop:
         self._model_calls = 0
         self._tokens = 0
         self._recall: Tool | None = None
+        self._fittings: dict[tuple[int, float], list[Message]] = {}
 
     def add_result(self, call: ToolCall, result: ToolResult) -> None:
         """Take over a call that was made before the loop began."""
@@ -208,12 +210,19 @@ class ToolLoop:
         tools = self.runner.tools
         # A model that is offered no tools may be unable to call any.
         if not tools or any(tool.name == READ_TOOL and tool is not self._recall for tool in tools):
-            return fitted_history(history, self._history_room())
+            return self._fit(history, math.inf)
         self._recall = self._recall or recall_tool(history)
-        earlier = fitted_history(history, self._history_room(), self.limits.recent_tokens)
+        earlier = self._fit(history, self.limits.recent_tokens)
         if self._recall not in tools and (self.always_offers_recall or earlier != history):
             self.runner.tools = [*tools, self._recall]
         return earlier
+
+    def _fit(self, history: Sequence[Message], recent: float) -> list[Message]:
+        """Each step of a turn has the same history, and most have the same room."""
+        limits = self._history_room(), recent
+        if limits not in self._fittings:
+            self._fittings[limits] = fitted_history(history, *limits)
+        return self._fittings[limits]
 
     def _history_room(self) -> int:
         window = self.model.window

@@ -3,9 +3,7 @@
 import math
 import re
 import string
-from bisect import bisect_right
 from collections.abc import Sequence
-from itertools import accumulate
 
 import orjson
 
@@ -20,6 +18,7 @@ _FRAMING_TOKENS = 8  # what a message, a call or a tool costs beyond its content
 _COSTLY = {*f"{string.digits}{string.punctuation}\n".replace('"', "").encode(), *range(0xE0, 0x100)}
 _CHEAP_BYTES = bytes(set(range(256)) - _COSTLY)
 _QUARTER_TOKENS = bytes(3 if byte in _COSTLY else 1 for byte in range(256))
+_LONGEST_TAG = 100
 _FENCE = re.compile(r"^<(/?)(\w+)(?: |>$)", re.M)
 
 
@@ -68,7 +67,13 @@ def first_tokens(text: str, tokens: float) -> str:
     if fractional_tokens(start) <= tokens:
         return start
     encoded = start.encode(errors="replace")
-    size = bisect_right(list(accumulate(encoded.translate(_QUARTER_TOKENS))), 4 * tokens)
+    quarters = encoded.translate(_QUARTER_TOKENS)
+    size = len(quarters)
+    excess = sum(quarters) - 4 * tokens
+    while excess > 0 and size:
+        end = size
+        size = max(0, size - math.ceil(excess / 3))  # No fewer bytes could make up the excess.
+        excess -= sum(quarters[size:end])
     return start[: len(encoded[:size].decode(errors="ignore"))]
 
 
@@ -78,7 +83,7 @@ def shortened_to_tokens(text: str, tokens: int, hint: str = "") -> str:
     if not (left_out := len(text) - len(start)):
         return text
     fence = None
-    for found in _FENCE.finditer(text):
+    for found in _FENCE.finditer(text, 0, len(start) + _LONGEST_TAG):
         if found.start() >= len(start):
             break
         if not found[1] and not fence and f"\n</{found[2]}>" in text:

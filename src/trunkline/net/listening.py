@@ -20,6 +20,7 @@ T = TypeVar("T")
 
 CLOSE_SECONDS = 5
 OPEN_FILES = 65_536
+ACCEPTED_AT_ONCE = 16
 
 
 def run(main: Coroutine[Any, Any, T]) -> T:
@@ -109,4 +110,6 @@ async def serve_app(
         timeout_keep_alive=75,  # longer than a load balancer's own, so that it closes first
         timeout_graceful_shutdown=CLOSE_SECONDS,
     )
-    await Server(config).serve([listener])
+    # On each round, uvloop accepts one connection for each descriptor. A busy server's rounds are long.
+    copies = [listener.dup() for _ in range(ACCEPTED_AT_ONCE - 1)] if sys.platform != "win32" else []
+    await Server(config).serve([listener, *copies])
