@@ -16,6 +16,7 @@ PUBLIC = {
     "GET /api/me",
     "POST /api/session",
     "DELETE /api/session",
+    "POST /api/password-reset",
     "POST /api/setup",
     "POST /api/setup/check",
     "GET /auth/oidc/{provider}",

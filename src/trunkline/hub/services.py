@@ -7,7 +7,7 @@ from collections.abc import Callable, Coroutine, Sequence
 from contextlib import AsyncExitStack
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from sqlalchemy import Connection
 
@@ -20,6 +20,7 @@ from trunkline.hub.accounts.rates import RateLimits
 from trunkline.hub.config import Config
 from trunkline.hub.metrics import Metrics
 from trunkline.hub.notifications.service import Notifications
+from trunkline.hub.notifications.webhook import Webhook
 from trunkline.hub.outbox import Outbox
 from trunkline.hub.turns.requests import TurnRequest
 from trunkline.identity.keyring import Keyring
@@ -34,6 +35,9 @@ from trunkline.net.policy import AddressPolicy
 from trunkline.specialist.host import Host
 from trunkline.store.database import Database
 from trunkline.store.schema import encode
+
+if TYPE_CHECKING:
+    from trunkline.hub.notifications.smtp import Mailer
 
 log = logging.getLogger(__name__)
 
@@ -52,11 +56,13 @@ class Services:
     def __post_init__(self) -> None:
         self.links = AccountLinks(self.database, self.keyring.vault, self.http, lambda: self.public_url)
         self.metrics = Metrics()
-        budgets = Budgets(self.database, self.config.limits.for_tenant)
-        self.ledger = Ledger(self.database, budgets, self.metrics, self.keyring)
-        self.rates = RateLimits(self.database, self.config.limits.for_tenant)
         self.outbox = Outbox(self.database, self.keyring.vault, self.metrics, self.spawn)
         self.notifications = Notifications(self.database, self.outbox, lambda: self.public_url)
+        self.mailer: Mailer | None = None
+        self._set_up_notifications()
+        budgets = Budgets(self.database, self.config.limits.for_tenant, self.notifications)
+        self.ledger = Ledger(self.database, budgets, self.metrics, self.keyring)
+        self.rates = RateLimits(self.database, self.config.limits.for_tenant)
         self.hub_id = hashlib.sha256(encode(self.keyring.jwks()).encode()).hexdigest()[:16]
         """All replicas share it. It goes out with each request, so that a loop of hubs is noticed."""
         self.replica = new_id()
@@ -64,6 +70,17 @@ class Services:
         self.turn_end_hooks: list[Callable[[Connection, TurnRequest, Turn], None]] = []
         """Each is called in the commit that stores a turn's end."""
         self._tasks: set[asyncio.Task[None]] = set()
+
+    def _set_up_notifications(self) -> None:
+        notify = self.config.notify
+        if notify.email:
+            from trunkline.hub.notifications.email import EmailChannel
+            from trunkline.hub.notifications.smtp import Mailer
+
+            self.mailer = Mailer(notify.email)
+            self.notifications.register(EmailChannel(self.mailer))
+        if notify.webhook:
+            self.notifications.add_sender(Webhook(notify.webhook, self.notifications, self.http))
 
     @property
     def host(self) -> Host:

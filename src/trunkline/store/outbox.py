@@ -6,12 +6,15 @@ from collections.abc import Collection, Sequence
 from sqlalchemy import Connection, delete, func, insert, select, update
 
 from trunkline.core.requests import new_id
+from trunkline.store.records import DAY
 from trunkline.store.tables.outbox import outbox
 from trunkline.store.threads import AnyRow
 from trunkline.store.users import address_of
 
 KEPT_DAYS = 14
 """How long a message is kept after it was given up."""
+UNTRIED_DAYS = 45
+"""How long one is kept that no replica has a sender for."""
 
 _FAILED = outbox.c.problem.is_not(None)
 
@@ -69,6 +72,6 @@ def discard(connection: Connection, tenant: str | None, message_id: str) -> bool
 
 
 def drop_old_failures(connection: Connection) -> None:
-    """One that is still due goes too, if no replica has tried it for that long: its sender is gone."""
-    connection.execute(delete(outbox).where(outbox.c.failed < time.time() - KEPT_DAYS * 24 * 3600))
-    connection.execute(delete(outbox).where(outbox.c.due < time.time() - KEPT_DAYS * 24 * 3600))
+    now = time.time()
+    given_up = outbox.c.due.is_(None) & (outbox.c.failed < now - KEPT_DAYS * DAY)
+    connection.execute(delete(outbox).where(given_up | (outbox.c.due < now - UNTRIED_DAYS * DAY)))

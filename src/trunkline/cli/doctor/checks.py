@@ -7,6 +7,7 @@ from pathlib import Path
 from trunkline.cli.doctor.agents import check_agent
 from trunkline.cli.doctor.database import check_database
 from trunkline.cli.doctor.findings import Finding
+from trunkline.cli.doctor.mail import check_mail
 from trunkline.cli.doctor.model import check_model
 from trunkline.config.imports import import_object
 from trunkline.core.errors import ConfigError
@@ -45,7 +46,9 @@ async def run_checks(path: Path | None) -> list[Finding]:
         if config.model is None:
             findings.append(Finding("model", "", "ok", "None is set, so local matching picks the agents."))
         models = with_fallbacks(config.model) if config.model else []
+        mail = [check_mail(config.notify.email, config.public_url)] if config.notify.email else []
         return findings + await asyncio.gather(
+            *mail,
             *(check_model(model, services.http) for model in models),
             *(check_in_turn(None, entry) for entry in config.agents),
             *(check_in_turn(tenant, entry) for tenant, entry in tenant_agents),

@@ -6,6 +6,7 @@ from trunkline.doors.api import (
     admin,
     agents,
     chat,
+    deliveries,
     extensions,
     health,
     messaging,
@@ -16,5 +17,5 @@ from trunkline.doors.api import (
 )
 
 router = APIRouter(routes=[*chat.router.routes])
-for part in (health, threads, agents, users, records, admin, extensions, messaging, metrics):
+for part in (health, threads, agents, users, records, admin, deliveries, extensions, messaging, metrics):
     router.include_router(part.router)

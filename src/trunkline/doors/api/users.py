@@ -37,12 +37,11 @@ async def list_users(
 
 @router.post("/users", status_code=201)
 async def add_user(request: Request, body: NewUser, admin: Admin) -> Json:
-    """Send them the `link`, by which they choose a password. It is null in a hub without passwords."""
+    """By the `link` they choose a password. Send it, unless it is `emailed`. It is null without passwords."""
     hub = hub_of(request)
     user = await hub.accounts.directory.add(admin, body)
-    return user | {
-        "link": await hub.accounts.invite(admin, user["id"]) if hub.config.auth.passwords else None
-    }
+    link = await hub.accounts.invite(admin, user["id"]) if hub.config.auth.passwords else None
+    return user | {"link": link, "emailed": hub.accounts.mails_links}
 
 
 @router.get("/users/{user_id}")
@@ -68,8 +67,9 @@ async def remove_user(request: Request, user_id: str, admin: Admin) -> Response:
 
 @router.post("/users/{user_id}/link")
 async def invite_user(request: Request, user_id: str, admin: Admin) -> Json:
-    """A new one-time link by which the user chooses a password."""
-    return {"link": await hub_of(request).accounts.invite(admin, user_id)}
+    """A new one-time link by which the user chooses a password. With e-mail set up, it is `emailed` too."""
+    accounts = hub_of(request).accounts
+    return {"link": await accounts.invite(admin, user_id), "emailed": accounts.mails_links}
 
 
 @router.get("/keys")

@@ -28,6 +28,7 @@ async def console_page(request: Request) -> Response:
 
 @router.get("/signin")
 @router.get("/setup")
+@router.get("/forgot")
 @router.get("/docs")
 async def public_page(request: Request) -> Response:
     return page(request.scope["route"].path.lstrip("/") + ".html")

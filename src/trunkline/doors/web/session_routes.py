@@ -51,6 +51,10 @@ class Setup(OneTimeLink):
     tenant: DisplayName | None = None
 
 
+class ForgottenPassword(BaseModel):
+    email: Email
+
+
 class NewPassword(BaseModel):
     current: Secret
     password: Secret
@@ -105,6 +109,7 @@ async def me(request: Request) -> Response:
         "language_model": hub.has_language_model,
         "needs_setup": user is None and await accounts.needs_setup(),
         "sign_in": {"password": auth.mode == "accounts" and auth.passwords, "providers": providers},
+        "mails_links": accounts.mails_links,
         "suggestions": await _suggestions(hub, user) if user else [],
         "budget": user and await accounts.budgets.own_report(user),
         "warnings": await accounts.budgets.warnings(user) if user else [],
@@ -138,6 +143,13 @@ async def sign_out(request: Request) -> Response:
     response = Response(status_code=204)
     set_cookie(request, response, "session", "", 0)
     return response
+
+
+@router.post("/api/password-reset", status_code=202)
+async def request_reset(request: Request, body: ForgottenPassword) -> Response:
+    """E-mail a link by which to choose a new password. The reply is the same for an unknown address."""
+    await hub_of(request).accounts.request_reset(body.email, _visitor(request).address)
+    return Response(status_code=202)
 
 
 @router.post("/api/setup/check")

@@ -16,6 +16,8 @@ from trunkline.core.events import Json
 from trunkline.core.translation import _, lazy, ngettext
 from trunkline.hub.accounts.directory import TRUST_SECONDS
 from trunkline.hub.accounts.settings import TenantLimits
+from trunkline.hub.notifications.alerts import warn_of_budget
+from trunkline.hub.notifications.service import Notifications
 from trunkline.models.tokens import estimate_tokens
 from trunkline.store import audit, limits
 from trunkline.store.database import Database
@@ -69,7 +71,10 @@ class Reservation:
 class Budgets:
     """A turn that has begun runs to its end. So it begins only if those under way leave room for it."""
 
-    def __init__(self, database: Database, limits_of: Callable[[str], TenantLimits]) -> None:
+    def __init__(
+        self, database: Database, limits_of: Callable[[str], TenantLimits], notifications: Notifications
+    ) -> None:
+        self._notifications = notifications
         self._database = database
         self._limits_of = limits_of
         self._usage: dict[tuple[str, str | None], _MonthlyUsage] = {}
@@ -143,10 +148,29 @@ class Budgets:
         if spent:
             self._unshared = Counter()
             try:
-                await self._database.write(lambda db: limits.spend(db, spent))
+                await self._database.write(lambda db: self._spend(db, spent))
             except Unavailable:
                 self._unshared += spent
                 raise
+
+    def _spend(self, connection: Connection, spent: Counter[tuple[str, str, str]]) -> None:
+        """Store what was spent, and with it a warning for each budget that now nears its end."""
+        limits.spend(connection, spent)
+        if not self._notifications.enabled:
+            return
+        totals = []
+        for tenant, month in sorted({key[:2] for key in spent}):
+            used, own_budget, _replicas = limits.budget_usage(connection, tenant, month)
+            totals.append(_MonthlyUsage(tenant, None, month, used, own_budget))
+        for tenant, month, user_id in sorted(spent):
+            if self._limits_of(tenant).user_tokens_per_month:
+                used = limits.user_usage(connection, tenant, month, user_id)
+                totals.append(_MonthlyUsage(tenant, user_id, month, used))
+        for each in totals:
+            if (limit := self._limit(each)) and each.used >= _warning_level(limit):
+                warn_of_budget(
+                    connection, self._notifications, each.tenant, each.user_id, each.month, each.used, limit
+                )
 
     async def report(self, admin: Asker) -> Json:
         tenant = admin.tenant or ""

@@ -164,8 +164,13 @@ class Directory:
 
         return await self.write(write)
 
-    async def invite(self, admin: Asker, user_id: str) -> str:
-        """Return the token of a link by which the user chooses a password. It replaces any earlier link."""
+    async def invite(
+        self, admin: Asker, user_id: str, also: Callable[[Connection, AnyRow, str], None] | None = None
+    ) -> str:
+        """Return the token of a link by which the user chooses a password. It replaces any earlier link.
+
+        `also` gets the user and the token, in the same transaction.
+        """
 
         def write(connection: Connection) -> str:
             user = users.get_user(connection, admin.tenant, user_id)
@@ -177,7 +182,10 @@ class Directory:
                 raise Conflict("That user is disabled. Enable them first.")
             credentials.drop_passes(connection, user.id, "link")
             audit.record(connection, admin, "user.invited", user.email or user.id)
-            return credentials.add_pass(connection, "link", user.id, LINK_SECONDS)[1]
+            token = credentials.add_pass(connection, "link", user.id, LINK_SECONDS)[1]
+            if also:
+                also(connection, user, token)
+            return token
 
         return await self.database.write(write)
 

@@ -26,6 +26,10 @@ GUESSES_FROM_ONE_NETWORK = 10
 GUESSES_AT_ONE_USER = 40
 GUESSES_AT_ANYONE = 200
 
+RESET_SECONDS = 3600
+RESETS_FOR_ONE_USER = 3
+RESETS_FROM_ONE_NETWORK = 30
+
 
 def check_new(password: str) -> None:
     if not MIN_LENGTH <= len(password) <= MAX_LENGTH:
@@ -63,18 +67,36 @@ class Passwords:
         if known_in:
             allowances = {f"known {known_in} {login}": GUESSES_FROM_ONE_NETWORK}
         cost = {self._digest("guess", key): GUESS_SECONDS / n for key, n in allowances.items()}
-
-        def write(connection: Connection) -> float:
-            wait = max(limits.draw(connection, cost).values()) - GUESS_SECONDS
-            if wait > 0:  # a refused try is free, so that hammering does not lengthen the wait
-                _give_back(connection, cost)
-            return wait
-
-        wait = await self._database.write(write)
+        wait = await self._draw(cost, GUESS_SECONDS)
         if wait > 0:
             text = _("Too many failed sign-ins. Try again in {seconds} s.", seconds=math.ceil(wait))
             raise RateLimited(text, retry_after=wait)
         return cost
+
+    async def take_reset(self, login: str, address: str) -> None:
+        """Count a request for a reset link, alike whether or not the e-mail has an account."""
+        allowances = {
+            f"user {login}": RESETS_FOR_ONE_USER,
+            f"place {_network(address)}": RESETS_FROM_ONE_NETWORK,
+        }
+        cost = {self._digest("reset", key): RESET_SECONDS / n for key, n in allowances.items()}
+        wait = await self._draw(cost, RESET_SECONDS)
+        if wait > 0:
+            text = _(
+                "Too many links were asked for. Try again in {minutes} min.", minutes=math.ceil(wait / 60)
+            )
+            raise RateLimited(text, retry_after=wait)
+
+    async def _draw(self, cost: Mapping[str, float], period: float) -> float:
+        """Return how long to wait, if any of the allowances is used up."""
+
+        def write(connection: Connection) -> float:
+            wait = max(limits.draw(connection, cost).values()) - period
+            if wait > 0:  # a refused try is free, so that hammering does not lengthen the wait
+                _give_back(connection, cost)
+            return wait
+
+        return await self._database.write(write)
 
     async def give_back(self, cost: Mapping[str, float]) -> None:
         await self._database.write(lambda db: _give_back(db, cost))

@@ -11,11 +11,13 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import ConfigError, Unauthenticated, Unavailable
+from trunkline.core.errors import ConfigError, Conflict, Unauthenticated, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.periodic import Duty, repeat
+from trunkline.core.translation import _
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.directory import LINK_SECONDS, Directory, setup_url
+from trunkline.hub.accounts.password_mail import PasswordLinks, ResetRequests
 from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker
 from trunkline.hub.accounts.providers import Providers
 from trunkline.hub.accounts.remote_erasure import RemoteErasure
@@ -41,6 +43,8 @@ class Accounts:
     def __init__(self) -> None:
         self.guests: dict[str, tuple[Asker, str]] = {}
         self.default_guest = ""
+        self._links: PasswordLinks | None = None
+        self._resets: ResetRequests | None = None
 
     def allow_guests(self, users: Sequence[tuple[Asker, str]], default: Asker) -> None:
         """Let requests from this machine act as any of these users, each with a label, with no sign-in."""
@@ -60,6 +64,11 @@ class Accounts:
         self.budgets = services.ledger.budgets
         self._erasure = RemoteErasure(services, turns.registry)
         services.outbox.register(self._erasure)
+        if services.mailer and services.config.auth.passwords:
+            self._links = PasswordLinks(services, services.mailer)
+            self._resets = ResetRequests(services, self._links)
+            services.outbox.register(self._links)
+            services.outbox.register(self._resets)
         services.spawn(_once_started(services.outbox.run, SHARE_SECONDS))
         services.spawn(_once_started(self.share, SHARE_SECONDS))
         services.spawn(_once_started(self.sweep, SWEEP_SECONDS))
@@ -93,9 +102,22 @@ class Accounts:
         _, token = await write(lambda db: credentials.add_pass(db, "link", None, LINK_SECONDS))
         return setup_url(self._services.public_url, token)
 
+    @property
+    def mails_links(self) -> bool:
+        """Whether invitations and password resets go by e-mail."""
+        return self._links is not None
+
     async def invite(self, admin: Asker, user_id: str) -> str:
+        """Return a link by which the user chooses a password. With e-mail set up, it is also sent to them."""
         self.sessions.check_passwords_allowed()
-        return setup_url(self._services.public_url, await self.directory.invite(admin, user_id))
+        token = await self.directory.invite(admin, user_id, self._links.queue if self._links else None)
+        self._services.outbox.wake()
+        return setup_url(self._services.public_url, token)
+
+    async def request_reset(self, email: str, address: str) -> None:
+        if self._resets is None:
+            raise Conflict(_("This hub sends no password links by e-mail. Ask an admin for one."))
+        await self._resets.add(email, address)
 
     async def link_account(self, user: Asker, state: str, code: str, issuer: str | None = None) -> None:
         """Take the callback from an agent's provider, and record the link in the audit log."""
@@ -119,7 +141,7 @@ class Accounts:
         for turn in list(self._turns.running.values()):
             if turn.request.user.account_id == user.id:
                 turn.stop()
-        untold, _ = await asyncio.gather(self._erasure.tell(queued), erase_user(self._services, user))
+        untold, _erased = await asyncio.gather(self._erasure.tell(queued), erase_user(self._services, user))
         return untold
 
     async def share(self) -> None:

@@ -17,6 +17,7 @@ from trunkline.core.translation import lazy, speaking
 from trunkline.core.words import folded
 from trunkline.hub.approvals.offers import CODE_LENGTH, Offer, thread_offers
 from trunkline.hub.approvals.withdrawal import cancel_task, withdraw
+from trunkline.hub.notifications.events import HubEvent, about_approval
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.intake import Intake, turn_id_for
 from trunkline.hub.turns.live import TurnStream
@@ -114,6 +115,9 @@ class Decisions:
             if not approvals.claim_approval(connection, shown.id, state):
                 raise _too_late(offer)
             offer.audit(connection, user, state)
+            data = about_approval(shown, offer.thread_id)
+            event = HubEvent.of_asker(f"approval.{state}", offer.asker, data, user.id)
+            self._turns.services.notifications.add(connection, event)
 
         is_own = offer.asker.id == user.id
         if is_own:

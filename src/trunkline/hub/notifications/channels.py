@@ -3,6 +3,8 @@
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 
+from sqlalchemy import Connection
+
 from trunkline.core.askers import Asker
 from trunkline.core.events import Json
 
@@ -37,6 +39,10 @@ class Channel(ABC):
     @abstractmethod
     def reaches(self, user: Asker) -> bool:
         """Say whether to try. This runs inside a transaction, so it must not wait for anything."""
+
+    def carries(self, connection: Connection, thread_id: str) -> bool:
+        """Say whether the thread's replies go out this way. If so, no channel tells its asker of one."""
+        return False
 
     @abstractmethod
     async def send(self, user: Asker, notification: Notification) -> None:

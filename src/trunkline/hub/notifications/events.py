@@ -49,6 +49,11 @@ class HubEvent:
         return self.type.startswith(("agent.", "budget."))
 
     @property
+    def has_reply(self) -> bool:
+        """Whether a turn in the asker's thread says the same."""
+        return self.type == "task.ended" or self.decider_id is not None
+
+    @property
     def path(self) -> str:
         """The page that shows it."""
         if self.type == "approval.requested" and self.data["role"]:
@@ -80,11 +85,12 @@ def text_of(event: HubEvent, user: str | None, decider: str | None) -> str:
     if event.type.startswith("approval."):
         return _approval_text(event, user or _("Someone"), decider or _("Someone"))
     if event.type == "task.ended":
+        agent = data["agent"] or _("an agent")
         if data["outcome"] == "waiting":
-            return _("The task that {agent} worked on for you needs your reply.", agent=data["agent"])
+            return _("The task that {agent} worked on for you needs your reply.", agent=agent)
         if data["outcome"] == "completed":
-            return _("The task that {agent} worked on for you has finished.", agent=data["agent"])
-        return _("The task that {agent} worked on for you has failed.", agent=data["agent"])
+            return _("The task that {agent} worked on for you has finished.", agent=agent)
+        return _("The task that {agent} worked on for you has failed.", agent=agent)
     if event.type == "agent.failing":
         return _("The last {count} calls to {agent} have failed.", count=data["calls"], agent=data["agent"])
     return _(

@@ -27,7 +27,8 @@ class Notifications(Sender):
         self.database = database
         self._outbox = outbox
         self._public_url = public_url
-        self._senders: list[EventSender] = []
+        self._senders: dict[str, EventSender] = {}
+        self._channels: dict[str, Channel] = {}
 
     @property
     def enabled(self) -> bool:
@@ -35,10 +36,11 @@ class Notifications(Sender):
 
     def register(self, channel: Channel) -> None:
         """Add a way to reach people. Do so as soon as the hub has started."""
+        self._channels[channel.name] = channel
         self.add_sender(_ChannelSender(self, channel))
 
     def add_sender(self, sender: "EventSender") -> None:
-        self._senders.append(sender)
+        self._senders[sender.kind] = sender
         self._outbox.register(sender)
         self._outbox.register(self)
 
@@ -57,12 +59,15 @@ class Notifications(Sender):
         if not audience.still_holds(connection, event):
             return
         thread_id = event.data.get("thread_id")
-        for sender in self._senders:
+        for sender in self._senders.values():
             for user_id in sender.addressees(connection, event):
                 payload = {"event": message.payload, "to": user_id}
                 self._outbox.add(
                     connection, sender.kind, event.tenant, payload, user_id=user_id, thread_id=thread_id
                 )
+
+    def is_carried(self, connection: Connection, thread_id: str) -> bool:
+        return any(channel.carries(connection, thread_id) for channel in self._channels.values())
 
     async def worded(self, message: Message) -> Notification | None:
         """Word a delivery in the current language, unless events have overtaken it."""
@@ -108,6 +113,8 @@ class _ChannelSender(EventSender):
         self._channel = channel
 
     def addressees(self, connection: Connection, event: HubEvent) -> list[str | None]:
+        if event.has_reply and self._notifications.is_carried(connection, event.data["thread_id"]):
+            return []
         return [user.id for user in audience.recipients(connection, event) if self._channel.reaches(user)]
 
     async def send(self, message: Message) -> None:

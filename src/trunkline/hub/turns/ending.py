@@ -14,6 +14,7 @@ from trunkline.core.translation import translated
 from trunkline.hub.accounts.ledger import Meter
 from trunkline.hub.approvals.offers import Offer, TurnOffers
 from trunkline.hub.approvals.outcomes import ApprovalOutcome, outcome_at_agent, reported_outcome
+from trunkline.hub.notifications.turn_events import add_turn_events
 from trunkline.hub.turns import notices
 from trunkline.hub.turns.call_results import call_result
 from trunkline.hub.turns.context import TurnContext
@@ -98,6 +99,8 @@ class Ending:
             self._forget_request(connection, self._secret_action)
         if self._request.decision and self.turn.decision:
             self._offers.conclude(connection, self._request.decision.by, self.turn.decision)
+        if self._context.services.notifications.enabled:
+            add_turn_events(connection, self._context, self.turn, self._offers)
         self._meter.write(connection, self.unwritten_uses, ends_turn=True)
         for hook in self._context.services.turn_end_hooks:
             hook(connection, self._request, self.turn)
