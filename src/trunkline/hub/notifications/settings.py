@@ -1,7 +1,7 @@
 """The `notify` section of the config."""
 
 from base64 import b64decode
-from email.utils import parseaddr
+from email.utils import getaddresses
 
 from pydantic import Field, field_validator
 from yarl import URL
@@ -40,7 +40,8 @@ class EmailSettings(Settings):
     @field_validator("sender")
     @classmethod
     def _one_address(cls, text: str) -> str:
-        if not (text.isprintable() and is_address(parseaddr(text)[1])):
+        listed = getaddresses([text])
+        if not (text.isprintable() and len(listed) == 1 and is_address(listed[0][1])):
             raise ValueError("write it as an e-mail address, such as assistant@example.com")
         return text
 

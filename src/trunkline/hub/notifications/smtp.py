@@ -33,7 +33,7 @@ class Mailer:
 
     async def send(self, message_id: str, to: str, subject: str, text: str) -> None:
         """Raise `Undeliverable` after a permanent refusal, and `Unavailable` after any other."""
-        if not is_address(to):
+        if not is_address(to) or "=?" in to:  # A header's parser would decode what follows that.
             raise Undeliverable("the user's e-mail address is not valid")
         to = _with_ascii_domain(to)
         message = EmailMessage(_BODY_POLICY)
