@@ -75,7 +75,7 @@ def test_the_python_examples_run(page, tmp_path):
 )
 def test_the_sample_configs_are_valid(block, tmp_path, monkeypatch):
     for variable in re.findall(r"\$\{(\w+)\}", block):
-        monkeypatch.setenv(variable, os.environ.get(variable) or "a-sample-value")
+        monkeypatch.setenv(variable, os.environ.get(variable) or "aSampleValueOfThirtyTwoCharacter")
     (file := tmp_path / "trunkline.yaml").write_text(block, encoding="utf-8")
 
     assert load_config(file).model_fields_set

@@ -15,6 +15,10 @@ async def failed(admin):
     return (await admin.get("/api/deliveries")).json()["deliveries"]
 
 
+async def has_none(admin):
+    return not await failed(admin)
+
+
 async def test_retries_keep_their_ids_and_follow_no_redirect(config, mail, hook):
     mail.refusals += ["451 Later", "421 Busy"]
     async with served(config | {"limits": {"tokens_per_month": 10}}) as site:
@@ -94,11 +98,12 @@ async def test_a_failed_delivery_is_not_kept_for_ever(config, mail, end, monkeyp
             await site.hub.accounts.sweep()
         else:
             await boss.delete(f"/api/users/{(ann if end == 'asker' else manager).asker.id}")
-        assert await failed(boss) == []
+        await until(lambda: has_none(boss))
         assert bool(await stored(site)) == (end in ("recipient", "age"))  # An approval may still expire.
 
 
-async def test_after_a_kill_two_replicas_send_each_e_mail_once(tmp_path, database_url):
+async def test_after_a_kill_two_replicas_send_each_e_mail_once(tmp_path, database_url, monkeypatch):
+    monkeypatch.setenv("TRUNKLINE_SECRET_KEY", "a key that only this test ever uses")
     port = free_port()
     config = {
         "database": database_url,

@@ -134,7 +134,7 @@ async def test_a_shared_agents_failing_is_told_once_and_only_where_it_failed(
         assert await call(broken, boss, there) == 0
         assert await call(broken, boss, there, boss, there) == 1
         await call("Fine.", boss)
-        assert await call(broken, boss, there, boss, there) == 1
+        assert [await call(broken, it) for it in (boss, there, boss)] == [1, 1, 1]
         monkeypatch.setattr(alerts, "QUIET_SECONDS", 0)
         assert await call(broken, boss, there, boss, there) == 1  # It has not answered since.
         await call("Fine.", boss)

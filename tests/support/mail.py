@@ -23,6 +23,7 @@ class MailServer:
 
     def __init__(self, scheme="smtp", tls=None, password=None):
         self.messages, self.refused, self.refusals, self.logins = [], [], [], []
+        self.unknown = set()
         self._scheme, self._tls, self._password = scheme, tls, password
 
     @asynccontextmanager
@@ -45,6 +46,12 @@ class MailServer:
     def _log_in(self, server, session, envelope, mechanism, given):
         self.logins.append((given.password.decode(), bool(server.transport.get_extra_info("sslcontext"))))
         return AuthResult(success=given.password.decode() == self._password, handled=False)
+
+    async def handle_RCPT(self, server, session, envelope, address, options):
+        if address in self.unknown:
+            return "550 <b>No</b> such user"
+        envelope.rcpt_tos.append(address)
+        return "250 OK"
 
     async def handle_DATA(self, server, session, envelope):
         message = message_from_bytes(envelope.content, policy=policy.default)

@@ -9,6 +9,7 @@ import { addAgent } from "./agents/add.js";
 import { agentDetail } from "./agents/detail.js";
 import { agentList } from "./agents/list.js";
 import { auditLog } from "./audit.js";
+import { deliveries } from "./deliveries.js";
 import { inspector } from "./inspector.js";
 import { keys } from "./keys.js";
 import { follow, onNavigation } from "./navigation.js";
@@ -26,6 +27,7 @@ const SECTIONS = new Map([
   ["users", { title: "Users", all: users }],
   ["keys", { title: "Keys", all: keys }],
   ["usage", { title: "Usage", all: usage }],
+  ["deliveries", { title: "Deliveries", all: deliveries }],
   ["audit", { title: "Audit log", all: auditLog }],
   ["settings", { title: "Settings", all: settings }],
 ]);

@@ -13,9 +13,9 @@ const COLUMNS = ["User", "Role", "Groups", "Status", "Added", ACTIONS];
 const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
 const nameOf = (user) => user.email || user.user_name || user.id;
 
-function showLink(user, link) {
+function showLink(user, { link, emailed }) {
   const about = `With it, ${nameOf(user)} chooses a password. It works once, and is not shown again.`;
-  showOnce("Send them this link", about, link);
+  showOnce(emailed ? "This link is on its way by e-mail" : "Send them this link", about, link);
 }
 
 function detailInputs(user) {
@@ -35,7 +35,7 @@ function invite() {
   formDialog("Invite a user", elements(inputs), "Invite", async (_, close) => {
     const user = await api.post("/api/users", values(inputs));
     close();
-    if (user.link) showLink(user, user.link);
+    if (user.link) showLink(user, user);
     else toast(`${user.email} is added.`);
     await refresh();
   });
@@ -55,7 +55,7 @@ async function edit(listed) {
 async function newLink(user) {
   const text = `Whoever holds the link can choose a new password for ${nameOf(user)}.`;
   if (user.has_password && !(await confirmed("Make a password link?", text, "Make the link"))) return;
-  showLink(user, (await api.post(`${addressOf(user)}/link`)).link);
+  showLink(user, await api.post(`${addressOf(user)}/link`));
 }
 
 async function switchOff(user) {

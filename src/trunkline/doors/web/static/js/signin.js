@@ -25,15 +25,16 @@ function passwordForm() {
 }
 
 await load($("#content"), async () => {
-  const { user, needs_setup, sign_in: { password, providers } } = await whoAmI();
+  const { user, needs_setup, mails_links, sign_in: { password, providers } } = await whoAmI();
   if (user) return location.replace(next);
   const links = providers.map(({ label, url }) => h("a.button", { href: withQuery(url, { next }) }, _("Continue with {provider}", { provider: label })));
+  const forgot = mails_links ? h("a", { href: "/forgot" }, _("Forgot your password?")) : _("Forgot your password? An admin can send you a link.");
   return [
     h("h1", _("Sign in")),
     needs_setup && note("accent", _("This hub has no admin yet. Open the setup link that it printed when it started.")),
     links,
     password && links.length > 0 && h(".or.muted.small", _("or")),
-    password && [passwordForm(), h("p.muted.small", _("Forgot your password? An admin can send you a link."))],
+    password && [passwordForm(), h("p.muted.small", forgot)],
     !password && !links.length && note("", _("This hub has no way to sign in from a browser. It takes API keys and tokens.")),
   ];
 });

@@ -3,6 +3,7 @@ import { h, icon } from "../../js/dom.js";
 import { folded, number, plural } from "../../js/format.js";
 import { badge, empty, load } from "../../js/ui.js";
 import { searchBox, select } from "../inputs.js";
+import { failedDeliveriesNote } from "../deliveries.js";
 import { agentPath, remember } from "../navigation.js";
 import { paged } from "../parts.js";
 import { statusOf } from "./card.js";
@@ -37,8 +38,9 @@ function noAgents(admin) {
 }
 
 export async function agentList({ query, admin }) {
-  const agents = (await api.get("/api/agents")).filter((agent) => agent.managed);
-  if (!agents.length) return { content: noAgents(admin) };
+  const [all, undelivered] = await Promise.all([api.get("/api/agents"), admin && failedDeliveriesNote()]);
+  const agents = all.filter((agent) => agent.managed);
+  if (!agents.length) return { content: [undelivered, noAgents(admin)] };
   const texts = agents.map(searchable);
   const search = searchBox("Search agents", query.get("q"), show);
   const options = [...FILTERS].map(([value, [label]]) => [value, label]);
@@ -60,5 +62,5 @@ export async function agentList({ query, admin }) {
     return load(results, () => paged("Agents", COLUMNS, read, empty("search", "No agent matches")));
   }
   await show();
-  return { actions: admin && addLink(), content: h(".stack", h(".row.toolbar", search, filter), count, results) };
+  return { actions: admin && addLink(), content: h(".stack", undelivered, h(".row.toolbar", search, filter), count, results) };
 }

@@ -34,6 +34,13 @@ function item(approval, onDecision) {
   return show(approval);
 }
 
+/** Show the one that a notification's link names, whatever has become of it since. */
+export function openApproval(id, onDecision) {
+  const content = h(".stack");
+  dialog(_("Approvals"), content, "wide");
+  load(content, async () => item(await api.get(`/api/approvals/${encodeURIComponent(id)}`), onDecision));
+}
+
 export function openInbox(onDecision) {
   const content = h(".stack");
   dialog(_("Approvals"), content, "wide");

@@ -8,7 +8,7 @@ import { button, empty, load } from "../ui.js";
 import { Composer } from "./composer.js";
 import { Conversation } from "./conversation.js";
 import { draftsOf } from "./drafts.js";
-import { openInbox, refreshInbox } from "./inbox.js";
+import { openApproval, openInbox, refreshInbox } from "./inbox.js";
 import { scrollToEnd } from "./scrolling.js";
 import { ThreadList } from "./threads.js";
 import { sampleSwitch, welcome } from "./welcome.js";
@@ -114,6 +114,8 @@ function start() {
     conversation.followRunning();
     if (!document.hidden) catchUp();
   });
+  const linked = new URLSearchParams(location.search).get("approval");
+  if (linked) openApproval(linked, () => catchUp(true));
   threads.load();
   openThread();
 }
