@@ -7,7 +7,7 @@ from tests.notifications.refunds import ask_managers, decide, refunds, settled, 
 from tests.support.accounts import served
 from tests.support.hubs import hub_process
 from tests.support.mail import SENDER, MailServer
-from tests.support.servers import free_port
+from tests.support.servers import free_port, until
 from trunkline.store import outbox
 
 

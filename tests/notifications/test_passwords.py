@@ -37,7 +37,7 @@ async def test_a_forgotten_password_shows_nobody_who_has_an_account(config, mail
         visitor = site.client(Host="other.example", **{"X-Forwarded-Host": "other.example"})
         for name in ("ANN", "nobody", "off", "boss"):  # The last has only a key.
             replies = [await forgot(visitor, f"{name}@example.com") for _ in range(4)]
-            assert [it.status_code for it in replies] == [202, 202, 202, 429]
+            assert [it.status_code for it in replies] == [204, 204, 204, 429]
             assert replies[0].content == b""
         await settled(site)
 

@@ -55,7 +55,6 @@ async def test_an_admin_sees_why_an_invitation_failed_and_tries_again(visit, acc
         await expect(row).to_contain_text("refused the recipient (550 <b>No</b> such user)")
         await expect(row).to_contain_text("Given up")
         await accessible(page)
-        await page.screenshot(path="/tmp/notify_shot.png")
         mail.unknown.clear()
         await button(page, "Try again").click()
         await expect(page.get_by_text("No failed deliveries")).to_be_visible()

@@ -145,11 +145,10 @@ async def sign_out(request: Request) -> Response:
     return response
 
 
-@router.post("/api/password-reset", status_code=202)
-async def request_reset(request: Request, body: ForgottenPassword) -> Response:
+@router.post("/api/password-reset", status_code=204)
+async def request_reset(request: Request, body: ForgottenPassword) -> None:
     """E-mail a link by which to choose a new password. The reply is the same for an unknown address."""
     await hub_of(request).accounts.request_reset(body.email, _visitor(request).address)
-    return Response(status_code=202)
 
 
 @router.post("/api/setup/check")
