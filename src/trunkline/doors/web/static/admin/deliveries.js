@@ -2,13 +2,13 @@
 
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
-import { dateTime, number, plural } from "../js/format.js";
+import { dateTime, number } from "../js/format.js";
 import { confirmed } from "../js/overlays.js";
 import { badge, button, empty, note, toast } from "../js/ui.js";
 import { refresh } from "./navigation.js";
 import { ACTIONS, listing, muted, when } from "./parts.js";
 
-const COLUMNS = ["Delivery", "Cause", "Status", "Last tried", ACTIONS];
+const COLUMNS = ["Delivery", "Status", { title: "Attempts", number: true }, "Last tried", ACTIONS];
 const REFRESH_MILLISECONDS = 2000;
 
 const addressOf = (delivery) => `/api/deliveries/${encodeURIComponent(delivery.id)}`;
@@ -29,9 +29,12 @@ const statusOf = ({ next_attempt }) =>
   next_attempt ? h("span", { title: `Next at ${dateTime(next_attempt)}` }, badge("Retrying", "warn")) : badge("Given up", "bad");
 
 const row = (delivery) => [
-  [h(".name", delivery.label, delivery.recipient && ` to ${delivery.recipient}`), muted(delivery.about)],
-  [h("", delivery.problem), muted(plural(delivery.attempts, "attempt"))],
+  [
+    h(".name", delivery.label, delivery.recipient && ` to ${delivery.recipient}`, delivery.about && ` (${delivery.about})`),
+    muted(`Cause: ${delivery.problem}`),
+  ],
   statusOf(delivery),
+  number(delivery.attempts),
   h("span.muted", when(delivery.failed)),
   h(
     ".row",
