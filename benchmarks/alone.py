@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["trunkline[postgres]", "psutil>=7"]
+# dependencies = ["trunkline[postgres,slack]", "psutil>=7"]
 #
 # [tool.uv.sources]
 # trunkline = { path = "..", editable = true }
@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import aiohttp
 import uvloop
-from rig import doors
+from rig import doors, slack
 from rig.agents import Agent
 from rig.cast import BRANCHES, FIVE, ONE, PAIR, TERSE, WRITERS, Question, question_for
 from rig.chat import Turn, chat
@@ -96,6 +96,8 @@ def parts(postgres: str | None = None) -> dict[str, dict[str, Case]]:
         "doors": {
             **{door.path: Served(door.ask) for door in (doors.OPENAI, doors.A2A, doors.MCP, doors.AGUI)},
             "/web/chat": Served(WEB),
+            "Slack, Events API": Served(launch=slack.launch),
+            "Slack, Socket Mode": Served(launch=slack.launch_in_socket_mode),
         },
         "library": {"`Hub.ask`": library},
         "cli": {

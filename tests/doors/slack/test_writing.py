@@ -140,10 +140,11 @@ async def test_slacks_stop_button_stops_the_answer(slack, platform, mention):
 
 async def test_what_is_for_one_person_reaches_nobody_else(slack, platform, mention, ann):
     place = replace(mention.place, only_for=mention.user)
-    await platform.show_draft(place, None, Draft("Secret", [Step("1", "orders")]))
+    assert await platform.show_draft(place, None, Draft("", [Step("1", "orders")])) is None
     await platform.post(place, Reply("Which one?", text_box=TextBox("Answer", "q1", "Send")), "key")
     await platform.upload(place, File("pay.csv", content=b"1,2"), "")
-    _, question, upload = slack.seen_by(ann)
+    progress, question, upload = slack.seen_by(ann)
+    assert progress.text == "Asking orders"
 
     await slack.click(ann, question, "Send", typed="The blue one")
     (click,) = platform.heard

@@ -12,7 +12,7 @@ from trunkline.doors.messaging.platform import StoppedByUser
 from trunkline.doors.messaging.replies import Draft
 from trunkline.doors.slack.api import SlackApi, SlackRefusal
 from trunkline.doors.slack.escaping import inert_markdown
-from trunkline.doors.slack.messages import draft_message, task_update
+from trunkline.doors.slack.messages import begun_message, draft_message, task_update
 from trunkline.doors.slack.posting import Poster
 
 MAX_STREAMS = 1000
@@ -68,7 +68,7 @@ class Drafts:
                 return message
             await self.end_stream(message)
             message = message | {"is_streaming": False}
-        if "ts" in message and self._edits.take():
+        if self._edits.take():
             # Slack may unfurl a link that an edit adds, so links wait for the finished answer.
             shown = Draft(inert_markdown(draft.text), draft.steps)
             await self._poster.edit(message, draft_message(shown))
@@ -82,11 +82,9 @@ class Drafts:
 
     async def _begin(self, place: Place, draft: Draft) -> Json | None:
         if place.only_for and not place.is_direct:
-            # An ephemeral message cannot be changed, so it only says once who is being asked.
-            if not draft.steps:
-                return None
-            await self._poster.post(place, draft_message(Draft("", draft.steps)))
-            return {"is_ephemeral": True}
+            # An ephemeral message cannot be changed, so it only says once that the work has begun.
+            await self._poster.post(place, begun_message(draft))
+            return None
         # Slack streams only into a thread.
         if place.thread and "asker" in place.details:
             with suppress(SlackRefusal):

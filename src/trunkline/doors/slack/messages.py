@@ -2,6 +2,7 @@
 
 from trunkline.core.events import Json
 from trunkline.core.text import clipped
+from trunkline.core.translation import _
 from trunkline.doors.messaging.replies import Button, DataSource, Draft, Reply, Step
 from trunkline.doors.slack.escaping import escaped, literal
 from trunkline.doors.slack.rich_text import RichText, plain_text
@@ -47,7 +48,12 @@ def draft_message(draft: Draft) -> Json:
     if draft.steps:
         content.blocks.append(_small_print([_step_line(step) for step in draft.steps[-MAX_STEPS:]]))
     content.add_markdown(draft.text)
-    return _message(content.blocks)
+    return _message(content.blocks) if content.blocks else begun_message(draft)
+
+
+def begun_message(draft: Draft) -> Json:
+    agents = ", ".join(step.name for step in draft.steps)
+    return _message([_small_print([_("Asking {agent}", agent=agents) if agents else _("Still working")])])
 
 
 def task_update(step: Step) -> Json:

@@ -74,7 +74,7 @@ class PayloadReader:
         thread = shown_in or ("" if is_direct else thread_of(action.get("action_id", "")))
         place = Place(channel, is_direct, thread, details={"asker": user.id, "has_replies": bool(shown_in)})
         if container.get("is_ephemeral") or not ts:
-            message = {"is_ephemeral": True, "response_url": payload.get("response_url")}
+            message = {"response_url": payload.get("response_url")}
         else:
             message = {"channel": channel, "ts": ts}
         return Click(

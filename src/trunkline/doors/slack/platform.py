@@ -82,7 +82,7 @@ class SlackPlatform(Platform):
         if response_url := message.get("response_url"):
             await self._transfers.replace_clicked(response_url, reply_message(reply, place.thread))
             return
-        if message.get("is_ephemeral"):
+        if "ts" not in message:
             raise Undeliverable("An ephemeral message cannot be changed")
         if message.get("is_streaming"):
             await self._drafts.end_stream(message)
