@@ -3,9 +3,10 @@
 import time
 from collections.abc import Collection, Sequence
 
-from sqlalchemy import Connection, delete, func, insert, select, update
+from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
 from trunkline.core.requests import new_id
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.records import DAY
 from trunkline.store.tables.outbox import outbox
 from trunkline.store.threads import AnyRow
@@ -16,6 +17,7 @@ KEPT_DAYS = 14
 UNTRIED_DAYS = 45
 """How long one is kept that no replica has a sender for."""
 
+_ANY_DUE = Prepared(select(outbox.c.id).where(outbox.c.due <= bindparam("now")).limit(1))
 _FAILED = outbox.c.problem.is_not(None)
 
 
@@ -28,8 +30,11 @@ def add(connection: Connection, delay: float, **values: str | None) -> str:
 
 
 def due(connection: Connection, kinds: Collection[str], limit: int) -> Sequence[AnyRow]:
+    now = time.time()
+    if not _ANY_DUE(connection, {"now": now}).fetchall():  # Every hub polls, and nearly always in vain.
+        return []
     query = select(*outbox.c["id", "kind", "attempts"])
-    query = query.where(outbox.c.due <= time.time(), outbox.c.kind.in_(kinds))
+    query = query.where(outbox.c.due <= now, outbox.c.kind.in_(kinds))
     return connection.execute(query.order_by(outbox.c.due).limit(limit)).all()
 
 

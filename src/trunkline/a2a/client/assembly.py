@@ -12,7 +12,7 @@ from trunkline.a2a.client.interrupts import Interrupt, interrupts_in_artifact, i
 from trunkline.a2a.client.marks import Mark, mark_of
 from trunkline.a2a.client.notes import Notes, answer_in, is_sign_off, joined_parts
 from trunkline.a2a.client.parts import Block, FilePart, Part, Preview, read_parts
-from trunkline.a2a.client.replies import A2aReply, State, id_in, read_reply, state_of
+from trunkline.a2a.client.replies import A2aReply, ReplyKind, State, id_in, read_reply, state_of
 from trunkline.a2a.client.values import as_dict, as_list, clean, is_from_user, line, over_limit
 from trunkline.core.errors import Failed
 from trunkline.core.events import Accepted, Approval, Event, Json, Progress, Question, SignIn
@@ -84,7 +84,7 @@ class TaskAssembly:
 
     def feed(self, batch: list[SseEvent]) -> None:
         for name, data in batch:
-            if reply := read_reply(data, name):
+            if (reply := read_reply(data, name)) and not self._extend_text(*reply):
                 self.add(reply)
 
     def add(self, reply: A2aReply) -> None:
@@ -207,8 +207,6 @@ class TaskAssembly:
         append = update.get("append") or artifact.get("append")
         last = bool(update.get("lastChunk") or update.get("last_chunk"))
         mark = mark_of(update) if "metadata" in update else None
-        if append and not last and not mark and self._extend_text(artifact):
-            return
         key = _key_of(artifact, self._position)
         if not append:
             self._artifact_marks.pop(key, None)
@@ -231,17 +229,26 @@ class TaskAssembly:
         self._draft.put(key, content, line(artifact.get("name"), 100))
         self.data.add(key, parts)
 
-    def _extend_text(self, artifact: Json) -> bool:
-        """Append a chunk that is only more text, as most of a stream is. Return False for any other."""
-        parts = artifact.get("parts")
-        if "metadata" in artifact or type(parts) is not list or len(parts) != 1:
+    def _extend_text(self, kind: ReplyKind, update: Json) -> bool:
+        """Append a chunk that is only more text, as most of a stream is. Return False for any other reply."""
+        if kind != "artifact" or not (self.in_sync and self.task_id and self._context_id):
             return False
-        part = as_dict(parts[0])
-        key = artifact.get("artifactId")
-        text = part.get("text")
-        if "metadata" in part or type(key) is not str or type(text) is not str:
+        try:
+            artifact = update["artifact"]
+            [part] = artifact["parts"]
+            key = artifact["artifactId"]
+            text = part["text"]
+        except (KeyError, TypeError, ValueError):
             return False
-        return self._draft.extend(key, text)
+        if not update.get("append") or update.get("lastChunk") or update.get("last_chunk"):
+            return False
+        if "metadata" in update or "metadata" in artifact or "metadata" in part:
+            return False
+        if not (type(key) is type(text) is str and self._draft.extend(key, text)):
+            return False
+        self.replies += 1
+        self.ends_on_message = False
+        return True
 
     def _snapshot(self, task: Json) -> None:
         status = task.get("status")
