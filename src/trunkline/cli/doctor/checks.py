@@ -9,6 +9,7 @@ from trunkline.cli.doctor.database import check_database
 from trunkline.cli.doctor.findings import Finding
 from trunkline.cli.doctor.mail import check_mail
 from trunkline.cli.doctor.model import check_model
+from trunkline.cli.doctor.slack import check_slack
 from trunkline.config.imports import import_object
 from trunkline.core.errors import ConfigError
 from trunkline.hub.config import Config, load_config
@@ -47,8 +48,10 @@ async def run_checks(path: Path | None) -> list[Finding]:
             findings.append(Finding("model", "", "ok", "None is set, so local matching picks the agents."))
         models = with_fallbacks(config.model) if config.model else []
         mail = [check_mail(config.notify.email, config.public_url)] if config.notify.email else []
+        doors = [check_slack(config.doors.slack)] if config.doors.slack else []
         return findings + await asyncio.gather(
             *mail,
+            *doors,
             *(check_model(model, services.http) for model in models),
             *(check_in_turn(None, entry) for entry in config.agents),
             *(check_in_turn(tenant, entry) for tenant, entry in tenant_agents),

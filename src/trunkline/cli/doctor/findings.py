@@ -6,7 +6,7 @@ from typing import Literal
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    check: Literal["config", "database", "model", "agent", "email"]
+    check: Literal["config", "database", "model", "agent", "email", "door"]
     name: str
     status: Literal["ok", "warning", "problem"]
     text: str
