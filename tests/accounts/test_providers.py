@@ -36,6 +36,8 @@ async def sign_in(site, subject, query=""):
     browser = site.client()
     away = await browser.get(f"/auth/oidc/sso{query}")
     reply = await browser.get(str(await consent(away.headers["Location"], subject)))
+    if reply.headers.get("Location") == "/signin/link":  # These people cannot prove that account theirs.
+        await browser.post("/api/session/link", json={"new_account": True})
     return browser, (await browser.get("/api/me")).json()["user"], reply
 
 

@@ -17,6 +17,8 @@ PUBLIC = {
     "POST /api/session",
     "DELETE /api/session",
     "POST /api/password-reset",
+    "POST /api/session/link",
+    "POST /api/session/link/check",
     "POST /api/setup",
     "POST /api/setup/check",
     "GET /auth/oidc/{provider}",

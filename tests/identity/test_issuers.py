@@ -154,7 +154,7 @@ async def test_a_sign_in_begins_on_one_replica_and_ends_once_on_another(sign_in)
     callback = (await consent(url, "grace@acme.example")).query
     # The token lacks this attribute, so user info is asked too.
     other = sign_in(tenant="acme", claims={"attributes": {"team": "team"}})
-    asker = await other.finish(cookie, callback["state"], callback["code"])
+    asker = (await other.finish(cookie, callback["state"], callback["code"])).asker
     assert (asker.email, asker.tenant, asker.role) == ("grace@acme.example", "acme", "user")
     with pytest.raises(Unauthenticated, match="already used"):
         await other.finish(cookie, callback["state"], callback["code"])

@@ -1,16 +1,19 @@
 """Users' own JWTs, from their organisation's issuer."""
 
+import re
 import time
-from typing import Any, Self
+from dataclasses import dataclass
+from typing import Annotated, Any, Self
 from urllib.parse import quote
 
-from pydantic import Field, model_validator
+from pydantic import Field, StringConstraints, field_validator, model_validator
 
 from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker, Attribute
 from trunkline.core.errors import Failed, Unauthenticated
 from trunkline.core.events import Json
 from trunkline.core.failures import Failure
+from trunkline.identity.entra import ANY_DIRECTORY, GUID, Authority, EntraChecker
 from trunkline.identity.jwts import KEYS_STALE_SECONDS, JwtChecker, check_length
 from trunkline.net.caching import ExpiringCache
 from trunkline.net.http import Http, origin_of
@@ -18,15 +21,20 @@ from trunkline.net.oauth import discovered, fetch_json
 from trunkline.net.urls import WebUrl, canonical, is_web_url
 
 MAX_USER_TOKEN_LENGTH = 16_384
+_GOOGLE = ("https://accounts.google.com", "accounts.google.com")
+
+_LowerCase = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True, min_length=1)]
 
 
 class IncompleteToken(Unauthenticated):
-    """The token is genuine, but lacks a claim that the hub depends on."""
+    """The token is genuine, but lacks a claim or a value that the hub depends on."""
 
 
 class ClaimNames(Settings):
     """Which claims say what. A dot reaches inside an object, as in `realm_access.roles`."""
 
+    subject: str = "sub"
+    """The claim that tells users apart. In Okta's access tokens, `uid` is what its sign-ins call `sub`."""
     tenant: str | None = None
     """The claim that names the tenant. A token without it is refused."""
     email: str = "email"
@@ -44,6 +52,10 @@ class ProviderSettings(Settings):
     """The `iss` of its tokens."""
     jwks_url: WebUrl | None = None
     """Where its keys are. Default: found by OpenID discovery."""
+    directories: list[_LowerCase] = Field(default_factory=list)
+    """The ids of the Entra directories that are let in. `/common` and `/organizations` need them."""
+    domains: list[_LowerCase] = Field(default_factory=list)
+    """If set, the token's `hd` must be one of these Google Workspace domains."""
     claims: ClaimNames = Field(default_factory=ClaimNames)
     """Which claims give the tenant, e-mail, role, groups and attributes."""
     tenant: str = Field("default", min_length=1)
@@ -55,6 +67,27 @@ class ProviderSettings(Settings):
     """Values of the groups claim, and the group that each gives. Any other value gives nothing."""
     default_role: str = Field("user", min_length=1)
     """The role of a user whose token gives none."""
+
+    @field_validator("issuer")
+    @classmethod
+    def _discoverable(cls, issuer: str) -> str:
+        return re.sub(re.escape(ANY_DIRECTORY), "common", issuer, flags=re.IGNORECASE)
+
+    @property
+    def entra(self) -> Authority | None:
+        return Authority.of(self.issuer)
+
+    @model_validator(mode="after")
+    def _limited_to_directories(self) -> Self:
+        is_multi_tenant = bool(self.entra and not self.entra.directory_id)
+        if is_multi_tenant and not self.directories:
+            raise ValueError("this issuer signs in anyone's directory: list those allowed under directories")
+        if self.directories and not is_multi_tenant:
+            raise ValueError("directories is for an issuer that ends in /common/v2.0 or /organizations/v2.0")
+        for directory in self.directories:
+            if not re.fullmatch(GUID, directory):
+                raise ValueError(f"directories: {directory!r} is not a directory's id, which is a GUID")
+        return self
 
     @model_validator(mode="after")
     def _consistent(self) -> Self:
@@ -79,6 +112,26 @@ class IssuerSettings(ProviderSettings):
     """The `aud` that a token must have, so that one meant for another service is refused."""
 
 
+@dataclass(frozen=True, slots=True)
+class ProviderUser:
+    """Someone for whom a provider vouches."""
+
+    asker: Asker
+    is_verified: bool
+    """Whether the provider has verified the asker's e-mail."""
+    addresses: list[str]
+    """Every address that they go by there, verified or not."""
+    object_id: str | None
+    """The token's `oid`. It tells people apart only together with `directory_id`."""
+    directory_id: str | None
+    """The token's `tid`, if its issuer speaks for that Entra directory."""
+
+
+class _GoogleChecker(JwtChecker):
+    def names_issuer(self, claims: Json) -> bool:
+        return claims.get("iss") in _GOOGLE
+
+
 class Issuer:
     """What an issuer publishes, and what its claims mean."""
 
@@ -86,7 +139,16 @@ class Issuer:
         self._settings = settings
         self._http = http
         self._documents: ExpiringCache[Json] = ExpiringCache()
-        self.checker = JwtChecker(settings.issuer, [audience], self._keys, "the trusted issuer")
+        self._entra = settings.entra
+        self._is_google = settings.issuer.rstrip("/") in _GOOGLE
+        self.checker: JwtChecker
+        if self._entra:
+            self.checker = EntraChecker(
+                settings.issuer, self._entra, settings.directories, audience, self._keys
+            )
+        else:
+            checker = _GoogleChecker if self._is_google else JwtChecker
+            self.checker = checker(settings.issuer, [audience], self._keys, "the trusted issuer")
 
     def exempt(self, url: str) -> bool:
         """Say whether a URL is at the origin that the operator named, and so outside the address policy."""
@@ -99,7 +161,8 @@ class Issuer:
         url = issuer.rstrip("/") + "/.well-known/openid-configuration"
         document = await fetch_json(self._http, "OpenID discovery", url, trusted=True)
         named = str(document.get("issuer"))
-        if canonical(named) != canonical(issuer):
+        is_template = self._entra and self._entra.issues_as(named, self._entra.directory_id or ANY_DIRECTORY)
+        if canonical(named) != canonical(issuer) and not is_template:
             raise Failed(Failure("protocol", f"OpenID discovery gives the issuer as {named[:200]!r}"))
         return self._documents.put(None, document, time.time() + KEYS_STALE_SECONDS)
 
@@ -113,10 +176,50 @@ class Issuer:
 
     async def verify(self, token: str) -> Asker:
         """Return the user, or raise `Unauthenticated`, or `Unavailable` if the keys cannot be had."""
-        check_length(token, MAX_USER_TOKEN_LENGTH)
-        return self.asker(await self.checker.claims(token), token)
+        return (await self.identify(token)).asker
 
-    def asker(self, claims: Json, token: str) -> Asker:
+    async def identify(self, token: str) -> ProviderUser:
+        """As `verify`, with all that a hub needs to find the user's account."""
+        check_length(token, MAX_USER_TOKEN_LENGTH)
+        return self.user(await self.checker.claims(token), token)
+
+    def user(self, claims: Json, token: str) -> ProviderUser:
+        domains = self._settings.domains
+        if domains and str(claims.get("hd")).lower() not in domains:
+            raise IncompleteToken(f"Only accounts of {', '.join(domains)} are let in. Sign in with one.")
+        asker = self._asker(claims, token)
+        # Entra leaves out `email` unless it is asked to send it.
+        names = dict.fromkeys((self._settings.claims.email, "email", "preferred_username", "upn"))
+        addresses = [address for name in names for address in _values(claims, name)[:1]]
+        object_id = next(iter(_values(claims, "oid")), None)
+        is_verified = self._has_verified(claims, asker.email or "")
+        return ProviderUser(asker, is_verified, addresses, object_id, self.directory_of(claims))
+
+    def directory_of(self, claims: Json) -> str | None:
+        """Return the Entra directory that checked claims are from, if they are from one."""
+        directory_id = str(claims.get("tid"))
+        return directory_id if self._entra and re.fullmatch(GUID, directory_id) else None
+
+    def _has_verified(self, claims: Json, email: str) -> bool:
+        if not email or claims.get("email", email) != email:  # A provider verifies only its `email` claim.
+            return False
+        # Google checked any other address once, and it may have changed hands since.
+        if self._is_google and not (claims.get("hd") or email.lower().endswith("@gmail.com")):
+            return False
+        # By `xms_edov`, Entra says that the directory owns the address's domain.
+        marks = ["email_verified", "xms_edov"] if self.directory_of(claims) else ["email_verified"]
+        return any(str(claims.get(mark)).lower() in ("true", "1") for mark in marks)
+
+    def _subject(self, claims: Json, tenant: str) -> str:
+        issuer = self._settings.issuer
+        if self._entra and not self._entra.directory_id:  # The same `sub` in two directories is two people.
+            issuer = self._entra.v2_issuer(claims["tid"])
+        name = self._settings.claims.subject
+        if len(subjects := _values(claims, name)) != 1:
+            raise IncompleteToken(f"The token does not name one user in its {name!r} claim.")
+        return f"jwt:{quote(issuer.rstrip('/'))}:{quote(tenant)}:{subjects[0]}"
+
+    def _asker(self, claims: Json, token: str) -> Asker:
         settings = self._settings
         names = self._settings.claims
         tenant = settings.tenant
@@ -136,7 +239,7 @@ class Issuer:
             if values := _values(claims, claim):
                 attributes[name] = values if len(values) > 1 else values[0]
         return Asker(
-            f"jwt:{quote(settings.issuer.rstrip('/'))}:{quote(tenant)}:{claims['sub']}",
+            self._subject(claims, tenant),
             tenant,
             emails[0] if emails else None,
             roles[0] if roles else settings.default_role,
@@ -146,10 +249,19 @@ class Issuer:
         )
 
 
+def find_claim(claims: Json, name: str) -> Any:
+    """A dot reaches inside an object. It may also be part of a name, such as a URL or a client's id."""
+    if name in claims:
+        return claims[name]
+    for key, inner in claims.items():
+        is_inside = isinstance(inner, dict) and name.startswith(f"{key}.")
+        if is_inside and (found := find_claim(inner, name.removeprefix(f"{key}."))) is not None:
+            return found
+    return None
+
+
 def _values(claims: Json, name: str) -> list[str]:
-    found: Any = claims
-    for step in [name] if name in claims else name.split("."):  # some claims are named by a URL
-        found = found.get(step) if isinstance(found, dict) else None
+    found = find_claim(claims, name)
     if _left_out(claims, name, found):
         raise IncompleteToken(
             f"The identity provider left the {name!r} claim out of the token (an overage), so the hub cannot "

@@ -117,12 +117,9 @@ class JwtChecker:
                 f"The token is signed with {_quoted(header.get('alg'))}. "
                 "Only public-key algorithms, such as RS256 and ES256, are accepted."
             )
-        issuer = claims.get("iss")
-        if not isinstance(issuer, str) or canonical(issuer) != canonical(self._issuer):
-            raise Unauthenticated(
-                f"The token is from {_quoted(issuer)}, but {self._setting} is {self._issuer!r}."
-            )
-        if not any(_signed_by(key, token, header) for key in await self._keys.named(header.get("kid"))):
+        self._check_issuer(claims)
+        keys = await self._keys.named(header.get("kid"))
+        if not any(self._may_sign(key, claims) and _signed_by(key, token, header) for key in keys):
             raise Unauthenticated(f"The token is not signed by a key that {self._issuer} publishes.")
         self._check_audience(claims.get("aud"))
         _check_times(claims)
@@ -131,6 +128,20 @@ class JwtChecker:
             raise Unauthenticated("The token names no subject (sub).")
         # Not for longer than the keys, so that withdrawing a key ends its tokens.
         return self._verified.put(token, claims, min(claims["exp"], time.time() + KEYS_FRESH_SECONDS))
+
+    def names_issuer(self, claims: Json) -> bool:
+        """Say whether claims, which nobody has checked yet, say that they are from this issuer."""
+        issuer = claims.get("iss")
+        return isinstance(issuer, str) and canonical(issuer) == canonical(self._issuer)
+
+    def _check_issuer(self, claims: Json) -> None:
+        if not self.names_issuer(claims):
+            raise Unauthenticated(
+                f"The token is from {_quoted(claims.get('iss'))}, but {self._setting} is {self._issuer!r}."
+            )
+
+    def _may_sign(self, key: Json, claims: Json) -> bool:
+        return True
 
     def _check_audience(self, named: Any) -> None:
         received = [each for each in (named if isinstance(named, list) else [named]) if isinstance(each, str)]

@@ -5,7 +5,7 @@ import hashlib
 import math
 import secrets
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
 
@@ -83,6 +83,10 @@ class AccountLinks:
         await self._database.write(lambda db: stored.save_link(db, agent, owner, sealed))
         return agent
 
+    async def agents_of(self, user: Asker) -> Sequence[str]:
+        """Return the keys of the agents at which the user has linked an account."""
+        return await self._database.read(lambda db: stored.linked_agents(db, _owner(user)))
+
     async def forget(self, *, agent_key: str | None = None, user: Asker | None = None) -> None:
         """Drop the links, made or offered, of an agent, of a user, or of that user at that agent."""
         if agent_key is None and user is None:
@@ -145,7 +149,7 @@ class AccountLinks:
         await self._database.write(
             lambda db: stored.add_offer(db, _hashed(state), agent, owner, sealed, expires)
         )
-        return client.sign_in_url(redirect_uri, state, verifier)
+        return client.sign_in_url(redirect_uri, state, verifier, **client.offline_parameters)
 
     async def _register(self, agent: str, client: OAuthClient, redirect_uri: str) -> OAuthClient:
         """A registration is reused only briefly, since a server that has forgotten it tells only users."""

@@ -7,11 +7,10 @@ from contextlib import suppress
 import orjson
 from pydantic import Field
 
-from trunkline.core.askers import Asker
 from trunkline.core.errors import Unauthenticated
 from trunkline.core.events import Json
 from trunkline.core.translation import _
-from trunkline.identity.issuers import Issuer, ProviderSettings
+from trunkline.identity.issuers import Issuer, ProviderSettings, ProviderUser, find_claim
 from trunkline.identity.vault import CannotUnseal, Vault
 from trunkline.net.auth_settings import Scopes
 from trunkline.net.headers import TrimmedSecret
@@ -33,6 +32,8 @@ class OidcSettings(ProviderSettings):
     """Its secret; none for a public client."""
     scopes: Scopes = ("email", "profile")
     """Asked for beside `openid`."""
+    audience: str | None = None
+    """The API that the access token is asked for, where an agent gets it and the provider is Auth0."""
 
 
 class OidcSignIn:
@@ -52,7 +53,7 @@ class OidcSignIn:
         expiring = kept | {"redirect_uri": redirect_uri, "expires": time.time() + SIGN_IN_SECONDS}
         return url, self._vault.seal(orjson.dumps(expiring).decode())
 
-    async def finish(self, cookie: str, state: str, code: str) -> Asker:
+    async def finish(self, cookie: str, state: str, code: str) -> ProviderUser:
         """Take the callback's `state` and `code`. Raises `Unauthenticated` if they prove nobody."""
         kept = self._kept(cookie, state)
         client = await self._client()
@@ -65,7 +66,7 @@ class OidcSignIn:
         claims = await self._issuer.checker.claims(tokens.id_token)
         if claims.get("nonce") != kept["nonce"] or claims.get("azp", client.id) != client.id:
             raise Unauthenticated("The provider's ID token belongs to another sign-in. Sign in again.")
-        return self._issuer.asker(await self._completed(claims, tokens.access), tokens.access)
+        return self._issuer.user(await self._completed(claims, tokens.access), tokens.access)
 
     def _kept(self, cookie: str, state: str) -> Json:
         with suppress(CannotUnseal, ValueError, KeyError, TypeError):
@@ -83,16 +84,20 @@ class OidcSignIn:
             settings.client_id,
             settings.client_secret.get_secret_value() if settings.client_secret else None,
             tuple(dict.fromkeys(("openid", *settings.scopes))),
+            settings.audience,
             authorization_url=await self._issuer.endpoint("authorization_endpoint"),
         )
 
     async def _completed(self, claims: Json, access_token: str) -> Json:
         """Add the claims that some providers leave out of the ID token, and give only as user info."""
         names = self._settings.claims
-        wanted = filter(
-            None, (names.tenant, names.email, names.role, names.groups, *names.attributes.values())
-        )
-        if all(name in claims or name.partition(".")[0] in claims for name in wanted):
+        wanted = [names.tenant, names.email, "email_verified", names.role, names.groups]
+        if all(
+            find_claim(claims, name) is not None for name in (*wanted, *names.attributes.values()) if name
+        ):
+            return claims
+        # Entra's user info adds nothing, and refuses an access token that is for any API but Graph.
+        if self._issuer.directory_of(claims):
             return claims
         if "userinfo_endpoint" not in await self._issuer.discovery():
             return claims

@@ -26,11 +26,21 @@ DEADLINE_SECONDS = 15
 MAX_DOCUMENT_BYTES = 2**20
 ASSUMED_LIFETIME_SECONDS = 86_400
 
+_SIGN_IN_AGAIN = (
+    "invalid_grant",
+    "interaction_required",
+    "consent_required",
+    "login_required",
+    "mfa_required",
+)
+# At a refresh these too mean that the grant is gone. The last is GitHub's.
+_GRANT_GONE = ("invalid_scope", "access_denied", "bad_refresh_token")
 # Only these are repeated. A server's own words may quote the secret that it was sent.
 _ERROR_CODES = (
-    *("invalid_request", "invalid_client", "invalid_grant", "invalid_scope", "invalid_target"),
-    *("unauthorized_client", "unsupported_grant_type", "access_denied"),
-    *("invalid_redirect_uri", "invalid_client_metadata"),
+    *_SIGN_IN_AGAIN,
+    *_GRANT_GONE,
+    *("invalid_request", "invalid_client", "invalid_target", "unauthorized_client", "unsupported_grant_type"),
+    *("invalid_redirect_uri", "invalid_client_metadata", "not_allowed"),
 )
 
 
@@ -158,9 +168,21 @@ class OAuthClient:
         query |= {"response_type": "code", "client_id": self.id, "redirect_uri": redirect_uri, "state": state}
         query["code_challenge"] = urlsafe_b64encode(digest).rstrip(b"=").decode()
         query["code_challenge_method"] = "S256"
-        if self.issuer and "offline_access" in self.scopes:
-            query["prompt"] = "consent"  # An OpenID provider ignores that scope without it.
         return str(URL(self.authorization_url).update_query(query))
+
+    @property
+    def offline_parameters(self) -> dict[str, str]:
+        """What a sign-in URL needs for this server to give a refresh token."""
+        url = URL(self.authorization_url)
+        online = [scope for scope in self.scopes if scope != "offline_access"]
+        if url.path in ("/o/oauth2/v2/auth", "/o/oauth2/auth"):  # Google refuses that scope.
+            return {"scope": " ".join(online), "access_type": "offline", "prompt": "consent"}
+        # At Entra, `prompt=consent` would stop users whose admin has consented for them.
+        if url.path.endswith("/oauth2/v2.0/authorize"):
+            return {"scope": " ".join([*online, "offline_access"])}
+        if "offline_access" in self.scopes and "prompt" not in url.query:
+            return {"prompt": "consent"}  # An OpenID provider may ignore that scope without it.
+        return {}
 
     def accepts_issuer(self, named: str | None) -> bool:
         """Say whether a callback with this `iss` can be from the server that the user was sent to."""
@@ -213,7 +235,8 @@ class OAuthClient:
         failure = Failure("denied", lazy("the token request was refused ({code})", code=code))
         # Servers forget clients that registered themselves, and with them their grants.
         is_forgotten = self.registration_url and (status == 401 or code == "invalid_client")
-        raise GrantRefused(failure) if code == "invalid_grant" or is_forgotten else Failed(failure)
+        is_gone = form["grant_type"] == "refresh_token" and code in _GRANT_GONE
+        raise GrantRefused(failure) if code in _SIGN_IN_AGAIN or is_gone or is_forgotten else Failed(failure)
 
     def _ways_to_authenticate(self) -> list[tuple[dict[str, str], Json]]:
         if self.secret is None:

@@ -14,7 +14,7 @@ from trunkline.store.groups import GROUP_NAMES
 from trunkline.store.tables.accounts import passes, users
 from trunkline.store.threads import AnyRow
 
-PassKind = Literal["key", "session", "link", "messaging", "messaging_code"]
+PassKind = Literal["key", "session", "link", "pending", "messaging", "messaging_code"]
 
 KEY_PREFIX = "tl_"
 

@@ -1,6 +1,7 @@
 """Queries on the hub's keys and on users' linked accounts. Secrets arrive here already sealed."""
 
 import time
+from collections.abc import Sequence
 
 from sqlalchemy import ColumnElement, Connection, delete, insert, select, update
 
@@ -45,6 +46,10 @@ def _link(agent: str, owner: str) -> ColumnElement[bool]:
 
 def find_link(connection: Connection, agent: str, owner: str) -> str | None:
     return connection.scalars(select(account_links.c.sealed).where(_link(agent, owner))).first()
+
+
+def linked_agents(connection: Connection, owner: str) -> Sequence[str]:
+    return connection.scalars(select(account_links.c.agent).where(account_links.c.owner == owner)).all()
 
 
 def save_link(connection: Connection, agent: str, owner: str, sealed: str) -> None:

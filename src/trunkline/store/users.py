@@ -110,8 +110,8 @@ def remove_user(connection: Connection, user: AnyRow) -> None:
         connection.execute(insert(removed_users), row | {"email": user.email or user.user_name})
 
 
-def join_user(connection: Connection, tenant: str | None, login: str, subject: str) -> AnyRow | None:
-    """Give the user with this login to an identity provider, unless one has them already."""
-    free = update(users).where(users.c.tenant == tenant, users.c.login == login, users.c.subject.is_(None))
+def join_user(connection: Connection, tenant: str | None, subject: str, **values: str) -> AnyRow | None:
+    """Give the user with this login or id to an identity provider, unless one has them already."""
+    free = update(users).filter_by(tenant=tenant, subject=None, **values)
     user_id = connection.scalar(free.values(subject=subject).returning(users.c.id))
     return find_user(connection, id=user_id) if user_id else None

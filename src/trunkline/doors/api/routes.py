@@ -9,6 +9,7 @@ from trunkline.doors.api import (
     deliveries,
     extensions,
     health,
+    links,
     messaging,
     metrics,
     records,
@@ -17,5 +18,17 @@ from trunkline.doors.api import (
 )
 
 router = APIRouter(routes=[*chat.router.routes])
-for part in (health, threads, agents, users, records, admin, deliveries, extensions, messaging, metrics):
+for part in (
+    health,
+    threads,
+    agents,
+    users,
+    links,
+    records,
+    admin,
+    deliveries,
+    extensions,
+    messaging,
+    metrics,
+):
     router.include_router(part.router)

@@ -72,6 +72,12 @@ async def invite_user(request: Request, user_id: str, admin: Admin) -> Json:
     return {"link": await accounts.invite(admin, user_id), "emailed": accounts.mails_links}
 
 
+@router.delete("/users/{user_id}/provider", status_code=204)
+async def unlink_provider(request: Request, user_id: str, admin: Admin) -> None:
+    """Part an account from its identity provider, so that it can be linked to another. Its sessions end."""
+    await hub_of(request).accounts.directory.unlink_provider(admin, user_id)
+
+
 @router.get("/keys")
 async def list_keys(
     request: Request,

@@ -5,7 +5,7 @@ from typing import Literal
 from starlette.requests import Request
 from starlette.responses import Response
 
-Cookie = Literal["session", "device", "sample", "signin", "next"]
+Cookie = Literal["session", "device", "sample", "signin", "pending", "next"]
 
 YEAR = 365 * 24 * 3600
 

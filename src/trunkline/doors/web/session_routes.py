@@ -10,16 +10,17 @@ from fastapi.responses import RedirectResponse
 from pydantic import BaseModel, Field
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import TrunklineError
+from trunkline.core.errors import TrunklineError, Unauthenticated
 from trunkline.core.events import Json
 from trunkline.core.translation import _
 from trunkline.doors.common.bodies import JsonRoute
-from trunkline.doors.common.callers import User, hub_of, identify
+from trunkline.doors.common.callers import User, by_session, hub_of, identify
 from trunkline.doors.common.cookies import YEAR, get_cookie, set_cookie
 from trunkline.doors.common.errors import json_response
-from trunkline.doors.web.pages import notice
+from trunkline.doors.web.pages import notice, page
 from trunkline.hub.accounts.passwords import MAX_LENGTH
 from trunkline.hub.accounts.people import DisplayName, Email, described
+from trunkline.hub.accounts.providers import PendingSignIn
 from trunkline.hub.accounts.sessions import Session, Visitor
 from trunkline.hub.hub import Hub
 from trunkline.identity.links import CALLBACK_PATH
@@ -28,6 +29,7 @@ from trunkline.net.origins import check_same_origin
 
 router = APIRouter(tags=["session"], route_class=JsonRoute)
 
+LINK_PAGE = "/signin/link"
 MAX_SUGGESTIONS = 6
 MAX_SUGGESTION_LENGTH = 120
 _LOCAL_PATH = re.compile(r"/(?!/)[!-\[\]-~]*")  # browsers read a backslash as a slash, and skip tabs
@@ -55,6 +57,13 @@ class ForgottenPassword(BaseModel):
     email: Email
 
 
+class AccountChoice(BaseModel):
+    """With neither field, the account is the one that this browser is signed in to."""
+
+    token: Annotated[Secret | None, Field(description="That of a one-time link to the account.")] = None
+    new_account: bool = False
+
+
 class NewPassword(BaseModel):
     current: Secret
     password: Secret
@@ -78,6 +87,17 @@ def _signed_in(request: Request, session: Session, response: Response | None = N
     set_cookie(request, response, "session", session.secret, hub_of(request).accounts.sessions.seconds)
     set_cookie(request, response, "device", session.device, YEAR)
     return response
+
+
+def _next_path(request: Request) -> str:
+    path = unquote(get_cookie(request, "next"))
+    return path if _LOCAL_PATH.fullmatch(path) and path != LINK_PAGE else "/"
+
+
+def _signed_in_by_provider(request: Request, session: Session, response: Response) -> Response:
+    for cookie in ("signin", "pending", "next"):
+        set_cookie(request, response, cookie, "", 0)
+    return _signed_in(request, session, response)
 
 
 async def _suggestions(hub: Hub, user: Asker) -> list[str]:
@@ -105,6 +125,7 @@ async def me(request: Request) -> Response:
         "user": user and described(user),
         "via": via,
         "has_password": user is not None and await accounts.has_password(user),
+        "has_provider": user is not None and await accounts.has_provider(user),
         "mode": hub.mode if user else "",
         "language_model": hub.has_language_model,
         "needs_setup": user is None and await accounts.needs_setup(),
@@ -194,15 +215,46 @@ async def finish_oidc(
         return notice(_("You are not signed in"), _refusal(error), 400)
     providers = hub_of(request).accounts.providers
     kept = get_cookie(request, "signin")
+    to_link = False
     try:
-        session = await providers.finish(provider, kept, state, code, _visitor(request))
+        to_link = unquote(get_cookie(request, "next")) == LINK_PAGE and await identify(request) is not None
+        outcome = await providers.finish(provider, kept, state, code, _visitor(request), to_link=to_link)
     except TrunklineError as failure:
-        return notice(_("You are not signed in"), str(failure), failure.status)
-    then = unquote(get_cookie(request, "next"))
-    response = RedirectResponse(then if _LOCAL_PATH.fullmatch(then) else "/", 303)
-    set_cookie(request, response, "signin", "", 0)
-    set_cookie(request, response, "next", "", 0)
-    return _signed_in(request, session, response)
+        title = _("Your account is not linked") if to_link else _("You are not signed in")
+        return notice(title, str(failure), failure.status)
+    if isinstance(outcome, PendingSignIn):
+        response = RedirectResponse(LINK_PAGE, 303)
+        set_cookie(request, response, "pending", outcome.secret, SIGN_IN_SECONDS)
+        return response
+    return _signed_in_by_provider(request, outcome, RedirectResponse(_next_path(request), 303))
+
+
+@router.get(LINK_PAGE, include_in_schema=False)
+async def link_page() -> Response:
+    return page("link.html")
+
+
+@router.post("/api/session/link/check")
+async def check_pending(request: Request) -> Json:
+    """Whom a provider has signed in, in this browser, who has yet to choose an account."""
+    return await hub_of(request).accounts.providers.describe_pending(get_cookie(request, "pending"))
+
+
+@router.post("/api/session/link")
+async def choose_account(request: Request, body: AccountChoice) -> Response:
+    """Link that sign-in to an account, or begin a new one. `next` is the path to go on to."""
+    providers = hub_of(request).accounts.providers
+    visitor = _visitor(request)
+    pending = get_cookie(request, "pending")
+    if body.new_account:
+        session = await providers.begin_new_account(pending, visitor)
+    elif body.token is not None:
+        session = await providers.link(pending, body.token, visitor)
+    elif found := await by_session(request):  # A key must not be a way to a sign-in that outlasts it.
+        session = await providers.link(pending, found[0], visitor)
+    else:
+        raise Unauthenticated(_("Sign in to your account first."))
+    return _signed_in_by_provider(request, session, json_response({"next": _next_path(request)}))
 
 
 @router.get(CALLBACK_PATH)

@@ -189,6 +189,21 @@ class Directory:
 
         return await self.database.write(write)
 
+    async def unlink_provider(self, admin: Asker, user_id: str) -> None:
+        def write(connection: Connection) -> None:
+            user = users.get_user(connection, admin.tenant, user_id)
+            if not user.subject:
+                raise Conflict("That user is not linked to an identity provider.")
+            if user.id == admin.id and not user.password_hash:
+                raise Conflict("You have no password, so you could not sign in again. Ask another admin.")
+            kept = [group.name for group in groups.groups_of(connection, user.id) if not group.claimed]
+            groups.set_groups(connection, user, kept)
+            users.change_user(connection, user, subject=None, directory_id=None, object_id=None)
+            credentials.drop_passes(connection, user.id, "session")
+            audit.record(connection, admin, "user.unlinked", user.email or user.id)
+
+        await self.write(write)
+
     async def keys(self, tenant: str | None, user_id: str | None = None) -> list[Json]:
         rows = await self.database.read(lambda db: credentials.list_keys(db, tenant, user_id))
         return list(map(as_dict, rows))

@@ -11,7 +11,7 @@ from typing import Literal
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import ConfigError, Conflict, Unauthenticated, Unavailable
+from trunkline.core.errors import ConfigError, Conflict, NotFound, Unauthenticated, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.periodic import Duty, repeat
 from trunkline.core.translation import _
@@ -94,6 +94,10 @@ class Accounts:
         row = await self._services.database.read(lambda db: users.find_user(db, id=user.id))
         return bool(row and row.password_hash)
 
+    async def has_provider(self, user: Asker) -> bool:
+        row = await self._services.database.read(lambda db: users.find_user(db, id=user.id))
+        return bool(row and row.subject)
+
     async def setup_link(self) -> str | None:
         """Return a one-time link that creates the first admin, if the hub still needs one."""
         if not await self.needs_setup():
@@ -123,6 +127,19 @@ class Accounts:
         """Take the callback from an agent's provider, and record the link in the audit log."""
         agent = await self._services.links.finish(state, code, user, issuer)
         await self._services.database.write(lambda db: audit.record(db, user, "account.linked", agent))
+
+    async def linked_agents(self, user: Asker) -> dict[str, str]:
+        """Return the name and key of each agent that the user has linked, whether or not they may ask it."""
+        registry = self._turns.registry
+        tenant = user.tenant or ""
+        names = {each.member.key: each.name for each in registry.listed(tenant, await registry.fleet(tenant))}
+        return {names[key]: key for key in await self._services.links.agents_of(user) if key in names}
+
+    async def unlink_account(self, user: Asker, agent_name: str) -> None:
+        if not (key := (await self.linked_agents(user)).get(agent_name)):
+            raise NotFound(_("You have no linked account at that agent."))
+        await self._services.links.forget(agent_key=key, user=user)
+        await self._services.database.write(lambda db: audit.record(db, user, "account.unlinked", key))
 
     async def remove_user(
         self, admin: Asker, user_id: str, check: Callable[[Connection, AnyRow], None] | None = None

@@ -98,6 +98,12 @@ class Sessions:
         if await self._database.read(lambda db: credentials.holder(db, "session", secret)):
             await self._directory.write(write)
 
+    def invited(self, connection: Connection, token: str) -> Asker:
+        """Return the user whom a one-time link invites."""
+        if user := _invited(connection, token):
+            return as_asker(user)
+        raise NotFound(_NO_SUCH_LINK)
+
     async def describe_link(self, token: str) -> Json:
         user = await self._database.read(lambda db: _invited(db, token))
         return {"first": user is None, "email": user and user.email, "tenant": user and user.tenant}

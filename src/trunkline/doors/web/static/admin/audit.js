@@ -17,6 +17,7 @@ const KINDS = [
 const COLUMNS = ["What", "Who", "When", ACTIONS];
 const DEEDS = {
   "account.linked": "Linked an account to",
+  "account.unlinked": "Unlinked their account from",
   "agent.added": "Added the agent",
   "agent.approved": "Approved the changed card of",
   "agent.called": "Called the agent",
@@ -52,8 +53,10 @@ const DEEDS = {
   "user.erased": "Had an agent erase the data of",
   "user.invited": "Made a password link for",
   "user.joined": "Joined as",
+  "user.linked": "Linked single sign-on to",
   "user.not_erased": "Could not have an agent erase the data of",
   "user.removed": "Removed the user",
+  "user.unlinked": "Unlinked single sign-on from",
 };
 
 const NOTHING = ['""', "null", "[]", "{}"];
