@@ -7,16 +7,12 @@ from tests.notifications.refunds import ask_managers, decide, refunds, settled, 
 from tests.support.accounts import served
 from tests.support.hubs import hub_process
 from tests.support.mail import SENDER, MailServer
-from tests.support.servers import free_port, until
+from tests.support.servers import free_port
 from trunkline.store import outbox
 
 
 async def failed(admin):
     return (await admin.get("/api/deliveries")).json()["deliveries"]
-
-
-async def has_none(admin):
-    return not await failed(admin)
 
 
 async def test_retries_keep_their_ids_and_follow_no_redirect(config, mail, hook):
@@ -92,13 +88,13 @@ async def test_a_failed_delivery_is_not_kept_for_ever(config, mail, end, monkeyp
         await site.hub.accounts.sweep()
         assert len(await failed(boss)) == 1
         if end == "thread":
-            await ann.delete(f"/api/threads/{approval['thread_id']}")
+            await ann.delete(f"/api/threads/{approval['thread_id']}?withdraw=true")
         elif end == "age":
             monkeypatch.setattr(outbox, "KEPT_DAYS", 0)
             await site.hub.accounts.sweep()
         else:
             await boss.delete(f"/api/users/{(ann if end == 'asker' else manager).asker.id}")
-        await until(lambda: has_none(boss))
+        assert await failed(boss) == []
         assert bool(await stored(site)) == (end in ("recipient", "age"))  # An approval may still expire.
 
 

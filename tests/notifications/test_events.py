@@ -1,4 +1,5 @@
 import asyncio
+from contextlib import AsyncExitStack
 from time import time
 
 import pytest
@@ -141,6 +142,22 @@ async def test_a_shared_agents_failing_is_told_once_and_only_where_it_failed(
         assert [await call(broken, it) for it in (boss, there, boss)] == [1, 1, 2]
     assert [it["To"] for it in mail.messages] == ["boss@example.com"] * 2
     assert link_in(mail.messages[0]).endswith("/admin/agents/stock") and PRIVATE not in str(hook.events)
+
+
+async def test_an_agent_that_goes_down_is_told_of_without_its_address(config, mail, hook):
+    worker = TaskAgent()
+    async with AsyncExitStack() as up:
+        await up.enter_async_context(worker.serving())
+        async with served(config | {"delegation": {"retries": 0}}, agents=[worker.url]) as site:
+            boss = await site.user("boss@example.com", role="admin")
+            await boss.post("/api/chat", json={"message": "@worker hi"})
+            await up.aclose()
+            for _ in range(8):
+                await boss.post("/api/chat", json={"message": "@worker hi"})
+            await settled(site)
+    [told] = mail.messages
+    assert "calls to worker have failed" in told.get_content()
+    assert worker.url not in told.get_content() + str(hook.events)
 
 
 @pytest.mark.parametrize("limit", ["tokens_per_month", "user_tokens_per_month"])

@@ -12,6 +12,8 @@ from trunkline.core.translation import _, lazy, translated
 
 # An agent chooses these names. Anything but an identifier could be conversation, or become a link.
 _IDENTIFIER = re.compile(r"[\w-]{1,64}")
+# An agent chooses the expiry too, and a date has no room for every number.
+_LATEST = datetime(9999, 1, 1, tzinfo=UTC).timestamp()
 
 TITLES = {
     "approval.requested": lazy("An approval waits for you"),
@@ -71,7 +73,7 @@ def about_approval(approval: Approval, thread_id: str) -> Json:
         "agent": approval.agent or None,
         "tool": approval.tool if _IDENTIFIER.fullmatch(approval.tool) else None,
         "role": approval.role,
-        "expires_at": approval.expires_at,
+        "expires_at": min(max(approval.expires_at, 0), _LATEST),
     }
 
 

@@ -34,7 +34,7 @@ def _approval_events(context: TurnContext, turn: Turn, offers: TurnOffers) -> It
             data = about_approval(offer.shown, turn.thread_id)
             requested = HubEvent.of_asker("approval.requested", asker, data)
             yield requested
-            yield replace(requested, type="approval.expired", at=offer.shown.expires_at)
+            yield replace(requested, type="approval.expired", at=data["expires_at"])
     decision = context.request.decision
     outcome = turn.decision and turn.decision["outcome"]
     if decision and offers.decided and outcome in ("refused", "failed", "unknown"):
