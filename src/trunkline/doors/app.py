@@ -19,6 +19,7 @@ from trunkline.doors.messaging.door import open_door
 from trunkline.doors.openai import routes as openai
 from trunkline.doors.scim import routes as scim
 from trunkline.doors.web import routes as web
+from trunkline.doors.web.embedding import add_embedding
 from trunkline.doors.web.sample_users import as_sample_user
 from trunkline.hub.hub import Hub
 from trunkline.net.listening import is_loopback, serve_app, url_of
@@ -54,6 +55,7 @@ def create_app(hub: Hub) -> FastAPI:
         app.include_router(door.router)
     for messaging_door in messaging_doors:
         app.include_router(messaging_door.platform.router)
+    add_embedding(app, hub.config.doors.embed.origins)
     app.add_middleware(SpeakCallersLanguage)
     if start_tracing("trunkline"):
         app.add_middleware(ContinueTraces)

@@ -20,7 +20,7 @@ def check_same_origin(request: Request, public_url: str) -> None:
     if site := request.headers.get("sec-fetch-site"):
         is_foreign = site not in ("same-origin", "none") and request.method not in _READING
     else:
-        is_foreign = _has_foreign_origin(request, public_url)
+        is_foreign = has_foreign_origin(request, public_url)
     if is_foreign:
         raise Forbidden(_FOREIGN)
 
@@ -32,14 +32,14 @@ def check_local(request: Request, public_url: str = "") -> None:
         raise Forbidden(
             "Without credentials, this server answers only this machine, as localhost or 127.0.0.1."
         )
-    if _has_foreign_origin(request, public_url):
+    if has_foreign_origin(request, public_url):
         raise Forbidden(_FOREIGN)
     check_same_origin(request, public_url)
 
 
 def check_own_origin(request: Request, public_url: str) -> None:
     """Refuse another site whatever its credentials, even one that has rebound its name to this server."""
-    if _has_foreign_origin(request, public_url, trusts_host=_has_loopback_host(request)):
+    if has_foreign_origin(request, public_url, trusts_host=_has_loopback_host(request)):
         raise Forbidden(_FOREIGN)
 
 
@@ -48,7 +48,7 @@ def _has_loopback_host(request: Request) -> bool:
     return host is not None and is_loopback(host[1] or host[2] or "")
 
 
-def _has_foreign_origin(request: Request, public_url: str, trusts_host: bool = True) -> bool:
+def has_foreign_origin(request: Request, public_url: str, trusts_host: bool = True) -> bool:
     origin = request.headers.get("origin")
     if origin is None or (origin and f"{public_url}/".startswith(f"{origin}/")):
         return False

@@ -1,5 +1,6 @@
 """Serving a page. Templates hold the frame, and modules fill it from the JSON API."""
 
+from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -58,11 +59,20 @@ def _templates() -> "Environment":
     return Environment(loader=loader, autoescape=True, undefined=StrictUndefined, trim_blocks=True)
 
 
-def page(template: str, status: int = 200, **values: Any) -> Response:
+def _framed_headers(origins: Sequence[str]) -> dict[str, str]:
+    """A framed page has no cookie to load pictures with, so it fetches them into blobs."""
+    policy = _HEADERS["Content-Security-Policy"].replace("img-src 'self'", "img-src 'self' blob:")
+    policy = policy.replace("frame-ancestors 'none'", f"frame-ancestors {' '.join(origins)}")
+    kept = {name: value for name, value in _HEADERS.items() if name != "X-Frame-Options"}
+    return kept | {"Content-Security-Policy": policy}
+
+
+def page(template: str, status: int = 200, framed_by: Sequence[str] = (), **values: Any) -> Response:
+    headers = _framed_headers(framed_by) if framed_by else _HEADERS
     language = "en" if template in _ENGLISH_ONLY else current_language.get()
     values |= {"_": _, "language": language, "catalogue": _browser_catalogue(language)}
     with speaking(language):
-        return HTMLResponse(_templates().get_template(template).render(values), status, _HEADERS)
+        return HTMLResponse(_templates().get_template(template).render(values), status, headers)
 
 
 def notice(title: str, text: str, status: int = 200) -> Response:

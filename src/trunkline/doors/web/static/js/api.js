@@ -1,3 +1,4 @@
+import { host } from "./host.js";
 import { _ } from "./translation.js";
 
 /** `message` is a sentence to show. `status` is 0 when the hub was not reached. */
@@ -14,11 +15,11 @@ export async function request(method, path, body, { headers = {}, signal } = {})
   if (body !== undefined) headers = { ...headers, "Content-Type": "application/json" };
   if (shownUser) headers = { ...headers, "Trunkline-Expected-User": encodeURIComponent(shownUser.id) };
   const wellFormed = (key, value) => (typeof value === "string" ? value.toWellFormed() : value);
-  const response = await fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch((error) => {
+  const response = await host.fetch(path, { method, headers, signal, body: JSON.stringify(body, wellFormed) }).catch((error) => {
     throw signal?.aborted ? error : apiError(_("The hub cannot be reached. Check your connection."), 0);
   });
   if (response.ok) return response;
-  if (response.status === 412 && !headers["If-Match"]) location.replace("/auth/changed");
+  if (response.status === 412 && !headers["If-Match"]) host.userChanged();
   // A wrong password is a 401 too.
   if (response.status === 401 && !/^\/api\/(session|setup|me)\b/.test(path)) {
     location.assign(`/signin?next=${encodeURIComponent(location.pathname + location.search)}`);

@@ -1,5 +1,6 @@
 import { $, fill } from "../dom.js";
 import { now } from "../format.js";
+import { host } from "../host.js";
 import { _ } from "../translation.js";
 import { note } from "../ui.js";
 import { attached, setAttached } from "./attachments.js";
@@ -50,7 +51,7 @@ export class Composer {
   }
 
   focus() {
-    if (hasKeyboard.matches) this.#input.focus();
+    if (hasKeyboard.matches && host.mayTakeFocus()) this.#input.focus();
   }
 
   showButtons() {

@@ -2,6 +2,7 @@
 
 import { whoAmI } from "../api.js";
 import { $, fill, h } from "../dom.js";
+import { host } from "../host.js";
 import { setTitle } from "../shell.js";
 import { _ } from "../translation.js";
 import { button, empty, load } from "../ui.js";
@@ -46,8 +47,8 @@ async function catchUp(surely = false) {
 
 function showState() {
   const { id, title } = conversation;
-  if (id && !threads.find(id) && location.pathname === "/") catchUp();
-  history.replaceState(null, "", pathOf(id));
+  if (id && !threads.find(id) && host.path() === "/") catchUp();
+  host.replacePath(pathOf(id));
   setTitle(title || (id ? _("Chat") : _("New chat")));
   options.hidden = !title;
   threads.mark(id);
@@ -63,7 +64,7 @@ function showTurns() {
 
 async function openThread() {
   conversation?.close();
-  const id = /^\/threads\/([^/]+)$/.exec(location.pathname)?.[1] ?? "";
+  const id = /^\/threads\/([^/]+)$/.exec(host.path())?.[1] ?? "";
   const opened = (conversation = new Conversation(id, (message) => composer.send(message)));
   opened.addEventListener("change", showState);
   opened.addEventListener("decision", () => {
@@ -94,7 +95,7 @@ async function openThread() {
 }
 
 function go(path) {
-  if (path !== location.pathname) history.pushState(null, "", path);
+  if (path !== host.path()) host.pushPath(path);
   openThread();
 }
 
@@ -103,7 +104,7 @@ function start() {
   composer = new Composer(drafts, showTurns);
   fill($("#actions"), me.samples.length > 0 && sampleSwitch(me), options);
   if (!me.language_model) $("#mode").textContent = me.mode;
-  addEventListener("popstate", () => location.pathname === pathOf(conversation.id) || openThread());
+  addEventListener("popstate", () => host.path() === pathOf(conversation.id) || openThread());
   addEventListener("click", (event) => {
     const link = event.target.closest("a[data-thread]");
     if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
