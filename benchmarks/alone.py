@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import aiohttp
 import uvloop
-from rig import doors, slack
+from rig import doors, embed, responses, slack
 from rig.agents import Agent
 from rig.cast import BRANCHES, FIVE, ONE, PAIR, TERSE, WRITERS, Question, question_for
 from rig.chat import Turn, chat
@@ -95,7 +95,9 @@ def parts(postgres: str | None = None) -> dict[str, dict[str, Case]]:
     return {
         "doors": {
             **{door.path: Served(door.ask) for door in (doors.OPENAI, doors.A2A, doors.MCP, doors.AGUI)},
+            "/v1/responses": Served(launch=responses.launch),
             "/web/chat": Served(WEB),
+            "Embedded chat, with a JWT": Served(launch=embed.launch),
             "Slack, Events API": Served(launch=slack.launch),
             "Slack, Socket Mode": Served(launch=slack.launch_in_socket_mode),
         },

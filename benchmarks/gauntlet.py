@@ -15,7 +15,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 import uvloop
-from rig import mocks, slack
+from rig import embed, mocks, responses, slack
 from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Launch, Spec, launch, spec_of
 from rig.measure import fetch_embeddings, settle
 from rig.model import Model
@@ -24,6 +24,8 @@ from rig.scenarios import LEFT_OUT, SCENARIOS, TIMEOUT, Probe, Scenario
 
 DOORS: dict[str, Launch] = {
     "api": launch,
+    "embed": embed.launch,
+    "responses": responses.launch,
     "slack": slack.launch,
     "slack-socket": slack.launch_in_socket_mode,
 }

@@ -53,9 +53,10 @@ async def create_response(request: Request, body: ResponseRequest, user: User) -
 @router.get("/responses/{response_id}")
 async def read_response(request: Request, response_id: str, user: User, stream: bool = False) -> Json:
     """One of the caller's responses, which may still be `in_progress`."""
+    response = await Responses(request, user).read(response_id)
     if stream:
         raise Unsupported("stream", "a response's events are sent only once")
-    return await Responses(request, user).read(response_id)
+    return response
 
 
 @router.post("/responses/{response_id}/cancel")
