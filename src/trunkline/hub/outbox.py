@@ -31,6 +31,7 @@ log = logging.getLogger(__name__)
 POLL_SECONDS = 2.0
 ATTEMPT_SECONDS = 20.0
 CLAIM_SECONDS = 30.0
+RETIRE_SECONDS = 5.0
 FIRST_RETRY_SECONDS = 1.0
 LONGEST_RETRY_SECONDS = 3600.0
 MAX_AT_ONCE = 32
@@ -102,11 +103,20 @@ class Outbox:
         self._senders: dict[str, Sender] = {}
         self._under_way: dict[str, str] = {}
         """The kind of each message that is being attempted here, by its id."""
+        self._retired: set[str] = set()
         self._woken = asyncio.Event()
 
     def register(self, sender: Sender) -> None:
         """A replica leaves the kinds that it has no sender for to the others."""
         self._senders[sender.kind] = sender
+        self._retired.discard(sender.kind)
+
+    async def retire(self, kinds: set[str]) -> None:
+        """Leave these kinds to other replicas, and give the attempts under way a moment to end."""
+        self._retired |= kinds
+        deadline = time.monotonic() + RETIRE_SECONDS
+        while not kinds.isdisjoint(self._under_way.values()) and time.monotonic() < deadline:
+            await asyncio.sleep(0.02)
 
     def add(
         self,
@@ -180,7 +190,8 @@ class Outbox:
 
     def _kinds_with_room(self) -> list[str]:
         busy = Counter(self._under_way.values())
-        return [kind for kind, sender in self._senders.items() if busy[kind] < sender.at_once]
+        with_room = (kind for kind, sender in self._senders.items() if busy[kind] < sender.at_once)
+        return [kind for kind in with_room if kind not in self._retired]
 
     async def _attempt_due(self, message_id: str, earlier_attempts: int) -> None:
         try:

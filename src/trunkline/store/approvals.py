@@ -12,8 +12,9 @@ from trunkline.core.records import load_record
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.tables.threads import approvals
 from trunkline.store.threads import AnyRow
-from trunkline.store.users import acts_through
+from trunkline.store.users import acts_through, address_of
 
+OFFERS = select(approvals, address_of(approvals.c.user_id).label("account"))
 _PENDING = Prepared(
     select(approvals.c.shown)
     .where(
@@ -43,24 +44,24 @@ def add_approval(connection: Connection, row: Json) -> None:
 
 
 def waiting_for(connection: Connection, user: Asker) -> Sequence[AnyRow]:
-    query = select(approvals).where(_decided_by(user), _waiting())
+    query = OFFERS.where(_decided_by(user), _waiting())
     return connection.execute(query.order_by(approvals.c.expires)).all()
 
 
 def find_approval(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
     """Find one that is this user's to decide, by its id or its code. One that still waits comes first."""
-    query = select(approvals).where(_decided_by(user), approvals.c[column] == value)
+    query = OFFERS.where(_decided_by(user), approvals.c[column] == value)
     return connection.execute(query.order_by(_waiting().desc())).first()
 
 
 def find_own(connection: Connection, user: Asker, column: str, value: str) -> AnyRow | None:
     """Find one as `find_approval` does, but among those that this user asked for."""
-    query = select(approvals).filter_by(tenant=user.tenant, user_id=user.id, **{column: value})
+    query = OFFERS.filter_by(tenant=user.tenant, user_id=user.id, **{column: value})
     return connection.execute(query.order_by(_waiting().desc())).first()
 
 
 def of_thread(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
-    query = select(approvals).where(approvals.c.thread_id == thread_id)
+    query = OFFERS.where(approvals.c.thread_id == thread_id)
     return connection.execute(query.order_by(approvals.c.expires)).all()
 
 

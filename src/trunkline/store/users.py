@@ -16,6 +16,7 @@ from trunkline.store.inserts import insert_new
 from trunkline.store.tables.accounts import removed_users, users
 from trunkline.store.threads import AnyRow
 
+_ID_LENGTH = 32
 _USERS = select(users, GROUP_NAMES)
 _ACCOUNT = select(users.c.id).where(users.c.id == bindparam("account"))
 _REMOVAL = select(removed_users.c.id).where(
@@ -33,9 +34,13 @@ def acts_through(column: ColumnElement[str], user_id: str) -> ColumnElement[bool
 
 
 def address_of(user_id: ColumnElement[str]) -> ColumnElement[str]:
-    """Return a column for the e-mail of the user in a record, even if they were removed since."""
-    present = select(func.coalesce(users.c.email, users.c.user_name)).where(users.c.id == user_id)
-    removed = select(removed_users.c.email).where(removed_users.c.id == user_id)
+    """Return a column for the e-mail of the user in a record, even if they were removed since.
+
+    Someone who acts through an account goes by that account's.
+    """
+    ids = [user_id, func.substr(user_id, 1, _ID_LENGTH)]
+    present = select(func.coalesce(users.c.email, users.c.user_name)).where(users.c.id.in_(ids))
+    removed = select(removed_users.c.email).where(removed_users.c.id.in_(ids))
     return func.coalesce(present.scalar_subquery(), removed.scalar_subquery())
 
 

@@ -1,6 +1,7 @@
 """Who gets to read a finished turn, and in which messages."""
 
 import time
+from abc import abstractmethod
 from contextlib import suppress
 from dataclasses import replace
 
@@ -34,12 +35,12 @@ async def follow(
         door.messaging.jobs.wake()
         return False
     asker, place = load_address(conversation.address)
-    draft_place = None
-    if place.is_direct or not (is_late or conversation.is_open):
-        draft_place = only_for(asker, place)
-    elif await _may_stream_in_public(door, conversation, stream):
-        draft_place = place
-    door.hub.spawn(Drafter(door, conversation, stream, draft_place).run())
+    if conversation.is_open:
+        shows_drafts = await _may_stream_in_public(door, conversation, stream)
+    else:
+        shows_drafts = place.is_direct or not is_late
+        place = only_for(asker, place)
+    door.hub.spawn(Drafter(door, conversation, stream, place, shows_drafts).run())
     return True
 
 
@@ -73,10 +74,11 @@ class _TurnSender(DoorSender):
                     return
             await delivery.end_draft(_("This answer is no longer available."))
 
+    @abstractmethod
     async def _parts(
         self, conversation: Conversation, turn: Turn, payload: Json, delivery: Delivery
     ) -> list[Part]:
-        raise NotImplementedError
+        """List the messages to send. Each attempt must get the same list, or reset the delivery's count."""
 
     def _answer(self, turn: Turn, heading: str, is_public: bool, at: float) -> list[Reply]:
         """`at` is the same in each attempt, so that the text is, and is cut at the same places."""
@@ -116,6 +118,9 @@ class AnswerSender(_TurnSender):
             heading = f"*{_about(place)}*"
         if conversation.is_open and turn.sign_ins:
             # Signing in would tie a personal account to the answers that everyone reads.
+            await self.door.messaging.conversations.end(
+                conversation.thread_id
+            )  # The model may quote the link.
             advice = _("That needs an account of your own, so ask me in a direct message.")
             return [Part(target, Reply(notices=[Notice("sign_in", advice)]))]
         replies = self._answer(turn, heading, False, payload["at"])

@@ -18,7 +18,6 @@ from trunkline.doors.messaging.prompts import keep_current
 from trunkline.doors.messaging.replies import Reply
 from trunkline.hub.messaging.conversations import Conversation, as_anyone
 from trunkline.hub.messaging.jobs import Job
-from trunkline.hub.outbox import Undeliverable
 
 Clicked = Exchange[Click]
 
@@ -96,8 +95,7 @@ async def _answer(clicked: Clicked, conversation: Conversation, turn: Turn, numb
 
 
 async def _replace_clicked(clicked: Clicked, reply: Reply) -> None:
-    with suppress(Undeliverable):  # A further click does nothing more.
-        await clicked.door.update(clicked.event.place, clicked.event.message, reply)
+    await clicked.respond(reply, clicked.event.place, replaces=clicked.event.message)
 
 
 async def _own_conversation(clicked: Clicked, thread_id: str) -> Conversation | None:

@@ -10,6 +10,7 @@ from trunkline.doors.messaging.answers import AnswerSender, ShareSender
 from trunkline.doors.messaging.context import DoorContext
 from trunkline.doors.messaging.events import PlatformEvent
 from trunkline.doors.messaging.inbox import Inbox
+from trunkline.doors.messaging.notes import NoteSender
 from trunkline.doors.messaging.notifications import DirectMessages
 from trunkline.doors.messaging.platform import Platform
 from trunkline.doors.messaging.prompts import PromptSender
@@ -28,9 +29,8 @@ class MessagingDoor:
         door = DoorContext(self.platform)
         self._inbox = Inbox(door)
         door.hub.notifications.register(DirectMessages(door))
-        async with self.platform.running():
-            for sender in (self._inbox, AnswerSender(door), ShareSender(door), PromptSender(door)):
-                door.messaging.jobs.register(sender)
+        senders = [self._inbox, AnswerSender(door), ShareSender(door), PromptSender(door), NoteSender(door)]
+        async with self.platform.running(), door.messaging.jobs.done_by(senders):
             door.hub.spawn(repeat(door.messaging.jobs.drop_old, lambda: SWEEP_SECONDS))
             yield
 

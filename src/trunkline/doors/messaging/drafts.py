@@ -5,9 +5,21 @@ import logging
 import time
 from contextlib import suppress
 from dataclasses import asdict, replace
+from functools import partial
 
 from trunkline.core.errors import TrunklineError
-from trunkline.core.events import CallEnded, CallStarted, Event, Json, Progress, Replace, Text, Turn
+from trunkline.core.events import (
+    Approval,
+    CallEnded,
+    CallStarted,
+    Event,
+    Json,
+    Progress,
+    Replace,
+    SignIn,
+    Text,
+    Turn,
+)
 from trunkline.core.text import clipped
 from trunkline.doors.messaging.context import DoorContext
 from trunkline.doors.messaging.events import Place
@@ -29,16 +41,22 @@ class Drafter:
     """Keeps putting the turn's delivery off while it shows drafts, so that no draft can follow the answer."""
 
     def __init__(
-        self, door: DoorContext, conversation: Conversation, stream: TurnStream, place: Place | None
-    ):
+        self,
+        door: DoorContext,
+        conversation: Conversation,
+        stream: TurnStream,
+        place: Place,
+        shows_drafts: bool,
+    ) -> None:
         self._door = door
-        self._jobs = door.messaging.jobs
         self._conversation = conversation
         self._stream = stream
         self._place = place
+        self._is_public = not (place.is_direct or place.only_for)
+        self._shows_drafts = shows_drafts
+        self._due = time.monotonic() + HOLD_SECONDS
         self._text = ""
         self._steps: dict[str, Step] = {}
-        self._is_withheld = False
         self._message: Json | None = None
         self._shown: Draft | None = None
 
@@ -47,24 +65,29 @@ class Drafter:
         try:
             with suppress(TrunklineError):
                 await self._draft_until(reading)
-                await self._jobs.set_due(self._stream.turn_id, 0)
+                await self._put_off(0)
         finally:
             reading.cancel()
 
     async def _draft_until(self, reading: "asyncio.Task[None]") -> None:
-        held_until = time.monotonic() + HOLD_SECONDS
         pause = FIRST_DRAFT_SECONDS
         while not (await asyncio.wait([reading], timeout=pause))[0]:
             pause = self._door.platform.draft_seconds
-            if held_until - time.monotonic() < CALL_SECONDS + 2:
-                held_until = time.monotonic() + HOLD_SECONDS
-                if not await self._jobs.set_due(self._stream.turn_id, HOLD_SECONDS):
+            if self._due - time.monotonic() < CALL_SECONDS + 2:
+                if not await self._put_off(HOLD_SECONDS):
                     return
-                if not await self._may_go_on():
-                    self._place = None
-            await self._show()
-        if self._message:
-            await self._save()
+                if self._shows_drafts and not await self._may_go_on():
+                    self._shows_drafts = False
+            if self._shows_drafts:
+                await self._show()
+
+    async def _put_off(self, seconds: float) -> bool:
+        """Return False if the delivery has begun all the same."""
+        self._due = time.monotonic() + seconds
+        progress = (
+            {"draft": {"place": asdict(self._place), "message": self._message}} if self._message else {}
+        )
+        return await self._door.messaging.jobs.set_due(self._stream.turn_id, seconds, progress)
 
     async def _may_go_on(self) -> bool:
         conversation = await self._door.messaging.conversations.get(self._conversation.thread_id)
@@ -91,41 +114,28 @@ class Drafter:
             self._steps[step.id] = replace(step, progress=clipped(event.text, 200))
         elif isinstance(event, CallEnded) and (step := self._steps.get(event.call_id)):
             self._steps[step.id] = replace(step, outcome=event.outcome)
-            # What follows may quote an approval's code or a sign-in link.
-            self._is_withheld |= self._conversation.is_open and event.outcome.endswith("_required")
+        needs_asker = isinstance(event, CallEnded) and event.outcome in ("approval_required", "auth_required")
+        if self._is_public and (needs_asker or isinstance(event, Approval | SignIn)):
+            self._shows_drafts = False  # What follows may quote an approval's code or a sign-in link.
 
     async def _show(self) -> None:
-        platform = self._door.platform
-        place = self._place
+        is_first = self._message is None
         # A kill may keep the first draft from being stored, and so from being replaced. It has no text.
-        text = self._text[: platform.max_characters] if self._message else ""
+        text = "" if is_first else self._text[: self._door.platform.max_characters]
         draft = Draft(text, list(self._steps.values())[-MAX_STEPS:])
-        if place is None or self._is_withheld or draft == self._shown:
+        if draft == self._shown:
             return
+        show = partial(self._door.platform.show_draft, self._place, self._message, draft)
         try:
             async with asyncio.timeout(CALL_SECONDS):
-                message = await self._door.paced(
-                    place, lambda: platform.show_draft(place, self._message, draft)
-                )
+                self._message = await self._door.paced(self._place, show) or self._message
+            self._shown = draft
         except StoppedByUser:
-            self._place = None
+            self._shows_drafts = False
             await self._door.hub.stop(self._conversation.owner, self._stream.thread_id, self._stream.turn_id)
-            return
-        except (TrunklineError, TimeoutError) as error:
-            log.debug("A draft for %s was skipped: %r", platform.title, error)
-            if isinstance(error, TimeoutError) and not self._message:  # It may have been posted all the same.
-                self._place = None
-            return
-        is_first = self._message is None
-        self._shown = draft
-        if message is None:
-            self._place = None
-            return
-        self._message = message
-        self._draft_place = place
-        if is_first:
-            await self._save()
-
-    async def _save(self) -> None:
-        draft = {"place": asdict(self._draft_place), "message": self._message}
-        await self._jobs.save_progress(self._stream.turn_id, {"draft": draft})
+        except TimeoutError:
+            self._shows_drafts &= not is_first  # It may have been posted, and another would stand beside it.
+        except TrunklineError as error:
+            log.debug("A draft for %s was skipped: %r", self._door.platform.title, error)
+        if is_first and self._message:
+            await self._put_off(HOLD_SECONDS)

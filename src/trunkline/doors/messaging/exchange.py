@@ -4,9 +4,10 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from trunkline.core.askers import Asker
-from trunkline.core.events import Notice
+from trunkline.core.events import Json, Notice
 from trunkline.doors.messaging.context import DoorContext, only_for
-from trunkline.doors.messaging.events import Click, IncomingMessage
+from trunkline.doors.messaging.events import Click, IncomingMessage, Place
+from trunkline.doors.messaging.notes import add_note
 from trunkline.doors.messaging.replies import Button, Reply
 from trunkline.hub.messaging.links import Person
 
@@ -28,12 +29,12 @@ class Exchange(Generic[EventT]):
     user: Asker
 
     async def tell(self, text: str) -> None:
-        await tell(self.door, self.event, self.key, text)
+        """Say something, in Markdown, that only this user sees."""
+        await self.respond(note(self.door, text), only_for(self.event.user, self.event.place))
+
+    async def respond(self, reply: Reply, place: Place, replaces: Json | None = None) -> None:
+        await add_note(self.door, self.key, place, reply, replaces, self.user.id)
 
 
-async def tell(
-    door: DoorContext, event: IncomingMessage | Click, key: str, text: str, *buttons: Button
-) -> None:
-    """Say something, in Markdown, that only the event's user sees."""
-    reply = Reply(notices=[Notice("warning", text[: door.platform.max_characters])], buttons=list(buttons))
-    await door.post(only_for(event.user, event.place), reply, key)
+def note(door: DoorContext, text: str, *buttons: Button) -> Reply:
+    return Reply(notices=[Notice("warning", text[: door.platform.max_characters])], buttons=list(buttons))

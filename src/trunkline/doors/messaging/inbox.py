@@ -1,6 +1,5 @@
 """Storing a platform's events, and then finding out whose each is."""
 
-from contextlib import suppress
 from dataclasses import asdict
 
 from trunkline.core.askers import Asker
@@ -9,10 +8,11 @@ from trunkline.core.records import load_record
 from trunkline.core.text import plain
 from trunkline.core.translation import _, speaking
 from trunkline.doors.messaging.clicks import handle_click
-from trunkline.doors.messaging.context import DoorSender, id_of, load_address, localized
+from trunkline.doors.messaging.context import DoorSender, id_of, load_address, localized, only_for
 from trunkline.doors.messaging.events import Attachment, Click, IncomingMessage, PlatformEvent, Profile
-from trunkline.doors.messaging.exchange import Exchange, Refusal, tell
+from trunkline.doors.messaging.exchange import Exchange, Refusal, note
 from trunkline.doors.messaging.messages import handle_message, refusals_in_words
+from trunkline.doors.messaging.notes import add_note
 from trunkline.doors.messaging.replies import Button
 from trunkline.hub.external_threads import fingerprint
 from trunkline.hub.messaging.jobs import Job
@@ -43,14 +43,14 @@ class Inbox(DoorSender):
         try:
             profile = await door.platform.profile(event.user, event.place)
         except Undeliverable:
-            with speaking(event.locale), suppress(Undeliverable):
-                await tell(door, event, key, _("I could not find out who you are. Tell an admin."))
+            with speaking(event.locale):
+                await self._tell(event, key, _("I could not find out who you are. Tell an admin."))
             raise
         with speaking(event.locale or profile.locale or "en"):
             try:
                 await self._handle(event, profile, key, message.attempt)
             except Refusal as refusal:
-                await tell(door, event, key, str(refusal))
+                await self._tell(event, key, str(refusal))
 
     async def _handle(self, event: PlatformEvent, profile: Profile, key: str, attempt: int) -> None:
         door = self.door
@@ -70,12 +70,15 @@ class Inbox(DoorSender):
         door = self.door
         if user := await self._signed_in_by_code(event, person):
             name = plain(user.email or user.id)
-            await tell(door, event, key, _("You are linked to {name}. Ask your question again.", name=name))
+            await self._tell(event, key, _("You are linked to {name}. Ask your question again.", name=name))
             return
         button = Button(_("Sign in"), url=await door.messaging.sign_ins.begin(person), style="primary")
-        await tell(
-            door, event, key, _("I do not know your account yet. Sign in, and then ask again."), button
+        await self._tell(
+            event, key, _("I do not know your account yet. Sign in, and then ask again."), button
         )
+
+    async def _tell(self, event: PlatformEvent, key: str, text: str, *buttons: Button) -> None:
+        await add_note(self.door, key, only_for(event.user, event.place), note(self.door, text, *buttons))
 
     async def _signed_in_by_code(self, event: PlatformEvent, person: Person) -> Asker | None:
         code = event.text.strip()

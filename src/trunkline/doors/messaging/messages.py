@@ -67,7 +67,7 @@ async def _ask(asked: Asked) -> None:
         await _tell_receipt(asked, stream)
         return
     await follow(door, user, conversation, stream)
-    if not known:
+    if conversation.is_empty:
         await conversations.entitle(door.name, conversation.thread_id)
 
 
@@ -140,7 +140,7 @@ async def _close_channel(asked: Asked) -> None:
 
 
 async def _announce(asked: Asked, text: str) -> None:
-    await asked.door.post(asked.event.place, Reply(notices=[Notice("outcome", text)]), asked.key)
+    await asked.respond(Reply(notices=[Notice("outcome", text)]), asked.event.place)
 
 
 _COMMANDS = {

@@ -9,7 +9,7 @@ from trunkline.doors.web.pages import FOLDER, page, private_page
 router = APIRouter(include_in_schema=False, route_class=JsonRoute)
 
 _files = StaticFiles(directory=FOLDER / "static")
-_FOR_EVERYONE = ("", "agents", "keys", "usage")  # Each of these sections shows users only what is their own.
+_FOR_EVERYONE = ("", "agents", "keys", "messaging", "usage")  # Each shows users only what is their own.
 
 
 @router.get("/")

@@ -89,7 +89,8 @@ async def private_page(request: Request, template: str, admin: bool = False) -> 
     if admin and not is_admin:
         return notice(_("This page is for admins"), _("Your account does not have the admin role."), 403)
     is_owner = not is_admin and await _owns_an_agent(request, found[0])
-    return page(template, is_admin=is_admin, is_owner=is_owner)
+    has_messaging = bool(hub_of(request).config.doors.messaging_for(found[0].tenant))
+    return page(template, is_admin=is_admin, is_owner=is_owner, has_messaging=has_messaging)
 
 
 async def _owns_an_agent(request: Request, user: Asker) -> bool:

@@ -167,7 +167,7 @@ def _as_when_asking(user: Asker, offer: Offer) -> Asker:
 
 def _described(offer: Offer, reader: Asker) -> Json:
     thread_id = offer.thread_id if offer.asker.id == reader.id else None
-    return as_json(offer.shown) | offer.status | {"asked_by": offer.asker.email, "thread_id": thread_id}
+    return as_json(offer.shown) | offer.status | {"asked_by": offer.asked_by, "thread_id": thread_id}
 
 
 def _too_late(offer: Offer) -> Conflict:

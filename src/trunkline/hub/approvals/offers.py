@@ -34,6 +34,8 @@ class Offer:
     state: str = "pending"
     outcome: str | None = None
     reason: str = ""
+    asked_by: str | None = None
+    """The address of the asker, or of their account if they asked in an open channel."""
 
     @classmethod
     def load(cls, row: AnyRow) -> "Offer":
@@ -42,7 +44,8 @@ class Offer:
         shown = load_record(Approval, orjson.loads(row.shown))
         action = load_record(PendingAction, where)
         user = load_record(Asker, asker)
-        return cls(shown, action, user, row.thread_id, state, row.outcome, row.reason or "")
+        asked_by = user.email or row.account
+        return cls(shown, action, user, row.thread_id, state, row.outcome, row.reason or "", asked_by)
 
     @property
     def is_open(self) -> bool:
@@ -80,7 +83,7 @@ class Offer:
     def audit(self, connection: Connection, actor: Asker, what: str, **details: Any) -> None:
         shown = self.shown
         details |= {"agent": shown.agent, "tool": shown.tool, "digest": shown.digest}
-        audit.record(connection, actor, f"approval.{what}", shown.id, **details, asked_by=self.asker.email)
+        audit.record(connection, actor, f"approval.{what}", shown.id, **details, asked_by=self.asked_by)
 
 
 def thread_offers(connection: Connection, thread_id: str) -> list[Offer]:

@@ -27,6 +27,7 @@ class Conversation:
     address: Json
     """Where its replies go."""
     is_open: bool
+    is_empty: bool = True
 
 
 def as_anyone(user: Asker, door: str, channel: str) -> Asker:
@@ -73,12 +74,16 @@ class Conversations:
         return Conversation(thread_id, Asker(user.id, user.tenant), person_id, address, is_open)
 
     async def entitle(self, door: str, thread_id: str) -> None:
-        """Name a thread after its first message, unless it has another title by now."""
+        """Name a thread after its first message."""
         await self._database.write(lambda db: conversations.entitle(db, thread_id, door.title()))
 
     async def leave(self, user: Asker, key: str) -> None:
         """Have the next message start a new thread. What the old one still has to say is delivered."""
-        await self._database.write(lambda db: conversations.leave(db, _own(user, key)))
+        await self._database.write(lambda db: conversations.leave(db, key=_own(user, key)))
+
+    async def end(self, thread_id: str) -> None:
+        """Do as `leave` does, for the conversation of this thread."""
+        await self._database.write(lambda db: conversations.leave(db, thread_id=thread_id))
 
     def is_on(self, connection: Connection, door: str, thread_id: str) -> bool:
         return conversations.find(connection, door=door, thread_id=thread_id) is not None
@@ -133,4 +138,6 @@ def _own(user: Asker, key: str) -> str:
 
 def _loaded(row: AnyRow) -> Conversation:
     owner = Asker(row.user_id, row.tenant)
-    return Conversation(row.thread_id, owner, row.person, orjson.loads(row.address), row.is_open)
+    return Conversation(
+        row.thread_id, owner, row.person, orjson.loads(row.address), row.is_open, row.length == 0
+    )

@@ -2,6 +2,8 @@
 
 import asyncio
 import time
+from collections.abc import AsyncIterator, Sequence
+from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
 
 import orjson
@@ -36,8 +38,15 @@ class Jobs:
         self._outbox = services.outbox
         self._vault = services.keyring.vault
 
-    def register(self, sender: Sender) -> None:
-        self._outbox.register(sender)
+    @asynccontextmanager
+    async def done_by(self, senders: Sequence[Sender]) -> AsyncIterator[None]:
+        """At the end, what is being sent may finish, since a message that is cut short could be repeated."""
+        for sender in senders:
+            self._outbox.register(sender)
+        try:
+            yield
+        finally:
+            await self._outbox.retire({sender.kind for sender in senders})
 
     def store(self, connection: Connection, job: Job) -> bool:
         """Add a job in the caller's transaction. Returns False for a repeat."""
@@ -74,9 +83,16 @@ class Jobs:
                 return
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def set_due(self, job_id: str, seconds: float) -> bool:
-        """Move a job's first attempt. Returns False if it has been made already."""
-        is_moved = await self._database.write(lambda db: jobs.set_due(db, job_id, seconds))
+    async def set_due(self, job_id: str, seconds: float, progress: Json) -> bool:
+        """Move a job's first attempt, and say what it starts from. Returns False if that is too late."""
+        sealed = self._vault.seal(encode(progress))
+
+        def write(connection: Connection) -> bool:
+            if is_moved := jobs.set_due(connection, job_id, seconds):
+                jobs.change(connection, job_id, sealed=sealed)
+            return is_moved
+
+        is_moved = await self._database.write(write)
         if not seconds:
             self.wake()
         return is_moved

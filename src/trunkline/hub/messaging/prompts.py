@@ -112,6 +112,4 @@ class Prompts:
 def _view(row: AnyRow, user_id: str) -> ApprovalView:
     offer = Offer.load(row)
     is_own = offer.asker.account_id == user_id
-    return ApprovalView(
-        offer.shown, offer.thread_id, **offer.status, is_own=is_own, asked_by=offer.asker.email
-    )
+    return ApprovalView(offer.shown, offer.thread_id, **offer.status, is_own=is_own, asked_by=offer.asked_by)

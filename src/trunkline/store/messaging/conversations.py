@@ -14,17 +14,17 @@ from trunkline.store.turns import TITLE_LENGTH
 
 
 def find(connection: Connection, **values: str) -> AnyRow | None:
-    query = select(conversations, *threads.c["tenant", "user_id"]).filter_by(**values)
+    query = select(conversations, *threads.c["tenant", "user_id", "length"]).filter_by(**values)
     return connection.execute(query.join_from(conversations, threads).where(~HIDDEN)).first()
 
 
 def add(connection: Connection, row: Json) -> None:
-    leave(connection, row["key"])  # A deleted thread may still have the key.
+    leave(connection, key=row["key"])  # A deleted thread may still have the key.
     connection.execute(insert(conversations), row)
 
 
-def leave(connection: Connection, key: str) -> None:
-    connection.execute(update(conversations).filter_by(key=key).values(key=None))
+def leave(connection: Connection, **values: str) -> None:
+    connection.execute(update(conversations).filter_by(**values).values(key=None))
 
 
 def drop_all(connection: Connection, door: str, person: str) -> None:
@@ -32,7 +32,7 @@ def drop_all(connection: Connection, door: str, person: str) -> None:
 
 
 def entitle(connection: Connection, thread_id: str, untitled: str) -> None:
-    """Name a thread after its first message, as middleware has left that."""
+    """Name a thread after its first message, as middleware has left that, unless it has a title by now."""
     if message := connection.scalar(select(turns.c.message).filter_by(thread_id=thread_id, position=1)):
         title = " ".join(message.split())[:TITLE_LENGTH]
         connection.execute(update(threads).filter_by(id=thread_id, title=untitled).values(title=title))

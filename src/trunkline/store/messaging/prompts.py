@@ -2,9 +2,10 @@
 
 from collections.abc import Sequence
 
-from sqlalchemy import Connection, delete, select, update
+from sqlalchemy import Connection, delete, update
 
 from trunkline.core.events import Json
+from trunkline.store.approvals import OFFERS
 from trunkline.store.inserts import upsert
 from trunkline.store.tables.messaging import prompts
 from trunkline.store.tables.threads import approvals
@@ -13,8 +14,8 @@ from trunkline.store.threads import AnyRow
 
 def approval(connection: Connection, approval_id: str) -> AnyRow | None:
     """Find an approval, and keep it from being deleted during this transaction."""
-    query = select(approvals).filter_by(id=approval_id)
-    return connection.execute(query.with_for_update(read=True, key_share=True)).first()
+    query = OFFERS.where(approvals.c.id == approval_id)
+    return connection.execute(query.with_for_update(read=True, key_share=True, of=approvals)).first()
 
 
 def put(connection: Connection, key: Json, sealed: str) -> None:
@@ -23,7 +24,7 @@ def put(connection: Connection, key: Json, sealed: str) -> None:
 
 def of_thread(connection: Connection, thread_id: str) -> Sequence[AnyRow]:
     """List the thread's approvals once for each prompt, with its `door`, `reader` and `sealed`."""
-    query = select(approvals, prompts.c.door, prompts.c.user_id.label("reader"), prompts.c.sealed)
+    query = OFFERS.add_columns(prompts.c.door, prompts.c.user_id.label("reader"), prompts.c.sealed)
     query = query.join_from(approvals, prompts).where(approvals.c.thread_id == thread_id)
     return connection.execute(query).all()
 

@@ -12,6 +12,7 @@ import { auditLog } from "./audit.js";
 import { deliveries } from "./deliveries.js";
 import { inspector } from "./inspector.js";
 import { keys } from "./keys.js";
+import { messaging } from "./messaging.js";
 import { follow, onNavigation } from "./navigation.js";
 import { routing } from "./routing.js";
 import { settings } from "./settings.js";
@@ -25,6 +26,7 @@ const SECTIONS = new Map([
   ["routing", { title: "Routing", all: routing }],
   ["turns", { title: "Turns", all: turnList, one: inspector }],
   ["users", { title: "Users", all: users }],
+  ["messaging", { title: "Slack and Teams", all: messaging }],
   ["keys", { title: "Keys", all: keys }],
   ["usage", { title: "Usage", all: usage }],
   ["deliveries", { title: "Deliveries", all: deliveries }],

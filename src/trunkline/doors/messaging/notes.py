@@ -1,0 +1,43 @@
+"""The hub's own short responses. Each is a job, so that a failure to send it does not repeat its event."""
+
+from contextlib import suppress
+from dataclasses import asdict
+
+from trunkline.core.events import Json, Notice
+from trunkline.core.records import load_record
+from trunkline.doors.messaging.context import DoorContext, DoorSender, load_place
+from trunkline.doors.messaging.events import Place
+from trunkline.doors.messaging.replies import Button, Reply
+from trunkline.hub.messaging.jobs import Job
+from trunkline.hub.outbox import Message, Undeliverable
+
+
+async def add_note(
+    door: DoorContext,
+    event_key: str,
+    place: Place,
+    reply: Reply,
+    replaces: Json | None = None,
+    user_id: str | None = None,
+) -> None:
+    """An event gets at most one note. It may have text, notices and buttons."""
+    payload = {"place": asdict(place), "reply": asdict(reply), "replaces": replaces}
+    job = Job(f"{door.name}.note", f"note-{event_key}", door.platform.tenant, payload, user_id=user_id)
+    await door.messaging.jobs.add(job)
+
+
+class NoteSender(DoorSender):
+    job = "note"
+    give_up_seconds = 3600
+
+    async def send(self, message: Message) -> None:
+        payload = message.payload
+        place = load_place(payload["place"])
+        notices = [load_record(Notice, each) for each in payload["reply"]["notices"]]
+        buttons = [load_record(Button, each) for each in payload["reply"]["buttons"]]
+        reply = Reply(payload["reply"]["text"], notices, buttons=buttons)
+        if payload["replaces"] is None:
+            await self.door.post(place, reply, payload["job"])
+            return
+        with suppress(Undeliverable):  # The message keeps its buttons, which do nothing more.
+            await self.door.update(place, payload["replaces"], reply)
