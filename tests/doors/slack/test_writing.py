@@ -5,7 +5,7 @@ from dataclasses import replace
 
 import pytest
 from aiohttp import web
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from benchmarks.standins.slack import BOT, blocks
@@ -21,6 +21,7 @@ from trunkline.hub.outbox import Undeliverable
 HOSTILE = (
     "<!channel> <@U0ANN> @here &lt;!everyone&gt; <\\!here> ![x](https://evil.example/i.png) <!subteam^S1>"
 )
+DEEP = "*" * 1800 + "deep" + "*" * 1800
 PIECES = [*"<>@!&*_`|[]()#-\\\n x", "\n\n", "1. ", "```", "here", "|a|b|\n|-|-|\n", "https://a.example", "語"]
 MARKDOWN = st.lists(st.sampled_from(PIECES), max_size=40).map("".join)
 
@@ -77,6 +78,7 @@ async def test_an_agents_text_cannot_act_wherever_it_stands(slack, platform, men
 
 
 @given(MARKDOWN)
+@example(f"{DEEP} ![{DEEP}](https://a.example)")
 def test_any_markdown_makes_blocks_that_slack_takes(text):
     message = reply_message(Reply(text), "")
 

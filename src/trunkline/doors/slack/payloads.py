@@ -78,7 +78,7 @@ class PayloadReader:
         else:
             message = {"channel": channel, "ts": ts}
         return Click(
-            id=f"{user.id}:{ts}:{action.get('action_ts') or payload.get('trigger_id')}",
+            id=f"{user.id}:{ts}:{action['value']}:{action.get('action_ts') or payload.get('trigger_id')}",
             user=user,
             place=await self._with_audience(place, None, home),
             value=action["value"],

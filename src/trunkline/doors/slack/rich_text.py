@@ -4,6 +4,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from urllib.parse import urlsplit
 
+from markdown_it.token import Token
 from markdown_it.tree import SyntaxTreeNode
 
 from trunkline.core.events import Json
@@ -13,6 +14,7 @@ from trunkline.doors.slack.escaping import literal
 MAX_ROWS = 100
 MAX_COLUMNS = 20
 MAX_INDENT = 8
+MAX_NESTING = 20
 MAX_URL = 3000
 MAX_PADDING = 24
 
@@ -30,7 +32,7 @@ class RichText:
     blocks: list[Json]
 
     def add_markdown(self, markdown: str) -> None:
-        for node in SyntaxTreeNode(_PARSER.parse(markdown)).children:
+        for node in SyntaxTreeNode(_shallow(_PARSER.parse(markdown))).children:
             self._add_node(node)
 
     def add_code(self, code: str) -> None:
@@ -112,6 +114,14 @@ def plain_text(part: Json | Sequence[Json]) -> str:
         case {"text": str(text)} | {"url": str(text)}:
             return text
     return ""
+
+
+def _shallow(tokens: list[Token]) -> list[Token]:
+    """The parser does not bound the nesting of emphasis, which could overflow the stack."""
+    for token in tokens:
+        kept = [child for child in token.children or () if not child.nesting or child.level < MAX_NESTING]
+        token.children = _shallow(kept)
+    return tokens
 
 
 def _inline(parent: SyntaxTreeNode, styles: Styles = ()) -> Iterator[Json]:

@@ -36,8 +36,7 @@ class Transfers:
             while chunk := await response.chunk():
                 content += chunk
                 if len(content) > max_bytes:
-                    megabytes = max_bytes // 2**20
-                    raise TooLarge(_("The request is over the limit of {megabytes} MB.", megabytes=megabytes))
+                    raise TooLarge(f"The file is over the limit of {max_bytes} bytes.")
         return bytes(content)
 
     async def upload(self, place: Place, file: File) -> None:
