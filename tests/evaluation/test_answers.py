@@ -1,3 +1,4 @@
+import asyncio
 import json
 import sys
 from itertools import count
@@ -8,10 +9,15 @@ import pytest
 import yaml
 from typer.testing import CliRunner
 
+from tests.specialist import mcp_shop
+from tests.support.hubs import served_hub
 from tests.support.model_server import error, model_server
+from tests.support.sdk_agents import python_agent
 from tests.support.servers import free_port
 from trunkline.cli import build
 from trunkline.core.errors import BadInput
+from trunkline.store.database import Database
+from trunkline.store.schema import metadata
 
 SHOP = '''
 from pathlib import Path
@@ -230,3 +236,40 @@ def test_two_configs_are_compared():
 def test_an_option_for_answers_is_not_ignored_without_them():
     with pytest.raises(BadInput, match="need --answers"):
         CliRunner().invoke(build(), ["eval", "--live"], catch_exceptions=False)
+
+
+def test_a_failed_live_run_keeps_what_was_recorded():
+    with model_server(lambda _: error(400)) as server:
+        configure(server)
+        run("--live --record cases.yaml", [WHERE])
+
+    assert yaml.safe_load(Path("cases.yaml").read_text())["cases"][0]["calls"] == [CALL]
+
+
+def test_an_mcp_servers_tools_and_approvals_are_replayed_without_it():
+    case = {"message": "Order a coat", "expect": {"contains": ["Approval needed"]}}
+    with model_server(calling(("stock", {"product": "coat"}), ("order", {"product": "coat"}))) as server:
+        configure(server, assistant={"mcp": [{"command": sys.executable, "args": [mcp_shop.__file__]}]})
+        assert problems([case], "--live --record recorded.yaml") == [""]
+        live = list(server.requests)
+        configure(server, assistant={"mcp": [{"command": "no-such-program"}]})
+        assert problems(None, "--cases recorded.yaml") == [""]
+
+    assert server.requests[len(live)]["tools"] == live[0]["tools"]
+
+
+async def test_a_live_run_asks_a_tenants_agent_and_leaves_the_database_as_it_was(database_url):
+    def contents():
+        with Database(database_url).engine.connect() as connection:
+            return [connection.execute(table.select()).all() for table in metadata.sorted_tables]
+
+    config = {"database": database_url, "auth": {"mode": "none"}, "network": {"allow": ["127.0.0.1"]}}
+    write("trunkline.yaml", config | {"routing": {"embeddings": "none"}})
+    async with python_agent() as url:
+        async with served_hub("trunkline.yaml") as client:
+            (await client.post("/api/agents", json={"url": url, "name": "atlas"})).raise_for_status()
+        before = contents()
+        case = {"message": "@atlas Capital of France?", "agents": ["atlas"]}
+        assert await asyncio.to_thread(problems, [case], "--live") == [""]
+
+    assert contents() == before

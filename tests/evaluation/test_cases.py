@@ -2,7 +2,7 @@ import random
 
 import pytest
 
-from trunkline.core.errors import BadInput
+from trunkline.core.errors import TrunklineError
 from trunkline.evaluation.answers.checks import reply_problems
 from trunkline.evaluation.answers.noise import SIGNIFICANCE, weigh
 from trunkline.evaluation.answers.reading import read_cases
@@ -45,11 +45,13 @@ def test_a_routing_case_takes_an_expectation(tmp_path, name, text):
         ("a.yaml", "message: a\nexpect: {figures: [1,043]}", "one plain number"),
         ("a.yaml", "message: a\nexpect: {contains: ['']}", "this is empty"),
         ("a.yaml", "message: a\nuser: {timezone: Mars}", "line 2: user"),
+        ("a.yaml", "message: a\nexpect:\n\tjudge: b", "line 3: .*not tabs"),
+        ("a.jsonl", r'{"message": "a", "name": "\ud800"}', "not plain JSON"),
         pytest.param("a.yaml", "[" * 5000, "not valid YAML", id="deep"),
     ],
 )
 def test_a_mistake_is_named_with_its_place(tmp_path, name, text, message):
-    with pytest.raises(BadInput, match=message):
+    with pytest.raises(TrunklineError, match=message):
         read(tmp_path, name, text)
 
 

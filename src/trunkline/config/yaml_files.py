@@ -74,6 +74,8 @@ def read_yaml(path: Path | str, make_loader: Callable[[bytes], Any] = _Loader) -
         ) from None
     except (ValueError, RecursionError) as error:
         raise ConfigError(f"{path} is not valid YAML: {error}.") from None
+    except (LookupError, AttributeError):  # PyYAML lets these out, as for `!!bool maybe`.
+        raise ConfigError(f"{path} is not valid YAML: a value does not fit its `!!` tag.") from None
 
 
 def _mistake(path: Path, mark: yaml.Mark | None, message: str) -> ConfigError:

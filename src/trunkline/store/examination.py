@@ -55,6 +55,8 @@ def read_fleets(database: Database) -> tuple[dict[str, str], dict[Table, list[di
             table: list(map(dict, connection.execute(select(text("*")).select_from(table)).mappings()))
             for table in (fleets, agents, cards)
         }
+        added = {row["id"] for row in rows[agents]}
+        rows[cards] = [row for row in rows[cards] if row["agent_key"] in added]
         return keys, rows
 
 

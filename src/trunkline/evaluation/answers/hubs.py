@@ -62,7 +62,7 @@ class CaseHub(Hub):
         self.label = str(path or "trunkline.yaml")
         self.warnings: dict[str, None] = {}
         self.replay: Replay | None = None
-        self._given = given
+        self._prepared: set[Roster] = set()
         self._live_calls = live
         self._entries = [*given.agents, *(checked(AgentEntry, url, "--agent") for url in urls)]
         self._needs_fleet = live or any(case.hub is None for case in cases)
@@ -81,8 +81,15 @@ class CaseHub(Hub):
     async def roster_for(self, case: Case) -> Roster:
         """Make this task's turns those of the case, and return the agents that they will see."""
         if self.replay is None:
-            return await self._real_roster(case.asker)
-        return self.replay.begin(case, None if case.hub else await self._real_roster(case.asker))
+            roster = await self._real_roster(case.asker)
+        else:
+            roster = self.replay.begin(case, None if case.hub else await self._real_roster(case.asker))
+        if roster.automatic and not (self.has_language_model or roster in self._prepared):
+            # Embedding the cards takes seconds, which are no part of a case's time.
+            await self.services.matcher.prepare()
+            await self.services.matcher.index(roster.automatic).rank(roster.automatic[0].name)
+            self._prepared.add(roster)
+        return roster
 
     async def _real_roster(self, user: Asker) -> Roster:
         """Wait for every card, since a case must not turn on which of them came first."""

@@ -8,12 +8,13 @@ from functools import partial
 from pathlib import Path
 from typing import Any
 
+import orjson
 import yaml
 from pydantic import ValidationError
 
 from trunkline.a2a.client.values import as_list
 from trunkline.config.settings import Location, mistakes, path_of, suggestion
-from trunkline.config.yaml_files import UniqueKeys, read_yaml
+from trunkline.config.yaml_files import UniqueKeys, YamlFile, read_yaml
 from trunkline.core.errors import BadInput, ConfigError
 from trunkline.core.events import Json
 from trunkline.core.text import clipped
@@ -73,18 +74,23 @@ def _files_in(folder: Path) -> Iterator[Path]:
 def _cases_in_file(path: Path) -> Iterator[Case]:
     text = read_text(path)
     if path.suffix.lower() in YAML_SUFFIXES:
-        try:
-            file = read_yaml(path, _CaseLoader)
-        except ConfigError as error:
-            raise BadInput(str(error)) from None
+        file = _read_yaml(path)
         if file.data is not None:
-            yield from _cases_in(file.data, lambda *mistake: BadInput(str(file.error(*mistake))))
+            yield from _cases_in(file.data, file.error)
     elif is_json(path, text) or not text.strip():
         for place, value in json_values(path, text):
             yield from _cases_in(value, partial(_mistake_at, place))
     else:
         for place, message, agents in csv_rows(path, text):
             yield _case({"message": message, "agents": agents}, partial(_mistake_at, place), {})
+
+
+def _read_yaml(path: Path) -> YamlFile:
+    try:
+        return read_yaml(path, _CaseLoader)
+    except ConfigError:
+        read_yaml(path)  # The slower parser says better what is wrong.
+        raise
 
 
 def _mistake_at(place: str, location: Location, problem: str) -> BadInput:
@@ -128,7 +134,10 @@ def _case(written: Any, complain: Complain, shared: Json) -> Case:
     if is_lone_turn:
         fields["turns"] = [{key: value for key, value in written.items() if key not in fields}]
     try:
+        orjson.dumps(written, option=orjson.OPT_NON_STR_KEYS)
         return Case.model_validate(shared | fields)
+    except orjson.JSONEncodeError as error:
+        raise complain((), f"this case is not plain JSON data: {error}.") from None
     except ValidationError as error:
         location, problem = next(mistakes(error))
         raise complain(

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any
 
 from trunkline.core.askers import Asker, replayed_time
-from trunkline.evaluation.answers.stand_ins import ReplayedTool, replayed_agent
+from trunkline.evaluation.answers.stand_ins import ReplayedServer, ReplayedTool, replayed_agent
 from trunkline.hub.cases.format import Case, RecordedCard, Surroundings
 from trunkline.hub.cases.recording import entry_id, recorded_surroundings
 from trunkline.hub.fleet.entries import AgentEntry
@@ -41,7 +41,7 @@ class Replay:
         self._warnings = warnings
         self._functions = list(map(ReplayedTool, self._real.tools))
         self._as_now: dict[Roster, Surroundings] = {}
-        self._built: dict[tuple[object, ...], tuple[Roster, list[ReplayedTool]]] = {}
+        self._built: dict[tuple[object, ...], tuple[Roster, ReplayedServer]] = {}
         turns.registry = _CaseRegistry(turns.services)
         turns.assistant = _CaseAssistant(self._real.prompts, (), (), ())
 
@@ -52,9 +52,10 @@ class Replay:
         assert surroundings
         key = (real or surroundings.model_dump_json(), user.role, user.groups, user.tenant)
         if key not in self._built:
-            tools = [*self._functions, *map(ReplayedTool, surroundings.tools)]
-            self._built[key] = self._roster_of(surroundings, user, is_recorded=real is None), tools
-        roster, tools = self._built[key]
+            taken = {tool.name for tool in self._functions}
+            listed = ReplayedServer([tool for tool in surroundings.tools if tool.name not in taken])
+            self._built[key] = self._roster_of(surroundings, user, is_recorded=real is None), listed
+        roster, server = self._built[key]
 
         facts = self._real.facts
         if case.facts is not None or case.hub:
@@ -62,7 +63,7 @@ class Replay:
                 self._warnings["A case has recorded no `facts`, so it is replayed without any."] = None
             facts = list(map(_giving, case.facts or ()))
         _roster.set(roster)
-        _assistant.set(replace(self._real, tools=tools, facts=facts, mcp=()))
+        _assistant.set(replace(self._real, tools=self._functions, facts=facts, mcp=[server]))
         replayed_time.set(case.asked_at)
         return roster
 

@@ -1,13 +1,13 @@
 """Agents and tools that answer from a case's recordings, and can reach nothing else."""
 
 import time
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from contextvars import ContextVar
 from copy import deepcopy
 from dataclasses import fields
 from datetime import UTC, datetime
-from typing import Any
+from typing import Any, cast
 
 import orjson
 
@@ -40,6 +40,7 @@ from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.hub.services import Services
+from trunkline.tools.mcp.servers import McpTools
 
 APPROVAL_SECONDS = 3600
 _NOT_RECORDED = "this call was not recorded"
@@ -164,3 +165,12 @@ class ReplayedTool(Tool):
         with suppress(orjson.JSONDecodeError):  # Without a model, data is shown as a list or a table.
             return ToolResult(call.answer, orjson.loads(call.answer))
         return ToolResult(call.answer, call.answer)
+
+
+class ReplayedServer(McpTools):
+    """Stands for all of the assistant's MCP servers."""
+
+    def __init__(self, tools: Sequence[RecordedTool]) -> None:
+        super().__init__()
+        self.tools = cast(Any, list(map(ReplayedTool, tools)))
+        self._note_try(None)

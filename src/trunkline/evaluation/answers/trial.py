@@ -69,15 +69,16 @@ class Trial:
         model_replies.set(replies)
         self._roster = await self._hub.roster_for(self._case)
         for number, expected in enumerate(turns, 1):
-            problems, can_go_on = await self._take_turn(expected)
+            problems, is_sound = await self._take_turn(expected)
             run.problems += [f"Turn {number}: {each}" if len(turns) > 1 else each for each in problems]
-            if not can_go_on:
+            if not is_sound:
                 break
         run.input_tokens = sum(reply.input_tokens for reply in replies)
         run.output_tokens = sum(reply.output_tokens for reply in replies)
         run.cost = cost_of(replies, self._hub.config.prices)
         if self._records:
-            run.recorded = await self._recorded_case()
+            # What was recorded before must not be lost to a model or an agent that is down.
+            run.recorded = await self._recorded_case() if is_sound else self._case
         return run
 
     async def _take_turn(self, expected: CaseTurn) -> tuple[list[str], bool]:
@@ -152,7 +153,7 @@ class Trial:
         facts = [await facts_from(provider, case.asker) for provider in assistant.facts]
         changes: dict[str, Any] = {
             "asked_at": datetime.now(UTC).replace(microsecond=0),
-            "turns": [*self._recorded_turns, *case.turns[len(self._recorded_turns) :]],
+            "turns": self._recorded_turns,
             "facts": to_jsonable_python(facts, fallback=str) or None,
             "hub": recorded_surroundings(self._roster, assistant),
         }

@@ -183,17 +183,17 @@ class RecordedTool(Settings):
     writes: bool = False
 
 
-def _distinct(cards: list[RecordedCard]) -> list[RecordedCard]:
-    if len({card.name for card in cards}) < len(cards):
-        raise ValueError("give each card a name of its own.")
-    return cards
+def _distinct(items: list[Any]) -> list[Any]:
+    if len({item.name for item in items}) < len(items):
+        raise ValueError("give each a name of its own.")
+    return items
 
 
 class Surroundings(Settings):
     """What the assistant knew of its agents and tools. With this, a replay need contact nobody."""
 
     cards: Annotated[list[RecordedCard], AfterValidator(_distinct)] = []
-    tools: list[RecordedTool] = []
+    tools: Annotated[list[RecordedTool], AfterValidator(_distinct)] = []
     instructions: str = ""
     """What the tenant's admin had added to the operator's."""
 
