@@ -70,6 +70,10 @@ class Teams:
         self._add(Chat("personal", f"a:{user.object_id}", [user]))
         return user
 
+    def add_chat(self, user: User) -> Chat:
+        """Make a further personal chat, with rate limits of its own. A real user has only one."""
+        return self._add(Chat("personal", f"a:{uuid4().hex}", [user]))
+
     def add_group(self, *members: User, kind: str = "channel", is_shared: bool = False) -> Chat:
         return self._add(Chat(kind, f"19:{uuid4().hex}@thread.tacv2", list(members), is_shared))
 

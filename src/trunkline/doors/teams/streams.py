@@ -46,7 +46,7 @@ class Streams:
         conversation = conversation_of(message)
         streamed = message["stream"]["text"]
         last = messages.last_of_stream(reply)
-        if last.text and last.text.startswith(streamed) and messages.fits(last):
+        if (last.text or "").startswith(streamed) and messages.fits(last):
             if await self._close(message, last):
                 return
         else:  # A stream cannot take back its text, but its message can be changed once it is closed.
