@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["trunkline[postgres,slack]", "psutil>=7"]
+# dependencies = ["trunkline[postgres,slack,teams]", "psutil>=7"]
 #
 # [tool.uv.sources]
 # trunkline = { path = "..", editable = true }
@@ -17,7 +17,7 @@ from uuid import uuid4
 
 import aiohttp
 import uvloop
-from rig import doors, embed, responses, slack
+from rig import doors, embed, responses, slack, teams
 from rig.agents import Agent
 from rig.cast import BRANCHES, FIVE, ONE, PAIR, TERSE, WRITERS, Question, question_for
 from rig.chat import Turn, chat
@@ -100,6 +100,7 @@ def parts(postgres: str | None = None) -> dict[str, dict[str, Case]]:
             "Embedded chat, with a JWT": Served(launch=embed.launch),
             "Slack, Events API": Served(launch=slack.launch),
             "Slack, Socket Mode": Served(launch=slack.launch_in_socket_mode),
+            "Teams": Served(launch=teams.launch),
         },
         "library": {"`Hub.ask`": library},
         "cli": {

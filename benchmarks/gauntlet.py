@@ -1,6 +1,6 @@
 # /// script
 # requires-python = ">=3.11"
-# dependencies = ["trunkline[postgres,slack]", "psutil>=7"]
+# dependencies = ["trunkline[postgres,slack,teams]", "psutil>=7"]
 #
 # [tool.uv.sources]
 # trunkline = { path = "..", editable = true }
@@ -15,7 +15,7 @@ from contextlib import AsyncExitStack
 from dataclasses import dataclass, replace
 
 import uvloop
-from rig import embed, mocks, responses, slack
+from rig import embed, mocks, responses, slack, teams
 from rig.hubs import PEERS, TRUNKLINE, TRUNKLINES, Failed, Launch, Spec, launch, spec_of
 from rig.measure import fetch_embeddings, settle
 from rig.model import Model
@@ -28,6 +28,7 @@ DOORS: dict[str, Launch] = {
     "responses": responses.launch,
     "slack": slack.launch,
     "slack-socket": slack.launch_in_socket_mode,
+    "teams": teams.launch,
 }
 
 

@@ -76,7 +76,8 @@ def test_what_is_streamed_only_grows():
     streamed = [settled_text(answer[:end]) for end in range(len(answer))]
 
     assert all(final.startswith(text) for text in streamed)
-    assert settled_text("They rose by twel") == "They rose by"
+    assert settled_text("They rose by **12** in *the far no") == "They rose by **12** in"
+    assert settled_text("売上は増え") == "売上は増え"
 
 
 async def test_a_reply_has_a_table_caveats_sources_and_buttons_that_come_back(teams, door, ana):
@@ -96,6 +97,7 @@ async def test_a_reply_has_a_table_caveats_sources_and_buttons_that_come_back(te
     assert [len(row["cells"]) for row in table["rows"]] == [2, 2, 2]
     assert table["columns"][1]["horizontalCellContentAlignment"] == "Right"
     assert "warning" in [each.get("style") for each in message.elements("Container")]
+    assert message.activity["summary"] == "Sales:"
     assert list(message.buttons) == ["Send", "Approve", "Data source"]
     assert "Table: shop.orders\nSELECT * FROM orders" in message.text
 
@@ -139,8 +141,8 @@ async def test_a_message_for_one_person_is_targeted_or_else_goes_to_their_chat(t
     assert not channel.seen_by(bo)
 
 
-@pytest.mark.parametrize("door", [{"cloud": "gcc"}], indirect=True)
-async def test_no_message_is_targeted_outside_the_public_cloud(teams, door, ana):
+@pytest.mark.parametrize("door", [{"cloud": "gcc"}, {"targeted_messages": False}], indirect=True)
+async def test_no_message_is_targeted_outside_the_public_cloud_or_if_switched_off(teams, door, ana):
     channel = teams.add_group(ana)
     event = await door.hear(ana, chat=channel)
 

@@ -10,6 +10,7 @@ from trunkline.cli.doctor.findings import Finding
 from trunkline.cli.doctor.mail import check_mail
 from trunkline.cli.doctor.model import check_model
 from trunkline.cli.doctor.slack import check_slack
+from trunkline.cli.doctor.teams import check_teams
 from trunkline.config.imports import import_object
 from trunkline.core.errors import ConfigError
 from trunkline.hub.config import Config, load_config
@@ -49,6 +50,8 @@ async def run_checks(path: Path | None) -> list[Finding]:
         models = with_fallbacks(config.model) if config.model else []
         mail = [check_mail(config.notify.email, config.public_url)] if config.notify.email else []
         doors = [check_slack(config.doors.slack)] if config.doors.slack else []
+        if config.doors.teams:
+            doors.append(check_teams(config.doors.teams, config.public_url, services.http))
         return findings + await asyncio.gather(
             *mail,
             *doors,

@@ -8,15 +8,11 @@ from urllib.parse import quote
 
 import httpx
 import orjson
-from microsoft_teams.api import (
-    Account,
-    ConversationAccount,
-    CreateConversationParams,
-    MessageActivityInput,
-    TeamsChannelAccount,
-    TypingActivityInput,
-)
+from microsoft_teams.api.activities.message.message import MessageActivityInput
+from microsoft_teams.api.activities.typing import TypingActivityInput
 from microsoft_teams.api.clients.conversation import ConversationClient
+from microsoft_teams.api.clients.conversation.params import CreateConversationParams
+from microsoft_teams.api.models.account import Account, ConversationAccount, TeamsChannelAccount
 from microsoft_teams.common.experimental import ExperimentalWarning
 from microsoft_teams.common.http import Client
 from microsoft_teams.common.http.client import MiddlewareContext, MiddlewareNext
@@ -63,7 +59,10 @@ class Connector:
 
     async def member(self, conversation: Conversation, member_id: str) -> TeamsChannelAccount:
         client = self._client(conversation.service_url)
-        return await client.get_member_by_id(_in_path(conversation.id), _in_path(member_id))
+        member: TeamsChannelAccount = await client.get_member_by_id(
+            _in_path(conversation.id), _in_path(member_id)
+        )
+        return member
 
     async def open_chat(self, service_url: str, directory_id: str, member_id: str) -> Conversation:
         """Find or begin the personal chat with a user."""

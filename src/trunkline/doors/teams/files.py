@@ -1,13 +1,11 @@
 """Files from users, and to them. A user first consents to a file, and it then goes into their OneDrive."""
 
-from microsoft_teams.api import Attachment as TeamsAttachment
-from microsoft_teams.api import (
-    FileConsentCard,
-    FileConsentInvokeActivity,
-    FileInfoCard,
-    FileUploadInfo,
-    MessageActivityInput,
-)
+from microsoft_teams.api.activities.invoke.file_consent import FileConsentInvokeActivity
+from microsoft_teams.api.activities.message.message import MessageActivityInput
+from microsoft_teams.api.models.attachment.attachment import Attachment as TeamsAttachment
+from microsoft_teams.api.models.file.file_consent_card import FileConsentCard
+from microsoft_teams.api.models.file.file_info_card import FileInfoCard
+from microsoft_teams.api.models.file.file_upload_info import FileUploadInfo
 from yarl import URL
 
 from trunkline.core.errors import BadInput, Failed, TooLarge, TrunklineError

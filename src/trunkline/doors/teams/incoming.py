@@ -4,9 +4,11 @@ import mimetypes
 import re
 from typing import Any
 
-from microsoft_teams.api import AdaptiveCardInvokeActivity, ClientInfoEntity, MessageActivity
-from microsoft_teams.api import Attachment as TeamsAttachment
+from microsoft_teams.api.activities.invoke.adaptive_card.action import AdaptiveCardInvokeActivity
+from microsoft_teams.api.activities.message.message import MessageActivity
 from microsoft_teams.api.models import ActivityBase
+from microsoft_teams.api.models.attachment.attachment import Attachment as TeamsAttachment
+from microsoft_teams.api.models.entity.client_info_entity import ClientInfoEntity
 
 from trunkline.core.errors import BadInput
 from trunkline.doors.messaging.events import Attachment, Click, IncomingMessage, Place, PlatformUser
@@ -47,9 +49,9 @@ def user_of(activity: ActivityBase) -> PlatformUser:
     sender = activity.from_
     if not sender.aad_object_id:
         return PlatformUser("", sender.id)
-    tenant = activity.channel_data and activity.channel_data.tenant
-    directory_id = sender.tenant_id or activity.conversation.tenant_id or (tenant.id if tenant else "")
-    return PlatformUser(directory_id.lower(), sender.aad_object_id.lower())
+    tenant = activity.channel_data.tenant if activity.channel_data else None
+    directory_id = sender.tenant_id or activity.conversation.tenant_id or (tenant.id if tenant else None)
+    return PlatformUser((directory_id or "").lower(), sender.aad_object_id.lower())
 
 
 def place_of(activity: ActivityBase, service_url: str) -> Place:

@@ -4,7 +4,8 @@ import re
 from html import unescape
 from html.parser import HTMLParser
 
-from microsoft_teams.api import MentionEntity, MessageActivity
+from microsoft_teams.api.activities.message.message import MessageActivity
+from microsoft_teams.api.models.entity.mention_entity import MentionEntity
 
 _MENTION = re.compile(r"<at(?: [^<>]*)?>([^<>]*)</at>")
 _QUOTED = re.compile(r'<quoted messageId="([^"<>]*)"\s*/?>')

@@ -4,7 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
 import orjson
-from microsoft_teams.api import Attachment, MessageActivityInput
+from microsoft_teams.api.activities.message.message import MessageActivityInput
+from microsoft_teams.api.models.attachment.attachment import Attachment
 
 from trunkline.core.events import Json
 from trunkline.core.text import clipped, plain
@@ -18,8 +19,10 @@ MAX_CHARACTERS = 6000
 MAX_BYTES = 80_000
 """Teams counts a message in UTF-16 and refuses it near 100 KB. Microsoft advises keeping to 80."""
 MAX_PROGRESS_CHARACTERS = 200
+MAX_SUMMARY_CHARACTERS = 80
 
 _CARD_TYPE = "application/vnd.microsoft.card.adaptive"
+_NO_TAGS = str.maketrans("<>\n", "   ")
 
 
 def message(reply: Reply, is_targeted: bool = False) -> MessageActivityInput:
@@ -32,6 +35,8 @@ def message(reply: Reply, is_targeted: bool = False) -> MessageActivityInput:
 
 def last_of_stream(reply: Reply) -> MessageActivityInput:
     """Make text that goes on from what was streamed, with a card for the rest."""
+    if reply.buttons or reply.text_box:  # It will be changed later, so Teams must not split it.
+        return message(reply)
     blocks = blocks_of(reply.text)
     paragraphs = leading_paragraphs(blocks)
     activity = MessageActivityInput(text=as_text(paragraphs), text_format="markdown")
@@ -79,7 +84,15 @@ def _needs_card(reply: Reply) -> bool:
 
 
 def _card_message(blocks: Sequence[Block], reply: Reply, is_targeted: bool) -> MessageActivityInput:
-    return MessageActivityInput(attachments=[_attached(card(blocks, reply, is_targeted))])
+    attachment = _attached(card(blocks, reply, is_targeted))
+    return MessageActivityInput.model_validate({"attachments": [attachment], "summary": _summary(blocks)})
+
+
+def _summary(blocks: Sequence[Block]) -> str | None:
+    """Write the preview for the list of chats and for notifications, which would only say "Sent a card"."""
+    spans = (span for paragraph in leading_paragraphs(blocks)[:1] for span in paragraph.spans)
+    text = "".join(span.text for span in spans).translate(_NO_TAGS)
+    return clipped(text, MAX_SUMMARY_CHARACTERS) or None
 
 
 def _attached(content: Json) -> Attachment:

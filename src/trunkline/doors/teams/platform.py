@@ -4,12 +4,12 @@ import logging
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
-from microsoft_teams.api import (
+from microsoft_teams.api.activities.invoke.adaptive_card.action import AdaptiveCardInvokeActivity
+from microsoft_teams.api.activities.invoke.file_consent import FileConsentInvokeActivity
+from microsoft_teams.api.activities.message.message import MessageActivity
+from microsoft_teams.api.models.account import TeamsChannelAccount
+from microsoft_teams.api.models.adaptive_card.adaptive_card_action_response import (
     AdaptiveCardActionMessageResponse,
-    AdaptiveCardInvokeActivity,
-    FileConsentInvokeActivity,
-    MessageActivity,
-    TeamsChannelAccount,
 )
 from starlette.requests import Request
 from starlette.responses import Response
@@ -95,7 +95,7 @@ class TeamsPlatform(Platform):
     async def post(self, place: Place, reply: Reply, key: str) -> Json | None:
         if place.only_for and not place.is_direct:
             # Only the public cloud is known to have targeted messages. Another might show one to everyone.
-            if self._settings.cloud == "public":
+            if self._settings.targeted_messages and self._settings.cloud == "public":
                 with suppress(Refusal):
                     return await self._post(place, reply, member_id(place.only_for, place))
             place = await self.direct_place(place.only_for, place)

@@ -4,7 +4,9 @@ import asyncio
 import time
 from typing import Literal
 
-from microsoft_teams.api import ChannelData, MessageActivityInput, TypingActivityInput
+from microsoft_teams.api.activities.message.message import MessageActivityInput
+from microsoft_teams.api.activities.typing import TypingActivityInput
+from microsoft_teams.api.models.channel_data.channel_data import ChannelData
 
 from trunkline.core.events import Json
 from trunkline.doors.messaging.platform import StoppedByUser

@@ -11,8 +11,9 @@ _SPECIAL = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|!$")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _OPENS_BLOCK = re.compile(r"^(\d*)((?<!\d)[#+=-]|(?<=\d)[.)](?=\s|$))")
 _UNSAFE_IN_CODE = re.compile(r"[<&`]")
-# Whole words of a line that is no heading, up to the first that has markup in it.
-_SETTLED = re.compile(r"(?![\W\d]*$|#)[^*_`\[<~\\]*[^\W_][.,:;!?]?(?= )")
+_LETTER = re.compile(r"[^\W\d]")
+# What is still being written: a word, or a character in a script that has no spaces.
+_LAST_WORD = re.compile(r"(?<![!-~])[!-~]*$")
 _URL_MARKS = "%/:?#@!$&+,;="
 _MARKS = {"bold": "**", "italic": "*", "struck": "~~"}
 
@@ -40,11 +41,15 @@ def as_text(paragraphs: Sequence[Paragraph]) -> str:
 def settled_text(markdown: str) -> str:
     """Write the part of an unfinished answer that more text is unlikely to change, as a stream only grows."""
     *lines, last = markdown.split("\n")
-    if words := _SETTLED.match(last):
-        lines.append(words[0])
+    words = _LAST_WORD.sub("", last)
+    if _LETTER.search(words) and not words.startswith("#"):
+        lines.append(words)
     while lines and "|" in lines[-1]:  # It may turn out to be a table.
         lines.pop()
-    return as_text(leading_paragraphs(blocks_of("\n".join(lines))))
+    text = as_text(leading_paragraphs(blocks_of("\n".join(lines))))
+    # A mark in the last paragraph that was escaped may yet be closed, and then be markup.
+    escape_at = text.find("\\", text.rfind("\n") + 1)
+    return text if escape_at < 0 else text[:escape_at].rstrip()
 
 
 def escaped(text: str) -> str:
