@@ -15,7 +15,6 @@ from trunkline.doors.common.callers import by_bearer_token, by_locality, by_sess
 from trunkline.doors.common.errors import ERROR_HANDLERS
 from trunkline.doors.common.languages import SpeakCallersLanguage
 from trunkline.doors.mcp import routes as mcp
-from trunkline.doors.messaging.door import open_door
 from trunkline.doors.openai import routes as openai
 from trunkline.doors.scim import routes as scim
 from trunkline.doors.web import routes as web
@@ -28,7 +27,11 @@ from trunkline.net.telemetry import ContinueTraces, start_tracing
 
 def create_app(hub: Hub) -> FastAPI:
     """Make an app with every door of the hub. The app starts and closes the hub with its own lifespan."""
-    messaging_doors = [open_door(hub, name) for name in hub.config.doors.messaging]
+    messaging_doors = []
+    for name in hub.config.doors.messaging:
+        from trunkline.doors.messaging.door import open_door  # A hub without one loads none of this.
+
+        messaging_doors.append(open_door(hub, name))
 
     @asynccontextmanager
     async def lifespan(_: FastAPI) -> AsyncIterator[None]:

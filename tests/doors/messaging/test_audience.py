@@ -1,14 +1,25 @@
 """Whose history an answer draws on, and who reads it."""
 
 import asyncio
+import sqlite3
+from contextlib import closing
 from copy import deepcopy
 
 from tests.doors.messaging.steps import mention, read_by, settled
 from tests.support.hubs import FakeAgent
 from tests.support.servers import until
 from tests.support.slack import shown
-from trunkline import ScriptedModel
+from trunkline import ScriptedModel, semantic_layer
 from trunkline.core.events import File, Notice, SignIn
+
+LAYER = """
+name: sales
+tables: {sales: {}}
+metrics:
+  revenue: {table: sales, aggregate: sum, sql: amount}
+row_filters:
+  - {columns: [sales.region], equals: region}
+"""
 
 
 def seen(request):
@@ -77,10 +88,12 @@ async def test_only_the_askers_click_shares_and_only_once_and_no_private_notice(
     assert not answer.buttons
 
 
-async def test_an_open_channels_answer_uses_nothing_of_the_asker_but_counts_against_them(slack, open_site):
+async def test_an_open_channels_answer_uses_nothing_of_the_asker_but_counts_against_them(
+    slack, open_site, database_url
+):
     sales, payroll = FakeAgent("sales"), FakeAgent("payroll")
     agents = [{"agent": sales, "share": ["identity", "history"]}, {"agent": payroll, "roles": ["hr"]}]
-    site = await open_site(agents=agents)
+    site = await open_site({"database": database_url}, agents=agents)
     ann, bob, admin = (
         await site.member("ann", "hr"),
         await site.member("bob"),
@@ -110,6 +123,8 @@ async def test_an_open_channels_answer_uses_nothing_of_the_asker_but_counts_agai
     assert payroll.requests == []
     usage = (await ann.get("/api/usage", params={"by": "agent"})).json()["rows"]
     assert sum(row["calls"] for row in usage) == 2
+    by_user = (await admin.get("/api/usage", params={"by": "user"})).json()["rows"]
+    assert {row["name"] for row in by_user} == {"ann@a.example"}
     calls = (await admin.get("/api/audit", params={"kind": "delegations"})).json()["entries"]
     assert [call["actor"] for call in calls] == ["ann@a.example"] * 2
 
@@ -136,12 +151,13 @@ async def test_closing_a_channel_keeps_an_answer_under_way_out_of_it(slack, open
 async def test_a_channel_that_is_shared_with_outsiders_is_never_open(slack, open_site):
     site = await open_site(agents=[FakeAgent("sales")])
     ann = await site.member("ann")
-    _, channel = await open_channel(slack, site, ann)
+    admin, channel = await open_channel(slack, site, ann)
     slack.channels[channel].facts["is_ext_shared"] = True
 
     await slack.say(ann.in_slack, mention("@sales total"), channel)
 
     assert (await shown(slack, ann.in_slack, "All is well")).only_for == ann.in_slack
+    assert (await admin.get("/api/messaging/channels")).json()["channels"] == []
 
 
 async def test_approvals_and_sign_ins_stay_private_in_an_open_channel(slack, open_site, refunds):
@@ -173,3 +189,21 @@ async def test_an_open_channel_names_the_asker_to_an_approver_who_cannot_be_them
     await shown(slack, mia.in_slack, "ann@a.example asks")
 
     assert await site.hub.decisions.waiting(ann.asker) == []
+
+
+async def test_a_row_filter_gives_an_open_channel_none_of_the_askers_rows(slack, open_site, tmp_path):
+    with closing(sqlite3.connect(tmp_path / "shop.db")) as shop:
+        shop.executescript("CREATE TABLE sales (region, amount); INSERT INTO sales VALUES ('north', 4343);")
+    (tmp_path / "layer.yaml").write_text(LAYER)
+    layer = semantic_layer(tmp_path / "layer.yaml", f"sqlite:///{tmp_path}/shop.db")
+    site = await open_site(agents=[{"agent": layer, "share": ["identity"]}])
+    ann = await site.member("ann")
+    admin, channel = await open_channel(slack, site, ann)
+    await admin.patch(f"/api/users/{ann.asker.id}", json={"attributes": {"region": "north"}})
+
+    await slack.say(ann.in_slack, "@sales revenue")
+    assert "Data source" in (await shown(slack, ann.in_slack, "4,343")).text
+    await slack.say(ann.in_slack, mention("@sales revenue"), channel)
+    await shown(slack, admin.in_slack, "depends on your region")
+
+    assert "343" not in read_by(slack, ann.in_slack, channel)

@@ -29,8 +29,10 @@ async def test_only_the_askers_click_decides_and_a_double_click_decides_once(sla
     assert not prompt.buttons
 
 
-async def test_a_manager_is_asked_and_everyone_learns_the_outcome_once(slack, open_site, refunds):
-    site = await open_site(agents=[refunds])
+async def test_a_manager_is_asked_and_everyone_learns_the_outcome_once(
+    slack, open_site, refunds, database_url
+):
+    site = await open_site({"database": database_url}, agents=[refunds])
     ann = (await site.member("ann", "manager")).in_slack
     mia, max_ = [(await site.member(name, "manager")).in_slack for name in ("mia", "max")]
     await slack.say(ann, mention("@refunds Refund $900"), slack.add_channel(ann, mia))

@@ -141,3 +141,16 @@ def test_split_parts_fit_and_read_well_alone(blocks, limit):
         assert "| 1 | 2 |" not in part or "| h1 | h2 |\n|---|---|" in part
     for unit in ("字", "words", "SELECT 1;", "| 1 | 2 |"):
         assert "".join(parts).count(unit) == text.count(unit)
+
+
+async def test_a_message_that_cannot_be_handled_yet_is_not_lost_in_silence(slack, open_site, monkeypatch):
+    monkeypatch.setattr("trunkline.hub.outbox.FIRST_RETRY_SECONDS", 0)
+    site = await open_site(agents=[FakeAgent("orders")])
+    ann = (await site.member("ann")).in_slack
+    slack.disabled["users.info"] = "internal_error"
+
+    await slack.say(ann, "@orders go")
+    await shown(slack, ann, "keep trying")
+    slack.disabled.clear()
+
+    await shown(slack, ann, "All is well")

@@ -12,7 +12,7 @@ from trunkline.core.text import plain
 from trunkline.core.translation import _, speaking
 from trunkline.doors.messaging import composing
 from trunkline.doors.messaging.context import DoorContext, DoorSender, load_address, only_for
-from trunkline.doors.messaging.delivery import Delivery, Part
+from trunkline.doors.messaging.delivery import Content, Delivery, Part
 from trunkline.doors.messaging.drafts import HOLD_SECONDS, Drafter
 from trunkline.doors.messaging.events import Place
 from trunkline.doors.messaging.replies import Button, Reply
@@ -146,7 +146,7 @@ class AnswerSender(_TurnSender):
             for number in range(len(composing.questions_of(turn)))
             for reply in composing.question_messages(conversation.thread_id, turn, number, limit)
         ]
-        contents = [*replies, *turn.files, *questions, *turn.pending]
+        contents: list[Content] = [*replies, *turn.files, *questions, *turn.pending]
         nothing = Reply(notices=[Notice("empty", _("There is no answer to show here."))])
         return [Part(place, content) for content in contents or [nothing]]
 
@@ -160,7 +160,8 @@ class ShareSender(_TurnSender):
         place = load_address(conversation.address)[1]
         heading = _("Shared by {person}:", person=plain(payload["name"]))
         replies = self._answer(turn, f"*{heading}*", True, payload["at"])
-        return [Part(place, content) for content in (*replies, *turn.files)]
+        contents: list[Content] = [*replies, *turn.files]
+        return [Part(place, content) for content in contents]
 
 
 def _about(channel: Place) -> str:

@@ -17,11 +17,13 @@ from trunkline.hub.outbox import Postponed, Undeliverable
 ATTEMPT_SECONDS = 8.0
 """After this long no further message is begun, so that the outbox's own limit does not cut one short."""
 
+Content = Reply | File | Approval
+
 
 @dataclass(frozen=True, slots=True)
 class Part:
     place: Place
-    content: Reply | File | Approval
+    content: Content
 
 
 class Delivery:

@@ -20,6 +20,8 @@ from trunkline.hub.messaging.links import Person
 from trunkline.hub.messaging.sign_ins import CODE_DIGITS
 from trunkline.hub.outbox import Message, Undeliverable
 
+SILENT_ATTEMPTS = 3
+
 
 class Inbox(DoorSender):
     job = "event"
@@ -39,6 +41,10 @@ class Inbox(DoorSender):
         door = self.door
         event = _load_event(message.payload)
         key = message.payload["job"]
+        if message.attempt == SILENT_ATTEMPTS + 1:
+            with speaking(event.locale):
+                delayed = _("I could not get to that yet, and will keep trying for up to an hour.")
+            await self._tell(event, f"{key}-delayed", delayed)
         await door.messaging.jobs.wait_in_queue(key)
         try:
             profile = await door.platform.profile(event.user, event.place)
@@ -54,6 +60,10 @@ class Inbox(DoorSender):
 
     async def _handle(self, event: PlatformEvent, profile: Profile, key: str, attempt: int) -> None:
         door = self.door
+        if event.place.has_outsiders:
+            await door.messaging.open_channels.close_shared(
+                door.platform.tenant, door.name, event.place.channel
+            )
         person = door.person(event.user, event.place, profile)
         with refusals_in_words():
             account = await door.messaging.links.identify(person)

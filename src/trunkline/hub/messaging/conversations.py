@@ -126,6 +126,11 @@ class OpenChannels:
 
         return await self._database.write(write)
 
+    async def close_shared(self, tenant: str, door: str, channel: str) -> None:
+        """Close a channel that outsiders have joined, so that no answer under way reaches them."""
+        if await self.has(tenant, door, channel):
+            await self.close(Asker(door, tenant, role=ADMIN), door, channel)
+
 
 def _check_admin(user: Asker) -> None:
     if user.role != ADMIN:

@@ -28,7 +28,8 @@ def is_known(connection: Connection, job_id: str) -> bool:
 
 
 def progress(connection: Connection, job_id: str) -> str | None:
-    return connection.scalar(select(jobs.c.sealed).filter_by(id=job_id))
+    sealed: str | None = connection.scalar(select(jobs.c.sealed).filter_by(id=job_id))
+    return sealed
 
 
 def has_earlier(connection: Connection, job_id: str) -> bool:
