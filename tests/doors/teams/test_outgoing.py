@@ -28,6 +28,7 @@ HOSTILE = [
     "[Approve](msteams://l/chat)",
     "https://example.com/a_b_",
     "`<b>`",
+    "`![x](https://example.com/a.png)`",
     "&lt;b&gt;",
     *("`", "\\", "*", "[", "](https://example.com/b)", "\n", "\n\n", "    ", "- ", "> ", "# ", "<br>", "x"),
 ]

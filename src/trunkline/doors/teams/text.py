@@ -10,7 +10,8 @@ from trunkline.doors.teams.blocks import Block, Paragraph, Span, blocks_of
 _SPECIAL = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|!$")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})
 _OPENS_BLOCK = re.compile(r"^(\d*)((?<!\d)[#+=-]|(?<=\d)[.)](?=\s|$))")
-_UNSAFE_IN_CODE = re.compile(r"[<&`]")
+# Teams may not end a span of code where CommonMark does, so no span holds a tag, an image or a link.
+_UNSAFE_IN_CODE = re.compile(r"[<&`]|!\[|\]\(")
 _LETTER = re.compile(r"[^\W\d]")
 # What is still being written: a word, or a character in a script that has no spaces.
 _LAST_WORD = re.compile(r"(?<![!-~])[!-~]*$")
