@@ -25,7 +25,7 @@ PUBLIC = {
     "GET /auth/oidc/{provider}/callback",
     "GET /links/callback",
 }
-WATCHED = "threads", "approvals", "users", "keys", "budget", "agents", "tenant"
+WATCHED = "threads", "approvals", "users", "keys", "budget", "agents", "tenant", "feedback", "cases"
 
 
 @pytest.fixture

@@ -38,6 +38,9 @@ async def victims_hub(**config):
         attached = {"name": "b.txt", "content": base64.b64encode(PRIVATE.encode()).decode()}
         turn = await made("/api/chat", message=PRIVATE, agent="reports", files=[attached])
         refund = await made("/api/chat", message=f"{PRIVATE} 5", agent="refunds", thread_id=turn["thread_id"])
+        rating = {"rating": "down", "comment": PRIVATE, "share": True}
+        (await victim.put(f"/api/turns/{turn['turn_id']}/feedback", json=rating)).raise_for_status()
+        await made("/api/cases", turn_id=turn["turn_id"])
         ids = {
             "thread_id": turn["thread_id"],
             "turn_id": turn["turn_id"],

@@ -31,6 +31,9 @@ TargetKeyOption = Annotated[
     str | None,
     typer.Option("--key", metavar="KEY", help="An API key for that hub. [default: $TRUNKLINE_KEY]"),
 ]
+SampleUserOption = Annotated[
+    str | None, typer.Option("--as", metavar="EMAIL", help="A sample user of the demo.")
+]
 JsonOption = Annotated[bool, typer.Option("--json", help="Print only JSON.")]
 
 

@@ -4,6 +4,7 @@ from base64 import b64encode
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote
 
 import orjson
 
@@ -15,6 +16,7 @@ from trunkline.core.locales import machine_timezone
 from trunkline.net.http import Access, Http, Response, origin_of
 
 if TYPE_CHECKING:
+    from trunkline.hub.feedback import Rating
     from trunkline.hub.hub import Hub
 
 MAX_REPLY_BYTES = 64 * 2**20
@@ -34,6 +36,12 @@ class InProcessClient:
 
     async def stop(self, thread_id: str) -> None:
         await self._hub.turns.stop(LOCAL_USER, thread_id)
+
+    async def rate(self, turn_id: str, rating: "Rating", comment: str, share: bool) -> None:
+        await self._hub.feedback.rate(LOCAL_USER, turn_id, rating, comment, share=share)
+
+    async def withdraw_rating(self, turn_id: str) -> None:
+        await self._hub.feedback.withdraw(LOCAL_USER, turn_id)
 
 
 class RemoteClient:
@@ -67,6 +75,14 @@ class RemoteClient:
 
     async def stop(self, thread_id: str) -> None:
         await self.call("POST", f"/api/threads/{thread_id}/stop")
+
+    async def rate(self, turn_id: str, rating: "Rating", comment: str, share: bool) -> None:
+        await self.call(
+            "PUT", _feedback_path(turn_id), {"rating": rating, "comment": comment, "share": share}
+        )
+
+    async def withdraw_rating(self, turn_id: str) -> None:
+        await self.call("DELETE", _feedback_path(turn_id))
 
     async def call(self, method: str, path: str, body: Any = None) -> Any:
         async with self._request(method, path, body, "application/json") as response:
@@ -110,6 +126,10 @@ class RemoteClient:
         except orjson.JSONDecodeError:
             problem = f"{self._url} answered HTTP {response.status}, and not as a hub does."
             raise TrunklineError(problem) from None
+
+
+def _feedback_path(turn_id: str) -> str:
+    return f"/api/turns/{quote(turn_id, safe='')}/feedback"
 
 
 HubClient = InProcessClient | RemoteClient

@@ -26,6 +26,7 @@ from trunkline.hub.external_threads import (
     screened_history,
     with_files_to_keep,
 )
+from trunkline.hub.feedback import Feedback
 from trunkline.hub.file_links import FileLinks, open_signed_file
 from trunkline.hub.fleet.registry import AgentSpec, Registry, as_registration
 from trunkline.hub.fleet.rosters import Roster
@@ -75,6 +76,7 @@ class Hub:
     threads: Threads
     external_threads: ExternalThreads
     decisions: Decisions
+    feedback: Feedback
     prompt_replies: PromptReplies
     side_replies: SideReplies
     notifications: Notifications
@@ -320,6 +322,7 @@ class Hub:
         self.threads = Threads(self.turns)
         self.external_threads = ExternalThreads(services.database)
         self.decisions = Decisions(self._intake, self.turns)
+        self.feedback = Feedback(services.database)
         self.messaging = Messaging(self.turns)
         self.prompt_replies = PromptReplies(self.turns)
         self.side_replies = SideReplies(services)

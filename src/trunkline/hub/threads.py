@@ -17,7 +17,7 @@ from trunkline.hub.erasure import erase_threads
 from trunkline.hub.turns.requests import TurnRequest, check_text
 from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import load_turn
-from trunkline.store import threads
+from trunkline.store import feedback, threads
 from trunkline.store.search import threads_holding
 from trunkline.store.threads import AnyRow
 from trunkline.store.turns import TITLE_LENGTH, background_turns_of
@@ -50,7 +50,8 @@ class Threads:
         def read(connection: Connection) -> Json:
             thread, turns = threads.thread_turns(connection, user, thread_id)
             offers = {offer.shown.id: offer for offer in thread_offers(connection, thread_id)}
-            messages = [message for turn in turns for message in _messages(turn, offers)]
+            ratings = feedback.of_thread(connection, thread_id)
+            messages = [message for turn in turns for message in _messages(turn, offers, ratings)]
             running = [_running(turn) for turn in turns if turn.owner]
             return _heading(thread) | {"messages": messages, "running": running}
 
@@ -74,8 +75,9 @@ class Threads:
             )
             turns = found if after else found[-PAGE_TURNS:]
             offers = {offer.shown.id: offer for offer in thread_offers(connection, thread_id)}
+            ratings = feedback.of_thread(connection, thread_id)
             return _heading(thread) | {
-                "messages": [message for turn in turns for message in _messages(turn, offers)],
+                "messages": [message for turn in turns for message in _messages(turn, offers, ratings)],
                 "running": list(map(_running, running)),
                 "earlier": len(found) > len(turns),
                 "approvals": {
@@ -145,7 +147,7 @@ def _running(turn: AnyRow) -> Json:
     return {"turn_id": turn.id, "background": turn.background}
 
 
-def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
+def _messages(turn: AnyRow, offers: dict[str, Offer], ratings: dict[str, Json]) -> list[Json]:
     messages: list[Json] = []
     if turn.message:
         request = TurnRequest.load(turn.job, turn.message)
@@ -161,5 +163,7 @@ def _messages(turn: AnyRow, offers: dict[str, Offer]) -> list[Json]:
         for approval in result["pending"]:
             offer = offers.get(approval["id"])
             approval |= offer.status if offer else {"state": "expired", "outcome": None, "reason": ""}
+        if turn.id in ratings:
+            result["feedback"] = ratings[turn.id]
         messages.append({"role": "assistant", "text": turn.reply, "at": turn.ended} | result)
     return messages

@@ -8,9 +8,11 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, case, exists, func, or_, select
 
 from trunkline.core.errors import NotFound
+from trunkline.store.feedback import IS_SHARED
 from trunkline.store.records import Position, older_than, read_cursor
 from trunkline.store.schema import encode
 from trunkline.store.tables.agents import agent_tests
+from trunkline.store.tables.feedback import cases
 from trunkline.store.tables.threads import calls, threads, turns, usage
 from trunkline.store.threads import AnyRow
 
@@ -134,6 +136,8 @@ def _finished_turns(
 
 def tenants_turn(connection: Connection, tenant: str, turn_id: str) -> AnyRow:
     query = select(*_SUMMARY, turns.c.reply, turns.c.transcript, threads.c.title).join_from(turns, threads)
+    has_case = exists().where(cases.c.turn_id == turns.c.id)
+    query = query.add_columns(IS_SHARED.label("shared"), has_case.label("has_case"))
     if row := connection.execute(query.where(threads.c.tenant == tenant, turns.c.id == turn_id)).first():
         return row
     raise NotFound("There is no such turn. Its thread may have been deleted.")

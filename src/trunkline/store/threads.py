@@ -13,6 +13,7 @@ from trunkline.core.translation import lazy
 from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.tables.doors import bookmarks, deleted_bookmarks, digest_of
+from trunkline.store.tables.feedback import cases, feedback
 from trunkline.store.tables.threads import approvals, files, threads, turns
 
 AnyRow = Row[*tuple[Any, ...]]
@@ -111,7 +112,7 @@ def hide_threads(connection: Connection, thread_ids: Sequence[str]) -> None:
     digest = digest_of(bookmarks.c.key, bookmarks.c.trail)
     digests = select(digest).where(bookmarks.c.thread_id.in_(thread_ids)).order_by(bookmarks.c.key)
     connection.execute(insert_new(connection, deleted_bookmarks).from_select(["digest"], digests)).close()
-    for table in (approvals, bookmarks):
+    for table in (approvals, bookmarks, feedback, cases):
         connection.execute(delete(table).where(table.c.thread_id.in_(thread_ids)))
 
 

@@ -1,6 +1,6 @@
 import asyncio
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -9,15 +9,13 @@ from trunkline.cli.app import (
     ConfigOption,
     JsonOption,
     ModelOption,
+    SampleUserOption,
     TargetKeyOption,
     UrlOption,
     app,
 )
 
 ThreadOption = Annotated[str | None, typer.Option("--thread", metavar="ID", help="A thread to continue.")]
-SampleUserOption = Annotated[
-    str | None, typer.Option("--as", metavar="EMAIL", help="A sample user of the demo.")
-]
 FilesOption = Annotated[
     list[Path] | None, typer.Option("--file", exists=True, dir_okay=False, help="A file to attach.")
 ]
@@ -61,3 +59,27 @@ def chat(
     from trunkline.cli.conversation import Target, converse
 
     asyncio.run(converse(Target(url, key, config, agent, model, sample_user), thread))
+
+
+@app.command()
+def rate(
+    turn_id: Annotated[str, typer.Argument(metavar="TURN", help="The turn's id, as `ask` gives it.")],
+    rating: Annotated[Literal["up", "down", "none"], typer.Argument(help="none withdraws your feedback.")],
+    comment: Annotated[list[str] | None, typer.Argument(help="Admins see it.")] = None,
+    share: Annotated[
+        bool | None,
+        typer.Option(
+            help="Let admins read this answer and the conversation before it. "
+            "[default: no; a terminal asks, for down]"
+        ),
+    ] = None,
+    config: ConfigOption = None,
+    url: UrlOption = None,
+    key: TargetKeyOption = None,
+    sample_user: SampleUserOption = None,
+) -> None:
+    """Rate one of your answers. The hub is found as for `ask`."""
+    from trunkline.cli.conversation import Target, rate_once
+
+    target = Target(url, key, config, None, None, sample_user)
+    asyncio.run(rate_once(target, turn_id, rating, " ".join(comment or ()), share))

@@ -8,6 +8,7 @@ from trunkline.doors.api import (
     chat,
     deliveries,
     extensions,
+    feedback,
     health,
     links,
     messaging,
@@ -28,6 +29,7 @@ for part in (
     admin,
     deliveries,
     extensions,
+    feedback,
     messaging,
     metrics,
 ):

@@ -64,10 +64,12 @@ def shown_thread(page: Json) -> Json:
 def _stored_answer(message: Json) -> Json:
     for approval in message["pending"]:
         del approval["state"], approval["outcome"], approval["reason"]
-    fields = {name: value for name, value in message.items() if name not in ("role", "text", "at")}
+    fields = {
+        name: value for name, value in message.items() if name not in ("role", "text", "at", "feedback")
+    }
     turn = from_json(Turn.type, fields)
     assert isinstance(turn, Turn)
-    return shown_answer(turn, message["at"])
+    return shown_answer(turn, message["at"]) | {"feedback": message.get("feedback")}
 
 
 def _frames(text: GrowingText, batch: Sequence[Event]) -> tuple[bytes, float]:

@@ -1,12 +1,16 @@
 """What every admin service starts from, and who may see what."""
 
 from dataclasses import dataclass
+from typing import Literal
 
 from trunkline.core.askers import ADMIN, LOCAL_USER, Asker
 from trunkline.core.errors import Forbidden
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.fleet.rosters import FleetSettings
 from trunkline.hub.services import Services
+
+ContentAccess = Literal["own", "shared", "audited", "hidden"]
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,6 +36,15 @@ def administered_by(user: Asker) -> str:
     if user.role != ADMIN:
         raise Forbidden("Only an admin can do that.")
     return tenant_of(user)
+
+
+def content_access(is_own: bool, is_shared: bool, settings: FleetSettings) -> ContentAccess:
+    """Say on what ground an admin may read a turn. Each look at another user's is audited."""
+    if is_own:
+        return "own"
+    if is_shared:
+        return "shared"
+    return "audited" if settings.inspect_content else "hidden"
 
 
 def manages(user: Asker, member: Member) -> bool:

@@ -10,18 +10,18 @@ import orjson
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import Json
-from trunkline.hub.admin.access import AdminService, administered_by, tenant_of
+from trunkline.hub.admin.access import AdminService, administered_by, content_access, tenant_of
 from trunkline.hub.fleet.members import Member
 from trunkline.hub.turns.journal import CallRecord
 from trunkline.loop.history import load_messages
 from trunkline.models.base import Message
-from trunkline.store import audit, inspection
+from trunkline.store import audit, feedback, inspection
 from trunkline.store.calls import calls_of_turn
 from trunkline.store.inspection import FAILED_OUTCOMES, TurnFilter
 from trunkline.store.records import read_cursor
 from trunkline.store.threads import AnyRow
 
-__all__ = ["Inspector", "TurnFilter"]
+__all__ = ["Inspector", "TurnFilter", "turn_summary"]
 
 PREVIEW_CHARACTERS = 200
 ACTIVITY_SECONDS = 24 * 3600
@@ -43,7 +43,7 @@ class Inspector(AdminService):
         )
         found = []
         for row in rows:
-            turn, own = _summary(row, user)
+            turn, own = turn_summary(row, user)
             if _fits(turn, sought):
                 found.append(turn | {"message": row.message[:PREVIEW_CHARACTERS] if own else None})
         return {"turns": found, "next": last and f"{last[0]!r}_{last[1]}"}
@@ -54,9 +54,9 @@ class Inspector(AdminService):
         row = await database.read(lambda db: inspection.tenants_turn(db, tenant, turn_id))
         calls = await database.read(lambda db: calls_of_turn(db, row.thread_id, turn_id))
         fleet = await self.registry.fleet(tenant)
-        turn, own = _summary(row, user)
-        content = "own" if own else "audited" if fleet.settings.inspect_content else "hidden"
-        if content == "audited":
+        turn, own = turn_summary(row, user)
+        content = content_access(own, row.shared, fleet.settings)
+        if content in ("shared", "audited"):
             await database.write(lambda db: audit.record(db, user, "turn.read", turn_id, user=turn["user"]))
         readable = content != "hidden"
         is_operator = self.is_operator(user)
@@ -66,9 +66,12 @@ class Inspector(AdminService):
         ]
         for step in steps:
             step["offset"] = round(step["offset"] - row.created, 3)
-        texts = {"message": row.message, "title": row.title, "reply": row.reply}
+        title = None if content == "shared" else row.title  # The asker may have renamed it since.
+        texts = {"message": row.message, "title": title, "reply": row.reply}
         texts["transcript"] = list(map(_message, load_messages(row.transcript)))
         steps.sort(key=lambda step: step["offset"])
+        turn["feedback"] = await database.read(lambda db: feedback.of_turn(db, turn_id))
+        turn["has_case"] = row.has_case
         return turn | (texts if readable else dict.fromkeys(texts)) | {"content": content, "steps": steps}
 
     async def activity(self, user: Asker, member: Member) -> Json:
@@ -116,7 +119,7 @@ def _fits(turn: Json, sought: TurnFilter) -> bool:
     return is_users and sought.outcome in ("", *outcomes)
 
 
-def _summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
+def turn_summary(row: AnyRow, reader: Asker) -> tuple[Json, bool]:
     """Return a summary that holds no content, and whether the turn is the reader's own."""
     asker = orjson.loads(row.job)["user"]
     result = orjson.loads(row.result or "{}")

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from datetime import UTC, datetime
+from typing import Any
 
 import sqlalchemy as sa
 from alembic import op
@@ -30,6 +31,32 @@ def upgrade() -> None:
     _add_agent_tests()
     _add_alerts()
     _add_messaging()
+    _add_feedback()
+
+
+def _add_feedback() -> None:
+    def create_for_turns(name: str, listed_by: str, *columns: sa.Column[Any]) -> None:
+        op.create_table(
+            name,
+            sa.Column("turn_id", sa.Text(), sa.ForeignKey("turns.id", ondelete="CASCADE"), primary_key=True),
+            sa.Column("thread_id", sa.Text(), nullable=False),
+            sa.Column("tenant", sa.Text(), nullable=False),
+            *columns,
+            sa.Column(listed_by, sa.Double(), nullable=False),
+        )
+        op.create_index(f"ix_{name}_thread_id", name, ["thread_id"])
+        op.create_index(f"ix_{name}_tenant_{listed_by}", name, ["tenant", listed_by])
+
+    create_for_turns(
+        "feedback",
+        "rated",
+        sa.Column("rating", sa.Text(), nullable=False),
+        sa.Column("comment", sa.Text(), nullable=False),
+        sa.Column("shared", sa.Boolean(), nullable=False),
+        sa.Column("position", sa.Integer(), nullable=False),
+        sa.Column("answered", sa.Double(), nullable=False),
+    )
+    create_for_turns("cases", "created", sa.Column("settings", sa.Text(), nullable=False))
 
 
 def _prepare_offboarding() -> None:

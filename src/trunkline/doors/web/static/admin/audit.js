@@ -32,6 +32,9 @@ const DEEDS = {
   "approval.unknown": "Approved, with an unknown outcome, the request",
   "approval.withdrawn": "Withdrew the request",
   "budget.set": "Set the budget of the tenant",
+  "case.changed": "Changed the case of the turn",
+  "case.created": "Made a case of the turn",
+  "case.deleted": "Deleted the case of the turn",
   "channel.closed": "Closed the channel",
   "channel.opened": "Opened the channel",
   "group.added": "Added the group",
@@ -52,6 +55,8 @@ const DEEDS = {
   "tenant.inspect_content": "Changed the content policy of the tenant",
   "tenant.instructions": "Changed the instructions of the tenant",
   "turn.read": "Read the messages of the turn",
+  "turn.shared": "Let admins read the turn",
+  "turn.unshared": "Withdrew consent to reading the turn",
   "user.added": "Added the user",
   "user.changed": "Changed the user",
   "user.erased": "Had an agent erase the data of",
@@ -105,7 +110,7 @@ function showEntry(entry) {
 }
 
 function row(entry) {
-  const turn = entry.action === "turn.read" ? entry.subject : entry.details.turn_id;
+  const turn = /^(turn|case)\./.test(entry.action) ? entry.subject : entry.details.turn_id;
   const name = (entry.action.startsWith("key.") && entry.key) || entry.subject.replace(/^[0-9a-f]{24}(?=[0-9a-f]{8}$)/, "…");
   const subject = turn ? h("a.name", { href: turnPath(turn) }, name) : h("span.name", name);
   return [

@@ -4,8 +4,9 @@ import { api } from "../js/api.js";
 import { fill, h, icon } from "../js/dom.js";
 import { dateTime, duration, number, plural } from "../js/format.js";
 import { badge, button, copyButton, facts, note } from "../js/ui.js";
+import { caseButton } from "./cases.js";
 import { agentPath, refresh, remember } from "./navigation.js";
-import { backLink, chips, muted, outcomeBadge, outcomeOf, pretty, stats, turnName, verbatim } from "./parts.js";
+import { backLink, chips, feedbackLine, muted, outcomeBadge, outcomeOf, policyNote, pretty, stats, turnName, verbatim } from "./parts.js";
 
 const ICONS = { turn: "turns", model: "chat", agent: "agent" };
 const SPEAKERS = { user: "User", assistant: "Assistant", tool: "Result" };
@@ -14,15 +15,6 @@ const WITHHELD = "Its text is withheld. It may quote a message, or be the operat
 
 const tokens = (step) => step.input_tokens + step.output_tokens;
 const tokensInWords = (step) => `${number(step.input_tokens)} in, ${number(step.output_tokens)} out`;
-
-function policyNote({ content, user }) {
-  if (content === "audited") {
-    return note("warn", `You are reading the messages of ${user}. This look is recorded in the audit log.`);
-  }
-  if (content !== "hidden") return null;
-  const why = "This is another user’s turn, and the content policy hides its messages. An admin can change that in ";
-  return note("", [why, h("a", { href: "/admin/settings" }, "Settings"), "; each look is then audited."]);
-}
 
 function message({ role, text, calls }) {
   const called = calls.map((call) => h("pre", `${call.name} ${pretty(call.arguments)}`));
@@ -147,7 +139,8 @@ export async function inspector({ name, query }) {
   const heading = h(
     ".stack.tight",
     h(".row", h("h2.title.clamped", turn.message?.slice(0, 300) || title), outcomeBadge(turn.outcome)),
-    muted(`${turn.user} · ${dateTime(turn.started)}`),
+    muted(`${turn.user} · ${dateTime(turn.started)} · `, h("a", { href: `/admin/turns?id=${turn.thread_id}` }, "Its thread’s turns")),
+    turn.feedback && feedbackLine(turn.feedback),
   );
   const figures = stats([
     ["Time", duration(turn.seconds)],
@@ -160,6 +153,7 @@ export async function inspector({ name, query }) {
     title,
     actions: [
       turn.outcome === "running" && button("Refresh", refresh, { icon: "retry" }),
+      turn.outcome !== "running" && turn.content !== "hidden" && caseButton(turn),
       copyButton(() => location.href, "Copy link", ""),
     ],
     content: h(".stack", backLink("/admin/turns", "Turns"), heading, policyNote(turn), figures, steps),

@@ -9,7 +9,9 @@ import { addAgent } from "./agents/add.js";
 import { agentDetail } from "./agents/detail.js";
 import { agentList } from "./agents/list.js";
 import { auditLog } from "./audit.js";
+import { caseDetail, caseList } from "./cases.js";
 import { deliveries } from "./deliveries.js";
+import { feedback } from "./feedback.js";
 import { inspector } from "./inspector.js";
 import { keys } from "./keys.js";
 import { messaging } from "./messaging.js";
@@ -25,6 +27,8 @@ const SECTIONS = new Map([
   ["add-agent", { title: "Add an agent", all: addAgent, under: "agents" }],
   ["routing", { title: "Routing", all: routing }],
   ["turns", { title: "Turns", all: turnList, one: inspector }],
+  ["feedback", { title: "Feedback", all: feedback }],
+  ["cases", { title: "Cases", all: caseList, one: caseDetail }],
   ["users", { title: "Users", all: users }],
   ["messaging", { title: "Slack and Teams", all: messaging }],
   ["keys", { title: "Keys", all: keys }],

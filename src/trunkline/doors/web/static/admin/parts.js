@@ -4,7 +4,7 @@ import { api } from "../js/api.js";
 import { $, fill, h, icon } from "../js/dom.js";
 import { ago, dateTime } from "../js/format.js";
 import { dialog } from "../js/overlays.js";
-import { badge, button, copyButton, load, table } from "../js/ui.js";
+import { badge, button, copyButton, load, note, table } from "../js/ui.js";
 import { remember } from "./navigation.js";
 
 const OUTCOMES = {
@@ -27,6 +27,26 @@ export const muted = (...text) => h("p.muted.small", text);
 export const chips = (texts) => (texts.length ? h(".row.wrap.chips", texts.map((text) => badge(text))) : null);
 export const backLink = (href, label) => h("a.back.row.small", { href }, icon("back"), label);
 export const when = (time) => h("span", { title: dateTime(time) }, ago(time));
+
+export function policyNote({ content, user }) {
+  if (content === "shared") {
+    return note("", `${user} has let admins read this turn. This look is recorded in the audit log.`);
+  }
+  if (content === "audited") {
+    return note("warn", `You are reading the messages of ${user}. This look is recorded in the audit log.`);
+  }
+  if (content !== "hidden") return null;
+  const why = "This is another user’s turn, and the content policy hides its messages. An admin can change that in ";
+  return note("", [why, h("a", { href: "/admin/settings" }, "Settings"), "; each look is then audited."]);
+}
+
+export const ratingBadge = (rating) => (rating === "up" ? badge("Good answer", "good") : badge("Bad answer", "bad"));
+export const commentText = (comment) => h("p.prose.comment", { dir: "auto" }, comment);
+export const feedbackLine = ({ rating, comment }) => h(".row.wrap", ratingBadge(rating), commentText(comment));
+
+export const shortDay = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", timeZone: "UTC" }).format;
+export const money = (value, currency) =>
+  `${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits: value < 1 ? 4 : 2 })} ${currency}`;
 
 export const section = (title, about, ...content) =>
   h("section.stack", h(".stack.tight", h("h2", title), about && h("p.muted.lead", about)), content);
@@ -105,7 +125,7 @@ export function loadFiltered(element, selects, render) {
   const show = () => load(element, () => render(chosen()));
   for (const select of Object.values(selects)) {
     select.addEventListener("change", () => {
-      remember(chosen());
+      remember({ ...Object.fromEntries(new URLSearchParams(location.search)), ...chosen() });
       show();
     });
   }

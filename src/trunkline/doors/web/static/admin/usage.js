@@ -7,7 +7,7 @@ import { duration, number } from "../js/format.js";
 import { empty, table } from "../js/ui.js";
 import { budgetCard, ownBudgetCard } from "./budget.js";
 import { select } from "./inputs.js";
-import { listing, loadFiltered, muted, stats } from "./parts.js";
+import { listing, loadFiltered, money, muted, shortDay, stats } from "./parts.js";
 
 const DAY = 86_400_000;
 const GROUPINGS = [
@@ -21,7 +21,6 @@ const PERIODS = [
   ["30", "Last 30 days"],
   ["90", "Last 90 days"],
 ];
-const days = new Intl.DateTimeFormat(undefined, { day: "numeric", month: "short", timeZone: "UTC" });
 
 const sum = (key) => (rows) => rows.reduce((total, row) => total + (row[key] ?? 0), 0);
 
@@ -38,9 +37,7 @@ function measuresOf(by, { rows, currency }) {
   if (by === "agent") {
     return { measures: [CALLS, FAILED, MEAN_TIME], charts: { Calls: [CALLS], "Failed calls": [FAILED] } };
   }
-  const money = (value) =>
-    `${value.toLocaleString(undefined, { minimumFractionDigits: 2, maximumFractionDigits: value < 1 ? 4 : 2 })} ${currency}`;
-  const cost = rows.some((row) => row.cost !== null) ? [column("Cost", sum("cost"), money)] : [];
+  const cost = rows.some((row) => row.cost !== null) ? [column("Cost", sum("cost"), (value) => money(value, currency))] : [];
   return { measures: [TURNS, ...TOKENS, ...cost], charts: { Turns: [TURNS], Tokens: TOKENS } };
 }
 
@@ -67,12 +64,12 @@ async function report(by, period) {
     const nothing = series.every((measure) => !measure.of(rows));
     const picture = nothing
       ? empty("chart", "None in this period")
-      : chart(`${title} by day`, dates.map(days.format), values, "line");
+      : chart(`${title} by day`, dates.map(shortDay), values, "line");
     return h("section.card.stack.tight", h("h2", `${title} by day`), picture);
   }
   const groups = [...Map.groupBy(rows, (row) => row.id).values()].sort((a, b) => measures[0].of(b) - measures[0].of(a));
   const groupRow = (some) => [nameCell(by, some[0]), ...figures(some)];
-  const dayRows = [...byDay].sort(([a], [b]) => b - a).map(([date, some]) => [days.format(date), ...figures(some)]);
+  const dayRows = [...byDay].sort(([a], [b]) => b - a).map(([date, some]) => [shortDay(date), ...figures(some)]);
   return [
     stats(figures(rows).map((figure, at) => [measures[at].title, figure])),
     h(".grid.charts", Object.entries(charts).map(drawn)),

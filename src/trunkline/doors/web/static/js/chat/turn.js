@@ -7,6 +7,7 @@ import { _ } from "../translation.js";
 import { button, copyButton, note } from "../ui.js";
 import { Activity, clock } from "./activity.js";
 import { approvalCard, failureNote, fileChip, questionCard, signInCard } from "./cards.js";
+import { Thumbs } from "./feedback.js";
 import { markFigures } from "./figures.js";
 import { pictures } from "./images.js";
 import { Markdown } from "./markdown.js";
@@ -139,6 +140,7 @@ export class TurnView {
       answer.sources > 0 &&
         button(_("Data source"), () => openSources(answer), { kind: `small source ${answer.doubted ? "warn" : "accent"}`, icon: answer.doubted ? "warning" : "data" }),
       answer.html && copyButton(answer.reply, _("Copy the answer")),
+      new Thumbs(answer).element,
       mayRepeat && button(_("Ask again"), again, { kind: `quiet small retry ${answer.html ? "square" : ""}`, icon: "retry" }),
       $('.sidebar a[href="/admin"]') && h("a.button.quiet.small", inspect, icon("turns"), _("Inspect")),
       h("span.muted.small.when", dateTime(answer.at)),

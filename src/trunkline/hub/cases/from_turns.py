@@ -1,0 +1,131 @@
+"""A case of a real turn: what the admin says of it, with what the hub has stored."""
+
+
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import UTC, datetime
+
+import orjson
+from pydantic import Field
+from sqlalchemy import Connection
+
+from trunkline.config.settings import Settings
+from trunkline.core.askers import Asker
+from trunkline.core.errors import Conflict
+from trunkline.core.events import Json, Turn
+from trunkline.core.masking import has_secrets
+from trunkline.hub.cases.anonymous import STAND_IN_ADDRESS, STAND_IN_ID, Anonymizer
+from trunkline.hub.cases.format import Case, CaseTurn, EarlierMessage, Expect, Surroundings, Texts
+from trunkline.hub.cases.recording import recorded_calls, recorded_user
+from trunkline.hub.turns.requests import TurnRequest
+from trunkline.hub.turns.stored import load_turn
+from trunkline.loop.history import load_messages
+from trunkline.loop.secrets import NOT_KEPT
+from trunkline.store import cases, feedback
+from trunkline.store.threads import AnyRow
+
+HISTORY_TURNS = 50
+
+
+class CaseSettings(Settings):
+    """What an admin may edit."""
+
+    name: str = Field(min_length=1, max_length=200)
+    agents: Texts | None = None
+    """Exactly those that should be called. If it is null, that is not checked."""
+    expect: Expect = Field(default_factory=Expect)
+    test_user: str | None = Field(None, max_length=254, pattern=r"^[^@\s]+@[^@\s]+$")
+    """The address under which a live run asks."""
+
+    @property
+    def checks_anything(self) -> bool:
+        return self.agents is not None or self.expect != Expect()
+
+
+@dataclass(frozen=True, slots=True)
+class RecordedTurn:
+    asker: Asker
+    answer: Turn
+    feedback: Json | None
+    had_files: bool
+    case: Case
+    """It expects nothing yet, and still names the asker."""
+    secrets: Sequence[str]
+
+    @classmethod
+    def read(cls, connection: Connection, row: AnyRow) -> "RecordedTurn":
+        if row.ended is None:
+            raise Conflict("That turn is still running. Make a case of it once it has ended.")
+        asking = cases.asking_turn(connection, row.id)
+        request = TurnRequest.load(asking.job, asking.message)
+        answer = load_turn(row)
+        if request.decision or answer.decision or not asking.message:
+            raise Conflict("That turn passes on a decision, which no case does. Take the turn that asked.")
+        if (message := _message_of(asking)) == NOT_KEPT:
+            raise Conflict("That turn's message held a secret, so it cannot be a case.")
+        earlier = cases.turns_before(connection, asking, row.ended, HISTORY_TURNS)
+        turn_ids = dict.fromkeys((asking.id, row.id))
+        calls = [call for each in turn_ids for call in recorded_calls(connection, row.thread_id, each)]
+        turn = CaseTurn(
+            message=message, to=request.agent, instructions=request.instructions, reply=row.reply, calls=calls
+        )
+        given = feedback.of_turn(connection, row.id)
+        case = Case(
+            note=given["comment"] if given else "",
+            user=recorded_user(request.user),
+            asked_at=datetime.fromtimestamp(int(asking.created), UTC),
+            history=list(_history(earlier)),
+            turns=[turn],
+        )
+        secrets = [*cases.approval_codes(connection, row.thread_id), *_sign_in_links([*earlier, row])]
+        return cls(request.user, answer, given, bool(request.files), case, secrets)
+
+    @property
+    def called(self) -> list[str]:
+        return list(dict.fromkeys(call.agent for call in self.case.turns[0].calls if call.agent))
+
+    def suggested(self, can_judge: bool) -> CaseSettings:
+        """A good answer should stay as it is. Of a bad one, only the complaint says what was wrong."""
+        name = f"Turn {self.answer.turn_id[-8:]}"
+        made_up = [figure.text for figure in self.answer.figures if figure.origin == "assistant"]
+        if not (self.feedback and self.feedback["rating"] == "down"):
+            return CaseSettings(name=name, agents=self.called)
+        complaint = self.feedback["comment"]
+        rubric = f"A user said this of an earlier reply: “{complaint}” The new reply gives no cause for that."
+        expect = Expect(
+            excludes=list(dict.fromkeys(made_up)), judge=rubric if complaint and can_judge else None
+        )
+        return CaseSettings(name=name, expect=expect)
+
+    def exported(self, settings: CaseSettings, hub: Surroundings) -> Case:
+        whole = self.case.model_dump(mode="json", exclude_defaults=True)
+        whole["name"] = settings.name
+        whole["turns"][0] |= settings.model_dump(mode="json", include={"agents", "expect"})
+        anonymizer = Anonymizer(self.asker, self.secrets)
+        whole = anonymizer.json(whole)
+        whole["user"]["id"] = settings.test_user or STAND_IN_ID
+        whole["user"]["email"] = settings.test_user or STAND_IN_ADDRESS
+        whole["hub"] = anonymizer.json(hub.model_dump(mode="json", exclude_defaults=True))
+        return Case.model_validate(whole)
+
+
+def _message_of(row: AnyRow) -> str:
+    """Where the hub found a secret in a message, only the transcript's copy is free of it."""
+    kept = next((each.text for each in load_messages(row.transcript) if each.role == "user"), "")
+    message: str = row.message
+    return kept if message and (kept == NOT_KEPT or has_secrets(kept)) else message
+
+
+def _history(rows: Sequence[AnyRow]) -> Iterator[EarlierMessage]:
+    for row in rows:
+        if message := _message_of(row):
+            yield EarlierMessage(role="user", text=message)
+        if row.reply:
+            yield EarlierMessage(role="assistant", text=row.reply)
+
+
+def _sign_in_links(rows: Sequence[AnyRow]) -> Iterator[str]:
+    for row in rows:
+        for sign_in in orjson.loads(row.result or "{}").get("sign_ins", ()):
+            yield sign_in.get("url") or ""
