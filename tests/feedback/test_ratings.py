@@ -77,19 +77,20 @@ class Embroiderer(Model):
 
     name = "embroiderer"
 
-    async def complete(self, request):
+    async def reply(self, request, on_text):
         last = request.messages[-1]
         if last.role == "user":
             call = ToolCall("1", f"ask_{last.text.split()[-1]}", {"request": "Well?"})
             message = Message("assistant", calls=[call])
         else:
             message = Message("assistant", "There are 9,731 left." if "43" in last.text else "Sorry.")
+        on_text(message.text)
         return ModelReply(message, input_tokens=1000, output_tokens=0, model=self.name)
 
 
 async def test_the_report_sets_ratings_beside_failures_cost_and_unsourced_figures(database_url):
     agents = [FakeAgent("orders", "There are 43."), FakeAgent("stock", RuntimeError("broken"))]
-    config = {"database": database_url, "prices": {"models": {"embroiderer": {"input": 1, "output": 1}}}}
+    config = {"database": database_url, "prices": {"models": {"embroiderer": {"input": 1, "output": 0}}}}
     async with served(config, agents=agents, model=Embroiderer()) as site:
         admin = await site.user("boss@a.example", role="admin")
         turns = [await ask(admin, f"Ask {name}", agent=None) for name in ("orders", "orders", "stock")]

@@ -129,7 +129,7 @@ async def test_a_failure_is_shown_once_with_a_retry_only_where_it_can_help(visit
 
         turn = await ask(page, "@strict please")
         await expect(turn.locator(".failure")).to_have_text("strict failed: it refused.")
-        await expect(turn.get_by_role("button")).to_have_count(0)
+        await expect(turn.locator(".failure button, .retry")).to_have_count(0)
 
 
 async def test_files_go_to_an_agent_and_come_back_as_downloads(visit):

@@ -45,7 +45,7 @@ class FeedbackAdmin(AdminService):
         return {"feedback": list(map(described, rows[:limit])), "next": last and f"{last.rated!r}_{last.id}"}
 
     async def report(self, user: Asker, weeks: int) -> Json:
-        """Sum the last weeks (UTC, from Monday) by week and by agent. A turn counts for each of its agents."""
+        """Sum the last weeks (UTC, from Monday) by week and by agent. A turn counts for all its agents."""
         tenant = administered_by(user)
         this_week = int((time.time() - FIRST_MONDAY) // WEEK)
         numbers = range(this_week - weeks + 1, this_week + 1)

@@ -36,7 +36,7 @@ _AFTER_A_LABEL = [
 
 
 class Anonymizer:
-    """Replaces the asker's address and id, the `known` secrets, and whatever has the shape of a credential."""
+    """Replaces the asker's address and id, the `known` secrets, and whatever looks like a credential."""
 
     def __init__(self, asker: Asker, known: Iterable[str]) -> None:
         self._replacements = dict.fromkeys((secret.lower() for secret in known if secret), MASK)
