@@ -1,7 +1,5 @@
 """A case of a real turn: what the admin says of it, with what the hub has stored."""
 
-
-
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
