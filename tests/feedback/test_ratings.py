@@ -83,7 +83,7 @@ class Embroiderer(Model):
             call = ToolCall("1", f"ask_{last.text.split()[-1]}", {"request": "Well?"})
             message = Message("assistant", calls=[call])
         else:
-            message = Message("assistant", "There are 9,731 left." if "43" in last.text else "Sorry.")
+            message = Message("assistant", "Of 43, 9,731 are left." if "43" in last.text else "Sorry.")
         on_text(message.text)
         return ModelReply(message, input_tokens=1000, output_tokens=0, model=self.name)
 
@@ -107,3 +107,9 @@ async def test_the_report_sets_ratings_beside_failures_cost_and_unsourced_figure
         assert len(await listed(admin, agent=orders["id"])) == 2
         page = (await admin.get("/api/feedback?limit=2")).json()
         assert await listed(admin, cursor=page["next"]) == [(turns[0]["turn_id"], "up", "")]
+
+        await rate(admin, turns[1], comment="Not so many")
+        cases = [await admin.post("/api/cases", json={"turn_id": turn["turn_id"]}) for turn in turns[:2]]
+        good, bad = (case.json()["settings"] for case in cases)
+        assert (good["agents"], good["expect"]["figures"]) == (["orders"], [43])
+        assert bad["expect"]["excludes"] == ["9,731"] and "Not so many" in bad["expect"]["judge"]

@@ -59,6 +59,12 @@ def _check_block(block: Json) -> None:
             require(len({element.get("action_id") for element in elements}) == len(elements))
             for element in elements:
                 _check_button(element)
+        case {"type": "context_actions", "elements": elements}:
+            require(1 <= len(elements) <= 5)
+            for element in elements:
+                require(element["type"] == "feedback_buttons")
+                for side in ("positive_button", "negative_button"):
+                    _check_button(element[side] | {"type": "button", "action_id": element["action_id"]})
         case {"type": "input", "label": label, "element": {"type": "plain_text_input"}}:
             _check_text(label, 2000)
         case {"type": "markdown", "text": text}:
@@ -114,7 +120,7 @@ def text_of(value: Any) -> str:
     match value:
         case list():
             return "\n".join(filter(None, map(text_of, value)))
-        case {"type": "actions" | "input"}:
+        case {"type": "actions" | "context_actions" | "input"}:
             return ""
         case {"type": "table", "rows": rows}:
             return "\n".join(" | ".join(map(text_of, row)) for row in rows)

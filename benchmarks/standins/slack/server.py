@@ -100,6 +100,15 @@ class Slack(Workspace):
         return self._api.describe(file) | {"mimetype": mimetypes.guess_type(name)[0], "mode": "hosted"}
 
     async def click(self, user: str, message: Message, label: str, typed: str | None = None) -> None:
+        await self._act(user, message, message.buttons[label], typed)
+
+    async def rate(self, user: str, message: Message, side: str) -> None:
+        """Press the `positive` or the `negative` of its feedback buttons."""
+        [thumbs] = [block["elements"][0] for block in message.blocks if block["type"] == "context_actions"]
+        action = {"type": "feedback_buttons", "action_id": thumbs["action_id"]} | thumbs[f"{side}_button"]
+        await self._act(user, message, action, None)
+
+    async def _act(self, user: str, message: Message, action: Json, typed: str | None) -> None:
         self._clicked[token := self.next_id("R")] = message
         thread = {"thread_ts": message.thread_ts} if message.thread_ts else {}
         place = {"message_ts": message.ts, "channel_id": message.channel} | thread
@@ -111,7 +120,7 @@ class Slack(Workspace):
             "container": {"type": "message", "is_ephemeral": bool(message.only_for)} | place,
             "trigger_id": token,
             "response_url": f"{self.url}/actions/{token}",
-            "actions": [message.buttons[label] | {"action_ts": self.next_ts()}],
+            "actions": [action | {"action_ts": self.next_ts()}],
         }
         entry = {"type": "plain_text_input", "value": typed}
         boxes = [block["element"] for block in message.blocks if block["type"] == "input"]

@@ -1,5 +1,6 @@
 """What people do in Teams, as the activities that a bot then gets."""
 
+import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from html import escape
@@ -108,6 +109,15 @@ class Teams:
         action = button | {"data": button["data"] | inputs}
         return await self._invoke(
             user, message, "adaptiveCard/action", {"action": action, "trigger": "manual"}
+        )
+
+    async def rate(self, user: User, message: Message, reaction: str, text: str) -> None:
+        """Press `like` or `dislike`, and submit the form that Teams then shows."""
+        if not message.has_thumbs:
+            raise ValueError("That message has no feedback buttons.")
+        given = {"reaction": reaction, "feedback": json.dumps({"feedbackText": text})}
+        await self._invoke(
+            user, message, "message/submitAction", {"actionName": "feedback", "actionValue": given}
         )
 
     async def accept_file(self, user: User, message: Message) -> None:

@@ -83,6 +83,10 @@ class Message:
         return self.activity["type"] == "message"
 
     @property
+    def has_thumbs(self) -> bool:
+        return self.is_finished and "feedbackLoop" in self.activity.get("channelData", {})
+
+    @property
     def html(self) -> str:
         """Teams reads both Markdown and HTML in the text of a message."""
         return _MARKDOWN.render(self.activity.get("text", ""))

@@ -24,6 +24,10 @@ class Feedback:
     def __init__(self, database: Database) -> None:
         self._database = database
 
+    async def get(self, user: Asker, turn_id: str) -> Json | None:
+        check_text(turn_id, "turn id")
+        return await self._database.read(lambda db: feedback.of_own_turn(db, user, turn_id))
+
     async def rate(
         self, user: Asker, turn_id: str, rating: Rating, comment: str = "", *, share: bool = False
     ) -> Json:

@@ -45,6 +45,12 @@ def of_turn(connection: Connection, turn_id: str) -> Json | None:
     return _given(row) if row else None
 
 
+def of_own_turn(connection: Connection, user: Asker, turn_id: str) -> Json | None:
+    query = _GIVEN.where(feedback.c.turn_id == turn_id, feedback.c.thread_id == threads.c.id, OWNED)
+    row = connection.execute(query, owner(user)).first()
+    return _given(row) if row else None
+
+
 def of_thread(connection: Connection, thread_id: str) -> dict[str, Json]:
     rows = connection.execute(_GIVEN.where(feedback.c.thread_id == thread_id))
     return {row.turn_id: _given(row) for row in rows}

@@ -146,6 +146,8 @@ class AnswerSender(_TurnSender):
             for number in range(len(composing.questions_of(turn)))
             for reply in composing.question_messages(conversation.thread_id, turn, number, limit)
         ]
+        if replies:
+            replies = [*replies[:-1], replace(replies[-1], thumbs=f"rate:{turn.thread_id}:{turn.turn_id}")]
         contents: list[Content] = [*replies, *turn.files, *questions, *turn.pending]
         nothing = Reply(notices=[Notice("empty", _("There is no answer to show here."))])
         return [Part(place, content) for content in contents or [nothing]]

@@ -1,5 +1,6 @@
 """A known user's click. A button's value only names what is meant: the hub checks whose that is."""
 
+import asyncio
 import time
 from contextlib import suppress
 
@@ -15,15 +16,20 @@ from trunkline.doors.messaging.events import Click
 from trunkline.doors.messaging.exchange import Exchange, Refusal
 from trunkline.doors.messaging.messages import refusals_in_words
 from trunkline.doors.messaging.prompts import keep_current
+from trunkline.doors.messaging.ratings import RATING_VERBS, rate
 from trunkline.doors.messaging.replies import Reply
 from trunkline.hub.messaging.conversations import Conversation, as_anyone
 from trunkline.hub.messaging.jobs import Job
+
+THUMBS_WAIT_SECONDS = 3.0
 
 Clicked = Exchange[Click]
 
 
 async def handle_click(clicked: Clicked) -> None:
     value = clicked.event.value
+    if value in ("up", "down"):
+        value = f"{await _thumbs_of_message(clicked)}:{value}"
     match value.split(":") if value.isascii() and value.isprintable() else []:
         case ["approve" | "decline" | "withdraw" as verb, thread_id, approval_id]:
             await _decide(clicked, verb, await _own_conversation(clicked, thread_id), approval_id)
@@ -31,6 +37,9 @@ async def handle_click(clicked: Clicked) -> None:
             await _share(clicked, *await _own_turn(clicked, thread_id, turn_id))
         case ["answer", thread_id, turn_id, number] if number.isdecimal():
             await _answer(clicked, *await _own_turn(clicked, thread_id, turn_id), int(number))
+        case ["rate", thread_id, turn_id, verb] if verb in RATING_VERBS:
+            conversation, _turn = await _own_turn(clicked, thread_id, turn_id)
+            await rate(clicked, conversation, turn_id, verb)
         case _:
             raise _not_yours()
 
@@ -92,6 +101,19 @@ async def _answer(clicked: Clicked, conversation: Conversation, turn: Turn, numb
     room = door.platform.max_characters // 4
     answered = Notice("outcome", _("Answered: {text}", text=plain(clipped(click.text, room))))
     await _replace_clicked(clicked, Reply(clipped(questions[number], room), [answered]))
+
+
+async def _thumbs_of_message(clicked: Clicked) -> str:
+    door = clicked.door
+    if not (message_id := door.platform.id_for_thumbs(clicked.event.message)):
+        raise _not_yours()
+    # The asker can be quicker than the hub is to note which message holds the answer.
+    deadline = time.monotonic() + THUMBS_WAIT_SECONDS
+    while not (thumbs := await door.messaging.conversations.thumbs_of(door.name, message_id)):
+        if time.monotonic() > deadline:
+            raise _not_yours()
+        await asyncio.sleep(0.2)
+    return thumbs
 
 
 async def _replace_clicked(clicked: Clicked, reply: Reply) -> None:

@@ -58,7 +58,12 @@ class Delivery:
     async def _send(self, part: Part, conversation: Conversation, thread_id: str, key: str) -> None:
         content = part.content
         if isinstance(content, Reply):
-            await self._say(part.place, content, key)
+            door = self._door
+            message = await self._say(part.place, content, key)
+            if message and content.thumbs and (message_id := door.platform.id_for_thumbs(message)):
+                await door.messaging.conversations.note_thumbs(
+                    door.name, message_id, thread_id, content.thumbs
+                )
         elif isinstance(content, File):
             await self._upload(part.place, content, conversation, thread_id, key)
         else:

@@ -7,7 +7,7 @@ from trunkline.core.events import Json, Notice
 from trunkline.core.records import load_record
 from trunkline.doors.messaging.context import DoorContext, DoorSender, load_place
 from trunkline.doors.messaging.events import Place
-from trunkline.doors.messaging.replies import Button, Reply
+from trunkline.doors.messaging.replies import Button, Reply, TextBox
 from trunkline.hub.messaging.jobs import Job
 from trunkline.hub.outbox import Message, Undeliverable
 
@@ -20,7 +20,7 @@ async def add_note(
     replaces: Json | None = None,
     user_id: str | None = None,
 ) -> None:
-    """An event gets at most one note. It may have text, notices and buttons."""
+    """An event gets at most one note. It may have text, notices, buttons and a text box."""
     payload = {"place": asdict(place), "reply": asdict(reply), "replaces": replaces}
     job = Job(f"{door.name}.note", f"note-{event_key}", door.platform.tenant, payload, user_id=user_id)
     await door.messaging.jobs.add(job)
@@ -35,7 +35,8 @@ class NoteSender(DoorSender):
         place = load_place(payload["place"])
         notices = [load_record(Notice, each) for each in payload["reply"]["notices"]]
         buttons = [load_record(Button, each) for each in payload["reply"]["buttons"]]
-        reply = Reply(payload["reply"]["text"], notices, buttons=buttons)
+        box = payload["reply"]["text_box"] and load_record(TextBox, payload["reply"]["text_box"])
+        reply = Reply(payload["reply"]["text"], notices, buttons=buttons, text_box=box)
         if payload["replaces"] is None:
             await self.door.post(place, reply, payload["job"])
             return

@@ -88,6 +88,10 @@ class Platform(ABC):
     async def upload(self, place: Place, file: File, link: str) -> None:
         """Send a file. If this raises `Undeliverable`, the user gets the signed link to it instead."""
 
+    def id_for_thumbs(self, message: Json) -> str | None:
+        """Identify a message, where thumbs carry no value. Their `Click` then has only `up` or `down`."""
+        return None
+
     async def show_draft(self, place: Place, message: Json | None, draft: Draft) -> Json | None:
         """Show an answer that is being written. `update` ends it. Return None where no draft can be shown.
 

@@ -46,6 +46,8 @@ class Reply:
     sources: list[DataSource] = field(default_factory=list)
     buttons: list[Button] = field(default_factory=list)
     text_box: TextBox | None = None
+    thumbs: str = ""
+    """If set, the platform's own thumbs are shown. Their values are this, followed by `:up` or `:down`."""
 
 
 @dataclass(frozen=True, slots=True)

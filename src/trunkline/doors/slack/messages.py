@@ -30,7 +30,7 @@ def reply_message(reply: Reply, thread: str) -> Json:
         content.blocks.append(_small_print([_described(source)]))
         if source.query:
             content.add_code(source.query)
-    return _message(content.blocks + _controls(reply, thread))
+    return _message(content.blocks + _controls(reply, thread) + _thumbs(reply, thread))
 
 
 def unformatted_message(reply: Reply, thread: str) -> Json:
@@ -99,6 +99,18 @@ def _controls(reply: Reply, thread: str) -> list[Json]:
         elements = [_button(button, f"{at}|{thread}") for at, button in enumerate(buttons)]
         blocks.append({"type": "actions", "elements": elements})
     return blocks
+
+
+def _thumbs(reply: Reply, thread: str) -> list[Json]:
+    if not reply.thumbs:
+        return []
+    element = {
+        "type": "feedback_buttons",
+        "action_id": f"thumbs|{thread}",
+        "positive_button": {"text": _plain(_("Good answer"), MAX_LABEL), "value": f"{reply.thumbs}:up"},
+        "negative_button": {"text": _plain(_("Bad answer"), MAX_LABEL), "value": f"{reply.thumbs}:down"},
+    }
+    return [{"type": "context_actions", "elements": [element]}]
 
 
 def _button(button: Button, action_id: str) -> Json:

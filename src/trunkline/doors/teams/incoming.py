@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 from microsoft_teams.api.activities.invoke.adaptive_card.action import AdaptiveCardInvokeActivity
+from microsoft_teams.api.activities.invoke.message.submit_action import MessageSubmitActionInvokeActivity
 from microsoft_teams.api.activities.message.message import MessageActivity
 from microsoft_teams.api.models import ActivityBase
 from microsoft_teams.api.models.attachment.attachment import Attachment as TeamsAttachment
@@ -15,6 +16,7 @@ from trunkline.doors.messaging.events import Attachment, Click, IncomingMessage,
 from trunkline.doors.teams.connector import Conversation
 from trunkline.doors.teams.markup import written_text
 from trunkline.doors.teams.places import THREAD_MARK, message_ref
+from trunkline.net.bodies import parse_json
 
 _FILE_TYPE = "application/vnd.microsoft.teams.file.download.info"
 _IMAGE_PATH = r"(/[\w-]+)*/v3/attachments/[\w-]+/views/\w+"
@@ -40,6 +42,19 @@ def click(activity: AdaptiveCardInvokeActivity, service_url: str) -> Click:
         raise BadInput("The action does not come from one of the hub's cards.")
     conversation = Conversation(service_url, activity.conversation.id)
     message = message_ref(conversation, activity.reply_to_id or "", bool(data.get("targeted")))
+    place = place_of(activity, service_url)
+    return Click(activity.id, user_of(activity), place, value, message, text, **client_of(activity))
+
+
+def thumb(activity: MessageSubmitActionInvokeActivity, service_url: str) -> Click:
+    """Teams asks for a comment itself, and sends it as JSON within a string."""
+    given = activity.value.action_value
+    form = parse_json(given.feedback.encode() or b"{}")
+    text = (form.get("feedbackText") or "") if isinstance(form, dict) else None
+    if not isinstance(text, str):
+        raise BadInput("The feedback does not come from Teams' own form.")
+    value = "up" if given.reaction == "like" else "down"
+    message = message_ref(Conversation(service_url, activity.conversation.id), activity.reply_to_id or "")
     place = place_of(activity, service_url)
     return Click(activity.id, user_of(activity), place, value, message, text, **client_of(activity))
 

@@ -30,7 +30,7 @@ def message(reply: Reply, is_targeted: bool = False) -> MessageActivityInput:
     for activity in _forms(reply, is_targeted):
         if fits(activity):
             break
-    return activity
+    return _with_thumbs(activity, reply)
 
 
 def last_of_stream(reply: Reply) -> MessageActivityInput:
@@ -42,7 +42,7 @@ def last_of_stream(reply: Reply) -> MessageActivityInput:
     activity = MessageActivityInput(text=as_text(paragraphs), text_format="markdown")
     if len(paragraphs) < len(blocks) or _needs_card(reply):
         activity.attachments = [_attached(card(blocks[len(paragraphs) :], reply, False))]
-    return activity
+    return _with_thumbs(activity, reply)
 
 
 def fits(activity: MessageActivityInput) -> bool:
@@ -77,6 +77,10 @@ def _forms(reply: Reply, is_targeted: bool) -> Iterator[MessageActivityInput]:
     texts = [reply.text, *(notice.text for notice in reply.notices)]
     raw = [Paragraph([Span(text)]) for text in texts if text]
     yield _card_message(raw, replace(reply, notices=[]), is_targeted)
+
+
+def _with_thumbs(activity: MessageActivityInput, reply: Reply) -> MessageActivityInput:
+    return activity.add_feedback() if reply.thumbs else activity
 
 
 def _needs_card(reply: Reply) -> bool:

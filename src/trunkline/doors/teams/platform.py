@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, suppress
 
 from microsoft_teams.api.activities.invoke.adaptive_card.action import AdaptiveCardInvokeActivity
 from microsoft_teams.api.activities.invoke.file_consent import FileConsentInvokeActivity
+from microsoft_teams.api.activities.invoke.message.submit_action import MessageSubmitActionInvokeActivity
 from microsoft_teams.api.activities.message.message import MessageActivity
 from microsoft_teams.api.models.account import TeamsChannelAccount
 from microsoft_teams.api.models.adaptive_card.adaptive_card_action_response import (
@@ -26,7 +27,7 @@ from trunkline.doors.teams import incoming, messages
 from trunkline.doors.teams.cloud import CHANNEL_ID, Cloud
 from trunkline.doors.teams.connector import Connector, Conversation, Refusal
 from trunkline.doors.teams.files import Files
-from trunkline.doors.teams.places import conversation_at, conversation_of, member_id, message_ref
+from trunkline.doors.teams.places import THREAD_MARK, conversation_at, conversation_of, member_id, message_ref
 from trunkline.doors.teams.streams import Streams
 from trunkline.hub.hub import Hub
 from trunkline.hub.outbox import Undeliverable
@@ -113,6 +114,10 @@ class TeamsPlatform(Platform):
             raise Undeliverable("Teams takes a file only in a personal chat, and no empty one")
         await self._files.offer(conversation_at(place), file, link)
 
+    def id_for_thumbs(self, message: Json) -> str | None:
+        channel = message["conversation"].partition(THREAD_MARK)[0]
+        return f"{channel}/{message['id']}"
+
     async def show_draft(self, place: Place, message: Json | None, draft: Draft) -> Json | None:
         """Teams streams only in a personal chat. Elsewhere, one message is changed again and again."""
         if message is None:
@@ -160,6 +165,10 @@ class TeamsPlatform(Platform):
             case "invoke", "adaptiveCard/action":
                 await self.receive(incoming.click(parsed(AdaptiveCardInvokeActivity, body), service_url))
                 return json_response(AdaptiveCardActionMessageResponse(value=_("Sent.")).model_dump())
+            case "invoke", "message/submitAction":
+                await self.receive(
+                    incoming.thumb(parsed(MessageSubmitActionInvokeActivity, body), service_url)
+                )
             case "invoke", "fileConsent/invoke":
                 activity = parsed(FileConsentInvokeActivity, body)
                 await self._files.answer_consent(

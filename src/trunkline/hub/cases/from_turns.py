@@ -1,17 +1,18 @@
 """A case of a real turn: what the admin says of it, with what the hub has stored."""
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
 
 import orjson
-from pydantic import Field
+from pydantic import Field, ValidationError
 from sqlalchemy import Connection
 
 from trunkline.config.settings import Settings
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict
-from trunkline.core.events import Json, Turn
+from trunkline.core.events import FigureOrigin, Json, Turn
 from trunkline.core.masking import has_secrets
 from trunkline.hub.cases.anonymous import STAND_IN_ADDRESS, STAND_IN_ID, Anonymizer
 from trunkline.hub.cases.format import Case, CaseTurn, EarlierMessage, Expect, Surroundings, Texts
@@ -20,10 +21,11 @@ from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.stored import load_turn
 from trunkline.loop.history import load_messages
 from trunkline.loop.secrets import NOT_KEPT
-from trunkline.store import cases, feedback
+from trunkline.store import cases, feedback, users
 from trunkline.store.threads import AnyRow
 
 HISTORY_TURNS = 50
+SUGGESTED_FIGURES = 5
 
 
 class CaseSettings(Settings):
@@ -77,6 +79,8 @@ class RecordedTurn:
             turns=[turn],
         )
         secrets = [*cases.approval_codes(connection, row.thread_id), *_sign_in_links([*earlier, row])]
+        if account := users.find_user(connection, id=request.user.account_id):
+            secrets.append(account.email)  # The turn may have run without it, or under another.
         return cls(request.user, answer, given, bool(request.files), case, secrets)
 
     @property
@@ -86,15 +90,19 @@ class RecordedTurn:
     def suggested(self, can_judge: bool) -> CaseSettings:
         """A good answer should stay as it is. Of a bad one, only the complaint says what was wrong."""
         name = f"Turn {self.answer.turn_id[-8:]}"
-        made_up = [figure.text for figure in self.answer.figures if figure.origin == "assistant"]
         if not (self.feedback and self.feedback["rating"] == "down"):
-            return CaseSettings(name=name, agents=self.called)
+            figures = list(_values_of(self._figures_from("agent")))
+            return CaseSettings(name=name, agents=self.called, expect=Expect(figures=figures))
+        # A short figure is also a part of many others.
+        made_up = [text for text in self._figures_from("assistant") if len(text) > 2]
         complaint = self.feedback["comment"]
         rubric = f"A user said this of an earlier reply: “{complaint}” The new reply gives no cause for that."
-        expect = Expect(
-            excludes=list(dict.fromkeys(made_up)), judge=rubric if complaint and can_judge else None
-        )
+        expect = Expect(excludes=made_up, judge=rubric if complaint and can_judge else None)
         return CaseSettings(name=name, expect=expect)
+
+    def _figures_from(self, origin: FigureOrigin) -> list[str]:
+        texts = dict.fromkeys(figure.text for figure in self.answer.figures if figure.origin == origin)
+        return list(texts)[:SUGGESTED_FIGURES]
 
     def exported(self, settings: CaseSettings, hub: Surroundings) -> Case:
         whole = self.case.model_dump(mode="json", exclude_defaults=True)
@@ -106,6 +114,13 @@ class RecordedTurn:
         whole["user"]["email"] = settings.test_user or STAND_IN_ADDRESS
         whole["hub"] = anonymizer.json(hub.model_dump(mode="json", exclude_defaults=True))
         return Case.model_validate(whole)
+
+
+def _values_of(figures: Sequence[str]) -> Iterator[float]:
+    """Leave out those that can be read in two ways, such as 1,200."""
+    for text in figures:
+        with suppress(ValidationError):
+            yield from Expect.model_validate({"figures": text}).figures
 
 
 def _message_of(row: AnyRow) -> str:

@@ -85,6 +85,16 @@ class Conversations:
         """Do as `leave` does, for the conversation of this thread."""
         await self._database.write(lambda db: conversations.leave(db, thread_id=thread_id))
 
+    async def note_thumbs(self, door: str, message_id: str, thread_id: str, value: str) -> None:
+        """Remember what a message's thumbs rate, for a platform that names only the message."""
+        key = fingerprint(door, message_id)
+        await self._database.write(lambda db: conversations.add_thumbs(db, key, thread_id, value))
+
+    async def thumbs_of(self, door: str, message_id: str) -> str | None:
+        return await self._database.read(
+            lambda db: conversations.thumbs_of(db, fingerprint(door, message_id))
+        )
+
     def is_on(self, connection: Connection, door: str, thread_id: str) -> bool:
         return conversations.find(connection, door=door, thread_id=thread_id) is not None
 

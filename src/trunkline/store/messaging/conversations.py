@@ -6,10 +6,10 @@ from collections.abc import Sequence
 from sqlalchemy import Connection, delete, insert, select, update
 
 from trunkline.core.events import Json
-from trunkline.store.inserts import insert_new
-from trunkline.store.tables.messaging import conversations, open_channels
+from trunkline.store.inserts import insert_new, upsert
+from trunkline.store.tables.messaging import conversations, open_channels, thumbs
 from trunkline.store.tables.threads import threads, turns
-from trunkline.store.threads import HIDDEN, AnyRow
+from trunkline.store.threads import HIDDEN, AnyRow, keep_thread
 from trunkline.store.turns import TITLE_LENGTH
 
 
@@ -52,3 +52,13 @@ def open_channel(connection: Connection, **values: str | None) -> bool:
 def close_channel(connection: Connection, **values: str | None) -> bool:
     """Return whether it was open until now."""
     return connection.execute(delete(open_channels).filter_by(**values)).rowcount == 1
+
+
+def add_thumbs(connection: Connection, key: str, thread_id: str, value: str) -> None:
+    if keep_thread(connection, thread_id):
+        upsert(connection, thumbs, {"key": key}, {"thread_id": thread_id, "value": value})
+
+
+def thumbs_of(connection: Connection, key: str) -> str | None:
+    value: str | None = connection.scalar(select(thumbs.c.value).filter_by(key=key))
+    return value

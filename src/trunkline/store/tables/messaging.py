@@ -49,6 +49,15 @@ prompts = Table(
     Column("sealed", Text, nullable=False),  # which message it is, and what it shows
 )
 
+# A message whose thumbs carry no value of their own, and the value that they stand for.
+thumbs = Table(
+    "messaging_thumbs",
+    metadata,
+    Column("key", Text, primary_key=True),
+    Column("thread_id", Text, ForeignKey("threads.id", ondelete="CASCADE"), nullable=False, index=True),
+    Column("value", Text, nullable=False),
+)
+
 # Something in the outbox that must be done only once. The row outlasts the message, to tell a repeat.
 jobs = Table(
     "messaging_jobs",

@@ -57,6 +57,13 @@ def _add_feedback() -> None:
         sa.Column("answered", sa.Double(), nullable=False),
     )
     create_for_turns("cases", "created", sa.Column("settings", sa.Text(), nullable=False))
+    op.create_table(
+        "messaging_thumbs",
+        sa.Column("key", sa.Text(), primary_key=True),
+        sa.Column("thread_id", sa.Text(), sa.ForeignKey("threads.id", ondelete="CASCADE"), nullable=False),
+        sa.Column("value", sa.Text(), nullable=False),
+    )
+    op.create_index("ix_messaging_thumbs_thread_id", "messaging_thumbs", ["thread_id"])
 
 
 def _prepare_offboarding() -> None:
