@@ -5,13 +5,14 @@ A turn is one model call and one A2A call, both to mocks on loopback.
     python -m benchmarks.scale streams            memory with 2,000 open streams
     python -m benchmarks.scale memory             memory over 100,000 turns
     python -m benchmarks.scale data [postgresql]  a million messages and 1,000 tenants, against none
+    python -m benchmarks.scale feedback [postgresql]  the console's feedback, with 100,000 turns in a tenant
     python -m benchmarks.scale load               what a turn costs PostgreSQL
 """
 
 import asyncio
 import sys
 import time
-from contextlib import AsyncExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager, nullcontext
 from itertools import count, cycle
 from pathlib import Path
 from statistics import median
@@ -38,9 +39,9 @@ class Bench:
     def __init__(self, process, session, agent, url):
         self.process, self.session, self.agent, self.url = process, session, agent, url
 
-    async def add_user(self, tenant):
+    async def add_user(self, tenant, role="user"):
         async with Database(self.url) as database:
-            key = await Directory(database).issue_key(tenant, "sample@example.com", "user")
+            key = await Directory(database).issue_key(tenant, "sample@example.com", role)
         return {"Authorization": f"Bearer {key}"}
 
     async def turn(self, user, thread_id=None):
@@ -133,6 +134,23 @@ async def data(kind="sqlite"):
             print(f"{kind} {request.__name__}: {empty:.2f} ms, then {full:.2f} ms: {full / empty:.2f}x")
 
 
+async def feedback(kind="sqlite"):
+    with Postgres() if kind == "postgresql" else nullcontext() as postgres:
+        async with bench(postgres and postgres.new_database()) as it:
+            admin = await it.add_user("sample", "admin")
+            await it.turns([admin], TURNS_PER_THREAD)
+            await asyncio.to_thread(fill, it.url, messages=200_000, tenants=0, rated_share=0.1)
+            for path in ("/api/feedback?limit=20", "/api/feedback?agent=none", "/api/feedback/report"):
+                seconds = []
+                for _ in range(5):
+                    started = time.perf_counter()
+                    async with it.session.get(path, headers=admin, raise_for_status=True) as response:
+                        found = await response.json()
+                    seconds.append(time.perf_counter() - started)
+                print(f"{kind} {path}: {1000 * median(seconds):.0f} ms")
+            print(found["agents"])
+
+
 async def load(turns=5000):
     totals = """
         SELECT xact_commit, tup_inserted, tup_updated, pg_current_wal_lsn() - '0/0', pg_database_size(datid),
@@ -162,5 +180,5 @@ async def load(turns=5000):
 
 if __name__ == "__main__":
     name, *arguments = sys.argv[1:] or [""]
-    measure = {each.__name__: each for each in (streams, memory, data, load)}.get(name)
+    measure = {each.__name__: each for each in (streams, memory, data, feedback, load)}.get(name)
     run(measure(*arguments)) if measure else sys.exit(__doc__)

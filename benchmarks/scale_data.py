@@ -7,13 +7,20 @@ from sqlalchemy import insert, select, text
 from trunkline.core.requests import new_id
 from trunkline.store.engine.factory import make_engine
 from trunkline.store.tables.accounts import users
+from trunkline.store.tables.feedback import feedback
 from trunkline.store.tables.threads import calls, threads, turns, usage
 
 USERS_PER_TENANT = 5
 THREADS_AT_ONCE = 1000
 
 
-def fill(url, messages, tenants):
+def _rating(call):
+    place = {name: call[name] for name in ("turn_id", "thread_id", "tenant")} | {"position": 1}
+    times = {"answered": call["updated"], "rated": call["updated"]}
+    return place | times | {"rating": "down", "comment": "A sample comment.", "shared": False}
+
+
+def fill(url, messages, tenants, rated_share=0):
     """A turn is two messages. The users who are there already get their share of the new threads."""
     with make_engine(url).connect() as connection:
 
@@ -29,7 +36,8 @@ def fill(url, messages, tenants):
             for tenant in range(tenants)
             for email in (f"sample-{number}@example.com" for number in range(USERS_PER_TENANT))
         ]
-        connection.execute(insert(users), others)
+        if others:
+            connection.execute(insert(users), others)
         owners = cycle([*people, *others])
         for _ in range(messages // (2 * len(its_turns) * THREADS_AT_ONCE)):
             batch = {threads: [], turns: [], calls: [], usage: []}
@@ -42,6 +50,8 @@ def fill(url, messages, tenants):
                     batch[turns].append(turn | {"id": turn_id, "thread_id": thread_id})
                     batch[calls].append(call | whose | place | {"id": new_id()})
                     batch[usage].append(use | whose | {"turn_id": turn_id})
+            if rated := batch[calls][: round(rated_share * len(batch[calls]))]:
+                batch[feedback] = list(map(_rating, rated))
             for table, made in batch.items():
                 connection.execute(insert(table), made)
             connection.commit()

@@ -128,7 +128,7 @@ def replayed_agent(services: Services, recorded: RecordedCard, entry: AgentEntry
     member = _ReplayedMember(services, recorded.name, own_entry, lambda: None, by_operator=True)
     member.takes_any_question = recorded.takes_any_question and not (entry and entry.description)
     member.agent = ReplayedAgent(recorded.name, card)
-    return NamedAgent(recorded.name, member, card)
+    return NamedAgent(recorded.name, member, card, tenant_examples=recorded.tenant_examples)
 
 
 class ReplayedTool(Tool):

@@ -169,6 +169,8 @@ class RecordedCard(Settings):
     skills: tuple[RecordedSkill, ...] = ()
     examples: tuple[str, ...] = ()
     """Those that its entry added."""
+    tenant_examples: tuple[str, ...] = ()
+    """Those that the tenant's admins added to an operator's agent."""
     auto_route: bool = True
     sees_history: bool = False
     takes_any_question: bool = False

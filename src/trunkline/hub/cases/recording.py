@@ -77,6 +77,7 @@ def _card(agent: NamedAgent) -> RecordedCard:
         description=card.description,
         skills=tuple(RecordedSkill(**asdict(skill)) for skill in card.skills),
         examples=tuple(member.entry.examples),
+        tenant_examples=tuple(agent.tenant_examples),
         auto_route=member.entry.auto_route,
         sees_history="history" in member.shares,
         takes_any_question=member.connector.takes_any_question and not member.entry.description,

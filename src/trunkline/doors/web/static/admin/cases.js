@@ -76,7 +76,7 @@ function agentsInput({ agents, called, settings }) {
   const ticked = () => names.filter((_, at) => boxes[at].read());
   const needsLive = note("", "The case has no recorded answer of that agent. Once the route is mended, it passes only with --live.");
   const update = () => (needsLive.hidden = !mode.value || ticked().every((name) => called.includes(name)));
-  const choices = h(".choices", { oninput: () => (mode.value = "exactly") }, boxes.map((box) => box.element));
+  const choices = h(".ticks", { oninput: () => (mode.value = "exactly") }, boxes.map((box) => box.element));
   update();
   return { element: h(".stack", { oninput: update }, mode, choices, needsLive), read: () => (mode.value ? ticked() : null) };
 }
