@@ -8,6 +8,8 @@ import yaml
 
 from tests.demo.command import TRUNKLINE
 from tests.feedback.test_ratings import ask, rate
+from tests.support.accounts import served
+from tests.support.hubs import TaskAgent
 from trunkline.core.askers import Asker
 from trunkline.hub.cases.anonymous import Anonymizer
 
@@ -63,6 +65,24 @@ async def test_withdrawing_consent_deletes_the_cases_that_no_other_consent_cover
         (await make(admin, turn)).raise_for_status()
     await ann.delete(f"/api/turns/{turns[2]['turn_id']}/feedback")
     assert await made(admin) == [first["turn_id"]]
+
+
+async def test_a_background_answer_is_shared_only_by_its_own_rating_and_its_case_has_the_question():
+    async with TaskAgent().serving() as worker:
+        worker.release.clear()
+        async with served({"agents": [{"url": worker.url, "slow": True}]}) as site:
+            ann = await site.user("ann@a.example")
+            admin = await site.user("boss@a.example", role="admin")
+            asked = await ask(ann, "Count the stock", agent="worker")
+            [late] = (await ann.get(f"/api/threads/{asked['thread_id']}")).json()["running"]
+            assert (await rate(ann, late)).status_code == 409
+            await rate(ann, await ask(ann, "Hello", asked, None), share=True)
+            worker.release.set()
+            await ann.get(f"/api/turns/{late['turn_id']}")
+            assert (await make(admin, late)).status_code == 403
+            await rate(ann, late, share=True)
+            [case] = yaml.safe_load((await make(admin, late)).json()["file"])["cases"]
+            assert (case["message"], case["calls"][0]["agent"]) == ("Count the stock", "worker")
 
 
 async def test_the_command_exports_within_the_policy_of_the_moment(site, ann, admin, tmp_path):

@@ -6,6 +6,7 @@ import pytest
 
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
+from trunkline import Asker, Hub
 from trunkline.models.base import Message, Model, ModelReply, ToolCall
 
 
@@ -70,6 +71,15 @@ async def test_ratings_and_cases_go_with_their_thread_or_user(ann, admin, erased
     else:
         (await admin.delete(f"/api/users/{ann.asker.id}")).raise_for_status()
     assert await listed(admin) == (await admin.get("/api/cases")).json()["cases"] == []
+
+
+async def test_a_program_rates_for_a_user_who_has_no_tenant():
+    async with Hub({"routing": {"embeddings": "none"}}, agents=[FakeAgent("orders")]) as hub:
+        ann = Asker("ann")
+        turn = await hub.ask("@orders Where is it?", user=ann)
+        await hub.feedback.rate(ann, turn.turn_id, "up")
+        assert (await hub.feedback.get(ann, turn.turn_id))["rating"] == "up"
+        assert await hub.feedback.get(Asker("bob"), turn.turn_id) is None
 
 
 class Embroiderer(Model):

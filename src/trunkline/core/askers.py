@@ -102,3 +102,8 @@ class Asker:
 
 LOCAL_USER = Asker("local", tenant="default", email="local@localhost", role=ADMIN)
 """The only user of a hub without accounts."""
+
+
+def in_tenant(user: Asker) -> Asker:
+    """A program may name a user and no tenant, which then is the local user's."""
+    return user if user.tenant else replace(user, tenant=LOCAL_USER.tenant)

@@ -4,7 +4,7 @@ from typing import Literal
 
 from sqlalchemy import Connection
 
-from trunkline.core.askers import Asker
+from trunkline.core.askers import Asker, in_tenant
 from trunkline.core.errors import BadInput
 from trunkline.core.events import Json
 from trunkline.core.translation import _
@@ -26,6 +26,7 @@ class Feedback:
 
     async def get(self, user: Asker, turn_id: str) -> Json | None:
         check_text(turn_id, "turn id")
+        user = in_tenant(user)
         return await self._database.read(lambda db: feedback.of_own_turn(db, user, turn_id))
 
     async def rate(
@@ -33,6 +34,7 @@ class Feedback:
     ) -> Json:
         """Replace any earlier rating. `share` lets admins read the turn, and the thread before it."""
         check_text(turn_id, "turn id")
+        user = in_tenant(user)
         check_text(comment := comment.strip(), "comment")
         if rating not in ("up", "down"):
             raise BadInput("A rating is up or down.")
@@ -51,6 +53,7 @@ class Feedback:
     async def withdraw(self, user: Asker, turn_id: str) -> None:
         """Take back the rating, its comment and its consent."""
         check_text(turn_id, "turn id")
+        user = in_tenant(user)
 
         def remove(connection: Connection) -> None:
             turn = feedback.lock_own_answer(connection, user, turn_id)

@@ -3,14 +3,13 @@
 import asyncio
 from collections.abc import AsyncIterator, Coroutine, Iterable, Mapping, Sequence
 from contextlib import AsyncExitStack, suppress
-from dataclasses import replace
 from functools import partial
 from pathlib import Path
 from typing import Any, Self
 
 from trunkline.a2a.server.server import A2aServer
 from trunkline.config.settings import checked
-from trunkline.core.askers import LOCAL_USER, Asker
+from trunkline.core.askers import LOCAL_USER, Asker, in_tenant
 from trunkline.core.errors import BadInput, Conflict
 from trunkline.core.events import Event, File, Json, Turn
 from trunkline.core.tools import Tool
@@ -155,12 +154,12 @@ class Hub:
     async def decide(self, approval_id: str, approve: bool, *, user: Asker = LOCAL_USER) -> Turn:
         """Pass on a person's decision about one of a turn's `pending` approvals."""
         await self.start()
-        return await (await self.decisions.decide(_in_tenant(user), approval_id, approve)).result()
+        return await (await self.decisions.decide(in_tenant(user), approval_id, approve)).result()
 
     async def withdraw(self, approval_id: str, *, user: Asker = LOCAL_USER) -> Turn:
         """Take back one of the user's own `pending` approvals, even one that waits for someone else."""
         await self.start()
-        return await (await self.decisions.withdraw(_in_tenant(user), approval_id)).result()
+        return await (await self.decisions.withdraw(in_tenant(user), approval_id)).result()
 
     async def submit(
         self,
@@ -197,7 +196,7 @@ class Hub:
             raise BadInput("The thread id is empty. Leave it out to start a new thread.")
         if self.services.hub_id in route or len(route) >= MAX_HOPS:
             raise Conflict("This request has gone round a loop of hubs, so it is refused.")
-        user = _in_tenant(user).localized(timezone, locale)
+        user = in_tenant(user).localized(timezone, locale)
         if from_person and (decided := await self.decisions.typed(user, message, idempotency_key)):
             return decided
         if self.services.middleware.message_hooks:
@@ -217,7 +216,7 @@ class Hub:
         text = last.text if last.text.strip() or not last.files else "See the attached file."
         if thread_id is not None or not earlier:
             return await self.submit(text, thread_id=thread_id, user=user, files=last.files, **options)
-        user = _in_tenant(user)
+        user = in_tenant(user)
         earlier = await screened_history(self.services.middleware, user, earlier)
         earlier = await with_files_to_keep(self.services.middleware, user, earlier)
         async with self.external_threads.starting_from(user, earlier) as new_thread:
@@ -226,15 +225,15 @@ class Hub:
     async def attach(self, user: Asker, turn_id: str) -> TurnStream:
         """Read a turn from its start, whether it runs here, runs elsewhere, or is over."""
         check_text(turn_id, "turn id")
-        return await self.turns.attach(_in_tenant(user), turn_id)
+        return await self.turns.attach(in_tenant(user), turn_id)
 
     async def stop(self, user: Asker, thread_id: str, turn_id: str | None = None) -> int:
         """Stop the thread's unfinished turns, or one of them, and return how many there were."""
-        return await self.turns.stop(_in_tenant(user), thread_id, turn_id)
+        return await self.turns.stop(in_tenant(user), thread_id, turn_id)
 
     async def agents(self, user: Asker) -> Roster:
         """Get the agents that the user may ask."""
-        return await self.registry.roster(_in_tenant(user))
+        return await self.registry.roster(in_tenant(user))
 
     async def find_agents(self, user: Asker, query: str) -> str:
         """Search the user's agents, and describe the best for a model to read."""
@@ -348,7 +347,3 @@ class Hub:
         policy = AddressPolicy(config.network.allow)
         await self.registry.configure([*((entry, None) for entry in config.agents), *self._agents])
         self.services.http.policy = policy
-
-
-def _in_tenant(user: Asker) -> Asker:
-    return user if user.tenant else replace(user, tenant=LOCAL_USER.tenant)

@@ -26,17 +26,22 @@ def _count(condition: ColumnElement[bool]) -> ColumnElement[int]:
     return func.count(case((condition, 1)))
 
 
-def turn_sums(connection: Connection, tenant: str, since: float) -> Sequence[AnyRow]:
-    """Sum turns by week, by the keys of the agents that they called, and by model."""
+def start_of(week: int) -> float:
+    return FIRST_MONDAY + week * WEEK
+
+
+def turn_sums(connection: Connection, tenant: str, week: int) -> Sequence[AnyRow]:
+    """Sum a week's turns by the keys of the agents that they called, and by model."""
+    since = start_of(week)
     keys = func.aggregate_strings(calls.c.agent_key, KEY_SEPARATOR).label("agent_keys")
     failed_calls = _count(calls.c.outcome.in_(FAILED_OUTCOMES)).label("failed")
     recent = select(calls.c.turn_id, keys, failed_calls).where(
-        calls.c.tenant == tenant, calls.c.started >= since - DAY
+        calls.c.tenant == tenant, calls.c.started.between(since - DAY, since + WEEK)
     )
     called = recent.group_by(calls.c.turn_id).subquery()
     # Quotes within JSON strings are escaped, so what was said cannot match a key with its value.
     has_failed = or_(called.c.failed > 0, turns.c.result.contains('"outcome":"failed"'))
-    groups = (_week(usage.c.at), called.c.agent_keys, usage.c.model)
+    groups = (called.c.agent_keys, usage.c.model)
     query = select(
         *groups,
         _count(usage.c.lists_turn).label("turns"),
@@ -48,7 +53,7 @@ def turn_sums(connection: Connection, tenant: str, since: float) -> Sequence[Any
     )
     query = query.outerjoin_from(usage, turns, (turns.c.id == usage.c.turn_id) & usage.c.lists_turn)
     query = query.outerjoin(called, called.c.turn_id == usage.c.turn_id)
-    wanted = (usage.c.tenant == tenant) & (usage.c.at >= since)
+    wanted = (usage.c.tenant == tenant) & (usage.c.at >= since) & (usage.c.at < since + WEEK)
     return connection.execute(query.where(wanted).group_by(*groups)).all()
 
 

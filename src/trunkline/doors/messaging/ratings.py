@@ -32,7 +32,7 @@ async def rate(clicked: Exchange[Click], conversation: Conversation, turn_id: st
                 given = {"rating": verb, "comment": "", "share": False}
             if given is None:
                 raise Refusal(_("Your feedback is withdrawn."))
-            share = {"share": True, "unshare": False}.get(verb, given["share"])
+            share = verb == "share" or (given["share"] and verb != "unshare")
             comment = click.text or given["comment"]
             given = await feedback.rate(user, turn_id, given["rating"], comment, share=share)
             reply = _note(given, f"rate:{conversation.thread_id}:{turn_id}")

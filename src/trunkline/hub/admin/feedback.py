@@ -3,6 +3,7 @@
 import time
 from collections import Counter, defaultdict
 from collections.abc import Iterator
+from functools import partial
 
 from trunkline.core.askers import Asker
 from trunkline.core.events import Json
@@ -10,7 +11,7 @@ from trunkline.hub.admin.access import AdminService, administered_by, content_ac
 from trunkline.hub.admin.inspector import turn_summary
 from trunkline.hub.turns.requests import check_text
 from trunkline.store import feedback, quality, records
-from trunkline.store.quality import FIRST_MONDAY, KEY_SEPARATOR, WEEK
+from trunkline.store.quality import FIRST_MONDAY, KEY_SEPARATOR, WEEK, start_of
 from trunkline.store.threads import AnyRow
 
 _SUMMED = ("turns", "failed", "unsourced", "timed", "seconds")
@@ -49,25 +50,26 @@ class FeedbackAdmin(AdminService):
         tenant = administered_by(user)
         this_week = int((time.time() - FIRST_MONDAY) // WEEK)
         numbers = range(this_week - weeks + 1, this_week + 1)
-        since = _start_of(numbers[0])
+        since = start_of(numbers[0])
         read = self.services.database.read
         prices = self.services.config.prices
         by_week: dict[int, Counter[str]] = defaultdict(Counter)
         by_agent: dict[str, Counter[str]] = defaultdict(Counter)
 
-        def add(row: AnyRow, amounts: Json) -> None:
-            by_week[int(row.week)].update(amounts)
+        def add(week: int, row: AnyRow, amounts: Json) -> None:
+            by_week[week].update(amounts)
             for key in set((row.agent_keys or "").split(KEY_SEPARATOR)):
                 by_agent[key].update(amounts)
 
         await self.services.ledger.flush()
-        for row in await read(lambda db: quality.turn_sums(db, tenant, since)):
-            amounts = {name: getattr(row, name) or 0 for name in _SUMMED}
-            if price := prices.models.get(row.model):
-                amounts["cost"] = price.of(row.input_tokens, row.cached_tokens, row.output_tokens)
-            add(row, amounts)
+        for week in numbers:  # One at a time, so that the reads of running turns can go between them.
+            for row in await read(partial(quality.turn_sums, tenant=tenant, week=week)):
+                amounts = {name: getattr(row, name) or 0 for name in _SUMMED}
+                if price := prices.models.get(row.model):
+                    amounts["cost"] = price.of(row.input_tokens, row.cached_tokens, row.output_tokens)
+                add(week, row, amounts)
         for row in await read(lambda db: quality.rating_sums(db, tenant, since)):
-            add(row, {row.rating: row.ratings})
+            add(int(row.week), row, {row.rating: row.ratings})
         names = {row.id: row.name for row in await read(lambda db: quality.agent_names(db, tenant, since))}
         return {
             "currency": prices.currency,
@@ -76,12 +78,8 @@ class FeedbackAdmin(AdminService):
         }
 
 
-def _start_of(week: int) -> float:
-    return FIRST_MONDAY + week * WEEK
-
-
 def _date(week: int) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(_start_of(week)))
+    return time.strftime("%Y-%m-%d", time.gmtime(start_of(week)))
 
 
 def _agent_rows(by_agent: dict[str, Counter[str]], names: dict[str, str]) -> Iterator[Json]:
