@@ -90,8 +90,9 @@ async def test_the_command_exports_within_the_policy_of_the_moment(site, ann, ad
     export = "cases", "export", folder, "--url", site.url, "--key", admin.key
     turn = await ask(ann)
     await admin.patch("/api/tenant", json={"inspect_content": True})
+    await rate(ann, turn)
     await make(admin, turn)
-    assert (await run(*export)).returncode == 0
+    assert "check nothing yet: 1" in (await run(*export)).stdout
     replay = await run("eval", "--answers", "--cases", folder, cwd=tmp_path)
     assert replay.returncode == 0, replay.stdout + replay.stderr
 

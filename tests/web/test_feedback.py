@@ -10,6 +10,7 @@ from tests.feedback.test_cases import run
 from tests.support.hubs import FakeAgent
 from tests.web.administering import confirm, press, shows
 from tests.web.chatting import ask, button, chat
+from tests.web.test_embed import embedded
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -41,6 +42,16 @@ async def test_a_rating_is_kept_shares_nothing_by_default_and_is_withdrawn(visit
         await expect(button(page, "Bad answer")).to_have_attribute("aria-pressed", "false")
         await console.reload()
         await shows(console, "No ratings")
+
+
+async def test_the_embedded_chat_rates_as_its_own_user(visit):
+    async with embedded(visit, FakeAgent("orders")) as (page, frame):
+        await ask(frame, "@orders Where is it?")
+        await press(frame, "Bad answer")
+        await confirm(frame, "Send feedback")
+        await expect(frame.get_by_text("Thank you for your feedback.")).to_be_visible()
+        [given] = (await (await page.request.get(f"{page.site.url}/api/feedback")).json())["feedback"]
+        assert given["user"] == "ann@a.example"
 
 
 @pytest.fixture

@@ -33,6 +33,10 @@ async def export_cases(client: RemoteClient, folder: Path, prune: bool) -> None:
     typer.echo(f"Cases written to {folder}: {len(files)}")
     if hidden := len(listed) - len(readable):
         typer.echo(f"Left out, since the content policy hides their turns: {hidden}")
+    if unchecked := sum(case["checks_anything"] is False for case in listed):
+        typer.echo(
+            f"Cases that check nothing yet: {unchecked}. Say in the console what should have happened."
+        )
     for path in stale:
         typer.echo(
             f"{path} is no longer on the hub. " + ("It is deleted." if prune else "--prune deletes it.")

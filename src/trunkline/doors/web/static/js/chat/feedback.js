@@ -46,7 +46,7 @@ export class Thumbs {
 
   #openForm() {
     const { rating, comment, share } = this.#given;
-    const text = h("textarea", { rows: 3, maxlength: MAX_COMMENT_CHARACTERS, autofocus: true }, comment);
+    const text = h("textarea", { rows: 3, maxlength: MAX_COMMENT_CHARACTERS }, comment);
     const consent = h("input", { type: "checkbox", checked: share });
     const about = _("They may then keep it as a test. Later messages are not included, and you can take this back.");
     const fields = [
@@ -60,5 +60,6 @@ export class Thumbs {
     };
     const withdraw = button(_("Withdraw feedback"), () => this.#withdraw().then(() => element.close()), { kind: "quiet" });
     const element = dialog(_("Your feedback"), form(fields, _("Send feedback"), save, withdraw));
+    text.focus(); // The embedded chat may not use autofocus.
   }
 }
