@@ -7,9 +7,10 @@ from urllib.parse import urlsplit
 from trunkline.cli.doctor.findings import Finding, sentence
 from trunkline.connectors.imported import ImportConnector
 from trunkline.core.errors import ConfigError, Failed
+from trunkline.hub.fleet.cards import ReadCard
 from trunkline.hub.fleet.entries import AgentEntry
 from trunkline.hub.fleet.masking import hidden, spellings
-from trunkline.hub.fleet.members import ReadCard, RemoteMember
+from trunkline.hub.fleet.members import RemoteMember
 from trunkline.hub.fleet.redaction import Secrets
 from trunkline.hub.services import Services
 from trunkline.net.http import Access, origin_of

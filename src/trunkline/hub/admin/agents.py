@@ -16,8 +16,9 @@ from trunkline.hub.admin.access import AdminService, administered_by, manages, t
 from trunkline.hub.admin.descriptions import draft_description
 from trunkline.hub.admin.inspector import Inspector
 from trunkline.hub.admin.trials import TEST_MESSAGE, draft, send_test
+from trunkline.hub.fleet.cards import ReadCard
 from trunkline.hub.fleet.entries import AgentEntry
-from trunkline.hub.fleet.members import Member, ReadCard, RemoteMember, without_query
+from trunkline.hub.fleet.members import Member, RemoteMember, without_query
 from trunkline.hub.fleet.names import name_for, spelled, suffixed
 from trunkline.hub.fleet.registry import may_ask
 from trunkline.hub.fleet.rosters import NamedAgent
