@@ -36,6 +36,19 @@ async def test_a_card_that_never_comes_holds_up_neither_the_start_nor_the_other_
     assert "unavailable right now: stuck" in model.requests[0].instructions
 
 
+async def test_the_first_question_waits_longer_for_a_large_fleet():
+    async def slow_card(request):
+        await asyncio.sleep(2.5)
+        name = request.match_info["name"]
+        return web.json_response({"name": name, "url": f"{url}/{name}", "skills": []})
+
+    async with (
+        serve_routes(web.get("/{name}" + CARD_PATH, slow_card)) as url,
+        Hub(model=ScriptedModel([]), agents=[f"{url}/branch{number}" for number in range(200)]) as hub,
+    ):
+        assert len(await names(hub)) == 200
+
+
 async def test_an_agent_that_starts_late_is_found():
     port = free_port()
     async with Hub(model=ScriptedModel([]), agents=[f"http://127.0.0.1:{port}"]) as hub:

@@ -34,6 +34,8 @@ from trunkline.store import agents as stored
 
 MAX_ROSTERS = 1000
 FIRST_FETCH_WAIT = 2.0
+WAIT_FOR_EACH_FETCH = 0.05
+LONGEST_FETCH_WAIT = 15.0
 FOLLOW_SECONDS = 30
 HOOK_STOP_SECONDS = 10
 FETCHES_A_SECOND = 20
@@ -100,10 +102,7 @@ class Registry:
         fleet = await self.fleet(tenant, revision)
         if (roster := fleet.rosters.get(fleet.deciding_roles.intersection(user.roles))) is None:
             serving = [member for member in self._operators.values() if _serves(member.entry, tenant)]
-            with suppress(TimeoutError):
-                async with asyncio.timeout(FIRST_FETCH_WAIT):
-                    for member in [*serving, *fleet.members.values()]:
-                        await member.tried.wait()
+            await _wait_for_first_cards([*serving, *fleet.members.values()])
             listed = self.listed(tenant, fleet)
             fleet.deciding_roles = frozenset([ADMIN]).union(*(item.member.entry.roles for item in listed))
             allowed = [item for item in listed if may_ask(user, item.member.entry)]
@@ -238,6 +237,16 @@ class Registry:
         self._stale = True
         for fleet in self._fleets.values():
             fleet.changed()
+
+
+async def _wait_for_first_cards(members: Iterable[Member]) -> None:
+    """One agent that hangs costs little time, and a large fleet on a cold hub gets what it needs."""
+    awaited = [member for member in members if not member.tried.is_set()]
+    seconds = min(FIRST_FETCH_WAIT + WAIT_FOR_EACH_FETCH * len(awaited), LONGEST_FETCH_WAIT)
+    with suppress(TimeoutError):
+        async with asyncio.timeout(seconds):
+            for member in awaited:
+                await member.tried.wait()
 
 
 async def _keep(member: Member, delay: float) -> None:
