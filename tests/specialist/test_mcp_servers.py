@@ -3,7 +3,9 @@
 import asyncio
 import base64
 import json
+import sys
 from contextlib import asynccontextmanager
+from functools import partial
 
 import pytest
 from aiohttp import web
@@ -16,6 +18,21 @@ from trunkline.core.events import File
 EVERYTHING = NODE_FOLDER / "node_modules/@modelcontextprotocol/server-everything/dist/index.js"
 GOOD = {"name": "good", "inputSchema": {"type": "object"}, "annotations": {"readOnlyHint": True}}
 WRITE = {"name": "write", "inputSchema": {"type": "object"}}
+GREETING = {
+    "protocolVersion": "2025-06-18",
+    "capabilities": {"tools": {}},
+    "serverInfo": {"name": "scripted", "version": "1"},
+}
+BYTE_BY_BYTE = """
+import json, sys, time
+for message in map(json.loads, sys.stdin):
+    if "id" in message:
+        result = json.loads(sys.argv[1]).get(message["method"])
+        body = {"result": result} if result else {"error": {"code": -32601, "message": "Unknown."}}
+        for character in json.dumps({"jsonrpc": "2.0", "id": message["id"], **body}) + "\\n":
+            print(character, end="", flush=True)
+            time.sleep(0.001)
+"""
 
 
 @asynccontextmanager
@@ -37,13 +54,11 @@ async def counter(node, port, refusal, calls):
 async def scripted(pages=None, reply=None):
     """Opens a server that gives these pages of tools, by cursor, and this reply to any call."""
     pages = pages or {None: {"tools": [GOOD, WRITE]}}
-    greeting = {"protocolVersion": "2025-06-18", "capabilities": {"tools": {}}}
-    greeting["serverInfo"] = {"name": "scripted", "version": "1"}
 
     async def answer(request):
         match message := await request.json():
             case {"method": "initialize"}:
-                body = {"result": greeting}
+                body = {"result": GREETING}
             case {"method": "tools/list"} if (at := message.get("params", {}).get("cursor")) in pages:
                 body = {"result": pages[at]}
             case {"method": "tools/call"}:
@@ -93,6 +108,20 @@ async def test_each_kind_of_content_from_the_reference_server_comes_through(node
     assert "Resource 2: This is a base64 blob" in blob.text
     assert weather.text.count("humidity") == 1 and "humidity" in weather.value
     assert refused.failed and "expected number" in refused.text
+
+
+async def test_half_an_emoji_costs_no_tool_and_no_result(tmp_path):
+    cut = "Whole \U0001f600, written \\ud83d, cut \ud83d"
+    page = {"tools": [GOOD, WRITE | {"description": cut}]}
+    result = {"content": [text(cut)]}
+    (program := tmp_path / "server.py").write_text(BYTE_BY_BYTE)
+    replies = json.dumps({"initialize": GREETING, "tools/list": page, "tools/call": result})
+    over_stdio = partial(opened, command=sys.executable, args=[str(program), replies])
+
+    for connect in (partial(scripted, {None: page}, {"result": result}), over_stdio):
+        async with connect() as source:
+            assert [tool.name for tool in source.tools] == ["good", "write"]
+            assert (await run(source, "good")).value == cut.replace("\ud83d", "\ufffd")
 
 
 async def test_an_odd_entry_costs_no_other_tool(caplog):

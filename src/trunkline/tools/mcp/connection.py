@@ -4,8 +4,9 @@ import asyncio
 import logging
 import re
 import sys
-from collections.abc import Callable
+from collections.abc import AsyncIterator, Callable
 from contextlib import AsyncExitStack, suppress
+from dataclasses import dataclass
 from typing import Any
 
 import httpx2
@@ -24,6 +25,7 @@ from trunkline.core.periodic import until_set
 from trunkline.core.translation import lazy
 from trunkline.net.http import Access, Http, SignInNeeded
 from trunkline.net.transport import GuardedTransport, cause_behind, failure_behind
+from trunkline.tools.mcp.encoding import MENDING_UTF8, MendingDecoder
 from trunkline.tools.mcp.listing import CONNECTION_LOST, list_tools, valid_page
 from trunkline.tools.mcp.results import wrapped_result
 from trunkline.tools.mcp.settings import McpServer
@@ -43,9 +45,26 @@ class _HttpTransport(GuardedTransport):
         """Ending a session is a courtesy, for which a server that hangs is not waited for."""
         try:
             async with asyncio.timeout(_GOODBYE_SECONDS if request.method == "DELETE" else None):
-                return await super().handle_async_request(request)
+                response = await super().handle_async_request(request)
         except TimeoutError as error:
             raise httpx2.ReadTimeout("the session was not ended in time", request=request) from error
+        assert isinstance(response.stream, httpx2.AsyncByteStream)
+        response.stream = _MendedBody(response.stream)
+        return response
+
+
+@dataclass
+class _MendedBody(httpx2.AsyncByteStream):
+    body: httpx2.AsyncByteStream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        decoder = MendingDecoder()
+        async for chunk in self.body:
+            yield decoder.decode(chunk).encode()
+        yield decoder.decode(b"", final=True).encode()
+
+    async def aclose(self) -> None:
+        await self.body.aclose()
 
 
 class Connection:
@@ -129,7 +148,9 @@ class Connection:
                 keep_open_on_network_error=True,
             )
         env = {name: value.get_secret_value() for name, value in server.env.items()}
-        program = StdioServerParameters(command=server.command or "", args=server.args, env=env)
+        program = StdioServerParameters(
+            command=server.command or "", args=server.args, env=env, encoding=MENDING_UTF8
+        )
         return stdio_client(program, sys.__stderr__ or sys.stderr)
 
     def _new_client(self, transport: Transport, **options: Any) -> Client:
