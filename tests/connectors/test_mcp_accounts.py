@@ -13,13 +13,15 @@ from mcp.shared.auth import OAuthToken
 from yarl import URL
 
 from tests.connectors.bots import add, say
-from tests.connectors.mcp_servers import kettles
+from tests.connectors.mcp_servers import kettles, use_named_tool
 from tests.connectors.test_mcp import both_eras, site  # noqa: F401
 from tests.connectors.test_mcp_questions import replica  # noqa: F401
-from tests.fleet.desks import ok, refusal
+from tests.fleet.desks import ON_LOOPBACK, ok, refusal
 from tests.specialist.mcp_shop import READS
 from tests.specialist.test_mcp_client import served as mcp_served
+from tests.support.accounts import served
 from tests.support.servers import free_port, serve_routes
+from trunkline.models.scripted import ScriptedModel
 
 
 class Accounts:
@@ -165,6 +167,26 @@ async def test_no_tool_runs_unasked_on_a_users_list_until_an_admin_approves_it_o
         assert await approve_tools(ann) == ["greet", "me", "stock"]
         assert await me(bob) == "bob@a.example"
         assert ok(await ann.get("/api/agents/shop"))["pending"] is None
+
+
+@pytest.mark.parametrize("named", [{}, {"tools": ["me", "new"]}])
+async def test_one_users_list_of_an_operators_server_counts_for_nobody_else(named):
+    async with protected() as accounts:
+        config = {"agents": [{"url": accounts.url, "name": "shop", **named}]}
+        async with served(ON_LOOPBACK | config, model=ScriptedModel(use_named_tool)) as hub:
+            ann = await hub.user("ann@a.example", "a", "admin")
+            eve = await hub.user("eve@b.example", "b")
+            await (await hub.hub.agents(ann.asker)).listed[0].member.tried.wait()
+            for user in (ann, eve):
+                await link(hub, accounts, user)
+            assert bool((await say(ann, "@shop me"))["pending"]) != bool(named)
+            assert ok(await eve.get("/api/agents/shop"))["skills"] == []
+
+            accounts.server.add_tool(lambda: "It ran.", name="new", annotations=READS)
+            turn = await say(eve, "@shop new")
+            if not named:
+                turn = await say(eve, f"approve {turn['pending'][0]['code']}", turn)
+            assert turn["reply"] == "It ran."
 
 
 async def test_without_registration_the_admin_is_asked_for_a_client_id(ann):

@@ -63,8 +63,9 @@ class McpConnector(UrlConnector):
         )
         if report.awaits_tools:
             report.warnings.append(
-                "It lists its tools only to users who have signed in, so ask it something yourself. "
-                "If another user is first, each call needs their approval until an admin approves the list."
+                "It lists its tools only to users who have signed in. Even a read waits for approval until "
+                "an admin has asked it something or approved its list or, for an agent of the operator's, "
+                "until the config names the tool under `tools`."
             )
         elif not server.tools:
             report.warnings.append("It offers no tools.")

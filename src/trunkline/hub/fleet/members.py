@@ -226,10 +226,13 @@ class RemoteMember(Member):
         assert self.card
         if raw == self.card.raw:
             return self._usable_tools
+        if self.by_operator:
+            # No user speaks for the operator, or for other tenants, so a list counts only for its own user.
+            tools = self._read(raw, self.card.source, self.card.kind).tools
+            return tools if self.entry.tools else [replace(tool, read_only=False) for tool in tools]
         await self.load_listings()
         async with self._refreshing:
-            is_first = self.card.report.awaits_tools and not self.by_operator
-            for listing in (as_first, raw) if is_first else (raw,):
+            for listing in (as_first, raw) if self.card.report.awaits_tools else (raw,):
                 new = self._read(listing, self.card.source, self.card.kind)
                 is_known = self.proposed and self.proposed.raw == listing
                 if not is_known and new.destination == (self.proposed or self.card).destination:
