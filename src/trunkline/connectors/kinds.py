@@ -34,6 +34,8 @@ _KEYS_OF_SOME_KINDS = (
     "approval",
     "instructions",
 )
+# A server that does not answer is not waited for again, and one that is refused stays so.
+_FINAL_FAILURES = ("unreachable", "blocked", "timeout", "rejected")
 
 
 def url_connector(kind: str) -> UrlConnector:
@@ -62,31 +64,38 @@ async def find_kind(
     access_for: Callable[[UrlConnector], Access],
 ) -> tuple[UrlConnector, Fetched, AgentReport]:
     """Return the first kind that recognises the URL, with what it fetched and read. Raises `Failed`."""
-    home = origin_of(settings.url)
+    if not settings.endpoint and (found := await _found_apart(connectors, settings, http, access_for)):
+        return found
+    return await _first_found(connectors, settings, http, access_for)
 
-    def anonymous(connector: UrlConnector) -> Access:
-        # The URL may be that of any host that keeps an API's document, which must not get the API's key.
-        return replace(access_for(connector), credential=None)
 
+async def _found_apart(
+    connectors: Sequence[UrlConnector],
+    settings: ConnectorSettings,
+    http: Http,
+    access_for: Callable[[UrlConnector], Access],
+) -> tuple[UrlConnector, Fetched, AgentReport] | None:
+    """Look without the credentials for an agent that is on another origin than what describes it.
+
+    Any host may keep an API's document, and must not get the API's key.
+    """
+    movable = [each for each in connectors if "endpoint" in each.keys and access_for(each).credential]
     suggested = [each for each in connectors if each.is_suggested_by(settings.url)]
-    documents = [each for each in suggested if "endpoint" in each.keys and access_for(each).credential]
-    if documents and not settings.endpoint:
-        try:
-            connector, fetched, report = await _first_found(documents, settings, http, anonymous)
-            if origin_of(report.endpoint) != home:
-                return connector, fetched, report
-        except Failed as error:
-            if error.failure.kind not in ("denied", "protocol"):
-                raise
-    if len(connectors) == 1 or origin_of(settings.endpoint or settings.url) == home:
-        return await _first_found(connectors, settings, http, access_for)
+    is_document = any(each in movable for each in suggested)
+    if all(each.has_card for each in movable) or (suggested and not is_document):
+        return None
     try:
-        return await _first_found(connectors, settings, http, anonymous)
+        connector, fetched, report = await _first_found(
+            movable, settings, http, lambda each: replace(access_for(each), credential=None)
+        )
     except Failed as error:
-        if error.failure.kind != "denied" or suggested:
+        if is_document and error.failure.kind in ("denied", "protocol"):
+            fix = "It was asked without the credentials. If it should get them, set `endpoint` to its server"
+            raise Failed(replace(error.failure, text=f"{error.failure.text.rstrip('.')}. {fix}")) from None
+        if is_document or error.failure.kind in _FINAL_FAILURES:
             raise
-    # Nothing public is there, and an agent's card may need the same credentials as its endpoint.
-    return await _first_found([each for each in connectors if each.has_card], settings, http, access_for)
+        return None
+    return (connector, fetched, report) if origin_of(report.endpoint) != origin_of(settings.url) else None
 
 
 async def _first_found(
@@ -105,8 +114,7 @@ async def _first_found(
                 return connector, fetched, report
             guess = connector, fetched, report
         except Failed as error:
-            # A server that does not answer is not waited for again, and one that is refused stays so.
-            if error.failure.kind in ("unreachable", "blocked", "timeout", "rejected"):
+            if error.failure.kind in _FINAL_FAILURES:
                 raise
             failures.append(error.failure)
     if guess:

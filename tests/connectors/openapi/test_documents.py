@@ -139,11 +139,29 @@ async def test_servers_references_and_redirects_obey_the_address_policy():
     assert barred.calls == barred.fetches == []
 
 
-async def test_a_document_of_an_api_elsewhere_is_not_sent_the_key_when_endpoint_is_forgotten(ann):
+@pytest.mark.parametrize("path", ["/openapi.json", "", "/spec"])
+async def test_a_document_of_an_api_elsewhere_is_not_sent_the_key_when_endpoint_is_forgotten(ann, path):
     auth = {"type": "bearer", "token": "planted-token"}
     async with described() as api, described(document(servers=[{"url": api.origin}])) as host:
-        assert "set its `endpoint`" in refusal(await add(ann, host.url, tools=["look"], auth=auth), 400)
+        host.files["spec"] = host.files["openapi.json"]
+        added = await add(ann, host.origin + path, tools=["look"], auth=auth)
+        assert "set its `endpoint`" in refusal(added, 400)
     assert {request.headers.get("Authorization") for request in host.fetches + host.calls} == {None}
+
+
+@pytest.mark.parametrize("status", [401, 403, 404])
+async def test_a_hidden_document_is_sent_the_key_only_if_endpoint_names_its_server(ann, status):
+    keys = []
+
+    async def guarded(request):
+        keys.append(request.headers.get("Authorization"))
+        return web.json_response(document()) if keys[-1] else web.Response(status=status)
+
+    entry = {"tools": ["look"], "auth": {"type": "bearer", "token": "planted-token"}}
+    async with serve_routes(web.get("/openapi.json", guarded)) as origin:
+        assert "set `endpoint`" in refusal(await add(ann, f"{origin}/openapi.json", **entry), 400)
+        assert set(keys) == {None}
+        ok(await add(ann, f"{origin}/openapi.json", endpoint=origin, **entry))
 
 
 async def test_a_misspelt_operation_is_named(ann):
@@ -151,14 +169,27 @@ async def test_a_misspelt_operation_is_named(ann):
         assert "no operation named lok" in refusal(await add(ann, api.url, tools=["lok"]), 400)
 
 
-async def test_a_protected_card_apart_from_its_endpoint_is_still_read(ann):
+@pytest.mark.parametrize("is_protected", [True, False])
+async def test_a_card_apart_from_its_endpoint_gets_the_key_only_if_it_is_named_and_needs_it(
+    ann, is_protected
+):
+    keys = []
+
     async def card(request):
-        status = 200 if request.headers.get("Authorization") == "Bearer planted-token" else 401
+        keys.append(request.headers.get("Authorization"))
+        status = 401 if is_protected and not keys[-1] else 200
         return web.json_response({"name": "Desk", "url": api.origin, "skills": []}, status=status)
 
-    async with described() as api, serve_routes(web.get("/.well-known/agent-card.json", card)) as url:
-        added = await add(ann, url, endpoint=api.origin, auth={"type": "bearer", "token": "planted-token"})
-    assert ok(added)["kind"] == "a2a"
+    path = "/.well-known/agent-card.json"
+    async with described() as api, serve_routes(web.get(path, card)) as url:
+        entry = {"endpoint": api.origin, "auth": {"type": "bearer", "token": "planted-token"}}
+        if is_protected:
+            assert "kind: a2a" in refusal(await add(ann, url, **entry), 400)
+            assert set(keys) == {None}
+            ok(await add(ann, url, kind="a2a", name="declared", **entry))
+        ok(await add(ann, url + path, **entry))
+        assert ok(await ann.post("/api/agents/desk/refresh"))["kind"] == "a2a"
+    assert any(keys) == is_protected
 
 
 @pytest.mark.parametrize("path", ["/openapi.json", "", "/spec"])
