@@ -160,6 +160,18 @@ def test_a_live_run_approves_nothing(monkeypatch):
     assert "refund" not in shop().done and len(shop().eraser.requests) == 1
 
 
+def test_what_is_not_checked_is_named():
+    Path("cases").mkdir()
+    Path("cases/a.csv").write_text("message,agents,contains\nHello,,hi\n")
+    write("cases/b.yaml", [{"message": "Hello", "agents": [], "rubric": "Be kind."}, {"message": "Hi"}])
+    with model_server(lambda body: "Hello.") as server:
+        configure(server)
+        warnings = run("--cases cases").stderr
+
+    assert "not checked: contains, rubric." in warnings
+    assert "pass with any answer: 1, such as 'Hi'." in warnings
+
+
 def test_a_failed_turn_passes_only_if_the_case_means_it():
     failing = WHERE | {"calls": [{"agent": "orders", "failure": {"kind": "timeout", "text": "it took long"}}]}
     meant = failing | {"expect": {"fails": True, "contains": ["took long"]}}
@@ -258,18 +270,24 @@ def test_an_mcp_servers_tools_and_approvals_are_replayed_without_it():
     assert server.requests[len(live)]["tools"] == live[0]["tools"]
 
 
-async def test_a_live_run_asks_a_tenants_agent_and_leaves_the_database_as_it_was(database_url):
+async def test_a_live_run_waits_for_a_tenants_agent_and_leaves_the_database_as_it_was(database_url):
     def contents():
         with Database(database_url).engine.connect() as connection:
             return [connection.execute(table.select()).all() for table in metadata.sorted_tables]
 
     config = {"database": database_url, "auth": {"mode": "none"}, "network": {"allow": ["127.0.0.1"]}}
+    config["delegation"] = {"foreground": 0}
     write("trunkline.yaml", config | {"routing": {"embeddings": "none"}})
     async with python_agent() as url:
         async with served_hub("trunkline.yaml") as client:
-            (await client.post("/api/agents", json={"url": url, "name": "atlas"})).raise_for_status()
+            entry = {"url": url, "name": "atlas", "slow": True}
+            (await client.post("/api/agents", json=entry)).raise_for_status()
         before = contents()
-        case = {"message": "@atlas Capital of France?", "agents": ["atlas"]}
+        case = {
+            "message": "@atlas Capital of Portugal?",
+            "agents": ["atlas"],
+            "expect": {"contains": "Lisbon"},
+        }
         assert await asyncio.to_thread(problems, [case], "--live") == [""]
 
     assert contents() == before

@@ -47,6 +47,13 @@ def test_a_routing_case_takes_an_expectation(tmp_path, name, text):
         ("a.yaml", "message: a\nuser: {timezone: Mars}", "line 2: user"),
         ("a.yaml", "message: a\nexpect:\n\tjudge: b", "line 3: .*not tabs"),
         ("a.jsonl", r'{"message": "a", "name": "\ud800"}', "not plain JSON"),
+        ("a.yaml", "message: a\nfacts: &a [*a]", "line 2: .*alias of itself"),
+        pytest.param(
+            "a.yaml",
+            "- &a0 [x]\n" + "".join(f"- &a{at + 1} [*a{at}, *a{at}]\n" for at in range(60)),
+            "its aliases make it",
+            id="multiplying",
+        ),
         pytest.param("a.yaml", "[" * 5000, "not valid YAML", id="deep"),
     ],
 )
@@ -98,7 +105,7 @@ def test_figures_are_compared_by_value(reply, figure, is_there):
 
 def test_a_call_finds_the_recording_about_the_same_thing():
     asked = ["Weather in Paris?", "Weather in Tokyo?", "Rain in Oslo and Rome?"]
-    recordings = Recordings([RecordedCall(agent="w", request=text) for text in asked])
+    recordings = Recordings([RecordedCall(agent="w", request=text) for text in asked], "")
     requests = [
         "How warm is Lima today?",
         "How warm is Tokyo?",
@@ -115,15 +122,50 @@ def test_a_call_finds_the_recording_about_the_same_thing():
 @pytest.mark.parametrize(
     ("arguments", "fits"),
     [
-        ({"id": "12", "query": "coats for winter", "limit": 5}, True),
+        ({"id": "12", "query": "coats for winter", "limit": 5, "color": None}, True),
+        ({"id": 12, "query": "winter coats", "limit": 1}, False),
+        ({"id": 12, "query": "winter coats", "color": "red"}, False),
+        ({"query": "winter coats"}, False),
+        ({"id": 12, "query": "summer coats"}, False),
         ({"id": 13, "query": "winter coats"}, False),
         ({"id": 12, "query": "garden hoses"}, False),
     ],
 )
 def test_a_tools_recording_needs_the_same_values(arguments, fits):
-    recordings = Recordings([RecordedCall(tool="t", arguments={"id": 12, "query": "winter coats"})])
+    call = RecordedCall(tool="t", arguments={"id": 12, "query": "winter coats"})
 
-    assert bool(recordings.for_tool("t", arguments)) == fits
+    assert bool(Recordings([call], "Coats for winter?").for_tool("t", arguments, {"limit": 5})) == fits
+
+
+@pytest.mark.parametrize(
+    ("message", "recorded", "asked", "fits"),
+    [
+        ("weather in tokyo", "weather in paris", "what is the weather in tokyo", False),
+        ("is paris warm", "Paris weather?", "Tokyo weather?", False),
+        ("rain in new york", "rain in new york", "rain in san diego", False),
+        ("東京と大阪の天気は", "東京の天気", "大阪の天気", False),
+        ("Cancel order 12", "Cancel order 12", "Refund order 12", False),
+        ("Where is order 12?", "Where is order 12?", "Where is the user's order?", False),
+        ("weather in paris", "weather in paris", "how warm is paris today", True),
+        ("Where is order 12?", "Check the status of order 12", "Get the status of order 12", True),
+        ("Sales last month?", "Sales in March 2026", "What were last month's sales?", True),
+        ("巴黎天气怎么样", "巴黎天气怎么样", "巴黎天气如何", True),
+    ],
+)
+def test_a_request_may_be_reworded_but_not_changed(message, recorded, asked, fits):
+    recordings = Recordings([RecordedCall(agent="a", request=recorded)], message)
+
+    assert bool(recordings.for_agent("a", asked)) == fits
+
+
+def test_a_number_is_contained_only_whole_but_excluded_also_as_a_part():
+    expect = Expect(contains=["order 12", "23", "order 123", "2026-01"], excludes=["4111"])
+
+    assert list(reply_problems(expect, "Order 123 of 2026-01-05 was paid by 411122.")) == [
+        "The reply lacks 'order 12'.",
+        "The reply lacks '23'.",
+        "The reply holds '4111'.",
+    ]
 
 
 def test_the_test_agrees_with_fishers_and_the_sign_test():

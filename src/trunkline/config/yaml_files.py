@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -12,6 +13,8 @@ from trunkline.config.settings import Location, mistakes, path_of
 from trunkline.core.errors import ConfigError
 
 Parsed = TypeVar("Parsed", bound=BaseModel)
+
+MAX_ALIAS_GROWTH = 1000
 
 
 @dataclass(slots=True)
@@ -62,6 +65,7 @@ def read_yaml(path: Path | str, make_loader: Callable[[bytes], Any] = _Loader) -
     try:
         loader = make_loader(path.read_bytes())
         root = loader.get_single_node()
+        _check_aliases(root)
         return YamlFile(path, root and loader.construct_document(root), root)
     except OSError as error:
         raise ConfigError(f"Cannot read {path}: {error.strerror}.") from None
@@ -76,6 +80,28 @@ def read_yaml(path: Path | str, make_loader: Callable[[bytes], Any] = _Loader) -
         raise ConfigError(f"{path} is not valid YAML: {error}.") from None
     except (LookupError, AttributeError):  # PyYAML lets these out, as for `!!bool maybe`.
         raise ConfigError(f"{path} is not valid YAML: a value does not fit its `!!` tag.") from None
+
+
+def _check_aliases(root: yaml.Node | None) -> None:
+    """Whatever walks the data would never finish with aliases that go in a circle, or that multiply."""
+    sizes: dict[yaml.Node, int] = {}
+    written = 0
+
+    def size_of(node: yaml.Node) -> int:
+        nonlocal written
+        written += 1
+        if isinstance(node, yaml.ScalarNode):
+            return 1
+        if node not in sizes:
+            sizes[node] = 0
+            parts = node.value if isinstance(node, yaml.SequenceNode) else chain.from_iterable(node.value)
+            sizes[node] = 1 + sum(map(size_of, parts))
+        if not sizes[node]:
+            raise yaml.MarkedYAMLError(problem="this holds an alias of itself", problem_mark=node.start_mark)
+        return sizes[node]
+
+    if root and size_of(root) > MAX_ALIAS_GROWTH * written:
+        raise yaml.MarkedYAMLError(problem=f"its aliases make it over {MAX_ALIAS_GROWTH:,} times as large")
 
 
 def _mistake(path: Path, mark: yaml.Mark | None, message: str) -> ConfigError:

@@ -151,7 +151,8 @@ def _json_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
 
 def csv_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
     lines = io.StringIO(text).readlines()
-    start, delimiter, width, (message, agents) = _header(path, lines)
+    start, delimiter, names, (message, agents) = _header(path, lines)
+    width = len(names)
     rows = csv.reader(lines[start:], delimiter=delimiter, skipinitialspace=True, strict=True)
     place = f"{path}, line {start + 1}"
     try:
@@ -169,11 +170,17 @@ def csv_rows(path: Path, text: str) -> Iterator[_WrittenCase]:
         raise BadInput(f"{place}: this is not valid CSV ({error}). Check its quotes.") from None
 
 
-def _header(path: Path, lines: Sequence[str]) -> tuple[int, str, int, tuple[int, list[int]]]:
-    """Find the header's line, delimiter, width and columns. A title may stand above it."""
+def other_columns(path: Path, text: str) -> list[str]:
+    """Name the columns that `csv_rows` passes over."""
+    _start, _delimiter, names, (message, agents) = _header(path, io.StringIO(text).readlines())
+    return [name for at, name in enumerate(names) if name.strip() and at not in (message, *agents)]
+
+
+def _header(path: Path, lines: Sequence[str]) -> tuple[int, str, list[str], tuple[int, list[int]]]:
+    """Find the header's line, delimiter, names and columns. A title may stand above it."""
     for number, line in enumerate(lines[:_TITLE_ROWS], 1):
         for delimiter in ",;\t|":
             names = next(csv.reader([line[:10_000]], delimiter=delimiter, skipinitialspace=True), [])
             if columns := find_columns(names):
-                return number, delimiter, len(names), columns
+                return number, delimiter, names, columns
     raise BadInput(f"{path} needs a header row with the columns `message` and `agents`, or JSON Lines.")

@@ -1,6 +1,7 @@
 """Checking a finished turn against what its case expects."""
 
 import math
+import re
 import unicodedata
 from collections.abc import Iterator, Sequence
 
@@ -44,22 +45,26 @@ def agent_problems(expected: Sequence[str] | None, called: Sequence[str], roster
 
 
 def reply_problems(expect: Expect, reply: str) -> Iterator[str]:
-    shown = _comparable(reply)
     for text in expect.contains:
-        if not _holds(reply, shown, text):
+        sought, shown = _as_compared(text, reply)
+        # Order 123 is not order 12. What is excluded may be a part, such as the start of a card's number.
+        before = r"(?<!\d)" if sought[:1].isdecimal() else ""
+        after = r"(?!\d)" if sought[-1:].isdecimal() else ""
+        if not re.search(before + re.escape(sought) + after, shown):
             yield f"The reply lacks {text!r}."
     for text in expect.excludes:
-        if _holds(reply, shown, text):
+        sought, shown = _as_compared(text, reply)
+        if sought in shown:
             yield f"The reply holds {text!r}."
     if expect.figures:
         yield from _figure_problems(expect.figures, reply)
 
 
-def _holds(reply: str, shown: str, text: str) -> bool:
+def _as_compared(text: str, reply: str) -> tuple[str, str]:
     """A text that has markup of its own, such as a masked number, must be there with it."""
     if any(mark in text for mark in "*`\\"):
-        return text.casefold() in reply.casefold()
-    return _comparable(text) in shown
+        return text.casefold(), reply.casefold()
+    return _comparable(text), _comparable(reply)
 
 
 def _comparable(text: str) -> str:

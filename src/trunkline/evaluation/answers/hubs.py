@@ -38,6 +38,7 @@ SECTIONS = (
     *("model", "prices", "network", "agents", "assistant", "routing", "delegation", "turns"),
     *("middleware", "extensions", "database", "public_url"),
 )
+YEAR_SECONDS = 365 * 24 * 3600
 
 model_replies: ContextVar[list[ModelReply]] = ContextVar("model_replies")
 """The list that gets each reply to this task and its children."""
@@ -70,6 +71,8 @@ class CaseHub(Hub):
             "database": IN_MEMORY,
             "limits": LimitSettings(turns_per_minute=Rates(key=0, user=0, tenant=0)),
             "drain_seconds": 0,
+            # A case waits for a slow agent's answer, which would otherwise come in a later turn.
+            "delegation": given.delegation.model_copy(update={"foreground": YEAR_SECONDS}),
             "assistant": given.assistant.model_copy(update={} if self._needs_fleet else {"mcp": []}),
         }
         super().__init__(
@@ -117,9 +120,6 @@ class CaseHub(Hub):
         """The agents are set once, by `_open`. An edit of the config must not start them under a replay."""
 
     def _registration(self, entry: AgentEntry) -> Registration:
-        if entry.slow:  # A case waits for the answer, which would otherwise come in a later turn.
-            timeout = entry.timeout or self.config.delegation.slow_timeout
-            entry = entry.model_copy(update={"slow": False, "timeout": timeout})
         if entry.import_ and not self._live_calls:
             return entry, CardOnly(ImportConnector.load(entry.import_, self.config.folder).card)
         return entry, None

@@ -25,6 +25,7 @@ from trunkline.evaluation.files import (
     find_columns,
     is_json,
     json_values,
+    other_columns,
     read_text,
 )
 from trunkline.hub.cases.format import Case, CaseTurn, Expect
@@ -38,12 +39,15 @@ _SHARED_KEYS = {"user", "asked_at", "history", "facts", "hub"}
 
 Complain = Callable[[Location, str], Exception]
 """Makes the error for a mistake at some place within a value."""
+_Labelled = tuple[Case, list[str]]
 
 
 @dataclass(frozen=True, slots=True)
 class FiledCase:
     case: Case
     file: Path
+    labels: list[str]
+    """The keys or columns of a routing case that mean nothing here, such as an `id`."""
 
     @property
     def name(self) -> str:
@@ -60,7 +64,7 @@ def read_cases(path: Path) -> list[FiledCase]:
         cases = list(_cases_in_file(file))
         if not cases:
             raise BadInput(f"{file} holds no cases.")
-        found += [FiledCase(case, file) for case in cases]
+        found += [FiledCase(case, file, labels) for case, labels in cases]
     return found
 
 
@@ -71,7 +75,7 @@ def _files_in(folder: Path) -> Iterator[Path]:
             yield file
 
 
-def _cases_in_file(path: Path) -> Iterator[Case]:
+def _cases_in_file(path: Path) -> Iterator[_Labelled]:
     text = read_text(path)
     if path.suffix.lower() in YAML_SUFFIXES:
         file = _read_yaml(path)
@@ -81,8 +85,9 @@ def _cases_in_file(path: Path) -> Iterator[Case]:
         for place, value in json_values(path, text):
             yield from _cases_in(value, partial(_mistake_at, place))
     else:
+        labels = other_columns(path, text)
         for place, message, agents in csv_rows(path, text):
-            yield _case({"message": message, "agents": agents}, partial(_mistake_at, place), {})
+            yield _case({"message": message, "agents": agents}, partial(_mistake_at, place), {})[0], labels
 
 
 def _read_yaml(path: Path) -> YamlFile:
@@ -101,14 +106,14 @@ def _within(complain: Complain, *steps: str | int) -> Complain:
     return lambda location, problem: complain((*steps, *location), problem)
 
 
-def _cases_in(value: Any, complain: Complain) -> Iterator[Case]:
+def _cases_in(value: Any, complain: Complain) -> Iterator[_Labelled]:
     """Read one case, a list of them, or `cases` with the keys that they share beside it."""
     shared: Json = {}
     if isinstance(value, dict) and "cases" in value:
         given = {key: item for key, item in value.items() if key != "cases"}
         for key in given.keys() - _SHARED_KEYS:
             raise complain([str(key)], f"unknown key. {suggestion(str(key), _SHARED_KEYS)}")
-        checked = _case({"message": "-", **given}, complain, {})  # once, and not for each case
+        checked, _ = _case({"message": "-", **given}, complain, {})  # once, and not for each case
         shared = {key: getattr(checked, key) for key in given}
         value = as_list(value["cases"])
         complain = _within(complain, "cases")
@@ -118,13 +123,12 @@ def _cases_in(value: Any, complain: Complain) -> Iterator[Case]:
         yield _case(value, complain, shared)
 
 
-def _case(written: Any, complain: Complain, shared: Json) -> Case:
+def _case(written: Any, complain: Complain, shared: Json) -> _Labelled:
     if not isinstance(written, dict):
         raise complain((), _SHAPE)
     written = {str(key): value for key, value in written.items()}
     is_lone_turn = "turns" not in written
-    if is_lone_turn:
-        written = _from_routing_case(written)
+    written, labels = _from_routing_case(written) if is_lone_turn else (written, [])
     for key in written:
         if key not in _KEYS:
             raise complain([key], f"unknown key. {suggestion(key, _KEYS)}")
@@ -135,7 +139,7 @@ def _case(written: Any, complain: Complain, shared: Json) -> Case:
         fields["turns"] = [{key: value for key, value in written.items() if key not in fields}]
     try:
         orjson.dumps(written, option=orjson.OPT_NON_STR_KEYS)
-        return Case.model_validate(shared | fields)
+        return Case.model_validate(shared | fields), labels
     except orjson.JSONEncodeError as error:
         raise complain((), f"this case is not plain JSON data: {error}.") from None
     except ValidationError as error:
@@ -145,11 +149,11 @@ def _case(written: Any, complain: Complain, shared: Json) -> Case:
         ) from None
 
 
-def _from_routing_case(written: Json) -> Json:
+def _from_routing_case(written: Json) -> tuple[Json, list[str]]:
     """A routing case may name its keys in other ways, and hold labels of its own, such as an `id`."""
     keys = [key for key in written if not isinstance(written[key], dict)]
     if not (columns := find_columns(keys)):
-        return written
+        return written, []
     message = keys[columns[0]]
     agents = [keys[at] for at in columns[1]]
     names = [name for key in agents for name in as_list(written[key])]
@@ -158,7 +162,7 @@ def _from_routing_case(written: Json) -> Json:
         names = [part for part in parts if part.lower() not in NOBODY]
     others = {key: value for key, value in written.items() if key not in (message, *agents)}
     kept = {key: value for key, value in others.items() if not _is_label(key, value)}
-    return {"message": written[message], "agents": names, **kept}
+    return {"message": written[message], "agents": names, **kept}, [key for key in others if key not in kept]
 
 
 def _is_label(key: str, value: Any) -> bool:

@@ -13,6 +13,7 @@ from trunkline.evaluation.answers.judge import Judge
 from trunkline.evaluation.answers.reading import YAML_SUFFIXES, FiledCase
 from trunkline.evaluation.answers.report import CaseResult, Report
 from trunkline.evaluation.answers.trial import Trial
+from trunkline.hub.cases.format import Expect
 from trunkline.hub.config import load_config
 from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings, build_model
@@ -59,10 +60,22 @@ class AnswerEvaluation:
                 currency=hub.config.prices.currency,
                 results=results[hub],
                 judge_tokens=judge_tokens,
-                warnings=list(hub.warnings),
+                warnings=[*hub.warnings, *self._unchecked()],
             )
             for hub in self.hubs
         ]
+
+    def _unchecked(self) -> Iterator[str]:
+        """Say what a pass might be taken to show, but does not."""
+        if labels := dict.fromkeys(label for filed in self.cases for label in filed.labels):
+            yield f"These keys or columns are not checked: {', '.join(labels)}. Checks go under `expect`."
+        idle = [
+            filed.name
+            for filed in self.cases
+            if all(turn.agents is None and turn.expect == Expect() for turn in filed.case.turns)
+        ]
+        if idle:
+            yield f"Cases that would pass with any answer: {len(idle):,}, such as {idle[0]!r}."
 
     def _in_order(self) -> Iterator[tuple[CaseHub, int]]:
         """The hubs take turns at going first, so that load and warm caches favour neither."""

@@ -11,6 +11,7 @@ from typing import Any, cast
 
 import orjson
 
+from trunkline.a2a.client.values import as_dict
 from trunkline.connectors.base import Connector
 from trunkline.core.agents import Agent, Events
 from trunkline.core.askers import Asker
@@ -150,7 +151,9 @@ class ReplayedTool(Tool):
         return options
 
     async def confirm(self, arguments: Json, context: Context) -> tuple[Confirm, Json] | None:
-        call = current_recordings.get().for_tool(self.name, arguments)
+        schemas = as_dict(self.parameters.get("properties"))
+        defaults = {key: as_dict(schema).get("default") for key, schema in schemas.items()}
+        call = current_recordings.get().for_tool(self.name, arguments, defaults)
         if call is None:
             raise ToolError(_NOT_RECORDED)
         if call.approvals:

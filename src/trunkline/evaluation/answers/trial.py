@@ -85,7 +85,7 @@ class Trial:
         """Return the turn's problems, and whether the conversation is sound enough to go on."""
         if self._would_consent(expected.message):
             return [_NO_CONSENT], False
-        recordings = Recordings(list(map(self._under_current_name, expected.calls)))
+        recordings = Recordings(list(map(self._under_current_name, expected.calls)), expected.message)
         current_recordings.set(recordings)
         expect = expected.expect
         calls: list[RecordedCall] = []
