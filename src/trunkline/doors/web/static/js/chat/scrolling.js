@@ -9,9 +9,10 @@ let lastTop = 0;
 const below = () => scroller.scrollHeight - scroller.scrollTop - scroller.clientHeight;
 
 function update() {
-  if (following) scroller.scrollTop = scroller.scrollHeight;
+  const hasTurns = !$(".welcome"); // A welcome is read from its top.
+  if (following && hasTurns) scroller.scrollTop = scroller.scrollHeight;
   lastTop = scroller.scrollTop;
-  $("#to-end").hidden = below() < 200;
+  $("#to-end").hidden = !hasTurns || below() < 200;
 }
 
 export function scrollToEnd() {
