@@ -12,7 +12,7 @@ from tests.files.making import CSV, image, pdf, seen
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent
 from tests.support.servers import free_port, serve_asgi
-from trunkline import Context, File, Hub, Middleware, Refused, ScriptedModel, Specialist
+from trunkline import Context, File, Hub, Middleware, Refused, ScriptedModel, Specialist, tool
 from trunkline.models.scripted import call
 
 SECRET = "4242424242424242"
@@ -150,6 +150,25 @@ async def test_nobody_is_warned_of_a_file_that_a_tool_opened():
     model = ScriptedModel([call("ask_clerk", request="Measure it", files=["a.bin"], final=True)])
     async with Hub(model=model, agents=[clerk]) as hub:
         assert (await hub.ask("How large is it?", files=[BINARY])).reply == "32 bytes."
+
+
+@pytest.mark.parametrize(
+    ("message", "is_missed"),
+    [("@clerk Tell the time", True), ("@clerk Measure the file", False), ("Xyzzy", True)],
+)
+async def test_with_no_language_model_the_user_is_told_of_a_file_that_nothing_read(message, is_missed):
+    def measure(context: Context) -> int:
+        """Measure the file."""
+        return len(context.request.files[0].content)
+
+    def tell_time() -> str:
+        """Tell the time."""
+        return "Noon."
+
+    clerk = Specialist("clerk", "Reads.", tools=[tool(writes=False)(each) for each in (measure, tell_time)])
+    async with Hub({"routing": {"embeddings": "none"}}, agents=[clerk]) as hub:
+        reply = (await hub.ask(message, files=[CSV])).reply
+    assert reply.count("could not be read. That takes a language model") == is_missed
 
 
 async def test_an_operator_can_keep_files_from_every_model_in_the_hub():

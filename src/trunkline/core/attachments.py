@@ -17,6 +17,7 @@ Problem = Literal[
     "gone",
     "no_room",
     "no_vision",
+    "no_model",
     "switched_off",
 ]
 

@@ -98,8 +98,12 @@ class TurnFiles:
 
     def notices(self, passed_on: Collection[str]) -> list[Notice]:
         """Word what the model missed of this message's files, except those that something else got whole."""
-        wanted = (each for each in self._wanted if each.name not in passed_on)
-        return [notice for each in wanted for notice in for_user(each, self._shown[each])]
+        if self.model.is_language_model:
+            readings = {each: self._shown[each] for each in self._wanted}
+        else:
+            readings = dict.fromkeys(self.attachments, Reading(problem="no_model"))
+        missed = (each for each in readings if each.name not in passed_on)
+        return [notice for each in missed for notice in for_user(each, readings[each])]
 
     async def _share_out(self, room: int) -> None:
         """The files that the message brings or names come first, and then each earlier message's in turn."""

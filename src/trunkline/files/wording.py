@@ -65,6 +65,7 @@ def _cause(problem: Problem) -> str:
         "gone": lazy("It is no longer kept, and must be attached again."),
         "no_room": lazy("There is no room for it beside the rest. Name it in a message of its own."),
         "no_vision": lazy("The model does not take images, or refused this one."),
+        "no_model": lazy("That takes a language model, and none is in use."),
         "switched_off": lazy("Reading files is switched off."),
     }[problem]
 
