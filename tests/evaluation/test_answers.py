@@ -253,9 +253,19 @@ def test_an_option_for_answers_is_not_ignored_without_them():
 def test_a_failed_live_run_keeps_what_was_recorded():
     with model_server(lambda _: error(400)) as server:
         configure(server)
-        run("--live --record cases.yaml", [WHERE])
+        result = run("--live --record cases.yaml", [WHERE | {"name": "Late"}])
 
+    assert "Recorded 0 of 1 cases" in result.stderr
+    assert "Asked: Where is order 12?" in result.stdout
     assert yaml.safe_load(Path("cases.yaml").read_text())["cases"][0]["calls"] == [CALL]
+
+
+def test_a_recording_never_replaces_the_config():
+    configure(None)
+    with pytest.raises(BadInput, match="replaces only a file of cases"):
+        run("--live --record trunkline.yaml", [WHERE])
+
+    assert "case_shop:orders" in Path("trunkline.yaml").read_text()
 
 
 def test_an_mcp_servers_tools_and_approvals_are_replayed_without_it():

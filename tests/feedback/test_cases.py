@@ -56,6 +56,16 @@ async def test_a_case_has_its_history_and_calls_but_no_address_code_or_key(ann, 
     assert case["calls"][0]["answer"] == "It shipped to asker@example.invalid, with 43 items."
 
 
+async def test_a_message_with_a_file_is_no_case_and_a_later_one_tells_of_the_file(ann, admin):
+    body = {"message": "Read it", "agent": "orders", "files": [{"name": "a.txt", "content": "YQ=="}]}
+    first = (await ann.post("/api/chat", json=body)).json()
+    later = await ask(ann, after=first)
+    await rate(ann, later, share=True)
+    refusal = await make(admin, first)
+    assert refusal.status_code == 409 and "had files" in refusal.text
+    assert (await make(admin, later)).json()["had_files"]
+
+
 async def test_withdrawing_consent_deletes_the_cases_that_no_other_consent_covers(ann, admin):
     first = await ask(ann)
     turns = [first, await ask(ann, after=first), await ask(ann, after=first)]

@@ -12,7 +12,7 @@ import orjson
 import typer
 
 from trunkline.cli.terminal import sanitize
-from trunkline.core.errors import BadInput
+from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.evaluation.answers.comparison import Comparison
 from trunkline.evaluation.answers.hubs import CaseHub
 from trunkline.evaluation.answers.junit import junit_xml
@@ -52,8 +52,7 @@ class AnswersCommand:
         if self.junit:
             _write(self.junit, junit_xml(report))
         if self.record:
-            recorded = [case for result in report.results if (case := result.runs[0].recorded)]
-            _write(self.record, dump_cases(recorded).encode())
+            _write_recordings(self.record, report)
         if report.accuracy < self.least_accuracy:
             raise typer.Exit(1)
 
@@ -66,6 +65,11 @@ class AnswersCommand:
         for path in filter(None, (self.junit, self.record)):
             if path.is_dir() or not os.access(path.parent, os.W_OK):
                 raise BadInput(f"Cannot write {path}: give a file in a folder that exists and is writable.")
+        if self.record and self.record.exists() and self.record.stat().st_size:
+            try:
+                read_cases(self.record)
+            except TrunklineError as error:
+                raise BadInput(f"--record replaces only a file of cases. {error}") from None
 
     def _evaluate(self) -> list[Report]:
         filed = read_cases(self.cases)
@@ -82,6 +86,14 @@ class AnswersCommand:
         is_hidden = not sys.stderr.isatty()
         with typer.progressbar(length=runs, show_pos=True, file=sys.stderr, hidden=is_hidden) as bar:
             return asyncio.run(evaluation.run(lambda: bar.update(1)))
+
+
+def _write_recordings(path: Path, report: Report) -> None:
+    cases = [result.runs[0].recorded or result.filed.case for result in report.results]
+    _write(path, dump_cases(cases).encode())
+    kept = sum(case is result.filed.case for case, result in zip(cases, report.results, strict=True))
+    rest = " Something failed in the others, so they are written as they were." if kept else ""
+    typer.echo(sanitize(f"Recorded {len(cases) - kept:,} of {len(cases):,} cases in {path}.{rest}"), err=True)
 
 
 def _write(path: Path, content: bytes) -> None:

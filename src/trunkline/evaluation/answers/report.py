@@ -51,6 +51,10 @@ class CaseResult:
         }
 
 
+def _one_line(text: str) -> str:
+    return clipped(" ".join(text.split()), 300)
+
+
 def totals(runs: Sequence[Run]) -> Json:
     costs = [run.cost for run in runs if run.cost is not None]
     return {
@@ -109,8 +113,10 @@ class Report:
         for result in failed[:SHOWN_CASES]:
             share = f", passed {result.passes} of {self.repeats} runs" if self.repeats > 1 else ""
             yield f"FAILED {result.filed.name} ({result.filed.file}{share})"
+            if result.filed.case.name:  # Otherwise the message stands for the name.
+                yield f"  Asked: {_one_line(result.filed.case.turns[0].message)}"
             yield from (f"  {problem}" for problem in result.problems)
-            yield f"  Reply: {clipped(' '.join(result.reply.split()), 300)}\n" if result.reply else ""
+            yield f"  Reply: {_one_line(result.reply)}\n" if result.reply else ""
         if len(failed) > SHOWN_CASES:
             yield f"{len(failed) - SHOWN_CASES:,} more failed. --json and --junit list them all.\n"
         how = f"{'live' if self.is_live else 'replayed'}, with {self.model or 'no language model'}"

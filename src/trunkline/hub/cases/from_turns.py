@@ -49,6 +49,7 @@ class RecordedTurn:
     answer: Turn
     feedback: Json | None
     had_files: bool
+    """Whether an earlier message had some."""
     case: Case
     """It expects nothing yet, and still names the asker."""
     secrets: Sequence[str]
@@ -62,6 +63,10 @@ class RecordedTurn:
         answer = load_turn(row)
         if request.decision or answer.decision or not asking.message:
             raise Conflict("That turn passes on a decision, which no case does. Take the turn that asked.")
+        if request.files:
+            raise Conflict(
+                "That turn's message had files. A case holds none, so it would test another question."
+            )
         if (message := _message_of(asking)) == NOT_KEPT:
             raise Conflict("That turn's message held a secret, so it cannot be a case.")
         earlier = cases.turns_before(connection, asking, row.ended, HISTORY_TURNS)
@@ -81,7 +86,8 @@ class RecordedTurn:
         secrets = [*cases.approval_codes(connection, row.thread_id), *_sign_in_links([*earlier, row])]
         if account := users.find_user(connection, id=request.user.account_id):
             secrets.append(account.email)  # The turn may have run without it, or under another.
-        return cls(request.user, answer, given, bool(request.files), case, secrets)
+        had_files = any(TurnRequest.load(each.job, each.message).files for each in earlier)
+        return cls(request.user, answer, given, had_files, case, secrets)
 
     @property
     def called(self) -> list[str]:
