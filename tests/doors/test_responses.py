@@ -3,11 +3,13 @@
 import asyncio
 import base64
 import re
+import time
 
 import openai
 import pytest
 from openai.types.responses import Response, ResponseStreamEvent
 from pydantic import BaseModel, TypeAdapter
+from sqlalchemy import select
 
 from tests.doors.agents import Orders
 from tests.doors.clients import openai_client
@@ -16,8 +18,10 @@ from tests.specialist.refunds import refunds
 from tests.support.accounts import served
 from tests.support.hubs import NO_ACCOUNTS, FakeAgent, TaskAgent, hub_process, read_events
 from tests.support.servers import free_port, until
-from trunkline import ScriptedModel
+from trunkline import Approval, ScriptedModel
+from trunkline.hub import outbox, unstored_threads
 from trunkline.models.scripted import ask
+from trunkline.store.tables.threads import threads
 
 
 @pytest.fixture
@@ -129,6 +133,60 @@ async def test_a_response_is_its_users_alone_until_it_or_its_thread_is_deleted(s
     await check_gone(responses, second)
 
 
+async def thread_ids(user):
+    return [thread["thread_id"] for thread in (await user.get("/api/threads")).json()]
+
+
+async def test_a_thread_goes_with_its_last_response_unless_its_user_went_on_there(database_url):
+    async with served({"database": database_url}, agents=[orders := Orders()]) as site:
+        ann = await site.user("ann@a.example")
+        responses = openai_client(site, ann.key).responses
+        picture = {
+            "type": "input_image",
+            "image_url": f"data:image/png;base64,{base64.b64encode(b'x').decode()}",
+        }
+        first = await say(responses, [{"role": "user", "content": [picture]}], model="orders")
+        second = await say(responses, "banana", first, model="orders")
+        branch = await say(responses, "cherry", first, model="orders")
+        assert [(file.media_type, file.content) for file in orders.requests[0].files] == [("image/png", b"x")]
+        copy, original = await thread_ids(ann)
+
+        await responses.delete(first.id)
+        assert await thread_ids(ann) == [copy, original]
+        await responses.delete(second.id)
+        assert await thread_ids(ann) == [copy]
+
+        await ann.post("/api/chat", json={"message": "@orders date", "thread_id": copy})
+        await responses.delete(branch.id)
+        assert await thread_ids(ann) == [copy]
+
+
+async def test_what_is_not_to_be_stored_is_erased_once_nothing_waits_in_it(database_url, monkeypatch):
+    monkeypatch.setattr(outbox, "POLL_SECONDS", 0.05)
+    monkeypatch.setattr(unstored_threads, "RECHECK_SECONDS", 0.05)
+    monkeypatch.setattr(unstored_threads, "IDLE_SECONDS", 0)
+    agent = FakeAgent("till", Approval("1", "pay", {}, "d", "Pay.", time.time() + 600, "manager"), "Fine.")
+    async with served({"database": database_url}, agents=[agent]) as site:
+        ann, manager = await site.user("ann@a.example"), await site.user("max@a.example", role="manager")
+        responses = openai_client(site, ann.key).responses
+
+        async def is_left(count):
+            found = await site.hub.services.database.read(lambda db: db.execute(select(threads)).all())
+            return len(found) == count
+
+        await say(responses, "apple", model="till", store=False)
+        await say(responses, "banana", model="till")
+        stored, waiting = await thread_ids(ann)
+        assert (await say(responses, "cherry", model="till", store=False)).output_text == "Fine."
+        await until(lambda: is_left(2))
+        assert await thread_ids(ann) == [stored, waiting]
+
+        (approval,) = (await manager.get("/api/approvals")).json()
+        await manager.post(f"/api/approvals/{approval['id']}", json={"approve": True})
+        await until(lambda: is_left(1))
+        assert await thread_ids(ann) == [stored]
+
+
 async def test_instructions_hold_for_one_response_and_tools_are_only_offered(shop, responses):
     tool = {"type": "function", "name": "look", "parameters": {"type": "object"}}
     first = await say(responses, "Hi", instructions="Speak as a pirate.", tools=[tool])
@@ -145,6 +203,9 @@ async def test_instructions_hold_for_one_response_and_tools_are_only_offered(sho
         ([stored_file], {}, r"input\[0\].content\[0\]"),
         ([{"role": "robot", "content": "Hi"}], {}, r"input\[0\]"),
         ([], {}, "input"),
+        (["Hi"], {}, r"input\[0\]"),
+        ("Hi", {"metadata": {"note": "x" * 513}}, "metadata"),
+        ("Hi", {"text": {"format": {"type": "json_object", "note": "x" * 40_000}}}, "32 kB"),
     ]:
         with pytest.raises(openai.BadRequestError, match=cause):
             await say(responses, words, **options)

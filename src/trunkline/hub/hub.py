@@ -44,6 +44,7 @@ from trunkline.hub.turns.live import TurnStream
 from trunkline.hub.turns.replica import Replica
 from trunkline.hub.turns.requests import TurnRequest, check_message, check_text
 from trunkline.hub.turns.service import Turns
+from trunkline.hub.unstored_threads import UnstoredThreads
 from trunkline.middleware.base import IncomingMessage, Middleware
 from trunkline.models.base import Model
 from trunkline.models.settings import ModelSettings
@@ -256,7 +257,7 @@ class Hub:
 
     def saved_responses(self, user: Asker) -> SavedResponses:
         """Keep turns for a client that names the one which its next message follows."""
-        return SavedResponses(self.services.database, user)
+        return SavedResponses(self.services, self.threads, user)
 
     def file_links(self, thread_id: str) -> FileLinks:
         """Make links to the thread's files that open with no sign-in."""
@@ -320,6 +321,7 @@ class Hub:
         self._intake = Intake(self.turns)
         self.threads = Threads(self.turns)
         self.external_threads = ExternalThreads(services.database)
+        services.outbox.register(UnstoredThreads(services.database))
         self.decisions = Decisions(self._intake, self.turns)
         self.feedback = Feedback(services.database)
         self.messaging = Messaging(self.turns)

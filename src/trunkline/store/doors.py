@@ -1,6 +1,7 @@
 """Queries for the front doors."""
 
 import time
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
@@ -13,6 +14,7 @@ from trunkline.store.tables.threads import files, threads, turns
 from trunkline.store.threads import HIDDEN
 
 _KEYED = bookmarks.c.key == bindparam("of_key")
+_NOTED = bookmarks.c.trail != ""
 _MARKED = Prepared(select(bookmarks).where(_KEYED, bookmarks.c.mark == bindparam("of_mark")))
 # Two are enough to show that a history is in doubt.
 _FITS = select(bookmarks).where(_KEYED, bookmarks.c.trail.like(bindparam("ending"))).limit(2)
@@ -54,13 +56,22 @@ def move_bookmark(connection: Connection, bookmark: Bookmark) -> None:
 
 
 def update_bookmark(connection: Connection, bookmark: Bookmark) -> None:
-    this = (bookmarks.c.key == bookmark.key) & (bookmarks.c.mark == bookmark.mark)
-    connection.execute(update(bookmarks).where(this).values(trail=bookmark.hashes))
+    """Replace its note. One that was emptied stays so."""
+    this = update(bookmarks).filter_by(key=bookmark.key, mark=bookmark.mark)
+    connection.execute(this.where(_NOTED).values(trail=bookmark.hashes))
 
 
-def delete_bookmark(connection: Connection, bookmark: Bookmark) -> None:
-    this = (bookmarks.c.key == bookmark.key) & (bookmarks.c.mark == bookmark.mark)
-    connection.execute(delete(bookmarks).where(this))
+def has_noted_bookmark(connection: Connection, key: str, thread_id: str) -> bool:
+    noted = select(bookmarks.c.mark).filter_by(key=key, thread_id=thread_id).where(_NOTED)
+    return connection.scalar(noted.limit(1)) is not None
+
+
+def jobs_without_bookmark(connection: Connection, key: str, thread_id: str) -> Sequence[str]:
+    """List the jobs of its messages that have no bookmark under the key, after the first that has."""
+    is_marked = turns.c.id.in_(select(bookmarks.c.mark).filter_by(key=key, thread_id=thread_id))
+    first = connection.scalar(select(func.min(turns.c.position)).where(is_marked)) or 0
+    later = select(turns.c.job).filter_by(thread_id=thread_id).where(turns.c.position > first)
+    return connection.scalars(later.where(turns.c.message != "", ~turns.c.background, ~is_marked)).all()
 
 
 def find_bookmarks(connection: Connection, key: str, mark: str) -> list[Bookmark]:

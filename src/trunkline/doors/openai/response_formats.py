@@ -45,13 +45,15 @@ class JsonFormat:
         match response_format:
             case {"type": "json_object"}:
                 self._schema: Json = {"type": "object"}
+                rest = response_format
             case {"type": "json_schema", "json_schema": dict(it)} if isinstance(it.get("schema", {}), dict):
                 self._schema = it.get("schema", {})
+                rest = response_format | {"json_schema": it | {"schema": None}}
             case _:
                 raise BadInput(
                     'response_format: give the type "text", "json_object", or "json_schema" with a schema.'
                 )
-        self._validator = _validator(self._schema)
+        self._validator = _validator(self._schema, rest)
         schema = orjson.dumps(self._schema).decode()
         self.instructions = f"{_JSON_ALONE} {schema}"
 
@@ -130,11 +132,13 @@ def _unfinished(turn: Turn) -> str | None:
     return None
 
 
-def _validator(schema: Json) -> Any:
+def _validator(schema: Json, rest: Json) -> Any:
+    """The `rest` of the format is stored with the turn, so it has the schema's limits."""
     from jsonschema import SchemaError as InvalidSchema
     from jsonschema.validators import Draft202012Validator, validator_for
 
     try:
+        check_bounded(rest)
         check_bounded(schema, on_pattern=_matcher)
         draft = validator_for(schema, Draft202012Validator)
         draft.check_schema(schema, format_checker=None)  # type: ignore[call-arg]

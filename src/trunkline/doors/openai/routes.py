@@ -66,7 +66,7 @@ async def cancel_response(request: Request, response_id: str, user: User) -> Jso
 
 @router.delete("/responses/{response_id}")
 async def delete_response(request: Request, response_id: str, user: User) -> Json:
-    """Its id no longer works. Its thread stays."""
+    """Its id no longer works. Its thread is erased with the last of its responses."""
     await Responses(request, user).delete(response_id)
     return {"id": response_id, "object": "response", "deleted": True}
 

@@ -1,6 +1,8 @@
 """Reading a request for a response."""
 
-from pydantic import BaseModel, Field
+from typing import Annotated
+
+from pydantic import BaseModel, Field, field_validator
 
 from trunkline.core.errors import BadInput
 from trunkline.core.events import File, Json
@@ -10,19 +12,30 @@ from trunkline.hub.external_threads import ClientMessage
 
 _ROLES = ("system", "developer", "user", "assistant")
 
+# These are OpenAI's limits.
+Metadata = Annotated[
+    dict[Annotated[str, Field(max_length=64)], Annotated[str, Field(max_length=512)]], Field(max_length=16)
+]
+
 
 class TextOptions(BaseModel):
     format: Json | None = None
 
+    @field_validator("format")
+    @classmethod
+    def _json_only(cls, wanted: Json | None) -> Json | None:
+        return wanted if wanted and wanted.get("type") != "text" else None
+
 
 class ResponseRequest(OpenAiRequest):
-    input: str | list[Json] = Field(default_factory=list)
+    input: str | list[object] = Field(default_factory=list)
     instructions: str | None = None
     previous_response_id: str | None = None
     store: bool | None = None
     background: bool | None = None
     max_output_tokens: int | None = None
     text: TextOptions | None = None
+    metadata: Metadata | None = None
 
     @property
     def token_limit(self) -> int:
@@ -31,20 +44,19 @@ class ResponseRequest(OpenAiRequest):
     @property
     def json_format(self) -> Json | None:
         wanted = self.text.format if self.text else None
-        if not wanted or wanted.get("type") == "text":
-            return None
-        if wanted.get("type") != "json_schema":
+        if not wanted or wanted.get("type") != "json_schema":
             return wanted
         described = {name: value for name, value in wanted.items() if name != "type"}
         return {"type": "json_schema", "json_schema": described}
 
     @property
-    def items(self) -> list[Json]:
-        items = [{"role": "user", "content": self.input}] if isinstance(self.input, str) else self.input
-        check_length(items)
-        return items
+    def items(self) -> list[object]:
+        if isinstance(self.input, str):
+            return [{"role": "user", "content": self.input}]
+        check_length(self.input)
+        return self.input
 
-    def conversation_of(self, items: list[Json]) -> tuple[str, list[ClientMessage]]:
+    def conversation_of(self, items: list[object]) -> tuple[str, list[ClientMessage]]:
         """Return the instructions and the messages. Other items, such as calls to tools, are left out."""
         messages = [_read_item(item, at) for at, item in enumerate(items)]
         if not messages:
@@ -56,7 +68,7 @@ class ResponseRequest(OpenAiRequest):
         return system, said
 
 
-def _read_item(item: Json, at: int) -> ClientMessage:
+def _read_item(item: object, at: int) -> ClientMessage:
     match item:
         case {"role": role, "content": str(text)} if role in _ROLES:
             return ClientMessage(role, text)

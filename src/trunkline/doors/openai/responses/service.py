@@ -57,6 +57,8 @@ class Responses:
         if is_stored:
             # Before the client learns the id, so that the id still works if this process is killed.
             await self._saved.add(saved, claimed=bool(note.get("detour")))
+        elif stream.thread_id:
+            await self._saved.add_unstored(saved)
         stream = self._in_format(stream, saved, exchange.json_format, exchange.messages[-1].text)
         reply = self._reply(stream, body, saved, history)
         if body.background and is_stored and not body.stream:
@@ -90,14 +92,15 @@ class Responses:
             return saved
         raise NoSuchResponse(response_id)
 
-    async def _with_references_read(self, items: list[Json]) -> list[Json]:
+    async def _with_references_read(self, items: list[object]) -> list[object]:
         """Some clients send an earlier reply as its id alone. Of a long history, the latest are read."""
         items = list(items)
         for at, item in list(enumerate(items))[-HASHED_MESSAGES:]:
-            if item.get("type") == "item_reference":
-                turn_id = str(item.get("id")).removeprefix(MESSAGE_PREFIX)
-                output = (await self.read(RESPONSE_PREFIX + turn_id))["output"]
-                items[at] = output[0] if output else item
+            match item:
+                case {"type": "item_reference", "id": str(item_id)}:
+                    response_id = RESPONSE_PREFIX + item_id.removeprefix(MESSAGE_PREFIX)
+                    output = (await self.read(response_id))["output"]
+                    items[at] = output[0] if output else item
         return items
 
     def _reply(
