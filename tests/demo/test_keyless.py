@@ -120,3 +120,20 @@ async def test_a_row_that_could_mean_two_things_is_asked_about(shopper, messages
 
 async def test_half_a_dozen_is_six(shopper):
     assert "Quantity: 6)" in (await shopper.say("I'll take half a dozen kettles")).reply
+
+
+@pytest.mark.parametrize(
+    ("message", "named"),
+    [
+        ("What is your return policy and who won the world cup?", "by itself: “who won the world cup?”"),
+        ("Remove the Zorblax from my cart and show my orders", "by itself: “show my orders”"),
+        ("Show me laptops under $1,000 and tablets under $300", "not understand “under $300”"),
+    ],
+)
+async def test_a_request_that_is_left_undone_is_named(shopper, message, named):
+    assert named in (await shopper.say(message)).reply
+
+
+async def test_courtesy_is_not_taken_for_a_request_that_was_left_undone(shopper):
+    reply = (await shopper.say("Can you help me? What is your return policy? Thanks and goodbye")).reply
+    assert reply.startswith("**Returns.**")

@@ -9,7 +9,7 @@ from trunkline import Context, HistoryMessage, Lookup, Option, Request, tool
 from trunkline.matching.matcher import Matcher
 from trunkline.models.local.arguments import fill
 from trunkline.models.local.draft import CallDraft, Dialogue
-from trunkline.models.local.model import CONTEXT
+from trunkline.models.local.questions import CONTEXT
 
 
 @pytest.fixture

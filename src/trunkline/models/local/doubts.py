@@ -3,7 +3,7 @@
 import re
 from itertools import pairwise
 
-from trunkline.matching.clauses import clauses, is_request
+from trunkline.matching.clauses import clauses, has_substance, is_request
 from trunkline.matching.language import CLEARLY_FOREIGN, englishness
 from trunkline.models.local.draft import CallDraft
 from trunkline.models.local.naming import NEWEST
@@ -15,6 +15,7 @@ _DETERMINER = r"\b(?:the|my|our|that|this|those|these|an?|of|for|about|with)"
 _IN_NOUN_PHRASE = re.compile(rf"{_DETERMINER} ((?:(?!{_DETERMINER} )[\w'’{TAKEN}-]+ ){{0,2}})$", re.I)
 _CLAUSE_END = re.compile(r"[,.;!?]")
 _AND = re.compile(r" (?:and|&|as well as) ", re.I)
+_FAREWELL = re.compile(r"\b(?:(?:good)?bye|cheers|regards)\b", re.I)
 _SLANG = 6  # A word no longer than this that is in no dictionary is more often slang than foreign.
 _NEAR = 80  # This many characters beside a word are looked at.
 
@@ -54,14 +55,20 @@ def unknown_names(draft: CallDraft) -> list[str]:
     for amount in () if draft.missing else amounts(draft.rest):  # It may be what is asked about anyway.
         if draft.tool.writes or amount.bound or amount.unit == "$" or amount.value >= 100:
             spans.append(amount.span)
+    if draft.searched is not None:
+        spans += [amount.span for amount in amounts(draft.searched) if amount.bound]  # A limit is no keyword.
     for word in WORD.finditer(draft.rest):
         if draft.dialogue.is_new(word[0]) and (_is_a_name(draft, word) or _may_reverse(draft, word[0])):
             spans.append(word.span())
     return list(dict.fromkeys(draft.text[slice(*span)] for span in sorted(spans)))
 
 
-def unmet_parts(draft: CallDraft) -> list[str]:
-    """List the further things that a message asks for, of which the call's tool knows no word."""
+def unmet_parts(*drafts: CallDraft) -> list[str]:
+    """List the further things that a message asks for, of which a call's tool knows no word."""
+    return [part for draft in drafts for part in _unmet_parts(draft)]
+
+
+def _unmet_parts(draft: CallDraft) -> list[str]:
     if draft.rival or draft.tool.checks_wording or negations(draft) or unknown_names(draft):
         return []  # The user is asked about the message anyway, or the tool reads it by itself.
     ands = [found.span() for found in _AND.finditer(draft.rest)]
@@ -71,7 +78,8 @@ def unmet_parts(draft: CallDraft) -> list[str]:
     for part in re.finditer("[^\0]+", covered(draft.text, joints, "\0")) if joints else ():
         said = stems(respelled(draft.rest[slice(*part.span())], draft.dialogue.vocabulary))
         is_item = len(said) < 3 and any(part.start() == end or part.end() == start for start, end in ands)
-        if said and draft.familiar.isdisjoint(said) and (is_item or is_request(part[0])):
+        asks = (is_item or is_request(part[0])) and has_substance(_FAREWELL.sub("", part[0]))
+        if said and draft.familiar.isdisjoint(said) and asks:
             unmet.append(part[0].strip())
     return unmet
 

@@ -2,7 +2,6 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import replace
 
 from trunkline.core.requests import HistoryMessage, new_id
 from trunkline.core.tools import Tool
@@ -15,12 +14,10 @@ from trunkline.models.local.doubts import unmet_parts
 from trunkline.models.local.draft import CallDraft, Dialogue
 from trunkline.models.local.markdown import cell, rendered
 from trunkline.models.local.picking import CLEAR_SCORE, pick_agent, pick_tool, split_requests, vocabulary
-from trunkline.models.local.questions import NEW_REQUEST, next_step
+from trunkline.models.local.questions import CONTEXT, NEW_REQUEST, naming_unmet, next_step
 from trunkline.models.local.references import ELLIPSIS, LISTS, PRONOUN, points_at_a_row
 from trunkline.models.local.words import NO, YES, respelled, stems
 
-CONTEXT = "\n\nFor context only, the whole message was: "
-"""This text follows a clause that leans on the rest of its message."""
 MAX_LENGTH = 4000
 _EXAMPLES = 8
 _NOT_ASKED = lazy("I have no open question, so I have done nothing.")
@@ -100,21 +97,20 @@ class _Responder:
         return await self._call_functions(text, whole or text, dialogue)
 
     async def _call_functions(self, text: str, whole: str, dialogue: Dialogue) -> Message:
-        drafts, unmet = await self._draft_each_request(text, whole)
-        if drafts and not unmet:
-            return await next_step(drafts)
-        draft = await self._repeat_last_read(text, dialogue) or await pick_tool(self._index, text, dialogue)
-        if draft is None:
-            return self._help()
-        if not any((draft.tool, draft.arguments) == (part.tool, part.arguments) for part in drafts):
-            drafts = [draft]
-            unmet = unmet_parts(draft)
-        step = await next_step(drafts)
-        # The whole message comes to only one of its requests, so the user must hear of the others.
-        notice = _(
-            "I could not do this part, so please ask it by itself: “{part}”", part=cell(" ".join(unmet))
-        )
-        return replace(step, text=f"{notice}\n\n{step.text}".strip()) if unmet else step
+        parts = await self._draft_each_request(text, whole)
+        complete = {part: draft for part, draft in parts.items() if draft and not draft.missing}
+        drafts = list(complete.values())
+        unmet = [part for part in parts if part not in complete]
+        if unmet or not drafts:
+            draft = await self._repeat_last_read(text, dialogue)
+            if (draft := draft or await pick_tool(self._index, text, dialogue)) is None:
+                return self._help()
+            if not any((draft.tool, draft.arguments) == (each.tool, each.arguments) for each in drafts):
+                # The whole message comes to only one of its requests, so the user must hear of the others.
+                drafts = [draft]
+                others = [part for part, own in parts.items() if own is None or own.tool is not draft.tool]
+                unmet = others if len(others) < len(parts) else []
+        return naming_unmet(await next_step(drafts), [*unmet, *unmet_parts(*drafts)])
 
     async def _can_read(self, text: str) -> bool:
         """The reply to an agent's question is passed on in any language."""
@@ -123,19 +119,16 @@ class _Responder:
         mended = respelled(text[:MAX_LENGTH], vocabulary(self._index)) + text[MAX_LENGTH:]
         return bool(self._just_called(asking=True)) or await self._index.can_read(mended, follows)
 
-    async def _draft_each_request(self, text: str, whole: str) -> tuple[list[CallDraft], list[str]]:
-        """If a message holds several requests, return the complete drafts and the parts that gave none."""
+    async def _draft_each_request(self, text: str, whole: str) -> dict[str, CallDraft | None]:
+        """If a message holds several requests, return the text of each with its draft."""
         choices = await split_requests(self._index, text)
-        drafts = []
-        unmet = []
+        parts = {}
         for choice in choices if len(choices) > 1 else ():
             draft = await pick_tool(self._index, choice.text, self._dialogue(whole.replace(choice.text, " ")))
-            if draft is None or draft.missing:
-                unmet.append(choice.text)
-            else:
+            if draft:
                 draft.rival = None  # asking about one part would lose the others
-                drafts.append(draft)
-        return drafts, unmet
+            parts[choice.text] = draft
+        return parts
 
     async def _repeat_last_read(self, text: str, dialogue: Dialogue) -> CallDraft | None:
         """Repeat the last read, for a message that gives only new arguments: "what about the other room?"."""
@@ -208,7 +201,9 @@ class _Responder:
             leans = PRONOUN.search(clause) or not (text.startswith(clause) or self._has_a_name(clause))
             asked = f"{clause}{CONTEXT}{text}" if len(parts) > 1 and leans else clause
             calls.append(ToolCall(new_id(), tool.name, {"request": asked, "final": len(parts) == 1}))
-        return await next_step(drafts, calls) if parts else self._to_fallback(text) or self._help()
+        if not parts:
+            return self._to_fallback(text) or self._help()
+        return naming_unmet(await next_step(drafts, calls), unmet_parts(*drafts))
 
     def _to_fallback(self, text: str) -> Message | None:
         agent = next(

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Sequence
+from dataclasses import replace
 
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
@@ -18,6 +19,8 @@ from trunkline.models.local.markdown import cell
 from trunkline.models.local.references import picked
 from trunkline.models.local.words import NO, YES, covered, spaced, stems
 
+CONTEXT = "\n\nFor context only, the whole message was: "
+"""This text follows a clause that leans on the rest of its message."""
 NEW_REQUEST = re.compile(
     r"\W*(?:(?:please|actually|no|wait)\W+)*(?:wh(?:ats?|en|eres?|ich|o|y)|how|show|list|find|tell"
     r"|(?:is|are|do|does|did|has|have|can|could|would|will) (?:i|you|the|my|it|there|these|that))\b",
@@ -35,18 +38,22 @@ async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()
     shown: list[str] = []
     unknown: list[str] = []
     for draft in drafts:
+        # A question about one request leaves the others undone.
+        rest = [other.text for other in drafts if other is not draft]
+        rest += [call.arguments["request"].partition(CONTEXT)[0] for call in others]
         negated = negations(draft)
         doubts = negated or unknown_names(draft)
         unknown += doubts
         if negated and (draft.tool.writes or is_reversed(draft, negated)):
             question = _not_understood(doubts) + _("I have done nothing. Could you put it another way?")
-            return Message("assistant", question, extra={"negated": negated})
+            return naming_unmet(Message("assistant", question, extra={"negated": negated}), rest)
         if draft.rival:
-            return ask_which(draft.text, {tool.name: tool.description for tool in (draft.tool, draft.rival)})
+            meanings = {tool.name: tool.description for tool in (draft.tool, draft.rival)}
+            return naming_unmet(ask_which(draft.text, meanings), rest)
         if doubts:
             draft.withdraw_guesses()
         if draft.missing:
-            return _ask_for(draft, draft.missing[0], _not_understood(doubts))
+            return naming_unmet(_ask_for(draft, draft.missing[0], _not_understood(doubts)), rest)
         for values in ({}, *draft.others):
             arguments = draft.arguments | values
             if any((draft.tool.name, arguments) == (call.name, call.arguments) for call in calls):
@@ -68,6 +75,15 @@ async def next_step(drafts: Sequence[CallDraft], others: Sequence[ToolCall] = ()
         "Shall I do this? {action} Say yes or no.", action=" ".join(shown)
     )
     return Message("assistant", question, extra={"calls": list(map(_stored, calls))})
+
+
+def naming_unmet(step: Message, parts: Sequence[str]) -> Message:
+    """Tell the user of the parts of their message that the step leaves out."""
+    if not parts:
+        return step
+    named = cell(" ".join(dict.fromkeys(parts)))
+    notice = _("I could not do this part, so please ask it by itself: “{part}”", part=named)
+    return replace(step, text=f"{notice}\n\n{step.text}".strip())
 
 
 def _not_understood(unknown: Sequence[str]) -> str:
