@@ -171,12 +171,12 @@ def test_a_late_fraction_in_a_csv_file_is_not_rounded_and_a_broken_file_harms_no
     ]
 
 
-async def test_with_no_zone_in_the_layer_days_are_the_askers(stores, tmp_path):
+async def test_days_are_the_layers_whoever_asks(stores, tmp_path):
     made = stores.new("sqlite")
     made.table(
         "sales", "region text, amount integer, sold_on timestamp", [("east", 1, "2024-03-01 20:00:00")]
     )
-    for setting, day in [("", "2024-03-02"), ("timezone: Europe/London", "2024-03-01")]:
+    for setting, day in [("", "2024-03-01"), ("timezone: Asia/Seoul", "2024-03-02")]:
         answer = await Database(made.url, tmp_path, LAYER + setting).query(
             Asker("ann", timezone="Asia/Tokyo"), metrics=["revenue"], by=["day"]
         )

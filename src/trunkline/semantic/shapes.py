@@ -206,7 +206,7 @@ class LayerFile(Settings):
     """Who may use it; by default, everyone."""
     extends: str | None = None
     """A dbt manifest or an Ossie document, which this file adds to."""
-    timezone: Annotated[str, AfterValidator(_zone)] | None = None
+    timezone: Annotated[str, AfterValidator(_zone)] = "UTC"
     """Where days begin and end. By default, the asker's zone."""
     week_starts: Annotated[Weekday, _LOWER] = "monday"
     fiscal_year_starts: Annotated[Month, _LOWER] = "january"

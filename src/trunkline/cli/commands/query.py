@@ -50,7 +50,7 @@ def query(
     warehouse = warehouse_at(database)
     loaded = Layer(layer, warehouse.dialect.name)
     now = _read_time(as_of) if as_of else this_moment()
-    now = now.replace(tzinfo=now.tzinfo or calendar_of(loaded, asker).zone)
+    now = now.replace(tzinfo=now.tzinfo or calendar_of(loaded).zone)
     answer = Analyst(loaded, warehouse).answer(given, asker, now, whole=True)
     text = f"{answer.figures}\n\n{answer.basis}"
     statement = answer.result.statement

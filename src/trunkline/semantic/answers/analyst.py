@@ -60,7 +60,7 @@ class Analyst:
         """Raises `ToolError` when there is no right answer to give. With `whole`, all rows are shown."""
         layer = self.layer
         check_role(layer, asker)
-        question = read_question(arguments, layer, calendar_of(layer, asker), now)
+        question = read_question(arguments, layer, calendar_of(layer), now)
         catalog = self._catalog.in_calendar(question.calendar)
         with self._connect() as connection:
             values = Values(catalog, connection, asker, self._cache)

@@ -9,7 +9,6 @@ from zoneinfo import ZoneInfo
 from pydantic import BaseModel, ConfigDict, Field, ValidationError, field_validator
 
 from trunkline.config.settings import explain
-from trunkline.core.askers import Asker
 from trunkline.core.errors import ToolError
 from trunkline.core.events import Json
 from trunkline.semantic.answers.wording import as_text, some_of
@@ -78,9 +77,9 @@ class Question:
     now: datetime
 
 
-def calendar_of(layer: Layer, asker: Asker) -> Calendar:
+def calendar_of(layer: Layer) -> Calendar:
     spec = layer.spec
-    zone = ZoneInfo(spec.timezone or asker.timezone or "UTC")
+    zone = ZoneInfo(spec.timezone)
     return Calendar(zone, WEEKDAYS.index(spec.week_starts), MONTHS.index(spec.fiscal_year_starts) + 1)
 
 

@@ -29,9 +29,8 @@ class Foreign(BaseModel):
 
 
 def _empty_layer() -> Json:
-    # As in dbt and in plain SQL, a day is the one that is stored, and a group with no rows is not listed.
-    settings = {"timezone": "UTC", "empty_groups": False}
-    return settings | {"tables": {}, "joins": [], "dimensions": {}, "metrics": {}}
+    # As in dbt and in plain SQL, a group with no rows is not listed.
+    return {"empty_groups": False, "tables": {}, "joins": [], "dimensions": {}, "metrics": {}}
 
 
 @dataclass(slots=True)

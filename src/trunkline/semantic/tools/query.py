@@ -10,7 +10,7 @@ from trunkline.core.errors import ToolError
 from trunkline.core.events import Event, Json, Notice
 from trunkline.core.provenance import as_csv
 from trunkline.core.tools import Context, Lookup, Option, Resolved, Tool, ToolResult
-from trunkline.models.local.model import CONTEXT
+from trunkline.models.local.questions import CONTEXT
 from trunkline.semantic.access import check_role
 from trunkline.semantic.answers.analyst import Analyst, QueryAnswer
 from trunkline.semantic.answers.arguments import calendar_of, nearest
@@ -88,7 +88,7 @@ class QueryTool(Tool):
         return defined | {name: text for name, text in described.items() if text and name not in terms}
 
     def _parse(self, context: Context, words: str) -> ParsedQuestion:
-        period = find_period(words, this_moment(), calendar_of(self._layer, context.asker))
+        period = find_period(words, this_moment(), calendar_of(self._layer))
         return ParsedQuestion(words, self._layer, context.state.values(context.asker), period)
 
     def _options(self, parameter: str, context: Context, words: str) -> list[Option]:
