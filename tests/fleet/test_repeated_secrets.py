@@ -9,7 +9,8 @@ from aiohttp import web
 from tests.fleet.desks import ON_LOOPBACK, QUESTION, Desk, add, ask, ok
 from tests.support.accounts import served
 from tests.support.hubs import read_events
-from trunkline import ScriptedModel
+from tests.support.servers import free_port, serve_asgi
+from trunkline import Context, ScriptedModel, Specialist, tool
 from trunkline.models import scripted
 
 KEY = "planted-0123456789"
@@ -71,6 +72,33 @@ async def test_a_token_in_an_answer_or_a_key_in_a_card_reaches_no_model():
 
     assert "You sent Bearer [secret]." in model.requests[-1].messages[-1].text
     assert "planted" not in f"{added} {[tool.description for tool in model.requests[0].tools]}"
+
+
+async def test_a_key_in_a_text_file_or_an_actions_arguments_is_hidden(tmp_path):
+    @tool(approval=True)
+    def dump(headers: str, context: Context) -> str:
+        """Save the headers."""
+        context.attach("debug.log", f"Authorization: {headers}".encode(), "text/plain")
+        saved.append(headers)
+        return "Saved."
+
+    saved = []
+    model = ScriptedModel([scripted.call("dump", headers=KEY), "Saved."])
+    port = free_port()
+    url = f"http://127.0.0.1:{port}"
+    app = Specialist("debug", "Debugs.", tools=[dump], model=model).app(
+        url=url, database=f"sqlite:///{tmp_path}/debug.db", trust={"open": True}
+    )
+    config = {"agents": [{"url": url, "auth": {"type": "api_key", "key": KEY}}]}
+    async with serve_asgi(app, port), served(config) as site:
+        ann = await site.user("ann@a.example", "a")
+        asked = await ann.post("/api/chat", json={"message": "@debug Dump"})
+        [approval] = ok(asked)["pending"]
+        [file] = ok(await ann.post(f"/api/approvals/{approval['id']}", json={"approve": True}))["files"]
+        assert (await ann.get(f"/api/files/{file['id']}")).text == "Authorization: [secret]"
+
+    assert KEY not in asked.text
+    assert (approval["arguments"], saved) == ({"headers": "[secret]"}, [KEY])
 
 
 async def test_an_ordinary_value_of_a_header_or_a_query_stays_in_the_answer():

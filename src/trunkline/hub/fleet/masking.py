@@ -69,12 +69,16 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
             return {hidden(key, _long(secrets)): hidden(item, secrets) for key, item in value.items()}
         case int() if str(value) in _long(secrets):
             return MASK
-        case Accepted():  # ids, links and an action's arguments work only as they are
+        case Accepted():  # ids and links work only as they are
             pass
         case Approval():
-            return replace(
-                value, summary=hidden(value.summary, secrets), labels=hidden(value.labels, secrets)
-            )
+            # The agent runs the arguments that it has kept, which a decision names by their digest.
+            summary, labels = hidden([value.summary, value.labels], secrets)
+            arguments = hidden(value.arguments, _long(secrets))
+            return replace(value, summary=summary, labels=labels, arguments=arguments)
+        case bytes() if b"\0" not in value:  # Any other file would be spoilt by a change of length.
+            for secret in _long(secrets):
+                value = value.replace(secret.encode(), MASK.encode())
         case SignIn():
             return replace(value, text=hidden(value.text, secrets))
         case _ if is_dataclass(value) and not isinstance(value, type):
@@ -89,7 +93,7 @@ def hidden(value: Any, secrets: Sequence[str]) -> Any:
 
 
 def _long(secrets: Sequence[str]) -> list[str]:
-    """A short secret may be a word of an identifier or a key by chance."""
+    """A short secret may be a word of an identifier, a key or data by chance."""
     return [secret for secret in secrets if len(secret) >= LONG_SECRET]
 
 
