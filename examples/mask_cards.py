@@ -74,6 +74,7 @@ class MaskCards(Middleware):
         for approval in answer.approvals:
             approval.summary = masked(approval.summary)
             approval.arguments = masked(approval.arguments)
+            approval.labels = masked(approval.labels)
         for effect in answer.effects:
             effect.reason = masked(effect.reason)
         for source in answer.sources:

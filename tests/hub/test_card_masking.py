@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+from typing import Annotated
 
 import pytest
 
@@ -12,7 +13,9 @@ from trunkline import (
     Failure,
     File,
     Hub,
+    Lookup,
     Middleware,
+    Option,
     Progress,
     Question,
     Refused,
@@ -145,6 +148,30 @@ async def test_a_tools_result_is_masked_before_anything_keeps_it(config, owner, 
 
     assert "card]" in turn.reply.replace("\\", "")
     assert CARD not in repr(turn) + seen_by(model)
+
+
+@pytest.mark.parametrize("owner", ["specialist", "assistant"])
+async def test_what_a_tool_writes_before_it_runs_is_masked_too(config, owner):
+    def cards(context, words):
+        return [Option(1, f"Visa {CARD}"), Option(2, "Visa of the firm")]
+
+    @tool(approval=lambda card: f"Charge {CARD}.")
+    def charge(card: Annotated[int, Lookup(cards)]) -> str:
+        """Charge a card."""
+        return "Paid."
+
+    model = ScriptedModel([call("charge", card="Visa"), call("charge", card="1"), "It is paid."])
+    till = Specialist("till", "Charges.", tools=[charge])
+    parts = {"tools": [charge]} if owner == "assistant" else {"agents": [till]}
+    async with Hub(config, model=model, middleware=[MaskResults], **parts) as hub:
+        asked = await hub.ask("Pay", agent=None if owner == "assistant" else "till")
+        [approval] = asked.pending
+        decided = await hub.decide(approval.id, True)
+
+    assert (approval.summary, approval.labels) == ("Charge [card].", {"card": "Visa [card]"})
+    assert decided.decision["outcome"] == "done"
+    assert "Visa [card]" in model.requests[1].tool_results[0].text
+    assert CARD not in repr([asked, decided]) + seen_by(model)
 
 
 async def test_a_refused_result_is_withheld_and_the_model_knows_that_the_call_was_made():

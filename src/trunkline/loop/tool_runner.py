@@ -18,7 +18,7 @@ from trunkline.core.translation import _
 from trunkline.loop.approvals import Approvals, NoLongerPending
 from trunkline.loop.secrets import CallSecrets
 from trunkline.middleware.chain import Chain
-from trunkline.middleware.results import screened_result
+from trunkline.middleware.results import ToolScreen
 from trunkline.models.base import ToolCall
 from trunkline.store.actions import Action
 
@@ -105,10 +105,12 @@ class ToolRunner:
         return result
 
     async def _run_or_hold(self, tool: Tool, call: ToolCall, context: Context) -> ToolResult:
-        arguments = await tool.prepare(call.arguments, context)
+        screen = ToolScreen(self.middleware, tool.name, self.request.asker)
+        arguments = await screen.refusal_of(tool.prepare(call.arguments, context))
         self.secrets.note_prepared(call, tool, arguments)
-        if needed := await tool.confirm(arguments, context):
-            return self._held(await self.approvals.hold(self.request, tool, arguments, needed[0].summary))
+        if needed := await screen.confirmation(tool.confirm(arguments, context)):
+            await screen.labels(arguments)
+            return self._held(await self.approvals.hold(self.request, tool, arguments, needed.summary))
         await self.journal.began(context.idempotency_key, tool, _stored_digest(tool, call.arguments))
         result = await self._run(tool, arguments, context)
         await self.journal.ended(context.idempotency_key, result)
@@ -126,7 +128,7 @@ class ToolRunner:
         result = ToolResult(_("It was interrupted."), failed=True, may_have_acted=True)
         try:
             returned = await _guarded(tool, self.run_tool(tool, arguments, context))
-            result = await screened_result(self.middleware, returned, tool.name, self.request.asker)
+            result = await ToolScreen(self.middleware, tool.name, self.request.asker).result(returned)
             return result
         finally:
             if tool.writes and result.may_have_acted:
@@ -156,17 +158,18 @@ class ToolRunner:
             for name, given in arguments.items():
                 if not has_secrets(call.arguments.get(name)):
                     call.arguments[name] = given
-            needed = await tool.confirm(arguments, context)
-            if needed and needed[0].summary != action.approval.summary:
+            screen = ToolScreen(self.middleware, tool.name, self.request.asker)
+            needed = await screen.confirmation(tool.confirm(arguments, context))
+            if needed and needed.summary != action.approval.summary:
                 raise ToolError(
                     _(
                         "It has changed since it was shown, so nothing was done. Ask again if you want this: "
                         "{summary}",
-                        summary=needed[0].summary,
+                        summary=needed.summary,
                     )
                 )
-            if needed and needed[0].role not in (None, action.approval.role):
-                return self._held(await self.approvals.pass_on(self.request, action, needed[0]))
+            if needed and needed.role not in (None, action.approval.role):
+                return self._held(await self.approvals.pass_on(self.request, action, needed))
             return ToolResult("It may run.")
 
         checked = await _guarded(tool, check_again())

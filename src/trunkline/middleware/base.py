@@ -45,6 +45,8 @@ class ToolOutput:
     text: str
     user: Asker
     tool: str
+    kind: Literal["result", "approval"] = "result"
+    """An approval's summary, and each label of its arguments, is "approval". The tool has not run then."""
 
 
 @dataclass(slots=True)

@@ -41,6 +41,8 @@ class AnswerScreen:
         turn.data = [it for it, text in texts if text in await self._screened(text, it.type)]
         for approval in turn.pending:
             approval.summary = await self._screened(approval.summary, approval.type)
+            labels = approval.labels.items()
+            approval.labels = {name: await self._screened(label, approval.type) for name, label in labels}
         if turn.decision:
             turn.decision["reason"] = await self._screened(turn.decision["reason"], "outcome")
 
