@@ -4,37 +4,38 @@ import time
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
-from sqlalchemy import Connection, Double, bindparam, case, delete, func, select, update
+from sqlalchemy import Connection, bindparam, delete, func, select, text
 
 from trunkline.store.engine.prepared import Prepared
-from trunkline.store.inserts import insert_new, upsert
+from trunkline.store.inserts import upsert
 from trunkline.store.replicas import ALIVE
 from trunkline.store.tables.accounts import buckets, budgets, removed_users, spending, user_spending, users
 from trunkline.store.threads import AnyRow
 
 CLOCK_SKEW_SECONDS = 10
 
-_NOW = bindparam("now", type_=Double)
-_SINCE = bindparam("since", type_=Double)
+# Both databases write an upsert alike, but SQLAlchemy has a construct of its own for each.
 # After the clock was set back, a bucket has as long to go as it had when it was last drawn on.
-_FULL_AT = buckets.c.full_at - case(
-    (buckets.c.drawn_at > _NOW + CLOCK_SKEW_SECONDS, buckets.c.drawn_at - _NOW), else_=0
-)
+_FULL_AT = "buckets.full_at - CASE WHEN buckets.drawn_at > :latest THEN buckets.drawn_at - :now ELSE 0 END"
 _DRAW = Prepared(
-    update(buckets)
-    .where(buckets.c.name == bindparam("bucket"))
-    .values(full_at=case((_FULL_AT > _SINCE, _FULL_AT), else_=_SINCE) + bindparam("seconds"), drawn_at=_NOW)
-    .returning(buckets.c.full_at)
+    text(f"""INSERT INTO buckets (name, full_at, drawn_at) VALUES (:bucket, :since + :seconds, :now)
+    ON CONFLICT (name) DO UPDATE
+    SET full_at = CASE WHEN {_FULL_AT} > :since THEN {_FULL_AT} ELSE :since END + :seconds, drawn_at = :now
+    RETURNING full_at""")
+)
+_SPEND = Prepared(
+    text("""INSERT INTO spending (tenant, month, tokens) VALUES (:tenant, :month, :more)
+    ON CONFLICT (tenant, month) DO UPDATE SET tokens = spending.tokens + excluded.tokens""")
+)
+_USER_SPEND = Prepared(
+    text("""INSERT INTO user_spending (tenant, month, user_id, tokens) VALUES (:tenant, :month, :user, :more)
+    ON CONFLICT (tenant, month, user_id) DO UPDATE SET tokens = user_spending.tokens + excluded.tokens""")
 )
 _OF_MONTH = (spending.c.tenant == bindparam("of_tenant")) & (spending.c.month == bindparam("of_month"))
-_SPEND = Prepared(update(spending).where(_OF_MONTH).values(tokens=spending.c.tokens + bindparam("more")))
 _OF_USER = (
     (user_spending.c.tenant == bindparam("of_tenant"))
     & (user_spending.c.month == bindparam("of_month"))
     & (user_spending.c.user_id == bindparam("of_user"))
-)
-_USER_SPEND = Prepared(
-    update(user_spending).where(_OF_USER).values(tokens=user_spending.c.tokens + bindparam("more"))
 )
 _USER_USAGE = Prepared(select(user_spending.c.tokens).where(_OF_USER))
 _BUDGET_USAGE = Prepared(
@@ -49,12 +50,11 @@ _BUDGET_USAGE = Prepared(
 def draw(connection: Connection, seconds: Mapping[str, float], ago: float = 0) -> dict[str, float]:
     """Put off the time at which each bucket is full again, as of so long `ago`. Returns how long each has."""
     now = time.time()
+    times = {"now": now, "since": now - ago, "latest": now + CLOCK_SKEW_SECONDS}
     until_full = {}
     for name in sorted(seconds):  # one order, so that replicas cannot deadlock
-        values = {"bucket": name, "now": now, "since": now - ago, "seconds": seconds[name]}
-        while not (rows := _DRAW(connection, values).fetchall()):
-            connection.execute(insert_new(connection, buckets), {"name": name, "full_at": 0})
-        until_full[name] = rows[0][0] - now
+        [(full_at,)] = _DRAW(connection, times | {"bucket": name, "seconds": seconds[name]})
+        until_full[name] = full_at - now
     return until_full
 
 
@@ -67,14 +67,9 @@ def spend(connection: Connection, tokens: Mapping[tuple[str, str, str], int]) ->
     by_tenant: Counter[tuple[str, str]] = Counter()
     for (tenant, month, user_id), more in sorted(tokens.items()):
         by_tenant[tenant, month] += more
-        values = {"of_tenant": tenant, "of_month": month, "of_user": user_id, "more": more}
-        while not _USER_SPEND(connection, values).rowcount:
-            first = {"tenant": tenant, "month": month, "user_id": user_id, "tokens": 0}
-            connection.execute(insert_new(connection, user_spending), first)
+        _USER_SPEND(connection, {"tenant": tenant, "month": month, "user": user_id, "more": more})
     for (tenant, month), more in by_tenant.items():
-        while not _SPEND(connection, {"of_tenant": tenant, "of_month": month, "more": more}).rowcount:
-            row = {"tenant": tenant, "month": month, "tokens": 0}
-            connection.execute(insert_new(connection, spending), row)
+        _SPEND(connection, {"tenant": tenant, "month": month, "more": more})
 
 
 def budget_usage(connection: Connection, tenant: str, month: str) -> tuple[int, int | None, int]:

@@ -76,11 +76,14 @@ class TenantExtension(ExtensionEntry):
         super()._check_schema(schema)
 
 
+_DATA_CONTEXT = ExtensionEntry(uri=DATA_CONTEXT)
+
+
 class Extensions:
     def __init__(self, entries: Iterable[ExtensionEntry], allowance: CpuAllowance) -> None:
         self._allowance = allowance
         self._entries = {entry.uri: entry for entry in entries}
-        self._entries[DATA_CONTEXT] = ExtensionEntry(uri=DATA_CONTEXT)
+        self._entries[DATA_CONTEXT] = _DATA_CONTEXT
         self.uris = tuple(self._entries)
 
     def checked(self, source: Source) -> Source | None:

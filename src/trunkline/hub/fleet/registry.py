@@ -58,14 +58,18 @@ class TenantFleet:
     stored_settings: str = "{}"
     listed: list[NamedAgent] | None = None
     rosters: dict[frozenset[str], Roster] = field(default_factory=dict)
-    """By those of a user's roles and groups that decide anything, so that most users share a few."""
-    deciding_roles: frozenset[str] = frozenset()
+    """By the restricted agents that they hold, so that users with the same agents share one."""
+    opened_by: dict[str, set[str]] = field(default_factory=dict)
+    """The keys of the restricted agents that each role or group may ask."""
     allowance: CpuAllowance = field(default_factory=CpuAllowance)
     loading: asyncio.Lock = field(default_factory=asyncio.Lock)
 
     def changed(self) -> None:
         self.listed = None
         self.rosters.clear()
+
+    def opened_to(self, user: Asker) -> frozenset[str]:
+        return frozenset(key for role in user.roles for key in self.opened_by.get(role, ()))
 
 
 class Registry:
@@ -100,21 +104,20 @@ class Registry:
         """Return the agents that this user may ask, after a brief wait for cards that are on their way."""
         tenant = user.tenant or ""
         fleet = await self.fleet(tenant, revision)
-        if (roster := fleet.rosters.get(fleet.deciding_roles.intersection(user.roles))) is None:
-            serving = [member for member in self._operators.values() if _serves(member.entry, tenant)]
-            await _wait_for_first_cards([*serving, *fleet.members.values()])
-            listed = self.listed(tenant, fleet)
-            fleet.deciding_roles = frozenset([ADMIN]).union(*(item.member.entry.roles for item in listed))
-            allowed = [item for item in listed if may_ask(user, item.member.entry)]
-            entries = ((item.name, item.member.entry) for item in listed)
-            disabled = [name for name, entry in entries if not entry.enabled and _has_role_for(user, entry)]
-            known = [*fleet.settings.extensions, *self._services.config.extensions]
-            roster = Roster(
-                allowed, fleet.settings.instructions, Extensions(known, fleet.allowance), disabled
-            )
-            if len(fleet.rosters) >= MAX_ROSTERS:
-                del fleet.rosters[next(iter(fleet.rosters))]
-            fleet.rosters[fleet.deciding_roles.intersection(user.roles)] = roster
+        if roster := fleet.rosters.get(fleet.opened_to(user)):
+            return roster
+        serving = [member for member in self._operators.values() if _serves(member.entry, tenant)]
+        await _wait_for_first_cards([*serving, *fleet.members.values()])
+        listed = self.listed(tenant, fleet)
+        opened = fleet.opened_to(user)
+        theirs = [item for item in listed if not item.member.entry.roles or item.member.key in opened]
+        allowed = [item for item in theirs if item.member.entry.enabled]
+        disabled = [item.name for item in theirs if not item.member.entry.enabled]
+        known = [*fleet.settings.extensions, *self._services.config.extensions]
+        roster = Roster(allowed, fleet.settings.instructions, Extensions(known, fleet.allowance), disabled)
+        if len(fleet.rosters) >= MAX_ROSTERS:
+            del fleet.rosters[next(iter(fleet.rosters))]
+        fleet.rosters[opened] = roster
         return roster
 
     async def fleet(self, tenant: str, revision: int | None = None) -> TenantFleet:
@@ -140,6 +143,7 @@ class Registry:
             serving = (item for item in self._operators_listed() if _serves(item.member.entry, tenant))
             operators = (with_tenant_examples(item, fleet.examples) for item in serving)
             fleet.listed = listing([*operators, *map(as_listed, fleet.members.values())])
+            fleet.opened_by = _opened_by(item.member for item in fleet.listed)
         return fleet.listed
 
     def _operators_listed(self) -> Iterable[NamedAgent]:
@@ -260,11 +264,16 @@ def _serves(entry: AgentEntry, tenant: str) -> bool:
 
 
 def may_ask(user: Asker, entry: AgentEntry) -> bool:
-    return entry.enabled and _has_role_for(user, entry)
+    return entry.enabled and (not entry.roles or user.has_role(*entry.roles))
 
 
-def _has_role_for(user: Asker, entry: AgentEntry) -> bool:
-    return not entry.roles or user.has_role(*entry.roles)
+def _opened_by(members: Iterable[Member]) -> dict[str, set[str]]:
+    keys = defaultdict(set)
+    for member in members:
+        if member.entry.roles:
+            for role in (ADMIN, *member.entry.roles):
+                keys[role].add(member.key)
+    return keys
 
 
 def as_registration(given: AgentSpec) -> Registration:
