@@ -138,7 +138,9 @@ async def test_google_lets_in_only_the_listed_domains():
 async def test_googles_issuer_has_two_spellings_and_verifies_only_the_addresses_that_it_hosts():
     async with Google().serving() as google:
         issuer = {"issuer": "https://accounts.google.com", "audience": APP, "jwks_url": f"{google.url}/keys"}
-        async with served({"auth": {"issuers": [issuer]}}) as site:
+        with pytest.raises(ValidationError, match="anyone with a Google account"):
+            IssuerSettings(**issuer)
+        async with served({"auth": {"issuers": [issuer | {"domains": ["*"]}]}}) as site:
             ann = await site.user(ANN)
             person = {"iss": "accounts.google.com", "email": ANN, "email_verified": True}
             assert (await bearer_of(site, google.sign(person | {"sub": "1"})))["id"] != ann.asker.id

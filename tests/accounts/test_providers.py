@@ -12,7 +12,7 @@ from mcp.client.streamable_http import streamable_http_client
 from sqlalchemy import select
 from yarl import URL
 
-from tests.support.accounts import served
+from tests.support.accounts import PASSWORD, served
 from tests.support.hubs import TaskAgent
 from tests.support.oidc import CLIENT_ID, CLIENT_SECRET, consent
 from tests.support.servers import free_port, serve_routes
@@ -289,9 +289,47 @@ async def test_a_directory_does_not_find_an_account_by_an_address_that_nobody_ha
 async def test_a_token_does_not_change_the_address_that_a_directory_gave(openid):
     async with served({"auth": {"oidc": [provider(openid)]}}) as site:
         directory = await site.user("directory@example.com", role="admin")
-        await provision(directory, "User", userName=ANN, externalId="1")
-        _, ann, _ = await sign_in(site, await person(openid, email="boss@example.com", oid="1"))
+        await provision(directory, "User", userName=ANN, externalId=(object_id := str(uuid4())))
+        _, ann, _ = await sign_in(site, await person(openid, email="boss@example.com", oid=object_id))
         assert ann["email"] == ANN
+
+
+async def test_an_oid_that_is_not_entras_joins_no_account():
+    async with trusting("other") as (site, client):
+        directory = await site.user("directory@example.com", role="admin")
+        ann = (await provision(directory, "User", userName=ANN, externalId="42")).json()
+        assert (await client("other", sub="eve", oid=42).get("/api/me")).json()["user"]["id"] != ann["id"]
+
+
+async def test_an_address_that_is_verified_later_is_then_found_by_the_directory():
+    async with trusting("other") as (site, client):
+        directory = await site.user("directory@example.com", role="admin")
+        for verified in ({}, {"email_verified": True}):
+            ann = (await client("other", sub="ann", email=ANN, **verified).get("/api/me")).json()["user"]
+        found = await directory.get("/scim/v2/Users", params={"filter": f'userName eq "{ANN}"'})
+        assert [user["id"] for user in found.json()["Resources"]] == [ann["id"]]
+
+
+async def test_an_account_with_a_password_moves_to_the_address_that_its_directory_gives():
+    new_address = "ann.lee@example.com"
+    async with trusting("other") as (site, client):
+        directory = await site.user("directory@example.com", role="admin")
+        ann = await site.user(ANN)
+        await site.browser(ann)
+        mailed = await site.hub.accounts.invite(directory.asker, ann.asker.id)
+        assert (await provision(directory, "User", id=ann.asker.id, userName=new_address)).is_success
+
+        async def account_of(email):
+            reply = await client("other", sub=email, email=email, email_verified=True).get("/api/me")
+            return reply.json()["user"]["id"]
+
+        assert await account_of(ANN) != ann.asker.id
+        assert await account_of(new_address) == ann.asker.id
+        for email, works in ((ANN, False), (new_address, True)):
+            reply = await site.client().post("/api/session", json={"email": email, "password": PASSWORD})
+            assert reply.is_success == works
+        setup = {"token": mailed.partition("#")[2], "password": PASSWORD}
+        assert (await site.client().post("/api/setup", json=setup)).status_code == 404
 
 
 async def test_renaming_a_group_gives_nobody_a_name_that_their_token_is_not_mapped_to(openid):

@@ -21,6 +21,7 @@ from trunkline.net.oauth import discovered, fetch_json
 from trunkline.net.urls import WebUrl, canonical, is_web_url
 
 MAX_USER_TOKEN_LENGTH = 16_384
+_ANY_DOMAIN = "*"
 _GOOGLE = ("https://accounts.google.com", "accounts.google.com")
 
 _LowerCase = Annotated[str, StringConstraints(to_lower=True, strip_whitespace=True, min_length=1)]
@@ -55,7 +56,7 @@ class ProviderSettings(Settings):
     directories: list[_LowerCase] = Field(default_factory=list)
     """The ids of the Entra directories that are let in. `/common` and `/organizations` need them."""
     domains: list[_LowerCase] = Field(default_factory=list)
-    """If set, the token's `hd` must be one of these Google Workspace domains."""
+    """The Google Workspace domains (`hd`) that are let in. Google needs them, or `"*"` for anyone."""
     claims: ClaimNames = Field(default_factory=ClaimNames)
     """Which claims give the tenant, e-mail, role, groups and attributes."""
     tenant: str = Field("default", min_length=1)
@@ -76,6 +77,19 @@ class ProviderSettings(Settings):
     @property
     def entra(self) -> Authority | None:
         return Authority.of(self.issuer)
+
+    @property
+    def is_google(self) -> bool:
+        return self.issuer.rstrip("/") in _GOOGLE
+
+    @model_validator(mode="after")
+    def _limited_to_domains(self) -> Self:
+        if self.is_google and not self.domains:
+            raise ValueError(
+                "this issuer signs in anyone with a Google account: list your Workspace domains under "
+                'domains, or write domains: ["*"] to let them all in'
+            )
+        return self
 
     @model_validator(mode="after")
     def _limited_to_directories(self) -> Self:
@@ -140,14 +154,13 @@ class Issuer:
         self._http = http
         self._documents: ExpiringCache[Json] = ExpiringCache()
         self._entra = settings.entra
-        self._is_google = settings.issuer.rstrip("/") in _GOOGLE
         self.checker: JwtChecker
         if self._entra:
             self.checker = EntraChecker(
                 settings.issuer, self._entra, settings.directories, audience, self._keys
             )
         else:
-            checker = _GoogleChecker if self._is_google else JwtChecker
+            checker = _GoogleChecker if settings.is_google else JwtChecker
             self.checker = checker(settings.issuer, [audience], self._keys, "the trusted issuer")
 
     def exempt(self, url: str) -> bool:
@@ -185,15 +198,16 @@ class Issuer:
 
     def user(self, claims: Json, token: str) -> ProviderUser:
         domains = self._settings.domains
-        if domains and str(claims.get("hd")).lower() not in domains:
+        if domains and {_ANY_DOMAIN, str(claims.get("hd")).lower()}.isdisjoint(domains):
             raise IncompleteToken(f"Only accounts of {', '.join(domains)} are let in. Sign in with one.")
         asker = self._asker(claims, token)
         # Entra leaves out `email` unless it is asked to send it.
         names = dict.fromkeys((self._settings.claims.email, "email", "preferred_username", "upn"))
         addresses = [address for name in names for address in _values(claims, name)[:1]]
-        object_id = next(iter(_values(claims, "oid")), None)
+        # Another issuer may pass Entra's `oid` on, or mean something else by it, such as an organisation.
+        object_ids = (each for each in _values(claims, "oid") if self._entra or re.fullmatch(GUID, each))
         is_verified = self._has_verified(claims, asker.email or "")
-        return ProviderUser(asker, is_verified, addresses, object_id, self.directory_of(claims))
+        return ProviderUser(asker, is_verified, addresses, next(object_ids, None), self.directory_of(claims))
 
     def directory_of(self, claims: Json) -> str | None:
         """Return the Entra directory that checked claims are from, if they are from one."""
@@ -204,7 +218,7 @@ class Issuer:
         if not email or claims.get("email", email) != email:  # A provider verifies only its `email` claim.
             return False
         # Google checked any other address once, and it may have changed hands since.
-        if self._is_google and not (claims.get("hd") or email.lower().endswith("@gmail.com")):
+        if self._settings.is_google and not (claims.get("hd") or email.lower().endswith("@gmail.com")):
             return False
         # By `xms_edov`, Entra says that the directory owns the address's domain.
         marks = ["email_verified", "xms_edov"] if self.directory_of(claims) else ["email_verified"]

@@ -5,6 +5,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
+from trunkline.core.records import load_record
 from trunkline.core.translation import _
 from trunkline.hub.accounts.people import login_for
 from trunkline.identity.issuers import ProviderSettings, ProviderUser
@@ -62,7 +63,7 @@ class PendingSignIns:
         if not (row := credentials.find_pass(connection, "pending", secret)):
             raise NotFound(_("This sign-in has expired or was already used. Sign in again."))
         fields = orjson.loads(self._vault.unseal(row.sealed))
-        return row.name, ProviderUser(**fields | {"asker": Asker(**fields["asker"])})
+        return row.name, load_record(ProviderUser, fields | {"asker": load_record(Asker, fields["asker"])})
 
     def take(self, connection: Connection, secret: str) -> tuple[str, ProviderUser]:
         found = self.get(connection, secret)

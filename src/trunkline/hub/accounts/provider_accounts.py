@@ -53,11 +53,14 @@ def _changes(connection: Connection, user: AnyRow, settings: ProviderSettings, p
         if wanted != {group.name for group in current}:
             changes["groups"] = sorted(wanted)
     new = _addresses(person)
-    # A password goes with the e-mail that it was set for, and a directory rules over the one that it gave.
+    # Someone with a password signs in by their address, and a directory rules over the one that it gave.
     is_fixed = user.password_hash or (user.profile and user.email)
     may_change_email = new["email"] != user.email and not is_fixed
     if may_change_email and _is_free(connection, user.tenant, new["email"]):
         changes |= new
+    is_newly_verified = user.email and not user.login and new["login"] == user.email
+    if is_newly_verified and not users.find_user(connection, tenant=user.tenant, login=user.email):
+        changes["login"] = user.email
     return changes
 
 

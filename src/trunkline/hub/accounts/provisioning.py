@@ -212,9 +212,11 @@ class Provisioning:
         elif user.user_name is None:
             values["user_name"] = login_for(profile["userName"])
         if _addresses(profile) != _addresses(before):
-            values["email"] = self._free_address(connection, user, profile)
-            if not user.password_hash:  # A password works only with the address that it was set for.
-                values["login"] = values["email"]
+            address = self._free_address(connection, user, profile)
+            if address or not user.password_hash:  # A password is of no use without an address.
+                values |= {"email": address, "login": address}
+        if values.get("login", user.login) != user.login:  # The old mailbox may go to someone else.
+            credentials.drop_passes(connection, user.id, "link")
         if values["disabled"] and not user.disabled:
             self.check_may_leave(connection, user)
         if not is_active:

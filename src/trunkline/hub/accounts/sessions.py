@@ -134,7 +134,7 @@ class Sessions:
         return await self._directory.write(write)
 
     def _set_password(self, connection: Connection, row: AnyRow, hashed: str, visitor: Visitor) -> Session:
-        user = as_asker(users.change_user(connection, row, password_hash=hashed))
+        user = as_asker(users.change_user(connection, row, password_hash=hashed, password_login=row.login))
         credentials.drop_passes(connection, user.id, "session", "link")
         audit.record(connection, user, "password.set", row.login)
         return self.open(connection, user, "password", visitor)
@@ -146,12 +146,17 @@ class Sessions:
         self.check_passwords_allowed()
         known_in = self._tenant_of_device(visitor, login)
         cost = await self._passwords.take_guess(login, visitor.address, known_in)
-        hashed = await self._passwords.hash(login, password)
         found = await self._database.read(lambda db: users.with_login(db, login))
         named = [user for user in found if tenant in (None, user.tenant)]
-        matching = [user for user in named if hmac.compare_digest(user.password_hash or "", hashed)]
+        with_password = [user for user in named if user.password_hash]
+        # These differ from the login only where a directory has changed someone's address.
+        set_for = {user.password_login for user in with_password} or {login}
+        hashes = {each: await self._passwords.hash(each, password) for each in set_for}
+        matching = [
+            it for it in with_password if hmac.compare_digest(it.password_hash, hashes[it.password_login])
+        ]
         # A password that fits in one tenant was still a wrong guess in the others.
-        if matching and len(matching) == sum(bool(user.password_hash) for user in named):
+        if matching and len(matching) == len(with_password):
             await self._passwords.give_back(cost)
         elif not matching and named:
             self._services.spawn(self._record_refusal(found, tenant or known_in, visitor))

@@ -43,7 +43,7 @@ class CaseAdmin:
         found = []
         for row in await self._database.read(lambda db: cases.of_tenant(db, tenant)):
             content = _access(row, user, policy)
-            settings = None if content == "hidden" else CaseSettings.model_validate_json(row.settings)
+            settings = None if content == "hidden" else _stored(row.settings)
             listed = {"turn_id": row.turn_id, "created": row.created, "content": content}
             found.append(listed | _described(settings))
         return found
@@ -142,7 +142,7 @@ class CaseAdmin:
         policy = await self._policy(tenant)
 
         def read(db: Connection) -> tuple[CaseSettings, RecordedTurn, ContentAccess]:
-            settings = CaseSettings.model_validate_json(cases.settings_of(db, tenant, turn_id))
+            settings = _stored(cases.settings_of(db, tenant, turn_id))
             row = _readable_turn(db, user, turn_id, policy)
             return settings, RecordedTurn.read(db, row), _access(row, user, policy)
 
@@ -178,3 +178,7 @@ def _described(settings: CaseSettings | None) -> Json:
     if settings is None:
         return {"settings": None, "checks_anything": None}
     return {"settings": settings.model_dump(mode="json"), "checks_anything": settings.checks_anything}
+
+
+def _stored(settings: str) -> CaseSettings:
+    return CaseSettings.model_validate_json(settings, extra="ignore")

@@ -10,6 +10,7 @@ from sqlalchemy import Connection, select
 from trunkline.core.answers import Answer
 from trunkline.core.askers import Asker
 from trunkline.core.events import Approval
+from trunkline.core.records import load_record
 from trunkline.core.tools import Tool
 from trunkline.hub.cases.format import (
     CaseUser,
@@ -57,7 +58,7 @@ def recorded_calls(connection: Connection, thread_id: str, turn_id: str) -> list
     records = map(CallRecord.load, calls_of_turn(connection, thread_id, turn_id))
     calls = [_agent_call(record.agent, record.request, record.answer) for record in records]
     row = connection.execute(select(turns.c.transcript, turns.c.result).where(turns.c.id == turn_id)).one()
-    pending = [Approval(**each) for each in orjson.loads(row.result or "{}").get("pending", ())]
+    pending = [load_record(Approval, each) for each in orjson.loads(row.result or "{}").get("pending", ())]
     return [*calls, *_tool_calls(row.transcript, pending)]
 
 

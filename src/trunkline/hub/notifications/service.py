@@ -8,6 +8,7 @@ from dataclasses import asdict
 from sqlalchemy import Connection
 
 from trunkline.core.events import Json
+from trunkline.core.records import load_record
 from trunkline.core.translation import speaking
 from trunkline.hub.notifications import audience
 from trunkline.hub.notifications.channels import Channel, Notification
@@ -55,7 +56,7 @@ class Notifications(Sender):
         pass
 
     def record(self, connection: Connection, message: Message, outcome: Outcome) -> None:
-        event = HubEvent(**message.payload)
+        event = load_record(HubEvent, message.payload)
         if not audience.still_holds(connection, event):
             return
         thread_id = event.data.get("thread_id")
@@ -71,7 +72,7 @@ class Notifications(Sender):
 
     async def worded(self, message: Message) -> Notification | None:
         """Word a delivery in the current language, unless events have overtaken it."""
-        event = HubEvent(**message.payload["event"])
+        event = load_record(HubEvent, message.payload["event"])
 
         def read(connection: Connection) -> list[str | None] | None:
             if not audience.still_holds(connection, event):
@@ -118,7 +119,7 @@ class _ChannelSender(EventSender):
         return [user.id for user in audience.recipients(connection, event) if self._channel.reaches(user)]
 
     async def send(self, message: Message) -> None:
-        event = HubEvent(**message.payload["event"])
+        event = load_record(HubEvent, message.payload["event"])
         read = self._notifications.database.read
         if user := await read(lambda db: audience.recipient(db, event, message.payload["to"])):
             with speaking(user.locale or "en"):

@@ -14,6 +14,7 @@ users = Table(
     Column("role", Text, nullable=False),
     Column("attributes", Text, nullable=False),
     Column("password_hash", Text),
+    Column("password_login", Text),  # the login that the password was set for, from which its salt follows
     Column("disabled", Boolean, nullable=False),
     Column("disabled_by_admin", Boolean),  # and so not for a directory to enable
     Column("created", Double, nullable=False),

@@ -75,6 +75,8 @@ def _prepare_offboarding() -> None:
     op.create_index("ix_users_tenant_object_id", "users", ["tenant", "object_id"])
     op.add_column("users", sa.Column("disabled_by_admin", sa.Boolean()))
     op.execute("UPDATE users SET disabled_by_admin = disabled")
+    op.add_column("users", sa.Column("password_login", sa.Text()))
+    op.execute("UPDATE users SET password_login = login WHERE password_hash IS NOT NULL")
     op.add_column("removed_users", sa.Column("email", sa.Text()))
     op.add_column("passes", sa.Column("valid_until", sa.Double()))
     op.create_table(
