@@ -1,6 +1,7 @@
 """SCIM, as its conformance suite checks it, and as the documentation of Entra and Okta shows it."""
 
 import asyncio
+import json
 
 import httpx2
 import pytest
@@ -307,6 +308,7 @@ async def test_bad_requests_get_errors_in_scims_shape(scim):
         "(" * 900 + "id pr" + ")" * 900 + "x",
         "nothing eq 1",
         'userName eq "\\u0000"',
+        'userName eq "\\ud800"',
     ):
         assert (await scim.call("GET", "/Users", status=400, filter=text))["scimType"] == "invalidFilter"
     await scim.activate(user["id"], "Perhaps", 400)
@@ -314,7 +316,19 @@ async def test_bad_requests_get_errors_in_scims_shape(scim):
     await scim.call("POST", "/Users", [], 400)
     await scim.call("GET", "/Users", status=400, count="many")
     await scim.add("User", 413, userName="big", title="x" * 100_000)
+    roles = [{"value": str(number)} for number in range(201)]
+    await scim.add("User", 413, userName="big", roles=roles)
+    adding, removing = {"op": "add", "path": "roles", "value": roles}, {"op": "remove", "path": "roles"}
+    await scim.patch(f"/Users/{user['id']}", adding, removing, status=413)
+    group = await scim.add("Group", displayName="staff")
+    await scim.patch(f"/Groups/{group['id']}", *[{"op": "remove", "path": "members"}] * 21, status=413)
     assert (await scim.call("GET", "/Users"))["totalResults"] == 2
+
+
+async def test_a_filter_may_escape_any_character(scim):
+    for name in ("corp\\ud800", "\N{FOX FACE}"):
+        user = await scim.add("User", userName=name)
+        assert await scim.find("User", f"userName eq {json.dumps(name)}") == [user["id"]]
 
 
 async def test_a_user_with_no_address_goes_by_their_user_name(site, scim):

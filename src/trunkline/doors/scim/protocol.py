@@ -27,6 +27,8 @@ _KINDS: dict[str, type[Resources]] = {"users": Users, "groups": Groups}
 _DESCRIPTIONS: dict[str, Sequence[Resource]] = {"schemas": SCHEMAS, "resourcetypes": RESOURCE_TYPES}
 # Entra looks a user up by `emails[type eq "work"].value eq "…"`, which is not in SCIM's grammar.
 _ENTRA_FILTER = re.compile(r'\]\.(\w+ eq "(?:[^"\\]|\\.)*")', re.IGNORECASE)
+_SOUND_ESCAPES = re.compile(r"\\\\|\\ud[89ab]..\\ud[c-f]..", re.IGNORECASE)
+_UNSTORABLE = re.compile(r"\\u(?:0000|d[89a-f])", re.IGNORECASE)
 
 
 class MethodNotAllowed(scim.SCIMException):
@@ -117,8 +119,8 @@ def _search_request(model: Any, given: Json) -> Search:
             raise scim.InvalidFilterException(
                 detail=f"A filter has at most {MAX_FILTER_CHARACTERS} characters."
             )
-        if "\\u0000" in text:
-            raise scim.InvalidFilterException(detail="The filter holds a NUL character.")
+        if _UNSTORABLE.search(_SOUND_ESCAPES.sub("", text)):
+            raise scim.InvalidFilterException(detail="The filter holds a NUL character or a lone surrogate.")
         if "meta.lastmodified" in text.lower():
             raise scim.InvalidFilterException(detail="The hub does not keep meta.lastModified.")
         given = given | {"filter": _ENTRA_FILTER.sub(r" and \1]", text) or None}

@@ -19,13 +19,16 @@ from trunkline.hub.accounts.people import login_for
 from trunkline.hub.accounts.provisioning import Provisioning
 from trunkline.hub.hub import Hub
 
+# The library takes time for each operation and each value that it passes over.
 MAX_USER_OPERATIONS = 200
+MAX_USER_VALUES = 200
+MAX_GROUP_OPERATIONS = 20
 
 Resource = scim.Resource[Any]
 Search = scim.SearchRequest[Resource]
 Patch = scim.PatchOp[Resource]
 
-_ONE_MEMBER = re.compile(r'members\[value eq "[\w-]*"\]', re.IGNORECASE)
+_ONE_MEMBER = re.compile(r'members\[value eq "([\w-]+)"\]', re.IGNORECASE)
 
 
 class Resources(ABC):
@@ -110,7 +113,9 @@ class Users(Resources):
 
         def edit(document: Json) -> Json:
             user = self._resource(document)
-            patch.patch(user, POLICY)
+            for operation in patch.operations or ():
+                _apply(patch, operation, user)
+                _check_lengths(user)
             return _profile(user)
 
         return self._resource(await self._provisioning.change_user(resource_id, edit))
@@ -144,19 +149,17 @@ class Groups(Resources):
         return len(found), await compute(self._resources, page)
 
     async def replace(self, resource_id: str, given: Any) -> Resource:
-        await self._change(await self._document(resource_id), given)
+        await self._change(await self._document(resource_id), given, _member_ids(given))
         return await self.get(resource_id, Search())
 
     async def patch(self, resource_id: str, patch: Patch) -> None:
+        if sum(_named_members(it) is None for it in patch.operations or ()) > MAX_GROUP_OPERATIONS:
+            raise TooLarge(
+                f"A change to a group has at most {MAX_GROUP_OPERATIONS} operations, "
+                "beside those that add or remove members by their ids."
+            )
         document = await self._document(resource_id)
-        operations = patch.operations or []
-        if all(map(_spares_other_members, operations)):
-            # Adding one person to a group of thousands need not make a model of each.
-            named = set(re.findall(r"[\w-]+", " ".join(f"{it.path} {it.value}" for it in operations)))
-            document["members"] = [member for member in document["members"] if member["value"] in named]
-        group = await compute(self._resource, document)
-        await compute(_patch_group, group, patch)
-        await self._change(document, group)
+        await self._change(document, *await compute(self._patched, document, patch))
 
     async def delete(self, resource_id: str) -> None:
         await self._provisioning.remove_group(resource_id)
@@ -171,20 +174,46 @@ class Groups(Resources):
     def _member(self, user_id: str) -> Json:
         return {"value": user_id, "type": "User", "$ref": f"{self._base_url}/Users/{user_id}"}
 
-    async def _change(self, before: Json, after: Any) -> None:
+    def _patched(self, document: Json, patch: Patch) -> tuple[scim.Group, set[str]]:
+        """Return the group and its members, which are kept apart since making a model of each is slow."""
+        group = self._resource(document | {"members": []})
+        members = {member["value"] for member in document["members"]}
+        for operation in patch.operations or ():
+            if (named := _named_members(operation)) is not None:
+                change = members.update if operation.op == "add" else members.difference_update
+                change(named)
+            elif "members" in f"{operation.path} {operation.value}".lower():
+                group.members = list(map(self._member, members))
+                _apply(patch, operation, group)
+                members = _member_ids(group)
+            else:
+                _apply(patch, operation, group)
+        return group, members
+
+    async def _change(self, before: Json, after: Any, new: set[str]) -> None:
         values = {}
         if after.display_name != before["displayName"]:
             values["name"] = after.display_name
         if after.external_id != before["externalId"]:
             values["external_id"] = after.external_id
         old = {member["value"] for member in before["members"]}
-        new = _member_ids(after)
         await self._provisioning.change_group(before["id"], values, new - old, old - new)
 
 
 def _profile(user: Resource) -> Json:
     """Okta sends a made-up password with each new user. It is never stored."""
+    _check_lengths(user)
     return user.model_dump(exclude={"id", "meta", "schemas", "groups", "password"})
+
+
+def _check_lengths(user: Resource) -> None:
+    for name, values in user:
+        if isinstance(values, list) and len(values) > MAX_USER_VALUES and name != "groups":
+            raise TooLarge(f"A user has at most {MAX_USER_VALUES} values of {name}.")
+
+
+def _apply(patch: Patch, operation: scim.PatchOperation[Resource], resource: Resource) -> None:
+    patch.model_copy(update={"operations": [operation]}).patch(resource, POLICY)
 
 
 def _member_ids(group: scim.Group) -> set[str]:
@@ -194,30 +223,16 @@ def _member_ids(group: scim.Group) -> set[str]:
     return {str(member.value) for member in members}
 
 
-def _ids_to_remove(operation: scim.PatchOperation[Resource]) -> set[str] | None:
-    """Read Entra's way of removing members, which lists them as the operation's value."""
-    match operation.op, str(operation.path).lower(), operation.value:
-        case "remove", "members", list(members) if all(
-            isinstance(it, dict) and "value" in it for it in members
-        ):
-            return {str(member["value"]) for member in members}
+def _named_members(operation: scim.PatchOperation[Resource]) -> set[str] | None:
+    """Return the ids that an operation adds or removes, or None if it is of any other kind."""
+    path = str(operation.path)
+    match operation.op, path.lower(), operation.value:
+        case "add" | "remove", "members", list(members):  # Only Entra removes members this way.
+            ids = [member.get("value") if isinstance(member, dict) else None for member in members]
+            return set(map(str, ids)) if all(each and isinstance(each, str) for each in ids) else None
+        case "remove", _, _ if one := _ONE_MEMBER.fullmatch(path):
+            return {one[1]}
     return None
-
-
-def _patch_group(group: scim.Group, patch: Patch) -> None:
-    for operation in patch.operations or ():
-        # The library would compare each member with each id, and by `$ref` too, which Entra sends as null.
-        if (leaving := _ids_to_remove(operation)) is not None:
-            group.members = [member for member in group.members or () if member.value not in leaving]
-        else:
-            patch.model_copy(update={"operations": [operation]}).patch(group, POLICY)
-
-
-def _spares_other_members(operation: scim.PatchOperation[Resource]) -> bool:
-    path = str(operation.path or "").lower()
-    if path == "members":
-        return operation.op == "add" or _ids_to_remove(operation) is not None
-    return path in ("displayname", "externalid") or bool(_ONE_MEMBER.fullmatch(path))
 
 
 def _shows_members(wanted: Search) -> bool:

@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import orjson
@@ -11,6 +12,7 @@ from sqlalchemy import Connection
 from sqlalchemy.exc import IntegrityError
 
 from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.blocking import compute
 from trunkline.core.errors import BadInput, Conflict, TooLarge
 from trunkline.core.events import Json
 from trunkline.hub.accounts.directory import Directory, shut_out
@@ -73,14 +75,25 @@ class Provisioning:
         return await self._write(write)
 
     async def change_user(self, user_id: str, edit: Callable[[Json], Json]) -> Json:
-        """`edit` makes the new profile from the present document, while no other change can come between."""
+        """`edit` makes the new profile from the present document. It runs again if that changes meanwhile.
 
-        def write(connection: Connection) -> Json:
-            self._lock(connection, user_id)
+        It may be slow, so it runs outside the transaction, which on SQLite holds up every other write.
+        """
+
+        def read(connection: Connection) -> Json:
             user = users.get_user(connection, self._tenant, user_id)
-            return self._save(connection, user, edit(self._document(connection, user) | _profile(user)))
+            return self._document(connection, user) | _profile(user)
 
-        return await self._write(write)
+        def write(connection: Connection, seen: Json, profile: Json) -> Json | None:
+            self._lock(connection, user_id)
+            if read(connection) != seen:
+                return None
+            return self._save(connection, users.get_user(connection, self._tenant, user_id), profile)
+
+        while True:
+            seen = await self._read(read)
+            if saved := await self._write(partial(write, seen=seen, profile=await compute(edit, seen))):
+                return saved
 
     def check_may_leave(self, connection: Connection, user: AnyRow) -> None:
         """Nobody watches a directory's sync, so it must not shut out itself or the last admin."""
