@@ -1,6 +1,7 @@
 """Comparing what texts are about, by their words: the parts of a request, and sentences that add nothing."""
 
 import re
+from collections import Counter
 
 from trunkline.core.words import WORD, folded
 from trunkline.matching.text import vocabulary
@@ -17,6 +18,14 @@ _BETWEEN_PARTS = re.compile(
     r"[;?!\n\u3002\uff1f]|\.\s|\b(?:and|then|also|afterwards|und|dann|danach|et|puis|ensuite|y|luego)\b", re.I
 )
 _NEXT_STEP = re.compile(r"\b(?:then|once|after that|afterwards|dann|danach|puis|ensuite|luego)\b", re.I)
+_AFTER_SENTENCE = re.compile(r"(?<=[.?!])\s+|(?<=[\n\u3002\uff1f])")
+_STATEMENT = re.compile(
+    r"(?:i|we|my|our|it|this|that|the|there|ich|wir|meine?|je|nous|mon|ma|yo|mi)\b"
+    r"(?!(?: also)?(?: need| want| would like|.d like))",
+    re.I,
+)
+_MARKUP = re.compile(r"\n(?:[#<>]|```)")  # It starts a quotation, or the passages that a client adds.
+_MOST_REQUESTS = 5
 
 
 def subjects(text: str) -> set[str]:
@@ -53,6 +62,36 @@ def misses_a_step(answer: str, message: str) -> bool:
         return False
     said = subjects(answer)
     return any(said.isdisjoint(part) for part in parts_of(message[found.end() :]))
+
+
+def misses_a_request(answer: str, message: str) -> bool:
+    """Tell whether the message asks for several things, and the answer has no word on one of them."""
+    if _NEXT_STEP.search(message):  # A later step shows that those before it were taken.
+        return misses_a_step(answer, message)
+    if not _BETWEEN_PARTS.search(message.rstrip(" \n.?!")):
+        return False
+    parts = _requests_in(message)
+    if len(parts) < 2:
+        return False
+    said = subjects(answer)
+    # A word that two parts share does not show which of them was answered.
+    uses = Counter(word for part in parts for word in part)
+    distinct = ({word for word in part if uses[word] == 1} or part for part in parts)
+    return any(map(said.isdisjoint, distinct))
+
+
+def _requests_in(message: str) -> list[set[str]]:
+    """Return the parts that ask for something. Greetings, background and a pasted text do not."""
+    own_words = _MARKUP.split(message, 1)[0][-_SAMPLE:].strip()
+    sentences = [each.strip() for each in _AFTER_SENTENCE.split(own_words)]
+    questions = [each for each in sentences if each.endswith(("?", "\uff1f"))]
+    orders = [
+        each
+        for each in sentences
+        if each not in questions and len(each.split()) > 2 and not _STATEMENT.match(each)
+    ]
+    requests = questions + orders if len(orders) <= _MOST_REQUESTS else questions
+    return [part for each in requests or sentences[-1:] for part in parts_of(each)]
 
 
 def misses_a_part(answer: str, message: str) -> bool:

@@ -8,7 +8,7 @@ from trunkline.core.events import Emit, Event, Replace, Text
 from trunkline.core.extensions import HAND_BACK
 from trunkline.hub.turns.context import TurnContext
 from trunkline.matching.language import is_foreign, language_of
-from trunkline.matching.parts import leaves_out_a_part, misses_a_step
+from trunkline.matching.parts import leaves_out_a_part, misses_a_request
 
 _SENTENCE_END = re.compile(r"[.!?;](?:\s|$)|\n")
 _STATES_A_FACT = re.compile(
@@ -105,16 +105,16 @@ class Relay:
         is_checked = (
             self._is_open and answer.text == self._opening.text and not (answer.tools or answer.failure)
         )
-        stands = (is_checked or can_stand(self._turn, answer)) and not self._misses_a_step(answer)
+        stands = (is_checked or can_stand(self._turn, answer)) and not self._leaves_a_part(answer)
         if self._is_open and not stands:
             self._emit(Replace(""))
         elif stands and self._is_open is False:
             self._emit(Text(answer.text))
         return stands
 
-    def _misses_a_step(self, answer: Answer) -> bool:
+    def _leaves_a_part(self, answer: Answer) -> bool:
         """An answer that waits for the user is not whole yet. A resumed job is checked in `jobs`."""
         turn = self._turn
         if answer.approvals or answer.question or turn.job or not turn.services.model.is_language_model:
             return False
-        return bool(answer.text) and misses_a_step(answer.text, turn.asked)
+        return bool(answer.text) and misses_a_request(answer.text, turn.asked)
