@@ -1,6 +1,7 @@
 """An OpenAI-compatible endpoint as an agent."""
 
 import asyncio
+import threading
 
 import pytest
 from aiohttp import web
@@ -9,6 +10,7 @@ from tests.connectors.bots import add, bot, say
 from tests.doors.clients import relaying
 from tests.files.making import CSV, image, pdf
 from tests.fleet.desks import called, edit, ok, refusal
+from tests.hub.test_durability import texts
 from tests.specialist.refunds import refunds
 from tests.support.accounts import served
 from tests.support.model_server import Raw, delta, error, stream, whole
@@ -48,6 +50,17 @@ async def test_a_second_call_in_one_turn_follows_the_first():
         async with Hub(BY_WORDS, model=model, agents=[server.url]) as hub:
             await hub.ask("Go")
     assert said(server.requests[1]) == ["One", "Reply 1.", "Two"]
+
+
+async def test_a_slow_one_goes_on_in_the_background():
+    release = threading.Event()
+    config = BY_WORDS | {"delegation": {"foreground": 0}}
+    with bot(lambda _: release.wait(30) and "The report.") as server:
+        async with Hub(config, agents=[{"url": server.url, "slow": True}]) as hub:
+            turn = await hub.ask("@support Build the report")
+            release.set()
+            assert [call.outcome for call in turn.calls] == ["background"]
+            assert (await texts(hub, turn.thread_id, 3))[-1].endswith("The report.")
 
 
 async def test_old_exchanges_are_dropped_when_its_window_is_full(ann):

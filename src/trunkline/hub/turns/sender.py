@@ -38,7 +38,7 @@ class Sender:
         self.received = Answer() if self.middleware.holds_agents else record.answer
         """What the agent has said. It is the record's answer itself, unless middleware must see it first."""
         self.accepted = asyncio.Event()
-        """Set once the agent has named its task."""
+        """Set once the agent has named its task, or as the call is sent to one that never does."""
         self.attempt = WatchedCall()
         self.request = Request(
             "",
@@ -54,6 +54,8 @@ class Sender:
     async def send(self, call: AgentCall) -> Answer:
         agent = self.member.agent
         assert agent
+        if self.member.connector.is_stateless:
+            self.accepted.set()
         request = replace(self.request, text=call.text, files=call.files, history=call.history)
         return await self._listen(self._ask(agent, request))
 
