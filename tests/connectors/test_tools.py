@@ -35,7 +35,8 @@ async def test_only_chosen_tools_are_used_and_only_an_admin_chooses_more(site, a
         added = ok(await add(ann, url, tools=["pay"], instructions="Be brief.", owners=["bob@a.example"]))
         assert (added["kind"], [tool["name"] for tool in added["tools"]]) == ("toolbox", ["look", "pay"])
         assert "look" not in (await say(bob, "@toolbox look"))["reply"]
-        assert "Be brief." in site.hub.services.model.requests[0].instructions
+        instructions = site.hub.services.model.requests[0].instructions
+        assert "never guess" in instructions and "Be brief." in instructions
         held = await say(bob, "@toolbox pay")
         assert "Only an admin" in refusal(await edit(bob, "toolbox", tools=None), 403)
         ok(await edit(ann, "toolbox", tools=["look", "pay"]))

@@ -10,13 +10,14 @@ from trunkline.loop.run import TurnLimits
 from trunkline.specialist.agent import with_tools
 from trunkline.specialist.running import RunningSpecialist
 
+_RULES = "Answer from your tools, and never guess. Say that something is done only if a tool has said so."
+
 
 def specialist_for(report: AgentReport, link: Link, tools: Sequence[Tool]) -> RunningSpecialist:
     # Memories and approvals are stored under the card's name, which two tenants' agents may share.
     card = with_tools(replace(report.card, name=link.key), tools, has_servers=False)
-    return RunningSpecialist(
-        card, link.host, link.settings.instructions or "", (), tools, (), TurnLimits(), None
-    )
+    instructions = f"{_RULES}\n\n{link.settings.instructions or ''}"
+    return RunningSpecialist(card, link.host, instructions, (), tools, (), TurnLimits(), None)
 
 
 def chosen_tools(report: AgentReport, settings: ConnectorSettings) -> list[OfferedTool]:

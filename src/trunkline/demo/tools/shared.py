@@ -154,8 +154,9 @@ def _seller_stock(context: Context) -> Output:
         " GROUP BY id ORDER BY min(units) LIMIT 25",
         account(context)["id"],
     )
+    heading = f"Your products' units per warehouse, scarcest first. {rules.LOW_STOCK_UNITS} or fewer is low."
     return {
-        "summary": "Your products' units per warehouse, scarcest first." if rows else "You sell no products.",
+        "summary": heading if rows else "You sell no products.",
         "stock": [{"product": row["name"]} | dict(units_by_region(context, row["id"])) for row in rows],
     }
 
