@@ -10,6 +10,7 @@ from tests.support.hubs import FakeAgent, TaskAgent
 from tests.support.servers import until
 from trunkline import Asker, Confirm, Hub, ScriptedModel, Specialist, tool
 from trunkline.core.askers import LOCAL_USER
+from trunkline.core.errors import Conflict
 from trunkline.hub.accounts.people import as_asker
 from trunkline.models.scripted import ask, call
 from trunkline.store import users
@@ -180,7 +181,7 @@ async def test_asking_again_with_more_makes_that_the_job(orders, cart):
     assert [request.text for request in cart.requests] == [JOB]
 
 
-@pytest.mark.parametrize("change", [{}, {"role": "guest"}, {"disabled": True}])
+@pytest.mark.parametrize("change", [{}, {"role": "guest"}])
 async def test_after_another_approver_it_goes_on_with_the_askers_rights_and_unseen(orders, cart, change):
     model = ScriptedModel([ask("orders", "Cancel sofa"), "Wait.", ask("cart", "Add mouse"), "That is all."])
     async with Hub(model=model, agents=[orders, {"agent": cart, "roles": ["buyer"]}]) as hub:
@@ -196,7 +197,17 @@ async def test_after_another_approver_it_goes_on_with_the_askers_rights_and_unse
     assert receipt.reply == "You approved: Cancel the sofa." and "cart" not in repr(receipt)
     assert reply.startswith("The sofa order is cancelled.")
     assert len(cart.requests) == (0 if change else 1)
-    assert ("has not been done" if "disabled" in change else "That is all.") in reply
+    assert "That is all." in reply
+
+
+async def test_nobody_can_approve_for_an_asker_who_is_disabled_by_now(orders):
+    async with Hub(model=ScriptedModel([ask("orders", "Cancel sofa"), "Wait."]), agents=[orders]) as hub:
+        row = await add_user(hub, "buyer")
+        asked = await hub.ask(JOB, user=as_asker(row))
+        [second] = (await hub.decide(asked.pending[0].id, True, user=as_asker(row))).pending
+        await change_user(hub, row, disabled=True)
+        with pytest.raises(Conflict, match="disabled"):
+            await hub.decide(second.id, True, user=CLERK)
 
 
 @pytest.mark.parametrize("approve", [True, False])
