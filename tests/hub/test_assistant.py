@@ -136,7 +136,8 @@ async def test_history_and_identity_are_shared_only_when_asked_for():
         await hub.ask("@stranger hello", thread_id=thread_id, user=user)
 
     shared, unshared = own.requests[-1], stranger.requests[0]
-    assert [said.text for said in shared.history[:2]] == ["@own 2", "x" * 500] and len(shared.history) == 10
+    assert [said.text for said in shared.history[:2]] == ["@own 2", "x" * 500 + "… [the rest is left out]"]
+    assert len(shared.history) == 10
     assert (shared.asker.email, shared.asker.token, shared.user) == ("sample@example.com", None, None)
     assert (unshared.history, unshared.asker) == ((), Asker(unshared.asker.id))
     assert unshared.asker.id not in (shared.asker.id, user.id)
@@ -226,6 +227,43 @@ async def test_an_agents_words_cannot_leave_their_fence():
     assert model.requests[1].tool_results[0].text.count("<") == 2
 
 
+@pytest.mark.parametrize(
+    ("total", "ending"), [("$1,250", "total is $1,250"), ("$1,250,000", "total is… [the rest is left out]")]
+)
+async def test_shared_history_is_never_cut_within_a_figure(total, ending):
+    own = FakeAgent("own", f"{'x' * 484} total is {total}")
+    async with Hub(model=ScriptedModel([]), agents=[{"agent": own, "share": ["history"]}]) as hub:
+        await hub.ask("@own And now?", thread_id=(await hub.ask("@own Add up")).thread_id)
+
+    assert own.requests[1].history[1].text.endswith(ending)
+
+
+@pytest.mark.parametrize(
+    ("script", "sent", "reply"),
+    [
+        ([ask("reader", final=True)], [1], "Read."),
+        ([call("ask_reader", files=[], final=True)], [0], "Read."),
+        (
+            [ask("reader", "Check it", final=True), call("ask_reader", files=["in.txt"]), "It is fine."],
+            [0, 1],
+            "It is fine.",
+        ),
+        (
+            [ask("reader", "Check it", final=True), "It is fine."],
+            [0],
+            "It is fine.\n\nNo agent was given what you attached: in.txt",
+        ),
+    ],
+)
+async def test_an_attachment_is_not_lost_when_the_model_forgets_it(script, sent, reply):
+    reader, model = FakeAgent("reader", "Read."), ScriptedModel(script)
+    async with Hub(model=model, agents=[reader]) as hub:
+        turn = await hub.ask("Check this", files=[File("in.txt", "text/plain", b"hello")])
+
+    assert ([len(request.files) for request in reader.requests], turn.reply) == (sent, reply)
+    assert all("no attached file" in request.tool_results[0].text for request in model.requests[1:2])
+
+
 async def test_attachments_go_only_where_a_call_names_them():
     reader, other = FakeAgent("reader", File("out.csv", "text/csv", b"a,b")), FakeAgent("other")
     calls = [call("ask_reader", request="Read it", files=["in.txt"]), ask("other", "Hello")]
@@ -235,7 +273,7 @@ async def test_attachments_go_only_where_a_call_names_them():
         )
 
         assert [file.content for file in reader.requests[0].files] == [b"hello"]
-        assert not other.requests[0].files
+        assert not other.requests[0].files and "attached" not in turn.reply
         assert f"[out.csv](/api/files/{turn.files[0].id})" in turn.reply
         assert (await hub.threads.file(user, turn.files[0].id)).content == b"a,b"
 

@@ -69,6 +69,18 @@ async def test_a_tool_that_began_before_a_restart_does_not_run_again(config, opt
     assert len(keys) == 1 and says in reply and "nothing" not in reply
 
 
+@pytest.mark.parametrize("writes", [False, True])
+async def test_the_user_learns_of_a_write_before_a_restart_whatever_the_model_says(config, writes):
+    tools, model = [ledger_tool([], True, writes=writes)], Stalling()
+    async with Hub(config, model=model, tools=tools) as hub:
+        stream = await hub.submit("Book it")
+        await until(lambda: model.has_result)
+    async with Hub(config, model=ScriptedModel(["Please ask again."]), tools=tools) as hub:
+        reply = (await texts(hub, stream.thread_id, 2))[-1]
+
+    assert ("ledger had already made its change" in reply) == writes
+
+
 async def test_a_tool_that_is_stopped_may_have_acted():
     async with Hub(model=Stalling(), tools=[ledger_tool(keys := [], writes=True)]) as hub:
         stream = await hub.submit("Book it")

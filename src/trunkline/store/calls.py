@@ -13,6 +13,7 @@ from trunkline.store.threads import AnyRow
 from trunkline.store.turns import TurnClaim
 
 _EARLIER_ROWS = 200
+_CUT = "… [the rest is left out]"  # Local matching would take a count for an order's number or the like.
 _WITH_AGENT = (calls.c.thread_id == bindparam("thread")) & (calls.c.agent_key == bindparam("key"))
 _LAST = Prepared(
     select(*calls.c["turn_id", "context_id", "epoch", "waiting_task", "outcome", "updated"])
@@ -105,8 +106,17 @@ def conversation(
     connection: Connection, claim: TurnClaim, count: int, characters: int
 ) -> list[HistoryMessage]:
     """Return the last `count` messages before this turn, each cut to `characters`, oldest first."""
-    wanted = {"thread": claim.thread_id, "position": claim.position, "count": count, "characters": characters}
+    wanted = {"thread": claim.thread_id, "position": claim.position, "count": count}
     messages: list[HistoryMessage] = []
-    for reply, message in _RECENT_MESSAGES(connection, wanted):
-        messages += [HistoryMessage("assistant", reply), HistoryMessage("user", message)]
-    return [item for item in messages if item.text][:count][::-1]
+    for reply, message in _RECENT_MESSAGES(connection, wanted | {"characters": characters + 1}):
+        said = {"assistant": reply, "user": message}
+        messages += [HistoryMessage(role, _start_of(text, characters)) for role, text in said.items() if text]
+    return messages[:count][::-1]
+
+
+def _start_of(text: str, characters: int) -> str:
+    """Cut between words where that loses little, since half a figure reads as another figure."""
+    if len(text) <= characters:
+        return text
+    whole_words = text.rpartition(" ")[0]
+    return (whole_words if len(whole_words) > characters * 0.9 else text[:characters]) + _CUT

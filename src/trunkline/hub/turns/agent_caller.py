@@ -23,6 +23,7 @@ _NOT_RELAYED = (
     "The user has not seen this. Do whatever is left of their message, and then reply in their language and "
     "as your instructions say."
 )
+_NO_FILES = "The agent was given no attached file. If it needs one, ask again and name it in `files`."
 
 MoveToBackground = Callable[[Delegation, "asyncio.Task[None] | None"], Awaitable[CallRecord]]
 
@@ -56,6 +57,7 @@ class AgentCaller:
     direct: bool
     """The user chose the agent, and the model is left out."""
     files_passed_on: set[str] = field(default_factory=set)
+    may_have_forgotten_files: bool = False
     _queues: dict[str, _CallQueue] = field(default_factory=lambda: defaultdict(_CallQueue))
 
     def may_ask(self, agent: NamedAgent) -> bool:
@@ -95,6 +97,14 @@ class AgentCaller:
                     earlier.answer.question = None
                     its_result.notices = ()
             queue.made.append((record, result))
+        return result
+
+    async def ask_without_files(self, agent: NamedAgent, text: str) -> ToolResult:
+        """Make a call that has no word on the message's files. Only the model knows if they were needed."""
+        result = await self.ask(agent, text, (), None)
+        if not self.files_passed_on:
+            self.may_have_forgotten_files = True
+            result.text = f"{_NO_FILES}\n{result.text}"
         return result
 
     async def adopt(self, record: CallRecord) -> ToolResult:

@@ -46,11 +46,15 @@ async def _ask(agent: NamedAgent, caller: AgentCaller, arguments: Json, context:
     if problems := _problems(arguments):
         raise ToolError(" ".join(["The call was not made.", *problems]))
     text = arguments.get("request") or arguments.get("message") or ""
+    turn = caller.turn
+    text = text.replace("\0", "").strip() or turn.asked
     names = arguments.get("files")
-    if names is None and not caller.turn.services.model.is_language_model:  # It cannot choose among files.
-        names = [file.name for file in caller.turn.request.files]
+    if names is None and turn.request.files:
+        if text != turn.asked and turn.services.model.is_language_model:
+            return await caller.ask_without_files(agent, text)
+        # A message that is passed on whole has its files, and local matching cannot choose among them.
+        names = [file.name for file in turn.request.files]
     relay = context.emit if context.sole and arguments.get("final") in (True, "true") else None
-    text = text.replace("\0", "").strip() or caller.turn.asked
     return await caller.ask(agent, text, list(map(str, names or ())), relay)
 
 

@@ -128,6 +128,8 @@ class Assistant:
             history.insert(0, Message("user", LEFT_OUT))
         await draft.loop.run(history, plan.first)
         draft.notices += files.notices(caller.files_passed_on)
+        if caller.may_have_forgotten_files and not (caller.files_passed_on or is_resumed):
+            draft.notices.append(notices.not_passed_on(turn.request.files))
         if is_keyless:
             _add_keyless_notices(turn, draft)
 
@@ -214,8 +216,11 @@ async def _add_earlier_results(loop: ToolLoop, caller: AgentCaller, draft: Reply
     """Show the model what came of the calls that ended while it was away."""
     for key, own in draft.own_tools.calls.items():
         outcome = "It was interrupted, and may have acted." if own.result is None else own.result
-        result = ToolResult(f"Before the hub restarted, you called {own.tool}.\n{outcome}", own.result)
+        made = f"{own.tool} was called for this request before the hub restarted. Do not repeat that call."
+        result = ToolResult(f"{made}\n{outcome}", own.result)
         loop.add_result(ToolCall(key, own.tool, {}, by_model=False), result)
+        if own.wrote:
+            draft.notices.append(notices.done_before_restart(own.tool))
     for record in caller.turn.journal.calls:
         result = await caller.adopt(record)
         if result.value in draft.reply.text:

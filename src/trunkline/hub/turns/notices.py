@@ -138,6 +138,16 @@ def interrupted(tool: str) -> Notice:
     return Notice("interrupted", text)
 
 
+def done_before_restart(tool: str) -> Notice:
+    text = _("The hub restarted during this turn. {tool} had already made its change.", tool=plain(tool))
+    return Notice("outcome", text)
+
+
+def not_passed_on(files: Iterable[File]) -> Notice:
+    names = ", ".join(plain(file.name) for file in files)
+    return Notice("warning", _("No agent was given what you attached: {names}", names=names))
+
+
 def action_outcome(outcome: str, reason: str = "") -> Notice:
     """Word what came of an approved action."""
     return Notice("outcome", f"{translated(_OUTCOMES[outcome])} {plain(reason)}".strip())

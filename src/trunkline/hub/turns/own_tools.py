@@ -28,6 +28,7 @@ class OwnCall:
     result: str | None = None
     """None until it has ended."""
     digest: str = ""
+    wrote: bool = False
 
 
 class OwnTools(ToolJournal):
@@ -60,6 +61,7 @@ class OwnTools(ToolJournal):
     async def ended(self, key: str, result: ToolResult) -> None:
         if call := self.calls.get(key):
             call.result = "" if result.final else shortened(result.for_user, RESULT_CHARACTERS)
+            call.wrote = call.writes and not (result.failed or result.final or result.asks)
             with suppress(Unavailable):  # the turn's end stores the result too
                 await self._save()
 
