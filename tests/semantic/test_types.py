@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.semantic.library import Database, envelope, only, rows
+from tests.semantic.library import Database, envelope, only, querying, rows
 from trunkline import ConfigError
 
 
@@ -90,6 +90,23 @@ async def test_numbers_that_are_stored_as_text_are_ranked_as_numbers(database):
     database.sql("INSERT INTO t VALUES ('5,100')")
     answer = await database.query(layer=layer("aggregate: max, sql: x"), metrics=["m0"])
     assert "other text in place of a number" in answer.text
+
+
+@pytest.mark.parametrize(
+    ("row", "said"),
+    [
+        ("'n/a', '2024-01-02'", "in place of a number"),
+        ("4, '2/1/2024'", "in place of a time"),
+        ("'', '2024-01-02'", "**2**"),
+    ],
+)
+async def test_sqlite_misreads_no_text_that_comes_after_start_up(tmp_path, row, said):
+    database = Database(f"sqlite:///{tmp_path}/live.db", tmp_path)
+    database.table("t (x REAL, day TEXT)", [(2, "2024-01-01")])
+    timed = layer("aggregate: average, sql: x, time: day")
+    async with database.agent(timed).running(model=querying(metrics=["m0"], period="2024")) as agent:
+        database.sql(f"INSERT INTO t VALUES ({row})")
+        assert said in (await agent.answer("A question.")).text
 
 
 async def test_sqlite_takes_no_text_for_zero(tmp_path):

@@ -67,12 +67,10 @@ class SQLiteDialect(Dialect):
 
     def as_time(self, expression: Expression) -> Expression:
         function = "date" if expression.kind == "date" else "datetime"
-        return replace(expression, tree=self._read(function, expression.tree, expression))
+        return replace(expression, tree=self._read(function, expression.tree))
 
-    def _read(self, function: str, node: exp.Expr, expression: Expression) -> exp.Expr:
+    def _read(self, function: str, node: exp.Expr) -> exp.Expr:
         """A row whose time cannot be read must not drop out of every period unnoticed."""
-        if not expression.sampled:
-            return call(function, node)
         unreadable = case(binary(exp.NEQ, node.copy(), ""), _failure(self.not_a_time))
         return call("COALESCE", call(function, node), unreadable)
 
@@ -85,14 +83,14 @@ class SQLiteDialect(Dialect):
         bound = bind(utc_text(moment))
         if not self.calendar.is_utc:
             bound = case(_is_date(node), bind(str(moment.replace(tzinfo=None))), bound)
-        return binary(BOUNDS[operator], self._read("datetime", node, expression), bound)
+        return binary(BOUNDS[operator], self._read("datetime", node), bound)
 
     def day(self, node: exp.Expr, expression: Expression) -> exp.Expr:
-        day = self._read("date", node.copy(), expression)
+        day = self._read("date", node.copy())
         if self.calendar.is_utc or _is_call_of_date(node):
             return day
         offset = binary(exp.DPipe, self._offset(call("datetime", node.copy())), " minutes")
-        return case(_is_date(node), day, call("date", self._read("datetime", node, expression), offset))
+        return case(_is_date(node), day, call("date", self._read("datetime", node), offset))
 
     def truncate(self, grain: str, day: exp.Expr) -> exp.Expr:
         if grain == "day":

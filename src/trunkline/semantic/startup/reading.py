@@ -55,8 +55,8 @@ class ExpressionReader:
         return dialect.distinguished(value)
 
     def _may_hold_text(self, value: Expression) -> bool:
-        """In SQLite, any row that was not examined can hold text, such as the '' of an imported file."""
-        return self._is_sqlite and value.sampled and value.kind in NUMBERS
+        """In SQLite, any row that is added later can hold text, such as the '' of an imported file."""
+        return self._is_sqlite and value.kind in NUMBERS
 
     def _widen(self, tree: exp.Expr) -> None:
         """Keep the remainder of a division, unless the result is cast, and let no product overflow."""
