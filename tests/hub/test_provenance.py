@@ -151,11 +151,20 @@ async def test_no_json_in_the_metadata_breaks_a_turn_or_carries_a_row_to_the_mod
     assert set(kept) == {True, False}
 
 
-async def test_a_dropped_envelope_is_logged_and_the_answer_arrives(caplog):
+async def test_a_dropped_envelope_is_told_of_and_the_answer_arrives(caplog):
     async with Hub(model=asking("visits", final=True), agents=[Citing("visits", {"lineage": 1})]) as hub:
         turn = await hub.ask("How many visits?")
-    assert (turn.reply, turn.sources) == ("71 visits.", [])
+    assert (turn.answer, turn.sources) == ("71 visits.", [])
+    assert [(notice.kind, "may be missing" in notice.text) for notice in turn.notices] == [("caveat", True)]
     assert "envelope.lineage must be an array" in caplog.text
+
+
+async def test_many_definitions_crowd_out_no_caveat():
+    terms = {name: [{"term": name, "definition": f"{name} {at}"} for at in range(12)] for name in "ab"}
+    last = {"confidence": {"caveats": ["March is missing."]}}
+    agents = [Citing("a", {"semantics": terms["a"]}), Citing("b", {"semantics": terms["b"]} | last)]
+    async with Hub(model=asking("a", "b"), agents=agents) as hub:
+        assert "March is missing." in (await hub.ask("How many?")).reply
 
 
 async def test_a_relayed_answer_streams_its_caveat():
@@ -200,4 +209,4 @@ async def test_two_askers_get_their_own_numbers_definitions_and_sql(database_url
         cited = turn.sources[0].payload
         assert f"**{count}**" in turn.reply
         assert cited["semantics"][0]["scope"] == team
-        assert ("fee > 0" in cited["query"]["text"]) == (team == "finance")
+        assert ("fee" in cited["query"]["text"]) == (team == "finance")

@@ -113,17 +113,22 @@ def for_model(envelopes: Sequence[Json], answer: str, now: float) -> str:
 
 def qualifications(envelopes: Iterable[Json], reply: str) -> list[str]:
     """Word the definitions and the producers' own caveats that the reply lacks, in Markdown."""
-    sentences: dict[str, str] = {}  # Each has the words by which a reply is known to hold it.
+    # Each sentence has the words by which a reply is known to hold it.
+    meanings: dict[str, str] = {}
+    warnings: dict[str, str] = {}
     for envelope in envelopes:
         for meaning in envelope.get("semantics", [])[:_ITEMS]:
-            sentences[_defined(meaning)] = meaning["definition"]
+            meanings[_defined(meaning)] = meaning["definition"]
         for caveat in envelope.get("confidence", {}).get("caveats", [])[:_ITEMS]:
-            sentences[_line(caveat)] = caveat
+            warnings[_line(caveat)] = caveat
         if "row-filtered" in envelope.get("governance", {}).get("flags", []):
-            sentences[_("The figures cover only the rows that you may see.")] = "only the rows"
-    said = _words(reply) if sentences else ""
-    missing = [sentence for sentence, core in sentences.items() if sentence and _words(core) not in said]
-    return missing[: 2 * _ITEMS]
+            warnings[_("The figures cover only the rows that you may see.")] = "only the rows"
+    said = _words(reply) if meanings or warnings else ""
+
+    def missing(sentences: dict[str, str]) -> list[str]:
+        return [text for text, core in sentences.items() if text and _words(core) not in said][: 2 * _ITEMS]
+
+    return [*missing(meanings), *missing(warnings)]
 
 
 def _defined(meaning: Json) -> str:

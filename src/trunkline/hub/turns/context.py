@@ -17,6 +17,8 @@ from trunkline.core.events import (
     SignIn,
     Source,
 )
+from trunkline.core.extensions import DATA_CONTEXT
+from trunkline.core.translation import lazy
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.services import Services
 from trunkline.hub.turns.journal import Journal
@@ -25,6 +27,9 @@ from trunkline.hub.turns.requests import TurnRequest
 from trunkline.store.turns import TurnClaim
 
 MAX_SOURCES = 20  # from one call
+LOST_ENVELOPE = Notice(
+    "caveat", lazy("A data source could not be read, so a warning about these figures may be missing.")
+)
 
 
 @dataclass(frozen=True, slots=True)
@@ -72,6 +77,8 @@ class TurnContext:
             checked = self.roster.extensions.checked(event)
             if checked is None or len(answer.sources) >= MAX_SOURCES:
                 self.dropped.append(agent)
+                if (checked or event).uri == DATA_CONTEXT and LOST_ENVELOPE not in answer.notices:
+                    answer.add(LOST_ENVELOPE)
                 return
             event = checked
         elif isinstance(event, File):
