@@ -109,8 +109,10 @@ def conversation(
     wanted = {"thread": claim.thread_id, "position": claim.position, "count": count}
     messages: list[HistoryMessage] = []
     for reply, message in _RECENT_MESSAGES(connection, wanted | {"characters": characters + 1}):
-        said = {"assistant": reply, "user": message}
-        messages += [HistoryMessage(role, _start_of(text, characters)) for role, text in said.items() if text]
+        if reply:
+            messages.append(HistoryMessage("assistant", _start_of(reply, characters)))
+        if message:
+            messages.append(HistoryMessage("user", _start_of(message, characters)))
     return messages[:count][::-1]
 
 
