@@ -42,6 +42,17 @@ async def test_an_added_example_takes_nothing_that_is_nearer_to_another_card(mat
     assert {text: (await index.choose(text))[0].item for text in wanted} == wanted
 
 
+@pytest.mark.parametrize("by_meaning", [True, False])
+@pytest.mark.parametrize("copy", ["Where is my parcel?", "where is my  PARCEL"])
+async def test_a_copy_of_another_cards_example_takes_nothing_from_it(matcher, by_meaning, copy):  # noqa: F811
+    shipping = known("shipping", ("shipping", "Deliveries.", *ON_SHIPPINGS_CARD))
+    card = known("returns", ("returns", "Refunds.", "I want to send these shoes back"))
+    returns = Known("returns", (*card.skills, *as_skills([copy])))
+    index = (matcher if by_meaning else Matcher(None)).index([returns, shipping])
+    for text in (copy, "Where is my parcel?", "where is my parcel now"):
+        assert (await index.choose(text))[0].item is shipping
+
+
 async def test_an_example_for_an_operators_agent_holds_in_one_tenant_until_it_is_removed(database_url):
     async with served({"database": database_url}, agents=shop()) as site:
         ann = await site.user("ann@a.example", "a", "admin")

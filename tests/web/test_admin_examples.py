@@ -37,3 +37,9 @@ async def test_an_example_is_previewed_added_to_an_operators_agent_and_undone(vi
         await press(returns, "Remove example")
         await confirm(page, "Remove example")
         await shows(page, "Goes to @shipping")
+
+        await page.get_by_label("Question").fill("Where is my parcel?")
+        await press(page, "Match")
+        await expect(page.get_by_role("button", name="Undo")).to_have_count(0)
+        await press(returns, "Add as example")
+        await expect(page.get_by_role("dialog")).to_contain_text("This would not send it to @returns.")

@@ -30,6 +30,10 @@ def _dictionary(semantic: SemanticScorer | None) -> Dictionary:
     return semantic.meanings.encoder.has_word if semantic else None
 
 
+def _has_example(skill: Skill, example: str) -> bool:
+    return words(example) in map(words, skill.examples)
+
+
 class Fleet(Selection):
     """A selection that scores a message against its skills, by meaning and by words."""
 
@@ -91,6 +95,7 @@ class Fleet(Selection):
         """Put an added example behind the skill of another agent that has a text nearer to this one.
 
         A skill scores by the mean of its texts, so a lone example would beat it even on one of those.
+        A copy of a card's example is as near as the original, and the card wins.
         """
         margin = (SEMANTIC if semantic else LEXICAL).margin
         order = np.argsort(-scores, kind="stable")
@@ -103,7 +108,12 @@ class Fleet(Selection):
         found = semantic.nearness(text, skills) if semantic else nearness(text, [*map(self.skill, skills)])
         near = dict(zip(skills, found, strict=True))
         for added in contenders:
-            nearer = [skill for skill in on_cards if near[skill] > near[added]]
+            example = self.skill(added).name
+            nearer = [
+                skill
+                for skill in on_cards
+                if near[skill] > near[added] or _has_example(self.skill(skill), example)
+            ]
             if nearer and self.owner(max(nearer, key=near.__getitem__)) != self.owner(added):
                 scores[added] = least
 

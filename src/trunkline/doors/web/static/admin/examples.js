@@ -8,6 +8,7 @@ import { button, note, toast } from "../js/ui.js";
 import { listing, muted } from "./parts.js";
 
 const ONLY_OWN = "The content policy keeps other users’ questions out of this.";
+const WHY_NOT = "An example takes no question from another agent’s card, and brings none to an agent that must be named.";
 
 const addressOf = ({ id }) => `/api/agents/${encodeURIComponent(id)}/examples`;
 const named = (agents) => agents.map((name) => `@${name}`).join(", ") || "no agent";
@@ -17,11 +18,13 @@ function routes(label, found) {
   return listing(label, [label, "Now, and afterwards"], found.map(row));
 }
 
-function consequences({ changed, examples, recent }) {
+function consequences({ changed, examples, recent }, agent, { add }) {
+  const inVain = changed.some(({ question, after }) => add.includes(question) && !after.includes(agent.name));
   const moved = examples.rerouted.length + recent.rerouted.length;
   const tried = `Local matching tried ${plural(examples.tried, "example")} of other agents and ${plural(recent.tried, "recent question")}.`;
   return [
     routes("Example", changed),
+    inVain && note("warn", `This would not send it to @${agent.name}. ${WHY_NOT}`),
     moved ? note("warn", `${plural(moved, "other question")} would be rerouted.`) : note("good", "No other question would be rerouted."),
     examples.rerouted.length > 0 && routes("Another agent’s example", examples.rerouted),
     recent.rerouted.length > 0 && routes("Recent question", recent.rerouted),
@@ -34,7 +37,7 @@ export async function reviewed(agent, change, label) {
   const preview = await api.post(`${addressOf(agent)}/preview`, change);
   const agree = button(label, () => element.close("yes"), { kind: "primary" });
   const buttons = h(".row.end", button("Cancel", () => element.close()), agree);
-  const element = dialog(`Examples of @${agent.name}`, [consequences(preview), buttons], "wide");
+  const element = dialog(`Examples of @${agent.name}`, [consequences(preview, agent, change), buttons], "wide");
   await new Promise((resolve) => element.addEventListener("close", resolve));
   return element.returnValue === "yes";
 }
