@@ -28,6 +28,20 @@ async def test_a_search_matches_people_actions_and_times_in_one_tenant(database_
         assert used["label"] == f"Unnamed key …{bob.key[-4:]} (bob@a.example)"
 
 
+async def test_an_address_finds_what_others_did_with_that_persons_data_even_after_their_removal():
+    async with served(agents=[FakeAgent("shop")]) as site:
+        ann = await site.user("ann@a.example", role="admin")
+        bob = await site.user("bob@a.example")
+        turn = (await bob.post("/api/chat", json={"message": "@shop Hello"})).json()
+        await ann.patch("/api/tenant", json={"inspect_content": True})
+        await ann.get(f"/api/inspect/turns/{turn['turn_id']}")
+        await ann.delete(f"/api/keys/{bob.asker.key_id}")
+        await ann.delete(f"/api/users/{bob.asker.id}")
+
+        entries = (await ann.get("/api/audit?person=bob@a.example")).json()["entries"]
+        assert {"turn.read", "key.revoked"} <= {entry["action"] for entry in entries}
+
+
 async def test_an_export_has_every_page_and_no_formula(monkeypatch):
     monkeypatch.setattr("trunkline.hub.accounts.audit_export.PAGE", 2)
     async with served() as site:

@@ -2,9 +2,10 @@
 
 import math
 import time
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from operator import mul
 from typing import Any, Literal
 
 from sqlalchemy import (
@@ -17,6 +18,8 @@ from sqlalchemy import (
     func,
     literal,
     literal_column,
+    null,
+    or_,
     select,
     update,
 )
@@ -32,6 +35,8 @@ from trunkline.store.threads import HIDDEN, AnyRow, hide_threads
 from trunkline.store.users import acts_through, address_of
 
 UsageGroup = Literal["user", "key", "model"]
+TokenPrices = tuple[float, float, float]
+"""What one input token, one cached token and one output token each add to the cost."""
 Position = tuple[float, str]
 """A time and an id, which together order a log."""
 
@@ -47,7 +52,7 @@ class AuditSearch:
     """What entries of the audit log must match. What is left empty matches all."""
 
     person: str = ""
-    """Part of the actor or of the subject."""
+    """Part of the actor or of the subject. With an @, the details are searched too."""
     action: str = ""
     """An action, or its part before the dot."""
     since: float | None = None
@@ -59,12 +64,13 @@ class AuditSearch:
         actor: ColumnElement[str],
         action: ColumnElement[str],
         subject: ColumnElement[str],
+        *details: ColumnElement[str],
     ) -> list[ColumnElement[bool]]:
         wanted: list[ColumnElement[bool]] = []
         if person := self.person.strip().lower():
-            wanted.append(
-                actor.icontains(person, autoescape=True) | subject.icontains(person, autoescape=True)
-            )
+            # Details name the person whose turn was read, for one. A mere word would match their keys.
+            texts = (actor, subject, *(details if "@" in person else ()))
+            wanted.append(or_(*(text.icontains(person, autoescape=True) for text in texts)))
         if self.action:
             wanted.append((action == self.action) | action.startswith(f"{self.action}.", autoescape=True))
         if self.since is not None:
@@ -101,9 +107,14 @@ def add_usage(connection: Connection, row: dict[str, Any], model: str, lists_tur
 
 
 def tokens_used(
-    connection: Connection, tenant: str | None, user_id: str | None, since: float, by: UsageGroup
-) -> tuple[Sequence[AnyRow], Sequence[AnyRow]]:
-    """Count turns by day and `by`, and sum tokens by those and model, as a turn may use several."""
+    connection: Connection,
+    tenant: str | None,
+    user_id: str | None,
+    since: float,
+    by: UsageGroup,
+    prices: Mapping[str, TokenPrices],
+) -> Sequence[AnyRow]:
+    """Sum turns, tokens and cost by day and `by`. The cost is null where no model has a price."""
     column = {"user": usage.c.user_id, "key": usage.c.key_id, "model": usage.c.model}[by]
     name = {
         "user": address_of(column),
@@ -111,14 +122,19 @@ def tokens_used(
         "model": column,
     }[by]
     day = _day(usage.c.at)
-    wanted = _owned_by(usage, tenant, user_id) & (usage.c.at >= since)
-    grouped = select(day, column.label("id")).where(wanted).group_by(day, column)
-    counted = grouped.add_columns(name.label("name"), func.count(usage.c.turn_id.distinct()).label("turns"))
+    tokens = usage.c["input_tokens", "cached_tokens", "output_tokens"]
+    costs = {model: sum(map(mul, tokens, of_each)) for model, of_each in prices.items()}
+    query = select(
+        day,
+        column.label("id"),
+        name.label("name"),
+        func.count(usage.c.turn_id.distinct()).label("turns"),  # A turn has a row for each of its models.
+        *(func.sum(each).label(each.name) for each in tokens),
+        (func.sum(case(costs, value=usage.c.model)) if costs else null()).label("cost"),
+    ).where(_owned_by(usage, tenant, user_id), usage.c.at >= since)
     if by == "key":
-        counted = counted.add_columns(key_label(column).label("label"))
-    sums = map(func.sum, usage.c["input_tokens", "cached_tokens", "output_tokens"])
-    summed = grouped.group_by(usage.c.model).add_columns(usage.c.model, *sums)
-    return connection.execute(counted.order_by(day, column)).all(), connection.execute(summed).all()
+        query = query.add_columns(key_label(column).label("label"))
+    return connection.execute(query.group_by(day, column).order_by(day, column)).all()
 
 
 def calls_made(
@@ -143,7 +159,9 @@ def changes(
     query = select(*audit.c["id", "at", "actor", "action", "subject", "details"], key.label("key"))
     # An entry about a key is found by the key's owner.
     subject = func.coalesce(key, audit.c.subject)
-    query = query.where(*search.conditions(audit.c.at, audit.c.actor, audit.c.action, subject))
+    query = query.where(
+        *search.conditions(audit.c.at, audit.c.actor, audit.c.action, subject, audit.c.details)
+    )
     query = query.where(audit.c.tenant == tenant, older_than(audit.c.at, audit.c.id, before))
     return connection.execute(query.order_by(audit.c.at.desc(), audit.c.id.desc()).limit(limit)).all()
 

@@ -1,12 +1,14 @@
 """Usage reports and the audit log."""
 
 import time
+from collections.abc import Sequence
 from typing import Literal
 
 import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import ADMIN, Asker
+from trunkline.core.blocking import compute
 from trunkline.core.events import Json
 from trunkline.hub.services import Services
 from trunkline.store import records
@@ -23,25 +25,19 @@ async def usage_report(services: Services, user: Asker, by: UsageBy, days: int) 
     user_id = None if user.role == ADMIN else user.id
     prices = services.config.prices
     since = (time.time() // DAY - days + 1) * DAY
+    per_token = {
+        model: (price.of(1, 0, 0), price.of(0, 1, 0), price.of(0, 0, 1))
+        for model, price in prices.models.items()
+    }
 
-    def read(connection: Connection) -> list[Json]:
+    def read(connection: Connection) -> Sequence[AnyRow]:
         if by == "agent":
-            return list(map(_dated, records.calls_made(connection, user.tenant, user_id, since)))
-        counted, summed = records.tokens_used(connection, user.tenant, user_id, since, by)
-        empty = {"input_tokens": 0, "cached_tokens": 0, "output_tokens": 0, "cost": None}
-        rows = {(row.day, row.id): _dated(row) | empty for row in counted}
-        for day, row_id, model, input_tokens, cached, output_tokens in summed:
-            if row := rows.get((day, row_id)):
-                row["input_tokens"] += input_tokens
-                row["cached_tokens"] += cached
-                row["output_tokens"] += output_tokens
-                if price := prices.models.get(model):
-                    cost = price.of(input_tokens, cached, output_tokens)
-                    row["cost"] = round((row["cost"] or 0) + cost, 9)
-        return list(rows.values())
+            return records.calls_made(connection, user.tenant, user_id, since)
+        return records.tokens_used(connection, user.tenant, user_id, since, by, per_token)
 
     await services.ledger.flush()
-    return {"currency": prices.currency, "rows": await services.database.read(read)}
+    rows = await services.database.read(read)
+    return {"currency": prices.currency, "rows": await compute(_usage_rows, rows)}
 
 
 async def audit_page(
@@ -61,8 +57,16 @@ async def audit_page(
     return {"entries": entries[:limit], "next": last and f"{last['at']!r}_{last['id']}"}
 
 
-def _dated(row: AnyRow) -> Json:
-    return records.as_dict(row) | {"day": time.strftime("%Y-%m-%d", time.gmtime(row.day * DAY))}
+def _usage_rows(rows: Sequence[AnyRow]) -> list[Json]:
+    """There may be a row for each user on each day, so what they share is worked out once."""
+    names = list(map(str, rows[0]._fields)) if rows else []
+    dates = {day: time.strftime("%Y-%m-%d", time.gmtime(day * DAY)) for day in {row.day for row in rows}}
+    found = [dict(zip(names, row, strict=True)) for row in rows]
+    for each in found:
+        each["day"] = dates[each["day"]]
+        if each.get("cost"):
+            each["cost"] = round(each["cost"], 9)
+    return found
 
 
 def _change(row: AnyRow) -> Json:
