@@ -112,6 +112,7 @@ async def test_users_join_the_only_tenant_and_are_put_in_groups(run, tmp_path):
         "bob@example.com": ("acme", ["customer support", "it"]),
     }
 
-    await run("users", "add", "--tenant", "other", "--user", "cat@example.com")
+    added = await run("users", "add", "--tenant", "other", "--user", "cat@example.com")
+    assert added.stderr == "That began a new tenant, 'other', beside: acme\n"
     refused = await run("users", "add", "--user", "dan@example.com")
     assert refused.returncode and "--tenant: acme, other" in refused.stderr

@@ -66,7 +66,11 @@ def in_tenant(
     """Run `work` with the directory, the tenant that is meant, and the public URL of the hub."""
 
     async def run(directory: "Directory", public_url: str) -> T:
-        return await work(directory, tenant or await directory.usual_tenant(), public_url)
+        others = await directory.tenants()
+        result = await work(directory, tenant or await directory.usual_tenant(), public_url)
+        if tenant and others and tenant not in others:  # It may be a typing error.
+            typer.echo(f"That began a new tenant, {tenant!r}, beside: {', '.join(others[:20])}", err=True)
+        return result
 
     return with_directory(path, run)
 

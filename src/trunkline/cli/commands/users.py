@@ -143,6 +143,5 @@ def list_users(config: ConfigOption = None, tenant: AnyTenantOption = None, json
     """List users."""
     found = with_directory(config, lambda directory, _: directory.users(tenant))
     columns = ["id", "tenant", "email", "role", "disabled", "attributes"]
-    if any(user["groups"] for user in found):
-        columns.append("groups")
+    columns += [name for name in ("groups", "user_name") if any(user[name] for user in found)]
     show(found, columns, json)
