@@ -6,7 +6,7 @@ from playwright.async_api import expect
 from tests.accounts.test_named_providers import ANN, linked
 from tests.support.accounts import PASSWORD, served
 from tests.support.providers import CLIENT, Entra, Okta
-from tests.web.administering import press
+from tests.web.administering import confirm, press
 
 pytestmark = pytest.mark.asyncio(loop_scope="session")
 
@@ -52,6 +52,25 @@ async def test_someone_links_a_sign_in_with_another_address_from_their_account(v
         await press(page, f"Link to {ANN}")
         await expect(page.locator("#account")).to_contain_text(ANN)
         assert (await ann.get("/api/me")).json()["has_provider"]
+
+
+async def test_an_admin_unlinks_a_sign_in_and_can_then_invite_that_user(visit):
+    async with Entra().serving() as entra, with_microsoft(entra) as site:
+        page = await visit(site, "/admin/users", await site.user("boss@example.com", role="admin"))
+        entra.person = {"sub": "s", "oid": "o", "email": ANN, "xms_edov": True}
+        ann = site.client()
+        await ann.get("/auth/oidc/sso", follow_redirects=True)
+        await page.reload()
+        await press(page, f"Actions for {ANN}")
+        await expect(page.get_by_role("menuitem", name="New invite link")).to_have_count(0)
+        await press(page, "Unlink single sign-on", "menuitem")
+        await confirm(page, "Unlink")
+        await expect(page.get_by_role("row", name=ANN)).to_contain_text("No sign-in yet")
+        assert (await ann.get("/api/threads")).status_code == 401
+
+        await press(page, f"Actions for {ANN}")
+        await press(page, "New invite link", "menuitem")
+        await expect(page.get_by_role("dialog")).to_contain_text("/setup#")
 
 
 async def test_a_user_unlinks_an_agent(visit):

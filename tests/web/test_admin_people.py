@@ -96,3 +96,35 @@ async def test_a_key_can_expire_and_a_removal_names_the_agents_that_were_not_tol
         await confirm(page, "Remove")
         await expect(page.get_by_role("dialog").get_by_role("listitem")).to_contain_text("parcels: it")
         await accessible(page)
+
+
+async def test_a_warning_goes_once_the_budget_is_raised_and_a_stale_form_saves_nothing(visit):
+    async with served() as site:
+        ann = await site.user("ann@a.example", role="admin")
+        await ann.put("/api/budget", json={"tokens": 0})
+        page = await visit(site, "/admin/usage", ann)
+        await shows(page, "has used its budget")
+        await press(page, "Change budget")
+        await page.get_by_label("Tokens a month").fill("5000")
+        await confirm(page, "Save")
+        await shows(page, "0 of 5,000 tokens")
+        await expect(page.locator("#content")).not_to_contain_text("has used its budget")
+
+        await press(page, "Change budget")
+        await ann.put("/api/budget", json={"tokens": 7000})
+        await confirm(page, "Save")
+        await expect(page.get_by_role("dialog")).to_contain_text("changed elsewhere")
+        assert (await ann.get("/api/budget")).json()["own"] == 7000
+
+
+async def test_a_user_who_has_changed_since_the_list_was_drawn_is_not_removed(visit):
+    async with served() as site:
+        ann = await site.user("ann@a.example", role="admin")
+        bob = await site.user("bob@a.example")
+        page = await visit(site, "/admin/users", ann)
+        await press(page, "Actions for bob@a.example")
+        await ann.patch(f"/api/users/{bob.asker.id}", json={"role": "admin"})
+        await press(page, "Remove", "menuitem")
+        await confirm(page, "Remove")
+        await expect(page.locator("#toasts")).to_contain_text("in the meantime: role")
+        assert (await bob.get("/api/agents")).is_success

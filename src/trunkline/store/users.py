@@ -79,15 +79,19 @@ def list_users(
     connection: Connection, tenant: str | None, words: str, after: str, limit: int | None
 ) -> Sequence[AnyRow]:
     """List the users of one tenant or, with None, of all."""
-    query = _USERS.where(users.c.id > after).order_by(users.c.id)
+    wanted = [users.c.id > after]
     if tenant is not None:
-        query = query.where(users.c.tenant == tenant)
-    if not (terms := search_terms(words)):
-        return connection.execute(query.limit(limit)).all()
-    # Neither database folds the case of every script.
-    everyone = connection.execute(query).all()
-    found = (user for user in everyone if all(term in folded(user.email or "") for term in terms))
-    return list(islice(found, limit))
+        wanted.append(users.c.tenant == tenant)
+    if terms := search_terms(words):
+        # Neither database folds the case of every script.
+        names = select(*users.c["id", "email", "user_name"]).where(*wanted).order_by(users.c.id)
+        found = (
+            user_id
+            for user_id, email, user_name in connection.execute(names).all()
+            if all(term in folded(f"{email or ''} {user_name or ''}") for term in terms)
+        )
+        wanted = [users.c.id.in_(list(islice(found, limit)))]
+    return connection.execute(_USERS.where(*wanted).order_by(users.c.id).limit(limit)).all()
 
 
 def tenants(connection: Connection) -> Sequence[str]:

@@ -68,8 +68,8 @@ async def edit_agent(
 
 
 @router.delete("/{agent_id}", status_code=204)
-async def remove_agent(agent_id: str, user: User, agents: Agents) -> None:
-    await agents.remove(user, agent_id)
+async def remove_agent(agent_id: str, user: User, agents: Agents, if_match: IfMatch = None) -> None:
+    await agents.remove(user, agent_id, if_match)
 
 
 @router.post("/{agent_id}/test")

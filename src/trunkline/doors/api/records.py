@@ -11,8 +11,10 @@ from pydantic import BaseModel, Field
 
 from trunkline.core.errors import NotFound
 from trunkline.core.events import Json
+from trunkline.doors.api.versions import IfMatch, tagged
 from trunkline.doors.common.bodies import JsonRoute
 from trunkline.doors.common.callers import Admin, User, hub_of
+from trunkline.doors.common.errors import json_response
 from trunkline.hub.accounts.audit_export import audit_csv
 from trunkline.hub.accounts.people import described
 from trunkline.hub.accounts.records import AuditSearch, EntryKind, UsageBy, audit_page, usage_report
@@ -50,21 +52,22 @@ def _saved_as(filename: str) -> dict[str, str]:
 @router.get("/usage")
 async def usage(
     request: Request, user: User, by: UsageBy = "user", days: Annotated[int, Query(ge=1, le=366)] = 30
-) -> Json:
+) -> Response:
     """By day (UTC): the tenant's for an admin, and their own for anyone else."""
-    return await usage_report(hub_of(request).services, user, by, days)
+    return json_response(await usage_report(hub_of(request).services, user, by, days))
 
 
 @router.get("/budget")
-async def read_budget(request: Request, admin: Admin) -> Json:
+async def read_budget(request: Request, admin: Admin) -> Response:
     """The tenant's limits, the tokens that it has used this month, and the `users` near the end of theirs."""
-    return await hub_of(request).accounts.budgets.report(admin)
+    report = await hub_of(request).accounts.budgets.report(admin)
+    return tagged(report, {"own": report["own"]})
 
 
 @router.put("/budget")
-async def set_budget(request: Request, body: Budget, admin: Admin) -> Json:
+async def set_budget(request: Request, body: Budget, admin: Admin, if_match: IfMatch = None) -> Response:
     """Set a monthly budget below the operator's."""
-    await hub_of(request).accounts.budgets.set(admin, body.tokens)
+    await hub_of(request).accounts.budgets.set(admin, body.tokens, if_match)
     return await read_budget(request, admin)
 
 

@@ -28,7 +28,7 @@ class NewKey(BaseModel):
 async def list_users(
     request: Request,
     admin: Admin,
-    q: Annotated[str, Query(max_length=254, description="Part of an e-mail.")] = "",
+    q: Annotated[str, Query(max_length=254, description="Part of an e-mail or a user name.")] = "",
     after: Annotated[str, Query(description="The last page's last `id`.")] = "",
     limit: Annotated[int, Query(ge=1, le=1000)] = 200,
 ) -> list[Json]:
@@ -59,9 +59,9 @@ async def change_user(
 @router.delete(
     "/users/{user_id}", status_code=204, responses={200: {"description": "Some agents were not told."}}
 )
-async def remove_user(request: Request, user_id: str, admin: Admin) -> Response:
+async def remove_user(request: Request, user_id: str, admin: Admin, if_match: IfMatch = None) -> Response:
     """With their threads, keys and linked accounts. `not_told` lists the agents that may still hold data."""
-    untold = await hub_of(request).accounts.remove_user(admin, user_id)
+    untold = await hub_of(request).accounts.remove_user(admin, user_id, if_match=if_match)
     return json_response({"not_told": untold}) if untold else Response(status_code=204)
 
 

@@ -14,6 +14,7 @@ from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import BadInput, RateLimited, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.translation import _, lazy, ngettext
+from trunkline.core.versions import check_current
 from trunkline.hub.accounts.directory import TRUST_SECONDS
 from trunkline.hub.accounts.settings import TenantLimits
 from trunkline.hub.notifications.alerts import warn_of_budget
@@ -188,7 +189,7 @@ class Budgets:
             "users": await self._heavy_users(tenant),
         }
 
-    async def set(self, admin: Asker, tokens: int | None) -> None:
+    async def set(self, admin: Asker, tokens: int | None, if_match: str | None = None) -> None:
         """Set a budget below the operator's, or with None go by the operator's."""
         tenant = admin.tenant or ""
         ceiling = self._limits_of(tenant).tokens_per_month
@@ -197,6 +198,7 @@ class Budgets:
 
         def write(connection: Connection) -> None:
             previous = limits.own_budget(connection, tenant)
+            check_current(if_match, {"own": previous})
             limits.set_budget(connection, tenant, tokens)
             audit.record(connection, admin, "budget.set", tenant, tokens=tokens, previous_tokens=previous)
 

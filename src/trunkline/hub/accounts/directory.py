@@ -90,9 +90,12 @@ class Directory:
     async def get(self, admin: Asker, user_id: str) -> Json:
         return listed(await self.database.read(lambda db: users.get_user(db, admin.tenant, user_id)))
 
+    async def tenants(self) -> Sequence[str]:
+        return await self.database.read(users.tenants)
+
     async def usual_tenant(self) -> str:
         """Return the tenant that is meant when none is named. It is a new one only if there is no other."""
-        tenants = await self.database.read(users.tenants)
+        tenants = await self.tenants()
         if not tenants or DEFAULT_TENANT in tenants:
             return DEFAULT_TENANT
         if len(tenants) > 1:
@@ -148,13 +151,21 @@ class Directory:
 
         return await self.write(write)
 
-    async def remove(self, admin: Asker, user_id: str, first: Callable[[Connection, AnyRow], None]) -> Asker:
+    async def remove(
+        self,
+        admin: Asker,
+        user_id: str,
+        first: Callable[[Connection, AnyRow], None],
+        if_match: str | None = None,
+    ) -> Asker:
         """`first` runs in the same transaction, and may refuse."""
         if user_id == admin.id:
             raise Conflict("You cannot remove yourself. Ask another admin.")
 
         def write(connection: Connection) -> Asker:
             user = users.get_user(connection, admin.tenant, user_id)
+            if if_match:  # The update locks the row.
+                check_current(if_match, listed(users.change_user(connection, user, id=user.id)))
             first(connection, user)
             _withdraw_approvals(connection, admin, user)
             users.remove_user(connection, user)

@@ -142,7 +142,11 @@ class Accounts:
         await self._services.database.write(lambda db: audit.record(db, user, "account.unlinked", key))
 
     async def remove_user(
-        self, admin: Asker, user_id: str, check: Callable[[Connection, AnyRow], None] | None = None
+        self,
+        admin: Asker,
+        user_id: str,
+        check: Callable[[Connection, AnyRow], None] | None = None,
+        if_match: str | None = None,
     ) -> list[Json]:
         """Remove a user and their data, unless `check` raises. Returns the agents that were not told."""
         members = await self._erasure.members(admin.tenant)
@@ -154,7 +158,7 @@ class Accounts:
                 check(connection, row)
             queued = self._erasure.queue(connection, admin, as_asker(row), members)
 
-        user = await self.directory.remove(admin, user_id, first)
+        user = await self.directory.remove(admin, user_id, first, if_match)
         for turn in list(self._turns.running.values()):
             if turn.request.user.account_id == user.id:
                 turn.stop()

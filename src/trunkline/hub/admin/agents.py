@@ -117,9 +117,10 @@ class AgentAdmin(AdminService):
         await self._save(user, member, member.entry, card, "agent.approved")
         return await self._fresh_view(user, member.key)
 
-    async def remove(self, user: Asker, agent: str) -> None:
+    async def remove(self, user: Asker, agent: str, if_match: str | None = None) -> None:
         """Remove the agent, with its card and the accounts that users linked to it."""
         member = await self._editable(user, agent)
+        check_current(if_match, edits.without_secrets(member.entry))
         tenant = tenant_of(user)
 
         def remove(db: Connection) -> None:

@@ -1,11 +1,11 @@
-import { api } from "../js/api.js";
+import { api, request } from "../js/api.js";
 import { h } from "../js/dom.js";
 import { dateTime, number } from "../js/format.js";
 import { confirmed, formDialog } from "../js/overlays.js";
-import { badge, button, table, toast } from "../js/ui.js";
-import { checkNotStale, numberInput } from "./inputs.js";
+import { badge, button, toast } from "../js/ui.js";
+import { mistake, numberInput, reread } from "./inputs.js";
 import { refresh } from "./navigation.js";
-import { meter, muted } from "./parts.js";
+import { bySlice, meter, muted, paged } from "./parts.js";
 
 function change({ own, ceiling, used }) {
   const hint = ceiling ? `Blank goes by the operator’s limit, ${number(ceiling)}.` : "Blank sets no limit.";
@@ -14,8 +14,9 @@ function change({ own, ceiling, used }) {
     const tokens = input.read();
     const text = `${number(used)} tokens are used already, so nobody could ask anything more this month.`;
     if (tokens !== null && tokens <= used && !(await confirmed("Stop new questions?", text, "Set the budget"))) return;
-    checkNotStale({ budget: tokens }, { budget: own }, { budget: (await api.get("/api/budget")).own });
-    await api.put("/api/budget", { tokens });
+    const { stale, headers } = await reread("/api/budget", { own }, ["own"]);
+    if (stale) throw mistake("Nothing was saved, because the budget was changed elsewhere in the meantime. Reload the page.");
+    await request("PUT", "/api/budget", { tokens }, { headers });
     close();
     toast("The budget is saved.");
     await refresh();
@@ -24,7 +25,7 @@ function change({ own, ceiling, used }) {
 
 const toneOf = (share) => (share >= 1 ? "bad" : share >= 0.8 ? "warn" : "accent");
 
-function userBudgets({ user_limit: limit, users }) {
+async function userBudgets({ user_limit: limit, users }) {
   const row = ({ id, email, used }) => [
     h(".name.truncate", email || id),
     number(used),
@@ -33,7 +34,7 @@ function userBudgets({ user_limit: limit, users }) {
   const columns = ["User", { title: "Tokens", number: true }, "Budget"];
   return [
     h("p", `Each user may use ${number(limit)} tokens.`, !users.length && " Nobody is near that."),
-    users.length > 0 && table("Users near the end of their budget", columns, users.map(row)),
+    users.length > 0 && (await paged("Users near the end of their budget", columns, bySlice(users, row))),
   ];
 }
 
@@ -64,6 +65,6 @@ export async function budgetCard() {
     h("p", `${number(used)} ${spent}`),
     limit !== null && meter(share, toneOf(share)),
     muted(`It starts again on ${dateTime(budget.resets)}.`, pace),
-    budget.user_limit && userBudgets(budget),
+    budget.user_limit && (await userBudgets(budget)),
   );
 }

@@ -106,21 +106,29 @@ export const mistake = (text) => apiError(text, 400);
 export const elements = (inputs) => Object.values(inputs).map((input) => input.element);
 export const values = (inputs) => Object.fromEntries(Object.entries(inputs).map(([key, input]) => [key, input.read()]));
 
-/** Refuse `changes` that would overwrite what was saved after the form was drawn from `opened`. */
-export function checkNotStale(changes, opened, current, advice = "Copy your changes, reload the page and make them again.") {
-  const stale = Object.keys(changes).filter((key) => JSON.stringify(opened[key]) !== JSON.stringify(current[key]));
-  if (!stale.length) return;
-  const names = stale.join(", ").replaceAll("_", " ");
-  throw mistake(`Nothing was saved, because this was changed elsewhere in the meantime: ${names}. ${advice}`);
+const editable = (resource) => resource.settings ?? resource;
+
+/** Reads `address` again. Gives the `stale` ones of `keys`, and `headers` by which the hub refuses a write after a later change. */
+export async function reread(address, opened, keys) {
+  const response = await request("GET", address);
+  const current = editable(parseJson(await response.text()));
+  const stale = keys.filter((key) => JSON.stringify(editable(opened)[key]) !== JSON.stringify(current[key]));
+  return { stale: stale.join(", ").replaceAll("_", " "), headers: { "If-Match": response.headers.get("ETag") ?? "*" } };
 }
 
-/** Save `changes` unless they are stale. The hub refuses them if another change comes after that check. */
-export async function saveChanges(address, changes, opened, advice) {
-  const response = await request("GET", address);
-  const current = parseJson(await response.text());
-  checkNotStale(changes, opened.settings ?? opened, current.settings ?? current, advice);
-  const headers = { "If-Match": response.headers.get("ETag") ?? "*" };
+/** Save `changes`, unless they would overwrite what was saved after the form was drawn from `opened`. */
+export async function saveChanges(address, changes, opened, advice = "Copy your changes, reload the page and make them again.") {
+  const { stale, headers } = await reread(address, opened, Object.keys(changes));
+  if (stale) throw mistake(`Nothing was saved, because this was changed elsewhere in the meantime: ${stale}. ${advice}`);
   return (await request("PATCH", address, changes, { headers })).json();
+}
+
+/** Delete what was shown as `opened`, unless it has changed since. */
+export async function removeAsShown(address, opened) {
+  const { stale, headers } = await reread(address, opened, Object.keys(editable(opened)));
+  if (stale) throw mistake(`Nothing was removed, because this was changed elsewhere in the meantime: ${stale}. Reload the page.`);
+  const response = await request("DELETE", address, undefined, { headers });
+  return response.status === 204 ? null : response.json();
 }
 
 /** A function that gives the values that differ from those of now. */

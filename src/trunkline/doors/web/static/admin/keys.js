@@ -2,11 +2,14 @@
 
 import { api } from "../js/api.js";
 import { h } from "../js/dom.js";
-import { dateTime } from "../js/format.js";
+import { dateTime, folded } from "../js/format.js";
 import { confirmed, formDialog } from "../js/overlays.js";
-import { badge, button, empty, field, toast } from "../js/ui.js";
-import { refresh } from "./navigation.js";
-import { ACTIONS, listing, showOnce, when } from "./parts.js";
+import { badge, button, empty, field, load, toast } from "../js/ui.js";
+import { searchBox } from "./inputs.js";
+import { refresh, remember } from "./navigation.js";
+import { ACTIONS, bySlice, paged, showOnce, when } from "./parts.js";
+
+const COLUMNS = ["Key", "Created", "Expires", ACTIONS];
 
 function create() {
   const hint = "What it is for, so that you know it later.";
@@ -41,7 +44,21 @@ const row = (key) => [
   stateOf(key),
 ];
 
-export async function keys({ me, admin }) {
+async function searchable(all, typed) {
+  const results = h("");
+  const search = searchBox("Search keys", typed, show);
+  function show(event) {
+    const q = search.lastChild.value;
+    const words = folded(q).split(/\s+/);
+    const found = all.filter((key) => words.every((word) => folded(key.label).includes(word)));
+    if (event) remember({ q });
+    return load(results, () => paged("Keys", COLUMNS, bySlice(found, row), empty("search", "No key matches")));
+  }
+  await show();
+  return [h(".row.toolbar", search), results];
+}
+
+export async function keys({ query, me, admin }) {
   const all = await api.get("/api/keys", { all: admin });
   const hasAccount = !["local", "sample"].includes(me.via);
   const about = [
@@ -52,8 +69,6 @@ export async function keys({ me, admin }) {
   const nothing = empty("key", "No keys yet", h("p", hasAccount ? about : "Only a user with an account can make one."));
   return {
     actions: hasAccount && button("Create a key", create, { kind: "primary", icon: "plus" }),
-    content: all.length
-      ? h(".stack", h("p.muted.lead", about), listing("Keys", ["Key", "Created", "Expires", ACTIONS], all.map(row)))
-      : nothing,
+    content: all.length ? h(".stack", h("p.muted.lead", about), await searchable(all.toReversed(), query.get("q"))) : nothing,
   };
 }

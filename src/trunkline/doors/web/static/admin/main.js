@@ -1,7 +1,7 @@
 // Shows the view that the address names.
 // A view takes {name, tab, query, me, admin} and gives {title?, actions?, content}.
 
-import { whoAmI } from "../js/api.js";
+import { api, whoAmI } from "../js/api.js";
 import { $, fill, h } from "../js/dom.js";
 import { setTitle } from "../js/shell.js";
 import { empty, load, note } from "../js/ui.js";
@@ -61,11 +61,12 @@ async function show(moved) {
     const me = await whoAmI();
     const query = new URLSearchParams(location.search);
     const admin = me.user?.role === "admin";
-    const shown = await view({ name, tab, query, me, admin });
+    // A budget may have been raised or used up since the page was loaded.
+    const [shown, { warnings }] = await Promise.all([view({ name, tab, query, me, admin }), api.get("/api/me")]);
     if (latest !== mine) return null;
     if (shown.title) setTitle(shown.title);
     fill($("#actions"), shown.actions);
-    return [me.warnings.map((text) => note("warn", text)), shown.content];
+    return [warnings.length > 0 && note("warn", warnings.map((text) => h("p", text))), shown.content];
   });
   if (latest === mine && document.activeElement === document.body) {
     ($("#content [autofocus]") ?? $("#main")).focus({ preventScroll: true });

@@ -95,6 +95,17 @@ export const ACTIONS = {
   },
 };
 
+const PAGE = 50;
+const SEARCH_MILLISECONDS = 5000;
+
+/** The hub looks through a bounded stretch of history for each page, so a rare match takes many empty ones. */
+async function firstWithRows(read, cursor) {
+  const giveUp = performance.now() + SEARCH_MILLISECONDS;
+  let page = await read(cursor);
+  while (!page.rows.length && page.next && performance.now() < giveUp) page = await read(page.next);
+  return page;
+}
+
 /** A listing that grows by pages. `read(cursor)` gives {rows, next}; `nothing` is shown when there are none at all. */
 export async function paged(label, columns, read, nothing) {
   const element = h(".stack");
@@ -103,7 +114,7 @@ export async function paged(label, columns, read, nothing) {
   const footer = h(".row.centre", more);
 
   async function add() {
-    const { rows, next } = await read(cursor);
+    const { rows, next } = await firstWithRows(read, cursor);
     cursor = next;
     const page = rows.length ? listing(label, columns, rows) : null;
     if (shown && page) $("tbody", shown).append(...$("tbody", page).rows);
@@ -118,6 +129,12 @@ export async function paged(label, columns, read, nothing) {
 /** The `read` of `paged` for a route that gives {[key]: items, next}. */
 export const byCursor = (path, filters, key, row) => (cursor) =>
   api.get(path, { ...filters, cursor }).then((page) => ({ rows: page[key].map(row), next: page.next }));
+
+/** The `read` of `paged` for items that are all at hand. Drawing thousands at once would freeze the page. */
+export const bySlice = (items, row) => (from = 0) => ({
+  rows: items.slice(from, from + PAGE).map(row),
+  next: from + PAGE < items.length && from + PAGE,
+});
 
 /** Fill an element with `render(values)`, and again when one of the named `selects` changes. The address keeps the values. */
 export function loadFiltered(element, selects, render) {

@@ -7,7 +7,7 @@ import { duration, number } from "../js/format.js";
 import { empty, table } from "../js/ui.js";
 import { budgetCard, ownBudgetCard } from "./budget.js";
 import { select } from "./inputs.js";
-import { listing, loadFiltered, money, muted, shortDay, stats } from "./parts.js";
+import { bySlice, loadFiltered, money, muted, paged, shortDay, stats } from "./parts.js";
 
 const DAY = 86_400_000;
 const GROUPINGS = [
@@ -73,7 +73,7 @@ async function report(by, period) {
   return [
     stats(figures(rows).map((figure, at) => [measures[at].title, figure])),
     h(".grid.charts", Object.entries(charts).map(drawn)),
-    listing(`Usage by ${by}`, [by[0].toUpperCase() + by.slice(1), ...measures], groups.map(groupRow)),
+    await paged(`Usage by ${by}`, [by[0].toUpperCase() + by.slice(1), ...measures], bySlice(groups, groupRow)),
     h("details", h("summary", "The figures by day"), table("Usage by day", ["Day (UTC)", ...measures], dayRows)),
     by === "model" && muted("A turn that used several models counts for each."),
   ];

@@ -2,12 +2,13 @@ import { api } from "../js/api.js";
 import { debounced, h } from "../js/dom.js";
 import { confirmed, dialog, formDialog, menu } from "../js/overlays.js";
 import { badge, button, empty, load, toast } from "../js/ui.js";
-import { elements, pairsInput, saveChanges, searchBox, textInput, values, watch } from "./inputs.js";
+import { elements, pairsInput, removeAsShown, saveChanges, searchBox, textInput, values, watch } from "./inputs.js";
 import { refresh, remember } from "./navigation.js";
 import { ACTIONS, chips, muted, paged, showOnce, when } from "./parts.js";
 import { roleInput } from "./roles.js";
 
 const PAGE = 100;
+const GROUPS_SHOWN = 5;
 const COLUMNS = ["User", "Role", "Groups", "Status", "Added", ACTIONS];
 
 const addressOf = (user) => `/api/users/${encodeURIComponent(user.id)}`;
@@ -65,10 +66,20 @@ async function switchOff(user) {
   await refresh();
 }
 
+async function unlink(user) {
+  const text =
+    "Their sessions end, and they lose the groups that the provider gave. Their threads and keys stay. " +
+    "They can link a provider again: to keep them out, disable them.";
+  if (!(await confirmed(`Unlink ${nameOf(user)}?`, text, "Unlink"))) return;
+  await api.delete(`${addressOf(user)}/provider`);
+  toast(`${nameOf(user)} is unlinked from single sign-on.`);
+  await refresh();
+}
+
 async function remove(user) {
   const text = "Their threads, keys and linked accounts are deleted. This cannot be undone.";
   if (!(await confirmed(`Remove ${nameOf(user)}?`, text, "Remove"))) return;
-  const untold = (await api.delete(addressOf(user)))?.not_told;
+  const untold = (await removeAsShown(addressOf(user), user))?.not_told;
   await refresh();
   if (!untold) return toast(`${nameOf(user)} is removed.`);
   const item = (each) => h("li", h("strong", each.agent), `: ${each.reason}. `, each.retrying && "The hub keeps trying.");
@@ -76,19 +87,27 @@ async function remove(user) {
   dialog(`${nameOf(user)} is removed`, h(".stack", about, h("ul", untold.map(item))));
 }
 
-function statusOf(user) {
+function statusOf(user, { password, providers }) {
   if (user.disabled) return badge("Disabled");
   if (user.external) return badge("Single sign-on", "good");
-  return user.has_password ? badge("Active", "good") : badge("No password yet", "warn");
+  if (user.has_password && password) return badge("Active", "good");
+  return password && !providers.length ? badge("No password yet", "warn") : badge("No sign-in yet");
+}
+
+function groupChips(groups) {
+  const hidden = groups.length - GROUPS_SHOWN;
+  return h(".groups", chips(hidden > 1 ? [...groups.slice(0, GROUPS_SHOWN), `and ${hidden} more`] : groups));
 }
 
 function row(user, me) {
   const own = user.id === me.user.id;
   const item = (label, icon, act, danger) => ({ label, icon, danger, action: () => act(user) });
+  const mayHavePassword = me.sign_in.password && !user.disabled && (user.has_password || !user.external);
   const items = [
     item("Role and attributes", "edit", edit),
     item("Groups", "users", edit),
-    me.sign_in.password && item(user.has_password ? "Reset password" : "New invite link", "key", newLink),
+    mayHavePassword && item(user.has_password ? "Reset password" : "New invite link", "key", newLink),
+    user.external && (!own || user.has_password) && item("Unlink single sign-on", "close", unlink),
     !own && item(user.disabled ? "Enable" : "Disable", user.disabled ? "check" : "stop", switchOff),
     !own && item("Remove", "trash", remove, true),
   ];
@@ -99,8 +118,8 @@ function row(user, me) {
       chips(Object.entries(user.attributes).map(([name, value]) => `${name}: ${[value].flat().join(", ")}`)),
     ),
     user.role,
-    chips(user.groups),
-    statusOf(user),
+    user.groups.length > 0 && groupChips(user.groups),
+    statusOf(user, me.sign_in),
     h("span.muted", when(user.created)),
     button(`Actions for ${nameOf(user)}`, (control) => menu(control, items), {
       kind: "quiet small square",
@@ -129,7 +148,7 @@ export async function users({ query, me }) {
     remember({ q });
     show(q);
   }
-  const search = searchBox("Search by e-mail address", query.get("q"), debounced(onSearch));
+  const search = searchBox("Search by e-mail address or user name", query.get("q"), debounced(onSearch));
   await show(query.get("q"));
   return {
     actions: button("Invite a user", invite, { kind: "primary", icon: "plus" }),

@@ -31,7 +31,7 @@ export async function request(method, path, body, { headers = {}, signal } = {})
 /** An integer that a number cannot hold, such as a long id, keeps its digits for JSON.stringify. */
 export function parseJson(text) {
   const exact = (key, value, { source } = {}) => (/^-?\d+$/.test(source) && !Number.isSafeInteger(value) ? JSON.rawJSON(source) : value);
-  return JSON.parse(text, /[^.\d]\d{16}/.test(text) ? exact : undefined);
+  return JSON.parse(text, /(^|[:,[])\s*-?\d{16}/.test(text) ? exact : undefined);
 }
 
 async function json(...call) {

@@ -5,10 +5,9 @@ import { badge, empty, load } from "../../js/ui.js";
 import { searchBox, select } from "../inputs.js";
 import { failedDeliveriesNote } from "../deliveries.js";
 import { agentPath, remember } from "../navigation.js";
-import { paged } from "../parts.js";
+import { bySlice, paged } from "../parts.js";
 import { statusOf } from "./card.js";
 
-const PAGE = 50;
 const COLUMNS = ["Agent", "Status", "Protocol", { title: "Skills", number: true }];
 const FILTERS = new Map([
   ["", ["All agents", () => true]],
@@ -53,13 +52,9 @@ export async function agentList({ query, admin }) {
     const words = folded(typed).split(/\s+/);
     const [, fits] = FILTERS.get(filter.value);
     const found = agents.filter((agent, at) => fits(agent) && words.every((word) => texts[at].includes(word)));
-    const read = (from = 0) => ({
-      rows: found.slice(from, from + PAGE).map(row),
-      next: from + PAGE < found.length && from + PAGE,
-    });
     count.textContent = `${found.length < agents.length ? `${number(found.length)} of ` : ""}${plural(agents.length, "agent")}`;
     if (event) remember({ q: typed, show: filter.value });
-    return load(results, () => paged("Agents", COLUMNS, read, empty("search", "No agent matches")));
+    return load(results, () => paged("Agents", COLUMNS, bySlice(found, row), empty("search", "No agent matches")));
   }
   await show();
   return { actions: admin && addLink(), content: h(".stack", undelivered, h(".row.toolbar", search, filter), count, results) };

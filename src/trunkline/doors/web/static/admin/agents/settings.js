@@ -1,9 +1,8 @@
-import { api } from "../../js/api.js";
 import { h } from "../../js/dom.js";
 import { confirmed } from "../../js/overlays.js";
 import { button, form, toast } from "../../js/ui.js";
 import { reviewed } from "../examples.js";
-import { checkInput, choiceInput, elements, numberInput, saveChanges, textInput, watch } from "../inputs.js";
+import { checkInput, choiceInput, elements, numberInput, removeAsShown, saveChanges, textInput, watch } from "../inputs.js";
 import { agentPath, go, guardEdits } from "../navigation.js";
 import { group } from "../parts.js";
 import { accessInputs, connectionInputs, sharedSecretInput, withUsableSecret } from "./entry.js";
@@ -63,7 +62,7 @@ export function agentSettings(agent, address, admin) {
     const text =
       "Its settings, its credentials and the accounts that users linked to it are deleted. Threads keep its answers.";
     if (!(await confirmed(`Remove @${agent.name}?`, text, "Remove"))) return;
-    await api.delete(address);
+    await removeAsShown(address, agent);
     toast(`@${agent.name} is removed.`);
     await go("/admin/agents");
   }
