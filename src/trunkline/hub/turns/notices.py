@@ -96,7 +96,8 @@ def _figures_from(origin: str, figures: Sequence[Figure]) -> str:
 
 def approval_needed(approval: Approval) -> Notice:
     action = action_of(approval).replace("`", "\\u0060")
-    unsaid = [f"{name}: {label}" for name, label in approval.labels.items() if label not in approval.summary]
+    said = approval.summary.casefold()
+    unsaid = [f"{name}: {label}" for name, label in approval.labels.items() if label.casefold() not in said]
     summary = f"{approval.summary} ({'; '.join(unsaid)})" if unsaid else approval.summary
     asked = f"{plain(summary)}\n\n`{' '.join(action.split())}`"
     if approval.role:
