@@ -46,6 +46,7 @@ async def test_a_case_has_its_history_and_calls_but_no_address_code_or_key(ann, 
     changes = {"agents": ["orders"], "expect": {"figures": ["1.200,50"]}}
     (await admin.patch(address, json=changes)).raise_for_status()
     assert (await admin.patch(address, json=changes, headers={"If-Match": '"old"'})).status_code == 412
+    assert (await admin.delete(address, headers={"If-Match": '"old"'})).status_code == 412
 
     text = (await admin.get("/api/cases/export")).text
     for hidden in (ann.key, code, "ann@a.example", ann.asker.id, "later secret"):

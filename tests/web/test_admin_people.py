@@ -128,3 +128,20 @@ async def test_a_user_who_has_changed_since_the_list_was_drawn_is_not_removed(vi
         await confirm(page, "Remove")
         await expect(page.locator("#toasts")).to_contain_text("in the meantime: role")
         assert (await bob.get("/api/agents")).is_success
+
+
+async def test_the_cost_names_the_models_that_it_leaves_out(visit, tmp_path):
+    config = {
+        "database": f"sqlite:///{tmp_path}/hub.db",
+        "prices": {"models": {"priced": {"input": 1, "output": 1}}},
+    }
+    with model_server(lambda _: "Hello.") as model:
+        async with served(config | {"model": model.settings | {"name": "free"}}) as site:
+            await (await site.user("bob@a.example")).post("/api/chat", json={"message": "Hello"})
+        async with served(config | {"model": model.settings | {"name": "priced"}}) as site:
+            ann = await site.user("ann@a.example", role="admin")
+            await ann.post("/api/chat", json={"message": "Hello"})
+            page = await visit(site, "/admin/usage", ann)
+            await expect(page.locator(".stats")).to_contain_text(
+                "0.0011 USDLeaves out what has no price: free"
+            )

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 from sqlalchemy import Connection, bindparam, delete, func, select, text
 
 from trunkline.store.engine.prepared import Prepared
-from trunkline.store.inserts import upsert
+from trunkline.store.inserts import insert_new, upsert
 from trunkline.store.replicas import ALIVE
 from trunkline.store.tables.accounts import buckets, budgets, removed_users, spending, user_spending, users
 from trunkline.store.threads import AnyRow
@@ -99,8 +99,12 @@ def drop_past_spending(connection: Connection) -> None:
     connection.execute(delete(user_spending).where(user_spending.c.month < recent))
 
 
-def own_budget(connection: Connection, tenant: str) -> int | None:
-    tokens: int | None = connection.scalar(select(budgets.c.tokens).where(budgets.c.tenant == tenant))
+def lock_budget(connection: Connection, tenant: str) -> int | None:
+    """Return the budget that an admin has set. Other changes of it wait for this transaction."""
+    connection.execute(insert_new(connection, budgets), {"tenant": tenant})
+    tokens: int | None = connection.scalar(
+        select(budgets.c.tokens).filter_by(tenant=tenant).with_for_update()
+    )
     return tokens
 
 

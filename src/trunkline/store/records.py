@@ -137,6 +137,14 @@ def tokens_used(
     return connection.execute(query.group_by(day, column).order_by(day, column)).all()
 
 
+def models_used(
+    connection: Connection, tenant: str | None, user_id: str | None, since: float
+) -> Sequence[str]:
+    has_tokens = (usage.c.input_tokens > 0) | (usage.c.output_tokens > 0)
+    query = select(usage.c.model).where(_owned_by(usage, tenant, user_id), usage.c.at >= since, has_tokens)
+    return connection.scalars(query.distinct()).all()
+
+
 def calls_made(
     connection: Connection, tenant: str | None, user_id: str | None, since: float
 ) -> Sequence[AnyRow]:

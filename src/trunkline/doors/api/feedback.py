@@ -102,5 +102,5 @@ async def edit_case(
 
 
 @router.delete("/cases/{turn_id}", status_code=204)
-async def delete_case(request: Request, turn_id: str, user: Admin) -> None:
-    await _cases(request).delete(user, turn_id)
+async def delete_case(request: Request, turn_id: str, user: Admin, if_match: IfMatch = None) -> None:
+    await _cases(request).delete(user, turn_id, if_match)

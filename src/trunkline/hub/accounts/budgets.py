@@ -197,7 +197,7 @@ class Budgets:
             raise BadInput(f"The operator allows {ceiling:,} tokens a month. Choose that or fewer.")
 
         def write(connection: Connection) -> None:
-            previous = limits.own_budget(connection, tenant)
+            previous = limits.lock_budget(connection, tenant)
             check_current(if_match, {"own": previous})
             limits.set_budget(connection, tenant, tokens)
             audit.record(connection, admin, "budget.set", tenant, tokens=tokens, previous_tokens=previous)

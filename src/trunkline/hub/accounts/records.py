@@ -37,7 +37,9 @@ async def usage_report(services: Services, user: Asker, by: UsageBy, days: int) 
 
     await services.ledger.flush()
     rows = await services.database.read(read)
-    return {"currency": prices.currency, "rows": await compute(_usage_rows, rows)}
+    models = await services.database.read(lambda db: records.models_used(db, user.tenant, user_id, since))
+    unpriced = sorted(set(models) - prices.models.keys())
+    return {"currency": prices.currency, "unpriced": unpriced, "rows": await compute(_usage_rows, rows)}
 
 
 async def audit_page(

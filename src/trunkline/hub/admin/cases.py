@@ -109,11 +109,12 @@ class CaseAdmin:
         check_text(turn_id, "turn id")
         return _described(await self._database.write(save))
 
-    async def delete(self, user: Asker, turn_id: str) -> None:
+    async def delete(self, user: Asker, turn_id: str, if_match: str | None) -> None:
         tenant = administered_by(user)
 
         def remove(db: Connection) -> None:
-            cases.settings_of(db, tenant, turn_id)
+            cases.lock_thread_of(db, tenant, turn_id)
+            check_current(if_match, orjson.loads(cases.settings_of(db, tenant, turn_id)))
             cases.remove(db, turn_id)
             audit.record(db, user, "case.deleted", turn_id)
 

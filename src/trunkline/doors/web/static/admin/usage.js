@@ -33,11 +33,12 @@ const TURNS = column("Turns", sum("turns"));
 const TOKENS = [column("Tokens in", sum("input_tokens")), column("Tokens out", sum("output_tokens"))];
 
 /** What is measured, and which of it is drawn under which title. */
-function measuresOf(by, { rows, currency }) {
+function measuresOf(by, { rows, currency, unpriced }) {
   if (by === "agent") {
     return { measures: [CALLS, FAILED, MEAN_TIME], charts: { Calls: [CALLS], "Failed calls": [FAILED] } };
   }
-  const cost = rows.some((row) => row.cost !== null) ? [column("Cost", sum("cost"), (value) => money(value, currency))] : [];
+  const more = unpriced.length > 0 && `Leaves out what has no price: ${unpriced.join(", ")}`;
+  const cost = rows.some((row) => row.cost !== null) ? [{ ...column("Cost", sum("cost"), (value) => money(value, currency)), more }] : [];
   return { measures: [TURNS, ...TOKENS, ...cost], charts: { Turns: [TURNS], Tokens: TOKENS } };
 }
 
@@ -71,7 +72,7 @@ async function report(by, period) {
   const groupRow = (some) => [nameCell(by, some[0]), ...figures(some)];
   const dayRows = [...byDay].sort(([a], [b]) => b - a).map(([date, some]) => [shortDay(date), ...figures(some)]);
   return [
-    stats(figures(rows).map((figure, at) => [measures[at].title, figure])),
+    stats(figures(rows).map((figure, at) => [measures[at].title, figure, measures[at].more])),
     h(".grid.charts", Object.entries(charts).map(drawn)),
     await paged(`Usage by ${by}`, [by[0].toUpperCase() + by.slice(1), ...measures], bySlice(groups, groupRow)),
     h("details", h("summary", "The figures by day"), table("Usage by day", ["Day (UTC)", ...measures], dayRows)),
