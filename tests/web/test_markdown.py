@@ -99,3 +99,13 @@ def test_the_final_answer_has_no_trace_of_how_it_arrived(blocks, size, added):
     for at in range(0, len(text), size):
         arriving.add(text[at : at + size])
     assert arriving.whole(added + text) == render(added + text)
+
+
+def test_a_long_table_that_arrives_at_once_is_parsed_once(monkeypatch):
+    text = "Here:\n\n| a | b |\n|---|---|\n" + "\n".join(["| word | x |"] * 1000)
+    expected, parsed, parse = render(text), [], markdown.parse
+    for module in (growing, markdown):
+        monkeypatch.setattr(module, "parse", lambda text: parsed.append(text) or parse(text))
+    arriving = GrowingText()
+    assert "".join(arriving.add(text)) == arriving.whole(text) == expected
+    assert parsed == [text]

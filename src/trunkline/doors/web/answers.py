@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Callable, Sequence
+from contextlib import suppress
 
 from trunkline.core.blocking import compute
 from trunkline.core.errors import TrunklineError
@@ -96,6 +97,15 @@ def _frames(text: GrowingText, batch: Sequence[Event]) -> tuple[bytes, float]:
     return b"".join(frames), time.thread_time() - began
 
 
+async def _rest(stream: TurnStream, seconds: float) -> None:
+    """A long rest ends with the turn. Watching for that wakes at every chunk, so a short one just sleeps."""
+    if seconds <= FRAME_SECONDS:
+        await asyncio.sleep(seconds)
+    else:
+        with suppress(TimeoutError):
+            await asyncio.wait_for(stream.result(), seconds)
+
+
 async def rendered_frames(stream: TurnStream, patience: float) -> AsyncGenerator[bytes, None]:
     text = GrowingText()
     try:
@@ -103,6 +113,6 @@ async def rendered_frames(stream: TurnStream, patience: float) -> AsyncGenerator
             frames, cost = await compute(_frames, text, batch) if batch else (b"", 0)
             yield frames or KEEP_ALIVE
             if batch and isinstance(batch[-1], Text | Replace):
-                await asyncio.sleep(min(max(FRAME_SECONDS, cost * REST_FACTOR), patience))
+                await _rest(stream, min(max(FRAME_SECONDS, cost * REST_FACTOR), patience))
     except TrunklineError as error:
         yield frame({"error": str(error), "status": error.status}, "error")

@@ -19,11 +19,18 @@ class GrowingText:
 
     def clear(self) -> None:
         self._open = ""
+        self._open_html = ""
+        self._due_cut: tuple[str, str] | None = None  # It waits for more text, which may never come.
         self._seamless = True
         self._settled: list[tuple[str, str]] = []  # the text and HTML of the blocks before the first cut
 
     def add(self, delta: str) -> tuple[str, str]:
         """Return the HTML of the blocks that this finishes, and of what is still open."""
+        bulk = ""
+        if self._due_cut:
+            head, self._open = self._due_cut
+            bulk = render(head)
+            self._seamless = False
         text = (self._open + delta).replace("\r\n", "\n")
         tokens = parse(text)
         lines = text.replace("\r", "\n").split("\n")
@@ -39,18 +46,19 @@ class GrowingText:
         if finished and self._seamless:
             self._settled.append((text[: len(text) - len(self._open)], finished))
         is_code = tokens[at:] and tokens[at].type == "fence"
-        if len(self._open) <= (OPEN_CODE_LIMIT if is_code else OPEN_LIMIT):
-            return finished, as_html(tokens[at:], len(text))
-        self._seamless = False
-        head, self._open = _cut(self._open, lines, line, tokens[at:])
-        return finished + render(head), render(self._open)
+        is_long = len(self._open) > (OPEN_CODE_LIMIT if is_code else OPEN_LIMIT)
+        self._due_cut = _cut(self._open, lines, line, tokens[at:]) if is_long else None
+        self._open_html = as_html(tokens[at:], len(text))
+        return bulk + finished, self._open_html
 
     def whole(self, text: str) -> str:
         """Render the final text. Blocks that it begins with are not rendered a second time."""
         head = "".join(source for source, _ in self._settled)
         if "]:" in text or not text.startswith(head):  # a link's definition reaches into other blocks
             return render(text)
-        return "".join(html for _, html in self._settled) + render(text[len(head) :])
+        rest = text[len(head) :]
+        rest_html = self._open_html if rest == self._open else render(rest)
+        return "".join(html for _, html in self._settled) + rest_html
 
 
 def _cut(text: str, lines: list[str], first: int, tokens: list[Token]) -> tuple[str, str]:
