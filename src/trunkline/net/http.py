@@ -42,7 +42,7 @@ def origin_of(url: str) -> str:
 
 @lru_cache(maxsize=4096)
 def _origin_of(url: str) -> str:
-    with suppress(ValueError):
+    with suppress(ValueError, IndexError):  # yarl raises the latter for an address such as `http://[]@`.
         parsed = URL(url)
         if parsed.scheme in ("http", "https") and parsed.host and parsed.port is not None:
             return f"{parsed.scheme}://{parsed.host_subcomponent}:{parsed.port}"
