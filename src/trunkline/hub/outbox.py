@@ -8,9 +8,11 @@ import logging
 import time
 from abc import ABC, abstractmethod
 from collections import Counter
-from collections.abc import Callable, Coroutine
+from collections.abc import Awaitable, Callable, Coroutine
 from contextlib import suppress
+from contextvars import Context
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import orjson
@@ -19,6 +21,7 @@ from sqlalchemy import Connection
 from trunkline.core.errors import Failed, RateLimited, TrunklineError, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.periodic import repeat
+from trunkline.core.requests import new_id
 from trunkline.hub.metrics import Metrics
 from trunkline.identity.vault import Vault
 from trunkline.store import outbox
@@ -102,7 +105,7 @@ class Outbox:
         self._spawn = spawn
         self._senders: dict[str, Sender] = {}
         self._under_way: dict[str, str] = {}
-        """The kind of each message that is being attempted here, by its id."""
+        """The kind of each message that is being attempted here, by its id or a ticket."""
         self._retired: set[str] = set()
         self._woken = asyncio.Event()
 
@@ -155,8 +158,34 @@ class Outbox:
         """Try a message at once, even before it is due. Returns None if another replica has it."""
         write = self._database.write
         row = await write(lambda db: outbox.claim(db, message_id, earlier_attempts, CLAIM_SECONDS))
-        if row is None:
-            return None
+        return await self._attempt_claimed(row) if row else None
+
+    async def attempt_after(self, kind: str, work: Callable[[Connection], str | None]) -> bool:
+        """Commit `work`, which may return the id of a new message that is due. Return whether it did.
+
+        If there is room here, the same commit claims the first attempt, which then runs in the background.
+        """
+        has_room = kind in self._kinds_with_room()
+
+        def write(connection: Connection) -> tuple[str | None, outbox.Claimed | None]:
+            message_id = work(connection)
+            if message_id and has_room:
+                return message_id, outbox.claim(connection, message_id, 0, CLAIM_SECONDS)
+            return message_id, None
+
+        ticket = new_id()  # It holds the room, since the message's id is not known yet.
+        self._under_way[ticket] = kind
+        try:
+            message_id, row = await self._database.write(write)
+        finally:
+            del self._under_way[ticket]
+        if row:
+            self._start(ticket, kind, partial(self._attempt_claimed, row))
+        else:
+            self.wake()
+        return message_id is not None
+
+    async def _attempt_claimed(self, row: outbox.Claimed) -> Outcome:
         sender = self._senders[row.kind]
         message = Message(row.id, row.tenant, orjson.loads(self._vault.unseal(row.sealed)), row.attempts)
         outcome = await _send(sender, message, has_failed=row.problem is not None)
@@ -175,7 +204,7 @@ class Outbox:
             if outbox.settle(connection, row, outcome.problem, outcome.retry_in):
                 sender.record(connection, message, outcome)
 
-        await write(settle)
+        await self._database.write(settle)
         return outcome
 
     async def _start_due(self) -> None:
@@ -185,21 +214,25 @@ class Outbox:
             if row.kind not in self._kinds_with_room():
                 self.wake()  # Messages of other kinds may be waiting behind these.
             elif row.id not in self._under_way:
-                self._under_way[row.id] = row.kind
-                self._spawn(self._attempt_due(row.id, row.attempts))
+                self._start(row.id, row.kind, partial(self.attempt, row.id, row.attempts))
 
     def _kinds_with_room(self) -> list[str]:
         busy = Counter(self._under_way.values())
         with_room = (kind for kind, sender in self._senders.items() if busy[kind] < sender.at_once)
         return [kind for kind in with_room if kind not in self._retired]
 
-    async def _attempt_due(self, message_id: str, earlier_attempts: int) -> None:
+    def _start(self, key: str, kind: str, attempt: Callable[[], Awaitable[object]]) -> None:
+        self._under_way[key] = kind
+        # A task of the outbox must not inherit the language or the trace of the request that added it.
+        Context().run(self._spawn, self._run_attempt(key, attempt))
+
+    async def _run_attempt(self, key: str, attempt: Callable[[], Awaitable[object]]) -> None:
         try:
             with suppress(Unavailable):
-                await self.attempt(message_id, earlier_attempts)
+                await attempt()
                 self.wake()  # More may be waiting for room.
         finally:
-            del self._under_way[message_id]
+            del self._under_way[key]
 
 
 async def _send(sender: Sender, message: Message, has_failed: bool) -> Outcome:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Collection, Sequence
+from typing import NamedTuple
 
 from sqlalchemy import Connection, bindparam, delete, func, insert, select, update
 
@@ -17,6 +18,21 @@ KEPT_DAYS = 14
 UNTRIED_DAYS = 45
 """How long one is kept that no replica has a sender for."""
 
+
+class Claimed(NamedTuple):
+    id: str
+    kind: str
+    tenant: str
+    sealed: str
+    attempts: int
+    created: float
+    problem: str | None
+
+
+_AS_SEEN = (outbox.c.id == bindparam("message")) & (outbox.c.attempts == bindparam("seen_attempts"))
+_ADD = Prepared(insert(outbox))
+_CHANGE = Prepared(update(outbox).where(_AS_SEEN).returning(*outbox.c[Claimed._fields]))
+_DELETE = Prepared(delete(outbox).where(_AS_SEEN).returning(outbox.c.id))
 _ANY_DUE = Prepared(select(outbox.c.id).where(outbox.c.due <= bindparam("now")).limit(1))
 _FAILED = outbox.c.problem.is_not(None)
 
@@ -25,7 +41,7 @@ def add(connection: Connection, delay: float, **values: str | None) -> str:
     now = time.time()
     message_id = new_id()
     row = {"id": message_id, "attempts": 0, "due": now + delay, "created": now}
-    connection.execute(insert(outbox), values | row)
+    _ADD(connection, values | row)
     return message_id
 
 
@@ -38,20 +54,25 @@ def due(connection: Connection, kinds: Collection[str], limit: int) -> Sequence[
     return connection.execute(query.order_by(outbox.c.due).limit(limit)).all()
 
 
-def claim(connection: Connection, message_id: str, attempts: int, seconds: float) -> AnyRow | None:
+def claim(connection: Connection, message_id: str, attempts: int, seconds: float) -> Claimed | None:
     """Take the next attempt. Of the replicas that saw the same number of attempts, one gets it."""
-    seen = update(outbox).filter_by(id=message_id, attempts=attempts)
-    taken = seen.values(attempts=attempts + 1, due=time.time() + seconds)
-    return connection.execute(taken.returning(outbox)).first()
+    seen = {"message": message_id, "seen_attempts": attempts}
+    rows = _CHANGE(connection, seen | {"attempts": attempts + 1, "due": time.time() + seconds}).fetchall()
+    return Claimed(*rows[0]) if rows else None
 
 
-def settle(connection: Connection, claimed: AnyRow, problem: str | None, retry_in: float | None) -> bool:
+def settle(connection: Connection, claimed: Claimed, problem: str | None, retry_in: float | None) -> bool:
     """Delete the message, or note its failure. Returns False if another replica has taken it over."""
+    seen = {"message": claimed.id, "seen_attempts": claimed.attempts}
+    if problem is None and retry_in is None:
+        return bool(_DELETE(connection, seen).fetchall())
     now = time.time()
-    due = None if retry_in is None else now + retry_in
-    failure = update(outbox).values(due=due, problem=problem, failed=problem and now)
-    change = delete(outbox) if problem is None and due is None else failure
-    return connection.execute(change.filter_by(id=claimed.id, attempts=claimed.attempts)).rowcount == 1
+    failure = {
+        "due": None if retry_in is None else now + retry_in,
+        "problem": problem,
+        "failed": problem and now,
+    }
+    return bool(_CHANGE(connection, seen | failure).fetchall())
 
 
 def failures(connection: Connection, tenant: str | None, limit: int) -> Sequence[AnyRow]:

@@ -48,6 +48,12 @@ _LAST_JOB = Prepared(
     .order_by(turns.c.position.desc())
     .limit(1)
 )
+_OWNED_TURN = (
+    select(*turns.c["id", "thread_id", "position", "message", "job", "reply", "result"])
+    .add_columns(*turns.c["owner", "fence", "watched", "snapshot"])
+    .join(threads)
+    .where(OWNED, turns.c.id == bindparam("turn"))
+)
 _CLAIMED = (turns.c.id == bindparam("turn")) & (turns.c.fence == bindparam("claimed_fence"))
 _CHECK_CLAIM = Prepared(select(turns.c.owner).where(_CLAIMED).with_for_update())
 _WRITE = Prepared(update(turns).where(_CLAIMED, _UNFINISHED).returning(turns.c.watched))
@@ -173,10 +179,7 @@ def last_job(connection: Connection, user: Asker, thread_id: str) -> str | None:
 
 
 def find_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow | None:
-    content = turns.c["id", "thread_id", "position", "message", "job", "reply", "result"]
-    progress = turns.c["owner", "fence", "watched", "snapshot"]
-    query = select(*content, *progress).join(threads).where(OWNED, turns.c.id == turn_id)
-    return connection.execute(query, owner(user)).first()
+    return connection.execute(_OWNED_TURN, owner(user) | {"turn": turn_id}).first()
 
 
 def get_turn(connection: Connection, user: Asker, turn_id: str) -> AnyRow:
