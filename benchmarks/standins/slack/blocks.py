@@ -38,7 +38,7 @@ def check(blocks: list[Json]) -> None:
     for block in blocks:
         _check_block(block)
     ids = [block["block_id"] for block in blocks if "block_id" in block]
-    require(len(ids) == len(set(ids)) and all(len(block_id) <= 255 for block_id in ids))
+    require(len(ids) == len(set(ids)) and all(1 <= len(block_id) <= 255 for block_id in ids))
     require(sum(block["type"] == "table" for block in blocks) <= 1, "only_one_table_allowed")
     markdown = sum(len(block["text"]) for block in blocks if block["type"] == "markdown")
     require(markdown <= MAX_MARKDOWN and len(text_of(blocks)) <= MAX_CHARACTERS, "msg_blocks_too_long")

@@ -36,6 +36,8 @@ class Slack(Workspace):
         self.refusals: list[tuple[str, str]] = []
         self.disabled: dict[str, str] = {}
         """The methods that this workspace refuses, each with its error."""
+        self.withheld: dict[str, asyncio.Event] = {}
+        """The methods that take effect at once, but are answered only when their event is set."""
         self.sent: list[Json] = []
         self._api = WebApi(self, self.scopes, url)
         self._limits: dict[str, int] = {}
@@ -156,6 +158,8 @@ class Slack(Workspace):
         args = dict(request.query) | (await request.json() if is_json else dict(await request.post()))
         token = request.headers.get("Authorization", "").removeprefix("Bearer ")
         answer = await self._outcome(method, lambda: self._run(method, token, args))
+        if method in self.withheld:
+            await self.withheld[method].wait()
         return web.json_response(answer, headers={"X-OAuth-Scopes": ",".join(sorted(self.scopes))})
 
     async def _outcome(self, name: str, run: Callable[[], Json]) -> Json:

@@ -22,6 +22,13 @@ def _is_off(value: object) -> bool:
     return value in (False, "0", "false")
 
 
+def _page_of(members: list, args: Json) -> Json:
+    start = int(args.get("cursor") or 0)
+    end = start + min(int(args.get("limit", 100)), 1000)
+    cursor = str(end) if end < len(members) else ""
+    return {"members": members[start:end], "response_metadata": {"next_cursor": cursor}}
+
+
 class WebApi:
     def __init__(self, workspace: Workspace, scopes: Collection[str], url: str) -> None:
         self._workspace = workspace
@@ -31,6 +38,9 @@ class WebApi:
             "auth.test": (None, self._auth_test),
             "users.info": ("users:read", self._user_info),
             "users.lookupByEmail": ("users:read.email", self._user_by_email),
+            "users.list": ("users:read", self._users),
+            "conversations.history": (None, self._history),
+            "conversations.replies": (None, self._history),
             "conversations.info": (None, self._channel_info),
             "conversations.members": (None, self._members),
             "conversations.open": ("im:write", self._open),
@@ -92,11 +102,21 @@ class WebApi:
         return {"channel": facts | sharing | channel.facts}
 
     def _members(self, args: Json) -> Json:
-        members = sorted(self._readable_channel(args).members)
-        start = int(args.get("cursor") or 0)
-        end = start + min(int(args.get("limit", 100)), 1000)
-        cursor = str(end) if end < len(members) else ""
-        return {"members": members[start:end], "response_metadata": {"next_cursor": cursor}}
+        return _page_of(sorted(self._readable_channel(args).members), args)
+
+    def _users(self, args: Json) -> Json:
+        return _page_of([user for user in self._workspace.users.values() if user["team_id"] == TEAM], args)
+
+    def _history(self, args: Json) -> Json:
+        """List the app's own messages at the top level, or in the thread of `ts`."""
+        channel = self._channel(args.get("channel"))
+        require(f"{channel.kind}:history" in self._scopes, "missing_scope")
+        found = [
+            {"ts": it.ts, "user": BOT, "blocks": it.blocks}
+            for it in self._workspace.seen_by(BOT, channel.id)
+            if it.thread_ts == args.get("ts") and float(it.ts) > float(args.get("oldest", 0))
+        ]
+        return {"messages": found[: int(args.get("limit", 100))]}
 
     def _open(self, args: Json) -> Json:
         require(args.get("users") in self._workspace.users, "user_not_found")
@@ -182,7 +202,12 @@ class WebApi:
         require(len(modes) < 2, "cannot_provide_both_markdown_text_and_chunks")
         require(modes <= {message.stream_mode}, "streaming_mode_mismatch")
         text, tasks = message.streamed + args.get("markdown_text", ""), {}
+        blocks = [block for block in message.blocks if block["type"] != "markdown"]
         for chunk in _parsed(args.get("chunks")):
+            if chunk["type"] == "blocks":
+                block_kit.check(chunk["blocks"])
+                blocks += chunk["blocks"]
+                continue
             if chunk["type"] == "markdown_text":
                 text += chunk["text"]
                 continue
@@ -192,7 +217,7 @@ class WebApi:
         require(len(text) <= MAX_MARKDOWN, "msg_too_long")
         message.streamed = text
         message.tasks |= tasks
-        message.blocks = [{"type": "markdown", "text": text}] if text else []
+        message.blocks = blocks + ([{"type": "markdown", "text": text}] if text else [])
         return self._keep(message)
 
     def describe(self, file: File) -> Json:

@@ -32,6 +32,7 @@ class Connector:
             for method, path, handler in [
                 ("POST", f"{PATH}/v3/conversations", self._open_chat),
                 ("GET", f"{chat}/members/{{member}}", self._member),
+                ("GET", f"{chat}/pagedMembers", self._members),
                 ("POST", f"{chat}/activities", self._post),
                 ("PUT", f"{chat}/activities/{{message}}", self._replace),
                 ("DELETE", f"{chat}/activities/{{message}}", self._delete),
@@ -58,12 +59,19 @@ class Connector:
         wanted = body["members"][0]["id"]
         for chat in self.chats.values():
             user = chat.members[0]
-            if chat.kind == "personal" and (wanted == user.id or (wanted == user.object_id and user.has_app)):
+            if chat.kind == "personal" and user.has_app and wanted in (user.id, user.object_id):
                 return web.json_response({"id": chat.id}, status=201)
         raise Refused(403, "ForbiddenOperationException", "Bot is not installed in user's personal scope")
 
     async def _member(self, request: web.Request) -> web.Response:
         return web.json_response(_member_of(self._chat(request), request.match_info["member"]).profile)
+
+    async def _members(self, request: web.Request) -> web.Response:
+        members = self._chat(request).members
+        start = int(request.query.get("continuationToken", 0))
+        end = start + min(max(int(request.query.get("pageSize", 200)), 50), 500)
+        more = {"continuationToken": str(end)} if end < len(members) else {}
+        return web.json_response({"members": [user.profile for user in members[start:end]]} | more)
 
     async def _post(self, request: web.Request) -> web.Response:
         chat, activity = await self._written(request)

@@ -85,8 +85,8 @@ class TeamsSettings(Settings):
     """The tenant whose users may ask."""
     cloud: Literal["public", "gcc", "gcc_high", "dod", "china"] = "public"
     """Which of Microsoft's clouds the directory is in."""
-    targeted_messages: bool = True
-    """In the `public` cloud, show a private answer in the channel, not in the personal chat."""
+    targeted_messages: bool = False
+    """Show private answers in the group. It is a preview, and a client may show them to everyone."""
     addresses: TeamsAddresses = Field(default_factory=TeamsAddresses)
     """Addresses in place of the cloud's own, as for a test."""
 

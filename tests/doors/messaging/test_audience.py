@@ -84,8 +84,22 @@ async def test_only_the_askers_click_shares_and_only_once_and_no_private_notice(
 
     assert read_by(slack, bob).count("Sales are 43.") == 1
     assert "For your eyes" not in read_by(slack, bob)
+    assert "came with a warning" in read_by(slack, bob)
     assert [file.content for it in slack.seen_by(bob) for file in it.files] == [b"43"]
     assert not answer.buttons
+
+
+async def test_an_answer_that_could_not_be_shared_is_kept(slack, open_site):
+    site = await open_site(agents=[FakeAgent("sales", "Sales are 43.")])
+    ann = (await site.member("ann")).in_slack
+    await slack.say(ann, mention("@sales total"), slack.add_channel(ann))
+    answer = await shown(slack, ann, "Share in the channel")
+    slack.disabled["chat.postMessage"] = "restricted_action"
+
+    await slack.click(ann, answer, "Share in the channel")
+
+    await shown(slack, ann, "could not post that")
+    assert answer.text == "Sales are 43."
 
 
 async def test_an_open_channels_answer_uses_nothing_of_the_asker_but_counts_against_them(
@@ -158,6 +172,38 @@ async def test_a_channel_that_is_shared_with_outsiders_is_never_open(slack, open
 
     assert (await shown(slack, ann.in_slack, "All is well")).only_for == ann.in_slack
     assert (await admin.get("/api/messaging/channels")).json()["channels"] == []
+
+
+async def test_a_guest_who_joins_in_mid_turn_closes_the_channel_and_reads_no_answer(slack, open_site):
+    site = await open_site(agents=[sales := FakeAgent("sales", [go_on := asyncio.Event(), "Sales are 43."])])
+    ann = await site.member("ann")
+    admin, channel = await open_channel(slack, site, ann)
+    await slack.say(ann.in_slack, mention("@sales total"), channel)
+    await until(lambda: sales.requests)
+
+    slack.channels[channel].members.add(guest := slack.add_user("guest", is_restricted=True))
+    go_on.set()
+
+    await shown(slack, ann.in_slack, "Sales are 43.")
+    await shown(slack, guest, "I now answer each of you here privately.")
+    assert "43" not in read_by(slack, guest)
+    await slack.say(admin.in_slack, mention("open channel"), channel)
+    await slack.until(
+        lambda: [it for it in slack.seen_by(admin.in_slack) if it.only_for and "guests" in it.text]
+    )
+    assert (await admin.get("/api/messaging/channels")).json()["channels"] == []
+
+
+async def test_a_channel_stays_open_when_slack_is_slow_to_describe_it(slack, open_site):
+    slack.enterprise_id = "E0OURS"
+    site = await open_site(agents=[FakeAgent("sales")])
+    ann = await site.member("ann")
+    admin, channel = await open_channel(slack, site, ann)
+    slack.rate_limit("conversations.info", 1)
+
+    await slack.say(ann.in_slack, mention("@sales total"), channel)
+
+    await shown(slack, admin.in_slack, "All is well")
 
 
 async def test_approvals_and_sign_ins_stay_private_in_an_open_channel(slack, open_site, refunds):

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 from tests.doors.agents import Orders
 from tests.doors.messaging.steps import mention, read_by, settled
+from tests.support.servers import until
 from tests.support.slack import shown
 
 
@@ -53,6 +54,21 @@ async def test_a_manager_is_asked_and_everyone_learns_the_outcome_once(
         assert "was done" in prompt.text
         assert not prompt.buttons
     assert "Paid 900" not in read_by(slack, mia)
+
+
+async def test_admins_see_that_an_approver_could_not_be_told(slack, open_site, refunds):
+    site = await open_site(agents=[refunds])
+    ann, admin = (await site.member("ann")).in_slack, await site.user("boss@a.example", role="admin")
+    await site.user("mia@a.example", role="manager")
+
+    await slack.say(ann, "@refunds Refund $900")
+    await slack.click(ann, await shown(slack, ann, "Approve"), "Approve")
+
+    async def failures():
+        listed = (await admin.get("/api/deliveries")).text
+        return "mia@a.example" in listed and listed
+
+    assert "cannot be found in Slack" in await until(failures)
 
 
 async def test_the_buttons_go_when_it_is_decided_or_withdrawn_elsewhere(slack, open_site, refunds):

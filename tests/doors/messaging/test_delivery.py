@@ -11,7 +11,8 @@ from tests.support.hubs import FakeAgent, TaskAgent
 from tests.support.servers import until
 from tests.support.slack import shown
 from trunkline import Middleware, Refused
-from trunkline.core.events import File
+from trunkline.core.events import File, Progress
+from trunkline.doors.messaging.platform import Platform
 from trunkline.doors.messaging.splitting import split_markdown
 
 
@@ -78,6 +79,23 @@ async def test_a_background_result_for_a_channel_reaches_the_asker_directly_and_
     assert slack.seen_by(bob) == []
     await slack.click(ann, result, "Share in the channel")
     await shown(slack, bob, "Done: the report")
+
+
+async def test_a_slow_private_answer_is_announced_once_and_then_comes_directly(slack, open_site, monkeypatch):
+    monkeypatch.setattr("trunkline.doors.messaging.answers.PRESENT_SECONDS", 0)
+    steps = [counting := asyncio.Event(), Progress("Counting"), counted := asyncio.Event(), "Sales are 43."]
+    site = await open_site(agents=[FakeAgent("sales", steps)])
+    ann, bob = (await site.member("ann")).in_slack, (await site.member("bob")).in_slack
+    await slack.say(ann, mention("@sales total"), channel := slack.add_channel(ann, bob))
+    begun = await slack.until(lambda: slack.seen_by(ann))
+    counting.set()
+    await asyncio.sleep(2 * Platform.draft_seconds)  # The news would have been posted by now.
+
+    counted.set()
+
+    answer = await shown(slack, ann, "Sales are 43.", slack.direct(ann))
+    assert answer.text.startswith("About your question in a channel:")
+    assert (slack.seen_by(ann, channel), slack.seen_by(bob)) == (begun, [])
 
 
 async def test_files_go_both_ways_and_refusals_come_in_words(slack, open_site):

@@ -40,13 +40,15 @@ async def test_each_message_is_answered_once_despite_repeats_and_a_kill(slack, w
         survivor.kill()
         worker.release.clear()
         point_at(slack, doomed.url)
+        # It will be killed before it hears that its draft was posted.
+        slack.withheld["chat.postMessage"] = killed = asyncio.Event()
         await slack.say(bob, "@worker in mid-turn")
         await until(lambda: slack.seen_by(bob) and count("calls WHERE task_id IS NOT NULL") == 2)
-        await until(lambda: count("messaging_jobs WHERE sealed IS NOT NULL") == 2)
         with psycopg.connect(url) as connection:
             connection.execute("LOCK TABLE threads")  # The event can be stored, but no turn can begin.
             await slack.say(cat, "@worker only acknowledged")
             doomed.kill()
+        killed.set()
 
         await survivor.start()
         worker.release.set()

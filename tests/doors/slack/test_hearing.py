@@ -8,7 +8,7 @@ from benchmarks.standins.slack import BOT, TEAM
 from benchmarks.standins.slack.delivery import signed
 from tests.support.hubs import http_client
 from tests.support.servers import until
-from trunkline.doors.messaging.events import PlatformUser
+from trunkline.doors.messaging.events import Place, PlatformUser
 
 
 async def test_only_a_fresh_request_with_slacks_signature_is_heard(slack, platform, ann):
@@ -121,19 +121,26 @@ async def test_only_a_full_member_of_the_workspace_has_an_address(slack, open_pl
     assert list(filter(None, found)) == [PlatformUser(TEAM, "U0MEMBER")]
 
 
-async def test_a_channel_has_outsiders_unless_slack_says_that_it_has_none(slack, open_platform, ann):
-    slack.enterprise_id = "E0OURS"
-    channels = [
-        slack.add_channel(ann),
-        slack.add_channel(ann, kind="groups"),
+async def test_a_channel_has_outsiders_unless_slack_says_that_it_has_none(slack, platform, ann):
+    harmless = [slack.add_user("app", is_bot=True), slack.add_user("leaver", deleted=True)]
+    closed = [slack.add_channel(ann, *harmless), slack.add_channel(ann, kind="groups")]
+    others = [
         slack.add_channel(ann, is_ext_shared=True),
         slack.add_channel(ann, is_org_shared=True),
         slack.add_channel(ann, is_pending_ext_shared=True),
+        slack.add_channel(ann, slack.add_user("guest", is_restricted=True)),
+        slack.add_channel(ann, slack.add_user("partner", team_id="T0THEIRS")),
+        slack.add_channel(ann, kind="mpim"),
     ]
-    async with open_platform() as platform:
-        for channel in channels:
-            await slack.say(ann, f"<@{BOT}> sales?", channel)
-        slack.rate_limit("conversations.info", 30)
-        await slack.say(ann, f"<@{BOT}> sales?", channels[0])
 
-    assert [event.place.has_outsiders for event in platform.heard] == [False, False, True, True, True, True]
+    assert [each for each in closed + others if await platform.has_outsiders(Place(each))] == others
+
+
+async def test_a_guest_is_found_among_thousands_in_a_few_calls(slack, platform):
+    channel = slack.add_channel(*(slack.add_user(f"member{number}") for number in range(2500)))
+    assert not await platform.has_outsiders(Place(channel))
+
+    slack.channels[channel].members.add(slack.add_user("visitor", is_ultra_restricted=True))
+
+    assert await platform.has_outsiders(Place(channel))
+    assert (slack.calls["users.list"], slack.calls["users.info"]) == (3, 1)

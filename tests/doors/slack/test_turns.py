@@ -85,11 +85,9 @@ async def test_a_long_answer_to_a_file_arrives_whole_and_in_order_through_a_rate
     assert slack.refusals == [("chat.postMessage", "ratelimited")]
 
 
-def has_stored_the_task_and_the_draft(file):
+def has_stored_task(file):
     with closing(sqlite3.connect(file)) as database:
-        return database.execute(
-            "SELECT 1 FROM calls, messaging_jobs WHERE task_id > '' AND sealed > ''"
-        ).fetchone()
+        return database.execute("SELECT 1 FROM calls WHERE task_id IS NOT NULL").fetchone()
 
 
 @both_transports
@@ -100,8 +98,10 @@ async def test_the_answer_arrives_although_the_hub_is_killed_in_mid_turn(slack, 
         async with stage.hub(tmp_path, config | slack_door(slack, socket_mode)) as hub:
             if not socket_mode:
                 point_at(slack, hub.url)
+            # The hub will be killed before it hears that its stream has begun.
+            slack.withheld["chat.startStream"] = asyncio.Event()
             await slack.say(ann, "Count the stock", thread_ts=slack.next_ts())
-            await until(lambda: has_stored_the_task_and_the_draft(tmp_path / "trunkline.db"))
+            await until(lambda: slack.seen_by(ann) and has_stored_task(tmp_path / "trunkline.db"))
 
             hub.kill()
             worker.release.set()

@@ -116,7 +116,7 @@ async def test_a_draft_becomes_the_one_answer(slack, platform, open_platform, me
     async with open_platform() as other:
         writer = other if trouble == "restarted" else platform
         draft = await writer.show_draft(mention.place, draft, Draft(text))
-        assert (message.text, bool(message.stream_mode)) == (text, trouble == "none")
+        assert (message.text.splitlines()[-1], bool(message.stream_mode)) == (text, trouble == "none")
         await writer.update(mention.place, draft, Reply("語" * 3800))
 
     assert [(it.text, it.stream_mode) for it in slack.seen_by(ann)] == [("語" * 3800, None)]
@@ -130,6 +130,17 @@ async def test_a_draft_gives_way_to_an_answer_with_a_link(slack, platform, menti
         await platform.update(mention.place, draft, Reply("See https://a.example/report"))
 
     assert slack.seen_by(ann) == []
+
+
+async def test_an_edit_adds_no_link(slack, platform, mention, ann):
+    sent = await platform.post(mention.place, Reply("Approval needed"), "key")
+
+    await platform.update(
+        mention.place, sent, Reply("Approved", [Notice("outcome", "See https://a.example")])
+    )
+
+    (message,) = slack.seen_by(ann)
+    assert (message.text.replace("\u2060", ""), message.loads) == ("Approved\nSee https://a.example", [])
 
 
 async def test_slacks_stop_button_stops_the_answer(slack, platform, mention):

@@ -7,9 +7,10 @@ from contextlib import AsyncExitStack, closing
 import pytest
 
 from benchmarks.standins.teams.rules import Refused
-from benchmarks.standins.teams.state import CONSENT_TYPE
+from benchmarks.standins.teams.state import CONSENT_TYPE, DIRECTORY_ID
 from tests.support.accounts import served
 from tests.support.hubs import NO_ACCOUNTS, FakeAgent, TaskAgent, hub_process
+from tests.support.providers import CLIENT, Entra
 from tests.support.servers import until
 from trunkline import Confirm, File, Progress, Specialist, tool
 from trunkline.models.scripted import ScriptedModel, ask
@@ -123,22 +124,97 @@ async def test_the_answer_arrives_once_although_the_hub_is_killed_in_mid_turn(te
 
 
 async def test_a_channel_sees_an_answer_only_once_it_is_shared(teams, open_site):
-    site = await open_site(agents=[FakeAgent("stock", "We have 12.")])
+    site = await open_site(agents=[stock := FakeAgent("stock", [counted := asyncio.Event(), "We have 12."])])
     ana = await site.member("ana")
     guest = teams.add_user("guest", role="guest")
     await site.user(guest.email)
     channel = teams.add_group(ana, guest)
 
     thread = await teams.say(ana, "@stock How many?", channel)
-    answer = await shown(channel, "We have 12.", "Share in the channel")
-    assert not channel.seen_by(guest)
+    await shown(teams.chat_with(ana), "Asking stock")
+    counted.set()
+    answer = await shown(teams.chat_with(ana), "We have 12.", "Share in the channel")
+    assert answer.text.startswith("About your question in a channel:")
+    assert (channel.messages, teams.chat_with(ana).messages) == ([], [answer])
     await teams.click(ana, answer, "Share in the channel")
     shared = await shown(channel, "Shared by ana")
     await teams.say(guest, "@stock How many?", channel, thread)
-    offer = await shown(channel, button="Sign in")
+    await shown(teams.chat_with(guest), button="Sign in")
 
-    assert (shared.thread, shared.only_for, offer.only_for) == (thread, None, guest)
+    assert (channel.messages, shared.thread, len(stock.requests)) == ([shared], thread, 1)
     assert "We have 12." in shared.text
+
+
+async def test_someone_whose_personal_chat_is_shut_is_told_so_in_the_group(teams, open_site):
+    site = await open_site(agents=[FakeAgent("stock", "We have 12.")])
+    ana, stranger = await site.member("ana"), teams.add_user("stranger")
+
+    for user in (ana, stranger):
+        user.has_app = False
+        await teams.say(user, "@stock How many?", channel := teams.add_group(user))
+        assert channel.messages == [await shown(channel, "I could not send my reply")]
+
+
+async def test_a_group_is_answered_in_public_only_while_it_has_no_outsider(teams, open_site):
+    site = await open_site(agents=[stock := FakeAgent("stock", [counted := asyncio.Event(), "We have 12."])])
+    ana = await site.member("ana", role="admin")
+    group = teams.add_group(ana, kind="groupChat")
+    await teams.say(ana, "open channel", group)
+    await shown(group, "in public")
+    await teams.say(ana, "@stock How many?", group)
+    await until(lambda: stock.requests)
+
+    group.members.append(teams.add_user("partner", directory_id="33333333-3333-4333-8333-333333333333"))
+    counted.set()
+
+    await shown(teams.chat_with(ana), "We have 12.")
+    await shown(group, "I now answer each of you here privately.")
+    assert not any("12" in message.text for message in group.messages)
+
+
+async def test_an_account_is_matched_by_its_entra_id_before_any_address(teams, open_site):
+    async with Entra().serving() as entra:
+        issuer = {"issuer": f"{entra.url}/{DIRECTORY_ID}/v2.0", "audience": CLIENT["client_id"]}
+        agent = {"agent": (stock := FakeAgent("stock")), "share": ["identity"]}
+        site = await open_site({"auth": {"issuers": [issuer]}}, agents=[agent])
+        ana, heir = await site.member("ana"), teams.add_user("a.smith")
+        claims = {
+            "sub": "s",
+            "tid": DIRECTORY_ID,
+            "oid": ana.object_id,
+            "email": heir.email,
+            "xms_edov": True,
+        }
+        (await site.client(entra.sign(claims)).get("/api/me")).raise_for_status()
+
+        await teams.say(ana, "@stock How many?")
+        await shown(teams.chat_with(ana), "All is well")
+        # The account's address has passed to someone whom the directory knows by another id.
+        await teams.say(heir, "@stock How many?")
+        await shown(teams.chat_with(heir), button="Sign in")
+
+    assert [request.asker.email for request in stock.requests] == [heir.email]
+
+
+@pytest.mark.parametrize(
+    "sign",
+    [
+        {
+            "contentType": "text/html",
+            "content": '<p>@reports Sum this up</p><attachment id="f1"></attachment>',
+        },
+        {"contentType": "reference", "name": "orders.csv"},
+    ],
+    ids=["tag", "reference"],
+)
+async def test_a_question_is_not_answered_without_the_file_that_teams_withholds(teams, open_site, sign):
+    site = await open_site(agents=[agent := FakeAgent("reports")])
+    ana = await site.member("ana")
+
+    await teams.say(ana, "@reports Sum this up", teams.add_group(ana), attachments=[sign])
+
+    await shown(teams.chat_with(ana), "files only in a personal chat")
+    assert agent.requests == []
 
 
 async def test_files_go_both_ways(teams, open_site):
@@ -163,6 +239,7 @@ async def test_files_go_both_ways(teams, open_site):
 
     channel = teams.add_group(ana)
     await teams.say(ana, "@reports And here?", channel)
+    await teams.click(ana, await shown(chat, button="Share in the channel"), "Share in the channel")
     (link,) = (await shown(channel, "Q1: sales.csv (127.0.0.1)")).elements("Action.OpenUrl")
     assert (await site.client().get(link["url"])).content == b"region,sales"
 

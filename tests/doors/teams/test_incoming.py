@@ -78,7 +78,23 @@ async def test_guests_outsiders_and_anonymous_users_are_no_members(teams, door, 
         for user in others:
             stranger = await profile(user, chat)
             assert (stranger.is_member, stranger.email, stranger.object_id) == (False, None, None)
-    assert door.events[-1].place.has_outsiders
+
+
+async def test_a_group_has_outsiders_if_it_is_shared_or_one_of_its_members_is_no_full_member(
+    teams, door, ana
+):
+    crowd = [ana, *(teams.add_user(f"member{number}") for number in range(600))]
+    closed = [teams.add_group(*crowd), teams.add_group(ana, kind="groupChat")]
+    others = [
+        teams.add_group(ana, is_shared=True),
+        teams.add_group(*crowd, teams.add_user("guest", role="guest")),
+        teams.add_group(ana, teams.add_user("outsider", directory_id=OTHER_DIRECTORY), kind="groupChat"),
+    ]
+
+    async def has_outsiders(chat):
+        return await door.platform.has_outsiders((await door.hear(ana, chat=chat)).place)
+
+    assert [chat for chat in closed + others if await has_outsiders(chat)] == others
 
 
 async def test_in_a_group_only_a_mention_is_heard_and_a_thread_is_kept(teams, door, ana):
@@ -114,6 +130,7 @@ HTML = {
     "<pre><code>if a:<br>&nbsp; b</code></pre>": "```\nif a:\n  b\n```",
     "<table><tr><td>a</td><td><p>b</p></td></tr><tr><td>1</td></tr></table>": "| a | b |\n| 1 |",
     '<p>Thanks <emoji id="smile" alt="🙂"></emoji><img src="x"></p><hr><p>Bye</p>': "Thanks 🙂\nBye",
+    "<p>Is <![x]> XML?</p>": "Is <![x]> XML?",
     REPLY: "> Bo: Order 12 is late\n\nWhy?",
 }
 PLAIN = {

@@ -68,6 +68,15 @@ def test_prose_keeps_its_form():
     )
 
 
+@pytest.mark.parametrize("text", ["Try http://[]@ then.", "[1]: https://example.com/source"])
+def test_a_broken_address_and_a_links_definition_are_shown_as_written(text):
+    assert shown(text).text == text
+
+
+def test_a_card_numbers_a_list_as_markdown_does():
+    assert shown("1. one\n1. two", buttons=[Button("Share", "1")]).text == "1. one\n2. two"
+
+
 def test_what_is_streamed_only_grows():
     answer = (
         f"## Sales\n\nThey rose by **12 per cent** in [the north](https://example.com/n), to 1,204.\n\n"
@@ -112,8 +121,7 @@ async def test_a_reply_has_a_table_caveats_sources_and_buttons_that_come_back(te
 async def test_the_densest_replies_fit_in_a_message(teams, door, ana):
     place = (await door.hear(ana)).place
     size = door.platform.max_characters
-    reference = f"[r]: https://example.com/{'a' * 1900}\n\n"
-    texts = ["|a|b|\n|-|-|\n" + "|1|2|\n" * size, "<" * size, "😀" * size, reference + "[r] " * size]
+    texts = ["|a|b|\n|-|-|\n" + "|1|2|\n" * size, "<" * size, "😀" * size, "http://a.b " * size]
 
     for text in texts:
         await door.platform.post(place, Reply(text[:size], buttons=[Button("Share", "1")]), "key")
@@ -123,6 +131,7 @@ async def test_the_densest_replies_fit_in_a_message(teams, door, ana):
     assert not teams.connector.refusals
 
 
+@pytest.mark.parametrize("door", [{"targeted_messages": True}], indirect=True)
 async def test_a_message_for_one_person_is_targeted_or_else_goes_to_their_chat(teams, door, ana):
     bo = teams.add_user("bo")
     channel = teams.add_group(ana, bo)
@@ -142,8 +151,8 @@ async def test_a_message_for_one_person_is_targeted_or_else_goes_to_their_chat(t
     assert not channel.seen_by(bo)
 
 
-@pytest.mark.parametrize("door", [{"cloud": "gcc"}, {"targeted_messages": False}], indirect=True)
-async def test_no_message_is_targeted_outside_the_public_cloud_or_if_switched_off(teams, door, ana):
+@pytest.mark.parametrize("door", [{}, {"cloud": "gcc", "targeted_messages": True}], indirect=True)
+async def test_no_message_is_targeted_by_default_or_outside_the_public_cloud(teams, door, ana):
     channel = teams.add_group(ana)
     event = await door.hear(ana, chat=channel)
 

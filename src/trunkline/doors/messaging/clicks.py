@@ -3,10 +3,11 @@
 import asyncio
 import time
 from contextlib import suppress
+from dataclasses import asdict
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, NotFound
-from trunkline.core.events import Notice, Turn
+from trunkline.core.events import Json, Notice, Turn
 from trunkline.core.text import clipped, plain
 from trunkline.core.translation import _
 from trunkline.doors.messaging.answers import follow, is_fit_for_others
@@ -73,14 +74,13 @@ async def _share(clicked: Clicked, conversation: Conversation, turn: Turn) -> No
     # Once the answer's own job is forgotten, it cannot be told whether it was shared before.
     if not (await jobs.is_known(turn.turn_id) and await is_fit_for_others(door, turn)):
         raise Refusal(_("This answer can no longer be shared."))
-    payload = {"thread_id": conversation.thread_id, "turn_id": turn.turn_id, "at": time.time()}
-    payload |= {"name": clipped(clicked.person.name, 100), "locale": clicked.user.locale}
     user = clicked.user
-    if not await jobs.add(
-        Job(f"{door.name}.share", f"share-{turn.turn_id}", user.tenant, payload, user_id=user.id)
-    ):
+    payload: Json = {"thread_id": conversation.thread_id, "turn_id": turn.turn_id, "at": time.time()}
+    payload |= {"name": clipped(clicked.person.name, 100), "locale": user.locale}
+    payload |= {"clicked_in": asdict(clicked.event.place), "clicked": clicked.event.message}
+    job = Job(f"{door.name}.share", f"share-{turn.turn_id}", user.tenant, payload, user_id=user.id)
+    if not await jobs.add(job) and clicked.attempt == 1:
         raise Refusal(_("You have already shared this answer."))
-    await _replace_clicked(clicked, Reply(notices=[Notice("outcome", _("You have shared this answer."))]))
 
 
 async def _answer(clicked: Clicked, conversation: Conversation, turn: Turn, number: int) -> None:
@@ -100,7 +100,7 @@ async def _answer(clicked: Clicked, conversation: Conversation, turn: Turn, numb
         raise Refusal(_("You have already answered this question."))
     room = door.platform.max_characters // 4
     answered = Notice("outcome", _("Answered: {text}", text=plain(clipped(click.text, room))))
-    await _replace_clicked(clicked, Reply(clipped(questions[number], room), [answered]))
+    await clicked.respond(Reply(clipped(questions[number], room), [answered]), click.place, click.message)
 
 
 async def _thumbs_of_message(clicked: Clicked) -> str:
@@ -114,10 +114,6 @@ async def _thumbs_of_message(clicked: Clicked) -> str:
             raise _not_yours()
         await asyncio.sleep(0.2)
     return thumbs
-
-
-async def _replace_clicked(clicked: Clicked, reply: Reply) -> None:
-    await clicked.respond(reply, clicked.event.place, replaces=clicked.event.message)
 
 
 async def _own_conversation(clicked: Clicked, thread_id: str) -> Conversation | None:

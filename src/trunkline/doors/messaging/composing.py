@@ -24,6 +24,7 @@ _PUBLIC_KINDS = (
     "tool_error",
     "empty",
     "background",
+    "interrupted",
     "stopped",
 )
 _SENT_APART = ("approval", "question", "file")
@@ -32,9 +33,13 @@ _SENT_APART = ("approval", "question", "file")
 def shown_notices(turn: Turn, is_public: bool) -> list[Notice]:
     """List the notices that go with the answer. Others read only those that qualify it."""
     notices = [each for each in turn.notices if each.kind == "stopped" or each.text not in turn.answer]
-    if is_public:
-        return [each for each in notices if each.kind in _PUBLIC_KINDS]
-    return [each for each in notices if each.kind not in _SENT_APART]
+    if not is_public:
+        return [each for each in notices if each.kind not in _SENT_APART]
+    public = [each for each in notices if each.kind in _PUBLIC_KINDS]
+    # A warning may be about the asker's budget, or may say that the answer is incomplete.
+    if any(each.kind == "warning" for each in notices):
+        public.append(Notice("warning", _("This answer came with a warning, which only its asker sees.")))
+    return public
 
 
 def questions_of(turn: Turn) -> list[str]:

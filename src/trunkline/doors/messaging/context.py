@@ -13,7 +13,6 @@ from trunkline.core.records import load_record
 from trunkline.doors.messaging.events import Place, PlatformUser, Profile
 from trunkline.doors.messaging.platform import Platform
 from trunkline.doors.messaging.replies import Reply
-from trunkline.hub.messaging.conversations import Conversation
 from trunkline.hub.messaging.links import Person
 from trunkline.hub.outbox import Sender
 
@@ -51,15 +50,6 @@ class DoorContext:
         address = address_of(user, replace(place, thread=""))
         tenant = self.platform.tenant
         return Person(self.name, tenant, id_of(user), address, profile.name, profile.is_member, **vouched)
-
-    async def is_open(self, place: Place) -> bool:
-        if place.is_direct or place.has_outsiders:
-            return False
-        return await self.messaging.open_channels.has(self.platform.tenant, self.name, place.channel)
-
-    async def answers_in_public(self, conversation: Conversation) -> bool:
-        """An admin may have closed the channel since the question was asked."""
-        return conversation.is_open and await self.is_open(load_address(conversation.address)[1])
 
 
 class DoorSender(Sender):

@@ -3,8 +3,9 @@
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import asdict, dataclass
 
+from trunkline.core.errors import RateLimited, TrunklineError
 from trunkline.core.events import Approval, File, Json, Notice
 from trunkline.core.text import plain
 from trunkline.doors.messaging.context import DoorContext, load_place
@@ -26,6 +27,11 @@ class Part:
     content: Content
 
 
+def with_draft(place: Place, message: Json | None) -> Json:
+    """Return the progress of a delivery that has a draft to replace. With no `message`, it may have one."""
+    return {"draft": {"place": asdict(place), "message": message}}
+
+
 class Delivery:
     def __init__(self, door: DoorContext, job_id: str, progress: Json) -> None:
         self._door = door
@@ -37,35 +43,54 @@ class Delivery:
         draft = self.progress.get("draft")
         return load_place(draft["place"]) if draft else None
 
+    async def find_draft(self, since: float) -> None:
+        """A kill may have come between the first draft and its record. The answer does not wait for this."""
+        if not (place := self.draft_place) or self.progress["draft"]["message"]:
+            return
+        del self.progress["draft"]
+        with suppress(TrunklineError):
+            if message := await self._door.platform.find_draft(place, self._job_id, since):
+                self.progress |= with_draft(place, message)
+
     async def end_draft(self, text: str) -> None:
         """Replace the draft, if there is one, by a note."""
         if self.draft_place:
             await self._replace_draft(Reply(notices=[Notice("warning", text)]))
             await self._save()
 
-    async def send(self, parts: Sequence[Part], conversation: Conversation, thread_id: str) -> None:
+    async def send(self, parts: Sequence[Part], conversation: Conversation) -> None:
         deadline = time.monotonic() + ATTEMPT_SECONDS
-        for number in range(self.progress.get("sent", 0), len(parts)):
-            await self._send(parts[number], conversation, thread_id, f"{self._job_id}-{number}")
-            self.progress["sent"] = number + 1
-            await self._save()
+        first = self.progress.get("sent", 0)
+        for number in range(first, len(parts)):
+            try:
+                await self._send(parts[number], conversation, f"{self._job_id}-{number}")
+            except RateLimited as limit:
+                if number == first:
+                    raise
+                # A long answer meets the limit again and again. As a failure, each wait would be doubled.
+                raise Postponed(limit.retry_after) from None
             if number + 1 == len(parts):
-                return
+                return  # The outbox records that the whole is delivered.
+            await self.note_sent(number + 1)
             is_gone = await self._door.messaging.conversations.get(conversation.thread_id) is None
             if is_gone or time.monotonic() > deadline:
                 raise Postponed(0)
 
-    async def _send(self, part: Part, conversation: Conversation, thread_id: str, key: str) -> None:
+    async def note_sent(self, count: int) -> None:
+        self.progress["sent"] = count
+        await self._save()
+
+    async def _send(self, part: Part, conversation: Conversation, key: str) -> None:
         content = part.content
         if isinstance(content, Reply):
             door = self._door
             message = await self._say(part.place, content, key)
             if message and content.thumbs and (message_id := door.platform.id_for_thumbs(message)):
                 await door.messaging.conversations.note_thumbs(
-                    door.name, message_id, thread_id, content.thumbs
+                    door.name, message_id, conversation.thread_id, content.thumbs
                 )
         elif isinstance(content, File):
-            await self._upload(part.place, content, conversation, thread_id, key)
+            await self._upload(part.place, content, conversation, key)
         else:
             await self._prompt(part.place, content.id, conversation.owner.account_id, key)
 
@@ -83,12 +108,10 @@ class Delivery:
         del self.progress["draft"]
         return message
 
-    async def _upload(
-        self, place: Place, named: File, conversation: Conversation, thread_id: str, key: str
-    ) -> None:
+    async def _upload(self, place: Place, named: File, conversation: Conversation, key: str) -> None:
         door = self._door
         file = await door.hub.threads.file(conversation.owner, named.id)
-        link = door.hub.file_links(thread_id).url(file.id)
+        link = door.hub.file_links(conversation.thread_id).url(file.id)
         try:
             await door.paced(place, lambda: door.platform.upload(place, file, link))
         except Undeliverable:

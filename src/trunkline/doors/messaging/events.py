@@ -40,8 +40,6 @@ class Place:
     """The thread that replies go to. It is empty at the top level of a direct conversation or group chat."""
     name: str = ""
     """The channel's name, for admins, if the event gives it."""
-    has_outsiders: bool = False
-    """Whether the channel is shared with another organisation. Such a channel is never open."""
     only_for: PlatformUser | None = None
     """If set, nobody else may see the message. A door that cannot do that here sends it directly."""
     details: Json = field(default_factory=dict)

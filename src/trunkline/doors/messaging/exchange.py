@@ -30,11 +30,13 @@ class Exchange(Generic[EventT]):
 
     async def tell(self, text: str) -> None:
         """Say something, in Markdown, that only this user sees."""
-        await self.respond(note(self.door, text), only_for(self.event.user, self.event.place))
+        reply = note(self.door, Notice("outcome", text))
+        await self.respond(reply, only_for(self.event.user, self.event.place))
 
     async def respond(self, reply: Reply, place: Place, replaces: Json | None = None) -> None:
         await add_note(self.door, self.key, place, reply, replaces, self.user.id)
 
 
-def note(door: DoorContext, text: str, *buttons: Button) -> Reply:
-    return Reply(notices=[Notice("warning", text[: door.platform.max_characters])], buttons=list(buttons))
+def note(door: DoorContext, notice: Notice, *buttons: Button) -> Reply:
+    shortened = Notice(notice.kind, notice.text[: door.platform.max_characters])
+    return Reply(notices=[shortened], buttons=list(buttons))

@@ -3,7 +3,7 @@
 from dataclasses import asdict
 
 from trunkline.core.askers import Asker
-from trunkline.core.events import Json
+from trunkline.core.events import Json, Notice, NoticeKind
 from trunkline.core.records import load_record
 from trunkline.core.text import plain
 from trunkline.core.translation import _, speaking
@@ -32,10 +32,9 @@ class Inbox(DoorSender):
         tenant = door.platform.tenant
         is_click = isinstance(event, Click)
         queue = fingerprint(door.name, id_of(event.user), event.place.channel)
-        user_id = await door.messaging.links.linked_user_id(door.name, tenant, id_of(event.user))
         payload = {"click" if is_click else "message": asdict(event)}
-        job = Job(self.kind, fingerprint(queue, is_click, event.id), tenant, payload, queue, user_id=user_id)
-        await door.messaging.jobs.add(job)
+        job = Job(self.kind, fingerprint(queue, is_click, event.id), tenant, payload, queue)
+        await door.messaging.add_event(door.name, id_of(event.user), job)
 
     async def send(self, message: Message) -> None:
         door = self.door
@@ -60,10 +59,6 @@ class Inbox(DoorSender):
 
     async def _handle(self, event: PlatformEvent, profile: Profile, key: str, attempt: int) -> None:
         door = self.door
-        if event.place.has_outsiders:
-            await door.messaging.open_channels.close_shared(
-                door.platform.tenant, door.name, event.place.channel
-            )
         person = door.person(event.user, event.place, profile)
         with refusals_in_words():
             account = await door.messaging.links.identify(person)
@@ -80,15 +75,19 @@ class Inbox(DoorSender):
         door = self.door
         if user := await self._signed_in_by_code(event, person):
             name = plain(user.email or user.id)
-            await self._tell(event, key, _("You are linked to {name}. Ask your question again.", name=name))
+            text = _("You are linked to {name}. Ask your question again.", name=name)
+            await self._tell(event, key, text, kind="outcome")
             return
         button = Button(_("Sign in"), url=await door.messaging.sign_ins.begin(person), style="primary")
         await self._tell(
             event, key, _("I do not know your account yet. Sign in, and then ask again."), button
         )
 
-    async def _tell(self, event: PlatformEvent, key: str, text: str, *buttons: Button) -> None:
-        await add_note(self.door, key, only_for(event.user, event.place), note(self.door, text, *buttons))
+    async def _tell(
+        self, event: PlatformEvent, key: str, text: str, *buttons: Button, kind: NoticeKind = "warning"
+    ) -> None:
+        reply = note(self.door, Notice(kind, text), *buttons)
+        await add_note(self.door, key, only_for(event.user, event.place), reply)
 
     async def _signed_in_by_code(self, event: PlatformEvent, person: Person) -> Asker | None:
         code = event.text.strip()

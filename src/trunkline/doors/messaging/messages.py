@@ -4,13 +4,14 @@ import asyncio
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-from trunkline.core.askers import Asker
+from trunkline.core.askers import ADMIN, Asker
 from trunkline.core.errors import TrunklineError, Unavailable
 from trunkline.core.events import Notice
 from trunkline.core.text import plain
 from trunkline.core.translation import _, translated
 from trunkline.doors.messaging.answers import follow
 from trunkline.doors.messaging.attachments import download
+from trunkline.doors.messaging.channels import is_open, only_for_members
 from trunkline.doors.messaging.context import address_of
 from trunkline.doors.messaging.events import IncomingMessage
 from trunkline.doors.messaging.exchange import Exchange, Refusal
@@ -45,7 +46,7 @@ async def _ask(asked: Asked) -> None:
     door = asked.door
     message = asked.event
     conversations = door.messaging.conversations
-    user = _as_anyone(asked) if await door.is_open(message.place) else asked.user
+    user = _as_anyone(asked) if await is_open(door, message.place) else asked.user
     # An earlier attempt may have begun the turn, even before the channel was opened or closed.
     for asker in (asked.user, _as_anyone(asked)) if asked.attempt > 1 else ():
         if stream := await door.messaging.turn_begun_by(asker, asked.key):
@@ -67,8 +68,6 @@ async def _ask(asked: Asked) -> None:
         await _tell_receipt(asked, stream)
         return
     await follow(door, user, conversation, stream)
-    if conversation.is_empty:
-        await conversations.entitle(door.name, conversation.thread_id)
 
 
 async def _tell_receipt(asked: Asked, stream: TurnStream) -> None:
@@ -126,8 +125,10 @@ async def _unlink(asked: Asked) -> None:
 
 async def _open_channel(asked: Asked) -> None:
     place = asked.event.place
-    if place.is_direct or place.has_outsiders:
-        raise Refusal(_("Only a channel that is not shared with another organisation can be opened."))
+    if asked.user.role != ADMIN:
+        raise Refusal(_("Only an admin can do that."))
+    if place.is_direct or await asked.door.platform.has_outsiders(place):
+        raise Refusal(only_for_members())
     with refusals_in_words():
         await asked.door.messaging.open_channels.open(asked.user, asked.door.name, place.channel, place.name)
     await _announce(asked, _("I now answer here in public, using only what everyone may see."))

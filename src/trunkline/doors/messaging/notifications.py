@@ -14,6 +14,7 @@ from trunkline.doors.messaging.prompts import keep_current, prompt_for
 from trunkline.doors.messaging.replies import Button, Reply
 from trunkline.hub.messaging.links import Contact
 from trunkline.hub.notifications.channels import Channel, Notification
+from trunkline.hub.outbox import Undeliverable
 
 
 class DirectMessages(Channel):
@@ -31,6 +32,10 @@ class DirectMessages(Channel):
     async def send(self, user: Asker, notification: Notification) -> None:
         door = self._door
         if not (found := await self._find(user)):
+            if notification.type == "approval.requested" and self._is_only_channel():
+                raise Undeliverable(
+                    f"this approver cannot be found in {self.label}, and e-mail is not set up"
+                )
             return
         place, profile = found
         if notification.type != "approval.requested":
@@ -42,6 +47,11 @@ class DirectMessages(Channel):
             with speaking(profile.locale):
                 message = await door.post(place, prompt_for(door, view), notification.id)
                 await keep_current(door, user.id, view.approval.id, place, message, view.status)
+
+    def _is_only_channel(self) -> bool:
+        config = self._door.hub.config
+        doors = config.doors.messaging_for(self._door.platform.tenant)
+        return doors == [self.name] and not config.notify.email
 
     async def _find(self, user: Asker) -> tuple[Place, Profile] | None:
         """Find the person whose own message would run as this user now."""

@@ -34,6 +34,8 @@ class Platform(ABC):
     """How much Markdown one message may hold."""
     draft_seconds: float = 1.0
     """The shortest time between two drafts of an answer."""
+    is_private_in_groups: bool = True
+    """Whether a message in a group can be shown to one person alone."""
 
     def __init__(self, hub: Hub, receive: Receive) -> None:
         """The hub has not started yet.
@@ -60,6 +62,10 @@ class Platform(ABC):
         self, email: str | None, directory_id: str | None, object_id: str | None
     ) -> PlatformUser | None:
         """Find the full member who has this verified address or these Entra ids, to send them a notice."""
+
+    @abstractmethod
+    async def has_outsiders(self, place: Place) -> bool:
+        """Find out whether anyone but the workspace's full members can read a channel now."""
 
     @abstractmethod
     async def direct_place(self, user: PlatformUser, seen_in: Place | None) -> Place:
@@ -98,4 +104,8 @@ class Platform(ABC):
         `message` is None at first, and then what the last call returned. `update` gets the last one,
         or after a kill an earlier one. The first draft has no text. An error only skips this draft.
         """
+        return None
+
+    async def find_draft(self, place: Place, key: str, since: float) -> Json | None:
+        """Look for a first draft that a killed process had posted and not yet stored."""
         return None

@@ -57,8 +57,13 @@ class Step:
     id: str
     name: str
     progress: str = ""
+    """One short line."""
     outcome: Outcome | None = None
     """None while it runs."""
+
+    @property
+    def has_failed(self) -> bool:
+        return self.outcome in ("failed", "stopped", "unknown")
 
 
 @dataclass(frozen=True, slots=True)
@@ -68,3 +73,5 @@ class Draft:
     text: str
     """All the Markdown so far, up to `Platform.max_characters`. It usually grows, but it can be replaced."""
     steps: list[Step] = field(default_factory=list)
+    key: str = "draft"
+    """Names the answer, for `Platform.find_draft`."""

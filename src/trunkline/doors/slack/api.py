@@ -23,6 +23,7 @@ DEFAULT_RETRY_AFTER = 30
 _PASSING_ERRORS = {
     *("internal_error", "fatal_error", "service_unavailable", "request_timeout", "team_added_to_org"),
     *("edit_conflict", "streaming_state_conflict", "external_channel_migrating", "update_failed"),
+    "fetch_members_failed",
     # An answer is kept until the operator has replaced the token.
     *("invalid_auth", "not_authed", "token_revoked", "token_expired", "account_inactive"),
 }

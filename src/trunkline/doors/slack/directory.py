@@ -1,13 +1,10 @@
-"""Who people are in Slack, and who can read a channel."""
-
-from contextlib import suppress
+"""Who people are in Slack."""
 
 from trunkline.core.events import Json
 from trunkline.doors.messaging.events import PlatformUser, Profile
 from trunkline.doors.slack.api import Installation, SlackApi, SlackRefusal
 
 _NO_MEMBER = ("deleted", "is_bot", "is_app_user", "is_restricted", "is_ultra_restricted", "is_stranger")
-_SHARED = ("is_shared", "is_ext_shared", "is_org_shared", "is_pending_ext_shared")
 _UNKNOWN_USER = ("user_not_found", "users_not_found", "user_not_visible")
 
 
@@ -20,7 +17,7 @@ class Directory:
         found = await self._user("users.info", user=user.id, include_locale=True)
         if found is None:
             return Profile(user.id, is_member=False)
-        is_member = user.workspace == home.team_id and _is_member(found, home)
+        is_member = user.workspace == home.team_id and is_full_member(found, home)
         # Another organisation's admin can give its users any address.
         email = _verified_email(found) if is_member else None
         return Profile(_name(found), is_member, email, locale=found.get("locale"), timezone=found.get("tz"))
@@ -28,20 +25,13 @@ class Directory:
     async def member_with(self, email: str) -> PlatformUser | None:
         home = await self._api.installation()
         found = await self._user("users.lookupByEmail", email=email)
-        if found and _is_member(found, home) and found.get("is_email_confirmed") is not False:
+        if found and is_full_member(found, home) and found.get("is_email_confirmed") is not False:
             return PlatformUser(home.team_id, found["id"])
         return None
 
     async def name_of(self, user_id: str) -> str | None:
         found = await self._user("users.info", user=user_id)
         return _name(found) if found else None
-
-    async def is_shared(self, channel: str) -> bool:
-        """A channel that cannot be looked up counts as shared."""
-        with suppress(SlackRefusal):
-            found = (await self._api.call("conversations.info", channel=channel))["channel"]
-            return any(found.get(flag) for flag in _SHARED)
-        return True
 
     async def _user(self, method: str, **arguments: object) -> Json | None:
         try:
@@ -53,7 +43,7 @@ class Directory:
         return user
 
 
-def _is_member(user: Json, home: Installation) -> bool:
+def is_full_member(user: Json, home: Installation) -> bool:
     if any(user.get(flag) for flag in _NO_MEMBER):
         return False
     # On Enterprise Grid a user can be in several workspaces, and `team_id` names only one.

@@ -12,13 +12,14 @@ from trunkline.doors.messaging.platform import StoppedByUser
 from trunkline.doors.messaging.replies import Draft
 from trunkline.doors.slack.api import SlackApi, SlackRefusal
 from trunkline.doors.slack.escaping import inert_markdown
-from trunkline.doors.slack.messages import begun_message, draft_message, task_update
+from trunkline.doors.slack.messages import begun_message, draft_message, marked, task_update
 from trunkline.doors.slack.posting import Poster
 
 MAX_STREAMS = 1000
 # Slack allows a workspace 50 edits and 100 appends a minute. Finished answers need some of the edits.
 EDITS_A_MINUTE = 30
 APPENDS_A_MINUTE = 90
+CLOCK_SKEW_SECONDS = 60
 
 
 class _Allowance:
@@ -74,6 +75,22 @@ class Drafts:
             await self._poster.edit(message, draft_message(shown))
         return message
 
+    async def find(self, place: Place, key: str, since: float) -> Json | None:
+        """The app may read back only its direct conversations."""
+        if not place.is_direct:
+            return None
+        span = {"oldest": f"{since - CLOCK_SKEW_SECONDS:.6f}", "limit": 200}
+        if place.thread:
+            page = await self._api.call(
+                "conversations.replies", channel=place.channel, ts=place.thread, **span
+            )
+        else:
+            page = await self._api.call("conversations.history", channel=place.channel, **span)
+        for message in page["messages"]:
+            if any(block.get("block_id") == key for block in message.get("blocks", ())):
+                return {"channel": place.channel, "ts": message["ts"], "is_streaming": True, "is_draft": True}
+        return None
+
     async def end_stream(self, message: Json) -> None:
         """Slack refuses if it has ended the stream itself, as it does after some minutes."""
         self._streams.pop(_key(message), None)
@@ -89,17 +106,18 @@ class Drafts:
         if place.thread and "asker" in place.details:
             with suppress(SlackRefusal):
                 return await self._start_stream(place, draft)
-        return await self._poster.post(place, draft_message(draft))
+        return await self._poster.post(place, marked(draft_message(draft), draft.key))
 
     async def _start_stream(self, place: Place, draft: Draft) -> Json:
         content = _Streamed.of(draft)
+        opening = {"type": "blocks", "blocks": marked(begun_message(Draft("")), draft.key)["blocks"]}
         started = await self._api.call(
             "chat.startStream",
             channel=place.channel,
             thread_ts=place.thread,
             recipient_user_id=place.details["asker"],
             recipient_team_id=(await self._api.installation()).team_id,
-            chunks=content.chunks_after(_Streamed()) or None,
+            chunks=[opening, *content.chunks_after(_Streamed())],
         )
         message = {"channel": place.channel, "ts": started["ts"], "is_streaming": True}
         self._streams[_key(message)] = content

@@ -21,6 +21,10 @@ def escaped(text: str) -> str:
     return literal(text).replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;")
 
 
+def unlinked(markdown: str) -> str:
+    return markdown.replace(":/", f":{_JOINER}/")
+
+
 def inert_markdown(text: str) -> str:
     """Prepare Markdown for a stream. It keeps its emphasis, but has no mention, image or link."""
     return _MARKUP.sub(_JOINER, text)

@@ -11,8 +11,8 @@ SCOPES = {
     "im:write": "begin a direct conversation",
     "users:read": "tell members from guests",
     "users:read.email": "find a member's account",
-    "channels:read": "tell whether a channel is shared",
-    "groups:read": "tell whether a private channel is shared",
+    "channels:read": "tell whether a channel has outsiders",
+    "groups:read": "tell whether a private channel has outsiders",
     "files:read": "read attachments",
     "files:write": "send files",
 }

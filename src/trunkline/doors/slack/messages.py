@@ -11,7 +11,6 @@ MAX_TEXT_BYTES = 4000
 MAX_SECTION = 3000
 MAX_LABEL = 75
 MAX_STEP = 150
-MAX_STEPS = 10
 TEXT_BOX = "text_box"
 
 _WARNINGS = ("failure", "caveat", "unsourced", "tool_error", "interrupted", "warning")
@@ -46,9 +45,15 @@ def unformatted_message(reply: Reply, thread: str) -> Json:
 def draft_message(draft: Draft) -> Json:
     content = RichText([])
     if draft.steps:
-        content.blocks.append(_small_print([_step_line(step) for step in draft.steps[-MAX_STEPS:]]))
+        content.blocks.append(_small_print([_step_line(step) for step in draft.steps]))
     content.add_markdown(draft.text)
     return _message(content.blocks) if content.blocks else begun_message(draft)
+
+
+def marked(message: Json, key: str) -> Json:
+    """Give a first draft the id by which it can be found again."""
+    first, *rest = message["blocks"]
+    return message | {"blocks": [first | {"block_id": key}, *rest]}
 
 
 def begun_message(draft: Draft) -> Json:
@@ -122,7 +127,7 @@ def _button(button: Button, action_id: str) -> Json:
 def _status(step: Step) -> str:
     if step.outcome is None:
         return "in_progress"
-    return "error" if step.outcome in ("failed", "unknown") else "complete"
+    return "error" if step.has_failed else "complete"
 
 
 def _step_title(step: Step) -> str:

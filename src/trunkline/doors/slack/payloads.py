@@ -2,7 +2,6 @@
 
 import asyncio
 from contextlib import suppress
-from dataclasses import replace
 
 from trunkline.core.errors import TrunklineError
 from trunkline.core.events import Json
@@ -38,7 +37,7 @@ class PayloadReader:
             case {"type": "event_callback", "event": {"type": "message" | "app_mention", "user": str()}}:
                 return await self._message(payload, await self._api.installation())
             case {"type": "block_actions", "actions": [{"value": str()} as action, *_]}:
-                return await self._click(payload, action, await self._api.installation())
+                return self._click(payload, action, await self._api.installation())
         return None
 
     async def _message(self, payload: Json, home: Installation) -> IncomingMessage | None:
@@ -59,12 +58,12 @@ class PayloadReader:
             # A mention can arrive both as `message` and as `app_mention`, with one `ts`.
             id=event["ts"],
             user=_user(event["user"], team, home),
-            place=await self._with_audience(place, payload.get("is_ext_shared_channel"), home),
+            place=place,
             text=await self._as_written(without_mention(text, home.bot_user_id)),
             attachments=[_attachment(file) for file in event.get("files") or ()],
         )
 
-    async def _click(self, payload: Json, action: Json, home: Installation) -> Click:
+    def _click(self, payload: Json, action: Json, home: Installation) -> Click:
         user = _user(payload["user"]["id"], payload["user"].get("team_id"), home)
         container, clicked = payload.get("container") or {}, payload.get("message") or {}
         channel = container.get("channel_id") or payload["channel"]["id"]
@@ -80,22 +79,11 @@ class PayloadReader:
         return Click(
             id=f"{user.id}:{ts}:{action['value']}:{action.get('action_ts') or payload.get('trigger_id')}",
             user=user,
-            place=await self._with_audience(place, None, home),
+            place=place,
             value=action["value"],
             message=message,
             text=_typed(payload),
         )
-
-    async def _with_audience(self, place: Place, is_ext_shared: bool | None, home: Installation) -> Place:
-        if place.is_direct:
-            return place
-        # On Enterprise Grid, an event does not say that its channel is shared with other workspaces.
-        if is_ext_shared or (is_ext_shared is False and not home.enterprise_id):
-            return replace(place, has_outsiders=is_ext_shared)
-        with suppress(TimeoutError, TrunklineError):
-            async with asyncio.timeout(LOOKUP_SECONDS):
-                return replace(place, has_outsiders=await self._directory.is_shared(place.channel))
-        return replace(place, has_outsiders=True)
 
     async def _as_written(self, text: str) -> str:
         names: dict[str, str] = {}

@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager, suppress
+from dataclasses import replace
 from functools import partial
 from typing import TypeVar
 
@@ -15,10 +16,12 @@ from trunkline.doors.messaging.replies import Draft, Reply
 from trunkline.doors.slack.api import SlackApi, SlackRefusal
 from trunkline.doors.slack.directory import Directory
 from trunkline.doors.slack.drafts import Drafts
+from trunkline.doors.slack.escaping import unlinked
 from trunkline.doors.slack.events_api import add_events_route
 from trunkline.doors.slack.messages import reply_message, unformatted_message
 from trunkline.doors.slack.payloads import PayloadReader
 from trunkline.doors.slack.posting import Poster
+from trunkline.doors.slack.readers import Readers
 from trunkline.doors.slack.socket_mode import SocketMode
 from trunkline.doors.slack.transfers import Transfers
 from trunkline.hub.hub import Hub
@@ -44,7 +47,8 @@ class SlackPlatform(Platform):
         self.tenant = self._settings.tenant
         self._api = SlackApi(self._settings)
         self._directory = Directory(self._api)
-        self._reader = PayloadReader(self._api, self._directory)
+        self._payloads = PayloadReader(self._api, self._directory)
+        self._readers = Readers(self._api)
         self._poster = Poster(self._api)
         self._drafts = Drafts(self._api, self._poster)
         if secret := self._settings.signing_secret:
@@ -69,6 +73,9 @@ class SlackPlatform(Platform):
     ) -> PlatformUser | None:
         return await self._directory.member_with(email) if email else None
 
+    async def has_outsiders(self, place: Place) -> bool:
+        return await self._readers.has_outsiders(place.channel)
+
     async def direct_place(self, user: PlatformUser, seen_in: Place | None) -> Place:
         return await self._poster.direct_place(user.id)
 
@@ -89,7 +96,7 @@ class SlackPlatform(Platform):
         if message.get("is_draft"):
             await self._replace_draft(place, message, reply)
         else:
-            await _send(partial(self._poster.edit, message), place, reply)
+            await _send(partial(self._poster.edit, message), place, _without_new_links(reply))
 
     async def upload(self, place: Place, file: File, link: str) -> None:
         # A file cannot be ephemeral.
@@ -99,6 +106,9 @@ class SlackPlatform(Platform):
 
     async def show_draft(self, place: Place, message: Json | None, draft: Draft) -> Json | None:
         return await self._drafts.show(place, message, draft)
+
+    async def find_draft(self, place: Place, key: str, since: float) -> Json | None:
+        return await self._drafts.find(place, key, since)
 
     async def _connect(self) -> None:
         """The hub serves its other doors even while Slack is down, or refuses the token."""
@@ -110,7 +120,7 @@ class SlackPlatform(Platform):
             await SocketMode(self._api, token.get_secret_value(), self._accept).run()
 
     async def _accept(self, payload: Json) -> None:
-        if event := await self._reader.read(payload):
+        if event := await self._payloads.read(payload):
             await self.receive(event)
 
     async def _replace_draft(self, place: Place, message: Json, reply: Reply) -> None:
@@ -122,6 +132,11 @@ class SlackPlatform(Platform):
                 return
         await self._api.call("chat.delete", channel=message["channel"], ts=message["ts"])
         raise Undeliverable("The draft could not take the answer")
+
+
+def _without_new_links(reply: Reply) -> Reply:
+    """Slack could unfurl a link that an edit adds, such as one in an agent's reason for a refusal."""
+    return replace(reply, notices=[replace(each, text=unlinked(each.text)) for each in reply.notices])
 
 
 async def _send(deliver: Callable[[Json], Awaitable[T]], place: Place, reply: Reply) -> T:

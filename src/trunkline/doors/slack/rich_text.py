@@ -1,28 +1,17 @@
 """Markdown as Slack's rich text and tables, in which nothing is parsed again."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
-from urllib.parse import urlsplit
-
-from markdown_it.token import Token
-from markdown_it.tree import SyntaxTreeNode
 
 from trunkline.core.events import Json
-from trunkline.doors.common.markdown import new_parser, split_at_urls
+from trunkline.doors.messaging.blocks import Code, Paragraph, Span, Table, blocks_of
 from trunkline.doors.slack.escaping import literal
 
 MAX_ROWS = 100
 MAX_COLUMNS = 20
 MAX_INDENT = 8
-MAX_NESTING = 20
-MAX_URL = 3000
-MAX_PADDING = 24
 
-_PARSER = new_parser()
-_STYLES = {"strong": "bold", "em": "italic", "s": "strike", "code_inline": "code"}
-_LISTS = {"bullet_list": "bullet", "ordered_list": "ordered"}
-
-Styles = tuple[str, ...]
+_STYLES = {"bold": "bold", "italic": "italic", "struck": "strike", "code": "code"}
 
 
 @dataclass
@@ -32,30 +21,19 @@ class RichText:
     blocks: list[Json]
 
     def add_markdown(self, markdown: str) -> None:
-        for node in SyntaxTreeNode(_shallow(_PARSER.parse(markdown))).children:
-            self._add_node(node)
+        for block in blocks_of(markdown):
+            match block:
+                case Table():
+                    self._add_table(block)
+                case Code(text):
+                    self.add_code(text)
+                case Paragraph(marker=""):
+                    self._add_part("rich_text_quote" if block.is_quoted else "rich_text_section", block.spans)
+                case Paragraph():
+                    self._add_item(block)
 
     def add_code(self, code: str) -> None:
-        self._add_part("rich_text_preformatted", [_text(code.rstrip("\n"))])
-
-    def _add_node(self, node: SyntaxTreeNode, indent: int = 0, kind: str = "rich_text_section") -> None:
-        match node.type:
-            case "paragraph":
-                self._add_part(kind, list(_inline(node)))
-            case "heading":
-                self._add_part(kind, list(_inline(node, ("bold",))))
-            case "fence" | "code_block":
-                self.add_code(node.content)
-            case "hr":
-                self._add_part(kind, [_text("———")])
-            case "table":
-                self._add_table([row.children for part in node.children for row in part.children])
-            case "bullet_list" | "ordered_list":
-                for offset, item in enumerate(node.children, int(node.attrs.get("start", 1)) - 1):
-                    self._add_item(item, _LISTS[node.type], indent, offset)
-            case "blockquote":
-                for child in node.children:
-                    self._add_node(child, indent, "rich_text_quote")
+        self._add_part("rich_text_preformatted", [Span(code.rstrip("\n"))])
 
     def _parts(self) -> list[Json]:
         if not self.blocks or self.blocks[-1]["type"] != "rich_text":
@@ -63,39 +41,33 @@ class RichText:
         parts: list[Json] = self.blocks[-1]["elements"]
         return parts
 
-    def _add_part(self, kind: str, elements: list[Json]) -> None:
+    def _add_part(self, kind: str, spans: list[Span]) -> None:
         parts = self._parts()
-        elements = elements or [_text("")]
         if parts and parts[-1]["type"] == kind != "rich_text_preformatted":
-            parts[-1]["elements"] += [_text("\n\n"), *elements]
+            parts[-1]["elements"] += _elements([Span("\n\n"), *spans])
         else:
-            parts.append({"type": kind, "elements": elements})
+            parts.append({"type": kind, "elements": _elements(spans)})
 
-    def _add_item(self, item: SyntaxTreeNode, style: str, indent: int, offset: int) -> None:
+    def _add_item(self, item: Paragraph) -> None:
         """Slack's lists are flat. Each has an indent, and an offset from which it is numbered."""
-        children = list(item.children)
-        first = list(_inline(children.pop(0))) if children and children[0].type == "paragraph" else []
-        section = {"type": "rich_text_section", "elements": first or [_text("")]}
-        shape = {"type": "rich_text_list", "style": style, "indent": min(indent, MAX_INDENT)}
+        style = "bullet" if item.marker == "-" else "ordered"
+        shape = {"type": "rich_text_list", "style": style, "indent": min(item.depth - 1, MAX_INDENT)}
         parts = self._parts()
         if parts and shape.items() <= parts[-1].items():
-            parts[-1]["elements"].append(section)
+            parts[-1]["elements"].append(_section(item.spans))
         else:
-            numbering = {"offset": offset} if style == "ordered" and offset > 0 else {}
-            parts.append(shape | numbering | {"elements": [section]})
-        for child in children:
-            self._add_node(child, indent + 1)
+            offset = int(item.marker.removesuffix(".")) - 1 if style == "ordered" else 0
+            numbering = {"offset": offset} if offset > 0 else {}
+            parts.append(shape | numbering | {"elements": [_section(item.spans)]})
 
-    def _add_table(self, rows: list[list[SyntaxTreeNode]]) -> None:
-        cells = [[list(_inline(cell)) for cell in row] for row in rows]
+    def _add_table(self, table: Table) -> None:
         has_table = any(block["type"] == "table" for block in self.blocks)
-        if has_table or len(rows) > MAX_ROWS or len(rows[0]) > MAX_COLUMNS:
-            self.add_code(_aligned([[plain_text(cell) for cell in row] for row in cells]))
+        if has_table or len(table.rows) > MAX_ROWS or len(table.alignments) > MAX_COLUMNS:
+            self.add_code(table.as_code().text)
             return
-        styles = [str(cell.attrs.get("style", "left")) for cell in rows[0]]
-        columns = [{"align": style.removeprefix("text-align:"), "is_wrapped": True} for style in styles]
-        table = [[_cell(cell) for cell in row] for row in cells]
-        self.blocks.append({"type": "table", "column_settings": columns, "rows": table})
+        columns = [{"align": alignment or "left", "is_wrapped": True} for alignment in table.alignments]
+        rows = [[_cell(cell) for cell in row] for row in table.rows]
+        self.blocks.append({"type": "table", "column_settings": columns, "rows": rows})
 
 
 def plain_text(part: Json | Sequence[Json]) -> str:
@@ -109,76 +81,30 @@ def plain_text(part: Json | Sequence[Json]) -> str:
             return "\n".join(map(plain_text, lines))
         case {"elements": elements}:
             return plain_text(elements)
-        case {"type": "link", "text": label, "url": url}:
-            return f"{label} <{url}>"
-        case {"text": str(text)} | {"url": str(text)}:
+        case {"text": str(text)}:
             return text
     return ""
 
 
-def _shallow(tokens: list[Token]) -> list[Token]:
-    """The parser does not bound the nesting of emphasis, which could overflow the stack."""
-    for token in tokens:
-        kept = [child for child in token.children or () if not child.nesting or child.level < MAX_NESTING]
-        token.children = _shallow(kept)
-    return tokens
+def _section(spans: list[Span]) -> Json:
+    return {"type": "rich_text_section", "elements": _elements(spans)}
 
 
-def _inline(parent: SyntaxTreeNode, styles: Styles = ()) -> Iterator[Json]:
-    for node in parent.children:
-        inner = (*styles, _STYLES[node.type]) if node.type in _STYLES else styles
-        match node.type:
-            case "text":
-                for at, part in enumerate(split_at_urls(node.content)):
-                    if part:
-                        yield from _link(part, "", styles) if at % 2 else [_text(part, styles)]
-            case "code_inline":
-                yield _text(node.content, inner)
-            case "softbreak" | "hardbreak":
-                yield _text("\n")
-            case "link":
-                yield from _link(str(node.attrs["href"]), plain_text(list(_inline(node))), styles)
-            case "image":
-                # Fetching an image could carry data away in its URL, so it is only a link.
-                yield from _link(str(node.attrs["src"]), node.content, styles)
-            case _:
-                yield from _inline(node, inner)
+def _elements(spans: list[Span]) -> list[Json]:
+    return [_element(span) for span in spans or [Span("")]]
 
 
-def _link(url: str, label: str, styles: Styles) -> Iterator[Json]:
-    """A label is followed by the link's host, so that it cannot pass for a button or for another site."""
-    host = _host_of(url)
-    if not host or len(url) > MAX_URL:
-        yield _text(label or url, styles)
-    elif label in ("", url):
-        yield {"type": "link", "url": url}
-    else:
-        yield _text(label, styles) | {"type": "link", "url": url}
-        yield _text(f" ({host})")
-
-
-def _host_of(url: str) -> str | None:
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return None
-    return parts.hostname if parts.scheme in ("http", "https") else None
-
-
-def _text(text: str, styles: Styles = ()) -> Json:
+def _element(span: Span) -> Json:
     """Slack refuses an empty text."""
-    element: Json = {"type": "text", "text": literal(text) or " "}
-    if styles:
-        element["style"] = dict.fromkeys(styles, True)
+    element: Json = {"type": "text", "text": literal(span.text) or " "}
+    if span.url:
+        element |= {"type": "link", "url": span.url}
+    if span.styles:
+        element["style"] = {_STYLES[style]: True for style in span.styles}
     return element
 
 
-def _cell(elements: list[Json]) -> Json:
-    if any(element["type"] == "link" or "style" in element for element in elements):
-        return {"type": "rich_text", "elements": [{"type": "rich_text_section", "elements": elements}]}
-    return _text(plain_text(elements)) | {"type": "raw_text"}
-
-
-def _aligned(rows: list[list[str]]) -> str:
-    widths = [min(max(map(len, column)), MAX_PADDING) for column in zip(*rows, strict=True)]
-    return "\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
+def _cell(spans: list[Span]) -> Json:
+    if any(span.url or span.styles for span in spans):
+        return {"type": "rich_text", "elements": [_section(spans)]}
+    return _element(Span("".join(span.text for span in spans))) | {"type": "raw_text"}

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 from trunkline.core.events import Json, Notice
 from trunkline.core.translation import _
+from trunkline.doors.messaging.blocks import Block, Code, Paragraph, Span, Table, blocks_of
 from trunkline.doors.messaging.replies import Button, DataSource, Reply
-from trunkline.doors.teams.blocks import Block, Code, Paragraph, Span, Table, blocks_of
 
 CARD_VERSION = "1.5"
 """The first with tables, and the last that Teams' mobile apps read."""

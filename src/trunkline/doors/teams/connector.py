@@ -1,6 +1,7 @@
 """Calls to the Bot Connector: the SDK's client, over the hub's own HTTP layer."""
 
 import warnings
+from collections.abc import AsyncIterator
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import lru_cache
@@ -23,7 +24,9 @@ from trunkline.core.failures import Failure
 from trunkline.hub.outbox import Undeliverable
 from trunkline.net.http import Access, Credential, Http, Response, origin_of
 
+BOT_PREFIX = "28:"
 MAX_REPLY_BYTES = 2**20
+MEMBERS_IN_A_PAGE = 500
 ASSUMED_RETRY_SECONDS = 2.0
 # A 401 is tried again since the admin may mend the secret. Microsoft asks for a retry after a 412.
 _PASSING_STATUSES = (401, 408, 412)
@@ -49,7 +52,7 @@ class Connector:
     def __init__(self, http: Http, credential: Credential, client_id: str) -> None:
         self._http = http
         self._credential = credential
-        self._bot = Account(id=f"28:{client_id}")
+        self._bot = Account(id=BOT_PREFIX + client_id)
         self._sdk_http = Client()
         self._sdk_http.use(self)
         self._client = lru_cache(maxsize=64)(self._new_client)
@@ -63,6 +66,16 @@ class Connector:
             _in_path(conversation.id), _in_path(member_id)
         )
         return member
+
+    async def members(self, conversation: Conversation) -> AsyncIterator[TeamsChannelAccount]:
+        client = self._client(conversation.service_url)
+        token = None
+        while True:
+            page = await client.get_paged_members(_in_path(conversation.id), MEMBERS_IN_A_PAGE, token)
+            for member in page.members:
+                yield member
+            if not (token := page.continuation_token):
+                return
 
     async def open_chat(self, service_url: str, directory_id: str, member_id: str) -> Conversation:
         """Find or begin the personal chat with a user."""
@@ -106,9 +119,8 @@ class Connector:
         body = None if context.json is None else orjson.dumps(context.json)
         headers = {"Content-Type": "application/json"} if body else None
         access = self.access(context.url)
-        async with self._http.request(
-            context.method, context.url, access, body=body, headers=headers
-        ) as reply:
+        url = f"{context.url}?{httpx.QueryParams(context.params)}" if context.params else context.url
+        async with self._http.request(context.method, url, access, body=body, headers=headers) as reply:
             document = await _document(reply)
         if reply.status >= 300:
             raise _error(reply, document)

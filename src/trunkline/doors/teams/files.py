@@ -32,6 +32,8 @@ class Files:
         self._connector = connector
 
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
+        if attachment.details.get("is_withheld"):
+            raise BadInput(_("Teams gives me files only in a personal chat, so ask me there."))
         access = self._connector.access(attachment.url) if attachment.details.get("needs_token") else STRANGER
         try:
             async with self._hub.http.request("GET", attachment.url, access) as response:

@@ -19,6 +19,7 @@ from trunkline.doors.teams.places import THREAD_MARK, message_ref
 from trunkline.net.bodies import parse_json
 
 _FILE_TYPE = "application/vnd.microsoft.teams.file.download.info"
+_ATTACHMENT_TAG = re.compile(r'<attachment id="([^"<>]*)"')
 _IMAGE_PATH = r"(/[\w-]+)*/v3/attachments/[\w-]+/views/\w+"
 
 
@@ -27,11 +28,11 @@ def incoming_message(activity: MessageActivity, service_url: str) -> IncomingMes
     place = place_of(activity, service_url)
     if not (place.is_direct or activity.is_recipient_mentioned()):
         return None
-    attachments = filter(None, (_attachment(item, service_url) for item in activity.attachments or []))
+    attachments = [*filter(None, (_attachment(item, service_url) for item in activity.attachments or []))]
+    if not place.is_direct and _shows_withheld_file(activity):
+        attachments.append(Attachment("file", "application/octet-stream", "", details={"is_withheld": True}))
     text = written_text(activity)
-    return IncomingMessage(
-        activity.id, user_of(activity), place, text, list(attachments), **client_of(activity)
-    )
+    return IncomingMessage(activity.id, user_of(activity), place, text, attachments, **client_of(activity))
 
 
 def click(activity: AdaptiveCardInvokeActivity, service_url: str) -> Click:
@@ -78,8 +79,11 @@ def place_of(activity: ActivityBase, service_url: str) -> Place:
         is_direct=activity.conversation.conversation_type == "personal",
         thread=thread,
         name=(channel.name if channel else None) or activity.conversation.name or "",
-        has_outsiders=bool((channel and channel.type == "shared") or (data and data.meeting)),
-        details={"service_url": service_url, "members": {user_of(activity).id: activity.from_.id}},
+        details={
+            "service_url": service_url,
+            "members": {user_of(activity).id: activity.from_.id},
+            "is_shared": bool((channel and channel.type == "shared") or (data and data.meeting)),
+        },
     )
 
 
@@ -101,6 +105,19 @@ def _attachment(item: TeamsAttachment, service_url: str) -> Attachment | None:
         details = {"needs_token": _is_pasted_image(item.content_url, service_url)}
         return Attachment(item.name or "image", media_type, item.content_url, details=details)
     return None
+
+
+def _shows_withheld_file(activity: MessageActivity) -> bool:
+    """Teams may leave a reference to a file, or only its tag. A card and a quote have such tags too."""
+    items = activity.attachments or []
+    if any(item.content_type == "reference" for item in items):
+        return True
+    copies = [str(item.content) for item in items if item.content_type == "text/html"]
+    tags = set(_ATTACHMENT_TAG.findall(" ".join([activity.text, *copies])))
+    tags -= {entity.quoted_reply.message_id for entity in activity.get_quoted_messages()}
+    return len(tags) > sum(
+        not (item.content_type or "").startswith(("text/html", "image/")) for item in items
+    )
 
 
 def _is_pasted_image(url: str, service_url: str) -> bool:

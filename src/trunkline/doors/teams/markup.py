@@ -58,7 +58,7 @@ class _Reader(HTMLParser):
         self._open: list[tuple[str, dict[str, str | None], list[str]]] = [("", {}, [])]
 
     def read(self, html: str) -> str:
-        self.feed(html)
+        self.feed(html.replace("<![", "&lt;!["))  # The parser raises at a section that it does not know.
         self.close()
         while len(self._open) > 1:
             self._close_last()

@@ -10,15 +10,14 @@ from microsoft_teams.api.models.attachment.attachment import Attachment
 from trunkline.core.events import Json
 from trunkline.core.text import clipped, plain
 from trunkline.core.translation import _
+from trunkline.doors.messaging.blocks import Block, Paragraph, Span, Table, blocks_of
 from trunkline.doors.messaging.replies import Draft, Reply, Step
-from trunkline.doors.teams.blocks import Block, Code, Paragraph, Span, Table, blocks_of
 from trunkline.doors.teams.cards import card
 from trunkline.doors.teams.text import as_text, leading_paragraphs
 
 MAX_CHARACTERS = 6000
 MAX_BYTES = 80_000
 """Teams counts a message in UTF-16 and refuses it near 100 KB. Microsoft advises keeping to 80."""
-MAX_PROGRESS_CHARACTERS = 200
 MAX_SUMMARY_CHARACTERS = 80
 
 _CARD_TYPE = "application/vnd.microsoft.card.adaptive"
@@ -61,9 +60,8 @@ def progress_lines(draft: Draft) -> list[str]:
 
 def _progress(step: Step) -> str:
     if step.outcome is not None:
-        return f"{step.name} {'✗' if step.outcome in ('failed', 'stopped', 'unknown') else '✓'}"
-    note = clipped(" ".join(step.progress.split()), MAX_PROGRESS_CHARACTERS)
-    return f"{step.name}: {note}" if note else _("Asking {agent}", agent=step.name)
+        return f"{step.name} {'✗' if step.has_failed else '✓'}"
+    return f"{step.name}: {step.progress}" if step.progress else _("Asking {agent}", agent=step.name)
 
 
 def _forms(reply: Reply, is_targeted: bool) -> Iterator[MessageActivityInput]:
@@ -73,7 +71,9 @@ def _forms(reply: Reply, is_targeted: bool) -> Iterator[MessageActivityInput]:
     if len(paragraphs) == len(blocks) and not _needs_card(reply):
         yield MessageActivityInput(text=as_text(paragraphs) or "…", text_format="markdown")
     yield _card_message(blocks, reply, is_targeted)
-    yield _card_message(list(map(_without_table, blocks)), reply, is_targeted)
+    yield _card_message(
+        [each.as_code() if isinstance(each, Table) else each for each in blocks], reply, is_targeted
+    )
     texts = [reply.text, *(notice.text for notice in reply.notices)]
     raw = [Paragraph([Span(text)]) for text in texts if text]
     yield _card_message(raw, replace(reply, notices=[]), is_targeted)
@@ -101,12 +101,3 @@ def _summary(blocks: Sequence[Block]) -> str | None:
 
 def _attached(content: Json) -> Attachment:
     return Attachment(content_type=_CARD_TYPE, content=content)
-
-
-def _without_table(block: Block) -> Block:
-    if not isinstance(block, Table):
-        return block
-    rows = [["".join(span.text for span in cell) for cell in row] for row in block.rows]
-    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
-    lines = (" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows)
-    return Code("\n".join(lines))

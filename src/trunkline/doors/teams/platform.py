@@ -25,7 +25,7 @@ from trunkline.doors.messaging.platform import Platform, Receive
 from trunkline.doors.messaging.replies import Draft, Reply
 from trunkline.doors.teams import incoming, messages
 from trunkline.doors.teams.cloud import CHANNEL_ID, Cloud
-from trunkline.doors.teams.connector import Connector, Conversation, Refusal
+from trunkline.doors.teams.connector import BOT_PREFIX, Connector, Conversation, Refusal
 from trunkline.doors.teams.files import Files
 from trunkline.doors.teams.places import THREAD_MARK, conversation_at, conversation_of, member_id, message_ref
 from trunkline.doors.teams.streams import Streams
@@ -49,6 +49,8 @@ class TeamsPlatform(Platform):
         assert hub.config.doors.teams is not None
         self._settings = hub.config.doors.teams
         self.tenant = self._settings.tenant
+        # Only the public cloud is known to have targeted messages. Another might show one to everyone.
+        self.is_private_in_groups = self._settings.targeted_messages and self._settings.cloud == "public"
         self.router.add_route("/teams/messages", self._on_request, methods=["POST"], include_in_schema=False)
 
     @asynccontextmanager
@@ -63,7 +65,7 @@ class TeamsPlatform(Platform):
         if user.workspace != self._settings.directory_id:
             return Profile("", is_member=False)
         member = await self._connector.member(conversation_at(place), member_id(user, place))
-        if not self._is_full_member(member, user):
+        if not self._is_full_member(member) or (member.aad_object_id or "").lower() != user.id:
             return Profile(member.name or "", is_member=False)
         return Profile(member.name or "", True, member.email, user.workspace, user.id)
 
@@ -77,6 +79,19 @@ class TeamsPlatform(Platform):
                 profile = await self.profile(user, await self.direct_place(user, None))
                 return user if profile.is_member else None
         return None
+
+    async def has_outsiders(self, place: Place) -> bool:
+        """A group whose members Teams will not list counts as having some."""
+        if place.details["is_shared"]:
+            return True
+        with suppress(Refusal):
+            async for member in self._connector.members(
+                Conversation(place.details["service_url"], place.channel)
+            ):
+                if not (member.id.startswith(BOT_PREFIX) or self._is_full_member(member)):
+                    return True
+            return False
+        return True
 
     async def direct_place(self, user: PlatformUser, seen_in: Place | None) -> Place:
         if seen_in and seen_in.is_direct and user.id in seen_in.details["members"]:
@@ -95,8 +110,7 @@ class TeamsPlatform(Platform):
 
     async def post(self, place: Place, reply: Reply, key: str) -> Json | None:
         if place.only_for and not place.is_direct:
-            # Only the public cloud is known to have targeted messages. Another might show one to everyone.
-            if self._settings.targeted_messages and self._settings.cloud == "public":
+            if self.is_private_in_groups:
                 with suppress(Refusal):
                     return await self._post(place, reply, member_id(place.only_for, place))
             place = await self.direct_place(place.only_for, place)
@@ -134,11 +148,10 @@ class TeamsPlatform(Platform):
         message_id = await self._connector.post(conversation, messages.message(reply, is_targeted), only_for)
         return message_ref(conversation, message_id, is_targeted) if message_id else None
 
-    def _is_full_member(self, member: TeamsChannelAccount, user: PlatformUser) -> bool:
+    def _is_full_member(self, member: TeamsChannelAccount) -> bool:
         """An event from a shared channel names the host's directory, so only this shows an outsider's own."""
         return (
             (member.tenant_id or "").lower() == self._settings.directory_id
-            and (member.aad_object_id or "").lower() == user.id
             and (member.user_role or "").lower() not in ("guest", "anonymous")
             and "#ext#" not in (member.user_principal_name or "").lower()
         )

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import groupby, takewhile
 from urllib.parse import quote
 
-from trunkline.doors.teams.blocks import Block, Paragraph, Span, blocks_of
+from trunkline.doors.messaging.blocks import Block, Paragraph, Span, blocks_of
 
 _SPECIAL = re.compile(r"[\\`*\[\]|~]|(?<![^\W_])_|_(?![^\W_])|!$")
 _ENTITIES = str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;"})

@@ -12,10 +12,9 @@ from trunkline.core.requests import new_id
 from trunkline.core.translation import _
 from trunkline.hub.external_threads import fingerprint
 from trunkline.hub.services import Services
-from trunkline.store import audit, turns, users
+from trunkline.store import audit, turns
 from trunkline.store.messaging import conversations
 from trunkline.store.schema import encode
-from trunkline.store.threads import AnyRow
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,18 +45,19 @@ class Conversations:
         self._database = services.database
 
     async def find(self, user: Asker, key: str) -> Conversation | None:
-        row = await self._database.read(lambda db: conversations.find(db, key=_own(user, key)))
+        row = await self._database.read(lambda db: conversations.with_key(db, _own(user, key)))
         return _loaded(row) if row else None
 
     async def get(self, thread_id: str) -> Conversation | None:
         """Return None if the thread is deleted, its person unlinked, or their account disabled."""
 
         def read(connection: Connection) -> Conversation | None:
-            if not (row := conversations.find(connection, thread_id=thread_id)):
+            if not (row := conversations.of_thread(connection, thread_id)):
                 return None
             conversation = _loaded(row)
-            account = users.find_user(connection, id=conversation.owner.account_id)
-            return None if account and account.disabled else conversation
+            return (
+                None if conversations.is_disabled(connection, conversation.owner.account_id) else conversation
+            )
 
         return await self._database.read(read)
 
@@ -73,17 +73,13 @@ class Conversations:
         await self._database.write(write)
         return Conversation(thread_id, Asker(user.id, user.tenant), person_id, address, is_open)
 
-    async def entitle(self, door: str, thread_id: str) -> None:
-        """Name a thread after its first message."""
-        await self._database.write(lambda db: conversations.entitle(db, thread_id, door.title()))
-
     async def leave(self, user: Asker, key: str) -> None:
         """Have the next message start a new thread. What the old one still has to say is delivered."""
-        await self._database.write(lambda db: conversations.leave(db, key=_own(user, key)))
+        await self._database.write(lambda db: conversations.leave(db, _own(user, key)))
 
     async def end(self, thread_id: str) -> None:
         """Do as `leave` does, for the conversation of this thread."""
-        await self._database.write(lambda db: conversations.leave(db, thread_id=thread_id))
+        await self._database.write(lambda db: conversations.end(db, thread_id))
 
     async def note_thumbs(self, door: str, message_id: str, thread_id: str, value: str) -> None:
         """Remember what a message's thumbs rate, for a platform that names only the message."""
@@ -96,7 +92,8 @@ class Conversations:
         )
 
     def is_on(self, connection: Connection, door: str, thread_id: str) -> bool:
-        return conversations.find(connection, door=door, thread_id=thread_id) is not None
+        row = conversations.of_thread(connection, thread_id)
+        return row is not None and row.door == door
 
 
 class OpenChannels:
@@ -136,10 +133,9 @@ class OpenChannels:
 
         return await self._database.write(write)
 
-    async def close_shared(self, tenant: str, door: str, channel: str) -> None:
-        """Close a channel that outsiders have joined, so that no answer under way reaches them."""
-        if await self.has(tenant, door, channel):
-            await self.close(Asker(door, tenant, role=ADMIN), door, channel)
+    async def close_for_outsiders(self, tenant: str, door: str, channel: str) -> bool:
+        """Close it in the door's own name. Returns whether it was open."""
+        return await self.close(Asker(door, tenant, role=ADMIN), door, channel)
 
 
 def _check_admin(user: Asker) -> None:
@@ -151,8 +147,8 @@ def _own(user: Asker, key: str) -> str:
     return fingerprint(user.tenant, user.id, key)
 
 
-def _loaded(row: AnyRow) -> Conversation:
+def _loaded(row: conversations.Stored) -> Conversation:
     owner = Asker(row.user_id, row.tenant)
     return Conversation(
-        row.thread_id, owner, row.person, orjson.loads(row.address), row.is_open, row.length == 0
+        row.thread_id, owner, row.person, orjson.loads(row.address), bool(row.is_open), row.length == 0
     )

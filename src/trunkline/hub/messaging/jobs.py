@@ -30,6 +30,8 @@ class Job:
     delay: float = 0
     user_id: str | None = None
     """The account with which it is erased."""
+    progress: Json = field(default_factory=dict)
+    """What its first attempt starts from."""
 
 
 class Jobs:
@@ -48,23 +50,20 @@ class Jobs:
         finally:
             await self._outbox.retire({sender.kind for sender in senders})
 
-    def store(self, connection: Connection, job: Job) -> bool:
-        """Add a job in the caller's transaction. Returns False for a repeat."""
+    def store(self, connection: Connection, job: Job) -> str | None:
+        """Add a job in the caller's transaction, and return its message's id. Returns None for a repeat."""
         if not jobs.add(connection, job.id, job.queue):
-            return False
+            return None
         payload = job.payload | {"job": job.id}
         message_id = self._outbox.add(
             connection, job.kind, job.tenant, payload, job.delay, user_id=job.user_id
         )
-        jobs.change(connection, job.id, message_id=message_id)
-        return True
+        jobs.change(connection, job.id, message_id=message_id, sealed=self._sealed(job.progress))
+        return message_id
 
     async def add(self, job: Job) -> bool:
-        """Add a job. Returns False for a repeat."""
-        is_new = await self._database.write(lambda db: self.store(db, job))
-        if is_new and not job.delay:
-            self.wake()
-        return is_new
+        """Add a job that has no delay, and begin it. Returns False for a repeat."""
+        return await self._outbox.attempt_after(job.kind, lambda db: self.store(db, job))
 
     def wake(self) -> None:
         self._outbox.wake()
@@ -83,24 +82,25 @@ class Jobs:
                 return
             await asyncio.sleep(_LOOK_SECONDS)
 
-    async def set_due(self, job_id: str, seconds: float, progress: Json) -> bool:
+    async def put_off(self, job_id: str, seconds: float, progress: Json) -> bool:
         """Move a job's first attempt, and say what it starts from. Returns False if that is too late."""
-        sealed = self._vault.seal(encode(progress))
+        return bool(await self._database.write(lambda db: self._move(db, job_id, seconds, progress)))
 
-        def write(connection: Connection) -> bool:
-            if is_moved := jobs.set_due(connection, job_id, seconds):
-                jobs.change(connection, job_id, sealed=sealed)
-            return is_moved
-
-        is_moved = await self._database.write(write)
-        if not seconds:
-            self.wake()
-        return is_moved
+    async def start(self, kind: str, job_id: str, progress: Json) -> None:
+        """Make the first attempt now at a job that was put off."""
+        await self._outbox.attempt_after(kind, lambda db: self._move(db, job_id, 0, progress))
 
     async def progress(self, job_id: str) -> Json:
         sealed = await self._database.read(lambda db: jobs.progress(db, job_id))
         return orjson.loads(self._vault.unseal(sealed)) if sealed else {}
 
     async def save_progress(self, job_id: str, progress: Json) -> None:
-        sealed = self._vault.seal(encode(progress))
-        await self._database.write(lambda db: jobs.change(db, job_id, sealed=sealed))
+        await self._database.write(lambda db: jobs.change(db, job_id, sealed=self._sealed(progress)))
+
+    def _move(self, connection: Connection, job_id: str, seconds: float, progress: Json) -> str | None:
+        if message_id := jobs.set_due(connection, job_id, seconds):
+            jobs.change(connection, job_id, sealed=self._sealed(progress))
+        return message_id
+
+    def _sealed(self, progress: Json) -> str | None:
+        return self._vault.seal(encode(progress)) if progress else None

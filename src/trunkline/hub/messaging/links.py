@@ -66,11 +66,6 @@ class Links:
             await self._database.write(lambda db: links.change(db, person.door, person.id, address=address))
         return as_asker(account)
 
-    async def linked_user_id(self, door: str, tenant: str, person_id: str) -> str | None:
-        """Say whose the person's data is. This gives no rights."""
-        found = await self._database.read(lambda db: links.find(db, tenant, door=door, person=person_id))
-        return found[0].user_id if found else None
-
     async def contact(self, door: str, user: Asker) -> Contact | None:
         """Return None if the user has unlinked, and so wants to hear nothing there."""
 
@@ -108,7 +103,9 @@ class Links:
 
 def store_link(connection: Connection, person: Person, user: Asker, method: str) -> None:
     """Replies to what the person asked under another account no longer reach them."""
-    conversations.drop_all(connection, person.door, person.id)
+    earlier = links.of_person(connection, person.tenant, person.door, person.id)
+    if earlier is None or earlier.user_id != user.id:
+        conversations.drop_all(connection, person.door, person.id)
     values = {"name": person.name.replace("\0", ""), "address": encode(person.address)}
     links.put(connection, person.door, person.id, user_id=user.id, method=method, **values)
     details = {"door": person.door, "id": person.id, "method": method}
@@ -121,9 +118,9 @@ def _visible_to(connection: Connection, user: Asker, **values: str) -> list[AnyR
     return [link for link in links.find(connection, user.tenant, **values) if link.method != "removed"]
 
 
-def _link_and_account(connection: Connection, person: Person) -> tuple[AnyRow | None, AnyRow | None]:
+def _link_and_account(connection: Connection, person: Person) -> tuple[links.Link | None, AnyRow | None]:
     """A match is made anew each time, since an address can change hands and a member become a guest."""
-    link = next(iter(links.find(connection, person.tenant, door=person.door, person=person.id)), None)
+    link = links.of_person(connection, person.tenant, person.door, person.id)
     if link is None or link.method == "matched":
         return link, _matching_account(connection, person)
     return link, users.find_user(connection, id=link.user_id) if link.method == "confirmed" else None

@@ -1,13 +1,14 @@
 """The part of the hub that the messaging doors use."""
 
 import time
+from dataclasses import replace
 
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import NotFound
 from trunkline.core.events import Json, Turn
-from trunkline.hub.messaging.conversations import Conversations, OpenChannels
+from trunkline.hub.messaging.conversations import Conversation, Conversations, OpenChannels
 from trunkline.hub.messaging.jobs import Job, Jobs
 from trunkline.hub.messaging.links import Links
 from trunkline.hub.messaging.prompts import Prompts, refresh_job
@@ -18,7 +19,7 @@ from trunkline.hub.turns.requests import TurnRequest
 from trunkline.hub.turns.service import Turns
 from trunkline.hub.turns.stored import load_turn
 from trunkline.store import turns
-from trunkline.store.messaging import conversations, prompts
+from trunkline.store.messaging import conversations, links, prompts
 
 
 def answer_job(
@@ -41,8 +42,28 @@ class Messaging:
         self.open_channels = OpenChannels(services)
         self.prompts = Prompts(services, self.jobs)
         self._database = services.database
+        self._outbox = services.outbox
         if services.config.doors.messaging:
             services.turn_end_hooks.append(self._on_turn_end)
+
+    async def add_event(self, door: str, person_id: str, job: Job) -> None:
+        """Add the job for what a person did. It is erased with their account, if they have one."""
+
+        def write(connection: Connection) -> str | None:
+            link = links.of_person(connection, job.tenant, door, person_id)
+            return self.jobs.store(connection, replace(job, user_id=link.user_id if link else None))
+
+        await self._outbox.attempt_after(job.kind, write)
+
+    async def add_answer(self, door: str, conversation: Conversation, job: Job) -> bool:
+        """Add a turn's delivery, and name a new thread after its message. Returns False for a repeat."""
+
+        def write(connection: Connection) -> bool:
+            if conversation.is_empty:
+                conversations.entitle(connection, conversation.thread_id, door.title())
+            return self.jobs.store(connection, job) is not None
+
+        return await self._database.write(write)
 
     async def finished_turn(self, user: Asker, turn_id: str) -> Turn | None:
         """Return None while the turn runs. Raises `NotFound` if it is not the user's."""
@@ -59,11 +80,11 @@ class Messaging:
         """A door follows the turns that it begins. It hears of a decision or a background task from here."""
         user = request.user
         is_news = turn.decision or not request.message
-        if is_news and (row := conversations.find(connection, thread_id=turn.thread_id)):
+        if is_news and (row := conversations.of_thread(connection, turn.thread_id)):
             job = answer_job(row.door, user, turn.thread_id, turn.turn_id, is_late=_is_late(request, turn))
             self.jobs.store(connection, job)
         if is_news or turn.wrote or any(notice.kind == "outcome" for notice in turn.notices):
-            for door in {row.door for row in prompts.of_thread(connection, turn.thread_id)}:
+            for door in prompts.doors_in(connection, turn.thread_id):
                 self.jobs.store(connection, refresh_job(door, user.tenant, turn.thread_id))
 
 

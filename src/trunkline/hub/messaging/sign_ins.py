@@ -13,6 +13,7 @@ from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Conflict, Forbidden, NotFound
+from trunkline.core.records import load_record
 from trunkline.core.translation import _
 from trunkline.hub.accounts.people import as_asker
 from trunkline.hub.messaging.links import Person, store_link
@@ -77,7 +78,7 @@ class SignIns:
     def _person(self, connection: Connection, user: Asker, token: str) -> Person:
         if not (found := credentials.find_pass(connection, "messaging", token)):
             raise _used_up()
-        person = Person(**orjson.loads(self._vault.unseal(found.sealed)))
+        person = load_record(Person, orjson.loads(self._vault.unseal(found.sealed)))
         if not users.find_user(connection, tenant=person.tenant, id=user.id):
             raise Forbidden(_("This link is for an account of another organisation."))
         for link in links.find(connection, person.tenant, door=person.door, user_id=user.id):

@@ -2,8 +2,9 @@
 
 import time
 
-from sqlalchemy import Connection, delete, exists, select, update
+from sqlalchemy import Connection, bindparam, delete, exists, select, update
 
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import insert_new
 from trunkline.store.tables.messaging import jobs
 from trunkline.store.tables.outbox import outbox
@@ -11,6 +12,21 @@ from trunkline.store.tables.outbox import outbox
 KEPT_SECONDS = 7 * 24 * 3600
 
 _ITS_MESSAGE = outbox.c.id == jobs.c.message_id
+_THE_JOB = jobs.c.id == bindparam("job")
+_CHANGE = Prepared(update(jobs).where(_THE_JOB))
+_PROGRESS = Prepared(select(jobs.c.sealed).where(_THE_JOB))
+_own = jobs.alias()
+_EARLIER = Prepared(
+    select(jobs.c.id)
+    .where(_own.c.id == bindparam("job"), jobs.c.queue == _own.c.queue, jobs.c.created < _own.c.created)
+    .where(_ITS_MESSAGE, outbox.c.problem.is_(None))
+    .limit(1)
+)
+_SET_DUE = Prepared(
+    update(outbox)
+    .where(outbox.c.id == select(jobs.c.message_id).where(_THE_JOB).scalar_subquery(), outbox.c.attempts == 0)
+    .returning(outbox.c.id)
+)
 
 
 def add(connection: Connection, job_id: str, queue: str | None) -> bool:
@@ -20,7 +36,7 @@ def add(connection: Connection, job_id: str, queue: str | None) -> bool:
 
 
 def change(connection: Connection, job_id: str, **values: str | None) -> None:
-    connection.execute(update(jobs).filter_by(id=job_id).values(values))
+    _CHANGE(connection, values | {"job": job_id})
 
 
 def is_known(connection: Connection, job_id: str) -> bool:
@@ -28,23 +44,19 @@ def is_known(connection: Connection, job_id: str) -> bool:
 
 
 def progress(connection: Connection, job_id: str) -> str | None:
-    sealed: str | None = connection.scalar(select(jobs.c.sealed).filter_by(id=job_id))
-    return sealed
+    rows = _PROGRESS(connection, {"job": job_id}).fetchall()
+    return rows[0][0] if rows else None
 
 
 def has_earlier(connection: Connection, job_id: str) -> bool:
     """Tell whether an earlier job of its queue is still to be done. One that has failed holds up no other."""
-    own = jobs.alias()
-    earlier = (jobs.c.queue == own.c.queue) & (jobs.c.created < own.c.created)
-    query = select(jobs.c.id).where(own.c.id == job_id, earlier, _ITS_MESSAGE, outbox.c.problem.is_(None))
-    return connection.scalar(query.limit(1)) is not None
+    return bool(_EARLIER(connection, {"job": job_id}).fetchall())
 
 
-def set_due(connection: Connection, job_id: str, seconds: float) -> bool:
-    """Move a job's first attempt. Returns False if it has been made already."""
-    message_id = select(jobs.c.message_id).filter_by(id=job_id).scalar_subquery()
-    unattempted = update(outbox).where(outbox.c.id == message_id, outbox.c.attempts == 0)
-    return connection.execute(unattempted.values(due=time.time() + seconds)).rowcount == 1
+def set_due(connection: Connection, job_id: str, seconds: float) -> str | None:
+    """Move a job's first attempt, and return its message's id. Returns None if it has been made already."""
+    rows = _SET_DUE(connection, {"job": job_id, "due": time.time() + seconds}).fetchall()
+    return rows[0][0] if rows else None
 
 
 def drop_old(connection: Connection) -> None:

@@ -2,14 +2,35 @@
 
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
-from sqlalchemy import Connection, select, update
+from sqlalchemy import Connection, bindparam, select, update
 
+from trunkline.store.engine.prepared import Prepared
 from trunkline.store.inserts import upsert
 from trunkline.store.tables.accounts import users
 from trunkline.store.tables.messaging import links
 from trunkline.store.threads import AnyRow
 from trunkline.store.users import address_of
+
+
+class Link(NamedTuple):
+    user_id: str
+    method: str
+    address: str
+
+
+_OF_PERSON = Prepared(
+    select(*links.c[Link._fields])
+    .filter_by(door=bindparam("door"), person=bindparam("person"))
+    .join(users)
+    .where(users.c.tenant == bindparam("tenant"))
+)
+
+
+def of_person(connection: Connection, tenant: str | None, door: str, person: str) -> Link | None:
+    rows = _OF_PERSON(connection, {"tenant": tenant, "door": door, "person": person}).fetchall()
+    return Link(*rows[0]) if rows else None
 
 
 def find(connection: Connection, tenant: str | None, **values: str) -> Sequence[AnyRow]:

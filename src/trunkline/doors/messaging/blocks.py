@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from itertools import count, repeat, takewhile
 
 from markdown_it.token import Token
 from yarl import URL
@@ -10,7 +10,10 @@ from yarl import URL
 from trunkline.doors.common.markdown import new_parser, split_at_urls
 from trunkline.net.urls import is_web_url
 
-_PARSER = new_parser()
+MAX_PADDING = 24
+
+# A link's definition stays text, since the link itself may be in another message.
+_PARSER = new_parser().disable("reference")
 _STYLES = {"strong": "bold", "em": "italic", "s": "struck"}
 
 
@@ -20,6 +23,10 @@ class Span:
     styles: frozenset[str] = frozenset()
     """Any of `bold`, `italic`, `struck` and `code`."""
     url: str = ""
+
+    @property
+    def spelled_out(self) -> str:
+        return self.text if self.url in ("", self.text) else f"{self.text} <{self.url}>"
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,6 +50,12 @@ class Table:
     """The first is the header."""
     alignments: list[str]
 
+    def as_code(self) -> Code:
+        """Line the cells up with spaces, where a platform takes no table."""
+        rows = [["".join(span.spelled_out for span in cell) for cell in row] for row in self.rows]
+        widths = [min(max(map(len, column)), MAX_PADDING) for column in zip(*rows, strict=True)]
+        return Code("\n".join(" | ".join(map(str.ljust, row, widths)).rstrip() for row in rows))
+
 
 Block = Paragraph | Code | Table
 
@@ -50,26 +63,32 @@ Block = Paragraph | Code | Table
 def blocks_of(markdown: str) -> list[Block]:
     blocks: list[Block] = []
     marker = ""
-    depth = 0
+    lists: list[Iterator[str]] = []  # The markers that each open list has yet to give.
     quotes = 0
     styles: frozenset[str] = frozenset()
     tokens = iter(_PARSER.parse(markdown))
     for token in tokens:
         match token.type:
-            case "bullet_list_open" | "bullet_list_close" | "ordered_list_open" | "ordered_list_close":
-                depth += token.nesting
+            case "bullet_list_open":
+                lists.append(repeat("-"))
+            case "ordered_list_open":
+                lists.append(f"{number}." for number in count(int(token.attrs.get("start", 1))))
+            case "bullet_list_close" | "ordered_list_close":
+                lists.pop()
                 marker = ""
             case "list_item_open":
-                marker = f"{token.info}." if token.info else "-"
+                marker = next(lists[-1])
             case "blockquote_open" | "blockquote_close":
                 quotes += token.nesting
-            case "heading_open" | "heading_close":  # Teams shows no headings in a bot's text.
+            case "heading_open" | "heading_close":
                 styles ^= {"bold"}
             case "inline":
-                blocks.append(Paragraph(_spans(token, styles), marker, depth, quotes > 0))
+                blocks.append(Paragraph(_spans(token, styles), marker, len(lists), quotes > 0))
                 marker = ""
             case "fence" | "code_block":
                 blocks.append(Code(token.content.rstrip("\n")))
+            case "hr":
+                blocks.append(Paragraph([Span("———")]))
             case "table_open":
                 blocks.append(_table(tokens))
     return blocks
