@@ -125,7 +125,7 @@ export async function caseDetail({ name: id }) {
         policyNote(found),
         feedback && feedbackLine(feedback),
         verbatim("What was answered", found.reply),
-        found.had_files && note("warn", "The question had files, which a case does not hold."),
+        found.had_files && note("warn", "Earlier messages had files, which a case does not hold."),
         !found.checks_anything && note("warn", CHECKS_NOTHING),
       ),
       settingsForm(found),
