@@ -37,7 +37,7 @@ async def test_details_and_comparisons_give_prices_and_specs(desk):
     assert (details["price"], details["Sleeps"]) == (dollars(desk.price("Tent")), "2")
     compared = await desk.result("compare_products", products=["Hush 700", "Studio Pro"])
     assert [row["Battery"] for row in compared["comparison"]] == ["35 hours", "28 hours"]
-    assert "at least 2" in await desk.refusal("compare_products", products=["tent"])
+    assert "2 or more" in await desk.refusal("compare_products", products=["tent"])
 
 
 async def test_trending_counts_the_units_that_stayed_sold(desk):
