@@ -63,7 +63,7 @@ async def test_only_the_embedded_page_can_be_framed(site):
     for path in ("/embed", "/", "/admin", "/signin"):
         headers = (await admin.get(path)).headers
         ancestors = re.search("frame-ancestors ([^;]*)", headers["Content-Security-Policy"])[1]
-        expected = (site.app.url, None) if path == "/embed" else ("'none'", "DENY")
+        expected = (f"{site.app.url} {site.app.other_site}", None) if path == "/embed" else ("'none'", "DENY")
         assert (ancestors, headers.get("X-Frame-Options")) == expected
 
 

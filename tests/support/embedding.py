@@ -23,11 +23,16 @@ class App:
         return jwt.encode(header, claims | {"exp": int(time.time()) + seconds}, self._key)
 
     @property
+    def other_site(self):
+        """Its address under a name that makes a hub at 127.0.0.1 a third party to browsers."""
+        return self.url.replace("127.0.0.1", "localhost")
+
+    @property
     def config(self):
         issuer = {"issuer": self.url, "audience": "hub", "jwks_url": f"{self.url}/keys"}
         return {
             "auth": {"issuers": [issuer | {"claims": {"role": "role"}}]},
-            "doors": {"embed": {"origins": [self.url]}},
+            "doors": {"embed": {"origins": [self.url, self.other_site]}},
         }
 
     async def respond(self, request):

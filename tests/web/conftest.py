@@ -21,7 +21,7 @@ FLAGS = [
     "--disable-features=WebUIOmniboxPopup,WebUIOmniboxAimPopup,PreloadTopChromeWebUI,InitialWebUI,"
     "WebUIReloadButton,SpareRendererForSitePerProcess,PaintHolding",
     "--no-proxy-server",
-    "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
+    "--host-resolver-rules=MAP localhost 127.0.0.1, MAP * ~NOTFOUND, EXCLUDE 127.0.0.1",
 ]
 # A toast leaves after seconds, so on a slow machine a test could miss it.
 KEEP_TOASTS = """{

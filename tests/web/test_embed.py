@@ -1,4 +1,4 @@
-"""The chat in a company's own page, which has another origin than the hub, on the same site."""
+"""The chat in a company's own page, which has another origin than the hub."""
 
 import asyncio
 from contextlib import asynccontextmanager
@@ -34,17 +34,19 @@ def launcher(hub_url, token):
 
 
 @asynccontextmanager
-async def embedded(visit, *agents, model=None, html=inline, **options):
+async def embedded(visit, *agents, model=None, html=inline, other_site=True, **options):
     """Ann's page of the app, in a browser that is signed in to the hub as somebody else."""
     async with company_app() as app, served(app.config, agents=agents, model=model) as site:
         app.html = html(site.url, app.token("ann"))
-        page = await visit(site, app.url, await site.user("root@a.example", role="admin"), **options)
+        url = app.other_site if other_site else app.url
+        page = await visit(site, url, await site.user("root@a.example", role="admin"), **options)
         page.app, page.site = app, site
         yield page, page.frame_locator("iframe")
         await page.close()
 
 
-async def test_two_agents_answer_with_files_both_ways_and_the_thread_outlives_the_page(visit):
+@pytest.mark.parametrize("other_site", [True, False], ids=["another site", "the same site, with cookies"])
+async def test_two_agents_answer_with_files_both_ways_and_the_thread_outlives_the_page(visit, other_site):
     more = asyncio.Event()
     orders = FakeAgent(
         "orders", ["Sent.", image(), File("größe.txt", "text/plain", b"42")], ["One, ", more, "two."]
@@ -53,7 +55,7 @@ async def test_two_agents_answer_with_files_both_ways_and_the_thread_outlives_th
     model = ScriptedModel(
         [[scripted.ask("orders", "Where?"), scripted.ask("billing", "Paid?")], "It is sent."]
     )
-    async with embedded(visit, orders, billing, model=model) as (page, chat):
+    async with embedded(visit, orders, billing, model=model, other_site=other_site) as (page, chat):
         requests = []
         page.on("request", lambda request: requests.append(request))
         await expect(chat.get_by_text("What can I help with?")).to_be_visible()

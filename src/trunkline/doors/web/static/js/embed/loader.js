@@ -102,6 +102,8 @@
         if (data.type === "token") reply.postMessage(await this.#currentToken(data.expired));
       };
       const greeting = { type: "trunkline", theme: this.#theme, closable: Boolean(this.#launcher) };
+      // Another site's page loads in a process of its own, which does not inherit the frame's focus.
+      if (this.#holder.shadowRoot.activeElement === this.#frame) this.#frame.contentWindow.focus();
       this.#frame.contentWindow.postMessage(greeting, hub, [port2]);
     }
 
