@@ -70,7 +70,7 @@ async def test_the_asker_hears_of_an_expiry(config, mail, hook):
     assert PRIVATE not in expired.get_content() + str(hook.of_type("approval.expired")[0])
 
 
-async def test_a_large_group_is_bounded_and_a_door_can_add_a_channel(database_url, monkeypatch):
+async def test_a_large_group_is_bounded_and_a_door_can_add_a_channel(database_url, monkeypatch, caplog):
     monkeypatch.setattr(audience, "MAX_RECIPIENTS", 3)
     told = []
 
@@ -95,6 +95,7 @@ async def test_a_large_group_is_bounded_and_a_door_can_add_a_channel(database_ur
         await decide(managers[4], approval, True)
         await settled(site)
     assert len(told) == 3 and ("5@example.com", "approval.requested") in told
+    assert "only the 3 who signed in last are told" in caplog.text
 
 
 async def test_the_end_of_a_background_task(config, mail, hook):

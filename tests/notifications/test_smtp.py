@@ -16,8 +16,8 @@ PASSWORD = "p@ss/wörd:#?+%41"
 LOGIN = f"me%40example.com:{quote(PASSWORD, safe='')}@"
 
 
-def send(server, login="", to="ann@example.com", subject="Hello", text="Text"):
-    return smtp.Mailer(EmailSettings(**server.settings(login))).send("1", to, subject, text)
+def send(server, login="", to="ann@example.com", subject="Hello", text="Text", **settings):
+    return smtp.Mailer(EmailSettings(**server.settings(login), **settings)).send("1", to, subject, text)
 
 
 @pytest.mark.parametrize("scheme", ["smtp", "smtps"])
@@ -34,13 +34,16 @@ async def test_a_password_goes_over_tls_and_only_to_a_verified_server(scheme, tm
             await send(server, "me:wrong@")
 
 
-async def test_a_password_goes_in_the_clear_only_to_loopback(monkeypatch):
+async def test_beyond_loopback_mail_goes_in_the_clear_only_if_allowed_and_a_password_never(monkeypatch):
     async with MailServer(password=PASSWORD).serving() as server:
         await send(server, LOGIN)
         monkeypatch.setattr(smtp, "is_loopback", lambda host: False)
-        with pytest.raises(Unavailable, match="no STARTTLS"):
-            await send(server, LOGIN)
-    assert (len(server.logins), len(server.messages)) == (1, 1)
+        with pytest.raises(Unavailable, match=r"no STARTTLS.*require_tls"):
+            await send(server)
+        with pytest.raises(Unavailable, match="password was not sent"):
+            await send(server, LOGIN, require_tls=False)
+        await send(server, require_tls=False)
+    assert (len(server.logins), len(server.messages)) == (1, 2)
 
 
 async def test_no_text_becomes_a_header_or_another_recipient(mail):

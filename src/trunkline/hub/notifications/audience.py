@@ -1,5 +1,6 @@
 """Who is told of an event, and whether it is still true when its turn comes."""
 
+import logging
 import time
 from dataclasses import replace
 
@@ -11,18 +12,19 @@ from trunkline.hub.accounts.people import as_asker
 from trunkline.hub.notifications.events import HubEvent
 from trunkline.store import notifications, users
 
+log = logging.getLogger(__name__)
+
 MAX_RECIPIENTS = 100
 
 
 def recipients(connection: Connection, event: HubEvent) -> list[Asker]:
-    tenant = event.tenant
     if event.is_for_admins:
-        return list(map(as_asker, notifications.holders(connection, tenant, ADMIN, "", MAX_RECIPIENTS)))
+        return _holders(connection, event, ADMIN)
     if event.type == "approval.requested":
         return _deciders(connection, event)
     if event.decider_id == event.user_id:  # They have just seen it happen.
         return []
-    asker = users.find_user(connection, tenant=tenant, id=event.user_id)
+    asker = users.find_user(connection, tenant=event.tenant, id=event.user_id)
     return [as_asker(asker)] if asker and not asker.disabled else []
 
 
@@ -31,9 +33,15 @@ def _deciders(connection: Connection, event: HubEvent) -> list[Asker]:
     if not (role := event.data["role"]):  # The reply itself asks the asker.
         return []
     asker = (event.user_id or "").partition(DELEGATED)[0]
-    found = notifications.holders(connection, event.tenant, role, asker, MAX_RECIPIENTS)
-    found = found or notifications.holders(connection, event.tenant, ADMIN, asker, MAX_RECIPIENTS)
-    return list(map(as_asker, found))
+    return _holders(connection, event, role, asker) or _holders(connection, event, ADMIN, asker)
+
+
+def _holders(connection: Connection, event: HubEvent, role: str, except_id: str = "") -> list[Asker]:
+    found = notifications.holders(connection, event.tenant, role, except_id, MAX_RECIPIENTS + 1)
+    if len(found) > MAX_RECIPIENTS:
+        text = "Of those in %r with the role or group %r, only the %d who signed in last are told of %s."
+        log.warning(text, event.tenant, role, MAX_RECIPIENTS, event.type)
+    return list(map(as_asker, found[:MAX_RECIPIENTS]))
 
 
 def recipient(connection: Connection, event: HubEvent, user_id: str) -> Asker | None:

@@ -22,6 +22,8 @@ class EmailSettings(Settings):
     """`smtp://USER:PASSWORD@HOST:PORT` for STARTTLS, or `smtps://…` for TLS from the start."""
     sender: str
     """The `From` address, with or without a name: `Assistant <assistant@example.com>`."""
+    require_tls: bool = True
+    """False lets e-mail, with its password links, go unencrypted to a relay that has no STARTTLS."""
 
     @field_validator("url")
     @classmethod

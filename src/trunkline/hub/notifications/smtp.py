@@ -29,6 +29,7 @@ class Mailer:
     def __init__(self, settings: EmailSettings) -> None:
         self._url = URL(settings.url)
         self._from = settings.sender
+        self._requires_tls = settings.require_tls
         self._address = _with_ascii_domain(parseaddr(settings.sender)[1])
 
     async def send(self, message_id: str, to: str, subject: str, text: str) -> None:
@@ -57,8 +58,14 @@ class Mailer:
             async with aiosmtplib.SMTP(
                 hostname=url.raw_host, port=port, use_tls=is_implicit, timeout=COMMAND_SECONDS
             ) as server:
+                is_private = server.get_transport_info("sslcontext") or is_loopback(url.host or "")
+                if self._requires_tls and not is_private:
+                    raise Unavailable(
+                        "the mail server offers no STARTTLS (for a relay on a trusted network, "
+                        "set notify.email.require_tls to false)"
+                    )
                 if url.user and url.password:
-                    if not (server.get_transport_info("sslcontext") or is_loopback(url.host or "")):
+                    if not is_private:
                         raise Unavailable("the mail server offers no STARTTLS, so the password was not sent")
                     await server.login(url.user, url.password)
                 yield server
