@@ -8,7 +8,9 @@ from tests.notifications.refunds import PRIVATE, ask_managers, decide, refunds, 
 from tests.support.accounts import served
 from tests.support.hubs import FakeAgent, TaskAgent
 from tests.support.mail import link_in
+from tests.support.servers import free_port, until
 from trunkline import Approval, Failure
+from trunkline.hub.fleet import outages
 from trunkline.hub.notifications import alerts, audience
 from trunkline.hub.notifications.channels import Channel
 
@@ -159,6 +161,29 @@ async def test_an_agent_that_goes_down_is_told_of_without_its_address(config, ma
     [told] = mail.messages
     assert "calls to worker have failed" in told.get_content()
     assert worker.url not in told.get_content() + str(hook.events)
+
+
+async def test_an_agent_that_is_down_and_never_called_is_told_of_once_where_it_serves(
+    config, mail, hook, database_url, monkeypatch
+):
+    monkeypatch.setattr(outages, "CHECK_SECONDS", 0.05)
+    down = {"url": f"http://127.0.0.1:{free_port()}", "name": "stock", "tenants": ["acme"]}
+    config |= {"database": database_url, "network": {"allow": ["127.0.0.1"]}}
+    async with served(config) as site:
+        await site.user("boss@example.com", "acme", "admin")
+        rival_key = (await site.user("rival@example.com", "rival", "admin")).key
+    async with served(config, agents=[down]) as one, served(config, agents=[down]):
+        await mail.wait_for("boss@example.com")
+        rival = one.client(rival_key)
+        async with TaskAgent().serving() as worker:
+            (await rival.post("/api/agents", json={"url": worker.url})).raise_for_status()
+        await rival.post("/api/agents/worker/refresh")
+        await until(lambda: len(hook.events) > 1)
+        await settled(one)
+    told = [(it["tenant"], it["agent"]) for it in hook.of_type("agent.failing")]
+    assert told == [("acme", "stock"), ("rival", "worker")]
+    assert [it["To"] for it in mail.messages] == ["boss@example.com", "rival@example.com"]
+    assert "to reach stock, and cannot" in mail.messages[0].get_content()
 
 
 @pytest.mark.parametrize("limit", ["tokens_per_month", "user_tokens_per_month"])

@@ -42,6 +42,7 @@ async def test_a_forgotten_password_shows_nobody_who_has_an_account(config, mail
         await settled(site)
 
         assert [it["To"] for it in mail.messages] == ["ann@example.com"] * 3
+        assert "your account in hub.example.com:" in mail.messages[0].get_content()
         first, second, _ = map(link_in, mail.messages)
         assert first.startswith("http://hub.example.com/setup#")
         assert [(await use(site.client(), it)).status_code for it in (first, first, second)] == [

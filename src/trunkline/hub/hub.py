@@ -27,6 +27,7 @@ from trunkline.hub.external_threads import (
 )
 from trunkline.hub.feedback import Feedback
 from trunkline.hub.file_links import FileLinks, open_signed_file
+from trunkline.hub.fleet.outages import Outages
 from trunkline.hub.fleet.registry import AgentSpec, Registry, as_registration
 from trunkline.hub.fleet.rosters import Roster
 from trunkline.hub.messaging.service import Messaging
@@ -341,6 +342,7 @@ class Hub:
         elif config.routing.shortcut or len(config.agents) > config.routing.max_agents:
             services.matcher.start()
         services.spawn(self.replica.keep())
+        services.spawn(Outages(services, self.registry).watch())
         if config.file:
             services.spawn(watch_config(config.file, self._apply))
 

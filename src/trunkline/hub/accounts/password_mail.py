@@ -4,12 +4,13 @@ import time
 from typing import TYPE_CHECKING
 
 from sqlalchemy import Connection
+from yarl import URL
 
 from trunkline.core.events import Json
 from trunkline.core.translation import _, current_language, speaking
 from trunkline.hub.accounts.directory import LINK_SECONDS, setup_url
 from trunkline.hub.accounts.passwords import Passwords
-from trunkline.hub.accounts.people import as_asker, login_for
+from trunkline.hub.accounts.people import DEFAULT_TENANT, as_asker, login_for
 from trunkline.hub.notifications.audience import locale_of
 from trunkline.hub.outbox import Message, Outcome, Sender, Undeliverable
 from trunkline.hub.services import Services
@@ -37,13 +38,15 @@ def letter_for(connection: Connection, user: AnyRow, token: str) -> Json:
 
 
 async def send_letter(mailer: "Mailer", message_id: str, letter: Json, public_url: str) -> None:
+    # Nobody knows their organisation as "default".
+    place = URL(public_url).host if letter["tenant"] == DEFAULT_TENANT else letter["tenant"]
     with speaking(letter["locale"] or "en"):
         if letter["purpose"] == "invitation":
             subject = _("You are invited to Trunkline")
-            opening = _("You have an account in {tenant}. Choose a password here:", tenant=letter["tenant"])
+            opening = _("You have an account in {tenant}. Choose a password here:", tenant=place)
         else:
             subject = _("Reset your Trunkline password")
-            opening = _("Choose a new password for your account in {tenant}:", tenant=letter["tenant"])
+            opening = _("Choose a new password for your account in {tenant}:", tenant=place)
         if letter.get("by_visitor"):
             closing = _("The link works once, within an hour. If you did not ask for it, ignore this e-mail.")
         else:

@@ -146,6 +146,16 @@ class Registry:
             fleet.opened_by = _opened_by(item.member for item in fleet.listed)
         return fleet.listed
 
+    def with_problems(self) -> list[tuple[NamedAgent, list[str]]]:
+        """List the agents whose cards cannot be read, each with its tenants, or none if it serves all."""
+        found = [(item, list(item.member.entry.tenants)) for item in self._operators_listed()]
+        for tenant, fleet in self._fleets.items():
+            if any(member.problem for member in fleet.members.values()):
+                found += [(it, [tenant]) for it in self.listed(tenant, fleet) if not it.member.by_operator]
+        return [
+            (item, tenants) for item, tenants in found if item.member.problem and item.member.entry.enabled
+        ]
+
     def _operators_listed(self) -> Iterable[NamedAgent]:
         if self._stale:
             self._stale = False

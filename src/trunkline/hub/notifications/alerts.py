@@ -38,6 +38,19 @@ def check_agent(
         notifications.add(connection, HubEvent("agent.failing", tenant, data))
 
 
+def note_outage(
+    connection: Connection, notifications: Notifications, tenant: str, agent_key: str, name: str
+) -> None:
+    """Follow up a card that cannot be fetched. It is the same episode as the agent's failing calls."""
+    alert = f"agent {agent_key}"
+    if (seen := alert_seen(connection, tenant, alert)) is None:
+        is_new = raise_alert(connection, tenant, alert)
+    else:
+        is_new = renew_alert(connection, tenant, alert, seen) and time.time() - seen >= QUIET_SECONDS
+    if is_new:
+        notifications.add(connection, HubEvent("agent.failing", tenant, {"agent": name, "calls": 0}))
+
+
 def warn_of_budget(
     connection: Connection,
     notifications: Notifications,

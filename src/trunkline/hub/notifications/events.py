@@ -94,6 +94,8 @@ def text_of(event: HubEvent, user: str | None, decider: str | None) -> str:
             return _("The task that {agent} worked on for you has finished.", agent=agent)
         return _("The task that {agent} worked on for you has failed.", agent=agent)
     if event.type == "agent.failing":
+        if not data["calls"]:
+            return _("The hub has tried for some minutes to reach {agent}, and cannot.", agent=data["agent"])
         return _("The last {count} calls to {agent} have failed.", count=data["calls"], agent=data["agent"])
     return _(
         "{who} has used {percent}% of this month's budget of {limit:,} tokens.",
