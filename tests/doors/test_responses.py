@@ -2,6 +2,7 @@
 
 import asyncio
 import base64
+import json
 import re
 import time
 
@@ -209,6 +210,15 @@ async def test_instructions_hold_for_one_response_and_tools_are_only_offered(sho
     ]:
         with pytest.raises(openai.BadRequestError, match=cause):
             await say(responses, words, **options)
+
+
+@pytest.mark.parametrize("path", ["/v1/responses", "/v1/chat/completions", "/api/chat", "/agui"])
+async def test_json_that_is_too_wide_or_too_deep_is_refused_before_it_is_read(shop, path):
+    wide = await shop.ann.post(path, json={"messages": [0] * 200_001})
+    deep = await shop.ann.post(path, json={"metadata": json.loads("[" * 300 + "]" * 300)})
+
+    assert (wide.status_code, deep.status_code) == (413, 400)
+    assert "200,000 JSON values" in wide.text and "100 levels" in deep.text
 
 
 class Status(BaseModel):

@@ -1,6 +1,7 @@
 """Reading the body of a request that we serve."""
 
 from codecs import BOM_UTF8
+from itertools import accumulate
 from typing import Any
 
 import orjson
@@ -8,6 +9,8 @@ from starlette.requests import ClientDisconnect, Request
 
 from trunkline.core.errors import BadInput, TooLarge
 from trunkline.core.translation import _
+
+_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 class NotJson(BadInput):
@@ -43,6 +46,22 @@ async def read_body(request: Request, limit: int) -> bytes:
     if body and not media_type.endswith("json"):
         raise WrongContentType("Send JSON, with the header Content-Type: application/json.")
     return body.removeprefix(BOM_UTF8)
+
+
+def check_shape(body: bytes, max_values: int, max_depth: int) -> None:
+    """Measure JSON before it is parsed, since a few bytes can make many objects, or many errors."""
+    if len(body) <= max_values and body.count(b"[") + body.count(b"{") <= max_depth:
+        return
+    too_many = TooLarge(f"The request holds more than {max_values:,} JSON values.")
+    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
+    if unescaped.count(b'"') > 4 * max_values:
+        raise too_many
+    structure = b"".join(unescaped.split(b'"')[::2])
+    brackets = structure.translate(None, _NOT_BRACKETS)
+    if structure.count(b",") + len(brackets) // 2 > max_values:
+        raise too_many
+    if max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0) > max_depth:
+        raise BadInput(f"The request is nested more than {max_depth} levels deep.")
 
 
 def parse_json(body: bytes) -> Any:

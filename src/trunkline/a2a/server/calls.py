@@ -3,7 +3,6 @@
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager
 from dataclasses import dataclass
-from itertools import accumulate
 from typing import TYPE_CHECKING, Any
 
 from starlette.requests import Request as HttpRequest
@@ -14,7 +13,7 @@ from trunkline.core.events import Json
 from trunkline.core.requests import HistoryMessage
 from trunkline.core.tracing import span
 from trunkline.identity.gate import Caller
-from trunkline.net.bodies import parse_json
+from trunkline.net.bodies import check_shape, parse_json
 
 if TYPE_CHECKING:
     from opentelemetry.trace import Span
@@ -25,7 +24,6 @@ MAX_DEPTH = 32
 MAX_VALUES = 50_000
 
 _ROLES = ("user", "assistant")
-_NOT_BRACKETS = bytes(set(range(256)) - set(b"[]{}"))
 
 
 @dataclass(slots=True)
@@ -70,15 +68,5 @@ def read_history(items: list[Any], text_key: str) -> list[HistoryMessage]:
 
 
 def parse_body(body: bytes) -> Any:
-    """Parse the body as JSON. Its shape is measured first, since a few bytes can make many objects."""
-    too_many = TooLarge(f"The request holds more than {MAX_VALUES:,} JSON values.")
-    unescaped = body.replace(b"\\\\", b"").replace(b'\\"', b"")
-    if unescaped.count(b'"') > 4 * MAX_VALUES:
-        raise too_many
-    structure = b"".join(unescaped.split(b'"')[::2])
-    brackets = structure.translate(None, _NOT_BRACKETS)
-    if structure.count(b",") + len(brackets) // 2 > MAX_VALUES:
-        raise too_many
-    if max(accumulate(1 if bracket in b"[{" else -1 for bracket in brackets), default=0) > MAX_DEPTH:
-        raise BadInput(f"The request is nested more than {MAX_DEPTH} levels deep.")
+    check_shape(body, MAX_VALUES, MAX_DEPTH)
     return parse_json(body)

@@ -11,11 +11,13 @@ from trunkline.core.errors import BadInput, TrunklineError
 from trunkline.core.events import Json
 from trunkline.doors.common.callers import authenticate
 from trunkline.doors.common.errors import refusal
-from trunkline.net.bodies import parse_json, read_body
+from trunkline.net.bodies import check_shape, parse_json, read_body
 
 MAX_REQUEST_BYTES = 8 * 2**20
 MAX_HISTORY_BYTES = 64 * 2**20
 """For a request that holds a whole conversation, since chat clients send each earlier image again."""
+MAX_VALUES = 200_000
+MAX_DEPTH = 100
 _ESCAPED_NUL = re.compile(rb"(?<!\\)(?:\\\\)*\\u0000")
 
 
@@ -23,6 +25,7 @@ def parse_storable(body: bytes) -> Any:
     """Parse JSON, and refuse NUL characters, which PostgreSQL cannot store."""
     if b"\\u0000" in body and _ESCAPED_NUL.search(body):
         raise BadInput("The request holds a NUL character.")
+    check_shape(body, MAX_VALUES, MAX_DEPTH)
     return parse_json(body)
 
 
