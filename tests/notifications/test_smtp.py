@@ -17,7 +17,7 @@ LOGIN = f"me%40example.com:{quote(PASSWORD, safe='')}@"
 
 
 def send(server, login="", to="ann@example.com", subject="Hello", text="Text", **settings):
-    return smtp.Mailer(EmailSettings(**server.settings(login), **settings)).send("1", to, subject, text)
+    return smtp.Mailer(EmailSettings(**server.settings(login) | settings)).send("1", to, subject, text)
 
 
 @pytest.mark.parametrize("scheme", ["smtp", "smtps"])
@@ -58,6 +58,11 @@ async def test_no_text_becomes_a_header_or_another_recipient(mail):
     await send(mail, to="ann@bücher.example", subject="承認\r\nBcc: b@example.com", text=f"承認\n.\n{link}")
     [message] = mail.to("ann@xn--bcher-kva.example")
     assert (message["Bcc"], message["Subject"], link_in(message)) == (None, "承認 Bcc: b@example.com", link)
+
+
+async def test_the_senders_name_is_quoted_and_its_domain_is_in_ascii(mail):
+    await send(mail, sender=".Net Desk <desk@bücher.example>")
+    assert mail.messages[0]["From"] == '".Net Desk" <desk@xn--bcher-kva.example>'
 
 
 @pytest.mark.parametrize(

@@ -4,6 +4,7 @@ import logging
 import ssl
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
+from email.headerregistry import Address
 from email.message import EmailMessage
 from email.policy import SMTP as SMTP_POLICY
 from email.utils import formatdate, parseaddr
@@ -28,9 +29,10 @@ _BODY_POLICY = SMTP_POLICY.clone(max_line_length=998, cte_type="7bit")
 class Mailer:
     def __init__(self, settings: EmailSettings) -> None:
         self._url = URL(settings.url)
-        self._from = settings.sender
         self._requires_tls = settings.require_tls
-        self._address = _with_ascii_domain(parseaddr(settings.sender)[1])
+        name, address = parseaddr(settings.sender)
+        self._address = _with_ascii_domain(address)
+        self._from = Address(name, *self._address.rsplit("@", 1))
 
     async def send(self, message_id: str, to: str, subject: str, text: str) -> None:
         """Raise `Undeliverable` after a permanent refusal, and `Unavailable` after any other."""
@@ -42,7 +44,7 @@ class Mailer:
         message["To"] = to
         message["Subject"] = " ".join(subject.split())
         message["Date"] = formatdate(usegmt=True)
-        message["Message-ID"] = f"<{message_id}@{self._address.rpartition('@')[2]}>"
+        message["Message-ID"] = f"<{message_id}@{self._from.domain}>"
         message["Auto-Submitted"] = "auto-generated"  # No out-of-office reply answers it.
         message.set_content(text)
         async with self.connection() as server:
