@@ -8,7 +8,7 @@ import pytest
 from aiohttp import web
 from mcp.server.auth.middleware.auth_context import get_access_token
 from mcp.server.auth.provider import AccessToken, AuthorizationCode, RefreshToken, construct_redirect_uri
-from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions
+from mcp.server.auth.settings import AuthSettings, ClientRegistrationOptions, RevocationOptions
 from mcp.shared.auth import OAuthToken
 from yarl import URL
 
@@ -20,7 +20,7 @@ from tests.fleet.desks import ON_LOOPBACK, ok, refusal
 from tests.specialist.mcp_shop import READS
 from tests.specialist.test_mcp_client import served as mcp_served
 from tests.support.accounts import served
-from tests.support.servers import free_port, serve_routes
+from tests.support.servers import free_port, serve_routes, until
 from trunkline.models.scripted import ScriptedModel
 
 
@@ -49,6 +49,9 @@ class Accounts:
     async def load_refresh_token(self, client, token):
         return self.refresh.pop(token, None)
 
+    async def revoke_token(self, token):
+        self.access.pop(token.token, None)
+
     async def load_access_token(self, token):
         return self.access.get(token)
 
@@ -72,6 +75,7 @@ async def protected(sessions=False, registers=True):
         validate_token_resource=True,
         required_scopes=["shop"],
         client_registration_options=ClientRegistrationOptions(enabled=registers, valid_scopes=["shop"]),
+        revocation_options=RevocationOptions(enabled=True),
     )
     accounts.server = kettles([], auth=auth, auth_server_provider=accounts)
     accounts.server.add_tool(lambda: get_access_token().subject, name="me", annotations=READS)
@@ -224,3 +228,20 @@ async def test_metadata_that_would_misdirect_a_token_is_refused(ann, flaw, cause
 
     async with serve_routes(web.post("/mcp", refuse), web.get("/.well-known/{rest:.*}", metadata)) as url:
         assert cause in refusal(await add(ann, f"{url}/mcp"), 400)
+
+
+@pytest.mark.parametrize("is_removed", [False, True])
+async def test_unlinking_or_removing_a_user_revokes_only_their_tokens(site, ann, bob, is_removed):  # noqa: F811
+    async with protected() as accounts:
+        ok(await add(ann, accounts.url, name="shop"))
+        await link(site, accounts, ann)
+        await me(ann)
+        await link(site, accounts, bob)
+        if is_removed:
+            assert (await ann.delete(f"/api/users/{bob.asker.id}")).is_success
+        else:
+            assert (await bob.delete("/api/me/links/shop")).is_success
+
+        await until(lambda: len(accounts.access) == 1)
+        kept = [*accounts.access.values(), *accounts.refresh.values()]
+        assert [token.subject for token in kept] == [ann.asker.email] * 2

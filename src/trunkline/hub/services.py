@@ -17,6 +17,7 @@ from trunkline.core.requests import new_id
 from trunkline.hub.accounts.budgets import Budgets
 from trunkline.hub.accounts.ledger import Ledger
 from trunkline.hub.accounts.rates import RateLimits
+from trunkline.hub.accounts.revocation import Revocations
 from trunkline.hub.config import Config
 from trunkline.hub.metrics import Metrics
 from trunkline.hub.notifications.service import Notifications
@@ -57,6 +58,9 @@ class Services:
         self.links = AccountLinks(self.database, self.keyring.vault, self.http, lambda: self.public_url)
         self.metrics = Metrics()
         self.outbox = Outbox(self.database, self.keyring.vault, self.metrics, self.spawn)
+        revocations = Revocations(self.links, self.outbox)
+        self.outbox.register(revocations)
+        self.links.revoke_later = revocations.queue
         self.notifications = Notifications(self.database, self.outbox, lambda: self.public_url)
         self.mailer: Mailer | None = None
         self._set_up_notifications()

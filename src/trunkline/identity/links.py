@@ -10,9 +10,11 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 import orjson
+from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import BadInput
+from trunkline.core.events import Json
 from trunkline.core.records import load_record
 from trunkline.identity.vault import Vault
 from trunkline.net.caching import ExpiringCache, SingleFlight
@@ -56,6 +58,8 @@ class AccountLinks:
         self._vault = vault
         self._http = http
         self._public_url = public_url
+        self.revoke_later: Callable[[Connection, Asker, Json], None] | None = None
+        """Gets what `revoke` needs, in the commit that drops a user's link."""
         self.refused: ExpiringCache[bool] = ExpiringCache()
         self._refreshes: SingleFlight[str | None] = SingleFlight()
         self._registered: ExpiringCache[OAuthClient] = ExpiringCache()
@@ -91,8 +95,20 @@ class AccountLinks:
         """Drop the links, made or offered, of an agent, of a user, or of that user at that agent."""
         if agent_key is None and user is None:
             raise ValueError("Name an agent, a user or both.")
-        owner = _owner(user) if user else None
-        await self._database.write(lambda db: stored.forget_links(db, agent_key, owner))
+
+        def write(connection: Connection) -> None:
+            for sealed in stored.forget_links(connection, agent_key, _owner(user) if user else None):
+                link = orjson.loads(self._vault.unseal(sealed))
+                # Only a client that registered itself is in the link. Any other may serve several agents,
+                # and some providers revoke all that a user has granted to a client at once.
+                if user and self.revoke_later and link.get("client", {}).get("revocation_url"):
+                    self.revoke_later(connection, user, {"client": link["client"], "tokens": link["tokens"]})
+
+        await self._database.write(write)
+
+    async def revoke(self, link: Json) -> None:
+        client = load_record(OAuthClient, link["client"])
+        await client.revoke(self._http, load_record(TokenSet, link["tokens"]))
 
     async def token(self, agent: str, user: Asker, client: OAuthClient, origin: str) -> str:
         owner = _owner(user)

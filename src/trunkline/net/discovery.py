@@ -59,6 +59,7 @@ async def discover_sign_in(http: Http, url: str, access: Access, challenge: str)
         issuer=server["issuer"],
         names_issuer=server.get("authorization_response_iss_parameter_supported") is True,
         registration_url=discovered(server, "registration_endpoint", issuer) if registers else "",
+        revocation_url=str(server.get("revocation_endpoint", "")),
     )
 
 

@@ -80,6 +80,10 @@ class Provider:
             if token_url == found.token_url:
                 client = replace(client, issuer=found.issuer, names_issuer=found.names_issuer)
                 client = replace(client, registration_url="" if client.id else found.registration_url)
+                if is_web_url(found.revocation_url) and origin_of(found.revocation_url) == origin_of(
+                    token_url
+                ):
+                    client = replace(client, revocation_url=found.revocation_url)
         if not (client.id or client.registration_url):
             raise denied("the hub cannot register itself for sign-in there. Its admin can set auth.client_id")
         return client

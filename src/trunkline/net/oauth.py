@@ -1,4 +1,4 @@
-"""The client's side of OAuth 2: token requests, authorisation URLs with PKCE, and registration."""
+"""The client's side of OAuth 2: token requests, authorisation URLs with PKCE, registration and revocation."""
 
 import asyncio
 import hashlib
@@ -155,6 +155,8 @@ class OAuthClient:
     names_issuer: bool = False
     registration_url: str = ""
     """Set if the client gets its id by registering itself there."""
+    revocation_url: str = ""
+    """It is at the token URL's origin, which already has the secret and the tokens."""
 
     @property
     def wanted(self) -> dict[str, str]:
@@ -222,13 +224,7 @@ class OAuthClient:
     async def grant(self, http: Http, form: Json) -> TokenSet:
         if self.resource:
             form = form | {"resource": self.resource}
-        # Every server has to take the secret as HTTP Basic, yet some take it only in the form.
-        for headers, fields in self._ways_to_authenticate():
-            status, reply = await _exchange(
-                http, lazy("the token request"), self.token_url, self.trusted, headers, form | fields
-            )
-            if status != 401 and reply.get("error") not in ("invalid_client", "invalid_request"):
-                break
+        status, reply = await self._post(http, lazy("the token request"), self.token_url, form)
         if status == 200 and "error" not in reply:
             return _tokens(reply)
         code = _error_code(status, reply)
@@ -237,6 +233,23 @@ class OAuthClient:
         is_forgotten = self.registration_url and (status == 401 or code == "invalid_client")
         is_gone = form["grant_type"] == "refresh_token" and code in _GRANT_GONE
         raise GrantRefused(failure) if code in _SIGN_IN_AGAIN or is_gone or is_forgotten else Failed(failure)
+
+    async def revoke(self, http: Http, tokens: TokenSet) -> None:
+        """End the tokens at their server (RFC 7009). It need not be able to end an access token."""
+        for kind, token in (("refresh_token", tokens.refresh), ("access_token", tokens.access)):
+            if token:
+                form = {"token": token, "token_type_hint": kind}
+                status, reply = await self._post(http, "revoking", self.revocation_url, form)
+                if status >= 300 and reply.get("error") != "unsupported_token_type":
+                    raise denied(f"revoking was refused ({_error_code(status, reply)})")
+
+    async def _post(self, http: Http, what: str, url: str, form: Json) -> tuple[int, Json]:
+        """Every server has to take the secret as HTTP Basic, yet some take it only in the form."""
+        for headers, fields in self._ways_to_authenticate():
+            status, reply = await _exchange(http, what, url, self.trusted, headers, form | fields)
+            if status != 401 and reply.get("error") not in ("invalid_client", "invalid_request"):
+                break
+        return status, reply
 
     def _ways_to_authenticate(self) -> list[tuple[dict[str, str], Json]]:
         if self.secret is None:

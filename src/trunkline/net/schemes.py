@@ -28,3 +28,4 @@ class ResourceScheme(Scheme):
     names_issuer: bool = False
     """The server says who it is when it sends a user back (RFC 9207)."""
     registration_url: str = ""
+    revocation_url: str = ""

@@ -74,7 +74,9 @@ def release_link(connection: Connection, agent: str, owner: str, seen: str, seal
         connection.execute(update(account_links).where(unchanged).values(sealed=sealed, busy_until=0))
 
 
-def forget_links(connection: Connection, agent: str | None, owner: str | None) -> None:
-    for table in (account_links, link_offers):
-        wanted = ((table.c.agent, agent), (table.c.owner, owner))
-        connection.execute(delete(table).where(*(column == it for column, it in wanted if it is not None)))
+def forget_links(connection: Connection, agent: str | None, owner: str | None) -> Sequence[str]:
+    """Delete the links and offers that match all that is given, and return those links."""
+    wanted = {name: value for name, value in (("agent", agent), ("owner", owner)) if value is not None}
+    connection.execute(delete(link_offers).filter_by(**wanted))
+    links = delete(account_links).filter_by(**wanted)
+    return connection.scalars(links.returning(account_links.c.sealed)).all()
