@@ -108,6 +108,21 @@ async def test_removing_a_user_erases_them_at_specialists_and_names_other_agents
         assert (entry["details"]["agent"], entry["details"]["retrying"]) == ("other", False)
 
 
+async def test_an_agent_is_told_though_the_call_is_past_its_retention(tmp_path, monkeypatch):
+    monkeypatch.setattr(remote_erasure, "WAIT_SECONDS", 60)
+    notes = Notes(tmp_path)
+    retention = {"thread_days": 1e-9, "record_days": 1e-9}
+    async with served({"retention": retention}, agents=[notes.url]) as site, notes.serving(site.url):
+        boss = await site.user("boss@example.com", role="admin")
+        ann = await site.user(ANN)
+        await tell(site, ann, "@Notes aardvark")
+        await site.hub.accounts.sweep()
+        assert (await entries(boss, "agent.called"), notes.holds("aardvark")) == ([], True)
+
+        assert (await boss.delete(f"/api/users/{ann.asker.id}")).status_code == 204
+        assert not notes.holds("aardvark")
+
+
 async def test_an_agent_that_was_down_is_told_later_by_another_replica(tmp_path, database_url, monkeypatch):
     monkeypatch.setattr(remote_erasure, "WAIT_SECONDS", 60)
     monkeypatch.setattr(outbox, "LONGEST_RETRY_SECONDS", 0.5)
@@ -174,3 +189,21 @@ async def test_replicas_share_the_outbox_and_send_only_what_was_committed(databa
     assert sorted(text for text in postman.attempts if text != "slow") == sorted(
         [*texts[1:], "flaky", "flaky"]
     )
+
+
+async def test_a_message_that_is_only_put_off_is_never_given_up(quick_site):
+    class Patient(outbox.Sender):
+        kind = "patient"
+        give_up_seconds = -1
+
+        async def send(self, message):
+            if message.attempt == 1:
+                raise outbox.Postponed(60)
+
+    services = quick_site.hub.services
+    services.outbox.register(Patient())
+    message_id = await services.database.write(
+        lambda db: services.outbox.add(db, "patient", "default", {}, 60)
+    )
+    assert await services.outbox.attempt(message_id) == outbox.Outcome(retry_in=60)
+    assert await services.outbox.attempt(message_id, 1) == outbox.Outcome()

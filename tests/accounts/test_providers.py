@@ -257,7 +257,7 @@ async def test_a_provisioned_user_is_known_by_entras_object_id(openid, database_
         }
         provisioned = (await directory.post("/scim/v2/Users", json=new)).json()
         _, namesake, _ = await sign_in(site, await person(openid, email=ANN, oid=object_id[:8]))
-        assert namesake["id"] != provisioned["id"]
+        assert namesake is None
 
         subject = await person(openid, email=ANN, oid=object_id)
         browser, ann, _ = await sign_in(site, subject)
@@ -292,6 +292,32 @@ async def test_a_token_does_not_change_the_address_that_a_directory_gave(openid)
         await provision(directory, "User", userName=ANN, externalId=(object_id := str(uuid4())))
         _, ann, _ = await sign_in(site, await person(openid, email="boss@example.com", oid=object_id))
         assert ann["email"] == ANN
+
+
+async def test_someone_whom_a_directory_has_deactivated_gets_no_second_account():
+    async with trusting("other") as (site, client):
+        directory = await site.user("directory@example.com", role="admin")
+        await provision(
+            directory, "User", userName="ab12@corp.example", emails=[{"value": ANN}], active=False
+        )
+        for name in ({"email": ANN}, {"preferred_username": "AB12@corp.example"}, {"sub": ANN}):
+            reply = await client("other", **{"sub": "ann"} | name).get("/api/me")
+            assert (reply.status_code, "directory has made an account" in reply.text) == (403, True)
+
+
+async def test_a_token_from_before_a_removal_begins_no_account():
+    async with trusting(f"{DIRECTORY_ID}/v2.0") as (site, client):
+        boss = await site.user("boss@example.com", role="admin")
+
+        async def me(subject, age):
+            claims = {"sub": subject, "tid": DIRECTORY_ID, "oid": "ann", "iat": int(time.time()) - age}
+            return (await client(f"{DIRECTORY_ID}/v2.0", **claims).get("/api/me")).json()
+
+        ann = (await me("in one app", 60))["user"]
+        assert (await boss.delete(f"/api/users/{ann['id']}")).is_success
+        for subject in ("in one app", "in another"):
+            assert await me(subject, 60) == {"error": "Your account was removed."}
+        assert (await me("in one app", 0))["user"]["id"] != ann["id"]
 
 
 async def test_an_oid_that_is_not_entras_joins_no_account():

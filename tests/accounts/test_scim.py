@@ -94,6 +94,7 @@ async def test_a_user_as_entra_keeps_one(scim):
         'userName eq "ab1234"',
         'externalId eq "ann"',
         'emails[type eq "work"].value eq "ann@corp.local"',
+        'emails.value eq "ANN@corp.local" and externalId eq "ann"',
         f'id eq "{user["id"]}" and userName eq "AB1234"',
         'userName sw "ab" or userName eq "nobody"',
     ):

@@ -189,7 +189,7 @@ class Outbox:
         sender = self._senders[row.kind]
         message = Message(row.id, row.tenant, orjson.loads(self._vault.unseal(row.sealed)), row.attempts)
         outcome = await _send(sender, message, has_failed=row.problem is not None)
-        if time.time() - row.created > sender.give_up_seconds:
+        if outcome.problem and time.time() - row.created > sender.give_up_seconds:
             outcome = Outcome(outcome.problem)
         if outcome.problem and (outcome.retry_in is None or row.problem is None):
             then = "It is given up" if outcome.retry_in is None else "It will be tried again"

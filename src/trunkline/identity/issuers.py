@@ -139,6 +139,8 @@ class ProviderUser:
     """The token's `oid`. It tells people apart only together with `directory_id`."""
     directory_id: str | None
     """The token's `tid`, if its issuer speaks for that Entra directory."""
+    issued: float | None = None
+    """The token's `iat`."""
 
 
 class _GoogleChecker(JwtChecker):
@@ -157,11 +159,11 @@ class Issuer:
         self.checker: JwtChecker
         if self._entra:
             self.checker = EntraChecker(
-                settings.issuer, self._entra, settings.directories, audience, self._keys
+                settings.issuer, self._entra, settings.directories, audience, self.keys
             )
         else:
             checker = _GoogleChecker if settings.is_google else JwtChecker
-            self.checker = checker(settings.issuer, [audience], self._keys, "the trusted issuer")
+            self.checker = checker(settings.issuer, [audience], self.keys, "the trusted issuer")
 
     def exempt(self, url: str) -> bool:
         """Say whether a URL is at the origin that the operator named, and so outside the address policy."""
@@ -182,7 +184,7 @@ class Issuer:
     async def endpoint(self, name: str) -> str:
         return discovered(await self.discovery(), name, self._settings.issuer)
 
-    async def _keys(self) -> Json:
+    async def keys(self) -> Json:
         written = self._settings.jwks_url
         url = written or await self.endpoint("jwks_uri")
         return await fetch_json(self._http, "fetching its keys", url, bool(written) or self.exempt(url))
@@ -204,10 +206,13 @@ class Issuer:
         # Entra leaves out `email` unless it is asked to send it.
         names = dict.fromkeys((self._settings.claims.email, "email", "preferred_username", "upn"))
         addresses = [address for name in names for address in _values(claims, name)[:1]]
+        addresses += [name for name in _values(claims, "sub") if "@" in name]  # as in Okta's access tokens
         # Another issuer may pass Entra's `oid` on, or mean something else by it, such as an organisation.
         object_ids = (each for each in _values(claims, "oid") if self._entra or re.fullmatch(GUID, each))
         is_verified = self._has_verified(claims, asker.email or "")
-        return ProviderUser(asker, is_verified, addresses, next(object_ids, None), self.directory_of(claims))
+        object_id = next(object_ids, None)
+        issued = claims["iat"] if isinstance(claims.get("iat"), int | float) else None
+        return ProviderUser(asker, is_verified, addresses, object_id, self.directory_of(claims), issued)
 
     def directory_of(self, claims: Json) -> str | None:
         """Return the Entra directory that checked claims are from, if they are from one."""

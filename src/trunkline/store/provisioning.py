@@ -6,7 +6,7 @@ import orjson
 from sqlalchemy import ColumnElement, Connection, func, select, update
 
 from trunkline.core.askers import ADMIN
-from trunkline.store.tables.accounts import groups, memberships, users
+from trunkline.store.tables.accounts import groups, memberships, removed_users, users
 from trunkline.store.threads import AnyRow
 from trunkline.store.users import find_user
 
@@ -26,8 +26,12 @@ def find_users(
     user_name: str | None = None,
     start: int = 0,
     limit: int | None = None,
+    mentioning: Collection[str] = (),
 ) -> Sequence[AnyRow]:
+    """`mentioning` keeps those whose profile, or else whose address, holds each text in any case."""
     query = select(users).where(users.c.tenant == tenant)
+    known = func.coalesce(users.c.profile, users.c.login)
+    query = query.where(*(known.icontains(text, autoescape=True) for text in mentioning))
     if user_name is not None:
         query = query.where(_named(user_name))
     return connection.execute(query.order_by(users.c.id).offset(start).limit(limit)).all()
@@ -46,6 +50,16 @@ def join_user(connection: Connection, tenant: str | None, external_id: str, subj
         return None
     connection.execute(update(users).filter_by(id=ids[0], subject=None).values(subject=subject))
     return find_user(connection, id=ids[0], subject=subject)
+
+
+def last_removal(
+    connection: Connection, tenant: str | None, subject: str, object_id: str | None
+) -> float | None:
+    """Return when the account of a provider's user was last removed, if it ever was."""
+    theirs = (removed_users.c.subject == subject) | (removed_users.c.object_id == (object_id or ""))
+    latest = select(func.max(removed_users.c.removed)).where(removed_users.c.tenant == tenant, theirs)
+    removed: float | None = connection.scalar(latest)
+    return removed
 
 
 def lock_users(connection: Connection, tenant: str | None, user_id: str) -> Sequence[AnyRow]:

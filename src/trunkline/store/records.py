@@ -208,8 +208,9 @@ def hide_old_threads(connection: Connection, thread_ids: Sequence[str], before: 
 
 def drop_old_records(connection: Connection, before: float) -> bool:
     """Delete a batch of usage and the audit log. A call stays as long as its thread, which needs it."""
-    named = update(removed_users).where(removed_users.c.removed < before, removed_users.c.email.is_not(None))
-    connection.execute(named.values(email=None))
+    is_named = func.coalesce(removed_users.c.email, removed_users.c.subject).is_not(None)
+    named = update(removed_users).where(removed_users.c.removed < before, is_named)
+    connection.execute(named.values(email=None, subject=None, object_id=None))
     unneeded = ~exists().where(threads.c.id == calls.c.thread_id)
     return (
         drop_rows(connection, audit, audit.c.at < before, BATCH_RECORDS)

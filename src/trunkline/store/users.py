@@ -116,7 +116,8 @@ def remove_user(connection: Connection, user: AnyRow) -> None:
     """Remove the user with their keys and sessions, and note that their threads are to be erased."""
     if connection.execute(delete(users).where(users.c.id == user.id)).rowcount:
         row = {"id": user.id, "tenant": user.tenant, "removed": time.time(), "erased": False}
-        connection.execute(insert(removed_users), row | {"email": user.email or user.user_name})
+        row |= {"email": user.email or user.user_name, "subject": user.subject, "object_id": user.object_id}
+        connection.execute(insert(removed_users), row)
 
 
 def join_user(connection: Connection, tenant: str | None, subject: str, **values: str) -> AnyRow | None:

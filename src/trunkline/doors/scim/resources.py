@@ -95,10 +95,12 @@ class Users(Resources):
 
     async def search(self, search: Search, start: int, count: int) -> tuple[int, list[Resource]]:
         if not search.filter:
-            page = await self._provisioning.users(start=start, limit=count)
+            page = await self._provisioning.users(start, count)
             return await self._provisioning.count_users(), await compute(self._resources, page)
-        user_name = dict(_equalities(search.filter.ast)).get("username")
-        found = await compute(self._matching, await self._provisioning.users(user_name), search)
+        equal = dict(_equalities(search.filter.ast))
+        texts = [equal[name] for name in ("externalid", "emails.value") if name in equal]
+        candidates = await self._provisioning.candidates(equal.get("username"), texts)
+        found = await compute(self._matching, candidates, search)
         return len(found), await compute(self._resources, found[start : start + count])
 
     async def replace(self, resource_id: str, given: Any) -> Any:
@@ -250,7 +252,8 @@ def _equalities(node: FilterNode) -> Iterator[tuple[str, str]]:
             for term in node.terms:
                 yield from _equalities(term)
         case ValuePath():
-            yield from _equalities(node.val_filter)
+            for inner, text in _equalities(node.val_filter):
+                yield f"{node.attr_path.attr.lower()}.{inner}", text
         case Comparison(op=CompareOperator.eq, value=str(text)):
             if (attribute := node.attr_path.attr.lower()) not in ("meta", "schemas"):
-                yield attribute, text
+                yield f"{attribute}.{node.attr_path.sub_attr or ''}".rstrip(".").lower(), text

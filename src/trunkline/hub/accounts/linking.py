@@ -22,8 +22,9 @@ def likely_account(connection: Connection, settings: ProviderSettings, person: P
     # An operator who forgot `tenant` would otherwise begin a second, empty one.
     is_unchosen = "tenant" not in settings.model_fields_set and not settings.claims.tenant
     is_anywhere = is_unchosen and not users.find_user(connection, tenant=tenant)
-    for address in person.addresses:
-        for user in users.with_login(connection, login_for(address)):
+    for address in map(login_for, person.addresses):
+        provisioned = users.find_user(connection, tenant=tenant, user_name=address)
+        for user in filter(None, [provisioned, *users.with_login(connection, address)]):
             if user.subject is None and (is_anywhere or user.tenant == tenant):
                 return user
     return None

@@ -4,9 +4,10 @@ import orjson
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
-from trunkline.core.errors import Unauthenticated, Unavailable
+from trunkline.core.errors import Forbidden, Unauthenticated, Unavailable
 from trunkline.core.events import Json
 from trunkline.core.translation import _
+from trunkline.hub.accounts.linking import likely_account
 from trunkline.hub.accounts.people import as_asker, login_for
 from trunkline.identity.issuers import ProviderSettings, ProviderUser
 from trunkline.store import audit, credentials, groups, provisioning, users
@@ -108,6 +109,15 @@ def join_account(connection: Connection, settings: ProviderSettings, person: Pro
 
 def _add_account(connection: Connection, settings: ProviderSettings, person: ProviderUser) -> AnyRow:
     claimed = person.asker
+    # A second account would stay open when the directory closes the first.
+    if (likely := likely_account(connection, settings, person)) and likely.profile:
+        raise Forbidden(
+            _("Your company's directory has made an account for this address. Ask an admin for a link to it.")
+        )
+    object_id = _entra_ids(person).get("object_id")
+    removed = provisioning.last_removal(connection, claimed.tenant, claimed.id, object_id)
+    if removed and person.issued is not None and person.issued < int(removed):
+        raise Unauthenticated(_("Your account was removed."))
     new = _addresses(person)
     details = {"tenant": claimed.tenant, "subject": claimed.id, "role": claimed.role, "attributes": "{}"}
     if _is_free(connection, claimed.tenant, new["email"]):

@@ -1,5 +1,6 @@
 """Users and groups as a company's directory keeps them. Each is a document of SCIM's attributes."""
 
+import re
 from collections import defaultdict
 from collections.abc import Callable, Collection, Sequence
 from contextlib import suppress
@@ -44,13 +45,14 @@ class Provisioning:
     async def count_users(self) -> int:
         return await self._read(lambda db: provisioning.count_users(db, self._tenant))
 
-    async def users(
-        self, user_name: str | None = None, start: int = 0, limit: int | None = None
-    ) -> list[Json]:
-        name = user_name and login_for(user_name)
-        return await self._read(
-            lambda db: self._documents(db, provisioning.find_users(db, self._tenant, name, start, limit))
-        )
+    async def users(self, start: int, limit: int) -> list[Json]:
+        return await self._find(start=start, limit=limit)
+
+    async def candidates(self, user_name: str | None, texts: Collection[str]) -> list[Json]:
+        """List at least the users who have that name, if it is given, and each text in some attribute."""
+        # Any other text is written differently in JSON, or has a case that the databases cannot fold.
+        plain = [text for text in texts if re.fullmatch(r"[\w@.+-]+", text, re.ASCII)]
+        return await self._find(user_name=user_name and login_for(user_name), mentioning=plain)
 
     async def user(self, user_id: str) -> Json:
         return await self._read(lambda db: self._document(db, users.get_user(db, self._tenant, user_id)))
@@ -168,6 +170,11 @@ class Provisioning:
         with suppress(IntegrityError):
             return dict(await self._directory.write(change) or {})
         return dict(await self._directory.write(change) or {})
+
+    async def _find(self, **wanted: Any) -> list[Json]:
+        return await self._read(
+            lambda db: self._documents(db, provisioning.find_users(db, self._tenant, **wanted))
+        )
 
     def _signed_in_as(self, connection: Connection, object_id: str | None) -> str | None:
         user = object_id and users.find_user(

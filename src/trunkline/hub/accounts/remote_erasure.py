@@ -1,17 +1,20 @@
 """Asking the agents that a removed user has called to erase what they hold for that user."""
 
 import asyncio
+import math
 
 from sqlalchemy import Connection
 
 from trunkline.core.askers import Asker
 from trunkline.core.errors import Unavailable
 from trunkline.core.events import Json
-from trunkline.hub.fleet.members import LocalMember, Member
+from trunkline.hub.fleet.members import LocalMember
 from trunkline.hub.fleet.registry import Registry
+from trunkline.hub.fleet.rosters import NamedAgent
 from trunkline.hub.outbox import Message, Outcome, Sender, Undeliverable
 from trunkline.hub.services import Services
 from trunkline.store import audit, erasure
+from trunkline.store.records import DAY
 from trunkline.store.tables.specialists import KEPT_SECONDS
 
 WAIT_SECONDS = 5.0
@@ -29,25 +32,30 @@ class RemoteErasure(Sender):
         self._services = services
         self._registry = registry
 
-    async def members(self, tenant: str | None) -> dict[str, Member]:
+    async def members(self, tenant: str | None) -> dict[str, NamedAgent]:
         fleet = await self._registry.fleet(tenant or "")
-        return {item.member.key: item.member for item in self._registry.listed(tenant or "", fleet)}
+        return {item.member.key: item for item in self._registry.listed(tenant or "", fleet)}
 
     def queue(
-        self, connection: Connection, admin: Asker, user: Asker, members: dict[str, Member]
+        self, connection: Connection, admin: Asker, user: Asker, members: dict[str, NamedAgent]
     ) -> dict[str, str]:
         """Store a message for each agent, and return the agents' names by those messages' ids."""
+        rows = erasure.agents_called(connection, user.tenant, user.id)
+        called = {(row.agent_key, row.user_id): row.agent for row in rows}
+        # With so short a retention, an agent can hold data from a call that is no longer on record.
+        if (self._services.config.retention.record_days or math.inf) * DAY < KEPT_SECONDS:
+            called |= {(key, user.id): item.name for key, item in members.items()}
         queued = {}
         names = {"admin": admin.email or admin.id, "user": user.email or user.id}
-        for called in erasure.agents_called(connection, user.tenant, user.id):
+        for (key, user_id), agent in called.items():
             # What an agent in the hub's process holds is erased with the user's threads.
-            if not isinstance(members.get(called.agent_key), LocalMember):
-                payload = names | {"user_id": called.user_id, "key": called.agent_key, "agent": called.agent}
+            if key not in members or not isinstance(members[key].member, LocalMember):
+                payload = names | {"user_id": user_id, "key": key, "agent": agent}
                 # The delay leaves the first attempt to `tell`, unless this process dies.
                 message_id = self._services.outbox.add(
                     connection, self.kind, user.tenant, payload, WAIT_SECONDS
                 )
-                queued[message_id] = called.agent
+                queued[message_id] = agent
         return queued
 
     async def tell(self, queued: dict[str, str]) -> list[Json]:
@@ -63,9 +71,10 @@ class RemoteErasure(Sender):
         return [_described(agent, untold[agent]) for agent in sorted(untold)]
 
     async def send(self, message: Message) -> None:
-        member = (await self.members(message.tenant)).get(message.payload["key"])
-        if member is None:
+        listed = (await self.members(message.tenant)).get(message.payload["key"])
+        if listed is None:
             raise Undeliverable("it is not among the hub's agents any more")
+        member = listed.member
         await member.tried.wait()
         if member.agent is None:
             raise Unavailable(member.problem or "it is disabled")

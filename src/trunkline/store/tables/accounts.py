@@ -57,6 +57,8 @@ removed_users = Table(
     Column("removed", Double, nullable=False),
     Column("erased", Boolean, nullable=False, index=True),  # nothing of theirs is left
     Column("email", Text),  # by which records name them, for as long as those are kept
+    Column("subject", Text, index=True),  # a token that was issued before the removal begins no account
+    Column("object_id", Text, index=True),  # nor does one from another of Entra's apps
 )
 
 # A random secret that stands for a user: an API key, a session or a one-time link.

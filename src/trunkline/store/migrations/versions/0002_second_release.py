@@ -78,6 +78,9 @@ def _prepare_offboarding() -> None:
     op.add_column("users", sa.Column("password_login", sa.Text()))
     op.execute("UPDATE users SET password_login = login WHERE password_hash IS NOT NULL")
     op.add_column("removed_users", sa.Column("email", sa.Text()))
+    for column in ("subject", "object_id"):
+        op.add_column("removed_users", sa.Column(column, sa.Text()))
+        op.create_index(f"ix_removed_users_{column}", "removed_users", [column])
     op.add_column("passes", sa.Column("valid_until", sa.Double()))
     op.create_table(
         "outbox",
