@@ -39,6 +39,8 @@ def test_a_config_reads_the_same_however_it_was_saved(tmp_path, monkeypatch, enc
             "agents:\n  - url: http://a.example\n    autoroute: no",
             "line 3: agents[0].autoroute: unknown key. Did you mean 'auto_route'?",
         ),
+        ("agents: &all [*all]", "line 1: this is not valid YAML: this holds an alias of itself"),
+        (r'"\ud800": 1', "unknown key"),
         ("delegation:\n  timeout: soon", "line 2: delegation.timeout: this should be a number"),
         ("agents:\n  - name: orders", "line 2: agents[0]: an agent needs either a url or an import"),
         (

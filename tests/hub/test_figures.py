@@ -152,6 +152,12 @@ def test_any_text_is_read_and_credits_its_own_figures(pieces):
     assert all(figure.agent and text.startswith(figure.text, figure.start) for figure in figures)
 
 
+def test_a_figure_is_found_after_a_very_long_word():
+    [figure] = matched("It is 77.5.", "acgt" * 24_000 + ": 77.5")
+
+    assert figure.agent == "shop"
+
+
 def test_memory_grows_no_faster_than_a_long_answer():
     def peak(rows):
         answer = "".join(f"| item | {at * 7}.25 |\n" for at in range(rows))

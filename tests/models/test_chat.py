@@ -197,6 +197,7 @@ async def test_an_answer_that_was_stopped_short_says_so(reason):
         (Raw(b"<html>Sign in</html>", content_type="text/html"), "protocol"),
         (whole({"status": "ok"}), "protocol"),
         (stream({"choices": [{"delta": {"content": 7}}]}), "protocol"),
+        (stream(delta("stop", content="We", extra_content=json.loads("[" * 300 + "]" * 300))), "protocol"),
         (stream(*[delta(content="x" * 2**20)] * 5), "too_large"),
         (error(404), "rejected"),
         (error(429, "insufficient_quota"), "denied"),

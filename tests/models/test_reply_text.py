@@ -11,6 +11,7 @@ from trunkline import Hub
 from trunkline.core.events import File
 from trunkline.models.base import Message, ModelReply
 from trunkline.models.chat import ChatCompletions
+from trunkline.models.thoughts import ThoughtFilter
 
 CALL = '{"name": "stock", "arguments": {"product": "coat"}}'
 COAT = ("stock", {"product": "coat"})
@@ -121,6 +122,14 @@ async def test_the_turns_reply_is_without_thoughts_that_had_no_opening_tag(write
     writes(UNOPENED)
     async with Hub({"model": UNUSED, "database": f"sqlite:///{tmp_path}/hub.db"}) as hub:
         assert (await (await hub.submit("Any coats?")).result()).reply == "Three."
+
+
+@pytest.mark.parametrize("start", ["", "<think>", "Hm."])
+def test_a_very_long_thought_is_held_piece_by_piece(start):
+    thoughts = ThoughtFilter(None, starts_in_thought=True)
+    pieces = [start, *["\n\n\n\n"] * 200_000, *["a > b. "] * 200_000, "</th", "ink>", " ", "Three."]
+
+    assert "".join(map(thoughts.feed, pieces)) == "Three."
 
 
 async def test_a_closing_tag_that_the_user_wrote_is_text(writes):

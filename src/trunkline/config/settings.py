@@ -9,6 +9,7 @@ from pydantic_core import PydanticCustomError
 
 from trunkline.config.wording import in_plain_words
 from trunkline.core.errors import BadInput, ConfigError
+from trunkline.core.text import well_formed
 
 ModelT = TypeVar("ModelT", bound=BaseModel)
 Location = Sequence[str | int]
@@ -43,7 +44,7 @@ class Settings(BaseModel):
         known = {item.alias or name for name, item in cls.model_fields.items()}
         for key in given:
             if key not in known and key not in cls.model_fields:
-                details = {"key": str(key), "fix": suggestion(str(key), known)}
+                details = {"key": well_formed(str(key)), "fix": suggestion(str(key), known)}
                 raise PydanticCustomError("unknown_key", "unknown key. {fix}", details)
         # In YAML, a key with nothing after it is null; people mean the default by it.
         return {key: value for key, value in given.items() if value is not None}

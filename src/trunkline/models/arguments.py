@@ -19,15 +19,15 @@ def read_call(id: str, name: str, text: str, *, cut_off: bool, extra: Json | Non
     else:
         if not isinstance(arguments, dict):
             problem = "its arguments were not a JSON object"
-        elif _deeper_than(_MAX_DEPTH, arguments):
+        elif is_too_deep(arguments):
             problem = f"its arguments were nested more than {_MAX_DEPTH} deep"
         else:
             return ToolCall(id, name, arguments, extra=extra)
     return ToolCall(id, name, {}, problem, extra)
 
 
-def _deeper_than(depth: int, value: object) -> bool:
+def is_too_deep(value: object, depth: int = _MAX_DEPTH) -> bool:
     if not isinstance(value, dict | list):
         return False
     items = value.values() if isinstance(value, dict) else value
-    return depth == 0 or any(_deeper_than(depth - 1, item) for item in items)
+    return depth == 0 or any(is_too_deep(item, depth - 1) for item in items)

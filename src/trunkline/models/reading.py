@@ -44,7 +44,8 @@ class ReplyReader:
             return
         self._answer.append(text)
         if not self.has_shown_text:
-            if self._takes_text_calls and may_be_calls("".join(self._answer[:_PIECES_TO_JUDGE])):
+            is_judged = len(self._answer) > _PIECES_TO_JUDGE
+            if self._takes_text_calls and (is_judged or may_be_calls("".join(self._answer))):
                 return
             self.has_shown_text = True
             text = "".join(self._answer)

@@ -9,6 +9,7 @@ import orjson
 from trunkline.core.errors import Failed
 from trunkline.core.events import Json
 from trunkline.models import failures
+from trunkline.models.arguments import is_too_deep
 from trunkline.models.base import ModelReply, OnText
 from trunkline.models.client import ApiClient, ApiRequest
 from trunkline.models.providers import Endpoint
@@ -26,6 +27,7 @@ class ReplyBuilder(ABC):
         self._endpoint = endpoint
         self._taken: list[str] = []
         self._waiting: list[str] = []
+        self._blank_start: list[str] = []
         self._size = 0
         self._call_count = 0
         self._usage: object = None
@@ -50,9 +52,14 @@ class ReplyBuilder(ABC):
     def take_text(self) -> str:
         """Return the text not yet taken. Blank lines before a tool call are no answer, so they wait."""
         text = "".join(self._waiting)
-        if not text or (not self._taken and text.isspace()):
+        if not text:
             return ""
         self._waiting.clear()
+        if not self._taken:
+            self._blank_start.append(text)
+            if text.isspace():
+                return ""
+            text = "".join(self._blank_start)
         self._taken.append(text)
         return text
 
@@ -111,7 +118,10 @@ class OpenAIClient(ApiClient):
             await _read_stream(response, builder, on_text)
         else:
             await self._read_whole(response, builder, on_text)
-        return builder.reply()
+        reply = builder.reply()
+        if any(is_too_deep(part.extra) for part in (reply.message, *reply.message.calls)):
+            raise failures.unreadable("The reply is nested too deep to be stored.")
+        return reply
 
     async def _read_whole(self, response: Response, builder: ReplyBuilder, on_text: OnText) -> None:
         content = await response.read(MAX_EVENT_BYTES)

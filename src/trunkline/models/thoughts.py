@@ -21,6 +21,10 @@ class ThoughtFilter:
     def __init__(self, request: ModelRequest, starts_in_thought: bool) -> None:
         self._request = request
         self._held = ""
+        self._unread: list[str] = []
+        """Pieces that follow what is held, and that cannot have ended a thought or begun the answer."""
+        self._tail = ""
+        self._is_in_unopened = False
         self._awaited = ""
         self._is_answering = False
         self._may_be_unopened = True
@@ -32,7 +36,15 @@ class ThoughtFilter:
         """Take in more of the reply, and return what has turned out to be part of the answer."""
         if self._is_answering:
             return text
-        self._held += text
+        recent = self._tail + text
+        self._tail = recent[1 - len(CLOSING_TAG) :]
+        # Looking through all that is held, for each piece of a long thought, would take quadratic time.
+        if text.isspace() or (self._is_in_unopened and CLOSING_TAG not in recent):
+            self._unread.append(text)
+            return ""
+        self._held = "".join((self._held, *self._unread, text))
+        self._unread.clear()
+        self._is_in_unopened = False
         while self._skip_thought() and self._find_start():
             pass
         return self._held if self._is_answering else ""
@@ -40,7 +52,8 @@ class ThoughtFilter:
     def rest(self, cut_off: bool) -> str:
         """Return what is still held at the end of the reply, unless it is a thought."""
         is_thought = self._awaited or (cut_off and self._waits_for_closing_tag and self._may_be_unopened)
-        return "" if self._is_answering or is_thought or self._held.isspace() else self._held
+        held = "".join((self._held, *self._unread))
+        return "" if self._is_answering or is_thought or held.isspace() else held
 
     def correction(self, whole: str) -> str | None:
         """Return the true answer if reasoning was let through, and must be taken back."""
@@ -72,7 +85,8 @@ class ThoughtFilter:
         if (answer := self._after_unopened(start)) is not None:
             self._held = answer
             return True
-        if not (self._waits_for_closing_tag and self._may_be_unopened):
+        self._is_in_unopened = self._waits_for_closing_tag and self._may_be_unopened
+        if not self._is_in_unopened:
             self._is_answering = True
             self._held = self._held if self._may_be_unopened else start
         return False

@@ -152,7 +152,7 @@ class Layer(Model):
             raise self.file.error(where, "use at least one metric.")
         for each in self.inputs_of(name).values():
             self._known(where, each.metric, self.spec.metrics, "metric")
-        if self._leads_to(name, name):
+        if name in self.needed_for(each.metric for each in self.inputs_of(name).values()):
             del self.formulas[name]
             raise self.file.error(where, f"{name} is made of itself.")
 
@@ -167,10 +167,6 @@ class Layer(Model):
                 if route is None or fans_out(route):
                     problem = f"no single many-to-one chain of joins leads from {table} to {dimension}."
                     raise self.file.error(("metrics", name, "filters"), problem)
-
-    def _leads_to(self, name: str, wanted: str) -> bool:
-        inputs = [each.metric for each in self.inputs_of(name).values()]
-        return wanted in inputs or any(self._leads_to(each, wanted) for each in inputs)
 
     def _check_filters(self, where: Location, filters: Sequence[str]) -> None:
         for text in filters:

@@ -1,6 +1,6 @@
 """What a layer defines, how its tables and metrics depend on each other, and what is left out of it."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 
 from sqlglot import exp
@@ -84,11 +84,17 @@ class Model:
 
     def parts_of(self, metrics: Collection[str]) -> list[str]:
         """List the plain metrics that these are made of, each once."""
-        parts = []
-        for name in metrics:
-            inputs = [each.metric for each in self.inputs_of(name).values()]
-            parts += self.parts_of(inputs) if inputs else [name]
-        return list(dict.fromkeys(parts))
+        return [name for name in self.needed_for(metrics) if name not in self.formulas]
+
+    def needed_for(self, metrics: Iterable[str]) -> list[str]:
+        """List these metrics and all that they are made of, each once and depth first."""
+        found: dict[str, None] = {}
+        waiting = list(metrics)[::-1]
+        while waiting:
+            if (name := waiting.pop()) not in found:
+                found[name] = None
+                waiting += reversed([each.metric for each in self.inputs_of(name).values()])
+        return list(found)
 
     def is_imported(self, kind: str, name: str) -> bool:
         """Tell whether dbt or Ossie defines one of the `tables`, `dimensions` or `metrics`."""

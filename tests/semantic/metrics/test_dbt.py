@@ -280,6 +280,12 @@ def test_our_file_on_top_binds_every_kind_of_metric(ferries, duck, opened):
         layer.rows(staff(team="deck"), metrics=["so_far"])
 
 
+def test_anything_may_be_added_to_a_metric_that_is_left_out(ferries, duck, opened):
+    assert opened(duck, OVERLAY.replace("{aliases: [changes]}", "1")).rows(
+        staff(ship="Ada"), metrics=["fares"]
+    )
+
+
 def test_a_running_total_takes_the_definition_of_the_metric_that_it_adds_up(duck, opened):
     fill(duck)
     metrics = [

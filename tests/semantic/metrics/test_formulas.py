@@ -111,6 +111,8 @@ def test_a_repeated_key_is_caught_whichever_rows_are_kept(store, opened, strange
         ("revenue - cost", "revenue - (SELECT 1)", "would escape the row filters"),
         ("revenue - cost", "nonsense(revenue)", "the database says"),
         ("revenue - cost", "total(2 * revenue)", "the name of one metric"),
+        pytest.param("revenue - cost", "(" * 500 + "cost" + ")" * 500, "brackets", id="deep"),
+        pytest.param("revenue - cost", "cost" + " + cost" * 2000, "too many terms", id="long"),
         ("offset: 1 year", "offset: a year", "offset"),
         ("aggregate: median", "aggregate: percentile", "percentile: 0.9"),
         ("hidden: true", "filters: twon = 'Ayr'", "there is no dimension"),
@@ -124,6 +126,13 @@ def test_a_mistake_names_its_line_and_the_fix(duck, opened, right, wrong, fix):
     with pytest.raises(ConfigError, match=f"line {line}: ") as caught:
         opened(duck, LAYER.replace(right, wrong, 1))
     assert fix in str(caught.value)
+
+
+def test_a_formula_may_be_long(duck, opened):
+    fill(duck)
+    layer = opened(duck, f"{LAYER}  m0: {{formula: {' + '.join(['buyers'] * 200)}}}\n")
+
+    assert layer.rows(metrics=["m0"]) == [[400]]
 
 
 def test_an_offset_in_months_takes_any_period(market):

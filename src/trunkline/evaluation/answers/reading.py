@@ -160,7 +160,8 @@ def _from_routing_case(written: Json) -> tuple[Json, list[str]]:
     if all(isinstance(name, str) for name in names):
         parts = (part.strip() for name in names for part in SEPARATORS.split(name))
         names = [part for part in parts if part.lower() not in NOBODY]
-    others = {key: value for key, value in written.items() if key not in (message, *agents)}
+    taken = {message, *agents}
+    others = {key: value for key, value in written.items() if key not in taken}
     kept = {key: value for key, value in others.items() if not _is_label(key, value)}
     return {"message": written[message], "agents": names, **kept}, [key for key in others if key not in kept]
 

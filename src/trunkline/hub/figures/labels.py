@@ -9,7 +9,8 @@ from trunkline.hub.figures.words import CURRENCIES, MONTHS, NAMING, NUMBERED, PI
 LETTER = "A-Za-zÀ-ÖØ-öø-ɏ"
 """Latin letters only, since Japanese and Chinese put no space between a word and a number."""
 
-PLAIN_WORD = "[A-Za-z]++[,.]?[ ]"
+PLAIN_WORD = "[A-Za-z]{1,30}+[,.]?[ ]"
+"""It is tried at each letter, so without a bound a very long word would take quadratic time."""
 
 _DAY = r"(?:3[01]|[12]\d|0?[1-9])(?:st|nd|rd|th|er)?"
 _DAYS = rf"{_DAY}(?:\.? ?(?:[-–]|to|and|bis|und|au|et|al|y) ?{_DAY})?"

@@ -30,7 +30,8 @@ def read_layer(path: Path, dialect: str) -> tuple[YamlFile, Imported | None]:
         additions = file.data.get(kind)
         for name in imported.left_out.keys() & additions if isinstance(additions, dict) else ():
             # An alias has nothing to be added to, but a whole definition takes the place of the original.
-            if {"table", "formula", "ratio"}.isdisjoint(additions[name] or ()):
+            keys = additions[name] if isinstance(additions[name], dict) else {}
+            if {"table", "formula", "ratio"}.isdisjoint(keys):
                 del additions[name]
             else:
                 del imported.left_out[name]

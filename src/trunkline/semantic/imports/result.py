@@ -5,12 +5,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
-import sqlglot
 from pydantic import BaseModel, ConfigDict, model_validator
 from sqlglot import exp
 from sqlglot.optimizer.normalize_identifiers import normalize_identifiers
 
 from trunkline.core.events import Json
+from trunkline.semantic.sql import BadSql, parse_sql
 
 
 class Unsupported(Exception):
@@ -51,8 +51,8 @@ class Imported:
 
 def parse(text: str, dialect: str) -> exp.Expr:
     try:
-        return sqlglot.parse_one(text, dialect)
-    except sqlglot.errors.SqlglotError:
+        return parse_sql(text, dialect)
+    except BadSql:
         raise Unsupported(f"its SQL cannot be read: {text.strip()[:200]}") from None
 
 

@@ -23,7 +23,7 @@ def read_filter(template: str, models: Models, own: Model | None) -> str:
 
     if "{%" in template:
         raise Unsupported("its filter holds a Jinja statement")
-    return re.sub(r"\{\{-?(.*?)-?\}\}", replaced, template, flags=re.S).strip()
+    return re.sub(r"\{\{-?([^{]*?)-?\}\}", replaced, template).strip()
 
 
 def _dimension(call: str, models: Models, own: Model | None) -> str:
@@ -31,7 +31,7 @@ def _dimension(call: str, models: Models, own: Model | None) -> str:
         name, arguments = _arguments(ast.parse(call, mode="eval").body)
         parts = "__".join([*arguments.get("entity_path", ()), name]).lower().split("__")
         grain = (arguments.get("time_granularity_name") or "").lower()
-    except (SyntaxError, ValueError, KeyError, TypeError, AttributeError):
+    except (SyntaxError, ValueError, KeyError, TypeError, AttributeError, RecursionError, MemoryError):
         raise Unsupported(f"its filter uses {' '.join(call.split())}, which is no plain dimension") from None
     if len(parts) > 1 and parts[-1] in UNITS:
         grain = parts.pop()

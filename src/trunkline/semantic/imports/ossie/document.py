@@ -87,6 +87,8 @@ class _Reader:
         self._imported = Imported()
         self._layer = self._imported.data
         self._datasets = Datasets(dialect, {dataset.name: {} for dataset in model.datasets})
+        fields = (field for dataset in model.datasets for field in dataset.fields)
+        self._uses = Counter(each.name for each in (*fields, *model.metrics))
 
     def read(self) -> Imported:
         model = self._model
@@ -122,7 +124,7 @@ class _Reader:
         raise Unsupported(f"it is written only for {', '.join(each.dialect for each in expression.dialects)}")
 
     def _source(self, source: str) -> Json:
-        if re.match(r"\s*\(?\s*(select|with)\s", source, re.I):
+        if re.match(r"\s*(\(\s*)?(select|with)\s", source, re.I):
             return {"query": source}
         parts = (it.strip('"`') if it[:1] in '"`' else folded(it, self._dialect) for it in source.split("."))
         return {"table": ".".join(parts)}
@@ -148,8 +150,7 @@ class _Reader:
 
     def _name(self, dataset: _Dataset, field: _Field) -> str:
         """A field keeps its name, unless something else has it too."""
-        fields = (each for it in self._model.datasets for each in it.fields)
-        is_shared = sum(each.name == field.name for each in (*fields, *self._model.metrics)) > 1
+        is_shared = self._uses[field.name] > 1
         return f"{dataset.name}__{field.name}" if is_shared or field.name in GRAINS else field.name
 
     def _add_dimensions(self, dataset: _Dataset) -> None:
