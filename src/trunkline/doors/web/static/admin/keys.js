@@ -40,7 +40,7 @@ function stateOf(key) {
 const row = (key) => [
   h(".name.key-label", key.label),
   h("span.muted", when(key.created)),
-  h("span.muted", key.expires ? dateTime(key.expires) : "Never"),
+  h("span.muted", key.expires ? dateTime(key.expires) : "No expiry"),
   stateOf(key),
 ];
 

@@ -96,13 +96,12 @@ export const ACTIONS = {
 };
 
 const PAGE = 50;
-const SEARCH_MILLISECONDS = 5000;
+const MOST_EMPTY_PAGES = 40;
 
 /** The hub looks through a bounded stretch of history for each page, so a rare match takes many empty ones. */
 async function firstWithRows(read, cursor) {
-  const giveUp = performance.now() + SEARCH_MILLISECONDS;
   let page = await read(cursor);
-  while (!page.rows.length && page.next && performance.now() < giveUp) page = await read(page.next);
+  for (let empty = 1; empty < MOST_EMPTY_PAGES && !page.rows.length && page.next; empty++) page = await read(page.next);
   return page;
 }
 

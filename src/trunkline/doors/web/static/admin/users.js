@@ -148,7 +148,7 @@ export async function users({ query, me }) {
     remember({ q });
     show(q);
   }
-  const search = searchBox("Search by e-mail address or user name", query.get("q"), debounced(onSearch));
+  const search = searchBox("Search by address or user name", query.get("q"), debounced(onSearch));
   await show(query.get("q"));
   return {
     actions: button("Invite a user", invite, { kind: "primary", icon: "plus" }),
