@@ -13,6 +13,7 @@ from typer.testing import CliRunner
 from tests.support.accounts import served
 from tests.support.hubs import TaskAgent
 from tests.support.model_server import error, model_server
+from tests.support.providers import CLIENT, Okta
 from tests.support.servers import free_port, serve_asgi
 from trunkline.cli import build
 
@@ -199,3 +200,13 @@ async def test_a_folder_that_could_not_take_the_key_is_a_problem(doctor, file, p
     monkeypatch.setattr(os, "access", lambda path, mode: path != file.parent and access(path, mode))
     result = await doctor(database=postgres.new_database())
     assert "Set TRUNKLINE_SECRET_KEY" in said(result.checks["database"][0])
+
+
+async def test_an_identity_provider_that_is_down_or_misnamed_is_a_problem(doctor):
+    async with Okta().serving() as okta:
+        down = CLIENT | {"name": "down", "issuer": f"http://127.0.0.1:{free_port()}"}
+        issuers = [{"issuer": issuer, "audience": "hub"} for issuer in (okta.issuer, f"{okta.issuer}x")]
+        result = await doctor(auth={"oidc": [CLIENT | {"issuer": okta.issuer}, down], "issuers": issuers})
+    for check in ("sign-in", "issuer"):
+        assert [each["status"] for each in result.checks[check]] == ["ok", "problem"]
+    assert "could not be reached" in said(result.checks["sign-in"][1])

@@ -12,7 +12,7 @@ from trunkline.cli.app import ConfigOption, JsonOption, app
 
 @app.command()
 def doctor(config: ConfigOption = None, as_json: JsonOption = False) -> None:
-    """Check the config, the database, the model and each agent. Exits with 1 on a problem.
+    """Check the config, the database, sign-in, the model and each agent. Exits with 1 on a problem.
 
     Each model gets one short request. Nothing is changed, so the hub may keep running.
     """

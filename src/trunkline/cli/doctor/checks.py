@@ -9,6 +9,7 @@ from trunkline.cli.doctor.database import check_database
 from trunkline.cli.doctor.findings import Finding
 from trunkline.cli.doctor.mail import check_mail
 from trunkline.cli.doctor.model import check_model
+from trunkline.cli.doctor.providers import check_provider
 from trunkline.cli.doctor.slack import check_slack
 from trunkline.cli.doctor.teams import check_teams
 from trunkline.config.imports import import_object
@@ -53,6 +54,7 @@ async def run_checks(path: Path | None) -> list[Finding]:
         if config.doors.teams:
             doors.append(check_teams(config.doors.teams, config.public_url, services.http))
         return findings + await asyncio.gather(
+            *(check_provider(each, services.http) for each in (*config.auth.oidc, *config.auth.issuers)),
             *mail,
             *doors,
             *(check_model(model, services.http) for model in models),

@@ -3,10 +3,12 @@
 from dataclasses import dataclass
 from typing import Literal
 
+Check = Literal["config", "database", "sign-in", "issuer", "model", "agent", "email", "door"]
+
 
 @dataclass(frozen=True, slots=True)
 class Finding:
-    check: Literal["config", "database", "model", "agent", "email", "door"]
+    check: Check
     name: str
     status: Literal["ok", "warning", "problem"]
     text: str
