@@ -2,14 +2,14 @@
 
 from trunkline.cli.doctor.findings import Check, Finding, sentence
 from trunkline.core.errors import Failed
-from trunkline.hub.accounts.settings import SignInProvider, TokenIssuer
-from trunkline.identity.issuers import Issuer
+from trunkline.hub.accounts.settings import SignInProvider
+from trunkline.identity.issuers import Issuer, ProviderSettings
 from trunkline.net.http import Http
 
 _FIX = "Check its `issuer`, and that the hub can reach it."
 
 
-async def check_provider(settings: SignInProvider | TokenIssuer, http: Http) -> Finding:
+async def check_provider(settings: ProviderSettings, http: Http) -> Finding:
     """Nobody is signed in, so the client's id and secret are not tried."""
     is_for_sign_in = isinstance(settings, SignInProvider)
     check: Check = "sign-in" if is_for_sign_in else "issuer"
