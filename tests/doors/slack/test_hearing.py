@@ -1,6 +1,8 @@
 """What Slack sends, and who it comes from."""
 
 import json
+import time
+from types import SimpleNamespace
 
 import pytest
 
@@ -134,6 +136,19 @@ async def test_a_channel_has_outsiders_unless_slack_says_that_it_has_none(slack,
     ]
 
     assert [each for each in closed + others if await platform.has_outsiders(Place(each))] == others
+
+
+async def test_the_list_of_users_is_read_again_from_its_start_once_that_is_stale(
+    slack, platform, monkeypatch
+):
+    users = [slack.add_user(f"member{number}") for number in range(1500)]
+    channel = slack.add_channel(*users[:100])
+    assert not await platform.has_outsiders(Place(channel))
+    later = SimpleNamespace(monotonic=lambda: time.monotonic() + 3600)
+    monkeypatch.setattr("trunkline.doors.slack.readers.time", later)
+
+    assert not await platform.has_outsiders(Place(channel))
+    assert slack.calls["users.info"] == 0
 
 
 async def test_a_guest_is_found_among_thousands_in_a_few_calls(slack, platform):

@@ -34,9 +34,10 @@ class Readers:
     async def _has_guests(self, channel: str) -> bool:
         members = await self._members(channel)
         async with self._looking_up:
-            while len(self._unknown(members)) > MAX_SINGLE_LOOKUPS:
+            passes = 2 if self._cursor else 1  # One that begins in the middle misses the start.
+            while passes and len(self._unknown(members)) > MAX_SINGLE_LOOKUPS:
                 if not await self._read_next_users():
-                    break
+                    passes -= 1
             for user_id in self._unknown(members):
                 if not await self._note((await self._api.call("users.info", user=user_id))["user"]):
                     return True
