@@ -2,6 +2,7 @@
 
 import asyncio
 import re
+from collections import Counter
 
 from hypothesis import given
 from hypothesis import strategies as st
@@ -32,6 +33,8 @@ async def test_a_long_answer_comes_in_order_and_once_despite_a_rate_limit(slack,
 
     assert re.findall(r"Line (\d+)", read_by(slack, ann)) == list(map(str, range(150)))
     assert slack.refusals == [("chat.postMessage", "ratelimited")]
+    seconds = Counter(message.ts.partition(".")[0] for message in slack.seen_by(ann))
+    assert max(seconds.values()) <= 3  # Slack may drop the messages of a longer burst.
 
 
 async def test_an_answer_streams_and_stop_ends_it(slack, open_site):

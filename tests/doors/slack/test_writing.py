@@ -39,7 +39,7 @@ async def test_an_answer_has_slacks_own_lists_tables_and_buttons(slack, platform
     source = DataSource("Data source: sales", [("Table", "orders")], "SELECT 1 WHERE a < b")
     reply = Reply(text, [Notice("caveat", "It is 3 days old.")], [source], [Button("Share", "s")])
 
-    await platform.post(mention.place, reply, "key")
+    await platform.post(mention.place, reply)
 
     (message,) = slack.seen_by(ann)
     assert message.text.split("\n") == [
@@ -67,7 +67,7 @@ async def test_an_agents_text_cannot_act_wherever_it_stands(slack, platform, men
             draft = await platform.show_draft(
                 place, draft, Draft(HOSTILE[:end], [Step("1", HOSTILE, HOSTILE)])
             )
-    await platform.post(mention.place, reply, "key")
+    await platform.post(mention.place, reply)
     await platform.upload(mention.place, File("<!channel>.txt", content=b"x"), "")
 
     streamed, edited, posted, upload = slack.seen_by(ann)
@@ -95,7 +95,7 @@ def test_more_text_never_changes_what_was_streamed(start, more):
 async def test_an_answer_that_slack_will_not_format_is_sent_plain(slack, platform, mention, ann):
     sources = [DataSource(f"Source {number}", query="SELECT 1") for number in range(30)]
 
-    await platform.post(mention.place, Reply("Up.", sources=sources, buttons=[Button("Share", "s")]), "key")
+    await platform.post(mention.place, Reply("Up.", sources=sources, buttons=[Button("Share", "s")]))
 
     (message,) = slack.seen_by(ann)
     assert ("Source 29" in message.text, list(message.buttons)) == (True, ["Share"])
@@ -133,7 +133,7 @@ async def test_a_draft_gives_way_to_an_answer_with_a_link(slack, platform, menti
 
 
 async def test_an_edit_adds_no_link(slack, platform, mention, ann):
-    sent = await platform.post(mention.place, Reply("Approval needed"), "key")
+    sent = await platform.post(mention.place, Reply("Approval needed"))
 
     await platform.update(
         mention.place, sent, Reply("Approved", [Notice("outcome", "See https://a.example")])
@@ -154,7 +154,7 @@ async def test_slacks_stop_button_stops_the_answer(slack, platform, mention):
 async def test_what_is_for_one_person_reaches_nobody_else(slack, platform, mention, ann):
     place = replace(mention.place, only_for=mention.user)
     assert await platform.show_draft(place, None, Draft("", [Step("1", "orders")])) is None
-    await platform.post(place, Reply("Which one?", text_box=TextBox("Answer", "q1", "Send")), "key")
+    await platform.post(place, Reply("Which one?", text_box=TextBox("Answer", "q1", "Send")))
     await platform.upload(place, File("pay.csv", content=b"1,2"), "")
     progress, question, upload = slack.seen_by(ann)
     assert progress.text == "Asking orders"
@@ -163,7 +163,7 @@ async def test_what_is_for_one_person_reaches_nobody_else(slack, platform, menti
     (click,) = platform.heard
     await platform.update(click.place, click.message, Reply("Answered."))
     slack.channels[place.channel].members.remove(ann)
-    await platform.post(place, Reply("You have left."), "key")
+    await platform.post(place, Reply("You have left."))
 
     assert (click.value, click.text, click.place.thread) == ("q1", "The blue one", mention.place.thread)
     assert (question.text, question.buttons, upload.files[0].content) == ("Answered.", {}, b"1,2")
@@ -173,7 +173,7 @@ async def test_what_is_for_one_person_reaches_nobody_else(slack, platform, menti
 
 async def test_errors_say_whether_and_when_to_try_again(slack, platform, mention):
     def post():
-        return platform.post(mention.place, Reply("Hello"), "key")
+        return platform.post(mention.place, Reply("Hello"))
 
     for code, error in {"internal_error": Unavailable, "is_archived": Undeliverable}.items():
         slack.disabled["chat.postMessage"] = code

@@ -100,7 +100,7 @@ async def test_a_reply_has_a_table_caveats_sources_and_buttons_that_come_back(te
         TextBox("Your answer", "answer:1", "Send"),
     )
 
-    await door.platform.post(place, reply, "key")
+    await door.platform.post(place, reply)
 
     (message,) = teams.chat_with(ana).messages
     (table,) = (each for each in message.elements("Table") if "rows" in each)
@@ -124,7 +124,7 @@ async def test_the_densest_replies_fit_in_a_message(teams, door, ana):
     texts = ["|a|b|\n|-|-|\n" + "|1|2|\n" * size, "<" * size, "😀" * size, "http://a.b " * size]
 
     for text in texts:
-        await door.platform.post(place, Reply(text[:size], buttons=[Button("Share", "1")]), "key")
+        await door.platform.post(place, Reply(text[:size], buttons=[Button("Share", "1")]))
 
     table = teams.chat_with(ana).messages[0]
     assert table.text.count("1 | 2") == (size - 12) // 6
@@ -138,14 +138,14 @@ async def test_a_message_for_one_person_is_targeted_or_else_goes_to_their_chat(t
     event = await door.hear(ana, chat=channel)
     place = replace(event.place, only_for=event.user)
 
-    await door.platform.post(place, Reply("Yours", buttons=[Button("Share", "1")]), "key")
+    await door.platform.post(place, Reply("Yours", buttons=[Button("Share", "1")]))
     (message,) = channel.seen_by(ana)
     await teams.click(ana, message, "Share")
     await door.platform.update(place, door.events[-1].message, Reply("Shared"))
     assert (message.text, message.thread) == ("Shared", event.id)
 
     teams.connector.has_targeted_messages = False
-    sent = await door.platform.post(place, Reply("Draft"), "key")
+    sent = await door.platform.post(place, Reply("Draft"))
     await door.platform.update(place, sent, Reply("Final"))
     assert [each.text for each in teams.chat_with(ana).messages] == ["Final"]
     assert not channel.seen_by(bo)
@@ -156,7 +156,7 @@ async def test_no_message_is_targeted_by_default_or_outside_the_public_cloud(tea
     channel = teams.add_group(ana)
     event = await door.hear(ana, chat=channel)
 
-    await door.platform.post(replace(event.place, only_for=event.user), Reply("Yours"), "key")
+    await door.platform.post(replace(event.place, only_for=event.user), Reply("Yours"))
 
     assert (len(channel.messages), len(teams.chat_with(ana).messages)) == (0, 1)
 
@@ -166,7 +166,7 @@ async def test_refusals_say_whether_and_when_to_try_again(teams, door, ana):
 
     async def post(*faults):
         teams.connector.faults += faults
-        return await door.platform.post(place, Reply("Hello"), "key")
+        return await door.platform.post(place, Reply("Hello"))
 
     with pytest.raises(RateLimited) as limited:
         await post(Refused(429, "Throttled", "API calls quota exceeded", retry_after=7))

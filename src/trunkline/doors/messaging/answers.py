@@ -61,15 +61,16 @@ class _TurnSender(DoorSender):
         payload = message.payload
         messaging = self.door.messaging
         delivery = Delivery(self.door, payload["job"], await messaging.jobs.progress(payload["job"]))
-        await delivery.find_draft(payload["at"])
         with speaking(payload["locale"] or "en"):
             with suppress(NotFound):
                 if conversation := await messaging.conversations.get(payload["thread_id"]):
                     turn = await messaging.finished_turn(conversation.owner, payload["turn_id"])
                     if turn is None:
                         raise Postponed(LOOK_SECONDS)
+                    await delivery.find_draft(payload["at"])
                     await self._deliver(conversation, turn, payload, delivery)
                     return
+            await delivery.find_draft(payload["at"])
             await delivery.end_draft(_("This answer is no longer available."))
 
     @abstractmethod

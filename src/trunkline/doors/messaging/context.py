@@ -39,8 +39,8 @@ class DoorContext:
             self._paused_until[place.channel] = time.monotonic() + error.retry_after
             raise
 
-    async def post(self, place: Place, reply: Reply, key: str) -> Json | None:
-        return await self.paced(place, lambda: self.platform.post(place, reply, key))
+    async def post(self, place: Place, reply: Reply) -> Json | None:
+        return await self.paced(place, lambda: self.platform.post(place, reply))
 
     async def update(self, place: Place, message: Json, reply: Reply) -> None:
         await self.paced(place, lambda: self.platform.update(place, message, reply))

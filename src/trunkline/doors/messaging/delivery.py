@@ -1,5 +1,6 @@
 """Sending the messages of one answer in order, so that a retry goes on where the last attempt ended."""
 
+import asyncio
 import time
 from collections.abc import Sequence
 from contextlib import suppress
@@ -17,6 +18,8 @@ from trunkline.hub.outbox import Postponed, Undeliverable
 
 ATTEMPT_SECONDS = 8.0
 """After this long no further message is begun, so that the outbox's own limit does not cut one short."""
+BURST_PARTS = 3
+"""This many parts go at once. Slack may drop the messages of a longer burst, and not say so."""
 
 Content = Reply | File | Approval
 
@@ -63,7 +66,7 @@ class Delivery:
         first = self.progress.get("sent", 0)
         for number in range(first, len(parts)):
             try:
-                await self._send(parts[number], conversation, f"{self._job_id}-{number}")
+                await self._send(parts[number], conversation)
             except RateLimited as limit:
                 if number == first:
                     raise
@@ -72,6 +75,8 @@ class Delivery:
             if number + 1 == len(parts):
                 return  # The outbox records that the whole is delivered.
             await self.note_sent(number + 1)
+            if number + 1 >= BURST_PARTS:
+                await asyncio.sleep(self._door.platform.part_seconds)
             is_gone = await self._door.messaging.conversations.get(conversation.thread_id) is None
             if is_gone or time.monotonic() > deadline:
                 raise Postponed(0)
@@ -80,24 +85,24 @@ class Delivery:
         self.progress["sent"] = count
         await self._save()
 
-    async def _send(self, part: Part, conversation: Conversation, key: str) -> None:
+    async def _send(self, part: Part, conversation: Conversation) -> None:
         content = part.content
         if isinstance(content, Reply):
             door = self._door
-            message = await self._say(part.place, content, key)
+            message = await self._say(part.place, content)
             if message and content.thumbs and (message_id := door.platform.id_for_thumbs(message)):
                 await door.messaging.conversations.note_thumbs(
                     door.name, message_id, conversation.thread_id, content.thumbs
                 )
         elif isinstance(content, File):
-            await self._upload(part.place, content, conversation, key)
+            await self._upload(part.place, content, conversation)
         else:
-            await self._prompt(part.place, content.id, conversation.owner.account_id, key)
+            await self._prompt(part.place, content.id, conversation.owner.account_id)
 
-    async def _say(self, place: Place, reply: Reply, key: str) -> Json | None:
+    async def _say(self, place: Place, reply: Reply) -> Json | None:
         if self.draft_place and (message := await self._replace_draft(reply)):
             return message
-        return await self._door.post(place, reply, key)
+        return await self._door.post(place, reply)
 
     async def _replace_draft(self, reply: Reply) -> Json | None:
         draft = self.progress["draft"]
@@ -108,18 +113,18 @@ class Delivery:
         del self.progress["draft"]
         return message
 
-    async def _upload(self, place: Place, named: File, conversation: Conversation, key: str) -> None:
+    async def _upload(self, place: Place, named: File, conversation: Conversation) -> None:
         door = self._door
         file = await door.hub.threads.file(conversation.owner, named.id)
         link = door.hub.file_links(conversation.thread_id).url(file.id)
         try:
             await door.paced(place, lambda: door.platform.upload(place, file, link))
         except Undeliverable:
-            await door.post(place, Reply(notices=[Notice("file", f"[{plain(file.name)}]({link})")]), key)
+            await door.post(place, Reply(notices=[Notice("file", f"[{plain(file.name)}]({link})")]))
 
-    async def _prompt(self, place: Place, approval_id: str, user_id: str, key: str) -> None:
+    async def _prompt(self, place: Place, approval_id: str, user_id: str) -> None:
         if view := await self._door.messaging.prompts.view(user_id, approval_id):
-            message = await self._say(place, prompt_for(self._door, view), key)
+            message = await self._say(place, prompt_for(self._door, view))
             await keep_current(self._door, user_id, approval_id, place, message, view.status)
 
     async def _save(self) -> None:

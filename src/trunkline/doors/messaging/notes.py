@@ -58,6 +58,6 @@ class NoteSender(DoorSender):
         elif place.only_for:
             with speaking(payload["language"]):
                 async with telling_failure(self.door, payload["job"], place):
-                    await self.door.post(place, reply, payload["job"])
+                    await self.door.post(place, reply)
         else:
-            await self.door.post(place, reply, payload["job"])
+            await self.door.post(place, reply)

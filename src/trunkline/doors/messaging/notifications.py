@@ -42,10 +42,10 @@ class DirectMessages(Channel):
             text = f"**{plain(notification.title)}**\n\n{plain(notification.text)}"
             button = Button(_("Open the hub"), url=notification.link)
             reply = Reply(clipped(text, door.platform.max_characters), buttons=[button])
-            await door.post(place, reply, notification.id)
+            await door.post(place, reply)
         elif view := await door.messaging.prompts.view(user.id, notification.data["approval_id"]):
             with speaking(profile.locale):
-                message = await door.post(place, prompt_for(door, view), notification.id)
+                message = await door.post(place, prompt_for(door, view))
                 await keep_current(door, user.id, view.approval.id, place, message, view.status)
 
     def _is_only_channel(self) -> bool:

@@ -34,6 +34,8 @@ class Platform(ABC):
     """How much Markdown one message may hold."""
     draft_seconds: float = 1.0
     """The shortest time between two drafts of an answer."""
+    part_seconds: float = 1.0
+    """The pause between the parts of a long answer."""
     is_private_in_groups: bool = True
     """Whether a message in a group can be shown to one person alone."""
 
@@ -76,11 +78,8 @@ class Platform(ABC):
         """Fetch a file. Raises `TooLarge` past the limit, and `BadInput` if it cannot be had."""
 
     @abstractmethod
-    async def post(self, place: Place, reply: Reply, key: str) -> Json | None:
-        """Send a message. Return what names it for `update`, or None if it cannot be changed.
-
-        `key` is the same on each attempt at this message, for a platform that can drop a repeat.
-        """
+    async def post(self, place: Place, reply: Reply) -> Json | None:
+        """Send a message. Return what names it for `update`, or None if it cannot be changed."""
 
     @abstractmethod
     async def update(self, place: Place, message: Json, reply: Reply) -> None:

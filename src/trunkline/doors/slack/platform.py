@@ -82,7 +82,7 @@ class SlackPlatform(Platform):
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return await self._transfers.download(attachment, max_bytes)
 
-    async def post(self, place: Place, reply: Reply, key: str) -> Json | None:
+    async def post(self, place: Place, reply: Reply) -> Json | None:
         return await _send(partial(self._poster.post, place), place, reply)
 
     async def update(self, place: Place, message: Json, reply: Reply) -> None:

@@ -43,6 +43,7 @@ class TeamsPlatform(Platform):
     title = "Microsoft Teams"
     max_characters = messages.MAX_CHARACTERS
     draft_seconds = 1.5
+    part_seconds = 0.5  # Teams takes 60 messages in 30 seconds.
 
     def __init__(self, hub: Hub, receive: Receive) -> None:
         super().__init__(hub, receive)
@@ -108,7 +109,7 @@ class TeamsPlatform(Platform):
     async def download(self, attachment: Attachment, max_bytes: int) -> bytes:
         return await self._files.download(attachment, max_bytes)
 
-    async def post(self, place: Place, reply: Reply, key: str) -> Json | None:
+    async def post(self, place: Place, reply: Reply) -> Json | None:
         if place.only_for and not place.is_direct:
             if self.is_private_in_groups:
                 with suppress(Refusal):
@@ -136,7 +137,7 @@ class TeamsPlatform(Platform):
         """Teams streams only in a personal chat. Elsewhere, one message is changed again and again."""
         if message is None:
             stream = await self._streams.begin(conversation_at(place), draft) if place.is_direct else None
-            return stream or await self.post(place, messages.draft_reply(draft), "")
+            return stream or await self.post(place, messages.draft_reply(draft))
         if "stream" in message:
             return await self._streams.extend(message, draft)
         await self.update(place, message, messages.draft_reply(draft))
