@@ -119,7 +119,7 @@ class OpenAIClient(ApiClient):
         else:
             await self._read_whole(response, builder, on_text)
         reply = builder.reply()
-        if any(is_too_deep(part.extra) for part in (reply.message, *reply.message.calls)):
+        if is_too_deep(reply.message.extra) or any(is_too_deep(call.extra) for call in reply.message.calls):
             raise failures.unreadable("The reply is nested too deep to be stored.")
         return reply
 
