@@ -1,3 +1,4 @@
+import logging
 import os
 
 import pytest
@@ -25,6 +26,15 @@ def clean_environment(monkeypatch):
         "TRUNKLINE_OLD_SECRET_KEYS",
     ):
         monkeypatch.delenv(name, raising=False)
+
+
+@pytest.fixture(autouse=True)
+def restored_log_levels():
+    """A command that runs in this process sets levels, which would hide the logs of later tests."""
+    yield
+    for name in list(logging.root.manager.loggerDict):
+        if name.partition(".")[0] == "trunkline":
+            logging.getLogger(name).setLevel(logging.NOTSET)
 
 
 @pytest.hookimpl(wrapper=True)

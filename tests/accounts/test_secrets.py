@@ -45,8 +45,9 @@ def ask_everyone(body):
 async def test_no_secret_reaches_a_log_a_trace_a_model_a_reply_or_the_database(
     tmp_path, caplog, spans, monkeypatch
 ):
-    caplog.set_level(logging.DEBUG)
     caplog.set_level(logging.WARNING, "uvicorn.access")  # the hub's own server keeps no access log
+    caplog.set_level(logging.INFO, "httpcore")  # the test's own client, which logs its cookies
+    caplog.set_level(logging.DEBUG)  # The last call decides what is captured.
     monkeypatch.setenv("TRUNKLINE_SECRET_KEY", "planted as the key to all the others")
     replies = []
 

@@ -36,7 +36,9 @@ async def victims_hub(**config):
         agent = await made("/api/agents", url=own.url, auth={"type": "bearer", "token": PRIVATE})
         (await victim.patch("/api/tenant", json={"instructions": PRIVATE})).raise_for_status()
         attached = {"name": "b.txt", "content": base64.b64encode(PRIVATE.encode()).decode()}
-        turn = await made("/api/chat", message=PRIVATE, agent="reports", files=[attached])
+        turn = await made("/api/chat", message=PRIVATE, agent="reports")
+        attaching = {"thread_id": turn["thread_id"], "files": [attached]}
+        await made("/api/chat", message=PRIVATE, agent="reports", **attaching)
         refund = await made("/api/chat", message=f"{PRIVATE} 5", agent="refunds", thread_id=turn["thread_id"])
         rating = {"rating": "down", "comment": PRIVATE, "share": True}
         (await victim.put(f"/api/turns/{turn['turn_id']}/feedback", json=rating)).raise_for_status()

@@ -124,13 +124,16 @@ async def test_agents_are_read_with_their_credentials_and_their_endpoints_are_tr
         agents = [
             {"name": "right", "url": url, "auth": right},
             {"name": "wrong", "url": url, "auth": {"type": "bearer", "token": SECRET + "x"}},
-            {"name": "down", "url": url, "endpoint": down, "auth": right},
+            {"name": "down", "url": url, "endpoint": down, "auth": right, "kind": "a2a"},
+            {"name": "apart", "url": url, "endpoint": down, "auth": right},
             {"name": "lost", "url": f"{url}/{SECRET}/mcp"},
             {"name": "off", "url": down, "enabled": False},
         ]
         checks = {check["name"]: check for check in (await doctor(agents=agents)).checks["agent"]}
 
-    assert [name for name in checks if checks[name]["status"] == "problem"] == ["wrong", "down", "lost"]
+    problems = [name for name in checks if checks[name]["status"] == "problem"]
+    assert problems == ["wrong", "down", "apart", "lost"]
+    assert "`kind: a2a`" in said(checks["apart"]) and "`auth`" not in said(checks["apart"])
     assert "`auth`" in said(checks["wrong"]) and down in said(checks["down"])
 
 

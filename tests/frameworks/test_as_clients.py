@@ -34,6 +34,12 @@ class Weather(Agent):
                 await asyncio.sleep(2 * GATHER_SECONDS)  # so that each is sent alone
 
 
+def ask_weather(given):
+    """The hub leaves the reply to the model when the message seems to ask for more than the weather."""
+    last = given.messages[-1]
+    return ANSWER if ANSWER in last.text and last.role == "tool" else ask("weather", last.text, final=True)
+
+
 @pytest.fixture(params=["hosted", "/a2a", "/a2a/weather"])
 async def url(request):
     if request.param == "hosted":
@@ -42,7 +48,7 @@ async def url(request):
         async with serve_asgi(app, port) as hosted:
             yield hosted
     else:
-        model = ScriptedModel(lambda given: ask("weather", given.messages[-1].text, final=True))
+        model = ScriptedModel(ask_weather)
         async with served_hub(agents=[Weather(), FakeAgent("other")], model=model) as client:
             yield f"{client.hub.public_url}{request.param}"
 

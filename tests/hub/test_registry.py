@@ -85,13 +85,14 @@ async def test_a_refresh_sends_the_etag_and_a_moved_endpoint_waits_for_approval(
         ) as hub:
             member = (await hub.registry.roster(LOCAL_USER)).ready[0].member
             await until(lambda: member._etag)
+            asked.clear()
             card["description"] = "Newer."
             assert await member.refresh() == 120
             await member.refresh()
             card["url"] = f"{url}/somewhere-else"
             await member.refresh()
 
-            assert asked[0] is None and all(asked[1:])
+            assert len(asked) == 3 and all(asked)
             assert (await hub.registry.roster(LOCAL_USER)).ready[0].card.description == "Newer."
             assert (member.card.report.endpoint, member.proposed.report.endpoint) == (
                 f"{url}/old",

@@ -111,7 +111,7 @@ def with_new_field(value):
         return list(map(with_new_field, value))
     if not isinstance(value, dict):
         return value
-    own_keys = ("arguments", "attributes")
+    own_keys = ("arguments", "attributes", "labels")
     fields = {name: item if name in own_keys else with_new_field(item) for name, item in value.items()}
     return fields | {"colour": "blue"}
 

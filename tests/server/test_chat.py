@@ -127,7 +127,7 @@ async def test_a_file_downloads_and_never_renders(client):
         (b'{"message": "caf\xe9"}', 400, "UTF-8"),
         (b'{"message": "a\\u0000b"}', 400, "NUL"),
         (b'{"message": "\\ud83d"}', 400, "surrogate"),
-        (b"[" * 100_000, 400, "not valid JSON"),
+        (b"[" * 100_000, 400, "nested more than 100 levels"),
         (b'{"message": 5}', 422, "message"),
         (b'{"message": "Hi", "thread": "x"}', 422, "thread"),
         (b'{"message": "Hi", "files": [{"name": "a", "content": "plain text!"}]}', 422, "not base64"),

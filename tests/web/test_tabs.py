@@ -39,9 +39,10 @@ async def test_a_chat_left_open_sends_nothing_as_the_next_user(visit):
 async def test_it_neither_exports_the_next_users_chats_nor_signs_them_out(visit):
     async with chat(visit) as page:
         await page.wait_for_load_state("networkidle")
-        await someone_else_signs_in(page.site, page)
         await page.locator("#account").click()
-        await press(page, "Account", "menuitem")
+        async with page.expect_response("**/api/me/links"):  # It would tell the page of the change too soon.
+            await press(page, "Account", "menuitem")
+        await someone_else_signs_in(page.site, page)
         export = await page.get_by_role("link", name="Export").get_attribute("href")
         assert (await page.request.get(export)).status == 412
 

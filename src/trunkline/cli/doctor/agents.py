@@ -53,7 +53,8 @@ async def check_agent(services: Services, entry: AgentEntry, tenant: str | None 
         return Finding("agent", name, "problem", redact(str(error)))
     except Failed as error:
         fix = _FIXES.get(error.failure.kind, "Check its `url`. `trunkline check URL` tells what is there.")
-        return Finding("agent", name, "problem", redact(sentence(str(error))), fix)
+        names_a_setting = error.failure.kind == "denied" and "`" in error.failure.text
+        return Finding("agent", name, "problem", redact(sentence(str(error))), "" if names_a_setting else fix)
     report = member.card.report
     found = redact(f"Found {member.connector.label}: {report.card.name}.")
     if _lacks_credentials(entry, member.card):
