@@ -131,6 +131,8 @@ HTML = {
     "<table><tr><td>a</td><td><p>b</p></td></tr><tr><td>1</td></tr></table>": "| a | b |\n| 1 |",
     '<p>Thanks <emoji id="smile" alt="🙂"></emoji><img src="x"></p><hr><p>Bye</p>': "Thanks 🙂\nBye",
     "<p>Is <![x]> XML?</p>": "Is <![x]> XML?",
+    f"<p>Is &#{'9' * 5000}; a letter?</p>": f"Is &#{'9' * 5000}; a letter?",
+    "<li>" * 1000 + "deep": "- " * 50 + "deep",
     REPLY: "> Bo: Order 12 is late\n\nWhy?",
 }
 PLAIN = {

@@ -1,16 +1,21 @@
 """What a user wrote, without Teams' markup."""
 
 import re
-from html import unescape
+from html import escape, unescape
 from html.parser import HTMLParser
 
 from microsoft_teams.api.activities.message.message import MessageActivity
 from microsoft_teams.api.models.entity.mention_entity import MentionEntity
 
+# Each open element copies the text within it, so deeper ones are read as plain text.
+MAX_DEPTH = 50
+
 _MENTION = re.compile(r"<at(?: [^<>]*)?>([^<>]*)</at>")
 _QUOTED = re.compile(r'<quoted messageId="([^"<>]*)"\s*/?>')
 # Teams escapes only these, and a wider reading would spoil a URL such as `?a=1&copy=2`.
 _ENTITY = re.compile(r"&(?:lt|gt|amp|quot|nbsp|#39);")
+# Python's parser raises at a section that it does not know, and at a reference with very many digits.
+_UNREADABLE = re.compile(r"<!\[|&#\d{8}")
 _BLANK_LINES = re.compile(r"\n{3,}")
 _LINE_TAGS = ("p", "div", "li", "tr", "blockquote", "h1", "h2", "h3", "h4", "h5", "h6", "ul", "ol", "table")
 _REPLY_TYPE = "schema.skype.com/Reply"
@@ -58,7 +63,7 @@ class _Reader(HTMLParser):
         self._open: list[tuple[str, dict[str, str | None], list[str]]] = [("", {}, [])]
 
     def read(self, html: str) -> str:
-        self.feed(html.replace("<![", "&lt;!["))  # The parser raises at a section that it does not know.
+        self.feed(_UNREADABLE.sub(lambda found: escape(found[0]), html))
         self.close()
         while len(self._open) > 1:
             self._close_last()
@@ -70,7 +75,7 @@ class _Reader(HTMLParser):
             self._write("\n")
         elif tag == "img":
             self._write(attributes.get("alt") or "" if "Emoji" in (attributes.get("itemtype") or "") else "")
-        else:
+        elif len(self._open) <= MAX_DEPTH:
             self._open.append((tag, attributes, []))
 
     def handle_endtag(self, tag: str) -> None:
