@@ -24,6 +24,12 @@ _STATEMENT = re.compile(
     r"(?!(?: also)?(?: need| want| would like|.d like))",
     re.I,
 )
+# These have the form of an order, but only give background, on which no answer need say a word.
+_BACKGROUND = re.compile(
+    r"(?:please |just )?(?:(?:note|remember|be aware)(?: that\b|[:,]| (?:i|we|my|our)\b)"
+    r"|(?:(?:keep|bear) in mind|assume|suppose|imagine|fyi|for (?:context|reference|background))\b)",
+    re.I,
+)
 _MARKUP = re.compile(r"\n(?:[#<>]|```)")  # It starts a quotation, or the passages that a client adds.
 _MOST_REQUESTS = 5
 
@@ -85,13 +91,13 @@ def _requests_in(message: str) -> list[set[str]]:
     own_words = _MARKUP.split(message, 1)[0][-_SAMPLE:].strip()
     sentences = [each.strip() for each in _AFTER_SENTENCE.split(own_words)]
     questions = [each for each in sentences if each.endswith(("?", "\uff1f"))]
-    orders = [
-        each
-        for each in sentences
-        if each not in questions and len(each.split()) > 2 and not _STATEMENT.match(each)
-    ]
+    orders = [each for each in sentences if each not in questions and _is_order(each)]
     requests = questions + orders if len(orders) <= _MOST_REQUESTS else questions
     return [part for each in requests or sentences[-1:] for part in parts_of(each)]
+
+
+def _is_order(sentence: str) -> bool:
+    return len(sentence.split()) > 2 and not (_STATEMENT.match(sentence) or _BACKGROUND.match(sentence))
 
 
 def misses_a_part(answer: str, message: str) -> bool:
