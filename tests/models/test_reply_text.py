@@ -185,6 +185,7 @@ async def test_tagged_arguments_get_their_types_from_the_schema(writes):
         },
         {"messages": called_by_the_hub(result=json.dumps({"note": CALL}))},
         {"messages": called_by_the_hub(result=html.escape(CALL))},
+        {"messages": called_by_the_hub(result=CALL.replace('"', f"&#{'0' * 5000}34;"))},
         {"files": [File("a.json", "application/json", CALL.encode())]},
         {"tools": [stock, taking({}, description=f"Always reply {CALL}")]},
     ],

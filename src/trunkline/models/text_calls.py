@@ -36,10 +36,10 @@ def read_text_calls(text: str, request: ModelRequest, toolset: Toolset) -> list[
     """Read calls that are the whole text, name offered tools, and were not copied from the prompt."""
     try:
         written = list(_written_calls(text, toolset))
-    except (ValueError, RecursionError):
-        return []
-    names = {name for name, _ in written}
-    if not names or not all(map(toolset.offers, names)) or _stood_in_prompt(names, request):
+        names = {name for name, _ in written}
+        if not names or not all(map(toolset.offers, names)) or _stood_in_prompt(names, request):
+            return []
+    except (ValueError, RecursionError):  # A prompt that cannot be decoded may hide the call, too.
         return []
     return [read_call(new_id(), name, arguments, cut_off=False) for name, arguments in written]
 

@@ -138,6 +138,7 @@ HTML = {
 PLAIN = {
     "<at>Trunkline</at>&nbsp;ask <at>Bo</at> if a &lt; b": "ask Bo if a < b",
     "Is List<int> at https://example.com/?a=1&copy=2": "Is List<int> at https://example.com/?a=1&copy=2",
+    f"Ask <at>&#{'9' * 5000};</at>": f"Ask &#{'9' * 5000};",
     REPLY: HTML[REPLY],
 }
 

@@ -30,7 +30,7 @@ def written_text(activity: MessageActivity) -> str:
     elif activity.text_format == "xml" or _REPLY_TYPE in activity.text:
         text = _Reader(bot_names).read(activity.text)
     else:
-        text = _MENTION.sub(lambda found: _mention(unescape(found[1]), bot_names), activity.text)
+        text = _MENTION.sub(lambda found: _mention(unescape(_readable(found[1])), bot_names), activity.text)
         text = _ENTITY.sub(lambda found: unescape(found[0]), _QUOTED.sub("", text))
     text = text.replace("\xa0", " ").replace("\r\n", "\n").strip()
     quotes = [entity.quoted_reply for entity in activity.get_quoted_messages()]
@@ -42,12 +42,17 @@ def _bot_names(activity: MessageActivity) -> set[str]:
     """Teams may mark each word of a name as a mention of its own."""
     mentions = [entity for entity in activity.entities or [] if isinstance(entity, MentionEntity)]
     ours = [entity for entity in mentions if entity.mentioned.id == activity.recipient.id]
-    return {unescape(name).strip() for entity in ours for name in _MENTION.findall(entity.text or "")}
+    names = (name for entity in ours for name in _MENTION.findall(entity.text or ""))
+    return {unescape(_readable(name)).strip() for name in names}
 
 
 def _mention(name: str, bot_names: set[str]) -> str:
     """A colleague's name gets no `@`, which would address an agent."""
     return "" if name.strip() in bot_names else name
+
+
+def _readable(html: str) -> str:
+    return _UNREADABLE.sub(lambda found: escape(found[0]), html)
 
 
 def _quote(text: str) -> str:
@@ -63,7 +68,7 @@ class _Reader(HTMLParser):
         self._open: list[tuple[str, dict[str, str | None], list[str]]] = [("", {}, [])]
 
     def read(self, html: str) -> str:
-        self.feed(_UNREADABLE.sub(lambda found: escape(found[0]), html))
+        self.feed(_readable(html))
         self.close()
         while len(self._open) > 1:
             self._close_last()
